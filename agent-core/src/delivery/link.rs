@@ -1,0 +1,358 @@
+//! One end of the conversation between a device and one task.
+//!
+//! Reliable messages are numbered, delivered in order, and kept until the other end acknowledges
+//! them. A gap makes the receiver ask for everything from the gap on, so it needs no buffer.
+//!
+//! Acknowledgements ride on whatever goes back, and are asked for only now and then: under MQTT
+//! lies TCP, which seldom loses anything without breaking, and a break starts a new session. Once
+//! a link has shown loss it turns *wary*, and asks with every envelope, so that the last message
+//! before a silence is repaired at once too.
+
+use super::queue::{ENTRY_HEAD_BYTES, Queue};
+use super::retry::Patience;
+use crate::storage::Storage;
+use crate::time::{Instant, Key, sooner};
+use crate::wire::{Envelope, Header, Item, MAX_HEADER_BYTES, MAX_KEY_BYTES, Message, Sink};
+
+/// A link that has shown no loss asks for an acknowledgement once this many messages await one.
+const ASK_AFTER_MESSAGES: usize = 32;
+/// The most messages in flight, which keeps a draining spool from flooding the broker.
+const WINDOW_MESSAGES: usize = 256;
+/// How many envelopes a link stays wary for.
+const WARY_ENVELOPES: u8 = 64;
+/// After this many timeouts in a row, only one message is sent each time, as a probe.
+const PROBE_AFTER_TIMEOUTS: u8 = 3;
+
+/// How hard the link tries with a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    /// Sent once, because it is useless when late: a vote.
+    Latest,
+    /// Sent until acknowledged: a label, a change. A full queue drops its oldest.
+    Reliable,
+    /// Reliable, but large: a frame, a model. A full queue refuses it, so that it cannot push out
+    /// hundreds of small messages.
+    Bulk,
+}
+
+/// What became of a link's messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LinkCounts {
+    /// Given up on here: refused, pushed out of a full queue, or latest on a closed link.
+    pub dropped: u32,
+    /// Received a second time, and not passed on.
+    pub duplicates: u32,
+    /// Never received, because the other end had dropped them.
+    pub skipped: u32,
+}
+
+crate::stored!(LinkCounts { dropped, duplicates, skipped });
+
+/// A request for an acknowledgement that has not been answered.
+#[derive(Clone, Copy)]
+struct Question {
+    asked_at: Instant,
+    /// It is answered once everything before this number is acknowledged.
+    through: u32,
+}
+
+/// The numbering that both ends agree on between one welcome and the next.
+#[derive(Default)]
+struct Session {
+    epoch: u16,
+    /// The number of the oldest message in the spool.
+    oldest: u32,
+    /// The number of the next message to accept.
+    expected: u32,
+    owes_answer: bool,
+    saw_gap: bool,
+    question: Option<Question>,
+    /// Where the spool was last rewound to, until that message is acknowledged.
+    resending_from: Option<u32>,
+    timeouts: u8,
+}
+
+/// See the module's description.
+pub struct Link<S: Storage> {
+    spool: Queue<S>,
+    latest: Queue<S>,
+    packet_bytes: usize,
+    session: Option<Session>,
+    /// When the unsent messages must go.
+    flush_at: Option<Instant>,
+    wary_for: u8,
+    patience: Patience,
+    counts: LinkCounts,
+}
+
+crate::stored!(Link<S: Storage> { spool, counts });
+
+impl<S: Storage> Link<S> {
+    /// What queueing adds to a message's length.
+    pub const QUEUE_OVERHEAD_BYTES: usize = ENTRY_HEAD_BYTES;
+    /// The most that an envelope adds to its only message.
+    pub const ENVELOPE_OVERHEAD_BYTES: usize = MAX_HEADER_BYTES + MAX_KEY_BYTES;
+
+    /// A closed link, with these sizes of its two queues and of the longest packet.
+    pub fn new(
+        storage: &mut S,
+        spool_bytes: usize,
+        latest_bytes: usize,
+        packet_bytes: usize,
+    ) -> Result<Self, S::Full> {
+        Ok(Self {
+            spool: Queue::new(storage, spool_bytes)?,
+            latest: Queue::new(storage, latest_bytes)?,
+            packet_bytes,
+            session: None,
+            flush_at: None,
+            wary_for: 0,
+            patience: Patience::NEW,
+            counts: LinkCounts::default(),
+        })
+    }
+
+    /// Starts a session, in which everything unacknowledged is sent again.
+    ///
+    /// The other end may thus get a message twice, and must know it by its key.
+    pub fn open(&mut self, now: Instant, epoch: u16) {
+        self.close();
+        self.session = Some(Session { epoch, ..Session::default() });
+        self.patience = Patience::NEW;
+        self.flush_at = Some(now);
+    }
+
+    /// Ends the session. Reliable messages wait for the next one.
+    pub fn close(&mut self) {
+        self.session = None;
+        self.count_dropped(self.latest.len());
+        self.latest.pop(self.latest.len());
+        self.spool.rewind();
+    }
+
+    /// Keeps packets within what the other end can take.
+    pub fn set_packet_bytes(&mut self, packet_bytes: usize) {
+        self.packet_bytes = packet_bytes;
+    }
+
+    /// The epoch of the open session.
+    pub fn epoch(&self) -> Option<u16> {
+        self.session.as_ref().map(|session| session.epoch)
+    }
+
+    /// What became of the messages so far.
+    pub fn counts(&self) -> LinkCounts {
+        self.counts
+    }
+
+    /// How many reliable messages await an acknowledgement.
+    pub fn spooled(&self) -> usize {
+        self.spool.len()
+    }
+
+    /// Queues a message about `key`, to leave by `due` or with any earlier envelope.
+    ///
+    /// Returns whether it was taken. One that was not is counted as dropped.
+    pub fn send(
+        &mut self,
+        due: Instant,
+        delivery: Delivery,
+        key: Key,
+        message: &impl Message,
+    ) -> bool {
+        let bytes = Sink::measure(message);
+        let taken = self.make_room(delivery, bytes);
+        if taken {
+            let queue =
+                if delivery == Delivery::Latest { &mut self.latest } else { &mut self.spool };
+            queue.push(key, message, bytes);
+            self.flush_at = sooner(self.flush_at, Some(due));
+        } else {
+            self.count_dropped(1);
+        }
+        taken
+    }
+
+    fn make_room(&mut self, delivery: Delivery, bytes: usize) -> bool {
+        if Self::ENVELOPE_OVERHEAD_BYTES + bytes > self.packet_bytes {
+            return false;
+        }
+        match delivery {
+            Delivery::Latest => self.session.is_some() && self.latest.has_room(bytes),
+            Delivery::Bulk => self.spool.has_room(bytes),
+            Delivery::Reliable => {
+                while self.spool.could_hold(bytes) && !self.spool.has_room(bytes) {
+                    self.forget_oldest(1);
+                    self.count_dropped(1);
+                }
+                self.spool.has_room(bytes)
+            }
+        }
+    }
+
+    fn forget_oldest(&mut self, count: usize) {
+        self.spool.pop(count);
+        if let Some(session) = &mut self.session {
+            session.oldest = session.oldest.wrapping_add(count as u32);
+        }
+    }
+
+    fn count_dropped(&mut self, count: usize) {
+        self.counts.dropped = self.counts.dropped.wrapping_add(count as u32);
+    }
+
+    /// Takes an envelope and returns its new messages, or `None` if it is of another session.
+    pub fn handle_envelope<'a>(
+        &mut self,
+        now: Instant,
+        envelope: &Envelope<'a>,
+    ) -> Option<impl Iterator<Item = Item<'a>> + use<'a, S>> {
+        let header = envelope.header;
+        let session = self.session.as_mut().filter(|session| session.epoch == header.epoch)?;
+        let reliable = u32::from(header.reliable);
+        let mut ahead = header.sequence.wrapping_sub(session.expected).cast_signed();
+        if ahead > 0 && header.from_oldest {
+            self.counts.skipped = self.counts.skipped.wrapping_add(ahead.unsigned_abs());
+            (session.expected, ahead) = (header.sequence, 0);
+        }
+        let passed_over = if ahead > 0 {
+            session.saw_gap = true;
+            self.wary_for = WARY_ENVELOPES;
+            reliable
+        } else {
+            let known = ahead.unsigned_abs().min(reliable);
+            self.counts.duplicates = self.counts.duplicates.wrapping_add(known);
+            session.expected = session.expected.wrapping_add(reliable - known);
+            known
+        };
+        session.owes_answer |= header.wants_ack || session.saw_gap;
+        session.timeouts = 0;
+        self.handle_acknowledgement(now, header);
+        Some(envelope.items().skip(passed_over as usize))
+    }
+
+    fn handle_acknowledgement(&mut self, now: Instant, header: Header) {
+        let Some(session) = &mut self.session else { return };
+        let past = |number: u32| header.acknowledged.wrapping_sub(number).cast_signed();
+        if let Some(question) = session.question.take_if(|question| past(question.through) >= 0)
+            && session.resending_from.is_none()
+        {
+            self.patience.handle_round_trip(now.since(question.asked_at));
+        }
+        session.resending_from.take_if(|from| past(*from) > 0);
+        let newly = usize::try_from(past(session.oldest)).unwrap_or(0);
+        if let Some(question) = session.question.as_mut().filter(|_| newly > 0) {
+            question.asked_at = now;
+        }
+        // Every envelope after a lost one reports the same gap, which is repaired once.
+        let repair = header.saw_gap && session.resending_from.is_none();
+        if newly <= self.spool.len() {
+            self.forget_oldest(newly);
+        }
+        if repair {
+            self.resend(now);
+        }
+    }
+
+    fn resend(&mut self, now: Instant) {
+        let Some(session) = &mut self.session else { return };
+        session.question = None;
+        session.resending_from = (self.spool.len() > 0).then_some(session.oldest);
+        self.spool.rewind();
+        self.wary_for = WARY_ENVELOPES;
+        self.flush_at = Some(now);
+    }
+
+    /// When [`poll_transmit`](Self::poll_transmit) next has something to do unprompted.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let session = self.session.as_ref()?;
+        let has_sendable = self.latest.len() > 0 || self.sendable(session) > 0;
+        sooner(self.flush_at.filter(|_| has_sendable), self.retry_at(session))
+    }
+
+    fn retry_at(&self, session: &Session) -> Option<Instant> {
+        session.question.map(|question| question.asked_at.after(self.patience.timeout_us()))
+    }
+
+    /// How many reliable messages are waiting and inside the window.
+    fn sendable(&self, session: &Session) -> usize {
+        let window = if session.timeouts >= PROBE_AFTER_TIMEOUTS { 1 } else { WINDOW_MESSAGES };
+        self.spool.len().min(window).saturating_sub(self.spool.sent())
+    }
+
+    /// Writes the next envelope, if one is due, and returns its length.
+    ///
+    /// `buffer` must hold the longest packet.
+    pub fn poll_transmit(&mut self, now: Instant, buffer: &mut [u8]) -> Option<usize> {
+        if self.retry_at(self.session.as_ref()?).is_some_and(|retry_at| retry_at <= now) {
+            let session = self.session.as_mut()?;
+            session.timeouts = session.timeouts.saturating_add(1);
+            self.patience.handle_timeout();
+            self.resend(now);
+        }
+        let session = self.session.as_ref()?;
+        if !session.owes_answer && self.poll_timeout().is_none_or(|due| due > now) {
+            return None;
+        }
+
+        let mut room = self.packet_bytes.min(buffer.len()).checked_sub(MAX_HEADER_BYTES)?;
+        let mut fits = |(_, message): &Item<'_>| {
+            room.checked_sub(MAX_KEY_BYTES + message.len()).map(|left| room = left).is_some()
+        };
+        let reliable =
+            self.spool.unsent().take(self.sendable(session)).take_while(&mut fits).count();
+        let latest = self.latest.unsent().take_while(&mut fits).count();
+        if reliable + latest == 0 && !session.owes_answer {
+            self.drop_oversize();
+            return None;
+        }
+
+        let header = self.next_header(now, reliable)?;
+        let items = self.spool.unsent().take(reliable).chain(self.latest.unsent().take(latest));
+        let len = Envelope::encode(buffer, header, reliable + latest, items);
+        self.spool.mark_sent(reliable);
+        self.latest.pop(latest);
+        if self.latest.len() == 0 && self.spool.sent() == self.spool.len() {
+            self.flush_at = None;
+        }
+        Some(len)
+    }
+
+    /// Clears a message that was queued before the packets shrank, and would block the rest for good.
+    fn drop_oversize(&mut self) {
+        if self.latest.len() > 0 {
+            self.latest.pop(1);
+            self.count_dropped(1);
+        } else {
+            // Those before it go too, since only the oldest can be taken out of the numbering.
+            let count = self.spool.sent() + 1;
+            self.forget_oldest(count);
+            self.count_dropped(count);
+        }
+    }
+
+    fn next_header(&mut self, now: Instant, reliable: usize) -> Option<Header> {
+        let session = self.session.as_mut()?;
+        let sequence = session.oldest.wrapping_add(self.spool.sent() as u32);
+        let through = sequence.wrapping_add(reliable as u32);
+        let crowded = self.spool.len() >= ASK_AFTER_MESSAGES || self.spool.is_half_full();
+        let wary = self.wary_for > 0 || session.resending_from.is_some();
+        let wants_ack = reliable > 0 && (wary || crowded && session.question.is_none());
+        if wants_ack {
+            // Only progress restarts the timer, or a steady stream would never time out.
+            let asked_at = session.question.map_or(now, |question| question.asked_at);
+            session.question = Some(Question { asked_at, through });
+            self.wary_for = self.wary_for.saturating_sub(1);
+        }
+        session.owes_answer = false;
+        Some(Header {
+            epoch: session.epoch,
+            sequence,
+            acknowledged: session.expected,
+            reliable: reliable as u16,
+            wants_ack,
+            saw_gap: core::mem::take(&mut session.saw_gap),
+            from_oldest: self.spool.sent() == 0,
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! Encoded messages in the order they were queued, with a mark after those already sent.
+
+use minicbor::bytes::ByteSlice;
+
+use crate::snapshot::{Loader, RestoreError, Restored, Saver, Stored};
+use crate::storage::Storage;
+use crate::time::Key;
+use crate::wire::{Item, Message, Sink};
+
+/// Each entry starts with its message's length and its key.
+pub(super) const ENTRY_HEAD_BYTES: usize = 4 + 8;
+
+pub(super) struct Queue<S: Storage> {
+    bytes: S::Slice<u8>,
+    /// Offsets of the oldest entry, the first unsent one, and the end.
+    head: usize,
+    mark: usize,
+    tail: usize,
+    len: usize,
+    sent: usize,
+}
+
+impl<S: Storage> Queue<S> {
+    pub fn new(storage: &mut S, bytes: usize) -> Result<Self, S::Full> {
+        Ok(Self { bytes: storage.take(bytes)?, head: 0, mark: 0, tail: 0, len: 0, sent: 0 })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn sent(&self) -> usize {
+        self.sent
+    }
+
+    pub fn is_half_full(&self) -> bool {
+        2 * (self.tail - self.head) >= self.bytes.len()
+    }
+
+    /// Whether a message of this length would fit once the queue is empty.
+    pub fn could_hold(&self, message_bytes: usize) -> bool {
+        ENTRY_HEAD_BYTES + message_bytes <= self.bytes.len()
+    }
+
+    pub fn has_room(&self, message_bytes: usize) -> bool {
+        self.could_hold(self.tail - self.head + message_bytes)
+    }
+
+    /// Appends a message of a measured length, for which there is room.
+    pub fn push(&mut self, key: Key, message: &impl Message, message_bytes: usize) {
+        Sink::new(self.append(key, message_bytes)).put(message);
+    }
+
+    fn append(&mut self, key: Key, message_bytes: usize) -> &mut [u8] {
+        let entry_bytes = ENTRY_HEAD_BYTES + message_bytes;
+        // Sliding early is cheap, and leaves most of a large spool's pages untouched.
+        if self.head >= self.tail - self.head || self.tail + entry_bytes > self.bytes.len() {
+            self.bytes.copy_within(self.head..self.tail, 0);
+            (self.head, self.mark, self.tail) = (0, self.mark - self.head, self.tail - self.head);
+        }
+        let entry = &mut self.bytes[self.tail..][..entry_bytes];
+        entry[..4].copy_from_slice(&(message_bytes as u32).to_le_bytes());
+        entry[4..ENTRY_HEAD_BYTES].copy_from_slice(&key.0.to_le_bytes());
+        self.tail += entry_bytes;
+        self.len += 1;
+        &mut entry[ENTRY_HEAD_BYTES..]
+    }
+
+    /// Removes the oldest `count` messages, sent or not.
+    pub fn pop(&mut self, count: usize) {
+        self.head += self.span(self.head, count);
+        self.mark = self.mark.max(self.head);
+        self.len = self.len.saturating_sub(count);
+        self.sent = self.sent.saturating_sub(count);
+    }
+
+    pub fn unsent(&self) -> impl Iterator<Item = Item<'_>> {
+        entries(&self.bytes[self.mark..self.tail])
+    }
+
+    /// Moves the mark past `count` unsent messages.
+    pub fn mark_sent(&mut self, count: usize) {
+        self.mark += self.span(self.mark, count);
+        self.sent += count;
+    }
+
+    /// Makes every message unsent again.
+    pub fn rewind(&mut self) {
+        (self.mark, self.sent) = (self.head, 0);
+    }
+
+    fn span(&self, from: usize, count: usize) -> usize {
+        let entries = entries(&self.bytes[from..self.tail]).take(count);
+        entries.map(|(_, message)| ENTRY_HEAD_BYTES + message.len()).sum()
+    }
+}
+
+fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Item<'_>> {
+    core::iter::from_fn(move || {
+        let (len, rest) = bytes.split_first_chunk()?;
+        let (key, rest) = rest.split_first_chunk()?;
+        let (message, rest) = rest.split_at_checked(u32::from_le_bytes(*len) as usize)?;
+        bytes = rest;
+        Some((Key(u64::from_le_bytes(*key)), message))
+    })
+}
+
+/// What was sent is not stored: a restored queue goes to a new session, which starts over.
+impl<S: Storage> Stored for Queue<S> {
+    fn save(&self, out: &mut Saver<'_>) {
+        out.put(self.len);
+        for (key, message) in entries(&self.bytes[self.head..self.tail]) {
+            key.save(out);
+            out.put(<&ByteSlice>::from(message));
+        }
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        self.pop(self.len);
+        for _ in 0..from.count()? {
+            let (key, message): (Key, &ByteSlice) = (from.fresh()?, from.get()?);
+            if !self.has_room(message.len()) {
+                return Err(RestoreError::Mismatch);
+            }
+            self.append(key, message.len()).copy_from_slice(message);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,323 @@
+//! The machine that drivers own. It says hello until a gateway answers, and takes on its roles.
+
+use heapless::Deque;
+use minicbor::bytes::ByteSlice;
+
+use super::task::Task;
+use super::{Role, Sensors};
+use crate::delivery::Backoff;
+use crate::snapshot::{Format, RestoreError, Stored};
+use crate::storage::Storage;
+use crate::time::{Instant, SECOND_US, sooner};
+use crate::wire::{
+    Abilities, Capacity, Channel, FromDevice, FromGateway, PROTOCOL_VERSION, Refusal, Sink, TaskId,
+    Unreadable, decode,
+};
+
+const SNAPSHOT: Format = Format { name: "device", version: 1 };
+const HELLO_BACKOFF: Backoff = Backoff { first_us: SECOND_US / 4, cap_us: 60 * SECOND_US };
+/// A burst of invitations gets one hello.
+const HELLO_SPACING_US: u64 = SECOND_US / 1000;
+
+/// Something that a driver may want to log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// A task has opened a session.
+    #[non_exhaustive]
+    Joined {
+        /// The task's channel.
+        channel: Channel,
+        /// Whether the role is new to the device, which then starts it afresh.
+        new_role: bool,
+    },
+    /// A role was declined.
+    Declined(Refusal),
+    /// The gateway's deployment has no device of this name.
+    Stranger,
+}
+
+/// A packet that is ready in the driver's buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Transmit {
+    /// Where it goes.
+    pub channel: Channel,
+    /// Its length.
+    pub len: usize,
+}
+
+struct Held<S: Storage> {
+    id: TaskId,
+    task: Task<S>,
+    memory_bytes: u32,
+    /// The hello that the last welcome answered. An answer to an earlier one is stale.
+    answered_hello: Option<Instant>,
+}
+
+/// One device, with every site that the gateway gives it.
+///
+/// After each `handle_*` call, drain [`poll_transmit`](Self::poll_transmit) and
+/// [`poll_event`](Self::poll_event), then sleep until [`poll_timeout`](Self::poll_timeout) or the
+/// next packet.
+pub struct Device<S: Storage> {
+    storage: S,
+    capacity: Capacity,
+    boot: u32,
+    tasks: S::List<Held<S>>,
+    connected: bool,
+    next_hello: Option<Instant>,
+    last_hello: Option<Instant>,
+    unanswered_hellos: u8,
+    declined: Option<(TaskId, Refusal)>,
+    events: Deque<Event, 4>,
+    malformed: u32,
+    unknown: u32,
+}
+
+impl<S: Storage> Device<S> {
+    /// A device without roles. `boot` must differ from that of its last start.
+    pub fn new(storage: S, capacity: Capacity, boot: u32) -> Self {
+        Self {
+            storage,
+            capacity,
+            boot,
+            tasks: S::List::default(),
+            connected: false,
+            next_hello: None,
+            last_hello: None,
+            unanswered_hellos: 0,
+            declined: None,
+            events: Deque::new(),
+            malformed: 0,
+            unknown: 0,
+        }
+    }
+
+    /// The packet to leave with the broker as a last will, on [`Channel::CONTROL`].
+    pub fn goodbye(&self) -> impl AsRef<[u8]> + use<S> {
+        let mut packet = heapless::Vec::<u8, 8>::from([0; 8]);
+        let mut sink = Sink::new(&mut packet);
+        sink.put(&FromDevice::Goodbye { boot: self.boot });
+        let len = sink.len();
+        packet.truncate(len);
+        packet
+    }
+
+    /// Packets can now reach the broker.
+    pub fn handle_connected(&mut self, now: Instant) {
+        self.connected = true;
+        self.unanswered_hellos = 0;
+        self.next_hello = Some(now);
+    }
+
+    /// Packets can no longer reach it. The sites go on, and spool what must arrive.
+    pub fn handle_disconnected(&mut self) {
+        self.connected = false;
+        self.next_hello = None;
+        self.tasks.iter_mut().for_each(|held| held.task.close());
+    }
+
+    /// Takes a packet from the gateway. Anything that it cannot use is counted and changes nothing.
+    pub fn handle_packet(
+        &mut self,
+        now: Instant,
+        channel: Channel,
+        packet: &[u8],
+        sensors: &mut impl Sensors,
+    ) {
+        let Some(id) = channel.task() else {
+            return match decode(packet) {
+                Ok(message) => self.handle_control(now, message, sensors),
+                Err(cause) => count(cause, &mut self.malformed, &mut self.unknown),
+            };
+        };
+        if let Some(held) = self.tasks.iter_mut().find(|held| held.id == id) {
+            held.task.handle_packet(now, packet, |cause| {
+                count(cause, &mut self.malformed, &mut self.unknown)
+            });
+        }
+    }
+
+    fn handle_control(
+        &mut self,
+        now: Instant,
+        message: FromGateway<'_>,
+        sensors: &mut impl Sensors,
+    ) {
+        match message {
+            FromGateway::Invite if self.connected => {
+                self.unanswered_hellos = 0;
+                let earliest = self.last_hello.map_or(now, |last| last.after(HELLO_SPACING_US));
+                self.next_hello = Some(earliest.max(now));
+            }
+            FromGateway::Stranger => self.announce(Event::Stranger),
+            FromGateway::Welcome {
+                boot,
+                hello_sent_at,
+                version,
+                task: id,
+                epoch,
+                unix_us,
+                role,
+            } if self.awaits_welcome(id, boot, hello_sent_at) => {
+                // A later hello is still to be answered, and will replace this session.
+                if self.last_hello == Some(hello_sent_at) {
+                    self.next_hello = None;
+                }
+                let role = Some(role).filter(|_| version == PROTOCOL_VERSION).unwrap_or_default();
+                match self.adopt(id, role, sensors) {
+                    Ok((held, new_role)) => {
+                        held.answered_hello = Some(hello_sent_at);
+                        held.task.open(now, epoch, hello_sent_at, unix_us);
+                        self.announce(Event::Joined { channel: id.into(), new_role });
+                    }
+                    Err(refusal) => {
+                        self.declined = Some((id, refusal));
+                        self.announce(Event::Declined(refusal));
+                    }
+                }
+            }
+            FromGateway::Invite | FromGateway::Welcome { .. } => {}
+        }
+    }
+
+    fn awaits_welcome(&self, id: TaskId, boot: u32, hello_sent_at: Instant) -> bool {
+        let answered =
+            self.tasks.iter().find(|held| held.id == id).and_then(|held| held.answered_hello);
+        let hello = Some(hello_sent_at);
+        self.connected && boot == self.boot && answered < hello && hello <= self.last_hello
+    }
+
+    /// The task with this role, and whether it had to be built.
+    fn adopt(
+        &mut self,
+        id: TaskId,
+        encoded_role: &[u8],
+        sensors: &mut impl Sensors,
+    ) -> Result<(&mut Held<S>, bool), Refusal> {
+        let role: Role<'_> = decode(encoded_role).map_err(|_| Refusal::Unsupported)?;
+        let place = self.tasks.iter().position(|held| held.id == id);
+        if let Some(place) = place.filter(|&place| self.tasks[place].task.has_role(&role)) {
+            return Ok((&mut self.tasks[place], false));
+        }
+        let taken: u32 =
+            self.tasks.iter().filter(|held| held.id != id).map(|held| held.memory_bytes).sum();
+        let memory_bytes = role.fit(self.capacity, self.capacity.memory_bytes - taken)?;
+        // An arena gives nothing back, so nothing is taken for a role that lacks a sensor.
+        if let Some(feature) = role.features().position(|name| sensors.find(name).is_none()) {
+            return Err(Refusal::NoSuchSensor { feature: feature as u32 });
+        }
+        let mut task = Task::new(&mut self.storage, &role, self.capacity)
+            .map_err(|_| Refusal::StorageSpent)?;
+        task.attach(role.features().map_while(|name| sensors.find(name)));
+        let held = Held { id, task, memory_bytes, answered_hello: None };
+        match place {
+            Some(place) => self.tasks[place] = held,
+            None => S::push(&mut self.tasks, held).map_err(|_| Refusal::StorageSpent)?,
+        }
+        let place = place.unwrap_or(self.tasks.len() - 1);
+        Ok((&mut self.tasks[place], true))
+    }
+
+    fn announce(&mut self, event: Event) {
+        // Events are for logs, so a driver that never asks loses only the newest.
+        let _ = self.events.push_back(event);
+    }
+
+    /// Does what is due. Calling it early is harmless.
+    pub fn handle_timeout(&mut self, now: Instant, sensors: &mut impl Sensors) {
+        self.tasks.iter_mut().for_each(|held| held.task.handle_timeout(now, sensors));
+    }
+
+    /// Writes the next packet into `buffer`, which must hold [`Capacity::packet_bytes`].
+    pub fn poll_transmit(&mut self, now: Instant, buffer: &mut [u8]) -> Option<Transmit> {
+        if let Some(message) = self.poll_control(now) {
+            let mut sink = Sink::new(buffer);
+            sink.put(&message);
+            return sink
+                .written()
+                .map(|packet| Transmit { channel: Channel::CONTROL, len: packet.len() });
+        }
+        self.tasks.iter_mut().find_map(|held| {
+            Some(Transmit { len: held.task.poll_transmit(now, buffer)?, channel: held.id.into() })
+        })
+    }
+
+    fn poll_control(&mut self, now: Instant) -> Option<FromDevice> {
+        if let Some((task, refusal)) = self.declined.take() {
+            return Some(FromDevice::Decline { task, refusal });
+        }
+        self.next_hello.filter(|due| *due <= now)?;
+        self.next_hello = Some(now.after(HELLO_BACKOFF.delay_us(self.unanswered_hellos)));
+        self.unanswered_hellos = self.unanswered_hellos.saturating_add(1);
+        self.last_hello = Some(now);
+        Some(FromDevice::Hello {
+            boot: self.boot,
+            sent_at: now,
+            oldest_version: PROTOCOL_VERSION,
+            newest_version: PROTOCOL_VERSION,
+            capacity: self.capacity,
+            abilities: Abilities::FUSION,
+        })
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout) next. It may lie in the past.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.tasks.iter().map(|held| held.task.poll_timeout()).fold(self.next_hello, sooner)
+    }
+
+    /// The next thing worth logging.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    /// How many packets and messages made no sense.
+    pub fn malformed(&self) -> u32 {
+        self.malformed
+    }
+
+    /// How many messages were skipped because they are of a later release.
+    pub fn unknown(&self) -> u32 {
+        self.unknown
+    }
+
+    /// Writes the device's roles, models and spools, and returns the snapshot's length.
+    ///
+    /// If that exceeds `buffer`, nothing useful was written: call again with enough.
+    pub fn save(&self, buffer: &mut [u8]) -> usize {
+        SNAPSHOT.seal(buffer, |out| {
+            out.put(self.tasks.len());
+            for held in self.tasks.iter() {
+                out.put(held.id);
+                out.put(<&ByteSlice>::from(held.task.encoded_role()));
+                held.task.save(out);
+            }
+        })
+    }
+
+    /// Gives a new device the state of a snapshot.
+    pub fn restore(
+        mut self,
+        snapshot: &[u8],
+        sensors: &mut impl Sensors,
+    ) -> Result<Self, RestoreError> {
+        SNAPSHOT.open(snapshot, |from| {
+            (0..from.count()?).try_for_each(|_| {
+                let (id, role): (TaskId, &ByteSlice) = (from.get()?, from.get()?);
+                let (held, _) =
+                    self.adopt(id, role, sensors).map_err(|_| RestoreError::Mismatch)?;
+                held.task.restore(from)
+            })
+        })?;
+        Ok(self)
+    }
+}
+
+fn count(cause: Unreadable, malformed: &mut u32, unknown: &mut u32) {
+    let counter = match cause {
+        Unreadable::Malformed => malformed,
+        Unreadable::UnknownTag => unknown,
+    };
+    *counter = counter.wrapping_add(1);
+}

@@ -1,0 +1,17 @@
+//! A device: the sites that the gateway has given it, and its end of the protocol.
+//!
+//! `machine` finds the gateway and takes on roles, `task` runs one of them slot by slot, and
+//! `role` is the one place that dispatches by the kind of task.
+
+mod machine;
+mod role;
+mod sensors;
+mod slot;
+mod task;
+#[cfg(test)]
+mod tests;
+
+pub use machine::{Device, Event, Transmit};
+pub use role::{Duty, Role};
+pub use sensors::{SensorId, Sensors};
+pub(crate) use slot::Slot;

@@ -1,0 +1,130 @@
+//! Roles, and the dispatch from a role to its kind of task.
+
+use minicbor::{Decode, Encode};
+
+use super::Slot;
+use super::task::Task;
+use crate::delivery::Link;
+use crate::fusion::{FusionRole, FusionSites};
+use crate::learn::Reading;
+use crate::snapshot::{Loader, Restored, Saver, Stored};
+use crate::storage::{Storage, Tally};
+use crate::time::Schedule;
+use crate::wire::{Abilities, Capacity, Refusal, Sink, Unreadable};
+
+/// The longest welcome, less its role.
+const WELCOME_BYTES: usize = 40;
+
+/// What one task asks of one device.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub struct Role<'a> {
+    /// When to read and to speak.
+    #[n(0)]
+    pub schedule: Schedule,
+    /// What to do with the readings.
+    #[b(1)]
+    pub duty: Duty<'a>,
+}
+
+/// The part of a [`Role`] that depends on the kind of task.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
+pub enum Duty<'a> {
+    /// Sites of a fusion task.
+    #[n(0)]
+    Fusion(#[b(0)] FusionRole<'a>),
+}
+
+impl<'a> Role<'a> {
+    /// The features to read in every slot.
+    pub fn features(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        match self.duty {
+            Duty::Fusion(role) => role.features(),
+        }
+    }
+
+    /// What a device must be able to do.
+    pub fn abilities(&self) -> Abilities {
+        match self.duty {
+            Duty::Fusion(_) => Abilities::FUSION,
+        }
+    }
+
+    /// The storage that the role takes on a device of this capacity.
+    pub fn memory_bytes(&self, capacity: Capacity) -> u32 {
+        let mut tally = Tally::default();
+        let Ok(_) = Task::new(&mut tally, self, capacity);
+        u32::try_from(tally.bytes).unwrap_or(u32::MAX)
+    }
+
+    /// Checks the role against a device that has `free_bytes` left, and returns what it takes.
+    pub fn fit(&self, capacity: Capacity, free_bytes: u32) -> Result<u32, Refusal> {
+        let duty_is_sound = match self.duty {
+            Duty::Fusion(role) => role.is_sound(),
+        };
+        if !duty_is_sound || self.schedule.period_us == 0 {
+            return Err(Refusal::Unsupported);
+        }
+        let longest_envelope =
+            self.longest_messages().max().unwrap_or(0) + Link::<Tally>::ENVELOPE_OVERHEAD_BYTES;
+        if longest_envelope.max(WELCOME_BYTES + Sink::measure(self))
+            > capacity.packet_bytes as usize
+        {
+            return Err(Refusal::PacketTooSmall);
+        }
+        match self.memory_bytes(capacity) {
+            needed_bytes if needed_bytes <= free_bytes => Ok(needed_bytes),
+            needed_bytes => Err(Refusal::TooLarge { needed_bytes, free_bytes }),
+        }
+    }
+
+    /// The longest message of each site.
+    pub(super) fn longest_messages(&self) -> impl Iterator<Item = usize> + use<'a> {
+        match self.duty {
+            Duty::Fusion(role) => FusionSites::<Tally>::longest_messages(&role),
+        }
+    }
+}
+
+/// The machines that carry out a [`Duty`].
+pub(super) enum Sites<S: Storage> {
+    Fusion(FusionSites<S>),
+}
+
+impl<S: Storage> Sites<S> {
+    pub fn new(storage: &mut S, duty: &Duty<'_>, capacity: Capacity) -> Result<Self, S::Full> {
+        match duty {
+            Duty::Fusion(role) => FusionSites::new(storage, role, capacity).map(Self::Fusion),
+        }
+    }
+
+    pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
+        match self {
+            Self::Fusion(sites) => sites.sense(readings, slot),
+        }
+    }
+
+    pub fn handle_message(
+        &mut self,
+        message: &[u8],
+        slot: &mut Slot<'_, S>,
+    ) -> Result<(), Unreadable> {
+        match self {
+            Self::Fusion(sites) => sites.handle_message(message, slot),
+        }
+    }
+}
+
+impl<S: Storage> Stored for Sites<S> {
+    fn save(&self, out: &mut Saver<'_>) {
+        match self {
+            Self::Fusion(sites) => sites.save(out),
+        }
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        match self {
+            Self::Fusion(sites) => sites.restore(from),
+        }
+    }
+}

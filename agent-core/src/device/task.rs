@@ -1,0 +1,171 @@
+//! One role at work: it reads the sensors at the start of each slot, and keeps its session alive.
+
+use super::role::Sites;
+use super::{Role, SensorId, Sensors, Slot};
+use crate::delivery::{Clock, Delivery, Link};
+use crate::learn::Reading;
+use crate::storage::Storage;
+use crate::time::{Instant, Key, Schedule, sooner};
+use crate::wire::{Capacity, Envelope, Ledger, Sink, Unreadable, Upkeep, decode};
+
+/// The longest heartbeat.
+const HEARTBEAT_BYTES: usize = 32;
+
+pub(super) struct Task<S: Storage> {
+    /// As it came, to tell whether the next one is the same.
+    encoded_role: S::Slice<u8>,
+    schedule: Schedule,
+    sensors: S::Slice<SensorId>,
+    readings: S::Slice<Reading>,
+    sites: Sites<S>,
+    link: Link<S>,
+    ledger: Ledger,
+    /// Unknown until the gateway has told the time.
+    clock: Option<Clock>,
+    next_key: Key,
+    quiet_slots: u32,
+    slots_until_sync: u32,
+}
+
+crate::stored!(Task<S: Storage> { ledger, link, sites });
+
+impl<S: Storage> Task<S> {
+    pub fn new(storage: &mut S, role: &Role<'_>, capacity: Capacity) -> Result<Self, S::Full> {
+        let width = role.features().count();
+        let one_slot = role.longest_messages().chain([HEARTBEAT_BYTES]);
+        let latest_bytes = one_slot.map(|bytes| bytes + Link::<S>::QUEUE_OVERHEAD_BYTES).sum();
+        let mut encoded_role = storage.take(Sink::measure(role))?;
+        Sink::new(&mut encoded_role).put(role);
+        Ok(Self {
+            encoded_role,
+            schedule: role.schedule,
+            sensors: storage.take(width)?,
+            readings: storage.take(width)?,
+            sites: Sites::new(storage, &role.duty, capacity)?,
+            link: Link::new(
+                storage,
+                capacity.spool_bytes as usize,
+                latest_bytes,
+                capacity.packet_bytes as usize,
+            )?,
+            ledger: Ledger::default(),
+            clock: None,
+            next_key: Key(0),
+            quiet_slots: 0,
+            slots_until_sync: 0,
+        })
+    }
+
+    pub fn encoded_role(&self) -> &[u8] {
+        &self.encoded_role
+    }
+
+    pub fn has_role(&self, role: &Role<'_>) -> bool {
+        decode::<Role<'_>>(&self.encoded_role).is_ok_and(|own| own == *role)
+    }
+
+    /// Sets the sensor of each feature.
+    pub fn attach(&mut self, sensors: impl Iterator<Item = SensorId>) {
+        self.sensors.iter_mut().zip(sensors).for_each(|(place, sensor)| *place = sensor);
+    }
+
+    pub fn open(&mut self, now: Instant, epoch: u16, hello_sent_at: Instant, unix_us: u64) {
+        self.set_clock(now, hello_sent_at, unix_us);
+        self.link.open(now, epoch);
+        // The gateway counts a device as present from its first envelope.
+        self.send_heartbeat(now, None);
+    }
+
+    pub fn close(&mut self) {
+        self.link.close();
+    }
+
+    fn set_clock(&mut self, now: Instant, asked_at: Instant, unix_us: u64) {
+        let clock = Clock::synced(self.clock, asked_at, unix_us, now);
+        let jumped = self.clock.is_none_or(|old| {
+            old.unix_us(now).abs_diff(clock.unix_us(now)) > self.schedule.period_us / 2
+        });
+        if jumped {
+            self.next_key = self.schedule.slot_at(clock.unix_us(now)).next();
+        }
+        self.clock = Some(clock);
+        self.slots_until_sync = self.schedule.sync_slots;
+    }
+
+    /// Takes a packet of the task's channel, and reports each part of it that it could not use.
+    pub fn handle_packet(
+        &mut self,
+        now: Instant,
+        packet: &[u8],
+        mut refuse: impl FnMut(Unreadable),
+    ) {
+        let envelope = match Envelope::decode(packet) {
+            Ok(envelope) => envelope,
+            Err(cause) => return refuse(cause),
+        };
+        for (key, message) in self.link.handle_envelope(now, &envelope).into_iter().flatten() {
+            let outcome = match decode(message) {
+                Ok(Upkeep::Time { asked_at, unix_us }) if asked_at <= now => {
+                    self.set_clock(now, asked_at, unix_us);
+                    Ok(())
+                }
+                Err(Unreadable::UnknownTag) => {
+                    let mut slot = Slot::new(now, key, &mut self.link, &mut self.ledger);
+                    self.sites.handle_message(message, &mut slot)
+                }
+                _ => Err(Unreadable::Malformed),
+            };
+            outcome.unwrap_or_else(&mut refuse);
+        }
+    }
+
+    /// Senses at most one slot, so that a driver which has fallen behind can send in between.
+    pub fn handle_timeout(&mut self, now: Instant, sensors: &mut impl Sensors) {
+        let Some(unix_us) = self.clock.map(|clock| clock.unix_us(now)) else { return };
+        // Slots that the gateway has decided by now are not worth catching up on.
+        let oldest_useful =
+            self.schedule.slot_at(unix_us.saturating_sub(self.schedule.wait_us)).next();
+        let key = self.next_key.max(oldest_useful.min(self.schedule.slot_at(unix_us)));
+        if self.schedule.start_us(key) > unix_us {
+            return;
+        }
+        self.next_key = key.next();
+        for (reading, sensor) in self.readings.iter_mut().zip(self.sensors.iter()) {
+            *reading = sensors.read(*sensor, key);
+        }
+        self.quiet_slots = self.quiet_slots.saturating_add(1);
+        self.sites
+            .sense(&self.readings, &mut Slot::new(now, key, &mut self.link, &mut self.ledger));
+        self.keep_alive(now);
+    }
+
+    fn keep_alive(&mut self, now: Instant) {
+        self.slots_until_sync = self.slots_until_sync.saturating_sub(1);
+        let wants_time = self.slots_until_sync == 0;
+        if wants_time {
+            // The answer sets the full interval; this one is for asking again.
+            self.slots_until_sync = self.schedule.heartbeat_slots.min(self.schedule.sync_slots);
+        }
+        if self.link.epoch().is_some()
+            && (wants_time || self.quiet_slots >= self.schedule.heartbeat_slots)
+        {
+            self.send_heartbeat(now, wants_time.then_some(now));
+        }
+    }
+
+    fn send_heartbeat(&mut self, now: Instant, asked_at: Option<Instant>) {
+        let ledger = Ledger { dropped: self.link.counts().dropped, ..self.ledger };
+        let current = Key(self.next_key.0.saturating_sub(1));
+        self.link.send(now, Delivery::Latest, current, &Upkeep::Heartbeat { ledger, asked_at });
+    }
+
+    pub fn poll_transmit(&mut self, now: Instant, buffer: &mut [u8]) -> Option<usize> {
+        self.link.poll_transmit(now, buffer).inspect(|_| self.quiet_slots = 0)
+    }
+
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let next_slot =
+            self.clock.map(|clock| clock.instant_at(self.schedule.start_us(self.next_key)));
+        sooner(next_slot, self.link.poll_timeout())
+    }
+}

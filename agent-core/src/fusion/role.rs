@@ -1,0 +1,70 @@
+//! What the gateway asks of a device in a fusion task.
+
+use minicbor::{Decode, Encode};
+
+use crate::wire::List;
+
+/// A device's part of a fusion task.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub struct FusionRole<'a> {
+    /// How many classes there are.
+    #[n(0)]
+    pub classes: u8,
+    /// How many records to keep for late labels, if the device has the room.
+    #[n(1)]
+    pub label_window: u32,
+    /// The device's sites. Messages name one by its *seat*: its place here.
+    #[b(2)]
+    pub sites: List<'a, SiteRole<'a>>,
+}
+
+/// One site of a [`FusionRole`].
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub struct SiteRole<'a> {
+    /// The site's name, which identifies it from one role to the next.
+    #[b(0)]
+    pub name: &'a str,
+    /// What it sends.
+    #[n(1)]
+    pub policy: Policy,
+    /// The names of its features.
+    #[b(2)]
+    pub features: List<'a, &'a str>,
+}
+
+/// The site's half of a method.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
+pub enum Policy {
+    /// `hdsm` and `podsm`: vote on every record, and attach the fragment when unsure.
+    #[n(0)]
+    Forward,
+}
+
+impl Policy {
+    /// Whether the site has a classifier of its own, and so must be sent the labels.
+    pub fn learns(self) -> bool {
+        match self {
+            Self::Forward => true,
+        }
+    }
+}
+
+impl<'a> FusionRole<'a> {
+    /// The most sites of one task on one device.
+    pub const MAX_SITES: usize = 256;
+    /// The most features of one site.
+    pub const MAX_FEATURES: usize = 256;
+
+    /// Every site's features, one site after another.
+    pub fn features(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.sites.iter().flat_map(|site| site.features.iter())
+    }
+
+    pub(crate) fn is_sound(&self) -> bool {
+        let fits = |site: SiteRole<'_>| (1..=Self::MAX_FEATURES).contains(&site.features.len());
+        self.classes >= 2
+            && (1..=Self::MAX_SITES).contains(&self.sites.len())
+            && self.sites.iter().all(fits)
+    }
+}

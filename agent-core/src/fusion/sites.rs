@@ -1,0 +1,89 @@
+//! All of one device's sites in one fusion task. They share a record's readings and its label.
+
+use core::ops::Range;
+
+use super::site::Site;
+use super::{Down, FusionRole};
+use crate::device::Slot;
+use crate::learn::{Pending, Reading};
+use crate::storage::Storage;
+use crate::wire::{Capacity, Unreadable, decode};
+
+struct Seat<S: Storage> {
+    site: Site<S>,
+    /// The site's part of the device's readings.
+    features: Range<usize>,
+}
+
+crate::stored!(Seat<S: Storage> { site });
+
+pub(crate) struct FusionSites<S: Storage> {
+    classes: u8,
+    seats: S::List<Seat<S>>,
+    pending: Pending<S>,
+}
+
+crate::stored!(FusionSites<S: Storage> { seats, pending });
+
+impl<S: Storage> FusionSites<S> {
+    pub fn new(
+        storage: &mut S,
+        role: &FusionRole<'_>,
+        capacity: Capacity,
+    ) -> Result<Self, S::Full> {
+        let mut seats = S::List::default();
+        let mut width = 0;
+        for site in role.sites.iter() {
+            let features = width..width + site.features.len();
+            width = features.end;
+            let site = Site::new(storage, &site, role.classes.into())?;
+            S::push(&mut seats, Seat { site, features })?;
+        }
+        let learns = role.sites.iter().any(|site| site.policy.learns());
+        let records = if learns { role.label_window.min(capacity.pending_records) } else { 0 };
+        Ok(Self {
+            classes: role.classes,
+            seats,
+            pending: Pending::new(storage, records as usize, width)?,
+        })
+    }
+
+    /// The longest message of each site.
+    pub fn longest_messages<'a>(role: &FusionRole<'a>) -> impl Iterator<Item = usize> + use<'a, S> {
+        role.sites.iter().map(|site| Site::<S>::longest_message_bytes(&site))
+    }
+
+    pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
+        self.pending.push(slot.key, readings);
+        for (seat, Seat { site, features }) in (0..=u8::MAX).zip(self.seats.iter_mut()) {
+            slot.produce(|slot| site.sense(seat, &readings[features.clone()], slot));
+        }
+    }
+
+    /// `slot` is that of the record which the message is about.
+    pub fn handle_message(
+        &mut self,
+        message: &[u8],
+        slot: &mut Slot<'_, S>,
+    ) -> Result<(), Unreadable> {
+        let message = decode(message)?;
+        let understood = match message {
+            Down::Label { class } if class.0 < self.classes => {
+                match self.pending.take(slot.key) {
+                    Some(readings) => {
+                        for Seat { site, features } in self.seats.iter_mut() {
+                            site.learn(&readings[features.clone()], class);
+                        }
+                    }
+                    None => slot.count_expired_label(),
+                }
+                true
+            }
+            _ => message
+                .seat()
+                .and_then(|seat| self.seats.get_mut(usize::from(seat)))
+                .is_some_and(|seat| seat.site.handle_feedback(&message)),
+        };
+        understood.then_some(()).ok_or(Unreadable::Malformed)
+    }
+}

@@ -1,0 +1,145 @@
+//! The records that await labels.
+//!
+//! It is also the device's label ledger: a record leaves when it is learned, so that a label
+//! trains at most once, however often it arrives.
+
+use super::Reading;
+use crate::snapshot::{Loader, Restored, Saver, Stored};
+use crate::storage::Storage;
+use crate::time::Key;
+
+/// Marks a place whose record has been taken.
+const TAKEN: Key = Key(u64::MAX);
+
+/// A ring of the latest records. When it is full, the oldest is forgotten.
+pub(crate) struct Pending<S: Storage> {
+    keys: S::Slice<Key>,
+    readings: S::Slice<Reading>,
+    width: usize,
+    len: usize,
+    next: usize,
+}
+
+impl<S: Storage> Pending<S> {
+    pub fn new(storage: &mut S, records: usize, width: usize) -> Result<Self, S::Full> {
+        let readings = storage.take(records.saturating_mul(width))?;
+        Ok(Self { keys: storage.take(records)?, readings, width, len: 0, next: 0 })
+    }
+
+    pub fn push(&mut self, key: Key, readings: &[Reading]) {
+        if let Some(place) = self.claim(key) {
+            place.copy_from_slice(readings);
+        }
+    }
+
+    fn claim(&mut self, key: Key) -> Option<&mut [Reading]> {
+        let place = self.next;
+        *self.keys.get_mut(place)? = key;
+        self.len = self.len.max(place + 1);
+        self.next = if place + 1 == self.keys.len() { 0 } else { place + 1 };
+        Some(&mut self.readings[place * self.width..][..self.width])
+    }
+
+    /// Removes a record and returns its readings.
+    pub fn take(&mut self, key: Key) -> Option<&[Reading]> {
+        // Most labels are recent.
+        let place = self.places().rev().find(|&place| self.keys[place] == key && key != TAKEN)?;
+        self.keys[place] = TAKEN;
+        Some(self.row(place))
+    }
+
+    /// The places in use, oldest first.
+    fn places(&self) -> impl DoubleEndedIterator<Item = usize> + use<S> {
+        (self.next..self.len).chain(0..self.next)
+    }
+
+    fn row(&self, place: usize) -> &[Reading] {
+        &self.readings[place * self.width..][..self.width]
+    }
+}
+
+/// Only what still awaits a label is stored, with the count of taken places before each, so that
+/// it expires when it would have.
+impl<S: Storage> Stored for Pending<S> {
+    fn save(&self, out: &mut Saver<'_>) {
+        out.put(self.places().filter(|&place| self.keys[place] != TAKEN).count());
+        let mut taken = 0_usize;
+        for place in self.places() {
+            if self.keys[place] == TAKEN {
+                taken += 1;
+            } else {
+                out.put(core::mem::take(&mut taken));
+                self.keys[place].save(out);
+                self.row(place).iter().for_each(|reading| reading.save(out));
+            }
+        }
+        out.put(taken);
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        (self.len, self.next) = (0, 0);
+        let records = from.count()?;
+        for record in 0..=records {
+            for _ in 0..from.get::<usize>()?.min(self.keys.len()) {
+                self.claim(TAKEN);
+            }
+            if record < records {
+                let width = self.width;
+                let mut place = self.claim(from.fresh()?);
+                for feature in 0..width {
+                    let reading = from.fresh()?;
+                    place.iter_mut().for_each(|place| place[feature] = reading);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Heap;
+    use crate::snapshot::copy_by_snapshot;
+
+    fn row(key: u64) -> [Reading; 2] {
+        [Reading::new(key as f32), Reading::MISSING]
+    }
+
+    fn holding(capacity: usize, keys: impl IntoIterator<Item = u64>) -> Pending<Heap> {
+        let Ok(mut pending) = Pending::new(&mut Heap, capacity, 2);
+        keys.into_iter().for_each(|key| pending.push(Key(key), &row(key)));
+        pending
+    }
+
+    #[test]
+    fn a_record_is_given_once_in_any_order() {
+        let mut pending = holding(4, [10, 11, 50]);
+        for key in [11, 50, 10] {
+            assert_eq!(pending.take(Key(key)), Some(&row(key)[..]));
+            assert_eq!(pending.take(Key(key)), None);
+        }
+        assert_eq!(pending.take(TAKEN), None);
+        assert_eq!(pending.take(Key(0)), None);
+    }
+
+    #[test]
+    fn the_oldest_record_makes_room() {
+        let mut pending = holding(3, 1..=5);
+        assert_eq!([2, 3, 5].map(|key| pending.take(Key(key)).is_some()), [false, true, true]);
+        assert_eq!(holding(0, [1]).take(Key(1)), None);
+    }
+
+    #[test]
+    fn a_restored_ring_forgets_in_the_same_order() {
+        let mut saved = holding(4, 1..=6);
+        saved.take(Key(4));
+        saved.take(Key(6));
+        let mut restored = holding(4, [99]);
+        copy_by_snapshot(&saved, &mut restored).unwrap();
+        restored.push(Key(7), &row(7));
+        let kept: Vec<_> =
+            (0..100).filter(|&key| restored.take(Key(key)) == Some(&row(key))).collect();
+        assert_eq!(kept, [5, 7]);
+    }
+}

@@ -1,0 +1,69 @@
+//! The half of Fogline that runs on a device: its sites, and the protocol that joins them to the
+//! gateway.
+//!
+//! The crate is `no_std`, needs no allocator and does no I/O. A driver owns a [`Device`], tells it
+//! what happened through the `handle_*` methods, and asks what to do through the `poll_*` ones.
+//! The agent, the firmware and the gateway's replay all drive this same machine.
+//!
+//! ```
+//! use fogline_core::{Arena, Capacity, Channel, Device, Instant};
+//!
+//! let mut memory = [0; Capacity::BOARD.memory_bytes as usize / 8];
+//! let mut device = Device::new(Arena::<1>::new(&mut memory), Capacity::BOARD, 7);
+//! let now = Instant::from_micros(0);
+//! device.handle_connected(now);
+//!
+//! // The first thing that a device says is hello.
+//! let mut packet = [0; Capacity::BOARD.packet_bytes as usize];
+//! let transmit = device.poll_transmit(now, &mut packet).unwrap();
+//! assert_eq!(transmit.channel, Channel::CONTROL);
+//! ```
+
+#![cfg_attr(not(test), no_std)]
+
+#[cfg(feature = "heap")]
+extern crate alloc;
+
+mod delivery;
+mod device;
+mod fusion;
+mod learn;
+mod snapshot;
+mod storage;
+mod time;
+mod wire;
+
+pub use device::{Device, Event, SensorId, Sensors, Transmit};
+pub use learn::Reading;
+pub use snapshot::RestoreError;
+#[cfg(feature = "heap")]
+pub use storage::Heap;
+pub use storage::{Arena, Storage};
+pub use time::{Instant, Key};
+pub use wire::{Capacity, Channel, Refusal};
+
+/// What the agent and the gateway share with the core. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::delivery::{Backoff, Delivery, Link, LinkCounts};
+    pub use crate::device::{Duty, Role};
+    pub use crate::learn::{
+        Class, Confidence, ConfidenceWindow, Gate, GateForm, GateStatistics, Gaussian, NaiveBayes,
+        Sent, Vote, explores,
+    };
+    #[cfg(feature = "heap")]
+    pub use crate::snapshot::copy_by_snapshot;
+    pub use crate::snapshot::{Format, Loader, Restored, Saver, Stored, require};
+    pub use crate::time::{SECOND_US, Schedule, sooner};
+    #[cfg(feature = "heap")]
+    pub use crate::wire::to_vec;
+    pub use crate::wire::{
+        Abilities, Direction, Envelope, Floats, FromDevice, FromGateway, Ledger, List, Message,
+        PROTOCOL_VERSION, TaskId, Topic, Unreadable, Upkeep, decode,
+    };
+
+    /// The fusion kind's roles and messages.
+    pub mod fusion {
+        pub use crate::fusion::{Down, FusionRole, Policy, SiteRole, Up};
+    }
+}

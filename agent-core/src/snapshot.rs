@@ -1,0 +1,304 @@
+//! Saving and restoring machines.
+//!
+//! A stored format is spelled out apart from the live struct, by [`stored!`](crate::stored) or by
+//! hand, so that renaming, reordering or adding a field changes no file by accident. Settings are
+//! never stored: a machine is built from them, then restored in place.
+//!
+//! A snapshot is a CBOR sequence that starts with its [`Format`], then a CRC-32 of all that.
+
+use crc::{CRC_32_ISO_HDLC, Crc};
+use minicbor::{Decode, Decoder, Encode};
+
+use crate::wire::Sink;
+
+const CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
+
+/// Why a snapshot was not restored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RestoreError {
+    /// The bytes are not the ones that were saved.
+    #[error("its checksum is wrong, so it is damaged or cut short")]
+    Damaged,
+    /// A later release wrote it.
+    #[error("it has format version {0}, which this release does not know")]
+    Version(u16),
+    /// It is whole, but of another machine.
+    #[error("it does not fit this machine's settings")]
+    Mismatch,
+}
+
+/// The outcome of restoring.
+pub type Restored = Result<(), RestoreError>;
+
+/// State that outlives a process.
+pub trait Stored {
+    /// Appends the state.
+    fn save(&self, out: &mut Saver<'_>);
+
+    /// Reads what [`save`](Self::save) wrote. After an error, `self` must be thrown away.
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored;
+}
+
+/// Writes a snapshot's values.
+pub struct Saver<'a>(Sink<'a>);
+
+impl Saver<'_> {
+    /// Appends one CBOR value.
+    pub fn put(&mut self, value: impl Encode<()>) {
+        self.0.put(&value);
+    }
+}
+
+/// Reads a snapshot's values.
+pub struct Loader<'a>(Decoder<'a>);
+
+impl<'a> Loader<'a> {
+    /// Reads one CBOR value.
+    pub fn get<T: Decode<'a, ()>>(&mut self) -> Result<T, RestoreError> {
+        self.0.decode().map_err(|_| RestoreError::Mismatch)
+    }
+
+    /// Reads a count of things that follow, which cannot exceed the bytes that are left.
+    pub fn count(&mut self) -> Result<usize, RestoreError> {
+        let count = self.get()?;
+        require(count <= self.0.input().len() - self.0.position()).map(|()| count)
+    }
+
+    /// Restores a value that needs no settings.
+    pub fn fresh<T: Stored + Default>(&mut self) -> Result<T, RestoreError> {
+        let mut value = T::default();
+        value.restore(self).map(|()| value)
+    }
+}
+
+/// Refuses a snapshot that would break an invariant.
+pub fn require(holds: bool) -> Restored {
+    if holds { Ok(()) } else { Err(RestoreError::Mismatch) }
+}
+
+/// Says what a snapshot holds, and in which layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    /// Tells one kind of machine from another.
+    pub name: &'static str,
+    /// Rises with every change of layout after a release.
+    pub version: u16,
+}
+
+impl Format {
+    /// Writes a snapshot and returns its length. If that exceeds `buffer`, call again with more.
+    pub fn seal(self, buffer: &mut [u8], save: impl FnOnce(&mut Saver<'_>)) -> usize {
+        let mut saver = Saver(Sink::new(buffer));
+        saver.put(self.name);
+        saver.put(self.version);
+        save(&mut saver);
+        let Saver(mut sink) = saver;
+        let checksum = CHECKSUM.checksum(sink.written().unwrap_or_default());
+        sink.put_raw(&checksum.to_le_bytes());
+        sink.len()
+    }
+
+    /// Checks a snapshot and has `restore` read all of it.
+    pub fn open<'a>(
+        self,
+        snapshot: &'a [u8],
+        restore: impl FnOnce(&mut Loader<'a>) -> Restored,
+    ) -> Restored {
+        let (body, _) = snapshot
+            .split_last_chunk()
+            .filter(|(body, sum)| CHECKSUM.checksum(body) == u32::from_le_bytes(**sum))
+            .filter(|(body, _)| !body.is_empty())
+            .ok_or(RestoreError::Damaged)?;
+        let mut loader = Loader(Decoder::new(body));
+        require(loader.get::<&str>()? == self.name)?;
+        match loader.get()? {
+            version if version == self.version => restore(&mut loader)?,
+            version => return Err(RestoreError::Version(version)),
+        }
+        require(loader.0.position() == body.len())
+    }
+
+    /// Like [`seal`](Self::seal), into a vector of the right size.
+    #[cfg(feature = "heap")]
+    pub fn seal_to_vec(self, save: impl Fn(&mut Saver<'_>)) -> alloc::vec::Vec<u8> {
+        let mut snapshot = alloc::vec![0; self.seal(&mut [], &save)];
+        self.seal(&mut snapshot, &save);
+        snapshot
+    }
+}
+
+/// Defines a type's stored format as the listed fields, in that order.
+///
+/// An optional `if` names a method that must hold of the restored value.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! stored {
+    ($name:ident $(<$parameter:ident: $bound:path>)? { $($field:tt),* $(,)? } $(if $sound:ident)?) => {
+        impl $(<$parameter: $bound>)? $crate::internal::Stored for $name $(<$parameter>)? {
+            fn save(&self, out: &mut $crate::internal::Saver<'_>) {
+                #[allow(unused_imports)]
+                use $crate::internal::Stored as _;
+                $(self.$field.save(out);)*
+            }
+
+            fn restore(&mut self, from: &mut $crate::internal::Loader<'_>) -> $crate::internal::Restored {
+                #[allow(unused_imports)]
+                use $crate::internal::Stored as _;
+                $(self.$field.restore(from)?;)*
+                $($crate::internal::require(self.$sound())?;)?
+                Ok(())
+            }
+        }
+    };
+}
+
+macro_rules! stored_as_cbor {
+    ($($scalar:ty),*) => {$(
+        impl Stored for $scalar {
+            fn save(&self, out: &mut Saver<'_>) {
+                out.put(*self);
+            }
+
+            fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+                from.get().map(|value| *self = value)
+            }
+        }
+    )*};
+}
+
+stored_as_cbor!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, f32, f64);
+
+impl<T: Stored + Default> Stored for Option<T> {
+    fn save(&self, out: &mut Saver<'_>) {
+        out.put(self.is_some());
+        if let Some(value) = self {
+            value.save(out);
+        }
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        *self = if from.get()? { Some(from.fresh()?) } else { None };
+        Ok(())
+    }
+}
+
+/// A slice is restored in place, so its length must be the saved one.
+impl<T: Stored> Stored for [T] {
+    fn save(&self, out: &mut Saver<'_>) {
+        out.put(self.len());
+        self.iter().for_each(|item| item.save(out));
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        require(from.get::<usize>()? == self.len())?;
+        self.iter_mut().try_for_each(|item| item.restore(from))
+    }
+}
+
+impl<T: Stored, const N: usize> Stored for [T; N] {
+    fn save(&self, out: &mut Saver<'_>) {
+        self.iter().for_each(|item| item.save(out));
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        self.iter_mut().try_for_each(|item| item.restore(from))
+    }
+}
+
+#[cfg(feature = "heap")]
+mod growable {
+    //! Collections take their length from the snapshot.
+
+    use alloc::collections::{BTreeMap, VecDeque};
+    use alloc::vec::Vec;
+
+    use super::{Loader, Restored, Saver, Stored};
+
+    macro_rules! stored_as_sequence {
+        ($($collection:ident),*) => {$(
+            impl<T: Stored + Default> Stored for $collection<T> {
+                fn save(&self, out: &mut Saver<'_>) {
+                    out.put(self.len());
+                    self.iter().for_each(|item| item.save(out));
+                }
+
+                fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+                    *self = (0..from.count()?).map(|_| from.fresh()).collect::<Result<_, _>>()?;
+                    Ok(())
+                }
+            }
+        )*};
+    }
+
+    stored_as_sequence!(Vec, VecDeque);
+
+    impl<K: Stored + Default + Ord, V: Stored + Default> Stored for BTreeMap<K, V> {
+        fn save(&self, out: &mut Saver<'_>) {
+            out.put(self.len());
+            for (key, value) in self {
+                key.save(out);
+                value.save(out);
+            }
+        }
+
+        fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+            self.clear();
+            for _ in 0..from.count()? {
+                self.insert(from.fresh()?, from.fresh()?);
+            }
+            Ok(())
+        }
+    }
+}
+
+/// Restores into `target` what `source` saves, through real snapshot bytes.
+#[cfg(feature = "heap")]
+pub fn copy_by_snapshot<T: Stored + ?Sized>(source: &T, target: &mut T) -> Restored {
+    let format = Format { name: "copy", version: 0 };
+    format.open(&format.seal_to_vec(|out| source.save(out)), |from| target.restore(from))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMAT: Format = Format { name: "test", version: 1 };
+
+    fn sample() -> Vec<u8> {
+        FORMAT.seal_to_vec(|out| vec![Some(7_u32), None].save(out))
+    }
+
+    fn open(format: Format, snapshot: &[u8]) -> Result<Vec<Option<u32>>, RestoreError> {
+        let mut values = Vec::new();
+        format.open(snapshot, |from| values.restore(from)).map(|()| values)
+    }
+
+    #[test]
+    fn a_snapshot_opens_as_it_was_saved() {
+        assert_eq!(open(FORMAT, &sample()), Ok(vec![Some(7), None]));
+    }
+
+    #[test]
+    fn every_flipped_bit_truncation_and_zeroing_is_noticed() {
+        let whole = sample();
+        for bit in 0..whole.len() * 8 {
+            let mut flipped = whole.clone();
+            flipped[bit / 8] ^= 1 << (bit % 8);
+            assert_eq!(open(FORMAT, &flipped), Err(RestoreError::Damaged));
+        }
+        for len in 0..whole.len() {
+            assert_eq!(open(FORMAT, &whole[..len]), Err(RestoreError::Damaged));
+            assert_eq!(open(FORMAT, &vec![0; len]), Err(RestoreError::Damaged));
+        }
+    }
+
+    #[test]
+    fn another_version_or_machine_is_named_as_such() {
+        assert_eq!(open(Format { version: 0, ..FORMAT }, &sample()), Err(RestoreError::Version(1)));
+        assert_eq!(
+            open(Format { name: "other", ..FORMAT }, &sample()),
+            Err(RestoreError::Mismatch)
+        );
+    }
+}

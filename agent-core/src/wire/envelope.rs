@@ -1,0 +1,123 @@
+//! The envelope: one packet of a session, which batches any number of messages.
+//!
+//! `[epoch, sequence, acknowledged, control, key step, message, key step, message, ...]`
+//!
+//! The reliable messages come first, numbered from `sequence`. Each message is about the key that
+//! the steps so far add up to, so a batch of neighbouring slots spends one byte on each.
+
+use minicbor::Decoder;
+
+use super::{Sink, Unreadable};
+use crate::time::Key;
+
+/// The array's head and four numbers at their longest.
+pub(crate) const MAX_HEADER_BYTES: usize = 3 + 3 + 5 + 5 + 3;
+pub(crate) const MAX_KEY_BYTES: usize = 9;
+
+const HEADER_FIELDS: usize = 4;
+const WANTS_ACK: u32 = 1;
+const SAW_GAP: u32 = 2;
+const FROM_OLDEST: u32 = 4;
+const FLAG_BITS: u32 = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Header {
+    pub epoch: u16,
+    /// The number of the first reliable message here or, with none, of the next to be sent.
+    pub sequence: u32,
+    /// The number of the first reliable message that the sender has not received.
+    pub acknowledged: u32,
+    /// How many of the messages are reliable.
+    pub reliable: u16,
+    /// Asks for an answer now.
+    pub wants_ack: bool,
+    /// Asks for everything from `acknowledged` on again.
+    pub saw_gap: bool,
+    /// Nothing before `sequence` will be sent again, so it is no use waiting for it.
+    pub from_oldest: bool,
+}
+
+/// A message, still encoded, and the record that it is about.
+pub(crate) type Item<'a> = (Key, &'a [u8]);
+
+/// An envelope whose structure has been checked.
+#[derive(Clone, Copy, Debug)]
+pub struct Envelope<'a> {
+    pub(crate) header: Header,
+    items: &'a [u8],
+}
+
+impl<'a> Envelope<'a> {
+    /// Checks a packet from end to end, so that a damaged one is refused whole.
+    pub fn decode(packet: &'a [u8]) -> Result<Self, Unreadable> {
+        let mut decoder = Decoder::new(packet);
+        let fields = decoder.array()?.ok_or(Unreadable::Malformed)?;
+        let (epoch, sequence, acknowledged) = (decoder.u16()?, decoder.u32()?, decoder.u32()?);
+        let control = decoder.u32()?;
+        let header = Header {
+            epoch,
+            sequence,
+            acknowledged,
+            reliable: u16::try_from(control >> FLAG_BITS).map_err(|_| Unreadable::Malformed)?,
+            wants_ack: control & WANTS_ACK != 0,
+            saw_gap: control & SAW_GAP != 0,
+            from_oldest: control & FROM_OLDEST != 0,
+        };
+        let items = &packet[decoder.position()..];
+        let mut messages = 0;
+        while decoder.position() < packet.len() {
+            read_item(&mut decoder, Key(0)).ok_or(Unreadable::Malformed)?;
+            messages += 1;
+        }
+        let whole = fields == (HEADER_FIELDS + 2 * messages) as u64;
+        if whole && usize::from(header.reliable) <= messages {
+            Ok(Self { header, items })
+        } else {
+            Err(Unreadable::Malformed)
+        }
+    }
+
+    /// The session that it belongs to.
+    pub fn epoch(&self) -> u16 {
+        self.header.epoch
+    }
+
+    pub(crate) fn items(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
+        let mut decoder = Decoder::new(self.items);
+        let mut key = Key(0);
+        core::iter::from_fn(move || read_item(&mut decoder, key).inspect(|item| key = item.0))
+    }
+
+    /// Writes an envelope of `count` items, and returns its length.
+    pub(crate) fn encode<'i>(
+        buffer: &mut [u8],
+        header: Header,
+        count: usize,
+        items: impl Iterator<Item = Item<'i>>,
+    ) -> usize {
+        let control = u32::from(header.reliable) << FLAG_BITS
+            | u32::from(header.wants_ack) * WANTS_ACK
+            | u32::from(header.saw_gap) * SAW_GAP
+            | u32::from(header.from_oldest) * FROM_OLDEST;
+        let mut sink = Sink::new(buffer);
+        sink.put_array_head(HEADER_FIELDS + 2 * count);
+        for number in [header.epoch.into(), header.sequence, header.acknowledged, control] {
+            sink.put(&number);
+        }
+        let mut previous = Key(0);
+        for (key, message) in items {
+            sink.put(&key.0.wrapping_sub(previous.0).cast_signed());
+            sink.put_raw(message);
+            previous = key;
+        }
+        sink.len()
+    }
+}
+
+fn read_item<'a>(decoder: &mut Decoder<'a>, previous: Key) -> Option<Item<'a>> {
+    let key = Key(previous.0.wrapping_add_signed(decoder.i64().ok()?));
+    let start = decoder.position();
+    // Skipping keeps a count, not a stack, so no depth of nesting can exhaust anything.
+    decoder.skip().ok()?;
+    Some((key, decoder.input().get(start..decoder.position())?))
+}
