@@ -1,0 +1,66 @@
+//! The agent's command line.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use fogline_core::internal::Topic;
+use tracing::info;
+
+use crate::driver::{Identity, drive};
+use crate::inputs::Player;
+use crate::link::BrokerAddress;
+use crate::process::{Failure, block_on, start_logging, stop_requested};
+
+/// Runs one device of a Fogline deployment.
+#[derive(Parser)]
+#[command(name = "fogline-agent", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Join a deployment, and do what its gateway asks until stopped
+    Run(Run),
+}
+
+#[derive(Args)]
+struct Run {
+    /// The MQTT broker, as mqtt://HOST:PORT
+    #[arg(long, value_name = "URL")]
+    broker: String,
+    /// The deployment's name
+    #[arg(long, value_name = "NAME", value_parser = name)]
+    deployment: String,
+    /// This device's name in the deployment
+    #[arg(long, value_name = "NAME", value_parser = name)]
+    device: String,
+    /// Use a recording as the sensors: slot k reads row k modulo the row count
+    #[arg(long, value_name = "RECORDING")]
+    play: PathBuf,
+}
+
+fn name(text: &str) -> Result<String, &'static str> {
+    Topic::allows_name(text).then(|| text.to_owned()).ok_or(Topic::NAME_RULE)
+}
+
+/// The whole of the `fogline-agent` program.
+pub fn main() -> ExitCode {
+    let Cli { command: Command::Run(arguments) } = Cli::parse();
+    start_logging("info");
+    Failure::report(block_on(run(arguments)))
+}
+
+async fn run(Run { broker, deployment, device, play }: Run) -> Result<(), Failure> {
+    // Not left to clap, which would repeat a URL that might hold a password.
+    let broker: BrokerAddress =
+        broker.parse().map_err(|cause| Failure::bad_input(format!("--broker: {cause}")))?;
+    let stop = stop_requested()?;
+    let mut player = Player::load(&play)?;
+    info!("{device:?} is waiting for the gateway of {deployment:?}");
+    drive(&Identity { broker, deployment, device }, &mut player, stop).await.map_err(|refusal| {
+        Failure::BadInput(player.take_complaint().unwrap_or_else(|| refusal.to_string()))
+    })
+}

@@ -1,0 +1,5 @@
+//! Where a device's readings come from.
+
+mod play;
+
+pub(crate) use play::Player;

@@ -1,0 +1,102 @@
+//! A recording that stands in for a device's sensors.
+
+use std::path::Path;
+
+use fogline_core::{Key, Reading, SensorId, Sensors};
+
+use crate::recording::{Recording, RecordingError};
+use crate::suggest::quoted;
+
+/// In slot k it gives row k modulo the row count, so agents started at different times agree.
+pub(crate) struct Player {
+    recording: Recording,
+    /// The role is not known yet, so a column that is not numeric is an error only once it is wanted.
+    columns: Vec<Result<Vec<Reading>, RecordingError>>,
+    /// Why the last feature was not found.
+    complaint: Option<String>,
+}
+
+impl Player {
+    pub fn load(path: &Path) -> Result<Self, RecordingError> {
+        let mut recording = Recording::open(path)?;
+        let places: Vec<_> = recording.columns().collect();
+        let mut columns = vec![Ok(Vec::new()); places.len()];
+        let mut is_empty = true;
+        while let Some(row) = recording.next_row()? {
+            is_empty = false;
+            for (column, &place) in columns.iter_mut().zip(&places) {
+                if let Ok(readings) = column {
+                    match row.reading(place) {
+                        Ok(reading) => readings.push(reading),
+                        Err(error) => *column = Err(error),
+                    }
+                }
+            }
+        }
+        if is_empty {
+            return Err(recording.no_rows());
+        }
+        Ok(Self { recording, columns, complaint: None })
+    }
+
+    /// Why the last feature that was not found is missing.
+    pub fn take_complaint(&mut self) -> Option<String> {
+        self.complaint.take()
+    }
+
+    fn column_of(&self, feature: &str) -> Result<SensorId, String> {
+        let wanted = |cause| format!("this device's role reads {}, {cause}", quoted(feature));
+        let place = self.recording.column(feature).map_err(wanted)?.index();
+        self.columns[place].as_ref().map_err(ToString::to_string)?;
+        // The limit on columns is within 16 bits.
+        Ok(SensorId(place as u16))
+    }
+}
+
+impl Sensors for Player {
+    fn find(&mut self, feature: &str) -> Option<SensorId> {
+        self.column_of(feature).map_err(|complaint| self.complaint = Some(complaint)).ok()
+    }
+
+    fn read(&mut self, sensor: SensorId, key: Key) -> Reading {
+        match self.columns.get(usize::from(sensor.0)) {
+            Some(Ok(rows)) => rows[(key.0 % rows.len() as u64) as usize],
+            _ => Reading::MISSING,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn player(text: &str) -> Result<Player, RecordingError> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        Player::load(file.path())
+    }
+
+    #[test]
+    fn slot_k_reads_row_k_modulo_the_row_count() {
+        let mut player = player("class,co2\nbusy,10\nidle,11\nidle,12\n").unwrap();
+        let co2 = player.find("co2").unwrap();
+        let read =
+            [0, 2, 3, 3_000_000_000_001].map(|key| player.read(co2, Key(key)).get().unwrap());
+        assert_eq!(read, [10.0, 12.0, 10.0, 11.0]);
+    }
+
+    #[test]
+    fn a_bad_column_matters_only_when_it_is_wanted() {
+        let mut player = player("a,b\n1,2\n3,oops\n").unwrap();
+        assert!(player.find("a").is_some() && player.take_complaint().is_none());
+        assert_eq!(player.find("b"), None);
+        assert!(player.take_complaint().unwrap().contains(r#":3: "oops" in column "b""#));
+    }
+
+    #[test]
+    fn a_header_alone_is_refused() {
+        assert!(
+            player("a,b\n").is_err_and(|error| error.to_string().contains(":1: there are no rows"))
+        );
+    }
+}

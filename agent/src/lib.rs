@@ -1,0 +1,29 @@
+//! The Fogline agent: it runs one device's sites on Linux, and joins them to the gateway over MQTT.
+//!
+//! This library exists for the `fogline-agent` and `fogline-gateway` programs, and has no stable
+//! interface. To put a device in a program of your own, use `fogline-core`.
+
+mod cli;
+mod driver;
+mod inputs;
+mod link;
+mod process;
+mod recording;
+mod suggest;
+
+#[doc(hidden)]
+pub use cli::main;
+
+/// What the gateway shares with the agent. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::driver::{Identity, drive, snapshot};
+    pub use crate::link::{
+        BrokerAddress, Connection, Incoming, MAX_PACKET_BYTES, Session, Traffic,
+    };
+    pub use crate::process::{
+        Failure, Monotonic, Throttle, block_on, start_logging, stop_requested,
+    };
+    pub use crate::recording::{Column, Recording, RecordingError, Row};
+    pub use crate::suggest::{did_you_mean, listed, quoted};
+}

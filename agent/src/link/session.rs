@@ -1,0 +1,117 @@
+//! What a client tells the broker of itself, and what its packets weigh.
+
+use std::ops::{Add, AddAssign};
+use std::time::Duration;
+
+use fogline_core::Channel;
+use fogline_core::internal::{Direction, Topic};
+use rumqttc::{Connect, LastWill, Packet, QoS, Subscribe, SubscribeFilter};
+
+/// A client's name, subscriptions and last will.
+#[derive(Clone, Debug)]
+pub struct Session {
+    /// A broker drops the older of two clients with the same id.
+    pub client_id: String,
+    /// The interval between pings.
+    pub keep_alive: Duration,
+    /// The topic filters to subscribe to.
+    pub filters: Vec<String>,
+    /// The topic and payload for the broker to publish when the connection ends.
+    pub will: Option<(String, Vec<u8>)>,
+}
+
+impl Session {
+    /// A device pings seldom, since it may otherwise send little else.
+    pub const DEVICE_KEEP_ALIVE: Duration = Duration::from_secs(300);
+
+    /// The session of a device.
+    pub fn of_device(deployment: &str, device: &str, goodbye: &[u8]) -> Self {
+        let control =
+            Topic { deployment, device, direction: Direction::Up, channel: Channel::CONTROL };
+        Self {
+            client_id: format!("fogline:{deployment}:{device}"),
+            keep_alive: Self::DEVICE_KEEP_ALIVE,
+            filters: vec![Topic::filter(deployment, device, Direction::Down).to_string()],
+            will: Some((control.to_string(), goodbye.to_vec())),
+        }
+    }
+
+    pub(super) fn connect(&self) -> Packet {
+        let will = |(topic, payload): &(String, Vec<u8>)| {
+            LastWill::new(topic, payload.clone(), QoS::AtMostOnce, false)
+        };
+        Packet::Connect(Connect {
+            keep_alive: u16::try_from(self.keep_alive.as_secs()).unwrap_or(u16::MAX),
+            last_will: self.will.as_ref().map(will),
+            ..Connect::new(&self.client_id)
+        })
+    }
+
+    pub(super) fn subscribe(&self) -> Packet {
+        let filter = |path: &String| SubscribeFilter::new(path.clone(), QoS::AtMostOnce);
+        Packet::Subscribe(Subscribe { pkid: 1, filters: self.filters.iter().map(filter).collect() })
+    }
+
+    /// Connecting and subscribing, with the broker's answers.
+    pub fn opening_traffic(&self) -> Traffic {
+        let answers = Traffic::packet(2) + Traffic::packet(2 + self.filters.len());
+        answers
+            + Traffic {
+                packets: 2,
+                bytes: (self.connect().size() + self.subscribe().size()) as u64,
+            }
+    }
+}
+
+/// A count of MQTT packets, and of their bytes with every header.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traffic {
+    /// The packets.
+    pub packets: u64,
+    /// Their bytes.
+    pub bytes: u64,
+}
+
+impl Traffic {
+    /// A ping and its answer.
+    pub const PING: Self = Self { packets: 2, bytes: 4 };
+
+    /// One published message.
+    pub fn publish(topic_bytes: usize, payload_bytes: usize) -> Self {
+        Self::packet(2 + topic_bytes + payload_bytes)
+    }
+
+    fn packet(body_bytes: usize) -> Self {
+        let length_bytes = body_bytes.max(1).ilog2() / 7 + 1;
+        Self { packets: 1, bytes: 1 + u64::from(length_bytes) + body_bytes as u64 }
+    }
+}
+
+impl Add for Traffic {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { packets: self.packets + other.packets, bytes: self.bytes + other.bytes }
+    }
+}
+
+impl AddAssign for Traffic {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_publish_weighs_what_is_written() {
+        for payload_bytes in [0, 120, 121, 122, 16_376, 16_377, 16_378, 70_000] {
+            let publish = rumqttc::Publish::new("topic", QoS::AtMostOnce, vec![0; payload_bytes]);
+            let mut written = bytes::BytesMut::new();
+            publish.write(&mut written).unwrap();
+            assert_eq!(Traffic::publish(5, payload_bytes).bytes, written.len() as u64);
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The `fogline-agent` program.
+
+fn main() -> std::process::ExitCode {
+    fogline_agent::main()
+}
