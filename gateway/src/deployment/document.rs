@@ -1,0 +1,156 @@
+//! The deployment's TOML as a tree in which every value knows where it was written.
+
+use std::fmt::{self, Display};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use fogline_agent::internal::{Failure, quoted};
+use toml::de::{DeTable, DeValue};
+
+use super::value::{Content, Value};
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// Where a value was written: a file, perhaps with a line, or a flag.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Origin {
+    source: Arc<str>,
+    line: Option<usize>,
+}
+
+impl Origin {
+    pub fn error(&self, cause: impl Display) -> DeploymentError {
+        DeploymentError { origin: self.clone(), cause: cause.to_string() }
+    }
+}
+
+impl Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.source)?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+    }
+}
+
+/// What is wrong with a deployment, and where.
+#[derive(Debug, thiserror::Error)]
+#[error("{origin}: {cause}")]
+pub(crate) struct DeploymentError {
+    origin: Origin,
+    cause: String,
+}
+
+impl From<DeploymentError> for Failure {
+    fn from(error: DeploymentError) -> Self {
+        Self::bad_input(error)
+    }
+}
+
+/// A `--set KEY=VALUE`.
+#[derive(Clone, Debug)]
+pub(crate) struct Override {
+    key: String,
+    value: String,
+}
+
+impl FromStr for Override {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE, such as method=hdsm")?;
+        Ok(Self { key: key.trim().to_owned(), value: value.trim().to_owned() })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Document(Value);
+
+impl Document {
+    pub fn load(path: &Path) -> Result<Self, DeploymentError> {
+        let name = path.display().to_string();
+        let file = Origin { source: name.as_str().into(), line: None };
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| file.error(format!("cannot read it: {error}")))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(file.error("it is larger than a deployment's limit of 4 MiB"));
+        }
+        let text = str::from_utf8(&bytes).map_err(|error| {
+            let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+            Origin { line: Some(line), ..file }.error("this is not UTF-8 text. Save the file as UTF-8")
+        })?;
+        Self::parse(&name, text)
+    }
+
+    pub fn parse(name: &str, text: &str) -> Result<Self, DeploymentError> {
+        let line_ends: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let source: Arc<str> = name.into();
+        let locate = |offset| Origin {
+            source: Arc::clone(&source),
+            line: Some(1 + line_ends.partition_point(|end| *end < offset)),
+        };
+        let table = DeTable::parse(text).map_err(|error| {
+            locate(error.span().map_or(0, |span| span.start)).error(format!("this is not valid TOML: {}", error.message()))
+        })?;
+        let content = convert(&DeValue::Table(table.into_inner()), "", &locate);
+        Ok(Self(Value { key: String::new(), origin: Origin { line: None, ..locate(0) }, content }))
+    }
+
+    pub fn root(&self) -> &Value {
+        &self.0
+    }
+
+    /// Overrides a key of the table at `path`. The key may be dotted, and the value is TOML or else text.
+    pub fn set(&mut self, path: &[&str], change: &Override) -> Result<(), DeploymentError> {
+        let origin = Origin { source: format!("--set {}", quoted(&format!("{}={}", change.key, change.value))).into(), line: None };
+        let mut value = &mut self.0;
+        for key in path.iter().copied().chain(change.key.split('.')) {
+            let Content::Table(entries) = &mut value.content else {
+                return Err(origin.error(format!("{} has no keys inside it", quoted(&value.key))));
+            };
+            let place = entries.iter().position(|entry| entry.key == key).unwrap_or_else(|| {
+                entries.push(Value { key: key.to_owned(), origin: origin.clone(), content: Content::Table(Vec::new()) });
+                entries.len() - 1
+            });
+            value = &mut entries[place];
+        }
+        value.content = match DeValue::parse(&change.value) {
+            Ok(parsed) => convert(parsed.get_ref(), &value.key, &|_| origin.clone()),
+            Err(_) => Content::Text(change.value.clone()),
+        };
+        value.origin = origin;
+        Ok(())
+    }
+}
+
+/// The parser limits nesting, and so the depth of this recursion.
+fn convert(value: &DeValue<'_>, key: &str, locate: &impl Fn(usize) -> Origin) -> Content {
+    let child = |key: &str, offset, value| Value {
+        key: key.to_owned(),
+        origin: locate(offset),
+        content: convert(value, key, locate),
+    };
+    match value {
+        DeValue::String(text) => Content::Text(text.to_string()),
+        DeValue::Integer(integer) => {
+            let exact = i128::from_str_radix(integer.as_str(), integer.radix());
+            Content::Number(exact.map_or(f64::INFINITY, |exact| exact as f64))
+        }
+        DeValue::Float(float) => Content::Number(float.as_str().parse().unwrap_or(f64::NAN)),
+        DeValue::Boolean(flag) => Content::Flag(*flag),
+        DeValue::Datetime(time) => Content::Text(time.to_string()),
+        DeValue::Array(items) => {
+            Content::List(items.iter().map(|item| child(key, item.span().start, item.get_ref())).collect())
+        }
+        DeValue::Table(table) => {
+            let mut entries: Vec<_> = table.iter().collect();
+            // Errors are then found from the top of the file down.
+            entries.sort_by_key(|(key, _)| key.span().start);
+            let entry = |(key, value): (&toml::Spanned<toml::de::DeString<'_>>, _)| child(key.get_ref(), key.span().start, toml::Spanned::get_ref(value));
+            Content::Table(entries.into_iter().map(entry).collect())
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! What every kind of task has: a name, a schedule, and a role for each of its devices.
+
+use fogline_agent::internal::quoted;
+use fogline_core::Capacity;
+use fogline_core::internal::{Duty, Role, SECOND_US, Schedule, TaskId, to_vec};
+
+use super::{DeploymentError, Section, Value};
+use crate::fusion::FusionSettings;
+
+const MILLISECOND_US: u64 = 1_000;
+const HOUR_US: u64 = 3_600 * SECOND_US;
+const DAY_US: u64 = 24 * HOUR_US;
+/// The most records that can be waiting for a decision.
+const MAX_WAIT_SLOTS: u64 = 10_000;
+
+/// The keys that every task with slots has.
+pub(crate) const SCHEDULE_KEYS: [&str; 4] = ["kind", "period", "wait", "heartbeat"];
+
+#[derive(Clone, Debug)]
+pub(crate) struct TaskPlan {
+    pub name: String,
+    pub id: TaskId,
+    pub schedule: Schedule,
+    pub kind: Kind,
+    /// By the device's name. A device's place here is its *member* number in the task.
+    pub roles: Vec<DeviceRole>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    Fusion(FusionSettings),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct DeviceRole {
+    pub device: String,
+    /// A [`Role`], as it is sent.
+    pub encoded: Vec<u8>,
+}
+
+impl TaskPlan {
+    pub(super) fn read(value: &Value) -> Result<Self, DeploymentError> {
+        let name = value.key_as_name()?;
+        // The kind says which keys there may be. Without one, a misspelt key is the likelier fault.
+        if let Some(kind) = value.any_section()?.get("kind") {
+            kind.choice(&[("fusion", ())])?;
+        }
+        let section = value.section(&FusionSettings::keys())?;
+        section.require("kind", "\"fusion\"")?;
+        let schedule = read_schedule(&section)?;
+        let settings = FusionSettings::read(&section)?;
+        let roles = settings.map_roles(|device, duty| {
+            let role = Role { schedule, duty: Duty::Fusion(duty) };
+            role.fit(Capacity::HOST, Capacity::HOST.memory_bytes)
+                .map(|_| DeviceRole { device: device.to_owned(), encoded: to_vec(&role) })
+                .map_err(|refusal| value.error(format!("no agent can be device {}: {refusal}", quoted(device))))
+        });
+        Ok(Self { id: TaskId::of(&name), name, schedule, roles: roles.into_iter().collect::<Result<_, _>>()?, kind: Kind::Fusion(settings) })
+    }
+
+    /// The names of the task's classes.
+    pub fn classes(&self) -> &[String] {
+        match &self.kind {
+            Kind::Fusion(settings) => &settings.classes,
+        }
+    }
+}
+
+fn read_schedule(task: &Section<'_>) -> Result<Schedule, DeploymentError> {
+    let period_us = task.require("period", "\"60s\"")?.duration_us(MILLISECOND_US..=7 * DAY_US)?;
+    // Half a second outlasts a hiccup of Wi-Fi or of a busy host, however short the period.
+    let usual_wait_us = (period_us / 2).clamp(SECOND_US / 2, 5 * SECOND_US);
+    let wait_us = task.or("wait", usual_wait_us, |wait| wait.duration_us(MILLISECOND_US..=MAX_WAIT_SLOTS * period_us))?;
+    let usual_heartbeat_us = (60 * period_us).clamp(SECOND_US, HOUR_US);
+    let heartbeat_us = task.or("heartbeat", usual_heartbeat_us, |beat| beat.duration_us(period_us..=7 * DAY_US))?;
+    // A crystal that is 50 ppm out then drifts by a twentieth of the period or the wait at most.
+    let sync_us = (1_000 * period_us.min(wait_us)).max(2 * SECOND_US);
+    let slots = |span_us: u64| (span_us / period_us).max(1) as u32;
+    Ok(Schedule { period_us, wait_us, heartbeat_slots: slots(heartbeat_us), sync_slots: slots(sync_us) })
+}

@@ -1,0 +1,20 @@
+//! Fusion tasks: sites see different features of one thing, and the gateway says what it is.
+//!
+//! `engine` gathers each record's reports, decides it once and keeps it for its label, whatever
+//! the method. A method supplies the `learner`.
+
+mod engine;
+mod history;
+mod learner;
+mod method;
+mod rows;
+mod scoring;
+mod settings;
+mod trouble;
+
+pub(crate) use learner::{Effort, NodeEffort};
+pub(crate) use method::{Method, engine};
+pub(crate) use rows::{Record, Records};
+pub(crate) use scoring::{ClassScore, Scoreboard};
+pub(crate) use settings::FusionSettings;
+pub(crate) use trouble::TroubleEvent;

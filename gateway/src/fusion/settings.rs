@@ -1,0 +1,131 @@
+//! A fusion task's part of the deployment file.
+
+use std::collections::BTreeMap;
+
+use fogline_agent::internal::quoted;
+use fogline_core::internal::List;
+use fogline_core::internal::fusion::{FusionRole, SiteRole};
+
+use super::Method;
+use super::trouble::TroubleSettings;
+use crate::deployment::{DeploymentError, Origin, Section, Value, SCHEDULE_KEYS};
+
+const KEYS: [&str; 7] = ["classes", "label", "time", "method", "sites", "label_window", "memory_mb"];
+const MAX_CLASSES: usize = 255;
+const MAX_SITES: usize = 4_096;
+/// A week of minutes.
+const USUAL_LABEL_WINDOW: u32 = 10_080;
+
+/// The name of a recording's column, and where the deployment asks for it.
+#[derive(Clone, Debug)]
+pub(crate) struct ColumnName {
+    pub name: String,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SiteSettings {
+    pub name: String,
+    pub device: String,
+    pub features: Vec<String>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct FusionSettings {
+    pub classes: Vec<String>,
+    pub label: Option<ColumnName>,
+    pub time: Option<ColumnName>,
+    pub method: Method,
+    /// By name, so that the order in the file changes no decision.
+    pub sites: Vec<SiteSettings>,
+    /// How many decided records are kept for their labels.
+    pub label_window: u32,
+    /// The cap on the gateway's models.
+    pub memory_bytes: usize,
+    pub trouble: TroubleSettings,
+    pub origin: Origin,
+}
+
+impl FusionSettings {
+    /// Every method's keys are allowed under any method, so that one file serves a comparison.
+    pub fn keys() -> Vec<&'static str> {
+        [&SCHEDULE_KEYS[..], &KEYS, &TroubleSettings::KEYS].concat()
+    }
+
+    pub fn read(task: &Section<'_>) -> Result<Self, DeploymentError> {
+        let classes = task.require("classes", r#"["empty", "occupied"]"#)?.distinct_texts(2..=MAX_CLASSES)?;
+        let column = |key| {
+            let read = |value: &Value| Ok(ColumnName { name: value.text()?, origin: value.origin().clone() });
+            task.get(key).map(read).transpose()
+        };
+        let (label, time) = (column("label")?, column("time")?);
+        let method = task.or("method", Method::DEFAULT, |method| method.choice(&Method::NAMED))?;
+        let table = task.require("sites", r#"{ air = { features = ["CO2"] } }"#)?;
+        let mut sites: Vec<_> = table.entries(1..=MAX_SITES)?.iter().map(|site| read_site(site, label.as_ref())).collect::<Result<_, _>>()?;
+        sites.sort_by(|a, b| a.name.cmp(&b.name));
+        if sites.len() > method.max_sites() {
+            let (count, most) = (sites.len(), method.max_sites());
+            return Err(table.error(format!("there are {count} sites, and method {} takes at most {most}", quoted(method.name()))));
+        }
+        let settings = Self {
+            label_window: task.or("label_window", USUAL_LABEL_WINDOW, |window| window.count(1..=1_000_000))?,
+            memory_bytes: task.or("memory_mb", 64, |memory| memory.count(1..=4_000))? as usize * 1_000_000,
+            trouble: TroubleSettings::read(task, &sites)?,
+            origin: task.origin().clone(),
+            classes,
+            label,
+            time,
+            method,
+            sites,
+        };
+        match settings.sites_by_device().into_iter().find(|(_, sites)| sites.len() > FusionRole::MAX_SITES) {
+            Some((device, _)) => {
+                Err(table.error(format!("device {} has more than the limit of {} sites", quoted(device), FusionRole::MAX_SITES)))
+            }
+            None => Ok(settings),
+        }
+    }
+
+    /// Each device's sites. Devices are in the order of members, and sites in that of seats.
+    pub fn sites_by_device(&self) -> BTreeMap<&str, Vec<usize>> {
+        let mut devices = BTreeMap::<_, Vec<_>>::new();
+        for (place, site) in self.sites.iter().enumerate() {
+            devices.entry(site.device.as_str()).or_default().push(place);
+        }
+        devices
+    }
+
+    /// Shows each device's role to `visit`.
+    pub fn map_roles<T>(&self, mut visit: impl FnMut(&str, FusionRole<'_>) -> T) -> Vec<T> {
+        let features: Vec<Vec<&str>> = self.sites.iter().map(|site| site.features.iter().map(String::as_str).collect()).collect();
+        let site_role = |&site: &usize| SiteRole {
+            name: &self.sites[site].name,
+            policy: self.method.policy(),
+            features: List::of(&features[site]),
+        };
+        let role_of = |(device, sites): (&str, Vec<usize>)| {
+            let sites: Vec<_> = sites.iter().map(site_role).collect();
+            let classes = self.classes.len() as u8;
+            visit(device, FusionRole { classes, label_window: self.label_window, sites: List::of(&sites) })
+        };
+        self.sites_by_device().into_iter().map(role_of).collect()
+    }
+
+    /// The features of all sites together.
+    pub fn width(&self) -> usize {
+        self.sites.iter().map(|site| site.features.len()).sum()
+    }
+}
+
+fn read_site(value: &Value, label: Option<&ColumnName>) -> Result<SiteSettings, DeploymentError> {
+    let name = value.key_as_name()?;
+    let site = value.section(&["features", "device"])?;
+    let listed = site.require("features", r#"["CO2"]"#)?;
+    let features = listed.distinct_texts(1..=FusionRole::MAX_FEATURES)?;
+    if let Some(label) = label.filter(|label| features.contains(&label.name)) {
+        let (site, label) = (quoted(&name), quoted(&label.name));
+        return Err(listed.error(format!("site {site} reads {label}, which is the label, so it would be told the answer")));
+    }
+    Ok(SiteSettings { device: site.or("device", name.clone(), Value::name)?, name, features, origin: listed.origin().clone() })
+}

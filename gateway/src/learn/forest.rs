@@ -1,0 +1,156 @@
+//! An adaptive random forest (Gomes and others, 2017).
+//!
+//! Each tree sees every record with a random weight. When its errors start to rise, an understudy
+//! is grown beside it, and takes over once the rise is certain.
+
+use fogline_core::Reading;
+use fogline_core::internal::{Class, Vote};
+use fogline_core::stored;
+
+use super::tree::{Tree, TreeShape};
+use super::{Adwin, Dice, Shift};
+
+const TREES: usize = 10;
+const MEAN_WEIGHT: f64 = 6.0;
+const WARNING_DELTA: f64 = 1e-4;
+const DRIFT_DELTA: f64 = 1e-5;
+
+#[derive(Default)]
+struct Member {
+    tree: Tree,
+    understudy: Option<Tree>,
+    warning: Adwin,
+    drift: Adwin,
+    right: u64,
+    seen: u64,
+}
+
+stored!(Member { tree, understudy, warning, drift, right, seen });
+
+impl Member {
+    fn new(tree: Tree) -> Self {
+        Self { tree, ..Self::default() }
+    }
+
+    fn learn(&mut self, shape: &TreeShape, record: &[Reading], class: Class, dice: &mut Dice) {
+        let weight = dice.poisson(MEAN_WEIGHT).into();
+        let was_right = self.tree.learn(shape, record, class, weight, dice);
+        if let Some(understudy) = &mut self.understudy {
+            understudy.learn(shape, record, class, weight, dice);
+        }
+        self.right += u64::from(was_right);
+        self.seen += 1;
+        if self.warning.observe(!was_right, WARNING_DELTA) == Some(Shift::Rose) {
+            self.understudy = Some(Tree::new(shape, dice));
+            self.warning = Adwin::default();
+        }
+        if self.drift.observe(!was_right, DRIFT_DELTA) == Some(Shift::Rose) {
+            *self = Self::new(self.understudy.take().unwrap_or_else(|| Tree::new(shape, dice)));
+        }
+    }
+
+    fn trees(&self) -> impl Iterator<Item = &Tree> {
+        std::iter::once(&self.tree).chain(&self.understudy)
+    }
+}
+
+pub(crate) struct Forest {
+    shape: TreeShape,
+    members: [Member; TREES],
+    dice: Dice,
+}
+
+stored!(Forest { members, dice } if is_sound);
+
+impl Forest {
+    /// A forest whose trees together stay within `max_bytes`, or at one leaf each.
+    pub fn new(features: usize, classes: usize, max_bytes: usize, seed: u64) -> Self {
+        // One fewer than the forest's authors meant, as in the runs behind the published tables.
+        let watched = (features.min((features as f64).sqrt().round() as usize + 1) - 1).max(1);
+        let shape = TreeShape { features, classes, watched, max_bytes: max_bytes / (2 * TREES) };
+        let mut dice = Dice::new(seed);
+        Self { shape, members: std::array::from_fn(|_| Member::new(Tree::new(&shape, &mut dice))), dice }
+    }
+
+    /// The trees' probabilities, added up by their accuracy so far. `None` before any label.
+    pub fn vote(&self, record: &[Reading]) -> Option<Vote> {
+        let mut scratch = vec![0.0; 2 * self.shape.classes];
+        let (scores, probabilities) = scratch.split_at_mut(self.shape.classes);
+        for member in &self.members {
+            member.tree.predict(record, probabilities);
+            let accuracy = (member.right + 1) as f32 / (member.seen + 2) as f32;
+            scores.iter_mut().zip(&*probabilities).for_each(|(score, p)| *score += accuracy * p);
+        }
+        Vote::from_scores(scores)
+    }
+
+    pub fn learn(&mut self, record: &[Reading], class: Class) {
+        for member in &mut self.members {
+            member.learn(&self.shape, record, class, &mut self.dice);
+        }
+    }
+
+    /// Whether the memory cap has stopped a tree from growing.
+    pub fn is_capped(&self) -> bool {
+        self.members.iter().any(|member| member.tree.is_full(&self.shape))
+    }
+
+    fn is_sound(&self) -> bool {
+        self.members.iter().flat_map(Member::trees).all(|tree| tree.fits(&self.shape))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fogline_core::internal::copy_by_snapshot;
+
+    use super::*;
+
+    /// Runs the forest on a disc, whose inside is class 1 unless `flipped`, and returns its votes
+    /// with the truth.
+    fn run(forest: &mut Forest, seed: u64, records: usize, flipped: bool) -> Vec<(Option<Vote>, Class)> {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut step = || {
+            let point = [(); 4].map(|()| rng.f32() - 0.5);
+            let class = Class(u8::from((point[0].hypot(point[1]) < 0.4) != flipped));
+            let vote = forest.vote(&point.map(Reading::new));
+            forest.learn(&point.map(Reading::new), class);
+            (vote, class)
+        };
+        (0..records).map(|_| step()).collect()
+    }
+
+    fn accuracy(outcomes: &[(Option<Vote>, Class)]) -> f64 {
+        let right = outcomes.iter().filter(|(vote, truth)| vote.is_some_and(|vote| vote.class == *truth));
+        right.count() as f64 / outcomes.len() as f64
+    }
+
+    #[test]
+    fn it_learns_and_recovers_when_the_classes_swap() {
+        let mut forest = Forest::new(4, 2, 8 << 20, 1);
+        let before = run(&mut forest, 1, 8_000, false);
+        assert_eq!(before[0].0, None);
+        assert!(accuracy(&before[7_000..]) > 0.93, "{}", accuracy(&before[7_000..]));
+        let after = run(&mut forest, 2, 3_000, true);
+        assert!(accuracy(&after[..10]) < 0.3);
+        assert!(accuracy(&after[2_000..]) > 0.9, "{}", accuracy(&after[2_000..]));
+    }
+
+    #[test]
+    fn it_stays_under_its_memory_cap() {
+        let mut forest = Forest::new(4, 2, 200_000, 1);
+        run(&mut forest, 1, 5_000, false);
+        let bytes: usize = forest.members.iter().flat_map(Member::trees).map(|tree| tree.bytes(&forest.shape)).sum();
+        assert!(forest.is_capped() && bytes <= 200_000, "{bytes}");
+    }
+
+    #[test]
+    fn a_restored_forest_goes_on_exactly_as_the_saved_one() {
+        let (mut saved, mut restored) = (Forest::new(4, 2, 8 << 20, 1), Forest::new(4, 2, 8 << 20, 99));
+        run(&mut saved, 1, 2_000, false);
+        run(&mut saved, 2, 40, true);
+        copy_by_snapshot(&saved, &mut restored).unwrap();
+        assert_eq!(run(&mut saved, 3, 1_000, true), run(&mut restored, 3, 1_000, true));
+        assert!(copy_by_snapshot(&saved, &mut Forest::new(2, 2, 8 << 20, 1)).is_err());
+    }
+}

@@ -1,0 +1,63 @@
+//! The online learners that are too large for a device.
+
+mod adwin;
+mod forest;
+mod leaf;
+mod tree;
+
+pub(crate) use adwin::{Adwin, Shift};
+pub(crate) use forest::Forest;
+
+use fastrand::Rng;
+use fogline_core::internal::{Loader, Restored, Saver, Stored};
+
+/// A seeded random generator that goes into snapshots.
+#[derive(Clone, Debug)]
+pub(crate) struct Dice(pub Rng);
+
+impl Dice {
+    pub fn new(seed: u64) -> Self {
+        Self(Rng::with_seed(seed))
+    }
+
+    /// Knuth's method, which suits a small mean.
+    pub fn poisson(&mut self, mean: f64) -> u32 {
+        let floor = libm::exp(-mean);
+        let products = std::iter::successors(Some(self.0.f64()), |product| Some(product * self.0.f64()));
+        products.take_while(|product| *product > floor).count() as u32
+    }
+
+    /// A standard normal draw, by Box and Muller's transform.
+    pub fn normal(&mut self) -> f64 {
+        libm::sqrt(-2.0 * libm::log(1.0 - self.0.f64())) * libm::cos(std::f64::consts::TAU * self.0.f64())
+    }
+}
+
+impl Stored for Dice {
+    fn save(&self, out: &mut Saver<'_>) {
+        out.put(self.0.get_seed());
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        from.get().map(|seed| self.0.seed(seed))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fogline_core::internal::Gaussian;
+
+    use super::*;
+
+    #[test]
+    fn the_draws_have_their_mean_and_variance() {
+        let mut dice = Dice::new(1);
+        let (mut poisson, mut normal) = (Gaussian::default(), Gaussian::default());
+        for _ in 0..100_000 {
+            poisson.add(dice.poisson(6.0) as f32, 1.0);
+            normal.add(dice.normal() as f32, 1.0);
+        }
+        let moments = [poisson.mean(), poisson.variance(), normal.mean(), normal.variance()];
+        assert_eq!(moments.map(|moment| (moment * 10.0).round() / 10.0), [6.0, 6.0, 0.0, 1.0]);
+    }
+}

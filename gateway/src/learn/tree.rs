@@ -1,0 +1,208 @@
+//! A Hoeffding tree (Domingos and Hulten, 2000): a leaf splits once enough records have shown,
+//! with high probability, which feature is best.
+
+use fogline_core::Reading;
+use fogline_core::internal::{Class, Loader, Restored, Saver, Stored};
+use fogline_core::stored;
+
+use super::Dice;
+use super::leaf::{Candidate, Leaf};
+
+/// The weight that a leaf gathers between attempts to split.
+const GRACE: f64 = 50.0;
+/// The chance of choosing the wrong feature.
+const SPLIT_DELTA: f64 = 0.01;
+/// Features whose gains are provably this close are as good as each other.
+const TIE: f64 = 0.05;
+
+/// The settings that a forest's trees share.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TreeShape {
+    pub features: usize,
+    pub classes: usize,
+    /// How many features, drawn at random, each leaf watches.
+    pub watched: usize,
+    /// At this size a tree stops splitting, while its leaves go on learning.
+    pub max_bytes: usize,
+}
+
+impl TreeShape {
+    fn bytes_per_leaf(&self) -> usize {
+        // Each leaf comes with a fork, and their vector may have twice the room that it uses.
+        4 * size_of::<Node>() + Leaf::heap_bytes(self.watched, self.classes)
+    }
+
+    fn new_leaf(&self, class_weights: Vec<f64>, dice: &mut Dice) -> Node {
+        let mut features: Vec<usize> = (0..self.features).collect();
+        for place in 0..self.watched {
+            // Drawn as u32, since a usize draw differs between 32-bit and 64-bit gateways.
+            features.swap(place, dice.0.u32(place as u32..self.features as u32) as usize);
+        }
+        Node::Leaf(Leaf::new(features[..self.watched].to_vec(), class_weights))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Fork {
+    feature: usize,
+    threshold: f32,
+    /// The child for values up to the threshold. The other follows it.
+    below: usize,
+    /// A missing value follows the majority.
+    missing_goes_above: bool,
+}
+
+stored!(Fork { feature, threshold, below, missing_goes_above });
+
+enum Node {
+    Fork(Fork),
+    Leaf(Leaf),
+}
+
+/// The default has no nodes, and is only for restoring into.
+#[derive(Default)]
+pub(crate) struct Tree {
+    /// The root, then every child after its parent.
+    nodes: Vec<Node>,
+}
+
+stored!(Tree { nodes });
+
+impl Tree {
+    pub fn new(shape: &TreeShape, dice: &mut Dice) -> Self {
+        Self { nodes: vec![shape.new_leaf(vec![0.0; shape.classes], dice)] }
+    }
+
+    fn leaf_for(&self, record: &[Reading]) -> usize {
+        let mut place = 0;
+        while let Node::Fork(fork) = &self.nodes[place] {
+            let above = record[fork.feature].get().map_or(fork.missing_goes_above, |value| value > fork.threshold);
+            place = fork.below + usize::from(above);
+        }
+        place
+    }
+
+    /// Writes each class's probability, or zeros if nothing has been learned.
+    pub fn predict(&self, record: &[Reading], probabilities: &mut [f32]) {
+        if let Node::Leaf(leaf) = &self.nodes[self.leaf_for(record)] {
+            leaf.predict(record, probabilities);
+        }
+    }
+
+    /// Learns a record with a weight that may be 0, and returns whether it had it right before.
+    pub fn learn(&mut self, shape: &TreeShape, record: &[Reading], class: Class, weight: f64, dice: &mut Dice) -> bool {
+        let (place, may_grow) = (self.leaf_for(record), !self.is_full(shape));
+        let Node::Leaf(leaf) = &mut self.nodes[place] else { return false };
+        let was_right = leaf.learn(record, class, weight);
+        if may_grow && leaf.weight_since_attempt >= GRACE {
+            leaf.weight_since_attempt = 0.0;
+            if let Some(split) = proven_split(leaf) {
+                self.split(shape, place, split, dice);
+            }
+        }
+        was_right
+    }
+
+    fn split(&mut self, shape: &TreeShape, place: usize, split: Candidate, dice: &mut Dice) {
+        let Candidate { feature, threshold, sides, .. } = split;
+        let missing_goes_above = sides[1].iter().sum::<f64>() > sides[0].iter().sum();
+        self.nodes[place] = Node::Fork(Fork { feature, threshold, below: self.nodes.len(), missing_goes_above });
+        self.nodes.extend(sides.map(|class_weights| shape.new_leaf(class_weights, dice)));
+    }
+
+    /// An upper bound on the memory in use.
+    pub fn bytes(&self, shape: &TreeShape) -> usize {
+        self.nodes.len().div_ceil(2) * shape.bytes_per_leaf()
+    }
+
+    /// Whether the memory cap has stopped its growth.
+    pub fn is_full(&self, shape: &TreeShape) -> bool {
+        self.bytes(shape) + shape.bytes_per_leaf() > shape.max_bytes
+    }
+
+    /// Whether a restored tree can be walked with records of this shape.
+    pub fn fits(&self, shape: &TreeShape) -> bool {
+        let sound = |(place, node): (usize, &Node)| match node {
+            Node::Fork(fork) => fork.feature < shape.features && (place + 1..self.nodes.len() - 1).contains(&fork.below),
+            Node::Leaf(leaf) => leaf.fits(shape.features, shape.classes),
+        };
+        !self.nodes.is_empty() && self.nodes.iter().enumerate().all(sound)
+    }
+}
+
+/// The best split, if the Hoeffding bound puts it ahead of the next best and of not splitting.
+fn proven_split(leaf: &Leaf) -> Option<Candidate> {
+    let mut candidates: Vec<_> = leaf.candidates().collect();
+    candidates.sort_by(|a, b| a.gain.total_cmp(&b.gain));
+    let best = candidates.pop()?;
+    let lead = best.gain - candidates.last().map_or(0.0, |second| second.gain);
+    let bound = leaf.gain_range() * (libm::log(1.0 / SPLIT_DELTA) / (2.0 * leaf.weight())).sqrt();
+    (lead > bound || bound < TIE).then_some(best)
+}
+
+impl Default for Node {
+    fn default() -> Self {
+        Self::Fork(Fork::default())
+    }
+}
+
+impl Stored for Node {
+    fn save(&self, out: &mut Saver<'_>) {
+        out.put(matches!(self, Self::Leaf(_)));
+        match self {
+            Self::Fork(fork) => fork.save(out),
+            Self::Leaf(leaf) => leaf.save(out),
+        }
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        *self = if from.get()? { Self::Leaf(from.fresh()?) } else { Self::Fork(from.fresh()?) };
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SHAPE: TreeShape = TreeShape { features: 2, classes: 3, watched: 2, max_bytes: 1 << 20 };
+
+    /// Trains on a patchwork that no single Gaussian a class can fit, and scores the second half.
+    fn accuracy_on_patches(shape: &TreeShape, scale: f32) -> (f64, Tree) {
+        let mut dice = Dice::new(5);
+        let mut tree = Tree::new(shape, &mut dice);
+        let outcomes: Vec<bool> = (0..20_000)
+            .map(|_| {
+                let [x, y] = [(); 2].map(|()| dice.0.f32());
+                let class = if x > 0.8 { 2 } else { u8::from((x > 0.3) == (y > 0.6)) };
+                tree.learn(shape, &[x, y].map(|value| Reading::new(value * scale)), Class(class), 1.0, &mut dice)
+            })
+            .collect();
+        (outcomes[10_000..].iter().filter(|right| **right).count() as f64 / 10_000.0, tree)
+    }
+
+    #[test]
+    fn it_learns_what_naive_bayes_cannot_at_any_scale() {
+        let (stump, _) = accuracy_on_patches(&TreeShape { max_bytes: 0, ..SHAPE }, 1.0);
+        assert!(stump < 0.8, "{stump}");
+        for scale in [1e-5, 1.0, 1e9] {
+            let (accuracy, _) = accuracy_on_patches(&SHAPE, scale);
+            assert!(accuracy > 0.95, "{accuracy} at {scale}");
+        }
+    }
+
+    #[test]
+    fn it_stops_growing_at_its_memory_cap() {
+        let shape = TreeShape { max_bytes: 3 * SHAPE.bytes_per_leaf(), ..SHAPE };
+        let (_, tree) = accuracy_on_patches(&shape, 1.0);
+        assert!(tree.is_full(&shape));
+        assert_eq!(tree.bytes(&shape), shape.max_bytes);
+    }
+
+    #[test]
+    fn a_record_with_nothing_in_it_still_gets_probabilities() {
+        let mut probabilities = [0.0; 3];
+        accuracy_on_patches(&SHAPE, 1.0).1.predict(&[Reading::MISSING; 2], &mut probabilities);
+        assert!((probabilities.iter().sum::<f32>() - 1.0).abs() < 1e-6, "{probabilities:?}");
+    }
+}
