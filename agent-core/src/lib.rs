@@ -27,6 +27,8 @@ extern crate alloc;
 mod delivery;
 mod device;
 mod fusion;
+#[cfg(test)]
+mod garbage;
 mod learn;
 mod snapshot;
 mod storage;

@@ -53,8 +53,8 @@ pub enum Down<'a> {
         /// It is unsure when its confidence ranks below this. 0 while it feeds no trouble site.
         #[n(1)]
         cut: f32,
-        /// What it may withhold even so.
-        #[b(2)]
+        /// What it may withhold even so. A gate of an unknown form is read as none.
+        #[cbor(b(2), decode_with = "crate::wire::whole")]
         gate: Option<Gate<'a>>,
     },
 }

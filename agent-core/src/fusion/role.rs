@@ -25,7 +25,7 @@ pub struct SiteRole<'a> {
     #[b(0)]
     pub name: &'a str,
     /// What it sends.
-    #[n(1)]
+    #[cbor(n(1), decode_with = "crate::wire::whole")]
     pub policy: Policy,
     /// The names of its features.
     #[b(2)]

@@ -92,8 +92,21 @@ impl From<DecodeError> for Unreadable {
 /// Decodes one message, which must fill `bytes`.
 pub fn decode<'a, T: Decode<'a, ()>>(bytes: &'a [u8]) -> Result<T, Unreadable> {
     let mut decoder = Decoder::new(bytes);
-    let message = decoder.decode()?;
+    let message = whole(&mut decoder, &mut ())?;
     if decoder.position() == bytes.len() { Ok(message) } else { Err(Unreadable::Malformed) }
+}
+
+/// Decodes one item and stops at its end or, after an error, at its start.
+///
+/// minicbor's derived decoders do neither: a variant without fields leaves a later release's
+/// fields unread, and an optional field that holds an unknown tag is skipped from its middle. So
+/// every field that is such an enum, or an option with an enum inside, is decoded with this.
+pub(crate) fn whole<'a, C, T: Decode<'a, C>>(
+    decoder: &mut Decoder<'a>,
+    context: &mut C,
+) -> Result<T, DecodeError> {
+    let item = T::decode(&mut decoder.clone(), context)?;
+    decoder.skip().map(|()| item)
 }
 
 /// A CBOR array whose items were checked on arrival, and are decoded again as they are needed.

@@ -45,7 +45,7 @@ pub enum FromDevice {
         #[n(0)]
         task: TaskId,
         /// Why not.
-        #[n(1)]
+        #[cbor(n(1), decode_with = "super::whole")]
         refusal: Refusal,
     },
 }
@@ -159,9 +159,9 @@ impl Capacity {
         pending_records: 1 << 20,
     };
 
-    /// A microcontroller with 16 KB of RAM.
+    /// A microcontroller with 16 KB of RAM. It takes 8 features and 6 classes, or 4 and 11.
     pub const BOARD: Self =
-        Self { memory_bytes: 7 << 10, packet_bytes: 256, spool_bytes: 512, pending_records: 128 };
+        Self { memory_bytes: 9728, packet_bytes: 256, spool_bytes: 512, pending_records: 128 };
 }
 
 /// What a device can do, a bit each. Bits are never reused.

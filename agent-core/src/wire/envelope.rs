@@ -95,10 +95,10 @@ impl<'a> Envelope<'a> {
         count: usize,
         items: impl Iterator<Item = Item<'i>>,
     ) -> usize {
-        let control = u32::from(header.reliable) << FLAG_BITS
-            | u32::from(header.wants_ack) * WANTS_ACK
-            | u32::from(header.saw_gap) * SAW_GAP
-            | u32::from(header.from_oldest) * FROM_OLDEST;
+        let control = (u32::from(header.reliable) << FLAG_BITS)
+            | (u32::from(header.wants_ack) * WANTS_ACK)
+            | (u32::from(header.saw_gap) * SAW_GAP)
+            | (u32::from(header.from_oldest) * FROM_OLDEST);
         let mut sink = Sink::new(buffer);
         sink.put_array_head(HEADER_FIELDS + 2 * count);
         for number in [header.epoch.into(), header.sequence, header.acknowledged, control] {

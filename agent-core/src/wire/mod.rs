@@ -6,12 +6,14 @@
 mod cbor;
 mod control;
 mod envelope;
+#[cfg(test)]
+mod tests;
 mod topic;
 
-pub(crate) use cbor::Sink;
 #[cfg(feature = "heap")]
 pub use cbor::to_vec;
 pub use cbor::{Floats, List, Message, Unreadable, decode};
+pub(crate) use cbor::{Sink, whole};
 pub use control::{Abilities, Capacity, FromDevice, FromGateway, Ledger, Refusal, Upkeep};
 pub use envelope::Envelope;
 pub(crate) use envelope::{Header, Item, MAX_HEADER_BYTES, MAX_KEY_BYTES};

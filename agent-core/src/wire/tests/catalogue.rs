@@ -1,0 +1,268 @@
+//! Every message, with its golden bytes and a way to make random ones.
+//!
+//! The bytes were worked out from the protocol's reference. Once released, they never change.
+
+use minicbor::Decode;
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+
+use super::hex;
+use crate::device::{Duty, Role};
+use crate::fusion::{Down, FusionRole, Policy, SiteRole, Up};
+use crate::learn::{Class, Confidence, Gate, GateForm, Vote};
+use crate::time::{Instant, Schedule};
+use crate::wire::*;
+
+/// What the tests need of a message.
+pub trait Wire:
+    Message + Decode<'static, ()> + Copy + PartialEq + std::fmt::Debug + 'static
+{
+}
+
+impl<T: Message + Decode<'static, ()> + Copy + PartialEq + std::fmt::Debug + 'static> Wire for T {}
+
+/// One variant of a message.
+pub struct Row<T> {
+    pub example: T,
+    pub bytes: &'static [u8],
+    pub arbitrary: BoxedStrategy<T>,
+}
+
+/// A claim about every table.
+pub trait Check {
+    fn table<T: Wire>(&mut self, rows: Vec<Row<T>>);
+}
+
+/// Lists `pattern => example, bytes, strategy;` for each variant.
+///
+/// The patterns form an exhaustive match, so a variant without a row does not compile.
+macro_rules! table {
+    ($($variant:pat => $example:expr, $bytes:expr, $arbitrary:expr;)+) => {{
+        let rows = vec![$({
+            let example = $example;
+            assert!(matches!(example, $variant), "{example:?} is in the wrong row");
+            Row { example, bytes: hex($bytes).leak(), arbitrary: $arbitrary.boxed() }
+        }),+];
+        match rows[0].example {
+            $($variant => {})+
+        }
+        rows
+    }};
+}
+
+pub fn check_every_table(check: &mut impl Check) {
+    check_every_tagged_table(check);
+    check.table(refusals());
+    check.table(policies());
+    check.table(roles());
+}
+
+/// The messages that travel by themselves, which share one series of tags.
+pub fn check_every_tagged_table(check: &mut impl Check) {
+    check.table(from_device());
+    check.table(from_gateway());
+    check.table(upkeep());
+    check.table(fusion_up());
+    check.table(fusion_down());
+}
+
+const THEN: Instant = Instant::from_micros(1000);
+const UNIX_US: u64 = 0x0006_0000_0000_0001;
+
+fn from_device() -> Vec<Row<FromDevice>> {
+    use FromDevice::*;
+    let capacity = |[memory_bytes, packet_bytes, spool_bytes, pending_records]: [u32; 4]| {
+        Capacity { memory_bytes, packet_bytes, spool_bytes, pending_records }
+    };
+    let hello = move |(boot, sent_at, [oldest_version, newest_version], room, abilities): (
+        _,
+        _,
+        [u8; 2],
+        _,
+        _,
+    )| {
+        Hello {
+            boot,
+            sent_at,
+            oldest_version,
+            newest_version,
+            capacity: capacity(room),
+            abilities: Abilities(abilities),
+        }
+    };
+    table! {
+        Hello { .. } => hello((7, THEN, [1, 2], [8192, 256, 512, 128], Abilities::FUSION.0)),
+            "87 00 07 1903e8 01 02 84 192000 190100 190200 1880 01",
+            (any::<u32>(), instant(), any::<[u8; 2]>(), any::<[u32; 4]>(), any::<u32>())
+                .prop_map(hello);
+        Goodbye { .. } => Goodbye { boot: 0xdead_beef },
+            "82 01 1adeadbeef",
+            any::<u32>().prop_map(|boot| Goodbye { boot });
+        Decline { .. } => Decline { task: TaskId::of("123456789"), refusal: Refusal::StorageSpent },
+            "83 02 1929b1 81 03",
+            (task(), any_of(refusals())).prop_map(|(task, refusal)| Decline { task, refusal });
+    }
+}
+
+fn from_gateway() -> Vec<Row<FromGateway<'static>>> {
+    use FromGateway::*;
+    let welcome = |(boot, hello_sent_at, version, task, epoch, unix_us, role)| Welcome {
+        boot,
+        hello_sent_at,
+        version,
+        task,
+        epoch,
+        unix_us,
+        role,
+    };
+    let role = leaked(vec(any::<u8>(), 0..300));
+    table! {
+        Invite => Invite, "81 03", Just(Invite);
+        Welcome { .. } => welcome((7, THEN, 1, TaskId::of("123456789"), 300, UNIX_US, &[0xab][..])),
+            "88 04 07 1903e8 01 1929b1 19012c 1b0006000000000001 41ab",
+            (any::<u32>(), instant(), any::<u8>(), task(), any::<u16>(), any::<u64>(), role)
+                .prop_map(welcome);
+        Stranger => Stranger, "81 05", Just(Stranger);
+    }
+}
+
+fn upkeep() -> Vec<Row<Upkeep>> {
+    use Upkeep::*;
+    let heartbeat = |([produced, held_back, dropped, expired_labels], asked_at): ([u32; 4], _)| {
+        Heartbeat { ledger: Ledger { produced, held_back, dropped, expired_labels }, asked_at }
+    };
+    table! {
+        Heartbeat { asked_at: None, .. } => heartbeat(([100, 3, 2, 1], None)),
+            "82 06 84 1864 03 02 01",
+            (any::<[u32; 4]>(), Just(None)).prop_map(heartbeat);
+        Heartbeat { asked_at: Some(_), .. } => heartbeat(([100, 3, 2, 1], Some(THEN))),
+            "83 06 84 1864 03 02 01 1903e8",
+            (any::<[u32; 4]>(), instant().prop_map(Some)).prop_map(heartbeat);
+        Time { .. } => Time { asked_at: THEN, unix_us: UNIX_US },
+            "83 07 1903e8 1b0006000000000001",
+            (instant(), any::<u64>()).prop_map(|(asked_at, unix_us)| Time { asked_at, unix_us });
+    }
+}
+
+fn fusion_up() -> Vec<Row<Up<'static>>> {
+    let up = |(seat, vote, fragment)| Up::Vote { seat, vote, fragment };
+    let sure = Vote { class: Class(1), confidence: Confidence::from_doubt(0.0) };
+    let vote = || {
+        any::<(u8, u16)>().prop_map(|(class, code)| Vote {
+            class: Class(class),
+            confidence: bytemuck::cast(code),
+        })
+    };
+    table! {
+        Up::Vote { vote: None, fragment: None, .. } => up((2, None, None)),
+            "82 08 02",
+            (any::<u8>(), Just(None), Just(None)).prop_map(up);
+        Up::Vote { vote: Some(_), fragment: None, .. } => up((2, Some(sure), None)),
+            "83 08 02 82 01 19ffff",
+            (any::<u8>(), vote().prop_map(Some), Just(None)).prop_map(up);
+        Up::Vote { fragment: Some(_), .. } => up((2, None, Some(Floats::of(&[1.0, -2.0])))),
+            "84 08 02 f6 48 0000803f 000000c0",
+            (any::<u8>(), option::of(vote()), floats().prop_map(Some)).prop_map(up);
+    }
+}
+
+fn fusion_down() -> Vec<Row<Down<'static>>> {
+    use Down::*;
+    use GateForm::*;
+    let gated = |(seat, cut, form, prior, moments)| Route {
+        seat,
+        cut,
+        gate: Some(Gate { form, prior, moments }),
+    };
+    let any_gated =
+        |form| (any::<u8>(), 0.0..9.0_f32, Just(form), 0.0..1.0_f32, floats()).prop_map(gated);
+    let moments = Floats::of(&[0.0, 1.0, 2.0, 1.0]);
+    table! {
+        Label { .. } => Label { class: Class(1) },
+            "82 09 01",
+            any::<u8>().prop_map(|class| Label { class: Class(class) });
+        Route { gate: None, .. } => Route { seat: 2, cut: 0.5, gate: None },
+            "83 0a 02 fa3f000000",
+            (any::<u8>(), 0.0..9.0_f32).prop_map(|(seat, cut)| Route { seat, cut, gate: None });
+        Route { gate: Some(Gate { form: Published, .. }), .. } =>
+            gated((2, 0.5, Published, 0.25, moments)),
+            "84 0a 02 fa3f000000 83 00 fa3e800000 50 00000000 0000803f 00000040 0000803f",
+            any_gated(Published);
+        Route { gate: Some(Gate { form: Bayes, .. }), .. } =>
+            gated((2, 0.5, Bayes, 0.25, moments)),
+            "84 0a 02 fa3f000000 83 01 fa3e800000 50 00000000 0000803f 00000040 0000803f",
+            any_gated(Bayes);
+    }
+}
+
+fn refusals() -> Vec<Row<Refusal>> {
+    use Refusal::*;
+    table! {
+        Unsupported => Unsupported, "81 00", Just(Unsupported);
+        TooLarge { .. } => TooLarge { needed_bytes: 1000, free_bytes: 24 },
+            "83 01 1903e8 1818",
+            any::<[u32; 2]>()
+                .prop_map(|[needed_bytes, free_bytes]| TooLarge { needed_bytes, free_bytes });
+        NoSuchSensor { .. } => NoSuchSensor { feature: 5 },
+            "82 02 05",
+            any::<u32>().prop_map(|feature| NoSuchSensor { feature });
+        StorageSpent => StorageSpent, "81 03", Just(StorageSpent);
+        PacketTooSmall => PacketTooSmall, "81 04", Just(PacketTooSmall);
+    }
+}
+
+fn policies() -> Vec<Row<Policy>> {
+    table! {
+        Policy::Forward => Policy::Forward, "81 00", Just(Policy::Forward);
+    }
+}
+
+pub fn roles() -> Vec<Row<Role<'static>>> {
+    let schedule = |(period_us, wait_us, heartbeat_slots, sync_slots)| Schedule {
+        period_us,
+        wait_us,
+        heartbeat_slots,
+        sync_slots,
+    };
+    let site = |(name, policy, features)| SiteRole { name, policy, features: List::of(features) };
+    let fusion = move |(timing, classes, label_window, sites)| Role {
+        schedule: schedule(timing),
+        duty: Duty::Fusion(FusionRole { classes, label_window, sites: List::of(sites) }),
+    };
+    let air = &*vec![site(("air", Policy::Forward, &["CO2", "T"][..]))].leak();
+    let any_site = (name(), any_of(policies()), leaked(vec(name(), 0..4))).prop_map(site);
+    table! {
+        Role { duty: Duty::Fusion(_), .. } => fusion(((1_000_000, 1000, 10, 60), 2, 100, air)),
+            "82 84 1a000f4240 1903e8 0a 183c 82 00 83 02 1864 81 83 63616972 8100 82 63434f32 6154",
+            (any::<(u64, u64, u32, u32)>(), any::<u8>(), any::<u32>(), leaked(vec(any_site, 0..4)))
+                .prop_map(fusion);
+    }
+}
+
+fn any_of<T: Wire>(rows: Vec<Row<T>>) -> impl Strategy<Value = T> {
+    proptest::strategy::Union::new(rows.into_iter().map(|row| row.arbitrary))
+}
+
+/// Messages borrow what they hold, and a test is too short for the leak to matter.
+fn leaked<T: std::fmt::Debug + 'static>(
+    items: impl Strategy<Value = Vec<T>>,
+) -> impl Strategy<Value = &'static [T]> {
+    items.prop_map(|items| &*items.leak())
+}
+
+fn name() -> impl Strategy<Value = &'static str> {
+    vec(any::<char>(), 0..30).prop_map(|letters| &*String::from_iter(letters).leak())
+}
+
+fn floats() -> impl Strategy<Value = Floats<'static>> {
+    leaked(vec(any::<u32>().prop_map(f32::from_bits), 0..80)).prop_map(Floats::of)
+}
+
+fn instant() -> impl Strategy<Value = Instant> {
+    any::<u64>().prop_map(Instant::from_micros)
+}
+
+fn task() -> impl Strategy<Value = TaskId> {
+    name().prop_map(TaskId::of)
+}
