@@ -7,8 +7,8 @@ use crate::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Clock {
-    /// Wraps, since either clock may be the larger.
-    offset_us: u64,
+    /// Wide enough for any two clocks, so that no time wraps into the past.
+    offset_us: i128,
 }
 
 impl Clock {
@@ -21,19 +21,22 @@ impl Clock {
             .filter(|clock| (clock.unix_us(asked_at)..=clock.unix_us(now)).contains(&unix_us))
             .unwrap_or_else(|| {
                 let midway = asked_at.after(now.since(asked_at) / 2);
-                Self { offset_us: unix_us.wrapping_sub(midway.as_micros()) }
+                Self { offset_us: i128::from(unix_us) - i128::from(midway.as_micros()) }
             })
     }
 
     pub fn unix_us(self, now: Instant) -> u64 {
-        now.as_micros().wrapping_add(self.offset_us)
+        saturate(i128::from(now.as_micros()) + self.offset_us)
     }
 
     /// When the gateway's clock will show `unix_us`; the origin, if that was before it.
     pub fn instant_at(self, unix_us: u64) -> Instant {
-        let micros = unix_us.wrapping_sub(self.offset_us).cast_signed();
-        Instant::from_micros(micros.max(0).cast_unsigned())
+        Instant::from_micros(saturate(i128::from(unix_us) - self.offset_us))
     }
+}
+
+fn saturate(micros: i128) -> u64 {
+    micros.clamp(0, u64::MAX.into()) as u64
 }
 
 #[cfg(test)]

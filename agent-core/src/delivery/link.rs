@@ -225,7 +225,9 @@ impl<S: Storage> Link<S> {
             session.expected = session.expected.wrapping_add(reliable - known);
             known
         };
-        session.owes_answer |= header.wants_ack || session.saw_gap;
+        // A mere report of a gap gets no report back, or two ends with a gap each would never stop.
+        let mere_report = header.saw_gap && reliable == 0;
+        session.owes_answer |= header.wants_ack || ahead > 0 && !mere_report;
         session.timeouts = 0;
         self.handle_acknowledgement(now, header);
         Some(envelope.items().skip(passed_over as usize))
@@ -354,5 +356,14 @@ impl<S: Storage> Link<S> {
             saw_gap: core::mem::take(&mut session.saw_gap),
             from_oldest: self.spool.sent() == 0,
         })
+    }
+}
+
+#[cfg(test)]
+impl<S: Storage> Link<S> {
+    /// Puts a new session where it would be after this many messages each way.
+    pub(super) fn number_from(&mut self, number: u32) {
+        let session = self.session.as_mut().unwrap();
+        (session.oldest, session.expected) = (number, number);
     }
 }

@@ -1,0 +1,6 @@
+//! Two links, joined by a fake network.
+
+mod network;
+mod overflow;
+mod repair;
+mod sessions;
