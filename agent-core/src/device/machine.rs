@@ -16,7 +16,7 @@ use crate::wire::{
 
 const SNAPSHOT: Format = Format { name: "device", version: 1 };
 const HELLO_BACKOFF: Backoff = Backoff { first_us: SECOND_US / 4, cap_us: 60 * SECOND_US };
-/// A burst of invitations gets one hello.
+/// Hellos are told apart by their times. This also gives a burst of invitations one hello.
 const HELLO_SPACING_US: u64 = SECOND_US / 1000;
 
 /// Something that a driver may want to log.
@@ -107,8 +107,13 @@ impl<S: Storage> Device<S> {
     /// Packets can now reach the broker.
     pub fn handle_connected(&mut self, now: Instant) {
         self.connected = true;
+        self.start_hellos(now);
+    }
+
+    fn start_hellos(&mut self, now: Instant) {
         self.unanswered_hellos = 0;
-        self.next_hello = Some(now);
+        let earliest = self.last_hello.map_or(now, |last| last.after(HELLO_SPACING_US));
+        self.next_hello = Some(earliest.max(now));
     }
 
     /// Packets can no longer reach it. The sites go on, and spool what must arrive.
@@ -118,7 +123,9 @@ impl<S: Storage> Device<S> {
         self.tasks.iter_mut().for_each(|held| held.task.close());
     }
 
-    /// Takes a packet from the gateway. Anything that it cannot use is counted and changes nothing.
+    /// Takes a packet from the gateway. What it cannot read is counted and changes nothing.
+    ///
+    /// A packet of an earlier session, or of a task that the device does not have, is ignored.
     pub fn handle_packet(
         &mut self,
         now: Instant,
@@ -146,11 +153,7 @@ impl<S: Storage> Device<S> {
         sensors: &mut impl Sensors,
     ) {
         match message {
-            FromGateway::Invite if self.connected => {
-                self.unanswered_hellos = 0;
-                let earliest = self.last_hello.map_or(now, |last| last.after(HELLO_SPACING_US));
-                self.next_hello = Some(earliest.max(now));
-            }
+            FromGateway::Invite if self.connected => self.start_hellos(now),
             FromGateway::Stranger => self.announce(Event::Stranger),
             FromGateway::Welcome {
                 boot,
@@ -173,6 +176,11 @@ impl<S: Storage> Device<S> {
                         self.announce(Event::Joined { channel: id.into(), new_role });
                     }
                     Err(refusal) => {
+                        // The welcome ended the earlier role's session, so nobody hears that any more.
+                        if let Some(held) = self.tasks.iter_mut().find(|held| held.id == id) {
+                            held.answered_hello = Some(hello_sent_at);
+                            held.task.close();
+                        }
                         self.declined = Some((id, refusal));
                         self.announce(Event::Declined(refusal));
                     }

@@ -126,7 +126,7 @@ impl<S: Storage> Task<S> {
         let oldest_useful =
             self.schedule.slot_at(unix_us.saturating_sub(self.schedule.wait_us)).next();
         let key = self.next_key.max(oldest_useful.min(self.schedule.slot_at(unix_us)));
-        if self.schedule.start_us(key) > unix_us {
+        if self.start_us(key).is_none_or(|start_us| start_us > unix_us) {
             return;
         }
         self.next_key = key.next();
@@ -137,6 +137,11 @@ impl<S: Storage> Task<S> {
         self.sites
             .sense(&self.readings, &mut Slot::new(now, key, &mut self.link, &mut self.ledger));
         self.keep_alive(now);
+    }
+
+    /// `None` for a slot beyond the clock's range, which never starts.
+    fn start_us(&self, key: Key) -> Option<u64> {
+        Some(self.schedule.start_us(key)).filter(|start_us| *start_us < u64::MAX)
     }
 
     fn keep_alive(&mut self, now: Instant) {
@@ -165,7 +170,7 @@ impl<S: Storage> Task<S> {
 
     pub fn poll_timeout(&self) -> Option<Instant> {
         let next_slot =
-            self.clock.map(|clock| clock.instant_at(self.schedule.start_us(self.next_key)));
+            self.clock.and_then(|clock| Some(clock.instant_at(self.start_us(self.next_key)?)));
         sooner(next_slot, self.link.poll_timeout())
     }
 }

@@ -18,15 +18,25 @@ pub(crate) struct Pending<S: Storage> {
     width: usize,
     len: usize,
     next: usize,
+    /// No record that is held has a higher key.
+    highest: Option<Key>,
 }
 
 impl<S: Storage> Pending<S> {
     pub fn new(storage: &mut S, records: usize, width: usize) -> Result<Self, S::Full> {
         let readings = storage.take(records.saturating_mul(width))?;
-        Ok(Self { keys: storage.take(records)?, readings, width, len: 0, next: 0 })
+        Ok(Self { keys: storage.take(records)?, readings, width, len: 0, next: 0, highest: None })
     }
 
     pub fn push(&mut self, key: Key, readings: &[Reading]) {
+        if self.highest >= Some(key) {
+            // The clock went back. Two records under one key would let a label train twice.
+            self.keys[..self.len]
+                .iter_mut()
+                .filter(|held| **held >= key)
+                .for_each(|held| *held = TAKEN);
+        }
+        self.highest = Some(key);
         if let Some(place) = self.claim(key) {
             place.copy_from_slice(readings);
         }
@@ -77,15 +87,16 @@ impl<S: Storage> Stored for Pending<S> {
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        (self.len, self.next) = (0, 0);
+        (self.len, self.next, self.highest) = (0, 0, None);
         let records = from.count()?;
         for record in 0..=records {
             for _ in 0..from.get::<usize>()?.min(self.keys.len()) {
                 self.claim(TAKEN);
             }
             if record < records {
-                let width = self.width;
-                let mut place = self.claim(from.fresh()?);
+                let (key, width) = (from.fresh()?, self.width);
+                self.highest = self.highest.max(Some(key));
+                let mut place = self.claim(key);
                 for feature in 0..width {
                     let reading = from.fresh()?;
                     place.iter_mut().for_each(|place| place[feature] = reading);
@@ -121,6 +132,19 @@ mod tests {
         }
         assert_eq!(pending.take(TAKEN), None);
         assert_eq!(pending.take(Key(0)), None);
+    }
+
+    #[test]
+    fn a_key_that_comes_round_again_is_still_given_once_even_after_a_restore() {
+        let mut restored = holding(8, []);
+        copy_by_snapshot(&holding(8, 1..=4), &mut restored).unwrap();
+        for mut pending in [holding(8, 1..=4), restored] {
+            [3, 4].into_iter().for_each(|key| pending.push(Key(key), &row(100 + key)));
+            for (key, readings) in [(2, row(2)), (3, row(103)), (4, row(104))] {
+                assert_eq!(pending.take(Key(key)), Some(&readings[..]));
+                assert_eq!(pending.take(Key(key)), None);
+            }
+        }
     }
 
     #[test]

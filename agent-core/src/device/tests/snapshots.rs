@@ -1,0 +1,98 @@
+//! Saving and restoring a device.
+
+use super::bench::*;
+use crate::device::{Device, SensorId, Sensors};
+use crate::fusion::Down;
+use crate::garbage::damaged_versions;
+use crate::learn::Reading;
+use crate::snapshot::RestoreError;
+use crate::storage::{Arena, Heap, Storage};
+use crate::time::Key;
+use crate::wire::Capacity;
+
+fn restore<S: Storage>(storage: S, snapshot: &[u8]) -> Result<Device<S>, RestoreError> {
+    Device::new(storage, Capacity::BOARD, BOOT).restore(snapshot, &mut Room)
+}
+
+/// A device that has learned from slots 1 to 10, and awaits the labels of 11 to 13.
+fn seasoned() -> Bench {
+    let mut bench = Bench::joined(&simple_role());
+    bench.teach(10);
+    bench.run_slots(3);
+    bench
+}
+
+#[test]
+fn a_restored_device_votes_learns_and_counts_like_one_that_never_stopped() {
+    fn carry_on<S: Storage>(bench: &mut Bench<S>) -> (Vec<Ballot>, Vec<u8>) {
+        assert_eq!(bench.rejoin(&simple_role()), [joined(false)]);
+        bench.send(Key(0), &Down::Route { seat: 0, cut: 0.5, gate: None });
+        // One label has trained already, and one has not.
+        [5, 12].into_iter().for_each(|slot| bench.label(Key(START + slot)));
+        (bench.teach(200), bench.snapshot())
+    }
+    let mut original = seasoned();
+    let mut memory = [0; Capacity::BOARD.memory_bytes as usize / 8];
+    let device = restore(Arena::<1>::new(&mut memory), &original.snapshot()).unwrap();
+    let mut restarted = Bench::around(device, 0);
+    restarted.offset_us = original.unix_us();
+    assert_eq!(carry_on(&mut restarted), carry_on(&mut original));
+}
+
+#[test]
+fn a_restored_device_reads_nothing_until_it_is_told_the_time() {
+    assert_eq!(restore(Heap, &seasoned().snapshot()).unwrap().poll_timeout(), None);
+}
+
+#[test]
+fn a_device_without_roles_has_these_golden_bytes() {
+    let body = b"\x66device\x01\x00";
+    let checksum = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(body);
+    assert_eq!(Bench::connected().snapshot(), [&body[..], &checksum.to_le_bytes()].concat());
+}
+
+#[test]
+fn a_damaged_snapshot_is_refused() {
+    let snapshot = seasoned().snapshot();
+    for damaged in damaged_versions(&snapshot).iter().filter(|bytes| **bytes != snapshot) {
+        assert_eq!(restore(Heap, damaged).err(), Some(RestoreError::Damaged));
+    }
+}
+
+#[test]
+fn nonsense_under_a_good_checksum_is_refused_or_gives_a_device_that_runs() {
+    let snapshot = seasoned().snapshot();
+    let checksum = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
+    let mut restored = 0;
+    for mut body in damaged_versions(&snapshot[..snapshot.len() - 4]) {
+        body.extend(checksum.checksum(&body).to_le_bytes());
+        let Ok(device) = restore(Heap, &body) else { continue };
+        let mut bench = Bench::around(device, 0);
+        if matches!(bench.welcome(&simple_role())[..], [event] if event == joined(false)) {
+            assert_eq!(slots_of(&bench.teach(2)), [1, 2]);
+            restored += 1;
+        }
+    }
+    assert!(restored > 100);
+}
+
+#[test]
+fn a_snapshot_does_not_fit_a_device_that_has_lost_a_sensor_or_memory() {
+    struct Bare;
+    impl Sensors for Bare {
+        fn find(&mut self, _: &str) -> Option<SensorId> {
+            None
+        }
+
+        fn read(&mut self, _: SensorId, _: Key) -> Reading {
+            Reading::MISSING
+        }
+    }
+    let snapshot = seasoned().snapshot();
+    let without_sensor = Device::new(Heap, Capacity::BOARD, BOOT).restore(&snapshot, &mut Bare);
+    assert_eq!(without_sensor.err(), Some(RestoreError::Mismatch));
+    assert_eq!(
+        restore(Arena::<1>::new(&mut [0; 100]), &snapshot).err(),
+        Some(RestoreError::Mismatch)
+    );
+}
