@@ -1,1 +1,17 @@
-//! x
+//! The Fogline gateway: it gives devices their roles, turns what they send into decisions, and
+//! learns from labels.
+//!
+//! This library exists for the `fogline-gateway` program, and has no stable interface.
+
+mod cli;
+mod demo;
+mod deployment;
+mod engine;
+mod fusion;
+mod learn;
+mod live;
+mod report;
+mod sim;
+
+#[doc(hidden)]
+pub use cli::main;

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `fogline-gateway` program.
+
+fn main() -> std::process::ExitCode {
+    fogline_gateway::main()
+}

@@ -59,7 +59,8 @@ impl FromStr for Override {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE, such as method=hdsm")?;
+        let (key, value) =
+            text.split_once('=').ok_or("write it as KEY=VALUE, such as method=hdsm")?;
         Ok(Self { key: key.trim().to_owned(), value: value.trim().to_owned() })
     }
 }
@@ -80,7 +81,8 @@ impl Document {
         }
         let text = str::from_utf8(&bytes).map_err(|error| {
             let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
-            Origin { line: Some(line), ..file }.error("this is not UTF-8 text. Save the file as UTF-8")
+            Origin { line: Some(line), ..file }
+                .error("this is not UTF-8 text. Save the file as UTF-8")
         })?;
         Self::parse(&name, text)
     }
@@ -93,7 +95,8 @@ impl Document {
             line: Some(1 + line_ends.partition_point(|end| *end < offset)),
         };
         let table = DeTable::parse(text).map_err(|error| {
-            locate(error.span().map_or(0, |span| span.start)).error(format!("this is not valid TOML: {}", error.message()))
+            locate(error.span().map_or(0, |span| span.start))
+                .error(format!("this is not valid TOML: {}", error.message()))
         })?;
         let content = convert(&DeValue::Table(table.into_inner()), "", &locate);
         Ok(Self(Value { key: String::new(), origin: Origin { line: None, ..locate(0) }, content }))
@@ -105,14 +108,21 @@ impl Document {
 
     /// Overrides a key of the table at `path`. The key may be dotted, and the value is TOML or else text.
     pub fn set(&mut self, path: &[&str], change: &Override) -> Result<(), DeploymentError> {
-        let origin = Origin { source: format!("--set {}", quoted(&format!("{}={}", change.key, change.value))).into(), line: None };
+        let origin = Origin {
+            source: format!("--set {}", quoted(&format!("{}={}", change.key, change.value))).into(),
+            line: None,
+        };
         let mut value = &mut self.0;
         for key in path.iter().copied().chain(change.key.split('.')) {
             let Content::Table(entries) = &mut value.content else {
                 return Err(origin.error(format!("{} has no keys inside it", quoted(&value.key))));
             };
             let place = entries.iter().position(|entry| entry.key == key).unwrap_or_else(|| {
-                entries.push(Value { key: key.to_owned(), origin: origin.clone(), content: Content::Table(Vec::new()) });
+                entries.push(Value {
+                    key: key.to_owned(),
+                    origin: origin.clone(),
+                    content: Content::Table(Vec::new()),
+                });
                 entries.len() - 1
             });
             value = &mut entries[place];
@@ -142,14 +152,16 @@ fn convert(value: &DeValue<'_>, key: &str, locate: &impl Fn(usize) -> Origin) ->
         DeValue::Float(float) => Content::Number(float.as_str().parse().unwrap_or(f64::NAN)),
         DeValue::Boolean(flag) => Content::Flag(*flag),
         DeValue::Datetime(time) => Content::Text(time.to_string()),
-        DeValue::Array(items) => {
-            Content::List(items.iter().map(|item| child(key, item.span().start, item.get_ref())).collect())
-        }
+        DeValue::Array(items) => Content::List(
+            items.iter().map(|item| child(key, item.span().start, item.get_ref())).collect(),
+        ),
         DeValue::Table(table) => {
             let mut entries: Vec<_> = table.iter().collect();
             // Errors are then found from the top of the file down.
             entries.sort_by_key(|(key, _)| key.span().start);
-            let entry = |(key, value): (&toml::Spanned<toml::de::DeString<'_>>, _)| child(key.get_ref(), key.span().start, toml::Spanned::get_ref(value));
+            let entry = |(key, value): (&toml::Spanned<toml::de::DeString<'_>>, _)| {
+                child(key.get_ref(), key.span().start, toml::Spanned::get_ref(value))
+            };
             Content::Table(entries.into_iter().map(entry).collect())
         }
     }

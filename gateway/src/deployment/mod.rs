@@ -1,5 +1,6 @@
 //! The deployment file: read, checked, and turned into what each task and device must do.
 
+mod classes;
 mod document;
 mod task;
 #[cfg(test)]
@@ -12,8 +13,9 @@ use std::path::Path;
 
 use fogline_agent::internal::{BrokerAddress, did_you_mean, listed, quoted};
 
+pub(crate) use classes::Classes;
 pub(crate) use document::{DeploymentError, Document, Origin, Override};
-pub(crate) use task::{Kind, TaskPlan, SCHEDULE_KEYS};
+pub(crate) use task::{Kind, SCHEDULE_KEYS, TaskPlan};
 pub(crate) use value::{Section, Value, duration_text};
 
 /// The most tasks in a deployment.
@@ -28,7 +30,8 @@ pub(crate) enum Broker {
 }
 
 impl Broker {
-    pub const USUAL_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 1883);
+    pub const USUAL_ADDRESS: SocketAddr =
+        SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 1883);
 }
 
 /// A deployment that has passed every check.
@@ -50,19 +53,28 @@ impl Deployment {
     }
 
     /// The deployment with only one of its tasks, whose keys are overridden.
-    pub fn of_one_task(mut document: Document, task: Option<&str>, overrides: &[Override]) -> Result<Self, DeploymentError> {
+    pub fn of_one_task(
+        mut document: Document,
+        task: Option<&str>,
+        overrides: &[Override],
+    ) -> Result<Self, DeploymentError> {
         // The whole file is checked, but a key that is overridden need not be right in it.
-        let names: Vec<String> = Self::tasks_in(&Self::top(&document)?)?.map(|task| task.key().to_owned()).collect();
+        let names: Vec<String> =
+            Self::tasks_in(&Self::top(&document)?)?.map(|task| task.key().to_owned()).collect();
         let choices = || names.iter().map(String::as_str);
         let name = match (task, &names[..]) {
             (None, [only]) => only,
             (None, _) => {
-                let cause = format!("there are several tasks. Choose one with --task: {}", listed(choices()));
+                let cause = format!(
+                    "there are several tasks. Choose one with --task: {}",
+                    listed(choices())
+                );
                 return Err(document.root().error(cause));
             }
             (Some(name), _) if choices().any(|known| known == name) => name,
             (Some(name), _) => {
-                let cause = format!("there is no task {}. {}", quoted(name), did_you_mean(name, choices()));
+                let cause =
+                    format!("there is no task {}. {}", quoted(name), did_you_mean(name, choices()));
                 return Err(document.root().error(cause));
             }
         };
@@ -80,14 +92,17 @@ impl Deployment {
         let broker = read_broker(&top, &mut warnings)?;
         if let Some(http) = top.get("http") {
             http.section(&["listen"])?.get("listen").map(Value::socket_address).transpose()?;
-            warnings.push(http.error("this release serves no HTTP, so [http] has no effect").to_string());
+            warnings.push(
+                http.error("this release serves no HTTP, so [http] has no effect").to_string(),
+            );
         }
         let mut tasks: Vec<TaskPlan> = Vec::new();
         for value in Self::tasks_in(&top)? {
             let task = TaskPlan::read(value)?;
             if let Some(twin) = tasks.iter().find(|other| other.id == task.id) {
                 let (a, b) = (quoted(&task.name), quoted(&twin.name));
-                return Err(value.error(format!("the names {a} and {b} hash to the same task id. Rename one")));
+                return Err(value
+                    .error(format!("the names {a} and {b} hash to the same task id. Rename one")));
             }
             tasks.push(task);
         }
@@ -99,9 +114,18 @@ impl Deployment {
         document.root().section(&["name", "broker", "http", "tasks"])
     }
 
-    fn tasks_in<'a>(top: &Section<'a>) -> Result<impl Iterator<Item = &'a Value> + use<'a>, DeploymentError> {
-        let tasks = top.get("tasks").ok_or_else(|| top.error("there is no task. Add one, such as [tasks.occupancy]"))?;
+    fn tasks_in<'a>(
+        top: &Section<'a>,
+    ) -> Result<impl Iterator<Item = &'a Value> + use<'a>, DeploymentError> {
+        let tasks = top
+            .get("tasks")
+            .ok_or_else(|| top.error("there is no task. Add one, such as [tasks.occupancy]"))?;
         Ok(tasks.entries(1..=MAX_TASKS)?.iter())
+    }
+
+    /// A task's place in [`tasks`](Self::tasks).
+    pub fn task(&self, name: &str) -> Option<usize> {
+        self.tasks.binary_search_by(|task| task.name.as_str().cmp(name)).ok()
     }
 
     /// A device's place in [`devices`](Self::devices).
@@ -111,18 +135,22 @@ impl Deployment {
 }
 
 fn devices_of(tasks: &[TaskPlan]) -> Vec<String> {
-    let names: BTreeSet<&String> = tasks.iter().flat_map(|task| &task.roles).map(|role| &role.device).collect();
+    let names: BTreeSet<&String> =
+        tasks.iter().flat_map(|task| &task.roles).map(|role| &role.device).collect();
     names.into_iter().cloned().collect()
 }
 
 fn read_broker(top: &Section<'_>, warnings: &mut Vec<String>) -> Result<Broker, DeploymentError> {
-    let Some(broker) = top.get("broker") else { return Ok(Broker::Embedded(Broker::USUAL_ADDRESS)) };
+    let Some(broker) = top.get("broker") else {
+        return Ok(Broker::Embedded(Broker::USUAL_ADDRESS));
+    };
     let broker = broker.section(&["url", "listen"])?;
     match (broker.get("url"), broker.get("listen")) {
-        (Some(_), Some(listen)) => {
-            Err(listen.error("`listen` is for the embedded broker, and `url` names another. Remove one"))
+        (Some(_), Some(listen)) => Err(listen
+            .error("`listen` is for the embedded broker, and `url` names another. Remove one")),
+        (Some(url), None) => {
+            url.text()?.parse().map(Broker::External).map_err(|cause| url.error(cause))
         }
-        (Some(url), None) => url.text()?.parse().map(Broker::External).map_err(|cause| url.error(cause)),
         (None, Some(listen)) => {
             let address = listen.socket_address()?;
             if !address.ip().is_loopback() {

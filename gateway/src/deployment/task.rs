@@ -4,7 +4,7 @@ use fogline_agent::internal::quoted;
 use fogline_core::Capacity;
 use fogline_core::internal::{Duty, Role, SECOND_US, Schedule, TaskId, to_vec};
 
-use super::{DeploymentError, Section, Value};
+use super::{Classes, DeploymentError, Section, Value};
 use crate::fusion::FusionSettings;
 
 const MILLISECOND_US: u64 = 1_000;
@@ -53,13 +53,20 @@ impl TaskPlan {
             let role = Role { schedule, duty: Duty::Fusion(duty) };
             role.fit(Capacity::HOST, Capacity::HOST.memory_bytes)
                 .map(|_| DeviceRole { device: device.to_owned(), encoded: to_vec(&role) })
-                .map_err(|refusal| value.error(format!("no agent can be device {}: {refusal}", quoted(device))))
+                .map_err(|refusal| {
+                    value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
+                })
         });
-        Ok(Self { id: TaskId::of(&name), name, schedule, roles: roles.into_iter().collect::<Result<_, _>>()?, kind: Kind::Fusion(settings) })
+        Ok(Self {
+            id: TaskId::of(&name),
+            name,
+            schedule,
+            roles: roles.into_iter().collect::<Result<_, _>>()?,
+            kind: Kind::Fusion(settings),
+        })
     }
 
-    /// The names of the task's classes.
-    pub fn classes(&self) -> &[String] {
+    pub fn classes(&self) -> &Classes {
         match &self.kind {
             Kind::Fusion(settings) => &settings.classes,
         }
@@ -70,11 +77,19 @@ fn read_schedule(task: &Section<'_>) -> Result<Schedule, DeploymentError> {
     let period_us = task.require("period", "\"60s\"")?.duration_us(MILLISECOND_US..=7 * DAY_US)?;
     // Half a second outlasts a hiccup of Wi-Fi or of a busy host, however short the period.
     let usual_wait_us = (period_us / 2).clamp(SECOND_US / 2, 5 * SECOND_US);
-    let wait_us = task.or("wait", usual_wait_us, |wait| wait.duration_us(MILLISECOND_US..=MAX_WAIT_SLOTS * period_us))?;
+    let wait_us = task.or("wait", usual_wait_us, |wait| {
+        wait.duration_us(MILLISECOND_US..=MAX_WAIT_SLOTS * period_us)
+    })?;
     let usual_heartbeat_us = (60 * period_us).clamp(SECOND_US, HOUR_US);
-    let heartbeat_us = task.or("heartbeat", usual_heartbeat_us, |beat| beat.duration_us(period_us..=7 * DAY_US))?;
+    let heartbeat_us =
+        task.or("heartbeat", usual_heartbeat_us, |beat| beat.duration_us(period_us..=7 * DAY_US))?;
     // A crystal that is 50 ppm out then drifts by a twentieth of the period or the wait at most.
     let sync_us = (1_000 * period_us.min(wait_us)).max(2 * SECOND_US);
     let slots = |span_us: u64| (span_us / period_us).max(1) as u32;
-    Ok(Schedule { period_us, wait_us, heartbeat_slots: slots(heartbeat_us), sync_slots: slots(sync_us) })
+    Ok(Schedule {
+        period_us,
+        wait_us,
+        heartbeat_slots: slots(heartbeat_us),
+        sync_slots: slots(sync_us),
+    })
 }

@@ -46,8 +46,13 @@ impl<'a> Section<'a> {
 
     /// A key that has no default. The error suggests `example` as its value.
     pub fn require(&self, key: &str, example: &str) -> Read<&'a Value> {
-        let owner = if self.table.key.is_empty() { "the deployment".to_owned() } else { quoted(&self.table.key) };
-        self.get(key).ok_or_else(|| self.error(format!("{owner} needs `{key}`, such as {key} = {example}")))
+        let owner = if self.table.key.is_empty() {
+            "the deployment".to_owned()
+        } else {
+            quoted(&self.table.key)
+        };
+        self.get(key)
+            .ok_or_else(|| self.error(format!("{owner} needs `{key}`, such as {key} = {example}")))
     }
 
     /// A key's value as `read` takes it, or the default.
@@ -112,7 +117,11 @@ impl Value {
     pub fn entries(&self, count: RangeInclusive<usize>) -> Read<&[Self]> {
         match &self.content {
             Content::Table(entries) if count.contains(&entries.len()) => Ok(entries),
-            _ => Err(self.must_be(format!("a table of {} to {} entries", count.start(), count.end()))),
+            _ => Err(self.must_be(format!(
+                "a table of {} to {} entries",
+                count.start(),
+                count.end()
+            ))),
         }
     }
 
@@ -120,7 +129,13 @@ impl Value {
     pub fn distinct_texts(&self, count: RangeInclusive<usize>) -> Read<Vec<String>> {
         let items = match &self.content {
             Content::List(items) if count.contains(&items.len()) => items,
-            _ => return Err(self.must_be(format!("a list of {} to {} names", count.start(), count.end()))),
+            _ => {
+                return Err(self.must_be(format!(
+                    "a list of {} to {} names",
+                    count.start(),
+                    count.end()
+                )));
+            }
         };
         let mut texts = Vec::new();
         for item in items {
@@ -157,7 +172,11 @@ impl Value {
         if Topic::allows_name(&name) {
             Ok(name)
         } else {
-            Err(self.error(format!("{} cannot go in an MQTT topic: {}", quoted(&name), Topic::NAME_RULE)))
+            Err(self.error(format!(
+                "{} cannot go in an MQTT topic: {}",
+                quoted(&name),
+                Topic::NAME_RULE
+            )))
         }
     }
 
@@ -170,10 +189,16 @@ impl Value {
 
     pub fn count(&self, range: RangeInclusive<u32>) -> Read<u32> {
         match self.content {
-            Content::Number(number) if f64::from(number as u32) == number && range.contains(&(number as u32)) => {
+            Content::Number(number)
+                if f64::from(number as u32) == number && range.contains(&(number as u32)) =>
+            {
                 Ok(number as u32)
             }
-            _ => Err(self.must_be(format!("a whole number from {} to {}", range.start(), range.end()))),
+            _ => Err(self.must_be(format!(
+                "a whole number from {} to {}",
+                range.start(),
+                range.end()
+            ))),
         }
     }
 
@@ -200,7 +225,8 @@ impl Value {
 
     pub fn socket_address(&self) -> Read<SocketAddr> {
         let text = self.text().ok().map(|text| text.replacen("localhost:", "127.0.0.1:", 1));
-        text.and_then(|text| text.parse().ok()).ok_or_else(|| self.must_be("an address and a port, such as \"127.0.0.1:1883\""))
+        text.and_then(|text| text.parse().ok())
+            .ok_or_else(|| self.must_be("an address and a port, such as \"127.0.0.1:1883\""))
     }
 }
 

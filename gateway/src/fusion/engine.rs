@@ -51,7 +51,10 @@ impl<L: Learner> Fusion<L> {
         let members: Vec<_> = settings.sites_by_device().into_values().collect();
         let mut seats = vec![Seat::default(); settings.sites.len()];
         for (member, sites) in members.iter().enumerate() {
-            sites.iter().zip(0..=u8::MAX).for_each(|(&site, seat)| seats[site] = Seat { member, seat });
+            sites
+                .iter()
+                .zip(0..=u8::MAX)
+                .for_each(|(&site, seat)| seats[site] = Seat { member, seat });
         }
         Self {
             schedule,
@@ -84,8 +87,11 @@ impl<L: Learner> Fusion<L> {
     }
 
     fn is_complete(&self, key: Key, context: &Context<'_>) -> bool {
-        let awaited = |(seat, through): (&Seat, &Option<Key>)| *through < Some(key) && context.expects(seat.member);
-        self.reports.contains_key(&key) && !self.seats.iter().zip(&self.reported_through).any(awaited)
+        let awaited = |(seat, through): (&Seat, &Option<Key>)| {
+            *through < Some(key) && context.expects(seat.member)
+        };
+        self.reports.contains_key(&key)
+            && !self.seats.iter().zip(&self.reported_through).any(awaited)
     }
 
     fn decide(&mut self, key: Key, context: &mut Context<'_>) {
@@ -93,7 +99,8 @@ impl<L: Learner> Fusion<L> {
         let reports = self.reports.remove(&key).unwrap_or_else(|| no_reports(self.seats.len()));
         let silent = self.site_names.iter().zip(&reports).filter(|(_, report)| report.is_none());
         let missing: Vec<String> = silent.map(|(name, _)| name.clone()).collect();
-        let Answer { vote, memo, effort } = self.learner.decide(reports, &mut Downlink { key, seats: &self.seats, context });
+        let Answer { vote, memo, effort } =
+            self.learner.decide(reports, &mut Downlink { key, seats: &self.seats, context });
         let status = match (self.is_warm(), missing.is_empty()) {
             (false, _) => Status::WarmingUp,
             (true, false) => Status::Degraded,
@@ -118,7 +125,8 @@ impl<L: Learner> Fusion<L> {
         };
         self.labels_by_class[class.index()] += 1;
         if self.sites_learn {
-            (0..self.members.len()).for_each(|member| context.send(member, key, &Down::Label { class }));
+            (0..self.members.len())
+                .for_each(|member| context.send(member, key, &Down::Label { class }));
         }
         self.learner.learn(memo, class, &mut Downlink { key, seats: &self.seats, context });
         Outcome::Learned
@@ -141,16 +149,28 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         let unix_us = context.now.unix_us;
         if !std::mem::replace(&mut self.started, true) {
             // A restored task goes on from the oldest record that can still be decided in time.
-            let in_time = self.schedule.slot_at(unix_us.saturating_sub(self.schedule.wait_us)).next();
-            self.skip_to(self.next_key.map_or(self.schedule.slot_at(unix_us).next(), |next| next.max(in_time)));
+            let in_time =
+                self.schedule.slot_at(unix_us.saturating_sub(self.schedule.wait_us)).next();
+            self.skip_to(
+                self.next_key
+                    .map_or(self.schedule.slot_at(unix_us).next(), |next| next.max(in_time)),
+            );
         }
-        let mut downlink = Downlink { key: self.schedule.slot_at(unix_us), seats: &self.seats, context };
+        let mut downlink =
+            Downlink { key: self.schedule.slot_at(unix_us), seats: &self.seats, context };
         self.members[member].iter().for_each(|&site| self.learner.greet(site, &mut downlink));
     }
 
-    fn handle_message(&mut self, member: usize, key: Key, message: &[u8], context: &mut Context<'_>) -> Result<(), Rejection> {
+    fn handle_message(
+        &mut self,
+        member: usize,
+        key: Key,
+        message: &[u8],
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection> {
         let message: Up<'_> = decode(message)?;
-        let site = *self.members[member].get(usize::from(message.seat())).ok_or(Rejection::Malformed)?;
+        let site =
+            *self.members[member].get(usize::from(message.seat())).ok_or(Rejection::Malformed)?;
         let report = self.learner.read(site, &message).ok_or(Rejection::Malformed)?;
         if key > self.horizon(context).next() {
             return Err(Rejection::Future);
@@ -158,7 +178,8 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         if self.undecided().is_none_or(|next| key < next) {
             return Err(Rejection::Late);
         }
-        let place = &mut self.reports.entry(key).or_insert_with(|| no_reports(self.seats.len()))[site];
+        let place =
+            &mut self.reports.entry(key).or_insert_with(|| no_reports(self.seats.len()))[site];
         if place.is_some() {
             return Err(Rejection::Duplicate);
         }
@@ -167,13 +188,20 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         Ok(())
     }
 
-    fn handle_label(&mut self, keys: Range<Key>, class: Class, context: &mut Context<'_>) -> Outcomes {
+    fn handle_label(
+        &mut self,
+        keys: Range<Key>,
+        class: Class,
+        context: &mut Context<'_>,
+    ) -> Outcomes {
         let mut outcomes = Outcomes::default();
         for key in self.history.keys_in(keys.clone()) {
             outcomes.add(self.learn(key, class, context));
         }
         let current = self.schedule.slot_at(context.now.unix_us);
-        let open = self.undecided().map_or(0..0, |next| next.max(keys.start).0..current.next().min(keys.end).0);
+        let open = self
+            .undecided()
+            .map_or(0..0, |next| next.max(keys.start).0..current.next().min(keys.end).0);
         for key in open.map(Key) {
             outcomes.add(match self.early_labels.entry(key) {
                 Entry::Occupied(first) => Outcome::of_repeat(*first.get(), class),
@@ -190,7 +218,9 @@ impl<L: Learner> TaskEngine for Fusion<L> {
     }
 
     fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {
-        while let Some(key) = self.undecided().filter(|key| self.schedule.start_us(*key) <= before_us) {
+        while let Some(key) =
+            self.undecided().filter(|key| self.schedule.start_us(*key) <= before_us)
+        {
             self.decide(key, context);
         }
         let Some(next) = self.next_key else { return };
@@ -226,6 +256,10 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         let key = self.undecided()?;
         // Devices whose clocks are a little fast can complete a record before its slot starts.
         let start_us = self.schedule.start_us(key);
-        Some(if start_us > unix_us && self.reports.contains_key(&key) { start_us } else { self.schedule.deadline_us(key) })
+        Some(if start_us > unix_us && self.reports.contains_key(&key) {
+            start_us
+        } else {
+            self.schedule.deadline_us(key)
+        })
     }
 }

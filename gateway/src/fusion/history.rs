@@ -73,7 +73,9 @@ mod tests {
     #[test]
     fn every_label_has_an_outcome_and_only_the_first_trains() {
         let mut history = History::new(2);
-        [(5, 'a'), (6, 'b'), (8, 'c')].into_iter().for_each(|(key, memo)| history.push(Key(key), memo));
+        [(5, 'a'), (6, 'b'), (8, 'c')]
+            .into_iter()
+            .for_each(|(key, memo)| history.push(Key(key), memo));
         let mut label = |key, class| history.label(Key(key), Class(class));
         assert_eq!(label(8, 1), Ok('c'));
         assert_eq!(label(6, 0), Ok('b'));

@@ -23,7 +23,11 @@ pub(super) trait Learner: Stored + Send {
     fn greet(&self, site: usize, sites: &mut Downlink<'_, '_>);
 
     /// Decides a record, from a report for each site that sent one in time.
-    fn decide(&mut self, reports: Vec<Option<Self::Report>>, sites: &mut Downlink<'_, '_>) -> Answer<Self::Memo>;
+    fn decide(
+        &mut self,
+        reports: Vec<Option<Self::Report>>,
+        sites: &mut Downlink<'_, '_>,
+    ) -> Answer<Self::Memo>;
 
     fn learn(&mut self, memo: Self::Memo, class: Class, sites: &mut Downlink<'_, '_>);
 }

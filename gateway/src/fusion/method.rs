@@ -30,6 +30,10 @@ impl Method {
         }
     }
 
+    pub fn has_trouble_sites(self) -> bool {
+        matches!(self, Self::Hdsm | Self::Podsm)
+    }
+
     pub(super) fn max_sites(self) -> usize {
         match self {
             Self::Hdsm | Self::Podsm => TroubleNetwork::MAX_SITES,
@@ -38,8 +42,14 @@ impl Method {
 }
 
 /// The engine of a task, with its method's learner.
-pub(crate) fn engine(settings: &FusionSettings, schedule: Schedule, seed: u64) -> Box<dyn TaskEngine> {
+pub(crate) fn engine(
+    settings: &FusionSettings,
+    schedule: Schedule,
+    seed: u64,
+) -> Box<dyn TaskEngine> {
     match settings.method {
-        Method::Hdsm | Method::Podsm => Box::new(Fusion::new(settings, schedule, TroubleNetwork::new(settings, seed))),
+        Method::Hdsm | Method::Podsm => {
+            Box::new(Fusion::new(settings, schedule, TroubleNetwork::new(settings, seed)))
+        }
     }
 }

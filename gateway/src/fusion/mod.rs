@@ -3,6 +3,7 @@
 //! `engine` gathers each record's reports, decides it once and keeps it for its label, whatever
 //! the method. A method supplies the `learner`.
 
+mod costs;
 mod engine;
 mod history;
 mod learner;
@@ -12,9 +13,10 @@ mod scoring;
 mod settings;
 mod trouble;
 
+pub(crate) use costs::{CostMeter, Costs};
 pub(crate) use learner::{Effort, NodeEffort};
 pub(crate) use method::{Method, engine};
 pub(crate) use rows::{Record, Records};
-pub(crate) use scoring::{ClassScore, Scoreboard};
+pub(crate) use scoring::{Scoreboard, Scores, share};
 pub(crate) use settings::FusionSettings;
 pub(crate) use trouble::TroubleEvent;

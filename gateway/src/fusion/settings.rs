@@ -8,13 +8,15 @@ use fogline_core::internal::fusion::{FusionRole, SiteRole};
 
 use super::Method;
 use super::trouble::TroubleSettings;
-use crate::deployment::{DeploymentError, Origin, Section, Value, SCHEDULE_KEYS};
+use crate::deployment::{Classes, DeploymentError, Origin, SCHEDULE_KEYS, Section, Value};
 
-const KEYS: [&str; 7] = ["classes", "label", "time", "method", "sites", "label_window", "memory_mb"];
-const MAX_CLASSES: usize = 255;
+const KEYS: [&str; 7] =
+    ["classes", "label", "time", "method", "sites", "label_window", "memory_mb"];
 const MAX_SITES: usize = 4_096;
 /// A week of minutes.
 const USUAL_LABEL_WINDOW: u32 = 10_080;
+const QUEUED_LABEL_BYTES: usize = 16;
+const FEEDBACK_BYTES: usize = 64 << 10;
 
 /// The name of a recording's column, and where the deployment asks for it.
 #[derive(Clone, Debug)]
@@ -33,7 +35,7 @@ pub(crate) struct SiteSettings {
 
 #[derive(Clone, Debug)]
 pub(crate) struct FusionSettings {
-    pub classes: Vec<String>,
+    pub classes: Classes,
     pub label: Option<ColumnName>,
     pub time: Option<ColumnName>,
     pub method: Method,
@@ -54,23 +56,34 @@ impl FusionSettings {
     }
 
     pub fn read(task: &Section<'_>) -> Result<Self, DeploymentError> {
-        let classes = task.require("classes", r#"["empty", "occupied"]"#)?.distinct_texts(2..=MAX_CLASSES)?;
+        let classes = Classes::read(task.require("classes", r#"["empty", "occupied"]"#)?)?;
         let column = |key| {
-            let read = |value: &Value| Ok(ColumnName { name: value.text()?, origin: value.origin().clone() });
+            let read = |value: &Value| {
+                Ok(ColumnName { name: value.text()?, origin: value.origin().clone() })
+            };
             task.get(key).map(read).transpose()
         };
         let (label, time) = (column("label")?, column("time")?);
         let method = task.or("method", Method::DEFAULT, |method| method.choice(&Method::NAMED))?;
         let table = task.require("sites", r#"{ air = { features = ["CO2"] } }"#)?;
-        let mut sites: Vec<_> = table.entries(1..=MAX_SITES)?.iter().map(|site| read_site(site, label.as_ref())).collect::<Result<_, _>>()?;
+        let mut sites: Vec<_> = table
+            .entries(1..=MAX_SITES)?
+            .iter()
+            .map(|site| read_site(site, label.as_ref()))
+            .collect::<Result<_, _>>()?;
         sites.sort_by(|a, b| a.name.cmp(&b.name));
         if sites.len() > method.max_sites() {
             let (count, most) = (sites.len(), method.max_sites());
-            return Err(table.error(format!("there are {count} sites, and method {} takes at most {most}", quoted(method.name()))));
+            return Err(table.error(format!(
+                "there are {count} sites, and method {} takes at most {most}",
+                quoted(method.name())
+            )));
         }
         let settings = Self {
-            label_window: task.or("label_window", USUAL_LABEL_WINDOW, |window| window.count(1..=1_000_000))?,
-            memory_bytes: task.or("memory_mb", 64, |memory| memory.count(1..=4_000))? as usize * 1_000_000,
+            label_window: task
+                .or("label_window", USUAL_LABEL_WINDOW, |window| window.count(1..=1_000_000))?,
+            memory_bytes: task.or("memory_mb", 64, |memory| memory.count(1..=4_000))? as usize
+                * 1_000_000,
             trouble: TroubleSettings::read(task, &sites)?,
             origin: task.origin().clone(),
             classes,
@@ -79,12 +92,16 @@ impl FusionSettings {
             method,
             sites,
         };
-        match settings.sites_by_device().into_iter().find(|(_, sites)| sites.len() > FusionRole::MAX_SITES) {
-            Some((device, _)) => {
-                Err(table.error(format!("device {} has more than the limit of {} sites", quoted(device), FusionRole::MAX_SITES)))
-            }
-            None => Ok(settings),
+        if let Some((device, _)) =
+            settings.sites_by_device().iter().find(|(_, sites)| sites.len() > FusionRole::MAX_SITES)
+        {
+            return Err(table.error(format!(
+                "device {} has more than the limit of {} sites",
+                quoted(device),
+                FusionRole::MAX_SITES
+            )));
         }
+        Ok(settings)
     }
 
     /// Each device's sites. Devices are in the order of members, and sites in that of seats.
@@ -98,7 +115,11 @@ impl FusionSettings {
 
     /// Shows each device's role to `visit`.
     pub fn map_roles<T>(&self, mut visit: impl FnMut(&str, FusionRole<'_>) -> T) -> Vec<T> {
-        let features: Vec<Vec<&str>> = self.sites.iter().map(|site| site.features.iter().map(String::as_str).collect()).collect();
+        let features: Vec<Vec<&str>> = self
+            .sites
+            .iter()
+            .map(|site| site.features.iter().map(String::as_str).collect())
+            .collect();
         let site_role = |&site: &usize| SiteRole {
             name: &self.sites[site].name,
             policy: self.method.policy(),
@@ -107,14 +128,27 @@ impl FusionSettings {
         let role_of = |(device, sites): (&str, Vec<usize>)| {
             let sites: Vec<_> = sites.iter().map(site_role).collect();
             let classes = self.classes.len() as u8;
-            visit(device, FusionRole { classes, label_window: self.label_window, sites: List::of(&sites) })
+            visit(
+                device,
+                FusionRole { classes, label_window: self.label_window, sites: List::of(&sites) },
+            )
         };
         self.sites_by_device().into_iter().map(role_of).collect()
     }
 
-    /// The features of all sites together.
+    /// Every site's features, one site after another.
+    pub fn features(&self) -> impl Iterator<Item = &str> {
+        self.sites.iter().flat_map(|site| &site.features).map(String::as_str)
+    }
+
     pub fn width(&self) -> usize {
-        self.sites.iter().map(|site| site.features.len()).sum()
+        self.features().count()
+    }
+
+    /// Room at the gateway for all that one device can be owed: a window of labels, and feedback.
+    pub fn spool_bytes(&self) -> usize {
+        let labels = if self.method.policy().learns() { self.label_window as usize } else { 0 };
+        labels * QUEUED_LABEL_BYTES + FEEDBACK_BYTES
     }
 }
 
@@ -125,7 +159,14 @@ fn read_site(value: &Value, label: Option<&ColumnName>) -> Result<SiteSettings, 
     let features = listed.distinct_texts(1..=FusionRole::MAX_FEATURES)?;
     if let Some(label) = label.filter(|label| features.contains(&label.name)) {
         let (site, label) = (quoted(&name), quoted(&label.name));
-        return Err(listed.error(format!("site {site} reads {label}, which is the label, so it would be told the answer")));
+        return Err(listed.error(format!(
+            "site {site} reads {label}, which is the label, so it would be told the answer"
+        )));
     }
-    Ok(SiteSettings { device: site.or("device", name.clone(), Value::name)?, name, features, origin: listed.origin().clone() })
+    Ok(SiteSettings {
+        device: site.or("device", name.clone(), Value::name)?,
+        name,
+        features,
+        origin: listed.origin().clone(),
+    })
 }

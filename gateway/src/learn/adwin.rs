@@ -63,7 +63,8 @@ impl Adwin {
 
     /// How the newer part differs from the older, at the first cut where that is significant.
     fn disagreement(&self, delta: f64) -> Option<Shift> {
-        let (len, events) = self.buckets().fold((0, 0), |sum, bucket| (sum.0 + bucket.0, sum.1 + bucket.1));
+        let (len, events) =
+            self.buckets().fold((0, 0), |sum, bucket| (sum.0 + bucket.0, sum.1 + bucket.1));
         let rate = events as f64 / len as f64;
         let variance = rate * (1.0 - rate);
         let caution = libm::log(2.0 * libm::log(len as f64) / delta);
@@ -74,9 +75,11 @@ impl Adwin {
             if older.min(newer) < SHORTEST_PART {
                 return None;
             }
-            let rise = (events - older_events) as f64 / newer as f64 - older_events as f64 / older as f64;
+            let rise =
+                (events - older_events) as f64 / newer as f64 - older_events as f64 / older as f64;
             let scarcity = 1.0 / older as f64 + 1.0 / newer as f64;
-            let chance = (2.0 * scarcity * variance * caution).sqrt() + 2.0 / 3.0 * scarcity * caution;
+            let chance =
+                (2.0 * scarcity * variance * caution).sqrt() + 2.0 / 3.0 * scarcity * caution;
             (rise.abs() > chance).then_some(if rise > 0.0 { Shift::Rose } else { Shift::Fell })
         })
     }
@@ -97,7 +100,9 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(3);
         let mut adwin = Adwin::default();
         let rates = spells.iter().flat_map(|&(len, rate)| std::iter::repeat_n(rate, len));
-        let found = rates.enumerate().filter_map(|(at, rate)| Some((at, adwin.observe(rng.f64() < rate, 0.002)?)));
+        let found = rates
+            .enumerate()
+            .filter_map(|(at, rate)| Some((at, adwin.observe(rng.f64() < rate, 0.002)?)));
         (found.collect(), adwin)
     }
 

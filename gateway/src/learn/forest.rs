@@ -69,7 +69,11 @@ impl Forest {
         let watched = (features.min((features as f64).sqrt().round() as usize + 1) - 1).max(1);
         let shape = TreeShape { features, classes, watched, max_bytes: max_bytes / (2 * TREES) };
         let mut dice = Dice::new(seed);
-        Self { shape, members: std::array::from_fn(|_| Member::new(Tree::new(&shape, &mut dice))), dice }
+        Self {
+            shape,
+            members: std::array::from_fn(|_| Member::new(Tree::new(&shape, &mut dice))),
+            dice,
+        }
     }
 
     /// The trees' probabilities, added up by their accuracy so far. `None` before any label.
@@ -108,7 +112,12 @@ mod tests {
 
     /// Runs the forest on a disc, whose inside is class 1 unless `flipped`, and returns its votes
     /// with the truth.
-    fn run(forest: &mut Forest, seed: u64, records: usize, flipped: bool) -> Vec<(Option<Vote>, Class)> {
+    fn run(
+        forest: &mut Forest,
+        seed: u64,
+        records: usize,
+        flipped: bool,
+    ) -> Vec<(Option<Vote>, Class)> {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut step = || {
             let point = [(); 4].map(|()| rng.f32() - 0.5);
@@ -121,7 +130,8 @@ mod tests {
     }
 
     fn accuracy(outcomes: &[(Option<Vote>, Class)]) -> f64 {
-        let right = outcomes.iter().filter(|(vote, truth)| vote.is_some_and(|vote| vote.class == *truth));
+        let right =
+            outcomes.iter().filter(|(vote, truth)| vote.is_some_and(|vote| vote.class == *truth));
         right.count() as f64 / outcomes.len() as f64
     }
 
@@ -140,13 +150,19 @@ mod tests {
     fn it_stays_under_its_memory_cap() {
         let mut forest = Forest::new(4, 2, 200_000, 1);
         run(&mut forest, 1, 5_000, false);
-        let bytes: usize = forest.members.iter().flat_map(Member::trees).map(|tree| tree.bytes(&forest.shape)).sum();
+        let bytes: usize = forest
+            .members
+            .iter()
+            .flat_map(Member::trees)
+            .map(|tree| tree.bytes(&forest.shape))
+            .sum();
         assert!(forest.is_capped() && bytes <= 200_000, "{bytes}");
     }
 
     #[test]
     fn a_restored_forest_goes_on_exactly_as_the_saved_one() {
-        let (mut saved, mut restored) = (Forest::new(4, 2, 8 << 20, 1), Forest::new(4, 2, 8 << 20, 99));
+        let (mut saved, mut restored) =
+            (Forest::new(4, 2, 8 << 20, 1), Forest::new(4, 2, 8 << 20, 99));
         run(&mut saved, 1, 2_000, false);
         run(&mut saved, 2, 40, true);
         copy_by_snapshot(&saved, &mut restored).unwrap();

@@ -1,6 +1,8 @@
 //! A Hoeffding tree's leaf: it answers by naive Bayes, and finds the split that it should become.
 
-use fogline_core::internal::{Class, Gaussian, Loader, NaiveBayes, Restored, Saver, Stored, require};
+use fogline_core::internal::{
+    Class, Gaussian, Loader, NaiveBayes, Restored, Saver, Stored, require,
+};
 use fogline_core::{Heap, Reading};
 
 /// Thresholds tried for each feature, spaced evenly over its range.
@@ -41,7 +43,9 @@ impl Leaf {
 
     /// What a leaf allocates, with the allocator's own overhead.
     pub fn heap_bytes(features: usize, classes: usize) -> usize {
-        let per_feature = size_of::<usize>() + (classes + 1) * size_of::<Gaussian>() + classes * size_of::<[f32; 2]>();
+        let per_feature = size_of::<usize>()
+            + (classes + 1) * size_of::<Gaussian>()
+            + classes * size_of::<[f32; 2]>();
         features * per_feature + 2 * classes * size_of::<f64>() + 5 * 16
     }
 
@@ -67,7 +71,10 @@ impl Leaf {
             let top = probabilities.iter().copied().fold(f32::MIN, f32::max);
             probabilities.iter_mut().for_each(|score| *score = libm::expf(*score - top));
         } else {
-            probabilities.iter_mut().zip(&self.class_weights).for_each(|(p, weight)| *p = *weight as f32);
+            probabilities
+                .iter_mut()
+                .zip(&self.class_weights)
+                .for_each(|(p, weight)| *p = *weight as f32);
         }
         let total = probabilities.iter().sum::<f32>().max(f32::MIN_POSITIVE);
         probabilities.iter_mut().for_each(|probability| *probability /= total);
@@ -76,15 +83,20 @@ impl Leaf {
     /// Learns a record with a weight that may be 0, and returns whether it had it right before.
     pub fn learn(&mut self, record: &[Reading], class: Class, weight: f64) -> bool {
         let by_bayes = first_largest(self.log_scores(record));
-        let commonest = first_largest(self.class_weights.iter().map(|&weight| (weight > 0.0).then_some(weight)));
+        let commonest = first_largest(
+            self.class_weights.iter().map(|&weight| (weight > 0.0).then_some(weight)),
+        );
         let is_right = |answer| answer == Some(class.index());
         let was_right = is_right(by_bayes.filter(|_| self.bayes_lead >= 0.0).or(commonest));
         if weight > 0.0 {
-            self.bayes_lead += weight * (f64::from(is_right(by_bayes)) - f64::from(is_right(commonest)));
+            self.bayes_lead +=
+                weight * (f64::from(is_right(by_bayes)) - f64::from(is_right(commonest)));
             self.bayes.learn(self.features.iter().map(|&feature| record[feature]), class, weight);
             self.class_weights[class.index()] += weight;
             self.weight_since_attempt += weight;
-            for (&feature, ranges) in self.features.iter().zip(self.ranges.chunks_mut(self.class_weights.len())) {
+            for (&feature, ranges) in
+                self.features.iter().zip(self.ranges.chunks_mut(self.class_weights.len()))
+            {
                 if let Some(value) = record[feature].get() {
                     let [least, greatest] = &mut ranges[class.index()];
                     (*least, *greatest) = (least.min(value), greatest.max(value));
@@ -108,7 +120,8 @@ impl Leaf {
     }
 
     pub fn fits(&self, features: usize, classes: usize) -> bool {
-        self.class_weights.len() == classes && self.features.iter().all(|feature| *feature < features)
+        self.class_weights.len() == classes
+            && self.features.iter().all(|feature| *feature < features)
     }
 }
 
@@ -118,7 +131,9 @@ fn first_largest<T: PartialOrd>(values: impl Iterator<Item = Option<T>>) -> Opti
 }
 
 fn best_split(feature: usize, classes: &[Gaussian], ranges: &[[f32; 2]]) -> Option<Candidate> {
-    let [least, greatest] = ranges.iter().fold([f32::MAX, f32::MIN], |all, one| [all[0].min(one[0]), all[1].max(one[1])]);
+    let [least, greatest] = ranges
+        .iter()
+        .fold([f32::MAX, f32::MIN], |all, one| [all[0].min(one[0]), all[1].max(one[1])]);
     let whole: Vec<f64> = classes.iter().map(Gaussian::weight).collect();
     let (total, bits) = weight_and_bits(&whole);
     let mut best: Option<Candidate> = None;
@@ -129,9 +144,12 @@ fn best_split(feature: usize, classes: &[Gaussian], ranges: &[[f32; 2]]) -> Opti
             sides[0][class] = gaussian.weight() * share_below(threshold, gaussian, range);
             sides[1][class] = gaussian.weight() - sides[0][class];
         }
-        let [(below, bits_below), (above, bits_above)] = sides.each_ref().map(|side| weight_and_bits(side));
+        let [(below, bits_below), (above, bits_above)] =
+            sides.each_ref().map(|side| weight_and_bits(side));
         let gain = bits - (below * bits_below + above * bits_above) / total;
-        if below.min(above) > SMALLEST_BRANCH * total && gain > best.as_ref().map_or(0.0, |best| best.gain) {
+        if below.min(above) > SMALLEST_BRANCH * total
+            && gain > best.as_ref().map_or(0.0, |best| best.gain)
+        {
             best = Some(Candidate { feature, threshold, gain, sides: sides.clone() });
         }
     }

@@ -23,13 +23,15 @@ impl Dice {
     /// Knuth's method, which suits a small mean.
     pub fn poisson(&mut self, mean: f64) -> u32 {
         let floor = libm::exp(-mean);
-        let products = std::iter::successors(Some(self.0.f64()), |product| Some(product * self.0.f64()));
+        let products =
+            std::iter::successors(Some(self.0.f64()), |product| Some(product * self.0.f64()));
         products.take_while(|product| *product > floor).count() as u32
     }
 
     /// A standard normal draw, by Box and Muller's transform.
     pub fn normal(&mut self) -> f64 {
-        libm::sqrt(-2.0 * libm::log(1.0 - self.0.f64())) * libm::cos(std::f64::consts::TAU * self.0.f64())
+        libm::sqrt(-2.0 * libm::log(1.0 - self.0.f64()))
+            * libm::cos(std::f64::consts::TAU * self.0.f64())
     }
 }
 

@@ -76,7 +76,9 @@ impl Tree {
     fn leaf_for(&self, record: &[Reading]) -> usize {
         let mut place = 0;
         while let Node::Fork(fork) = &self.nodes[place] {
-            let above = record[fork.feature].get().map_or(fork.missing_goes_above, |value| value > fork.threshold);
+            let above = record[fork.feature]
+                .get()
+                .map_or(fork.missing_goes_above, |value| value > fork.threshold);
             place = fork.below + usize::from(above);
         }
         place
@@ -90,7 +92,14 @@ impl Tree {
     }
 
     /// Learns a record with a weight that may be 0, and returns whether it had it right before.
-    pub fn learn(&mut self, shape: &TreeShape, record: &[Reading], class: Class, weight: f64, dice: &mut Dice) -> bool {
+    pub fn learn(
+        &mut self,
+        shape: &TreeShape,
+        record: &[Reading],
+        class: Class,
+        weight: f64,
+        dice: &mut Dice,
+    ) -> bool {
         let (place, may_grow) = (self.leaf_for(record), !self.is_full(shape));
         let Node::Leaf(leaf) = &mut self.nodes[place] else { return false };
         let was_right = leaf.learn(record, class, weight);
@@ -106,7 +115,8 @@ impl Tree {
     fn split(&mut self, shape: &TreeShape, place: usize, split: Candidate, dice: &mut Dice) {
         let Candidate { feature, threshold, sides, .. } = split;
         let missing_goes_above = sides[1].iter().sum::<f64>() > sides[0].iter().sum();
-        self.nodes[place] = Node::Fork(Fork { feature, threshold, below: self.nodes.len(), missing_goes_above });
+        self.nodes[place] =
+            Node::Fork(Fork { feature, threshold, below: self.nodes.len(), missing_goes_above });
         self.nodes.extend(sides.map(|class_weights| shape.new_leaf(class_weights, dice)));
     }
 
@@ -123,7 +133,10 @@ impl Tree {
     /// Whether a restored tree can be walked with records of this shape.
     pub fn fits(&self, shape: &TreeShape) -> bool {
         let sound = |(place, node): (usize, &Node)| match node {
-            Node::Fork(fork) => fork.feature < shape.features && (place + 1..self.nodes.len() - 1).contains(&fork.below),
+            Node::Fork(fork) => {
+                fork.feature < shape.features
+                    && (place + 1..self.nodes.len() - 1).contains(&fork.below)
+            }
             Node::Leaf(leaf) => leaf.fits(shape.features, shape.classes),
         };
         !self.nodes.is_empty() && self.nodes.iter().enumerate().all(sound)
@@ -175,7 +188,13 @@ mod tests {
             .map(|_| {
                 let [x, y] = [(); 2].map(|()| dice.0.f32());
                 let class = if x > 0.8 { 2 } else { u8::from((x > 0.3) == (y > 0.6)) };
-                tree.learn(shape, &[x, y].map(|value| Reading::new(value * scale)), Class(class), 1.0, &mut dice)
+                tree.learn(
+                    shape,
+                    &[x, y].map(|value| Reading::new(value * scale)),
+                    Class(class),
+                    1.0,
+                    &mut dice,
+                )
             })
             .collect();
         (outcomes[10_000..].iter().filter(|right| **right).count() as f64 / 10_000.0, tree)

@@ -13,19 +13,27 @@ pub(super) enum Rule {
 }
 
 impl Rule {
-    pub const NAMED: [(&str, Self); 3] =
-        [("max-confidence", Self::MaxConfidence), ("voting", Self::Voting), ("stacking", Self::Stacking)];
+    pub const NAMED: [(&str, Self); 3] = [
+        ("max-confidence", Self::MaxConfidence),
+        ("voting", Self::Voting),
+        ("stacking", Self::Stacking),
+    ];
 }
 
 pub(super) enum Aggregator {
     MaxConfidence,
     /// The dice break ties.
     Voting(Dice),
-    Stacking { forest: Box<Forest>, classes: usize },
+    Stacking {
+        forest: Box<Forest>,
+        classes: usize,
+    },
 }
 
 /// The most confident of some votes, with its tag. Ties go to the first.
-pub(super) fn most_confident<T>(votes: impl IntoIterator<Item = (T, Option<Vote>)>) -> Option<(T, Vote)> {
+pub(super) fn most_confident<T>(
+    votes: impl IntoIterator<Item = (T, Option<Vote>)>,
+) -> Option<(T, Vote)> {
     let cast = votes.into_iter().filter_map(|(tag, vote)| Some((tag, vote?)));
     cast.reduce(|best, next| if next.1.confidence > best.1.confidence { next } else { best })
 }
@@ -35,9 +43,10 @@ impl Aggregator {
         match rule {
             Rule::MaxConfidence => Self::MaxConfidence,
             Rule::Voting => Self::Voting(Dice::new(seed)),
-            Rule::Stacking => {
-                Self::Stacking { forest: Box::new(Forest::new(sites * (classes - 1), classes, max_bytes, seed)), classes }
-            }
+            Rule::Stacking => Self::Stacking {
+                forest: Box::new(Forest::new(sites * (classes - 1), classes, max_bytes, seed)),
+                classes,
+            },
         }
     }
 
@@ -47,7 +56,9 @@ impl Aggregator {
         Some(match self {
             Self::MaxConfidence => surest,
             Self::Voting(dice) => commonest(votes, dice),
-            Self::Stacking { forest, classes } => forest.vote(&indicators(votes, *classes)).unwrap_or(surest),
+            Self::Stacking { forest, classes } => {
+                forest.vote(&indicators(votes, *classes)).unwrap_or(surest)
+            }
         })
     }
 
@@ -65,14 +76,20 @@ fn commonest(votes: &[Option<Vote>], dice: &mut Dice) -> Vote {
     let most = cast.iter().map(|vote| support(&vote)).max();
     // Tied classes have equally many votes, so a random one of those votes is a fair draw.
     let leaders: Vec<&Vote> = cast.iter().filter(|vote| Some(support(vote)) == most).collect();
-    let mean = cast.iter().map(|vote| vote.confidence.probability()).sum::<f32>() / cast.len() as f32;
-    Vote { class: leaders[dice.0.u32(..leaders.len() as u32) as usize].class, confidence: Confidence::from_probability(mean) }
+    let mean =
+        cast.iter().map(|vote| vote.confidence.probability()).sum::<f32>() / cast.len() as f32;
+    Vote {
+        class: leaders[dice.0.u32(..leaders.len() as u32) as usize].class,
+        confidence: Confidence::from_probability(mean),
+    }
 }
 
 /// For each site and each class but the first, 1 if the site chose it. Classes have no order, so
 /// the trees must not see their numbers.
 fn indicators(votes: &[Option<Vote>], classes: usize) -> Vec<Reading> {
-    let indicator = |vote: Option<Vote>, class| vote.map_or(Reading::MISSING, |vote| Reading::new(f32::from(vote.class.index() == class)));
+    let indicator = |vote: Option<Vote>, class| {
+        vote.map_or(Reading::MISSING, |vote| Reading::new(f32::from(vote.class.index() == class)))
+    };
     votes.iter().flat_map(|&vote| (1..classes).map(move |class| indicator(vote, class))).collect()
 }
 
@@ -115,14 +132,20 @@ mod tests {
 
     #[test]
     fn maximum_confidence_takes_the_first_of_the_surest() {
-        assert_eq!(aggregator(Rule::MaxConfidence).combine(&[vote(0, 0.6), vote(2, 0.9), vote(1, 0.9)]), vote(2, 0.9));
+        assert_eq!(
+            aggregator(Rule::MaxConfidence).combine(&[vote(0, 0.6), vote(2, 0.9), vote(1, 0.9)]),
+            vote(2, 0.9)
+        );
     }
 
     #[test]
     fn voting_takes_the_commonest_class_at_the_mean_confidence_and_draws_ties() {
         let mut voting = aggregator(Rule::Voting);
         let combined = voting.combine(&[vote(1, 0.5), vote(2, 1.0), vote(1, 0.6)]).unwrap();
-        assert_eq!((combined.class, (combined.confidence.probability() * 100.0).round()), (Class(1), 70.0));
+        assert_eq!(
+            (combined.class, (combined.confidence.probability() * 100.0).round()),
+            (Class(1), 70.0)
+        );
         let tied = [vote(0, 0.5), None, vote(2, 0.9)];
         let zeros = (0..1000).filter(|_| voting.combine(&tied).unwrap().class == Class(0)).count();
         assert!((450..550).contains(&zeros), "{zeros}");
@@ -139,7 +162,11 @@ mod tests {
             stacking.learn(&votes, Class(truth));
             answer == Class(truth)
         };
-        let right = (0..1500).map(|_| step()).enumerate().filter(|&(record, right)| record >= 1000 && right).count();
+        let right = (0..1500)
+            .map(|_| step())
+            .enumerate()
+            .filter(|&(record, right)| record >= 1000 && right)
+            .count();
         assert!(right >= 495, "{right}");
     }
 }

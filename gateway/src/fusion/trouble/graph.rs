@@ -22,11 +22,23 @@ impl Graph {
         let mut columns = 0..;
         let primaries = settings.sites.len();
         let nodes = settings.sites.iter().enumerate().map(|(id, site)| {
-            Node::new(id, site.name.clone(), 0, columns.by_ref().take(site.features.len()).collect(), None)
+            Node::new(
+                id,
+                site.name.clone(),
+                0,
+                columns.by_ref().take(site.features.len()).collect(),
+                None,
+            )
         });
         // There can be one trouble site fewer than primaries, and a stacker.
         let forest_bytes = settings.memory_bytes / primaries;
-        Self { nodes: nodes.collect(), primaries, classes: settings.classes.len(), forest_bytes, next_id: primaries }
+        Self {
+            nodes: nodes.collect(),
+            primaries,
+            classes: settings.classes.len(),
+            forest_bytes,
+            next_id: primaries,
+        }
     }
 
     pub fn forest_bytes(&self) -> usize {
@@ -59,10 +71,22 @@ impl Graph {
     pub fn join(&mut self, pair: Pair, born: u64, seed: u64) -> Option<&mut Node> {
         let sources = self.both(pair)?;
         let columns = sources.map(|source| &source.columns[..]).concat();
-        let [first, second] = sources.map(|node| if node.order == 0 { node.name.clone() } else { format!("({})", node.name) });
+        let [first, second] = sources.map(|node| {
+            if node.order == 0 { node.name.clone() } else { format!("({})", node.name) }
+        });
         let order = 1 + sources[0].order.max(sources[1].order);
-        let site = TroubleSite::new(sources, born, Forest::new(columns.len(), self.classes, self.forest_bytes, seed));
-        self.nodes.push(Node::new(self.next_id, format!("{first} + {second}"), order, columns, Some(site)));
+        let site = TroubleSite::new(
+            sources,
+            born,
+            Forest::new(columns.len(), self.classes, self.forest_bytes, seed),
+        );
+        self.nodes.push(Node::new(
+            self.next_id,
+            format!("{first} + {second}"),
+            order,
+            columns,
+            Some(site),
+        ));
         self.next_id += 1;
         self.nodes.last_mut()
     }
@@ -93,7 +117,11 @@ impl Stored for Graph {
         for _ in 0..from.count()? {
             let (id, pair): (u32, Pair) = (from.get()?, from.fresh()?);
             let free = self.free();
-            require(id as usize >= self.next_id && pair[0] < pair[1] && pair.iter().all(|source| free.contains(source)))?;
+            require(
+                id as usize >= self.next_id
+                    && pair[0] < pair[1]
+                    && pair.iter().all(|source| free.contains(source)),
+            )?;
             self.next_id = id as usize;
             if let Some(Node { confidences, trouble: Some(site), .. }) = self.join(pair, 0, 0) {
                 confidences.restore(from)?;

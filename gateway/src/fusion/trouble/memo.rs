@@ -55,6 +55,9 @@ impl Memo {
     }
 
     pub(super) fn gather(&self, columns: &[usize]) -> Vec<Reading> {
-        columns.iter().map(|&column| self.readings.get(column).copied().unwrap_or_default()).collect()
+        columns
+            .iter()
+            .map(|&column| self.readings.get(column).copied().unwrap_or_default())
+            .collect()
     }
 }

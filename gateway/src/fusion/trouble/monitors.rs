@@ -110,6 +110,7 @@ impl RemovalMonitors {
     }
 
     pub fn fired(&self) -> Option<Removal> {
-        (self.usage.fires().then_some(Removal::LowUse)).or(self.gain.fires().then_some(Removal::LowGain))
+        (self.usage.fires().then_some(Removal::LowUse))
+            .or(self.gain.fires().then_some(Removal::LowGain))
     }
 }

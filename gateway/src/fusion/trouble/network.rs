@@ -48,7 +48,13 @@ impl TroubleNetwork {
             gate: (task.method == Method::Podsm).then_some(task.trouble.gate),
             classes,
             width: task.width(),
-            aggregator: Aggregator::new(task.trouble.rule, graph.primaries, classes, graph.forest_bytes(), dice.0.u64(..)),
+            aggregator: Aggregator::new(
+                task.trouble.rule,
+                graph.primaries,
+                classes,
+                graph.forest_bytes(),
+                dice.0.u64(..),
+            ),
             aggregator_busy_ns: 0,
             graph,
             pairs,
@@ -63,13 +69,21 @@ impl TroubleNetwork {
     }
 
     /// Books the primaries' reports, and returns which of them came with a fragment.
-    fn run_primaries(&mut self, reports: Vec<Option<Report>>, memo: &mut Memo, effort: &mut Effort) -> Vec<bool> {
+    fn run_primaries(
+        &mut self,
+        reports: Vec<Option<Report>>,
+        memo: &mut Memo,
+        effort: &mut Effort,
+    ) -> Vec<bool> {
         let mut run = |(node, report): (&mut Node, Option<Report>)| {
             let Some(Report { vote, fragment }) = report else { return false };
             memo.runs.push(node.run(vote));
             let Some(fragment) = fragment else { return false };
             memo.readings.resize(self.width, Reading::MISSING);
-            node.columns.iter().zip(fragment).for_each(|(&column, reading)| memo.readings[column] = reading);
+            node.columns
+                .iter()
+                .zip(fragment)
+                .for_each(|(&column, reading)| memo.readings[column] = reading);
             effort.count_fragment(node.columns.len());
             true
         };
@@ -77,13 +91,29 @@ impl TroubleNetwork {
     }
 
     /// The fragment that a source sends to the trouble site `target`. A primary has chosen already.
-    fn fragment(&self, key: Key, source: &Node, feed: &Feed, target: &Node, memo: &Memo) -> Option<Vec<Reading>> {
-        let unsure = memo.run(source.id)?.rank < self.settings.cut(target.columns.len(), source.thinning());
+    fn fragment(
+        &self,
+        key: Key,
+        source: &Node,
+        feed: &Feed,
+        target: &Node,
+        memo: &Memo,
+    ) -> Option<Vec<Reading>> {
+        let unsure =
+            memo.run(source.id)?.rank < self.settings.cut(target.columns.len(), source.thinning());
         let gate = self.gate.and_then(|form| feed.gate(form));
-        unsure.then(|| memo.gather(&source.columns)).filter(|fragment| !gate.is_some_and(|gate| gate.withholds(key, fragment)))
+        unsure
+            .then(|| memo.gather(&source.columns))
+            .filter(|fragment| !gate.is_some_and(|gate| gate.withholds(key, fragment)))
     }
 
-    fn run_trouble_sites(&mut self, forwarded: &[bool], memo: &mut Memo, effort: &mut Effort, sites: &Downlink<'_, '_>) {
+    fn run_trouble_sites(
+        &mut self,
+        forwarded: &[bool],
+        memo: &mut Memo,
+        effort: &mut Effort,
+        sites: &Downlink<'_, '_>,
+    ) {
         for place in self.graph.primaries..self.graph.nodes.len() {
             let node = &self.graph.nodes[place];
             let Some(site) = &node.trouble else { continue };
@@ -100,7 +130,9 @@ impl TroubleNetwork {
             let Some(site) = &mut node.trouble else { continue };
             site.observe(sites.key, fragments.each_ref().map(Option::as_deref), self.gate);
             if let [Some(first), Some(second)] = fragments {
-                let vote = timed(sites.stopwatch(), &mut site.busy_ns, || site.forest.vote(&[first, second].concat()));
+                let vote = timed(sites.stopwatch(), &mut site.busy_ns, || {
+                    site.forest.vote(&[first, second].concat())
+                });
                 memo.runs.push(node.run(vote));
             }
         }
@@ -109,14 +141,21 @@ impl TroubleNetwork {
     /// The primaries' combined vote competes with the trouble sites'. Ties favour it, then the oldest.
     fn aggregate(&mut self, memo: &mut Memo, sites: &Downlink<'_, '_>) {
         let votes = memo.primary_votes(self.graph.primaries);
-        let combined = timed(sites.stopwatch(), &mut self.aggregator_busy_ns, || self.aggregator.combine(&votes));
+        let combined = timed(sites.stopwatch(), &mut self.aggregator_busy_ns, || {
+            self.aggregator.combine(&votes)
+        });
         let best_below = |order: usize| {
             let rivals = self.graph.trouble_sites().filter(|(node, _)| node.order < order);
-            most_confident([(None, combined)].into_iter().chain(rivals.map(|(node, _)| (Some(node), memo.vote(node.id)))))
+            most_confident(
+                [(None, combined)]
+                    .into_iter()
+                    .chain(rivals.map(|(node, _)| (Some(node), memo.vote(node.id)))),
+            )
         };
         let Some((supplier, answer)) = best_below(usize::MAX) else { return };
         let lower_answer = supplier.and_then(|node| best_below(node.order)).map(|(_, vote)| vote);
-        (memo.answer, memo.supplier, memo.lower_answer) = (Some(answer), supplier.map(|node| node.id), lower_answer);
+        (memo.answer, memo.supplier, memo.lower_answer) =
+            (Some(answer), supplier.map(|node| node.id), lower_answer);
     }
 
     fn feed_gates_back(&mut self, sites: &mut Downlink<'_, '_>) {
@@ -124,7 +163,11 @@ impl TroubleNetwork {
         let mut sources = Vec::new();
         for site in self.graph.nodes.iter_mut().filter_map(|node| node.trouble.as_mut()) {
             let starts_at = self.settings.batch.max(site.born + self.settings.batch / 2 + 1);
-            if self.decided.checked_sub(starts_at).is_some_and(|since| since.is_multiple_of(self.settings.feedback_interval)) {
+            if self
+                .decided
+                .checked_sub(starts_at)
+                .is_some_and(|since| since.is_multiple_of(self.settings.feedback_interval))
+            {
                 site.feeds.iter_mut().for_each(|feed| feed.feed_back(form));
                 sources.extend(site.sources);
             }
@@ -139,7 +182,10 @@ impl TroubleNetwork {
         }
         let (cut, gate) = self.graph.fed_by(id).map_or((0.0, None), |(node, site)| {
             let feed = &site.feeds[usize::from(site.sources[1] == id)];
-            (self.settings.cut(node.columns.len(), None), self.gate.and_then(|form| feed.gate(form)))
+            (
+                self.settings.cut(node.columns.len(), None),
+                self.gate.and_then(|form| feed.gate(form)),
+            )
         });
         sites.tell(id, |seat| Down::Route { seat, cut, gate });
     }
@@ -148,21 +194,33 @@ impl TroubleNetwork {
         let mut nodes = Vec::new();
         if self.settings.rule == Rule::Stacking {
             let busy_ns = std::mem::take(&mut self.aggregator_busy_ns);
-            nodes.push(NodeEffort { id: STACKER, sources: (0..self.graph.primaries).collect(), busy_ns });
+            nodes.push(NodeEffort {
+                id: STACKER,
+                sources: (0..self.graph.primaries).collect(),
+                busy_ns,
+            });
         }
         nodes.extend(self.graph.nodes.iter_mut().filter_map(|node| {
             let site = node.trouble.as_mut()?;
-            Some(NodeEffort { id: node.id, sources: site.sources.into(), busy_ns: std::mem::take(&mut site.busy_ns) })
+            Some(NodeEffort {
+                id: node.id,
+                sources: site.sources.into(),
+                busy_ns: std::mem::take(&mut site.busy_ns),
+            })
         }));
         nodes
     }
 
     fn train(&mut self, memo: &Memo, class: Class, sites: &mut Downlink<'_, '_>) {
         let votes = memo.primary_votes(self.graph.primaries);
-        timed(sites.stopwatch(), &mut self.aggregator_busy_ns, || self.aggregator.learn(&votes, class));
+        timed(sites.stopwatch(), &mut self.aggregator_busy_ns, || {
+            self.aggregator.learn(&votes, class)
+        });
         for node in self.graph.nodes.iter_mut().filter(|node| memo.run(node.id).is_some()) {
             let Some(site) = &mut node.trouble else { continue };
-            timed(sites.stopwatch(), &mut site.busy_ns, || site.forest.learn(&memo.gather(&node.columns), class));
+            timed(sites.stopwatch(), &mut site.busy_ns, || {
+                site.forest.learn(&memo.gather(&node.columns), class)
+            });
             site.taught.get_or_insert(self.decided);
             if !site.capped && site.forest.is_capped() {
                 site.capped = true;
@@ -186,16 +244,24 @@ impl Learner for TroubleNetwork {
     fn read(&self, site: usize, message: &Up<'_>) -> Option<Report> {
         let Up::Vote { vote, fragment, .. } = *message;
         let fragment: Option<Vec<Reading>> = fragment.map(|floats| floats.readings().collect());
-        let whole = fragment.as_ref().is_none_or(|fragment| fragment.len() == self.graph.nodes[site].columns.len());
-        (whole && vote.is_none_or(|vote| vote.class.index() < self.classes)).then_some(Report { vote, fragment })
+        let whole = fragment
+            .as_ref()
+            .is_none_or(|fragment| fragment.len() == self.graph.nodes[site].columns.len());
+        (whole && vote.is_none_or(|vote| vote.class.index() < self.classes))
+            .then_some(Report { vote, fragment })
     }
 
     fn greet(&self, site: usize, sites: &mut Downlink<'_, '_>) {
         self.route(site, sites);
     }
 
-    fn decide(&mut self, reports: Vec<Option<Report>>, sites: &mut Downlink<'_, '_>) -> Answer<Memo> {
-        let (mut memo, mut effort) = (Memo { serial: self.decided, ..Memo::default() }, Effort::default());
+    fn decide(
+        &mut self,
+        reports: Vec<Option<Report>>,
+        sites: &mut Downlink<'_, '_>,
+    ) -> Answer<Memo> {
+        let (mut memo, mut effort) =
+            (Memo { serial: self.decided, ..Memo::default() }, Effort::default());
         let forwarded = self.run_primaries(reports, &mut memo, &mut effort);
         self.run_trouble_sites(&forwarded, &mut memo, &mut effort, sites);
         self.aggregate(&mut memo, sites);

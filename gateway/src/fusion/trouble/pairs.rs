@@ -44,7 +44,11 @@ impl Pairs {
 
     /// The pairs that have earned a trouble site, by falling agreement, with no node in two.
     pub fn earned(&self) -> Vec<Pair> {
-        let mut fired: Vec<_> = self.watched.iter().filter_map(|(pair, monitor)| Some((*pair, monitor.fired()?))).collect();
+        let mut fired: Vec<_> = self
+            .watched
+            .iter()
+            .filter_map(|(pair, monitor)| Some((*pair, monitor.fired()?)))
+            .collect();
         fired.sort_by(|a, b| b.1.total_cmp(&a.1));
         let mut chosen: Vec<Pair> = Vec::new();
         for (pair, _) in fired {
@@ -71,7 +75,8 @@ impl Pairs {
         let before = self.barred.len();
         self.barred.retain(|pair, detectors| {
             !pair.iter().zip(detectors).any(|(&node, detector)| {
-                was_right(node).and_then(|right| detector.observe(right, BLACKLIST_DELTA)) == Some(Shift::Rose)
+                was_right(node).and_then(|right| detector.observe(right, BLACKLIST_DELTA))
+                    == Some(Shift::Rose)
             })
         });
         self.barred.len() < before

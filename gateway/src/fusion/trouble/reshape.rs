@@ -4,7 +4,6 @@
 //! over those that were decided before a site existed or had learned anything, so that rare or
 //! late labels do not condemn a site before it has had its chance.
 
-use fogline_core::Key;
 use fogline_core::internal::{Class, Vote};
 
 use super::TroubleNetwork;
@@ -17,8 +16,6 @@ use crate::fusion::learner::Downlink;
 /// A trouble site came or went.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TroubleEvent {
-    /// The record whose label brought it about.
-    pub key: Key,
     pub id: usize,
     /// Its sources, such as `(air + light) + sound`.
     pub name: String,
@@ -36,9 +33,13 @@ impl TroubleNetwork {
             self.watch_pairs(memo);
             earned = self.pairs.earned();
         }
-        let supplied = Supplied { was_right: is_right(memo.answer), lower_was_right: is_right(memo.lower_answer) };
+        let supplied = Supplied {
+            was_right: is_right(memo.answer),
+            lower_was_right: is_right(memo.lower_answer),
+        };
         let spent = self.watch_trouble_sites(memo, supplied);
-        let unbarred = self.pairs.observe_correctness(|node| memo.run(node).map(|run| is_right(run.vote)));
+        let unbarred =
+            self.pairs.observe_correctness(|node| memo.run(node).map(|run| is_right(run.vote)));
         if unbarred || !earned.is_empty() || !spent.is_empty() {
             earned.into_iter().for_each(|pair| self.create(pair, sites));
             spent.into_iter().for_each(|(id, removal)| self.remove(id, removal, sites));
@@ -48,19 +49,29 @@ impl TroubleNetwork {
 
     fn watch_pairs(&mut self, memo: &Memo) {
         self.pairs.observe_error(|pair| {
-            let nodes = self.graph.both(pair).filter(|nodes| nodes.iter().all(|node| node.existed_at(memo.serial)))?;
+            let nodes = self
+                .graph
+                .both(pair)
+                .filter(|nodes| nodes.iter().all(|node| node.existed_at(memo.serial)))?;
             let width = nodes[0].columns.len() + nodes[1].columns.len();
-            Some(nodes.map(|node| memo.run(node.id).is_some_and(|run| run.rank < self.settings.cut(width, node.thinning()))))
+            Some(nodes.map(|node| {
+                memo.run(node.id)
+                    .is_some_and(|run| run.rank < self.settings.cut(width, node.thinning()))
+            }))
         });
     }
 
     /// Returns the trouble sites that are to go. One that feeds another is not judged.
     fn watch_trouble_sites(&mut self, memo: &Memo, supplied: Supplied) -> Vec<(usize, Removal)> {
-        let feeding: Vec<usize> = self.graph.trouble_sites().flat_map(|(_, site)| site.sources).collect();
+        let feeding: Vec<usize> =
+            self.graph.trouble_sites().flat_map(|(_, site)| site.sources).collect();
         let judged = self.graph.nodes.iter_mut().filter(|node| !feeding.contains(&node.id));
         judged
             .filter_map(|node| {
-                let site = node.trouble.as_mut().filter(|site| site.taught.unwrap_or(site.born) <= memo.serial)?;
+                let site = node
+                    .trouble
+                    .as_mut()
+                    .filter(|site| site.taught.unwrap_or(site.born) <= memo.serial)?;
                 site.removal.update((memo.supplier == Some(node.id)).then_some(supplied));
                 Some((node.id, site.removal.fired()?))
             })
@@ -69,7 +80,8 @@ impl TroubleNetwork {
 
     fn create(&mut self, pair: Pair, sites: &mut Downlink<'_, '_>) {
         let Some(node) = self.graph.join(pair, self.decided, self.dice.0.u64(..)) else { return };
-        let event = TroubleEvent { key: sites.key, id: node.id, name: node.name.clone(), order: node.order, removal: None };
+        let event =
+            TroubleEvent { id: node.id, name: node.name.clone(), order: node.order, removal: None };
         sites.notice(Notice::Trouble(event));
         pair.into_iter().for_each(|source| self.route(source, sites));
     }
@@ -82,7 +94,7 @@ impl TroubleNetwork {
         let Some(site) = node.trouble else { return };
         self.pairs.forget(id);
         self.pairs.bar(site.sources);
-        let event = TroubleEvent { key: sites.key, id, name: node.name, order: node.order, removal: Some(removal) };
+        let event = TroubleEvent { id, name: node.name, order: node.order, removal: Some(removal) };
         sites.notice(Notice::Trouble(event));
         site.sources.into_iter().for_each(|source| self.route(source, sites));
     }

@@ -19,13 +19,18 @@ pub(crate) struct TroubleSettings {
 }
 
 impl TroubleSettings {
-    pub const KEYS: [&str; 6] = ["trouble_factor", "nominal_width", "batch", "feedback_interval", "aggregation", "gate"];
+    pub const KEYS: [&str; 6] =
+        ["trouble_factor", "nominal_width", "batch", "feedback_interval", "aggregation", "gate"];
 
     pub fn read(task: &Section<'_>, sites: &[SiteSettings]) -> Result<Self, DeploymentError> {
-        let mean_width = sites.iter().map(|site| site.features.len()).sum::<usize>() as f64 / sites.len() as f64;
+        let mean_width =
+            sites.iter().map(|site| site.features.len()).sum::<usize>() as f64 / sites.len() as f64;
         let multiplier = task.or("trouble_factor", 1.5, |factor| factor.number(0.0..=100.0))?;
-        let width = task.or("nominal_width", mean_width.round(), |width| width.number(1.0..=256.0))?;
-        let records = |key, default, least| task.or(key, default, |count| count.count(least..=1_000_000_000)).map(u64::from);
+        let width =
+            task.or("nominal_width", mean_width.round(), |width| width.number(1.0..=256.0))?;
+        let records = |key, default, least| {
+            task.or(key, default, |count| count.count(least..=1_000_000_000)).map(u64::from)
+        };
         let gates = [("bayes", GateForm::Bayes), ("published", GateForm::Published)];
         Ok(Self {
             factor: (multiplier * width) as f32,
@@ -41,7 +46,8 @@ impl TroubleSettings {
     /// A trouble source sees only the records that both of its own sources sent, so its cut is
     /// raised by as much: `thinning` is its agreement and its width.
     pub(super) fn cut(&self, joined_width: usize, thinning: Option<(f32, usize)>) -> f32 {
-        let reach = thinning.map_or(1.0, |(agreement, width)| agreement * (self.factor / width as f32).min(1.0));
+        let reach = thinning
+            .map_or(1.0, |(agreement, width)| agreement * (self.factor / width as f32).min(1.0));
         self.factor / (reach * joined_width as f32)
     }
 }

@@ -25,13 +25,18 @@ pub(super) struct Node {
 }
 
 impl Node {
-    pub fn new(id: usize, name: String, order: usize, columns: Vec<usize>, trouble: Option<TroubleSite>) -> Self {
+    pub fn new(
+        id: usize,
+        name: String,
+        order: usize,
+        columns: Vec<usize>,
+        trouble: Option<TroubleSite>,
+    ) -> Self {
         let Ok(confidences) = ConfidenceWindow::new(&mut Heap);
         Self { id, name, order, columns, confidences, trouble }
     }
 
     pub fn run(&mut self, vote: Option<Vote>) -> Run {
-        
         Run { node: self.id, vote, rank: self.confidences.rank(Vote::confidence_of(vote)) }
     }
 
@@ -71,11 +76,18 @@ impl Feed {
 
     /// The gate that the source is applying.
     pub fn gate(&self, form: GateForm) -> Option<Gate<'_>> {
-        self.fed_back.as_ref().map(|gate| Gate { form, prior: gate.prior, moments: Floats::of(&gate.moments) })
+        self.fed_back.as_ref().map(|gate| Gate {
+            form,
+            prior: gate.prior,
+            moments: Floats::of(&gate.moments),
+        })
     }
 
     pub fn feed_back(&mut self, form: GateForm) {
-        self.fed_back = Some(FedBack { prior: self.statistics.prior(form), moments: self.statistics.moments().collect() });
+        self.fed_back = Some(FedBack {
+            prior: self.statistics.prior(form),
+            moments: self.statistics.moments().collect(),
+        });
     }
 }
 
@@ -114,7 +126,12 @@ impl TroubleSite {
     }
 
     /// Books which fragments arrived for a record.
-    pub fn observe(&mut self, key: Key, fragments: [Option<&[Reading]>; 2], gate: Option<GateForm>) {
+    pub fn observe(
+        &mut self,
+        key: Key,
+        fragments: [Option<&[Reading]>; 2],
+        gate: Option<GateForm>,
+    ) {
         let sent = fragments.map(|fragment| fragment.is_some());
         if sent.contains(&true) {
             self.arrivals.push(sent);

@@ -22,7 +22,9 @@ impl PairWindow {
     }
 
     fn push_entry(&mut self, entry: u8) {
-        if self.entries.len() == WINDOW && let Some(oldest) = self.entries.pop_front() {
+        if self.entries.len() == WINDOW
+            && let Some(oldest) = self.entries.pop_front()
+        {
             self.counts[usize::from(oldest)] -= 1;
         }
         self.entries.push_back(entry);
@@ -39,7 +41,8 @@ impl PairWindow {
 
     /// How often each fact held.
     pub fn shares(&self) -> [f64; 2] {
-        [FIRST, SECOND].map(|alone| (self.count(alone) + self.count(BOTH)) / self.len().max(1) as f64)
+        [FIRST, SECOND]
+            .map(|alone| (self.count(alone) + self.count(BOTH)) / self.len().max(1) as f64)
     }
 
     /// 2 * (both held) / (times that either held), and 0 if neither ever did.

@@ -1,0 +1,37 @@
+//! `demo`
+
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use fogline_agent::internal::{Failure, block_on, stop_requested};
+
+#[derive(Args)]
+pub(super) struct Demo {
+    /// What to show
+    #[arg(value_enum, default_value_t = Scene::Office)]
+    scene: Scene,
+    /// Stop after this long, such as 30s [default: until Ctrl-C]
+    #[arg(long, value_parser = humantime::parse_duration)]
+    duration: Option<Duration>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Scene {
+    /// Three devices tell whether an office is empty, at work or in a meeting
+    Office,
+}
+
+impl Demo {
+    pub fn execute(self) -> Result<(), Failure> {
+        block_on(async {
+            let interrupted = stop_requested()?;
+            let stop = async {
+                let _ =
+                    tokio::time::timeout(self.duration.unwrap_or(Duration::MAX), interrupted).await;
+            };
+            match self.scene {
+                Scene::Office => crate::demo::office(stop).await,
+            }
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! The gateway's command line, a file to a command.
+
+mod check;
+mod demo;
+mod replay;
+mod run;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use fogline_agent::internal::{Failure, start_logging};
+
+/// Turns small sensors into one classifier that keeps learning.
+#[derive(Parser)]
+#[command(name = "fogline-gateway", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// See it work on simulated data, with nothing to set up
+    Demo(demo::Demo),
+    /// Validate a deployment, and show what each device will be asked for
+    Check(check::Check),
+    /// Run a deployment on recordings, and report its accuracy and traffic
+    Replay(replay::Replay),
+    /// Run a deployment until stopped
+    Run(run::Run),
+}
+
+/// The whole of the `fogline-gateway` program.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    start_logging(if matches!(command, Command::Run(_)) { "info" } else { "warn" });
+    Failure::report(match command {
+        Command::Demo(demo) => demo.execute(),
+        Command::Check(check) => check.execute(),
+        Command::Replay(replay) => replay.execute(),
+        Command::Run(run) => run.execute(),
+    })
+}
+
+/// Writes a result to standard output, without the panic of `print!` on a closed pipe.
+fn print(result: impl Display) -> Result<(), Failure> {
+    let mut out = io::stdout().lock();
+    write!(out, "{result}")
+        .and_then(|()| out.flush())
+        .map_err(|error| Failure::writing("the output", &error))
+}

@@ -1,0 +1,118 @@
+//! `replay`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use fogline_agent::internal::Failure;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::deployment::{Deployment, Document, Kind, Override};
+use crate::fusion::Records;
+use crate::report::{DecisionsFile, Report};
+use crate::sim::{self, ReplayOptions};
+
+#[derive(Args)]
+pub(super) struct Replay {
+    /// The deployment file
+    deployment: PathBuf,
+    /// Tables of readings and labels, played one after another
+    #[arg(required = true, value_name = "RECORDING")]
+    recordings: Vec<PathBuf>,
+    /// The task to replay, if there are several
+    #[arg(long)]
+    task: Option<String>,
+    /// Override a key of the task, such as method=hdsm
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Override>,
+    /// Reveal each row's label after this many more rows are decided
+    #[arg(long, value_name = "ROWS", default_value_t = 0)]
+    label_delay: u64,
+    /// Leave the first rows out of every score and count. They are still learned from
+    #[arg(long, value_name = "ROWS", default_value_t = 0)]
+    skip: u64,
+    /// Lose this share of the packets to and from devices
+    #[arg(long, value_name = "P", default_value_t = 0.0, value_parser = probability)]
+    loss: f64,
+    /// The same seed gives the same decisions
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+    /// Write every decision to a CSV file
+    #[arg(long, value_name = "FILE")]
+    decisions: Option<PathBuf>,
+    /// Print the report as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+fn probability(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or("give a share from 0 to 1, such as 0.05 for 5%")
+}
+
+impl Replay {
+    pub fn execute(self) -> Result<(), Failure> {
+        let document = Document::load(&self.deployment)?;
+        let report = self.play(&Arc::new(Deployment::of_one_task(
+            document,
+            self.task.as_deref(),
+            &self.set,
+        )?))?;
+        if self.json {
+            let json = serde_json::to_string(&report)
+                .map_err(|error| Failure::Other(error.to_string()))?;
+            super::print(format_args!("{json}\n"))
+        } else {
+            super::print(report)
+        }
+    }
+
+    fn play(&self, deployment: &Arc<Deployment>) -> Result<Report, Failure> {
+        let plan = &deployment.tasks[0];
+        let Kind::Fusion(settings) = &plan.kind;
+        if settings.label.is_none() {
+            return Err(settings.origin.error("a replay needs `label`, the recording's column of true classes, such as label = \"class\"").into());
+        }
+        let progress = self.progress_bar()?;
+        let inputs = self.recordings.iter().chain([&self.deployment]);
+        let mut decisions =
+            self.decisions.as_ref().map(|path| DecisionsFile::create(path, inputs)).transpose()?;
+        let mut records = Records::new(settings, plan.schedule.period_us, &self.recordings);
+        let Self { label_delay, skip, loss, seed, .. } = *self;
+        let mut replay =
+            sim::Replay::new(deployment, ReplayOptions { label_delay, skip, loss, seed });
+        let mut finished = false;
+        while !finished {
+            match records.read()? {
+                Some(record) => replay.play(record),
+                None => {
+                    replay.finish();
+                    finished = true;
+                }
+            }
+            while let Some(verdict) = replay.poll_verdict() {
+                decisions.as_mut().map_or(Ok(()), |file| file.write(plan, &verdict))?;
+            }
+            if records.bytes_read() != progress.position() {
+                progress.set_position(records.bytes_read());
+            }
+        }
+        decisions.map_or(Ok(()), DecisionsFile::commit)?;
+        Ok(replay.report())
+    }
+
+    /// It draws only on a terminal. Asking for the sizes also finds a misspelt last file at once.
+    fn progress_bar(&self) -> Result<ProgressBar, Failure> {
+        let size = |path: &PathBuf| {
+            path.metadata().map(|file| file.len()).map_err(|error| {
+                Failure::BadInput(format!("{}: cannot read it: {error}", path.display()))
+            })
+        };
+        let style = ProgressStyle::with_template("replaying {wide_bar} {percent:>3}%, {eta} left")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bytes = self.recordings.iter().map(size).sum::<Result<_, _>>()?;
+        Ok(ProgressBar::new(bytes).with_style(style).with_finish(ProgressFinish::AndClear))
+    }
+}

@@ -1,0 +1,165 @@
+//! The demo's outside client. It knows only what the broker tells it: it labels decisions late,
+//! scores them, and weighs the devices' packets.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use fogline_agent::internal::{BrokerAddress, Connection, Incoming, Session, Traffic};
+use fogline_core::Key;
+use fogline_core::internal::{Class, Direction, Topic};
+use serde::Deserialize;
+
+use super::office::Office;
+use crate::deployment::{Deployment, TaskPlan};
+use crate::engine::PublicTopic;
+use crate::fusion::{Scoreboard, share};
+use crate::report::{byte_size, grouped, percent};
+
+pub(super) const LABEL_DELAY_SLOTS: usize = 30;
+
+#[derive(Deserialize)]
+struct Decided {
+    key: u64,
+    class: Option<String>,
+}
+
+pub(super) struct Audience<'a> {
+    deployment: &'a Deployment,
+    plan: &'a TaskPlan,
+    office: &'a Office,
+    connection: Connection,
+    unrevealed: VecDeque<(Key, Class)>,
+    scoreboard: Scoreboard,
+    traffic: Traffic,
+    /// The newest decision, and the truth.
+    latest: Option<(Key, Option<Class>, Class)>,
+}
+
+impl<'a> Audience<'a> {
+    pub fn new(deployment: &'a Deployment, office: &'a Office, broker: BrokerAddress) -> Self {
+        let plan = &deployment.tasks[0];
+        let mut filters = [Direction::Up, Direction::Down]
+            .map(|direction| Topic::filter(&deployment.name, "+", direction).to_string())
+            .to_vec();
+        filters.push(topic(deployment, PublicTopic::DECISIONS));
+        let session = Session {
+            client_id: "fogline-demo-audience".to_owned(),
+            keep_alive: Session::DEVICE_KEEP_ALIVE,
+            filters,
+            will: None,
+        };
+        Self {
+            deployment,
+            plan,
+            office,
+            connection: Connection::open(broker, session),
+            unrevealed: VecDeque::new(),
+            scoreboard: Scoreboard::new(plan.classes()),
+            traffic: Traffic::default(),
+            latest: None,
+        }
+    }
+
+    /// Prints a line a second, for ever.
+    pub async fn watch(&mut self, out: &mut impl Write) -> io::Result<()> {
+        write_line(
+            out,
+            [
+                "office time",
+                "truth",
+                "decision",
+                "accuracy",
+                "majority",
+                "last label",
+                "bytes/record",
+            ],
+        )?;
+        let mut seconds = tokio::time::interval(Duration::from_secs(1));
+        seconds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                incoming = self.connection.next() => self.handle(incoming),
+                _ = seconds.tick() => self.write_progress(out)?,
+            }
+        }
+    }
+
+    fn handle(&mut self, incoming: Incoming) {
+        let Incoming::Message { topic, payload, .. } = incoming else { return };
+        if Topic::parse(&topic).is_some() {
+            self.traffic += Traffic::publish(topic.len(), payload.len());
+        } else if let Ok(Decided { key, class }) = serde_json::from_slice(&payload) {
+            self.handle_decision(
+                Key(key),
+                class.and_then(|class| self.plan.classes().find(&class)),
+            );
+        }
+    }
+
+    fn handle_decision(&mut self, key: Key, decided: Option<Class>) {
+        let Some(truth) = self.office.minute(key).map(|minute| minute.class) else { return };
+        self.scoreboard.score(decided, truth);
+        self.latest = Some((key, decided, truth));
+        self.unrevealed.push_back((key, truth));
+        if self.unrevealed.len() > LABEL_DELAY_SLOTS
+            && let Some((key, class)) = self.unrevealed.pop_front()
+        {
+            self.scoreboard.reveal(class);
+            let label =
+                serde_json::json!({ "key": key.0, "class": self.plan.classes().name(class) });
+            self.connection.publish(
+                topic(self.deployment, PublicTopic::LABELS),
+                label.to_string().into_bytes(),
+            );
+        }
+    }
+
+    fn write_progress(&self, out: &mut impl Write) -> io::Result<()> {
+        let Some((key, decided, truth)) = self.latest else { return Ok(()) };
+        let (classes, scores) = (self.plan.classes(), self.scoreboard.scores(self.plan.classes()));
+        let [accuracy, majority, last_label] =
+            [scores.accuracy, scores.majority_accuracy, scores.last_label_accuracy].map(percent);
+        let bytes = format!("{:.1}", share(self.traffic.bytes, scores.scored).unwrap_or(0.0));
+        let decided = decided.map_or("-", |class| classes.name(class));
+        write_line(
+            out,
+            [
+                &self.office.time_at(key),
+                classes.name(truth),
+                decided,
+                &accuracy,
+                &majority,
+                &last_label,
+                &bytes,
+            ],
+        )
+    }
+
+    pub fn write_summary(&self, out: &mut impl Write) -> io::Result<()> {
+        let scores = self.scoreboard.scores(self.plan.classes());
+        writeln!(
+            out,
+            "\n{} simulated minutes were decided with {} accuracy, learning from nothing, for {} in {} packets.",
+            grouped(scores.scored),
+            percent(scores.accuracy),
+            byte_size(self.traffic.bytes),
+            grouped(self.traffic.packets),
+        )
+    }
+}
+
+fn topic(deployment: &Deployment, subject: &'static str) -> String {
+    PublicTopic { deployment: &deployment.name, subject, task: &deployment.tasks[0].name }
+        .to_string()
+}
+
+fn write_line(
+    out: &mut impl Write,
+    [time, truth, decided, accuracy, majority, last_label, bytes]: [&str; 7],
+) -> io::Result<()> {
+    writeln!(
+        out,
+        "{time:<14}{truth:<10}{decided:<10}{accuracy:>9}{majority:>10}{last_label:>12}{bytes:>14}"
+    )
+}

@@ -1,0 +1,155 @@
+//! A simulated office, minute by minute. No one sensor tells its three states apart.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::f64::consts::PI;
+
+use fogline_core::internal::Class;
+use fogline_core::{Key, Reading, SensorId, Sensors};
+
+use crate::learn::Dice;
+
+const FEATURES: [&str; 5] = ["co2", "temperature", "light", "sound", "motion"];
+const DAY_MINUTES: u64 = 1_440;
+const OPENING_MINUTE: u64 = 7 * 60;
+/// Enough for labels that come late, and for a process that was held up.
+const KEPT_MINUTES: usize = 8_192;
+
+/// In the order of the deployment's classes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Activity {
+    Empty,
+    Working,
+    Meeting,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Minute {
+    pub class: Class,
+    readings: [f64; FEATURES.len()],
+}
+
+struct Room {
+    dice: Dice,
+    activity: Activity,
+    people: f64,
+    lamp_is_on: bool,
+    cloud: f64,
+    co2_ppm: f64,
+    celsius: f64,
+}
+
+impl Room {
+    fn chance(&mut self, once_in_minutes: f64) -> bool {
+        self.dice.0.f64() * once_in_minutes < 1.0
+    }
+
+    fn next_activity(&mut self, hour: f64) -> Activity {
+        let is_open = (7.5..19.5).contains(&hour);
+        let current = self.activity;
+        match current {
+            Activity::Empty if self.chance(if is_open { 25.0 } else { 900.0 }) => Activity::Working,
+            Activity::Working if self.chance(if is_open { 150.0 } else { 25.0 }) => Activity::Empty,
+            Activity::Working if is_open && self.chance(80.0) => Activity::Meeting,
+            Activity::Meeting if self.chance(45.0) => Activity::Working,
+            unchanged => unchanged,
+        }
+    }
+
+    fn step(&mut self, minute: u64) -> Minute {
+        let hour = (minute % DAY_MINUTES) as f64 / 60.0;
+        let activity = self.next_activity(hour);
+        if activity != self.activity {
+            let people = [0..=0, 1..=3, 4..=8][activity as usize].clone();
+            // People sometimes leave the lamp on.
+            (self.activity, self.people, self.lamp_is_on) = (
+                activity,
+                self.dice.0.u8(people).into(),
+                activity != Activity::Empty || self.chance(5.0),
+            );
+        }
+        self.cloud = (self.cloud + 0.01 * self.dice.normal()).clamp(0.2, 1.0);
+        let sun = libm::sin(PI * (hour - 6.0) / 13.0).max(0.0) * self.cloud;
+        self.co2_ppm += 4.0 * self.people - (self.co2_ppm - 420.0) / 45.0;
+        self.celsius += (19.0 + 3.0 * sun + 0.5 * self.people - self.celsius) / 90.0;
+        let voices_db = [0.0, 7.0, 17.0][activity as usize] * (1.0 + 0.2 * self.dice.normal());
+        let moved = self.chance(1.0 / (0.002 + 0.08 * self.people));
+        let readings = [
+            (self.co2_ppm + 4.0 * self.dice.normal()).round(),
+            (10.0 * self.celsius + 0.3 * self.dice.normal()).round() / 10.0,
+            (450.0 * sun + 320.0 * f64::from(self.lamp_is_on)).round(),
+            (32.0 + voices_db + self.dice.normal()).round(),
+            f64::from(moved),
+        ];
+        Minute { class: Class(activity as u8), readings }
+    }
+}
+
+/// Generates minutes as they are asked for, and keeps the latest.
+pub(super) struct Office {
+    opening: Key,
+    timeline: RefCell<Timeline>,
+}
+
+struct Timeline {
+    room: Room,
+    /// How many minutes came before the kept ones.
+    forgotten: u64,
+    kept: VecDeque<Minute>,
+}
+
+impl Office {
+    /// An office whose first morning begins in the slot `opening`.
+    pub fn new(opening: Key, seed: u64) -> Self {
+        let room = Room {
+            dice: Dice::new(seed),
+            activity: Activity::Empty,
+            people: 0.0,
+            lamp_is_on: false,
+            cloud: 0.7,
+            co2_ppm: 420.0,
+            celsius: 19.0,
+        };
+        Self {
+            opening,
+            timeline: RefCell::new(Timeline { room, forgotten: 0, kept: VecDeque::new() }),
+        }
+    }
+
+    /// `None` before the opening, and long after the slot.
+    pub fn minute(&self, key: Key) -> Option<Minute> {
+        let Timeline { room, forgotten, kept } = &mut *self.timeline.borrow_mut();
+        let elapsed = key.0.checked_sub(self.opening.0)?;
+        while *forgotten + kept.len() as u64 <= elapsed {
+            kept.push_back(room.step(OPENING_MINUTE + *forgotten + kept.len() as u64));
+            if kept.len() > KEPT_MINUTES {
+                kept.pop_front();
+                *forgotten += 1;
+            }
+        }
+        kept.get(elapsed.checked_sub(*forgotten)? as usize).copied()
+    }
+
+    /// What the office's own clock shows in a slot.
+    pub fn time_at(&self, key: Key) -> String {
+        let minute = OPENING_MINUTE + key.0.saturating_sub(self.opening.0);
+        format!(
+            "day {} {:02}:{:02}",
+            1 + minute / DAY_MINUTES,
+            minute % DAY_MINUTES / 60,
+            minute % 60
+        )
+    }
+}
+
+impl Sensors for &Office {
+    fn find(&mut self, feature: &str) -> Option<SensorId> {
+        FEATURES.iter().position(|name| *name == feature).map(|place| SensorId(place as u16))
+    }
+
+    fn read(&mut self, sensor: SensorId, key: Key) -> Reading {
+        self.minute(key).map_or(Reading::MISSING, |minute| {
+            Reading::new(minute.readings[usize::from(sensor.0)] as f32)
+        })
+    }
+}

@@ -1,0 +1,55 @@
+//! A task's classes, and the ways in which people write them.
+
+use fogline_agent::internal::did_you_mean;
+use fogline_core::internal::Class;
+
+use super::{DeploymentError, Value};
+
+/// A class travels as one byte.
+const MAX_CLASSES: usize = 255;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Classes(Vec<String>);
+
+impl Classes {
+    pub fn read(value: &Value) -> Result<Self, DeploymentError> {
+        value.distinct_texts(2..=MAX_CLASSES).map(Self)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn name(&self, class: Class) -> &str {
+        &self.0[class.index()]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Class, &str)> {
+        (0..=u8::MAX).map(Class).zip(self.0.iter().map(String::as_str))
+    }
+
+    /// The class with this name or else the only one like it, as `1.0` and `TRUE` are like `1`.
+    pub fn find(&self, text: &str) -> Option<Class> {
+        let exact = self.iter().find(|(_, name)| *name == text);
+        let alike = || {
+            let mut alike = self.iter().filter(|(_, name)| are_alike(name.trim(), text.trim()));
+            alike.next().filter(|_| alike.next().is_none())
+        };
+        exact.or_else(alike).map(|(class, _)| class)
+    }
+
+    /// Why some text was not found. It goes on from the text itself.
+    pub fn complaint(&self, text: &str) -> String {
+        format!(
+            "is not one of the task's classes. {}",
+            did_you_mean(text, self.iter().map(|(_, name)| name))
+        )
+    }
+}
+
+fn are_alike(a: &str, b: &str) -> bool {
+    let number =
+        |text: &str| text.parse::<f64>().ok().or_else(|| text.parse::<bool>().ok().map(f64::from));
+    let (a, b) = (a.to_lowercase(), b.to_lowercase());
+    a == b || number(&a).is_some_and(|a| Some(a) == number(&b))
+}

@@ -1,0 +1,105 @@
+//! What a kind of task must provide, and what it is lent in return.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use fogline_core::internal::{Class, Delivery, Message, Stored};
+use fogline_core::{Instant, Key};
+
+use super::roster::Roster;
+use super::{Decision, Notice, Outcomes, Output, Rejection};
+
+/// Both of the gateway's clocks. Timers follow the first, which never jumps, and slots the second.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Now {
+    pub instant: Instant,
+    pub unix_us: u64,
+}
+
+impl Now {
+    /// It changes only when the date is set. Wraps.
+    pub(super) fn offset_us(self) -> u64 {
+        self.unix_us.wrapping_sub(self.instant.as_micros())
+    }
+
+    pub(super) fn instant_at(self, unix_us: u64) -> Instant {
+        self.instant.after(unix_us.saturating_sub(self.unix_us))
+    }
+}
+
+/// Reads nanoseconds from any origin. It is for reports, and no decision depends on it.
+pub(crate) type Stopwatch = fn() -> u64;
+
+/// Does `work`, and adds its time to `busy_ns` if there is a stopwatch.
+pub(crate) fn timed<T>(
+    stopwatch: Option<Stopwatch>,
+    busy_ns: &mut u64,
+    work: impl FnOnce() -> T,
+) -> T {
+    let Some(read_ns) = stopwatch else { return work() };
+    let start_ns = read_ns();
+    let result = work();
+    *busy_ns += read_ns() - start_ns;
+    result
+}
+
+/// The part of a task that depends on its kind. Its devices are its *members*, numbered from 0.
+pub(crate) trait TaskEngine: Stored + Send {
+    /// A member has a new session, and may have forgotten everything.
+    fn handle_joined(&mut self, member: usize, context: &mut Context<'_>);
+
+    /// A member's message about a record. One that is rejected must change nothing.
+    fn handle_message(
+        &mut self,
+        member: usize,
+        key: Key,
+        message: &[u8],
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection>;
+
+    /// The truth about some records.
+    fn handle_label(
+        &mut self,
+        keys: Range<Key>,
+        class: Class,
+        context: &mut Context<'_>,
+    ) -> Outcomes;
+
+    /// The date was set. Without that, it would now be `before_us`.
+    fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>);
+
+    /// Decides whatever can be decided by now.
+    fn advance(&mut self, context: &mut Context<'_>);
+
+    /// The Unix time at which to advance next, if nothing arrives.
+    fn poll_timeout(&self, unix_us: u64) -> Option<u64>;
+}
+
+/// A task engine's way to its members and to the world.
+pub(crate) struct Context<'a> {
+    pub now: Now,
+    pub stopwatch: Option<Stopwatch>,
+    pub(super) task: usize,
+    pub(super) roster: &'a mut Roster,
+    pub(super) outputs: &'a mut VecDeque<Output>,
+}
+
+impl Context<'_> {
+    /// Whether a member is worth waiting for.
+    pub fn expects(&self, member: usize) -> bool {
+        self.roster.get(member).is_expected()
+    }
+
+    /// Sends a member a message about a record, reliably. It waits for a member that is away.
+    pub fn send(&mut self, member: usize, key: Key, message: &impl Message) {
+        self.roster.touch(member).link.send(self.now.instant, Delivery::Reliable, key, message);
+    }
+
+    pub fn decide(&mut self, decision: Decision) {
+        self.outputs.push_back(Output::Decision { task: self.task, decision });
+    }
+
+    pub fn notice(&mut self, notice: Notice) {
+        self.outputs.push_back(Output::Notice { task: Some(self.task), notice });
+    }
+}

@@ -1,0 +1,235 @@
+//! The machine that drivers own. It answers hellos, and hands everything else to its task.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use fogline_core::internal::{
+    Abilities, Envelope, FromDevice, FromGateway, PROTOCOL_VERSION, decode, sooner, to_vec,
+};
+use fogline_core::{Capacity, Channel, Instant};
+
+use super::task::{Outputs, Task};
+use super::{Notice, Now, Output, Rejection, Stopwatch};
+use crate::deployment::Deployment;
+
+/// Smaller epochs would encode shorter, and make traffic depend on luck.
+const FIRST_EPOCH: u16 = 256;
+
+/// A packet for a device.
+#[derive(Debug)]
+pub(crate) struct Transmit {
+    pub device: usize,
+    pub channel: Channel,
+    pub packet: Vec<u8>,
+}
+
+/// What a device's hellos have shown.
+#[derive(Clone, Copy, Debug)]
+struct Caller {
+    boot: u32,
+    sent_at: Instant,
+    previous_boot: Option<u32>,
+    epoch: u16,
+}
+
+/// After each `handle_*` call, drain [`poll_transmit`](Self::poll_transmit) and
+/// [`poll_output`](Self::poll_output), then sleep until [`poll_timeout`](Self::poll_timeout).
+pub(crate) struct Gateway {
+    pub(super) deployment: Arc<Deployment>,
+    pub(super) tasks: Vec<Task>,
+    callers: Vec<Option<Caller>>,
+    first_epoch: u16,
+    welcomes: VecDeque<Transmit>,
+    pub(super) outputs: Outputs,
+    rejections: BTreeMap<Rejection, u64>,
+    buffer: Box<[u8]>,
+}
+
+impl Gateway {
+    /// `seed` fixes every decision. `boot` should differ from that of the last start.
+    pub fn new(deployment: &Arc<Deployment>, seed: u64, boot: u16) -> Self {
+        Self {
+            tasks: (0..deployment.tasks.len())
+                .map(|place| Task::new(deployment, place, seed))
+                .collect(),
+            callers: vec![None; deployment.devices.len()],
+            first_epoch: boot.max(FIRST_EPOCH),
+            deployment: Arc::clone(deployment),
+            welcomes: VecDeque::new(),
+            outputs: VecDeque::new(),
+            rejections: BTreeMap::new(),
+            buffer: vec![0; Capacity::HOST.packet_bytes as usize].into(),
+        }
+    }
+
+    /// Has decisions say what they cost.
+    pub fn set_stopwatch(&mut self, stopwatch: Option<Stopwatch>) {
+        self.tasks.iter_mut().for_each(|task| task.stopwatch = stopwatch);
+    }
+
+    /// Packets can now reach the broker.
+    pub fn handle_connected(&mut self, now: Now) {
+        self.tasks.iter_mut().for_each(|task| task.roster.dismiss_all(Some(now.instant)));
+    }
+
+    pub fn handle_disconnected(&mut self) {
+        self.tasks.iter_mut().for_each(|task| task.roster.dismiss_all(None));
+    }
+
+    /// Takes a packet from a device. What it cannot use is counted and changes nothing.
+    pub fn handle_packet(&mut self, now: Now, device: usize, channel: Channel, packet: &[u8]) {
+        let handled = match channel.task() {
+            None => decode(packet)
+                .map(|message| self.handle_control(now, device, message))
+                .map_err(Rejection::from),
+            Some(_) => self.handle_envelope(now, device, channel, packet),
+        };
+        handled.unwrap_or_else(|rejection| self.reject_from(device, rejection));
+    }
+
+    fn handle_envelope(
+        &mut self,
+        now: Now,
+        device: usize,
+        channel: Channel,
+        packet: &[u8],
+    ) -> Result<(), Rejection> {
+        let envelope = Envelope::decode(packet)?;
+        let (task, member) = memberships(&mut self.tasks, device)
+            .find(|(task, _)| channel == task.plan().id.into())
+            .ok_or(Rejection::Misaddressed)?;
+        task.watch_clock(now, &mut self.outputs);
+        let rejections = task.handle_envelope(now, member, &envelope, &mut self.outputs);
+        task.advance(now, &mut self.outputs);
+        rejections.into_iter().for_each(|rejection| self.reject_from(device, rejection));
+        Ok(())
+    }
+
+    fn handle_control(&mut self, now: Now, device: usize, message: FromDevice) {
+        self.watch_clock(now);
+        match message {
+            FromDevice::Hello {
+                boot,
+                sent_at,
+                oldest_version,
+                newest_version,
+                capacity,
+                abilities,
+            } => {
+                let Some(epoch) = self.admit(device, boot, sent_at) else {
+                    return self.reject_from(device, Rejection::Duplicate);
+                };
+                let understood = (oldest_version..=newest_version).contains(&PROTOCOL_VERSION);
+                let abilities = if understood { abilities } else { Abilities(0) };
+                for (task, member) in memberships(&mut self.tasks, device) {
+                    task.welcome(now, member, epoch, capacity, abilities, &mut self.outputs);
+                    let welcome = FromGateway::Welcome {
+                        boot,
+                        hello_sent_at: sent_at,
+                        version: PROTOCOL_VERSION,
+                        task: task.plan().id,
+                        epoch,
+                        unix_us: now.unix_us,
+                        role: &task.plan().roles[member].encoded,
+                    };
+                    self.welcomes.push_back(Transmit {
+                        device,
+                        channel: Channel::CONTROL,
+                        packet: to_vec(&welcome),
+                    });
+                }
+            }
+            FromDevice::Goodbye { boot }
+                if self.callers[device].is_some_and(|caller| caller.boot == boot) =>
+            {
+                memberships(&mut self.tasks, device)
+                    .for_each(|(task, member)| task.handle_goodbye(now, member, &mut self.outputs));
+            }
+            FromDevice::Goodbye { .. } => self.reject_from(device, Rejection::Stale),
+            FromDevice::Decline { task: id, refusal } => {
+                if let Some((task, member)) =
+                    memberships(&mut self.tasks, device).find(|(task, _)| task.plan().id == id)
+                {
+                    task.handle_decline(member, refusal, &mut self.outputs);
+                }
+            }
+        }
+        self.handle_timeout(now);
+    }
+
+    /// The epoch for a hello's sessions, unless it is a repeat or has been overtaken.
+    fn admit(&mut self, device: usize, boot: u32, sent_at: Instant) -> Option<u16> {
+        let mut caller = Caller { boot, sent_at, previous_boot: None, epoch: self.first_epoch };
+        if let Some(last) = self.callers[device] {
+            if last.boot == boot && sent_at <= last.sent_at {
+                return None;
+            }
+            if last.previous_boot == Some(boot) {
+                let notice = Notice::Twins { device: self.deployment.devices[device].clone() };
+                self.outputs.push_back(Output::Notice { task: None, notice });
+            }
+            caller.previous_boot =
+                if last.boot == boot { last.previous_boot } else { Some(last.boot) };
+            caller.epoch = last.epoch.wrapping_add(1).max(FIRST_EPOCH);
+        }
+        self.callers[device] = Some(caller);
+        Some(caller.epoch)
+    }
+
+    /// Takes what was published on a task's topic for labels. A receipt follows, whatever it was.
+    pub fn handle_label(&mut self, now: Now, task: usize, payload: &[u8]) {
+        self.tasks[task].watch_clock(now, &mut self.outputs);
+        self.tasks[task].handle_label(now, payload, &mut self.outputs);
+    }
+
+    /// Does what is due. Calling it early is harmless.
+    pub fn handle_timeout(&mut self, now: Now) {
+        self.watch_clock(now);
+        self.tasks.iter_mut().for_each(|task| task.advance(now, &mut self.outputs));
+    }
+
+    fn watch_clock(&mut self, now: Now) {
+        self.tasks.iter_mut().for_each(|task| task.watch_clock(now, &mut self.outputs));
+    }
+
+    fn reject_from(&mut self, device: usize, rejection: Rejection) {
+        self.reject(self.deployment.devices[device].clone(), rejection);
+    }
+
+    /// Counts a message that was not used.
+    pub fn reject(&mut self, sender: String, rejection: Rejection) {
+        *self.rejections.entry(rejection).or_default() += 1;
+        self.outputs.push_back(Output::Notice {
+            task: None,
+            notice: Notice::Rejected { sender, rejection },
+        });
+    }
+
+    pub fn rejections(&self) -> &BTreeMap<Rejection, u64> {
+        &self.rejections
+    }
+
+    pub fn poll_transmit(&mut self, now: Now) -> Option<Transmit> {
+        self.welcomes.pop_front().or_else(|| {
+            self.tasks.iter_mut().find_map(|task| {
+                let id = task.plan().id;
+                task.roster.poll_transmit(now.instant, id, &mut self.buffer)
+            })
+        })
+    }
+
+    pub fn poll_output(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
+        self.tasks.iter().map(|task| task.poll_timeout(now)).fold(None, sooner)
+    }
+}
+
+/// The tasks that a device has a role in, each with its member number there.
+fn memberships(tasks: &mut [Task], device: usize) -> impl Iterator<Item = (&mut Task, usize)> {
+    tasks
+        .iter_mut()
+        .filter_map(move |task| task.roster.member_on(device).map(|member| (task, member)))
+}

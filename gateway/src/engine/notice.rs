@@ -1,0 +1,97 @@
+//! What an operator would want to find in the log.
+
+use std::fmt;
+
+use fogline_agent::internal::quoted;
+
+use super::Rejection;
+use crate::fusion::TroubleEvent;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Notice {
+    Joined {
+        device: String,
+    },
+    /// Its last will has come.
+    Left {
+        device: String,
+    },
+    /// It has missed three heartbeats.
+    Silent {
+        device: String,
+    },
+    Declined {
+        device: String,
+        cause: String,
+    },
+    /// Hellos alternate between two starts of one device.
+    Twins {
+        device: String,
+    },
+    /// A device that the deployment does not have has said hello.
+    Stranger {
+        device: String,
+    },
+    Rejected {
+        sender: String,
+        rejection: Rejection,
+    },
+    InvalidLabel {
+        cause: String,
+    },
+    ClockJump {
+        by_us: i64,
+    },
+    Trouble(TroubleEvent),
+    MemoryCap {
+        model: String,
+    },
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Joined { device } => write!(f, "device {} has joined", quoted(device)),
+            Self::Left { device } => {
+                write!(f, "device {} has left, and decisions go on without it", quoted(device))
+            }
+            Self::Silent { device } => write!(
+                f,
+                "device {} has missed three heartbeats, and decisions go on without it",
+                quoted(device)
+            ),
+            Self::Declined { device, cause } => {
+                write!(f, "device {} cannot take its role: {cause}", quoted(device))
+            }
+            Self::Twins { device } => write!(
+                f,
+                "two processes take turns at being device {}. Was its identity copied? Give each its own --device",
+                quoted(device)
+            ),
+            Self::Stranger { device } => write!(
+                f,
+                "device {} said hello, but no site of the deployment is on it",
+                quoted(device)
+            ),
+            Self::Rejected { sender, rejection } => {
+                write!(f, "ignored a message from {}: it is {rejection}", quoted(sender))
+            }
+            Self::InvalidLabel { cause } => write!(f, "ignored a label: {cause}"),
+            Self::ClockJump { by_us } => write!(
+                f,
+                "the clock has jumped by {:+.3} s, and the devices are being told",
+                *by_us as f64 / 1e6
+            ),
+            Self::Trouble(TroubleEvent { name, removal: None, .. }) => {
+                write!(f, "created trouble site {name}")
+            }
+            Self::Trouble(TroubleEvent { name, removal: Some(removal), .. }) => {
+                write!(f, "removed trouble site {name}: {removal}")
+            }
+            Self::MemoryCap { model } => write!(
+                f,
+                "{model} has reached its share of `memory_mb`. It goes on learning, but stops growing"
+            ),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! What became of a label, and why a message was not used.
+
+use std::fmt;
+use std::ops::{AddAssign, Index};
+
+use fogline_core::internal::{Class, Unreadable};
+use serde::{Serialize, Serializer};
+
+/// What a label did to one record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Outcome {
+    Learned,
+    /// The record is not decided yet, and will be learned once it is.
+    Pending,
+    /// The record has another label already, which stands.
+    Conflict,
+    /// The record has this label already.
+    Duplicate,
+    /// The record has left the label window.
+    Expired,
+    /// There was no such record.
+    Unknown,
+    /// The label itself made no sense.
+    Invalid,
+}
+
+impl Outcome {
+    /// The first of these that an interval has stands for all of it.
+    const ALL: [Self; 7] = [
+        Self::Learned,
+        Self::Pending,
+        Self::Conflict,
+        Self::Duplicate,
+        Self::Expired,
+        Self::Unknown,
+        Self::Invalid,
+    ];
+
+    pub fn of_repeat(first: Class, repeated: Class) -> Self {
+        if first == repeated { Self::Duplicate } else { Self::Conflict }
+    }
+}
+
+/// A count of each [`Outcome`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Outcomes([u64; Outcome::ALL.len()]);
+
+impl Outcomes {
+    pub fn add(&mut self, outcome: Outcome) {
+        self.0[outcome as usize] += 1;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.iter().next().is_none()
+    }
+
+    pub fn summary(&self) -> Outcome {
+        self.iter().next().map_or(Outcome::Unknown, |(outcome, _)| outcome)
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (Outcome, u64)> {
+        Outcome::ALL.into_iter().zip(self.0).filter(|(_, count)| *count > 0)
+    }
+}
+
+impl From<Outcome> for Outcomes {
+    fn from(outcome: Outcome) -> Self {
+        let mut outcomes = Self::default();
+        outcomes.add(outcome);
+        outcomes
+    }
+}
+
+impl AddAssign for Outcomes {
+    fn add_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(count, more)| *count += more);
+    }
+}
+
+impl Index<Outcome> for Outcomes {
+    type Output = u64;
+
+    fn index(&self, outcome: Outcome) -> &u64 {
+        &self.0[outcome as usize]
+    }
+}
+
+impl Serialize for Outcomes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}
+
+/// Why a packet or one of its messages changed nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rejection {
+    Malformed,
+    UnknownTag,
+    Oversize,
+    Retained,
+    /// Of a device or task that the deployment does not have.
+    Misaddressed,
+    /// Of a session that has ended.
+    Stale,
+    Late,
+    Duplicate,
+    Future,
+}
+
+impl From<Unreadable> for Rejection {
+    fn from(cause: Unreadable) -> Self {
+        match cause {
+            Unreadable::Malformed => Self::Malformed,
+            Unreadable::UnknownTag => Self::UnknownTag,
+        }
+    }
+}
+
+impl Rejection {
+    /// Whether a healthy deployment has some of these too, around a restart or a hiccup.
+    pub fn is_routine(self) -> bool {
+        matches!(self, Self::Stale | Self::Duplicate)
+    }
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Malformed => "malformed",
+            Self::UnknownTag => "of a later release",
+            Self::Oversize => "oversize",
+            Self::Retained => "retained",
+            Self::Misaddressed => "not of this deployment",
+            Self::Stale => "of an ended session",
+            Self::Late => "too late for its decision",
+            Self::Duplicate => "repeated",
+            Self::Future => "from the future",
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! What the gateway has to tell people and other programs.
+
+use fogline_core::Key;
+use fogline_core::internal::Vote;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Notice;
+use super::label::Receipt;
+use crate::deployment::TaskPlan;
+use crate::fusion::Effort;
+
+/// Tasks are numbered as in the deployment.
+#[derive(Debug)]
+pub(crate) enum Output {
+    Decision { task: usize, decision: Decision },
+    Receipt { task: usize, receipt: Receipt },
+    Notice { task: Option<usize>, notice: Notice },
+}
+
+/// How far a decision can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Status {
+    Ok,
+    /// Too few labels have been learned.
+    WarmingUp,
+    /// Some site is missing.
+    Degraded,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Decision {
+    pub key: Key,
+    /// `None` if there was nothing to go on.
+    pub vote: Option<Vote>,
+    pub status: Status,
+    /// The sites that it was made without.
+    pub missing: Vec<String>,
+    /// Only where the gateway has a stopwatch.
+    pub effort: Option<Effort>,
+}
+
+impl Decision {
+    /// To four decimals, and 0 without a class.
+    pub fn confidence(&self) -> f64 {
+        (f64::from(Vote::confidence_of(self.vote).probability()) * 1e4).round() / 1e4
+    }
+
+    /// The form in which it is published.
+    pub(super) fn public<'a>(&'a self, plan: &'a TaskPlan) -> impl Serialize + 'a {
+        #[derive(Serialize)]
+        struct Public<'a> {
+            key: u64,
+            time: Timestamp,
+            by: &'a str,
+            class: Option<&'a str>,
+            confidence: f64,
+            status: Status,
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            missing: &'a [String],
+        }
+        let start_us = plan.schedule.start_us(self.key).cast_signed();
+        Public {
+            key: self.key.0,
+            time: Timestamp::from_microsecond(start_us).unwrap_or(Timestamp::MAX),
+            by: &plan.name,
+            class: self.vote.map(|vote| plan.classes().name(vote.class)),
+            confidence: self.confidence(),
+            status: self.status,
+            missing: &self.missing,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The gateway in MQTT's terms: which topic carries what.
+
+use std::fmt;
+
+use fogline_core::Channel;
+use fogline_core::internal::{Direction, FromDevice, FromGateway, Topic, decode, to_vec};
+
+use super::gateway::Transmit;
+use super::{Gateway, Notice, Now, Output, Rejection};
+
+/// `fogline/DEPLOYMENT/SUBJECT/TASK`, which carries JSON for people and other programs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PublicTopic<'a> {
+    pub deployment: &'a str,
+    pub subject: &'static str,
+    pub task: &'a str,
+}
+
+impl PublicTopic<'_> {
+    pub const DECISIONS: &'static str = "decisions";
+    pub const LABELS: &'static str = "labels";
+    pub const RECEIPTS: &'static str = "receipts";
+}
+
+impl fmt::Display for PublicTopic<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "fogline/{}/{}/{}", self.deployment, self.subject, self.task)
+    }
+}
+
+impl Gateway {
+    fn public_topic(&self, subject: &'static str, task: &str) -> String {
+        PublicTopic { deployment: &self.deployment.name, subject, task }.to_string()
+    }
+
+    fn device_topic(&self, device: &str, channel: Channel) -> String {
+        Topic { deployment: &self.deployment.name, device, direction: Direction::Down, channel }
+            .to_string()
+    }
+
+    /// What to subscribe to.
+    pub fn filters(&self) -> Vec<String> {
+        vec![
+            Topic::filter(&self.deployment.name, "+", Direction::Up).to_string(),
+            self.public_topic(PublicTopic::LABELS, "+"),
+        ]
+    }
+
+    /// Takes a message that one of the [`filters`](Self::filters) matched.
+    pub fn handle_publication(&mut self, now: Now, topic: &str, payload: &[u8], retained: bool) {
+        let Some(Topic { device: name, channel, .. }) = Topic::parse(topic) else {
+            // A retained label is safe, since a label names its records and trains once.
+            let task = topic
+                .strip_prefix(&self.public_topic(PublicTopic::LABELS, ""))
+                .and_then(|name| self.deployment.task(name));
+            return match task {
+                Some(task) => self.handle_label(now, task, payload),
+                None => self.reject(topic.to_owned(), Rejection::Misaddressed),
+            };
+        };
+        match self.deployment.device(name) {
+            _ if retained => self.reject(name.to_owned(), Rejection::Retained),
+            Some(device) => self.handle_packet(now, device, channel, payload),
+            None if Topic::allows_name(name)
+                && matches!(decode(payload), Ok(FromDevice::Hello { .. })) =>
+            {
+                self.outputs.push_back(Output::Notice {
+                    task: None,
+                    notice: Notice::Stranger { device: name.to_owned() },
+                });
+            }
+            None => self.reject(name.to_owned(), Rejection::Misaddressed),
+        }
+    }
+
+    pub fn topic_of(&self, transmit: &Transmit) -> String {
+        self.device_topic(&self.deployment.devices[transmit.device], transmit.channel)
+    }
+
+    /// The topic and payload to publish for an output, if any.
+    pub fn publication_of(&self, output: &Output) -> Option<(String, Vec<u8>)> {
+        let (subject, task, json) = match output {
+            Output::Decision { task, decision } => (
+                PublicTopic::DECISIONS,
+                task,
+                serde_json::to_vec(&decision.public(&self.deployment.tasks[*task])),
+            ),
+            Output::Receipt { task, receipt } => {
+                (PublicTopic::RECEIPTS, task, serde_json::to_vec(receipt))
+            }
+            Output::Notice { notice: Notice::Stranger { device }, .. } => {
+                return Some((
+                    self.device_topic(device, Channel::CONTROL),
+                    to_vec(&FromGateway::Stranger),
+                ));
+            }
+            Output::Notice { .. } => return None,
+        };
+        Some((self.public_topic(subject, &self.deployment.tasks[*task].name), json.ok()?))
+    }
+}

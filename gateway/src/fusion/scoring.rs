@@ -1,0 +1,94 @@
+//! How good a run of decisions was, beside what could be had without learning.
+
+use fogline_core::internal::Class;
+use serde::Serialize;
+
+use crate::deployment::Classes;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Tally {
+    labelled: u64,
+    decided: u64,
+    right: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Scoreboard {
+    by_class: Vec<Tally>,
+    last_revealed: Option<Class>,
+    last_label_right: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct ClassScore {
+    pub class: String,
+    /// The scored rows with this label.
+    pub rows: u64,
+    /// `None` if it was never decided.
+    pub precision: Option<f64>,
+    /// `None` if it never occurred.
+    pub recall: Option<f64>,
+}
+
+/// Every share is `None` if nothing was scored.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Scores {
+    pub scored: u64,
+    pub accuracy: Option<f64>,
+    /// Of always guessing the class that turned out commonest.
+    pub majority_accuracy: Option<f64>,
+    /// Of repeating the last label that had been revealed.
+    pub last_label_accuracy: Option<f64>,
+    pub loses_to_baseline: bool,
+    pub classes: Vec<ClassScore>,
+}
+
+/// `None` of nothing.
+pub(crate) fn share(part: u64, whole: u64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+impl Scoreboard {
+    pub fn new(classes: &Classes) -> Self {
+        Self {
+            by_class: vec![Tally::default(); classes.len()],
+            last_revealed: None,
+            last_label_right: 0,
+        }
+    }
+
+    /// No decision counts as wrong.
+    pub fn score(&mut self, decided: Option<Class>, label: Class) {
+        self.by_class[label.index()].labelled += 1;
+        self.last_label_right += u64::from(self.last_revealed == Some(label));
+        if let Some(decided) = decided {
+            let tally = &mut self.by_class[decided.index()];
+            tally.decided += 1;
+            tally.right += u64::from(decided == label);
+        }
+    }
+
+    pub fn reveal(&mut self, label: Class) {
+        self.last_revealed = Some(label);
+    }
+
+    pub fn scores(&self, classes: &Classes) -> Scores {
+        let each = |count: fn(&Tally) -> u64| self.by_class.iter().map(count);
+        let (scored, right) = (each(|tally| tally.labelled).sum(), each(|tally| tally.right).sum());
+        let commonest = each(|tally| tally.labelled).max().unwrap_or(0);
+        let class_score = |((_, name), tally): ((Class, &str), &Tally)| ClassScore {
+            class: name.to_owned(),
+            rows: tally.labelled,
+            precision: share(tally.right, tally.decided),
+            recall: share(tally.right, tally.labelled),
+        };
+        Scores {
+            scored,
+            accuracy: share(right, scored),
+            majority_accuracy: share(commonest, scored),
+            last_label_accuracy: share(self.last_label_right, scored),
+            loses_to_baseline: right < commonest.max(self.last_label_right),
+            classes: classes.iter().zip(&self.by_class).map(class_score).collect(),
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The monotonic clock and the date, read as one.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use fogline_agent::internal::Monotonic;
+
+use crate::engine::Now;
+
+/// The date is followed once it has moved this far from the monotonic clock. Less is wobble.
+const STEP_US: u64 = 20_000;
+
+pub(crate) struct Clocks {
+    pub monotonic: Monotonic,
+    /// The last reading.
+    now: Now,
+}
+
+impl Clocks {
+    pub fn start() -> Self {
+        let monotonic = Monotonic::start();
+        Self { monotonic, now: Now { unix_us: unix_us(), instant: monotonic.now() } }
+    }
+
+    pub fn now(&mut self) -> Now {
+        let Now { instant: last, unix_us: last_us } = self.now;
+        let (before, date_us, instant) = (self.monotonic.now(), unix_us(), self.monotonic.now());
+        let expected_us = last_us + instant.since(last);
+        // A pause between the readings must not pass for a step.
+        let stepped = date_us.abs_diff(expected_us) > STEP_US + instant.since(before);
+        self.now = Now { instant, unix_us: if stepped { date_us } else { expected_us } };
+        self.now
+    }
+}
+
+fn unix_us() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as u64)
+}

@@ -1,0 +1,10 @@
+//! The gateway on real sockets and the real clock.
+
+mod broker;
+mod clock;
+mod driver;
+mod log;
+
+pub(crate) use broker::start_broker;
+pub(crate) use clock::Clocks;
+pub(crate) use driver::serve;

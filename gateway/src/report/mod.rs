@@ -1,0 +1,41 @@
+//! What a replay found: as text for people, as JSON for programs, and row by row as CSV.
+
+mod decisions;
+mod output_file;
+mod summary;
+mod table;
+mod trouble;
+
+use serde::Serialize;
+
+pub(crate) use decisions::DecisionsFile;
+pub(crate) use table::{Table, byte_size, grouped, percent};
+pub(crate) use trouble::TroubleHistory;
+
+use crate::engine::Outcomes;
+use crate::fusion::{Costs, Scores};
+
+/// Its JSON keys are public, and are kept.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Report {
+    pub deployment: String,
+    pub task: String,
+    pub method: &'static str,
+    pub records: u64,
+    pub skipped: u64,
+    pub label_delay: u64,
+    pub loss: f64,
+    pub seed: u64,
+    #[serde(skip)]
+    pub period_us: u64,
+    #[serde(flatten)]
+    pub scores: Scores,
+    /// What became of the labels that were revealed.
+    pub labels: Outcomes,
+    pub bytes: u64,
+    pub messages: u64,
+    #[serde(flatten)]
+    pub costs: Option<Costs>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trouble_sites: Option<TroubleHistory>,
+}

@@ -1,0 +1,13 @@
+//! The product on a virtual clock and network: the real gateway and devices, passing the real
+//! encoded packets. A replay is this with a recording for sensors.
+
+mod network;
+mod replay;
+mod tape;
+#[cfg(test)]
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
+mod world;
+
+pub(crate) use replay::{Replay, ReplayOptions, Verdict};

@@ -1,0 +1,98 @@
+//! The way between the devices and the gateway, with the meter that weighs what MQTT would carry.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use fogline_agent::internal::{Session, Traffic};
+use fogline_core::internal::{Direction, Topic};
+use fogline_core::{Channel, Instant};
+
+use crate::deployment::Deployment;
+
+pub(super) struct Packet {
+    pub device: usize,
+    pub direction: Direction,
+    pub channel: Channel,
+    pub bytes: Vec<u8>,
+}
+
+pub(super) struct Network {
+    pub latency_us: u64,
+    /// The chance that a packet never arrives. It is weighed all the same.
+    pub loss: f64,
+    /// Whether traffic is being counted.
+    pub metered: bool,
+    dice: Rng,
+    /// By time of arrival.
+    in_flight: VecDeque<(Instant, Packet)>,
+    /// The length of each device's topics, less their channel.
+    topic_bytes: Vec<usize>,
+    traffic: Traffic,
+    metered_us: u64,
+}
+
+impl Network {
+    pub fn new(deployment: &Arc<Deployment>, latency_us: u64, seed: u64) -> Self {
+        let topic_bytes = |device: &String| {
+            let topic = Topic {
+                deployment: &deployment.name,
+                device,
+                direction: Direction::Up,
+                channel: Channel::CONTROL,
+            };
+            topic.to_string().len() - channel_bytes(Channel::CONTROL)
+        };
+        Self {
+            latency_us,
+            loss: 0.0,
+            metered: false,
+            dice: Rng::with_seed(seed),
+            in_flight: VecDeque::new(),
+            topic_bytes: deployment.devices.iter().map(topic_bytes).collect(),
+            traffic: Traffic::default(),
+            metered_us: 0,
+        }
+    }
+
+    pub fn send(&mut self, now: Instant, packet: Packet) {
+        self.charge(Traffic::publish(
+            self.topic_bytes[packet.device] + channel_bytes(packet.channel),
+            packet.bytes.len(),
+        ));
+        if self.loss == 0.0 || self.dice.f64() >= self.loss {
+            self.in_flight.push_back((now.after(self.latency_us), packet));
+        }
+    }
+
+    pub fn charge(&mut self, traffic: Traffic) {
+        if self.metered {
+            self.traffic += traffic;
+        }
+    }
+
+    pub fn handle_elapsed(&mut self, elapsed_us: u64) {
+        self.metered_us += u64::from(self.metered) * elapsed_us;
+    }
+
+    pub fn poll_arrival(&mut self, now: Instant) -> Option<Packet> {
+        self.in_flight.pop_front_if(|(at, _)| *at <= now).map(|(_, packet)| packet)
+    }
+
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.in_flight.front().map(|(at, _)| *at)
+    }
+
+    /// All that was metered, with the pings of that time.
+    pub fn traffic(&self) -> Traffic {
+        let pings = self.metered_us / Session::DEVICE_KEEP_ALIVE.as_micros() as u64
+            * self.topic_bytes.len() as u64;
+        self.traffic
+            + Traffic { packets: pings * Traffic::PING.packets, bytes: pings * Traffic::PING.bytes }
+    }
+}
+
+/// A channel is written in hexadecimal.
+fn channel_bytes(channel: Channel) -> usize {
+    channel.number().max(1).ilog(16) as usize + 1
+}

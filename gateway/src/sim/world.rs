@@ -1,0 +1,159 @@
+//! A gateway and its devices, run by jumping from one wake-up to the next.
+
+use std::sync::Arc;
+
+use fogline_agent::internal::Session;
+use fogline_core::internal::{Direction, sooner};
+use fogline_core::{Capacity, Device, Heap, Instant, Sensors};
+
+use super::network::{Network, Packet};
+use crate::deployment::Deployment;
+use crate::engine::{Gateway, Now, Stopwatch, timed};
+
+/// Any number will do that takes as many bytes as a random one.
+const BOOT: u32 = 1 << 31;
+
+pub(super) struct Host {
+    pub device: Device<Heap>,
+    wake_up: Option<Instant>,
+    /// Time spent in the device since this was last taken.
+    pub busy_ns: u64,
+}
+
+pub(super) struct World {
+    deployment: Arc<Deployment>,
+    pub gateway: Gateway,
+    pub hosts: Vec<Host>,
+    pub network: Network,
+    pub now: Now,
+    stopwatch: Option<Stopwatch>,
+    buffer: Box<[u8]>,
+}
+
+impl World {
+    /// A world in which nothing is connected yet.
+    pub fn new(deployment: &Arc<Deployment>, latency_us: u64, seed: u64) -> Self {
+        let host =
+            |_| Host { device: Device::new(Heap, Capacity::HOST, BOOT), wake_up: None, busy_ns: 0 };
+        Self {
+            deployment: Arc::clone(deployment),
+            gateway: Gateway::new(deployment, seed, 0),
+            hosts: deployment.devices.iter().map(host).collect(),
+            network: Network::new(deployment, latency_us, seed),
+            now: Now { instant: Instant::default(), unix_us: 0 },
+            stopwatch: None,
+            buffer: vec![0; Capacity::HOST.packet_bytes as usize].into(),
+        }
+    }
+
+    pub fn set_stopwatch(&mut self, stopwatch: Option<Stopwatch>) {
+        self.stopwatch = stopwatch;
+        self.gateway.set_stopwatch(stopwatch);
+    }
+
+    /// Connects the devices to a broker on which the gateway is waiting.
+    pub fn connect(&mut self) {
+        for place in 0..self.hosts.len() {
+            let device = &mut self.hosts[place].device;
+            let session = Session::of_device(
+                &self.deployment.name,
+                &self.deployment.devices[place],
+                device.goodbye().as_ref(),
+            );
+            self.network.charge(session.opening_traffic());
+            device.handle_connected(self.now.instant);
+            self.flush_device(place);
+        }
+    }
+
+    /// Sets the gateway's date.
+    pub fn set_clock(&mut self, unix_us: u64) {
+        self.now.unix_us = unix_us;
+        self.gateway.handle_timeout(self.now);
+    }
+
+    /// Runs whatever is due next, if that is before the Unix time `until_us`, and returns whether it was.
+    ///
+    /// The gateway's outputs are then the caller's to take.
+    pub fn step(&mut self, until_us: u64, sensors: &mut impl Sensors) -> bool {
+        self.flush_gateway();
+        let until = self.now.instant.after(until_us.saturating_sub(self.now.unix_us));
+        let gateway_wake_up = self.gateway.poll_timeout(self.now);
+        let next = self
+            .hosts
+            .iter()
+            .map(|host| host.wake_up)
+            .fold(sooner(gateway_wake_up, self.network.poll_timeout()), sooner);
+        let next = next.filter(|next| *next < until);
+        self.pass(next.unwrap_or(until).since(self.now.instant));
+        if next.is_none() {
+            return false;
+        }
+        let now = self.now.instant;
+        while let Some(packet) = self.network.poll_arrival(now) {
+            self.deliver(&packet, sensors);
+        }
+        for place in 0..self.hosts.len() {
+            let Host { device, wake_up, busy_ns } = &mut self.hosts[place];
+            if wake_up.is_some_and(|at| at <= now) {
+                timed(self.stopwatch, busy_ns, || device.handle_timeout(now, sensors));
+                self.flush_device(place);
+            }
+        }
+        if gateway_wake_up.is_some_and(|at| at <= now) {
+            self.gateway.handle_timeout(self.now);
+        }
+        true
+    }
+
+    fn pass(&mut self, elapsed_us: u64) {
+        self.now = Now {
+            instant: self.now.instant.after(elapsed_us),
+            unix_us: self.now.unix_us + elapsed_us,
+        };
+        self.network.handle_elapsed(elapsed_us);
+    }
+
+    fn deliver(&mut self, packet: &Packet, sensors: &mut impl Sensors) {
+        let Packet { device: place, direction, channel, ref bytes } = *packet;
+        match direction {
+            Direction::Up => self.gateway.handle_packet(self.now, place, channel, bytes),
+            Direction::Down => {
+                let Host { device, busy_ns, .. } = &mut self.hosts[place];
+                timed(self.stopwatch, busy_ns, || {
+                    device.handle_packet(self.now.instant, channel, bytes, sensors)
+                });
+                self.flush_device(place);
+            }
+        }
+    }
+
+    fn flush_device(&mut self, place: usize) {
+        let (host, now) = (&mut self.hosts[place], self.now.instant);
+        while let Some(transmit) = host.device.poll_transmit(now, &mut self.buffer) {
+            let bytes = self.buffer[..transmit.len].to_vec();
+            self.network.send(
+                now,
+                Packet {
+                    device: place,
+                    direction: Direction::Up,
+                    channel: transmit.channel,
+                    bytes,
+                },
+            );
+        }
+        host.wake_up = host.device.poll_timeout();
+    }
+
+    fn flush_gateway(&mut self) {
+        while let Some(transmit) = self.gateway.poll_transmit(self.now) {
+            let packet = Packet {
+                device: transmit.device,
+                direction: Direction::Down,
+                channel: transmit.channel,
+                bytes: transmit.packet,
+            };
+            self.network.send(self.now.instant, packet);
+        }
+    }
+}
