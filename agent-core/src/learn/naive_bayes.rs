@@ -96,7 +96,10 @@ impl<S: Storage> NaiveBayes<S> {
                 others += libm::expf(score - top);
             }
         }
-        Some(Vote { class, confidence: Confidence::from_doubt(others / (others + 1.0)) })
+        // Until some class has two samples there is no variance, and so no basis for confidence.
+        let defined = self.class_weights.iter().any(|weight| *weight > 1.0);
+        let doubt = if defined { others / (others + 1.0) } else { 1.0 };
+        Some(Vote { class, confidence: Confidence::from_doubt(doubt) })
     }
 }
 

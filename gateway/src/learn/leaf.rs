@@ -5,6 +5,8 @@ use fogline_core::internal::{
 };
 use fogline_core::{Heap, Reading};
 
+/// The weight that a leaf gathers between attempts to split.
+pub(super) const GRACE: f64 = 50.0;
 /// Thresholds tried for each feature, spaced evenly over its range.
 const THRESHOLDS: u8 = 10;
 /// A split that leaves one side less than this share is none.
@@ -29,16 +31,13 @@ pub(super) struct Leaf {
     /// Those seen here, and those estimated for this side when the parent split.
     class_weights: Vec<f64>,
     pub weight_since_attempt: f64,
-    /// How much more often naive Bayes has been right here than the commonest class. It answers
-    /// only while it is not behind, since on a few records it is rash.
-    bayes_lead: f64,
 }
 
 impl Leaf {
     pub fn new(features: Vec<usize>, class_weights: Vec<f64>) -> Self {
         let Ok(bayes) = NaiveBayes::new(&mut Heap, features.len(), class_weights.len());
         let ranges = vec![[f32::MAX, f32::MIN]; features.len() * class_weights.len()];
-        Self { features, bayes, ranges, class_weights, weight_since_attempt: 0.0, bayes_lead: 0.0 }
+        Self { features, bayes, ranges, class_weights, weight_since_attempt: 0.0 }
     }
 
     /// What a leaf allocates, with the allocator's own overhead.
@@ -57,40 +56,47 @@ impl Leaf {
         self.features.iter().map(|&feature| record[feature])
     }
 
-    fn log_scores(&self, record: &[Reading]) -> impl Iterator<Item = Option<f32>> {
-        let classes = (0..=u8::MAX).take(self.class_weights.len()).map(Class);
-        classes.map(|class| self.bayes.log_score(self.watched(record), class))
+    /// Without a variance there is no density, and a leaf that has seen one record would be certain
+    /// of everything. Features that are still constant after the grace period are taken to be so.
+    fn can_judge(&self) -> bool {
+        let mut gaussians =
+            (0..self.features.len()).flat_map(|watched| self.bayes.by_class(watched));
+        gaussians.any(|class| class.variance() > 0.0)
+            || self.bayes.class_weights().iter().sum::<f64>() >= GRACE
     }
 
-    /// Writes each class's probability, or zeros if nothing has been seen.
-    pub fn predict(&self, record: &[Reading], probabilities: &mut [f32]) {
-        if self.bayes_lead >= 0.0 && self.bayes.class_weights().iter().any(|weight| *weight > 0.0) {
-            for (probability, score) in probabilities.iter_mut().zip(self.log_scores(record)) {
-                *probability = score.unwrap_or(f32::NEG_INFINITY);
+    /// Naive Bayes, with a prior that includes what the parent passed down. `None` where ruled out.
+    fn log_scores(&self, record: &[Reading]) -> impl Iterator<Item = Option<f32>> {
+        let (can_judge, seen_here) = (self.can_judge(), self.bayes.class_weights());
+        let is_new = seen_here.iter().all(|weight| *weight == 0.0);
+        let weights = self.class_weights.iter().zip(seen_here);
+        (0..=u8::MAX).map(Class).zip(weights).map(move |(class, (&weight, &seen))| {
+            match (is_new, can_judge) {
+                (true, _) => (weight > 0.0).then(|| libm::logf(weight as f32)),
+                (false, true) => Some(
+                    self.bayes.log_score(self.watched(record), class)?
+                        + libm::logf((weight / seen) as f32),
+                ),
+                (false, false) => None,
             }
-            let top = probabilities.iter().copied().fold(f32::MIN, f32::max);
-            probabilities.iter_mut().for_each(|score| *score = libm::expf(*score - top));
-        } else {
-            probabilities
-                .iter_mut()
-                .zip(&self.class_weights)
-                .for_each(|(p, weight)| *p = *weight as f32);
+        })
+    }
+
+    /// Writes each class's probability, or zeros if the leaf has nothing to go on.
+    pub fn predict(&self, record: &[Reading], probabilities: &mut [f32]) {
+        for (probability, score) in probabilities.iter_mut().zip(self.log_scores(record)) {
+            *probability = score.unwrap_or(f32::NEG_INFINITY);
         }
+        let top = probabilities.iter().copied().fold(f32::MIN, f32::max);
+        probabilities.iter_mut().for_each(|score| *score = libm::expf(*score - top));
         let total = probabilities.iter().sum::<f32>().max(f32::MIN_POSITIVE);
         probabilities.iter_mut().for_each(|probability| *probability /= total);
     }
 
     /// Learns a record with a weight that may be 0, and returns whether it had it right before.
     pub fn learn(&mut self, record: &[Reading], class: Class, weight: f64) -> bool {
-        let by_bayes = first_largest(self.log_scores(record));
-        let commonest = first_largest(
-            self.class_weights.iter().map(|&weight| (weight > 0.0).then_some(weight)),
-        );
-        let is_right = |answer| answer == Some(class.index());
-        let was_right = is_right(by_bayes.filter(|_| self.bayes_lead >= 0.0).or(commonest));
+        let was_right = first_largest(self.log_scores(record)) == Some(class.index());
         if weight > 0.0 {
-            self.bayes_lead +=
-                weight * (f64::from(is_right(by_bayes)) - f64::from(is_right(commonest)));
             self.bayes.learn(self.features.iter().map(|&feature| record[feature]), class, weight);
             self.class_weights[class.index()] += weight;
             self.weight_since_attempt += weight;
@@ -186,7 +192,7 @@ impl Stored for Leaf {
         self.class_weights.save(out);
         self.bayes.save(out);
         self.ranges[..].save(out);
-        [self.weight_since_attempt, self.bayes_lead].save(out);
+        self.weight_since_attempt.save(out);
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
@@ -195,7 +201,6 @@ impl Stored for Leaf {
         *self = Self::new(features, class_weights);
         self.bayes.restore(from)?;
         self.ranges[..].restore(from)?;
-        [self.weight_since_attempt, self.bayes_lead] = from.fresh()?;
-        Ok(())
+        self.weight_since_attempt.restore(from)
     }
 }

@@ -6,10 +6,8 @@ use fogline_core::internal::{Class, Loader, Restored, Saver, Stored};
 use fogline_core::stored;
 
 use super::Dice;
-use super::leaf::{Candidate, Leaf};
+use super::leaf::{Candidate, GRACE, Leaf};
 
-/// The weight that a leaf gathers between attempts to split.
-const GRACE: f64 = 50.0;
 /// The chance of choosing the wrong feature.
 const SPLIT_DELTA: f64 = 0.01;
 /// Features whose gains are provably this close are as good as each other.
@@ -143,12 +141,14 @@ impl Tree {
     }
 }
 
-/// The best split, if the Hoeffding bound puts it ahead of the next best and of not splitting.
+/// The best split, if the Hoeffding bound puts it ahead of the next best feature's.
+///
+/// The bound guards against choosing the wrong feature, so a split without a rival is taken.
 fn proven_split(leaf: &Leaf) -> Option<Candidate> {
     let mut candidates: Vec<_> = leaf.candidates().collect();
     candidates.sort_by(|a, b| a.gain.total_cmp(&b.gain));
     let best = candidates.pop()?;
-    let lead = best.gain - candidates.last().map_or(0.0, |second| second.gain);
+    let lead = best.gain - candidates.last().map_or(f64::NEG_INFINITY, |second| second.gain);
     let bound = leaf.gain_range() * (libm::log(1.0 / SPLIT_DELTA) / (2.0 * leaf.weight())).sqrt();
     (lead > bound || bound < TIE).then_some(best)
 }

@@ -60,7 +60,7 @@ fn a_late_label_trains_until_its_record_is_forgotten_and_is_then_counted() {
     bench.label(Key(START + 2));
     bench.label(Key(START + 1));
     let vote = bench.run_slots(1)[0].vote.unwrap();
-    assert_eq!((vote.class, vote.confidence.probability()), (truth(Key(START + 2)), 1.0));
+    assert_eq!((vote.class, vote.confidence.probability()), (truth(Key(START + 2)), 0.0));
     assert_eq!(bench.ledger(&simple_role()).expired_labels, 1);
 }
 
