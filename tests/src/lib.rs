@@ -1,1 +1,17 @@
-//! x
+//! What the whole-system tests are made of: real processes, a real broker, an outside client, and
+//! data to feed them.
+
+mod broker;
+mod client;
+mod data;
+mod process;
+mod replay;
+mod streams;
+mod wait;
+
+pub use broker::{Mosquitto, free_port};
+pub use client::Client;
+pub use data::{Scratch, real_data};
+pub use process::{Process, agent, gateway};
+pub use replay::{Published, Stream, replay};
+pub use wait::wait_for;

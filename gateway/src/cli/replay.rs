@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::deployment::{Deployment, Document, Kind, Override};
 use crate::fusion::Records;
+use crate::live::LIVE_SEED;
 use crate::report::{DecisionsFile, Report};
 use crate::sim::{self, ReplayOptions};
 
@@ -34,8 +35,8 @@ pub(super) struct Replay {
     /// Lose this share of the packets to and from devices
     #[arg(long, value_name = "P", default_value_t = 0.0, value_parser = probability)]
     loss: f64,
-    /// The same seed gives the same decisions
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    /// The same seed gives the same decisions. The default is that of `run`
+    #[arg(long, value_name = "N", default_value_t = LIVE_SEED)]
     seed: u64,
     /// Write every decision to a CSV file
     #[arg(long, value_name = "FILE")]

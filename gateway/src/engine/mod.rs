@@ -12,6 +12,7 @@ mod notice;
 mod outcome;
 mod output;
 mod roster;
+#[cfg(test)]
 mod snapshot;
 mod task;
 #[cfg(test)]

@@ -29,6 +29,7 @@ impl Roster {
         }
     }
 
+    #[cfg(test)]
     pub fn all(&self) -> &[Member] {
         &self.members
     }

@@ -12,6 +12,8 @@ use super::log::Log;
 use crate::deployment::Deployment;
 use crate::engine::{Gateway, Now, Output, Rejection};
 
+/// Learners need their random draws to be fair, not secret.
+pub(crate) const LIVE_SEED: u64 = 0;
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
 /// Runs a deployment's gateway until `stop`.
@@ -20,7 +22,7 @@ pub(crate) async fn serve(
     broker: BrokerAddress,
     stop: impl Future<Output = ()>,
 ) {
-    let gateway = Gateway::new(deployment, 0, fastrand::u16(..));
+    let gateway = Gateway::new(deployment, LIVE_SEED, fastrand::u16(..));
     let session = Session {
         client_id: format!("fogline:{}", deployment.name),
         keep_alive: KEEP_ALIVE,

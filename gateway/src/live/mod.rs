@@ -7,4 +7,4 @@ mod log;
 
 pub(crate) use broker::start_broker;
 pub(crate) use clock::Clocks;
-pub(crate) use driver::serve;
+pub(crate) use driver::{LIVE_SEED, serve};

@@ -1,0 +1,205 @@
+//! `check` and `replay` from the command line: their outputs, messages and exit statuses.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const DEPLOYMENT: &str = r#"name = "office"
+
+[tasks.occupancy]
+kind = "fusion"
+classes = ["empty", "=busy"]
+period = "60s"
+label = "class"
+method = "hdsm"
+
+[tasks.occupancy.sites]
+air = { features = ["CO2"] }
+"#;
+
+/// A folder with office.toml and rooms.csv.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(TempDir::new().expect("a temporary folder"));
+        let rows: String = (0..200)
+            .map(|row| {
+                if row % 2 == 0 {
+                    format!("{},empty\n", 400 + row)
+                } else {
+                    format!("{},=busy\n", 2_000 + row)
+                }
+            })
+            .collect();
+        folder.write("office.toml", DEPLOYMENT);
+        folder.write("rooms.csv", &format!("CO2,class\n{rows}"));
+        folder
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).expect("room for a file");
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).expect("a file")
+    }
+
+    /// The exit status, standard output and standard error.
+    fn run(&self, arguments: &str) -> (Option<i32>, String, String) {
+        let output = Command::new(env!("CARGO_BIN_EXE_fogline-gateway"))
+            .args(arguments.split(' '))
+            .current_dir(&self.0)
+            .output()
+            .expect("a gateway");
+        let [out, error] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).expect("UTF-8"));
+        (output.status.code(), out, error)
+    }
+
+    #[track_caller]
+    fn succeed(&self, arguments: &str) -> String {
+        let (status, out, error) = self.run(arguments);
+        assert_eq!((status, error.as_str()), (Some(0), ""));
+        out
+    }
+
+    #[track_caller]
+    fn refuse(&self, arguments: &str, message: &str) {
+        let (status, out, error) = self.run(arguments);
+        assert_eq!((status, out.as_str()), (Some(2), ""), "{error}");
+        assert!(error.contains(message), "{error}");
+    }
+
+    fn report(&self, flags: &str) -> Value {
+        serde_json::from_str(&self.succeed(&format!("replay office.toml rooms.csv {flags} --json")))
+            .expect("JSON")
+    }
+}
+
+#[test]
+fn check_shows_what_each_device_needs() {
+    let out = Folder::new().succeed("check office.toml");
+    assert!(
+        out.starts_with("office.toml is valid") && out.contains("air") && out.contains(" kB"),
+        "{out}"
+    );
+}
+
+#[test]
+fn a_report_has_the_scores_the_baselines_and_the_costs() {
+    let folder = Folder::new();
+    let report = folder.report("--skip 100");
+    let keys = [
+        "records",
+        "scored",
+        "accuracy",
+        "majority_accuracy",
+        "last_label_accuracy",
+        "fragments_per_100",
+    ];
+    assert_eq!(json!(keys.map(|key| &report[key])), json!([200, 100, 1.0, 0.5, 0.0, 0.0]));
+    assert_eq!(
+        report["classes"][1],
+        json!({ "class": "=busy", "rows": 50, "precision": 1.0, "recall": 1.0 })
+    );
+    assert!(
+        report["critical_path_us"].as_f64().unwrap()
+            >= report["between_completions_us"].as_f64().unwrap()
+    );
+    let summary = folder.succeed("replay office.toml rooms.csv --skip 100");
+    assert!(summary.contains("100.00%") && !summary.contains("LOSES"), "{summary}");
+}
+
+#[test]
+fn a_learner_that_loses_to_a_baseline_is_reported_as_losing() {
+    let folder = Folder::new();
+    assert_eq!(folder.report("--label-delay 500")["loses_to_baseline"], true);
+    assert!(folder.succeed("replay office.toml rooms.csv --label-delay 500").contains("LOSES"));
+}
+
+#[test]
+fn several_recordings_play_as_one_whatever_the_order_of_their_columns() {
+    let folder = Folder::new();
+    folder.write("more.csv", "class;CO2\r\nEMPTY;410\r\n;2100\r\n");
+    let report = folder.report("more.csv --skip 200");
+    assert_eq!(
+        json!([report["records"], report["scored"], report["accuracy"]]),
+        json!([202, 1, 1.0])
+    );
+}
+
+#[test]
+fn the_decisions_file_has_every_row_and_no_formula() {
+    let folder = Folder::new();
+    folder.report("--decisions out.csv");
+    let written = folder.read("out.csv");
+    let lines: Vec<_> = written.lines().collect();
+    assert_eq!(
+        lines[..2],
+        ["row,by,class,confidence,status,label", "0,occupancy,,,warming-up,empty"]
+    );
+    assert_eq!(lines[200..], ["199,occupancy,'=busy,1.0,ok,'=busy"]);
+}
+
+#[test]
+fn a_replay_overwrites_no_input_and_a_failed_one_no_earlier_output() {
+    let folder = Folder::new();
+    folder
+        .refuse("replay office.toml rooms.csv --decisions ./rooms.csv", "it is one of the inputs");
+    folder.write("out.csv", "kept");
+    folder.write("bad.csv", "CO2,class\n400,empty\nlots,empty\n");
+    folder.refuse("replay office.toml bad.csv --decisions out.csv", "bad.csv:3");
+    assert_eq!(
+        (folder.read("out.csv").as_str(), fs::read_dir(&folder.0).unwrap().count()),
+        ("kept", 4)
+    );
+}
+
+#[test]
+fn a_bad_recording_is_refused_with_file_line_and_cause() {
+    let folder = Folder::new();
+    for (recording, message) in [
+        (
+            "C02,class\n1,empty\n",
+            r#"office.toml:11: site "air" reads "CO2", which the header at bad.csv:1 does not have. Did you mean "C02"?"#,
+        ),
+        (
+            "CO2,kind\n1,empty\n",
+            r#"office.toml:7: `label` is "class", which the header at bad.csv:1 does not have"#,
+        ),
+        (
+            "CO2,class\n1,empty\n\n2,emty\n",
+            r#"bad.csv:4: "emty" in column "class" is not one of the task's classes. Did you mean "empty"?"#,
+        ),
+        (
+            "CO2,class\n1,empty\nhigh,empty\n",
+            r#"bad.csv:3: "high" in column "CO2" is not a number"#,
+        ),
+        ("CO2,class\n1,empty\n2\n", "bad.csv:3: the row has 1 fields, but the header has 2"),
+        ("CO2,class\n", "bad.csv:1: there are no rows"),
+        ("", "bad.csv: it is empty"),
+    ] {
+        folder.write("bad.csv", recording);
+        folder.refuse("replay office.toml bad.csv", message);
+    }
+    folder.refuse("replay office.toml rooms.csv gone.csv", "gone.csv: cannot read it");
+}
+
+#[test]
+fn a_bad_deployment_or_flag_is_refused_by_every_command() {
+    let folder = Folder::new();
+    folder.write("bad.toml", &DEPLOYMENT.replace("period", "peroid"));
+    for command in ["check bad.toml", "run bad.toml", "replay bad.toml rooms.csv"] {
+        folder.refuse(command, r#"bad.toml:6: unknown key "peroid". Did you mean "period"?"#);
+    }
+    folder.refuse("check gone.toml", "gone.toml: cannot read it");
+    folder.refuse(
+        "replay office.toml rooms.csv --set metod=hdsm",
+        r#"--set "metod=hdsm": unknown key"#,
+    );
+    folder.refuse("replay office.toml rooms.csv --loss 5", "a share from 0 to 1");
+    folder.refuse("replay office.toml rooms.csv --task ocupancy", r#"Did you mean "occupancy"?"#);
+}

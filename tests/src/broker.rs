@@ -1,0 +1,43 @@
+//! A real Mosquitto on loopback.
+
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::atomic::{AtomicU16, Ordering};
+
+use crate::{Process, Scratch, wait_for};
+
+/// A port that nothing listens on, and that this process hands out once.
+///
+/// It is below the range that the kernel gives to outgoing connections, so it stays free while a
+/// server is down.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    let first = 10_000 + (std::process::id() % 200) as u16 * 100;
+    let candidates = std::iter::repeat_with(|| first + TAKEN.fetch_add(1, Ordering::Relaxed));
+    candidates
+        .take(1_000)
+        .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
+        .expect("a free port")
+}
+
+/// A broker that keeps nothing across a restart.
+pub struct Mosquitto {
+    /// Its process.
+    pub process: Process,
+    _folder: Scratch,
+}
+
+impl Mosquitto {
+    /// Starts it, and waits until it listens.
+    pub fn start(port: u16) -> Self {
+        let folder = Scratch::default();
+        let settings = folder.write("mosquitto.conf", format!("listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\nlog_type error\n"));
+        // Debian puts it where only root's PATH looks.
+        let path =
+            format!("{}:/usr/sbin:/usr/local/sbin", std::env::var("PATH").unwrap_or_default());
+        let process =
+            Process::start(Command::new("mosquitto").env("PATH", path).arg("-c").arg(settings));
+        wait_for("Mosquitto to listen", || TcpStream::connect(("127.0.0.1", port)).ok());
+        Self { process, _folder: folder }
+    }
+}

@@ -1,0 +1,173 @@
+//! A gateway process and agent processes, on a real broker.
+
+use std::io::Read;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use fogline_tests::{Client, Mosquitto, Process, gateway, real_data};
+use serde_json::json;
+
+use crate::site::{LABELS, Site, key_of};
+
+const QUICK: &str = "period = '20ms'\nwait = '2s'\nmethod = 'podsm'";
+
+/// The recording, turned so that `--play` reaches its first row in the slot `first_key`.
+fn starting_at(recording: &str, first_key: u64) -> String {
+    let mut lines: Vec<&str> = recording.lines().collect();
+    let rows = &mut lines[1..];
+    rows.rotate_right((first_key % rows.len() as u64) as usize);
+    lines.join("\n")
+}
+
+#[test]
+fn three_agents_on_mosquitto_decide_every_slot_once_and_learn_the_occupancy() {
+    const PERIOD_MS: u64 = 8;
+    let Some(path) = real_data("occupancy.csv.gz") else { return };
+    let mut recording = String::new();
+    flate2::read::GzDecoder::new(std::fs::File::open(path).unwrap())
+        .read_to_string(&mut recording)
+        .unwrap();
+    let now_ms = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64;
+    let site = Site::with(
+        |port| format!("url = 'mqtt://127.0.0.1:{port}'"),
+        &format!(
+            "period = '{PERIOD_MS}ms'\nwait = '2s'\nmethod = 'podsm'\ntrouble_factor = 1.5\nbatch = 1000"
+        ),
+        &starting_at(&recording, now_ms / PERIOD_MS),
+    );
+    let _broker = Mosquitto::start(site.port);
+    let client = site.decisions();
+    let _processes = (site.gateway(), site.agents());
+
+    let decided = |_| {
+        let decision = client.next_json();
+        (key_of(&decision), site.label(&client, &decision))
+    };
+    let (keys, right): (Vec<u64>, Vec<bool>) = (0..9_000).map(decided).unzip();
+    assert!(keys.is_sorted_by(|a, b| a < b), "a slot was decided twice, or out of order");
+    let slots = keys[keys.len() - 1] - keys[0] + 1;
+    assert!(keys.len() as f64 >= 0.99 * slots as f64, "{} decisions in {slots} slots", keys.len());
+    let accuracy = right[6_000..].iter().filter(|right| **right).count() as f64 / 3_000.0;
+    assert!(accuracy >= 0.85, "{accuracy}");
+}
+
+#[test]
+fn agents_may_start_before_the_gateway_and_its_embedded_broker() {
+    let site = Site::embedded(QUICK);
+    let agents = site.agents();
+    agents.iter().for_each(|agent| _ = agent.wait_for_line("no connection"));
+    let _gateway = site.gateway();
+    let client = site.decisions();
+    let first = client.next_json();
+    assert_eq!(
+        (&first["status"], &first["class"], &first["by"]),
+        (&json!("warming-up"), &json!(null), &json!("occupancy"))
+    );
+    site.label_until(&client, "ok", &[]);
+    assert!(site.label_next(&client, 100) >= 90);
+}
+
+#[test]
+fn a_killed_agent_degrades_decisions_without_stalling_them_and_can_return() {
+    // Were anything to wait for the dead agent, the test would give up long before this.
+    let site = Site::new("period = '20ms'\nwait = '3m'\nmethod = 'podsm'");
+    let _broker = Mosquitto::start(site.port);
+    let client = site.decisions();
+    let (gateway, [mut co2, _humidity, _temperature]) = (site.gateway(), site.agents());
+    site.label_until(&client, "ok", &[]);
+
+    co2.kill();
+    let first = key_of(&site.label_until(&client, "degraded", &["co2"]));
+    assert!(site.label_next(&client, 100) >= 85);
+    assert_eq!(key_of(&client.next_json()), first + 101);
+    gateway.wait_for_line("device \"co2\" has left");
+
+    let _co2 = site.agent("co2");
+    site.label_until(&client, "ok", &[]);
+}
+
+#[test]
+fn a_frozen_agent_is_given_up_on_and_taken_back() {
+    let site = Site::new("period = '20ms'\nwait = '200ms'\nheartbeat = '200ms'\nmethod = 'podsm'");
+    let _broker = Mosquitto::start(site.port);
+    let client = site.decisions();
+    let (gateway, agents) = (site.gateway(), site.agents());
+    site.label_until(&client, "ok", &[]);
+    agents[1].signal("STOP");
+    site.label_until(&client, "degraded", &["humidity"]);
+    gateway.wait_for_line("device \"humidity\" has missed three heartbeats");
+    agents[1].signal("CONT");
+    site.label_until(&client, "ok", &[]);
+}
+
+#[test]
+fn garbage_is_counted_and_decisions_go_on() {
+    let site = Site::new(QUICK);
+    let _broker = Mosquitto::start(site.port);
+    let client = site.decisions();
+    let (mut gateway, mut agents) = (site.gateway(), site.agents());
+    site.label_until(&client, "ok", &[]);
+
+    let (uplink, _) = Client::connect(site.port, "f1/office/co2/u/+").next();
+    let payloads = [&b"\xff\x00garbage"[..], b"", b"{\"key\":1}", &[0x81; 50_000]];
+    for topic in [&uplink, "f1/office/co2/u/0", &uplink.replace("/u/", "/d/"), "f1/office/co2/d/0"]
+    {
+        payloads.iter().for_each(|payload| client.publish(topic, *payload));
+    }
+    client.publish(&uplink, vec![0; 1 << 20]);
+    gateway.wait_for_line("over the limit");
+    agents[0].wait_for_line("cannot read");
+    site.label_until(&client, "ok", &[]);
+    assert!(site.label_next(&client, 100) >= 90);
+
+    gateway.signal("TERM");
+    assert!(gateway.wait().success());
+    let summary = gateway.wait_for_line("Messages ignored");
+    assert!(summary.contains(" 8 malformed, 1 oversize"), "{summary}");
+    assert!(agents.iter_mut().all(|agent| agent.status().is_none()));
+}
+
+#[test]
+fn every_label_gets_a_receipt() {
+    let site = Site::embedded(QUICK);
+    let _processes = (site.gateway(), site.agents());
+    let (client, receipts) = (site.decisions(), site.receipts());
+    let key = key_of(&client.next_json());
+    let labels = [
+        (json!({ "key": key, "class": "1" }), "learned"),
+        (json!({ "key": key, "class": 1 }), "duplicate"),
+        (json!({ "key": 5, "class": "1" }), "unknown"),
+        (json!({ "key": key, "class": "7" }), "invalid"),
+    ];
+    for (label, outcome) in labels {
+        client.publish(LABELS, label.to_string());
+        let receipt = receipts.next_json();
+        assert_eq!((&receipt["key"], &receipt["outcome"]), (&label["key"], &json!(outcome)));
+    }
+}
+
+#[test]
+fn an_agent_that_the_deployment_lacks_is_told_so_on_both_sides() {
+    let site = Site::embedded(QUICK);
+    let (gateway, stranger) = (site.gateway(), site.agent("c02"));
+    gateway.wait_for_line("device \"c02\" said hello, but no site");
+    stranger.wait_for_line("has no device \"c02\"");
+}
+
+#[test]
+fn an_agent_whose_recording_lacks_its_feature_exits_with_status_2() {
+    let site = Site::embedded(QUICK);
+    site.folder.write("office.csv", "C02,class\n400,0\n");
+    let (gateway, mut agent) = (site.gateway(), site.agent("co2"));
+    assert_eq!(agent.wait().code(), Some(2));
+    assert!(agent.wait_for_line("office.csv:1").contains("Did you mean \"C02\"?"));
+    gateway.wait_for_line("it has no sensor for \"CO2\"");
+}
+
+#[test]
+fn a_taken_port_is_an_error_that_says_what_to_do() {
+    let site = Site::embedded(QUICK);
+    let _broker = Mosquitto::start(site.port);
+    let mut gateway = Process::start(gateway().arg("run").arg(&site.deployment));
+    assert_eq!(gateway.wait().code(), Some(1));
+    gateway.wait_for_line(&format!("set url = \"mqtt://127.0.0.1:{}\"", site.port));
+}
