@@ -51,7 +51,7 @@ pub mod internal {
     pub use crate::device::{Duty, Role};
     pub use crate::learn::{
         Class, Confidence, ConfidenceWindow, Gate, GateForm, GateStatistics, Gaussian, NaiveBayes,
-        Sent, Vote, explores,
+        Sent, Spread, Vote, explores,
     };
     #[cfg(feature = "heap")]
     pub use crate::snapshot::copy_by_snapshot;
@@ -66,6 +66,8 @@ pub mod internal {
 
     /// The fusion kind's roles and messages.
     pub mod fusion {
-        pub use crate::fusion::{Down, FusionRole, Policy, SiteRole, Up};
+        pub use crate::fusion::{
+            Down, EXACT_WIDTH, FusionRole, Level, Policy, SiteRole, Up, read_code,
+        };
     }
 }

@@ -72,6 +72,9 @@ pub struct Schedule {
     /// A device asks for the time again after this many slots.
     #[n(3)]
     pub sync_slots: u32,
+    /// How long a device may hold a reliable message back, to fill a packet. `wait_us` includes it.
+    #[n(4)]
+    pub batch_us: u64,
 }
 
 impl Schedule {

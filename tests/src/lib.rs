@@ -6,6 +6,7 @@ mod client;
 mod data;
 mod process;
 mod replay;
+mod sets;
 mod streams;
 mod wait;
 
@@ -14,4 +15,5 @@ pub use client::Client;
 pub use data::{Scratch, real_data};
 pub use process::{Process, agent, gateway};
 pub use replay::{Published, Stream, replay};
+pub use sets::{SETS, Score, Set};
 pub use wait::wait_for;

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::site::{LABELS, Site, key_of};
 
-const QUICK: &str = "period = '20ms'\nwait = '2s'\nmethod = 'podsm'";
+const QUICK: &str = "period = '20ms'\nwait = '1s'";
 
 /// The recording, turned so that `--play` reaches its first row in the slot `first_key`.
 fn starting_at(recording: &str, first_key: u64) -> String {
@@ -67,6 +67,19 @@ fn agents_may_start_before_the_gateway_and_its_embedded_broker() {
 }
 
 #[test]
+fn every_method_learns_live() {
+    for method in ["codes", "votes", "raw", "delta", "hdsm"] {
+        let site = Site::new(&format!("period = '10ms'\nwait = '1s'\nmethod = '{method}'"));
+        let _broker = Mosquitto::start(site.port);
+        let client = site.decisions();
+        let _processes = (site.gateway(), site.agents());
+        site.label_until(&client, "ok", &[]);
+        site.label_next(&client, 150);
+        assert!(site.label_next(&client, 100) >= 90, "{method}");
+    }
+}
+
+#[test]
 fn a_killed_agent_degrades_decisions_without_stalling_them_and_can_return() {
     // Were anything to wait for the dead agent, the test would give up long before this.
     let site = Site::new("period = '20ms'\nwait = '3m'\nmethod = 'podsm'");
@@ -87,7 +100,7 @@ fn a_killed_agent_degrades_decisions_without_stalling_them_and_can_return() {
 
 #[test]
 fn a_frozen_agent_is_given_up_on_and_taken_back() {
-    let site = Site::new("period = '20ms'\nwait = '200ms'\nheartbeat = '200ms'\nmethod = 'podsm'");
+    let site = Site::new("period = '20ms'\nwait = '200ms'\nheartbeat = '200ms'");
     let _broker = Mosquitto::start(site.port);
     let client = site.decisions();
     let (gateway, agents) = (site.gateway(), site.agents());

@@ -120,6 +120,8 @@ impl<S: Storage> Link<S> {
         self.session = Some(Session { epoch, ..Session::default() });
         self.patience = Patience::NEW;
         self.flush_at = Some(now);
+        // What a session starts with must arrive, and must not be sent yet again in the next.
+        self.wary_for = self.wary_for.max(u8::from(self.spool.len() > 0));
     }
 
     /// Ends the session. Reliable messages wait for the next one.
@@ -166,6 +168,8 @@ impl<S: Storage> Link<S> {
             let queue =
                 if delivery == Delivery::Latest { &mut self.latest } else { &mut self.spool };
             queue.push(key, message, bytes);
+            // Holding back any more would soon push messages out.
+            let due = if self.spool.is_half_full() { Instant::default() } else { due };
             self.flush_at = sooner(self.flush_at, Some(due));
         } else {
             self.count_dropped(1);

@@ -98,6 +98,12 @@ impl<S: Storage> Sites<S> {
         }
     }
 
+    pub fn handle_joined(&mut self, slot: &mut Slot<'_, S>) {
+        match self {
+            Self::Fusion(sites) => sites.handle_joined(slot),
+        }
+    }
+
     pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
         match self {
             Self::Fusion(sites) => sites.sense(readings, slot),

@@ -2,11 +2,12 @@
 
 use crate::delivery::{Delivery, Link};
 use crate::storage::Storage;
-use crate::time::{Instant, Key};
+use crate::time::{Instant, Key, Schedule};
 use crate::wire::{Ledger, Message};
 
 pub(crate) struct Slot<'a, S: Storage> {
     pub key: Key,
+    pub schedule: &'a Schedule,
     now: Instant,
     link: &'a mut Link<S>,
     ledger: &'a mut Ledger,
@@ -17,16 +18,23 @@ impl<'a, S: Storage> Slot<'a, S> {
     pub(super) fn new(
         now: Instant,
         key: Key,
+        schedule: &'a Schedule,
         link: &'a mut Link<S>,
         ledger: &'a mut Ledger,
     ) -> Self {
-        Self { key, now, link, ledger, spoke: false }
+        Self { key, schedule, now, link, ledger, spoke: false }
     }
 
-    /// Sends a message about this record.
+    /// Sends a message about this record. A reliable one may wait for others to share its packet.
     pub fn send(&mut self, delivery: Delivery, message: &impl Message) {
         self.spoke = true;
-        self.link.send(self.now, delivery, self.key, message);
+        let delay_us = if delivery == Delivery::Latest { 0 } else { self.schedule.batch_us };
+        self.link.send(self.now.after(delay_us), delivery, self.key, message);
+    }
+
+    /// Sends again what was said of an earlier record. The gateway knows it by its key.
+    pub fn repeat(&mut self, key: Key, message: &impl Message) {
+        self.link.send(self.now, Delivery::Reliable, key, message);
     }
 
     /// Runs one site on its reading, and books that as held back unless the site sends something.

@@ -71,6 +71,9 @@ impl<S: Storage> Task<S> {
 
     pub fn open(&mut self, now: Instant, epoch: u16, hello_sent_at: Instant, unix_us: u64) {
         self.set_clock(now, hello_sent_at, unix_us);
+        let mut slot =
+            Slot::new(now, self.next_key, &self.schedule, &mut self.link, &mut self.ledger);
+        self.sites.handle_joined(&mut slot);
         self.link.open(now, epoch);
         // The gateway counts a device as present from its first envelope.
         self.send_heartbeat(now, None);
@@ -110,7 +113,8 @@ impl<S: Storage> Task<S> {
                     Ok(())
                 }
                 Err(Unreadable::UnknownTag) => {
-                    let mut slot = Slot::new(now, key, &mut self.link, &mut self.ledger);
+                    let mut slot =
+                        Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
                     self.sites.handle_message(message, &mut slot)
                 }
                 _ => Err(Unreadable::Malformed),
@@ -134,8 +138,10 @@ impl<S: Storage> Task<S> {
             *reading = sensors.read(*sensor, key);
         }
         self.quiet_slots = self.quiet_slots.saturating_add(1);
-        self.sites
-            .sense(&self.readings, &mut Slot::new(now, key, &mut self.link, &mut self.ledger));
+        self.sites.sense(
+            &self.readings,
+            &mut Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger),
+        );
         self.keep_alive(now);
     }
 

@@ -1,6 +1,6 @@
 //! The primary site of `hdsm` and `podsm`.
 
-use super::{Down, Up};
+use super::Up;
 use crate::delivery::Delivery;
 use crate::device::Slot;
 use crate::learn::{Class, ConfidenceWindow, Gate, GateForm, NaiveBayes, Reading, Vote};
@@ -55,9 +55,8 @@ impl<S: Storage> ForwardingSite<S> {
         self.classifier.learn(readings.iter().copied(), class, 1.0);
     }
 
-    /// Returns whether the message made sense.
-    pub fn handle_feedback(&mut self, message: &Down<'_>) -> bool {
-        let Down::Route { cut, gate, .. } = *message else { return false };
+    /// Returns whether the route made sense.
+    pub fn set_route(&mut self, cut: f32, gate: Option<Gate<'_>>) -> bool {
         if let Some(moments) = gate.map(|gate| gate.moments.iter()) {
             if moments.len() != self.gate_moments.len() {
                 return false;

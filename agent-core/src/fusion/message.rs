@@ -22,13 +22,46 @@ pub enum Up<'a> {
         #[b(2)]
         fragment: Option<Floats<'a>>,
     },
+    /// A site's readings, which stand until its next.
+    #[n(11)]
+    Readings {
+        /// The site.
+        #[n(0)]
+        seat: u8,
+        /// See [`read_code`](super::read_code).
+        #[cbor(n(1), with = "minicbor::bytes")]
+        code: &'a [u8],
+    },
+    /// How a site ranks the classes, which stands until its next.
+    #[n(12)]
+    Ballot {
+        /// The site.
+        #[n(0)]
+        seat: u8,
+        /// For each class, how far it trails the likeliest. Empty if the site has no readings.
+        #[cbor(n(1), with = "minicbor::bytes")]
+        lags: &'a [u8],
+    },
+    /// A site's answer to a pull.
+    #[n(13)]
+    Fragment {
+        /// The site.
+        #[n(0)]
+        seat: u8,
+        /// Its readings.
+        #[b(1)]
+        readings: Floats<'a>,
+    },
 }
 
 impl Up<'_> {
     /// The site that it comes from.
     pub fn seat(&self) -> u8 {
         match *self {
-            Self::Vote { seat, .. } => seat,
+            Self::Vote { seat, .. }
+            | Self::Readings { seat, .. }
+            | Self::Ballot { seat, .. }
+            | Self::Fragment { seat, .. } => seat,
         }
     }
 }
@@ -57,14 +90,27 @@ pub enum Down<'a> {
         #[cbor(b(2), decode_with = "crate::wire::whole")]
         gate: Option<Gate<'a>>,
     },
+    /// How far each of a site's readings may move before it is sent, from now on.
+    #[n(14)]
+    Deadbands {
+        /// The site.
+        #[n(0)]
+        seat: u8,
+        /// A [`Level`](super::Level) for each feature.
+        #[cbor(n(1), with = "minicbor::bytes")]
+        levels: &'a [u8],
+    },
+    /// Asks every site on the device that is not private for its readings of a record.
+    #[n(15)]
+    Pull,
 }
 
 impl Down<'_> {
     /// The site that it is for, unless it is for all of them.
     pub fn seat(&self) -> Option<u8> {
         match *self {
-            Self::Label { .. } => None,
-            Self::Route { seat, .. } => Some(seat),
+            Self::Label { .. } | Self::Pull => None,
+            Self::Route { seat, .. } | Self::Deadbands { seat, .. } => Some(seat),
         }
     }
 }

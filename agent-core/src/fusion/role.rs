@@ -39,14 +39,32 @@ pub enum Policy {
     /// `hdsm` and `podsm`: vote on every record, and attach the fragment when unsure.
     #[n(0)]
     Forward,
+    /// `raw`: send every reading.
+    #[n(1)]
+    Raw,
+    /// `delta`: send the readings when one has moved.
+    #[n(2)]
+    Delta {
+        /// How far, as a share of its spread.
+        #[n(0)]
+        deadband: f32,
+    },
+    /// `codes`: send short codes, when a reading has moved by as much as the gateway allows it.
+    #[n(3)]
+    Codes,
+    /// `votes`: send a ballot when it changes.
+    #[n(4)]
+    Votes {
+        /// Whether the readings stay on the device even when they are pulled.
+        #[n(0)]
+        private: bool,
+    },
 }
 
 impl Policy {
     /// Whether the site has a classifier of its own, and so must be sent the labels.
     pub fn learns(self) -> bool {
-        match self {
-            Self::Forward => true,
-        }
+        matches!(self, Self::Forward | Self::Votes { .. })
     }
 }
 

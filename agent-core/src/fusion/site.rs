@@ -1,6 +1,8 @@
 //! One site, of whichever policy.
 
+use super::coding::CodingSite;
 use super::forwarding::ForwardingSite;
+use super::voting::VotingSite;
 use super::{Down, Policy, SiteRole};
 use crate::device::Slot;
 use crate::learn::{Class, Reading};
@@ -9,6 +11,8 @@ use crate::storage::Storage;
 
 pub(super) enum Site<S: Storage> {
     Forwarding(ForwardingSite<S>),
+    Coding(CodingSite<S>),
+    Voting(VotingSite<S>),
 }
 
 impl<S: Storage> Site<S> {
@@ -18,32 +22,64 @@ impl<S: Storage> Site<S> {
             Policy::Forward => {
                 ForwardingSite::new(storage, features, classes).map(Self::Forwarding)
             }
+            Policy::Raw | Policy::Delta { .. } | Policy::Codes => {
+                CodingSite::new(storage, role.policy, features).map(Self::Coding)
+            }
+            Policy::Votes { private } => {
+                VotingSite::new(storage, private, features, classes).map(Self::Voting)
+            }
         }
     }
 
     /// An upper bound, over both directions.
-    pub fn longest_message_bytes(role: &SiteRole<'_>) -> usize {
+    pub fn longest_message_bytes(role: &SiteRole<'_>, classes: usize) -> usize {
+        let features = role.features.len();
         match role.policy {
-            Policy::Forward => ForwardingSite::<S>::longest_message_bytes(role.features.len()),
+            Policy::Forward => ForwardingSite::<S>::longest_message_bytes(features),
+            Policy::Raw | Policy::Delta { .. } | Policy::Codes => {
+                CodingSite::<S>::longest_message_bytes(features)
+            }
+            Policy::Votes { .. } => VotingSite::<S>::longest_message_bytes(features, classes),
+        }
+    }
+
+    /// A session has begun, with a gateway that may have forgotten everything.
+    pub fn handle_joined(&mut self, seat: u8, slot: &mut Slot<'_, S>) {
+        match self {
+            Self::Forwarding(_) => {}
+            Self::Coding(site) => site.handle_joined(seat, slot),
+            Self::Voting(site) => site.handle_joined(seat, slot),
         }
     }
 
     pub fn sense(&mut self, seat: u8, readings: &[Reading], slot: &mut Slot<'_, S>) {
         match self {
             Self::Forwarding(site) => site.sense(seat, readings, slot),
+            Self::Coding(site) => site.sense(seat, readings, slot),
+            Self::Voting(site) => site.sense(seat, readings, slot),
         }
     }
 
     pub fn learn(&mut self, readings: &[Reading], class: Class) {
         match self {
             Self::Forwarding(site) => site.learn(readings, class),
+            Self::Coding(_) => {}
+            Self::Voting(site) => site.learn(readings, class),
+        }
+    }
+
+    pub fn handle_pull(&self, seat: u8, readings: &[Reading], slot: &mut Slot<'_, S>) {
+        if let Self::Voting(site) = self {
+            site.handle_pull(seat, readings, slot);
         }
     }
 
     /// Returns whether the message made sense.
     pub fn handle_feedback(&mut self, message: &Down<'_>) -> bool {
-        match self {
-            Self::Forwarding(site) => site.handle_feedback(message),
+        match (self, *message) {
+            (Self::Forwarding(site), Down::Route { cut, gate, .. }) => site.set_route(cut, gate),
+            (Self::Coding(site), Down::Deadbands { levels, .. }) => site.set_levels(levels),
+            _ => false,
         }
     }
 }
@@ -52,12 +88,16 @@ impl<S: Storage> Stored for Site<S> {
     fn save(&self, out: &mut Saver<'_>) {
         match self {
             Self::Forwarding(site) => site.save(out),
+            Self::Coding(site) => site.save(out),
+            Self::Voting(site) => site.save(out),
         }
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
         match self {
             Self::Forwarding(site) => site.restore(from),
+            Self::Coding(site) => site.restore(from),
+            Self::Voting(site) => site.restore(from),
         }
     }
 }

@@ -50,7 +50,14 @@ impl<S: Storage> FusionSites<S> {
 
     /// The longest message of each site.
     pub fn longest_messages<'a>(role: &FusionRole<'a>) -> impl Iterator<Item = usize> + use<'a, S> {
-        role.sites.iter().map(|site| Site::<S>::longest_message_bytes(&site))
+        let classes = role.classes.into();
+        role.sites.iter().map(move |site| Site::<S>::longest_message_bytes(&site, classes))
+    }
+
+    pub fn handle_joined(&mut self, slot: &mut Slot<'_, S>) {
+        for (seat, Seat { site, .. }) in (0..=u8::MAX).zip(self.seats.iter_mut()) {
+            site.handle_joined(seat, slot);
+        }
     }
 
     pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
@@ -76,6 +83,14 @@ impl<S: Storage> FusionSites<S> {
                         }
                     }
                     None => slot.count_expired_label(),
+                }
+                true
+            }
+            Down::Pull => {
+                if let Some(readings) = self.pending.get(slot.key) {
+                    for (seat, Seat { site, features }) in (0..=u8::MAX).zip(self.seats.iter()) {
+                        site.handle_pull(seat, &readings[features.clone()], slot);
+                    }
                 }
                 true
             }

@@ -8,6 +8,7 @@ mod gaussian;
 mod naive_bayes;
 mod pending;
 mod reading;
+mod spread;
 mod vote;
 
 pub use confidence_window::ConfidenceWindow;
@@ -16,4 +17,5 @@ pub use gaussian::Gaussian;
 pub use naive_bayes::NaiveBayes;
 pub(crate) use pending::Pending;
 pub use reading::Reading;
+pub use spread::Spread;
 pub use vote::{Class, Confidence, Vote};

@@ -50,10 +50,18 @@ impl<S: Storage> Pending<S> {
         Some(&mut self.readings[place * self.width..][..self.width])
     }
 
+    fn place_of(&self, key: Key) -> Option<usize> {
+        // Most labels are recent.
+        self.places().rev().find(|&place| self.keys[place] == key && key != TAKEN)
+    }
+
+    pub fn get(&self, key: Key) -> Option<&[Reading]> {
+        self.place_of(key).map(|place| self.row(place))
+    }
+
     /// Removes a record and returns its readings.
     pub fn take(&mut self, key: Key) -> Option<&[Reading]> {
-        // Most labels are recent.
-        let place = self.places().rev().find(|&place| self.keys[place] == key && key != TAKEN)?;
+        let place = self.place_of(key)?;
         self.keys[place] = TAKEN;
         Some(self.row(place))
     }

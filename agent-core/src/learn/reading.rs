@@ -42,6 +42,13 @@ impl<'a> Floats<'a> {
     }
 }
 
+/// A missing reading gives NaN.
+impl From<Reading> for f32 {
+    fn from(reading: Reading) -> Self {
+        reading.0
+    }
+}
+
 impl Default for Reading {
     fn default() -> Self {
         Self::MISSING

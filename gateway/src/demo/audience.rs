@@ -3,18 +3,20 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use fogline_agent::internal::{BrokerAddress, Connection, Incoming, Session, Traffic};
 use fogline_core::Key;
-use fogline_core::internal::{Class, Direction, Topic};
+use fogline_core::internal::{Class, Confidence, Direction, Topic, Vote};
 use serde::Deserialize;
 
 use super::office::Office;
 use crate::deployment::{Deployment, TaskPlan};
 use crate::engine::PublicTopic;
-use crate::fusion::{Scoreboard, share};
+use crate::fusion::{Record, Scoreboard, share};
 use crate::report::{byte_size, grouped, percent};
+use crate::sim::{Replay, ReplayOptions};
 
 pub(super) const LABEL_DELAY_SLOTS: usize = 30;
 
@@ -22,6 +24,7 @@ pub(super) const LABEL_DELAY_SLOTS: usize = 30;
 struct Decided {
     key: u64,
     class: Option<String>,
+    confidence: f32,
 }
 
 pub(super) struct Audience<'a> {
@@ -32,6 +35,8 @@ pub(super) struct Audience<'a> {
     unrevealed: VecDeque<(Key, Class)>,
     scoreboard: Scoreboard,
     traffic: Traffic,
+    /// The same slots by method `raw`, only to weigh its traffic.
+    raw: Replay,
     /// The newest decision, and the truth.
     latest: Option<(Key, Option<Class>, Class)>,
 }
@@ -57,6 +62,7 @@ impl<'a> Audience<'a> {
             unrevealed: VecDeque::new(),
             scoreboard: Scoreboard::new(plan.classes()),
             traffic: Traffic::default(),
+            raw: Replay::new(&Arc::new(deployment.as_raw()), ReplayOptions::default()),
             latest: None,
         }
     }
@@ -72,7 +78,7 @@ impl<'a> Audience<'a> {
                 "accuracy",
                 "majority",
                 "last label",
-                "bytes/record",
+                "bytes of raw",
             ],
         )?;
         let mut seconds = tokio::time::interval(Duration::from_secs(1));
@@ -89,18 +95,26 @@ impl<'a> Audience<'a> {
         let Incoming::Message { topic, payload, .. } = incoming else { return };
         if Topic::parse(&topic).is_some() {
             self.traffic += Traffic::publish(topic.len(), payload.len());
-        } else if let Ok(Decided { key, class }) = serde_json::from_slice(&payload) {
+        } else if let Ok(Decided { key, class, confidence }) = serde_json::from_slice(&payload) {
+            let class = class.and_then(|class| self.plan.classes().find(&class));
             self.handle_decision(
                 Key(key),
-                class.and_then(|class| self.plan.classes().find(&class)),
+                class.map(|class| Vote {
+                    class,
+                    confidence: Confidence::from_probability(confidence),
+                }),
             );
         }
     }
 
-    fn handle_decision(&mut self, key: Key, decided: Option<Class>) {
+    fn handle_decision(&mut self, key: Key, vote: Option<Vote>) {
         let Some(truth) = self.office.minute(key).map(|minute| minute.class) else { return };
-        self.scoreboard.score(decided, truth);
-        self.latest = Some((key, decided, truth));
+        self.scoreboard.score(vote, truth);
+        if self.latest.is_none_or(|(latest, ..)| latest < key) {
+            self.raw.play(Record { key, readings: Vec::new(), label: None });
+            self.raw.poll_verdict();
+        }
+        self.latest = Some((key, vote.map(|vote| vote.class), truth));
         self.unrevealed.push_back((key, truth));
         if self.unrevealed.len() > LABEL_DELAY_SLOTS
             && let Some((key, class)) = self.unrevealed.pop_front()
@@ -120,7 +134,7 @@ impl<'a> Audience<'a> {
         let (classes, scores) = (self.plan.classes(), self.scoreboard.scores(self.plan.classes()));
         let [accuracy, majority, last_label] =
             [scores.accuracy, scores.majority_accuracy, scores.last_label_accuracy].map(percent);
-        let bytes = format!("{:.1}", share(self.traffic.bytes, scores.scored).unwrap_or(0.0));
+        let bytes = self.share_of_raw();
         let decided = decided.map_or("-", |class| classes.name(class));
         write_line(
             out,
@@ -136,15 +150,19 @@ impl<'a> Audience<'a> {
         )
     }
 
+    fn share_of_raw(&self) -> String {
+        percent(share(self.traffic.bytes, self.raw.report().bytes))
+    }
+
     pub fn write_summary(&self, out: &mut impl Write) -> io::Result<()> {
         let scores = self.scoreboard.scores(self.plan.classes());
         writeln!(
             out,
-            "\n{} simulated minutes were decided with {} accuracy, learning from nothing, for {} in {} packets.",
+            "\n{} simulated minutes were decided with {} accuracy, learning from nothing, for {}: {} of what sending every reading takes.",
             grouped(scores.scored),
             percent(scores.accuracy),
             byte_size(self.traffic.bytes),
-            grouped(self.traffic.packets),
+            self.share_of_raw(),
         )
     }
 }

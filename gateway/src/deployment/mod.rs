@@ -123,6 +123,11 @@ impl Deployment {
         Ok(tasks.entries(1..=MAX_TASKS)?.iter())
     }
 
+    /// See [`TaskPlan::as_raw`].
+    pub fn as_raw(&self) -> Self {
+        Self { tasks: self.tasks.iter().map(TaskPlan::as_raw).collect(), ..self.clone() }
+    }
+
     /// A task's place in [`tasks`](Self::tasks).
     pub fn task(&self, name: &str) -> Option<usize> {
         self.tasks.binary_search_by(|task| task.name.as_str().cmp(name)).ok()

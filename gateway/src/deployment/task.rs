@@ -1,11 +1,11 @@
 //! What every kind of task has: a name, a schedule, and a role for each of its devices.
 
 use fogline_agent::internal::quoted;
-use fogline_core::Capacity;
-use fogline_core::internal::{Duty, Role, SECOND_US, Schedule, TaskId, to_vec};
+use fogline_core::internal::{Duty, Role, SECOND_US, Schedule, TaskId, decode, to_vec};
+use fogline_core::{Capacity, Refusal};
 
 use super::{Classes, DeploymentError, Section, Value};
-use crate::fusion::FusionSettings;
+use crate::fusion::{FusionSettings, Method};
 
 const MILLISECOND_US: u64 = 1_000;
 const HOUR_US: u64 = 3_600 * SECOND_US;
@@ -47,23 +47,48 @@ impl TaskPlan {
         }
         let section = value.section(&FusionSettings::keys())?;
         section.require("kind", "\"fusion\"")?;
-        let schedule = read_schedule(&section)?;
+        let mut schedule = read_schedule(&section)?;
         let settings = FusionSettings::read(&section)?;
-        let roles = settings.map_roles(|device, duty| {
-            let role = Role { schedule, duty: Duty::Fusion(duty) };
-            role.fit(Capacity::HOST, Capacity::HOST.memory_bytes)
-                .map(|_| DeviceRole { device: device.to_owned(), encoded: to_vec(&role) })
-                .map_err(|refusal| {
-                    value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
-                })
+        if let Some(delay) = section.get("batch_delay") {
+            let delay_us = delay.duration_us(0..=MAX_WAIT_SLOTS * schedule.period_us)?;
+            // Trouble sites need each vote before the next label.
+            schedule.batch_us = if settings.method.has_trouble_sites() { 0 } else { delay_us };
+            schedule.wait_us += schedule.batch_us;
+        }
+        let plan = Self::new(name, schedule, settings);
+        for DeviceRole { device, encoded } in &plan.roles {
+            let fit = decode::<Role<'_>>(encoded).map_or(Err(Refusal::Unsupported), |role| {
+                role.fit(Capacity::HOST, Capacity::HOST.memory_bytes)
+            });
+            fit.map_err(|refusal| {
+                value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
+            })?;
+        }
+        Ok(plan)
+    }
+
+    fn new(name: String, schedule: Schedule, settings: FusionSettings) -> Self {
+        let roles = settings.map_roles(schedule, |device, duty| DeviceRole {
+            device: device.to_owned(),
+            encoded: to_vec(&Role { schedule, duty: Duty::Fusion(duty) }),
         });
-        Ok(Self {
-            id: TaskId::of(&name),
-            name,
+        Self { id: TaskId::of(&name), name, schedule, roles, kind: Kind::Fusion(settings) }
+    }
+
+    /// The same task sending every reading as it is taken, which traffic is measured against.
+    pub fn as_raw(&self) -> Self {
+        let Kind::Fusion(settings) = &self.kind;
+        let schedule = Schedule {
+            wait_us: self.schedule.wait_us - self.schedule.batch_us,
+            batch_us: 0,
+            ..self.schedule
+        };
+        // It is never labelled, so it need keep nothing.
+        Self::new(
+            self.name.clone(),
             schedule,
-            roles: roles.into_iter().collect::<Result<_, _>>()?,
-            kind: Kind::Fusion(settings),
-        })
+            FusionSettings { method: Method::Raw, label_window: 1, ..settings.clone() },
+        )
     }
 
     pub fn classes(&self) -> &Classes {
@@ -80,16 +105,18 @@ fn read_schedule(task: &Section<'_>) -> Result<Schedule, DeploymentError> {
     let wait_us = task.or("wait", usual_wait_us, |wait| {
         wait.duration_us(MILLISECOND_US..=MAX_WAIT_SLOTS * period_us)
     })?;
-    let usual_heartbeat_us = (60 * period_us).clamp(SECOND_US, HOUR_US);
+    let usual_heartbeat_us =
+        (60 * period_us).clamp(SECOND_US, HOUR_US).max(20 * period_us).min(7 * DAY_US);
     let heartbeat_us =
         task.or("heartbeat", usual_heartbeat_us, |beat| beat.duration_us(period_us..=7 * DAY_US))?;
-    // A crystal that is 50 ppm out then drifts by a twentieth of the period or the wait at most.
-    let sync_us = (1_000 * period_us.min(wait_us)).max(2 * SECOND_US);
+    // A crystal that is 50 ppm out then drifts by a fifth of the period or the wait at most.
+    let sync_us = (4_000 * period_us.min(wait_us)).max(2 * SECOND_US);
     let slots = |span_us: u64| (span_us / period_us).max(1) as u32;
     Ok(Schedule {
         period_us,
         wait_us,
         heartbeat_slots: slots(heartbeat_us),
         sync_slots: slots(sync_us),
+        batch_us: 0,
     })
 }

@@ -33,7 +33,8 @@ fn defaults_fill_in_the_broker_the_devices_and_the_schedule() {
         period_us: 60 * SECOND_US,
         wait_us: 5 * SECOND_US,
         heartbeat_slots: 60,
-        sync_slots: 83,
+        sync_slots: 333,
+        batch_us: 0,
     };
     assert_eq!(deployment.tasks[0].schedule, expected);
 }
@@ -104,6 +105,11 @@ fn every_fault_is_named_with_its_line_and_a_way_out() {
             r#"office.toml:12: site "door" reads "class", which is the label"#,
         ),
         ("door", "\"+\"", r#"office.toml:12: "+" cannot go in an MQTT topic"#),
+        (
+            "[\"Motion\"]",
+            "['M'], private = true",
+            r#"office.toml:12: site "door" is private, but method "codes" would send"#,
+        ),
         ("door", "air", "office.toml:12: this is not valid TOML"),
     ] {
         let error = read(&OFFICE.replacen(right, wrong, 1)).unwrap_err();

@@ -180,6 +180,13 @@ impl Value {
         }
     }
 
+    pub fn flag(&self) -> Read<bool> {
+        match self.content {
+            Content::Flag(flag) => Ok(flag),
+            _ => Err(self.must_be("true or false")),
+        }
+    }
+
     pub fn number(&self, range: RangeInclusive<f64>) -> Read<f64> {
         match self.content {
             Content::Number(number) if range.contains(&number) => Ok(number),

@@ -95,6 +95,11 @@ impl Context<'_> {
         self.roster.touch(member).link.send(self.now.instant, Delivery::Reliable, key, message);
     }
 
+    /// Sends a member a message that is useless when late.
+    pub fn send_once(&mut self, member: usize, key: Key, message: &impl Message) {
+        self.roster.touch(member).link.send(self.now.instant, Delivery::Latest, key, message);
+    }
+
     pub fn decide(&mut self, decision: Decision) {
         self.outputs.push_back(Output::Decision { task: self.task, decision });
     }

@@ -24,4 +24,5 @@ pub(crate) use gateway::Gateway;
 pub(crate) use notice::Notice;
 pub(crate) use outcome::{Outcome, Outcomes, Rejection};
 pub(crate) use output::{Decision, Output, Status};
+pub(crate) use task::MISSED_HEARTBEATS;
 pub(crate) use topics::PublicTopic;

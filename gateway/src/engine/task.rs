@@ -16,7 +16,8 @@ use super::{Context, Notice, Now, Output, Rejection, Stopwatch, TaskEngine};
 use crate::deployment::{Deployment, Kind, TaskPlan};
 use crate::fusion;
 
-const MISSED_HEARTBEATS: u64 = 3;
+/// A device is given up on after this many.
+pub(crate) const MISSED_HEARTBEATS: u64 = 3;
 
 pub(super) struct Task {
     deployment: Arc<Deployment>,
@@ -119,8 +120,8 @@ impl Task {
         if let Err(refusal) = fit {
             return self.handle_decline(member, refusal, outputs);
         }
-        self.roster.touch(member).welcome(now.instant, epoch, capacity);
         self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
+        self.roster.touch(member).welcome(now.instant, epoch, capacity);
     }
 
     pub fn handle_decline(&mut self, member: usize, refusal: Refusal, outputs: &mut Outputs) {

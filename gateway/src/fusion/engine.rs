@@ -1,7 +1,7 @@
 //! A fusion task's records, from the first report to the label.
 //!
 //! Records are decided in order, each once: when every site that is there has reported, or else
-//! at its deadline.
+//! at its deadline. Reports that come later are kept where the method can still learn from them.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -11,40 +11,41 @@ use fogline_core::internal::fusion::{Down, Up};
 use fogline_core::internal::{Class, SECOND_US, Schedule, decode};
 use fogline_core::{Key, stored};
 
-use super::FusionSettings;
-use super::history::History;
-use super::learner::{Answer, Downlink, Learner, Seat};
+use super::history::{Decided, History};
+use super::inbox::{Heard, Inbox};
+use super::learner::{Answer, Downlink, Learner, Report, Seat};
+use super::{FusionSettings, Method};
 use crate::engine::{Context, Decision, Outcome, Outcomes, Rejection, Status, TaskEngine};
 
 /// Answers are called `warming-up` until this many labels, of at least two classes, are learned.
 const WARM_UP_LABELS: u64 = 20;
 /// After a stall of more slots than this, the oldest are passed over and not decided.
-const MAX_BACKLOG_SLOTS: u64 = 20_000;
+const MAX_BACKLOG_SLOTS: u64 = 30_000;
 /// If the clock steps back by no more than this or two slots, decisions pause until it catches up.
 const LONGEST_PAUSE_US: u64 = 10 * SECOND_US;
 
 pub(super) struct Fusion<L: Learner> {
     schedule: Schedule,
+    method: Method,
     site_names: Vec<String>,
     seats: Vec<Seat>,
     /// Each member's sites, by seat.
     members: Vec<Vec<usize>>,
-    sites_learn: bool,
     learner: L,
     /// Nothing is decided until a device has joined.
     started: bool,
     /// The oldest record that is not decided yet.
     next_key: Option<Key>,
-    reports: BTreeMap<Key, Vec<Option<L::Report>>>,
-    /// The newest record that each site has reported on. Nothing older is awaited from it.
-    reported_through: Box<[Option<Key>]>,
+    inbox: Inbox<L::Report>,
     /// Labels that came before their record was decided.
     early_labels: BTreeMap<Key, Class>,
+    /// Labels that the sites will be sent with the next batch.
+    unsent_labels: BTreeMap<Key, Class>,
     history: History<L::Memo>,
     labels_by_class: Box<[u64]>,
 }
 
-stored!(Fusion<L: Learner> { learner, next_key, reports, reported_through, early_labels, history, labels_by_class } if is_sound);
+stored!(Fusion<L: Learner> { learner, next_key, inbox, early_labels, unsent_labels, history, labels_by_class } if is_sound);
 
 impl<L: Learner> Fusion<L> {
     pub fn new(settings: &FusionSettings, schedule: Schedule, learner: L) -> Self {
@@ -56,61 +57,86 @@ impl<L: Learner> Fusion<L> {
                 .zip(0..=u8::MAX)
                 .for_each(|(&site, seat)| seats[site] = Seat { member, seat });
         }
+        let interval =
+            if settings.method.speaks_on_change() { schedule.heartbeat_slots.into() } else { 1 };
+        let window = settings.label_window as usize;
         Self {
             schedule,
+            method: settings.method,
             site_names: settings.sites.iter().map(|site| site.name.clone()).collect(),
             members,
-            sites_learn: settings.method.policy().learns(),
             learner,
             started: false,
             next_key: None,
-            reports: BTreeMap::new(),
-            reported_through: vec![None; seats.len()].into(),
+            inbox: Inbox::new(seats.len(), interval, window + 2 * MAX_BACKLOG_SLOTS as usize),
             seats,
             early_labels: BTreeMap::new(),
-            history: History::new(settings.label_window as usize),
+            unsent_labels: BTreeMap::new(),
+            history: History::new(window),
             labels_by_class: vec![0; settings.classes.len()].into(),
         }
     }
 
     fn is_sound(&self) -> bool {
-        self.reports.values().all(|reports| reports.len() == self.seats.len())
+        self.early_labels.values().all(|class| class.index() < self.labels_by_class.len())
     }
 
     fn undecided(&self) -> Option<Key> {
         self.next_key.filter(|_| self.started)
     }
 
-    /// The newest slot that a device with a good clock could be reporting on.
-    fn horizon(&self, context: &Context<'_>) -> Key {
-        self.schedule.slot_at(context.now.unix_us.saturating_add(self.schedule.wait_us))
+    /// When to stop waiting for reports. A learner that may ask for more gets half of the wait.
+    fn gathered_us(&self, key: Key) -> u64 {
+        let reserved_us =
+            if L::INQUIRES { (self.schedule.wait_us - self.schedule.batch_us) / 2 } else { 0 };
+        self.schedule.deadline_us(key) - reserved_us
     }
 
-    fn is_complete(&self, key: Key, context: &Context<'_>) -> bool {
-        let awaited = |(seat, through): (&Seat, &Option<Key>)| {
-            *through < Some(key) && context.expects(seat.member)
+    fn is_gathered(&self, key: Key, context: &Context<'_>) -> bool {
+        let sites = || 0..self.seats.len();
+        let is_awaited =
+            |site| !self.inbox.has_reached(site, key) && context.expects(self.seats[site].member);
+        let is_complete =
+            || !sites().any(is_awaited) && sites().any(|site| self.inbox.has_reached(site, key));
+        context.now.unix_us >= self.gathered_us(key)
+            || context.now.unix_us >= self.schedule.start_us(key) && is_complete()
+    }
+
+    /// Decides a record, unless the learner wants more and there is time for that. Returns whether it did.
+    fn decide(&mut self, key: Key, is_overdue: bool, context: &mut Context<'_>) -> bool {
+        let heard = |(site, seat): (usize, &Seat)| {
+            self.inbox.heard(site, key, context.expects(seat.member))
         };
-        self.reports.contains_key(&key)
-            && !self.seats.iter().zip(&self.reported_through).any(awaited)
-    }
-
-    fn decide(&mut self, key: Key, context: &mut Context<'_>) {
-        self.next_key = Some(key.next());
-        let reports = self.reports.remove(&key).unwrap_or_else(|| no_reports(self.seats.len()));
-        let silent = self.site_names.iter().zip(&reports).filter(|(_, report)| report.is_none());
-        let missing: Vec<String> = silent.map(|(name, _)| name.clone()).collect();
-        let Answer { vote, memo, effort } =
-            self.learner.decide(reports, &mut Downlink { key, seats: &self.seats, context });
-        let status = match (self.is_warm(), missing.is_empty()) {
+        let reports: Vec<_> = self.seats.iter().enumerate().map(heard).collect();
+        let sites = &mut Downlink { key, seats: &self.seats, context };
+        if !is_overdue && !self.learner.is_ready(&reports, sites) {
+            return false;
+        }
+        let Answer { vote, memo, effort } = self.learner.decide(&reports, sites);
+        let is_absent =
+            |site: &usize| reports[*site].as_ref().is_none_or(|heard| heard.report.is_blank());
+        let absent: Vec<usize> = (0..reports.len()).filter(is_absent).collect();
+        let status = match (self.is_warm(), absent.is_empty()) {
             (false, _) => Status::WarmingUp,
             (true, false) => Status::Degraded,
             (true, true) => Status::Ok,
         };
+        let missing = absent.iter().map(|&site| self.site_names[site].clone()).collect();
         context.decide(Decision { key, vote, status, missing, effort });
-        self.history.push(key, memo);
+        self.next_key = Some(key.next());
+        self.history.push(key, Some(Decided { memo, absent }));
         if let Some(class) = self.early_labels.remove(&key) {
             self.learn(key, class, context);
         }
+        if self.method.label_batch().is_some_and(|slots| key.0.is_multiple_of(slots)) {
+            self.send_labels(context);
+        }
+        if let Some(spent) =
+            if L::USES_HINDSIGHT { self.history.expired_through() } else { Some(key) }
+        {
+            self.inbox.discard_through(spent);
+        }
+        true
     }
 
     fn is_warm(&self) -> bool {
@@ -119,29 +145,44 @@ impl<L: Learner> Fusion<L> {
     }
 
     fn learn(&mut self, key: Key, class: Class, context: &mut Context<'_>) -> Outcome {
-        let memo = match self.history.label(key, class) {
-            Ok(memo) => memo,
+        let decided = match self.history.label(key, class) {
+            Ok(decided) => decided,
             Err(outcome) => return outcome,
         };
+        if let Some(slots) = self.method.label_batch() {
+            self.unsent_labels.insert(key, class);
+            if slots == 1 || !self.is_warm() {
+                self.send_labels(context);
+            }
+        }
         self.labels_by_class[class.index()] += 1;
-        if self.sites_learn {
+        let was_alive =
+            |site| decided.as_ref().is_some_and(|decided| !decided.absent.contains(&site));
+        let sites = (0..self.seats.len()).filter(|_| L::USES_HINDSIGHT);
+        let reports: Vec<Option<Heard<'_, _>>> =
+            sites.map(|site| self.inbox.heard(site, key, was_alive(site))).collect();
+        let memo = decided.map(|decided| decided.memo).unwrap_or_default();
+        self.learner.learn(
+            memo,
+            &reports,
+            class,
+            &mut Downlink { key, seats: &self.seats, context },
+        );
+        Outcome::Learned
+    }
+
+    fn send_labels(&mut self, context: &mut Context<'_>) {
+        for (key, class) in std::mem::take(&mut self.unsent_labels) {
             (0..self.members.len())
                 .for_each(|member| context.send(member, key, &Down::Label { class }));
         }
-        self.learner.learn(memo, class, &mut Downlink { key, seats: &self.seats, context });
-        Outcome::Learned
     }
 
     /// Moves on to `key` without deciding what lies before it.
     fn skip_to(&mut self, key: Key) {
         self.next_key = Some(key);
-        self.reports = self.reports.split_off(&key);
         self.early_labels = self.early_labels.split_off(&key);
     }
-}
-
-fn no_reports<Report>(sites: usize) -> Vec<Option<Report>> {
-    (0..sites).map(|_| None).collect()
 }
 
 impl<L: Learner> TaskEngine for Fusion<L> {
@@ -171,20 +212,24 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         let message: Up<'_> = decode(message)?;
         let site =
             *self.members[member].get(usize::from(message.seat())).ok_or(Rejection::Malformed)?;
-        let report = self.learner.read(site, &message).ok_or(Rejection::Malformed)?;
-        if key > self.horizon(context).next() {
+        let Some(report) = self.learner.read(site, key, &message)? else { return Ok(()) };
+        // The newest slot that a device with a good clock could be reporting on.
+        if key
+            > self
+                .schedule
+                .slot_at(context.now.unix_us.saturating_add(self.schedule.wait_us))
+                .next()
+        {
             return Err(Rejection::Future);
         }
-        if self.undecided().is_none_or(|next| key < next) {
+        let next = self.undecided().ok_or(Rejection::Late)?;
+        if key < next && !L::USES_HINDSIGHT {
             return Err(Rejection::Late);
         }
-        let place =
-            &mut self.reports.entry(key).or_insert_with(|| no_reports(self.seats.len()))[site];
-        if place.is_some() {
-            return Err(Rejection::Duplicate);
+        let accounted = self.inbox.file(site, key, report)?;
+        if key < next {
+            accounted.for_each(|key| self.history.push(Key(key), None));
         }
-        *place = Some(report);
-        self.reported_through[site] = self.reported_through[site].max(Some(key));
         Ok(())
     }
 
@@ -221,15 +266,14 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         while let Some(key) =
             self.undecided().filter(|key| self.schedule.start_us(*key) <= before_us)
         {
-            self.decide(key, context);
+            self.decide(key, true, context);
         }
         let Some(next) = self.next_key else { return };
         let upcoming = self.schedule.slot_at(context.now.unix_us).next();
         let repeated_slots = next.0.saturating_sub(upcoming.0);
         if repeated_slots > (LONGEST_PAUSE_US / self.schedule.period_us).max(2) {
             self.history.forget_from(upcoming);
-            self.reported_through.fill(None);
-            self.reports.clear();
+            self.inbox.forget_from(upcoming);
             self.early_labels.clear();
             self.skip_to(upcoming);
         } else {
@@ -243,23 +287,17 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         if self.undecided().is_some_and(|next| next < oldest) {
             self.skip_to(oldest);
         }
-        while let Some(key) = self.undecided() {
-            let complete = self.schedule.start_us(key) <= unix_us && self.is_complete(key, context);
-            if !complete && unix_us < self.schedule.deadline_us(key) {
-                break;
-            }
-            self.decide(key, context);
-        }
+        while let Some(key) = self.undecided()
+            && self.is_gathered(key, context)
+            && self.decide(key, unix_us >= self.schedule.deadline_us(key), context)
+        {}
     }
 
     fn poll_timeout(&self, unix_us: u64) -> Option<u64> {
         let key = self.undecided()?;
         // Devices whose clocks are a little fast can complete a record before its slot starts.
-        let start_us = self.schedule.start_us(key);
-        Some(if start_us > unix_us && self.reports.contains_key(&key) {
-            start_us
-        } else {
-            self.schedule.deadline_us(key)
-        })
+        let start_us = self.inbox.has_reached(0, key).then(|| self.schedule.start_us(key));
+        let mut checks = start_us.into_iter().chain([self.gathered_us(key)]);
+        Some(checks.find(|at_us| *at_us > unix_us).unwrap_or(self.schedule.deadline_us(key)))
     }
 }

@@ -1,5 +1,5 @@
-//! The decided records that can still be labelled. It is the gateway's label ledger too: a record
-//! gives up its memo to the first label, so that nothing is learned twice.
+//! The past records that can still be labelled. It is the gateway's label ledger too: a record
+//! keeps its first label, so that nothing is learned twice.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,18 +9,28 @@ use fogline_core::{Key, stored};
 
 use crate::engine::Outcome;
 
-/// Has a memo until it has a label.
-#[derive(Default)]
-struct Entry<Memo> {
-    memo: Option<Memo>,
-    label: Option<Class>,
-}
-
 pub(super) trait Keepable: Stored + Default {}
 
 impl<T: Stored + Default> Keepable for T {}
 
-stored!(Entry<Memo: Keepable> { memo, label });
+/// What is kept of a decision until its label comes.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Decided<Memo> {
+    pub memo: Memo,
+    /// The sites that it was made without.
+    pub absent: Vec<usize>,
+}
+
+stored!(Decided<Memo: Keepable> { memo, absent });
+
+/// A record whose reports came after an outage has had no decision.
+#[derive(Default)]
+struct Entry<Memo> {
+    decided: Option<Decided<Memo>>,
+    label: Option<Class>,
+}
+
+stored!(Entry<Memo: Keepable> { decided, label });
 
 pub(super) struct History<Memo> {
     capacity: usize,
@@ -36,18 +46,28 @@ impl<Memo> History<Memo> {
         Self { capacity, entries: BTreeMap::new(), expired_through: None }
     }
 
-    pub fn push(&mut self, key: Key, memo: Memo) {
-        self.entries.insert(key, Entry { memo: Some(memo), label: None });
+    /// Adds a record, unless it is there already or has expired.
+    pub fn push(&mut self, key: Key, decided: Option<Decided<Memo>>) {
+        if Some(key) > self.expired_through {
+            self.entries.entry(key).or_insert(Entry { decided, label: None });
+        }
         while self.entries.len() > self.capacity {
             self.expired_through = self.entries.pop_first().map(|(key, _)| key);
         }
     }
 
-    /// Books a label, and returns the memo to learn from if it is the record's first.
-    pub fn label(&mut self, key: Key, class: Class) -> Result<Memo, Outcome> {
+    pub fn expired_through(&self) -> Option<Key> {
+        self.expired_through
+    }
+
+    /// Books a record's first label, and returns what was kept of its decision.
+    pub fn label(&mut self, key: Key, class: Class) -> Result<Option<Decided<Memo>>, Outcome> {
         let Some(entry) = self.entries.get_mut(&key) else { return Err(self.absence(key)) };
-        let first = *entry.label.get_or_insert(class);
-        entry.memo.take().ok_or(Outcome::of_repeat(first, class))
+        if let Some(first) = entry.label {
+            return Err(Outcome::of_repeat(first, class));
+        }
+        entry.label = Some(class);
+        Ok(entry.decided.take())
     }
 
     /// Why there is no record with this key.
@@ -73,16 +93,26 @@ mod tests {
     #[test]
     fn every_label_has_an_outcome_and_only_the_first_trains() {
         let mut history = History::new(2);
-        [(5, 'a'), (6, 'b'), (8, 'c')]
-            .into_iter()
-            .for_each(|(key, memo)| history.push(Key(key), memo));
-        let mut label = |key, class| history.label(Key(key), Class(class));
-        assert_eq!(label(8, 1), Ok('c'));
-        assert_eq!(label(6, 0), Ok('b'));
-        assert_eq!(label(8, 1), Err(Outcome::Duplicate));
-        assert_eq!(label(8, 0), Err(Outcome::Conflict));
-        assert_eq!(label(5, 0), Err(Outcome::Expired));
-        assert_eq!(label(7, 0), Err(Outcome::Unknown));
-        assert_eq!(label(9, 0), Err(Outcome::Unknown));
+        (1..=3).for_each(|key| {
+            history.push(Key(key), Some(Decided { memo: key, absent: Vec::new() }))
+        });
+        let mut label =
+            |key, class| history.label(Key(key), Class(class)).map(|decided| decided.unwrap().memo);
+        assert_eq!(
+            [label(2, 0), label(2, 0), label(2, 1)],
+            [Ok(2), Err(Outcome::Duplicate), Err(Outcome::Conflict)]
+        );
+        assert_eq!([label(1, 0), label(4, 0)], [Err(Outcome::Expired), Err(Outcome::Unknown)]);
+    }
+
+    #[test]
+    fn a_record_that_is_heard_of_again_neither_loses_its_label_nor_comes_back() {
+        let mut history = History::<()>::new(1);
+        history.push(Key(1), None);
+        history.label(Key(1), Class(0)).unwrap();
+        history.push(Key(1), None);
+        assert_eq!(history.label(Key(1), Class(0)), Err(Outcome::Duplicate));
+        [2, 1].into_iter().for_each(|key| history.push(Key(key), None));
+        assert_eq!(history.label(Key(1), Class(0)), Err(Outcome::Expired));
     }
 }

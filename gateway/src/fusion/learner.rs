@@ -1,35 +1,87 @@
 //! The gateway's half of a fusion method.
 
-use fogline_core::Key;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use fogline_core::internal::fusion::{Down, Up};
 use fogline_core::internal::{Class, Stored, Vote};
+use fogline_core::{Key, Reading};
 
-use crate::engine::{Context, Notice, Stopwatch};
+use super::inbox::Heard;
+use crate::engine::{Context, Notice, Rejection, Stopwatch};
+
+/// What one site said of one record.
+pub(super) trait Report: Stored + Default + Send {
+    /// Whether it says only that the site's sensors gave nothing.
+    fn is_blank(&self) -> bool;
+}
+
+/// Every site's word on a record, where there is one.
+pub(super) type Reports<'a, R> = [Option<Heard<'a, R>>];
 
 /// Turns the sites' reports into an answer, and learns when the label comes.
 ///
 /// Sites are numbered as in the task's settings. Records are decided in the order of their keys,
 /// and each is learned at most once, at any later time or never.
 pub(super) trait Learner: Stored + Send {
-    /// What one site said of one record.
-    type Report: Stored + Default + Send;
-    /// What must be kept of a decided record in order to learn from it.
+    type Report: Report;
+    /// What must be kept of a decision in order to learn from it. A record that had none has the default.
     type Memo: Stored + Default + Send;
+    /// Whether it learns from the reports, including those that came too late for the decision.
+    const USES_HINDSIGHT: bool = true;
+    /// Whether it may ask the sites for more before it decides.
+    const INQUIRES: bool = false;
 
-    /// Checks a site's message. `None` if it makes no sense for this site and method.
-    fn read(&self, site: usize, message: &Up<'_>) -> Option<Self::Report>;
+    /// Checks a site's message. `None` if that is no report, but something that the learner asked for.
+    fn read(
+        &mut self,
+        site: usize,
+        key: Key,
+        message: &Up<'_>,
+    ) -> Result<Option<Self::Report>, Rejection>;
 
     /// Repeats a site's standing orders, at the start of a session.
-    fn greet(&self, site: usize, sites: &mut Downlink<'_, '_>);
+    fn greet(&self, _site: usize, _sites: &mut Downlink<'_, '_>) {}
 
-    /// Decides a record, from a report for each site that sent one in time.
+    /// Asked from when the reports are in until it agrees, or the record's time is up.
+    fn is_ready(
+        &mut self,
+        _reports: &Reports<'_, Self::Report>,
+        _sites: &mut Downlink<'_, '_>,
+    ) -> bool {
+        true
+    }
+
     fn decide(
         &mut self,
-        reports: Vec<Option<Self::Report>>,
+        reports: &Reports<'_, Self::Report>,
         sites: &mut Downlink<'_, '_>,
     ) -> Answer<Self::Memo>;
 
-    fn learn(&mut self, memo: Self::Memo, class: Class, sites: &mut Downlink<'_, '_>);
+    /// `reports` is empty unless it [uses hindsight](Self::USES_HINDSIGHT).
+    fn learn(
+        &mut self,
+        memo: Self::Memo,
+        reports: &Reports<'_, Self::Report>,
+        class: Class,
+        sites: &mut Downlink<'_, '_>,
+    );
+}
+
+/// The sites' readings in a row, each in its columns, and missing where there are none.
+pub(super) fn assemble<R: AsRef<[Reading]>>(
+    columns: &[Range<usize>],
+    reports: &Reports<'_, R>,
+) -> Vec<Reading> {
+    let mut record = vec![Reading::MISSING; columns.last().map_or(0, |last| last.end)];
+    for (columns, heard) in columns.iter().zip(reports) {
+        let readings = heard.as_ref().map_or(&[][..], |heard| heard.report.as_ref());
+        record[columns.clone()]
+            .iter_mut()
+            .zip(readings)
+            .for_each(|(place, reading)| *place = *reading);
+    }
+    record
 }
 
 pub(super) struct Answer<Memo> {
@@ -79,6 +131,12 @@ impl Downlink<'_, '_> {
     pub fn tell<'m>(&mut self, site: usize, message: impl FnOnce(u8) -> Down<'m>) {
         let Seat { member, seat } = self.seats[site];
         self.context.send(member, self.key, &message(seat));
+    }
+
+    /// Sends each of the devices that these sites are on a message that is useless when late.
+    pub fn ask_devices_of(&mut self, sites: &[usize], message: &Down<'_>) {
+        let members: BTreeSet<usize> = sites.iter().map(|&site| self.seats[site].member).collect();
+        members.into_iter().for_each(|member| self.context.send_once(member, self.key, message));
     }
 
     pub fn notice(&mut self, notice: Notice) {

@@ -3,15 +3,20 @@
 //! `engine` gathers each record's reports, decides it once and keeps it for its label, whatever
 //! the method. A method supplies the `learner`.
 
+mod codes;
 mod costs;
 mod engine;
 mod history;
+mod inbox;
 mod learner;
 mod method;
 mod rows;
 mod scoring;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod trouble;
+mod votes;
 
 pub(crate) use costs::{CostMeter, Costs};
 pub(crate) use learner::{Effort, NodeEffort};

@@ -1,9 +1,11 @@
 //! How good a run of decisions was, beside what could be had without learning.
 
-use fogline_core::internal::Class;
+use fogline_core::internal::{Class, Vote};
 use serde::Serialize;
 
 use crate::deployment::Classes;
+
+const CONFIDENCE_BINS: usize = 10;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Tally {
@@ -17,6 +19,8 @@ pub(crate) struct Scoreboard {
     by_class: Vec<Tally>,
     last_revealed: Option<Class>,
     last_label_right: u64,
+    /// For each tenth of confidence, the right decisions less those that were expected.
+    surprises: [f64; CONFIDENCE_BINS],
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -40,6 +44,8 @@ pub(crate) struct Scores {
     /// Of repeating the last label that had been revealed.
     pub last_label_accuracy: Option<f64>,
     pub loses_to_baseline: bool,
+    /// The expected calibration error: how far confidence is from accuracy, on average.
+    pub calibration_error: Option<f64>,
     pub classes: Vec<ClassScore>,
 }
 
@@ -54,14 +60,18 @@ impl Scoreboard {
             by_class: vec![Tally::default(); classes.len()],
             last_revealed: None,
             last_label_right: 0,
+            surprises: [0.0; CONFIDENCE_BINS],
         }
     }
 
     /// No decision counts as wrong.
-    pub fn score(&mut self, decided: Option<Class>, label: Class) {
+    pub fn score(&mut self, vote: Option<Vote>, label: Class) {
         self.by_class[label.index()].labelled += 1;
         self.last_label_right += u64::from(self.last_revealed == Some(label));
-        if let Some(decided) = decided {
+        if let Some(Vote { class: decided, confidence }) = vote {
+            let confidence = f64::from(confidence.probability());
+            let bin = ((confidence * CONFIDENCE_BINS as f64) as usize).min(CONFIDENCE_BINS - 1);
+            self.surprises[bin] += f64::from(decided == label) - confidence;
             let tally = &mut self.by_class[decided.index()];
             tally.decided += 1;
             tally.right += u64::from(decided == label);
@@ -88,6 +98,9 @@ impl Scoreboard {
             majority_accuracy: share(commonest, scored),
             last_label_accuracy: share(self.last_label_right, scored),
             loses_to_baseline: right < commonest.max(self.last_label_right),
+            calibration_error: share(1, each(|tally| tally.decided).sum()).map(|each| {
+                each * self.surprises.iter().map(|surprise| surprise.abs()).sum::<f64>()
+            }),
             classes: classes.iter().zip(&self.by_class).map(class_score).collect(),
         }
     }

@@ -1,17 +1,27 @@
 //! A fusion task's part of the deployment file.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use fogline_agent::internal::quoted;
-use fogline_core::internal::List;
-use fogline_core::internal::fusion::{FusionRole, SiteRole};
+use fogline_core::internal::fusion::{FusionRole, Policy, SiteRole};
+use fogline_core::internal::{List, Schedule};
 
 use super::Method;
-use super::trouble::TroubleSettings;
+use super::trouble::{TroubleNetwork, TroubleSettings};
 use crate::deployment::{Classes, DeploymentError, Origin, SCHEDULE_KEYS, Section, Value};
 
-const KEYS: [&str; 7] =
-    ["classes", "label", "time", "method", "sites", "label_window", "memory_mb"];
+const KEYS: [&str; 9] = [
+    "classes",
+    "label",
+    "time",
+    "method",
+    "sites",
+    "label_window",
+    "memory_mb",
+    "deadband",
+    "batch_delay",
+];
 const MAX_SITES: usize = 4_096;
 /// A week of minutes.
 const USUAL_LABEL_WINDOW: u32 = 10_080;
@@ -30,6 +40,8 @@ pub(crate) struct SiteSettings {
     pub name: String,
     pub device: String,
     pub features: Vec<String>,
+    /// Whether its readings must stay on its device.
+    pub private: bool,
     pub origin: Origin,
 }
 
@@ -45,6 +57,8 @@ pub(crate) struct FusionSettings {
     pub label_window: u32,
     /// The cap on the gateway's models.
     pub memory_bytes: usize,
+    /// Of `delta`, as a share of the spread.
+    pub deadband: f32,
     pub trouble: TroubleSettings,
     pub origin: Origin,
 }
@@ -69,11 +83,11 @@ impl FusionSettings {
         let mut sites: Vec<_> = table
             .entries(1..=MAX_SITES)?
             .iter()
-            .map(|site| read_site(site, label.as_ref()))
+            .map(|site| read_site(site, label.as_ref(), method))
             .collect::<Result<_, _>>()?;
         sites.sort_by(|a, b| a.name.cmp(&b.name));
-        if sites.len() > method.max_sites() {
-            let (count, most) = (sites.len(), method.max_sites());
+        if method.has_trouble_sites() && sites.len() > TroubleNetwork::MAX_SITES {
+            let (count, most) = (sites.len(), TroubleNetwork::MAX_SITES);
             return Err(table.error(format!(
                 "there are {count} sites, and method {} takes at most {most}",
                 quoted(method.name())
@@ -84,6 +98,7 @@ impl FusionSettings {
                 .or("label_window", USUAL_LABEL_WINDOW, |window| window.count(1..=1_000_000))?,
             memory_bytes: task.or("memory_mb", 64, |memory| memory.count(1..=4_000))? as usize
                 * 1_000_000,
+            deadband: task.or("deadband", 0.1, |deadband| deadband.number(0.0..=100.0))? as f32,
             trouble: TroubleSettings::read(task, &sites)?,
             origin: task.origin().clone(),
             classes,
@@ -113,8 +128,22 @@ impl FusionSettings {
         devices
     }
 
+    fn policy(&self, site: &SiteSettings) -> Policy {
+        match self.method {
+            Method::Codes => Policy::Codes,
+            Method::Votes => Policy::Votes { private: site.private },
+            Method::Hdsm | Method::Podsm => Policy::Forward,
+            Method::Raw => Policy::Raw,
+            Method::Delta => Policy::Delta { deadband: self.deadband },
+        }
+    }
+
     /// Shows each device's role to `visit`.
-    pub fn map_roles<T>(&self, mut visit: impl FnMut(&str, FusionRole<'_>) -> T) -> Vec<T> {
+    pub fn map_roles<T>(
+        &self,
+        schedule: Schedule,
+        mut visit: impl FnMut(&str, FusionRole<'_>) -> T,
+    ) -> Vec<T> {
         let features: Vec<Vec<&str>> = self
             .sites
             .iter()
@@ -122,16 +151,17 @@ impl FusionSettings {
             .collect();
         let site_role = |&site: &usize| SiteRole {
             name: &self.sites[site].name,
-            policy: self.method.policy(),
+            policy: self.policy(&self.sites[site]),
             features: List::of(&features[site]),
         };
         let role_of = |(device, sites): (&str, Vec<usize>)| {
             let sites: Vec<_> = sites.iter().map(site_role).collect();
             let classes = self.classes.len() as u8;
-            visit(
-                device,
-                FusionRole { classes, label_window: self.label_window, sites: List::of(&sites) },
-            )
+            // A device's records wait for their decision and their batch of labels as well.
+            let waiting =
+                schedule.wait_us / schedule.period_us + self.method.label_batch().unwrap_or(0);
+            let label_window = self.label_window + waiting as u32;
+            visit(device, FusionRole { classes, label_window, sites: List::of(&sites) })
         };
         self.sites_by_device().into_iter().map(role_of).collect()
     }
@@ -141,20 +171,33 @@ impl FusionSettings {
         self.sites.iter().flat_map(|site| &site.features).map(String::as_str)
     }
 
+    /// Each site's place among those.
+    pub fn columns(&self) -> Vec<Range<usize>> {
+        let place = |end: &mut usize, site: &SiteSettings| {
+            Some(std::mem::replace(end, *end + site.features.len())..*end)
+        };
+        self.sites.iter().scan(0, place).collect()
+    }
+
     pub fn width(&self) -> usize {
         self.features().count()
     }
 
     /// Room at the gateway for all that one device can be owed: a window of labels, and feedback.
     pub fn spool_bytes(&self) -> usize {
-        let labels = if self.method.policy().learns() { self.label_window as usize } else { 0 };
+        let labels =
+            if self.method.label_batch().is_some() { self.label_window as usize } else { 0 };
         labels * QUEUED_LABEL_BYTES + FEEDBACK_BYTES
     }
 }
 
-fn read_site(value: &Value, label: Option<&ColumnName>) -> Result<SiteSettings, DeploymentError> {
+fn read_site(
+    value: &Value,
+    label: Option<&ColumnName>,
+    method: Method,
+) -> Result<SiteSettings, DeploymentError> {
     let name = value.key_as_name()?;
-    let site = value.section(&["features", "device"])?;
+    let site = value.section(&["features", "device", "private"])?;
     let listed = site.require("features", r#"["CO2"]"#)?;
     let features = listed.distinct_texts(1..=FusionRole::MAX_FEATURES)?;
     if let Some(label) = label.filter(|label| features.contains(&label.name)) {
@@ -163,7 +206,13 @@ fn read_site(value: &Value, label: Option<&ColumnName>) -> Result<SiteSettings, 
             "site {site} reads {label}, which is the label, so it would be told the answer"
         )));
     }
+    let private = site.or("private", false, Value::flag)?;
+    if private && method != Method::Votes {
+        let (site, method) = (quoted(&name), quoted(method.name()));
+        return Err(value.error(format!("site {site} is private, but method {method} would send its readings. Set method = \"votes\"")));
+    }
     Ok(SiteSettings {
+        private,
         device: site.or("device", name.clone(), Value::name)?,
         name,
         features,

@@ -1,12 +1,12 @@
 //! The online learners that are too large for a device.
 
+mod adaptive;
 mod adwin;
-mod forest;
-mod leaf;
-mod tree;
+mod ensemble;
 
+pub(crate) use adaptive::Forest;
 pub(crate) use adwin::{Adwin, Shift};
-pub(crate) use forest::Forest;
+pub(crate) use ensemble::{Ensemble, Judgement, Mixer, is_blank, likeliest};
 
 use fastrand::Rng;
 use fogline_core::internal::{Loader, Restored, Saver, Stored};
@@ -18,6 +18,11 @@ pub(crate) struct Dice(pub Rng);
 impl Dice {
     pub fn new(seed: u64) -> Self {
         Self(Rng::with_seed(seed))
+    }
+
+    /// A place among `count`. It is drawn in 32 bits, so that every gateway draws alike.
+    pub fn below(&mut self, count: usize) -> usize {
+        self.0.u32(..count as u32) as usize
     }
 
     /// Knuth's method, which suits a small mean.

@@ -34,6 +34,9 @@ pub(crate) struct Report {
     pub labels: Outcomes,
     pub bytes: u64,
     pub messages: u64,
+    /// What method `raw` sends for the same rows, under the same loss.
+    pub raw_bytes: u64,
+    pub share_of_raw: Option<f64>,
     #[serde(flatten)]
     pub costs: Option<Costs>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -46,6 +46,11 @@ impl Report {
             &grouped(self.bytes),
             &format!("{bytes_per_row:.1} a row, {a_day} a day"),
         ]);
+        table.row([
+            "share of raw",
+            &percent(self.share_of_raw),
+            &format!("sending every reading takes {} bytes", grouped(self.raw_bytes)),
+        ]);
         table.row(["MQTT packets", &grouped(self.messages), "to and from devices"]);
         if let Some(costs) = self.costs {
             let features = format!("{} of all features", percent(Some(costs.feature_share)));
@@ -98,7 +103,10 @@ fn write_scores(f: &mut Formatter<'_>, scores: &Scores) -> fmt::Result {
             &percent(class.recall),
         ]);
     }
-    write!(f, "\nAccuracy\n{table}\n{classes}")
+    write!(f, "\nAccuracy\n{table}\n{classes}")?;
+    scores.calibration_error.map_or(Ok(()), |error| {
+        writeln!(f, "\n  Confidence is {:.1} points from accuracy, on average.", 100.0 * error)
+    })
 }
 
 fn write_trouble_sites(

@@ -11,7 +11,7 @@ use super::tape::Tape;
 use super::world::World;
 use crate::deployment::{Deployment, Kind};
 use crate::engine::{Decision, Notice, Outcomes, Output};
-use crate::fusion::{CostMeter, FusionSettings, Record, Scoreboard};
+use crate::fusion::{CostMeter, FusionSettings, Method, Record, Scoreboard, share};
 use crate::report::{Report, TroubleHistory};
 
 /// The latency of a local network, where the period leaves time for it.
@@ -51,8 +51,8 @@ pub(crate) struct Replay {
     settings: FusionSettings,
     schedule: Schedule,
     options: ReplayOptions,
-    pub(super) world: World,
-    pub(super) tape: Tape,
+    world: World,
+    tape: Tape,
     rows: u64,
     undecided: VecDeque<Played>,
     unrevealed: VecDeque<Played>,
@@ -63,6 +63,8 @@ pub(crate) struct Replay {
     /// Each site's device, and how many sites share that.
     hosts: Vec<(usize, u64)>,
     trouble: TroubleHistory,
+    /// The same rows by method `raw`, unlabelled, only to weigh its traffic.
+    raw: Option<Box<Self>>,
 }
 
 fn stopwatch_ns() -> u64 {
@@ -78,6 +80,7 @@ impl Replay {
         let latency_us = LATENCY_US.min(period_us.min(wait_us) / (2 * HANDSHAKE_TRIPS));
         let mut world = World::new(deployment, latency_us, options.seed);
         world.set_stopwatch(settings.method.has_trouble_sites().then_some(stopwatch_ns));
+        let is_raw = settings.method == Method::Raw && plan.schedule.batch_us == 0;
         let mut hosts = vec![(0, 1); settings.sites.len()];
         for (device, sites) in settings.sites_by_device().values().enumerate() {
             sites.iter().for_each(|&site| hosts[site] = (device, sites.len() as u64));
@@ -98,26 +101,27 @@ impl Replay {
             costs: CostMeter::default(),
             hosts,
             trouble: TroubleHistory::default(),
+            raw: (!is_raw).then(|| Box::new(Self::new(&Arc::new(deployment.as_raw()), options))),
         }
     }
 
     /// Plays a record, whose key must be later than the last one's, to the eve of the next slot.
     pub fn play(&mut self, Record { key, readings, label }: Record) {
+        if let Some(raw) = &mut self.raw {
+            raw.play(Record { key, readings: readings.clone(), label: None });
+            raw.verdicts.clear();
+        }
         let counted = self.rows >= self.options.skip;
         if self.rows == 0 {
             self.world.network.metered = counted;
             self.world.set_clock(self.eve_us(key));
             self.world.connect();
-        } else if key != self.tape.key.next() {
-            // Nothing happened in a gap, so the date leaps it, and the handshake is free.
-            self.world.network.metered = false;
-            self.leap_to(key);
-        }
-        if self.rows == 0 || key != self.tape.key.next() {
             self.run_until(self.schedule.start_us(key));
+        } else if self.world.now.unix_us < self.eve_us(key) {
+            self.cross_gap_to(key);
         }
         (self.world.network.metered, self.world.network.loss) = (counted, self.options.loss);
-        (self.tape.key, self.tape.readings) = (key, readings);
+        self.tape.readings = readings;
         self.undecided.push_back(Played { row: self.rows, key, label });
         self.rows += 1;
         self.run_until(self.eve_us(key.next()));
@@ -125,21 +129,27 @@ impl Replay {
 
     /// Decides the rows that are still waiting.
     pub fn finish(&mut self) {
-        if !self.undecided.is_empty() {
-            self.world.network.metered = false;
-            self.leap_to(self.tape.key.next().next());
+        self.settle_before(Key(u64::MAX));
+    }
+
+    /// Runs on, unmetered and with the last readings, for as long as any row awaits its decision.
+    fn settle_before(&mut self, key: Key) {
+        (self.world.network.metered, self.world.network.loss) = (false, 0.0);
+        while !self.undecided.is_empty() && self.world.now.unix_us < self.eve_us(key) {
+            self.run_until(self.world.now.unix_us + self.schedule.period_us);
         }
+    }
+
+    /// Nothing happened in a gap, so the date leaps it, and the handshake that follows is free.
+    fn cross_gap_to(&mut self, key: Key) {
+        self.settle_before(key);
+        self.world.set_clock(self.eve_us(key));
+        self.run_until(self.schedule.start_us(key));
     }
 
     /// The last moment from which a handshake ends before the slot starts.
     fn eve_us(&self, key: Key) -> u64 {
         self.schedule.start_us(key) - HANDSHAKE_TRIPS * self.world.network.latency_us
-    }
-
-    fn leap_to(&mut self, key: Key) {
-        self.world.network.loss = 0.0;
-        self.world.set_clock(self.eve_us(key));
-        self.take_outputs();
     }
 
     fn run_until(&mut self, unix_us: u64) {
@@ -170,7 +180,7 @@ impl Replay {
         };
         if played.row >= self.options.skip {
             if let Some(label) = played.label {
-                self.scoreboard.score(decision.vote.map(|vote| vote.class), label);
+                self.scoreboard.score(decision.vote, label);
             }
             if let Some(effort) = &decision.effort {
                 self.costs.add(
@@ -202,6 +212,7 @@ impl Replay {
 
     pub fn report(&self) -> Report {
         let traffic = self.world.network.traffic();
+        let raw_bytes = self.raw.as_deref().unwrap_or(self).world.network.traffic().bytes;
         Report {
             deployment: self.deployment.name.clone(),
             task: self.deployment.tasks[0].name.clone(),
@@ -216,6 +227,8 @@ impl Replay {
             labels: self.labels,
             bytes: traffic.bytes,
             messages: traffic.packets,
+            raw_bytes,
+            share_of_raw: share(traffic.bytes, raw_bytes),
             costs: self.costs.costs(self.settings.width()),
             trouble_sites: self.settings.method.has_trouble_sites().then(|| self.trouble.clone()),
         }

@@ -6,18 +6,12 @@ use crate::fusion::FusionSettings;
 
 pub(super) struct Tape {
     features: Vec<String>,
-    /// The slot that the readings are of. In any other, all are missing.
-    pub key: Key,
     pub readings: Vec<Reading>,
 }
 
 impl Tape {
     pub fn new(settings: &FusionSettings) -> Self {
-        Self {
-            features: settings.features().map(str::to_owned).collect(),
-            key: Key(0),
-            readings: Vec::new(),
-        }
+        Self { features: settings.features().map(str::to_owned).collect(), readings: Vec::new() }
     }
 }
 
@@ -30,11 +24,7 @@ impl Sensors for Tape {
             .map(SensorId)
     }
 
-    fn read(&mut self, sensor: SensorId, key: Key) -> Reading {
-        self.readings
-            .get(usize::from(sensor.0))
-            .copied()
-            .filter(|_| key == self.key)
-            .unwrap_or_default()
+    fn read(&mut self, sensor: SensorId, _: Key) -> Reading {
+        self.readings.get(usize::from(sensor.0)).copied().unwrap_or_default()
     }
 }

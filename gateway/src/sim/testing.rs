@@ -43,6 +43,19 @@ pub(crate) fn entangled(count: u64) -> impl Iterator<Item = Record> {
     })
 }
 
+/// Records of signals that wander slowly under a little noise. The class is how high `a` is.
+pub(crate) fn slow(count: u64) -> impl Iterator<Item = Record> {
+    let mut dice = Dice::new(7);
+    (0..count).map(move |row| {
+        let levels =
+            [47.0, 131.0, 173.0, 211.0, 293.0].map(|slowness| libm::sin(row as f64 / slowness));
+        let readings =
+            levels.map(|level| Reading::new((level + 0.005 * dice.normal()) as f32)).into();
+        let class = u8::from(levels[0] > -0.5) + u8::from(levels[0] > 0.5);
+        Record { key: Key(FIRST_KEY + row), readings, label: Some(Class(class)) }
+    })
+}
+
 /// Records in which every site tells the class.
 pub(crate) fn plain(count: u64) -> impl Iterator<Item = Record> {
     let mut dice = Dice::new(7);

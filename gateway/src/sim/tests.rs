@@ -19,11 +19,14 @@ fn answers(verdicts: &[Verdict]) -> Vec<(u64, Option<Vote>, Status)> {
 fn restoring_snapshots_in_mid_replay_changes_no_decision() {
     let options = ReplayOptions { label_delay: 17, seed: 3, ..ReplayOptions::default() };
     for keys in [
+        "method = 'codes'",
+        "method = 'votes'",
+        "method = 'delta'",
         "method = 'hdsm'\naggregation = 'voting'",
         "method = 'podsm'\nbatch = 200\naggregation = 'stacking'",
         "method = 'podsm'\nbatch = 200\ngate = 'published'",
     ] {
-        let (_, undisturbed) = play(keys, options, entangled(3_000));
+        let (whole, undisturbed) = play(keys, options, entangled(3_000));
         let mut replay = Replay::new(&deployment(keys), options);
         for (row, record) in entangled(3_000).enumerate() {
             replay.play(record);
@@ -33,11 +36,11 @@ fn restoring_snapshots_in_mid_replay_changes_no_decision() {
         }
         let restarted: Vec<_> = std::iter::from_fn(|| replay.poll_verdict()).collect();
         assert!(answers(&restarted) == answers(&undisturbed), "{keys}");
-        let fragments = undisturbed
-            .iter()
-            .filter_map(|verdict| verdict.decision.effort.as_ref())
-            .map(|effort| effort.fragments);
-        assert!(fragments.sum::<usize>() > 1_000, "the trouble sites must have had a part in it");
+        let costs = whole.report().costs;
+        assert!(
+            costs.is_none_or(|costs| costs.fragments_per_100 > 30.0),
+            "trouble sites must have had a part in it"
+        );
     }
 }
 
@@ -57,9 +60,15 @@ fn a_seed_fixes_every_decision_and_byte_even_under_loss() {
 
 #[test]
 fn every_row_is_decided_once_whatever_is_lost_and_however_long_the_wait() {
-    for (keys, loss) in
-        [(HDSM, 0.3), (HDSM, 1.0), ("method = 'hdsm'\nperiod = '1ms'\nwait = '50ms'", 0.3)]
-    {
+    for (keys, loss) in [
+        ("", 0.3),
+        ("", 1.0),
+        ("method = 'votes'\nperiod = '10ms'", 0.3),
+        ("batch_delay = '1h'", 0.3),
+        (HDSM, 0.3),
+        (HDSM, 1.0),
+        ("method = 'hdsm'\nperiod = '1ms'\nwait = '50ms'", 0.3),
+    ] {
         let (_, verdicts) =
             play(keys, ReplayOptions { loss, ..ReplayOptions::default() }, plain(500));
         assert!(verdicts.iter().map(|verdict| verdict.row).eq(0..500), "{keys} at {loss}");

@@ -39,9 +39,15 @@ fn an_envelope_of_an_earlier_session_neither_delivers_nor_acknowledges() {
     network.settle();
     network.send(FAR, 20);
     network.losing(|network| network.open(2));
-    network.settle();
+    network.run_for(50_000);
     assert_eq!(network.ends[NEAR].received, []);
     assert_eq!(network.ends[NEAR].link.spooled(), 1);
+    // What the new session began with was lost too, and is repaired without being prompted.
+    network.settle();
+    assert_eq!(
+        (&network.ends[NEAR].received[..], network.ends[NEAR].link.spooled()),
+        (&[20][..], 0)
+    );
 }
 
 #[test]

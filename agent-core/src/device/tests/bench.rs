@@ -11,8 +11,13 @@ use crate::wire::*;
 pub const BOOT: u32 = 7;
 /// The slot in which the gateway's clock starts, a quarter of the way through.
 pub const START: u64 = 1_800_000_000;
-pub const SCHEDULE: Schedule =
-    Schedule { period_us: SECOND_US, wait_us: 3 * SECOND_US, heartbeat_slots: 4, sync_slots: 10 };
+pub const SCHEDULE: Schedule = Schedule {
+    period_us: SECOND_US,
+    wait_us: 3 * SECOND_US,
+    heartbeat_slots: 4,
+    sync_slots: 10,
+    batch_us: 0,
+};
 
 pub fn task() -> TaskId {
     TaskId::of("occupancy")
@@ -75,6 +80,8 @@ pub struct Bench<S: Storage = Heap> {
     pub offset_us: u64,
     pub control: Vec<FromDevice>,
     pub ballots: Vec<Ballot>,
+    /// Every other message of a site.
+    pub reports: Vec<(Key, Up<'static>)>,
     pub heartbeats: Vec<(Key, Ledger, Option<Instant>)>,
     /// Every packet on a task's channel, of whatever session.
     pub envelopes: usize,
@@ -110,6 +117,7 @@ impl<S: Storage> Bench<S> {
             offset_us: (START * SECOND_US + SECOND_US / 4).wrapping_sub(uptime_us),
             control: Vec::new(),
             ballots: Vec::new(),
+            reports: Vec::new(),
             heartbeats: Vec::new(),
             envelopes: 0,
             link,
@@ -181,6 +189,11 @@ impl<S: Storage> Bench<S> {
 
     pub fn send(&mut self, key: Key, message: &impl Message) {
         self.queue(key, message);
+        self.answer();
+    }
+
+    /// Sends what the session owes.
+    pub fn answer(&mut self) {
         while let Some(packet) = self.next_envelope() {
             self.inject(task().into(), &packet);
         }
@@ -217,6 +230,7 @@ impl<S: Storage> Bench<S> {
             self.now = self.now.max(due);
             self.device.handle_timeout(self.now, &mut Room);
             self.drain();
+            self.answer();
         }
         panic!("the device never sleeps");
     }
@@ -238,8 +252,7 @@ impl<S: Storage> Bench<S> {
         for (key, message) in self.link.handle_envelope(self.now, envelope).into_iter().flatten() {
             if let Ok(Upkeep::Heartbeat { ledger, asked_at }) = decode(message) {
                 self.heartbeats.push((key, ledger, asked_at));
-            } else {
-                let Up::Vote { seat, vote, fragment } = decode(message).unwrap();
+            } else if let Ok(Up::Vote { seat, vote, fragment }) = decode(message) {
                 let fragment = fragment.map(|floats| floats.iter().collect());
                 self.ballots.push(Ballot {
                     key,
@@ -248,6 +261,8 @@ impl<S: Storage> Bench<S> {
                     vote,
                     fragment,
                 });
+            } else {
+                self.reports.push((key, decode(message.to_vec().leak()).unwrap()));
             }
         }
     }

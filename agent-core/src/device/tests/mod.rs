@@ -5,5 +5,6 @@ mod bench;
 mod capacity;
 mod handshake;
 mod learning;
+mod policies;
 mod slots;
 mod snapshots;

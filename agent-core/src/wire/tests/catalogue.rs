@@ -116,12 +116,11 @@ fn from_gateway() -> Vec<Row<FromGateway<'static>>> {
         unix_us,
         role,
     };
-    let role = leaked(vec(any::<u8>(), 0..300));
     table! {
         Invite => Invite, "81 03", Just(Invite);
         Welcome { .. } => welcome((7, THEN, 1, TaskId::of("123456789"), 300, UNIX_US, &[0xab][..])),
             "88 04 07 1903e8 01 1929b1 19012c 1b0006000000000001 41ab",
-            (any::<u32>(), instant(), any::<u8>(), task(), any::<u16>(), any::<u64>(), role)
+            (any::<u32>(), instant(), any::<u8>(), task(), any::<u16>(), any::<u64>(), bytes())
                 .prop_map(welcome);
         Stranger => Stranger, "81 05", Just(Stranger);
     }
@@ -164,6 +163,15 @@ fn fusion_up() -> Vec<Row<Up<'static>>> {
         Up::Vote { fragment: Some(_), .. } => up((2, None, Some(Floats::of(&[1.0, -2.0])))),
             "84 08 02 f6 48 0000803f 000000c0",
             (any::<u8>(), option::of(vote()), floats().prop_map(Some)).prop_map(up);
+        Up::Readings { .. } => Up::Readings { seat: 2, code: &[0x3f, 0x80, 0xc0, 0x00] },
+            "83 0b 02 44 3f80 c000",
+            (any::<u8>(), bytes()).prop_map(|(seat, code)| Up::Readings { seat, code });
+        Up::Ballot { .. } => Up::Ballot { seat: 2, lags: &[12, 0, 255] },
+            "83 0c 02 43 0c00ff",
+            (any::<u8>(), bytes()).prop_map(|(seat, lags)| Up::Ballot { seat, lags });
+        Up::Fragment { .. } => Up::Fragment { seat: 2, readings: Floats::of(&[1.0]) },
+            "83 0d 02 44 0000803f",
+            (any::<u8>(), floats()).prop_map(|(seat, readings)| Up::Fragment { seat, readings });
     }
 }
 
@@ -193,6 +201,10 @@ fn fusion_down() -> Vec<Row<Down<'static>>> {
             gated((2, 0.5, Bayes, 0.25, moments)),
             "84 0a 02 fa3f000000 83 01 fa3e800000 50 00000000 0000803f 00000040 0000803f",
             any_gated(Bayes);
+        Deadbands { .. } => Deadbands { seat: 2, levels: &[0, 6] },
+            "83 0e 02 42 0006",
+            (any::<u8>(), bytes()).prop_map(|(seat, levels)| Deadbands { seat, levels });
+        Pull => Pull, "81 0f", Just(Pull);
     }
 }
 
@@ -215,15 +227,24 @@ fn refusals() -> Vec<Row<Refusal>> {
 fn policies() -> Vec<Row<Policy>> {
     table! {
         Policy::Forward => Policy::Forward, "81 00", Just(Policy::Forward);
+        Policy::Raw => Policy::Raw, "81 01", Just(Policy::Raw);
+        Policy::Delta { .. } => Policy::Delta { deadband: 0.25 },
+            "82 02 fa3e800000",
+            (0.0..100.0_f32).prop_map(|deadband| Policy::Delta { deadband });
+        Policy::Codes => Policy::Codes, "81 03", Just(Policy::Codes);
+        Policy::Votes { .. } => Policy::Votes { private: true },
+            "82 04 f5",
+            any::<bool>().prop_map(|private| Policy::Votes { private });
     }
 }
 
 pub fn roles() -> Vec<Row<Role<'static>>> {
-    let schedule = |(period_us, wait_us, heartbeat_slots, sync_slots)| Schedule {
+    let schedule = |(period_us, wait_us, heartbeat_slots, sync_slots, batch_us)| Schedule {
         period_us,
         wait_us,
         heartbeat_slots,
         sync_slots,
+        batch_us,
     };
     let site = |(name, policy, features)| SiteRole { name, policy, features: List::of(features) };
     let fusion = move |(timing, classes, label_window, sites)| Role {
@@ -233,9 +254,9 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
     let air = &*vec![site(("air", Policy::Forward, &["CO2", "T"][..]))].leak();
     let any_site = (name(), any_of(policies()), leaked(vec(name(), 0..4))).prop_map(site);
     table! {
-        Role { duty: Duty::Fusion(_), .. } => fusion(((1_000_000, 1000, 10, 60), 2, 100, air)),
-            "82 84 1a000f4240 1903e8 0a 183c 82 00 83 02 1864 81 83 63616972 8100 82 63434f32 6154",
-            (any::<(u64, u64, u32, u32)>(), any::<u8>(), any::<u32>(), leaked(vec(any_site, 0..4)))
+        Role { duty: Duty::Fusion(_), .. } => fusion(((1_000_000, 1000, 10, 60, 5), 2, 100, air)),
+            "82 85 1a000f4240 1903e8 0a 183c 05 82 00 83 02 1864 81 83 63616972 8100 82 63434f32 6154",
+            (any::<(u64, u64, u32, u32, u64)>(), any::<u8>(), any::<u32>(), leaked(vec(any_site, 0..4)))
                 .prop_map(fusion);
     }
 }
@@ -253,6 +274,10 @@ fn leaked<T: std::fmt::Debug + 'static>(
 
 fn name() -> impl Strategy<Value = &'static str> {
     vec(any::<char>(), 0..30).prop_map(|letters| &*String::from_iter(letters).leak())
+}
+
+fn bytes() -> impl Strategy<Value = &'static [u8]> {
+    leaked(vec(any::<u8>(), 0..300))
 }
 
 fn floats() -> impl Strategy<Value = Floats<'static>> {

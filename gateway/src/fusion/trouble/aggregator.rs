@@ -79,7 +79,7 @@ fn commonest(votes: &[Option<Vote>], dice: &mut Dice) -> Vote {
     let mean =
         cast.iter().map(|vote| vote.confidence.probability()).sum::<f32>() / cast.len() as f32;
     Vote {
-        class: leaders[dice.0.u32(..leaders.len() as u32) as usize].class,
+        class: leaders[dice.below(leaders.len())].class,
         confidence: Confidence::from_probability(mean),
     }
 }

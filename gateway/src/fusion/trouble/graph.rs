@@ -19,17 +19,10 @@ pub(super) struct Graph {
 
 impl Graph {
     pub fn new(settings: &FusionSettings) -> Self {
-        let mut columns = 0..;
         let primaries = settings.sites.len();
-        let nodes = settings.sites.iter().enumerate().map(|(id, site)| {
-            Node::new(
-                id,
-                site.name.clone(),
-                0,
-                columns.by_ref().take(site.features.len()).collect(),
-                None,
-            )
-        });
+        let nodes = settings.sites.iter().zip(settings.columns()).enumerate().map(
+            |(id, (site, columns))| Node::new(id, site.name.clone(), 0, columns.collect(), None),
+        );
         // There can be one trouble site fewer than primaries, and a stacker.
         let forest_bytes = settings.memory_bytes / primaries;
         Self {

@@ -3,6 +3,8 @@
 use fogline_core::internal::Vote;
 use fogline_core::{Reading, stored};
 
+use crate::fusion::learner;
+
 /// What a primary site sent.
 #[derive(Debug, Default)]
 pub(in crate::fusion) struct Report {
@@ -11,6 +13,12 @@ pub(in crate::fusion) struct Report {
 }
 
 stored!(Report { vote, fragment });
+
+impl learner::Report for Report {
+    fn is_blank(&self) -> bool {
+        false
+    }
+}
 
 /// What a node made of a record that it ran on.
 #[derive(Clone, Copy, Debug, Default)]

@@ -10,8 +10,9 @@ use super::graph::Graph;
 use super::memo::{Memo, Report};
 use super::pairs::Pairs;
 use super::site::{Feed, Node};
-use crate::engine::{Notice, timed};
-use crate::fusion::learner::{Answer, Downlink, Learner};
+use crate::engine::{Notice, Rejection, timed};
+use crate::fusion::inbox::Heard;
+use crate::fusion::learner::{Answer, Downlink, Learner, Reports};
 use crate::fusion::{Effort, FusionSettings, Method, NodeEffort};
 use crate::learn::Dice;
 
@@ -71,19 +72,19 @@ impl TroubleNetwork {
     /// Books the primaries' reports, and returns which of them came with a fragment.
     fn run_primaries(
         &mut self,
-        reports: Vec<Option<Report>>,
+        reports: &Reports<'_, Report>,
         memo: &mut Memo,
         effort: &mut Effort,
     ) -> Vec<bool> {
-        let mut run = |(node, report): (&mut Node, Option<Report>)| {
-            let Some(Report { vote, fragment }) = report else { return false };
-            memo.runs.push(node.run(vote));
+        let mut run = |(node, heard): (&mut Node, &Option<Heard<'_, Report>>)| {
+            let Some(Heard { report: Report { vote, fragment }, .. }) = heard else { return false };
+            memo.runs.push(node.run(*vote));
             let Some(fragment) = fragment else { return false };
             memo.readings.resize(self.width, Reading::MISSING);
             node.columns
                 .iter()
                 .zip(fragment)
-                .for_each(|(&column, reading)| memo.readings[column] = reading);
+                .for_each(|(&column, reading)| memo.readings[column] = *reading);
             effort.count_fragment(node.columns.len());
             true
         };
@@ -240,15 +241,16 @@ impl Effort {
 impl Learner for TroubleNetwork {
     type Report = Report;
     type Memo = Memo;
+    const USES_HINDSIGHT: bool = false;
 
-    fn read(&self, site: usize, message: &Up<'_>) -> Option<Report> {
-        let Up::Vote { vote, fragment, .. } = *message;
+    fn read(&mut self, site: usize, _: Key, message: &Up<'_>) -> Result<Option<Report>, Rejection> {
+        let Up::Vote { vote, fragment, .. } = *message else { return Err(Rejection::Malformed) };
         let fragment: Option<Vec<Reading>> = fragment.map(|floats| floats.readings().collect());
         let whole = fragment
             .as_ref()
             .is_none_or(|fragment| fragment.len() == self.graph.nodes[site].columns.len());
-        (whole && vote.is_none_or(|vote| vote.class.index() < self.classes))
-            .then_some(Report { vote, fragment })
+        let is_sound = whole && vote.is_none_or(|vote| vote.class.index() < self.classes);
+        is_sound.then_some(Some(Report { vote, fragment })).ok_or(Rejection::Malformed)
     }
 
     fn greet(&self, site: usize, sites: &mut Downlink<'_, '_>) {
@@ -257,7 +259,7 @@ impl Learner for TroubleNetwork {
 
     fn decide(
         &mut self,
-        reports: Vec<Option<Report>>,
+        reports: &Reports<'_, Report>,
         sites: &mut Downlink<'_, '_>,
     ) -> Answer<Memo> {
         let (mut memo, mut effort) =
@@ -271,7 +273,13 @@ impl Learner for TroubleNetwork {
         Answer { vote: memo.answer, memo, effort }
     }
 
-    fn learn(&mut self, memo: Memo, class: Class, sites: &mut Downlink<'_, '_>) {
+    fn learn(
+        &mut self,
+        memo: Memo,
+        _: &Reports<'_, Report>,
+        class: Class,
+        sites: &mut Downlink<'_, '_>,
+    ) {
         self.train(&memo, class, sites);
         self.reshape(&memo, class, sites);
     }

@@ -3,11 +3,14 @@
 //! Each tree sees every record with a random weight. When its errors start to rise, an understudy
 //! is grown beside it, and takes over once the rise is certain.
 
+mod leaf;
+mod tree;
+
 use fogline_core::Reading;
 use fogline_core::internal::{Class, Vote};
 use fogline_core::stored;
 
-use super::tree::{Tree, TreeShape};
+use self::tree::{Tree, TreeShape};
 use super::{Adwin, Dice, Shift};
 
 const TREES: usize = 10;

@@ -5,8 +5,8 @@ use fogline_core::Reading;
 use fogline_core::internal::{Class, Loader, Restored, Saver, Stored};
 use fogline_core::stored;
 
-use super::Dice;
 use super::leaf::{Candidate, GRACE, Leaf};
+use crate::learn::Dice;
 
 /// The chance of choosing the wrong feature.
 const SPLIT_DELTA: f64 = 0.01;
@@ -33,8 +33,7 @@ impl TreeShape {
     fn new_leaf(&self, class_weights: Vec<f64>, dice: &mut Dice) -> Node {
         let mut features: Vec<usize> = (0..self.features).collect();
         for place in 0..self.watched {
-            // Drawn as u32, since a usize draw differs between 32-bit and 64-bit gateways.
-            features.swap(place, dice.0.u32(place as u32..self.features as u32) as usize);
+            features.swap(place, place + dice.below(self.features - place));
         }
         Node::Leaf(Leaf::new(features[..self.watched].to_vec(), class_weights))
     }

@@ -1,0 +1,148 @@
+//! What the sites of `raw`, `delta`, `codes` and `votes` send, and when.
+
+use super::bench::*;
+use crate::device::{Duty, Role};
+use crate::fusion::{Down, FusionRole, Policy, SiteRole, Up};
+use crate::time::{Key, SECOND_US, Schedule};
+use crate::wire::{Capacity, Floats, List};
+
+fn role_of(policy: Policy, classes: u8, features: &'static [&'static str]) -> Role<'static> {
+    let sites =
+        List::of(vec![SiteRole { name: "site", policy, features: List::of(features) }].leak());
+    Role {
+        schedule: SCHEDULE,
+        duty: Duty::Fusion(FusionRole { classes, label_window: 200, sites }),
+    }
+}
+
+fn light(policy: Policy) -> Role<'static> {
+    role_of(policy, 2, &["light"])
+}
+
+/// The slots that were spoken of during the next ones, counted from [`START`].
+fn spoken(bench: &mut Bench, slots: u64) -> Vec<u64> {
+    bench.reports.clear();
+    bench.run_slots(slots);
+    bench.reports.iter().map(|(key, _)| key.0 - START).collect()
+}
+
+#[test]
+fn raw_sends_every_reading_exactly() {
+    let mut bench = Bench::joined(&light(Policy::Raw));
+    assert_eq!(spoken(&mut bench, 5), [1, 2, 3, 4, 5]);
+    for (key, message) in &bench.reports {
+        assert_eq!(*message, Up::Readings { seat: 0, code: &reading(*key).to_be_bytes() });
+    }
+}
+
+#[test]
+fn within_its_deadband_a_site_speaks_only_once_a_heartbeat_and_counts_the_rest() {
+    let role = light(Policy::Delta { deadband: 10.0 });
+    let mut bench = Bench::joined(&role);
+    assert_eq!(spoken(&mut bench, 12), [1, 5, 9]);
+    let ledger = bench.ledger(&role);
+    assert_eq!((ledger.produced, ledger.held_back), (12, 9));
+}
+
+#[test]
+fn codes_are_short_and_follow_the_gateways_deadbands_until_the_session_ends() {
+    let role = light(Policy::Codes);
+    let mut bench = Bench::joined(&role);
+    bench.run_slots(200);
+    assert_eq!(spoken(&mut bench, 100).len(), 100);
+    assert!(
+        bench
+            .reports
+            .iter()
+            .all(|(_, message)| matches!(message, Up::Readings { code: [_, _], .. }))
+    );
+    bench.send(Key(0), &Down::Deadbands { seat: 0, levels: &[0, 0] });
+    assert_eq!(bench.device.malformed(), 1);
+    bench.send(Key(0), &Down::Deadbands { seat: 0, levels: &[6] });
+    assert!(spoken(&mut bench, 100).len() < 75);
+    bench.rejoin(&role);
+    assert_eq!(spoken(&mut bench, 100).len(), 100);
+}
+
+#[test]
+fn a_new_session_is_told_what_the_sites_silence_means() {
+    for policy in [Policy::Delta { deadband: 10.0 }, Policy::Votes { private: true }] {
+        let mut bench = Bench::joined(&light(policy));
+        bench.run_slots(3);
+        bench.label(Key(START + 1));
+        let said = std::mem::take(&mut bench.reports);
+        bench.rejoin(&light(policy));
+        assert_eq!((said.len(), &bench.reports), (1, &said));
+    }
+}
+
+#[test]
+fn a_batch_delay_puts_several_readings_in_a_packet() {
+    let packets = |batch_us| {
+        let schedule = Schedule { batch_us, heartbeat_slots: 100, sync_slots: 100, ..SCHEDULE };
+        let mut bench = Bench::joined(&Role { schedule, ..light(Policy::Raw) });
+        bench.envelopes = 0;
+        assert!(spoken(&mut bench, 40).len() >= 36);
+        bench.envelopes
+    };
+    assert_eq!(packets(0), 40);
+    assert!(packets(7 * SECOND_US / 2) <= 12);
+}
+
+#[test]
+fn a_batch_leaves_early_rather_than_overflow_the_spool() {
+    let role = Role {
+        schedule: Schedule {
+            batch_us: 1_000 * SECOND_US,
+            heartbeat_slots: 1_000,
+            sync_slots: 1_000,
+            ..SCHEDULE
+        },
+        ..light(Policy::Raw)
+    };
+    let mut bench = Bench::joined(&role);
+    bench.run_slots(200);
+    assert_eq!(bench.ledger(&role).dropped, 0);
+}
+
+#[test]
+fn a_ballot_ranks_the_classes() {
+    let mut bench = Bench::joined(&light(Policy::Votes { private: true }));
+    for slot in 1..=50 {
+        bench.run_slots(1);
+        bench.label(Key(START + slot));
+    }
+    assert_eq!(spoken(&mut bench, 20).len(), 20);
+    let is_right = |(key, message): &&(Key, Up<'_>)| matches!(message, Up::Ballot { lags, .. } if lags[truth(*key).index()] == 0 && lags.iter().any(|lag| *lag > 0));
+    assert!(bench.reports.iter().filter(is_right).count() >= 18);
+}
+
+#[test]
+fn a_pull_is_answered_unless_the_site_is_private() {
+    let key = Key(START + 1);
+    let readings = [reading(key)];
+    for (private, answers) in [
+        (false, vec![(key, Up::Fragment { seat: 0, readings: Floats::of(&readings) })]),
+        (true, vec![]),
+    ] {
+        let mut bench = Bench::joined(&light(Policy::Votes { private }));
+        bench.run_slots(2);
+        bench.reports.clear();
+        bench.send(key, &Down::Pull);
+        assert_eq!(bench.reports, answers);
+    }
+}
+
+#[test]
+fn every_policy_fits_a_board_with_8_features_and_6_classes_or_4_and_11() {
+    for policy in [
+        Policy::Raw,
+        Policy::Delta { deadband: 0.1 },
+        Policy::Codes,
+        Policy::Votes { private: false },
+    ] {
+        for role in [role_of(policy, 6, &["a"; 8]), role_of(policy, 11, &["a"; 4])] {
+            assert!(role.fit(Capacity::BOARD, Capacity::BOARD.memory_bytes).is_ok(), "{role:?}");
+        }
+    }
+}

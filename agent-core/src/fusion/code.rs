@@ -1,0 +1,84 @@
+//! A code: the leading two, three or four bytes of each of a site's readings as an `f32`.
+//!
+//! It has no range to outgrow, and takes no state to decode, so neither drift nor a lost packet
+//! can spoil it.
+
+use crate::learn::Reading;
+
+/// The most bytes a feature, at which the code is exact.
+pub const EXACT_WIDTH: usize = size_of::<f32>();
+const NARROWEST: usize = 2;
+
+/// The readings of a code, unless its length does not suit this many features.
+pub fn read_code(code: &[u8], features: usize) -> Option<impl Iterator<Item = Reading>> {
+    let width = (NARROWEST..=EXACT_WIDTH).find(|width| width * features == code.len())?;
+    Some(code.chunks(width).map(|leading| {
+        let mut bytes = [0; EXACT_WIDTH];
+        bytes.iter_mut().zip(leading).for_each(|(byte, sent)| *byte = *sent);
+        Reading::new(f32::from_be_bytes(bytes))
+    }))
+}
+
+pub(super) fn write_code(readings: &[Reading], width: usize) -> impl Iterator<Item = u8> {
+    readings
+        .iter()
+        .flat_map(move |&reading| round(reading, width).to_be_bytes().into_iter().take(width))
+}
+
+/// The fewest bytes a feature that keep every reading within its slack.
+pub(super) fn narrowest(slacks: impl Iterator<Item = (Reading, f32)> + Clone) -> usize {
+    let suffices = |width: &usize| {
+        slacks
+            .clone()
+            .all(|(reading, slack)| is_within(reading, Reading::new(round(reading, *width)), slack))
+    };
+    (NARROWEST..EXACT_WIDTH).find(suffices).unwrap_or(EXACT_WIDTH)
+}
+
+/// Two missing readings are alike, and a missing one is unlike any other.
+pub(super) fn is_within(a: Reading, b: Reading, slack: f32) -> bool {
+    match (a.get(), b.get()) {
+        (Some(a), Some(b)) => (a - b).abs() <= slack,
+        (a, b) => a == b,
+    }
+}
+
+/// The nearest value whose trailing bytes are zero. NaN stays NaN.
+fn round(reading: Reading, width: usize) -> f32 {
+    let unit = 1_u32 << (8 * (EXACT_WIDTH - width));
+    f32::from_bits(f32::from(reading).to_bits().wrapping_add(unit / 2) & !(unit - 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_is_as_short_as_its_slack_allows_and_reads_back_within_it() {
+        let mut dice = fastrand::Rng::with_seed(1);
+        let mut widths = [0; EXACT_WIDTH + 1];
+        for _ in 0..5_000 {
+            let readings =
+                [f32::from_bits(dice.u32(..)), Reading::LIMIT, f32::NAN].map(Reading::new);
+            let slack =
+                |reading: Reading| f32::from(reading).abs() * libm::exp10f(-7.0 * dice.f32());
+            let slacks = readings.map(slack);
+            let width = narrowest(readings.into_iter().zip(slacks));
+            widths[width] += 1;
+            let code: Vec<u8> = write_code(&readings, width).collect();
+            let read = read_code(&code, 3).unwrap();
+            assert!(
+                read.zip(readings)
+                    .zip(slacks)
+                    .all(|((read, sent), slack)| is_within(read, sent, slack))
+            );
+        }
+        assert!(widths[NARROWEST..].iter().all(|count| *count > 100), "{widths:?}");
+    }
+
+    #[test]
+    fn a_code_of_the_wrong_length_is_refused() {
+        let readable = (0..=9).filter(|&len| read_code(&[0; 9][..len], 2).is_some());
+        assert!(readable.eq([4, 6, 8]));
+    }
+}

@@ -1,0 +1,80 @@
+//! The site of `votes`. It sends how the classes rank, and its readings only when asked.
+
+use super::Up;
+use super::latch::Latch;
+use crate::delivery::Delivery;
+use crate::device::Slot;
+use crate::learn::{Class, NaiveBayes, Reading};
+use crate::storage::Storage;
+use crate::wire::Floats;
+
+/// A lag is this many times ln(1 + how far the class trails in log odds): fine where the race is close.
+const LAG_STEPS: f32 = 16.0;
+
+pub(super) struct VotingSite<S: Storage> {
+    private: bool,
+    classifier: NaiveBayes<S>,
+    /// Scratch, one a class.
+    scores: S::Slice<f32>,
+    latch: Latch<S>,
+}
+
+crate::stored!(VotingSite<S: Storage> { classifier, latch });
+
+impl<S: Storage> VotingSite<S> {
+    pub fn new(
+        storage: &mut S,
+        private: bool,
+        features: usize,
+        classes: usize,
+    ) -> Result<Self, S::Full> {
+        Ok(Self {
+            private,
+            classifier: NaiveBayes::new(storage, features, classes)?,
+            scores: storage.take(classes)?,
+            latch: Latch::new(storage, classes)?,
+        })
+    }
+
+    pub fn longest_message_bytes(features: usize, classes: usize) -> usize {
+        7 + classes.max(features * size_of::<f32>())
+    }
+
+    pub fn handle_joined(&self, seat: u8, slot: &mut Slot<'_, S>) {
+        if let Some((key, lags)) = self.latch.last() {
+            slot.repeat(key, &Up::Ballot { seat, lags });
+        }
+    }
+
+    pub fn sense(&mut self, seat: u8, readings: &[Reading], slot: &mut Slot<'_, S>) {
+        let is_blind = readings.iter().all(|reading| reading.get().is_none());
+        let scores = if is_blind { &mut [] } else { &mut self.scores[..] };
+        for (score, class) in scores.iter_mut().zip(0..=u8::MAX) {
+            *score = self
+                .classifier
+                .log_score(readings.iter().copied(), Class(class))
+                .unwrap_or(f32::MIN);
+        }
+        let top = scores.iter().copied().fold(f32::MIN, f32::max);
+        let lags = scores
+            .iter()
+            .map(|score| libm::ceilf(LAG_STEPS * libm::logf(1.0 + (top - score))) as u8);
+        if self.latch.current(slot).is_none_or(|held| lags.clone().ne(held.iter().copied())) {
+            let lags = self.latch.set(slot.key, lags);
+            slot.send(Delivery::Reliable, &Up::Ballot { seat, lags });
+        }
+    }
+
+    pub fn learn(&mut self, readings: &[Reading], class: Class) {
+        self.classifier.learn(readings.iter().copied(), class, 1.0);
+    }
+
+    pub fn handle_pull(&self, seat: u8, readings: &[Reading], slot: &mut Slot<'_, S>) {
+        if !self.private {
+            slot.send(
+                Delivery::Latest,
+                &Up::Fragment { seat, readings: Floats::of_readings(readings) },
+            );
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! A feature's recent mean and standard deviation, which follow drift.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Reading;
+
+/// The mean is over all values until there are this many, and then forgets at that pace.
+const HORIZON: f64 = 4096.0;
+/// A value counts as at most this many deviations off, or one glitch would silence a site for days.
+const REACH: f64 = 16.0;
+
+/// See the module's description.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Spread {
+    count: f64,
+    mean: f64,
+    variance: f64,
+}
+
+crate::stored!(Spread { count, mean, variance });
+
+impl Spread {
+    /// Counts a reading, unless it is missing.
+    pub fn add(&mut self, reading: Reading) {
+        let Some(value) = reading.get() else { return };
+        self.count = (self.count + 1.0).min(HORIZON);
+        let mut gap = f64::from(value) - self.mean;
+        if self.variance > 0.0 && gap * gap > REACH * REACH * self.variance {
+            gap = (REACH * f64::from(self.deviation().max(f32::MIN_POSITIVE))).copysign(gap);
+        }
+        let step = 1.0 / self.count;
+        self.mean += step * gap;
+        self.variance = (1.0 - step) * (self.variance + step * gap * gap);
+    }
+
+    /// The mean, or 0 of nothing.
+    pub fn mean(&self) -> f32 {
+        self.mean as f32
+    }
+
+    /// The standard deviation, or 0 of nothing.
+    pub fn deviation(&self) -> f32 {
+        libm::sqrtf(self.variance as f32)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(spread: &mut Spread, count: u32, [low, high]: [f32; 2]) -> (f32, f32) {
+        (0..count)
+            .for_each(|step| spread.add(Reading::new(if step % 2 == 0 { low } else { high })));
+        (spread.mean(), spread.deviation())
+    }
+
+    #[test]
+    fn it_still_follows_a_change_after_more_than_2_to_the_24_values() {
+        let mut spread = Spread::default();
+        after(&mut spread, (1 << 24) + 2, [9.0, 11.0]);
+        let (mean, deviation) = after(&mut spread, 100_000, [990.0, 1_010.0]);
+        assert!((mean - 1_000.0).abs() < 0.1 && (deviation - 10.0).abs() < 0.1, "{spread:?}");
+    }
+
+    #[test]
+    fn one_glitch_barely_moves_it_and_a_missing_value_not_at_all() {
+        let mut spread = Spread::default();
+        let before = after(&mut spread, 5_000, [9.0, 11.0]);
+        assert_eq!(after(&mut spread, 1, [f32::NAN; 2]), before);
+        assert!(after(&mut spread, 1, [1e9; 2]).1 < 1.05);
+    }
+}

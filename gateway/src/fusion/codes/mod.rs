@@ -1,0 +1,147 @@
+//! `codes`, `delta` and `raw`: the gateway holds every site's readings, and one ensemble decides.
+//!
+//! They differ only in when a site speaks. Under `codes` the gateway steers that.
+
+mod deadbands;
+
+use std::ops::Range;
+
+use fogline_core::internal::fusion::{Down, EXACT_WIDTH, Up, read_code};
+use fogline_core::internal::{Class, Vote};
+use fogline_core::{Key, Reading, stored};
+
+use self::deadbands::Deadbands;
+use super::learner::{Answer, Downlink, Learner, Report, Reports, assemble};
+use super::{FusionSettings, Method};
+use crate::engine::Rejection;
+use crate::learn::{Ensemble, is_blank};
+
+/// What a message weighs beside its code, within a packet.
+const MESSAGE_BYTES: usize = 5;
+/// More than any packet weighs beside its messages, even with the longest names.
+const PACKET_BYTES: usize = 200;
+
+#[derive(Debug, Default)]
+pub(super) struct Code {
+    readings: Vec<Reading>,
+    /// Its length on the wire.
+    bytes: usize,
+}
+
+stored!(Code { readings, bytes });
+
+impl Report for Code {
+    fn is_blank(&self) -> bool {
+        is_blank(&self.readings)
+    }
+}
+
+impl AsRef<[Reading]> for Code {
+    fn as_ref(&self) -> &[Reading] {
+        &self.readings
+    }
+}
+
+pub(super) struct Central {
+    /// Each site's place in a record.
+    columns: Vec<Range<usize>>,
+    steers: bool,
+    ensemble: Ensemble,
+    deadbands: Deadbands,
+    /// The bytes that each site has saved against `raw`. Feedback is paid from them, so that
+    /// `codes` never costs more.
+    savings: Box<[usize]>,
+}
+
+stored!(Central { ensemble, deadbands, savings });
+
+impl Central {
+    pub fn new(settings: &FusionSettings, seed: u64) -> Self {
+        Self {
+            columns: settings.columns(),
+            steers: settings.method == Method::Codes,
+            ensemble: Ensemble::new(
+                settings.width(),
+                settings.classes.len(),
+                settings.memory_bytes,
+                seed,
+            ),
+            deadbands: Deadbands::new(settings.width(), seed),
+            savings: vec![0; settings.sites.len()].into(),
+        }
+    }
+
+    fn book_savings(&mut self, reports: &Reports<'_, Code>) {
+        for ((savings, columns), heard) in self.savings.iter_mut().zip(&self.columns).zip(reports) {
+            let Some(heard) = heard else { continue };
+            let sent = if heard.is_fresh { MESSAGE_BYTES + heard.report.bytes } else { 0 };
+            let saved = (MESSAGE_BYTES + EXACT_WIDTH * columns.len()).saturating_sub(sent);
+            *savings = (*savings + saved).min(2 * feedback_bytes(columns));
+        }
+    }
+
+    fn revise_deadbands(&mut self, sites: &mut Downlink<'_, '_>) {
+        for (site, (savings, columns)) in self.savings.iter_mut().zip(&self.columns).enumerate() {
+            if let Some(left) = savings.checked_sub(feedback_bytes(columns))
+                && let Some(levels) = self.deadbands.revise(columns.clone())
+            {
+                *savings = left;
+                sites.tell(site, |seat| Down::Deadbands { seat, levels });
+            }
+        }
+    }
+}
+
+fn feedback_bytes(columns: &Range<usize>) -> usize {
+    PACKET_BYTES + columns.len()
+}
+
+impl Learner for Central {
+    type Report = Code;
+    /// The experts' opinions.
+    type Memo = Vec<f32>;
+
+    fn read(&mut self, site: usize, _: Key, message: &Up<'_>) -> Result<Option<Code>, Rejection> {
+        let Up::Readings { code, .. } = *message else { return Err(Rejection::Malformed) };
+        let readings = read_code(code, self.columns[site].len()).ok_or(Rejection::Malformed)?;
+        Ok(Some(Code { readings: readings.collect(), bytes: code.len() }))
+    }
+
+    fn greet(&self, site: usize, sites: &mut Downlink<'_, '_>) {
+        if let Some(levels) = self.deadbands.revised(self.columns[site].clone()) {
+            sites.tell(site, |seat| Down::Deadbands { seat, levels });
+        }
+    }
+
+    fn decide(
+        &mut self,
+        reports: &Reports<'_, Code>,
+        sites: &mut Downlink<'_, '_>,
+    ) -> Answer<Vec<f32>> {
+        let record = assemble(&self.columns, reports);
+        let judgement = self.ensemble.judge(&record);
+        if self.steers {
+            self.book_savings(reports);
+            if self.deadbands.observe(&self.ensemble, &record, judgement.as_ref()) {
+                self.revise_deadbands(sites);
+            }
+        }
+        let vote =
+            judgement.as_ref().and_then(|judgement| Vote::from_scores(&judgement.probabilities));
+        Answer {
+            vote,
+            memo: judgement.map(|judgement| judgement.opinions).unwrap_or_default(),
+            effort: None,
+        }
+    }
+
+    fn learn(
+        &mut self,
+        opinions: Vec<f32>,
+        reports: &Reports<'_, Code>,
+        class: Class,
+        _: &mut Downlink<'_, '_>,
+    ) {
+        self.ensemble.learn(&assemble(&self.columns, reports), &opinions, class);
+    }
+}

@@ -1,0 +1,208 @@
+//! `votes`: one ensemble decides on the sites' ballots. When it is unsure, the gateway pulls their
+//! fragments, and a second ensemble, which sees only such records, has its say too.
+
+use std::ops::Range;
+
+use fogline_core::internal::fusion::{Down, Up};
+use fogline_core::internal::{Class, Vote};
+use fogline_core::{Key, Reading, stored};
+
+use super::FusionSettings;
+use super::learner::{Answer, Downlink, Learner, Report, Reports, assemble};
+use crate::engine::Rejection;
+use crate::learn::{Ensemble, Judgement, Mixer, is_blank, likeliest};
+
+/// Fragments are pulled below this confidence,
+const SURE: f32 = 0.8;
+/// for at most one record in this many,
+const RECORDS_PER_PULL: u32 = 10;
+/// and for at most this many on end.
+const PULL_BURST: u32 = 32;
+
+/// How far each class trails, as the features of the first ensemble.
+#[derive(Debug, Default)]
+pub(super) struct Ballot(Vec<Reading>);
+
+stored!(Ballot { 0 });
+
+impl Report for Ballot {
+    fn is_blank(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl AsRef<[Reading]> for Ballot {
+    fn as_ref(&self) -> &[Reading] {
+        &self.0
+    }
+}
+
+/// The record at hand, between its ballots and its decision.
+struct Inquiry {
+    key: Key,
+    of_ballots: Option<Judgement>,
+    /// Every site's features in a row, or empty if none were pulled.
+    fragments: Vec<Reading>,
+    awaited: Vec<usize>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Memo {
+    ballot_opinions: Vec<f32>,
+    fragments: Vec<Reading>,
+    fragment_opinions: Vec<f32>,
+    /// The two ensembles' probabilities, if both had a say.
+    verdicts: Vec<f32>,
+}
+
+stored!(Memo { ballot_opinions, fragments, fragment_opinions, verdicts });
+
+pub(super) struct Tally {
+    /// Each site's place among all ballots, and among all features.
+    ballot_columns: Vec<Range<usize>>,
+    fragment_columns: Vec<Range<usize>>,
+    width: usize,
+    /// The sites that are not private.
+    open_sites: Vec<usize>,
+    of_ballots: Ensemble,
+    of_fragments: Ensemble,
+    mixer: Mixer,
+    /// Records decided since pulls were last paid for.
+    allowance: u32,
+    inquiry: Option<Inquiry>,
+}
+
+stored!(Tally { of_ballots, of_fragments, mixer, allowance });
+
+impl Tally {
+    pub fn new(settings: &FusionSettings, seed: u64) -> Self {
+        let (sites, classes) = (settings.sites.len(), settings.classes.len());
+        let ensemble = |features| Ensemble::new(features, classes, settings.memory_bytes / 2, seed);
+        Self {
+            ballot_columns: (0..sites).map(|site| site * classes..(site + 1) * classes).collect(),
+            fragment_columns: settings.columns(),
+            width: settings.width(),
+            open_sites: (0..sites).filter(|&site| !settings.sites[site].private).collect(),
+            of_ballots: ensemble(sites * classes),
+            of_fragments: ensemble(settings.width()),
+            mixer: Mixer::new(2, classes),
+            allowance: 0,
+            inquiry: None,
+        }
+    }
+
+    fn count_ballots(&self, key: Key, reports: &Reports<'_, Ballot>) -> Inquiry {
+        let of_ballots = self.of_ballots.judge(&assemble(&self.ballot_columns, reports));
+        Inquiry { key, of_ballots, fragments: Vec::new(), awaited: Vec::new() }
+    }
+
+    fn open_inquiry(&self, reports: &Reports<'_, Ballot>, sites: &mut Downlink<'_, '_>) -> Inquiry {
+        let mut inquiry = self.count_ballots(sites.key, reports);
+        let is_unsure = inquiry
+            .of_ballots
+            .as_ref()
+            .is_some_and(|first| first.probabilities[likeliest(&first.probabilities)] < SURE);
+        if is_unsure && self.allowance >= RECORDS_PER_PULL {
+            inquiry.awaited =
+                self.open_sites.iter().copied().filter(|&site| reports[site].is_some()).collect();
+            inquiry.fragments =
+                vec![Reading::MISSING; if inquiry.awaited.is_empty() { 0 } else { self.width }];
+            sites.ask_devices_of(&inquiry.awaited, &Down::Pull);
+        }
+        inquiry
+    }
+
+    fn take_fragment(
+        &mut self,
+        site: usize,
+        key: Key,
+        readings: impl ExactSizeIterator<Item = Reading>,
+    ) -> Result<(), Rejection> {
+        let columns = self.fragment_columns[site].clone();
+        if readings.len() != columns.len() {
+            return Err(Rejection::Malformed);
+        }
+        let inquiry =
+            self.inquiry.as_mut().filter(|inquiry| inquiry.key == key).ok_or(Rejection::Late)?;
+        let place = inquiry
+            .awaited
+            .iter()
+            .position(|awaited| *awaited == site)
+            .ok_or(Rejection::Duplicate)?;
+        inquiry.awaited.swap_remove(place);
+        inquiry.fragments.splice(columns, readings);
+        Ok(())
+    }
+}
+
+impl Learner for Tally {
+    type Report = Ballot;
+    type Memo = Memo;
+    const INQUIRES: bool = true;
+
+    fn read(
+        &mut self,
+        site: usize,
+        key: Key,
+        message: &Up<'_>,
+    ) -> Result<Option<Ballot>, Rejection> {
+        match *message {
+            Up::Ballot { lags, .. }
+                if lags.is_empty() || lags.len() == self.ballot_columns[site].len() =>
+            {
+                Ok(Some(Ballot(lags.iter().map(|&lag| Reading::new(lag.into())).collect())))
+            }
+            Up::Fragment { readings, .. } => {
+                self.take_fragment(site, key, readings.readings()).map(|()| None)
+            }
+            _ => Err(Rejection::Malformed),
+        }
+    }
+
+    fn is_ready(&mut self, reports: &Reports<'_, Ballot>, sites: &mut Downlink<'_, '_>) -> bool {
+        let open = self.inquiry.take().filter(|inquiry| inquiry.key == sites.key);
+        let inquiry = open.unwrap_or_else(|| self.open_inquiry(reports, sites));
+        self.inquiry.insert(inquiry).awaited.is_empty()
+    }
+
+    fn decide(
+        &mut self,
+        reports: &Reports<'_, Ballot>,
+        sites: &mut Downlink<'_, '_>,
+    ) -> Answer<Memo> {
+        let open = self.inquiry.take().filter(|inquiry| inquiry.key == sites.key);
+        let Inquiry { of_ballots, fragments, .. } =
+            open.unwrap_or_else(|| self.count_ballots(sites.key, reports));
+        let paid = if fragments.is_empty() { 0 } else { RECORDS_PER_PULL };
+        self.allowance =
+            (self.allowance.saturating_sub(paid) + 1).min(PULL_BURST * RECORDS_PER_PULL);
+        let Some(Judgement { mut probabilities, opinions }) = of_ballots else {
+            return Answer { vote: None, memo: Memo::default(), effort: None };
+        };
+        let mut memo = Memo { ballot_opinions: opinions, fragments, ..Memo::default() };
+        if let Some(second) = self.of_fragments.judge(&memo.fragments) {
+            (memo.verdicts, memo.fragment_opinions) =
+                ([probabilities, second.probabilities].concat(), second.opinions);
+            probabilities = self.mixer.mix(&memo.verdicts);
+        }
+        Answer { vote: Vote::from_scores(&probabilities), memo, effort: None }
+    }
+
+    fn learn(
+        &mut self,
+        memo: Memo,
+        reports: &Reports<'_, Ballot>,
+        class: Class,
+        _: &mut Downlink<'_, '_>,
+    ) {
+        self.of_ballots.learn(
+            &assemble(&self.ballot_columns, reports),
+            &memo.ballot_opinions,
+            class,
+        );
+        if memo.fragments.len() == self.width && !is_blank(&memo.fragments) {
+            self.of_fragments.learn(&memo.fragments, &memo.fragment_opinions, class);
+            self.mixer.learn(&memo.verdicts, class);
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The default method's promises, on real recordings.
+
+use fogline_tests::{SETS, Set};
+
+fn named(names: &[&str]) -> impl Iterator<Item = Set> {
+    SETS.into_iter().filter(|set| names.contains(&set.name))
+}
+
+#[test]
+fn codes_keep_up_with_the_best_peer_for_no_more_than_raw_even_under_loss() {
+    let mut lead = 0.0;
+    for set in SETS {
+        let (Some(codes), Some(lossy)) = (set.measure(""), set.measure("--loss 0.05")) else {
+            return;
+        };
+        assert!(
+            codes.accuracy >= set.best_peer - 1.0 && codes.bytes <= 100.0,
+            "{codes:?} on {set:?}"
+        );
+        assert!(lossy.accuracy >= codes.accuracy - 1.0, "{lossy:?} against {codes:?} on {set:?}");
+        lead += (codes.accuracy - set.best_peer) / SETS.len() as f64;
+    }
+    assert!(lead >= 2.0, "{lead}");
+}
+
+#[test]
+fn in_rooms_codes_send_a_sliver_of_raw_and_no_more_than_a_delta_that_is_as_accurate() {
+    for set in named(&["occupancy-timed", "room"]) {
+        let Some(codes) = set.measure("") else { return };
+        assert!(codes.bytes <= 15.0, "{codes:?} on {set:?}");
+        for deadband in [0.05, 0.1, 0.25] {
+            let delta =
+                set.measure(&format!("--set method=delta --set deadband={deadband}")).unwrap();
+            assert!(
+                delta.accuracy < codes.accuracy || codes.bytes <= 1.1 * delta.bytes,
+                "{codes:?} against {delta:?} on {set:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn votes_beat_podsm_on_accuracy_and_bytes() {
+    for set in named(&["occupancy", "gas", "drive"]) {
+        let (Some(votes), Some(podsm)) =
+            (set.measure("--set method=votes"), set.measure("--set method=podsm"))
+        else {
+            return;
+        };
+        assert!(
+            votes.accuracy > podsm.accuracy && votes.bytes < podsm.bytes,
+            "{votes:?} against {podsm:?} on {set:?}"
+        );
+    }
+}
