@@ -20,6 +20,7 @@ pub(super) struct Source {
     /// The last byte of the text, before line ends were changed.
     previous: u8,
     bytes_in_row: usize,
+    has_ended: bool,
 }
 
 impl Source {
@@ -39,6 +40,7 @@ impl Source {
             file_position,
             previous: b'\n',
             bytes_in_row: 0,
+            has_ended: false,
         })
     }
 
@@ -49,6 +51,11 @@ impl Source {
 
     pub fn start_row(&mut self) {
         self.bytes_in_row = 0;
+    }
+
+    /// Whether more was asked for after the last line end.
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
     }
 
     pub fn file_position(&self) -> u64 {
@@ -69,6 +76,7 @@ impl Read for Source {
             if read == 0 {
                 let Some(first) = buffer.first_mut().filter(|_| !b"\r\n".contains(&self.previous))
                 else {
+                    self.has_ended = true;
                     return Ok(0);
                 };
                 (*first, self.previous) = (b'\n', b'\n');

@@ -134,6 +134,13 @@ impl Recording {
                     line: Some(line),
                     cause: format!("cannot read on: {error}"),
                 })?;
+            // Every line has its end, so only an open quote reads past the last one.
+            if more && self.reader.get_ref().has_ended() {
+                return Err(RecordingError {
+                    line: Some(self.reader.position().line() - self.quoted_line_ends()),
+                    ..self.error("a quote is opened in this row, and never closed")
+                });
+            }
             if !more || !self.cells.as_slice().trim_ascii().is_empty() {
                 return Ok(more);
             }
@@ -142,10 +149,13 @@ impl Recording {
 
     /// The line on which the current row starts.
     fn line(&self) -> u64 {
-        let quoted_line_ends = self.cells.as_slice().iter().filter(|byte| **byte == b'\n').count();
-        (self.reader.position().line() - quoted_line_ends as u64)
+        (self.reader.position().line() - self.quoted_line_ends())
             .saturating_sub(1)
             .max(self.header_line + 1)
+    }
+
+    fn quoted_line_ends(&self) -> u64 {
+        self.cells.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64
     }
 
     /// An error about the row that was read last.

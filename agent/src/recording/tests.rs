@@ -32,6 +32,7 @@ fn every_way_of_saving_a_table_reads_the_same() {
         b"\xef\xbb\xbfa,b\r\n1,2.5\r\n3,",
         b"a;b\r1;2.5\r3;\r",
         b"\n b\t a\t\"x,y,z\"\n\n2.5 \t 1\t\xff\n\t\t\nNA\t\"3\"\t\n",
+        b"a,b,note\n1,2.5,5\" wide\n3,,\"two\nlines\n\"",
         &gzip("a,b\n1,2.5\n3,\n"),
     ] {
         assert_eq!(read(saved), Ok(vec![[Some(1.0), Some(2.5)], [Some(3.0), None]]));
@@ -55,6 +56,7 @@ fn an_error_names_the_file_the_line_and_the_cause() {
         (b"a,b\r\n\r\n1,2\r\n\r\n3,x", r#"FILE:5: "x" in column "b" is not a number"#),
         (b"a;b\n1;2,5\n", r#"FILE:2: "2,5" in column "b" is not a number"#),
         (b"a,b\n1,2\n\"3\n\",4,5\n", "FILE:3: the row has 3 fields, but the header has 2"),
+        (b"a,b,note\n1,2,\n\n3,4,\"ajar\n5,6,", "FILE:4: a quote is opened in this row"),
         (b"a,B\n", r#"which the header at FILE:1 does not have. Did you mean "B"?"#),
         (b"a,b,a\n", "which the header at FILE:1 has twice"),
         (b"\n\n", "FILE: it is empty"),
