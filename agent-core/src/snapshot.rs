@@ -9,6 +9,8 @@
 use crc::{CRC_32_ISO_HDLC, Crc};
 use minicbor::{Decode, Decoder, Encode};
 
+use crate::learn::GateForm;
+use crate::time::Schedule;
 use crate::wire::Sink;
 
 const CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
@@ -167,7 +169,7 @@ macro_rules! stored_as_cbor {
     )*};
 }
 
-stored_as_cbor!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, f32, f64);
+stored_as_cbor!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, f32, f64, GateForm, Schedule);
 
 impl<T: Stored + Default> Stored for Option<T> {
     fn save(&self, out: &mut Saver<'_>) {
@@ -211,6 +213,7 @@ mod growable {
     //! Collections take their length from the snapshot.
 
     use alloc::collections::{BTreeMap, VecDeque};
+    use alloc::string::String;
     use alloc::vec::Vec;
 
     use super::{Loader, Restored, Saver, Stored};
@@ -232,6 +235,16 @@ mod growable {
     }
 
     stored_as_sequence!(Vec, VecDeque);
+
+    impl Stored for String {
+        fn save(&self, out: &mut Saver<'_>) {
+            out.put(self.as_str());
+        }
+
+        fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+            from.get::<&str>().map(|text| *self = text.into())
+        }
+    }
 
     impl<K: Stored + Default + Ord, V: Stored + Default> Stored for BTreeMap<K, V> {
         fn save(&self, out: &mut Saver<'_>) {

@@ -7,10 +7,11 @@ use clap::{Args, Parser, Subcommand};
 use fogline_core::internal::Topic;
 use tracing::info;
 
-use crate::driver::{Identity, drive};
+use crate::driver::{Identity, drive, new_device};
 use crate::inputs::Player;
 use crate::link::BrokerAddress;
 use crate::process::{Failure, block_on, start_logging, stop_requested};
+use crate::store::Keeper;
 
 /// Runs one device of a Fogline deployment.
 #[derive(Parser)]
@@ -37,6 +38,9 @@ struct Run {
     /// This device's name in the deployment
     #[arg(long, value_name = "NAME", value_parser = name)]
     device: String,
+    /// Keep the role, what is learned and unsent readings in this folder, and go on from what it has
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
     /// Use a recording as the sensors: slot k reads row k modulo the row count
     #[arg(long, value_name = "RECORDING")]
     play: PathBuf,
@@ -53,14 +57,33 @@ pub fn main() -> ExitCode {
     Failure::report(block_on(run(arguments)))
 }
 
-async fn run(Run { broker, deployment, device, play }: Run) -> Result<(), Failure> {
+async fn run(Run { broker, deployment, device, state_dir, play }: Run) -> Result<(), Failure> {
     // Not left to clap, which would repeat a URL that might hold a password.
     let broker: BrokerAddress =
         broker.parse().map_err(|cause| Failure::bad_input(format!("--broker: {cause}")))?;
     let stop = stop_requested()?;
     let mut player = Player::load(&play)?;
-    info!("{device:?} is waiting for the gateway of {deployment:?}");
-    drive(&Identity { broker, deployment, device }, &mut player, stop).await.map_err(|refusal| {
+    let keeper = state_dir.as_deref().map(Keeper::open).transpose()?;
+    let restored =
+        keeper.as_ref().map_or(Ok(None), |keeper| keeper.restore(new_device, &mut player))?;
+    match restored
+        .as_ref()
+        .map(|device| device.ledgers().map(|(_, spooled)| spooled).sum::<usize>())
+    {
+        Some(spooled) => {
+            info!("{device:?} goes on from its saved state, with {spooled} messages spooled")
+        }
+        None => info!("{device:?} is waiting for the gateway of {deployment:?}"),
+    }
+    drive(
+        &Identity { broker, deployment, device },
+        restored.unwrap_or_else(new_device),
+        keeper,
+        &mut player,
+        stop,
+    )
+    .await
+    .map_err(|refusal| {
         Failure::BadInput(player.take_complaint().unwrap_or_else(|| refusal.to_string()))
     })
 }

@@ -1,13 +1,14 @@
-//! Drives the core's device from tokio: MQTT and timers in, MQTT out.
+//! Drives the core's device from tokio: MQTT and timers in, MQTT and saves out.
 
 use std::pin::pin;
 
-use fogline_core::internal::{Direction, Topic};
+use fogline_core::internal::{Direction, Ledger, Topic};
 use fogline_core::{Capacity, Device, Event, Heap, Refusal, Sensors};
 use tracing::{error, info, warn};
 
 use crate::link::{BrokerAddress, Connection, Incoming, Session};
-use crate::process::{Monotonic, Throttle};
+use crate::process::{Monotonic, Throttle, unix_us};
+use crate::store::Keeper;
 
 /// Who a device is, and where it meets its gateway.
 #[derive(Clone, Debug)]
@@ -20,20 +21,29 @@ pub struct Identity {
     pub device: String,
 }
 
+/// A device without a role.
+pub fn new_device() -> Device<Heap> {
+    Device::new(Heap, Capacity::HOST, fastrand::u32(..))
+}
+
 /// Runs a device until `stop`, or until it is given a role that its sensors cannot fill.
 pub async fn drive(
     identity: &Identity,
+    mut device: Device<Heap>,
+    keeper: Option<Keeper>,
     sensors: &mut impl Sensors,
     stop: impl Future<Output = ()>,
 ) -> Result<(), Refusal> {
-    let device = Device::new(Heap, Capacity::HOST, fastrand::u32(..));
     let session =
         Session::of_device(&identity.deployment, &identity.device, device.goodbye().as_ref());
+    let clock = Monotonic::counting_sleep();
+    device.assume_time(clock.now(), unix_us());
     let mut driver = Driver {
         identity,
         device,
         connection: Connection::open(identity.broker.clone(), session),
-        clock: Monotonic::start(),
+        keeper,
+        clock,
         packet: vec![0; Capacity::HOST.packet_bytes as usize],
         strangers: Throttle::default(),
         garbage: Throttle::default(),
@@ -43,30 +53,28 @@ pub async fn drive(
         tokio::select! {
             () = &mut stop => break Ok(()),
             incoming = driver.connection.next() => driver.handle(incoming, sensors),
-            () = driver.clock.sleep_until(driver.device.poll_timeout()) => {
-                driver.device.handle_timeout(driver.clock.now(), sensors);
-            }
+            () = clock.sleep_until(driver.device.poll_timeout()) => driver.device.handle_timeout(clock.now(), sensors),
+            Some(keeper) = save_due(&mut driver.keeper) => keeper.save(&driver.device),
         }
         driver.transmit();
-        if let Err(refusal) = driver.log_events() {
+        if let Err(refusal) = driver.handle_events() {
             break Err(refusal);
         }
     };
-    driver.connection.close().await;
+    driver.close().await;
     outcome
 }
 
-/// A device's snapshot.
-pub fn snapshot(device: &Device<Heap>) -> Vec<u8> {
-    let mut bytes = vec![0; device.save(&mut [])];
-    device.save(&mut bytes);
-    bytes
+async fn save_due(keeper: &mut Option<Keeper>) -> Option<&mut Keeper> {
+    keeper.as_mut()?.due().await;
+    keeper.as_mut()
 }
 
 struct Driver<'a> {
     identity: &'a Identity,
     device: Device<Heap>,
     connection: Connection,
+    keeper: Option<Keeper>,
     clock: Monotonic,
     packet: Vec<u8>,
     strangers: Throttle,
@@ -104,14 +112,18 @@ impl Driver<'_> {
         }
     }
 
-    fn log_events(&mut self) -> Result<(), Refusal> {
+    fn handle_events(&mut self) -> Result<(), Refusal> {
         let Identity { deployment, device, .. } = self.identity;
         while let Some(event) = self.device.poll_event() {
             match event {
                 Event::Joined { new_role: true, .. } => {
-                    info!("{device:?} has its role in {deployment:?}")
+                    info!("{device:?} has its role in {deployment:?}");
+                    self.keeper.iter_mut().for_each(Keeper::handle_new_role);
                 }
                 Event::Joined { .. } => info!("{device:?} has rejoined {deployment:?}"),
+                Event::RoleChanged { kept, reset, .. } => info!(
+                    "{device:?} has a changed role. Sites that keep what they learned: {kept}; that start afresh: {reset}"
+                ),
                 Event::Declined(refusal @ Refusal::NoSuchSensor { .. }) => return Err(refusal),
                 Event::Declined(refusal) => error!("{device:?} cannot take its role: {refusal}"),
                 Event::Stranger if self.strangers.admit().is_some() => {
@@ -123,5 +135,17 @@ impl Driver<'_> {
             }
         }
         Ok(())
+    }
+
+    async fn close(self) {
+        self.connection.close().await;
+        if let Some(keeper) = self.keeper {
+            keeper.close(&self.device).await;
+        }
+        for (Ledger { produced, held_back, dropped, .. }, spooled) in self.device.ledgers() {
+            info!(
+                "stopping. Readings taken: {produced}; held back: {held_back}; dropped: {dropped}; spooled: {spooled}"
+            );
+        }
     }
 }

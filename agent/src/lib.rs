@@ -9,6 +9,7 @@ mod inputs;
 mod link;
 mod process;
 mod recording;
+mod store;
 mod suggest;
 
 #[doc(hidden)]
@@ -17,13 +18,14 @@ pub use cli::main;
 /// What the gateway shares with the agent. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::driver::{Identity, drive, snapshot};
+    pub use crate::driver::{Identity, drive, new_device};
     pub use crate::link::{
         BrokerAddress, Connection, Incoming, MAX_PACKET_BYTES, Session, Traffic,
     };
     pub use crate::process::{
-        Failure, Monotonic, Throttle, block_on, start_logging, stop_requested,
+        Failure, Monotonic, Throttle, block_on, listen, start_logging, stop_requested, unix_us,
     };
     pub use crate::recording::{Column, Recording, RecordingError, Row};
+    pub use crate::store::{Generations, StateFolder, snapshot};
     pub use crate::suggest::{did_you_mean, listed, quoted};
 }

@@ -12,6 +12,7 @@ mod learn;
 mod live;
 mod report;
 mod sim;
+mod store;
 
 #[doc(hidden)]
 pub use cli::main;

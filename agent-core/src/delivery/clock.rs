@@ -25,6 +25,11 @@ impl Clock {
             })
     }
 
+    /// A clock that shows `unix_us` now.
+    pub fn showing(unix_us: u64, now: Instant) -> Self {
+        Self::synced(None, now, unix_us, now)
+    }
+
     pub fn unix_us(self, now: Instant) -> u64 {
         saturate(i128::from(now.as_micros()) + self.offset_us)
     }

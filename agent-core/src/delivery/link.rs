@@ -7,6 +7,9 @@
 //! lies TCP, which seldom loses anything without breaking, and a break starts a new session. Once
 //! a link has shown loss it turns *wary*, and asks with every envelope, so that the last message
 //! before a silence is repaired at once too.
+//!
+//! An end with a disk acknowledges in two steps. What has *arrived* is not sent again in this
+//! session, so a slow or failing disk holds nothing up. Only what is *stored* is forgotten.
 
 use super::queue::{ENTRY_HEAD_BYTES, Queue};
 use super::retry::Patience;
@@ -64,6 +67,9 @@ struct Session {
     oldest: u32,
     /// The number of the next message to accept.
     expected: u32,
+    /// What `expected` was when the last write to disk began, and the last that succeeded.
+    storing: u32,
+    stored: u32,
     owes_answer: bool,
     saw_gap: bool,
     question: Option<Question>,
@@ -81,6 +87,7 @@ pub struct Link<S: Storage> {
     /// When the unsent messages must go.
     flush_at: Option<Instant>,
     wary_for: u8,
+    has_disk: bool,
     patience: Patience,
     counts: LinkCounts,
 }
@@ -107,6 +114,7 @@ impl<S: Storage> Link<S> {
             session: None,
             flush_at: None,
             wary_for: 0,
+            has_disk: false,
             patience: Patience::NEW,
             counts: LinkCounts::default(),
         })
@@ -129,7 +137,42 @@ impl<S: Storage> Link<S> {
         self.session = None;
         self.count_dropped(self.latest.len());
         self.latest.pop(self.latest.len());
-        self.spool.rewind();
+        self.spool.start_over();
+    }
+
+    /// From now on, has the other end keep each message until [`handle_stored`](Self::handle_stored).
+    pub fn await_storage(&mut self) {
+        self.has_disk = true;
+    }
+
+    /// A write has begun, of everything received so far.
+    pub fn handle_storing(&mut self) {
+        if let Some(session) = &mut self.session {
+            session.storing = session.expected;
+        }
+    }
+
+    /// That write is on the disk. The next envelope will say so.
+    pub fn handle_stored(&mut self) {
+        if let Some(session) = &mut self.session {
+            // A backlog is released at once, or a run of short sessions would each carry it again.
+            session.owes_answer |= session.stored == 0 && session.storing != 0;
+            session.stored = session.storing;
+        }
+    }
+
+    /// Closes the link, and gives each spooled message a new key or else drops it.
+    pub fn rekey(&mut self, new_key: impl Fn(Key) -> Option<Key>) {
+        self.close();
+        let dropped = self.spool.rekey(new_key);
+        self.count_dropped(dropped);
+    }
+
+    /// Takes over the spool and counts of a link with a spool of the same size.
+    pub fn inherit(&mut self, old: &mut Self) {
+        old.close();
+        core::mem::swap(&mut self.spool, &mut old.spool);
+        self.counts = old.counts;
     }
 
     /// Keeps packets within what the other end can take.
@@ -186,12 +229,16 @@ impl<S: Storage> Link<S> {
             Delivery::Bulk => self.spool.has_room(bytes),
             Delivery::Reliable => {
                 while self.spool.could_hold(bytes) && !self.spool.has_room(bytes) {
-                    self.forget_oldest(1);
-                    self.count_dropped(1);
+                    self.give_up_oldest(1);
                 }
                 self.spool.has_room(bytes)
             }
         }
+    }
+
+    fn give_up_oldest(&mut self, count: usize) {
+        self.count_dropped(count.saturating_sub(self.spool.arrived()));
+        self.forget_oldest(count);
     }
 
     fn forget_oldest(&mut self, count: usize) {
@@ -246,14 +293,16 @@ impl<S: Storage> Link<S> {
             self.patience.handle_round_trip(now.since(question.asked_at));
         }
         session.resending_from.take_if(|from| past(*from) > 0);
-        let newly = usize::try_from(past(session.oldest)).unwrap_or(0);
-        if let Some(question) = session.question.as_mut().filter(|_| newly > 0) {
+        let arrived = usize::try_from(past(session.oldest)).unwrap_or(0);
+        if let Some(question) = session.question.as_mut().filter(|_| arrived > self.spool.arrived())
+        {
             question.asked_at = now;
         }
         // Every envelope after a lost one reports the same gap, which is repaired once.
         let repair = header.saw_gap && session.resending_from.is_none();
-        if newly <= self.spool.len() {
-            self.forget_oldest(newly);
+        if arrived <= self.spool.len() {
+            self.spool.mark_arrived(arrived);
+            self.forget_oldest(arrived.saturating_sub(header.unstored as usize));
         }
         if repair {
             self.resend(now);
@@ -263,7 +312,8 @@ impl<S: Storage> Link<S> {
     fn resend(&mut self, now: Instant) {
         let Some(session) = &mut self.session else { return };
         session.question = None;
-        session.resending_from = (self.spool.len() > 0).then_some(session.oldest);
+        session.resending_from = (self.spool.outstanding() > 0)
+            .then_some(session.oldest.wrapping_add(self.spool.arrived() as u32));
         self.spool.rewind();
         self.wary_for = WARY_ENVELOPES;
         self.flush_at = Some(now);
@@ -283,7 +333,7 @@ impl<S: Storage> Link<S> {
     /// How many reliable messages are waiting and inside the window.
     fn sendable(&self, session: &Session) -> usize {
         let window = if session.timeouts >= PROBE_AFTER_TIMEOUTS { 1 } else { WINDOW_MESSAGES };
-        self.spool.len().min(window).saturating_sub(self.spool.sent())
+        self.spool.len().min(self.spool.arrived() + window).saturating_sub(self.spool.sent())
     }
 
     /// Writes the next envelope, if one is due, and returns its length.
@@ -331,9 +381,7 @@ impl<S: Storage> Link<S> {
             self.count_dropped(1);
         } else {
             // Those before it go too, since only the oldest can be taken out of the numbering.
-            let count = self.spool.sent() + 1;
-            self.forget_oldest(count);
-            self.count_dropped(count);
+            self.give_up_oldest(self.spool.sent() + 1);
         }
     }
 
@@ -341,7 +389,7 @@ impl<S: Storage> Link<S> {
         let session = self.session.as_mut()?;
         let sequence = session.oldest.wrapping_add(self.spool.sent() as u32);
         let through = sequence.wrapping_add(reliable as u32);
-        let crowded = self.spool.len() >= ASK_AFTER_MESSAGES || self.spool.is_half_full();
+        let crowded = self.spool.outstanding() >= ASK_AFTER_MESSAGES || self.spool.is_half_full();
         let wary = self.wary_for > 0 || session.resending_from.is_some();
         let wants_ack = reliable > 0 && (wary || crowded && session.question.is_none());
         if wants_ack {
@@ -355,10 +403,11 @@ impl<S: Storage> Link<S> {
             epoch: session.epoch,
             sequence,
             acknowledged: session.expected,
+            unstored: if self.has_disk { session.expected.wrapping_sub(session.stored) } else { 0 },
             reliable: reliable as u16,
             wants_ack,
             saw_gap: core::mem::take(&mut session.saw_gap),
-            from_oldest: self.spool.sent() == 0,
+            from_oldest: self.spool.sent() == self.spool.arrived(),
         })
     }
 }

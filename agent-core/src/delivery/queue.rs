@@ -1,4 +1,5 @@
-//! Encoded messages in the order they were queued, with a mark after those already sent.
+//! Encoded messages in the order they were queued: first those that have arrived and are kept
+//! until they are stored, then those on their way, then the unsent ones.
 
 use minicbor::bytes::ByteSlice;
 
@@ -12,17 +13,28 @@ pub(super) const ENTRY_HEAD_BYTES: usize = 4 + 8;
 
 pub(super) struct Queue<S: Storage> {
     bytes: S::Slice<u8>,
-    /// Offsets of the oldest entry, the first unsent one, and the end.
+    /// Offsets of the oldest entry, the first that has not arrived, the first unsent, and the end.
     head: usize,
+    floor: usize,
     mark: usize,
     tail: usize,
     len: usize,
+    arrived: usize,
     sent: usize,
 }
 
 impl<S: Storage> Queue<S> {
     pub fn new(storage: &mut S, bytes: usize) -> Result<Self, S::Full> {
-        Ok(Self { bytes: storage.take(bytes)?, head: 0, mark: 0, tail: 0, len: 0, sent: 0 })
+        Ok(Self {
+            bytes: storage.take(bytes)?,
+            head: 0,
+            floor: 0,
+            mark: 0,
+            tail: 0,
+            len: 0,
+            arrived: 0,
+            sent: 0,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -33,8 +45,18 @@ impl<S: Storage> Queue<S> {
         self.sent
     }
 
+    pub fn arrived(&self) -> usize {
+        self.arrived
+    }
+
+    /// How many have not arrived.
+    pub fn outstanding(&self) -> usize {
+        self.len - self.arrived
+    }
+
+    /// Of messages that have not arrived, since the others can be let go for room.
     pub fn is_half_full(&self) -> bool {
-        2 * (self.tail - self.head) >= self.bytes.len()
+        2 * (self.tail - self.floor) >= self.bytes.len()
     }
 
     /// Whether a message of this length would fit once the queue is empty.
@@ -56,7 +78,9 @@ impl<S: Storage> Queue<S> {
         // Sliding early is cheap, and leaves most of a large spool's pages untouched.
         if self.head >= self.tail - self.head || self.tail + entry_bytes > self.bytes.len() {
             self.bytes.copy_within(self.head..self.tail, 0);
-            (self.head, self.mark, self.tail) = (0, self.mark - self.head, self.tail - self.head);
+            [self.floor, self.mark, self.tail] =
+                [self.floor, self.mark, self.tail].map(|offset| offset - self.head);
+            self.head = 0;
         }
         let entry = &mut self.bytes[self.tail..][..entry_bytes];
         entry[..4].copy_from_slice(&(message_bytes as u32).to_le_bytes());
@@ -69,7 +93,8 @@ impl<S: Storage> Queue<S> {
     /// Removes the oldest `count` messages, sent or not.
     pub fn pop(&mut self, count: usize) {
         self.head += self.span(self.head, count);
-        self.mark = self.mark.max(self.head);
+        (self.floor, self.mark) = (self.floor.max(self.head), self.mark.max(self.head));
+        self.arrived = self.arrived.saturating_sub(count);
         self.len = self.len.saturating_sub(count);
         self.sent = self.sent.saturating_sub(count);
     }
@@ -84,9 +109,44 @@ impl<S: Storage> Queue<S> {
         self.sent += count;
     }
 
-    /// Makes every message unsent again.
+    /// Notes that at least the oldest `count` messages have arrived.
+    pub fn mark_arrived(&mut self, count: usize) {
+        self.floor += self.span(self.floor, count.saturating_sub(self.arrived));
+        self.arrived = self.arrived.max(count);
+        (self.mark, self.sent) = (self.mark.max(self.floor), self.sent.max(self.arrived));
+    }
+
+    /// Makes every message that has not arrived unsent again.
     pub fn rewind(&mut self) {
-        (self.mark, self.sent) = (self.head, 0);
+        (self.mark, self.sent) = (self.floor, self.arrived);
+    }
+
+    /// Makes every message unsent again, for another end that may have lost what it had.
+    pub fn start_over(&mut self) {
+        (self.floor, self.arrived) = (self.head, 0);
+        self.rewind();
+    }
+
+    /// Starts over with every message under a new key, and returns how many had none and are gone.
+    pub fn rekey(&mut self, new_key: impl Fn(Key) -> Option<Key>) -> usize {
+        let (mut from, end, before) = (self.head, self.tail, self.len);
+        (self.head, self.tail, self.len) = (0, 0, 0);
+        while let Some((key, entry_bytes)) = self.entry_at(from, end) {
+            if let Some(key) = new_key(key) {
+                self.bytes.copy_within(from..from + entry_bytes, self.tail);
+                self.bytes[self.tail..][4..ENTRY_HEAD_BYTES].copy_from_slice(&key.0.to_le_bytes());
+                (self.tail, self.len) = (self.tail + entry_bytes, self.len + 1);
+            }
+            from += entry_bytes;
+        }
+        self.start_over();
+        before - self.len
+    }
+
+    fn entry_at(&self, from: usize, end: usize) -> Option<(Key, usize)> {
+        entries(&self.bytes[from..end])
+            .next()
+            .map(|(key, message)| (key, ENTRY_HEAD_BYTES + message.len()))
     }
 
     fn span(&self, from: usize, count: usize) -> usize {

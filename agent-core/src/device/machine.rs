@@ -4,14 +4,14 @@ use heapless::Deque;
 use minicbor::bytes::ByteSlice;
 
 use super::task::Task;
-use super::{Role, Sensors};
+use super::{Inheritance, Role, Sensors};
 use crate::delivery::Backoff;
 use crate::snapshot::{Format, RestoreError, Stored};
 use crate::storage::Storage;
 use crate::time::{Instant, SECOND_US, sooner};
 use crate::wire::{
-    Abilities, Capacity, Channel, FromDevice, FromGateway, PROTOCOL_VERSION, Refusal, Sink, TaskId,
-    Unreadable, decode,
+    Abilities, Capacity, Channel, FromDevice, FromGateway, Ledger, PROTOCOL_VERSION, Refusal, Sink,
+    TaskId, Unreadable, decode,
 };
 
 const SNAPSHOT: Format = Format { name: "device", version: 1 };
@@ -28,8 +28,16 @@ pub enum Event {
     Joined {
         /// The task's channel.
         channel: Channel,
-        /// Whether the role is new to the device, which then starts it afresh.
+        /// Whether the role is new to the device.
         new_role: bool,
+    },
+    /// A task has replaced its role. Its session follows.
+    #[non_exhaustive]
+    RoleChanged {
+        /// How many sites have kept what they had learned.
+        kept: u16,
+        /// How many start afresh.
+        reset: u16,
     },
     /// A role was declined.
     Declined(Refusal),
@@ -102,6 +110,19 @@ impl<S: Storage> Device<S> {
         let len = sink.len();
         packet.truncate(len);
         packet
+    }
+
+    /// Lets restored roles start before a gateway has told the time, by the device's own date.
+    ///
+    /// The date may be wrong. What is sensed meanwhile is moved to its true slots when that shows.
+    pub fn assume_time(&mut self, now: Instant, unix_us: u64) {
+        self.tasks.iter_mut().for_each(|held| held.task.assume_time(now, unix_us));
+    }
+
+    /// Each task's counts, and how many messages it has spooled.
+    #[doc(hidden)]
+    pub fn ledgers(&self) -> impl Iterator<Item = (Ledger, usize)> {
+        self.tasks.iter().map(|held| (held.task.ledger(), held.task.spooled()))
     }
 
     /// Packets can now reach the broker.
@@ -219,6 +240,11 @@ impl<S: Storage> Device<S> {
         let mut task = Task::new(&mut self.storage, &role, self.capacity)
             .map_err(|_| Refusal::StorageSpent)?;
         task.attach(role.features().map_while(|name| sensors.find(name)));
+        if let Some(Inheritance { kept, reset, .. }) =
+            place.and_then(|place| task.inherit(&role, &mut self.tasks[place].task))
+        {
+            self.announce(Event::RoleChanged { kept, reset });
+        }
         let held = Held { id, task, memory_bytes, answered_hello: None };
         match place {
             Some(place) => self.tasks[place] = held,

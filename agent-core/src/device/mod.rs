@@ -3,6 +3,7 @@
 //! `machine` finds the gateway and takes on roles, `task` runs one of them slot by slot, and
 //! `role` is the one place that dispatches by the kind of task.
 
+mod guess;
 mod machine;
 mod role;
 mod sensors;
@@ -11,7 +12,9 @@ mod task;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use guess::Correction;
 pub use machine::{Device, Event, Transmit};
+pub(crate) use role::Inheritance;
 pub use role::{Duty, Role};
 pub use sensors::{SensorId, Sensors};
 pub(crate) use slot::Slot;

@@ -2,8 +2,8 @@
 
 use minicbor::{Decode, Encode};
 
-use super::Slot;
 use super::task::Task;
+use super::{Correction, Slot};
 use crate::delivery::Link;
 use crate::fusion::{FusionRole, FusionSites};
 use crate::learn::Reading;
@@ -86,6 +86,16 @@ impl<'a> Role<'a> {
     }
 }
 
+/// What was taken over from an earlier role.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Inheritance {
+    /// Sites that have their models, and sites that start afresh.
+    pub kept: u16,
+    pub reset: u16,
+    /// Whether the spooled messages mean the same under the new role.
+    pub keeps_spool: bool,
+}
+
 /// The machines that carry out a [`Duty`].
 pub(super) enum Sites<S: Storage> {
     Fusion(FusionSites<S>),
@@ -95,6 +105,24 @@ impl<S: Storage> Sites<S> {
     pub fn new(storage: &mut S, duty: &Duty<'_>, capacity: Capacity) -> Result<Self, S::Full> {
         match duty {
             Duty::Fusion(role) => FusionSites::new(storage, role, capacity).map(Self::Fusion),
+        }
+    }
+
+    pub fn inherit(&mut self, role: &Role<'_>, old: &mut Self, old_role: &Role<'_>) -> Inheritance {
+        let same_slots = role.schedule.period_us == old_role.schedule.period_us;
+        match (self, &role.duty, old, &old_role.duty) {
+            (
+                Self::Fusion(sites),
+                Duty::Fusion(duty),
+                Self::Fusion(old),
+                Duty::Fusion(old_duty),
+            ) => sites.inherit(duty, old, old_duty, same_slots),
+        }
+    }
+
+    pub fn correct(&mut self, correction: Correction) {
+        match self {
+            Self::Fusion(sites) => sites.correct(correction),
         }
     }
 

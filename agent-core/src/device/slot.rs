@@ -7,6 +7,8 @@ use crate::wire::{Ledger, Message};
 
 pub(crate) struct Slot<'a, S: Storage> {
     pub key: Key,
+    /// Whether the slot before it was the last to be sensed.
+    pub is_consecutive: bool,
     pub schedule: &'a Schedule,
     now: Instant,
     link: &'a mut Link<S>,
@@ -22,7 +24,7 @@ impl<'a, S: Storage> Slot<'a, S> {
         link: &'a mut Link<S>,
         ledger: &'a mut Ledger,
     ) -> Self {
-        Self { key, schedule, now, link, ledger, spoke: false }
+        Self { key, is_consecutive: false, schedule, now, link, ledger, spoke: false }
     }
 
     /// Sends a message about this record. A reliable one may wait for others to share its packet.

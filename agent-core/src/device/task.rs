@@ -1,7 +1,8 @@
 //! One role at work: it reads the sensors at the start of each slot, and keeps its session alive.
 
+use super::guess::Guess;
 use super::role::Sites;
-use super::{Role, SensorId, Sensors, Slot};
+use super::{Inheritance, Role, SensorId, Sensors, Slot};
 use crate::delivery::{Clock, Delivery, Link};
 use crate::learn::Reading;
 use crate::storage::Storage;
@@ -20,14 +21,17 @@ pub(super) struct Task<S: Storage> {
     sites: Sites<S>,
     link: Link<S>,
     ledger: Ledger,
-    /// Unknown until the gateway has told the time.
+    /// Unknown until the gateway has told the time, or the driver has guessed it.
     clock: Option<Clock>,
+    guess: Option<Guess>,
+    /// The slot that was sensed last.
+    last_key: Option<Key>,
     next_key: Key,
     quiet_slots: u32,
     slots_until_sync: u32,
 }
 
-crate::stored!(Task<S: Storage> { ledger, link, sites });
+crate::stored!(Task<S: Storage> { ledger, link, sites, guess, last_key });
 
 impl<S: Storage> Task<S> {
     pub fn new(storage: &mut S, role: &Role<'_>, capacity: Capacity) -> Result<Self, S::Full> {
@@ -50,6 +54,8 @@ impl<S: Storage> Task<S> {
             )?,
             ledger: Ledger::default(),
             clock: None,
+            guess: None,
+            last_key: None,
             next_key: Key(0),
             quiet_slots: 0,
             slots_until_sync: 0,
@@ -69,7 +75,59 @@ impl<S: Storage> Task<S> {
         self.sensors.iter_mut().zip(sensors).for_each(|(place, sensor)| *place = sensor);
     }
 
+    /// Takes over whatever still applies from the task's earlier role.
+    pub fn inherit(&mut self, role: &Role<'_>, old: &mut Self) -> Option<Inheritance> {
+        let inheritance =
+            self.sites.inherit(role, &mut old.sites, &decode(&old.encoded_role).ok()?);
+        if !inheritance.keeps_spool {
+            old.link.rekey(|_| None);
+        }
+        self.link.inherit(&mut old.link);
+        self.ledger = old.ledger;
+        if self.schedule.period_us == old.schedule.period_us {
+            (self.clock, self.guess, self.last_key, self.next_key) =
+                (old.clock, old.guess, old.last_key, old.next_key);
+        }
+        Some(inheritance)
+    }
+
+    /// Starts sensing by the device's own date, unless the time is known.
+    pub fn assume_time(&mut self, now: Instant, unix_us: u64) {
+        if self.clock.is_none() {
+            // Keys must rise, and a date before the last reading is wrong in any case.
+            let unix_us = unix_us.max(self.last_key.map_or(0, |last| self.schedule.start_us(last)));
+            self.set_clock(now, now, unix_us);
+            self.guess = Some(Guess::continued(self.guess, self.next_key));
+        }
+    }
+
+    /// Moves what was sensed by a guessed time to its true slots.
+    fn settle_guess(&mut self, now: Instant, told: Clock) {
+        let Some(guess) = self.guess.take() else { return };
+        let guessed_us = self.clock.unwrap_or(told).unix_us(now);
+        let correction = guess.correction(
+            told.unix_us(now).wrapping_sub(guessed_us).cast_signed(),
+            self.schedule.period_us,
+        );
+        self.link.rekey(|key| correction.apply(key));
+        self.sites.correct(correction);
+        self.last_key = self.last_key.and_then(|key| correction.apply(key));
+        self.next_key.0 = self.next_key.0.saturating_add_signed(correction.slots);
+        let shift_us = correction.slots.saturating_mul(self.schedule.period_us.cast_signed());
+        self.clock =
+            self.clock.map(|_| Clock::showing(guessed_us.saturating_add_signed(shift_us), now));
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        Ledger { dropped: self.link.counts().dropped, ..self.ledger }
+    }
+
+    pub fn spooled(&self) -> usize {
+        self.link.spooled()
+    }
+
     pub fn open(&mut self, now: Instant, epoch: u16, hello_sent_at: Instant, unix_us: u64) {
+        self.settle_guess(now, Clock::synced(None, hello_sent_at, unix_us, now));
         self.set_clock(now, hello_sent_at, unix_us);
         let mut slot =
             Slot::new(now, self.next_key, &self.schedule, &mut self.link, &mut self.ledger);
@@ -138,10 +196,9 @@ impl<S: Storage> Task<S> {
             *reading = sensors.read(*sensor, key);
         }
         self.quiet_slots = self.quiet_slots.saturating_add(1);
-        self.sites.sense(
-            &self.readings,
-            &mut Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger),
-        );
+        let mut slot = Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
+        slot.is_consecutive = self.last_key.replace(key).is_some_and(|last| last.next() == key);
+        self.sites.sense(&self.readings, &mut slot);
         self.keep_alive(now);
     }
 
@@ -165,7 +222,7 @@ impl<S: Storage> Task<S> {
     }
 
     fn send_heartbeat(&mut self, now: Instant, asked_at: Option<Instant>) {
-        let ledger = Ledger { dropped: self.link.counts().dropped, ..self.ledger };
+        let ledger = self.ledger();
         let current = Key(self.next_key.0.saturating_sub(1));
         self.link.send(now, Delivery::Latest, current, &Upkeep::Heartbeat { ledger, asked_at });
     }

@@ -28,10 +28,10 @@ impl Level {
 
 pub(super) struct CodingSite<S: Storage> {
     policy: Policy,
-    spreads: S::Slice<Spread>,
+    pub spreads: S::Slice<Spread>,
     /// As shares of the spreads.
     deadbands: S::Slice<f32>,
-    latch: Latch<S>,
+    pub latch: Latch<S>,
 }
 
 // The deadbands are not stored, because the gateway repeats them at the start of every session.

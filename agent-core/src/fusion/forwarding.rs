@@ -10,8 +10,8 @@ use crate::wire::Floats;
 
 /// Votes on every record, and forwards its fragment when the vote is among its least confident.
 pub(super) struct ForwardingSite<S: Storage> {
-    classifier: NaiveBayes<S>,
-    confidences: ConfidenceWindow<S>,
+    pub classifier: NaiveBayes<S>,
+    pub confidences: ConfidenceWindow<S>,
     cut: f32,
     /// Under `podsm`, once the gateway has fed a gate back.
     gate: Option<(GateForm, f32)>,

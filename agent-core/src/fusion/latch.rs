@@ -1,6 +1,6 @@
 //! What a site that speaks on change last said, and so what the gateway takes its silence to mean.
 
-use crate::device::Slot;
+use crate::device::{Correction, Slot};
 use crate::storage::Storage;
 use crate::time::Key;
 
@@ -29,10 +29,15 @@ impl<S: Storage> Latch<S> {
     /// What was last said, unless that was a heartbeat ago and must be said anew.
     ///
     /// The repeat keeps unimportant features fresh enough to be learned from, and bounds how long
-    /// the gateway can be mistaken.
+    /// the gateway can be mistaken. After a break there is no knowing what it holds.
     pub fn current(&self, slot: &Slot<'_, S>) -> Option<&[u8]> {
         let (key, bytes) = self.last()?;
-        (slot.key.0.wrapping_sub(key.0) < slot.schedule.heartbeat_slots.into()).then_some(bytes)
+        let is_recent = slot.key.0.wrapping_sub(key.0) < slot.schedule.heartbeat_slots.into();
+        (is_recent && slot.is_consecutive).then_some(bytes)
+    }
+
+    pub fn correct(&mut self, correction: Correction) {
+        self.said_at = self.said_at.and_then(|key| correction.apply(key));
     }
 
     pub fn set(&mut self, key: Key, bytes: impl Iterator<Item = u8>) -> &[u8] {

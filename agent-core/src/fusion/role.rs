@@ -16,6 +16,9 @@ pub struct FusionRole<'a> {
     /// The device's sites. Messages name one by its *seat*: its place here.
     #[b(2)]
     pub sites: List<'a, SiteRole<'a>>,
+    /// Changes with the classes' names or order, which makes a site's classifier worthless.
+    #[n(3)]
+    pub classes_checksum: u32,
 }
 
 /// One site of a [`FusionRole`].

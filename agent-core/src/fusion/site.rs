@@ -1,10 +1,12 @@
 //! One site, of whichever policy.
 
+use core::mem::swap;
+
 use super::coding::CodingSite;
 use super::forwarding::ForwardingSite;
 use super::voting::VotingSite;
 use super::{Down, Policy, SiteRole};
-use crate::device::Slot;
+use crate::device::{Correction, Slot};
 use crate::learn::{Class, Reading};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::Storage;
@@ -40,6 +42,33 @@ impl<S: Storage> Site<S> {
                 CodingSite::<S>::longest_message_bytes(features)
             }
             Policy::Votes { .. } => VotingSite::<S>::longest_message_bytes(features, classes),
+        }
+    }
+
+    /// Takes over what a site of the same features has learned, and returns whether that applied.
+    pub fn inherit(&mut self, old: &mut Self, same_classes: bool) -> bool {
+        match (self, old) {
+            (Self::Coding(site), Self::Coding(old)) => swap(&mut site.spreads, &mut old.spreads),
+            (Self::Forwarding(site), Self::Forwarding(old)) if same_classes => {
+                swap(&mut site.classifier, &mut old.classifier);
+                swap(&mut site.confidences, &mut old.confidences);
+            }
+            (
+                Self::Forwarding(ForwardingSite { classifier, .. })
+                | Self::Voting(VotingSite { classifier, .. }),
+                Self::Forwarding(ForwardingSite { classifier: old, .. })
+                | Self::Voting(VotingSite { classifier: old, .. }),
+            ) if same_classes => swap(classifier, old),
+            _ => return false,
+        }
+        true
+    }
+
+    pub fn correct(&mut self, correction: Correction) {
+        if let Self::Coding(CodingSite { latch, .. }) | Self::Voting(VotingSite { latch, .. }) =
+            self
+        {
+            latch.correct(correction);
         }
     }
 

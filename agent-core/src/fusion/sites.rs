@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::site::Site;
 use super::{Down, FusionRole};
-use crate::device::Slot;
+use crate::device::{Correction, Inheritance, Slot};
 use crate::learn::{Pending, Reading};
 use crate::storage::Storage;
 use crate::wire::{Capacity, Unreadable, decode};
@@ -52,6 +52,37 @@ impl<S: Storage> FusionSites<S> {
     pub fn longest_messages<'a>(role: &FusionRole<'a>) -> impl Iterator<Item = usize> + use<'a, S> {
         let classes = role.classes.into();
         role.sites.iter().map(move |site| Site::<S>::longest_message_bytes(&site, classes))
+    }
+
+    /// Takes over whatever the sites of an earlier role have that still applies.
+    pub fn inherit(
+        &mut self,
+        role: &FusionRole<'_>,
+        old: &mut Self,
+        old_role: &FusionRole<'_>,
+        same_slots: bool,
+    ) -> Inheritance {
+        let same_classes =
+            (role.classes, role.classes_checksum) == (old_role.classes, old_role.classes_checksum);
+        let mut kept = 0;
+        for (seat, site) in self.seats.iter_mut().zip(role.sites.iter()) {
+            let mut old_seats = old.seats.iter_mut().zip(old_role.sites.iter());
+            let namesake =
+                old_seats.find(|(_, old)| old.name == site.name && old.features == site.features);
+            kept += u16::from(
+                namesake.is_some_and(|(old, _)| seat.site.inherit(&mut old.site, same_classes)),
+            );
+        }
+        if same_slots && role.features().eq(old_role.features()) {
+            self.pending.inherit(&old.pending);
+        }
+        let keeps_spool = same_slots && same_classes && role.sites == old_role.sites;
+        Inheritance { kept, reset: role.sites.len() as u16 - kept, keeps_spool }
+    }
+
+    pub fn correct(&mut self, correction: Correction) {
+        self.seats.iter_mut().for_each(|seat| seat.site.correct(correction));
+        self.pending.rekey(|key| correction.apply(key));
     }
 
     pub fn handle_joined(&mut self, slot: &mut Slot<'_, S>) {

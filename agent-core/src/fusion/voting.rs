@@ -13,10 +13,10 @@ const LAG_STEPS: f32 = 16.0;
 
 pub(super) struct VotingSite<S: Storage> {
     private: bool,
-    classifier: NaiveBayes<S>,
+    pub classifier: NaiveBayes<S>,
     /// Scratch, one a class.
     scores: S::Slice<f32>,
-    latch: Latch<S>,
+    pub latch: Latch<S>,
 }
 
 crate::stored!(VotingSite<S: Storage> { classifier, latch });

@@ -18,7 +18,7 @@ const EXPLORE_ONE_IN: u32 = 20;
 const LOG_ZERO_DENSITY: f32 = -745.0;
 
 /// Which prior the gate uses, and what it learns from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 #[cbor(index_only)]
 pub enum GateForm {
     /// As the authors ran it. The prior is the share of all records on which the peer sent
@@ -26,6 +26,7 @@ pub enum GateForm {
     #[n(0)]
     Published,
     /// The prior is that of Bayes' rule, and only records that no gate touched are learned from.
+    #[default]
     #[n(1)]
     Bayes,
 }

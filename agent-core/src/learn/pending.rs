@@ -50,6 +50,22 @@ impl<S: Storage> Pending<S> {
         Some(&mut self.readings[place * self.width..][..self.width])
     }
 
+    /// Takes in the records of another ring of the same width.
+    pub fn inherit(&mut self, old: &Self) {
+        old.places()
+            .filter(|&place| old.keys[place] != TAKEN)
+            .for_each(|place| self.push(old.keys[place], old.row(place)));
+    }
+
+    /// Gives each record a new key, or else forgets it.
+    pub fn rekey(&mut self, new_key: impl Fn(Key) -> Option<Key>) {
+        self.highest = None;
+        for key in self.keys[..self.len].iter_mut().filter(|key| **key != TAKEN) {
+            let new = new_key(*key);
+            (*key, self.highest) = (new.unwrap_or(TAKEN), self.highest.max(new));
+        }
+    }
+
     fn place_of(&self, key: Key) -> Option<usize> {
         // Most labels are recent.
         self.places().rev().find(|&place| self.keys[place] == key && key != TAKEN)

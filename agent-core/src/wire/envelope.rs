@@ -11,14 +11,15 @@ use super::{Sink, Unreadable};
 use crate::time::Key;
 
 /// The array's head and four numbers at their longest.
-pub(crate) const MAX_HEADER_BYTES: usize = 3 + 3 + 5 + 5 + 3;
+pub(crate) const MAX_HEADER_BYTES: usize = 3 + 3 + 5 + 5 + 9;
 pub(crate) const MAX_KEY_BYTES: usize = 9;
 
 const HEADER_FIELDS: usize = 4;
-const WANTS_ACK: u32 = 1;
-const SAW_GAP: u32 = 2;
-const FROM_OLDEST: u32 = 4;
-const FLAG_BITS: u32 = 3;
+const WANTS_ACK: u64 = 1;
+const SAW_GAP: u64 = 2;
+const FROM_OLDEST: u64 = 4;
+const RELIABLE_SHIFT: u32 = 3;
+const UNSTORED_SHIFT: u32 = RELIABLE_SHIFT + u16::BITS;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Header {
@@ -27,6 +28,8 @@ pub(crate) struct Header {
     pub sequence: u32,
     /// The number of the first reliable message that the sender has not received.
     pub acknowledged: u32,
+    /// How many of the last of those that it has are not on its disk yet, and must be kept.
+    pub unstored: u32,
     /// How many of the messages are reliable.
     pub reliable: u16,
     /// Asks for an answer now.
@@ -53,12 +56,14 @@ impl<'a> Envelope<'a> {
         let mut decoder = Decoder::new(packet);
         let fields = decoder.array()?.ok_or(Unreadable::Malformed)?;
         let (epoch, sequence, acknowledged) = (decoder.u16()?, decoder.u32()?, decoder.u32()?);
-        let control = decoder.u32()?;
+        let control = decoder.u64()?;
         let header = Header {
             epoch,
             sequence,
             acknowledged,
-            reliable: u16::try_from(control >> FLAG_BITS).map_err(|_| Unreadable::Malformed)?,
+            unstored: u32::try_from(control >> UNSTORED_SHIFT)
+                .map_err(|_| Unreadable::Malformed)?,
+            reliable: (control >> RELIABLE_SHIFT) as u16,
             wants_ack: control & WANTS_ACK != 0,
             saw_gap: control & SAW_GAP != 0,
             from_oldest: control & FROM_OLDEST != 0,
@@ -95,13 +100,16 @@ impl<'a> Envelope<'a> {
         count: usize,
         items: impl Iterator<Item = Item<'i>>,
     ) -> usize {
-        let control = (u32::from(header.reliable) << FLAG_BITS)
-            | (u32::from(header.wants_ack) * WANTS_ACK)
-            | (u32::from(header.saw_gap) * SAW_GAP)
-            | (u32::from(header.from_oldest) * FROM_OLDEST);
+        let control = (u64::from(header.unstored) << UNSTORED_SHIFT)
+            | (u64::from(header.reliable) << RELIABLE_SHIFT)
+            | (u64::from(header.wants_ack) * WANTS_ACK)
+            | (u64::from(header.saw_gap) * SAW_GAP)
+            | (u64::from(header.from_oldest) * FROM_OLDEST);
         let mut sink = Sink::new(buffer);
         sink.put_array_head(HEADER_FIELDS + 2 * count);
-        for number in [header.epoch.into(), header.sequence, header.acknowledged, control] {
+        for number in
+            [header.epoch.into(), header.sequence.into(), header.acknowledged.into(), control]
+        {
             sink.put(&number);
         }
         let mut previous = Key(0);

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use clap::Args;
 use fogline_agent::internal::{Failure, listed};
 use fogline_core::Capacity;
-use fogline_core::internal::{Role, decode};
 use tracing::warn;
 
 use crate::deployment::{Broker, Deployment, Kind, TaskPlan, duration_text};
@@ -48,7 +47,7 @@ fn describe_task(f: &mut Formatter<'_>, task: &TaskPlan) -> fmt::Result {
     let mut table = Table::new("<>><");
     table.row(["device", "memory as an agent", "as a board", "features"]);
     for device in &task.roles {
-        let role: Role<'_> = decode(&device.encoded).map_err(|_| fmt::Error)?;
+        let role = device.role().ok_or(fmt::Error)?;
         let [agent, board] = [Capacity::HOST, Capacity::BOARD].map(|capacity| {
             role.fit(capacity, capacity.memory_bytes)
                 .map_or_else(|_| "too large".to_owned(), |bytes| byte_size(bytes.into()))

@@ -1,36 +1,81 @@
 //! `run`
 
 use std::io::ErrorKind;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use fogline_agent::internal::{BrokerAddress, Failure, block_on, listed, stop_requested};
-use tracing::{info, warn};
+use fogline_agent::internal::{BrokerAddress, Failure, block_on, listed, listen, stop_requested};
+use tokio::signal::unix::SignalKind;
+use tracing::{error, info, warn};
 
 use crate::deployment::{Broker, Deployment};
-use crate::live::{serve, start_broker};
+use crate::live::{Server, start_broker};
+use crate::store::Store;
 
 #[derive(Args)]
 pub(super) struct Run {
-    /// The deployment file
+    /// The deployment file. SIGHUP reads it again
     deployment: PathBuf,
+    /// Keep decisions, labels and what is learned in this folder, and go on from what it has
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
 }
 
 impl Run {
     pub fn execute(self) -> Result<(), Failure> {
-        let deployment = Arc::new(Deployment::load(&self.deployment)?);
-        deployment.warnings.iter().for_each(|warning| warn!("{warning}"));
         block_on(async {
-            let stop = stop_requested()?;
-            let broker = reach(&deployment.broker).await?;
+            let (mut stop, mut hangups) =
+                (Box::pin(stop_requested()?), listen(SignalKind::hangup())?);
+            let deployment = self.load()?;
+            let store = self.state_dir.as_deref().map(Store::lock).transpose()?;
+            if store.is_none() {
+                warn!(
+                    "without --state-dir nothing is stored, and all that is learned ends with this process"
+                );
+            }
+            let mut server = Server::start(&deployment, reach(&deployment.broker).await?, store)?;
             info!(
                 "deployment {:?} is waiting for {}",
                 deployment.name,
                 listed(deployment.devices.iter().map(String::as_str))
             );
-            serve(&deployment, broker, stop).await;
-            Ok(())
+            loop {
+                let wants_reload = async {
+                    tokio::select! {
+                        () = &mut stop => false,
+                        _ = hangups.recv() => true,
+                    }
+                };
+                if !server.run_until(wants_reload).await {
+                    return server.stop().await;
+                }
+                match self.load_like(&deployment) {
+                    Ok(changed) => {
+                        server.reload(&changed).await;
+                        info!("reloaded {}", self.deployment.display());
+                    }
+                    Err(failure) => error!("{failure}. The deployment goes on as it was"),
+                }
+            }
+        })
+    }
+
+    fn load(&self) -> Result<Arc<Deployment>, Failure> {
+        let deployment = Deployment::load(&self.deployment)?;
+        deployment.warnings.iter().for_each(|warning| warn!("{warning}"));
+        Ok(Arc::new(deployment))
+    }
+
+    fn load_like(&self, running: &Deployment) -> Result<Arc<Deployment>, Failure> {
+        let changed = self.load()?;
+        let is_alike = changed.name == running.name && changed.broker == running.broker;
+        is_alike.then_some(changed).ok_or_else(|| {
+            Failure::BadInput(format!(
+                "{}: a new `name` or [broker] needs a restart",
+                self.deployment.display()
+            ))
         })
     }
 }
@@ -49,7 +94,7 @@ async fn reach(broker: &Broker) -> Result<BrokerAddress, Failure> {
     })?;
     info!(
         "the embedded broker is listening on mqtt://{}",
-        std::net::SocketAddr::new(listen.ip(), address.port())
+        SocketAddr::new(listen.ip(), address.port())
     );
     Ok(address.into())
 }

@@ -8,13 +8,13 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use fogline_agent::internal::{BrokerAddress, Failure, Identity, drive};
+use fogline_agent::internal::{BrokerAddress, Failure, Identity, drive, new_device, unix_us};
 use tokio::task::LocalSet;
 
 use self::audience::{Audience, LABEL_DELAY_SLOTS};
 use self::office::Office;
 use crate::deployment::{Broker, Deployment, Document, Kind};
-use crate::live::{Clocks, serve, start_broker};
+use crate::live::{Server, start_broker};
 
 const OFFICE_SEED: u64 = 1;
 
@@ -26,10 +26,7 @@ pub(crate) async fn office(stop: impl Future<Output = ()>) -> Result<(), Failure
     )?)?);
     let address = start_free_broker().await?;
     let broker = BrokerAddress::from(address);
-    let office = Rc::new(Office::new(
-        deployment.tasks[0].schedule.slot_at(Clocks::start().now().unix_us),
-        OFFICE_SEED,
-    ));
+    let office = Rc::new(Office::new(deployment.tasks[0].schedule.slot_at(unix_us()), OFFICE_SEED));
     let agents = LocalSet::new();
     for device in &deployment.devices {
         let identity = Identity {
@@ -38,16 +35,17 @@ pub(crate) async fn office(stop: impl Future<Output = ()>) -> Result<(), Failure
             device: device.clone(),
         };
         let office = Rc::clone(&office);
-        agents.spawn_local(
-            async move { drive(&identity, &mut &*office, std::future::pending()).await },
-        );
+        agents.spawn_local(async move {
+            drive(&identity, new_device(), None, &mut &*office, std::future::pending()).await
+        });
     }
     let mut audience = Audience::new(&deployment, &office, broker.clone());
+    let mut server = Server::start(&deployment, broker, None)?;
     let out = &mut io::stdout();
     let show = async {
         introduce(out, &deployment, address)?;
         tokio::select! {
-            () = serve(&deployment, broker, stop) => audience.write_summary(out),
+            () = server.run_until(stop) => audience.write_summary(out),
             failed = audience.watch(out) => failed,
         }
     };

@@ -1,19 +1,32 @@
 //! A task's classes, and the ways in which people write them.
 
+use crc::{CRC_32_ISO_HDLC, Crc};
 use fogline_agent::internal::did_you_mean;
 use fogline_core::internal::Class;
+use fogline_core::stored;
 
 use super::{DeploymentError, Value};
 
 /// A class travels as one byte.
 const MAX_CLASSES: usize = 255;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Classes(Vec<String>);
+
+stored!(Classes { 0 } if is_sound);
 
 impl Classes {
     pub fn read(value: &Value) -> Result<Self, DeploymentError> {
         value.distinct_texts(2..=MAX_CLASSES).map(Self)
+    }
+
+    fn is_sound(&self) -> bool {
+        (2..=MAX_CLASSES).contains(&self.len())
+    }
+
+    /// Changes with their names or their order.
+    pub fn checksum(&self) -> u32 {
+        Crc::<u32>::new(&CRC_32_ISO_HDLC).checksum(self.0.join("\0").as_bytes())
     }
 
     pub fn len(&self) -> usize {

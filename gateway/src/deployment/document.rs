@@ -15,7 +15,7 @@ use super::value::{Content, Value};
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Where a value was written: a file, perhaps with a line, or a flag.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Origin {
     source: Arc<str>,
     line: Option<usize>,

@@ -2,6 +2,7 @@
 
 mod classes;
 mod document;
+mod store;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -15,8 +16,9 @@ use fogline_agent::internal::{BrokerAddress, did_you_mean, listed, quoted};
 
 pub(crate) use classes::Classes;
 pub(crate) use document::{DeploymentError, Document, Origin, Override};
+pub(crate) use store::StoreSettings;
 pub(crate) use task::{Kind, SCHEDULE_KEYS, TaskPlan};
-pub(crate) use value::{Section, Value, duration_text};
+pub(crate) use value::{Section, Value, duration_text, stored_by_name};
 
 /// The most tasks in a deployment.
 const MAX_TASKS: usize = 256;
@@ -39,6 +41,7 @@ impl Broker {
 pub(crate) struct Deployment {
     pub name: String,
     pub broker: Broker,
+    pub store: StoreSettings,
     /// By name, so that the order in the file changes nothing.
     pub tasks: Vec<TaskPlan>,
     /// The names of all the tasks' devices, sorted.
@@ -107,11 +110,18 @@ impl Deployment {
             tasks.push(task);
         }
         tasks.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Self { name, broker, devices: devices_of(&tasks), tasks, warnings })
+        Ok(Self {
+            name,
+            broker,
+            store: StoreSettings::read(top.get("store"))?,
+            devices: devices_of(&tasks),
+            tasks,
+            warnings,
+        })
     }
 
     fn top(document: &Document) -> Result<Section<'_>, DeploymentError> {
-        document.root().section(&["name", "broker", "http", "tasks"])
+        document.root().section(&["name", "broker", "http", "store", "tasks"])
     }
 
     fn tasks_in<'a>(

@@ -1,11 +1,14 @@
 //! What every kind of task has: a name, a schedule, and a role for each of its devices.
 
 use fogline_agent::internal::quoted;
-use fogline_core::internal::{Duty, Role, SECOND_US, Schedule, TaskId, decode, to_vec};
-use fogline_core::{Capacity, Refusal};
+use fogline_core::internal::{
+    Duty, Format, Loader, Role, SECOND_US, Saver, Schedule, Stored, TaskId, decode, require, to_vec,
+};
+use fogline_core::{Capacity, Refusal, RestoreError};
 
 use super::{Classes, DeploymentError, Section, Value};
-use crate::fusion::{FusionSettings, Method};
+use crate::engine::TaskEngine;
+use crate::fusion::{self, FusionSettings, Method, Predecessor};
 
 const MILLISECOND_US: u64 = 1_000;
 const HOUR_US: u64 = 3_600 * SECOND_US;
@@ -38,6 +41,19 @@ pub(crate) struct DeviceRole {
     pub encoded: Vec<u8>,
 }
 
+impl DeviceRole {
+    /// `None` only if its encoding is wrong, which would be a bug.
+    pub fn role(&self) -> Option<Role<'_>> {
+        decode(&self.encoded).ok()
+    }
+
+    /// Whether it is the same device, and is asked for the same.
+    pub fn has_duty_of(&self, other: &Self) -> bool {
+        let duty = |device| Self::role(device).map(|role| (role.duty, role.schedule.period_us));
+        self.device == other.device && duty(self) == duty(other)
+    }
+}
+
 impl TaskPlan {
     pub(super) fn read(value: &Value) -> Result<Self, DeploymentError> {
         let name = value.key_as_name()?;
@@ -56,15 +72,74 @@ impl TaskPlan {
             schedule.wait_us += schedule.batch_us;
         }
         let plan = Self::new(name, schedule, settings);
-        for DeviceRole { device, encoded } in &plan.roles {
-            let fit = decode::<Role<'_>>(encoded).map_or(Err(Refusal::Unsupported), |role| {
+        plan.check_roles().map_err(|(device, refusal)| {
+            value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
+        })?;
+        Ok(plan)
+    }
+
+    fn check_roles(&self) -> Result<(), (&str, Refusal)> {
+        self.roles.iter().try_for_each(|device| {
+            let fit = device.role().map_or(Err(Refusal::Unsupported), |role| {
                 role.fit(Capacity::HOST, Capacity::HOST.memory_bytes)
             });
-            fit.map_err(|refusal| {
-                value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
-            })?;
+            fit.map(drop).map_err(|refusal| (device.device.as_str(), refusal))
+        })
+    }
+
+    /// Writes everything that defines the task, with no default left to a later release.
+    pub fn save(&self, out: &mut Saver<'_>) {
+        self.name.save(out);
+        out.put(self.schedule);
+        match &self.kind {
+            Kind::Fusion(settings) => {
+                out.put("fusion");
+                settings.save(out);
+            }
         }
-        Ok(plan)
+    }
+
+    pub fn restore(from: &mut Loader<'_>) -> Result<Self, RestoreError> {
+        let (name, schedule): (String, Schedule) = (from.fresh()?, from.get()?);
+        require(is_sound(schedule) && from.get::<&str>()? == "fusion")?;
+        let plan = Self::new(name, schedule, from.fresh()?);
+        require(plan.check_roles().is_ok()).map(|()| plan)
+    }
+
+    pub fn is_defined_like(&self, other: &Self) -> bool {
+        let definition =
+            |plan: &Self| Format { name: "", version: 0 }.seal_to_vec(|out| plan.save(out));
+        definition(self) == definition(other)
+    }
+
+    pub fn engine(&self, seed: u64) -> Box<dyn TaskEngine> {
+        match &self.kind {
+            Kind::Fusion(settings) => fusion::engine(settings, self.schedule, seed),
+        }
+    }
+
+    /// An engine with whatever still applies of an earlier task's, and a word on each thing that does not.
+    pub fn engine_after(
+        &self,
+        old: &Self,
+        old_engine: &dyn TaskEngine,
+        seed: u64,
+    ) -> (Box<dyn TaskEngine>, Vec<String>) {
+        match (&self.kind, &old.kind) {
+            (Kind::Fusion(settings), Kind::Fusion(before)) => fusion::engine_after(
+                settings,
+                self.schedule,
+                seed,
+                &Predecessor { settings: before, schedule: old.schedule, engine: old_engine },
+            ),
+        }
+    }
+
+    /// Room at the gateway for all that one device can be owed.
+    pub fn spool_bytes(&self) -> usize {
+        match &self.kind {
+            Kind::Fusion(settings) => settings.spool_bytes(),
+        }
     }
 
     fn new(name: String, schedule: Schedule, settings: FusionSettings) -> Self {
@@ -96,6 +171,13 @@ impl TaskPlan {
             Kind::Fusion(settings) => &settings.classes,
         }
     }
+}
+
+/// Whether a stored schedule is one that a deployment could have had.
+fn is_sound(Schedule { period_us, wait_us, heartbeat_slots, batch_us, .. }: Schedule) -> bool {
+    (MILLISECOND_US..=7 * DAY_US).contains(&period_us)
+        && (batch_us..=2 * MAX_WAIT_SLOTS * period_us).contains(&wait_us)
+        && (1..=7 * DAY_US / period_us).contains(&heartbeat_slots.into())
 }
 
 fn read_schedule(task: &Section<'_>) -> Result<Schedule, DeploymentError> {

@@ -43,8 +43,18 @@ pub(crate) fn timed<T>(
     result
 }
 
+/// What an engine hands on to that of a changed task.
+pub(crate) enum Legacy {
+    Fusion(crate::fusion::Legacy),
+}
+
 /// The part of a task that depends on its kind. Its devices are its *members*, numbered from 0.
+///
+/// The same calls must always leave it in the same state, since that is how it is recovered.
 pub(crate) trait TaskEngine: Stored + Send {
+    /// The gateway has been down for some time, and its clock may now show anything.
+    fn handle_restart(&mut self);
+
     /// A member has a new session, and may have forgotten everything.
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>);
 
@@ -68,43 +78,82 @@ pub(crate) trait TaskEngine: Stored + Send {
     /// The date was set. Without that, it would now be `before_us`.
     fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>);
 
-    /// Decides whatever can be decided by now.
+    /// Decides whatever can be decided by now. It must change nothing unless it uses the context.
     fn advance(&mut self, context: &mut Context<'_>);
 
     /// The Unix time at which to advance next, if nothing arrives.
     fn poll_timeout(&self, unix_us: u64) -> Option<u64>;
+
+    /// Over its whole life, and those of its predecessors.
+    fn labels_learned(&self) -> u64;
+
+    fn legacy(&self) -> Legacy;
 }
 
 /// A task engine's way to its members and to the world.
 pub(crate) struct Context<'a> {
     pub now: Now,
     pub stopwatch: Option<Stopwatch>,
-    pub(super) task: usize,
-    pub(super) roster: &'a mut Roster,
-    pub(super) outputs: &'a mut VecDeque<Output>,
+    /// Who was not expected at the time, while a stored step is applied again.
+    pub(super) recorded_absences: Option<&'a [u16]>,
+    /// Whether anything has been sent, decided or noticed.
+    pub(super) has_acted: bool,
+    task: usize,
+    roster: &'a mut Roster,
+    outputs: &'a mut VecDeque<Output>,
 }
 
-impl Context<'_> {
-    /// Whether a member is worth waiting for.
+impl<'a> Context<'a> {
+    pub(super) fn new(
+        now: Now,
+        task: usize,
+        roster: &'a mut Roster,
+        outputs: &'a mut VecDeque<Output>,
+    ) -> Self {
+        Self {
+            now,
+            stopwatch: None,
+            recorded_absences: None,
+            has_acted: false,
+            task,
+            roster,
+            outputs,
+        }
+    }
+
+    /// Whether a member is worth waiting for. Only for advancing, and at a jump of the clock.
     pub fn expects(&self, member: usize) -> bool {
-        self.roster.get(member).is_expected()
+        match self.recorded_absences {
+            Some(absent) => absent.binary_search(&(member as u16)).is_err(),
+            None => self.roster.get(member).is_expected(),
+        }
     }
 
     /// Sends a member a message about a record, reliably. It waits for a member that is away.
     pub fn send(&mut self, member: usize, key: Key, message: &impl Message) {
-        self.roster.touch(member).link.send(self.now.instant, Delivery::Reliable, key, message);
+        self.transmit(member, Delivery::Reliable, key, message);
     }
 
     /// Sends a member a message that is useless when late.
     pub fn send_once(&mut self, member: usize, key: Key, message: &impl Message) {
-        self.roster.touch(member).link.send(self.now.instant, Delivery::Latest, key, message);
+        self.transmit(member, Delivery::Latest, key, message);
+    }
+
+    fn transmit(&mut self, member: usize, delivery: Delivery, key: Key, message: &impl Message) {
+        self.has_acted = true;
+        self.roster.touch(member).link.send(self.now.instant, delivery, key, message);
     }
 
     pub fn decide(&mut self, decision: Decision) {
-        self.outputs.push_back(Output::Decision { task: self.task, decision });
+        self.output(Output::Decision { task: self.task, decision });
     }
 
     pub fn notice(&mut self, notice: Notice) {
-        self.outputs.push_back(Output::Notice { task: Some(self.task), notice });
+        self.output(Output::Notice { task: Some(self.task), notice });
+    }
+
+    fn output(&mut self, output: Output) {
+        self.has_acted = true;
+        self.outputs.push_back(output);
     }
 }

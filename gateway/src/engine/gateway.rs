@@ -8,6 +8,8 @@ use fogline_core::internal::{
 };
 use fogline_core::{Capacity, Channel, Instant};
 
+use super::allowance::Allowance;
+use super::journal::Journal;
 use super::task::{Outputs, Task};
 use super::{Notice, Now, Output, Rejection, Stopwatch};
 use crate::deployment::Deployment;
@@ -25,11 +27,12 @@ pub(crate) struct Transmit {
 
 /// What a device's hellos have shown.
 #[derive(Clone, Copy, Debug)]
-struct Caller {
+pub(super) struct Caller {
     boot: u32,
     sent_at: Instant,
     previous_boot: Option<u32>,
     epoch: u16,
+    hellos_allowed: Allowance,
 }
 
 /// After each `handle_*` call, drain [`poll_transmit`](Self::poll_transmit) and
@@ -37,11 +40,14 @@ struct Caller {
 pub(crate) struct Gateway {
     pub(super) deployment: Arc<Deployment>,
     pub(super) tasks: Vec<Task>,
-    callers: Vec<Option<Caller>>,
-    first_epoch: u16,
+    pub(super) seed: u64,
+    pub(super) journal: Option<Journal>,
+    pub(super) strangers_allowed: Allowance,
+    pub(super) callers: Vec<Option<Caller>>,
+    pub(super) first_epoch: u16,
     welcomes: VecDeque<Transmit>,
     pub(super) outputs: Outputs,
-    rejections: BTreeMap<Rejection, u64>,
+    pub(super) rejections: BTreeMap<Rejection, u64>,
     buffer: Box<[u8]>,
 }
 
@@ -49,9 +55,17 @@ impl Gateway {
     /// `seed` fixes every decision. `boot` should differ from that of the last start.
     pub fn new(deployment: &Arc<Deployment>, seed: u64, boot: u16) -> Self {
         Self {
-            tasks: (0..deployment.tasks.len())
-                .map(|place| Task::new(deployment, place, seed))
+            tasks: deployment
+                .tasks
+                .iter()
+                .enumerate()
+                .map(|(place, plan)| {
+                    Task::new(Arc::new(plan.clone()), place, &deployment.devices, seed)
+                })
                 .collect(),
+            seed,
+            journal: None,
+            strangers_allowed: Allowance::HELLOS,
             callers: vec![None; deployment.devices.len()],
             first_epoch: boot.max(FIRST_EPOCH),
             deployment: Arc::clone(deployment),
@@ -96,7 +110,7 @@ impl Gateway {
     ) -> Result<(), Rejection> {
         let envelope = Envelope::decode(packet)?;
         let (task, member) = memberships(&mut self.tasks, device)
-            .find(|(task, _)| channel == task.plan().id.into())
+            .find(|(task, _)| channel == task.plan.id.into())
             .ok_or(Rejection::Misaddressed)?;
         task.watch_clock(now, &mut self.outputs);
         let rejections = task.handle_envelope(now, member, &envelope, &mut self.outputs);
@@ -116,9 +130,12 @@ impl Gateway {
                 capacity,
                 abilities,
             } => {
-                let Some(epoch) = self.admit(device, boot, sent_at) else {
-                    return self.reject_from(device, Rejection::Duplicate);
+                let epoch = match self.admit(now, device, boot, sent_at) {
+                    Ok(epoch) => epoch,
+                    Err(rejection) => return self.reject_from(device, rejection),
                 };
+                // It is about to send its backlog, and should soon be able to forget that.
+                self.journal.iter_mut().for_each(|journal| journal.is_hurried = true);
                 let understood = (oldest_version..=newest_version).contains(&PROTOCOL_VERSION);
                 let abilities = if understood { abilities } else { Abilities(0) };
                 for (task, member) in memberships(&mut self.tasks, device) {
@@ -127,10 +144,10 @@ impl Gateway {
                         boot,
                         hello_sent_at: sent_at,
                         version: PROTOCOL_VERSION,
-                        task: task.plan().id,
+                        task: task.plan.id,
                         epoch,
                         unix_us: now.unix_us,
-                        role: &task.plan().roles[member].encoded,
+                        role: &task.plan.roles[member].encoded,
                     };
                     self.welcomes.push_back(Transmit {
                         device,
@@ -148,7 +165,7 @@ impl Gateway {
             FromDevice::Goodbye { .. } => self.reject_from(device, Rejection::Stale),
             FromDevice::Decline { task: id, refusal } => {
                 if let Some((task, member)) =
-                    memberships(&mut self.tasks, device).find(|(task, _)| task.plan().id == id)
+                    memberships(&mut self.tasks, device).find(|(task, _)| task.plan.id == id)
                 {
                     task.handle_decline(member, refusal, &mut self.outputs);
                 }
@@ -158,28 +175,57 @@ impl Gateway {
     }
 
     /// The epoch for a hello's sessions, unless it is a repeat or has been overtaken.
-    fn admit(&mut self, device: usize, boot: u32, sent_at: Instant) -> Option<u16> {
-        let mut caller = Caller { boot, sent_at, previous_boot: None, epoch: self.first_epoch };
-        if let Some(last) = self.callers[device] {
-            if last.boot == boot && sent_at <= last.sent_at {
-                return None;
-            }
-            if last.previous_boot == Some(boot) {
-                let notice = Notice::Twins { device: self.deployment.devices[device].clone() };
-                self.outputs.push_back(Output::Notice { task: None, notice });
-            }
-            caller.previous_boot =
-                if last.boot == boot { last.previous_boot } else { Some(last.boot) };
-            caller.epoch = last.epoch.wrapping_add(1).max(FIRST_EPOCH);
+    fn admit(
+        &mut self,
+        now: Now,
+        device: usize,
+        boot: u32,
+        sent_at: Instant,
+    ) -> Result<u16, Rejection> {
+        let Some(last) = &mut self.callers[device] else {
+            let first = Caller {
+                boot,
+                sent_at,
+                previous_boot: None,
+                epoch: self.first_epoch,
+                hellos_allowed: Allowance::HELLOS,
+            };
+            return Ok(self.callers[device].insert(first).epoch);
+        };
+        if last.boot == boot && sent_at <= last.sent_at {
+            return Err(Rejection::Duplicate);
         }
-        self.callers[device] = Some(caller);
-        Some(caller.epoch)
+        if !last.hellos_allowed.admit(now.instant) {
+            return Err(Rejection::Flood);
+        }
+        if last.previous_boot == Some(boot) {
+            let notice = Notice::Twins { device: self.deployment.devices[device].clone() };
+            self.outputs.push_back(Output::Notice { task: None, notice });
+        }
+        if last.boot != boot {
+            last.previous_boot = Some(last.boot);
+        }
+        (last.boot, last.sent_at, last.epoch) =
+            (boot, sent_at, last.epoch.wrapping_add(1).max(FIRST_EPOCH));
+        Ok(last.epoch)
     }
 
-    /// Takes what was published on a task's topic for labels. A receipt follows, whatever it was.
+    /// Takes what was published on a task's topic for labels. A receipt follows, whatever it was,
+    /// unless labels come faster than is allowed or than they can be stored.
     pub fn handle_label(&mut self, now: Now, task: usize, payload: &[u8]) {
-        self.tasks[task].watch_clock(now, &mut self.outputs);
-        self.tasks[task].handle_label(now, payload, &mut self.outputs);
+        let task = &mut self.tasks[task];
+        if task.labels_allowed.is_spent(now.instant)
+            || self.journal.as_ref().is_some_and(|journal| !journal.has_room_for_label())
+        {
+            let sender = format!("whoever labels {}", task.plan.name);
+            return self.reject(sender, Rejection::Flood);
+        }
+        task.watch_clock(now, &mut self.outputs);
+        let (row, receipt) = task.handle_label(now, payload, &mut self.outputs);
+        match &mut self.journal {
+            Some(journal) => journal.add_label(row, receipt),
+            None => self.outputs.push_back(Output::Receipt(receipt)),
+        }
     }
 
     /// Does what is due. Calling it early is harmless.
@@ -212,18 +258,23 @@ impl Gateway {
     pub fn poll_transmit(&mut self, now: Now) -> Option<Transmit> {
         self.welcomes.pop_front().or_else(|| {
             self.tasks.iter_mut().find_map(|task| {
-                let id = task.plan().id;
+                let id = task.plan.id;
                 task.roster.poll_transmit(now.instant, id, &mut self.buffer)
             })
         })
     }
 
     pub fn poll_output(&mut self) -> Option<Output> {
-        self.outputs.pop_front()
+        let output = self.outputs.pop_front()?;
+        if let (Some(journal), Output::Decision { task, decision }) = (&mut self.journal, &output) {
+            journal.add_decision(&self.tasks[*task], decision);
+        }
+        Some(output)
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
-        self.tasks.iter().map(|task| task.poll_timeout(now)).fold(None, sooner)
+        let commit_at = self.journal.as_ref().and_then(|journal| journal.poll_timeout(&self.tasks));
+        self.tasks.iter().map(|task| task.poll_timeout(now)).fold(commit_at, sooner)
     }
 }
 

@@ -107,6 +107,8 @@ fn unix_us(field: &str, value: &Value) -> Result<u64, String> {
 /// What became of a label. It repeats the label's fields.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Receipt {
+    #[serde(skip)]
+    pub(super) task: String,
     #[serde(flatten)]
     label: Label,
     outcome: Outcome,
@@ -116,8 +118,14 @@ pub(crate) struct Receipt {
 }
 
 impl Receipt {
-    pub(super) fn new(label: Label, applied: Result<Outcomes, String>) -> Self {
+    pub(super) fn new(task: &str, label: Label, applied: Result<Outcomes, String>) -> Self {
         let records = *applied.as_ref().unwrap_or(&Outcome::Invalid.into());
-        Self { label, outcome: records.summary(), records, error: applied.err() }
+        Self {
+            task: task.to_owned(),
+            label,
+            outcome: records.summary(),
+            records,
+            error: applied.err(),
+        }
     }
 }

@@ -3,6 +3,10 @@
 use fogline_core::internal::{Backoff, Ledger, Link, SECOND_US, sooner};
 use fogline_core::{Capacity, Heap, Instant};
 
+use super::allowance::Allowance;
+
+/// A device whose messages have all been out of time for this many slots, or seconds, is told the time.
+const SUSPECT_SLOTS: u64 = 2;
 /// Invitations go on for as long as a device is away, since any of them may be lost.
 const INVITATIONS: Backoff = Backoff { first_us: SECOND_US, cap_us: 300 * SECOND_US };
 /// Room for the answers to a few requests for the time.
@@ -26,6 +30,7 @@ pub(super) struct Member {
     pub link: Link<Heap>,
     /// As of its last heartbeat.
     pub ledger: Ledger,
+    pub bytes_allowed: Allowance,
     presence: Presence,
     /// How long it may say nothing.
     patience_us: u64,
@@ -33,22 +38,33 @@ pub(super) struct Member {
     invite_at: Option<Instant>,
     invited_at: Option<Instant>,
     invitations: u8,
+    untimely_since: Option<Instant>,
+    /// How often telling it the time has not helped. The network may just be slow.
+    suspicions: u8,
 }
 
 impl Member {
-    pub fn new(device: usize, spool_bytes: usize, patience_us: u64) -> Self {
+    pub fn new(
+        device: usize,
+        spool_bytes: usize,
+        patience_us: u64,
+        bytes_allowed: Allowance,
+    ) -> Self {
         let Ok(link) =
             Link::new(&mut Heap, spool_bytes, LATEST_BYTES, Capacity::HOST.packet_bytes as usize);
         Self {
             device,
             link,
             ledger: Ledger::default(),
+            bytes_allowed,
             presence: Presence::Absent,
             patience_us,
             heard_at: Instant::default(),
             invite_at: None,
             invited_at: None,
             invitations: 0,
+            untimely_since: None,
+            suspicions: 0,
         }
     }
 
@@ -63,6 +79,7 @@ impl Member {
     pub fn welcome(&mut self, now: Instant, epoch: u16, capacity: Capacity) {
         self.link.set_packet_bytes(capacity.packet_bytes.min(Capacity::HOST.packet_bytes) as usize);
         self.link.open(now, epoch);
+        self.untimely_since = None;
         (self.presence, self.heard_at) = (Presence::Welcomed, now);
         self.invite_at = Some(now.after(INVITATIONS.delay_us(self.invitations)));
     }
@@ -73,6 +90,20 @@ impl Member {
             (self.presence, self.invite_at, self.invitations) = (Presence::Present, None, 0);
         }
         self.heard_at = now;
+    }
+
+    /// One of its messages came in its slot, or did not. A backlog is late too, but soon over.
+    pub fn judge_clock(&mut self, now: Instant, is_timely: bool, period_us: u64) {
+        let patience =
+            Backoff { first_us: SUSPECT_SLOTS * period_us.max(SECOND_US), cap_us: u64::MAX };
+        if is_timely {
+            (self.untimely_since, self.suspicions) = (None, 0);
+        } else if now.since(*self.untimely_since.get_or_insert(now))
+            >= patience.delay_us(self.suspicions)
+        {
+            (self.untimely_since, self.suspicions) = (None, (self.suspicions + 1).min(8));
+            self.invite_soon(now);
+        }
     }
 
     /// Ends its session, and asks it back at `invite_at`.

@@ -2,27 +2,35 @@
 //! the next wake-up come out. `live` and `sim` are its two drivers.
 //!
 //! `gateway` routes, `task` runs one task's sessions, and the task's kind supplies the
-//! [`TaskEngine`] that decides.
+//! [`TaskEngine`] that decides. `steps`, `snapshot` and `journal` make any such engine durable.
 
+mod allowance;
+mod batch;
 mod context;
+mod durable;
 mod gateway;
+mod journal;
 mod label;
 mod member;
 mod notice;
 mod outcome;
 mod output;
 mod roster;
-#[cfg(test)]
 mod snapshot;
+mod steps;
 mod task;
 #[cfg(test)]
 mod tests;
 mod topics;
 
-pub(crate) use context::{Context, Now, Stopwatch, TaskEngine, timed};
+pub(crate) use batch::{Batch, SnapshotRow, WriteError};
+pub(crate) use context::{Context, Legacy, Now, Stopwatch, TaskEngine, timed};
+pub(crate) use durable::Footing;
 pub(crate) use gateway::Gateway;
 pub(crate) use notice::Notice;
 pub(crate) use outcome::{Outcome, Outcomes, Rejection};
 pub(crate) use output::{Decision, Output, Status};
+pub(crate) use snapshot::Recovered;
+pub(crate) use steps::{Step, Steps};
 pub(crate) use task::MISSED_HEARTBEATS;
 pub(crate) use topics::PublicTopic;

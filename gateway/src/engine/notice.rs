@@ -42,6 +42,21 @@ pub(crate) enum Notice {
     ClockJump {
         by_us: i64,
     },
+    /// Pending labels whose records never came.
+    LabelsExpired {
+        count: usize,
+    },
+    /// The task's definition has changed, at this cost.
+    Redefined {
+        resets: Vec<String>,
+    },
+    StoreFailed {
+        cause: String,
+    },
+    StoreRecovered,
+    BacklogDropped {
+        decisions: usize,
+    },
     Trouble(TroubleEvent),
     MemoryCap {
         model: String,
@@ -81,6 +96,26 @@ impl fmt::Display for Notice {
                 f,
                 "the clock has jumped by {:+.3} s, and the devices are being told",
                 *by_us as f64 / 1e6
+            ),
+            Self::LabelsExpired { count } => {
+                write!(f, "{count} pending labels have expired, because their records never came")
+            }
+            Self::Redefined { resets } if resets.is_empty() => {
+                write!(f, "its definition has changed, and all that it learned is kept")
+            }
+            Self::Redefined { resets } => {
+                write!(f, "its definition has changed: {}", resets.join("; "))
+            }
+            Self::StoreFailed { cause } => write!(
+                f,
+                "{cause}. Decisions go on, but no label is acknowledged until the store can be written"
+            ),
+            Self::StoreRecovered => {
+                write!(f, "the store is being written again, and has caught up")
+            }
+            Self::BacklogDropped { decisions } => write!(
+                f,
+                "the store has been failing for too long: {decisions} decisions and their records will be missing from it"
             ),
             Self::Trouble(TroubleEvent { name, removal: None, .. }) => {
                 write!(f, "created trouble site {name}")

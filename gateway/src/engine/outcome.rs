@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Outcome {
     Learned,
-    /// The record is not decided yet, and will be learned once it is.
+    /// The record is not decided or not delivered yet, and will be learned once it is.
     Pending,
     /// The record has another label already, which stands.
     Conflict,
@@ -53,6 +53,10 @@ impl Outcomes {
 
     pub fn is_empty(&self) -> bool {
         self.iter().next().is_none()
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.iter().sum()
     }
 
     pub fn summary(&self) -> Outcome {
@@ -106,6 +110,8 @@ pub(crate) enum Rejection {
     Late,
     Duplicate,
     Future,
+    /// Beyond what its sender is allowed.
+    Flood,
 }
 
 impl From<Unreadable> for Rejection {
@@ -136,6 +142,7 @@ impl fmt::Display for Rejection {
             Self::Late => "too late for its decision",
             Self::Duplicate => "repeated",
             Self::Future => "from the future",
+            Self::Flood => "over a rate limit",
         })
     }
 }

@@ -14,7 +14,7 @@ use crate::fusion::Effort;
 #[derive(Debug)]
 pub(crate) enum Output {
     Decision { task: usize, decision: Decision },
-    Receipt { task: usize, receipt: Receipt },
+    Receipt(Receipt),
     Notice { task: Option<usize>, notice: Notice },
 }
 

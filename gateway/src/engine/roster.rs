@@ -29,9 +29,37 @@ impl Roster {
         }
     }
 
-    #[cfg(test)]
-    pub fn all(&self) -> &[Member] {
-        &self.members
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    /// Takes over the members of an equal task, whose devices may have had other numbers.
+    pub fn adopt(&mut self, old: Self) {
+        for (place, mut member) in old.members.into_iter().enumerate() {
+            member.device = self.members[place].device;
+            *self.touch(place) = member;
+        }
+    }
+
+    /// The members that are not expected.
+    pub fn absent(&self) -> Vec<u16> {
+        (0..)
+            .zip(&self.members)
+            .filter(|(_, member)| !member.is_expected())
+            .map(|(place, _)| place)
+            .collect()
+    }
+
+    pub fn await_storage(&mut self) {
+        self.members.iter_mut().for_each(|member| member.link.await_storage());
+    }
+
+    pub fn handle_storing(&mut self) {
+        self.members.iter_mut().for_each(|member| member.link.handle_storing());
+    }
+
+    pub fn handle_stored(&mut self) {
+        (0..self.len()).for_each(|member| self.touch(member).link.handle_stored());
     }
 
     pub fn get(&self, member: usize) -> &Member {

@@ -1,31 +1,123 @@
-//! Saving and restoring a task: its engine, and what it still owes its members.
+//! A task's way through a restart or a changed deployment.
+//!
+//! A snapshot starts with the task's own definition. It is always restored under that, brought up
+//! to date, and only then handed on to the task as it is defined now.
 
-use fogline_core::RestoreError;
-use fogline_core::internal::{Format, Stored, require};
+use std::sync::Arc;
 
-use super::Gateway;
+use fogline_core::internal::{Format, Stored, copy_by_snapshot, require};
+use fogline_core::{Instant, Key, RestoreError};
+
+use super::steps::{Step, Steps};
+use super::task::{Outputs, Task};
+use super::{Context, Notice, Now};
+use crate::deployment::TaskPlan;
 
 const TASK: Format = Format { name: "task", version: 1 };
 
-impl Gateway {
-    pub fn snapshot(&self, task: usize) -> Vec<u8> {
-        let task = &self.tasks[task];
+/// A task as it was stored.
+pub(crate) struct Recovered(pub(super) Task);
+
+impl Recovered {
+    pub fn open(snapshot: &[u8]) -> Result<Self, RestoreError> {
+        let mut restored = None;
+        TASK.open(snapshot, |from| {
+            let task = restored.insert(Task::new(Arc::new(TaskPlan::restore(from)?), 0, &[], 0));
+            task.engine.restore(from)?;
+            (0..task.roster.len())
+                .try_for_each(|member| task.roster.touch(member).link.restore(from))
+        })?;
+        restored.map(Self).ok_or(RestoreError::Mismatch)
+    }
+
+    /// Applies steps that were stored after the snapshot. What they decide was published at the time.
+    pub fn redo(&mut self, sealed: &[u8]) -> Result<(), RestoreError> {
+        Steps::open(sealed)?.into_iter().try_for_each(|(unix_us, step)| self.apply(unix_us, step))
+    }
+
+    /// Applies a stored label. One that has been learned already changes nothing.
+    pub fn relabel(&mut self, unix_us: u64, [first_key, end_key]: [u64; 2], class: &str) {
+        if let Some(class) = self.0.plan.classes().find(class) {
+            let _ = self.apply(unix_us, Step::Label { first_key, end_key, class });
+        }
+    }
+
+    fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
+        let Task { plan, engine, roster, .. } = &mut self.0;
+        let absent: Vec<u16> = match step {
+            Step::Advance { absent } | Step::ClockJump { absent, .. } => absent.iter().collect(),
+            _ => Vec::new(),
+        };
+        let members = roster.len();
+        let member = |member: u16| require(usize::from(member) < members).map(|()| member.into());
+        let mut outputs = Outputs::new();
+        let context = &mut Context::new(
+            Now { instant: Instant::default(), unix_us },
+            0,
+            roster,
+            &mut outputs,
+        );
+        context.recorded_absences = Some(&absent);
+        match step {
+            Step::Restart => engine.handle_restart(),
+            Step::Joined(joined) => engine.handle_joined(member(joined)?, context),
+            Step::Message { member: sender, key, message } => {
+                _ = engine.handle_message(member(sender)?, Key(key), message, context)
+            }
+            Step::Label { first_key, end_key, class } => {
+                require(first_key <= end_key && class.index() < plan.classes().len())?;
+                engine.handle_label(Key(first_key)..Key(end_key), class, context);
+            }
+            Step::ClockJump { before_us, .. } => engine.handle_clock_jump(before_us, context),
+            Step::Advance { .. } => engine.advance(context),
+        }
+        Ok(())
+    }
+}
+
+impl Task {
+    pub(super) fn snapshot(&self) -> Vec<u8> {
         TASK.seal_to_vec(|out| {
-            out.put(task.plan().name.as_str());
-            task.engine.save(out);
-            task.roster.all().iter().for_each(|member| member.link.save(out));
+            self.plan.save(out);
+            self.engine.save(out);
+            (0..self.roster.len()).for_each(|member| self.roster.get(member).link.save(out));
         })
     }
 
-    /// Gives a task of a new gateway the state of a snapshot.
-    pub fn restore(mut self, task: usize, snapshot: &[u8]) -> Result<Self, RestoreError> {
-        let task = &mut self.tasks[task];
-        TASK.open(snapshot, |from| {
-            require(from.get::<&str>()? == task.plan().name)?;
-            task.engine.restore(from)?;
-            (0..task.roster.all().len())
-                .try_for_each(|member| task.roster.touch(member).link.restore(from))
-        })?;
-        Ok(self)
+    /// Takes over from an earlier task of the same name, and returns whether it is defined the same.
+    pub(super) fn succeed(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
+        if self.plan.is_defined_like(&old.plan) {
+            self.roster.adopt(old.roster);
+            (self.engine, self.offset_us) = (old.engine, old.offset_us);
+            return true;
+        }
+        let (engine, resets) = self.plan.engine_after(&old.plan, old.engine.as_ref(), seed);
+        self.engine = engine;
+        self.engine.handle_restart();
+        for (member, role) in self.plan.roles.iter().enumerate() {
+            // What a device is still owed means the same only under the same duty.
+            if let Some(before) = old.plan.roles.iter().position(|old| old.has_duty_of(role)) {
+                let _ = copy_by_snapshot(
+                    &old.roster.get(before).link,
+                    &mut self.roster.touch(member).link,
+                );
+            }
+        }
+        self.notice(outputs, Notice::Redefined { resets });
+        false
+    }
+}
+
+#[cfg(test)]
+impl Task {
+    pub(super) fn engine_state(&self) -> Vec<u8> {
+        TASK.seal_to_vec(|out| self.engine.save(out))
+    }
+}
+
+#[cfg(test)]
+impl Recovered {
+    pub fn engine_state(&self) -> Vec<u8> {
+        self.0.engine_state()
     }
 }

@@ -5,59 +5,62 @@ use std::sync::Arc;
 
 use fogline_agent::internal::quoted;
 use fogline_core::internal::{
-    Abilities, Delivery, Envelope, Role, Schedule, Unreadable, Upkeep, decode, sooner,
+    Abilities, Delivery, Envelope, List, Schedule, Unreadable, Upkeep, decode, sooner,
 };
 use fogline_core::{Capacity, Instant, Key, Refusal};
 
+use super::allowance::Allowance;
+use super::batch::LabelRow;
+use super::journal::Lag;
 use super::label::{Label, Receipt};
 use super::member::{Member, Presence};
 use super::roster::Roster;
-use super::{Context, Notice, Now, Output, Rejection, Stopwatch, TaskEngine};
-use crate::deployment::{Deployment, Kind, TaskPlan};
-use crate::fusion;
+use super::{Context, Notice, Now, Output, Rejection, Step, Steps, Stopwatch, TaskEngine};
+use crate::deployment::TaskPlan;
 
 /// A device is given up on after this many.
 pub(crate) const MISSED_HEARTBEATS: u64 = 3;
 
 pub(super) struct Task {
-    deployment: Arc<Deployment>,
+    pub plan: Arc<TaskPlan>,
     place: usize,
     pub engine: Box<dyn TaskEngine>,
     pub roster: Roster,
     pub stopwatch: Option<Stopwatch>,
     /// The offset of the date that the members were last told.
-    offset_us: Option<u64>,
+    pub offset_us: Option<u64>,
+    /// What the engine has been told since the last batch, if there is a store.
+    pub steps: Option<Steps>,
+    pub lag: Lag,
+    pub labels_allowed: Allowance,
 }
 
 /// Where a task's outputs go.
 pub(super) type Outputs = VecDeque<Output>;
 
 impl Task {
-    pub fn new(deployment: &Arc<Deployment>, place: usize, seed: u64) -> Self {
-        let plan = &deployment.tasks[place];
+    /// `devices` are the deployment's, sorted.
+    pub fn new(plan: Arc<TaskPlan>, place: usize, devices: &[String], seed: u64) -> Self {
         let Schedule { period_us, wait_us, heartbeat_slots, .. } = plan.schedule;
         let patience_us = MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us + wait_us;
-        let (engine, spool_bytes) = match &plan.kind {
-            Kind::Fusion(settings) => {
-                (fusion::engine(settings, plan.schedule, seed), settings.spool_bytes())
-            }
+        let member = |device| {
+            Member::new(device, plan.spool_bytes(), patience_us, Allowance::of_reports(period_us))
         };
-        let devices = plan.roles.iter().filter_map(|role| deployment.device(&role.device));
-        let roster = Roster::new(
-            devices.map(|device| Member::new(device, spool_bytes, patience_us)).collect(),
-        );
+        let members = plan
+            .roles
+            .iter()
+            .map(|role| member(devices.partition_point(|device| *device < role.device)));
         Self {
-            deployment: Arc::clone(deployment),
+            engine: plan.engine(seed),
+            roster: Roster::new(members.collect()),
+            plan,
             place,
-            engine,
-            roster,
             stopwatch: None,
             offset_us: None,
+            steps: None,
+            lag: Lag::BREAK,
+            labels_allowed: Allowance::of_labels(period_us),
         }
-    }
-
-    pub fn plan(&self) -> &TaskPlan {
-        &self.deployment.tasks[self.place]
     }
 
     fn with_engine<T>(
@@ -66,22 +69,22 @@ impl Task {
         outputs: &mut Outputs,
         act: impl FnOnce(&mut dyn TaskEngine, &mut Context<'_>) -> T,
     ) -> T {
-        let mut context = Context {
-            now,
-            stopwatch: self.stopwatch,
-            task: self.place,
-            roster: &mut self.roster,
-            outputs,
-        };
+        let mut context = Context::new(now, self.place, &mut self.roster, outputs);
+        context.stopwatch = self.stopwatch;
         act(self.engine.as_mut(), &mut context)
     }
 
-    fn notice(&self, outputs: &mut Outputs, notice: Notice) {
+    /// Records what the engine has just been told.
+    pub fn note(&mut self, now: Now, step: Step<'_>) {
+        self.steps.iter_mut().for_each(|steps| steps.push(now.unix_us, step));
+    }
+
+    pub fn notice(&self, outputs: &mut Outputs, notice: Notice) {
         outputs.push_back(Output::Notice { task: Some(self.place), notice });
     }
 
     fn name_of(&self, member: usize) -> String {
-        self.plan().roles[member].device.clone()
+        self.plan.roles[member].device.clone()
     }
 
     /// Notices a step of the date that would put the members in the wrong slot.
@@ -90,13 +93,15 @@ impl Task {
             .offset_us()
             .wrapping_sub(*self.offset_us.get_or_insert(now.offset_us()))
             .cast_signed();
-        let Schedule { period_us, wait_us, .. } = self.plan().schedule;
+        let Schedule { period_us, wait_us, .. } = self.plan.schedule;
         if by_us.unsigned_abs() > period_us.min(wait_us) / 2 {
             self.offset_us = Some(now.offset_us());
             self.notice(outputs, Notice::ClockJump { by_us });
+            let before_us = now.unix_us.saturating_sub_signed(by_us);
             self.with_engine(now, outputs, |engine, context| {
-                engine.handle_clock_jump(now.unix_us.saturating_sub_signed(by_us), context)
+                engine.handle_clock_jump(before_us, context)
             });
+            self.note(now, Step::ClockJump { before_us, absent: List::of(&self.roster.absent()) });
             self.roster.dismiss_all(Some(now.instant));
         }
     }
@@ -111,16 +116,14 @@ impl Task {
         abilities: Abilities,
         outputs: &mut Outputs,
     ) {
-        let fit = match decode::<Role<'_>>(&self.plan().roles[member].encoded) {
-            Ok(role) if abilities.cover(role.abilities()) => {
-                role.fit(capacity, capacity.memory_bytes)
-            }
-            _ => Err(Refusal::Unsupported),
-        };
-        if let Err(refusal) = fit {
+        let role = self.plan.roles[member].role().filter(|role| abilities.cover(role.abilities()));
+        if let Err(refusal) =
+            role.map_or(Err(Refusal::Unsupported), |role| role.fit(capacity, capacity.memory_bytes))
+        {
             return self.handle_decline(member, refusal, outputs);
         }
         self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
+        self.note(now, Step::Joined(member as u16));
         self.roster.touch(member).welcome(now.instant, epoch, capacity);
     }
 
@@ -129,8 +132,8 @@ impl Task {
             return;
         }
         self.roster.touch(member).decline();
-        let lacking = match (refusal, decode::<Role<'_>>(&self.plan().roles[member].encoded)) {
-            (Refusal::NoSuchSensor { feature, .. }, Ok(role)) => {
+        let lacking = match (refusal, self.plan.roles[member].role()) {
+            (Refusal::NoSuchSensor { feature, .. }, Some(role)) => {
                 role.features().nth(feature as usize)
             }
             _ => None,
@@ -159,6 +162,9 @@ impl Task {
         outputs: &mut Outputs,
     ) -> Vec<Rejection> {
         let sender = self.roster.touch(member);
+        if sender.bytes_allowed.is_spent(now.instant) {
+            return vec![Rejection::Flood];
+        }
         let presence = sender.presence();
         let Some(messages) = sender.link.handle_envelope(now.instant, envelope) else {
             // Otherwise it was merely overtaken by the start of a newer session.
@@ -171,15 +177,11 @@ impl Task {
         if presence != Presence::Present {
             self.notice(outputs, Notice::Joined { device: self.name_of(member) });
         }
-        let rejections: Vec<_> = messages
+        messages
             .filter_map(|(key, message)| {
                 self.handle_message(now, member, key, message, outputs).err()
             })
-            .collect();
-        if rejections.contains(&Rejection::Future) {
-            self.roster.touch(member).invite_soon(now.instant);
-        }
-        rejections
+            .collect()
     }
 
     fn handle_message(
@@ -190,9 +192,10 @@ impl Task {
         message: &[u8],
         outputs: &mut Outputs,
     ) -> Result<(), Rejection> {
+        let (sender, schedule) = (self.roster.touch(member), self.plan.schedule);
+        sender.bytes_allowed.pay(message.len() as u64 + 1);
         match decode(message) {
             Ok(Upkeep::Heartbeat { ledger, asked_at }) => {
-                let sender = self.roster.touch(member);
                 sender.ledger = ledger;
                 if let Some(asked_at) = asked_at {
                     sender.link.send(
@@ -204,36 +207,67 @@ impl Task {
                 }
                 Ok(())
             }
-            Err(Unreadable::UnknownTag) => self.with_engine(now, outputs, |engine, context| {
-                engine.handle_message(member, key, message, context)
-            }),
+            Err(Unreadable::UnknownTag) => {
+                let is_timely = schedule.start_us(key).abs_diff(now.unix_us) <= schedule.wait_us;
+                sender.judge_clock(now.instant, is_timely, schedule.period_us);
+                self.with_engine(now, outputs, |engine, context| {
+                    engine.handle_message(member, key, message, context)
+                })?;
+                self.note(now, Step::Message { member: member as u16, key: key.0, message });
+                Ok(())
+            }
             Ok(Upkeep::Time { .. }) | Err(Unreadable::Malformed) => Err(Rejection::Malformed),
         }
     }
 
-    pub fn handle_label(&mut self, now: Now, payload: &[u8], outputs: &mut Outputs) {
+    /// Applies a label, and returns what to store of it and its receipt.
+    pub fn handle_label(
+        &mut self,
+        now: Now,
+        payload: &[u8],
+        outputs: &mut Outputs,
+    ) -> (Option<LabelRow>, Receipt) {
         let label = Label::parse(payload);
-        let resolved =
-            label.as_ref().map_err(String::clone).and_then(|label| label.resolve(self.plan()));
-        let applied = resolved.map(|(keys, class)| {
-            self.with_engine(now, outputs, |engine, context| {
-                engine.handle_label(keys, class, context)
-            })
-        });
+        let mut row = None;
+        let applied = label
+            .as_ref()
+            .map_err(String::clone)
+            .and_then(|label| label.resolve(&self.plan))
+            .map(|(keys, class)| {
+                let outcomes = self.with_engine(now, outputs, |engine, context| {
+                    engine.handle_label(keys.clone(), class, context)
+                });
+                self.note(now, Step::Label { first_key: keys.start.0, end_key: keys.end.0, class });
+                let (task, class) =
+                    (self.plan.name.clone(), self.plan.classes().name(class).to_owned());
+                row = Some(LabelRow {
+                    task,
+                    unix_us: now.unix_us,
+                    keys,
+                    class,
+                    outcome: outcomes.summary(),
+                });
+                outcomes
+            });
         if let Err(cause) = &applied {
             self.notice(outputs, Notice::InvalidLabel { cause: cause.clone() });
         }
-        outputs.push_back(Output::Receipt {
-            task: self.place,
-            receipt: Receipt::new(label.unwrap_or_default(), applied),
-        });
+        let receipt = Receipt::new(&self.plan.name, label.unwrap_or_default(), applied);
+        self.labels_allowed.pay(receipt.records.total());
+        (row, receipt)
     }
 
     pub fn advance(&mut self, now: Now, outputs: &mut Outputs) {
         for member in self.roster.handle_timeout(now.instant) {
             self.notice(outputs, Notice::Silent { device: self.name_of(member) });
         }
-        self.with_engine(now, outputs, |engine, context| engine.advance(context));
+        let has_acted = self.with_engine(now, outputs, |engine, context| {
+            engine.advance(context);
+            context.has_acted
+        });
+        if has_acted && self.steps.is_some() {
+            self.note(now, Step::Advance { absent: List::of(&self.roster.absent()) });
+        }
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {

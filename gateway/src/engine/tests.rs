@@ -232,7 +232,6 @@ fn a_vote_for_no_class_a_repeat_and_one_from_2099_are_each_counted() {
     let mut bench = Bench::new();
     bench.run_slot();
     bench.wait(1);
-    bench.invitations = 0;
     bench.vote(0, 1, 3);
     (0..2).for_each(|_| bench.vote(1, 1, 1));
     bench.vote(0, 38_000_000, 1);
@@ -240,10 +239,21 @@ fn a_vote_for_no_class_a_repeat_and_one_from_2099_are_each_counted() {
         bench.rejected(),
         [(Rejection::Malformed, 1), (Rejection::Duplicate, 1), (Rejection::Future, 1)]
     );
-    assert_eq!(
-        bench.invitations, 1,
-        "the device with the wrong time is asked to fetch the right one"
-    );
+}
+
+#[test]
+fn a_device_that_keeps_reporting_in_the_wrong_slot_is_asked_to_fetch_the_time() {
+    for offset in [0, 38_000_000] {
+        let mut bench = Bench::new();
+        (0..5).for_each(|_| bench.run_slot());
+        bench.invitations = 0;
+        for slot in 0..3 {
+            assert_eq!(bench.invitations, 0);
+            bench.vote(0, offset + slot, 1);
+            bench.wait(60);
+        }
+        assert_eq!(bench.invitations, 1);
+    }
 }
 
 #[test]

@@ -62,7 +62,8 @@ impl Gateway {
             _ if retained => self.reject(name.to_owned(), Rejection::Retained),
             Some(device) => self.handle_packet(now, device, channel, payload),
             None if Topic::allows_name(name)
-                && matches!(decode(payload), Ok(FromDevice::Hello { .. })) =>
+                && matches!(decode(payload), Ok(FromDevice::Hello { .. }))
+                && self.strangers_allowed.admit(now.instant) =>
             {
                 self.outputs.push_back(Output::Notice {
                     task: None,
@@ -80,13 +81,12 @@ impl Gateway {
     /// The topic and payload to publish for an output, if any.
     pub fn publication_of(&self, output: &Output) -> Option<(String, Vec<u8>)> {
         let (subject, task, json) = match output {
-            Output::Decision { task, decision } => (
-                PublicTopic::DECISIONS,
-                task,
-                serde_json::to_vec(&decision.public(&self.deployment.tasks[*task])),
-            ),
-            Output::Receipt { task, receipt } => {
-                (PublicTopic::RECEIPTS, task, serde_json::to_vec(receipt))
+            Output::Decision { task, decision } => {
+                let plan = &self.deployment.tasks[*task];
+                (PublicTopic::DECISIONS, &plan.name, serde_json::to_vec(&decision.public(plan)))
+            }
+            Output::Receipt(receipt) => {
+                (PublicTopic::RECEIPTS, &receipt.task, serde_json::to_vec(receipt))
             }
             Output::Notice { notice: Notice::Stranger { device }, .. } => {
                 return Some((
@@ -96,6 +96,6 @@ impl Gateway {
             }
             Output::Notice { .. } => return None,
         };
-        Some((self.public_topic(subject, &self.deployment.tasks[*task].name), json.ok()?))
+        Some((self.public_topic(subject, task), json.ok()?))
     }
 }

@@ -4,48 +4,54 @@
 //! at its deadline. Reports that come later are kept where the method can still learn from them.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::ops::Range;
 
-use fogline_core::internal::fusion::{Down, Up};
+use fogline_core::internal::fusion::Up;
 use fogline_core::internal::{Class, SECOND_US, Schedule, decode};
 use fogline_core::{Key, stored};
 
-use super::history::{Decided, History};
-use super::inbox::{Heard, Inbox};
+use super::history::{History, Kept};
+use super::inbox::Inbox;
 use super::learner::{Answer, Downlink, Learner, Report, Seat};
 use super::{FusionSettings, Method};
-use crate::engine::{Context, Decision, Outcome, Outcomes, Rejection, Status, TaskEngine};
+use crate::engine::{Context, Decision, Legacy, Outcomes, Rejection, Status, TaskEngine};
 
-/// Answers are called `warming-up` until this many labels, of at least two classes, are learned.
-const WARM_UP_LABELS: u64 = 20;
 /// After a stall of more slots than this, the oldest are passed over and not decided.
 const MAX_BACKLOG_SLOTS: u64 = 30_000;
 /// If the clock steps back by no more than this or two slots, decisions pause until it catches up.
 const LONGEST_PAUSE_US: u64 = 10 * SECOND_US;
 
 pub(super) struct Fusion<L: Learner> {
-    schedule: Schedule,
-    method: Method,
+    pub schedule: Schedule,
+    pub method: Method,
     site_names: Vec<String>,
-    seats: Vec<Seat>,
+    pub seats: Vec<Seat>,
     /// Each member's sites, by seat.
-    members: Vec<Vec<usize>>,
-    learner: L,
+    pub members: Vec<Vec<usize>>,
+    pub learner: L,
     /// Nothing is decided until a device has joined.
     started: bool,
     /// The oldest record that is not decided yet.
-    next_key: Option<Key>,
-    inbox: Inbox<L::Report>,
-    /// Labels that came before their record was decided.
-    early_labels: BTreeMap<Key, Class>,
+    pub next_key: Option<Key>,
+    pub inbox: Inbox<L::Report>,
+    pub history: History<L::Memo>,
+    /// Labels that came before their record.
+    pub waiting_labels: BTreeMap<Key, Class>,
+    /// The slot by which the device that joined last should have delivered its spool.
+    pub spools_due: Option<Key>,
+    /// Whether a past record has been added to, so that a label may no longer have to wait.
+    pub has_news: bool,
     /// Labels that the sites will be sent with the next batch.
-    unsent_labels: BTreeMap<Key, Class>,
-    history: History<L::Memo>,
-    labels_by_class: Box<[u64]>,
+    pub unsent_labels: BTreeMap<Key, Class>,
+    pub labels_learned: u64,
+    /// Of those that the present model has had.
+    pub labels_by_class: Box<[u64]>,
 }
 
-stored!(Fusion<L: Learner> { learner, next_key, inbox, early_labels, unsent_labels, history, labels_by_class } if is_sound);
+stored!(Fusion<L: Learner> {
+    learner, started, next_key, inbox, history, waiting_labels, spools_due, has_news, unsent_labels,
+    labels_learned, labels_by_class,
+} if is_sound);
 
 impl<L: Learner> Fusion<L> {
     pub fn new(settings: &FusionSettings, schedule: Schedule, learner: L) -> Self {
@@ -70,7 +76,10 @@ impl<L: Learner> Fusion<L> {
             next_key: None,
             inbox: Inbox::new(seats.len(), interval, window + 2 * MAX_BACKLOG_SLOTS as usize),
             seats,
-            early_labels: BTreeMap::new(),
+            waiting_labels: BTreeMap::new(),
+            spools_due: None,
+            has_news: false,
+            labels_learned: 0,
             unsent_labels: BTreeMap::new(),
             history: History::new(window),
             labels_by_class: vec![0; settings.classes.len()].into(),
@@ -78,7 +87,11 @@ impl<L: Learner> Fusion<L> {
     }
 
     fn is_sound(&self) -> bool {
-        self.early_labels.values().all(|class| class.index() < self.labels_by_class.len())
+        self.waiting_labels
+            .values()
+            .copied()
+            .chain(self.history.ledger().filter_map(|(_, label)| label))
+            .all(|class| class.index() < self.labels_by_class.len())
     }
 
     fn undecided(&self) -> Option<Key> {
@@ -124,13 +137,8 @@ impl<L: Learner> Fusion<L> {
         let missing = absent.iter().map(|&site| self.site_names[site].clone()).collect();
         context.decide(Decision { key, vote, status, missing, effort });
         self.next_key = Some(key.next());
-        self.history.push(key, Some(Decided { memo, absent }));
-        if let Some(class) = self.early_labels.remove(&key) {
-            self.learn(key, class, context);
-        }
-        if self.method.label_batch().is_some_and(|slots| key.0.is_multiple_of(slots)) {
-            self.send_labels(context);
-        }
+        self.history.push(key, Kept { memo, absent: Some(absent) });
+        self.learn_waiting(key, context);
         if let Some(spent) =
             if L::USES_HINDSIGHT { self.history.expired_through() } else { Some(key) }
         {
@@ -139,64 +147,46 @@ impl<L: Learner> Fusion<L> {
         true
     }
 
-    fn is_warm(&self) -> bool {
-        let classes_seen = self.labels_by_class.iter().filter(|labels| **labels > 0).count();
-        classes_seen >= 2 && self.labels_by_class.iter().sum::<u64>() >= WARM_UP_LABELS
-    }
-
-    fn learn(&mut self, key: Key, class: Class, context: &mut Context<'_>) -> Outcome {
-        let decided = match self.history.label(key, class) {
-            Ok(decided) => decided,
-            Err(outcome) => return outcome,
-        };
-        if let Some(slots) = self.method.label_batch() {
-            self.unsent_labels.insert(key, class);
-            if slots == 1 || !self.is_warm() {
-                self.send_labels(context);
-            }
+    /// Moves on to `next` without deciding what lies before it. What is known of that can be labelled.
+    fn skip_to(&mut self, next: Key) {
+        let leapt = self.next_key.replace(next).unwrap_or(next)..next;
+        self.history.go_to(next);
+        self.inbox.unshelve(leapt.clone());
+        if L::USES_HINDSIGHT {
+            self.inbox
+                .known(leapt)
+                .into_iter()
+                .for_each(|key| self.history.push(key, Kept::default()));
         }
-        self.labels_by_class[class.index()] += 1;
-        let was_alive =
-            |site| decided.as_ref().is_some_and(|decided| !decided.absent.contains(&site));
-        let sites = (0..self.seats.len()).filter(|_| L::USES_HINDSIGHT);
-        let reports: Vec<Option<Heard<'_, _>>> =
-            sites.map(|site| self.inbox.heard(site, key, was_alive(site))).collect();
-        let memo = decided.map(|decided| decided.memo).unwrap_or_default();
-        self.learner.learn(
-            memo,
-            &reports,
-            class,
-            &mut Downlink { key, seats: &self.seats, context },
-        );
-        Outcome::Learned
+        self.has_news = true;
     }
 
-    fn send_labels(&mut self, context: &mut Context<'_>) {
-        for (key, class) in std::mem::take(&mut self.unsent_labels) {
-            (0..self.members.len())
-                .for_each(|member| context.send(member, key, &Down::Label { class }));
+    /// Goes on with the slot after the present one, whichever way the clock has moved.
+    fn resume(&mut self, unix_us: u64) {
+        let upcoming = self.schedule.slot_at(unix_us).next();
+        let next = self.next_key.unwrap_or(upcoming);
+        if next.0.saturating_sub(upcoming.0) > (LONGEST_PAUSE_US / self.schedule.period_us).max(2) {
+            self.inbox.shelve_from(upcoming);
+            self.skip_to(upcoming);
+        } else {
+            self.skip_to(next.max(upcoming));
         }
-    }
-
-    /// Moves on to `key` without deciding what lies before it.
-    fn skip_to(&mut self, key: Key) {
-        self.next_key = Some(key);
-        self.early_labels = self.early_labels.split_off(&key);
     }
 }
 
 impl<L: Learner> TaskEngine for Fusion<L> {
+    fn handle_restart(&mut self) {
+        self.started = false;
+    }
+
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {
         let unix_us = context.now.unix_us;
         if !std::mem::replace(&mut self.started, true) {
-            // A restored task goes on from the oldest record that can still be decided in time.
-            let in_time =
-                self.schedule.slot_at(unix_us.saturating_sub(self.schedule.wait_us)).next();
-            self.skip_to(
-                self.next_key
-                    .map_or(self.schedule.slot_at(unix_us).next(), |next| next.max(in_time)),
-            );
+            // Not with earlier slots, whose decisions may have been published just before a crash.
+            self.resume(unix_us);
         }
+        self.spools_due =
+            Some(Key(self.schedule.slot_at(unix_us).0 + u64::from(self.schedule.heartbeat_slots)));
         let mut downlink =
             Downlink { key: self.schedule.slot_at(unix_us), seats: &self.seats, context };
         self.members[member].iter().for_each(|&site| self.learner.greet(site, &mut downlink));
@@ -228,7 +218,8 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         }
         let accounted = self.inbox.file(site, key, report)?;
         if key < next {
-            accounted.for_each(|key| self.history.push(Key(key), None));
+            accounted.for_each(|key| self.history.push(Key(key), Kept::default()));
+            self.has_news = true;
         }
         Ok(())
     }
@@ -239,27 +230,7 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         class: Class,
         context: &mut Context<'_>,
     ) -> Outcomes {
-        let mut outcomes = Outcomes::default();
-        for key in self.history.keys_in(keys.clone()) {
-            outcomes.add(self.learn(key, class, context));
-        }
-        let current = self.schedule.slot_at(context.now.unix_us);
-        let open = self
-            .undecided()
-            .map_or(0..0, |next| next.max(keys.start).0..current.next().min(keys.end).0);
-        for key in open.map(Key) {
-            outcomes.add(match self.early_labels.entry(key) {
-                Entry::Occupied(first) => Outcome::of_repeat(*first.get(), class),
-                Entry::Vacant(place) => {
-                    place.insert(class);
-                    Outcome::Pending
-                }
-            });
-        }
-        if outcomes.is_empty() {
-            outcomes.add(self.history.absence(keys.start));
-        }
-        outcomes
+        self.label(keys, class, context)
     }
 
     fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {
@@ -268,16 +239,8 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         {
             self.decide(key, true, context);
         }
-        let Some(next) = self.next_key else { return };
-        let upcoming = self.schedule.slot_at(context.now.unix_us).next();
-        let repeated_slots = next.0.saturating_sub(upcoming.0);
-        if repeated_slots > (LONGEST_PAUSE_US / self.schedule.period_us).max(2) {
-            self.history.forget_from(upcoming);
-            self.inbox.forget_from(upcoming);
-            self.early_labels.clear();
-            self.skip_to(upcoming);
-        } else {
-            self.skip_to(next.max(upcoming));
+        if self.started {
+            self.resume(context.now.unix_us);
         }
     }
 
@@ -299,5 +262,13 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         let start_us = self.inbox.has_reached(0, key).then(|| self.schedule.start_us(key));
         let mut checks = start_us.into_iter().chain([self.gathered_us(key)]);
         Some(checks.find(|at_us| *at_us > unix_us).unwrap_or(self.schedule.deadline_us(key)))
+    }
+
+    fn labels_learned(&self) -> u64 {
+        self.labels_learned
+    }
+
+    fn legacy(&self) -> Legacy {
+        Legacy::Fusion(self.bequeath())
     }
 }

@@ -13,61 +13,90 @@ pub(super) trait Keepable: Stored + Default {}
 
 impl<T: Stored + Default> Keepable for T {}
 
-/// What is kept of a decision until its label comes.
+/// What is kept of a record until its label comes.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Decided<Memo> {
+pub(super) struct Kept<Memo> {
     pub memo: Memo,
-    /// The sites that it was made without.
-    pub absent: Vec<usize>,
+    /// The sites that it was decided without. `None` if it was never decided, as in an outage.
+    pub absent: Option<Vec<usize>>,
 }
 
-stored!(Decided<Memo: Keepable> { memo, absent });
+stored!(Kept<Memo: Keepable> { memo, absent });
 
-/// A record whose reports came after an outage has had no decision.
+impl<Memo> Kept<Memo> {
+    pub fn was_present(&self, site: usize) -> bool {
+        self.absent.as_ref().is_some_and(|absent| !absent.contains(&site))
+    }
+}
+
 #[derive(Default)]
 struct Entry<Memo> {
-    decided: Option<Decided<Memo>>,
+    kept: Kept<Memo>,
     label: Option<Class>,
 }
 
-stored!(Entry<Memo: Keepable> { decided, label });
+stored!(Entry<Memo: Keepable> { kept, label });
 
 pub(super) struct History<Memo> {
     capacity: usize,
     entries: BTreeMap<Key, Entry<Memo>>,
+    /// Those that lie in the future since the clock went back. It may have been wrong to.
+    shelved: BTreeMap<Key, Entry<Memo>>,
     /// The newest record that was let go.
     expired_through: Option<Key>,
 }
 
-stored!(History<Memo: Keepable> { entries, expired_through });
+stored!(History<Memo: Keepable> { entries, shelved, expired_through });
 
-impl<Memo> History<Memo> {
+impl<Memo: Default> History<Memo> {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, entries: BTreeMap::new(), expired_through: None }
+        Self { capacity, entries: BTreeMap::new(), shelved: BTreeMap::new(), expired_through: None }
     }
 
-    /// Adds a record, unless it is there already or has expired.
-    pub fn push(&mut self, key: Key, decided: Option<Decided<Memo>>) {
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    /// Adds a record, unless it is there already or has expired. A slot that the clock passes
+    /// through again keeps the label that it had.
+    pub fn push(&mut self, key: Key, kept: Kept<Memo>) {
         if Some(key) > self.expired_through {
-            self.entries.entry(key).or_insert(Entry { decided, label: None });
+            let label = self.shelved.remove(&key).and_then(|entry| entry.label);
+            self.entries.entry(key).or_insert(Entry { kept, label });
         }
+        self.trim();
+    }
+
+    fn trim(&mut self) {
         while self.entries.len() > self.capacity {
             self.expired_through = self.entries.pop_first().map(|(key, _)| key);
         }
+        while self.shelved.len() > self.capacity {
+            self.shelved.pop_last();
+        }
+    }
+
+    pub fn first(&self) -> Option<Key> {
+        self.entries.keys().next().copied()
     }
 
     pub fn expired_through(&self) -> Option<Key> {
         self.expired_through
     }
 
-    /// Books a record's first label, and returns what was kept of its decision.
-    pub fn label(&mut self, key: Key, class: Class) -> Result<Option<Decided<Memo>>, Outcome> {
-        let Some(entry) = self.entries.get_mut(&key) else { return Err(self.absence(key)) };
-        if let Some(first) = entry.label {
-            return Err(Outcome::of_repeat(first, class));
-        }
+    pub fn get(&self, key: Key) -> Option<&Kept<Memo>> {
+        self.entries.get(&key).map(|entry| &entry.kept)
+    }
+
+    pub fn label_of(&self, key: Key) -> Option<Class> {
+        self.entries.get(&key).or(self.shelved.get(&key))?.label
+    }
+
+    /// Books a record's label, and gives up what was kept for it. `None` unless that is its first.
+    pub fn label(&mut self, key: Key, class: Class) -> Option<Kept<Memo>> {
+        let entry = self.entries.get_mut(&key).filter(|entry| entry.label.is_none())?;
         entry.label = Some(class);
-        Ok(entry.decided.take())
+        Some(std::mem::take(&mut entry.kept))
     }
 
     /// Why there is no record with this key.
@@ -75,14 +104,22 @@ impl<Memo> History<Memo> {
         if Some(key) <= self.expired_through { Outcome::Expired } else { Outcome::Unknown }
     }
 
-    pub fn keys_in(&self, range: Range<Key>) -> Vec<Key> {
-        self.entries.range(range).map(|(key, _)| *key).collect()
+    /// Shelved records are among them, so that their labels can wait for the clock.
+    pub fn keys_in(&self, range: Range<Key>) -> impl Iterator<Item = Key> {
+        self.entries.range(range.clone()).chain(self.shelved.range(range)).map(|(key, _)| *key)
     }
 
-    /// Forgets the records from `key` on, which the clock is about to pass through again.
-    pub fn forget_from(&mut self, key: Key) {
-        self.entries.split_off(&key);
-        self.expired_through.take_if(|through| *through >= key);
+    /// Every record, with its label.
+    pub fn ledger(&self) -> impl Iterator<Item = (Key, Option<Class>)> {
+        self.entries.iter().chain(&self.shelved).map(|(key, entry)| (*key, entry.label))
+    }
+
+    /// Shelves the records from `next` on, and takes back those before it.
+    pub fn go_to(&mut self, next: Key) {
+        self.entries.append(&mut self.shelved);
+        self.shelved = self.entries.split_off(&next);
+        self.expired_through.take_if(|through| *through >= next);
+        self.trim();
     }
 }
 
@@ -90,29 +127,42 @@ impl<Memo> History<Memo> {
 mod tests {
     use super::*;
 
+    fn history(capacity: usize, keys: Range<u64>) -> History<u64> {
+        let mut history = History::new(capacity);
+        keys.for_each(|key| history.push(Key(key), Kept { memo: key, absent: None }));
+        history
+    }
+
+    fn train(history: &mut History<u64>, key: u64) -> Option<u64> {
+        history.label(Key(key), Class(0)).map(|kept| kept.memo)
+    }
+
     #[test]
-    fn every_label_has_an_outcome_and_only_the_first_trains() {
-        let mut history = History::new(2);
-        (1..=3).for_each(|key| {
-            history.push(Key(key), Some(Decided { memo: key, absent: Vec::new() }))
-        });
-        let mut label =
-            |key, class| history.label(Key(key), Class(class)).map(|decided| decided.unwrap().memo);
+    fn only_the_first_label_of_a_record_in_the_window_trains() {
+        let mut history = history(2, 1..4);
+        assert_eq!([2, 2, 1, 4].map(|key| train(&mut history, key)), [Some(2), None, None, None]);
         assert_eq!(
-            [label(2, 0), label(2, 0), label(2, 1)],
-            [Ok(2), Err(Outcome::Duplicate), Err(Outcome::Conflict)]
+            [1, 4].map(|key| history.absence(Key(key))),
+            [Outcome::Expired, Outcome::Unknown]
         );
-        assert_eq!([label(1, 0), label(4, 0)], [Err(Outcome::Expired), Err(Outcome::Unknown)]);
     }
 
     #[test]
     fn a_record_that_is_heard_of_again_neither_loses_its_label_nor_comes_back() {
-        let mut history = History::<()>::new(1);
-        history.push(Key(1), None);
-        history.label(Key(1), Class(0)).unwrap();
-        history.push(Key(1), None);
-        assert_eq!(history.label(Key(1), Class(0)), Err(Outcome::Duplicate));
-        [2, 1].into_iter().for_each(|key| history.push(Key(key), None));
-        assert_eq!(history.label(Key(1), Class(0)), Err(Outcome::Expired));
+        let mut history = history(2, 1..4);
+        train(&mut history, 2);
+        (1..4).for_each(|key| history.push(Key(key), Kept::default()));
+        assert_eq!([1, 2, 3].map(|key| train(&mut history, key)), [None, None, Some(3)]);
+    }
+
+    #[test]
+    fn a_spell_in_1970_loses_nothing_and_a_repeated_hour_trains_nothing_twice() {
+        let mut history = history(10, 100..104);
+        train(&mut history, 103);
+        history.go_to(Key(0));
+        history.push(Key(0), Kept::default());
+        history.go_to(Key(102));
+        (102..104).for_each(|key| history.push(Key(key), Kept { memo: 0, absent: None }));
+        assert_eq!([101, 102, 103].map(|key| train(&mut history, key)), [Some(101), Some(0), None]);
     }
 }

@@ -1,8 +1,9 @@
 //! What each site has reported, in the order of the records.
 
-use std::collections::VecDeque;
-use std::ops::RangeInclusive;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::{Range, RangeInclusive};
 
+use fogline_core::internal::{Loader, Restored, Saver, Stored};
 use fogline_core::{Key, stored};
 
 use super::history::Keepable;
@@ -25,17 +26,38 @@ stored!(Filed<Report: Keepable> { key, report });
 
 pub(super) struct Inbox<Report> {
     timelines: Box<[VecDeque<Filed<Report>>]>,
+    /// Reports that lie in the future since the clock went back.
+    shelved: Box<[BTreeMap<Key, Report>]>,
     /// A live site reports at least once in this many slots. With 1, silence is never an answer.
     interval: u64,
     capacity: usize,
 }
 
-stored!(Inbox<Report: Keepable> { timelines });
+stored!(Inbox<Report: Keepable> { timelines, shelved } if is_sound);
+
+impl<Report: Keepable> Inbox<Report> {
+    fn is_sound(&self) -> bool {
+        self.timelines.iter().all(|timeline| timeline.iter().is_sorted_by(|a, b| a.key < b.key))
+    }
+
+    pub fn save_site(&self, site: usize, out: &mut Saver<'_>) {
+        self.timelines[site].save(out);
+    }
+
+    pub fn restore_site(&mut self, site: usize, from: &mut Loader<'_>) -> Restored {
+        self.timelines[site].restore(from)
+    }
+}
 
 impl<Report> Inbox<Report> {
     /// `capacity` is for each site. Past it, the oldest report goes.
     pub fn new(sites: usize, interval: u64, capacity: usize) -> Self {
-        Self { timelines: (0..sites).map(|_| VecDeque::new()).collect(), interval, capacity }
+        Self {
+            timelines: (0..sites).map(|_| VecDeque::new()).collect(),
+            shelved: (0..sites).map(|_| BTreeMap::new()).collect(),
+            interval,
+            capacity,
+        }
     }
 
     /// How many of a site's reports are of `key` or earlier.
@@ -65,8 +87,28 @@ impl<Report> Inbox<Report> {
         if timeline.len() > self.capacity {
             timeline.pop_front();
         }
-        Ok(previous.filter(|previous| key.0 - previous.0 <= self.interval).map_or(key, Key::next).0
-            ..=key.0)
+        Ok(self.accounted(previous, key))
+    }
+
+    fn accounted(&self, previous: Option<Key>, key: Key) -> RangeInclusive<u64> {
+        previous.filter(|previous| key.0 - previous.0 <= self.interval).map_or(key, Key::next).0
+            ..=key.0
+    }
+
+    /// The records among `keys` that some site has accounted for.
+    pub fn known(&self, keys: Range<Key>) -> BTreeSet<Key> {
+        let mut known = BTreeSet::new();
+        for timeline in &self.timelines {
+            for place in timeline.partition_point(|filed| filed.key < keys.start)..timeline.len() {
+                let previous = place.checked_sub(1).map(|previous| timeline[previous].key);
+                known.extend(
+                    self.accounted(previous, timeline[place].key)
+                        .map(Key)
+                        .filter(|key| keys.contains(key)),
+                );
+            }
+        }
+        known
     }
 
     /// Whether a site has reported on this record or a later one, so that nothing more will come.
@@ -96,9 +138,30 @@ impl<Report> Inbox<Report> {
         }
     }
 
-    /// Forgets the records from `key` on, which the clock is about to pass through again.
-    pub fn forget_from(&mut self, key: Key) {
-        self.timelines.iter_mut().for_each(|timeline| timeline.retain(|filed| filed.key < key));
+    /// Shelves the reports from `next` on, which the clock is about to pass through again.
+    pub fn shelve_from(&mut self, next: Key) {
+        for (timeline, shelf) in self.timelines.iter_mut().zip(&mut self.shelved) {
+            let future = timeline.drain(timeline.partition_point(|filed| filed.key < next)..);
+            shelf.extend(future.map(|filed| (filed.key, filed.report)));
+            while shelf.len() > self.capacity {
+                shelf.pop_last();
+            }
+        }
+    }
+
+    /// Takes back the shelved reports of records that the clock has leapt over. Those of records
+    /// that it has passed through again are let go.
+    pub fn unshelve(&mut self, leapt: Range<Key>) {
+        for site in 0..self.shelved.len() {
+            while let Some(shelved) =
+                self.shelved[site].first_entry().filter(|shelved| *shelved.key() < leapt.end)
+            {
+                let (key, report) = shelved.remove_entry();
+                if key >= leapt.start {
+                    let _ = self.file(site, key, report);
+                }
+            }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use fogline_core::internal::{Class, Stored, Vote};
 use fogline_core::{Key, Reading};
 
 use super::inbox::Heard;
+use super::legacy::Lessons;
 use crate::engine::{Context, Notice, Rejection, Stopwatch};
 
 /// What one site said of one record.
@@ -66,6 +67,16 @@ pub(super) trait Learner: Stored + Send {
         class: Class,
         sites: &mut Downlink<'_, '_>,
     );
+
+    /// The labelled records that it remembers.
+    fn lessons(&self) -> Vec<Lessons> {
+        Vec::new()
+    }
+
+    /// Learns what it can from a predecessor's lessons, and returns the class of each that it took.
+    fn relearn(&mut self, _lessons: &[Lessons]) -> Vec<Class> {
+        Vec::new()
+    }
 }
 
 /// The sites' readings in a row, each in its columns, and missing where there are none.

@@ -1,17 +1,20 @@
 //! The fusion methods. Each is a site policy in the core plus a learner here.
 
-use fogline_core::internal::Schedule;
+use fogline_core::internal::{Schedule, copy_by_snapshot};
 
 use super::FusionSettings;
 use super::codes::Central;
 use super::engine::Fusion;
+use super::learner::Learner;
 use super::trouble::TroubleNetwork;
 use super::votes::Tally;
-use crate::engine::TaskEngine;
+use crate::deployment::stored_by_name;
+use crate::engine::{Legacy, TaskEngine};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Method {
     /// Short codes, when the decision may change.
+    #[default]
     Codes,
     /// Ballots, and fragments only when the gateway is unsure.
     Votes,
@@ -25,8 +28,9 @@ pub(crate) enum Method {
     Delta,
 }
 
+stored_by_name!(Method);
+
 impl Method {
-    pub const DEFAULT: Self = Self::Codes;
     pub const NAMED: [(&str, Self); 6] = [
         ("codes", Self::Codes),
         ("votes", Self::Votes),
@@ -38,6 +42,15 @@ impl Method {
 
     pub fn name(self) -> &'static str {
         Self::NAMED.iter().find(|(_, method)| *method == self).map_or("", |(name, _)| name)
+    }
+
+    /// Methods of one family have the same reports and the same models.
+    pub(super) fn family(self) -> Self {
+        match self {
+            Self::Codes | Self::Raw | Self::Delta => Self::Codes,
+            Self::Votes => Self::Votes,
+            Self::Hdsm | Self::Podsm => Self::Hdsm,
+        }
     }
 
     pub fn has_trouble_sites(self) -> bool {
@@ -59,19 +72,65 @@ impl Method {
     }
 }
 
+/// A task as it was defined before.
+pub(crate) struct Predecessor<'a> {
+    pub settings: &'a FusionSettings,
+    pub schedule: Schedule,
+    pub engine: &'a dyn TaskEngine,
+}
+
 /// The engine of a task, with its method's learner.
 pub(crate) fn engine(
     settings: &FusionSettings,
     schedule: Schedule,
     seed: u64,
 ) -> Box<dyn TaskEngine> {
+    build(settings, schedule, seed, None).0
+}
+
+/// The same, with whatever still applies of a predecessor's, and a word on each thing that does not.
+pub(crate) fn engine_after(
+    settings: &FusionSettings,
+    schedule: Schedule,
+    seed: u64,
+    old: &Predecessor<'_>,
+) -> (Box<dyn TaskEngine>, Vec<String>) {
+    let mut whole = engine(settings, schedule, seed);
+    let is_same_model =
+        settings.has_model_of(old.settings) && schedule.period_us == old.schedule.period_us;
+    if is_same_model && copy_by_snapshot(old.engine, whole.as_mut()).is_ok() {
+        (whole, Vec::new())
+    } else {
+        build(settings, schedule, seed, Some(old))
+    }
+}
+
+fn build(
+    settings: &FusionSettings,
+    schedule: Schedule,
+    seed: u64,
+    old: Option<&Predecessor<'_>>,
+) -> (Box<dyn TaskEngine>, Vec<String>) {
+    fn around<L: Learner + 'static>(
+        learner: L,
+        settings: &FusionSettings,
+        schedule: Schedule,
+        old: Option<&Predecessor<'_>>,
+    ) -> (Box<dyn TaskEngine>, Vec<String>) {
+        let mut engine = Fusion::new(settings, schedule, learner);
+        let resets = old.map(|old| {
+            let Legacy::Fusion(legacy) = old.engine.legacy();
+            engine.inherit(settings, legacy, old.settings, old.schedule)
+        });
+        (Box::new(engine), resets.unwrap_or_default())
+    }
     match settings.method {
         Method::Codes | Method::Raw | Method::Delta => {
-            Box::new(Fusion::new(settings, schedule, Central::new(settings, seed)))
+            around(Central::new(settings, seed), settings, schedule, old)
         }
-        Method::Votes => Box::new(Fusion::new(settings, schedule, Tally::new(settings, seed))),
+        Method::Votes => around(Tally::new(settings, seed), settings, schedule, old),
         Method::Hdsm | Method::Podsm => {
-            Box::new(Fusion::new(settings, schedule, TroubleNetwork::new(settings, seed)))
+            around(TroubleNetwork::new(settings, seed), settings, schedule, old)
         }
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use fogline_agent::internal::quoted;
 use fogline_core::internal::fusion::{FusionRole, Policy, SiteRole};
 use fogline_core::internal::{List, Schedule};
+use fogline_core::stored;
 
 use super::Method;
 use super::trouble::{TroubleNetwork, TroubleSettings};
@@ -25,6 +26,7 @@ const KEYS: [&str; 9] = [
 const MAX_SITES: usize = 4_096;
 /// A week of minutes.
 const USUAL_LABEL_WINDOW: u32 = 10_080;
+const MAX_LABEL_WINDOW: u32 = 1_000_000;
 const QUEUED_LABEL_BYTES: usize = 16;
 const FEEDBACK_BYTES: usize = 64 << 10;
 
@@ -35,7 +37,7 @@ pub(crate) struct ColumnName {
     pub origin: Origin,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct SiteSettings {
     pub name: String,
     pub device: String,
@@ -45,7 +47,16 @@ pub(crate) struct SiteSettings {
     pub origin: Origin,
 }
 
-#[derive(Clone, Debug)]
+stored!(SiteSettings { name, device, features, private });
+
+impl SiteSettings {
+    /// Whether it is the same site, wherever it runs.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.name == other.name && self.features == other.features
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub(crate) struct FusionSettings {
     pub classes: Classes,
     pub label: Option<ColumnName>,
@@ -63,7 +74,25 @@ pub(crate) struct FusionSettings {
     pub origin: Origin,
 }
 
+stored!(FusionSettings { classes, method, sites, label_window, memory_bytes, deadband, trouble } if is_sound);
+
 impl FusionSettings {
+    fn is_sound(&self) -> bool {
+        let most_sites =
+            if self.method.has_trouble_sites() { TroubleNetwork::MAX_SITES } else { MAX_SITES };
+        (1..=most_sites).contains(&self.sites.len())
+            && (1..=MAX_LABEL_WINDOW).contains(&self.label_window)
+    }
+
+    /// Whether a model of the other settings is one of these, as it is.
+    pub(super) fn has_model_of(&self, other: &Self) -> bool {
+        let same_sites = self.sites.len() == other.sites.len()
+            && self.sites.iter().zip(&other.sites).all(|(site, other)| site.is_like(other));
+        let same_learner = self.method.family() == other.method.family()
+            && (!self.method.has_trouble_sites() || self.trouble.has_aggregator_of(&other.trouble));
+        same_sites && same_learner && self.classes == other.classes
+    }
+
     /// Every method's keys are allowed under any method, so that one file serves a comparison.
     pub fn keys() -> Vec<&'static str> {
         [&SCHEDULE_KEYS[..], &KEYS, &TroubleSettings::KEYS].concat()
@@ -78,7 +107,8 @@ impl FusionSettings {
             task.get(key).map(read).transpose()
         };
         let (label, time) = (column("label")?, column("time")?);
-        let method = task.or("method", Method::DEFAULT, |method| method.choice(&Method::NAMED))?;
+        let method =
+            task.or("method", Method::default(), |method| method.choice(&Method::NAMED))?;
         let table = task.require("sites", r#"{ air = { features = ["CO2"] } }"#)?;
         let mut sites: Vec<_> = table
             .entries(1..=MAX_SITES)?
@@ -94,8 +124,9 @@ impl FusionSettings {
             )));
         }
         let settings = Self {
-            label_window: task
-                .or("label_window", USUAL_LABEL_WINDOW, |window| window.count(1..=1_000_000))?,
+            label_window: task.or("label_window", USUAL_LABEL_WINDOW, |window| {
+                window.count(1..=MAX_LABEL_WINDOW)
+            })?,
             memory_bytes: task.or("memory_mb", 64, |memory| memory.count(1..=4_000))? as usize
                 * 1_000_000,
             deadband: task.or("deadband", 0.1, |deadband| deadband.number(0.0..=100.0))? as f32,
@@ -161,7 +192,15 @@ impl FusionSettings {
             let waiting =
                 schedule.wait_us / schedule.period_us + self.method.label_batch().unwrap_or(0);
             let label_window = self.label_window + waiting as u32;
-            visit(device, FusionRole { classes, label_window, sites: List::of(&sites) })
+            visit(
+                device,
+                FusionRole {
+                    classes,
+                    label_window,
+                    sites: List::of(&sites),
+                    classes_checksum: self.classes.checksum(),
+                },
+            )
         };
         self.sites_by_device().into_iter().map(role_of).collect()
     }
@@ -183,7 +222,7 @@ impl FusionSettings {
         self.features().count()
     }
 
-    /// Room at the gateway for all that one device can be owed: a window of labels, and feedback.
+    /// A device can be owed a window of labels, and feedback.
     pub fn spool_bytes(&self) -> usize {
         let labels =
             if self.method.label_batch().is_some() { self.label_window as usize } else { 0 };

@@ -107,7 +107,9 @@ fn before_labels_the_answer_is_warming_up_and_has_no_class() {
 #[test]
 fn one_label_in_fifty_is_enough() {
     let rare = |record: Record| Record {
-        label: record.label.filter(|_| record.key.0 % 50 == 0 || record.key.0 >= FIRST_KEY + 2_000),
+        label: record
+            .label
+            .filter(|_| record.key.0.is_multiple_of(50) || record.key.0 >= FIRST_KEY + 2_000),
         ..record
     };
     for keys in ["method = 'codes'", "method = 'votes'"] {

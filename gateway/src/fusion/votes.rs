@@ -9,6 +9,7 @@ use fogline_core::{Key, Reading, stored};
 
 use super::FusionSettings;
 use super::learner::{Answer, Downlink, Learner, Report, Reports, assemble};
+use super::legacy::Lessons;
 use crate::engine::Rejection;
 use crate::learn::{Ensemble, Judgement, Mixer, is_blank, likeliest};
 
@@ -61,7 +62,9 @@ pub(super) struct Tally {
     /// Each site's place among all ballots, and among all features.
     ballot_columns: Vec<Range<usize>>,
     fragment_columns: Vec<Range<usize>>,
-    width: usize,
+    /// A lag's name is all that gives it its meaning: its site, with the features and classes.
+    lags: Vec<String>,
+    features: Vec<String>,
     /// The sites that are not private.
     open_sites: Vec<usize>,
     of_ballots: Ensemble,
@@ -77,11 +80,21 @@ stored!(Tally { of_ballots, of_fragments, mixer, allowance });
 impl Tally {
     pub fn new(settings: &FusionSettings, seed: u64) -> Self {
         let (sites, classes) = (settings.sites.len(), settings.classes.len());
+        let checksum = settings.classes.checksum();
         let ensemble = |features| Ensemble::new(features, classes, settings.memory_bytes / 2, seed);
         Self {
             ballot_columns: (0..sites).map(|site| site * classes..(site + 1) * classes).collect(),
             fragment_columns: settings.columns(),
-            width: settings.width(),
+            lags: settings
+                .sites
+                .iter()
+                .flat_map(|site| {
+                    (0..classes).map(move |class| {
+                        format!("{:?}", (&site.name, &site.features, checksum, class))
+                    })
+                })
+                .collect(),
+            features: settings.features().map(str::to_owned).collect(),
             open_sites: (0..sites).filter(|&site| !settings.sites[site].private).collect(),
             of_ballots: ensemble(sites * classes),
             of_fragments: ensemble(settings.width()),
@@ -106,7 +119,10 @@ impl Tally {
             inquiry.awaited =
                 self.open_sites.iter().copied().filter(|&site| reports[site].is_some()).collect();
             inquiry.fragments =
-                vec![Reading::MISSING; if inquiry.awaited.is_empty() { 0 } else { self.width }];
+                vec![
+                    Reading::MISSING;
+                    if inquiry.awaited.is_empty() { 0 } else { self.features.len() }
+                ];
             sites.ask_devices_of(&inquiry.awaited, &Down::Pull);
         }
         inquiry
@@ -200,9 +216,21 @@ impl Learner for Tally {
             &memo.ballot_opinions,
             class,
         );
-        if memo.fragments.len() == self.width && !is_blank(&memo.fragments) {
+        if memo.fragments.len() == self.features.len() && !is_blank(&memo.fragments) {
             self.of_fragments.learn(&memo.fragments, &memo.fragment_opinions, class);
             self.mixer.learn(&memo.verdicts, class);
         }
+    }
+
+    fn lessons(&self) -> Vec<Lessons> {
+        vec![
+            Lessons::of(&self.of_ballots, &self.lags),
+            Lessons::of(&self.of_fragments, &self.features),
+        ]
+    }
+
+    fn relearn(&mut self, lessons: &[Lessons]) -> Vec<Class> {
+        Lessons::teach(lessons, &mut self.of_fragments, &self.features);
+        Lessons::teach(lessons, &mut self.of_ballots, &self.lags)
     }
 }

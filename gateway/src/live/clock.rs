@@ -1,8 +1,6 @@
 //! The monotonic clock and the date, read as one.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
-use fogline_agent::internal::Monotonic;
+use fogline_agent::internal::{Monotonic, unix_us};
 
 use crate::engine::Now;
 
@@ -21,6 +19,11 @@ impl Clocks {
         Self { monotonic, now: Now { unix_us: unix_us(), instant: monotonic.now() } }
     }
 
+    /// What [`now`](Self::now) last gave.
+    pub fn last(&self) -> Now {
+        self.now
+    }
+
     pub fn now(&mut self) -> Now {
         let Now { instant: last, unix_us: last_us } = self.now;
         let (before, date_us, instant) = (self.monotonic.now(), unix_us(), self.monotonic.now());
@@ -30,8 +33,4 @@ impl Clocks {
         self.now = Now { instant, unix_us: if stepped { date_us } else { expected_us } };
         self.now
     }
-}
-
-fn unix_us() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as u64)
 }

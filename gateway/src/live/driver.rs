@@ -1,99 +1,198 @@
-//! Drives the gateway from tokio: MQTT and timers in, MQTT and logs out.
+//! Drives the gateway from tokio: MQTT, timers and reloads in; MQTT, batches and logs out.
 
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fogline_agent::internal::{BrokerAddress, Connection, Incoming, Session};
-use tracing::info;
+use fogline_agent::internal::{BrokerAddress, Connection, Failure, Incoming, Session};
+use fogline_core::Instant;
+use tracing::{error, info, warn};
 
 use super::Clocks;
 use super::log::Log;
+use super::writer::Writer;
 use crate::deployment::Deployment;
-use crate::engine::{Gateway, Now, Output, Rejection};
+use crate::engine::{Gateway, Output, Rejection};
+use crate::store::Store;
 
 /// Learners need their random draws to be fair, not secret.
 pub(crate) const LIVE_SEED: u64 = 0;
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
-/// Runs a deployment's gateway until `stop`.
-pub(crate) async fn serve(
-    deployment: &Arc<Deployment>,
-    broker: BrokerAddress,
-    stop: impl Future<Output = ()>,
-) {
-    let gateway = Gateway::new(deployment, LIVE_SEED, fastrand::u16(..));
-    let session = Session {
-        client_id: format!("fogline:{}", deployment.name),
-        keep_alive: KEEP_ALIVE,
-        filters: gateway.filters(),
-        will: None,
-    };
-    let mut driver = Driver {
-        deployment,
-        gateway,
-        connection: Connection::open(broker, session),
-        log: Log::default(),
-    };
-    let (mut clocks, mut stop) = (Clocks::start(), pin!(stop));
-    let mut wake_up = None;
-    loop {
-        let incoming = tokio::select! {
-            () = &mut stop => break,
-            incoming = driver.connection.next() => Some(incoming),
-            () = clocks.monotonic.sleep_until(wake_up) => None,
-        };
-        let now = clocks.now();
-        driver.handle(now, incoming);
-        driver.flush(now);
-        wake_up = driver.gateway.poll_timeout(now);
-    }
-    let ignored: Vec<_> = driver
-        .gateway
-        .rejections()
-        .iter()
-        .map(|(rejection, count)| format!("{count} {rejection}"))
-        .collect();
-    info!(
-        "stopping. Messages ignored: {}",
-        if ignored.is_empty() { "none".to_owned() } else { ignored.join(", ") }
-    );
-    driver.connection.close().await;
-}
-
-struct Driver<'a> {
-    deployment: &'a Deployment,
+pub(crate) struct Server {
+    deployment: Arc<Deployment>,
     gateway: Gateway,
+    clocks: Clocks,
     connection: Connection,
+    is_connected: bool,
+    writer: Option<Writer>,
     log: Log,
+    /// Decisions and receipts that the broker was not there to take.
+    unpublished: u64,
 }
 
-impl Driver<'_> {
-    fn handle(&mut self, now: Now, incoming: Option<Incoming>) {
-        match incoming {
-            None => self.gateway.handle_timeout(now),
-            Some(Incoming::Connected) => self.gateway.handle_connected(now),
-            Some(Incoming::Disconnected) => self.gateway.handle_disconnected(),
-            Some(Incoming::Message { topic, payload, retained }) => {
-                self.gateway.handle_publication(now, &topic, &payload, retained)
-            }
-            Some(Incoming::Refused) => {
-                self.gateway.reject("the broker".to_owned(), Rejection::Oversize)
+impl Server {
+    /// Recovers what is stored, and starts connecting.
+    pub fn start(
+        deployment: &Arc<Deployment>,
+        broker: BrokerAddress,
+        mut store: Option<Store>,
+    ) -> Result<Self, Failure> {
+        let (mut gateway, mut clocks) =
+            (Gateway::new(deployment, LIVE_SEED, fastrand::u16(..)), Clocks::start());
+        store
+            .as_mut()
+            .map_or(Ok(()), |store| store.recover(clocks.now(), deployment, &mut gateway))?;
+        let session = Session {
+            client_id: format!("fogline:{}", deployment.name),
+            keep_alive: KEEP_ALIVE,
+            filters: gateway.filters(),
+            will: None,
+        };
+        Ok(Self {
+            deployment: Arc::clone(deployment),
+            gateway,
+            clocks,
+            connection: Connection::open(broker, session),
+            is_connected: false,
+            writer: store.map(Writer::new),
+            log: Log::default(),
+            unpublished: 0,
+        })
+    }
+
+    /// Runs until `interruption`, and returns what that gave. It can then be run again.
+    pub async fn run_until<T>(&mut self, interruption: impl Future<Output = T>) -> T {
+        let mut interruption = pin!(interruption);
+        loop {
+            let wake_up = self.flush();
+            tokio::select! {
+                cause = &mut interruption => return cause,
+                incoming = self.connection.next() => self.handle(incoming),
+                () = self.clocks.monotonic.sleep_until(wake_up) => self.gateway.handle_timeout(self.clocks.now()),
+                Some((batch, outcome)) = async { self.writer.as_mut()?.finish().await } => self.gateway.handle_written(batch, outcome),
             }
         }
     }
 
-    fn flush(&mut self, now: Now) {
+    fn handle(&mut self, incoming: Incoming) {
+        let now = self.clocks.now();
+        match incoming {
+            Incoming::Connected => {
+                self.is_connected = true;
+                self.gateway.handle_connected(now);
+            }
+            Incoming::Disconnected => {
+                self.is_connected = false;
+                self.gateway.handle_disconnected();
+            }
+            Incoming::Message { topic, payload, retained } => {
+                self.gateway.handle_publication(now, &topic, &payload, retained)
+            }
+            Incoming::Refused => self.gateway.reject("the broker".to_owned(), Rejection::Oversize),
+        }
+    }
+
+    /// Returns the next wake-up.
+    fn flush(&mut self) -> Option<Instant> {
+        self.publish();
+        let now = self.clocks.last();
+        if let Some((batch, writer)) = self.gateway.poll_write(now).zip(self.writer.as_mut()) {
+            writer.start(batch, &self.deployment);
+        }
+        self.gateway.poll_timeout(now)
+    }
+
+    fn publish(&mut self) {
+        let now = self.clocks.last();
         while let Some(transmit) = self.gateway.poll_transmit(now) {
             self.connection.publish(self.gateway.topic_of(&transmit), transmit.packet);
         }
         while let Some(output) = self.gateway.poll_output() {
             if let Some((topic, payload)) = self.gateway.publication_of(&output) {
-                self.connection.publish(topic, payload);
+                self.unpublished +=
+                    u64::from(!(self.is_connected && self.connection.publish(topic, payload)));
             }
             if let Output::Notice { task, notice } = &output {
                 self.log.write(task.map(|task| self.deployment.tasks[task].name.as_str()), notice);
             }
         }
+    }
+
+    /// Changes to another deployment, with the same name and broker.
+    pub async fn reload(&mut self, deployment: &Arc<Deployment>) {
+        // A task that is going must be stored whole, in case it comes back.
+        self.commit().await;
+        let (old, now) =
+            (std::mem::replace(&mut self.deployment, Arc::clone(deployment)), self.clocks.now());
+        self.gateway.reload(now, deployment);
+        for task in old.tasks.iter().filter(|task| deployment.task(&task.name).is_none()) {
+            warn!(
+                task = task.name,
+                "stopped. {}",
+                if self.writer.is_some() {
+                    "What it learned stays in the store"
+                } else {
+                    "What it learned is lost"
+                }
+            );
+        }
+        for (place, task) in
+            deployment.tasks.iter().enumerate().filter(|(_, task)| old.task(&task.name).is_none())
+        {
+            info!(task = task.name, "started");
+            let recovered = self.writer.as_ref().map(|writer| {
+                writer.store().recover_task(now, deployment, place, &mut self.gateway)
+            });
+            if let Some(Err(failure)) = recovered {
+                error!(task = task.name, "{failure}. The task starts afresh");
+            }
+        }
+    }
+
+    /// Stores everything so far, and returns whether that worked.
+    async fn commit(&mut self) -> bool {
+        let Some(mut writer) = self.writer.take() else { return true };
+        if let Some((batch, outcome)) = writer.finish().await {
+            self.gateway.handle_written(batch, outcome);
+        }
+        self.publish();
+        if let Some(batch) = self.gateway.poll_last_write(self.clocks.now()) {
+            writer.start(batch, &self.deployment);
+        }
+        let written = writer.finish().await;
+        let is_stored = written.as_ref().is_none_or(|(_, outcome)| outcome.is_ok());
+        written
+            .into_iter()
+            .for_each(|(batch, outcome)| self.gateway.handle_written(batch, outcome));
+        self.writer = Some(writer);
+        self.publish();
+        is_stored
+    }
+
+    pub async fn stop(mut self) -> Result<(), Failure> {
+        let is_stored = self.commit().await;
+        for (place, task) in self.deployment.tasks.iter().enumerate() {
+            info!(
+                task = task.name,
+                "stopping, with {} labels learned",
+                self.gateway.labels_learned(place)
+            );
+        }
+        let ignored: Vec<_> = self
+            .gateway
+            .rejections()
+            .iter()
+            .map(|(rejection, count)| format!("{count} {rejection}"))
+            .collect();
+        let ignored = if ignored.is_empty() { "none".to_owned() } else { ignored.join(", ") };
+        info!(
+            "Messages ignored: {ignored}. Not published for want of a broker: {}",
+            self.unpublished
+        );
+        self.connection.close().await;
+        is_stored.then_some(()).ok_or_else(|| {
+            Failure::Other("what was learned since the last commit could not be stored".to_owned())
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
 use fogline_agent::internal::Throttle;
-use tracing::{debug, info, warn};
+use tracing::{debug, error, info, warn};
 
 use crate::engine::{Notice, Rejection};
 
@@ -16,24 +16,33 @@ pub(super) struct Log {
 impl Log {
     pub fn write(&mut self, task: Option<&str>, notice: &Notice) {
         let rejection = match notice {
-            Notice::Joined { .. } | Notice::Trouble(_) => return info!(task, "{notice}"),
+            Notice::Joined { .. } | Notice::Trouble(_) | Notice::StoreRecovered => {
+                return info!(task, "{notice}");
+            }
             Notice::Left { .. }
             | Notice::Silent { .. }
             | Notice::Declined { .. }
             | Notice::ClockJump { .. }
-            | Notice::MemoryCap { .. } => {
+            | Notice::MemoryCap { .. }
+            | Notice::Redefined { .. } => {
                 return warn!(task, "{notice}");
             }
             Notice::Rejected { rejection, .. } if rejection.is_routine() => {
                 return debug!("{notice}");
             }
             Notice::Rejected { rejection, .. } => Some(discriminant(rejection)),
-            Notice::Twins { .. } | Notice::Stranger { .. } | Notice::InvalidLabel { .. } => None,
+            _ => None,
         };
-        if let Some(so_far) =
+        let Some(so_far) =
             self.throttles.entry((discriminant(notice), rejection)).or_default().admit()
-        {
-            warn!(task, so_far, "{notice}");
+        else {
+            return;
+        };
+        match notice {
+            Notice::StoreFailed { .. } | Notice::BacklogDropped { .. } => {
+                error!(so_far, "{notice}")
+            }
+            _ => warn!(task, so_far, "{notice}"),
         }
     }
 }

@@ -4,7 +4,8 @@ mod broker;
 mod clock;
 mod driver;
 mod log;
+mod writer;
 
 pub(crate) use broker::start_broker;
 pub(crate) use clock::Clocks;
-pub(crate) use driver::{LIVE_SEED, serve};
+pub(crate) use driver::{LIVE_SEED, Server};

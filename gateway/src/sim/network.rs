@@ -10,6 +10,7 @@ use fogline_core::{Channel, Instant};
 
 use crate::deployment::Deployment;
 
+#[derive(Clone)]
 pub(super) struct Packet {
     pub device: usize,
     pub direction: Direction,
@@ -21,6 +22,12 @@ pub(super) struct Network {
     pub latency_us: u64,
     /// The chance that a packet never arrives. It is weighed all the same.
     pub loss: f64,
+    /// The chance that it arrives twice.
+    pub duplication: f64,
+    /// The most that it is delayed beyond the latency, which lets others overtake it.
+    pub jitter_us: u64,
+    /// Which devices nothing reaches or leaves.
+    pub is_cut: Vec<bool>,
     /// Whether traffic is being counted.
     pub metered: bool,
     dice: Rng,
@@ -46,6 +53,9 @@ impl Network {
         Self {
             latency_us,
             loss: 0.0,
+            duplication: 0.0,
+            jitter_us: 0,
+            is_cut: vec![false; deployment.devices.len()],
             metered: false,
             dice: Rng::with_seed(seed),
             in_flight: VecDeque::new(),
@@ -60,9 +70,25 @@ impl Network {
             self.topic_bytes[packet.device] + channel_bytes(packet.channel),
             packet.bytes.len(),
         ));
-        if self.loss == 0.0 || self.dice.f64() >= self.loss {
-            self.in_flight.push_back((now.after(self.latency_us), packet));
+        if self.is_cut[packet.device] || self.happens(self.loss) {
+            return;
         }
+        if self.happens(self.duplication) {
+            self.carry(now, packet.clone());
+        }
+        self.carry(now, packet);
+    }
+
+    fn happens(&mut self, chance: f64) -> bool {
+        chance > 0.0 && self.dice.f64() < chance
+    }
+
+    fn carry(&mut self, now: Instant, packet: Packet) {
+        let jitter_us = if self.jitter_us > 0 { self.dice.u64(..self.jitter_us) } else { 0 };
+        let arrival = now.after(self.latency_us + jitter_us);
+        let place =
+            self.in_flight.iter().rposition(|(at, _)| *at <= arrival).map_or(0, |last| last + 1);
+        self.in_flight.insert(place, (arrival, packet));
     }
 
     pub fn charge(&mut self, traffic: Traffic) {

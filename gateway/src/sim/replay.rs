@@ -162,7 +162,7 @@ impl Replay {
         while let Some(output) = self.world.gateway.poll_output() {
             match output {
                 Output::Decision { decision, .. } => self.handle_decision(decision),
-                Output::Receipt { receipt, .. } => self.labels += receipt.records,
+                Output::Receipt(receipt) => self.labels += receipt.records,
                 Output::Notice { notice: Notice::Trouble(event), .. } => {
                     self.trouble.add(event, self.rows - 1)
                 }
@@ -239,7 +239,12 @@ impl Replay {
     pub fn restart(&mut self) -> Result<(), fogline_core::RestoreError> {
         let mut world =
             World::new(&self.deployment, self.world.network.latency_us, !self.options.seed);
-        world.gateway = world.gateway.restore(0, &self.world.gateway.snapshot(0))?;
+        world.gateway.recover(
+            world.now,
+            0,
+            crate::engine::Recovered::open(&self.world.gateway.snapshot(0))?,
+            None,
+        );
         for (mut host, old) in std::mem::take(&mut world.hosts).into_iter().zip(&self.world.hosts) {
             host.device = host
                 .device

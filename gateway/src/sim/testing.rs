@@ -14,12 +14,14 @@ pub(crate) const FIRST_KEY: u64 = 30_000_000;
 
 /// A task with three classes and four sites on three devices. `keys` go into the task.
 pub(crate) fn deployment(keys: &str) -> Arc<Deployment> {
-    let period = if keys.contains("period") { "" } else { "period = '60s'" };
+    let usual =
+        |key, value| if keys.contains(key) { String::new() } else { format!("{key} = {value}") };
+    let (period, classes) = (usual("period", "'60s'"), usual("classes", "['p', 'q', 'r']"));
     let text = format!(
         "name = 'test'
         [tasks.shape]
         kind = 'fusion'
-        classes = ['p', 'q', 'r']
+        {classes}
         sites.a.features = ['a']
         sites.b.features = ['b']
         sites.c = {{ features = ['c'], device = 'pi' }}

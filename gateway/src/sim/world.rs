@@ -15,14 +15,29 @@ const BOOT: u32 = 1 << 31;
 
 pub(super) struct Host {
     pub device: Device<Heap>,
+    pub is_running: bool,
+    /// How far its monotonic clock is behind the world's.
+    pub lag_us: u64,
+    /// On the world's clock.
     wake_up: Option<Instant>,
     /// Time spent in the device since this was last taken.
     pub busy_ns: u64,
 }
 
+impl Host {
+    pub fn local(&self, now: Instant) -> Instant {
+        Instant::from_micros(now.as_micros() - self.lag_us)
+    }
+
+    fn wake_up(&self) -> Option<Instant> {
+        self.wake_up.filter(|_| self.is_running)
+    }
+}
+
 pub(super) struct World {
     deployment: Arc<Deployment>,
     pub gateway: Gateway,
+    pub gateway_is_running: bool,
     pub hosts: Vec<Host>,
     pub network: Network,
     pub now: Now,
@@ -33,11 +48,17 @@ pub(super) struct World {
 impl World {
     /// A world in which nothing is connected yet.
     pub fn new(deployment: &Arc<Deployment>, latency_us: u64, seed: u64) -> Self {
-        let host =
-            |_| Host { device: Device::new(Heap, Capacity::HOST, BOOT), wake_up: None, busy_ns: 0 };
+        let host = |_| Host {
+            device: Device::new(Heap, Capacity::HOST, BOOT),
+            is_running: true,
+            lag_us: 0,
+            wake_up: None,
+            busy_ns: 0,
+        };
         Self {
             deployment: Arc::clone(deployment),
             gateway: Gateway::new(deployment, seed, 0),
+            gateway_is_running: true,
             hosts: deployment.devices.iter().map(host).collect(),
             network: Network::new(deployment, latency_us, seed),
             now: Now { instant: Instant::default(), unix_us: 0 },
@@ -53,17 +74,19 @@ impl World {
 
     /// Connects the devices to a broker on which the gateway is waiting.
     pub fn connect(&mut self) {
-        for place in 0..self.hosts.len() {
-            let device = &mut self.hosts[place].device;
-            let session = Session::of_device(
-                &self.deployment.name,
-                &self.deployment.devices[place],
-                device.goodbye().as_ref(),
-            );
-            self.network.charge(session.opening_traffic());
-            device.handle_connected(self.now.instant);
-            self.flush_device(place);
-        }
+        (0..self.hosts.len()).for_each(|place| self.connect_device(place));
+    }
+
+    pub fn connect_device(&mut self, place: usize) {
+        let host = &mut self.hosts[place];
+        let session = Session::of_device(
+            &self.deployment.name,
+            &self.deployment.devices[place],
+            host.device.goodbye().as_ref(),
+        );
+        self.network.charge(session.opening_traffic());
+        host.device.handle_connected(host.local(self.now.instant));
+        self.flush_device(place);
     }
 
     /// Sets the gateway's date.
@@ -78,11 +101,12 @@ impl World {
     pub fn step(&mut self, until_us: u64, sensors: &mut impl Sensors) -> bool {
         self.flush_gateway();
         let until = self.now.instant.after(until_us.saturating_sub(self.now.unix_us));
-        let gateway_wake_up = self.gateway.poll_timeout(self.now);
+        let gateway_wake_up =
+            self.gateway.poll_timeout(self.now).filter(|_| self.gateway_is_running);
         let next = self
             .hosts
             .iter()
-            .map(|host| host.wake_up)
+            .map(Host::wake_up)
             .fold(sooner(gateway_wake_up, self.network.poll_timeout()), sooner);
         let next = next.filter(|next| *next < until);
         self.pass(next.unwrap_or(until).since(self.now.instant));
@@ -94,9 +118,12 @@ impl World {
             self.deliver(&packet, sensors);
         }
         for place in 0..self.hosts.len() {
-            let Host { device, wake_up, busy_ns } = &mut self.hosts[place];
-            if wake_up.is_some_and(|at| at <= now) {
-                timed(self.stopwatch, busy_ns, || device.handle_timeout(now, sensors));
+            let host = &mut self.hosts[place];
+            if host.wake_up().is_some_and(|at| at <= now) {
+                let now = host.local(now);
+                timed(self.stopwatch, &mut host.busy_ns, || {
+                    host.device.handle_timeout(now, sensors)
+                });
                 self.flush_device(place);
             }
         }
@@ -116,21 +143,27 @@ impl World {
 
     fn deliver(&mut self, packet: &Packet, sensors: &mut impl Sensors) {
         let Packet { device: place, direction, channel, ref bytes } = *packet;
+        let host = &mut self.hosts[place];
         match direction {
-            Direction::Up => self.gateway.handle_packet(self.now, place, channel, bytes),
-            Direction::Down => {
-                let Host { device, busy_ns, .. } = &mut self.hosts[place];
-                timed(self.stopwatch, busy_ns, || {
-                    device.handle_packet(self.now.instant, channel, bytes, sensors)
+            Direction::Up if self.gateway_is_running => {
+                self.gateway.handle_packet(self.now, place, channel, bytes)
+            }
+            Direction::Down if host.is_running => {
+                let now = host.local(self.now.instant);
+                timed(self.stopwatch, &mut host.busy_ns, || {
+                    host.device.handle_packet(now, channel, bytes, sensors)
                 });
                 self.flush_device(place);
             }
+            Direction::Up | Direction::Down => {}
         }
     }
 
-    fn flush_device(&mut self, place: usize) {
+    pub fn flush_device(&mut self, place: usize) {
         let (host, now) = (&mut self.hosts[place], self.now.instant);
-        while let Some(transmit) = host.device.poll_transmit(now, &mut self.buffer) {
+        while host.is_running
+            && let Some(transmit) = host.device.poll_transmit(host.local(now), &mut self.buffer)
+        {
             let bytes = self.buffer[..transmit.len].to_vec();
             self.network.send(
                 now,
@@ -142,11 +175,13 @@ impl World {
                 },
             );
         }
-        host.wake_up = host.device.poll_timeout();
+        host.wake_up = host.device.poll_timeout().map(|at| at.after(host.lag_us));
     }
 
     fn flush_gateway(&mut self) {
-        while let Some(transmit) = self.gateway.poll_transmit(self.now) {
+        while self.gateway_is_running
+            && let Some(transmit) = self.gateway.poll_transmit(self.now)
+        {
             let packet = Packet {
                 device: transmit.device,
                 direction: Direction::Down,

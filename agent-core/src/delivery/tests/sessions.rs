@@ -64,3 +64,27 @@ fn a_restored_link_sends_its_spool_and_keeps_its_counts() {
     assert_eq!(after.ends[FAR].received, [0, 1, 2]);
     assert_eq!(after.ends[NEAR].link.counts().dropped, 1);
 }
+
+#[test]
+fn what_has_arrived_flows_on_but_is_kept_until_it_is_stored() {
+    let mut network = Network::new(1 << 16, 1);
+    network.ends[FAR].link.await_storage();
+    let send = |network: &mut Network, numbers: std::ops::Range<u64>| {
+        for number in numbers {
+            network.send(NEAR, number);
+            network.settle();
+        }
+    };
+    send(&mut network, 0..600);
+    assert_eq!((network.ends[FAR].received.len(), network.ends[NEAR].packets_sent), (600, 600));
+    assert_eq!(network.ends[NEAR].link.spooled(), 600);
+
+    network.ends[FAR].link.handle_storing();
+    send(&mut network, 600..610);
+    network.ends[FAR].link.handle_stored();
+    send(&mut network, 610..611);
+    network.ends[FAR].received.clear();
+    network.open(2);
+    network.settle();
+    assert_eq!(network.ends[FAR].received, Vec::from_iter(600..611));
+}

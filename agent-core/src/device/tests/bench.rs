@@ -33,7 +33,7 @@ pub fn role(classes: u8, sites: &[&'static [&'static str]]) -> Role<'static> {
     let sites = List::of(Vec::from_iter(sites.iter().map(site)).leak());
     Role {
         schedule: SCHEDULE,
-        duty: Duty::Fusion(FusionRole { classes, label_window: 200, sites }),
+        duty: Duty::Fusion(FusionRole { classes, label_window: 200, sites, classes_checksum: 0 }),
     }
 }
 
@@ -164,6 +164,13 @@ impl<S: Storage> Bench<S> {
         self.run_for(1000);
         self.tell(&FromGateway::Invite);
         self.welcome(role)
+    }
+
+    /// Connects anew, and answers the hello.
+    pub fn reconnect(&mut self, role: &impl Message) {
+        self.device.handle_connected(self.now);
+        self.run_for(1000);
+        self.welcome(role);
     }
 
     /// Sends a control message, and returns the events that follow.

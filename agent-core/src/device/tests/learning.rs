@@ -65,16 +65,6 @@ fn a_late_label_trains_until_its_record_is_forgotten_and_is_then_counted() {
 }
 
 #[test]
-fn the_same_role_keeps_the_model_and_another_starts_afresh() {
-    let mut bench = Bench::joined(&simple_role());
-    bench.teach(4);
-    assert_eq!(bench.rejoin(&simple_role()), [joined(false)]);
-    assert!(bench.run_slots(1)[0].vote.is_some());
-    assert_eq!(bench.rejoin(&role(3, &[&["light"]])), [joined(true)]);
-    assert_eq!(bench.run_slots(1)[0].vote, None);
-}
-
-#[test]
 fn only_a_routed_site_attaches_fragments_and_only_to_its_least_confident_votes() {
     let mut bench = Bench::joined(&role(2, &[&["a"], &["b"]]));
     assert!(bench.teach(1200).iter().all(|ballot| ballot.fragment.is_none()));

@@ -6,16 +6,16 @@ use crate::fusion::{Down, FusionRole, Policy, SiteRole, Up};
 use crate::time::{Key, SECOND_US, Schedule};
 use crate::wire::{Capacity, Floats, List};
 
-fn role_of(policy: Policy, classes: u8, features: &'static [&'static str]) -> Role<'static> {
+pub fn role_of(policy: Policy, classes: u8, features: &'static [&'static str]) -> Role<'static> {
     let sites =
         List::of(vec![SiteRole { name: "site", policy, features: List::of(features) }].leak());
     Role {
         schedule: SCHEDULE,
-        duty: Duty::Fusion(FusionRole { classes, label_window: 200, sites }),
+        duty: Duty::Fusion(FusionRole { classes, label_window: 200, sites, classes_checksum: 0 }),
     }
 }
 
-fn light(policy: Policy) -> Role<'static> {
+pub fn light(policy: Policy) -> Role<'static> {
     role_of(policy, 2, &["light"])
 }
 

@@ -247,16 +247,21 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
         batch_us,
     };
     let site = |(name, policy, features)| SiteRole { name, policy, features: List::of(features) };
-    let fusion = move |(timing, classes, label_window, sites)| Role {
+    let fusion = move |(timing, classes, label_window, sites, classes_checksum)| Role {
         schedule: schedule(timing),
-        duty: Duty::Fusion(FusionRole { classes, label_window, sites: List::of(sites) }),
+        duty: Duty::Fusion(FusionRole {
+            classes,
+            label_window,
+            sites: List::of(sites),
+            classes_checksum,
+        }),
     };
     let air = &*vec![site(("air", Policy::Forward, &["CO2", "T"][..]))].leak();
     let any_site = (name(), any_of(policies()), leaked(vec(name(), 0..4))).prop_map(site);
     table! {
-        Role { duty: Duty::Fusion(_), .. } => fusion(((1_000_000, 1000, 10, 60, 5), 2, 100, air)),
-            "82 85 1a000f4240 1903e8 0a 183c 05 82 00 83 02 1864 81 83 63616972 8100 82 63434f32 6154",
-            (any::<(u64, u64, u32, u32, u64)>(), any::<u8>(), any::<u32>(), leaked(vec(any_site, 0..4)))
+        Role { duty: Duty::Fusion(_), .. } => fusion(((1_000_000, 1000, 10, 60, 5), 2, 100, air, 9)),
+            "82 85 1a000f4240 1903e8 0a 183c 05 82 00 84 02 1864 81 83 63616972 8100 82 63434f32 6154 09",
+            (any::<(u64, u64, u32, u32, u64)>(), any::<u8>(), any::<u32>(), leaked(vec(any_site, 0..4)), any::<u32>())
                 .prop_map(fusion);
     }
 }

@@ -12,6 +12,7 @@ const PLAIN: Header = Header {
     epoch: 300,
     sequence: 5,
     acknowledged: 24,
+    unstored: 0,
     reliable: 0,
     wants_ack: false,
     saw_gap: false,
@@ -20,10 +21,11 @@ const PLAIN: Header = Header {
 const LABEL: &[u8] = &[0x82, 0x09, 0x01];
 const VOTE: &[u8] = &[0x82, 0x08, 0x02];
 
-pub const GOLDEN: [(Header, &[Item<'_>], &str); 5] = [
+pub const GOLDEN: [(Header, &[Item<'_>], &str); 6] = [
     (PLAIN, &[], "84 19012c 05 1818 00"),
     (Header { wants_ack: true, ..PLAIN }, &[], "84 19012c 05 1818 01"),
     (Header { saw_gap: true, ..PLAIN }, &[], "84 19012c 05 1818 02"),
+    (Header { unstored: 3, ..PLAIN }, &[], "84 19012c 05 1818 1a00180000"),
     (Header { from_oldest: true, ..PLAIN }, &[], "84 19012c 05 1818 04"),
     (
         Header { reliable: 2, ..PLAIN },
@@ -73,14 +75,15 @@ proptest! {
 
     #[test]
     fn any_envelope_reads_back_the_same_and_serde_cbor_finds_its_fields(
-        (epoch, sequence, acknowledged) in any::<(u16, u32, u32)>(),
+        (epoch, sequence, acknowledged, unstored) in any::<(u16, u32, u32, u32)>(),
         [wants_ack, saw_gap, from_oldest] in any::<[bool; 3]>(),
         reliable in 0..150_u16,
         messages in vec(any::<(u64, [u32; 2])>(), 0..150),
     ) {
         let reliable = reliable.min(messages.len() as u16);
-        let header =
-            Header { epoch, sequence, acknowledged, reliable, wants_ack, saw_gap, from_oldest };
+        let header = Header {
+            epoch, sequence, acknowledged, unstored, reliable, wants_ack, saw_gap, from_oldest,
+        };
         let encoded: Vec<_> = messages.iter().map(|(key, body)| (Key(*key), to_vec(body))).collect();
         let items: Vec<_> = encoded.iter().map(|(key, body)| (*key, &body[..])).collect();
         let packet = encode(header, &items);

@@ -12,6 +12,7 @@ use fogline_core::{Key, Reading, stored};
 
 use self::deadbands::Deadbands;
 use super::learner::{Answer, Downlink, Learner, Report, Reports, assemble};
+use super::legacy::Lessons;
 use super::{FusionSettings, Method};
 use crate::engine::Rejection;
 use crate::learn::{Ensemble, is_blank};
@@ -45,6 +46,7 @@ impl AsRef<[Reading]> for Code {
 pub(super) struct Central {
     /// Each site's place in a record.
     columns: Vec<Range<usize>>,
+    features: Vec<String>,
     steers: bool,
     ensemble: Ensemble,
     deadbands: Deadbands,
@@ -59,6 +61,7 @@ impl Central {
     pub fn new(settings: &FusionSettings, seed: u64) -> Self {
         Self {
             columns: settings.columns(),
+            features: settings.features().map(str::to_owned).collect(),
             steers: settings.method == Method::Codes,
             ensemble: Ensemble::new(
                 settings.width(),
@@ -143,5 +146,13 @@ impl Learner for Central {
         _: &mut Downlink<'_, '_>,
     ) {
         self.ensemble.learn(&assemble(&self.columns, reports), &opinions, class);
+    }
+
+    fn lessons(&self) -> Vec<Lessons> {
+        vec![Lessons::of(&self.ensemble, &self.features)]
+    }
+
+    fn relearn(&mut self, lessons: &[Lessons]) -> Vec<Class> {
+        Lessons::teach(lessons, &mut self.ensemble, &self.features)
     }
 }

@@ -3,14 +3,18 @@
 use fogline_core::Reading;
 use fogline_core::internal::{Class, Confidence, Loader, Restored, Saver, Stored, Vote};
 
+use crate::deployment::stored_by_name;
 use crate::learn::{Dice, Forest};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Rule {
+    #[default]
     MaxConfidence,
     Voting,
     Stacking,
 }
+
+stored_by_name!(Rule);
 
 impl Rule {
     pub const NAMED: [(&str, Self); 3] = [

@@ -1,12 +1,13 @@
 //! The keys of `hdsm` and `podsm`.
 
 use fogline_core::internal::GateForm;
+use fogline_core::stored;
 
 use super::aggregator::Rule;
 use crate::deployment::{DeploymentError, Section};
 use crate::fusion::settings::SiteSettings;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct TroubleSettings {
     /// TF: the published multiplier, times the nominal features a site.
     pub(super) factor: f32,
@@ -17,6 +18,8 @@ pub(crate) struct TroubleSettings {
     pub(super) rule: Rule,
     pub(super) gate: GateForm,
 }
+
+stored!(TroubleSettings { factor, batch, feedback_interval, rule, gate });
 
 impl TroubleSettings {
     pub const KEYS: [&str; 6] =
@@ -39,6 +42,10 @@ impl TroubleSettings {
             rule: task.or("aggregation", Rule::MaxConfidence, |rule| rule.choice(&Rule::NAMED))?,
             gate: task.or("gate", GateForm::Bayes, |gate| gate.choice(&gates))?,
         })
+    }
+
+    pub fn has_aggregator_of(&self, other: &Self) -> bool {
+        self.rule == other.rule
     }
 
     /// The rank below which a source forwards to a trouble site of `joined_width` features.

@@ -114,6 +114,14 @@ impl Ensemble {
         self.bayes.learn(record.iter().copied(), class, 1.0);
     }
 
+    /// The labelled records that it remembers, oldest first.
+    pub fn examples(&self) -> impl Iterator<Item = (&[Reading], Class)> {
+        (0..self.memory.len())
+            .rev()
+            .map(|age| self.memory.get(age))
+            .map(|example| (example.record, example.class))
+    }
+
     /// How much the forests lean on a feature, in no particular unit.
     pub fn importance(&self, feature: usize) -> f32 {
         self.groves.iter().map(|grove| grove.importance(feature)).sum()

@@ -1,0 +1,57 @@
+//! Limits on how fast anybody can make the gateway work.
+
+use fogline_core::Instant;
+use fogline_core::internal::SECOND_US;
+
+/// A token bucket. Work is paid for afterwards, so its cost need not be known before.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Allowance {
+    per_second: f64,
+    burst: f64,
+    left: f64,
+    counted_at: Instant,
+}
+
+impl Allowance {
+    /// For each device, or for all strangers together.
+    pub const HELLOS: Self = Self::new(10.0, 30.0);
+
+    const fn new(per_second: f64, burst: f64) -> Self {
+        Self { per_second, burst, left: burst, counted_at: Instant::from_micros(0) }
+    }
+
+    /// In bytes, for each member of a task: far more than its role needs, and a whole spool at once.
+    pub fn of_reports(period_us: u64) -> Self {
+        Self::new(
+            f64::from(1 << 18) + f64::from(1 << 16) * slots_per_second(period_us),
+            f64::from(1 << 22),
+        )
+    }
+
+    /// In records, for each task.
+    pub fn of_labels(period_us: u64) -> Self {
+        Self::new(2_000.0 + 4.0 * slots_per_second(period_us), 30_000.0)
+    }
+
+    pub fn is_spent(&mut self, now: Instant) -> bool {
+        let earned = self.per_second * now.since(self.counted_at) as f64 / SECOND_US as f64;
+        (self.left, self.counted_at) =
+            ((self.left + earned).min(self.burst), now.max(self.counted_at));
+        self.left < 1.0
+    }
+
+    pub fn pay(&mut self, cost: u64) {
+        self.left -= cost as f64;
+    }
+
+    /// Pays for one piece of work, if it is allowed.
+    pub fn admit(&mut self, now: Instant) -> bool {
+        let is_allowed = !self.is_spent(now);
+        self.pay(is_allowed.into());
+        is_allowed
+    }
+}
+
+fn slots_per_second(period_us: u64) -> f64 {
+    SECOND_US as f64 / period_us as f64
+}

@@ -1,0 +1,77 @@
+//! What the gateway hands its store.
+
+use std::ops::Range;
+
+use fogline_core::Key;
+
+use super::{Outcome, Status};
+
+/// What a decision or a label counts as.
+const ROW_BYTES: usize = 128;
+
+/// One transaction.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    pub records: Vec<RecordsRow>,
+    pub decisions: Vec<DecisionRow>,
+    pub labels: Vec<LabelRow>,
+    /// Each holds exactly the records and labels of this batch and those before it.
+    pub snapshots: Vec<SnapshotRow>,
+    /// What is older than this Unix time may be deleted.
+    pub expired_us: Option<u64>,
+}
+
+#[derive(Debug)]
+pub(crate) struct RecordsRow {
+    pub task: String,
+    pub unix_us: u64,
+    /// Sealed [`Steps`](super::Steps).
+    pub steps: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub(crate) struct DecisionRow {
+    pub task: String,
+    pub key: Key,
+    /// The start of its slot.
+    pub unix_us: u64,
+    pub class: Option<String>,
+    pub confidence: f64,
+    pub status: Status,
+    pub missing: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct LabelRow {
+    pub task: String,
+    /// When it came.
+    pub unix_us: u64,
+    pub keys: Range<Key>,
+    pub class: String,
+    pub outcome: Outcome,
+}
+
+#[derive(Debug)]
+pub(crate) struct SnapshotRow {
+    pub task: String,
+    pub unix_us: u64,
+    pub state: Vec<u8>,
+    /// Whether the stored records no longer lead here from the earlier snapshots, which must then go.
+    pub is_break: bool,
+}
+
+/// A batch was not written, or not known to be.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}")]
+pub(crate) struct WriteError {
+    pub cause: String,
+    /// Whether what was written before is gone too.
+    pub store_is_lost: bool,
+}
+
+impl Batch {
+    pub(super) fn bytes(&self) -> usize {
+        self.records.iter().map(|row| row.steps.len()).sum::<usize>()
+            + ROW_BYTES * (self.decisions.len() + self.labels.len())
+    }
+}

@@ -1,0 +1,158 @@
+//! What a fusion task hands on when its definition changes, all by name, so that whatever still
+//! has the same name still applies.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fogline_agent::internal::{listed, quoted};
+use fogline_core::internal::{Class, Format, Schedule};
+use fogline_core::{Key, Reading};
+
+use super::engine::Fusion;
+use super::history::Kept;
+use super::learner::Learner;
+use super::{FusionSettings, Method};
+use crate::learn::Ensemble;
+
+const TIMELINE: Format = Format { name: "timeline", version: 0 };
+
+/// Labelled records, oldest first, from which an ensemble can be trained anew.
+pub(super) struct Lessons {
+    columns: Vec<String>,
+    examples: Vec<(Vec<Reading>, Class)>,
+}
+
+impl Lessons {
+    pub fn of(ensemble: &Ensemble, columns: &[String]) -> Self {
+        Self {
+            columns: columns.to_vec(),
+            examples: ensemble.examples().map(|(record, class)| (record.to_vec(), class)).collect(),
+        }
+    }
+
+    /// Teaches an ensemble the columns that it shares, if any, and returns the classes taught.
+    pub fn teach(lessons: &[Self], ensemble: &mut Ensemble, columns: &[String]) -> Vec<Class> {
+        let places = |lessons: &Self| {
+            Vec::from_iter(
+                columns.iter().map(|name| lessons.columns.iter().position(|old| old == name)),
+            )
+        };
+        let shared = lessons
+            .iter()
+            .map(|lessons| (lessons, places(lessons)))
+            .find(|(_, places)| places.iter().any(Option::is_some));
+        let Some((lessons, places)) = shared else { return Vec::new() };
+        let teach = |(old, class): &(Vec<Reading>, Class)| {
+            let record: Vec<_> = places
+                .iter()
+                .map(|place| place.map_or(Reading::MISSING, |place| old[place]))
+                .collect();
+            ensemble.learn(&record, &[], *class);
+            *class
+        };
+        lessons.examples.iter().map(teach).collect()
+    }
+}
+
+/// Its classes are still numbered as the old task's.
+pub(crate) struct Legacy {
+    lessons: Vec<Lessons>,
+    labels_learned: u64,
+    next_key: Option<Key>,
+    ledger: Vec<(Key, Option<Class>)>,
+    waiting_labels: BTreeMap<Key, Class>,
+    /// Each site's reports.
+    timelines: Vec<Vec<u8>>,
+}
+
+impl<L: Learner> Fusion<L> {
+    pub(super) fn bequeath(&self) -> Legacy {
+        Legacy {
+            lessons: self.learner.lessons(),
+            labels_learned: self.labels_learned,
+            next_key: self.next_key,
+            ledger: self.history.ledger().collect(),
+            waiting_labels: self.waiting_labels.clone(),
+            timelines: (0..self.seats.len())
+                .map(|site| TIMELINE.seal_to_vec(|out| self.inbox.save_site(site, out)))
+                .collect(),
+        }
+    }
+
+    /// Takes what applies, and returns what did not.
+    pub(super) fn inherit(
+        &mut self,
+        settings: &FusionSettings,
+        mut legacy: Legacy,
+        old: &FusionSettings,
+        old_schedule: Schedule,
+    ) -> Vec<String> {
+        let renumber = |class: Class| {
+            settings
+                .classes
+                .iter()
+                .find(|(_, name)| *name == old.classes.name(class))
+                .map(|(class, _)| class)
+        };
+        for lessons in &mut legacy.lessons {
+            lessons.examples = std::mem::take(&mut lessons.examples)
+                .into_iter()
+                .filter_map(|(record, class)| Some((record, renumber(class)?)))
+                .collect();
+        }
+        let taught = self.learner.relearn(&legacy.lessons);
+        taught.iter().for_each(|class| self.labels_by_class[class.index()] += 1);
+        self.labels_learned = legacy.labels_learned;
+        let mut resets = describe(settings, old, taught.len());
+        if self.schedule.period_us != old_schedule.period_us {
+            resets.push(
+                "earlier records can no longer be labelled, since the period gives them other keys"
+                    .to_owned(),
+            );
+            return resets;
+        }
+        for (key, label) in legacy.ledger {
+            self.history.push(key, Kept::default());
+            // The record of a class that is gone may be labelled anew.
+            label.and_then(renumber).map(|class| self.history.label(key, class));
+        }
+        self.waiting_labels = legacy
+            .waiting_labels
+            .into_iter()
+            .filter_map(|(key, class)| Some((key, renumber(class)?)))
+            .collect();
+        (self.next_key, self.has_news) = (legacy.next_key, true);
+        let same_reports = settings.method.family() == old.method.family()
+            && (settings.method != Method::Votes || settings.classes == old.classes);
+        for (place, site) in settings.sites.iter().enumerate().filter(|_| same_reports) {
+            if let Some(before) = old.sites.iter().position(|old| old.is_like(site)) {
+                let _ = TIMELINE
+                    .open(&legacy.timelines[before], |from| self.inbox.restore_site(place, from));
+            }
+        }
+        resets
+    }
+}
+
+fn describe(new: &FusionSettings, old: &FusionSettings, relearned: usize) -> Vec<String> {
+    let mut resets = vec![match relearned {
+        0 => format!(
+            "the gateway's model starts afresh, since nothing that {} learned applies",
+            quoted(old.method.name())
+        ),
+        count => {
+            format!("the gateway's model is trained anew on its last {count} labelled records")
+        }
+    }];
+    let features = |settings| BTreeSet::from_iter(FusionSettings::features(settings));
+    let [classes, old_classes] = [new, old]
+        .map(|settings| BTreeSet::from_iter(settings.classes.iter().map(|(_, name)| name)));
+    for (what, names) in [
+        ("features that start untrained", &features(new) - &features(old)),
+        ("features that are forgotten", &features(old) - &features(new)),
+        ("classes that start untrained", &classes - &old_classes),
+        ("classes that are forgotten", &old_classes - &classes),
+    ] {
+        resets.extend((!names.is_empty()).then(|| format!("{what}: {}", listed(names))));
+    }
+    resets
+}

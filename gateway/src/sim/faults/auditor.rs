@@ -1,0 +1,126 @@
+//! Watches from outside, and holds the system to its promises.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fogline_core::Key;
+use fogline_core::internal::fusion::{Up, read_code};
+use fogline_core::internal::{Ledger, decode};
+
+use super::scenario::{Scene, truth};
+use crate::engine::{Batch, Decision, Outcome, Status, Step, Steps};
+
+#[derive(Default)]
+pub(super) struct Auditor {
+    /// Every record that a label has been sent for.
+    pub labelled: BTreeSet<Key>,
+    /// Those with a receipt that says that the label is kept.
+    pub acknowledged: BTreeSet<Key>,
+    learned: BTreeSet<Key>,
+    /// `None` once the clock has gone back.
+    pub last_decided: Option<Key>,
+    decisions: Vec<Decision>,
+    /// Each stored report by member, seat and key, with the slot that it was truly sensed in.
+    stored: BTreeMap<(u16, u8, Key), Option<u64>>,
+}
+
+impl Auditor {
+    pub fn handle_decision(&mut self, decision: Decision) {
+        assert!(
+            self.last_decided < Some(decision.key),
+            "{:?} is decided again, or out of order",
+            decision.key
+        );
+        assert!((0.0..=1.0).contains(&decision.confidence()));
+        self.last_decided = Some(decision.key);
+        self.decisions.push(decision);
+    }
+
+    pub fn handle_receipt(&mut self, key: Key, outcome: Outcome) {
+        let was_acknowledged = match outcome {
+            Outcome::Learned | Outcome::Pending | Outcome::Duplicate => {
+                !self.acknowledged.insert(key)
+            }
+            _ => self.acknowledged.contains(&key),
+        };
+        assert!(
+            !was_acknowledged || outcome == Outcome::Duplicate,
+            "the label of {key:?} was acknowledged, and is now {outcome:?}"
+        );
+        self.learned.extend((outcome == Outcome::Learned).then_some(key));
+    }
+
+    /// No label has trained twice, and none that was said to be learned is lost.
+    pub fn check_training(&self, trained: u64) {
+        let possible = self.learned.len() as u64..=self.labelled.len() as u64;
+        assert!(
+            possible.contains(&trained),
+            "{trained} labels have trained, and {possible:?} should have"
+        );
+    }
+
+    /// A batch has reached the disk.
+    pub fn handle_stored(&mut self, batch: &Batch) {
+        for (_, step) in batch.records.iter().flat_map(|row| Steps::open(&row.steps).unwrap()) {
+            let Step::Message { member, key, message } = step else { continue };
+            let (seat, stamp) = match decode(message).unwrap() {
+                Up::Readings { seat: 1, code } if code.len() == 8 => {
+                    (1, read_code(code, 2).unwrap().last().and_then(|stamp| stamp.get()))
+                }
+                Up::Readings { seat, .. } | Up::Ballot { seat, .. } => (seat, None),
+                Up::Vote { .. } | Up::Fragment { .. } => continue,
+            };
+            self.stored.insert((member, seat, Key(key)), stamp.map(|stamp| stamp as u64));
+        }
+    }
+
+    /// Every reading up to a slot was held back, stored, or dropped and counted.
+    pub fn check_ledger(
+        &self,
+        member: u16,
+        Ledger { produced, held_back, dropped, .. }: Ledger,
+        through: Key,
+        rejected: u64,
+    ) {
+        let stored = self
+            .stored
+            .keys()
+            .filter(|(sender, _, key)| *sender == member && *key <= through)
+            .count() as u64;
+        let accounted = u64::from(held_back) + stored + u64::from(dropped) + rejected;
+        assert!(
+            accounted >= produced.into(),
+            "member {member} produced {produced}: {held_back} held back, {stored} stored, {dropped} dropped, {rejected} rejected"
+        );
+    }
+
+    /// Every stored reading is within `slack` slots of when it was truly sensed.
+    pub fn check_slots(&self, slack: u64) {
+        for ((_, _, key), stamp) in &self.stored {
+            let off = stamp
+                .map_or(0, |stamp| key.0.wrapping_sub(stamp).wrapping_add(slack) % Scene::STAMPS);
+            assert!(
+                off <= 2 * slack,
+                "the reading of {key:?} was sensed in a slot that ends in {stamp:?}"
+            );
+        }
+    }
+
+    pub fn last_decision(&self) -> Option<&Decision> {
+        self.decisions.last()
+    }
+
+    /// The last decisions are of consecutive slots, with every site, and as often right as `at_least`.
+    pub fn check_health(&self, count: usize, at_least: usize) {
+        let last = &self.decisions[self.decisions.len() - count..];
+        assert!(
+            last.windows(2).all(|pair| pair[0].key.next() == pair[1].key),
+            "slots are being skipped"
+        );
+        assert!(last.iter().all(|decision| decision.status == Status::Ok), "{last:?}");
+        let right = last
+            .iter()
+            .filter(|decision| decision.vote.is_some_and(|vote| vote.class == truth(decision.key)))
+            .count();
+        assert!(right >= at_least, "only {right} of the last {count} decisions are right");
+    }
+}

@@ -1,0 +1,47 @@
+//! The real database, in memory, behind a disk that can fail.
+
+use rusqlite::Connection;
+
+use crate::engine::{Batch, Footing, Recovered, WriteError};
+use crate::store::Database;
+
+/// What becomes of a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fate {
+    Written,
+    Failed,
+    /// It is on the disk, but an error is reported, as when only the last flush fails.
+    Unconfirmed,
+}
+
+pub(super) struct Disk(Database);
+
+impl Disk {
+    pub fn new() -> Self {
+        Self(Database::new(Connection::open_in_memory().unwrap()).unwrap())
+    }
+
+    pub fn write(&mut self, batch: &Batch, fate: Fate) -> Result<(), WriteError> {
+        match fate {
+            Fate::Written => {
+                self.0.write(batch).unwrap();
+                batch
+                    .expired_us
+                    .into_iter()
+                    .for_each(|before_us| _ = self.0.expire(before_us).unwrap());
+                return Ok(());
+            }
+            Fate::Unconfirmed => self.0.write_unconfirmed(batch).unwrap(),
+            Fate::Failed => {}
+        }
+        Err(WriteError { cause: "no space".to_owned(), store_is_lost: false })
+    }
+
+    /// Opens the database as a new process would.
+    pub fn reopen(&mut self, task: &str) -> Option<(Recovered, Option<Footing>)> {
+        let connection =
+            std::mem::replace(&mut self.0.connection, Connection::open_in_memory().unwrap());
+        self.0 = Database::new(connection).unwrap();
+        self.0.recover(task).unwrap()
+    }
+}

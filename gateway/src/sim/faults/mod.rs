@@ -1,0 +1,34 @@
+//! The real machines and the real database under seeded faults.
+//!
+//! A trial checks the promises throughout, then lifts the faults and demands recovery. The same
+//! seed repeats it exactly. `FOGLINE_SEEDS=0..10000` runs more, and `FOGLINE_SEEDS=17` one.
+
+mod auditor;
+mod disk;
+mod mishaps;
+mod scenario;
+mod trial;
+
+use std::ops::Range;
+use std::panic::catch_unwind;
+
+const QUICK_SEEDS: Range<u64> = 0..300;
+
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("FOGLINE_SEEDS") else { return QUICK_SEEDS };
+    let number = |text: &str| text.parse::<u64>().expect("FOGLINE_SEEDS must be N or FROM..TO");
+    text.split_once("..")
+        .map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
+}
+
+#[test]
+fn the_promises_hold_under_every_fault() {
+    for seed in seeds() {
+        let passed = catch_unwind(|| trial::Trial::new(seed).run()).is_ok();
+        assert!(
+            passed,
+            "seed {seed} fails. Repeat it with FOGLINE_SEEDS={seed}. {:?}",
+            scenario::Scenario::draw(seed)
+        );
+    }
+}

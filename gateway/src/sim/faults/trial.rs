@@ -1,0 +1,249 @@
+//! One run of a scenario, in ticks of a quarter of a slot.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use fogline_core::Key;
+use fogline_core::internal::Schedule;
+
+use super::auditor::Auditor;
+use super::disk::{Disk, Fate};
+use super::mishaps::Mishaps;
+use super::scenario::{Fault, Scenario, Scene, truth};
+use crate::deployment::Deployment;
+use crate::engine::{Batch, MISSED_HEARTBEATS, Notice, Output, Rejection};
+use crate::fusion::Method;
+use crate::sim::testing::FIRST_KEY;
+use crate::sim::world::World;
+
+pub(super) const TICKS_PER_SLOT: u64 = 4;
+const TROUBLED_SLOTS: u64 = 150;
+const HEALTHY_SLOTS: u64 = 24;
+/// The longest back-off, of hellos and of writes, and some slots to learn in after it.
+const RECOVERY_US: u64 = 70_000_000;
+const RECOVERY_SLOTS: u64 = 70;
+const LABEL_DELAY_SLOTS: u64 = 5;
+
+pub(super) struct Trial {
+    pub scenario: Scenario,
+    pub deployment: Arc<Deployment>,
+    pub world: World,
+    pub dice: Rng,
+    pub scene: Scene,
+    pub disk: Disk,
+    pub auditor: Auditor,
+    pub mishaps: Mishaps,
+    /// The batch that is being written, and the engine's state when it was sealed.
+    pub writing: Option<(Batch, Option<Vec<u8>>)>,
+    /// The engine's state as the disk should give it back, where that is being checked.
+    pub durable_state: Option<Vec<u8>>,
+    /// Labels that have had no receipt.
+    unanswered: BTreeSet<Key>,
+    /// Whether a device has joined this gateway, so that it must be deciding.
+    pub is_deciding: bool,
+    /// By every gateway so far, for reasons other than having it already.
+    pub rejected: u64,
+}
+
+impl Trial {
+    pub fn new(seed: u64) -> Self {
+        let scenario = Scenario::draw(seed);
+        let deployment = scenario.deployment(0);
+        let mut world = World::new(&deployment, 1_000, seed);
+        let schedule = deployment.tasks[0].schedule;
+        world.set_clock(
+            schedule.start_us(Key(FIRST_KEY)) - schedule.period_us / (2 * TICKS_PER_SLOT),
+        );
+        world.gateway.keep_journal(world.now);
+        world.connect();
+        Self {
+            mishaps: Mishaps::new(world.hosts.len()),
+            scenario,
+            deployment,
+            world,
+            dice: Rng::with_seed(!seed),
+            scene: Scene::default(),
+            disk: Disk::new(),
+            auditor: Auditor::default(),
+            writing: None,
+            durable_state: None,
+            unanswered: BTreeSet::new(),
+            is_deciding: false,
+            rejected: 0,
+        }
+    }
+
+    pub fn schedule(&self) -> Schedule {
+        self.deployment.tasks[0].schedule
+    }
+
+    pub fn run(mut self) {
+        self.start_faults();
+        for _ in 0..TROUBLED_SLOTS * TICKS_PER_SLOT {
+            self.cause_trouble();
+            self.tick();
+        }
+        self.lift_faults();
+        let slots = RECOVERY_US / self.schedule().period_us + RECOVERY_SLOTS + HEALTHY_SLOTS;
+        (0..slots * TICKS_PER_SLOT).for_each(|_| self.tick());
+        self.demand_recovery();
+    }
+
+    fn tick(&mut self) {
+        let schedule = self.schedule();
+        self.mend_what_is_due();
+        self.scene.set_time(&schedule, self.world.now.unix_us);
+        self.send_labels();
+        let until_us = self.world.now.unix_us + schedule.period_us / TICKS_PER_SLOT;
+        self.serve_gateway();
+        while self.world.step(until_us, &mut self.scene) {
+            self.serve_gateway();
+        }
+        if self.world.gateway_is_running {
+            self.auditor.check_training(self.world.gateway.labels_learned(0));
+            self.check_liveness();
+        }
+    }
+
+    /// Labels every slot, decided or not, until there is a receipt, and repeats old labels too.
+    fn send_labels(&mut self) {
+        let key = Key(self
+            .schedule()
+            .slot_at(self.world.now.unix_us)
+            .0
+            .saturating_sub(LABEL_DELAY_SLOTS));
+        if !self.auditor.labelled.contains(&key) {
+            self.unanswered.insert(key);
+        }
+        let repeat = self
+            .auditor
+            .labelled
+            .iter()
+            .nth(self.dice.usize(..4 * self.auditor.labelled.len() + 1))
+            .copied();
+        let due: Vec<Key> = self
+            .unanswered
+            .iter()
+            .copied()
+            .filter(|_| self.dice.u8(..3) == 0)
+            .chain(repeat)
+            .collect();
+        due.into_iter().for_each(|key| self.send_label(key));
+    }
+
+    fn send_label(&mut self, key: Key) {
+        if self.world.gateway_is_running && self.mishaps.broker_is_up() {
+            self.auditor.labelled.insert(key);
+            let label = serde_json::json!({ "key": key.0, "class": self.deployment.tasks[0].classes().name(truth(key)) });
+            self.world.gateway.handle_label(self.world.now, 0, label.to_string().as_bytes());
+        }
+    }
+
+    /// Does what the live driver does.
+    pub fn serve_gateway(&mut self) {
+        while self.world.gateway_is_running {
+            self.take_outputs();
+            if self.writing.is_none() {
+                let batch = self.world.gateway.poll_write(self.world.now);
+                // An inquiry of `votes` is not in a snapshot, so its recovery is close but not exact.
+                let is_exact =
+                    self.scenario.has(Fault::GatewayCrash) && self.scenario.method != Method::Votes;
+                self.writing = batch.map(|batch| {
+                    (
+                        batch,
+                        (is_exact && self.dice.u8(..4) == 0)
+                            .then(|| self.world.gateway.engine_state(0)),
+                    )
+                });
+            }
+            // A write may take a while.
+            if self.writing.is_none() || self.mishaps.are_on && self.dice.bool() {
+                return;
+            }
+            let fate = if self.mishaps.disk_is_failing() {
+                [Fate::Failed, Fate::Unconfirmed][self.dice.usize(..2)]
+            } else {
+                Fate::Written
+            };
+            self.finish_writing(fate);
+        }
+    }
+
+    pub fn finish_writing(&mut self, fate: Fate) {
+        let Some((batch, state)) = self.writing.take() else { return };
+        if fate != Fate::Failed {
+            self.auditor.handle_stored(&batch);
+            self.durable_state = state;
+        }
+        let outcome = self.disk.write(&batch, fate);
+        self.world.gateway.handle_written(batch, outcome);
+    }
+
+    fn take_outputs(&mut self) {
+        while let Some(output) = self.world.gateway.poll_output() {
+            match &output {
+                Output::Decision { decision, .. } => self.auditor.handle_decision(decision.clone()),
+                Output::Receipt(receipt) if self.mishaps.broker_is_up() => {
+                    let key = Key(serde_json::to_value(receipt).unwrap()["key"].as_u64().unwrap());
+                    self.unanswered.remove(&key);
+                    self.auditor.handle_receipt(key, receipt.records.summary());
+                }
+                Output::Notice { notice: Notice::Joined { .. }, .. } => self.is_deciding = true,
+                Output::Notice {
+                    notice: Notice::Rejected { rejection: Rejection::Future | Rejection::Late, .. },
+                    ..
+                } => self.rejected += 1,
+                _ => {}
+            }
+        }
+    }
+
+    /// A dead device shows in the decisions, and does not hold them up.
+    fn check_liveness(&self) {
+        let (schedule, now) = (self.schedule(), self.world.now);
+        let overdue =
+            schedule.slot_at(now.unix_us.saturating_sub(schedule.wait_us + schedule.period_us));
+        let Some(last) = self
+            .auditor
+            .last_decision()
+            .filter(|_| self.is_deciding && self.mishaps.is_steady(schedule))
+        else {
+            return;
+        };
+        assert!(
+            last.key >= overdue,
+            "decisions have stalled at {:?}, and {overdue:?} is overdue",
+            last.key
+        );
+        let patience_slots = MISSED_HEARTBEATS * u64::from(schedule.heartbeat_slots)
+            + 2 * (schedule.wait_us / schedule.period_us + 2);
+        if self.mishaps.slots_down(0) > patience_slots {
+            assert!(last.missing.contains(&"a".to_owned()), "{last:?} hides a dead device");
+        }
+    }
+
+    fn demand_recovery(mut self) {
+        let misled = self.scenario.misleads_devices();
+        self.auditor.check_health(HEALTHY_SLOTS as usize, if misled { 12 } else { 22 });
+        assert!(self.unanswered.len() < 20, "{} labels have no receipt", self.unanswered.len());
+
+        // The power fails once more, and every acknowledged label must still be known.
+        self.crash_gateway();
+        self.restart_gateway();
+        self.auditor.acknowledged.clone().into_iter().for_each(|key| self.send_label(key));
+        (0..HEALTHY_SLOTS * TICKS_PER_SLOT).for_each(|_| self.tick());
+        let ledgers: Vec<_> =
+            self.world.hosts.iter().map(|host| host.device.ledgers().next().unwrap().0).collect();
+        let counted_through = self.schedule().slot_at(self.world.now.unix_us);
+        (0..HEALTHY_SLOTS * TICKS_PER_SLOT).for_each(|_| self.tick());
+        if !misled {
+            self.auditor.check_slots(1 + self.schedule().wait_us / self.schedule().period_us);
+        }
+        if !misled && !self.scenario.method.has_trouble_sites() {
+            (0..).zip(ledgers).for_each(|(member, ledger)| {
+                self.auditor.check_ledger(member, ledger, counted_through, self.rejected)
+            });
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The database and the spares as files: what to do when they are damaged, or cannot be written.
+
+use std::path::{Path, PathBuf};
+
+use fogline_agent::internal::{Failure, Generations, StateFolder, Throttle};
+use fogline_core::internal::{SECOND_US, TaskId};
+use rusqlite::{Connection, OpenFlags};
+use tracing::{error, info, warn};
+
+use super::database::{Database, DatabaseError, LastIds};
+use crate::deployment::Deployment;
+use crate::engine::{Batch, Footing, Gateway, Now, Recovered, WriteError};
+
+const DATABASE: &str = "gateway.db";
+/// Deleting dirties pages too, so it is done for this share of the retention at a time, or this long.
+const EXPIRY_STEPS: u64 = 24;
+const LONGEST_EXPIRY_STEP_US: u64 = 3_600 * SECOND_US;
+
+pub(crate) struct Store {
+    folder: StateFolder,
+    /// Opened anew after every failure.
+    database: Option<Database>,
+    /// As of the last commit that is known to have worked.
+    last_ids: Option<LastIds>,
+    expired_us: u64,
+    untidy: Throttle,
+}
+
+impl Store {
+    pub fn lock(path: &Path) -> Result<Self, Failure> {
+        Ok(Self {
+            folder: StateFolder::lock(path)?,
+            database: None,
+            last_ids: None,
+            expired_us: 0,
+            untidy: Throttle::default(),
+        })
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.file(DATABASE)
+    }
+
+    /// Gives a new gateway everything that is stored of its tasks.
+    pub fn recover(
+        &mut self,
+        now: Now,
+        deployment: &Deployment,
+        gateway: &mut Gateway,
+    ) -> Result<(), Failure> {
+        gateway.keep_journal(now);
+        (0..deployment.tasks.len())
+            .try_for_each(|place| self.recover_task(now, deployment, place, gateway))
+    }
+
+    /// Gives a task that has just been created what is stored under its name.
+    pub fn recover_task(
+        &mut self,
+        now: Now,
+        deployment: &Deployment,
+        place: usize,
+        gateway: &mut Gateway,
+    ) -> Result<(), Failure> {
+        let task = deployment.tasks[place].name.as_str();
+        let stored = match self.read(task) {
+            Ok(stored) => stored,
+            Err(error) if error.is_damage() => {
+                error!("{}", self.set_aside(&error));
+                gateway.handle_store_lost();
+                None
+            }
+            // It may be whole, and starting afresh would overwrite it.
+            Err(error) => {
+                return Err(Failure::Other(format!(
+                    "cannot read {}: {error}",
+                    self.path().display()
+                )));
+            }
+        };
+        if let Some((recovered, footing)) =
+            stored.map_or_else(|| self.read_spare(task), |stored| Ok(Some(stored)))?
+        {
+            gateway.recover(now, place, recovered, footing);
+            info!(task, "restored, with {} labels learned", gateway.labels_learned(place));
+        }
+        Ok(())
+    }
+
+    fn read(&self, task: &str) -> Result<Option<(Recovered, Option<Footing>)>, DatabaseError> {
+        self.open_to_read()?.map_or(Ok(None), |database| database.recover(task))
+    }
+
+    fn read_spare(&self, task: &str) -> Result<Option<(Recovered, Option<Footing>)>, Failure> {
+        let Some(mut recovered) = (Generations { folder: &self.folder, name: &spare_name(task) })
+            .load(Recovered::open)?
+        else {
+            return Ok(None);
+        };
+        error!(
+            task,
+            "the database has no usable snapshot, so the spare one is used. Readings since it was taken are lost"
+        );
+        if let Ok(Some(database)) = self.open_to_read() {
+            let _ = database.relabel(task, 0, &mut recovered);
+        }
+        Ok(Some((recovered, None)))
+    }
+
+    /// Works on a disk that is full or read-only, too. `None` if nothing has been stored.
+    fn open_to_read(&self) -> Result<Option<Database>, DatabaseError> {
+        let is_empty =
+            |name: &str| self.folder.file(name).metadata().map_or(true, |file| file.len() == 0);
+        if is_empty(DATABASE) {
+            return Ok(None);
+        }
+        let open = |query: &str| {
+            let path = self
+                .path()
+                .to_string_lossy()
+                .replace('%', "%25")
+                .replace('?', "%3f")
+                .replace('#', "%23");
+            Database::new(Connection::open_with_flags(
+                format!("file:{path}?{query}"),
+                OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_URI,
+            )?)
+        };
+        // Reading the log takes a file of shared memory, which may be impossible to create.
+        let without_writing = if is_empty(&format!("{DATABASE}-wal")) {
+            "immutable=1"
+        } else {
+            "mode=ro&readonly_shm=1"
+        };
+        match open("mode=rw") {
+            Err(error @ DatabaseError::Sqlite(_)) if !error.is_damage() => {
+                open(without_writing).map_err(|_| error)
+            }
+            opened => opened,
+        }
+        .map(Some)
+    }
+
+    fn set_aside(&mut self, error: &DatabaseError) -> String {
+        (self.database, self.last_ids) = (None, None);
+        let [.., whither] = [&format!("{DATABASE}-shm"), &format!("{DATABASE}-wal"), DATABASE]
+            .map(|name| self.folder.set_aside(name));
+        format!("{} is damaged: {error}. {whither}", self.path().display())
+    }
+
+    /// Writes a batch, and then tidies up. It blocks.
+    pub fn write(&mut self, batch: &Batch, deployment: &Deployment) -> Result<(), WriteError> {
+        if self.last_ids.is_some() && !self.path().exists() {
+            (self.database, self.last_ids) = (None, None);
+            return Err(WriteError {
+                cause: format!("{} has been removed", self.path().display()),
+                store_is_lost: true,
+            });
+        }
+        let database = self.commit(batch).map_err(|error| match error.is_damage() {
+            true => WriteError { cause: self.set_aside(&error), store_is_lost: true },
+            false => WriteError {
+                cause: format!("cannot write {}: {error}", self.path().display()),
+                store_is_lost: false,
+            },
+        })?;
+        if let Err(cause) = self.tidy(&database, batch, deployment)
+            && let Some(so_far) = self.untidy.admit()
+        {
+            warn!(so_far, "{cause}");
+        }
+        self.database = Some(database);
+        Ok(())
+    }
+
+    fn commit(&mut self, batch: &Batch) -> Result<Database, DatabaseError> {
+        let mut database = self
+            .database
+            .take()
+            .map_or_else(|| Database::new(Connection::open(self.path())?), Ok)?;
+        database.last_ids = *self.last_ids.get_or_insert(database.last_ids);
+        database.write(batch)?;
+        self.last_ids = Some(database.last_ids);
+        Ok(database)
+    }
+
+    /// What can fail without any harm to the batch.
+    fn tidy(
+        &mut self,
+        database: &Database,
+        batch: &Batch,
+        deployment: &Deployment,
+    ) -> Result<(), String> {
+        let cannot_delete = |error| format!("cannot delete old rows: {error}");
+        let step_us = (deployment.store.keep_for_us / EXPIRY_STEPS).min(LONGEST_EXPIRY_STEP_US);
+        if let Some(before_us) =
+            batch.expired_us.filter(|before_us| before_us.abs_diff(self.expired_us) >= step_us)
+            && !database.expire(before_us).map_err(cannot_delete)?
+        {
+            self.expired_us = before_us;
+        }
+        let fits = database.shrink_to(deployment.store.max_bytes).map_err(cannot_delete)?;
+        for row in &batch.snapshots {
+            let spare = Generations { folder: &self.folder, name: &spare_name(&row.task) };
+            spare.save(&row.state).map_err(|error| {
+                format!(
+                    "cannot save the spare snapshot {}: {error}",
+                    self.folder.file(spare.name).display()
+                )
+            })?;
+        }
+        fits.then_some(()).ok_or_else(|| "the store is over `max_mb`, and all that is left is needed to restore the tasks. Raise it".to_owned())
+    }
+}
+
+/// By the task's id, since its name need not suit a file.
+fn spare_name(task: &str) -> String {
+    format!("task-{}.spare", TaskId::of(task))
+}

@@ -1,0 +1,13 @@
+//! The gateway's state folder: one SQLite database, and a spare copy of each task's snapshot in
+//! case the database itself is lost. `docs/durability.md` has the layout.
+
+mod database;
+mod folder;
+mod recovery;
+mod retention;
+#[cfg(test)]
+mod tests;
+
+#[cfg(test)]
+pub(crate) use database::Database;
+pub(crate) use folder::Store;

@@ -1,0 +1,94 @@
+//! Bringing a task back: its newest whole snapshot, and then everything stored after that.
+
+use fogline_core::RestoreError;
+use rusqlite::params;
+use tracing::error;
+
+use super::database::{Database, DatabaseError};
+use crate::engine::{Footing, Recovered};
+
+impl Database {
+    /// `None` if it has no usable snapshot of the task. There is no footing if anything was damaged.
+    pub fn recover(
+        &self,
+        task: &str,
+    ) -> Result<Option<(Recovered, Option<Footing>)>, DatabaseError> {
+        let mut snapshots = self.connection.prepare(
+            "SELECT last_records, last_label, state FROM snapshots WHERE task = ? ORDER BY id DESC",
+        )?;
+        let mut rows = snapshots.query([task])?;
+        let mut is_whole = true;
+        while let Some(row) = rows.next()? {
+            let state: Vec<u8> = row.get(2)?;
+            match Recovered::open(&state) {
+                Ok(mut recovered) => {
+                    let record_bytes = self.redo(task, row.get(0)?, &mut recovered)?;
+                    if record_bytes.is_none() {
+                        self.relabel(task, row.get(1)?, &mut recovered)?;
+                    }
+                    let footing = record_bytes
+                        .filter(|_| is_whole)
+                        .map(|record_bytes| Footing { snapshot_bytes: state.len(), record_bytes });
+                    return Ok(Some((recovered, footing)));
+                }
+                Err(RestoreError::Version(version)) => {
+                    return Err(DatabaseError::Version(version.into()));
+                }
+                Err(cause) => error!(
+                    task,
+                    "cannot restore a stored snapshot: {cause}. The generation before it is used"
+                ),
+            }
+            is_whole = false;
+        }
+        Ok(None)
+    }
+
+    /// Returns the size of the records, unless some were damaged.
+    fn redo(
+        &self,
+        task: &str,
+        after: i64,
+        recovered: &mut Recovered,
+    ) -> Result<Option<usize>, DatabaseError> {
+        let mut records = self
+            .connection
+            .prepare("SELECT id, steps FROM records WHERE id > ? AND task = ? ORDER BY id")?;
+        let mut rows = records.query(params![after, task])?;
+        let mut bytes = Some(0);
+        while let Some(row) = rows.next()? {
+            let (id, steps): (i64, Vec<u8>) = (row.get(0)?, row.get(1)?);
+            bytes = match recovered.redo(&steps) {
+                Ok(()) => bytes.map(|bytes| bytes + steps.len()),
+                Err(RestoreError::Version(version)) => {
+                    return Err(DatabaseError::Version(version.into()));
+                }
+                Err(cause) => {
+                    error!(
+                        task,
+                        "cannot use row {id} of the stored records: {cause}. Its readings are lost, but not its labels"
+                    );
+                    None
+                }
+            };
+        }
+        Ok(bytes)
+    }
+
+    /// Applies the labels after `after` from their own table, for when the records cannot be relied on for them.
+    pub fn relabel(
+        &self,
+        task: &str,
+        after: i64,
+        recovered: &mut Recovered,
+    ) -> Result<(), DatabaseError> {
+        let mut labels = self.connection.prepare("SELECT unix_us, first_key, end_key, class FROM labels WHERE id > ? AND task = ? ORDER BY id")?;
+        let mut rows = labels.query(params![after, task])?;
+        while let Some(row) = rows.next()? {
+            let [unix_us, first_key, end_key] =
+                [row.get(0)?, row.get(1)?, row.get(2)?].map(i64::cast_unsigned);
+            recovered.relabel(unix_us, [first_key, end_key], &row.get::<_, String>(3)?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,44 @@
+-- Format version 1. Times are Unix microseconds. Every table is only appended to and cut at the
+-- front, and has no other index, so that a commit dirties few pages.
+
+CREATE TABLE decisions (
+    id         INTEGER PRIMARY KEY,
+    task       TEXT NOT NULL,
+    unix_us    INTEGER NOT NULL, -- the start of the slot
+    key        INTEGER NOT NULL,
+    class      TEXT,
+    confidence REAL NOT NULL,
+    status     TEXT NOT NULL,
+    missing    TEXT              -- a JSON array of sites
+) STRICT;
+
+CREATE TABLE labels (
+    id        INTEGER PRIMARY KEY,
+    task      TEXT NOT NULL,
+    unix_us   INTEGER NOT NULL,  -- when it came
+    first_key INTEGER NOT NULL,
+    end_key   INTEGER NOT NULL,  -- excluded
+    class     TEXT NOT NULL,
+    outcome   TEXT NOT NULL
+) STRICT;
+
+-- What the sites reported, and all else that a task's engine was told, a commit to a row.
+CREATE TABLE records (
+    id      INTEGER PRIMARY KEY,
+    task    TEXT NOT NULL,
+    unix_us INTEGER NOT NULL,
+    steps   BLOB NOT NULL
+) STRICT;
+
+-- Each task's last two, with the last rows that each includes.
+CREATE TABLE snapshots (
+    id           INTEGER PRIMARY KEY,
+    task         TEXT NOT NULL,
+    unix_us      INTEGER NOT NULL,
+    last_records INTEGER NOT NULL,
+    last_label   INTEGER NOT NULL,
+    state        BLOB NOT NULL
+) STRICT;
+
+PRAGMA application_id = 0x466f676c; -- "Fogl"
+PRAGMA user_version = 1;
