@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -33,7 +34,17 @@ impl OutputFile {
             return Err(refuse("it is one of the inputs. Choose another name".to_owned()));
         }
         let open = || -> io::Result<_> {
-            if path.starts_with("/dev") || existing.as_ref().is_some_and(|file| !file.is_file()) {
+            // Through the same descriptor, or the report would be written over it.
+            let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+            if existing.as_ref().is_some_and(|file| {
+                stdout.metadata().is_ok_and(|out| identity(&out) == identity(file))
+            }) {
+                return Ok((stdout, None));
+            }
+            if path.starts_with("/dev/fd")
+                || path.starts_with("/dev/stderr")
+                || existing.as_ref().is_some_and(|file| !file.is_file())
+            {
                 return Ok((File::options().append(true).open(path)?, None));
             }
             let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;

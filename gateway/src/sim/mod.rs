@@ -5,6 +5,8 @@
 mod faults;
 mod network;
 mod replay;
+#[cfg(test)]
+mod rig;
 mod tape;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -13,3 +15,5 @@ mod tests;
 mod world;
 
 pub(crate) use replay::{Replay, ReplayOptions, Verdict};
+#[cfg(test)]
+pub(crate) use rig::Rig;

@@ -234,6 +234,11 @@ impl Replay {
         }
     }
 
+    #[cfg(test)]
+    pub fn set_loss(&mut self, loss: f64) {
+        self.options.loss = loss;
+    }
+
     /// Stops every machine, and starts new ones from their snapshots.
     #[cfg(test)]
     pub fn restart(&mut self) -> Result<(), fogline_core::RestoreError> {

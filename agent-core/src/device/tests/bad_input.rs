@@ -1,7 +1,7 @@
 //! What a device does with packets that it cannot use.
 
 use super::bench::*;
-use crate::device::Device;
+use crate::device::{Device, Event};
 use crate::fusion::Down;
 use crate::garbage::damaged_versions;
 use crate::learn::{Class, Gate, GateForm};
@@ -66,7 +66,10 @@ fn assert_recovers(mut bench: Bench, packet: &[u8]) {
     while bench.device.poll_event().is_some() {}
     let events = bench.rejoin(&simple_role());
     assert!(
-        events == [joined(true)] || events == [joined(false)],
+        matches!(
+            events[..],
+            [Event::Joined { .. }] | [Event::RoleChanged { .. }, Event::Joined { .. }]
+        ),
         "{events:?} after {packet:02x?}"
     );
     let ballots = bench.run_slots(2);

@@ -61,11 +61,20 @@ impl TroubleNetwork {
         });
     }
 
-    /// Returns the trouble sites that are to go. One that feeds another is not judged.
+    /// Returns the trouble sites that are to go. One that feeds another is not judged, nor is one
+    /// on a record from which any of its sites was missing.
     fn watch_trouble_sites(&mut self, memo: &Memo, supplied: Supplied) -> Vec<(usize, Removal)> {
         let feeding: Vec<usize> =
             self.graph.trouble_sites().flat_map(|(_, site)| site.sources).collect();
-        let judged = self.graph.nodes.iter_mut().filter(|node| !feeding.contains(&node.id));
+        let primaries = self.graph.nodes[..self.graph.primaries].iter();
+        let lacking: Vec<usize> = primaries
+            .filter(|node| memo.run(node.id).is_none())
+            .map(|node| node.columns[0])
+            .collect();
+        let judged = self.graph.nodes.iter_mut().filter(|node| {
+            !feeding.contains(&node.id)
+                && !lacking.iter().any(|column| node.columns.contains(column))
+        });
         judged
             .filter_map(|node| {
                 let site = node

@@ -5,8 +5,8 @@ use super::monitors::{
 use super::pairs::Pairs;
 use super::window::PairWindow;
 use crate::deployment::Kind;
-use crate::sim::ReplayOptions;
 use crate::sim::testing::{deployment, entangled, play};
+use crate::sim::{Replay, ReplayOptions};
 
 fn settings(keys: &str) -> TroubleSettings {
     let Kind::Fusion(settings) = &deployment(keys).tasks[0].kind;
@@ -125,4 +125,18 @@ fn rarer_feedback_costs_fewer_bytes() {
         .bytes
     };
     assert!(bytes(1) > bytes(500) + 20_000);
+}
+
+#[test]
+fn an_outage_is_not_held_against_a_trouble_site() {
+    let mut replay =
+        Replay::new(&deployment("method = 'hdsm'\ntrouble_factor = 6"), ReplayOptions::default());
+    let mut records = entangled(4_000);
+    records.by_ref().take(2_000).for_each(|record| replay.play(record));
+    let history = |replay: &Replay| serde_json::json!(replay.report().trouble_sites);
+    let before = history(&replay);
+    assert!(before.as_array().unwrap().iter().any(|site| site["removed_row"].is_null()));
+    replay.set_loss(1.0);
+    records.for_each(|record| replay.play(record));
+    assert_eq!(history(&replay), before);
 }

@@ -27,6 +27,7 @@ impl Disk {
                 self.0.write(batch).unwrap();
                 batch
                     .expired_us
+                    .filter(|_| !batch.snapshots.is_empty())
                     .into_iter()
                     .for_each(|before_us| _ = self.0.expire(before_us).unwrap());
                 return Ok(());

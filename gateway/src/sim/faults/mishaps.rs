@@ -32,7 +32,7 @@ pub(super) struct Mishaps {
     disk_fails_until: u64,
     /// What the gateway's clock is ahead of the true time. It wraps.
     clock_error_us: u64,
-    /// When the gateway last started, was reloaded or had its clock set.
+    /// When the gateway last began to decide, or had its clock set.
     disturbed_at: u64,
 }
 
@@ -47,6 +47,10 @@ impl Mishaps {
 
     pub fn disk_is_failing(&self) -> bool {
         self.tick < self.disk_fails_until
+    }
+
+    pub fn disturb(&mut self) {
+        self.disturbed_at = self.tick;
     }
 
     /// Whether the gateway has had time to get going, even after a pause for its clock to catch up.
@@ -172,7 +176,7 @@ impl Trial {
                         Fate::Written
                     });
                     self.world.gateway.reload(self.world.now, &self.deployment);
-                    (self.is_deciding, self.mishaps.disturbed_at) = (false, self.mishaps.tick);
+                    self.is_deciding = false;
                 }
             }
             _ => {}
@@ -183,7 +187,8 @@ impl Trial {
         let unix_us =
             self.world.now.unix_us.wrapping_sub(self.mishaps.clock_error_us).wrapping_add(error_us);
         let went_back = unix_us < self.world.now.unix_us;
-        (self.mishaps.clock_error_us, self.mishaps.disturbed_at) = (error_us, self.mishaps.tick);
+        self.mishaps.clock_error_us = error_us;
+        self.mishaps.disturb();
         self.world.set_clock(unix_us);
         self.serve_gateway();
         self.auditor.last_decided.take_if(|_| went_back);
@@ -256,7 +261,6 @@ impl Trial {
         if self.mishaps.broker_is_up() {
             gateway.handle_connected(now);
         }
-        (self.world.gateway, self.world.gateway_is_running, self.mishaps.disturbed_at) =
-            (gateway, true, self.mishaps.tick);
+        (self.world.gateway, self.world.gateway_is_running) = (gateway, true);
     }
 }

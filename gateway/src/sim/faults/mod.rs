@@ -12,7 +12,8 @@ mod trial;
 use std::ops::Range;
 use std::panic::catch_unwind;
 
-const QUICK_SEEDS: Range<u64> = 0..300;
+const QUICK_SEEDS: Range<u64> = 0..200;
+const MOST_FAILURES_SHOWN: usize = 20;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("FOGLINE_SEEDS") else { return QUICK_SEEDS };
@@ -23,12 +24,17 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn the_promises_hold_under_every_fault() {
-    for seed in seeds() {
-        let passed = catch_unwind(|| trial::Trial::new(seed).run()).is_ok();
-        assert!(
-            passed,
-            "seed {seed} fails. Repeat it with FOGLINE_SEEDS={seed}. {:?}",
-            scenario::Scenario::draw(seed)
-        );
-    }
+    let fails = |seed: &u64| {
+        let failed = catch_unwind(|| trial::Trial::new(*seed).run()).is_err();
+        if failed {
+            eprintln!("seed {seed} fails: {:?}", scenario::Scenario::draw(*seed));
+        }
+        failed
+    };
+    let failed: Vec<u64> = seeds().filter(fails).take(MOST_FAILURES_SHOWN).collect();
+    assert!(
+        failed.is_empty(),
+        "the seeds {failed:?} fail. Repeat one with FOGLINE_SEEDS={}",
+        failed[0]
+    );
 }

@@ -189,7 +189,10 @@ impl Trial {
                     self.unanswered.remove(&key);
                     self.auditor.handle_receipt(key, receipt.records.summary());
                 }
-                Output::Notice { notice: Notice::Joined { .. }, .. } => self.is_deciding = true,
+                Output::Notice { notice: Notice::Joined { .. }, .. } if !self.is_deciding => {
+                    self.is_deciding = true;
+                    self.mishaps.disturb();
+                }
                 Output::Notice {
                     notice: Notice::Rejected { rejection: Rejection::Future | Rejection::Late, .. },
                     ..

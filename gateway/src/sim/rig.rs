@@ -1,0 +1,145 @@
+//! A world with a real state folder, for tests of what outlives a process.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fogline_agent::internal::{Failure, snapshot};
+use fogline_core::{Capacity, Device, Heap, Key};
+
+use super::tape::Tape;
+use super::world::World;
+use crate::deployment::{Deployment, Kind};
+use crate::engine::{Decision, Gateway, Notice, Outcome, Output};
+use crate::fusion::Record;
+use crate::store::Store;
+
+/// Dropping it is a power cut.
+pub(crate) struct Rig {
+    deployment: Arc<Deployment>,
+    folder: PathBuf,
+    world: World,
+    store: Store,
+    tape: Tape,
+    pub decisions: Vec<Decision>,
+    pub receipts: Vec<Outcome>,
+    pub notices: Vec<Notice>,
+}
+
+fn tape(deployment: &Deployment) -> Tape {
+    let Kind::Fusion(settings) = &deployment.tasks[0].kind;
+    Tape::new(settings)
+}
+
+impl Rig {
+    /// Starts on the eve of a slot, from whatever the folder has.
+    pub fn start(deployment: &Arc<Deployment>, folder: &Path, key: u64) -> Result<Self, Failure> {
+        let (mut world, mut store, mut tape) =
+            (World::new(deployment, 1_000, 0), Store::lock(folder)?, tape(deployment));
+        world.now.unix_us = deployment.tasks[0].schedule.start_us(Key(key)) - 100_000;
+        store.recover(world.now, deployment, &mut world.gateway)?;
+        for (host, name) in world.hosts.iter_mut().zip(&deployment.devices) {
+            if let Ok(saved) = std::fs::read(folder.join(format!("device-{name}.state"))) {
+                host.device =
+                    Device::new(Heap, Capacity::HOST, 1).restore(&saved, &mut tape).unwrap();
+            }
+        }
+        world.connect();
+        let (deployment, folder) = (Arc::clone(deployment), folder.to_owned());
+        Ok(Self {
+            deployment,
+            folder,
+            world,
+            store,
+            tape,
+            decisions: Vec::new(),
+            receipts: Vec::new(),
+            notices: Vec::new(),
+        })
+    }
+
+    pub fn gateway(&self) -> &Gateway {
+        &self.world.gateway
+    }
+
+    /// The devices must stay the same.
+    pub fn reload(&mut self, deployment: &Arc<Deployment>) {
+        self.deployment = Arc::clone(deployment);
+        self.world.gateway.reload(self.world.now, deployment);
+    }
+
+    /// Plays records, labelling each once it is decided, and returns how many were decided right.
+    pub fn play(&mut self, records: impl Iterator<Item = Record>) -> usize {
+        let play = |Record { key, readings, label }| {
+            self.tape.readings = readings;
+            let schedule = self.deployment.tasks[0].schedule;
+            self.run_until(schedule.deadline_us(key) + 1);
+            let decided = self
+                .decisions
+                .last()
+                .filter(|decision| decision.key == key)
+                .and_then(|decision| decision.vote);
+            let label = label.map(|class| ["p", "q", "r"][class.index()]);
+            let is_right = decided.is_some_and(|vote| {
+                Some(self.deployment.tasks[0].classes().name(vote.class)) == label
+            });
+            label.into_iter().for_each(|class| self.send_label(key, class));
+            self.run_until(schedule.start_us(key.next()) - 100_000);
+            is_right
+        };
+        records.map(play).filter(|is_right| *is_right).count()
+    }
+
+    fn send_label(&mut self, key: Key, class: &str) {
+        self.world.gateway.handle_label(
+            self.world.now,
+            0,
+            serde_json::json!({ "key": key.0, "class": class }).to_string().as_bytes(),
+        );
+    }
+
+    pub fn label(&mut self, key: u64, class: &str) -> Outcome {
+        self.send_label(Key(key), class);
+        self.run_until(self.world.now.unix_us + 30_000);
+        self.receipts.pop().expect("a receipt")
+    }
+
+    fn run_until(&mut self, unix_us: u64) {
+        self.serve();
+        while self.world.step(unix_us, &mut self.tape) {
+            self.serve();
+        }
+    }
+
+    fn serve(&mut self) {
+        self.take_outputs();
+        if let Some(batch) = self.world.gateway.poll_write(self.world.now) {
+            let outcome = self.store.write(&batch, &self.deployment);
+            self.world.gateway.handle_written(batch, outcome);
+        }
+        self.take_outputs();
+    }
+
+    fn take_outputs(&mut self) {
+        while let Some(output) = self.world.gateway.poll_output() {
+            match output {
+                Output::Decision { decision, .. } => self.decisions.push(decision),
+                Output::Receipt(receipt) => self.receipts.push(receipt.records.summary()),
+                Output::Notice { notice, .. } => self.notices.push(notice),
+            }
+        }
+    }
+
+    /// Stores everything, with snapshots, as a clean stop does. The devices are saved too.
+    pub fn checkpoint(&mut self) {
+        let batch = self.world.gateway.poll_last_write(self.world.now).unwrap();
+        self.store.write(&batch, &self.deployment).unwrap();
+        self.world.gateway.handle_written(batch, Ok(()));
+        for (host, name) in self.world.hosts.iter().zip(&self.deployment.devices) {
+            std::fs::write(
+                self.folder.join(format!("device-{name}.state")),
+                snapshot(&host.device),
+            )
+            .unwrap();
+        }
+    }
+}

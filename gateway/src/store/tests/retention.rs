@@ -1,0 +1,54 @@
+//! What is deleted, and what never is.
+
+use super::*;
+
+#[test]
+fn old_rows_go_and_the_model_stays() {
+    let (folder, keys) = (folder(), "[store]\nkeep_for = '2h'");
+    start(keys, &folder, 0).play(rows(0..400));
+    for table in ["decisions", "labels"] {
+        assert!(
+            (120..=130).contains(&number(&folder, &format!("SELECT count(*) FROM {table}"))),
+            "{table}"
+        );
+    }
+    assert_eq!(start(keys, &folder, 400).gateway().labels_learned(0), 400);
+}
+
+#[test]
+fn a_short_spell_in_2099_deletes_nothing() {
+    let folder = folder();
+    start("", &folder, 0).play(rows(0..50));
+    let later = 38_000_000;
+    start("", &folder, later).play(
+        rows(0..30).map(|record| Record { key: fogline_core::Key(record.key.0 + later), ..record }),
+    );
+    assert_eq!(number(&folder, "SELECT count(*) FROM decisions"), 80);
+}
+
+#[test]
+fn past_its_size_the_oldest_decisions_go_first_and_never_what_a_snapshot_needs() {
+    let folder = folder();
+    let mut rig = start("", &folder, 0);
+    for stretch in [0..300, 300..600] {
+        rig.play(rows(stretch));
+        rig.checkpoint();
+    }
+    rig.play(rows(600..650));
+    drop(rig);
+    let database = crate::store::Database::new(database(&folder)).unwrap();
+    let max_bytes = database.used_bytes().unwrap() - 20_000;
+    assert!(database.shrink_to(max_bytes).unwrap() && database.used_bytes().unwrap() <= max_bytes);
+    assert!(number(&folder, "SELECT min(id) FROM decisions") > 1);
+    assert_eq!(
+        [
+            number(&folder, "SELECT max(id) FROM decisions"),
+            number(&folder, "SELECT count(*) FROM labels")
+        ],
+        [650, 650]
+    );
+
+    assert!(!database.shrink_to(0).unwrap());
+    drop(database);
+    assert_eq!(start("", &folder, 650).gateway().labels_learned(0), 650);
+}
