@@ -30,13 +30,15 @@ mod fusion;
 #[cfg(test)]
 mod garbage;
 mod learn;
+mod peers;
 mod snapshot;
 mod storage;
 mod time;
 mod wire;
 
-pub use device::{Device, Event, SensorId, Sensors, Transmit};
+pub use device::{Audience, Device, Event, SensorId, Sensors, Transmit};
 pub use learn::Reading;
+pub use peers::{Status, Transition, Verdict};
 pub use snapshot::RestoreError;
 #[cfg(feature = "heap")]
 pub use storage::Heap;
@@ -63,6 +65,14 @@ pub mod internal {
         Abilities, Direction, Envelope, Floats, FromDevice, FromGateway, Ledger, List, Message,
         PROTOCOL_VERSION, TaskId, Topic, Unreadable, Upkeep, decode,
     };
+
+    /// The peers kind's roles and messages.
+    pub mod peers {
+        pub use crate::peers::{
+            Condition, Costs, Down, Method, Origin, Peer, PeersRole, Relation, Sideways, SiteRole,
+            Trouble, Up, Watching,
+        };
+    }
 
     /// The fusion kind's roles and messages.
     pub mod fusion {

@@ -10,6 +10,7 @@ use crc::{CRC_32_ISO_HDLC, Crc};
 use minicbor::{Decode, Decoder, Encode};
 
 use crate::learn::GateForm;
+use crate::peers::Trouble;
 use crate::time::Schedule;
 use crate::wire::Sink;
 
@@ -169,7 +170,9 @@ macro_rules! stored_as_cbor {
     )*};
 }
 
-stored_as_cbor!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, f32, f64, GateForm, Schedule);
+stored_as_cbor!(
+    bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, f32, f64, GateForm, Schedule, Trouble
+);
 
 impl<T: Stored + Default> Stored for Option<T> {
     fn save(&self, out: &mut Saver<'_>) {

@@ -88,6 +88,12 @@ impl Schedule {
         key.0.saturating_mul(self.period_us)
     }
 
+    /// The Unix time at which a site that decides for itself does so. It is done with a slot
+    /// before the next, so a vote that takes longer counts then.
+    pub fn local_deadline_us(&self, key: Key) -> u64 {
+        self.start_us(key).saturating_add(self.wait_us.min(self.period_us / 2))
+    }
+
     /// The Unix time by which a slot is decided.
     pub const fn deadline_us(&self, key: Key) -> u64 {
         self.start_us(key).saturating_add(self.wait_us)

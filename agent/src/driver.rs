@@ -1,14 +1,19 @@
 //! Drives the core's device from tokio: MQTT and timers in, MQTT and saves out.
 
+use std::collections::{BTreeSet, VecDeque};
 use std::pin::pin;
 
 use fogline_core::internal::{Direction, Ledger, Topic};
-use fogline_core::{Capacity, Device, Event, Heap, Refusal, Sensors};
+use fogline_core::{Audience, Capacity, Device, Event, Heap, Refusal, Sensors};
 use tracing::{error, info, warn};
 
 use crate::link::{BrokerAddress, Connection, Incoming, Session};
 use crate::process::{Monotonic, Throttle, unix_us};
+use crate::publications::{Publication, publications};
 use crate::store::Keeper;
+
+/// While the broker is away this many events wait for it, and then the oldest is dropped.
+const MAX_WAITING_EVENTS: usize = 1_024;
 
 /// Who a device is, and where it meets its gateway.
 #[derive(Clone, Debug)]
@@ -42,6 +47,8 @@ pub async fn drive(
         identity,
         device,
         connection: Connection::open(identity.broker.clone(), session),
+        filters: None,
+        events: VecDeque::new(),
         keeper,
         clock,
         packet: vec![0; Capacity::HOST.packet_bytes as usize],
@@ -57,6 +64,7 @@ pub async fn drive(
             Some(keeper) = save_due(&mut driver.keeper) => keeper.save(&driver.device),
         }
         driver.transmit();
+        driver.publish_verdicts();
         if let Err(refusal) = driver.handle_events() {
             break Err(refusal);
         }
@@ -74,6 +82,9 @@ struct Driver<'a> {
     identity: &'a Identity,
     device: Device<Heap>,
     connection: Connection,
+    /// The neighbours' topics that it has subscribed to, while it is connected.
+    filters: Option<BTreeSet<String>>,
+    events: VecDeque<Publication>,
     keeper: Option<Keeper>,
     clock: Monotonic,
     packet: Vec<u8>,
@@ -85,13 +96,29 @@ impl Driver<'_> {
     fn handle(&mut self, incoming: Incoming, sensors: &mut impl Sensors) {
         let now = self.clock.now();
         match incoming {
-            Incoming::Connected => self.device.handle_connected(now),
-            Incoming::Disconnected => self.device.handle_disconnected(),
+            Incoming::Connected => {
+                self.filters = Some(BTreeSet::new());
+                self.follow_neighbours();
+                self.device.handle_connected(now);
+            }
+            Incoming::Disconnected => {
+                self.filters = None;
+                self.device.handle_disconnected();
+            }
             Incoming::Message { topic, payload, retained: false } => {
-                let Some(Topic { channel, .. }) = Topic::parse(&topic) else { return };
+                let Some(Topic { device: sender, direction, channel, .. }) = Topic::parse(&topic)
+                else {
+                    return;
+                };
                 let unused = |device: &Device<Heap>| (device.malformed(), device.unknown());
                 let before = unused(&self.device);
-                self.device.handle_packet(now, channel, &payload, sensors);
+                match direction {
+                    Direction::Down => self.device.handle_packet(now, channel, &payload, sensors),
+                    Direction::Sideways if sender != self.identity.device => {
+                        self.device.handle_neighbour_packet(now, channel, &payload)
+                    }
+                    Direction::Sideways | Direction::Up => {}
+                }
                 if unused(&self.device) != before
                     && let Some(so_far) = self.garbage.admit()
                 {
@@ -103,12 +130,56 @@ impl Driver<'_> {
         }
     }
 
+    fn follow_neighbours(&mut self) {
+        let Some(filters) = &mut self.filters else { return };
+        let topic = |(name, channel)| {
+            Topic::neighbour(&self.identity.deployment, name, channel).to_string()
+        };
+        let wanted: BTreeSet<String> = self.device.neighbours().map(topic).collect();
+        filters
+            .symmetric_difference(&wanted)
+            .for_each(|filter| self.connection.listen(filter.clone(), wanted.contains(filter)));
+        *filters = wanted;
+    }
+
     fn transmit(&mut self) {
         let Identity { deployment, device, .. } = self.identity;
         while let Some(transmit) = self.device.poll_transmit(self.clock.now(), &mut self.packet) {
-            let topic =
-                Topic { deployment, device, direction: Direction::Up, channel: transmit.channel };
+            let direction = if transmit.audience == Audience::Gateway {
+                Direction::Up
+            } else {
+                Direction::Sideways
+            };
+            let topic = Topic { deployment, device, direction, channel: transmit.channel };
             self.connection.publish(topic.to_string(), self.packet[..transmit.len].to_vec());
+        }
+    }
+
+    /// A decision is soon stale, but an operator must hear of every event.
+    fn publish_verdicts(&mut self) {
+        let is_connected = self.filters.is_some();
+        while let Some(verdict) = self.device.poll_verdict() {
+            let ((topic, decision), event) = publications(&self.identity.deployment, &verdict);
+            is_connected.then(|| self.connection.publish(topic, decision));
+            let Some(event) = event else { continue };
+            info!(
+                "site {:?} of task {:?}: an incident has {}",
+                verdict.site,
+                verdict.task,
+                if verdict.in_incident { "opened" } else { "cleared" }
+            );
+            if self.events.len() == MAX_WAITING_EVENTS
+                && let Some((topic, _)) = self.events.pop_front()
+            {
+                warn!(
+                    "dropped an event for {topic:?}, since the broker has been away for too long"
+                );
+            }
+            self.events.push_back(event);
+            self.keeper.iter_mut().for_each(Keeper::hurry);
+        }
+        while is_connected && let Some((topic, event)) = self.events.pop_front() {
+            self.connection.publish(topic, event);
         }
     }
 
@@ -118,7 +189,8 @@ impl Driver<'_> {
             match event {
                 Event::Joined { new_role: true, .. } => {
                     info!("{device:?} has its role in {deployment:?}");
-                    self.keeper.iter_mut().for_each(Keeper::handle_new_role);
+                    self.keeper.iter_mut().for_each(Keeper::hurry);
+                    self.follow_neighbours();
                 }
                 Event::Joined { .. } => info!("{device:?} has rejoined {deployment:?}"),
                 Event::RoleChanged { kept, reset, .. } => info!(

@@ -10,6 +10,7 @@ mod engine;
 mod fusion;
 mod learn;
 mod live;
+mod peers;
 mod report;
 mod sim;
 mod store;

@@ -40,6 +40,11 @@ impl Guess {
 }
 
 impl Correction {
+    /// Whether every key was right.
+    pub fn is_nil(self) -> bool {
+        self.slots == 0 && self.guess.this_boot_from == Some(self.guess.from)
+    }
+
     /// The true key, unless there is no telling.
     pub fn apply(self, key: Key) -> Option<Key> {
         if key < self.guess.from {

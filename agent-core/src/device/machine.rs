@@ -6,6 +6,7 @@ use minicbor::bytes::ByteSlice;
 use super::task::Task;
 use super::{Inheritance, Role, Sensors};
 use crate::delivery::Backoff;
+use crate::peers::Verdict;
 use crate::snapshot::{Format, RestoreError, Stored};
 use crate::storage::Storage;
 use crate::time::{Instant, SECOND_US, sooner};
@@ -45,11 +46,23 @@ pub enum Event {
     Stranger,
 }
 
+/// Whom a packet is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Audience {
+    /// The gateway.
+    Gateway,
+    /// The devices that have this one among their [neighbours](Device::neighbours).
+    Neighbours,
+}
+
 /// A packet that is ready in the driver's buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Transmit {
-    /// Where it goes.
+    /// Whom it is for.
+    pub audience: Audience,
+    /// What it is about.
     pub channel: Channel,
     /// Its length.
     pub len: usize,
@@ -65,8 +78,8 @@ struct Held<S: Storage> {
 
 /// One device, with every site that the gateway gives it.
 ///
-/// After each `handle_*` call, drain [`poll_transmit`](Self::poll_transmit) and
-/// [`poll_event`](Self::poll_event), then sleep until [`poll_timeout`](Self::poll_timeout) or the
+/// After each `handle_*` call, drain [`poll_transmit`](Self::poll_transmit),
+/// [`poll_verdict`](Self::poll_verdict) and [`poll_event`](Self::poll_event), then sleep until [`poll_timeout`](Self::poll_timeout) or the
 /// next packet.
 pub struct Device<S: Storage> {
     storage: S,
@@ -128,6 +141,7 @@ impl<S: Storage> Device<S> {
     /// Packets can now reach the broker.
     pub fn handle_connected(&mut self, now: Instant) {
         self.connected = true;
+        self.tasks.iter_mut().for_each(|held| held.task.handle_connected());
         self.start_hellos(now);
     }
 
@@ -269,13 +283,46 @@ impl<S: Storage> Device<S> {
         if let Some(message) = self.poll_control(now) {
             let mut sink = Sink::new(buffer);
             sink.put(&message);
-            return sink
-                .written()
-                .map(|packet| Transmit { channel: Channel::CONTROL, len: packet.len() });
+            return sink.written().map(|packet| Transmit {
+                audience: Audience::Gateway,
+                channel: Channel::CONTROL,
+                len: packet.len(),
+            });
         }
         self.tasks.iter_mut().find_map(|held| {
-            Some(Transmit { len: held.task.poll_transmit(now, buffer)?, channel: held.id.into() })
+            let sideways = held
+                .task
+                .poll_sideways(buffer)
+                .filter(|_| self.connected)
+                .map(|len| (Audience::Neighbours, len));
+            let (audience, len) = sideways
+                .or_else(|| Some((Audience::Gateway, held.task.poll_transmit(now, buffer)?)))?;
+            Some(Transmit { audience, channel: held.id.into(), len })
         })
+    }
+
+    /// The devices to listen to, each on a channel. The name `+` is every other device.
+    ///
+    /// They change only with a new role.
+    pub fn neighbours(&self) -> impl Iterator<Item = (&str, Channel)> {
+        self.tasks.iter().flat_map(|held| {
+            let role = decode::<Role<'_>>(held.task.encoded_role()).into_iter();
+            role.flat_map(|role| role.neighbours()).map(|name| (name, held.id.into()))
+        })
+    }
+
+    /// Takes a packet that another device sent to its neighbours.
+    pub fn handle_neighbour_packet(&mut self, now: Instant, channel: Channel, packet: &[u8]) {
+        if let Some(held) = self.tasks.iter_mut().find(|held| channel == held.id.into())
+            && let Err(cause) = held.task.handle_sideways(now, packet)
+        {
+            count(cause, &mut self.malformed, &mut self.unknown);
+        }
+    }
+
+    /// The next decision of a site that decides for itself. Each is there until that site's next.
+    pub fn poll_verdict(&mut self) -> Option<Verdict<'_>> {
+        self.tasks.iter_mut().find(|held| held.task.has_verdict())?.task.poll_verdict()
     }
 
     fn poll_control(&mut self, now: Instant) -> Option<FromDevice> {
@@ -292,7 +339,7 @@ impl<S: Storage> Device<S> {
             oldest_version: PROTOCOL_VERSION,
             newest_version: PROTOCOL_VERSION,
             capacity: self.capacity,
-            abilities: Abilities::FUSION,
+            abilities: Abilities::ALL,
         })
     }
 

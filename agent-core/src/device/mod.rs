@@ -13,7 +13,7 @@ mod task;
 mod tests;
 
 pub(crate) use guess::Correction;
-pub use machine::{Device, Event, Transmit};
+pub use machine::{Audience, Device, Event, Transmit};
 pub(crate) use role::Inheritance;
 pub use role::{Duty, Role};
 pub use sensors::{SensorId, Sensors};

@@ -7,6 +7,7 @@ use super::{Correction, Slot};
 use crate::delivery::Link;
 use crate::fusion::{FusionRole, FusionSites};
 use crate::learn::Reading;
+use crate::peers::{PeersRole, PeersSites};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::{Storage, Tally};
 use crate::time::Schedule;
@@ -33,13 +34,31 @@ pub enum Duty<'a> {
     /// Sites of a fusion task.
     #[n(0)]
     Fusion(#[b(0)] FusionRole<'a>),
+    /// Sites of a peers task.
+    #[n(1)]
+    Peers(#[b(0)] PeersRole<'a>),
 }
 
 impl<'a> Role<'a> {
     /// The features to read in every slot.
     pub fn features(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let (fusion, peers) = self.kinds();
+        fusion
+            .into_iter()
+            .flat_map(|role| role.features())
+            .chain(peers.into_iter().flat_map(|role| role.features()))
+    }
+
+    /// The devices to listen to. `+` is all of them.
+    pub fn neighbours(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.kinds().1.into_iter().flat_map(|role| role.neighbours.iter())
+    }
+
+    /// For chaining iterators, which must have one type whatever the kind.
+    fn kinds(&self) -> (Option<FusionRole<'a>>, Option<PeersRole<'a>>) {
         match self.duty {
-            Duty::Fusion(role) => role.features(),
+            Duty::Fusion(role) => (Some(role), None),
+            Duty::Peers(role) => (None, Some(role)),
         }
     }
 
@@ -47,6 +66,7 @@ impl<'a> Role<'a> {
     pub fn abilities(&self) -> Abilities {
         match self.duty {
             Duty::Fusion(_) => Abilities::FUSION,
+            Duty::Peers(_) => Abilities::PEERS,
         }
     }
 
@@ -61,6 +81,7 @@ impl<'a> Role<'a> {
     pub fn fit(&self, capacity: Capacity, free_bytes: u32) -> Result<u32, Refusal> {
         let duty_is_sound = match self.duty {
             Duty::Fusion(role) => role.is_sound(),
+            Duty::Peers(role) => role.is_sound(),
         };
         if !duty_is_sound || self.schedule.period_us == 0 {
             return Err(Refusal::Unsupported);
@@ -80,9 +101,10 @@ impl<'a> Role<'a> {
 
     /// The longest message of each site.
     pub(super) fn longest_messages(&self) -> impl Iterator<Item = usize> + use<'a> {
-        match self.duty {
-            Duty::Fusion(role) => FusionSites::<Tally>::longest_messages(&role),
-        }
+        let (fusion, peers) = self.kinds();
+        let of_fusion =
+            fusion.into_iter().flat_map(|role| FusionSites::<Tally>::longest_messages(&role));
+        of_fusion.chain(peers.map(|role| PeersSites::<Tally>::longest_message_bytes(&role)))
     }
 }
 
@@ -99,16 +121,26 @@ pub(crate) struct Inheritance {
 /// The machines that carry out a [`Duty`].
 pub(super) enum Sites<S: Storage> {
     Fusion(FusionSites<S>),
+    Peers(PeersSites<S>),
 }
 
 impl<S: Storage> Sites<S> {
-    pub fn new(storage: &mut S, duty: &Duty<'_>, capacity: Capacity) -> Result<Self, S::Full> {
-        match duty {
-            Duty::Fusion(role) => FusionSites::new(storage, role, capacity).map(Self::Fusion),
+    pub fn new(storage: &mut S, role: &Role<'_>, capacity: Capacity) -> Result<Self, S::Full> {
+        match &role.duty {
+            Duty::Fusion(duty) => FusionSites::new(storage, duty, capacity).map(Self::Fusion),
+            Duty::Peers(duty) => {
+                PeersSites::new(storage, duty, &role.schedule, capacity).map(Self::Peers)
+            }
         }
     }
 
-    pub fn inherit(&mut self, role: &Role<'_>, old: &mut Self, old_role: &Role<'_>) -> Inheritance {
+    /// `None` if the kind of task has changed.
+    pub fn inherit(
+        &mut self,
+        role: &Role<'_>,
+        old: &mut Self,
+        old_role: &Role<'_>,
+    ) -> Option<Inheritance> {
         let same_slots = role.schedule.period_us == old_role.schedule.period_us;
         match (self, &role.duty, old, &old_role.duty) {
             (
@@ -116,25 +148,32 @@ impl<S: Storage> Sites<S> {
                 Duty::Fusion(duty),
                 Self::Fusion(old),
                 Duty::Fusion(old_duty),
-            ) => sites.inherit(duty, old, old_duty, same_slots),
+            ) => Some(sites.inherit(duty, old, old_duty, same_slots)),
+            (Self::Peers(sites), Duty::Peers(duty), Self::Peers(old), Duty::Peers(old_duty)) => {
+                Some(sites.inherit(duty, old, old_duty, same_slots))
+            }
+            _ => None,
         }
     }
 
     pub fn correct(&mut self, correction: Correction) {
         match self {
             Self::Fusion(sites) => sites.correct(correction),
+            Self::Peers(sites) => sites.correct(correction),
         }
     }
 
     pub fn handle_joined(&mut self, slot: &mut Slot<'_, S>) {
         match self {
             Self::Fusion(sites) => sites.handle_joined(slot),
+            Self::Peers(sites) => sites.handle_joined(),
         }
     }
 
     pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
         match self {
             Self::Fusion(sites) => sites.sense(readings, slot),
+            Self::Peers(sites) => sites.sense(readings, slot),
         }
     }
 
@@ -145,7 +184,17 @@ impl<S: Storage> Sites<S> {
     ) -> Result<(), Unreadable> {
         match self {
             Self::Fusion(sites) => sites.handle_message(message, slot),
+            Self::Peers(sites) => sites.handle_message(message, slot.key),
         }
+    }
+
+    /// The sites, if they hear other devices and decide for themselves.
+    pub fn as_peers(&self) -> Option<&PeersSites<S>> {
+        if let Self::Peers(sites) = self { Some(sites) } else { None }
+    }
+
+    pub fn as_peers_mut(&mut self) -> Option<&mut PeersSites<S>> {
+        if let Self::Peers(sites) = self { Some(sites) } else { None }
     }
 }
 
@@ -153,12 +202,14 @@ impl<S: Storage> Stored for Sites<S> {
     fn save(&self, out: &mut Saver<'_>) {
         match self {
             Self::Fusion(sites) => sites.save(out),
+            Self::Peers(sites) => sites.save(out),
         }
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
         match self {
             Self::Fusion(sites) => sites.restore(from),
+            Self::Peers(sites) => sites.restore(from),
         }
     }
 }

@@ -5,6 +5,7 @@ use super::role::Sites;
 use super::{Inheritance, Role, SensorId, Sensors, Slot};
 use crate::delivery::{Clock, Delivery, Link};
 use crate::learn::Reading;
+use crate::peers::Verdict;
 use crate::storage::Storage;
 use crate::time::{Instant, Key, Schedule, sooner};
 use crate::wire::{Capacity, Envelope, Ledger, Sink, Unreadable, Upkeep, decode};
@@ -45,7 +46,7 @@ impl<S: Storage> Task<S> {
             schedule: role.schedule,
             sensors: storage.take(width)?,
             readings: storage.take(width)?,
-            sites: Sites::new(storage, &role.duty, capacity)?,
+            sites: Sites::new(storage, role, capacity)?,
             link: Link::new(
                 storage,
                 capacity.spool_bytes as usize,
@@ -79,7 +80,7 @@ impl<S: Storage> Task<S> {
     pub fn inherit(&mut self, role: &Role<'_>, old: &mut Self) -> Option<Inheritance> {
         let inheritance =
             self.sites.inherit(role, &mut old.sites, &decode(&old.encoded_role).ok()?);
-        if !inheritance.keeps_spool {
+        if inheritance.is_none_or(|inheritance| !inheritance.keeps_spool) {
             old.link.rekey(|_| None);
         }
         self.link.inherit(&mut old.link);
@@ -88,7 +89,7 @@ impl<S: Storage> Task<S> {
             (self.clock, self.guess, self.last_key, self.next_key) =
                 (old.clock, old.guess, old.last_key, old.next_key);
         }
-        Some(inheritance)
+        inheritance
     }
 
     /// Starts sensing by the device's own date, unless the time is known.
@@ -181,9 +182,53 @@ impl<S: Storage> Task<S> {
         }
     }
 
-    /// Senses at most one slot, so that a driver which has fallen behind can send in between.
+    pub fn handle_connected(&mut self) {
+        self.sites.as_peers_mut().into_iter().for_each(|sites| sites.handle_connected());
+    }
+
+    /// Takes a neighbour's packet.
+    pub fn handle_sideways(&mut self, now: Instant, packet: &[u8]) -> Result<(), Unreadable> {
+        let (Some(sites), Some(clock)) = (self.sites.as_peers_mut(), self.clock) else {
+            return Ok(());
+        };
+        sites.handle_sideways(
+            packet,
+            sites.undecided().unwrap_or(self.schedule.slot_at(clock.unix_us(now))),
+        )
+    }
+
+    pub fn poll_sideways(&mut self, buffer: &mut [u8]) -> Option<usize> {
+        self.sites.as_peers_mut()?.poll_sideways(buffer)
+    }
+
+    pub fn has_verdict(&self) -> bool {
+        self.sites.as_peers().is_some_and(|sites| sites.has_verdict())
+    }
+
+    pub fn poll_verdict(&mut self) -> Option<Verdict<'_>> {
+        self.sites.as_peers_mut()?.poll_verdict(&self.schedule)
+    }
+
+    /// Senses or decides at most one slot, so that a driver which has fallen behind can send in between.
     pub fn handle_timeout(&mut self, now: Instant, sensors: &mut impl Sensors) {
         let Some(unix_us) = self.clock.map(|clock| clock.unix_us(now)) else { return };
+        if let Some(sites) = self.sites.as_peers_mut()
+            && let Some(key) = sites.undecided()
+        {
+            // After the clock has gone back, the deadline is not worth waiting for.
+            if unix_us
+                >= self.schedule.local_deadline_us(key).min(self.schedule.start_us(self.next_key))
+            {
+                sites.decide(&mut Slot::new(
+                    now,
+                    key,
+                    &self.schedule,
+                    &mut self.link,
+                    &mut self.ledger,
+                ));
+            }
+            return;
+        }
         // Slots that the gateway has decided by now are not worth catching up on.
         let oldest_useful =
             self.schedule.slot_at(unix_us.saturating_sub(self.schedule.wait_us)).next();
@@ -232,8 +277,14 @@ impl<S: Storage> Task<S> {
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {
-        let next_slot =
-            self.clock.and_then(|clock| Some(clock.instant_at(self.start_us(self.next_key)?)));
+        let next_us = self.start_us(self.next_key);
+        let due_us = match self.sites.as_peers().and_then(|sites| sites.undecided()) {
+            Some(key) => {
+                Some(self.schedule.local_deadline_us(key).min(next_us.unwrap_or(u64::MAX)))
+            }
+            None => next_us,
+        };
+        let next_slot = self.clock.zip(due_us).map(|(clock, due_us)| clock.instant_at(due_us));
         sooner(next_slot, self.link.poll_timeout())
     }
 }

@@ -173,6 +173,11 @@ impl Abilities {
     /// Hosts the sites of a fusion task.
     pub const FUSION: Self = Self(1);
 
+    /// Hosts the sites of a peers task, and can hear other devices.
+    pub const PEERS: Self = Self(2);
+    /// All that this release's core can do.
+    pub const ALL: Self = Self(Self::FUSION.0 | Self::PEERS.0);
+
     /// Whether every ability in `needed` is here.
     pub const fn cover(self, needed: Self) -> bool {
         self.0 & needed.0 == needed.0

@@ -1,4 +1,5 @@
-//! Device topics: `f1/DEPLOYMENT/DEVICE/u/CHANNEL` up to the gateway, and `.../d/CHANNEL` down.
+//! Device topics: `f1/DEPLOYMENT/DEVICE/u/CHANNEL` up to the gateway, `.../d/CHANNEL` down,
+//! and `.../p/CHANNEL` to its peers.
 //!
 //! Each device has its own subtree, so that a broker's access list can confine it.
 
@@ -69,6 +70,8 @@ pub enum Direction {
     Up,
     /// From the gateway to a device.
     Down,
+    /// From a device to those that listen to it.
+    Sideways,
 }
 
 impl Direction {
@@ -76,6 +79,7 @@ impl Direction {
         match self {
             Self::Up => "u",
             Self::Down => "d",
+            Self::Sideways => "p",
         }
     }
 }
@@ -107,8 +111,9 @@ impl<'a> Topic<'a> {
     pub fn parse(topic: &'a str) -> Option<Self> {
         let mut segments = topic.split('/');
         let [prefix, deployment, device, way, channel, more] = [(); 6].map(|()| segments.next());
-        let direction =
-            [Direction::Up, Direction::Down].into_iter().find(|d| way == Some(d.segment()))?;
+        let direction = [Direction::Up, Direction::Down, Direction::Sideways]
+            .into_iter()
+            .find(|d| way == Some(d.segment()))?;
         let channel = Channel(u16::from_str_radix(channel?, 16).ok()?);
         (prefix == Some(PREFIX) && more.is_none()).then_some(Self {
             deployment: deployment?,
@@ -116,6 +121,11 @@ impl<'a> Topic<'a> {
             direction,
             channel,
         })
+    }
+
+    /// The filter for what a neighbour sends on a channel, or all of them if that is `+`.
+    pub fn neighbour(deployment: &'a str, device: &'a str, channel: Channel) -> Self {
+        Self { deployment, device, direction: Direction::Sideways, channel }
     }
 
     /// The filter for every channel of a device, or of all devices if that is `+`.

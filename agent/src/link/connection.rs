@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use fogline_core::internal::{Backoff, SECOND_US};
-use rumqttc::{ConnectReturnCode, Packet, Publish, QoS, SubscribeReasonCode};
+use rumqttc::{
+    ConnectReturnCode, Packet, Publish, QoS, Subscribe, SubscribeReasonCode, Unsubscribe,
+};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
@@ -23,6 +25,8 @@ use crate::process::Throttle;
 const INCOMING_PACKETS: usize = 64;
 /// Past this many, publishing fails.
 const OUTGOING_PACKETS: usize = 16_384;
+/// Tells a later subscription from the session's own.
+const LATER_PACKET_ID: u16 = 2;
 const WRITE_BYTES: usize = 64 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -56,7 +60,7 @@ pub enum Incoming {
 /// See the module's description.
 #[derive(Debug)]
 pub struct Connection {
-    outgoing: mpsc::Sender<Publish>,
+    outgoing: mpsc::Sender<Packet>,
     incoming: mpsc::Receiver<Incoming>,
     task: JoinHandle<()>,
     congested: Throttle,
@@ -81,11 +85,29 @@ impl Connection {
 
     /// Queues a message, or drops it if the broker has fallen too far behind. Returns which.
     pub fn publish(&mut self, topic: String, payload: Vec<u8>) -> bool {
-        let queued = self.outgoing.try_send(Publish::new(topic, QoS::AtMostOnce, payload)).is_ok();
+        let queued = self
+            .outgoing
+            .try_send(Packet::Publish(Publish::new(topic, QoS::AtMostOnce, payload)))
+            .is_ok();
         if !queued && let Some(so_far) = self.congested.admit() {
             warn!(so_far, "dropped a message, because the broker is not keeping up");
         }
         queued
+    }
+
+    /// Subscribes to one more filter, or ends that. It lasts until the connection breaks.
+    pub fn listen(&mut self, filter: String, is_wanted: bool) {
+        let packet = match is_wanted {
+            true => Packet::Subscribe(Subscribe {
+                pkid: LATER_PACKET_ID,
+                ..Subscribe::new(filter, QoS::AtMostOnce)
+            }),
+            false => Packet::Unsubscribe(Unsubscribe {
+                pkid: LATER_PACKET_ID,
+                ..Unsubscribe::new(filter)
+            }),
+        };
+        let _ = self.outgoing.try_send(packet);
     }
 
     /// Sends what is queued, if that is quick, and hangs up. The broker then publishes the will.
@@ -102,7 +124,7 @@ impl Connection {
 struct Keeper {
     address: BrokerAddress,
     session: Session,
-    to_send: mpsc::Receiver<Publish>,
+    to_send: mpsc::Receiver<Packet>,
     received: mpsc::Sender<Incoming>,
 }
 
@@ -215,7 +237,9 @@ async fn read_all(
                     "it refuses a subscription",
                 ));
             }
-            Frame::Packet(Packet::SubAck(_)) => Incoming::Connected,
+            Frame::Packet(Packet::SubAck(answer)) if answer.pkid != LATER_PACKET_ID => {
+                Incoming::Connected
+            }
             Frame::Packet(_) => continue,
             Frame::Refused { bytes } => {
                 if let Some(so_far) = refusals.admit() {
@@ -233,7 +257,7 @@ async fn read_all(
 
 async fn write_all(
     mut writer: OwnedWriteHalf,
-    to_send: &mut mpsc::Receiver<Publish>,
+    to_send: &mut mpsc::Receiver<Packet>,
     keep_alive: Duration,
 ) -> io::Result<()> {
     let mut pings = tokio::time::interval_at(Instant::now() + keep_alive, keep_alive);
@@ -244,9 +268,9 @@ async fn write_all(
             first = to_send.recv() => {
                 let Some(first) = first else { return writer.shutdown().await };
                 // Whatever else is waiting shares the system call.
-                first.write(&mut buffer).map_err(io::Error::other)?;
+                first.write(&mut buffer, usize::MAX).map_err(io::Error::other)?;
                 while buffer.len() < WRITE_BYTES && let Ok(next) = to_send.try_recv() {
-                    next.write(&mut buffer).map_err(io::Error::other)?;
+                    next.write(&mut buffer, usize::MAX).map_err(io::Error::other)?;
                 }
                 writer.write_all_buf(&mut buffer).await?;
             }

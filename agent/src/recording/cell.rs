@@ -3,7 +3,7 @@
 use fogline_core::Reading;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
-use jiff::tz::Offset;
+use jiff::tz::TimeZone;
 
 const MISSING: [&str; 10] =
     ["", "nan", "na", "n/a", "#n/a", "null", "none", "unavailable", "unknown", "?"];
@@ -31,17 +31,15 @@ pub(super) fn reading(text: &str) -> Option<Reading> {
     }
 }
 
-/// Unix seconds or milliseconds, or ISO 8601, which is taken for UTC if it has no offset.
-pub(super) fn unix_us(text: &str) -> Option<u64> {
+/// Unix seconds or milliseconds, or ISO 8601, which is in `zone` if it has no offset.
+pub(super) fn unix_us(text: &str, zone: &TimeZone) -> Option<u64> {
     let time = match text.parse::<f64>() {
         Ok(number) if number.is_nan() => return None,
         Ok(number) => {
             let micros_each = if number < FIRST_MILLISECONDS { 1e6 } else { 1e3 };
             Timestamp::from_microsecond((number * micros_each).round().max(-1.0) as i64).ok()?
         }
-        Err(_) => {
-            text.parse().or_else(|_| Offset::UTC.to_timestamp(text.parse::<DateTime>()?)).ok()?
-        }
+        Err(_) => text.parse().or_else(|_| zone.to_timestamp(text.parse::<DateTime>()?)).ok()?,
     };
     u64::try_from(time.as_microsecond()).ok()
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use csv::ByteRecord;
 use fogline_core::Reading;
+use jiff::tz::TimeZone;
 
 use super::source::Source;
 use super::{RecordingError, cell};
@@ -89,6 +90,11 @@ impl Recording {
     /// Every column.
     pub fn columns(&self) -> impl Iterator<Item = Column> + use<> {
         (0..self.names.len()).map(Column)
+    }
+
+    /// A column's name.
+    pub fn name(&self, column: Column) -> &str {
+        &self.names[column.0]
     }
 
     /// The column with this name.
@@ -190,6 +196,11 @@ fn delimiter_of(start: &[u8]) -> u8 {
 pub struct Row<'a>(&'a Recording);
 
 impl<'a> Row<'a> {
+    /// The line on which it starts.
+    pub fn line(self) -> u64 {
+        self.0.line()
+    }
+
     /// A cell's text, without the spaces around it.
     pub fn text(self, column: Column) -> Result<&'a str, RecordingError> {
         let text = str::from_utf8(&self.0.cells[column.0]);
@@ -212,9 +223,9 @@ impl<'a> Row<'a> {
         })
     }
 
-    /// A cell as a Unix time.
-    pub fn unix_us(self, column: Column) -> Result<u64, RecordingError> {
-        cell::unix_us(self.text(column)?).ok_or_else(|| {
+    /// A cell as a Unix time. One without an offset is taken to be in `zone`.
+    pub fn unix_us(self, column: Column, zone: &TimeZone) -> Result<u64, RecordingError> {
+        cell::unix_us(self.text(column)?, zone).ok_or_else(|| {
             self.error(
                 column,
                 "is not a time from 1970 on. Write it like 2026-03-02 08:15:00, or in Unix seconds",

@@ -83,9 +83,13 @@ fn times_are_read_as_iso_or_unix() {
         "1772439300000",
     ];
     for spelling in spellings {
-        assert_eq!(cell::unix_us(spelling), Some(1_772_439_300_000_000), "{spelling}");
+        assert_eq!(
+            cell::unix_us(spelling, &jiff::tz::TimeZone::UTC),
+            Some(1_772_439_300_000_000),
+            "{spelling}"
+        );
     }
     for bad in ["03/04/2025", "", "nan", "-5", "1e30", "1969-12-31T00:00:00Z"] {
-        assert_eq!(cell::unix_us(bad), None, "{bad}");
+        assert_eq!(cell::unix_us(bad, &jiff::tz::TimeZone::UTC), None, "{bad}");
     }
 }

@@ -60,8 +60,8 @@ impl Keeper {
             .load(|bytes| new_device().restore(bytes, sensors))
     }
 
-    /// The device has a new role, which is worth saving at once.
-    pub(crate) fn handle_new_role(&mut self) {
+    /// The device has a new role, or an incident has opened or cleared, which is worth saving at once.
+    pub(crate) fn hurry(&mut self) {
         (self.due, self.patience) = (Instant::now(), FIRST_INTERVAL);
     }
 

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use fogline_agent::internal::{Failure, listed};
-use fogline_core::Capacity;
+use fogline_core::{Capacity, Key};
 use tracing::warn;
 
-use crate::deployment::{Broker, Deployment, Kind, TaskPlan, duration_text};
+use crate::deployment::{Broker, Deployment, TaskPlan, duration_text};
 use crate::report::{Table, byte_size};
 
 #[derive(Args)]
@@ -35,24 +35,43 @@ fn describe(f: &mut Formatter<'_>, deployment: &Deployment, path: impl Display) 
 }
 
 fn describe_task(f: &mut Formatter<'_>, task: &TaskPlan) -> fmt::Result {
-    let Kind::Fusion(settings) = &task.kind;
-    let [period, wait] = [task.schedule.period_us, task.schedule.wait_us].map(duration_text);
-    let classes = listed(settings.classes.iter().map(|(_, name)| name));
+    let [period, wait] = [
+        task.schedule.period_us,
+        if task.fusion().is_some() {
+            task.schedule.wait_us
+        } else {
+            task.schedule.local_deadline_us(Key(0))
+        },
+    ]
+    .map(duration_text);
+    let classes = listed(task.classes().iter().map(|(_, name)| name));
     writeln!(
         f,
         "\nTask {} decides among {classes} by method {}, every {period} and within {wait}",
         task.name,
-        settings.method.name()
+        task.method_name()
     )?;
-    let mut table = Table::new("<>><");
-    table.row(["device", "memory as an agent", "as a board", "features"]);
+    let mut table = Table::new("<>><<");
+    table.row([
+        "device",
+        "memory as an agent",
+        "as a board",
+        "features",
+        if task.fusion().is_some() { "" } else { "listens to" },
+    ]);
     for device in &task.roles {
         let role = device.role().ok_or(fmt::Error)?;
         let [agent, board] = [Capacity::HOST, Capacity::BOARD].map(|capacity| {
             role.fit(capacity, capacity.memory_bytes)
                 .map_or_else(|_| "too large".to_owned(), |bytes| byte_size(bytes.into()))
         });
-        table.row([&device.device, &agent, &board, &listed(role.features())]);
+        table.row([
+            &device.device,
+            &agent,
+            &board,
+            &listed(role.features()),
+            &listed(role.neighbours()),
+        ]);
     }
     table.fmt(f)
 }

@@ -7,11 +7,10 @@ use clap::Args;
 use fogline_agent::internal::Failure;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::deployment::{Deployment, Document, Kind, Override};
-use crate::fusion::Records;
+use crate::deployment::{Deployment, Document, Override};
 use crate::live::LIVE_SEED;
 use crate::report::{DecisionsFile, Report};
-use crate::sim::{self, ReplayOptions};
+use crate::sim::{ReplayOptions, Rows, playback};
 
 #[derive(Args)]
 pub(super) struct Replay {
@@ -72,22 +71,20 @@ impl Replay {
 
     fn play(&self, deployment: &Arc<Deployment>) -> Result<Report, Failure> {
         let plan = &deployment.tasks[0];
-        let Kind::Fusion(settings) = &plan.kind;
-        if settings.label.is_none() {
+        if let Some(settings) = plan.fusion().filter(|settings| settings.label.is_none()) {
             return Err(settings.origin.error("a replay needs `label`, the recording's column of true classes, such as label = \"class\"").into());
         }
         let progress = self.progress_bar()?;
         let inputs = self.recordings.iter().chain([&self.deployment]);
         let mut decisions =
             self.decisions.as_ref().map(|path| DecisionsFile::create(path, inputs)).transpose()?;
-        let mut records = Records::new(settings, plan.schedule.period_us, &self.recordings);
+        let mut rows = Rows::new(deployment, &self.recordings);
         let Self { label_delay, skip, loss, seed, .. } = *self;
-        let mut replay =
-            sim::Replay::new(deployment, ReplayOptions { label_delay, skip, loss, seed });
+        let mut replay = playback(deployment, ReplayOptions { label_delay, skip, loss, seed });
         let mut finished = false;
         while !finished {
-            match records.read()? {
-                Some(record) => replay.play(record),
+            match rows.read()? {
+                Some(row) => replay.play_row(row),
                 None => {
                     replay.finish();
                     finished = true;
@@ -96,8 +93,8 @@ impl Replay {
             while let Some(verdict) = replay.poll_verdict() {
                 decisions.as_mut().map_or(Ok(()), |file| file.write(plan, &verdict))?;
             }
-            if records.bytes_read() != progress.position() {
-                progress.set_position(records.bytes_read());
+            if rows.bytes_read() != progress.position() {
+                progress.set_position(rows.bytes_read());
             }
         }
         decisions.map_or(Ok(()), DecisionsFile::commit)?;

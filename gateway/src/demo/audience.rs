@@ -14,9 +14,8 @@ use serde::Deserialize;
 use super::office::Office;
 use crate::deployment::{Deployment, TaskPlan};
 use crate::engine::PublicTopic;
-use crate::fusion::{Record, Scoreboard, share};
-use crate::report::{byte_size, grouped, percent};
-use crate::sim::{Replay, ReplayOptions};
+use crate::report::{Scoreboard, byte_size, grouped, percent, share};
+use crate::sim::{Playback, Record, Replay, ReplayOptions};
 
 pub(super) const LABEL_DELAY_SLOTS: usize = 30;
 
@@ -119,7 +118,7 @@ impl<'a> Audience<'a> {
         if self.unrevealed.len() > LABEL_DELAY_SLOTS
             && let Some((key, class)) = self.unrevealed.pop_front()
         {
-            self.scoreboard.reveal(class);
+            self.scoreboard.reveal(Some(class));
             let label =
                 serde_json::json!({ "key": key.0, "class": self.plan.classes().name(class) });
             self.connection.publish(

@@ -13,7 +13,7 @@ use tokio::task::LocalSet;
 
 use self::audience::{Audience, LABEL_DELAY_SLOTS};
 use self::office::Office;
-use crate::deployment::{Broker, Deployment, Document, Kind};
+use crate::deployment::{Broker, Deployment, Document};
 use crate::live::{Server, start_broker};
 
 const OFFICE_SEED: u64 = 1;
@@ -62,7 +62,6 @@ async fn start_free_broker() -> Result<SocketAddr, Failure> {
 }
 
 fn introduce(out: &mut impl Write, deployment: &Deployment, broker: SocketAddr) -> io::Result<()> {
-    let Kind::Fusion(settings) = &deployment.tasks[0].kind;
     writeln!(
         out,
         "Fogline demo. The office and its data are simulated, at 100 minutes a second; the rest is real."
@@ -71,7 +70,7 @@ fn introduce(out: &mut impl Write, deployment: &Deployment, broker: SocketAddr) 
         out,
         "{} agents and a gateway talk MQTT through mqtt://{broker}, by method {}.",
         deployment.devices.len(),
-        settings.method.name()
+        deployment.tasks[0].method_name()
     )?;
     writeln!(
         out,

@@ -20,6 +20,11 @@ impl Classes {
         value.distinct_texts(2..=MAX_CLASSES).map(Self)
     }
 
+    /// Of a task that asks a yes/no question.
+    pub fn no_and_yes() -> Self {
+        Self(["0", "1"].map(str::to_owned).into())
+    }
+
     fn is_sound(&self) -> bool {
         (2..=MAX_CLASSES).contains(&self.len())
     }

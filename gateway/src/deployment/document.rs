@@ -22,6 +22,15 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
+    pub(super) fn at(path: &Path, line: u64) -> Self {
+        Self { source: path.display().to_string().into(), line: Some(line as usize) }
+    }
+
+    /// The file, or the flag.
+    pub(super) fn source(&self) -> &str {
+        &self.source
+    }
+
     pub fn error(&self, cause: impl Display) -> DeploymentError {
         DeploymentError { origin: self.clone(), cause: cause.to_string() }
     }

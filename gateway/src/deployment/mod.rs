@@ -1,8 +1,10 @@
 //! The deployment file: read, checked, and turned into what each task and device must do.
 
 mod classes;
+mod columns;
 mod document;
 mod store;
+mod table;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -13,11 +15,14 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 
 use fogline_agent::internal::{BrokerAddress, did_you_mean, listed, quoted};
+use jiff::tz::TimeZone;
 
 pub(crate) use classes::Classes;
+pub(crate) use columns::{ColumnName, Columns};
 pub(crate) use document::{DeploymentError, Document, Origin, Override};
 pub(crate) use store::StoreSettings;
-pub(crate) use task::{Kind, SCHEDULE_KEYS, TaskPlan};
+pub(crate) use table::Cell;
+pub(crate) use task::{Kind, SCHEDULE_KEYS, TaskPlan, group_by_device};
 pub(crate) use value::{Section, Value, duration_text, stored_by_name};
 
 /// The most tasks in a deployment.
@@ -42,6 +47,8 @@ pub(crate) struct Deployment {
     pub name: String,
     pub broker: Broker,
     pub store: StoreSettings,
+    /// Of times of day, and of recorded times that have no offset.
+    pub time_zone: TimeZone,
     /// By name, so that the order in the file changes nothing.
     pub tasks: Vec<TaskPlan>,
     /// The names of all the tasks' devices, sorted.
@@ -99,13 +106,18 @@ impl Deployment {
                 http.error("this release serves no HTTP, so [http] has no effect").to_string(),
             );
         }
+        let time_zone = top.or("time_zone", TimeZone::UTC, read_time_zone)?;
         let mut tasks: Vec<TaskPlan> = Vec::new();
         for value in Self::tasks_in(&top)? {
-            let task = TaskPlan::read(value)?;
+            let task = TaskPlan::read(value, time_zone.iana_name().unwrap_or("UTC"))?;
             if let Some(twin) = tasks.iter().find(|other| other.id == task.id) {
                 let (a, b) = (quoted(&task.name), quoted(&twin.name));
                 return Err(value
                     .error(format!("the names {a} and {b} hash to the same task id. Rename one")));
+            }
+            if matches!((&task.kind, &broker), (Kind::Peers(_), Broker::Embedded(_))) {
+                let risk = "sites go on deciding without the gateway, but the embedded broker goes down with it. Set `url` under [broker] to one that runs by itself";
+                warnings.push(value.error(risk).to_string());
             }
             tasks.push(task);
         }
@@ -113,6 +125,7 @@ impl Deployment {
         Ok(Self {
             name,
             broker,
+            time_zone,
             store: StoreSettings::read(top.get("store"))?,
             devices: devices_of(&tasks),
             tasks,
@@ -121,7 +134,7 @@ impl Deployment {
     }
 
     fn top(document: &Document) -> Result<Section<'_>, DeploymentError> {
-        document.root().section(&["name", "broker", "http", "store", "tasks"])
+        document.root().section(&["name", "time_zone", "broker", "http", "store", "tasks"])
     }
 
     fn tasks_in<'a>(
@@ -153,6 +166,18 @@ fn devices_of(tasks: &[TaskPlan]) -> Vec<String> {
     let names: BTreeSet<&String> =
         tasks.iter().flat_map(|task| &task.roles).map(|role| &role.device).collect();
     names.into_iter().cloned().collect()
+}
+
+fn read_time_zone(value: &Value) -> Result<TimeZone, DeploymentError> {
+    let name = value.text()?;
+    TimeZone::get(&name).ok().filter(|zone| zone.iana_name().is_some()).ok_or_else(|| {
+        let zones: Vec<_> = jiff::tz::db().available().collect();
+        value.error(format!(
+            "there is no time zone {}. {}",
+            quoted(&name),
+            did_you_mean(&name, zones.iter().map(|zone| zone.as_str()))
+        ))
+    })
 }
 
 fn read_broker(top: &Section<'_>, warnings: &mut Vec<String>) -> Result<Broker, DeploymentError> {

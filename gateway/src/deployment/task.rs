@@ -1,14 +1,17 @@
 //! What every kind of task has: a name, a schedule, and a role for each of its devices.
 
+use std::collections::BTreeMap;
+
 use fogline_agent::internal::quoted;
 use fogline_core::internal::{
     Duty, Format, Loader, Role, SECOND_US, Saver, Schedule, Stored, TaskId, decode, require, to_vec,
 };
 use fogline_core::{Capacity, Refusal, RestoreError};
 
-use super::{Classes, DeploymentError, Section, Value};
-use crate::engine::TaskEngine;
+use super::{Classes, Columns, DeploymentError, Section, Value};
+use crate::engine::{Legacy, TaskEngine};
 use crate::fusion::{self, FusionSettings, Method, Predecessor};
+use crate::peers::{Peers, PeersSettings};
 
 const MILLISECOND_US: u64 = 1_000;
 const HOUR_US: u64 = 3_600 * SECOND_US;
@@ -32,6 +35,7 @@ pub(crate) struct TaskPlan {
 #[derive(Clone, Debug)]
 pub(crate) enum Kind {
     Fusion(FusionSettings),
+    Peers(PeersSettings),
 }
 
 #[derive(Clone, Debug)]
@@ -55,23 +59,33 @@ impl DeviceRole {
 }
 
 impl TaskPlan {
-    pub(super) fn read(value: &Value) -> Result<Self, DeploymentError> {
+    pub(super) fn read(value: &Value, time_zone: &str) -> Result<Self, DeploymentError> {
         let name = value.key_as_name()?;
         // The kind says which keys there may be. Without one, a misspelt key is the likelier fault.
-        if let Some(kind) = value.any_section()?.get("kind") {
-            kind.choice(&[("fusion", ())])?;
-        }
-        let section = value.section(&FusionSettings::keys())?;
+        let is_peers = value
+            .any_section()?
+            .get("kind")
+            .map(|kind| kind.choice(&[("fusion", false), ("peers", true)]))
+            .transpose()?;
+        let keys = [(false, FusionSettings::keys()), (true, PeersSettings::keys())]
+            .into_iter()
+            .filter(|(kind, _)| is_peers.is_none_or(|is_peers| is_peers == *kind));
+        let section = value.section(&keys.flat_map(|(_, keys)| keys).collect::<Vec<_>>())?;
         section.require("kind", "\"fusion\"")?;
         let mut schedule = read_schedule(&section)?;
-        let settings = FusionSettings::read(&section)?;
-        if let Some(delay) = section.get("batch_delay") {
+        let kind = match is_peers {
+            Some(true) => {
+                Kind::Peers(PeersSettings::read(&section, schedule.period_us, time_zone)?)
+            }
+            _ => Kind::Fusion(FusionSettings::read(&section)?),
+        };
+        if let (Some(delay), Kind::Fusion(settings)) = (section.get("batch_delay"), &kind) {
             let delay_us = delay.duration_us(0..=MAX_WAIT_SLOTS * schedule.period_us)?;
             // Trouble sites need each vote before the next label.
             schedule.batch_us = if settings.method.has_trouble_sites() { 0 } else { delay_us };
             schedule.wait_us += schedule.batch_us;
         }
-        let plan = Self::new(name, schedule, settings);
+        let plan = Self::new(name, schedule, kind);
         plan.check_roles().map_err(|(device, refusal)| {
             value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
         })?;
@@ -91,18 +105,23 @@ impl TaskPlan {
     pub fn save(&self, out: &mut Saver<'_>) {
         self.name.save(out);
         out.put(self.schedule);
-        match &self.kind {
-            Kind::Fusion(settings) => {
-                out.put("fusion");
-                settings.save(out);
-            }
-        }
+        let (kind, settings): (&str, &dyn Stored) = match &self.kind {
+            Kind::Fusion(settings) => ("fusion", settings),
+            Kind::Peers(settings) => ("peers", settings),
+        };
+        out.put(kind);
+        settings.save(out);
     }
 
     pub fn restore(from: &mut Loader<'_>) -> Result<Self, RestoreError> {
         let (name, schedule): (String, Schedule) = (from.fresh()?, from.get()?);
-        require(is_sound(schedule) && from.get::<&str>()? == "fusion")?;
-        let plan = Self::new(name, schedule, from.fresh()?);
+        require(is_sound(schedule))?;
+        let kind = match from.get()? {
+            "fusion" => Kind::Fusion(from.fresh()?),
+            "peers" => Kind::Peers(from.fresh()?),
+            _ => return Err(RestoreError::Mismatch),
+        };
+        let plan = Self::new(name, schedule, kind);
         require(plan.check_roles().is_ok()).map(|()| plan)
     }
 
@@ -115,6 +134,7 @@ impl TaskPlan {
     pub fn engine(&self, seed: u64) -> Box<dyn TaskEngine> {
         match &self.kind {
             Kind::Fusion(settings) => fusion::engine(settings, self.schedule, seed),
+            Kind::Peers(settings) => Box::new(Peers::new(settings, self.schedule)),
         }
     }
 
@@ -125,13 +145,26 @@ impl TaskPlan {
         old_engine: &dyn TaskEngine,
         seed: u64,
     ) -> (Box<dyn TaskEngine>, Vec<String>) {
-        match (&self.kind, &old.kind) {
-            (Kind::Fusion(settings), Kind::Fusion(before)) => fusion::engine_after(
-                settings,
-                self.schedule,
-                seed,
-                &Predecessor { settings: before, schedule: old.schedule, engine: old_engine },
-            ),
+        match (&self.kind, &old.kind, old_engine.legacy()) {
+            (Kind::Fusion(settings), Kind::Fusion(before), Legacy::Fusion(legacy)) => {
+                fusion::engine_after(
+                    settings,
+                    self.schedule,
+                    seed,
+                    Predecessor {
+                        settings: before,
+                        schedule: old.schedule,
+                        engine: old_engine,
+                        legacy,
+                    },
+                )
+            }
+            (Kind::Peers(settings), _, Legacy::Peers(legacy)) => {
+                let mut engine = Peers::new(settings, self.schedule);
+                let resets = engine.inherit(legacy);
+                (Box::new(engine), resets)
+            }
+            _ => (self.engine(seed), vec!["it is of another kind, and starts afresh".to_owned()]),
         }
     }
 
@@ -139,20 +172,29 @@ impl TaskPlan {
     pub fn spool_bytes(&self) -> usize {
         match &self.kind {
             Kind::Fusion(settings) => settings.spool_bytes(),
+            Kind::Peers(settings) => settings.spool_bytes(),
         }
     }
 
-    fn new(name: String, schedule: Schedule, settings: FusionSettings) -> Self {
-        let roles = settings.map_roles(schedule, |device, duty| DeviceRole {
+    fn new(name: String, schedule: Schedule, kind: Kind) -> Self {
+        let role = |device: &str, duty: Duty<'_>| DeviceRole {
             device: device.to_owned(),
-            encoded: to_vec(&Role { schedule, duty: Duty::Fusion(duty) }),
-        });
-        Self { id: TaskId::of(&name), name, schedule, roles, kind: Kind::Fusion(settings) }
+            encoded: to_vec(&Role { schedule, duty }),
+        };
+        let roles = match &kind {
+            Kind::Fusion(settings) => {
+                settings.map_roles(schedule, |device, duty| role(device, Duty::Fusion(duty)))
+            }
+            Kind::Peers(settings) => {
+                settings.map_roles(&name, |device, duty| role(device, Duty::Peers(duty)))
+            }
+        };
+        Self { id: TaskId::of(&name), name, schedule, roles, kind }
     }
 
-    /// The same task sending every reading as it is taken, which traffic is measured against.
+    /// A fusion task that sends every reading as it is taken, which traffic is measured against.
     pub fn as_raw(&self) -> Self {
-        let Kind::Fusion(settings) = &self.kind;
+        let Some(settings) = self.fusion() else { return self.clone() };
         let schedule = Schedule {
             wait_us: self.schedule.wait_us - self.schedule.batch_us,
             batch_us: 0,
@@ -162,15 +204,47 @@ impl TaskPlan {
         Self::new(
             self.name.clone(),
             schedule,
-            FusionSettings { method: Method::Raw, label_window: 1, ..settings.clone() },
+            Kind::Fusion(FusionSettings {
+                method: Method::Raw,
+                label_window: 1,
+                ..settings.clone()
+            }),
         )
+    }
+
+    pub fn fusion(&self) -> Option<&FusionSettings> {
+        if let Kind::Fusion(settings) = &self.kind { Some(settings) } else { None }
     }
 
     pub fn classes(&self) -> &Classes {
         match &self.kind {
             Kind::Fusion(settings) => &settings.classes,
+            Kind::Peers(settings) => &settings.classes,
         }
     }
+
+    pub fn method_name(&self) -> &'static str {
+        match &self.kind {
+            Kind::Fusion(settings) => settings.method.name(),
+            Kind::Peers(settings) => settings.method_name(),
+        }
+    }
+
+    pub fn columns(&self) -> Columns {
+        match &self.kind {
+            Kind::Fusion(settings) => settings.recorded_columns(),
+            Kind::Peers(settings) => settings.columns(),
+        }
+    }
+}
+
+/// Each device's sites, from each site's device.
+pub(crate) fn group_by_device<'a>(
+    devices: impl Iterator<Item = &'a str>,
+) -> BTreeMap<&'a str, Vec<usize>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    devices.enumerate().for_each(|(site, device)| groups.entry(device).or_default().push(site));
+    groups
 }
 
 /// Whether a stored schedule is one that a deployment could have had.

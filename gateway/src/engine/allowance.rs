@@ -29,8 +29,8 @@ impl Allowance {
     }
 
     /// In records, for each task.
-    pub fn of_labels(period_us: u64) -> Self {
-        Self::new(2_000.0 + 4.0 * slots_per_second(period_us), 30_000.0)
+    pub fn of_labels(period_us: u64, deciders: usize) -> Self {
+        Self::new(2_000.0 + 4.0 * deciders as f64 * slots_per_second(period_us), 30_000.0)
     }
 
     pub fn is_spent(&mut self, now: Instant) -> bool {

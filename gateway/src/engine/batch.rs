@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fogline_core::Key;
 
-use super::{Outcome, Status};
+use super::{Decider, Outcome, Status};
 
 /// What a decision or a label counts as.
 const ROW_BYTES: usize = 128;
@@ -32,6 +32,7 @@ pub(crate) struct RecordsRow {
 #[derive(Debug)]
 pub(crate) struct DecisionRow {
     pub task: String,
+    pub by: Option<Decider>,
     pub key: Key,
     /// The start of its slot.
     pub unix_us: u64,
@@ -46,6 +47,8 @@ pub(crate) struct LabelRow {
     pub task: String,
     /// When it came.
     pub unix_us: u64,
+    /// The sites that it is for, where those decide for themselves.
+    pub sites: Vec<String>,
     pub keys: Range<Key>,
     pub class: String,
     pub outcome: Outcome,

@@ -46,6 +46,7 @@ pub(crate) fn timed<T>(
 /// What an engine hands on to that of a changed task.
 pub(crate) enum Legacy {
     Fusion(crate::fusion::Legacy),
+    Peers(crate::peers::Legacy),
 }
 
 /// The part of a task that depends on its kind. Its devices are its *members*, numbered from 0.
@@ -67,9 +68,10 @@ pub(crate) trait TaskEngine: Stored + Send {
         context: &mut Context<'_>,
     ) -> Result<(), Rejection>;
 
-    /// The truth about some records.
+    /// The truth about some records, for some sites if those decide for themselves.
     fn handle_label(
         &mut self,
+        sites: &[u16],
         keys: Range<Key>,
         class: Class,
         context: &mut Context<'_>,
@@ -142,6 +144,11 @@ impl<'a> Context<'a> {
     fn transmit(&mut self, member: usize, delivery: Delivery, key: Key, message: &impl Message) {
         self.has_acted = true;
         self.roster.touch(member).link.send(self.now.instant, delivery, key, message);
+    }
+
+    /// Says that advancing has changed the engine, though nothing may come of it.
+    pub fn note_change(&mut self) {
+        self.has_acted = true;
     }
 
     pub fn decide(&mut self, decision: Decision) {

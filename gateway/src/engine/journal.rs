@@ -75,6 +75,7 @@ impl Journal {
     pub fn add_decision(&mut self, task: &Task, decision: &Decision) {
         self.open.decisions.push(DecisionRow {
             task: task.plan.name.clone(),
+            by: decision.by.clone(),
             key: decision.key,
             unix_us: task.plan.schedule.start_us(decision.key),
             class: decision.vote.map(|vote| task.plan.classes().name(vote.class).to_owned()),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Outcome, Outcomes};
-use crate::deployment::TaskPlan;
+use crate::deployment::{Kind, TaskPlan};
 
 const MAX_LABEL_BYTES: usize = 4 << 10;
 const EXAMPLE: &str = r#"{"key":29969831,"class":"1"} or {"from":"2026-03-02T08:00:00Z","to":"2026-03-02T09:00:00Z","class":"1"}"#;
@@ -30,7 +30,22 @@ pub(super) struct Label {
     #[serde(skip_serializing_if = "Option::is_none")]
     by: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    road: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    position: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    direction: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     class: Option<Value>,
+}
+
+/// A label in its task's terms.
+pub(super) struct Resolved {
+    /// The sites that it is for, where those decide for themselves, and their names.
+    pub sites: Vec<u16>,
+    pub names: Vec<String>,
+    pub keys: Range<Key>,
+    pub class: Class,
 }
 
 impl Label {
@@ -49,15 +64,8 @@ impl Label {
             .map_err(|error| format!("it is not valid JSON: {error}. Send {EXAMPLE}"))
     }
 
-    /// The records that it is about, and their class.
-    pub fn resolve(&self, plan: &TaskPlan) -> Result<(Range<Key>, Class), String> {
-        if let Some(by) = self.by.as_ref().map(text).filter(|by| *by != plan.name) {
-            return Err(format!(
-                "`by` is {}, but this task decides as {}. Leave it out",
-                quoted(&by),
-                quoted(&plan.name)
-            ));
-        }
+    pub fn resolve(&self, plan: &TaskPlan) -> Result<Resolved, String> {
+        let (sites, names) = self.sites(plan)?;
         let class = self
             .class
             .as_ref()
@@ -67,7 +75,37 @@ impl Label {
             .classes()
             .find(&class)
             .ok_or_else(|| format!("{} {}", quoted(&class), plan.classes().complaint(&class)))?;
-        Ok((self.keys(plan.schedule.period_us)?, class))
+        Ok(Resolved { sites, names, keys: self.keys(plan.schedule.period_us)?, class })
+    }
+
+    fn sites(&self, plan: &TaskPlan) -> Result<(Vec<u16>, Vec<String>), String> {
+        let [by, road, position, direction] =
+            [&self.by, &self.road, &self.position, &self.direction]
+                .map(|field| field.as_ref().map(text));
+        let Kind::Peers(settings) = &plan.kind else {
+            return match by.filter(|by| *by != plan.name) {
+                Some(by) => Err(format!(
+                    "`by` is {}, but this task decides as {}. Leave it out",
+                    quoted(&by),
+                    quoted(&plan.name)
+                )),
+                None => Ok(Default::default()),
+            };
+        };
+        let sites = match (by, position) {
+            (None, Some(position)) => {
+                let position = position.parse().map_err(|_| "`position` must be a number")?;
+                settings.sites_watching(
+                    road.as_deref(),
+                    position,
+                    direction.as_deref().unwrap_or_default(),
+                )?
+            }
+            (by, _) => settings.sites_named(by.as_deref())?,
+        };
+        let names =
+            sites.iter().map(|&site| settings.sites[usize::from(site)].name.clone()).collect();
+        Ok((sites, names))
     }
 
     fn keys(&self, period_us: u64) -> Result<Range<Key>, String> {

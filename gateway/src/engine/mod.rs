@@ -29,7 +29,7 @@ pub(crate) use durable::Footing;
 pub(crate) use gateway::Gateway;
 pub(crate) use notice::Notice;
 pub(crate) use outcome::{Outcome, Outcomes, Rejection};
-pub(crate) use output::{Decision, Output, Status};
+pub(crate) use output::{Decider, Decision, Output, Status};
 pub(crate) use snapshot::Recovered;
 pub(crate) use steps::{Step, Steps};
 pub(crate) use task::MISSED_HEARTBEATS;

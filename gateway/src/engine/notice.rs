@@ -57,6 +57,10 @@ pub(crate) enum Notice {
     BacklogDropped {
         decisions: usize,
     },
+    Incident {
+        site: String,
+        is_open: bool,
+    },
     Trouble(TroubleEvent),
     MemoryCap {
         model: String,
@@ -109,6 +113,12 @@ impl fmt::Display for Notice {
             Self::StoreFailed { cause } => write!(
                 f,
                 "{cause}. Decisions go on, but no label is acknowledged until the store can be written"
+            ),
+            Self::Incident { site, is_open } => write!(
+                f,
+                "an incident has {} at site {}",
+                if *is_open { "opened" } else { "cleared" },
+                quoted(site)
             ),
             Self::StoreRecovered => {
                 write!(f, "the store is being written again, and has caught up")

@@ -48,7 +48,11 @@ pub(crate) struct Outcomes([u64; Outcome::ALL.len()]);
 
 impl Outcomes {
     pub fn add(&mut self, outcome: Outcome) {
-        self.0[outcome as usize] += 1;
+        self.add_many(outcome, 1);
+    }
+
+    pub fn add_many(&mut self, outcome: Outcome, count: u64) {
+        self.0[outcome as usize] += count;
     }
 
     pub fn is_empty(&self) -> bool {

@@ -29,9 +29,18 @@ pub(crate) enum Status {
     Degraded,
 }
 
+/// A site that decides for itself, and publishes that itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Decider {
+    pub name: String,
+    pub in_incident: bool,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Decision {
     pub key: Key,
+    /// `None` if it is the gateway's.
+    pub by: Option<Decider>,
     /// `None` if there was nothing to go on.
     pub vote: Option<Vote>,
     pub status: Status,
@@ -42,6 +51,28 @@ pub(crate) struct Decision {
 }
 
 impl Decision {
+    pub fn of_site(
+        name: &str,
+        key: Key,
+        vote: Vote,
+        status: fogline_core::Status,
+        in_incident: bool,
+    ) -> Self {
+        let status = match status {
+            fogline_core::Status::Ok => Status::Ok,
+            fogline_core::Status::WarmingUp => Status::WarmingUp,
+            _ => Status::Degraded,
+        };
+        Self {
+            key,
+            by: Some(Decider { name: name.to_owned(), in_incident }),
+            vote: Some(vote),
+            status,
+            missing: Vec::new(),
+            effort: None,
+        }
+    }
+
     /// To four decimals, and 0 without a class.
     pub fn confidence(&self) -> f64 {
         (f64::from(Vote::confidence_of(self.vote).probability()) * 1e4).round() / 1e4

@@ -5,13 +5,13 @@
 
 use std::sync::Arc;
 
-use fogline_core::internal::{Format, Stored, copy_by_snapshot, require};
+use fogline_core::internal::{Format, List, Stored, copy_by_snapshot, require};
 use fogline_core::{Instant, Key, RestoreError};
 
 use super::steps::{Step, Steps};
 use super::task::{Outputs, Task};
 use super::{Context, Notice, Now};
-use crate::deployment::TaskPlan;
+use crate::deployment::{Kind, TaskPlan};
 
 const TASK: Format = Format { name: "task", version: 1 };
 
@@ -36,9 +36,22 @@ impl Recovered {
     }
 
     /// Applies a stored label. One that has been learned already changes nothing.
-    pub fn relabel(&mut self, unix_us: u64, [first_key, end_key]: [u64; 2], class: &str) {
+    pub fn relabel(
+        &mut self,
+        unix_us: u64,
+        [first_key, end_key]: [u64; 2],
+        class: &str,
+        names: &str,
+    ) {
+        let sites: Vec<u16> = match &self.0.plan.kind {
+            Kind::Fusion(_) => Vec::new(),
+            Kind::Peers(settings) => {
+                names.split(' ').filter_map(|name| Some(settings.site(name)? as u16)).collect()
+            }
+        };
         if let Some(class) = self.0.plan.classes().find(class) {
-            let _ = self.apply(unix_us, Step::Label { first_key, end_key, class });
+            let _ = self
+                .apply(unix_us, Step::Label { first_key, end_key, class, sites: List::of(&sites) });
         }
     }
 
@@ -64,9 +77,14 @@ impl Recovered {
             Step::Message { member: sender, key, message } => {
                 _ = engine.handle_message(member(sender)?, Key(key), message, context)
             }
-            Step::Label { first_key, end_key, class } => {
+            Step::Label { first_key, end_key, class, sites } => {
                 require(first_key <= end_key && class.index() < plan.classes().len())?;
-                engine.handle_label(Key(first_key)..Key(end_key), class, context);
+                engine.handle_label(
+                    &Vec::from_iter(sites.iter()),
+                    Key(first_key)..Key(end_key),
+                    class,
+                    context,
+                );
             }
             Step::ClockJump { before_us, .. } => engine.handle_clock_jump(before_us, context),
             Step::Advance { .. } => engine.advance(context),

@@ -36,6 +36,8 @@ pub(crate) enum Step<'a> {
         end_key: u64,
         #[n(2)]
         class: Class,
+        #[b(3)]
+        sites: List<'a, u16>,
     },
     #[n(4)]
     ClockJump {

@@ -12,7 +12,7 @@ use fogline_core::{Capacity, Instant, Key, Refusal};
 use super::allowance::Allowance;
 use super::batch::LabelRow;
 use super::journal::Lag;
-use super::label::{Label, Receipt};
+use super::label::{Label, Receipt, Resolved};
 use super::member::{Member, Presence};
 use super::roster::Roster;
 use super::{Context, Notice, Now, Output, Rejection, Step, Steps, Stopwatch, TaskEngine};
@@ -43,6 +43,7 @@ impl Task {
     pub fn new(plan: Arc<TaskPlan>, place: usize, devices: &[String], seed: u64) -> Self {
         let Schedule { period_us, wait_us, heartbeat_slots, .. } = plan.schedule;
         let patience_us = MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us + wait_us;
+        let label_columns = plan.columns().labels.len();
         let member = |device| {
             Member::new(device, plan.spool_bytes(), patience_us, Allowance::of_reports(period_us))
         };
@@ -59,7 +60,7 @@ impl Task {
             offset_us: None,
             steps: None,
             lag: Lag::BREAK,
-            labels_allowed: Allowance::of_labels(period_us),
+            labels_allowed: Allowance::of_labels(period_us, label_columns),
         }
     }
 
@@ -229,31 +230,44 @@ impl Task {
     ) -> (Option<LabelRow>, Receipt) {
         let label = Label::parse(payload);
         let mut row = None;
-        let applied = label
-            .as_ref()
-            .map_err(String::clone)
-            .and_then(|label| label.resolve(&self.plan))
-            .map(|(keys, class)| {
-                let outcomes = self.with_engine(now, outputs, |engine, context| {
-                    engine.handle_label(keys.clone(), class, context)
-                });
-                self.note(now, Step::Label { first_key: keys.start.0, end_key: keys.end.0, class });
-                let (task, class) =
-                    (self.plan.name.clone(), self.plan.classes().name(class).to_owned());
-                row = Some(LabelRow {
-                    task,
-                    unix_us: now.unix_us,
-                    keys,
-                    class,
-                    outcome: outcomes.summary(),
-                });
-                outcomes
-            });
+        let applied =
+            label.as_ref().map_err(String::clone).and_then(|label| label.resolve(&self.plan)).map(
+                |Resolved { sites, names, keys, class }| {
+                    let outcomes = self.with_engine(now, outputs, |engine, context| {
+                        engine.handle_label(&sites, keys.clone(), class, context)
+                    });
+                    self.note(
+                        now,
+                        Step::Label {
+                            first_key: keys.start.0,
+                            end_key: keys.end.0,
+                            class,
+                            sites: List::of(&sites),
+                        },
+                    );
+                    let (task, class) =
+                        (self.plan.name.clone(), self.plan.classes().name(class).to_owned());
+                    row = Some(LabelRow {
+                        task,
+                        unix_us: now.unix_us,
+                        sites: names,
+                        keys,
+                        class,
+                        outcome: outcomes.summary(),
+                    });
+                    outcomes
+                },
+            );
         if let Err(cause) = &applied {
             self.notice(outputs, Notice::InvalidLabel { cause: cause.clone() });
         }
         let receipt = Receipt::new(&self.plan.name, label.unwrap_or_default(), applied);
-        self.labels_allowed.pay(receipt.records.total());
+        // A run of slots costs a peers task no more than one slot does.
+        self.labels_allowed.pay(if self.plan.fusion().is_some() {
+            receipt.records.total()
+        } else {
+            1
+        });
         (row, receipt)
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Effort;
-use super::scoring::share;
+use crate::report::share;
 
 /// When a node finished, on two clocks.
 #[derive(Clone, Copy, Debug, Default)]

@@ -135,7 +135,7 @@ impl<L: Learner> Fusion<L> {
             (true, true) => Status::Ok,
         };
         let missing = absent.iter().map(|&site| self.site_names[site].clone()).collect();
-        context.decide(Decision { key, vote, status, missing, effort });
+        context.decide(Decision { key, by: None, vote, status, missing, effort });
         self.next_key = Some(key.next());
         self.history.push(key, Kept { memo, absent: Some(absent) });
         self.learn_waiting(key, context);
@@ -226,6 +226,7 @@ impl<L: Learner> TaskEngine for Fusion<L> {
 
     fn handle_label(
         &mut self,
+        _: &[u16],
         keys: Range<Key>,
         class: Class,
         context: &mut Context<'_>,

@@ -2,14 +2,14 @@
 
 use fogline_core::internal::{Schedule, copy_by_snapshot};
 
-use super::FusionSettings;
 use super::codes::Central;
 use super::engine::Fusion;
 use super::learner::Learner;
 use super::trouble::TroubleNetwork;
 use super::votes::Tally;
+use super::{FusionSettings, Legacy};
 use crate::deployment::stored_by_name;
-use crate::engine::{Legacy, TaskEngine};
+use crate::engine::TaskEngine;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Method {
@@ -77,6 +77,7 @@ pub(crate) struct Predecessor<'a> {
     pub settings: &'a FusionSettings,
     pub schedule: Schedule,
     pub engine: &'a dyn TaskEngine,
+    pub legacy: Legacy,
 }
 
 /// The engine of a task, with its method's learner.
@@ -93,7 +94,7 @@ pub(crate) fn engine_after(
     settings: &FusionSettings,
     schedule: Schedule,
     seed: u64,
-    old: &Predecessor<'_>,
+    old: Predecessor<'_>,
 ) -> (Box<dyn TaskEngine>, Vec<String>) {
     let mut whole = engine(settings, schedule, seed);
     let is_same_model =
@@ -109,19 +110,17 @@ fn build(
     settings: &FusionSettings,
     schedule: Schedule,
     seed: u64,
-    old: Option<&Predecessor<'_>>,
+    old: Option<Predecessor<'_>>,
 ) -> (Box<dyn TaskEngine>, Vec<String>) {
     fn around<L: Learner + 'static>(
         learner: L,
         settings: &FusionSettings,
         schedule: Schedule,
-        old: Option<&Predecessor<'_>>,
+        old: Option<Predecessor<'_>>,
     ) -> (Box<dyn TaskEngine>, Vec<String>) {
         let mut engine = Fusion::new(settings, schedule, learner);
-        let resets = old.map(|old| {
-            let Legacy::Fusion(legacy) = old.engine.legacy();
-            engine.inherit(settings, legacy, old.settings, old.schedule)
-        });
+        let resets =
+            old.map(|old| engine.inherit(settings, old.legacy, old.settings, old.schedule));
         (Box::new(engine), resets.unwrap_or_default())
     }
     match settings.method {

@@ -12,8 +12,6 @@ mod labelling;
 mod learner;
 mod legacy;
 mod method;
-mod rows;
-mod scoring;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -24,7 +22,5 @@ pub(crate) use costs::{CostMeter, Costs};
 pub(crate) use learner::{Effort, NodeEffort};
 pub(crate) use legacy::Legacy;
 pub(crate) use method::{Method, Predecessor, engine, engine_after};
-pub(crate) use rows::{Record, Records};
-pub(crate) use scoring::{Scoreboard, Scores, share};
 pub(crate) use settings::FusionSettings;
 pub(crate) use trouble::TroubleEvent;

@@ -10,7 +10,10 @@ use fogline_core::stored;
 
 use super::Method;
 use super::trouble::{TroubleNetwork, TroubleSettings};
-use crate::deployment::{Classes, DeploymentError, Origin, SCHEDULE_KEYS, Section, Value};
+use crate::deployment::{
+    Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, Value,
+    group_by_device,
+};
 
 const KEYS: [&str; 9] = [
     "classes",
@@ -29,13 +32,6 @@ const USUAL_LABEL_WINDOW: u32 = 10_080;
 const MAX_LABEL_WINDOW: u32 = 1_000_000;
 const QUEUED_LABEL_BYTES: usize = 16;
 const FEEDBACK_BYTES: usize = 64 << 10;
-
-/// The name of a recording's column, and where the deployment asks for it.
-#[derive(Clone, Debug)]
-pub(crate) struct ColumnName {
-    pub name: String,
-    pub origin: Origin,
-}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SiteSettings {
@@ -100,13 +96,8 @@ impl FusionSettings {
 
     pub fn read(task: &Section<'_>) -> Result<Self, DeploymentError> {
         let classes = Classes::read(task.require("classes", r#"["empty", "occupied"]"#)?)?;
-        let column = |key| {
-            let read = |value: &Value| {
-                Ok(ColumnName { name: value.text()?, origin: value.origin().clone() })
-            };
-            task.get(key).map(read).transpose()
-        };
-        let (label, time) = (column("label")?, column("time")?);
+        let (label, time) =
+            (ColumnName::read(task.get("label"))?, ColumnName::read(task.get("time"))?);
         let method =
             task.or("method", Method::default(), |method| method.choice(&Method::NAMED))?;
         let table = task.require("sites", r#"{ air = { features = ["CO2"] } }"#)?;
@@ -152,11 +143,20 @@ impl FusionSettings {
 
     /// Each device's sites. Devices are in the order of members, and sites in that of seats.
     pub fn sites_by_device(&self) -> BTreeMap<&str, Vec<usize>> {
-        let mut devices = BTreeMap::<_, Vec<_>>::new();
-        for (place, site) in self.sites.iter().enumerate() {
-            devices.entry(site.device.as_str()).or_default().push(place);
+        group_by_device(self.sites.iter().map(|site| site.device.as_str()))
+    }
+
+    pub fn recorded_columns(&self) -> Columns {
+        let features = self.sites.iter().flat_map(|site| {
+            site.features
+                .iter()
+                .map(|feature| ColumnName::of_feature(&site.name, feature, &site.origin))
+        });
+        Columns {
+            features: features.collect(),
+            labels: vec![self.label.clone()],
+            time: self.time.clone(),
         }
-        devices
     }
 
     fn policy(&self, site: &SiteSettings) -> Policy {

@@ -3,12 +3,11 @@
 use fogline_core::internal::Class;
 use fogline_core::{Key, Reading};
 
-use super::Record;
 use crate::engine::Status;
 use crate::learn::Dice;
 use crate::report::Report;
-use crate::sim::ReplayOptions;
 use crate::sim::testing::{FIRST_KEY, entangled, plain, play, slow};
+use crate::sim::{Playback, Record, ReplayOptions};
 
 /// Records made from a row's number and a uniform draw. Features that `row` leaves out are constant.
 fn made(count: u64, row: impl Fn(u64, f32) -> (Vec<f32>, u8)) -> impl Iterator<Item = Record> {
@@ -143,7 +142,7 @@ fn a_site_whose_sensors_fail_is_missing_and_the_others_decide() {
 #[test]
 fn on_slow_signals_codes_match_raw_for_a_fraction_of_the_bytes() {
     let [raw, codes] = ["method = 'raw'", ""].map(|keys| report(keys, 2_000, slow(6_000)));
-    assert_eq!((raw.share_of_raw, codes.raw_bytes), (Some(1.0), raw.bytes));
+    assert_eq!((raw.share_of_raw, codes.raw_bytes), (Some(1.0), Some(raw.bytes)));
     assert!(codes.share_of_raw < Some(0.3), "{codes}");
     assert!(codes.scores.accuracy.unwrap() > raw.scores.accuracy.unwrap() - 0.015, "{codes}{raw}");
 }

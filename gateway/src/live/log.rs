@@ -16,7 +16,10 @@ pub(super) struct Log {
 impl Log {
     pub fn write(&mut self, task: Option<&str>, notice: &Notice) {
         let rejection = match notice {
-            Notice::Joined { .. } | Notice::Trouble(_) | Notice::StoreRecovered => {
+            Notice::Joined { .. }
+            | Notice::Trouble(_)
+            | Notice::Incident { .. }
+            | Notice::StoreRecovered => {
                 return info!(task, "{notice}");
             }
             Notice::Left { .. }

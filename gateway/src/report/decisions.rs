@@ -22,6 +22,9 @@ struct Line<'a> {
     confidence: Option<f64>,
     status: Status,
     label: Option<Cow<'a, str>>,
+    /// Of every line of a task, or of none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    in_incident: Option<u8>,
 }
 
 pub(crate) struct DecisionsFile {
@@ -46,11 +49,12 @@ impl DecisionsFile {
         let name = |class: Class| as_text(plan.classes().name(class));
         let line = Line {
             row: *row,
-            by: as_text(&plan.name),
+            by: as_text(decision.by.as_ref().map_or(&plan.name, |by| &by.name)),
             class: decision.vote.map(|vote| name(vote.class)),
             confidence: decision.vote.map(|_| decision.confidence()),
             status: decision.status,
             label: label.map(name),
+            in_incident: decision.by.as_ref().map(|by| by.in_incident.into()),
         };
         self.writer.serialize(line).map_err(|error| match error.kind() {
             csv::ErrorKind::Io(error) => self.file.failure(error),

@@ -2,6 +2,7 @@
 
 mod decisions;
 mod output_file;
+mod scores;
 mod summary;
 mod table;
 mod trouble;
@@ -9,11 +10,13 @@ mod trouble;
 use serde::Serialize;
 
 pub(crate) use decisions::DecisionsFile;
+pub(crate) use scores::{Scoreboard, Scores, share};
 pub(crate) use table::{Table, byte_size, grouped, percent};
 pub(crate) use trouble::TroubleHistory;
 
 use crate::engine::Outcomes;
-use crate::fusion::{Costs, Scores};
+use crate::fusion::Costs;
+use crate::peers::Detection;
 
 /// Its JSON keys are public, and are kept.
 #[derive(Clone, Debug, Serialize)]
@@ -35,10 +38,13 @@ pub(crate) struct Report {
     pub bytes: u64,
     pub messages: u64,
     /// What method `raw` sends for the same rows, under the same loss.
-    pub raw_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw_bytes: Option<u64>,
     pub share_of_raw: Option<f64>,
     #[serde(flatten)]
     pub costs: Option<Costs>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trouble_sites: Option<TroubleHistory>,
+    #[serde(flatten)]
+    pub detection: Option<Detection>,
 }

@@ -4,9 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use fogline_core::internal::SECOND_US;
 
-use super::{Report, Table, TroubleHistory, byte_size, grouped, percent};
+use super::{Report, Scores, Table, TroubleHistory, byte_size, grouped, percent, share};
 use crate::engine::Outcome;
-use crate::fusion::{Scores, share};
+use crate::peers::Detection;
 
 const DAY_US: f64 = 86_400.0 * SECOND_US as f64;
 /// The JSON has them all.
@@ -21,6 +21,7 @@ impl Display for Report {
             "Task {} by method {}: {records} rows read, {scored} scored, labels {delay} rows late",
             self.task, self.method
         )?;
+        self.detection.map_or(Ok(()), |detection| write_detection(f, &detection))?;
         write_scores(f, &self.scores)?;
         if let expired @ 1.. = self.labels[Outcome::Expired] {
             writeln!(
@@ -46,11 +47,13 @@ impl Report {
             &grouped(self.bytes),
             &format!("{bytes_per_row:.1} a row, {a_day} a day"),
         ]);
-        table.row([
-            "share of raw",
-            &percent(self.share_of_raw),
-            &format!("sending every reading takes {} bytes", grouped(self.raw_bytes)),
-        ]);
+        if let Some(raw_bytes) = self.raw_bytes {
+            table.row([
+                "share of raw",
+                &percent(self.share_of_raw),
+                &format!("sending every reading takes {} bytes", grouped(raw_bytes)),
+            ]);
+        }
         table.row(["MQTT packets", &grouped(self.messages), "to and from devices"]);
         if let Some(costs) = self.costs {
             let features = format!("{} of all features", percent(Some(costs.feature_share)));
@@ -72,6 +75,31 @@ impl Report {
         }
         write!(f, "\nCost\n{table}")
     }
+}
+
+fn write_detection(f: &mut Formatter<'_>, detection: &Detection) -> fmt::Result {
+    let figure = |value: Option<f64>, unit: &str| {
+        value.map_or_else(|| "-".to_owned(), |value| format!("{value:.2}{unit}"))
+    };
+    let mut table = Table::new("<><");
+    if detection.false_incidents_per_day.is_some() {
+        table.row(["events", &grouped(detection.events), "runs of 1s in a site's label"]);
+        table.row(["detected", &percent(detection.detected), "by an alarm within `detect_within`"]);
+        table.row(["time to detect", &figure(detection.time_to_detect_s, " s"), "mean"]);
+        table.row(["false alarms", &percent(detection.false_alarm_rate), "of rows labelled 0"]);
+        table.row([
+            "opened in time",
+            &percent(detection.opened_in_time),
+            "of events, as an incident",
+        ]);
+        table.row([
+            "false incidents",
+            &figure(detection.false_incidents_per_day, ""),
+            "a day at each site",
+        ]);
+    }
+    table.row(["incidents", &grouped(detection.incidents), "which --decisions shows"]);
+    write!(f, "\nDetection\n{table}")
 }
 
 fn write_scores(f: &mut Formatter<'_>, scores: &Scores) -> fmt::Result {

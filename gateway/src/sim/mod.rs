@@ -3,10 +3,14 @@
 
 #[cfg(test)]
 mod faults;
+mod fusion;
 mod network;
+mod peers;
+mod player;
 mod replay;
 #[cfg(test)]
 mod rig;
+mod rows;
 mod tape;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -14,6 +18,10 @@ pub(crate) mod testing;
 mod tests;
 mod world;
 
-pub(crate) use replay::{Replay, ReplayOptions, Verdict};
+pub(crate) use fusion::{Record, Replay};
+pub(crate) use replay::{Playback, ReplayOptions, Verdict, playback};
 #[cfg(test)]
 pub(crate) use rig::Rig;
+pub(crate) use rows::Rows;
+#[cfg(test)]
+pub(crate) use rows::TableRow;

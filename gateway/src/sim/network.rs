@@ -12,6 +12,7 @@ use crate::deployment::Deployment;
 
 #[derive(Clone)]
 pub(super) struct Packet {
+    /// The one that sends it, if it goes up, and otherwise the one that it is for.
     pub device: usize,
     pub direction: Direction,
     pub channel: Channel,
@@ -35,6 +36,8 @@ pub(super) struct Network {
     in_flight: VecDeque<(Instant, Packet)>,
     /// The length of each device's topics, less their channel.
     topic_bytes: Vec<usize>,
+    /// The devices that listen to each.
+    listeners: Vec<Vec<usize>>,
     traffic: Traffic,
     metered_us: u64,
 }
@@ -50,7 +53,7 @@ impl Network {
             };
             topic.to_string().len() - channel_bytes(Channel::CONTROL)
         };
-        Self {
+        let mut network = Self {
             latency_us,
             loss: 0.0,
             duplication: 0.0,
@@ -60,17 +63,61 @@ impl Network {
             dice: Rng::with_seed(seed),
             in_flight: VecDeque::new(),
             topic_bytes: deployment.devices.iter().map(topic_bytes).collect(),
+            listeners: Vec::new(),
             traffic: Traffic::default(),
             metered_us: 0,
-        }
+        };
+        network.rewire(deployment);
+        network
     }
 
     pub fn send(&mut self, now: Instant, packet: Packet) {
+        self.cross(now, packet.device, packet);
+    }
+
+    /// Sends a device's packet to the broker, and from there to each that listens to it.
+    pub fn broadcast(&mut self, now: Instant, sender: usize, channel: Channel, bytes: &[u8]) {
+        self.charge_publish(sender, channel, bytes.len());
+        if self.is_cut[sender] || self.happens(self.loss) {
+            return;
+        }
+        for place in 0..self.listeners[sender].len() {
+            let device = self.listeners[sender][place];
+            self.cross(
+                now,
+                sender,
+                Packet { device, direction: Direction::Sideways, channel, bytes: bytes.to_vec() },
+            );
+        }
+    }
+
+    /// Works out who listens to whom in a deployment with the same devices.
+    pub fn rewire(&mut self, deployment: &Deployment) {
+        self.listeners = vec![Vec::new(); deployment.devices.len()];
+        for role in deployment.tasks.iter().flat_map(|task| &task.roles) {
+            let listener = deployment.devices.partition_point(|device| *device < role.device);
+            for name in role.role().iter().flat_map(|role| role.neighbours()) {
+                let speakers = deployment
+                    .device(name)
+                    .map_or(0..deployment.devices.len(), |speaker| speaker..speaker + 1);
+                speakers.for_each(|speaker| self.listeners[speaker].push(listener));
+            }
+        }
+    }
+
+    fn charge_publish(&mut self, owner: usize, channel: Channel, payload_bytes: usize) {
         self.charge(Traffic::publish(
-            self.topic_bytes[packet.device] + channel_bytes(packet.channel),
-            packet.bytes.len(),
+            self.topic_bytes[owner] + channel_bytes(channel),
+            payload_bytes,
         ));
-        if self.is_cut[packet.device] || self.happens(self.loss) {
+    }
+
+    /// Carries a packet on a topic of `owner`'s between its device and the broker.
+    fn cross(&mut self, now: Instant, owner: usize, packet: Packet) {
+        self.charge_publish(owner, packet.channel, packet.bytes.len());
+        // A broker returns a device's own packet to it under `+`, and its driver passes over that.
+        let is_echo = packet.direction == Direction::Sideways && packet.device == owner;
+        if is_echo || self.is_cut[packet.device] || self.happens(self.loss) {
             return;
         }
         if self.happens(self.duplication) {

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use fogline_agent::internal::{Failure, snapshot};
 use fogline_core::{Capacity, Device, Heap, Key};
 
+use super::Record;
 use super::tape::Tape;
 use super::world::World;
-use crate::deployment::{Deployment, Kind};
+use crate::deployment::Deployment;
 use crate::engine::{Decision, Gateway, Notice, Outcome, Output};
-use crate::fusion::Record;
 use crate::store::Store;
 
 /// Dropping it is a power cut.
@@ -25,16 +25,14 @@ pub(crate) struct Rig {
     pub notices: Vec<Notice>,
 }
 
-fn tape(deployment: &Deployment) -> Tape {
-    let Kind::Fusion(settings) = &deployment.tasks[0].kind;
-    Tape::new(settings)
-}
-
 impl Rig {
     /// Starts on the eve of a slot, from whatever the folder has.
     pub fn start(deployment: &Arc<Deployment>, folder: &Path, key: u64) -> Result<Self, Failure> {
-        let (mut world, mut store, mut tape) =
-            (World::new(deployment, 1_000, 0), Store::lock(folder)?, tape(deployment));
+        let (mut world, mut store, mut tape) = (
+            World::new(deployment, 1_000, 0),
+            Store::lock(folder)?,
+            Tape::new(&deployment.tasks[0]),
+        );
         world.now.unix_us = deployment.tasks[0].schedule.start_us(Key(key)) - 100_000;
         store.recover(world.now, deployment, &mut world.gateway)?;
         for (host, name) in world.hosts.iter_mut().zip(&deployment.devices) {

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use fogline_core::internal::Class;
 use fogline_core::{Key, Reading};
 
-use super::{Replay, ReplayOptions, Verdict};
+use super::{Playback, Record, Replay, ReplayOptions, Verdict};
 use crate::deployment::{Deployment, Document};
-use crate::fusion::Record;
 use crate::learn::Dice;
 
 pub(crate) const FIRST_KEY: u64 = 30_000_000;

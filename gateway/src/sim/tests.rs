@@ -2,9 +2,8 @@ use fogline_core::internal::Vote;
 use fogline_core::{Key, Reading};
 
 use super::testing::{deployment, entangled, plain, play};
-use super::{Replay, ReplayOptions, Verdict};
+use super::{Playback, Record, Replay, ReplayOptions, Verdict};
 use crate::engine::{Outcome, Status};
-use crate::fusion::Record;
 
 const HDSM: &str = "method = 'hdsm'";
 
@@ -31,7 +30,7 @@ fn restoring_snapshots_in_mid_replay_changes_no_decision() {
         for (row, record) in entangled(3_000).enumerate() {
             replay.play(record);
             if row % 271 == 5 {
-                replay.restart().unwrap();
+                replay.player.restart().unwrap();
             }
         }
         let restarted: Vec<_> = std::iter::from_fn(|| replay.poll_verdict()).collect();

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use fogline_agent::internal::Session;
-use fogline_core::internal::{Direction, sooner};
-use fogline_core::{Capacity, Device, Heap, Instant, Sensors};
+use fogline_agent::internal::{Session, Traffic, publications};
+use fogline_core::internal::{Class, Confidence, Direction, Vote, sooner};
+use fogline_core::{Audience, Capacity, Device, Heap, Instant, Sensors};
 
 use super::network::{Network, Packet};
 use crate::deployment::Deployment;
-use crate::engine::{Gateway, Now, Stopwatch, timed};
+use crate::engine::{Decision, Gateway, Now, Stopwatch, timed};
 
 /// Any number will do that takes as many bytes as a random one.
 const BOOT: u32 = 1 << 31;
@@ -41,6 +41,8 @@ pub(super) struct World {
     pub hosts: Vec<Host>,
     pub network: Network,
     pub now: Now,
+    /// What the sites that decide for themselves have published. It is the caller's to take.
+    pub site_decisions: Vec<Decision>,
     stopwatch: Option<Stopwatch>,
     buffer: Box<[u8]>,
 }
@@ -62,6 +64,7 @@ impl World {
             hosts: deployment.devices.iter().map(host).collect(),
             network: Network::new(deployment, latency_us, seed),
             now: Now { instant: Instant::default(), unix_us: 0 },
+            site_decisions: Vec::new(),
             stopwatch: None,
             buffer: vec![0; Capacity::HOST.packet_bytes as usize].into(),
         }
@@ -155,7 +158,10 @@ impl World {
                 });
                 self.flush_device(place);
             }
-            Direction::Up | Direction::Down => {}
+            Direction::Sideways if host.is_running => {
+                host.device.handle_neighbour_packet(host.local(self.now.instant), channel, bytes)
+            }
+            Direction::Up | Direction::Down | Direction::Sideways => {}
         }
     }
 
@@ -164,16 +170,38 @@ impl World {
         while host.is_running
             && let Some(transmit) = host.device.poll_transmit(host.local(now), &mut self.buffer)
         {
-            let bytes = self.buffer[..transmit.len].to_vec();
-            self.network.send(
-                now,
-                Packet {
-                    device: place,
-                    direction: Direction::Up,
-                    channel: transmit.channel,
-                    bytes,
-                },
-            );
+            let (channel, bytes) = (transmit.channel, &self.buffer[..transmit.len]);
+            match transmit.audience {
+                Audience::Gateway => self.network.send(
+                    now,
+                    Packet {
+                        device: place,
+                        direction: Direction::Up,
+                        channel,
+                        bytes: bytes.to_vec(),
+                    },
+                ),
+                _ => self.network.broadcast(now, place, channel, bytes),
+            }
+        }
+        while let Some(verdict) = host.device.poll_verdict() {
+            if self.network.metered {
+                let (decision, event) = publications(&self.deployment.name, &verdict);
+                event.into_iter().chain([decision]).for_each(|(topic, json)| {
+                    self.network.charge(Traffic::publish(topic.len(), json.len()))
+                });
+            }
+            let vote = Vote {
+                class: Class(verdict.alarm.into()),
+                confidence: Confidence::from_probability(verdict.confidence),
+            };
+            self.site_decisions.push(Decision::of_site(
+                verdict.site,
+                verdict.key,
+                vote,
+                verdict.status,
+                verdict.in_incident,
+            ));
         }
         host.wake_up = host.device.poll_timeout().map(|at| at.after(host.lag_us));
     }

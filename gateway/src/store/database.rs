@@ -103,8 +103,8 @@ fn insert_rows(
         ids.records += 1;
         insert.execute(params![ids.records, row.task, row.unix_us.cast_signed(), row.steps])?;
     }
-    let mut insert =
-        transaction.prepare_cached("REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut insert = transaction
+        .prepare_cached("REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for row in &batch.decisions {
         ids.decision += 1;
         let missing = (!row.missing.is_empty()).then(|| serde_json::json!(row.missing).to_string());
@@ -116,11 +116,13 @@ fn insert_rows(
             row.class,
             row.confidence,
             word(row.status),
-            missing
+            missing,
+            row.by.as_ref().map(|by| &by.name),
+            row.by.as_ref().map(|by| by.in_incident)
         ])?;
     }
     let mut insert =
-        transaction.prepare_cached("REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+        transaction.prepare_cached("REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
     for row in &batch.labels {
         ids.label += 1;
         let [unix_us, first_key, end_key] =
@@ -132,7 +134,8 @@ fn insert_rows(
             first_key,
             end_key,
             row.class,
-            word(row.outcome)
+            word(row.outcome),
+            row.sites.join(" ")
         ])?;
     }
     Ok(ids)

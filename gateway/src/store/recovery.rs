@@ -82,12 +82,17 @@ impl Database {
         after: i64,
         recovered: &mut Recovered,
     ) -> Result<(), DatabaseError> {
-        let mut labels = self.connection.prepare("SELECT unix_us, first_key, end_key, class FROM labels WHERE id > ? AND task = ? ORDER BY id")?;
+        let mut labels = self.connection.prepare("SELECT unix_us, first_key, end_key, class, sites FROM labels WHERE id > ? AND task = ? ORDER BY id")?;
         let mut rows = labels.query(params![after, task])?;
         while let Some(row) = rows.next()? {
             let [unix_us, first_key, end_key] =
                 [row.get(0)?, row.get(1)?, row.get(2)?].map(i64::cast_unsigned);
-            recovered.relabel(unix_us, [first_key, end_key], &row.get::<_, String>(3)?);
+            recovered.relabel(
+                unix_us,
+                [first_key, end_key],
+                &row.get::<_, String>(3)?,
+                &row.get::<_, String>(4)?,
+            );
         }
         Ok(())
     }

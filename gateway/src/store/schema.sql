@@ -9,7 +9,9 @@ CREATE TABLE decisions (
     class      TEXT,
     confidence REAL NOT NULL,
     status     TEXT NOT NULL,
-    missing    TEXT              -- a JSON array of sites
+    missing    TEXT,             -- a JSON array of sites
+    site       TEXT,             -- in a peers task, where only changes are stored
+    in_incident INTEGER
 ) STRICT;
 
 CREATE TABLE labels (
@@ -19,7 +21,8 @@ CREATE TABLE labels (
     first_key INTEGER NOT NULL,
     end_key   INTEGER NOT NULL,  -- excluded
     class     TEXT NOT NULL,
-    outcome   TEXT NOT NULL
+    outcome   TEXT NOT NULL,
+    sites     TEXT NOT NULL      -- in a peers task, their names with spaces between
 ) STRICT;
 
 -- What the sites reported, and all else that a task's engine was told, a commit to a row.

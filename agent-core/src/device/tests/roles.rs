@@ -28,7 +28,7 @@ fn a_site_keeps_its_model_through_a_new_schedule_or_a_new_neighbour() {
 
 #[test]
 fn a_site_starts_afresh_with_other_features_or_classes() {
-    let Duty::Fusion(duty) = simple_role().duty;
+    let Duty::Fusion(duty) = simple_role().duty else { unreachable!() };
     let renamed =
         Role { duty: Duty::Fusion(FusionRole { classes_checksum: 1, ..duty }), ..simple_role() };
     for role in [role(2, &[&["light", "sound"]]), role(3, &[&["light"]]), renamed] {

@@ -11,6 +11,7 @@ use super::hex;
 use crate::device::{Duty, Role};
 use crate::fusion::{Down, FusionRole, Policy, SiteRole, Up};
 use crate::learn::{Class, Confidence, Gate, GateForm, Vote};
+use crate::peers;
 use crate::time::{Instant, Schedule};
 use crate::wire::*;
 
@@ -55,6 +56,7 @@ pub fn check_every_table(check: &mut impl Check) {
     check_every_tagged_table(check);
     check.table(refusals());
     check.table(policies());
+    check.table(peers_methods());
     check.table(roles());
 }
 
@@ -65,6 +67,9 @@ pub fn check_every_tagged_table(check: &mut impl Check) {
     check.table(upkeep());
     check.table(fusion_up());
     check.table(fusion_down());
+    check.table(peers_sideways());
+    check.table(peers_up());
+    check.table(peers_down());
 }
 
 const THEN: Instant = Instant::from_micros(1000);
@@ -208,6 +213,100 @@ fn fusion_down() -> Vec<Row<Down<'static>>> {
     }
 }
 
+fn peers_sideways() -> Vec<Row<peers::Sideways<'static>>> {
+    use peers::Sideways::*;
+    table! {
+        Votes { .. } => Votes { key: 1000, votes: &[7, 0, 0, 0, 1, 0, 0xf0] },
+            "83 10 1903e8 47 07000000 0100 f0",
+            (any::<u64>(), bytes()).prop_map(|(key, votes)| Votes { key, votes });
+        Weighted { .. } => Weighted { key: 1000, learning: 1.0, deciding: -2.0 },
+            "84 11 1903e8 fa3f800000 fac0000000",
+            (any::<u64>(), -9.0..9.0_f32, -9.0..9.0_f32)
+                .prop_map(|(key, learning, deciding)| Weighted { key, learning, deciding });
+    }
+}
+
+fn peers_up() -> Vec<Row<peers::Up>> {
+    use peers::Status::*;
+    let decided = |((seat, alarm, in_incident, code), status): ((_, _, _, u16), _)| {
+        peers::Up::Decided { seat, alarm, in_incident, confidence: bytemuck::cast(code), status }
+    };
+    table! {
+        peers::Up::Decided { .. } => decided(((2, true, false, 0xffff), Degraded)),
+            "86 12 02 f5 f4 19ffff 02",
+            (any::<(u8, bool, bool, u16)>(), prop_oneof![Just(Ok), Just(WarmingUp), Just(Degraded)])
+                .prop_map(decided);
+    }
+}
+
+fn peers_down() -> Vec<Row<peers::Down>> {
+    use peers::Down::*;
+    table! {
+        Labels { .. } => Labels { seat: 2, slots: 35, is_incident: true },
+            "84 13 02 1823 f5",
+            any::<(u8, u32, bool)>()
+                .prop_map(|(seat, slots, is_incident)| Labels { seat, slots, is_incident });
+        Zone { .. } => Zone { offset_s: -3600 },
+            "82 14 390e0f",
+            any::<i32>().prop_map(|offset_s| Zone { offset_s });
+    }
+}
+
+fn peers_methods() -> Vec<Row<peers::Method>> {
+    use peers::Method::*;
+    let costs = |(beta, miss, averaging)| peers::Costs { beta, miss, false_alarm: 1.0, averaging };
+    let any_costs = || (0.1..9.0_f32, 0.1..9.0_f32, any::<bool>()).prop_map(costs);
+    table! {
+        Graded { .. } => Graded { false_alarm_rate: 0.25 },
+            "82 00 fa3e800000",
+            (0.0..1.0_f32).prop_map(|false_alarm_rate| Graded { false_alarm_rate });
+        Published(_) => Published(costs((0.5, 2.0, true))),
+            "82 01 84 fa3f000000 fa40000000 fa3f800000 f5",
+            any_costs().prop_map(Published);
+        Shared { .. } => Shared { costs: costs((0.5, 2.0, true)), devices: 9 },
+            "83 02 84 fa3f000000 fa40000000 fa3f800000 f5 09",
+            (any_costs(), any::<u16>()).prop_map(|(costs, devices)| Shared { costs, devices });
+    }
+}
+
+fn peers_role(
+    (method, name, id, limit): (peers::Method, &'static str, u32, Option<f32>),
+) -> Role<'static> {
+    use peers::*;
+    let condition = Some(Condition { feature: "on", threshold: 0.5, is_above: true });
+    let watching = Some(Watching {
+        baseline_slots: 20,
+        settle_slots: 5,
+        hold_slots: 16,
+        deviations: 4.0,
+        limit,
+        condition,
+    });
+    let peers = List::of(&[Peer { origin: 0, relation: Relation::Opposite }]);
+    let sites = List::of(
+        vec![SiteRole { name, feature: "v", trouble: Trouble::Rise, origin: 0, peers, watching }]
+            .leak(),
+    );
+    let origins = List::of(vec![Origin { id, is_passed_on: true }].leak());
+    Role {
+        schedule: Schedule {
+            period_us: 9,
+            wait_us: 4,
+            heartbeat_slots: 10,
+            sync_slots: 20,
+            batch_us: 0,
+        },
+        duty: Duty::Peers(PeersRole {
+            task: "t",
+            method,
+            label_window: 7,
+            neighbours: List::of(&["+"]),
+            origins,
+            sites,
+        }),
+    }
+}
+
 fn refusals() -> Vec<Row<Refusal>> {
     use Refusal::*;
     table! {
@@ -263,6 +362,11 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
             "82 85 1a000f4240 1903e8 0a 183c 05 82 00 84 02 1864 81 83 63616972 8100 82 63434f32 6154 09",
             (any::<(u64, u64, u32, u32, u64)>(), any::<u8>(), any::<u32>(), leaked(vec(any_site, 0..4)), any::<u32>())
                 .prop_map(fusion);
+        Role { duty: Duty::Peers(_), .. } =>
+            peers_role((peers::Method::Graded { false_alarm_rate: 0.25 }, "s", 3, None)),
+            "82 85 09 04 0a 14 00 82 01 86 6174 8200fa3e800000 07 81612b 818203f5 81 86 6173 6176 01 00 81820003 86 14 05 10 fa40800000 f6 83 626f6e fa3f000000 f5",
+            (any_of(peers_methods()), name(), any::<u32>(), option::of(-9.0..9.0_f32))
+                .prop_map(peers_role);
     }
 }
 

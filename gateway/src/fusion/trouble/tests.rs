@@ -4,13 +4,11 @@ use super::monitors::{
 };
 use super::pairs::Pairs;
 use super::window::PairWindow;
-use crate::deployment::Kind;
 use crate::sim::testing::{deployment, entangled, play};
-use crate::sim::{Replay, ReplayOptions};
+use crate::sim::{Playback, Replay, ReplayOptions};
 
 fn settings(keys: &str) -> TroubleSettings {
-    let Kind::Fusion(settings) = &deployment(keys).tasks[0].kind;
-    settings.trouble
+    deployment(keys).tasks[0].fusion().unwrap().trouble
 }
 
 #[test]

@@ -11,9 +11,8 @@ use std::path::Path;
 use rusqlite::Connection;
 use tempfile::TempDir;
 
-use crate::fusion::Record;
-use crate::sim::Rig;
 use crate::sim::testing::{FIRST_KEY, deployment, plain};
+use crate::sim::{Record, Rig};
 
 /// In memory where the machine has such a folder, since these tests commit hundreds of times.
 fn folder() -> TempDir {

@@ -1,4 +1,4 @@
-//! Recordings as a fusion task reads them: a row is a record.
+//! Recordings as a task reads them: a row is a slot.
 
 use std::path::PathBuf;
 
@@ -6,43 +6,49 @@ use fogline_agent::internal::{Column, Failure, Recording, RecordingError, Row, q
 use fogline_core::internal::{Class, SECOND_US};
 use fogline_core::{Key, Reading};
 
-use super::FusionSettings;
-use crate::deployment::Origin;
+use crate::deployment::{Classes, ColumnName, Columns, Deployment};
 
 /// Rows without a date are played from 2020-01-01, so that their keys weigh what real ones do.
 const UNDATED_START_US: u64 = 1_577_836_800 * SECOND_US;
 /// A time before 1980 is taken for one that counts from the start of the recording.
 const FIRST_DATE_US: u64 = 315_532_800 * SECOND_US;
 
+/// Its readings and labels are in the order of the task's [`Columns`].
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Record {
+pub(crate) struct TableRow {
     pub key: Key,
-    /// In the order of [`FusionSettings::features`].
     pub readings: Vec<Reading>,
-    pub label: Option<Class>,
+    pub labels: Vec<Option<Class>>,
 }
 
 struct Table {
     recording: Recording,
     features: Vec<Column>,
-    label: Option<Column>,
+    labels: Vec<Option<Column>>,
     time: Option<Column>,
     has_rows: bool,
 }
 
-/// The records of some recordings, one file after another.
-pub(crate) struct Records<'a> {
-    settings: &'a FusionSettings,
-    period_us: u64,
+/// The rows of some recordings, one file after another, for a deployment's only task.
+pub(crate) struct Rows<'a> {
+    deployment: &'a Deployment,
+    columns: Columns,
     paths: &'a [PathBuf],
     table: Option<Table>,
     previous: Option<Key>,
     finished_bytes: u64,
 }
 
-impl<'a> Records<'a> {
-    pub fn new(settings: &'a FusionSettings, period_us: u64, paths: &'a [PathBuf]) -> Self {
-        Self { settings, period_us, paths, table: None, previous: None, finished_bytes: 0 }
+impl<'a> Rows<'a> {
+    pub fn new(deployment: &'a Deployment, paths: &'a [PathBuf]) -> Self {
+        Self {
+            deployment,
+            columns: deployment.tasks[0].columns(),
+            paths,
+            table: None,
+            previous: None,
+            finished_bytes: 0,
+        }
     }
 
     /// How much of the files has been read.
@@ -50,24 +56,33 @@ impl<'a> Records<'a> {
         self.finished_bytes + self.table.as_ref().map_or(0, |table| table.recording.bytes_read())
     }
 
-    pub fn read(&mut self) -> Result<Option<Record>, Failure> {
+    pub fn read(&mut self) -> Result<Option<TableRow>, Failure> {
+        let (plan, zone) = (&self.deployment.tasks[0], &self.deployment.time_zone);
         loop {
-            if let Some(Table { recording, features, label, time, has_rows }) = &mut self.table {
+            if let Some(Table { recording, features, labels, time, has_rows }) = &mut self.table {
                 if let Some(row) = recording.next_row()? {
                     *has_rows = true;
                     let unix_us = time
                         .filter(|&time| !row.is_missing(time))
-                        .map(|time| row.unix_us(time))
+                        .map(|time| row.unix_us(time, zone))
                         .transpose()?;
-                    let key =
-                        *self.previous.insert(key_after(self.previous, unix_us, self.period_us));
+                    let key = *self.previous.insert(key_after(
+                        self.previous,
+                        unix_us,
+                        plan.schedule.period_us,
+                    ));
                     let readings = features
                         .iter()
                         .map(|&column| row.reading(column))
                         .collect::<Result<_, _>>()?;
-                    let label =
-                        label.map_or(Ok(None), |column| read_label(self.settings, row, column))?;
-                    return Ok(Some(Record { key, readings, label }));
+                    let labels = labels.iter().map(|label| {
+                        label.map_or(Ok(None), |column| read_label(plan.classes(), row, column))
+                    });
+                    return Ok(Some(TableRow {
+                        key,
+                        readings,
+                        labels: labels.collect::<Result<_, _>>()?,
+                    }));
                 }
                 if !*has_rows {
                     return Err(recording.no_rows().into());
@@ -76,29 +91,31 @@ impl<'a> Records<'a> {
                 self.table = None;
             }
             let Some(path) = self.paths.split_off_first() else { return Ok(None) };
-            self.table = Some(Table::new(Recording::open(path)?, self.settings)?);
+            self.table = Some(Table::new(Recording::open(path)?, &self.columns)?);
         }
     }
 }
 
 impl Table {
-    fn new(recording: Recording, settings: &FusionSettings) -> Result<Self, Failure> {
-        let find = |origin: &Origin, wants: &str, name: &str| {
+    fn new(recording: Recording, columns: &Columns) -> Result<Self, Failure> {
+        let find = |ColumnName { name, origin, wanted_as }: &ColumnName| {
             recording
                 .column(name)
-                .map_err(|cause| origin.error(format!("{wants} {}, {cause}", quoted(name))))
+                .map_err(|cause| origin.error(format!("{wanted_as} {}, {cause}", quoted(name))))
         };
-        let features = settings.sites.iter().flat_map(|site| {
-            let wants = format!("site {} reads", quoted(&site.name));
-            site.features.iter().map(move |feature| find(&site.origin, &wants, feature))
-        });
-        let features = features.collect::<Result<_, _>>()?;
-        let [label, time] = [("`label` is", &settings.label), ("`time` is", &settings.time)].map(
-            |(wants, column)| {
-                column.as_ref().map(|column| find(&column.origin, wants, &column.name)).transpose()
-            },
-        );
-        Ok(Self { features, label: label?, time: time?, recording, has_rows: false })
+        let features = columns.features.iter().map(find).collect::<Result<_, _>>()?;
+        let labels = columns
+            .labels
+            .iter()
+            .map(|label| label.as_ref().map(find).transpose())
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            features,
+            labels,
+            time: columns.time.as_ref().map(find).transpose()?,
+            recording,
+            has_rows: false,
+        })
     }
 }
 
@@ -117,14 +134,14 @@ fn key_after(previous: Option<Key>, unix_us: Option<u64>, period_us: u64) -> Key
 }
 
 fn read_label(
-    settings: &FusionSettings,
+    classes: &Classes,
     row: Row<'_>,
     column: Column,
 ) -> Result<Option<Class>, RecordingError> {
     let text = row.text(column)?;
     // A class may be called "none", so classes come first.
-    match settings.classes.find(text) {
-        None if !row.is_missing(column) => Err(row.error(column, settings.classes.complaint(text))),
+    match classes.find(text) {
+        None if !row.is_missing(column) => Err(row.error(column, classes.complaint(text))),
         class => Ok(class),
     }
 }

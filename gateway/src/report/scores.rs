@@ -78,8 +78,8 @@ impl Scoreboard {
         }
     }
 
-    pub fn reveal(&mut self, label: Class) {
-        self.last_revealed = Some(label);
+    pub fn reveal(&mut self, label: Option<Class>) {
+        self.last_revealed = label;
     }
 
     pub fn scores(&self, classes: &Classes) -> Scores {

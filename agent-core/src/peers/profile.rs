@@ -1,0 +1,53 @@
+//! The usual reading, by type of day and time of day.
+
+use super::mean::Mean;
+use crate::storage::Storage;
+use crate::time::SECOND_US;
+
+const BIN_S: i64 = 1_800;
+const BINS_A_DAY: i64 = 86_400 / BIN_S;
+const DAYS_REMEMBERED: u64 = 5;
+/// Beyond this, an `f32` mean would stop moving.
+const LONGEST_MEMORY: u64 = 1 << 16;
+
+/// A half-hour of a weekday, or of a day of the weekend.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Moment(usize);
+
+impl Moment {
+    pub fn at(unix_us: u64, zone_offset_s: i32) -> Self {
+        let bin =
+            ((unix_us / SECOND_US).cast_signed() + i64::from(zone_offset_s)).div_euclid(BIN_S);
+        // 1970 began on a Thursday.
+        let is_weekend = (bin.div_euclid(BINS_A_DAY) + 3).rem_euclid(7) >= 5;
+        Self((i64::from(is_weekend) * BINS_A_DAY + bin.rem_euclid(BINS_A_DAY)) as usize)
+    }
+}
+
+pub(super) struct Profile<S: Storage> {
+    bins: S::Slice<Mean>,
+    memory: u32,
+}
+
+crate::stored!(Profile<S: Storage> { bins });
+
+impl<S: Storage> Profile<S> {
+    pub fn new(storage: &mut S, period_us: u64) -> Result<Self, S::Full> {
+        let slots_per_bin = (BIN_S.cast_unsigned() * SECOND_US / period_us.max(1)).max(1);
+        Ok(Self {
+            bins: storage.take(2 * BINS_A_DAY as usize)?,
+            memory: (DAYS_REMEMBERED * slots_per_bin).min(LONGEST_MEMORY) as u32,
+        })
+    }
+
+    pub fn inherit(&mut self, old: &Self) {
+        self.bins.copy_from_slice(&old.bins);
+    }
+
+    /// Returns what was usual until now, and learns the reading.
+    pub fn recall_and_learn(&mut self, Moment(bin): Moment, reading: f32) -> Option<f32> {
+        let usual = self.bins[bin].get();
+        self.bins[bin].add(reading, self.memory);
+        usual
+    }
+}

@@ -1,0 +1,267 @@
+//! All of one device's sites in one peers task. They share the votes that it has heard.
+
+use core::ops::Range;
+
+use super::board::{Board, VOTE_BYTES};
+use super::perceptron::Scores;
+use super::profile::Moment;
+use super::site::{Finding, Site};
+use super::{Down, Method, PeersRole, Sideways, Status, Up, Verdict};
+use crate::delivery::Delivery;
+use crate::device::{Correction, Inheritance, Slot};
+use crate::learn::{Confidence, Reading};
+use crate::storage::Storage;
+use crate::time::{Key, Schedule};
+use crate::wire::{Capacity, Sink, Unreadable, decode};
+
+/// The longest message to or from the gateway, and the longest to neighbours less its votes.
+const MESSAGE_BYTES: usize = 21;
+
+struct Seat<S: Storage> {
+    site: Site<S>,
+    name: S::Slice<u8>,
+    /// The site's part of the device's readings.
+    features: Range<usize>,
+    /// What the gateway was last told.
+    reported: Option<(bool, bool, Status)>,
+    unpublished: Option<Finding>,
+}
+
+crate::stored!(Seat<S: Storage> { site });
+
+/// The weighted votes of one slot, so far.
+#[derive(Clone, Copy, Debug, Default)]
+struct Tally {
+    key: Key,
+    sum: Scores,
+    devices: u16,
+}
+
+pub(crate) struct PeersSites<S: Storage> {
+    task: S::Slice<u8>,
+    seats: S::List<Seat<S>>,
+    board: Board<S>,
+    zone_offset_s: i32,
+    /// Where weighted votes are what is sent, how many devices send them.
+    sharing_devices: Option<u16>,
+    /// Of an even slot and of an odd one, since a neighbour's clock may be a little ahead.
+    tallies: [Tally; 2],
+    /// This slot's packet to the neighbours, until it has left.
+    outgoing: Option<(Key, usize, Scores)>,
+    outgoing_votes: S::Slice<u8>,
+    /// Whether the neighbours may have missed something.
+    must_announce: bool,
+    undecided: Option<Key>,
+}
+
+crate::stored!(PeersSites<S: Storage> { seats, zone_offset_s });
+
+fn copy_of<S: Storage>(storage: &mut S, text: &str) -> Result<S::Slice<u8>, S::Full> {
+    let mut copy = storage.take(text.len())?;
+    copy.iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte);
+    Ok(copy)
+}
+
+fn passed_on_bytes(role: &PeersRole<'_>) -> usize {
+    VOTE_BYTES * role.origins.iter().filter(|origin| origin.is_passed_on).count()
+}
+
+impl<S: Storage> PeersSites<S> {
+    pub fn new(
+        storage: &mut S,
+        role: &PeersRole<'_>,
+        schedule: &Schedule,
+        capacity: Capacity,
+    ) -> Result<Self, S::Full> {
+        let (mut seats, mut width) = (S::List::default(), 0);
+        let ring_slots = role.label_window.min(capacity.pending_records) as usize;
+        for site in role.sites.iter() {
+            let features = width..width + site.features().count();
+            width = features.end;
+            let (name, site) = (
+                copy_of(storage, site.name)?,
+                Site::new(storage, &site, role.method, schedule.period_us, ring_slots)?,
+            );
+            S::push(&mut seats, Seat { site, name, features, reported: None, unpublished: None })?;
+        }
+        Ok(Self {
+            task: copy_of(storage, role.task)?,
+            seats,
+            board: Board::new(storage, role.origins, schedule)?,
+            zone_offset_s: 0,
+            sharing_devices: if let Method::Shared { devices, .. } = role.method {
+                Some(devices)
+            } else {
+                None
+            },
+            tallies: Default::default(),
+            outgoing: None,
+            outgoing_votes: storage.take(passed_on_bytes(role))?,
+            must_announce: true,
+            undecided: None,
+        })
+    }
+
+    pub fn longest_message_bytes(role: &PeersRole<'_>) -> usize {
+        MESSAGE_BYTES + passed_on_bytes(role)
+    }
+
+    /// Takes over whatever the sites of an earlier role have that still applies.
+    pub fn inherit(
+        &mut self,
+        role: &PeersRole<'_>,
+        old: &mut Self,
+        old_role: &PeersRole<'_>,
+        same_slots: bool,
+    ) -> Inheritance {
+        let mut kept = 0;
+        for (seat, site) in self.seats.iter_mut().zip(role.sites.iter()) {
+            let mut old_seats = old.seats.iter_mut().zip(old_role.sites.iter());
+            let namesake = old_seats.find(|(_, old)| {
+                (old.name, old.feature, old.trouble) == (site.name, site.feature, site.trouble)
+            });
+            kept += u16::from(namesake.is_some_and(|(old, _)| {
+                seat.site.inherit(role, &mut old.site, old_role, same_slots)
+            }));
+        }
+        self.zone_offset_s = old.zone_offset_s;
+        let same_seats =
+            role.sites.iter().map(|site| site.name).eq(old_role.sites.iter().map(|site| site.name));
+        Inheritance {
+            kept,
+            reset: role.sites.len() as u16 - kept,
+            keeps_spool: same_slots && same_seats,
+        }
+    }
+
+    pub fn correct(&mut self, correction: Correction) {
+        if !correction.is_nil() {
+            self.seats.iter_mut().for_each(|seat| seat.site.forget_slots());
+            (self.undecided, self.must_announce) = (None, true);
+        }
+    }
+
+    pub fn handle_connected(&mut self) {
+        self.must_announce = true;
+    }
+
+    pub fn handle_joined(&mut self) {
+        self.seats.iter_mut().for_each(|seat| seat.reported = None);
+    }
+
+    pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
+        let moment = Moment::at(slot.schedule.start_us(slot.key), self.zone_offset_s);
+        let is_due = core::mem::take(&mut self.must_announce) || !slot.is_consecutive;
+        let cast = |Seat { site, features, .. }: &mut Seat<S>| {
+            site.sense(&readings[features.clone()], moment, is_due, &mut self.board, slot)
+        };
+        let weighted =
+            self.seats.iter_mut().map(cast).fold(Scores::default(), |sum, scores| sum + scores);
+        self.count(slot.key, weighted);
+        let len = self.board.announce(slot.key, &mut self.outgoing_votes);
+        self.outgoing =
+            (len > 0 || self.sharing_devices > Some(1)).then_some((slot.key, len, weighted));
+        self.undecided = Some(slot.key);
+    }
+
+    fn count(&mut self, key: Key, weighted: Scores) {
+        let tally = &mut self.tallies[(key.0 % 2) as usize];
+        let so_far = Some(*tally).filter(|tally| tally.key == key).unwrap_or_default();
+        *tally =
+            Tally { key, sum: so_far.sum + weighted, devices: so_far.devices.saturating_add(1) };
+    }
+
+    /// Writes this slot's packet to the neighbours, if there is one, and returns its length.
+    pub fn poll_sideways(&mut self, buffer: &mut [u8]) -> Option<usize> {
+        let (Key(key), len, Scores { learning, deciding }) = self.outgoing.take()?;
+        let mut sink = Sink::new(buffer);
+        sink.put(&match self.sharing_devices {
+            Some(_) => Sideways::Weighted { key, learning, deciding },
+            None => Sideways::Votes { key, votes: &self.outgoing_votes[..len] },
+        });
+        sink.written().map(<[u8]>::len)
+    }
+
+    pub fn handle_sideways(&mut self, packet: &[u8], now: Key) -> Result<(), Unreadable> {
+        let understood = match decode(packet)? {
+            Sideways::Votes { key, votes } => self.board.hear(votes, Key(key), now),
+            Sideways::Weighted { key, learning, deciding } => {
+                let is_finite = [learning, deciding]
+                    .into_iter()
+                    .all(|score| Reading::new(score).get().is_some());
+                if is_finite && (now..=now.next()).contains(&Key(key)) {
+                    self.count(Key(key), Scores { learning, deciding });
+                }
+                is_finite
+            }
+        };
+        understood.then_some(()).ok_or(Unreadable::Malformed)
+    }
+
+    /// The slot that has been sensed, and awaits the neighbours' votes.
+    pub fn undecided(&self) -> Option<Key> {
+        self.undecided
+    }
+
+    pub fn decide(&mut self, slot: &mut Slot<'_, S>) {
+        self.undecided = None;
+        let tally = Some(self.tallies[(slot.key.0 % 2) as usize])
+            .filter(|tally| tally.key == slot.key)
+            .unwrap_or_default();
+        let is_whole = self.sharing_devices.is_none_or(|devices| tally.devices >= devices);
+        for (seat, Seat { site, reported, unpublished, .. }) in
+            (0..=u8::MAX).zip(self.seats.iter_mut())
+        {
+            *unpublished = site.decide(slot.key, &self.board, tally.sum, is_whole);
+            slot.produce(|slot| {
+                let Some(Finding { alarm, in_incident, confidence, status, .. }) = *unpublished
+                else {
+                    return;
+                };
+                if reported.replace((alarm, in_incident, status))
+                    != Some((alarm, in_incident, status))
+                {
+                    let confidence = Confidence::from_probability(confidence);
+                    slot.send(
+                        Delivery::Reliable,
+                        &Up::Decided { seat, alarm, in_incident, confidence, status },
+                    );
+                }
+            });
+        }
+    }
+
+    pub fn has_verdict(&self) -> bool {
+        self.seats.iter().any(|seat| seat.unpublished.is_some())
+    }
+
+    pub fn poll_verdict(&mut self, schedule: &Schedule) -> Option<Verdict<'_>> {
+        let seat = self.seats.iter_mut().find(|seat| seat.unpublished.is_some())?;
+        let Finding { key, alarm, confidence, status, in_incident, event } =
+            seat.unpublished.take()?;
+        let [task, site] =
+            [&self.task, &seat.name].map(|name| str::from_utf8(name).unwrap_or_default());
+        Some(Verdict {
+            task,
+            site,
+            key,
+            unix_us: schedule.start_us(key),
+            alarm,
+            confidence,
+            status,
+            in_incident,
+            event,
+        })
+    }
+
+    pub fn handle_message(&mut self, message: &[u8], key: Key) -> Result<(), Unreadable> {
+        match decode(message)? {
+            Down::Labels { seat, slots, is_incident } => {
+                let seat = self.seats.get_mut(usize::from(seat)).ok_or(Unreadable::Malformed)?;
+                seat.site.learn(key..Key(key.0.saturating_add(slots.into())), is_incident);
+            }
+            Down::Zone { offset_s } => self.zone_offset_s = offset_s,
+        }
+        Ok(())
+    }
+}

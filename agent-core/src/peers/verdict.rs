@@ -1,0 +1,54 @@
+//! What a site has decided, for its driver to publish.
+
+use minicbor::{Decode, Encode};
+
+use crate::time::Key;
+
+/// How far a decision can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
+#[non_exhaustive]
+pub enum Status {
+    /// As far as any.
+    #[n(0)]
+    Ok,
+    /// The site has not seen enough to raise an alarm.
+    #[n(1)]
+    WarmingUp,
+    /// Its own reading is missing, or a peer is silent.
+    #[n(2)]
+    Degraded,
+}
+
+/// The start or the end of an incident.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transition {
+    /// It has opened.
+    Opened,
+    /// It has cleared.
+    Cleared,
+}
+
+/// One site's decision in one slot.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Verdict<'a> {
+    /// The task's name.
+    pub task: &'a str,
+    /// The site's name.
+    pub site: &'a str,
+    /// The slot.
+    pub key: Key,
+    /// When it started, in Unix microseconds.
+    pub unix_us: u64,
+    /// The class.
+    pub alarm: bool,
+    /// In the class, from 0 to 1.
+    pub confidence: f32,
+    /// How far it can be trusted.
+    pub status: Status,
+    /// Whether an incident is open.
+    pub in_incident: bool,
+    /// If one has just opened or cleared: which, and the slot in which it opened, which names it.
+    pub event: Option<(Transition, Key)>,
+}

@@ -1,0 +1,62 @@
+//! What a site that decides for itself publishes, as JSON for people and other programs.
+
+use fogline_core::{Status, Transition, Verdict};
+use jiff::Timestamp;
+use serde::Serialize;
+
+/// A topic, and its payload.
+pub type Publication = (String, Vec<u8>);
+
+#[derive(Serialize)]
+struct Decision<'a> {
+    key: u64,
+    time: Timestamp,
+    by: &'a str,
+    class: &'static str,
+    confidence: f64,
+    status: &'static str,
+    in_incident: bool,
+}
+
+#[derive(Serialize)]
+struct Event<'a> {
+    /// The same when it opens and when it clears.
+    id: String,
+    state: &'static str,
+    key: u64,
+    time: Timestamp,
+    by: &'a str,
+}
+
+/// A verdict's decision, and its event if it has one.
+pub fn publications(deployment: &str, verdict: &Verdict<'_>) -> (Publication, Option<Publication>) {
+    let Verdict { task, site: by, key, unix_us, in_incident, .. } = *verdict;
+    let (key, time) =
+        (key.0, Timestamp::from_microsecond(unix_us.cast_signed()).unwrap_or(Timestamp::MAX));
+    let topic = |subject| format!("fogline/{deployment}/{subject}/{task}/{by}");
+    let status = match verdict.status {
+        Status::Ok => "ok",
+        Status::WarmingUp => "warming-up",
+        _ => "degraded",
+    };
+    let confidence = (f64::from(verdict.confidence) * 1e4).round() / 1e4;
+    let decision = Decision {
+        key,
+        time,
+        by,
+        class: if verdict.alarm { "1" } else { "0" },
+        confidence,
+        status,
+        in_incident,
+    };
+    let event = verdict.event.map(|(transition, opened)| {
+        let state = if transition == Transition::Opened { "open" } else { "clear" };
+        (topic("events"), json(&Event { id: format!("{by}-{}", opened.0), state, key, time, by }))
+    });
+    ((topic("decisions"), json(&decision)), event)
+}
+
+fn json(value: &impl Serialize) -> Vec<u8> {
+    // Only a map with keys that are not text could fail.
+    serde_json::to_vec(value).unwrap_or_default()
+}

@@ -1,0 +1,42 @@
+//! What a task reads from a recording.
+
+use super::{DeploymentError, Origin, Value};
+
+/// The name of a recording's column, and where the deployment asks for it.
+#[derive(Clone, Debug)]
+pub(crate) struct ColumnName {
+    pub name: String,
+    pub origin: Origin,
+    /// What an error says before the name, such as `site "air" reads`.
+    pub wanted_as: String,
+}
+
+impl ColumnName {
+    /// The column that a key names, if the key is there.
+    pub fn read(value: Option<&Value>) -> Result<Option<Self>, DeploymentError> {
+        let read = |value: &Value| {
+            Ok(Self {
+                name: value.text()?,
+                origin: value.origin().clone(),
+                wanted_as: format!("`{}` is", value.key()),
+            })
+        };
+        value.map(read).transpose()
+    }
+
+    pub fn of_feature(site: &str, feature: &str, origin: &Origin) -> Self {
+        Self {
+            name: feature.to_owned(),
+            origin: origin.clone(),
+            wanted_as: format!("site {} reads", fogline_agent::internal::quoted(site)),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Columns {
+    pub features: Vec<ColumnName>,
+    /// One for a fusion task, and one for each site of a peers task.
+    pub labels: Vec<Option<ColumnName>>,
+    pub time: Option<ColumnName>,
+}

@@ -1,0 +1,315 @@
+//! The gateway's part in a peers task: it books labels, passes them on, and keeps the sites' decisions.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use fogline_core::internal::peers::{Down, Up};
+use fogline_core::internal::{Class, Schedule, Vote, decode};
+use fogline_core::{Key, stored};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::PeersSettings;
+use super::ledger::Runs;
+use crate::engine::{self, Context, Decision, Notice, Outcome, Outcomes, Rejection, TaskEngine};
+
+#[derive(Clone, Debug, Default)]
+struct Account {
+    labels: Runs,
+    /// Those that await the next batch, or their slots.
+    unsent: Runs,
+    /// The slot of the last decision that it reported, and whether an incident was open then.
+    last_heard: Option<Key>,
+    in_incident: bool,
+}
+
+stored!(Account { labels, unsent, last_heard, in_incident });
+
+struct Site {
+    name: String,
+    member: usize,
+    seat: u8,
+    learns: bool,
+    account: Account,
+}
+
+stored!(Site { account });
+
+pub(crate) struct Peers {
+    schedule: Schedule,
+    label_window: u64,
+    label_batch: u64,
+    negative_after_slots: Option<u64>,
+    zone: TimeZone,
+    sites: Box<[Site]>,
+    /// Each member's sites, by seat.
+    members: Vec<Vec<usize>>,
+    progress: Progress,
+}
+
+stored!(Peers { sites, progress });
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Progress {
+    /// No site decided anything before this slot.
+    first_key: Option<Key>,
+    /// Slots before this one that had no label were taken to have had no incident.
+    assumed_to: Key,
+    last_batch: u64,
+    zone_offset_s: i32,
+    labels_learned: u64,
+}
+
+stored!(Progress { first_key, assumed_to, last_batch, zone_offset_s, labels_learned });
+
+/// What a peers task hands on. The models are on the devices, which see to their own.
+pub(crate) struct Legacy {
+    period_us: u64,
+    accounts: BTreeMap<String, Account>,
+    progress: Progress,
+}
+
+impl Peers {
+    pub fn new(settings: &PeersSettings, schedule: Schedule) -> Self {
+        let members: Vec<_> = settings.sites_by_device().into_values().collect();
+        let site = |site: &super::site::SiteSettings| Site {
+            name: site.name.clone(),
+            member: 0,
+            seat: 0,
+            learns: site.learns(),
+            account: Account::default(),
+        };
+        let mut sites: Box<[Site]> = settings.sites.iter().map(site).collect();
+        for (member, seats) in members.iter().enumerate() {
+            seats
+                .iter()
+                .zip(0..=u8::MAX)
+                .for_each(|(&site, seat)| (sites[site].member, sites[site].seat) = (member, seat));
+        }
+        Self {
+            schedule,
+            label_window: settings.label_window.into(),
+            label_batch: settings.label_batch(),
+            negative_after_slots: settings.negative_after_slots,
+            zone: TimeZone::get(&settings.time_zone).unwrap_or(TimeZone::UTC),
+            sites,
+            members,
+            progress: Progress::default(),
+        }
+    }
+
+    /// Takes what applies, and returns what did not.
+    pub fn inherit(&mut self, mut legacy: Legacy) -> Vec<String> {
+        let mut resets = vec!["each device says which of its sites keep their models".to_owned()];
+        self.progress.labels_learned = legacy.progress.labels_learned;
+        if legacy.period_us == self.schedule.period_us {
+            self.progress = legacy.progress;
+            self.sites.iter_mut().for_each(|site| {
+                site.account = legacy.accounts.remove(&site.name).unwrap_or_default()
+            });
+        } else {
+            resets.push(
+                "earlier slots can no longer be labelled, since the period gives them other keys"
+                    .to_owned(),
+            );
+        }
+        resets
+    }
+
+    /// The first slot that the sites have not decided.
+    fn undecided(&self, unix_us: u64) -> Key {
+        let current = self.schedule.slot_at(unix_us);
+        if unix_us >= self.schedule.local_deadline_us(current) { current.next() } else { current }
+    }
+
+    fn book(
+        &mut self,
+        site: usize,
+        keys: Range<Key>,
+        is_incident: bool,
+        undecided: Key,
+        outcomes: &mut Outcomes,
+    ) {
+        let Site { account, learns, .. } = &mut self.sites[site];
+        let repeat =
+            |first: bool| Outcome::of_repeat(Class(first.into()), Class(is_incident.into()));
+        for (keys, label) in account.labels.survey(keys) {
+            if let Some(first) = label {
+                outcomes.add_many(repeat(first), count(&keys));
+                continue;
+            }
+            let new = self.progress.assumed_to.clamp(keys.start, keys.end)..keys.end;
+            let pending = undecided.clamp(new.start, new.end)..new.end;
+            outcomes.add_many(repeat(false), count(&keys) - count(&new));
+            outcomes.add_many(Outcome::Learned, count(&new) - count(&pending));
+            outcomes.add_many(Outcome::Pending, count(&pending));
+            if !new.is_empty() {
+                self.progress.labels_learned += count(&new);
+                account.labels.insert(new.clone(), is_incident);
+                learns.then(|| account.unsent.insert(new, is_incident));
+            }
+        }
+        [&mut account.labels, &mut account.unsent]
+            .into_iter()
+            .for_each(|runs| runs.trim(self.label_window as usize));
+    }
+
+    fn send_labels(
+        &mut self,
+        site: usize,
+        undecided: Key,
+        assumed: Range<Key>,
+        context: &mut Context<'_>,
+    ) {
+        let Site { member, seat, learns, account, .. } = &mut self.sites[site];
+        let unreported = account
+            .labels
+            .survey(assumed)
+            .into_iter()
+            .filter(|(_, label)| label.is_none() && *learns);
+        for (keys, is_incident) in
+            unreported.map(|(keys, _)| (keys, false)).chain(account.unsent.take_before(undecided))
+        {
+            context.send(
+                *member,
+                keys.start,
+                &Down::Labels { seat: *seat, slots: count(&keys) as u32, is_incident },
+            );
+        }
+    }
+
+    /// Tells the members of a change to or from summer time.
+    fn follow_zone(&mut self, context: &mut Context<'_>) {
+        let now = Timestamp::from_microsecond(context.now.unix_us.cast_signed())
+            .unwrap_or(Timestamp::MAX);
+        let offset_s = self.zone.to_offset(now).seconds();
+        if std::mem::replace(&mut self.progress.zone_offset_s, offset_s) != offset_s {
+            (0..self.members.len())
+                .for_each(|member| context.send(member, Key(0), &Down::Zone { offset_s }));
+        }
+    }
+}
+
+fn count(keys: &Range<Key>) -> u64 {
+    keys.end.0.saturating_sub(keys.start.0)
+}
+
+impl TaskEngine for Peers {
+    fn handle_restart(&mut self) {}
+
+    fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {
+        let upcoming = self.schedule.slot_at(context.now.unix_us).next();
+        self.progress.first_key =
+            Some(self.progress.first_key.map_or(upcoming, |first| first.min(upcoming)));
+        self.follow_zone(context);
+        context.send(member, Key(0), &Down::Zone { offset_s: self.progress.zone_offset_s });
+    }
+
+    fn handle_message(
+        &mut self,
+        member: usize,
+        key: Key,
+        message: &[u8],
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection> {
+        let Up::Decided { seat, alarm, in_incident, confidence, status } = decode(message)?;
+        let site = *self.members[member].get(usize::from(seat)).ok_or(Rejection::Malformed)?;
+        let (Site { name, account, .. }, horizon) =
+            (&mut self.sites[site], self.schedule.slot_at(context.now.unix_us).next());
+        if key > horizon {
+            return Err(Rejection::Future);
+        }
+        // One beyond the horizon was heard before the clock went back.
+        if account.last_heard.is_some_and(|last| (key..=horizon).contains(&last)) {
+            return Err(Rejection::Duplicate);
+        }
+        account.last_heard = Some(key);
+        if std::mem::replace(&mut account.in_incident, in_incident) != in_incident {
+            context.notice(Notice::Incident { site: name.clone(), is_open: in_incident });
+        }
+        context.decide(Decision::of_site(
+            name,
+            key,
+            Vote { class: Class(alarm.into()), confidence },
+            status,
+            in_incident,
+        ));
+        Ok(())
+    }
+
+    fn handle_label(
+        &mut self,
+        sites: &[u16],
+        keys: Range<Key>,
+        class: Class,
+        context: &mut Context<'_>,
+    ) -> Outcomes {
+        let undecided = self.undecided(context.now.unix_us);
+        let oldest = Key(undecided.0.saturating_sub(self.label_window));
+        let open = self.progress.first_key.unwrap_or(undecided).max(oldest).max(keys.start)
+            ..Key(undecided.0 + self.label_window).min(keys.end);
+        let mut outcomes = Outcomes::default();
+        for site in sites
+            .iter()
+            .map(|&site| usize::from(site))
+            .filter(|site| *site < self.sites.len())
+            .collect::<Vec<_>>()
+        {
+            if open.is_empty() {
+                let was_kept = keys.end <= oldest
+                    && self.progress.first_key.is_some_and(|first| first < keys.end);
+                outcomes.add(if was_kept { Outcome::Expired } else { Outcome::Unknown });
+                continue;
+            }
+            self.book(site, open.clone(), class.0 != 0, undecided, &mut outcomes);
+            if self.label_batch == 1 {
+                self.send_labels(site, undecided, Key(0)..Key(0), context);
+            }
+        }
+        outcomes
+    }
+
+    fn handle_clock_jump(&mut self, _: u64, _: &mut Context<'_>) {}
+
+    fn advance(&mut self, context: &mut Context<'_>) {
+        let undecided = self.undecided(context.now.unix_us);
+        let Some(first) = self
+            .progress
+            .first_key
+            .filter(|_| undecided.0 / self.label_batch != self.progress.last_batch)
+        else {
+            return;
+        };
+        context.note_change();
+        self.progress.last_batch = undecided.0 / self.label_batch;
+        self.follow_zone(context);
+        let end = self
+            .negative_after_slots
+            .map_or(Key(0), |slots| Key(undecided.0.saturating_sub(slots)));
+        let start = std::mem::replace(&mut self.progress.assumed_to, end)
+            .max(first)
+            .max(Key(end.0.saturating_sub(self.label_window)));
+        (0..self.sites.len())
+            .for_each(|site| self.send_labels(site, undecided, start.min(end)..end, context));
+    }
+
+    fn poll_timeout(&self, unix_us: u64) -> Option<u64> {
+        let last_of_batch =
+            Key((self.undecided(unix_us).0 / self.label_batch + 1) * self.label_batch - 1);
+        self.progress.first_key.map(|_| self.schedule.local_deadline_us(last_of_batch))
+    }
+
+    fn labels_learned(&self) -> u64 {
+        self.progress.labels_learned
+    }
+
+    fn legacy(&self) -> engine::Legacy {
+        let accounts =
+            self.sites.iter().map(|site| (site.name.clone(), site.account.clone())).collect();
+        engine::Legacy::Peers(Legacy {
+            period_us: self.schedule.period_us,
+            accounts,
+            progress: self.progress,
+        })
+    }
+}

@@ -1,0 +1,226 @@
+//! One site of a peers task, as the deployment describes it.
+
+use fogline_agent::internal::quoted;
+use fogline_core::internal::SECOND_US;
+use fogline_core::internal::peers::{Condition, PeersRole, Trouble, Watching};
+use fogline_core::{Reading, stored};
+
+use crate::deployment::{Cell, ColumnName, DeploymentError, Origin, Section, Value};
+
+const KEYS: [&str; 9] = [
+    "features",
+    "device",
+    "label",
+    "decides",
+    "watch_for",
+    "road",
+    "position",
+    "direction",
+    "listens_to",
+];
+/// Any of these makes a site go by a limit.
+const WATCH_KEYS: [&str; 6] = ["limit", "baseline", "deviations", "while", "settle", "hold"];
+const DAY_US: u64 = 86_400 * SECOND_US;
+const ANY_VALUE: std::ops::RangeInclusive<f64> = -(Reading::LIMIT as f64)..=Reading::LIMIT as f64;
+
+/// A point on one carriageway.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Place {
+    pub road: String,
+    pub position: f64,
+    /// Whether traffic moves toward higher positions.
+    pub is_rising: bool,
+}
+
+stored!(Place { road, position, is_rising });
+
+impl Place {
+    pub const DIRECTIONS: [(&str, bool); 2] = [("rising", true), ("falling", false)];
+
+    /// How far the other lies downstream, on either carriageway. `None` if it is on another road.
+    pub fn ahead(&self, other: &Self) -> Option<f64> {
+        (self.road == other.road).then_some(if self.is_rising {
+            other.position - self.position
+        } else {
+            self.position - other.position
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct ConditionSettings {
+    pub feature: String,
+    threshold: f32,
+    is_above: bool,
+}
+
+stored!(ConditionSettings { feature, threshold, is_above });
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct WatchSettings {
+    baseline_slots: u32,
+    settle_slots: u32,
+    hold_slots: u32,
+    deviations: f32,
+    limit: Option<f32>,
+    pub condition: Option<ConditionSettings>,
+}
+
+stored!(WatchSettings { baseline_slots, settle_slots, hold_slots, deviations, limit, condition });
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SiteSettings {
+    pub name: String,
+    pub device: String,
+    pub(super) feature: String,
+    pub(super) trouble: Trouble,
+    /// `None` until the task has settled it.
+    pub(super) decides: Option<bool>,
+    pub(super) place: Option<Place>,
+    pub(super) listens_to: Vec<String>,
+    pub(super) watch: Option<WatchSettings>,
+    pub(super) label: Option<ColumnName>,
+    pub(super) origin: Origin,
+}
+
+stored!(SiteSettings { name, device, feature, trouble, decides, place, listens_to, watch });
+
+pub(super) fn read_trouble(value: &Value) -> Result<Trouble, DeploymentError> {
+    value.choice(&[("fall", Trouble::Fall), ("rise", Trouble::Rise)])
+}
+
+/// How `sites_from` takes a column.
+pub(super) fn cell_of(key: &str) -> Cell {
+    match key {
+        "features" => Cell::Single,
+        "listens_to" => Cell::Names,
+        "position" | "decides" | "limit" | "deviations" => Cell::Literal,
+        _ => Cell::Text,
+    }
+}
+
+impl SiteSettings {
+    pub(super) fn read(
+        value: &Value,
+        trouble: Trouble,
+        period_us: u64,
+    ) -> Result<Self, DeploymentError> {
+        let name = value.key_as_name()?;
+        let site = value.section(&[&KEYS[..], &WATCH_KEYS].concat())?;
+        let features = site.require("features", r#"["speed"]"#)?;
+        let feature =
+            match &features.distinct_texts(1..=PeersRole::MAX_PEERS)?[..] {
+                [only] => only.clone(),
+                _ => return Err(features.error(
+                    "a peers site reads one feature. Give each its own site, on the same `device`",
+                )),
+            };
+        let settings = Self {
+            device: site.or("device", name.clone(), Value::name)?,
+            trouble: site.or("watch_for", trouble, read_trouble)?,
+            decides: site.get("decides").map(Value::flag).transpose()?,
+            place: read_place(&site)?,
+            listens_to: site.or("listens_to", Vec::new(), |names| {
+                names.distinct_texts(0..=PeersRole::MAX_PEERS - 1)
+            })?,
+            watch: WATCH_KEYS
+                .iter()
+                .any(|key| site.get(key).is_some())
+                .then(|| WatchSettings::read(&site, period_us))
+                .transpose()?,
+            label: ColumnName::read(site.get("label"))?,
+            origin: value.origin().clone(),
+            name,
+            feature,
+        };
+        if settings.watch.is_some() && !settings.listens_to.is_empty() {
+            return Err(value.error(format!(
+                "site {} goes by a limit, and so listens to nobody. Others may listen to it",
+                quoted(&settings.name)
+            )));
+        }
+        Ok(settings)
+    }
+
+    pub fn decides(&self) -> bool {
+        self.decides == Some(true)
+    }
+
+    /// Whether it weighs votes, and so has a use for labels.
+    pub(super) fn learns(&self) -> bool {
+        self.decides() && self.watch.is_none()
+    }
+
+    pub(super) fn features(&self) -> impl Iterator<Item = &str> {
+        let condition = self.watch.as_ref().and_then(|watch| watch.condition.as_ref());
+        [self.feature.as_str()]
+            .into_iter()
+            .chain(condition.map(|condition| condition.feature.as_str()))
+    }
+}
+
+fn read_place(site: &Section<'_>) -> Result<Option<Place>, DeploymentError> {
+    if ["road", "position", "direction"].iter().all(|key| site.get(key).is_none()) {
+        return Ok(None);
+    }
+    Ok(Some(Place {
+        road: site.or("road", String::new(), Value::text)?,
+        position: site.require("position", "3.2")?.number(-1e12..=1e12)?,
+        is_rising: site.require("direction", "\"rising\"")?.choice(&Place::DIRECTIONS)?,
+    }))
+}
+
+impl WatchSettings {
+    fn read(site: &Section<'_>, period_us: u64) -> Result<Self, DeploymentError> {
+        let slots = |key, usual: u64, least_us| {
+            let usual_us = usual * period_us;
+            site.or(key, usual_us, |span| span.duration_us(least_us..=1_000_000 * period_us))
+                .map(|span_us| span_us.div_ceil(period_us) as u32)
+        };
+        Ok(Self {
+            baseline_slots: slots(
+                "baseline",
+                (DAY_US / period_us).clamp(30, 86_400),
+                2 * period_us,
+            )?,
+            settle_slots: slots("settle", (300 * SECOND_US).div_ceil(period_us).min(300), 0)?,
+            hold_slots: slots("hold", 16, period_us)?,
+            deviations: site.or("deviations", 4.0, |count| count.number(0.1..=1e6))? as f32,
+            limit: site
+                .get("limit")
+                .map(|limit| limit.number(ANY_VALUE))
+                .transpose()?
+                .map(|limit| limit as f32),
+            condition: site.get("while").map(read_condition).transpose()?,
+        })
+    }
+
+    pub fn as_role(&self) -> Watching<'_> {
+        let Self { baseline_slots, settle_slots, hold_slots, deviations, limit, .. } = *self;
+        let condition =
+            self.condition.as_ref().map(|ConditionSettings { feature, threshold, is_above }| {
+                Condition { feature, threshold: *threshold, is_above: *is_above }
+            });
+        Watching { baseline_slots, settle_slots, hold_slots, deviations, limit, condition }
+    }
+}
+
+/// `"current > 1.5"`, `"flow < 3"`, or just a feature that is 1 or 0.
+fn read_condition(value: &Value) -> Result<ConditionSettings, DeploymentError> {
+    let text = value.text()?;
+    let Some(sign) = text.rfind(['<', '>']) else {
+        return Ok(ConditionSettings {
+            feature: text.trim().to_owned(),
+            threshold: 0.5,
+            is_above: true,
+        });
+    };
+    let (feature, threshold) = (
+        text[..sign].trim(),
+        text[sign + 1..].trim().parse().ok().filter(|threshold| ANY_VALUE.contains(threshold)),
+    );
+    match threshold.filter(|_| !feature.is_empty()) {
+        Some(threshold) => Ok(ConditionSettings { feature: feature.to_owned(), threshold: threshold as f32, is_above: text[sign..].starts_with('>') }),
+        None => Err(value.error(format!("`while` must be a feature, or compare one with < or >, as in \"current > 1.5\", not {}", quoted(&text)))),
+    }
+}

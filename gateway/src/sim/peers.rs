@@ -1,0 +1,140 @@
+//! The replay of a peers task, whose sites decide each row within its slot.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use fogline_core::Key;
+use fogline_core::internal::Class;
+
+use super::player::{Player, Referee};
+use super::rows::TableRow;
+use super::world::World;
+use super::{Playback, ReplayOptions, Verdict};
+use crate::deployment::Deployment;
+use crate::engine::{Outcomes, Output};
+use crate::peers::{Detections, PeersSettings};
+use crate::report::{Report, Scoreboard, Scores};
+
+pub(crate) struct PeersReplay {
+    pub(super) player: Player,
+    settings: PeersSettings,
+    receipts: Receipts,
+    /// Each row's key, and its label for each site.
+    unrevealed: VecDeque<(Key, Vec<Option<Class>>)>,
+    last_revealed: Vec<Option<Class>>,
+    verdicts: VecDeque<Verdict>,
+    scored_rows: u64,
+    scoreboard: Scoreboard,
+    detections: Detections,
+}
+
+#[derive(Default)]
+struct Receipts(Outcomes);
+
+impl Referee for Receipts {
+    fn observe(&mut self, world: &mut World) {
+        while let Some(output) = world.gateway.poll_output() {
+            if let Output::Receipt(receipt) = output {
+                self.0 += receipt.records;
+            }
+        }
+    }
+
+    fn is_waiting(&self) -> bool {
+        false
+    }
+}
+
+impl PeersReplay {
+    pub fn new(
+        deployment: &Arc<Deployment>,
+        settings: &PeersSettings,
+        options: ReplayOptions,
+    ) -> Self {
+        Self {
+            player: Player::new(deployment, options),
+            settings: settings.clone(),
+            receipts: Receipts::default(),
+            unrevealed: VecDeque::new(),
+            last_revealed: vec![None; settings.sites.len()],
+            verdicts: VecDeque::new(),
+            scored_rows: 0,
+            scoreboard: Scoreboard::new(&settings.classes),
+            detections: Detections::new(
+                settings.sites.len(),
+                deployment.tasks[0].schedule.period_us,
+                settings.detect_within_us,
+            ),
+        }
+    }
+
+    fn score(&mut self, row: u64, key: Key, labels: &[Option<Class>]) {
+        let is_scored = row >= self.player.options.skip;
+        self.scored_rows += u64::from(is_scored && labels.iter().any(Option::is_some));
+        for decision in
+            self.player.world.site_decisions.drain(..).filter(|decision| decision.key == key)
+        {
+            let Some((site, by)) =
+                decision.by.as_ref().and_then(|by| Some((self.settings.site(&by.name)?, by)))
+            else {
+                continue;
+            };
+            let (label, alarm) =
+                (labels[site], decision.vote.is_some_and(|vote| vote.class.0 != 0));
+            self.detections.add(
+                site,
+                is_scored,
+                label.map(|class| class.0 != 0),
+                alarm,
+                by.in_incident,
+            );
+            if let Some(label) = label.filter(|_| is_scored) {
+                self.scoreboard.reveal(self.last_revealed[site]);
+                self.scoreboard.score(decision.vote, label);
+            }
+            self.verdicts.push_back(Verdict { row, decision, label });
+        }
+    }
+
+    fn reveal(&mut self, key: Key, labels: Vec<Option<Class>>) {
+        let world = &mut self.player.world;
+        for (site, class) in
+            labels.into_iter().enumerate().filter_map(|(site, class)| Some((site, class?)))
+        {
+            self.last_revealed[site] = Some(class);
+            let label = serde_json::json!({ "key": key.0, "by": self.settings.sites[site].name, "class": class.0 });
+            world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+        }
+        self.receipts.observe(world);
+    }
+}
+
+impl Playback for PeersReplay {
+    fn play_row(&mut self, TableRow { key, readings, labels }: TableRow) {
+        let row = self.player.rows;
+        self.player.cue(key, &mut self.receipts);
+        self.player.play(key, readings, &mut self.receipts);
+        self.score(row, key, &labels);
+        self.unrevealed.push_back((key, labels));
+        if self.unrevealed.len() as u64 > self.player.options.label_delay
+            && let Some((key, labels)) = self.unrevealed.pop_front()
+        {
+            self.reveal(key, labels);
+        }
+    }
+
+    fn finish(&mut self) {}
+
+    fn poll_verdict(&mut self) -> Option<Verdict> {
+        self.verdicts.pop_front()
+    }
+
+    fn report(&self) -> Report {
+        let scores =
+            Scores { scored: self.scored_rows, ..self.scoreboard.scores(&self.settings.classes) };
+        Report {
+            detection: Some(self.detections.summary()),
+            ..self.player.report(scores, self.receipts.0)
+        }
+    }
+}
