@@ -3,19 +3,39 @@
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
+use tracing::level_filters::LevelFilter;
+use tracing::warn;
 use tracing_subscriber::EnvFilter;
 
 /// Starts logging at `level`, or as `FOGLINE_LOG` says.
 pub fn start_logging(level: &str) {
     // The embedded broker logs every closed connection as an error.
-    let usual = || EnvFilter::new(format!("{level},rumqttd=off"));
+    let usual = format!("{level},rumqttd=off");
+    let wanted = std::env::var_os("FOGLINE_LOG").unwrap_or_default();
+    let filter = amend(&usual, &wanted.to_string_lossy());
+    let is_understood = filter.is_some();
     tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_env("FOGLINE_LOG").unwrap_or_else(|_| usual()))
+        .with_env_filter(filter.unwrap_or_else(|| EnvFilter::new(usual)))
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false)
         .log_internal_errors(false)
         .init();
+    if !is_understood {
+        warn!(
+            "ignored FOGLINE_LOG={wanted:?}. Use off, error, warn, info, debug or trace, or TARGET=LEVEL"
+        );
+    }
+}
+
+/// What `wanted` does not mention stays as usual.
+fn amend(usual: &str, wanted: &str) -> Option<EnvFilter> {
+    let mut parts = wanted.split(',').map(str::trim).filter(|part| !part.is_empty());
+    parts.try_fold(EnvFilter::new(usual), |filter, part| {
+        // Any other bare word would be taken for a target.
+        let is_sound = part.contains('=') || part.parse::<LevelFilter>().is_ok();
+        Some(filter.add_directive(part.parse().ok().filter(|_| is_sound)?))
+    })
 }
 
 /// Keeps a fault that repeats from filling the log.
