@@ -20,7 +20,7 @@ pub use cli::main;
 pub mod internal {
     pub use crate::driver::{Identity, drive, new_device};
     pub use crate::link::{
-        BrokerAddress, Connection, Incoming, MAX_PACKET_BYTES, Session, Traffic,
+        BrokerAddress, Connection, Frame, Frames, Incoming, MAX_PACKET_BYTES, Session, Traffic,
     };
     pub use crate::process::{
         Failure, Monotonic, Throttle, block_on, listen, start_logging, stop_requested, unix_us,

@@ -1,4 +1,4 @@
-//! Cuts the broker's stream into packets, in bounded memory.
+//! Cuts an MQTT stream into packets, in bounded memory.
 
 use std::io;
 
@@ -11,16 +11,21 @@ pub const MAX_PACKET_BYTES: usize = 128 << 10;
 
 const READ_BYTES: usize = 16 << 10;
 
+/// One piece of a stream.
 #[derive(Debug, PartialEq)]
-pub(super) enum Frame {
+pub enum Frame {
+    /// A packet that was read.
     Packet(Packet),
     /// Too long, or not MQTT 3.1.1.
     Refused {
+        /// Its length.
         bytes: usize,
     },
 }
 
-pub(super) struct Frames<R> {
+/// See the module's description.
+#[derive(Debug)]
+pub struct Frames<R> {
     stream: R,
     buffer: BytesMut,
     /// What is left of a refused packet.
@@ -28,10 +33,12 @@ pub(super) struct Frames<R> {
 }
 
 impl<R: AsyncRead + Unpin> Frames<R> {
+    /// Starts at the beginning of a packet.
     pub fn new(stream: R) -> Self {
         Self { stream, buffer: BytesMut::new(), discarding: 0 }
     }
 
+    /// The next piece. The end of the stream is an error.
     pub async fn next(&mut self) -> io::Result<Frame> {
         loop {
             if let Some(frame) = self.cut()? {

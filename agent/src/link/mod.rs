@@ -11,5 +11,5 @@ mod session;
 
 pub use address::BrokerAddress;
 pub use connection::{Connection, Incoming};
-pub use frames::MAX_PACKET_BYTES;
+pub use frames::{Frame, Frames, MAX_PACKET_BYTES};
 pub use session::{Session, Traffic};

@@ -1,0 +1,109 @@
+//! rumqttd, on a private loopback port. It cannot be stopped, only abandoned.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::time::Duration;
+
+use bytes::BytesMut;
+use fogline_agent::internal::{Frames, MAX_PACKET_BYTES, Throttle};
+use rumqttc::Connect;
+use rumqttd::{Broker, Config, ConnectionSettings, RouterConfig, ServerSettings};
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tracing::error;
+
+use super::front::MAX_CLIENTS;
+
+/// Each subscription keeps at most two segments, so a subscriber that falls further behind loses
+/// the oldest messages.
+const SEGMENT_BYTES: usize = 256 << 10;
+const PROBE_INTERVAL: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+const ATTEMPTS_TO_START: usize = 3;
+
+/// Starts a router, and returns its address once it listens.
+pub(super) async fn start() -> io::Result<SocketAddr> {
+    // It cannot say which port it was given, and one that is free now may be taken in a moment.
+    for _ in 0..ATTEMPTS_TO_START {
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let server = std::thread::Builder::new()
+            .name("broker".to_owned())
+            .spawn(move || Broker::new(config(address)).start().is_ok())?;
+        while !server.is_finished() {
+            if TcpStream::connect(address).await.is_ok() {
+                return Ok(address);
+            }
+            sleep(Duration::from_millis(2)).await;
+        }
+    }
+    Err(io::Error::other("its router stopped as it started"))
+}
+
+/// Replaces the router whenever it stops letting clients in.
+pub(super) async fn supervise(router: watch::Sender<SocketAddr>) {
+    let mut failures = Throttle::default();
+    loop {
+        sleep(PROBE_INTERVAL).await;
+        let address = *router.borrow();
+        // Twice, since a probe also times out when this whole process was held up.
+        if lets_in(address).await || lets_in(address).await {
+            continue;
+        }
+        let sequel = match start().await {
+            Ok(address) => {
+                router.send_replace(address);
+                "A new one has taken over: clients must reconnect, and retained messages are lost"
+                    .to_owned()
+            }
+            Err(cause) => format!("A new one cannot be started: {cause}"),
+        };
+        if let Some(so_far) = failures.admit() {
+            error!(so_far, "the embedded broker's router has failed. {sequel}");
+        }
+    }
+}
+
+async fn lets_in(router: SocketAddr) -> bool {
+    let probe = async {
+        let (mut stream, mut connect) = (TcpStream::connect(router).await?, BytesMut::new());
+        Connect::new("fogline-probe").write(&mut connect).map_err(io::Error::other)?;
+        stream.write_all(&connect).await?;
+        Frames::new(stream).next().await
+    };
+    matches!(timeout(PROBE_TIMEOUT, probe).await, Ok(Ok(_)))
+}
+
+fn config(listen: SocketAddr) -> Config {
+    let connections = ConnectionSettings {
+        connection_timeout_ms: 10_000,
+        max_payload_size: MAX_PACKET_BYTES,
+        max_inflight_count: 100,
+        auth: None,
+        external_auth: None,
+        dynamic_filters: false,
+    };
+    let name = "mqtt".to_owned();
+    let server = ServerSettings {
+        name: name.clone(),
+        listen,
+        tls: None,
+        next_connection_delay_ms: 0,
+        connections,
+    };
+    Config {
+        router: RouterConfig {
+            // It must never be the one to refuse: see the rule for client ids.
+            max_connections: 2 * MAX_CLIENTS,
+            max_outgoing_packet_count: 200,
+            max_segment_size: SEGMENT_BYTES,
+            max_segment_count: 2,
+            ..RouterConfig::default()
+        },
+        // MQTT 3.1.1 only: some MQTT 5 publishes panic the connections of older subscribers.
+        v4: Some(HashMap::from([(name, server)])),
+        ..Config::default()
+    }
+}

@@ -1,0 +1,86 @@
+use std::time::Duration;
+
+use bytes::BytesMut;
+use fogline_agent::internal::{Frame, Frames};
+use rumqttc::{Connect, LastWill, Packet, Publish, QoS, Subscribe};
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::*;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+fn connect(id: &str) -> Packet {
+    Packet::Connect(Connect::new(id))
+}
+
+fn publish(topic: &str) -> Packet {
+    Packet::Publish(Publish::new(topic, QoS::AtMostOnce, "x"))
+}
+
+fn subscribe(filter: &str) -> Packet {
+    Packet::Subscribe(Subscribe { pkid: 1, ..Subscribe::new(filter, QoS::AtMostOnce) })
+}
+
+async fn send(address: SocketAddr, packets: &[Packet]) -> Frames<TcpStream> {
+    let (mut stream, mut bytes) = (TcpStream::connect(address).await.unwrap(), BytesMut::new());
+    packets.iter().for_each(|packet| _ = packet.write(&mut bytes, usize::MAX).unwrap());
+    stream.write_all(&bytes).await.unwrap();
+    Frames::new(stream)
+}
+
+/// The topic of the next message, or `None` if the broker hangs up first.
+async fn next_topic(client: &mut Frames<TcpStream>) -> Option<String> {
+    loop {
+        let frame = timeout(PATIENCE, client.next()).await.unwrap().ok()?;
+        if let Frame::Packet(Packet::Publish(publish)) = frame {
+            return Some(publish.topic);
+        }
+    }
+}
+
+async fn listener(address: SocketAddr) -> Frames<TcpStream> {
+    let mut client = send(address, &[connect("listener"), subscribe("#"), publish("ready")]).await;
+    assert_eq!(next_topic(&mut client).await.as_deref(), Some("ready"));
+    client
+}
+
+#[tokio::test]
+async fn what_the_router_cannot_take_never_reaches_it() {
+    let (front, router) = start((Ipv4Addr::LOCALHOST, 0).into()).await.unwrap();
+    let mut listener = listener(front).await;
+    let last_will = Some(LastWill::new("é/x", "x", QoS::AtMostOnce, false));
+    let confirmed = Publish { pkid: 1, ..Publish::new("é/x", QoS::AtLeastOnce, "x") };
+    let hung_up_on = [
+        vec![Packet::Connect(Connect { last_will, ..Connect::new("a") })],
+        vec![connect("b/c")],
+        vec![connect("b/c")],
+        vec![connect("d"), Packet::Publish(confirmed)],
+        vec![connect("e"), subscribe("$share/group/x")],
+        vec![connect("f"), connect("f")],
+        vec![publish("early")],
+    ];
+    for packets in hung_up_on {
+        assert_eq!(next_topic(&mut send(front, &packets).await).await, None, "{packets:?}");
+    }
+    let passed_over = [connect("g"), publish("é/x"), publish(""), publish("a/#"), publish("x/é")];
+    let _sender = send(front, &passed_over).await;
+    assert_eq!(next_topic(&mut listener).await.as_deref(), Some("x/é"));
+    assert!(!router.has_changed().unwrap());
+}
+
+#[tokio::test]
+async fn a_router_that_dies_or_locks_everybody_out_is_replaced_behind_the_same_address() {
+    let (front, mut router) = start((Ipv4Addr::LOCALHOST, 0).into()).await.unwrap();
+    for (packets, times) in [(vec![connect("a"), publish("é/x")], 1), (vec![connect("b/c")], 2)] {
+        let mut before = listener(front).await;
+        let unguarded = *router.borrow();
+        for _ in 0..times {
+            assert_eq!(next_topic(&mut send(unguarded, &packets).await).await, None);
+        }
+        timeout(PATIENCE, router.changed()).await.unwrap().unwrap();
+        assert_eq!(next_topic(&mut before).await, None);
+    }
+    listener(front).await;
+}
