@@ -8,6 +8,7 @@ use rusqlite::{Connection, OpenFlags};
 use tracing::{error, info, warn};
 
 use super::database::{Database, DatabaseError, LastIds};
+use super::wal::Reach;
 use crate::deployment::Deployment;
 use crate::engine::{Batch, Footing, Gateway, Now, Recovered, WriteError};
 
@@ -48,9 +49,28 @@ impl Store {
         deployment: &Deployment,
         gateway: &mut Gateway,
     ) -> Result<(), Failure> {
+        self.check_log();
         gateway.keep_journal(now);
         (0..deployment.tasks.len())
             .try_for_each(|place| self.recover_task(now, deployment, place, gateway))
+    }
+
+    fn check_log(&self) {
+        let [log, index, aside] = ["wal", "shm", "wal.damaged"]
+            .map(|suffix| self.folder.file(&format!("{DATABASE}-{suffix}")));
+        let Some(before) = Reach::read(&index) else { return };
+        // Closing it deletes the log.
+        let Ok(Some(_open)) = self.open_to_read() else { return };
+        if Reach::read(&index).is_some_and(|after| after.falls_short_of(before)) {
+            let whither = match std::fs::copy(&log, &aside) {
+                Ok(_) => format!("It is set aside as {}", aside.display()),
+                Err(error) => format!("It could not be set aside: {error}"),
+            };
+            error!(
+                "{} is damaged, and the commits from the damage on are lost. {whither}. Send recent labels again",
+                log.display()
+            );
+        }
     }
 
     /// Gives a task that has just been created what is stored under its name.

@@ -7,6 +7,7 @@ mod recovery;
 mod retention;
 #[cfg(test)]
 mod tests;
+mod wal;
 
 #[cfg(test)]
 pub(crate) use database::Database;
