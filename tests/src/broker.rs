@@ -31,7 +31,8 @@ impl Mosquitto {
     /// Starts it, and waits until it listens.
     pub fn start(port: u16) -> Self {
         let folder = Scratch::default();
-        let settings = folder.write("mosquitto.conf", format!("listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\nlog_type error\n"));
+        // With its usual queue, a busy machine would make a test's own client miss messages.
+        let settings = folder.write("mosquitto.conf", format!("listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 1000000\nlog_type error\n"));
         // Debian puts it where only root's PATH looks.
         let path =
             format!("{}:/usr/sbin:/usr/local/sbin", std::env::var("PATH").unwrap_or_default());

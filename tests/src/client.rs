@@ -1,5 +1,6 @@
 //! An outside client, which shares no code with the product's own connection.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ const MAX_PACKET_BYTES: usize = 16 << 20;
 
 /// It reconnects and resubscribes by itself.
 pub struct Client {
-    client: rumqttc::Client,
+    client: Arc<rumqttc::Client>,
     /// `None` stands for a subscription that has been granted.
     incoming: Receiver<Option<(String, Vec<u8>)>>,
 }
@@ -25,9 +26,11 @@ impl Client {
         options.set_max_packet_size(MAX_PACKET_BYTES, MAX_PACKET_BYTES);
         let (client, mut connection) = rumqttc::Client::new(options, 100_000);
         let (sender, incoming) = mpsc::channel();
-        let (subscriber, filter) = (client.clone(), filter.to_owned());
+        let client = Arc::new(client);
+        let (subscriber, filter) = (Arc::downgrade(&client), filter.to_owned());
         std::thread::spawn(move || {
             for event in connection.iter() {
+                let Some(subscriber) = subscriber.upgrade() else { return };
                 let message = match event {
                     Ok(Event::Incoming(Packet::Publish(message))) => {
                         Some((message.topic, message.payload.to_vec()))
@@ -69,6 +72,15 @@ impl Client {
         loop {
             if let Some(message) = self.incoming.recv_timeout(PATIENCE).expect("a message") {
                 return message;
+            }
+        }
+    }
+
+    /// The next message as JSON, if one comes soon enough.
+    pub fn json_within(&self, time: Duration) -> Option<Value> {
+        loop {
+            if let Some((_, payload)) = self.incoming.recv_timeout(time).ok()? {
+                return Some(serde_json::from_slice(&payload).expect("JSON"));
             }
         }
     }

@@ -1,9 +1,9 @@
 //! Child processes, which never outlive their test.
 
-use std::fs;
+use std::io::Read;
 use std::process::{Child, Command, ExitStatus, Stdio};
-
-use tempfile::NamedTempFile;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
 
 use crate::wait_for;
 
@@ -29,26 +29,54 @@ fn built(name: &str) -> Command {
 /// A running program. Its output is kept, and shown if the test fails.
 pub struct Process {
     child: Child,
-    output: NamedTempFile,
+    output: Arc<Mutex<Vec<u8>>>,
+    reader: Option<JoinHandle<()>>,
 }
 
 impl Process {
     /// Starts a command.
     pub fn start(command: &mut Command) -> Self {
-        let output = tempfile::Builder::new().append(true).tempfile().expect("a temporary file");
-        let sink = || output.as_file().try_clone().expect("a second handle");
-        let child = command.stdin(Stdio::null()).stdout(sink()).stderr(sink()).spawn();
-        Self {
-            child: child.unwrap_or_else(|error| {
-                panic!("cannot start {command:?}: {error}. tests/run installs what is needed")
-            }),
-            output,
-        }
+        // Not a file, which a test of a full disk would silence too.
+        let (mut pipe, sink) = std::io::pipe().expect("a pipe");
+        command.stdin(Stdio::null()).stdout(sink.try_clone().expect("a handle")).stderr(sink);
+        let child = command.spawn().unwrap_or_else(|error| {
+            panic!("cannot start {command:?}: {error}. tests/run installs what is needed")
+        });
+        // The pipe ends only when the command has let go of it too.
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        let output = Arc::new(Mutex::new(Vec::new()));
+        let (kept, mut chunk) = (Arc::clone(&output), [0; 4096]);
+        let reader = std::thread::spawn(move || {
+            while let Ok(bytes @ 1..) = pipe.read(&mut chunk) {
+                kept.lock().expect("the output").extend(&chunk[..bytes]);
+            }
+        });
+        Self { child, output, reader: Some(reader) }
     }
 
-    /// All that it has written so far, to either stream.
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// All the lines that it has written so far, to either stream.
     pub fn output(&self) -> String {
-        String::from_utf8_lossy(&fs::read(self.output.path()).expect("the output")).into_owned()
+        let output = self.output.lock().expect("the output");
+        let end = output.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
+        String::from_utf8_lossy(&output[..end]).into_owned()
+    }
+
+    /// How many of those have some text in them.
+    pub fn count_lines(&self, text: &str) -> usize {
+        self.output().lines().filter(|line| line.contains(text)).count()
+    }
+
+    /// Waits for a line with some text in it, and returns the number that follows the text.
+    #[track_caller]
+    pub fn number_after(&self, text: &str) -> usize {
+        let line = self.wait_for_line(text);
+        let mut words = line.split(text).skip(1).flat_map(|rest| rest.split([' ', ';']));
+        words.next().and_then(|word| word.parse().ok()).expect("a number")
     }
 
     /// Waits for a line with some text in it, and returns the line.
@@ -75,13 +103,23 @@ impl Process {
     /// Waits for it to end by itself.
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
-        wait_for("the process to end", || self.status())
+        let status = wait_for("the process to end", || self.status());
+        self.reader.take().map(JoinHandle::join);
+        status
+    }
+
+    /// Asks it to end, and sees that it ends well.
+    #[track_caller]
+    pub fn stop(&mut self) {
+        self.signal("TERM");
+        assert!(self.wait().success());
     }
 
     /// Ends it as `kill -9` does.
     pub fn kill(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+        self.reader.take().map(JoinHandle::join);
     }
 }
 

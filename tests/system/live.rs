@@ -1,14 +1,11 @@
 //! A gateway process and agent processes, on a real broker.
 
 use std::io::Read;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use fogline_tests::{Client, Mosquitto, Process, gateway, real_data};
 use serde_json::json;
 
-use crate::site::{LABELS, Site, key_of};
-
-const QUICK: &str = "period = '20ms'\nwait = '1s'";
+use crate::site::{LABELS, QUICK, Site, key_of, slot};
 
 /// The recording, turned so that `--play` reaches its first row in the slot `first_key`.
 fn starting_at(recording: &str, first_key: u64) -> String {
@@ -26,13 +23,12 @@ fn three_agents_on_mosquitto_decide_every_slot_once_and_learn_the_occupancy() {
     flate2::read::GzDecoder::new(std::fs::File::open(path).unwrap())
         .read_to_string(&mut recording)
         .unwrap();
-    let now_ms = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64;
     let site = Site::with(
         |port| format!("url = 'mqtt://127.0.0.1:{port}'"),
         &format!(
             "period = '{PERIOD_MS}ms'\nwait = '2s'\nmethod = 'podsm'\ntrouble_factor = 1.5\nbatch = 1000"
         ),
-        &starting_at(&recording, now_ms / PERIOD_MS),
+        &starting_at(&recording, slot(PERIOD_MS)),
     );
     let _broker = Mosquitto::start(site.port);
     let client = site.decisions();
@@ -183,4 +179,29 @@ fn a_taken_port_is_an_error_that_says_what_to_do() {
     let mut gateway = Process::start(gateway().arg("run").arg(&site.deployment));
     assert_eq!(gateway.wait().code(), Some(1));
     gateway.wait_for_line(&format!("set url = \"mqtt://127.0.0.1:{}\"", site.port));
+}
+
+#[test]
+fn a_topic_that_the_embedded_broker_cannot_take_is_refused_and_counted() {
+    let site = Site::embedded(QUICK);
+    let (gateway, _agents) = (site.gateway(), site.agents());
+    let client = site.decisions();
+    (0..4).for_each(|_| client.publish("é/x", "x"));
+    assert!(gateway.wait_for_line("ASCII character so_far=4").contains("refused a packet"));
+    site.label_until(&site.decisions(), "ok", &[]);
+    assert_eq!(gateway.count_lines("router has failed"), 0);
+}
+
+#[test]
+fn a_mistyped_log_level_is_named_and_hides_no_warning() {
+    let site = Site::new(QUICK);
+    let logging =
+        |level| Process::start(site.agent_command(level, site.port).env("FOGLINE_LOG", level));
+    let [mistyped, target, sound] = ["warning", "rumqttd=debug", "warn"].map(logging);
+    for (agent, complaints, infos) in [(mistyped, 1, 1), (target, 0, 1), (sound, 0, 0)] {
+        agent.wait_for_line("no connection");
+        let counts =
+            ["ignored FOGLINE_LOG=\"warning\"", "INFO"].map(|text| agent.count_lines(text));
+        assert_eq!(counts, [complaints, infos]);
+    }
 }

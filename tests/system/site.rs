@@ -1,12 +1,20 @@
 //! A live deployment of three devices, to be started piece by piece.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use fogline_tests::{Client, Process, Scratch, agent, free_port, gateway};
+use fogline_tests::{Client, Process, Scratch, agent, free_port, gateway, wait_for};
 use serde_json::{Value, json};
 
 pub const DEVICES: [&str; 3] = ["co2", "humidity", "temperature"];
 pub const LABELS: &str = "fogline/office/labels/occupancy";
+pub const RECEIPTS: &str = "fogline/office/receipts/occupancy";
+pub const QUICK: &str = "period = '20ms'\nwait = '1s'";
+/// Puts every site on the device "co2".
+pub const ONE_DEVICE: &str = "sites.humidity.device = 'co2'\nsites.temperature.device = 'co2'";
+pub const ROWS: usize = 997;
 
 pub struct Site {
     pub port: u16,
@@ -18,13 +26,18 @@ pub struct Site {
 
 /// Rows in which every sensor tells the class fairly well.
 pub fn easy_recording() -> String {
+    noisy_recording(1.2)
+}
+
+/// The classes are 1 apart, and each reading is off by up to `noise`.
+pub fn noisy_recording(noise: f64) -> String {
     let mut dice = fastrand::Rng::with_seed(1);
     let row = |_| {
         let class = dice.u8(..2);
-        let [a, b, c] = [(); 3].map(|()| f64::from(class) + 1.2 * dice.f64());
+        let [a, b, c] = [(); 3].map(|()| f64::from(class) + noise * dice.f64());
         format!("{a:.3},{b:.3},{c:.3},{class}\n")
     };
-    "Temperature,Humidity,CO2,class\n".to_owned() + &(0..997).map(row).collect::<String>()
+    "Temperature,Humidity,CO2,class\n".to_owned() + &(0..ROWS).map(row).collect::<String>()
 }
 
 impl Site {
@@ -67,26 +80,31 @@ impl Site {
         }
     }
 
+    /// The state folder of a device, or of "gateway".
+    pub fn state(&self, owner: &str) -> PathBuf {
+        self.folder.path(&format!("{owner}-state"))
+    }
+
+    pub fn gateway_command(&self) -> Command {
+        let mut command = gateway();
+        command.arg("run").arg(&self.deployment).arg("--state-dir").arg(self.state("gateway"));
+        command
+    }
+
+    pub fn agent_command(&self, device: &str, port: u16) -> Command {
+        let mut command = agent();
+        command.args(["run", "--broker", &format!("mqtt://127.0.0.1:{port}")]);
+        command.args(["--deployment", "office", "--device", device]);
+        command.arg("--play").arg(&self.recording).arg("--state-dir").arg(self.state(device));
+        command
+    }
+
     pub fn gateway(&self) -> Process {
-        Process::start(gateway().arg("run").arg(&self.deployment))
+        Process::start(&mut self.gateway_command())
     }
 
     pub fn agent(&self, device: &str) -> Process {
-        let broker = format!("mqtt://127.0.0.1:{}", self.port);
-        Process::start(
-            agent()
-                .args([
-                    "run",
-                    "--broker",
-                    &broker,
-                    "--deployment",
-                    "office",
-                    "--device",
-                    device,
-                    "--play",
-                ])
-                .arg(&self.recording),
-        )
+        Process::start(&mut self.agent_command(device, self.port))
     }
 
     pub fn agents(&self) -> [Process; 3] {
@@ -101,11 +119,22 @@ impl Site {
         Client::connect(self.port, "fogline/office/receipts/#")
     }
 
+    pub fn truth(&self, key: u64) -> &str {
+        &self.classes[(key % self.classes.len() as u64) as usize]
+    }
+
+    pub fn is_right(&self, decision: &Value) -> bool {
+        decision["class"] == self.truth(key_of(decision))
+    }
+
+    pub fn label_of(&self, key: u64) -> String {
+        json!({ "key": key, "class": self.truth(key) }).to_string()
+    }
+
     /// Answers a decision with its label, and returns whether it was right.
     pub fn label(&self, client: &Client, decision: &Value) -> bool {
-        let truth = &self.classes[(key_of(decision) % self.classes.len() as u64) as usize];
-        client.publish(LABELS, json!({ "key": decision["key"], "class": truth }).to_string());
-        decision["class"] == **truth
+        client.publish(LABELS, self.label_of(key_of(decision)));
+        self.is_right(decision)
     }
 
     /// Labels decisions until one has this status and these sites missing.
@@ -122,6 +151,80 @@ impl Site {
     pub fn label_next(&self, client: &Client, count: usize) -> usize {
         (0..count).filter(|_| self.label(client, &client.next_json())).count()
     }
+
+    /// The next decisions that have every site, from now on.
+    #[track_caller]
+    pub fn whole_decisions(&self, count: usize) -> Vec<Value> {
+        let client = self.decisions();
+        let is_whole = |decision: &Value| decision["missing"].is_null();
+        (0..count).map(|_| client.json_until("a decision with every site", is_whole)).collect()
+    }
+
+    /// How many of the next 100 of those are right. None is labelled, so this tests what is known already.
+    #[track_caller]
+    pub fn score(&self) -> usize {
+        self.whole_decisions(100).iter().filter(|decision| self.is_right(decision)).count()
+    }
+
+    /// Has the next records learned, and returns their keys.
+    #[track_caller]
+    pub fn teach(&self, count: usize) -> Vec<u64> {
+        let keys: Vec<u64> = self.whole_decisions(count).iter().map(key_of).collect();
+        self.expect_outcome(keys.iter().copied(), "learned");
+        keys
+    }
+
+    #[track_caller]
+    pub fn expect_outcome(&self, keys: impl IntoIterator<Item = u64>, outcome: &str) {
+        let mut outcomes = self.outcomes(keys);
+        assert!(!outcomes.is_empty());
+        outcomes.retain(|_, actual| actual != outcome);
+        let (count, first) = (outcomes.len(), outcomes.first_key_value());
+        assert!(count == 0, "{count} labels are not {outcome}, from {first:?} on");
+    }
+
+    /// Sends labels until each has a receipt, as a user should, and returns the first outcome of each.
+    #[track_caller]
+    pub fn outcomes(&self, keys: impl IntoIterator<Item = u64>) -> BTreeMap<u64, String> {
+        let (client, id) = (self.receipts(), fastrand::u32(..));
+        let (mut unanswered, mut outcomes) = (Vec::from_iter(keys), BTreeMap::new());
+        while !unanswered.is_empty() {
+            let batch = unanswered.split_off(unanswered.len().saturating_sub(500));
+            wait_for("receipts", || {
+                for &key in batch.iter().filter(|key| !outcomes.contains_key(*key)) {
+                    let label = json!({ "id": id, "key": key, "class": self.truth(key) });
+                    client.publish(LABELS, label.to_string());
+                }
+                while !batch.iter().all(|key| outcomes.contains_key(key)) {
+                    let receipt = client.json_within(Duration::from_secs(1))?;
+                    if receipt["id"] == id {
+                        let outcome = receipt["outcome"].as_str().unwrap().to_owned();
+                        outcomes.entry(key_of(&receipt)).or_insert(outcome);
+                    }
+                }
+                Some(())
+            });
+        }
+        outcomes
+    }
+}
+
+/// Stops a gateway, and returns how many labels it has ever learned.
+#[track_caller]
+pub fn labels_learned(gateway: &mut Process) -> usize {
+    gateway.stop();
+    gateway.number_after("stopping, with ")
+}
+
+/// The slot that it is now.
+pub fn slot(period_ms: u64) -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64 / period_ms
+}
+
+/// Waits until this many more slots have begun, and returns them.
+pub fn let_slots_pass(count: u64, period_ms: u64) -> std::ops::Range<u64> {
+    let first = slot(period_ms) + 1;
+    wait_for("slots to pass", || (slot(period_ms) > first + count).then_some(first..first + count))
 }
 
 pub fn key_of(message: &Value) -> u64 {

@@ -1,0 +1,123 @@
+//! State files that are zeroed, truncated or bit-flipped.
+
+use std::fs;
+use std::path::PathBuf;
+
+use fogline_tests::{Damage, Mosquitto, Process, copy_folder};
+
+use crate::site::{ONE_DEVICE, Site, labels_learned};
+
+/// A deployment that has run, with copies of the gateway's folder as "stopped" and as "killed".
+struct Scene {
+    site: Site,
+    agent: Process,
+    _broker: Mosquitto,
+}
+
+impl Scene {
+    /// The gateway learns 150 labels and stops, then 10 and stops, then 10 and is killed.
+    fn new() -> Self {
+        let site = Site::new(&format!("period = '10ms'\nwait = '1s'\n{ONE_DEVICE}"));
+        let (_broker, agent) = (Mosquitto::start(site.port), site.agent("co2"));
+        for count in [150, 10] {
+            let mut gateway = site.gateway();
+            site.teach(count);
+            gateway.stop();
+        }
+        copy_folder(&site.state("gateway"), &site.state("stopped"));
+        let mut gateway = site.gateway();
+        (0..10).for_each(|_| _ = site.teach(1));
+        gateway.kill();
+        copy_folder(&site.state("gateway"), &site.state("killed"));
+        Self { site, agent, _broker }
+    }
+
+    /// Starts the gateway on a copy, in which the files with these endings are damaged.
+    fn gateway_with(&self, moment: &str, damage: Damage, endings: &[&str]) -> Process {
+        copy_folder(&self.site.state(moment), &self.site.state("gateway"));
+        endings.iter().for_each(|ending| damage.apply(&self.file(ending).unwrap()));
+        self.site.gateway()
+    }
+
+    fn file(&self, ending: &str) -> Option<PathBuf> {
+        let files = fs::read_dir(self.site.state("gateway")).unwrap();
+        files.map(|file| file.unwrap().path()).find(|path| path.to_str().unwrap().ends_with(ending))
+    }
+
+    /// Sees that the gateway stores again, and returns how many labels it had kept.
+    #[track_caller]
+    fn labels_kept(&self, mut gateway: Process) -> usize {
+        let taught = self.site.teach(5);
+        gateway.kill();
+        let mut gateway = self.site.gateway();
+        self.site.expect_outcome(taught, "duplicate");
+        let learned = labels_learned(&mut gateway);
+        assert_eq!(gateway.count_lines("ERROR"), 0);
+        learned - 5
+    }
+}
+
+#[test]
+fn a_damaged_database_is_set_aside_and_the_spare_snapshot_used() {
+    let scene = Scene::new();
+    for damage in Damage::ALL {
+        let gateway = scene.gateway_with("stopped", damage, &["gateway.db"]);
+        assert!(gateway.wait_for_line("gateway.db is damaged").contains("ERROR"));
+        gateway.wait_for_line("the spare one is used");
+        assert!(scene.file("gateway.db.damaged").is_some());
+        assert!(scene.site.score() >= 90, "{damage:?}");
+        assert_eq!(scene.labels_kept(gateway), 160, "{damage:?}");
+    }
+}
+
+#[test]
+fn a_damaged_log_is_reported_and_costs_only_the_commits_in_it() {
+    let scene = Scene::new();
+    assert_eq!(scene.labels_kept(scene.gateway_with("killed", Damage::Zeroed, &[])), 170);
+    for damage in Damage::ALL {
+        let gateway = scene.gateway_with("killed", damage, &["-wal"]);
+        assert!(gateway.wait_for_line("gateway.db-wal is damaged").contains("ERROR"));
+        assert!(scene.file("-wal.damaged").is_some());
+        let kept = scene.labels_kept(gateway);
+        assert!((160..170).contains(&kept), "{kept} labels after {damage:?}");
+    }
+}
+
+#[test]
+fn a_damaged_spare_gives_way_to_the_one_before_and_then_to_a_fresh_start() {
+    let scene = Scene::new();
+    for damage in Damage::ALL {
+        assert_eq!(scene.labels_kept(scene.gateway_with("stopped", damage, &[".spare"])), 160);
+
+        let gateway = scene.gateway_with("stopped", damage, &["gateway.db", ".spare"]);
+        gateway.wait_for_line(".spare.damaged, and the generation before it is used");
+        let kept = scene.labels_kept(gateway);
+        assert!((150..=160).contains(&kept), "{kept} labels after {damage:?}");
+
+        let gateway = scene.gateway_with("stopped", damage, &["gateway.db", ".spare", ".previous"]);
+        gateway.wait_for_line("what it held is lost");
+        assert_eq!(scene.labels_kept(gateway), 0);
+    }
+}
+
+#[test]
+fn an_agent_with_a_damaged_state_uses_the_one_before_or_else_asks_for_its_role() {
+    let Scene { site, mut agent, _broker } = Scene::new();
+    let _gateway = site.gateway();
+    agent.stop();
+    copy_folder(&site.state("co2"), &site.state("whole"));
+    for damage in Damage::ALL {
+        for (files, sequel) in [
+            (&["device.state"][..], "has rejoined"),
+            (&["device.state", "device.state.previous"], "has its role"),
+        ] {
+            copy_folder(&site.state("whole"), &site.state("co2"));
+            files.iter().for_each(|file| damage.apply(&site.state("co2").join(file)));
+            let agent = site.agent("co2");
+            agent.wait_for_line(sequel);
+            assert_eq!(agent.count_lines("ERROR cannot restore"), files.len(), "{damage:?}");
+            assert!(site.state("co2").join("device.state.damaged").exists());
+            assert!(site.score() >= 90, "{damage:?}");
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! A deployment that changes under a running system.
+
+use std::fs;
+
+use fogline_tests::{Mosquitto, Process};
+
+use crate::site::{ONE_DEVICE, Site, labels_learned};
+
+fn edit(site: &Site, from: &str, to: &str) {
+    let text = fs::read_to_string(&site.deployment).unwrap();
+    assert!(text.contains(from));
+    fs::write(&site.deployment, text.replace(from, to)).unwrap();
+}
+
+fn keeps_what_applies_and_says_what_it_reset(apply: impl Fn(&Site, &mut Process)) {
+    let site = Site::new(&format!("period = '10ms'\nwait = '1s'\n{ONE_DEVICE}"));
+    let _broker = Mosquitto::start(site.port);
+    let (mut gateway, agent) = (site.gateway(), site.agent("co2"));
+    let taught = site.teach(300);
+
+    // A new class comes first, so that the old ones are numbered anew.
+    edit(&site, "['0', '1']", "['away', '1', '0']");
+    edit(&site, "sites.humidity.features = ['Humidity']", "");
+    edit(&site, "sites.humidity.device = 'co2'", "");
+    apply(&site, &mut gateway);
+    let said = gateway.wait_for_line("its definition has changed");
+    for reset in [
+        "trained anew on its last 300 labelled records",
+        "features that are forgotten: \"Humidity\"",
+        "classes that start untrained: \"away\"",
+    ] {
+        assert!(said.contains(reset), "{said}");
+    }
+    agent.wait_for_line("Sites that keep what they learned: 2; that start afresh: 0");
+    assert!(site.score() >= 90);
+    site.expect_outcome(taught.clone(), "duplicate");
+
+    gateway.kill();
+    let mut gateway = site.gateway();
+    assert!(site.score() >= 90);
+    site.expect_outcome(taught, "duplicate");
+    assert_eq!(labels_learned(&mut gateway), 300);
+    assert_eq!(gateway.count_lines("its definition has changed"), 0);
+}
+
+#[test]
+fn sighup_with_a_changed_deployment_keeps_what_applies_and_says_what_it_reset() {
+    keeps_what_applies_and_says_what_it_reset(|_, gateway| gateway.signal("HUP"));
+}
+
+#[test]
+fn a_restart_with_a_changed_deployment_keeps_what_applies_and_says_what_it_reset() {
+    keeps_what_applies_and_says_what_it_reset(|site, gateway| {
+        gateway.kill();
+        *gateway = site.gateway();
+    });
+}
+
+#[test]
+fn a_bad_deployment_leaves_the_old_one_running_and_the_store_as_it_was() {
+    let site = Site::new(&format!("period = '10ms'\nwait = '1s'\n{ONE_DEVICE}"));
+    let _broker = Mosquitto::start(site.port);
+    let (mut gateway, _agent) = (site.gateway(), site.agent("co2"));
+    site.teach(150);
+    for (good, bad, complaint) in
+        [("'office'", "'lab'", "needs a restart"), ("period", "peroid", "Did you mean")]
+    {
+        edit(&site, good, bad);
+        gateway.signal("HUP");
+        assert!(gateway.wait_for_line(complaint).ends_with("The deployment goes on as it was"));
+        assert!(site.score() >= 90);
+        edit(&site, bad, good);
+    }
+    gateway.kill();
+    edit(&site, "period", "peroid");
+    assert_eq!(site.gateway().wait().code(), Some(2));
+    edit(&site, "peroid", "period");
+    assert_eq!(site.gateway().number_after("restored, with "), 150);
+}
