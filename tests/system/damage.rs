@@ -35,13 +35,16 @@ impl Scene {
     /// Starts the gateway on a copy, in which the files with these endings are damaged.
     fn gateway_with(&self, moment: &str, damage: Damage, endings: &[&str]) -> Process {
         copy_folder(&self.site.state(moment), &self.site.state("gateway"));
-        endings.iter().for_each(|ending| damage.apply(&self.file(ending).unwrap()));
+        endings.iter().for_each(|ending| damage.apply(&self.file(ending).expect("such a file")));
         self.site.gateway()
     }
 
     fn file(&self, ending: &str) -> Option<PathBuf> {
-        let files = fs::read_dir(self.site.state("gateway")).unwrap();
-        files.map(|file| file.unwrap().path()).find(|path| path.to_str().unwrap().ends_with(ending))
+        let files = fs::read_dir(self.site.state("gateway")).expect("a folder");
+        files
+            .flatten()
+            .map(|file| file.path())
+            .find(|path| path.to_string_lossy().ends_with(ending))
     }
 
     /// Sees that the gateway stores again, and returns how many labels it had kept.
@@ -68,6 +71,20 @@ fn a_damaged_database_is_set_aside_and_the_spare_snapshot_used() {
         assert!(scene.site.score() >= 90, "{damage:?}");
         assert_eq!(scene.labels_kept(gateway), 160, "{damage:?}");
     }
+}
+
+#[test]
+fn a_database_that_is_found_lost_by_the_last_commit_is_written_anew() {
+    let site = Site::new(&format!(
+        "period = '10ms'\nwait = '1s'\n{ONE_DEVICE}\n[store]\ncommit_interval = '1h'"
+    ));
+    let _broker = Mosquitto::start(site.port);
+    let (mut gateway, _agent) = (site.gateway(), site.agent("co2"));
+    site.teach(20);
+    fs::remove_file(site.state("gateway").join("gateway.db")).unwrap();
+    gateway.stop();
+    gateway.wait_for_line("has been removed");
+    assert_eq!(site.gateway().number_after("restored, with "), 20);
 }
 
 #[test]

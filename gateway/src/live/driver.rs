@@ -171,7 +171,8 @@ impl Server {
     }
 
     pub async fn stop(mut self) -> Result<(), Failure> {
-        let is_stored = self.commit().await;
+        // If the first finds the database damaged, the second starts a new one.
+        let is_stored = self.commit().await || self.commit().await;
         for (place, task) in self.deployment.tasks.iter().enumerate() {
             info!(
                 task = task.name,
