@@ -140,7 +140,8 @@ fn every_label_gets_a_receipt() {
     let site = Site::embedded(QUICK);
     let _processes = (site.gateway(), site.agents());
     let (client, receipts) = (site.decisions(), site.receipts());
-    let key = key_of(&client.next_json());
+    // The label of a record that lacks a site would be pending.
+    let key = key_of(&site.whole_decisions(1)[0]);
     let labels = [
         (json!({ "key": key, "class": "1" }), "learned"),
         (json!({ "key": key, "class": 1 }), "duplicate"),

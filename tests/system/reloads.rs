@@ -7,9 +7,9 @@ use fogline_tests::{Mosquitto, Process};
 use crate::site::{ONE_DEVICE, Site, labels_learned};
 
 fn edit(site: &Site, from: &str, to: &str) {
-    let text = fs::read_to_string(&site.deployment).unwrap();
+    let text = fs::read_to_string(&site.deployment).expect("a deployment");
     assert!(text.contains(from));
-    fs::write(&site.deployment, text.replace(from, to)).unwrap();
+    fs::write(&site.deployment, text.replace(from, to)).expect("room for it");
 }
 
 fn keeps_what_applies_and_says_what_it_reset(apply: impl Fn(&Site, &mut Process)) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use fogline_tests::{Client, Process, Scratch, agent, free_port, gateway, wait_for};
 use serde_json::{Value, json};
@@ -198,7 +198,7 @@ impl Site {
                 while !batch.iter().all(|key| outcomes.contains_key(key)) {
                     let receipt = client.json_within(Duration::from_secs(1))?;
                     if receipt["id"] == id {
-                        let outcome = receipt["outcome"].as_str().unwrap().to_owned();
+                        let outcome = receipt["outcome"].as_str().expect("an outcome").to_owned();
                         outcomes.entry(key_of(&receipt)).or_insert(outcome);
                     }
                 }
@@ -218,7 +218,7 @@ pub fn labels_learned(gateway: &mut Process) -> usize {
 
 /// The slot that it is now.
 pub fn slot(period_ms: u64) -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64 / period_ms
+    UNIX_EPOCH.elapsed().expect("a date").as_millis() as u64 / period_ms
 }
 
 /// Waits until this many more slots have begun, and returns them.
