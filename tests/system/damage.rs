@@ -134,6 +134,7 @@ fn an_agent_with_a_damaged_state_uses_the_one_before_or_else_asks_for_its_role()
             agent.wait_for_line(sequel);
             assert_eq!(agent.count_lines("ERROR cannot restore"), files.len(), "{damage:?}");
             assert!(site.state("co2").join("device.state.damaged").exists());
+            site.wait_for_fresh_readings();
             assert!(site.score() >= 90, "{damage:?}");
         }
     }

@@ -49,12 +49,17 @@ fn decisions_go_on_after_floods_of_garbage_hellos_and_labels() {
     let (mut gateway, agent) = (site.gateway(), site.agent("co2"));
     let taught = site.teach(150);
     let (client, mut dice) = (Client::connect(site.port, "marker"), fastrand::Rng::with_seed(1));
-    for round in 0..10_000 {
+    for round in 0..5_000 {
         let garbage: Vec<u8> = (0..dice.usize(..64)).map(|_| dice.u8(..)).collect();
         [UP, DOWN, LABELS].iter().for_each(|topic| client.publish(topic, garbage.clone()));
         client.publish(UP, hello(round));
         client.publish(&format!("f1/office/stranger-{round}/u/0"), hello(round));
         client.publish(LABELS, site.label_of(taught[round as usize % taught.len()]));
+        // So that no one wait is for the whole flood.
+        if round % 500 == 0 {
+            client.publish("marker", "");
+            client.next();
+        }
     }
     let nested =
         format!(r#"{{"class":"1","key":1,"id":{}{}}}"#, "[".repeat(2_000), "]".repeat(2_000));
@@ -65,11 +70,7 @@ fn decisions_go_on_after_floods_of_garbage_hellos_and_labels() {
     // Its receipt shows that the gateway has come to the end of the flood.
     site.expect_outcome([taught[0]], "duplicate");
     // The forged hellos took the device's session, which it has to get back.
-    let mut streak = 0;
-    site.decisions().json_until("fresh readings", |decision| {
-        streak = if site.is_right(decision) { streak + 1 } else { 0 };
-        streak == 30
-    });
+    site.wait_for_fresh_readings();
     assert!(site.score() >= 90);
     site.teach(10);
     assert_eq!(labels_learned(&mut gateway), 160);

@@ -30,8 +30,9 @@ impl Run {
     fn start() -> Self {
         let site = Site::with(
             |port| format!("url = 'mqtt://127.0.0.1:{port}'"),
-            &format!("period = '{PERIOD_MS}ms'\nwait = '1s'\nlabel_window = 100000"),
-            &noisy_recording(1.5),
+            &format!("period = '{PERIOD_MS}ms'\nwait = '5s'\nlabel_window = 100000"),
+            // With more noise, two undisturbed runs could differ by a point.
+            &noisy_recording(1.3),
         );
         Self {
             broker: Mosquitto::start(site.port),

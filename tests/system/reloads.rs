@@ -1,16 +1,8 @@
 //! A deployment that changes under a running system.
 
-use std::fs;
-
 use fogline_tests::{Mosquitto, Process};
 
 use crate::site::{ONE_DEVICE, Site, labels_learned};
-
-fn edit(site: &Site, from: &str, to: &str) {
-    let text = fs::read_to_string(&site.deployment).expect("a deployment");
-    assert!(text.contains(from));
-    fs::write(&site.deployment, text.replace(from, to)).expect("room for it");
-}
 
 fn keeps_what_applies_and_says_what_it_reset(apply: impl Fn(&Site, &mut Process)) {
     let site = Site::new(&format!("period = '10ms'\nwait = '1s'\n{ONE_DEVICE}"));
@@ -19,9 +11,9 @@ fn keeps_what_applies_and_says_what_it_reset(apply: impl Fn(&Site, &mut Process)
     let taught = site.teach(300);
 
     // A new class comes first, so that the old ones are numbered anew.
-    edit(&site, "['0', '1']", "['away', '1', '0']");
-    edit(&site, "sites.humidity.features = ['Humidity']", "");
-    edit(&site, "sites.humidity.device = 'co2'", "");
+    site.edit("['0', '1']", "['away', '1', '0']");
+    site.edit("sites.humidity.features = ['Humidity']", "");
+    site.edit("sites.humidity.device = 'co2'", "");
     apply(&site, &mut gateway);
     let said = gateway.wait_for_line("its definition has changed");
     for reset in [
@@ -65,15 +57,15 @@ fn a_bad_deployment_leaves_the_old_one_running_and_the_store_as_it_was() {
     for (good, bad, complaint) in
         [("'office'", "'lab'", "needs a restart"), ("period", "peroid", "Did you mean")]
     {
-        edit(&site, good, bad);
+        site.edit(good, bad);
         gateway.signal("HUP");
         assert!(gateway.wait_for_line(complaint).ends_with("The deployment goes on as it was"));
         assert!(site.score() >= 90);
-        edit(&site, bad, good);
+        site.edit(bad, good);
     }
     gateway.kill();
-    edit(&site, "period", "peroid");
+    site.edit("period", "peroid");
     assert_eq!(site.gateway().wait().code(), Some(2));
-    edit(&site, "peroid", "period");
+    site.edit("peroid", "period");
     assert_eq!(site.gateway().number_after("restored, with "), 150);
 }

@@ -80,6 +80,13 @@ impl Site {
         }
     }
 
+    /// Replaces some text of the deployment.
+    pub fn edit(&self, from: &str, to: &str) {
+        let text = std::fs::read_to_string(&self.deployment).expect("a deployment");
+        assert!(text.contains(from));
+        self.folder.write("office.toml", text.replace(from, to));
+    }
+
     /// The state folder of a device, or of "gateway".
     pub fn state(&self, owner: &str) -> PathBuf {
         self.folder.path(&format!("{owner}-state"))
@@ -164,6 +171,16 @@ impl Site {
     #[track_caller]
     pub fn score(&self) -> usize {
         self.whole_decisions(100).iter().filter(|decision| self.is_right(decision)).count()
+    }
+
+    /// Waits out the decisions for which a device's absence was taken to mean that nothing changed.
+    #[track_caller]
+    pub fn wait_for_fresh_readings(&self) {
+        let mut streak = 0;
+        self.decisions().json_until("fresh readings", |decision| {
+            streak = if self.is_right(decision) { streak + 1 } else { 0 };
+            streak == 30
+        });
     }
 
     /// Has the next records learned, and returns their keys.
