@@ -33,3 +33,13 @@ fn a_demo_with_a_duration_ends_by_itself() {
     let mut demo = Process::start(gateway().args(["demo", "--duration", "100ms"]));
     assert!(demo.wait().success());
 }
+
+#[test]
+fn the_freeway_has_collisions_and_its_sites_raise_an_alarm() {
+    let mut demo = Process::start(gateway().args(["demo", "freeway"]));
+    for text in ["simulated", "(a collision at mile", "minutes after the collision"] {
+        demo.wait_for_line(text);
+    }
+    demo.stop();
+    demo.wait_for_line("Collisions: ");
+}

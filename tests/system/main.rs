@@ -10,6 +10,7 @@ mod floods;
 mod kills;
 mod live;
 mod outages;
+mod peers;
 mod reloads;
 mod repeats;
 mod reproduction;

@@ -19,6 +19,8 @@ pub(super) struct Demo {
 enum Scene {
     /// Three devices tell whether an office is empty, at work or in a meeting
     Office,
+    /// Ten speed sensors watch a freeway for collisions, through rush hours and rain
+    Freeway,
 }
 
 impl Demo {
@@ -31,6 +33,7 @@ impl Demo {
             };
             match self.scene {
                 Scene::Office => crate::demo::office(stop).await,
+                Scene::Freeway => crate::demo::freeway(stop).await,
             }
         })
     }

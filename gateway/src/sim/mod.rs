@@ -24,4 +24,4 @@ pub(crate) use replay::{Playback, ReplayOptions, Verdict, playback};
 pub(crate) use rig::Rig;
 pub(crate) use rows::Rows;
 #[cfg(test)]
-pub(crate) use rows::TableRow;
+pub(crate) use {peers::PeersReplay, rows::TableRow};

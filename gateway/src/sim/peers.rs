@@ -109,6 +109,25 @@ impl PeersReplay {
     }
 }
 
+#[cfg(test)]
+impl PeersReplay {
+    /// Publishes a label as a person would, and returns its receipt.
+    pub fn label(&mut self, label: &serde_json::Value) -> serde_json::Value {
+        let world = &mut self.player.world;
+        world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+        let receipt =
+            std::iter::from_fn(|| world.gateway.poll_output()).find_map(|output| match output {
+                Output::Receipt(receipt) => Some(receipt),
+                _ => None,
+            });
+        serde_json::to_value(receipt).unwrap()
+    }
+
+    pub fn restart(&mut self) {
+        self.player.restart().unwrap();
+    }
+}
+
 impl Playback for PeersReplay {
     fn play_row(&mut self, TableRow { key, readings, labels }: TableRow) {
         let row = self.player.rows;

@@ -1,19 +1,13 @@
 //! A simulated office, minute by minute. No one sensor tells its three states apart.
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::f64::consts::PI;
 
 use fogline_core::internal::Class;
-use fogline_core::{Key, Reading, SensorId, Sensors};
 
+use crate::demo::timeline::{DAY_MINUTES, Model};
 use crate::learn::Dice;
 
 const FEATURES: [&str; 5] = ["co2", "temperature", "light", "sound", "motion"];
-const DAY_MINUTES: u64 = 1_440;
-const OPENING_MINUTE: u64 = 7 * 60;
-/// Enough for labels that come late, and for a process that was held up.
-const KEPT_MINUTES: usize = 8_192;
 
 /// In the order of the deployment's classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +23,7 @@ pub(super) struct Minute {
     readings: [f64; FEATURES.len()],
 }
 
-struct Room {
+pub(super) struct Room {
     dice: Dice,
     activity: Activity,
     people: f64,
@@ -40,6 +34,18 @@ struct Room {
 }
 
 impl Room {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            dice: Dice::new(seed),
+            activity: Activity::Empty,
+            people: 0.0,
+            lamp_is_on: false,
+            cloud: 0.7,
+            co2_ppm: 420.0,
+            celsius: 19.0,
+        }
+    }
+
     fn chance(&mut self, once_in_minutes: f64) -> bool {
         self.dice.0.f64() * once_in_minutes < 1.0
     }
@@ -56,7 +62,7 @@ impl Room {
         }
     }
 
-    fn step(&mut self, minute: u64) -> Minute {
+    fn live(&mut self, minute: u64) -> Minute {
         let hour = (minute % DAY_MINUTES) as f64 / 60.0;
         let activity = self.next_activity(hour);
         if activity != self.activity {
@@ -85,71 +91,15 @@ impl Room {
     }
 }
 
-/// Generates minutes as they are asked for, and keeps the latest.
-pub(super) struct Office {
-    opening: Key,
-    timeline: RefCell<Timeline>,
-}
+impl Model for Room {
+    type Minute = Minute;
+    const FEATURES: &[&str] = &FEATURES;
 
-struct Timeline {
-    room: Room,
-    /// How many minutes came before the kept ones.
-    forgotten: u64,
-    kept: VecDeque<Minute>,
-}
-
-impl Office {
-    /// An office whose first morning begins in the slot `opening`.
-    pub fn new(opening: Key, seed: u64) -> Self {
-        let room = Room {
-            dice: Dice::new(seed),
-            activity: Activity::Empty,
-            people: 0.0,
-            lamp_is_on: false,
-            cloud: 0.7,
-            co2_ppm: 420.0,
-            celsius: 19.0,
-        };
-        Self {
-            opening,
-            timeline: RefCell::new(Timeline { room, forgotten: 0, kept: VecDeque::new() }),
-        }
+    fn step(&mut self, minute: u64) -> Minute {
+        self.live(minute)
     }
 
-    /// `None` before the opening, and long after the slot.
-    pub fn minute(&self, key: Key) -> Option<Minute> {
-        let Timeline { room, forgotten, kept } = &mut *self.timeline.borrow_mut();
-        let elapsed = key.0.checked_sub(self.opening.0)?;
-        while *forgotten + kept.len() as u64 <= elapsed {
-            kept.push_back(room.step(OPENING_MINUTE + *forgotten + kept.len() as u64));
-            if kept.len() > KEPT_MINUTES {
-                kept.pop_front();
-                *forgotten += 1;
-            }
-        }
-        kept.get(elapsed.checked_sub(*forgotten)? as usize).copied()
-    }
-
-    /// What the office's own clock shows in a slot.
-    pub fn time_at(&self, key: Key) -> String {
-        let minute = OPENING_MINUTE + key.0.saturating_sub(self.opening.0);
-        format!(
-            "day {} {:02}:{:02}",
-            1 + minute / DAY_MINUTES,
-            minute % DAY_MINUTES / 60,
-            minute % 60
-        )
-    }
-}
-
-impl Sensors for &Office {
-    fn find(&mut self, feature: &str) -> Option<SensorId> {
-        FEATURES.iter().position(|name| *name == feature).map(|place| SensorId(place as u16))
-    }
-
-    fn read(&mut self, sensor: SensorId, key: Key) -> Reading {
-        self.minute(key).map_or(Reading::MISSING, |minute| {
-            Reading::new(minute.readings[usize::from(sensor.0)] as f32)
-        })
+    fn reading(minute: &Minute, feature: usize) -> f64 {
+        minute.readings[feature]
     }
 }

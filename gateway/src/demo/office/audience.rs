@@ -6,12 +6,14 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use fogline_agent::internal::{BrokerAddress, Connection, Incoming, Session, Traffic};
+use fogline_agent::internal::{BrokerAddress, Connection, Incoming, Traffic};
 use fogline_core::Key;
 use fogline_core::internal::{Class, Confidence, Direction, Topic, Vote};
 use serde::Deserialize;
 
-use super::office::Office;
+use super::room::Room;
+use crate::demo::stage::{outside_client, topic};
+use crate::demo::timeline::Timeline;
 use crate::deployment::{Deployment, TaskPlan};
 use crate::engine::PublicTopic;
 use crate::report::{Scoreboard, byte_size, grouped, percent, share};
@@ -29,7 +31,7 @@ struct Decided {
 pub(super) struct Audience<'a> {
     deployment: &'a Deployment,
     plan: &'a TaskPlan,
-    office: &'a Office,
+    office: &'a Timeline<Room>,
     connection: Connection,
     unrevealed: VecDeque<(Key, Class)>,
     scoreboard: Scoreboard,
@@ -41,23 +43,21 @@ pub(super) struct Audience<'a> {
 }
 
 impl<'a> Audience<'a> {
-    pub fn new(deployment: &'a Deployment, office: &'a Office, broker: BrokerAddress) -> Self {
+    pub fn new(
+        deployment: &'a Deployment,
+        office: &'a Timeline<Room>,
+        broker: BrokerAddress,
+    ) -> Self {
         let plan = &deployment.tasks[0];
         let mut filters = [Direction::Up, Direction::Down]
             .map(|direction| Topic::filter(&deployment.name, "+", direction).to_string())
             .to_vec();
         filters.push(topic(deployment, PublicTopic::DECISIONS));
-        let session = Session {
-            client_id: "fogline-demo-audience".to_owned(),
-            keep_alive: Session::DEVICE_KEEP_ALIVE,
-            filters,
-            will: None,
-        };
         Self {
             deployment,
             plan,
             office,
-            connection: Connection::open(broker, session),
+            connection: outside_client(broker, filters),
             unrevealed: VecDeque::new(),
             scoreboard: Scoreboard::new(plan.classes()),
             traffic: Traffic::default(),
@@ -164,11 +164,6 @@ impl<'a> Audience<'a> {
             self.share_of_raw(),
         )
     }
-}
-
-fn topic(deployment: &Deployment, subject: &'static str) -> String {
-    PublicTopic { deployment: &deployment.name, subject, task: &deployment.tasks[0].name }
-        .to_string()
 }
 
 fn write_line(

@@ -1,0 +1,113 @@
+//! What every demo runs on: a deployment whose devices sense a simulated world.
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use fogline_agent::internal::{
+    BrokerAddress, Connection, Failure, Identity, Session, drive, new_device, unix_us,
+};
+use fogline_core::internal::SECOND_US;
+use tokio::task::LocalSet;
+
+use super::timeline::{Model, Timeline};
+use crate::deployment::{Broker, Deployment, Document};
+use crate::engine::PublicTopic;
+use crate::live::{Server, start_broker};
+
+pub(super) struct Stage<M: Model> {
+    pub deployment: Arc<Deployment>,
+    pub world: Rc<Timeline<M>>,
+    address: SocketAddr,
+}
+
+impl<M: Model + 'static> Stage<M> {
+    /// Reads the deployment and starts the broker.
+    pub async fn set(name: &str, text: &str, model: M) -> Result<Self, Failure> {
+        let deployment = Arc::new(Deployment::from_document(&Document::parse(name, text)?)?);
+        let address = start_free_broker().await?;
+        let opening = deployment.tasks[0].schedule.slot_at(unix_us());
+        Ok(Self { deployment, world: Rc::new(Timeline::new(opening, model)), address })
+    }
+
+    pub fn broker(&self) -> BrokerAddress {
+        self.address.into()
+    }
+
+    /// `subject` is the public topic that is worth listening to.
+    pub fn introduce(&self, out: &mut impl Write, world: &str, subject: &str) -> io::Result<()> {
+        let (Deployment { name, devices, tasks, .. }, broker) = (&*self.deployment, self.address);
+        let speed = SECOND_US / tasks[0].schedule.period_us;
+        writeln!(
+            out,
+            "Fogline demo. The {world} and its data are simulated, at {speed} minutes a second; the rest is real."
+        )?;
+        writeln!(
+            out,
+            "{} agents and a gateway talk MQTT through mqtt://{broker}, by method {}.",
+            devices.len(),
+            tasks[0].method_name()
+        )?;
+        writeln!(out, "Ctrl-C stops it. To listen in:\n")?;
+        writeln!(
+            out,
+            "    mosquitto_sub -h {} -p {} -t 'fogline/{name}/{subject}/#'\n",
+            broker.ip(),
+            broker.port()
+        )
+    }
+
+    /// Runs the gateway and the agents until `stop`, or until `show` cannot write.
+    pub async fn run(
+        &self,
+        show: impl Future<Output = io::Result<()>>,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), Failure> {
+        let agents = LocalSet::new();
+        for device in &self.deployment.devices {
+            let identity = Identity {
+                broker: self.broker(),
+                deployment: self.deployment.name.clone(),
+                device: device.clone(),
+            };
+            let world = Rc::clone(&self.world);
+            agents.spawn_local(async move {
+                drive(&identity, new_device(), None, &mut &*world, std::future::pending()).await
+            });
+        }
+        let mut server = Server::start(&self.deployment, self.broker(), None)?;
+        let both = async {
+            tokio::select! {
+                biased;
+                failed = show => failed,
+                () = server.run_until(stop) => Ok(()),
+            }
+        };
+        agents.run_until(both).await.map_err(|error| Failure::writing("the output", &error))
+    }
+}
+
+/// Connects a client that is neither a device nor the gateway.
+pub(super) fn outside_client(broker: BrokerAddress, filters: Vec<String>) -> Connection {
+    let client_id = "fogline-demo-audience".to_owned();
+    Connection::open(
+        broker,
+        Session { client_id, keep_alive: Session::DEVICE_KEEP_ALIVE, filters, will: None },
+    )
+}
+
+/// A public topic of the deployment's only task.
+pub(super) fn topic(deployment: &Deployment, subject: &'static str) -> String {
+    PublicTopic { deployment: &deployment.name, subject, task: &deployment.tasks[0].name }
+        .to_string()
+}
+
+async fn start_free_broker() -> Result<SocketAddr, Failure> {
+    match start_broker(Broker::USUAL_ADDRESS).await {
+        Ok(address) => Ok(address),
+        Err(_) => start_broker((Broker::USUAL_ADDRESS.ip(), 0).into())
+            .await
+            .map_err(|error| Failure::Other(format!("cannot start the broker: {error}"))),
+    }
+}

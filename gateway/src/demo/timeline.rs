@@ -1,0 +1,78 @@
+//! A simulated world that takes one step of a minute in each slot, for every device to read.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use fogline_core::{Key, Reading, SensorId, Sensors};
+
+pub(super) const DAY_MINUTES: u64 = 1_440;
+const OPENING_MINUTE: u64 = 7 * 60;
+/// More than any reader lags by.
+const KEPT_MINUTES: usize = 8_192;
+
+pub(super) trait Model {
+    /// What there is to know about one minute.
+    type Minute: Copy;
+    const FEATURES: &[&str];
+
+    /// Minutes count from a Monday's midnight.
+    fn step(&mut self, minute: u64) -> Self::Minute;
+
+    fn reading(minute: &Self::Minute, feature: usize) -> f64;
+}
+
+pub(super) struct Timeline<M: Model> {
+    opening: Key,
+    past: RefCell<Past<M>>,
+}
+
+struct Past<M: Model> {
+    model: M,
+    /// How many minutes came before those that are kept.
+    forgotten: u64,
+    kept: VecDeque<M::Minute>,
+}
+
+impl<M: Model> Timeline<M> {
+    /// The first morning begins in the slot `opening`.
+    pub fn new(opening: Key, model: M) -> Self {
+        Self { opening, past: RefCell::new(Past { model, forgotten: 0, kept: VecDeque::new() }) }
+    }
+
+    /// `None` before the opening, and long after the slot.
+    pub fn minute(&self, key: Key) -> Option<M::Minute> {
+        let Past { model, forgotten, kept } = &mut *self.past.borrow_mut();
+        let elapsed = key.0.checked_sub(self.opening.0)?;
+        while *forgotten + kept.len() as u64 <= elapsed {
+            kept.push_back(model.step(OPENING_MINUTE + *forgotten + kept.len() as u64));
+            if kept.len() > KEPT_MINUTES {
+                kept.pop_front();
+                *forgotten += 1;
+            }
+        }
+        kept.get(elapsed.checked_sub(*forgotten)? as usize).copied()
+    }
+
+    /// What the world's own clock shows in a slot.
+    pub fn time_at(&self, key: Key) -> String {
+        let minute = OPENING_MINUTE + key.0.saturating_sub(self.opening.0);
+        format!(
+            "day {} {:02}:{:02}",
+            1 + minute / DAY_MINUTES,
+            minute % DAY_MINUTES / 60,
+            minute % 60
+        )
+    }
+}
+
+impl<M: Model> Sensors for &Timeline<M> {
+    fn find(&mut self, feature: &str) -> Option<SensorId> {
+        M::FEATURES.iter().position(|name| *name == feature).map(|place| SensorId(place as u16))
+    }
+
+    fn read(&mut self, sensor: SensorId, key: Key) -> Reading {
+        self.minute(key).map_or(Reading::MISSING, |minute| {
+            Reading::new(M::reading(&minute, sensor.0.into()) as f32)
+        })
+    }
+}
