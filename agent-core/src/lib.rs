@@ -27,6 +27,9 @@ extern crate alloc;
 mod delivery;
 mod device;
 mod fusion;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 #[cfg(test)]
 mod garbage;
 mod learn;

@@ -13,7 +13,7 @@ use crate::learn::GateForm;
 use crate::time::Schedule;
 use crate::wire::Sink;
 
-const CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
+pub(crate) const CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 
 /// Why a snapshot was not restored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

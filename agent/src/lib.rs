@@ -14,6 +14,9 @@ mod suggest;
 
 #[doc(hidden)]
 pub use cli::main;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use link::fuzzing;
 
 /// What the gateway shares with the agent. It may change in any release.
 #[doc(hidden)]

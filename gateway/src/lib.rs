@@ -8,6 +8,9 @@ mod demo;
 mod deployment;
 mod engine;
 mod fusion;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod learn;
 mod live;
 mod report;

@@ -7,6 +7,8 @@
 mod address;
 mod connection;
 mod frames;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod session;
 
 pub use address::BrokerAddress;

@@ -1,0 +1,16 @@
+//! Packets to joined devices.
+
+#![no_main]
+
+use fogline_fuzz::{Bench, Side, cbor, input};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let (method, script) = input::split(input);
+    let mut bench = Bench::joined(method);
+    bench.play(Side::Gateway, &script);
+    bench.demand_life();
+});
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], len: usize, max_len: usize, seed: u32| {
+    cbor::mutate(data, len, max_len, seed)
+});

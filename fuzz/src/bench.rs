@@ -1,0 +1,203 @@
+//! A gateway and its devices on a broker without delay, where a script can speak for either side.
+//!
+//! Each part of a script is a topic, a space and a payload. An empty part lets half a slot pass.
+
+use fogline_agent::internal::snapshot;
+use fogline_core::internal::{Direction, SECOND_US, Topic};
+use fogline_core::{Capacity, Device, Heap, Instant, Key, Reading, SensorId, Sensors};
+use fogline_gateway::fuzzing::Gateway;
+
+/// Each method, with the keys of its folder in `tests/samples`.
+pub const METHODS: [(&str, &str); 4] = [
+    ("codes", ""),
+    ("votes", ""),
+    ("podsm", "aggregation = 'stacking'\nbatch = 20\nlabel_window = 20\nmemory_mb = 1"),
+    ("delta", ""),
+];
+pub const DEVICES: [&str; 3] = ["a", "b", "pi"];
+
+const PERIOD_US: u64 = 60 * SECOND_US;
+/// Just after the last record of the samples.
+const START_US: u64 = 30_001_100 * PERIOD_US - PERIOD_US / 2;
+const LABELS: &str = "fogline/test/labels/shape";
+
+/// Sensors that tell the class.
+pub struct Scene;
+
+impl Sensors for Scene {
+    fn find(&mut self, _: &str) -> Option<SensorId> {
+        Some(SensorId(0))
+    }
+
+    fn read(&mut self, _: SensorId, key: Key) -> Reading {
+        Reading::new((key.0 % 3) as f32 + (key.0 % 7) as f32 / 50.0)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Gateway,
+    /// With whoever labels.
+    Devices,
+}
+
+pub struct Bench {
+    pub gateway: Gateway,
+    pub devices: [Device<Heap>; 3],
+    now: Instant,
+    /// The side that a script is speaking for.
+    muted: Option<Side>,
+    /// The side that is being recorded, and its script so far.
+    recording: Option<(Side, Vec<Vec<u8>>)>,
+    buffer: Vec<u8>,
+}
+
+impl Bench {
+    /// Nothing is connected yet.
+    pub fn new(method: usize) -> Self {
+        let (method, keys) = METHODS[method];
+        let deployment = format!(
+            "name = 'test'
+            [tasks.shape]
+            kind = 'fusion'
+            classes = ['p', 'q', 'r']
+            period = '60s'
+            sites.a.features = ['a']
+            sites.b.features = ['b']
+            sites.c = {{ features = ['c'], device = 'pi' }}
+            sites.d = {{ features = ['d', 'noise'], device = 'pi' }}
+            method = '{method}'
+            {keys}"
+        );
+        Self {
+            gateway: Gateway::new(&deployment, START_US).expect("a valid deployment"),
+            devices: DEVICES.map(|_| Device::new(Heap, Capacity::HOST, 7)),
+            now: Instant::default(),
+            muted: None,
+            recording: None,
+            buffer: vec![0; Capacity::HOST.packet_bytes as usize],
+        }
+    }
+
+    /// With sessions open, something learned, and records that await their labels.
+    pub fn joined(method: usize) -> Self {
+        let mut bench = Self::new(method);
+        bench.connect();
+        bench.run(5);
+        bench
+    }
+
+    pub fn connect(&mut self) {
+        self.devices.iter_mut().for_each(|device| device.handle_connected(self.now));
+        self.exchange();
+    }
+
+    /// Starts the restored devices by their own date, which is some slots out.
+    pub fn assume_time(&mut self) {
+        let unix_us = START_US - 3 * PERIOD_US;
+        self.devices.iter_mut().for_each(|device| device.assume_time(self.now, unix_us));
+    }
+
+    /// Runs some slots. Each is labelled two slots later.
+    pub fn run(&mut self, slots: u64) {
+        for _ in 0..slots {
+            self.tick();
+            self.tick();
+            let key = (START_US + self.now.as_micros()) / PERIOD_US - 2;
+            let class = ["p", "q", "r"][(key % 3) as usize];
+            self.label(&format!(r#"{{"key":{key},"class":"{class}"}}"#));
+        }
+    }
+
+    /// Labels every record that has no label yet.
+    pub fn label_all(&mut self) {
+        self.label(r#"{"id":1,"by":"shape","from":0,"to":"2099-01-01T00:00:00Z","class":"q"}"#);
+    }
+
+    fn label(&mut self, label: &str) {
+        self.publish(Side::Devices, LABELS, label.as_bytes());
+        self.exchange();
+    }
+
+    /// Whatever came before, the machines must run, save what they can restore, and decide.
+    pub fn demand_life(mut self) {
+        self.run(2);
+        self.label_all();
+        for device in &self.devices {
+            let restored =
+                Device::new(Heap, Capacity::HOST, 8).restore(&snapshot(device), &mut Scene);
+            assert_eq!(restored.err(), None, "a device cannot restore what it saved");
+        }
+        self.gateway.store();
+        let before = self.gateway.decisions;
+        self.run(3);
+        assert!(self.gateway.decisions > before, "decisions have stalled");
+    }
+
+    /// What a side says while `act` runs, as a script.
+    pub fn record(mut self, side: Side, act: impl FnOnce(&mut Self)) -> Vec<Vec<u8>> {
+        self.recording = Some((side, Vec::new()));
+        act(&mut self);
+        self.recording.map(|(_, script)| script).unwrap_or_default()
+    }
+
+    /// Has a script speak in place of a side.
+    pub fn play(&mut self, side: Side, script: &[&[u8]]) {
+        self.muted = Some(side);
+        for part in script {
+            let mut halves = part.splitn(2, |byte| *byte == b' ');
+            match String::from_utf8_lossy(halves.next().unwrap_or_default()) {
+                topic if topic.is_empty() => self.tick(),
+                topic => self.deliver(side, &topic, halves.next().unwrap_or_default()),
+            }
+            self.exchange();
+        }
+        self.muted = None;
+    }
+
+    fn tick(&mut self) {
+        self.recording.iter_mut().for_each(|(_, script)| script.push(Vec::new()));
+        self.now = self.now.after(PERIOD_US / 2);
+        self.gateway.handle_elapsed(PERIOD_US / 2);
+        self.devices.iter_mut().for_each(|device| device.handle_timeout(self.now, &mut Scene));
+        self.exchange();
+    }
+
+    /// Passes packets until nobody has any.
+    fn exchange(&mut self) {
+        while let Some((side, (topic, payload))) = self.poll_publication() {
+            self.publish(side, &topic, &payload);
+        }
+    }
+
+    fn poll_publication(&mut self) -> Option<(Side, (String, Vec<u8>))> {
+        let of_device = self.devices.iter_mut().zip(DEVICES).find_map(|(machine, device)| {
+            let transmit = machine.poll_transmit(self.now, &mut self.buffer)?;
+            let (direction, channel) = (Direction::Up, transmit.channel);
+            let topic = Topic { deployment: "test", device, direction, channel };
+            Some((Side::Devices, (topic.to_string(), self.buffer[..transmit.len].to_vec())))
+        });
+        of_device.or_else(|| Some((Side::Gateway, self.gateway.poll_publication()?)))
+    }
+
+    fn publish(&mut self, side: Side, topic: &str, payload: &[u8]) {
+        if let Some((_, script)) = self.recording.as_mut().filter(|(recorded, _)| *recorded == side)
+            && (side == Side::Devices || Topic::parse(topic).is_some())
+        {
+            script.push([topic.as_bytes(), b" ", payload].concat());
+        }
+        if self.muted != Some(side) {
+            self.deliver(side, topic, payload);
+        }
+    }
+
+    fn deliver(&mut self, from: Side, topic: &str, payload: &[u8]) {
+        if from == Side::Devices {
+            self.gateway.handle_publication(topic, payload);
+        } else if let Some(Topic { device, channel, .. }) = Topic::parse(topic)
+            && let Some(place) = DEVICES.iter().position(|name| *name == device)
+        {
+            self.devices[place].handle_packet(self.now, channel, payload, &mut Scene);
+        }
+    }
+}

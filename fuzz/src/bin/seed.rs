@@ -1,0 +1,82 @@
+//! Starts each target's corpus with valid inputs. It runs in `fuzz/`.
+
+use std::error::Error;
+use std::fs;
+use std::path::Path;
+
+use fogline_agent::internal::snapshot;
+use fogline_fuzz::{Bench, DEVICES, METHODS, Side, input};
+use rusqlite::Connection;
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+const TABLE: &str =
+    "date,CO2,class\n2026-03-02 08:15:00,412.5,\"a \"\"b\"\"\"\r\n1772439360,n/a,on\n";
+/// Where the first read ends; an acknowledged connection and subscription, a publication, a pong.
+const STREAM: &[u8] = b"\x05\x20\x02\0\0\x90\x03\0\x01\0\x30\x05\0\x01thi\xd0\0";
+
+fn main() -> Outcome {
+    let office = fs::read_to_string("../deploy/office.toml")?;
+    write("broker_url", "name", b"mqtt://pi.local:1883/")?;
+    write("broker_url", "address", b"tcp://[::1]:7")?;
+    write("mqtt_frames", "session", STREAM)?;
+    write("recording", "commas", TABLE.as_bytes())?;
+    write("recording", "tabs", TABLE.replace(',', "\t").as_bytes())?;
+    for (method, (name, keys)) in METHODS.into_iter().enumerate() {
+        let keys = format!("\"{name}\"\nwait = '5s'\nheartbeat = '1h'\nbatch_delay = '0s'\n{keys}");
+        write("deployment", name, office.replace("\"codes\"", &keys).as_bytes())?;
+        from_bench(method, name)?;
+        for version in fs::read_dir("../tests/samples")? {
+            let version = version?;
+            let folder = version.path().join(name);
+            if folder.exists() {
+                from_sample(method, &format!("{name}-{}", version.file_name().display()), &folder)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write(target: &str, name: &str, seed: &[u8]) -> Outcome {
+    let corpus = Path::new("corpus").join(target);
+    fs::create_dir_all(&corpus)?;
+    Ok(fs::write(corpus.join(name), seed)?)
+}
+
+fn from_bench(method: usize, name: &str) -> Outcome {
+    let rejoin = |bench: &mut Bench| {
+        bench.run(2);
+        bench.gateway.handle_connected();
+        bench.run(2);
+        bench.label_all();
+    };
+    for (target, side) in [("device_packets", Side::Gateway), ("publications", Side::Devices)] {
+        write(target, name, &input::join(method, &Bench::joined(method).record(side, rejoin)))?;
+    }
+    let mut bench = Bench::joined(method);
+    let devices = bench.devices.each_ref().map(snapshot);
+    write("device_snapshot", name, &input::join(method, &devices))?;
+    write("task_snapshot", name, &input::join(method, &bench.gateway.store()[0]))?;
+    rejoin(&mut bench);
+    write("stored_steps", name, &input::join(method, &bench.gateway.store()[1]))
+}
+
+fn from_sample(method: usize, name: &str, folder: &Path) -> Outcome {
+    let read = |device| fs::read(folder.join(format!("device-{device}.state")));
+    let devices: Vec<_> = DEVICES.into_iter().map(read).collect::<Result<_, _>>()?;
+    write("device_snapshot", name, &input::join(method, &devices))?;
+
+    // Opening a database leaves files beside it.
+    let scratch = tempfile::tempdir()?;
+    let copy = scratch.path().join("gateway.db");
+    fs::copy(folder.join("gateway.db"), &copy)?;
+    let database = Connection::open(copy)?;
+    let blobs = |query| -> rusqlite::Result<Vec<Vec<u8>>> {
+        database.prepare(query)?.query_map([], |row| row.get(0))?.collect()
+    };
+    let state = blobs("SELECT state FROM snapshots ORDER BY id DESC LIMIT 1")?;
+    let steps =
+        blobs("SELECT steps FROM records WHERE id > (SELECT max(last_records) FROM snapshots)")?;
+    write("stored_steps", name, &input::join(method, &steps))?;
+    write("task_snapshot", name, &input::join(method, &[state, steps].concat()))
+}
