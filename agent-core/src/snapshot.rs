@@ -10,7 +10,7 @@ use crc::{CRC_32_ISO_HDLC, Crc};
 use minicbor::{Decode, Decoder, Encode};
 
 use crate::learn::GateForm;
-use crate::time::Schedule;
+use crate::time::{Key, Schedule};
 use crate::wire::Sink;
 
 pub(crate) const CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
@@ -169,7 +169,38 @@ macro_rules! stored_as_cbor {
     )*};
 }
 
-stored_as_cbor!(bool, u8, u16, u32, u64, usize, i8, i16, i32, i64, f32, f64, GateForm, Schedule);
+stored_as_cbor!(bool, u8, u16, u32, i8, i16, i32, i64, f32, f64, GateForm, Schedule);
+
+/// No count gets this far, and 256 that are below it can be added up.
+const COUNT_LIMIT: u64 = 1 << 56;
+
+/// These are counts, which must have room to grow. Use `put` and `get` for a number that may be anything.
+macro_rules! stored_as_count {
+    ($($count:ty),*) => {$(
+        impl Stored for $count {
+            fn save(&self, out: &mut Saver<'_>) {
+                out.put(*self);
+            }
+
+            fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+                *self = from.get()?;
+                require((*self as u64) < COUNT_LIMIT)
+            }
+        }
+    )*};
+}
+
+stored_as_count!(u64, usize);
+
+impl Stored for Key {
+    fn save(&self, out: &mut Saver<'_>) {
+        out.put(self.0);
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        from.get().map(|key| self.0 = key)
+    }
+}
 
 impl<T: Stored + Default> Stored for Option<T> {
     fn save(&self, out: &mut Saver<'_>) {
@@ -304,6 +335,13 @@ mod tests {
             assert_eq!(open(FORMAT, &whole[..len]), Err(RestoreError::Damaged));
             assert_eq!(open(FORMAT, &vec![0; len]), Err(RestoreError::Damaged));
         }
+    }
+
+    #[test]
+    fn a_count_without_room_to_grow_is_refused_but_a_key_may_be_anything() {
+        assert_eq!(copy_by_snapshot(&(COUNT_LIMIT - 1), &mut 0), Ok(()));
+        assert_eq!(copy_by_snapshot(&u64::MAX, &mut 0), Err(RestoreError::Mismatch));
+        assert_eq!(copy_by_snapshot(&Key(u64::MAX), &mut Key(0)), Ok(()));
     }
 
     #[test]

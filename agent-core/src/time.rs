@@ -55,8 +55,6 @@ impl Key {
     }
 }
 
-crate::stored!(Key { 0 });
-
 /// When a task's sites read their sensors, and how often they must speak.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Schedule {
