@@ -14,6 +14,8 @@ use super::{Context, Notice, Now};
 use crate::deployment::TaskPlan;
 
 const TASK: Format = Format { name: "task", version: 1 };
+/// No clock shows this. Further on, deadlines saturate, and every slot would be due for ever.
+const END_OF_TIME_US: u64 = 1 << 62;
 
 /// A task as it was stored.
 pub(crate) struct Recovered(pub(super) Task);
@@ -43,6 +45,8 @@ impl Recovered {
     }
 
     fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
+        let before_us = if let Step::ClockJump { before_us, .. } = step { before_us } else { 0 };
+        require(unix_us.max(before_us) < END_OF_TIME_US)?;
         let Task { plan, engine, roster, .. } = &mut self.0;
         let absent: Vec<u16> = match step {
             Step::Advance { absent } | Step::ClockJump { absent, .. } => absent.iter().collect(),

@@ -161,6 +161,13 @@ impl<L: Learner> Fusion<L> {
         self.has_news = true;
     }
 
+    fn limit_backlog(&mut self, unix_us: u64) {
+        let oldest = Key(self.schedule.slot_at(unix_us).0.saturating_sub(MAX_BACKLOG_SLOTS));
+        if self.undecided().is_some_and(|next| next < oldest) {
+            self.skip_to(oldest);
+        }
+    }
+
     /// Goes on with the slot after the present one, whichever way the clock has moved.
     fn resume(&mut self, unix_us: u64) {
         let upcoming = self.schedule.slot_at(unix_us).next();
@@ -234,6 +241,7 @@ impl<L: Learner> TaskEngine for Fusion<L> {
     }
 
     fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {
+        self.limit_backlog(before_us);
         while let Some(key) =
             self.undecided().filter(|key| self.schedule.start_us(*key) <= before_us)
         {
@@ -246,10 +254,7 @@ impl<L: Learner> TaskEngine for Fusion<L> {
 
     fn advance(&mut self, context: &mut Context<'_>) {
         let unix_us = context.now.unix_us;
-        let oldest = Key(self.schedule.slot_at(unix_us).0.saturating_sub(MAX_BACKLOG_SLOTS));
-        if self.undecided().is_some_and(|next| next < oldest) {
-            self.skip_to(oldest);
-        }
+        self.limit_backlog(unix_us);
         while let Some(key) = self.undecided()
             && self.is_gathered(key, context)
             && self.decide(key, unix_us >= self.schedule.deadline_us(key), context)

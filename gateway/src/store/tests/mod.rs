@@ -2,6 +2,7 @@
 
 mod changes;
 mod damage;
+mod nonsense;
 mod retention;
 mod samples;
 
