@@ -92,6 +92,7 @@ impl<L: Learner> Fusion<L> {
             .copied()
             .chain(self.history.ledger().filter_map(|(_, label)| label))
             .all(|class| class.index() < self.labels_by_class.len())
+            && self.inbox.reports().all(|report| self.learner.can_use(report))
     }
 
     fn undecided(&self) -> Option<Key> {

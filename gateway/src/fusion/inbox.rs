@@ -60,6 +60,12 @@ impl<Report> Inbox<Report> {
         }
     }
 
+    /// Every report, shelved or not.
+    pub fn reports(&self) -> impl Iterator<Item = &Report> {
+        let filed = self.timelines.iter().flatten().map(|filed| &filed.report);
+        filed.chain(self.shelved.iter().flat_map(BTreeMap::values))
+    }
+
     /// How many of a site's reports are of `key` or earlier.
     fn through(&self, site: usize, key: Key) -> usize {
         let timeline = &self.timelines[site];

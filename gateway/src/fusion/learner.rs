@@ -41,6 +41,11 @@ pub(super) trait Learner: Stored + Send {
         message: &Up<'_>,
     ) -> Result<Option<Self::Report>, Rejection>;
 
+    /// Whether a restored report is safe to decide on.
+    fn can_use(&self, _report: &Self::Report) -> bool {
+        true
+    }
+
     /// Repeats a site's standing orders, at the start of a session.
     fn greet(&self, _site: usize, _sites: &mut Downlink<'_, '_>) {}
 

@@ -249,8 +249,12 @@ impl Learner for TroubleNetwork {
         let whole = fragment
             .as_ref()
             .is_none_or(|fragment| fragment.len() == self.graph.nodes[site].columns.len());
-        let is_sound = whole && vote.is_none_or(|vote| vote.class.index() < self.classes);
-        is_sound.then_some(Some(Report { vote, fragment })).ok_or(Rejection::Malformed)
+        let report = Report { vote, fragment };
+        (whole && self.can_use(&report)).then_some(Some(report)).ok_or(Rejection::Malformed)
+    }
+
+    fn can_use(&self, report: &Report) -> bool {
+        report.vote.is_none_or(|vote| vote.class.index() < self.classes)
     }
 
     fn greet(&self, site: usize, sites: &mut Downlink<'_, '_>) {

@@ -1,10 +1,15 @@
-use super::TroubleSettings;
+use fogline_core::Key;
+use fogline_core::internal::{Class, Vote, copy_by_snapshot};
+
+use super::memo::Report;
 use super::monitors::{
     CreationMonitor, Removal, RemovalMonitors, Supplied, creation_threshold, epsilon,
 };
 use super::pairs::Pairs;
 use super::window::PairWindow;
+use super::{TroubleNetwork, TroubleSettings};
 use crate::deployment::Kind;
+use crate::fusion::engine::Fusion;
 use crate::sim::testing::{deployment, entangled, play};
 use crate::sim::{Replay, ReplayOptions};
 
@@ -139,4 +144,17 @@ fn an_outage_is_not_held_against_a_trouble_site() {
     replay.set_loss(1.0);
     records.for_each(|record| replay.play(record));
     assert_eq!(history(&replay), before);
+}
+
+#[test]
+fn a_stored_vote_for_a_class_that_does_not_exist_is_refused() {
+    let plan = &deployment("method = 'hdsm'").tasks[0];
+    let Kind::Fusion(settings) = &plan.kind;
+    let engine = || Fusion::new(settings, plan.schedule, TroubleNetwork::new(settings, 0));
+    let is_restored = |class| {
+        let (mut saved, vote) = (engine(), Some(Vote { class, ..Vote::default() }));
+        saved.inbox.file(0, Key(1), Report { vote, fragment: None }).unwrap();
+        copy_by_snapshot(&saved, &mut engine()).is_ok()
+    };
+    assert_eq!([Class(2), Class(3)].map(is_restored), [true, false]);
 }
