@@ -194,6 +194,12 @@ impl Trial {
                     self.mishaps.disturb();
                 }
                 Output::Notice {
+                    notice: Notice::Rejected { rejection: Rejection::Future, sender },
+                    ..
+                } if !self.scenario.misleads_devices() => {
+                    panic!("{sender} reports from the future, though it has been told the time")
+                }
+                Output::Notice {
                     notice: Notice::Rejected { rejection: Rejection::Future | Rejection::Late, .. },
                     ..
                 } => self.rejected += 1,
