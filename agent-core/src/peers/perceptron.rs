@@ -100,7 +100,7 @@ impl<S: Storage> Perceptron<S> {
         &mut self,
         keys: Range<Key>,
         is_incident: bool,
-        recall: for<'k> fn(&[f32], &'k [Vote]) -> (f32, &'k [Vote]),
+        recall: impl for<'k> Fn(&[f32], &'k [Vote]) -> (f32, &'k [Vote]),
     ) {
         let step = if is_incident { self.costs.miss } else { -self.costs.false_alarm };
         self.ring.take(keys, |_, kept| {

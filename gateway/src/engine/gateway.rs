@@ -224,7 +224,7 @@ impl Gateway {
         let (row, receipt) = task.handle_label(now, payload, &mut self.outputs);
         match &mut self.journal {
             Some(journal) => journal.add_label(row, receipt),
-            None => self.outputs.push_back(Output::Receipt(receipt)),
+            None => self.outputs.push_back(Output::Receipt(receipt.into())),
         }
     }
 

@@ -14,7 +14,7 @@ use crate::fusion::Effort;
 #[derive(Debug)]
 pub(crate) enum Output {
     Decision { task: usize, decision: Decision },
-    Receipt(Receipt),
+    Receipt(Box<Receipt>),
     Notice { task: Option<usize>, notice: Notice },
 }
 

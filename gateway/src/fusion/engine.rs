@@ -92,6 +92,7 @@ impl<L: Learner> Fusion<L> {
             .copied()
             .chain(self.history.ledger().filter_map(|(_, label)| label))
             .all(|class| class.index() < self.labels_by_class.len())
+            && self.inbox.reports().all(|report| self.learner.can_use(report))
     }
 
     fn undecided(&self) -> Option<Key> {
@@ -159,6 +160,13 @@ impl<L: Learner> Fusion<L> {
                 .for_each(|key| self.history.push(key, Kept::default()));
         }
         self.has_news = true;
+    }
+
+    fn limit_backlog(&mut self, unix_us: u64) {
+        let oldest = Key(self.schedule.slot_at(unix_us).0.saturating_sub(MAX_BACKLOG_SLOTS));
+        if self.undecided().is_some_and(|next| next < oldest) {
+            self.skip_to(oldest);
+        }
     }
 
     /// Goes on with the slot after the present one, whichever way the clock has moved.
@@ -235,6 +243,7 @@ impl<L: Learner> TaskEngine for Fusion<L> {
     }
 
     fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {
+        self.limit_backlog(before_us);
         while let Some(key) =
             self.undecided().filter(|key| self.schedule.start_us(*key) <= before_us)
         {
@@ -247,10 +256,7 @@ impl<L: Learner> TaskEngine for Fusion<L> {
 
     fn advance(&mut self, context: &mut Context<'_>) {
         let unix_us = context.now.unix_us;
-        let oldest = Key(self.schedule.slot_at(unix_us).0.saturating_sub(MAX_BACKLOG_SLOTS));
-        if self.undecided().is_some_and(|next| next < oldest) {
-            self.skip_to(oldest);
-        }
+        self.limit_backlog(unix_us);
         while let Some(key) = self.undecided()
             && self.is_gathered(key, context)
             && self.decide(key, unix_us >= self.schedule.deadline_us(key), context)
