@@ -27,11 +27,16 @@ struct Held {
     is_passed_on: u8,
 }
 
+crate::stored!(Held { key, vote, due, is_heard });
+
 pub(super) struct Board<S: Storage> {
     /// By rising id.
     held: S::Slice<Held>,
     heartbeat_slots: u64,
 }
+
+// A vote that vanished over a restart would come back as news.
+crate::stored!(Board<S: Storage> { held });
 
 impl<S: Storage> Board<S> {
     pub fn new(
@@ -44,6 +49,14 @@ impl<S: Storage> Board<S> {
             (held.id, held.is_passed_on) = (origin.id, origin.is_passed_on.into());
         }
         Ok(Self { held, heartbeat_slots: schedule.heartbeat_slots.into() })
+    }
+
+    pub fn inherit(&mut self, old: &Self) {
+        for held in self.held.iter_mut() {
+            if let Ok(place) = old.held.binary_search_by_key(&held.id, |old| old.id) {
+                *held = Held { is_passed_on: held.is_passed_on, ..old.held[place] };
+            }
+        }
     }
 
     /// Whether a vote can be taken for the origin's in the slot `now`. A neighbour's clock may be a little ahead.

@@ -54,7 +54,7 @@ pub(crate) struct PeersSites<S: Storage> {
     undecided: Option<Key>,
 }
 
-crate::stored!(PeersSites<S: Storage> { seats, zone_offset_s });
+crate::stored!(PeersSites<S: Storage> { seats, board, zone_offset_s });
 
 fn copy_of<S: Storage>(storage: &mut S, text: &str) -> Result<S::Slice<u8>, S::Full> {
     let mut copy = storage.take(text.len())?;
@@ -124,6 +124,7 @@ impl<S: Storage> PeersSites<S> {
                 seat.site.inherit(role, &mut old.site, old_role, same_slots)
             }));
         }
+        self.board.inherit(&old.board);
         self.zone_offset_s = old.zone_offset_s;
         let same_seats =
             role.sites.iter().map(|site| site.name).eq(old_role.sites.iter().map(|site| site.name));

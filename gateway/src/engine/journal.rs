@@ -211,7 +211,7 @@ impl Journal {
     ) {
         let receipts = self.receipts_in_flight.take().unwrap_or(0);
         let Err(error) = outcome else {
-            outputs.extend(self.receipts.drain(..receipts).map(Output::Receipt));
+            outputs.extend(self.receipts.drain(..receipts).map(Box::new).map(Output::Receipt));
             tasks.iter_mut().for_each(|task| task.roster.handle_stored());
             if std::mem::take(&mut self.failures) > 0 {
                 outputs.push_back(Output::Notice { task: None, notice: Notice::StoreRecovered });

@@ -256,6 +256,12 @@ impl TaskEngine for Peers {
             .collect::<Vec<_>>()
         {
             if open.is_empty() {
+                // A label that is kept is still known, wherever the clock has gone.
+                if let [(_, Some(first))] = self.sites[site].account.labels.survey(keys.clone())[..]
+                {
+                    outcomes.add_many(Outcome::of_repeat(Class(first.into()), class), count(&keys));
+                    continue;
+                }
                 let was_kept = keys.end <= oldest
                     && self.progress.first_key.is_some_and(|first| first < keys.end);
                 outcomes.add(if was_kept { Outcome::Expired } else { Outcome::Unknown });

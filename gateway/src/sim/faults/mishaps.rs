@@ -169,6 +169,7 @@ impl Trial {
             Fault::FailedWrite => self.mishaps.disk_fails_until = until,
             Fault::Reload => {
                 self.deployment = self.scenario.deployment(self.dice.u8(..3));
+                self.world.network.rewire(&self.deployment);
                 if self.world.gateway_is_running {
                     self.finish_writing(if self.mishaps.disk_is_failing() {
                         Fate::Failed

@@ -7,10 +7,13 @@ mod auditor;
 mod disk;
 mod mishaps;
 mod scenario;
+mod sites;
 mod trial;
 
 use std::ops::Range;
 use std::panic::catch_unwind;
+
+use self::scenario::Scenario;
 
 const QUICK_SEEDS: Range<u64> = 0..200;
 const MOST_FAILURES_SHOWN: usize = 20;
@@ -24,10 +27,19 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn the_promises_hold_under_every_fault() {
+    try_seeds(Scenario::draw);
+}
+
+#[test]
+fn peers_keep_the_promises_too() {
+    try_seeds(Scenario::draw_peers);
+}
+
+fn try_seeds(draw: fn(u64) -> Scenario) {
     let fails = |seed: &u64| {
-        let failed = catch_unwind(|| trial::Trial::new(*seed).run()).is_err();
+        let failed = catch_unwind(|| trial::Trial::new(draw(*seed), *seed).run()).is_err();
         if failed {
-            eprintln!("seed {seed} fails: {:?}", scenario::Scenario::draw(*seed));
+            eprintln!("seed {seed} fails: {:?}", draw(*seed));
         }
         failed
     };

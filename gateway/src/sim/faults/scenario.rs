@@ -6,7 +6,7 @@ use fastrand::Rng;
 use fogline_core::internal::{Class, Schedule};
 use fogline_core::{Key, Reading, SensorId, Sensors};
 
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, Document};
 use crate::fusion::Method;
 use crate::sim::testing::deployment;
 
@@ -50,6 +50,8 @@ impl Fault {
 
 #[derive(Clone, Debug)]
 pub(super) struct Scenario {
+    /// The keys that make the task one of peers, whereupon `method` has no say.
+    pub peers: Option<&'static str>,
     pub method: Method,
     period_ms: u64,
     wait_ms: u64,
@@ -68,6 +70,7 @@ impl Scenario {
         let dice = &mut Rng::with_seed(seed);
         let period_ms = pick(dice, &[400, 1_000, 60_000]);
         Self {
+            peers: None,
             method: pick(dice, &Method::NAMED).1,
             period_ms,
             wait_ms: pick(dice, &[period_ms / 2, 3 * period_ms]),
@@ -75,6 +78,17 @@ impl Scenario {
             commit_slots: pick(dice, &[1, 10]),
             faults: Fault::ALL.into_iter().filter(|_| dice.bool()).collect(),
         }
+    }
+
+    /// The same faults, for a peers task.
+    pub fn draw_peers(seed: u64) -> Self {
+        let forms =
+            ["", "relay = true", "method = 'published'", "method = 'published'\nrelay = true"];
+        Self { peers: Some(forms[seed as usize % forms.len()]), ..Self::draw(seed) }
+    }
+
+    pub fn truth(&self, key: Key) -> Class {
+        if self.peers.is_some() { Class(leaks(key).into()) } else { truth(key) }
     }
 
     pub fn has(&self, fault: Fault) -> bool {
@@ -86,30 +100,51 @@ impl Scenario {
         self.has(Fault::DeviceFreeze) || self.has(Fault::GatewayClockJump)
     }
 
-    /// Edition 1 has other settings than 0, and 2 another class too.
+    /// Edition 1 has other settings than 0, and 2 another class or neighbour too.
     pub fn deployment(&self, edition: u8) -> Arc<Deployment> {
         let Self { method, period_ms, wait_ms, batch_ms, commit_slots, .. } = self;
-        deployment(&format!(
-            "method = '{}'
-            classes = ['p', 'q', 'r'{}]
-            period = '{period_ms}ms'
+        let common = format!(
+            "period = '{period_ms}ms'
             wait = '{wait_ms}ms'
-            batch_delay = '{batch_ms}ms'
             heartbeat = '{}ms'
             [store]
             commit_interval = '{}ms'
             keep_for = '{}ms'",
-            method.name(),
-            if edition == 2 { ", 'a'" } else { "" },
             period_ms * (5 + u64::from(edition)),
             period_ms * commit_slots,
             period_ms * 50,
-        ))
+        );
+        let Some(form) = self.peers else {
+            let more = if edition == 2 { ", 'a'" } else { "" };
+            return deployment(&format!(
+                "method = '{}'\nclasses = ['p', 'q', 'r'{more}]\nbatch_delay = '{batch_ms}ms'\n{common}",
+                method.name()
+            ));
+        };
+        let text = format!(
+            "name = 'test'
+            [tasks.leaks]
+            kind = 'peers'
+            false_alarm_rate = 0.2
+            sites.a = {{ features = ['steady'], listens_to = ['b'{}] }}
+            sites.b = {{ features = ['pressure'], decides = false, listens_to = ['c'] }}
+            sites.c = {{ features = ['pressure'], decides = false }}
+            {form}
+            {common}",
+            if edition == 2 { ", 'c'" } else { "" },
+        );
+        Arc::new(Deployment::from_document(&Document::parse("test.toml", &text).unwrap()).unwrap())
     }
 }
 
 pub(super) fn truth(key: Key) -> Class {
     Class((key.0 / 4 % 3) as u8)
+}
+
+pub(super) const LEAK_CYCLE: u64 = 48;
+
+pub(super) fn leaks(key: Key) -> bool {
+    key.0 % LEAK_CYCLE < 6
 }
 
 /// Sensors that follow the true time, whichever slot a device believes it to be.
@@ -129,15 +164,17 @@ impl Scene {
 
 impl Sensors for Scene {
     fn find(&mut self, feature: &str) -> Option<SensorId> {
-        Some(SensorId((feature == "noise").into()))
+        let place = ["noise", "steady", "pressure"].iter().position(|name| *name == feature);
+        Some(SensorId(place.unwrap_or(3) as u16))
     }
 
-    fn read(&mut self, SensorId(is_stamp): SensorId, _: Key) -> Reading {
+    fn read(&mut self, SensorId(sensor): SensorId, _: Key) -> Reading {
         let wobble = (self.slot.0 % 7) as f32 / 200.0;
-        Reading::new(if is_stamp == 1 {
-            (self.slot.0 % Self::STAMPS) as f32
-        } else {
-            f32::from(truth(self.slot).0) + wobble
+        Reading::new(match sensor {
+            0 => (self.slot.0 % Self::STAMPS) as f32,
+            2 if leaks(self.slot) => 1.0 + wobble,
+            1 | 2 => 4.0 + wobble,
+            _ => f32::from(truth(self.slot).0) + wobble,
         })
     }
 }

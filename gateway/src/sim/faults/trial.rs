@@ -10,7 +10,8 @@ use fogline_core::internal::Schedule;
 use super::auditor::Auditor;
 use super::disk::{Disk, Fate};
 use super::mishaps::Mishaps;
-use super::scenario::{Fault, Scenario, Scene, truth};
+use super::scenario::{Fault, Scenario, Scene};
+use super::sites::SiteAuditor;
 use crate::deployment::Deployment;
 use crate::engine::{Batch, MISSED_HEARTBEATS, Notice, Output, Rejection};
 use crate::fusion::Method;
@@ -33,6 +34,7 @@ pub(super) struct Trial {
     pub scene: Scene,
     pub disk: Disk,
     pub auditor: Auditor,
+    sites: SiteAuditor,
     pub mishaps: Mishaps,
     /// The batch that is being written, and the engine's state when it was sealed.
     pub writing: Option<(Batch, Option<Vec<u8>>)>,
@@ -47,8 +49,7 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    pub fn new(seed: u64) -> Self {
-        let scenario = Scenario::draw(seed);
+    pub fn new(scenario: Scenario, seed: u64) -> Self {
         let deployment = scenario.deployment(0);
         let mut world = World::new(&deployment, 1_000, seed);
         let schedule = deployment.tasks[0].schedule;
@@ -66,6 +67,7 @@ impl Trial {
             scene: Scene::default(),
             disk: Disk::new(),
             auditor: Auditor::default(),
+            sites: SiteAuditor::default(),
             writing: None,
             durable_state: None,
             unanswered: BTreeSet::new(),
@@ -86,6 +88,8 @@ impl Trial {
         }
         self.lift_faults();
         let slots = RECOVERY_US / self.schedule().period_us + RECOVERY_SLOTS + HEALTHY_SLOTS;
+        let slots =
+            slots + if self.scenario.peers.is_some() { SiteAuditor::RELEARNING_SLOTS } else { 0 };
         (0..slots * TICKS_PER_SLOT).for_each(|_| self.tick());
         self.demand_recovery();
     }
@@ -100,6 +104,8 @@ impl Trial {
         while self.world.step(until_us, &mut self.scene) {
             self.serve_gateway();
         }
+        let is_undisturbed = self.world.hosts[0].is_running && !self.scenario.misleads_devices();
+        self.sites.handle_tick(self.world.site_decisions.drain(..), is_undisturbed);
         if self.world.gateway_is_running {
             self.auditor.check_training(self.world.gateway.labels_learned(0));
             self.check_liveness();
@@ -135,7 +141,7 @@ impl Trial {
     fn send_label(&mut self, key: Key) {
         if self.world.gateway_is_running && self.mishaps.broker_is_up() {
             self.auditor.labelled.insert(key);
-            let label = serde_json::json!({ "key": key.0, "class": self.deployment.tasks[0].classes().name(truth(key)) });
+            let label = serde_json::json!({ "key": key.0, "class": self.deployment.tasks[0].classes().name(self.scenario.truth(key)) });
             self.world.gateway.handle_label(self.world.now, 0, label.to_string().as_bytes());
         }
     }
@@ -173,7 +179,9 @@ impl Trial {
     pub fn finish_writing(&mut self, fate: Fate) {
         let Some((batch, state)) = self.writing.take() else { return };
         if fate != Fate::Failed {
-            self.auditor.handle_stored(&batch);
+            if self.scenario.peers.is_none() {
+                self.auditor.handle_stored(&batch);
+            }
             self.durable_state = state;
         }
         let outcome = self.disk.write(&batch, fate);
@@ -183,7 +191,9 @@ impl Trial {
     fn take_outputs(&mut self) {
         while let Some(output) = self.world.gateway.poll_output() {
             match &output {
-                Output::Decision { decision, .. } => self.auditor.handle_decision(decision.clone()),
+                Output::Decision { decision, .. } if decision.by.is_none() => {
+                    self.auditor.handle_decision(decision.clone())
+                }
                 Output::Receipt(receipt) if self.mishaps.broker_is_up() => {
                     let key = Key(serde_json::to_value(receipt).unwrap()["key"].as_u64().unwrap());
                     self.unanswered.remove(&key);
@@ -234,7 +244,12 @@ impl Trial {
 
     fn demand_recovery(mut self) {
         let misled = self.scenario.misleads_devices();
-        self.auditor.check_health(HEALTHY_SLOTS as usize, if misled { 12 } else { 22 });
+        let is_fusion = self.scenario.peers.is_none();
+        if is_fusion {
+            self.auditor.check_health(HEALTHY_SLOTS as usize, if misled { 12 } else { 22 });
+        } else {
+            self.sites.check_health();
+        }
         assert!(self.unanswered.len() < 20, "{} labels have no receipt", self.unanswered.len());
 
         // The power fails once more, and every acknowledged label must still be known.
@@ -249,7 +264,7 @@ impl Trial {
         if !misled {
             self.auditor.check_slots(1 + self.schedule().wait_us / self.schedule().period_us);
         }
-        if !misled && !self.scenario.method.has_trouble_sites() {
+        if is_fusion && !misled && !self.scenario.method.has_trouble_sites() {
             (0..).zip(ledgers).for_each(|(member, ledger)| {
                 self.auditor.check_ledger(member, ledger, counted_through, self.rejected)
             });
