@@ -141,7 +141,8 @@ pub(super) fn truth(key: Key) -> Class {
     Class((key.0 / 4 % 3) as u8)
 }
 
-pub(super) const LEAK_CYCLE: u64 = 48;
+/// Leaks that came much sooner after each other would pass for noise.
+pub(super) const LEAK_CYCLE: u64 = 96;
 
 pub(super) fn leaks(key: Key) -> bool {
     key.0 % LEAK_CYCLE < 6

@@ -13,7 +13,7 @@ pub(super) struct SiteAuditor {
 
 impl SiteAuditor {
     /// A site that has lost its model needs to see some leaks.
-    pub const RELEARNING_SLOTS: u64 = 4 * LEAK_CYCLE;
+    pub const RELEARNING_SLOTS: u64 = 3 * LEAK_CYCLE;
     /// A new role costs the slot in which it comes.
     const MOST_IDLE_SLOTS: u64 = 3;
 
