@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fogline_agent::internal::{Failure, snapshot};
 use fogline_core::{Capacity, Device, Heap, Key};
+use serde_json::json;
 
 use super::Record;
 use super::tape::Tape;
@@ -80,25 +81,32 @@ impl Rig {
             let is_right = decided.is_some_and(|vote| {
                 Some(self.deployment.tasks[0].classes().name(vote.class)) == label
             });
-            label.into_iter().for_each(|class| self.send_label(key, class));
+            label
+                .into_iter()
+                .for_each(|class| self.send_label(&json!({ "key": key.0, "class": class })));
             self.run_until(schedule.start_us(key.next()) - 100_000);
             is_right
         };
         records.map(play).filter(|is_right| *is_right).count()
     }
 
-    fn send_label(&mut self, key: Key, class: &str) {
-        self.world.gateway.handle_label(
-            self.world.now,
-            0,
-            serde_json::json!({ "key": key.0, "class": class }).to_string().as_bytes(),
-        );
+    fn send_label(&mut self, label: &serde_json::Value) {
+        self.world.gateway.handle_label(self.world.now, 0, label.to_string().as_bytes());
     }
 
     pub fn label(&mut self, key: u64, class: &str) -> Outcome {
-        self.send_label(Key(key), class);
+        self.publish_label(&json!({ "key": key, "class": class }))
+    }
+
+    pub fn publish_label(&mut self, label: &serde_json::Value) -> Outcome {
+        self.send_label(label);
         self.run_until(self.world.now.unix_us + 30_000);
         self.receipts.pop().expect("a receipt")
+    }
+
+    /// What the sites of a peers task have published.
+    pub fn site_decisions(&self) -> &[Decision] {
+        &self.world.site_decisions
     }
 
     fn run_until(&mut self, unix_us: u64) {

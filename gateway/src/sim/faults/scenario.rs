@@ -142,10 +142,11 @@ pub(super) fn truth(key: Key) -> Class {
 }
 
 /// Leaks that came much sooner after each other would pass for noise.
-pub(super) const LEAK_CYCLE: u64 = 96;
+pub(super) const LEAK_CYCLE: u64 = 90;
 
 pub(super) fn leaks(key: Key) -> bool {
-    key.0 % LEAK_CYCLE < 6
+    // Late in a half-hour of minutes, so that even on the first day there is a usual value to fall from.
+    (20..26).contains(&(key.0 % LEAK_CYCLE))
 }
 
 /// Sensors that follow the true time, whichever slot a device believes it to be.

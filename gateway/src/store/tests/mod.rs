@@ -3,6 +3,7 @@
 mod changes;
 mod damage;
 mod nonsense;
+mod peers;
 mod retention;
 mod samples;
 

@@ -49,20 +49,32 @@ pub(super) fn copy_files(from: &Path, to: &Path) {
     }
 }
 
+/// The folder of each version's samples.
+pub(super) fn versions() -> Vec<PathBuf> {
+    let versions =
+        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/samples")).unwrap();
+    let versions: Vec<_> = versions.map(|version| version.unwrap().path()).collect();
+    assert!(!versions.is_empty());
+    versions
+}
+
 fn write(sample: &Sample, folder: &Path) {
     let (mut rig, mut records) = (start(sample.keys, folder, 0), (sample.records)(sample.labels));
     rig.play(records.by_ref().take(sample.labels as usize - 10));
     rig.checkpoint();
     rig.play(records);
     drop(rig);
+    trim(folder, sample.name == "codes");
+}
+
+pub(super) fn trim(folder: &Path, keeps_spare: bool) {
     database(folder)
         .execute_batch("DELETE FROM snapshots WHERE id < (SELECT max(id) FROM snapshots); VACUUM")
         .unwrap();
     // A spare is a snapshot like that in the database, so one small one will do.
     let is_surplus = |path: &PathBuf| {
-        path.extension().is_some_and(|ending| {
-            ending == "previous" || ending == "spare" && sample.name != "codes"
-        })
+        path.extension()
+            .is_some_and(|ending| ending == "previous" || ending == "spare" && !keeps_spare)
     };
     fs::read_dir(folder)
         .unwrap()
@@ -76,12 +88,8 @@ fn every_sample_opens_whole_and_goes_on_deciding() {
     if let Some(new) = std::env::var_os("FOGLINE_NEW_SAMPLES") {
         SAMPLES.iter().for_each(|sample| write(sample, &Path::new(&new).join(sample.name)));
     }
-    let versions =
-        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/samples")).unwrap();
-    let versions: Vec<_> = versions.map(|version| version.unwrap().path()).collect();
-    assert!(!versions.is_empty());
     for (version, sample) in
-        versions.iter().flat_map(|version| SAMPLES.iter().map(move |sample| (version, sample)))
+        versions().iter().flat_map(|version| SAMPLES.iter().map(move |sample| (version, sample)))
     {
         let folder = folder();
         copy_files(&version.join(sample.name), folder.path());
