@@ -23,7 +23,11 @@ pub(crate) async fn freeway(stop: impl Future<Output = ()>) -> Result<(), Failur
         stage.introduce(out, "freeway", "events")?;
         writeln!(
             out,
-            "The sites see only speeds. Lines in brackets are the truth, which an operator reports once a collision is over.\n"
+            "The sites see only speeds. Lines in brackets are the truth, which an operator reports once a collision is over."
+        )?;
+        writeln!(
+            out,
+            "At this speed they cannot learn the time of day, so rush hours raise false alarms.\n"
         )?;
         operator.watch(out).await
     };
