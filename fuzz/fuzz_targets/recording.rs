@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let columns: Vec<_> = recording.columns().collect();
     while let Ok(Some(row)) = recording.next_row() {
         for &column in &columns {
-            let _ = row.unix_us(column);
+            let _ = row.unix_us(column, &jiff::tz::TimeZone::UTC);
             let value = row.reading(column).ok().and_then(|reading| reading.get());
             assert!(value.is_none_or(f32::is_finite));
             assert!(value.is_none() || !row.is_missing(column));

@@ -4,15 +4,17 @@
 
 use fogline_agent::internal::snapshot;
 use fogline_core::internal::{Direction, SECOND_US, Topic};
-use fogline_core::{Capacity, Device, Heap, Instant, Key, Reading, SensorId, Sensors};
+use fogline_core::{Audience, Capacity, Device, Heap, Instant, Key, Reading, SensorId, Sensors};
 use fogline_gateway::fuzzing::Gateway;
 
-/// Each method, with the keys of its folder in `tests/samples`.
-pub const METHODS: [(&str, &str); 4] = [
+/// Each method, with the keys of its folder in `tests/samples`, if it has one.
+pub const METHODS: [(&str, &str); 6] = [
     ("codes", ""),
     ("votes", ""),
     ("podsm", "aggregation = 'stacking'\nbatch = 20\nlabel_window = 20\nmemory_mb = 1"),
     ("delta", ""),
+    ("peers", ""),
+    ("relayed-peers", "method = 'published'\nrelay = true"),
 ];
 pub const DEVICES: [&str; 3] = ["a", "b", "pi"];
 
@@ -36,6 +38,7 @@ impl Sensors for Scene {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
+    /// With a device's neighbours.
     Gateway,
     /// With whoever labels.
     Devices,
@@ -44,6 +47,8 @@ pub enum Side {
 pub struct Bench {
     pub gateway: Gateway,
     pub devices: [Device<Heap>; 3],
+    is_peers: bool,
+    site_decisions: u64,
     now: Instant,
     /// The side that a script is speaking for.
     muted: Option<Side>,
@@ -53,24 +58,36 @@ pub struct Bench {
 }
 
 impl Bench {
+    pub fn deployment(method: usize) -> String {
+        let (method, keys) = METHODS[method];
+        let task = if method.ends_with("peers") {
+            "kind = 'peers'
+            negative_after = '1h'
+            range = 1.5
+            sites.a = { features = ['a'], position = 1, direction = 'rising', listens_to = ['c'] }
+            sites.b = { features = ['b'], position = 2, direction = 'rising', decides = false }
+            sites.c = { features = ['c'], device = 'pi', baseline = '3m', while = 'd > 0.5' }"
+                .to_owned()
+        } else {
+            format!(
+                "kind = 'fusion'
+                classes = ['p', 'q', 'r']
+                sites.a.features = ['a']
+                sites.b.features = ['b']
+                sites.c = {{ features = ['c'], device = 'pi' }}
+                sites.d = {{ features = ['d', 'noise'], device = 'pi' }}
+                method = '{method}'"
+            )
+        };
+        format!("name = 'test'\n[tasks.shape]\nperiod = '60s'\n{task}\n{keys}")
+    }
+
     /// Nothing is connected yet.
     pub fn new(method: usize) -> Self {
-        let (method, keys) = METHODS[method];
-        let deployment = format!(
-            "name = 'test'
-            [tasks.shape]
-            kind = 'fusion'
-            classes = ['p', 'q', 'r']
-            period = '60s'
-            sites.a.features = ['a']
-            sites.b.features = ['b']
-            sites.c = {{ features = ['c'], device = 'pi' }}
-            sites.d = {{ features = ['d', 'noise'], device = 'pi' }}
-            method = '{method}'
-            {keys}"
-        );
         Self {
-            gateway: Gateway::new(&deployment, START_US).expect("a valid deployment"),
+            gateway: Gateway::new(&Self::deployment(method), START_US).expect("a valid deployment"),
+            is_peers: METHODS[method].0.ends_with("peers"),
+            site_decisions: 0,
             devices: DEVICES.map(|_| Device::new(Heap, Capacity::HOST, 7)),
             now: Instant::default(),
             muted: None,
@@ -104,17 +121,19 @@ impl Bench {
             self.tick();
             self.tick();
             let key = (START_US + self.now.as_micros()) / PERIOD_US - 2;
-            let class = ["p", "q", "r"][(key % 3) as usize];
-            self.label(&format!(r#"{{"key":{key},"class":"{class}"}}"#));
+            self.label(&format!(r#""key":{key}"#), key % 3);
         }
     }
 
     /// Labels every record that has no label yet.
     pub fn label_all(&mut self) {
-        self.label(r#"{"id":1,"by":"shape","from":0,"to":"2099-01-01T00:00:00Z","class":"q"}"#);
+        self.label(r#""id":1,"from":0,"to":"2099-01-01T00:00:00Z""#, 1);
     }
 
-    fn label(&mut self, label: &str) {
+    fn label(&mut self, records: &str, class: u64) {
+        let (by, classes) =
+            if self.is_peers { ("a", ["0", "1", "0"]) } else { ("shape", ["p", "q", "r"]) };
+        let label = format!(r#"{{{records},"by":"{by}","class":"{}"}}"#, classes[class as usize]);
         self.publish(Side::Devices, LABELS, label.as_bytes());
         self.exchange();
     }
@@ -129,9 +148,9 @@ impl Bench {
             assert_eq!(restored.err(), None, "a device cannot restore what it saved");
         }
         self.gateway.store();
-        let before = self.gateway.decisions;
+        let before = self.gateway.decisions + self.site_decisions;
         self.run(3);
-        assert!(self.gateway.decisions > before, "decisions have stalled");
+        assert!(self.gateway.decisions + self.site_decisions > before, "decisions have stalled");
     }
 
     /// What a side says while `act` runs, as a script.
@@ -159,7 +178,13 @@ impl Bench {
         self.recording.iter_mut().for_each(|(_, script)| script.push(Vec::new()));
         self.now = self.now.after(PERIOD_US / 2);
         self.gateway.handle_elapsed(PERIOD_US / 2);
-        self.devices.iter_mut().for_each(|device| device.handle_timeout(self.now, &mut Scene));
+        for device in &mut self.devices {
+            device.handle_timeout(self.now, &mut Scene);
+            while let Some(verdict) = device.poll_verdict() {
+                assert!((0.0..=1.0).contains(&verdict.confidence));
+                self.site_decisions += 1;
+            }
+        }
         self.exchange();
     }
 
@@ -173,9 +198,13 @@ impl Bench {
     fn poll_publication(&mut self) -> Option<(Side, (String, Vec<u8>))> {
         let of_device = self.devices.iter_mut().zip(DEVICES).find_map(|(machine, device)| {
             let transmit = machine.poll_transmit(self.now, &mut self.buffer)?;
-            let (direction, channel) = (Direction::Up, transmit.channel);
+            let (side, direction) = match transmit.audience {
+                Audience::Gateway => (Side::Devices, Direction::Up),
+                _ => (Side::Gateway, Direction::Sideways),
+            };
+            let channel = transmit.channel;
             let topic = Topic { deployment: "test", device, direction, channel };
-            Some((Side::Devices, (topic.to_string(), self.buffer[..transmit.len].to_vec())))
+            Some((side, (topic.to_string(), self.buffer[..transmit.len].to_vec())))
         });
         of_device.or_else(|| Some((Side::Gateway, self.gateway.poll_publication()?)))
     }
@@ -194,6 +223,13 @@ impl Bench {
     fn deliver(&mut self, from: Side, topic: &str, payload: &[u8]) {
         if from == Side::Devices {
             self.gateway.handle_publication(topic, payload);
+        } else if let Some(Topic { direction: Direction::Sideways, device, channel, .. }) =
+            Topic::parse(topic)
+        {
+            let others = self.devices.iter_mut().zip(DEVICES).filter(|(_, name)| *name != device);
+            others.for_each(|(machine, _)| {
+                machine.handle_neighbour_packet(self.now, channel, payload)
+            });
         } else if let Some(Topic { device, channel, .. }) = Topic::parse(topic)
             && let Some(place) = DEVICES.iter().position(|name| *name == device)
         {

@@ -16,15 +16,14 @@ const TABLE: &str =
 const STREAM: &[u8] = b"\x05\x20\x02\0\0\x90\x03\0\x01\0\x30\x05\0\x01thi\xd0\0";
 
 fn main() -> Outcome {
-    let office = fs::read_to_string("../deploy/office.toml")?;
+    write("deployment", "office", &fs::read("../deploy/office.toml")?)?;
     write("broker_url", "name", b"mqtt://pi.local:1883/")?;
     write("broker_url", "address", b"tcp://[::1]:7")?;
     write("mqtt_frames", "session", STREAM)?;
     write("recording", "commas", TABLE.as_bytes())?;
     write("recording", "tabs", TABLE.replace(',', "\t").as_bytes())?;
-    for (method, (name, keys)) in METHODS.into_iter().enumerate() {
-        let keys = format!("\"{name}\"\nwait = '5s'\nheartbeat = '1h'\nbatch_delay = '0s'\n{keys}");
-        write("deployment", name, office.replace("\"codes\"", &keys).as_bytes())?;
+    for (method, (name, _)) in METHODS.into_iter().enumerate() {
+        write("deployment", name, Bench::deployment(method).as_bytes())?;
         from_bench(method, name)?;
         for version in fs::read_dir("../tests/samples")? {
             let version = version?;

@@ -82,8 +82,13 @@ impl Scenario {
 
     /// The same faults, for a peers task.
     pub fn draw_peers(seed: u64) -> Self {
-        let forms =
-            ["", "relay = true", "method = 'published'", "method = 'published'\nrelay = true"];
+        // The running mean remembers a fault's wrong lessons for longer than a trial lasts.
+        let forms = [
+            "",
+            "relay = true",
+            "method = 'published'\naveraging = false",
+            "method = 'published'\naveraging = false\nrelay = true",
+        ];
         Self { peers: Some(forms[seed as usize % forms.len()]), ..Self::draw(seed) }
     }
 
