@@ -151,10 +151,14 @@ impl PeersSettings {
             )));
         }
         let neighbourhoods = Neighbourhoods::new(self);
-        match (0..self.sites.len()).find(|&site| neighbourhoods.peers(site).len() > PeersRole::MAX_PEERS).map(|site| &self.sites[site]) {
-            Some(site) => Err(site.origin.error(format!("site {} would hear more than the limit of {} sites. Shorten `range`, or turn `relay` off", quoted(&site.name), PeersRole::MAX_PEERS))),
-            None => Ok(()),
-        }
+        let is_crowded = |site: &usize| neighbourhoods.peers(*site).len() > PeersRole::MAX_PEERS;
+        let Some(crowded) = (0..self.sites.len()).find(is_crowded) else { return Ok(()) };
+        let SiteSettings { name, origin, .. } = &self.sites[crowded];
+        Err(origin.error(format!(
+            "site {} would hear more than the limit of {} sites. Shorten `range`, or turn `relay` off",
+            quoted(name),
+            PeersRole::MAX_PEERS
+        )))
     }
 
     fn is_sound(&self) -> bool {

@@ -219,8 +219,10 @@ fn read_condition(value: &Value) -> Result<ConditionSettings, DeploymentError> {
         text[..sign].trim(),
         text[sign + 1..].trim().parse().ok().filter(|threshold| ANY_VALUE.contains(threshold)),
     );
-    match threshold.filter(|_| !feature.is_empty()) {
-        Some(threshold) => Ok(ConditionSettings { feature: feature.to_owned(), threshold: threshold as f32, is_above: text[sign..].starts_with('>') }),
-        None => Err(value.error(format!("`while` must be a feature, or compare one with < or >, as in \"current > 1.5\", not {}", quoted(&text)))),
-    }
+    let Some(threshold) = threshold.filter(|_| !feature.is_empty()) else {
+        let forms = r#"a feature, or compare one with < or >, as in "current > 1.5""#;
+        return Err(value.error(format!("`while` must be {forms}, not {}", quoted(&text))));
+    };
+    let is_above = text[sign..].starts_with('>');
+    Ok(ConditionSettings { feature: feature.to_owned(), threshold: threshold as f32, is_above })
 }
