@@ -29,7 +29,7 @@ pub mod internal {
     pub use crate::process::{
         Failure, Monotonic, Throttle, block_on, listen, start_logging, stop_requested, unix_us,
     };
-    pub use crate::publications::publications;
+    pub use crate::publications::{publications, published_confidence, timestamp};
     pub use crate::recording::{Column, Recording, RecordingError, Row};
     pub use crate::store::{Generations, StateFolder, snapshot};
     pub use crate::suggest::{did_you_mean, listed, quoted};

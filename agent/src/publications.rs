@@ -31,15 +31,14 @@ struct Event<'a> {
 /// A verdict's decision, and its event if it has one.
 pub fn publications(deployment: &str, verdict: &Verdict<'_>) -> (Publication, Option<Publication>) {
     let Verdict { task, site: by, key, unix_us, in_incident, .. } = *verdict;
-    let (key, time) =
-        (key.0, Timestamp::from_microsecond(unix_us.cast_signed()).unwrap_or(Timestamp::MAX));
+    let (key, time) = (key.0, timestamp(unix_us));
     let topic = |subject| format!("fogline/{deployment}/{subject}/{task}/{by}");
     let status = match verdict.status {
         Status::Ok => "ok",
         Status::WarmingUp => "warming-up",
         _ => "degraded",
     };
-    let confidence = (f64::from(verdict.confidence) * 1e4).round() / 1e4;
+    let confidence = published_confidence(verdict.confidence);
     let decision = Decision {
         key,
         time,
@@ -54,6 +53,16 @@ pub fn publications(deployment: &str, verdict: &Verdict<'_>) -> (Publication, Op
         (topic("events"), json(&Event { id: format!("{by}-{}", opened.0), state, key, time, by }))
     });
     ((topic("decisions"), json(&decision)), event)
+}
+
+/// A Unix time as a date, or the last date if it is beyond that.
+pub fn timestamp(unix_us: u64) -> Timestamp {
+    Timestamp::from_microsecond(unix_us.cast_signed()).unwrap_or(Timestamp::MAX)
+}
+
+/// A probability to the four decimals that every decision shows.
+pub fn published_confidence(probability: f32) -> f64 {
+    (f64::from(probability) * 1e4).round() / 1e4
 }
 
 fn json(value: &impl Serialize) -> Vec<u8> {

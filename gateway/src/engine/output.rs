@@ -1,5 +1,6 @@
 //! What the gateway has to tell people and other programs.
 
+use fogline_agent::internal::{published_confidence, timestamp};
 use fogline_core::Key;
 use fogline_core::internal::Vote;
 use jiff::Timestamp;
@@ -75,7 +76,7 @@ impl Decision {
 
     /// To four decimals, and 0 without a class.
     pub fn confidence(&self) -> f64 {
-        (f64::from(Vote::confidence_of(self.vote).probability()) * 1e4).round() / 1e4
+        published_confidence(Vote::confidence_of(self.vote).probability())
     }
 
     /// The form in which it is published.
@@ -91,10 +92,9 @@ impl Decision {
             #[serde(skip_serializing_if = "<[_]>::is_empty")]
             missing: &'a [String],
         }
-        let start_us = plan.schedule.start_us(self.key).cast_signed();
         Public {
             key: self.key.0,
-            time: Timestamp::from_microsecond(start_us).unwrap_or(Timestamp::MAX),
+            time: timestamp(plan.schedule.start_us(self.key)),
             by: &plan.name,
             class: self.vote.map(|vote| plan.classes().name(vote.class)),
             confidence: self.confidence(),

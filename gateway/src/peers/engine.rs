@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use fogline_agent::internal::timestamp;
 use fogline_core::internal::peers::{Down, Up};
 use fogline_core::internal::{Class, Schedule, Vote, decode};
 use fogline_core::{Key, stored};
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::PeersSettings;
@@ -180,9 +180,7 @@ impl Peers {
 
     /// Tells the members of a change to or from summer time.
     fn follow_zone(&mut self, context: &mut Context<'_>) {
-        let now = Timestamp::from_microsecond(context.now.unix_us.cast_signed())
-            .unwrap_or(Timestamp::MAX);
-        let offset_s = self.zone.to_offset(now).seconds();
+        let offset_s = self.zone.to_offset(timestamp(context.now.unix_us)).seconds();
         if std::mem::replace(&mut self.progress.zone_offset_s, offset_s) != offset_s {
             (0..self.members.len())
                 .for_each(|member| context.send(member, Key(0), &Down::Zone { offset_s }));

@@ -28,7 +28,12 @@ pub(crate) fn deployment(keys: &str) -> Arc<Deployment> {
         {period}
         {keys}"
     );
-    Arc::new(Deployment::from_document(&Document::parse("test.toml", &text).unwrap()).unwrap())
+    parse(&text)
+}
+
+/// A whole deployment, which must be valid.
+pub(crate) fn parse(text: &str) -> Arc<Deployment> {
+    Arc::new(Deployment::from_document(&Document::parse("test.toml", text).unwrap()).unwrap())
 }
 
 /// Records from many small clouds, which overlap in any one feature, so that no site does well alone.

@@ -61,8 +61,13 @@ impl Room {
             unchanged => unchanged,
         }
     }
+}
 
-    fn live(&mut self, minute: u64) -> Minute {
+impl Model for Room {
+    type Minute = Minute;
+    const FEATURES: &[&str] = &FEATURES;
+
+    fn step(&mut self, minute: u64) -> Minute {
         let hour = (minute % DAY_MINUTES) as f64 / 60.0;
         let activity = self.next_activity(hour);
         if activity != self.activity {
@@ -88,15 +93,6 @@ impl Room {
             f64::from(moved),
         ];
         Minute { class: Class(activity as u8), readings }
-    }
-}
-
-impl Model for Room {
-    type Minute = Minute;
-    const FEATURES: &[&str] = &FEATURES;
-
-    fn step(&mut self, minute: u64) -> Minute {
-        self.live(minute)
     }
 
     fn reading(minute: &Minute, feature: usize) -> f64 {

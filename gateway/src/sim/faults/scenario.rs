@@ -6,9 +6,9 @@ use fastrand::Rng;
 use fogline_core::internal::{Class, Schedule};
 use fogline_core::{Key, Reading, SensorId, Sensors};
 
-use crate::deployment::{Deployment, Document};
+use crate::deployment::Deployment;
 use crate::fusion::Method;
-use crate::sim::testing::deployment;
+use crate::sim::testing::{deployment, parse};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fault {
@@ -138,7 +138,7 @@ impl Scenario {
             {common}",
             if edition == 2 { ", 'c'" } else { "" },
         );
-        Arc::new(Deployment::from_document(&Document::parse("test.toml", &text).unwrap()).unwrap())
+        parse(&text)
     }
 }
 

@@ -1,14 +1,12 @@
 //! The samples of a peers task's formats, at the gateway and on its devices.
 
-use std::sync::Arc;
-
 use fogline_core::{Key, Reading};
 use serde_json::json;
 
 use super::samples::{copy_files, trim, versions};
 use super::*;
-use crate::deployment::{Deployment, Document};
 use crate::engine::{Outcome, Status};
+use crate::sim::testing::parse;
 
 const METHODS: [&str; 2] = ["graded", "published"];
 const TAUGHT_ROWS: u64 = 600;
@@ -25,8 +23,7 @@ fn start(method: &str, folder: &Path, row: u64) -> Rig {
         sites.b = {{ features = ['b'], decides = false }}
         sites.pump = {{ features = ['hum'], watch_for = 'rise', baseline = '100s' }}"
     );
-    let deployment = Deployment::from_document(&Document::parse("test.toml", &text).unwrap());
-    Rig::start(&Arc::new(deployment.unwrap()), folder, FIRST_KEY + row).unwrap()
+    Rig::start(&parse(&text), folder, FIRST_KEY + row).unwrap()
 }
 
 fn leaks(row: u64) -> bool {
