@@ -24,6 +24,8 @@
 #[cfg(feature = "heap")]
 extern crate alloc;
 
+#[cfg(feature = "heap")]
+mod chain;
 mod delivery;
 mod device;
 mod fusion;
@@ -33,6 +35,8 @@ pub mod fuzzing;
 #[cfg(test)]
 mod garbage;
 mod learn;
+#[cfg(feature = "heap")]
+mod model;
 mod peers;
 mod snapshot;
 mod storage;
@@ -53,11 +57,13 @@ pub use wire::{Capacity, Channel, Refusal};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::delivery::{Backoff, Delivery, Link, LinkCounts};
-    pub use crate::device::{Duty, Role};
+    pub use crate::device::{Duty, Port, Role};
     pub use crate::learn::{
         Class, Confidence, ConfidenceWindow, Gate, GateForm, GateStatistics, Gaussian, NaiveBayes,
         Sent, Spread, Vote, explores,
     };
+    #[cfg(feature = "heap")]
+    pub use crate::model::{Channels, Model, ModelFile, Picture, Transfer};
     #[cfg(feature = "heap")]
     pub use crate::snapshot::copy_by_snapshot;
     pub use crate::snapshot::{Format, Loader, Restored, Saver, Stored, require};
@@ -68,6 +74,16 @@ pub mod internal {
         Abilities, Direction, Envelope, Floats, FromDevice, FromGateway, Ledger, List, Message,
         PROTOCOL_VERSION, TaskId, Topic, Unreadable, Upkeep, decode,
     };
+
+    /// The chain kind's roles and messages.
+    #[cfg(feature = "heap")]
+    pub mod chain {
+        pub use crate::chain::{
+            Assembly, ChainRole, Crop, Down, Exception, Fault, FaultKind, Item, Job,
+            MAX_PAYLOAD_BYTES, MAX_STAGES, MAX_TEXT_BYTES, Parcel, Recipe, Scored, Scorer,
+            SourceRole, StageRole, Up,
+        };
+    }
 
     /// The peers kind's roles and messages.
     pub mod peers {

@@ -34,7 +34,7 @@ pub enum Delivery {
     /// Sent until acknowledged: a label, a change. A full queue drops its oldest.
     Reliable,
     /// Reliable, but large: a frame, a model. A full queue refuses it, so that it cannot push out
-    /// hundreds of small messages.
+    /// hundreds of small messages. Somebody is waiting for it, so its loss is looked for at once.
     Bulk,
 }
 
@@ -195,6 +195,11 @@ impl<S: Storage> Link<S> {
         self.spool.len()
     }
 
+    /// The room that those messages take.
+    pub fn spooled_bytes(&self) -> usize {
+        self.spool.bytes()
+    }
+
     /// Queues a message about `key`, to leave by `due` or with any earlier envelope.
     ///
     /// Returns whether it was taken. One that was not is counted as dropped.
@@ -211,6 +216,9 @@ impl<S: Storage> Link<S> {
             let queue =
                 if delivery == Delivery::Latest { &mut self.latest } else { &mut self.spool };
             queue.push(key, message, bytes);
+            if delivery == Delivery::Bulk {
+                self.wary_for = self.wary_for.saturating_add(1).min(WARY_ENVELOPES);
+            }
             // Holding back any more would soon push messages out.
             let due = if self.spool.is_half_full() { Instant::default() } else { due };
             self.flush_at = sooner(self.flush_at, Some(due));

@@ -41,6 +41,10 @@ impl<S: Storage> Queue<S> {
         self.len
     }
 
+    pub fn bytes(&self) -> usize {
+        self.tail - self.head
+    }
+
     pub fn sent(&self) -> usize {
         self.sent
     }

@@ -68,9 +68,9 @@ pub struct Transmit {
     pub len: usize,
 }
 
-struct Held<S: Storage> {
-    id: TaskId,
-    task: Task<S>,
+pub(super) struct Held<S: Storage> {
+    pub id: TaskId,
+    pub task: Task<S>,
     memory_bytes: u32,
     /// The hello that the last welcome answered. An answer to an earlier one is stale.
     answered_hello: Option<Instant>,
@@ -84,16 +84,17 @@ struct Held<S: Storage> {
 pub struct Device<S: Storage> {
     storage: S,
     capacity: Capacity,
+    pub(super) abilities: Abilities,
     boot: u32,
-    tasks: S::List<Held<S>>,
+    pub(super) tasks: S::List<Held<S>>,
     connected: bool,
     next_hello: Option<Instant>,
     last_hello: Option<Instant>,
     unanswered_hellos: u8,
     declined: Option<(TaskId, Refusal)>,
     events: Deque<Event, 4>,
-    malformed: u32,
-    unknown: u32,
+    pub(super) malformed: u32,
+    pub(super) unknown: u32,
 }
 
 impl<S: Storage> Device<S> {
@@ -102,6 +103,7 @@ impl<S: Storage> Device<S> {
         Self {
             storage,
             capacity,
+            abilities: Abilities::OF_CORE,
             boot,
             tasks: S::List::default(),
             connected: false,
@@ -168,16 +170,13 @@ impl<S: Storage> Device<S> {
         packet: &[u8],
         sensors: &mut impl Sensors,
     ) {
-        let Some(id) = channel.task() else {
-            return match decode(packet) {
-                Ok(message) => self.handle_control(now, message, sensors),
-                Err(cause) => count(cause, &mut self.malformed, &mut self.unknown),
-            };
-        };
-        if let Some(held) = self.tasks.iter_mut().find(|held| held.id == id) {
-            held.task.handle_packet(now, packet, |cause| {
-                count(cause, &mut self.malformed, &mut self.unknown)
-            });
+        if channel != Channel::CONTROL {
+            return self
+                .handle_packet_for(now, channel, packet, |_, _| Err(Unreadable::UnknownTag));
+        }
+        match decode(packet) {
+            Ok(message) => self.handle_control(now, message, sensors),
+            Err(cause) => count(cause, &mut self.malformed, &mut self.unknown),
         }
     }
 
@@ -240,6 +239,9 @@ impl<S: Storage> Device<S> {
         sensors: &mut impl Sensors,
     ) -> Result<(&mut Held<S>, bool), Refusal> {
         let role: Role<'_> = decode(encoded_role).map_err(|_| Refusal::Unsupported)?;
+        if !self.abilities.cover(role.abilities()) {
+            return Err(Refusal::Unsupported);
+        }
         let place = self.tasks.iter().position(|held| held.id == id);
         if let Some(place) = place.filter(|&place| self.tasks[place].task.has_role(&role)) {
             return Ok((&mut self.tasks[place], false));
@@ -339,7 +341,7 @@ impl<S: Storage> Device<S> {
             oldest_version: PROTOCOL_VERSION,
             newest_version: PROTOCOL_VERSION,
             capacity: self.capacity,
-            abilities: Abilities::ALL,
+            abilities: self.abilities,
         })
     }
 
@@ -368,8 +370,9 @@ impl<S: Storage> Device<S> {
     /// If that exceeds `buffer`, nothing useful was written: call again with enough.
     pub fn save(&self, buffer: &mut [u8]) -> usize {
         SNAPSHOT.seal(buffer, |out| {
-            out.put(self.tasks.len());
-            for held in self.tasks.iter() {
+            let lasting = || self.tasks.iter().filter(|held| held.task.is_lasting());
+            out.put(lasting().count());
+            for held in lasting() {
                 out.put(held.id);
                 out.put(<&ByteSlice>::from(held.task.encoded_role()));
                 held.task.save(out);
@@ -395,7 +398,7 @@ impl<S: Storage> Device<S> {
     }
 }
 
-fn count(cause: Unreadable, malformed: &mut u32, unknown: &mut u32) {
+pub(super) fn count(cause: Unreadable, malformed: &mut u32, unknown: &mut u32) {
     let counter = match cause {
         Unreadable::Malformed => malformed,
         Unreadable::UnknownTag => unknown,

@@ -5,6 +5,7 @@
 
 mod guess;
 mod machine;
+mod port;
 mod role;
 mod sensors;
 mod slot;
@@ -14,6 +15,7 @@ mod tests;
 
 pub(crate) use guess::Correction;
 pub use machine::{Audience, Device, Event, Transmit};
+pub use port::Port;
 pub(crate) use role::Inheritance;
 pub use role::{Duty, Role};
 pub use sensors::{SensorId, Sensors};

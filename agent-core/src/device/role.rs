@@ -10,7 +10,7 @@ use crate::learn::Reading;
 use crate::peers::{PeersRole, PeersSites};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::{Storage, Tally};
-use crate::time::Schedule;
+use crate::time::{Key, Schedule};
 use crate::wire::{Abilities, Capacity, Refusal, Sink, Unreadable};
 
 /// The longest welcome, less its role.
@@ -37,6 +37,9 @@ pub enum Duty<'a> {
     /// Sites of a peers task.
     #[n(1)]
     Peers(#[b(0)] PeersRole<'a>),
+    /// Sources and stages of a chain task, as an encoded role that only a host can read.
+    #[n(2)]
+    Chain(#[cbor(n(0), with = "minicbor::bytes")] &'a [u8]),
 }
 
 impl<'a> Role<'a> {
@@ -59,6 +62,7 @@ impl<'a> Role<'a> {
         match self.duty {
             Duty::Fusion(role) => (Some(role), None),
             Duty::Peers(role) => (None, Some(role)),
+            Duty::Chain(_) => (None, None),
         }
     }
 
@@ -67,6 +71,7 @@ impl<'a> Role<'a> {
         match self.duty {
             Duty::Fusion(_) => Abilities::FUSION,
             Duty::Peers(_) => Abilities::PEERS,
+            Duty::Chain(_) => Abilities::CHAIN,
         }
     }
 
@@ -82,6 +87,7 @@ impl<'a> Role<'a> {
         let duty_is_sound = match self.duty {
             Duty::Fusion(role) => role.is_sound(),
             Duty::Peers(role) => role.is_sound(),
+            Duty::Chain(_) => true,
         };
         if !duty_is_sound || self.schedule.period_us == 0 {
             return Err(Refusal::Unsupported);
@@ -122,6 +128,8 @@ pub(crate) struct Inheritance {
 pub(super) enum Sites<S: Storage> {
     Fusion(FusionSites<S>),
     Peers(PeersSites<S>),
+    /// The driver has them.
+    Chain,
 }
 
 impl<S: Storage> Sites<S> {
@@ -131,6 +139,7 @@ impl<S: Storage> Sites<S> {
             Duty::Peers(duty) => {
                 PeersSites::new(storage, duty, &role.schedule, capacity).map(Self::Peers)
             }
+            Duty::Chain(_) => Ok(Self::Chain),
         }
     }
 
@@ -160,6 +169,7 @@ impl<S: Storage> Sites<S> {
         match self {
             Self::Fusion(sites) => sites.correct(correction),
             Self::Peers(sites) => sites.correct(correction),
+            Self::Chain => {}
         }
     }
 
@@ -167,6 +177,7 @@ impl<S: Storage> Sites<S> {
         match self {
             Self::Fusion(sites) => sites.handle_joined(slot),
             Self::Peers(sites) => sites.handle_joined(),
+            Self::Chain => {}
         }
     }
 
@@ -174,6 +185,7 @@ impl<S: Storage> Sites<S> {
         match self {
             Self::Fusion(sites) => sites.sense(readings, slot),
             Self::Peers(sites) => sites.sense(readings, slot),
+            Self::Chain => {}
         }
     }
 
@@ -181,10 +193,12 @@ impl<S: Storage> Sites<S> {
         &mut self,
         message: &[u8],
         slot: &mut Slot<'_, S>,
+        driver: &mut dyn FnMut(Key, &[u8]) -> Result<(), Unreadable>,
     ) -> Result<(), Unreadable> {
         match self {
             Self::Fusion(sites) => sites.handle_message(message, slot),
             Self::Peers(sites) => sites.handle_message(message, slot.key),
+            Self::Chain => driver(slot.key, message),
         }
     }
 
@@ -203,6 +217,7 @@ impl<S: Storage> Stored for Sites<S> {
         match self {
             Self::Fusion(sites) => sites.save(out),
             Self::Peers(sites) => sites.save(out),
+            Self::Chain => {}
         }
     }
 
@@ -210,6 +225,7 @@ impl<S: Storage> Stored for Sites<S> {
         match self {
             Self::Fusion(sites) => sites.restore(from),
             Self::Peers(sites) => sites.restore(from),
+            Self::Chain => Ok(()),
         }
     }
 }

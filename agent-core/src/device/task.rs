@@ -2,7 +2,7 @@
 
 use super::guess::Guess;
 use super::role::Sites;
-use super::{Inheritance, Role, SensorId, Sensors, Slot};
+use super::{Inheritance, Port, Role, SensorId, Sensors, Slot};
 use crate::delivery::{Clock, Delivery, Link};
 use crate::learn::Reading;
 use crate::peers::Verdict;
@@ -119,6 +119,15 @@ impl<S: Storage> Task<S> {
             self.clock.map(|_| Clock::showing(guessed_us.saturating_add_signed(shift_us), now));
     }
 
+    /// Whether it is worth saving. A chain does nothing without its gateway, and its items are soon stale.
+    pub fn is_lasting(&self) -> bool {
+        !matches!(self.sites, Sites::Chain)
+    }
+
+    pub fn port(&mut self, now: Instant) -> Option<Port<'_, S>> {
+        Some(Port { now, unix_us: self.clock?.unix_us(now), link: &mut self.link })
+    }
+
     pub fn ledger(&self) -> Ledger {
         Ledger { dropped: self.link.counts().dropped, ..self.ledger }
     }
@@ -159,6 +168,7 @@ impl<S: Storage> Task<S> {
         &mut self,
         now: Instant,
         packet: &[u8],
+        driver: &mut dyn FnMut(Key, &[u8]) -> Result<(), Unreadable>,
         mut refuse: impl FnMut(Unreadable),
     ) {
         let envelope = match Envelope::decode(packet) {
@@ -174,7 +184,7 @@ impl<S: Storage> Task<S> {
                 Err(Unreadable::UnknownTag) => {
                     let mut slot =
                         Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
-                    self.sites.handle_message(message, &mut slot)
+                    self.sites.handle_message(message, &mut slot, driver)
                 }
                 _ => Err(Unreadable::Malformed),
             };

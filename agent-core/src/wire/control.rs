@@ -175,8 +175,12 @@ impl Abilities {
 
     /// Hosts the sites of a peers task, and can hear other devices.
     pub const PEERS: Self = Self(2);
-    /// All that this release's core can do.
-    pub const ALL: Self = Self(Self::FUSION.0 | Self::PEERS.0);
+
+    /// Hosts the sources and stages of a chain task.
+    pub const CHAIN: Self = Self(4);
+
+    /// All that the core can do by itself.
+    pub const OF_CORE: Self = Self(Self::FUSION.0 | Self::PEERS.0);
 
     /// Whether every ability in `needed` is here.
     pub const fn cover(self, needed: Self) -> bool {

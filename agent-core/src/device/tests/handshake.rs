@@ -22,7 +22,7 @@ fn the_hello_gives_the_boot_versions_capacity_and_abilities() {
         oldest_version: 1,
         newest_version: 1,
         capacity: Capacity::BOARD,
-        abilities: Abilities::ALL,
+        abilities: Abilities::OF_CORE,
     };
     assert_eq!(Bench::connected().control, [hello]);
 }

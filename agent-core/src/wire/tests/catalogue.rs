@@ -7,7 +7,7 @@ use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
 
-use super::hex;
+use super::{chain, hex};
 use crate::device::{Duty, Role};
 use crate::fusion::{Down, FusionRole, Policy, SiteRole, Up};
 use crate::learn::{Class, Confidence, Gate, GateForm, Vote};
@@ -17,11 +17,11 @@ use crate::wire::*;
 
 /// What the tests need of a message.
 pub trait Wire:
-    Message + Decode<'static, ()> + Copy + PartialEq + std::fmt::Debug + 'static
+    Message + Decode<'static, ()> + Clone + PartialEq + std::fmt::Debug + 'static
 {
 }
 
-impl<T: Message + Decode<'static, ()> + Copy + PartialEq + std::fmt::Debug + 'static> Wire for T {}
+impl<T: Message + Decode<'static, ()> + Clone + PartialEq + std::fmt::Debug + 'static> Wire for T {}
 
 /// One variant of a message.
 pub struct Row<T> {
@@ -52,12 +52,16 @@ macro_rules! table {
     }};
 }
 
+pub(super) use table;
+
 pub fn check_every_table(check: &mut impl Check) {
     check_every_tagged_table(check);
     check.table(refusals());
     check.table(policies());
     check.table(peers_methods());
     check.table(roles());
+    check.table(chain::roles());
+    check.table(chain::scorers());
 }
 
 /// The messages that travel by themselves, which share one series of tags.
@@ -70,6 +74,10 @@ pub fn check_every_tagged_table(check: &mut impl Check) {
     check.table(peers_sideways());
     check.table(peers_up());
     check.table(peers_down());
+    check.table(chain::freight());
+    check.table(chain::up());
+    check.table(chain::down());
+    check.table(chain::transfers());
 }
 
 const THEN: Instant = Instant::from_micros(1000);
@@ -355,6 +363,7 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
             classes_checksum,
         }),
     };
+    let chain = move |role| Role { schedule: schedule((9, 4, 10, 20, 0)), duty: Duty::Chain(role) };
     let air = &*vec![site(("air", Policy::Forward, &["CO2", "T"][..]))].leak();
     let any_site = (name(), any_of(policies()), leaked(vec(name(), 0..4))).prop_map(site);
     table! {
@@ -367,10 +376,13 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
             "82 85 09 04 0a 14 00 82 01 86 6174 8200fa3e800000 07 81612b 818203f5 81 86 6173 6176 01 00 81820003 86 14 05 10 fa40800000 f6 83 626f6e fa3f000000 f5",
             (any_of(peers_methods()), name(), any::<u32>(), option::of(-9.0..9.0_f32))
                 .prop_map(peers_role);
+        Role { duty: Duty::Chain(_), .. } => chain(b"role"),
+            "82 85 09 04 0a 14 00 82 02 44726f6c65",
+            bytes().prop_map(chain);
     }
 }
 
-fn any_of<T: Wire>(rows: Vec<Row<T>>) -> impl Strategy<Value = T> {
+pub fn any_of<T: Wire>(rows: Vec<Row<T>>) -> impl Strategy<Value = T> {
     proptest::strategy::Union::new(rows.into_iter().map(|row| row.arbitrary))
 }
 
@@ -381,11 +393,11 @@ fn leaked<T: std::fmt::Debug + 'static>(
     items.prop_map(|items| &*items.leak())
 }
 
-fn name() -> impl Strategy<Value = &'static str> {
+pub fn name() -> impl Strategy<Value = &'static str> {
     vec(any::<char>(), 0..30).prop_map(|letters| &*String::from_iter(letters).leak())
 }
 
-fn bytes() -> impl Strategy<Value = &'static [u8]> {
+pub fn bytes() -> impl Strategy<Value = &'static [u8]> {
     leaked(vec(any::<u8>(), 0..300))
 }
 

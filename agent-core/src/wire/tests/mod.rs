@@ -1,6 +1,7 @@
 //! What is true of every message. To add one, give it a row in `catalogue`.
 
 mod catalogue;
+mod chain;
 mod compatibility;
 mod envelope;
 mod hostile;

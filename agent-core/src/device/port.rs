@@ -1,0 +1,52 @@
+//! A task's session, lent to a host that does the task's work itself.
+
+use super::machine::{Device, count};
+use crate::delivery::Link;
+use crate::storage::Storage;
+use crate::time::{Instant, Key};
+use crate::wire::{Abilities, Channel, Unreadable};
+
+/// The way to the gateway of a task whose duty the core leaves to its driver.
+pub struct Port<'a, S: Storage> {
+    /// The time on the device's clock.
+    pub now: Instant,
+    /// The same on the gateway's.
+    pub unix_us: u64,
+    /// The task's link.
+    pub link: &'a mut Link<S>,
+}
+
+#[doc(hidden)]
+impl<S: Storage> Device<S> {
+    /// Offers the gateway what the driver can do, beside what the core can.
+    #[must_use]
+    pub fn with_abilities(mut self, abilities: Abilities) -> Self {
+        self.abilities.0 |= abilities.0;
+        self
+    }
+
+    /// Each task's channel and encoded role.
+    pub fn roles(&self) -> impl Iterator<Item = (Channel, &[u8])> {
+        self.tasks.iter().map(|held| (held.id.into(), held.task.encoded_role()))
+    }
+
+    /// A task's port, once it knows the time.
+    pub fn port(&mut self, now: Instant, channel: Channel) -> Option<Port<'_, S>> {
+        self.tasks.iter_mut().find(|held| channel == held.id.into())?.task.port(now)
+    }
+
+    /// Takes a packet of a task's channel, and has `driver` deal with the task's own messages.
+    pub fn handle_packet_for(
+        &mut self,
+        now: Instant,
+        channel: Channel,
+        packet: &[u8],
+        mut driver: impl FnMut(Key, &[u8]) -> Result<(), Unreadable>,
+    ) {
+        if let Some(held) = self.tasks.iter_mut().find(|held| channel == held.id.into()) {
+            held.task.handle_packet(now, packet, &mut driver, |cause| {
+                count(cause, &mut self.malformed, &mut self.unknown)
+            });
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The catalogue's rows for chains and models.
+
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+
+use super::catalogue::{Row, any_of, bytes, name, table};
+use super::hex;
+use crate::chain::*;
+use crate::model::{Channels, Model, ModelFile, Picture, Transfer};
+
+const FILE: ModelFile = ModelFile { hash: [0xab; 32], bytes: 300 };
+const FILE_BYTES: &str =
+    "82 5820 abababababababababababababababababababababababababababababababab 19012c";
+
+pub fn freight() -> Vec<Row<Freight<'static>>> {
+    let piece = |(source, offset, bytes)| Freight::Piece { source, offset, bytes };
+    table! {
+        Freight::Piece { .. } => piece((1, 1000, b"ab")), "84 15 01 1903e8 426162",
+            (any::<u16>(), any::<u32>(), bytes()).prop_map(piece);
+    }
+}
+
+pub fn up() -> Vec<Row<Up>> {
+    let item =
+        |(serial, readings, stopped_at, text): (u32, Vec<f32>, Option<u8>, Option<String>)| {
+            Up::Item(Item {
+                source: 1,
+                run: 2,
+                serial,
+                scores: readings.clone(),
+                readings,
+                is_audited: true,
+                payload_bytes: 5,
+                stopped_at,
+                trouble: text.clone(),
+                text,
+            })
+        };
+    let scored =
+        |(source, score, text)| Up::Scored { source, stage: 2, scored: Scored { score, text } };
+    let failed = |(source, cause)| Up::Failed { source, stage: 2, fault: Fault::of_worker(cause) };
+    let fitness = |(stage, trouble)| Up::Fitness { stage, trouble };
+    table! {
+        Up::Item(_) => item((3, vec![0.5], Some(0), Some("a".into()))),
+            "82 16 8a 01 02 03 81fa3f000000 f5 81fa3f000000 05 00 6161 6161",
+            (any::<u32>(), numbers(), any::<Option<u8>>(), text()).prop_map(item);
+        Up::Scored { .. } => scored((1, 0.5, Some("a".into()))), "84 17 01 02 82 fa3f000000 6161",
+            (any::<u16>(), -9.0..9.0_f32, text()).prop_map(scored);
+        Up::Failed { .. } => failed((1, "a")), "84 1818 01 02 82 01 6161",
+            (any::<u16>(), name()).prop_map(failed);
+        Up::Fitness { .. } => fitness((2, Some("a".into()))), "83 1819 02 6161",
+            (any::<u8>(), text()).prop_map(fitness);
+    }
+}
+
+pub fn down() -> Vec<Row<Down>> {
+    let job = |(source, readings, text)| {
+        Down::Job(Job { source, stage: 2, readings, payload_bytes: 5, text })
+    };
+    let tune = |(source, rate, thresholds)| Down::Tune {
+        source,
+        rate,
+        thresholds,
+        audit: 0.25,
+        binding_stages: 1,
+    };
+    table! {
+        Down::Job(_) => job((1, vec![0.5], Some("a".into()))), "82 181a 85 01 02 81fa3f000000 05 6161",
+            (any::<u16>(), numbers(), text()).prop_map(job);
+        Down::Tune { .. } => tune((1, 2.0, vec![0.5])),
+            "86 181b 01 fb4000000000000000 81fa3f000000 fa3e800000 01",
+            (any::<u16>(), 0.0..9.0, numbers()).prop_map(tune);
+    }
+}
+
+pub fn transfers() -> Vec<Row<Transfer<'static>>> {
+    let fetch = |offset| Transfer::Fetch { file: FILE, offset };
+    let supply = |(offset, bytes)| Transfer::Supply { file: FILE, offset, bytes };
+    table! {
+        Transfer::Fetch { .. } => fetch(7), &format!("83 181c {FILE_BYTES} 07"),
+            any::<u32>().prop_map(fetch);
+        Transfer::Supply { .. } => supply((7, b"ab")), &format!("84 181d {FILE_BYTES} 07 426162"),
+            (any::<u32>(), bytes()).prop_map(supply);
+    }
+}
+
+pub fn scorers() -> Vec<Row<Scorer>> {
+    let picture = Picture {
+        width: 4,
+        height: 3,
+        channels: Channels::Gray,
+        mean: [0.5; 3],
+        deviation: [0.25; 3],
+    };
+    let model = move |(output, class)| {
+        Scorer::Model(Model { file: FILE, has_logits: true, output, class, picture: Some(picture) })
+    };
+    let [mean, deviation] = ["fa3f000000", "fa3e800000"].map(|each| each.repeat(3));
+    table! {
+        Scorer::Feature => Scorer::Feature, "81 00", Just(Scorer::Feature);
+        Scorer::Change => Scorer::Change, "81 01", Just(Scorer::Change);
+        Scorer::Model(_) => model((Some("a".into()), Some(1))),
+            &format!("82 02 85 {FILE_BYTES} f5 6161 01 85 04 03 02 83{mean} 83{deviation}"),
+            (text(), any::<Option<u32>>()).prop_map(model);
+        Scorer::Program(_) => Scorer::Program("a".into()), "82 03 6161",
+            name().prop_map(|name| Scorer::Program(name.into()));
+    }
+}
+
+pub fn roles() -> Vec<Row<ChainRole>> {
+    let crop = Some(Crop { left: 0.0, top: 0.25, right: 0.5, bottom: 1.0 });
+    let role = move |(task, scorer): (&str, Scorer)| ChainRole {
+        task: task.into(),
+        source_names: vec!["s".into()],
+        sources: vec![SourceRole { source: 0, rate: 2.0, max_rate: 2.0, deadline_us: 9 }],
+        stages: vec![StageRole {
+            stage: 0,
+            name: "n".into(),
+            inputs: vec!["f".into()],
+            recipe: Recipe { scorer: Scorer::Feature, crop: None },
+            exceptions: vec![Exception { source: 0, recipe: Recipe { scorer, crop } }],
+        }],
+        stages_on_source: 1,
+        features: vec!["f".into()],
+        source_column: Some("c".into()),
+        sends_payloads: false,
+        needs_payloads: true,
+    };
+    table! {
+        ChainRole { .. } => role(("t", Scorer::Change)),
+            "89 6174 816173 81 84 00 fb4000000000000000 fb4000000000000000 09 \
+             81 85 00 616e 816166 818100 81 82 00 82 8101 84 fa00000000 fa3e800000 fa3f000000 fa3f800000 \
+             01 816166 6163 f4 f5",
+            (name(), any_of(scorers())).prop_map(role);
+    }
+}
+
+fn numbers() -> impl Strategy<Value = Vec<f32>> {
+    vec(-9.0..9.0_f32, 0..9)
+}
+
+fn text() -> impl Strategy<Value = Option<String>> {
+    option::of(name().prop_map(String::from))
+}
