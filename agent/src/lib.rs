@@ -10,6 +10,7 @@ mod link;
 mod process;
 mod publications;
 mod recording;
+mod settings;
 mod store;
 mod suggest;
 
@@ -31,6 +32,9 @@ pub mod internal {
     };
     pub use crate::publications::{publications, published_confidence, timestamp};
     pub use crate::recording::{Column, Recording, RecordingError, Row};
+    pub use crate::settings::{
+        Cell, Document, Origin, Override, Section, SettingsError, Value, duration_text,
+    };
     pub use crate::store::{Generations, StateFolder, snapshot};
     pub use crate::suggest::{did_you_mean, listed, quoted};
 }

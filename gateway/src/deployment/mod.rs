@@ -1,14 +1,12 @@
 //! The deployment file: read, checked, and turned into what each task and device must do.
 
+mod choice;
 mod classes;
 mod columns;
-mod document;
 mod store;
-mod table;
 mod task;
 #[cfg(test)]
 mod tests;
-mod value;
 
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -17,13 +15,15 @@ use std::path::Path;
 use fogline_agent::internal::{BrokerAddress, did_you_mean, listed, quoted};
 use jiff::tz::TimeZone;
 
+pub(crate) use choice::stored_by_name;
 pub(crate) use classes::Classes;
 pub(crate) use columns::{ColumnName, Columns};
-pub(crate) use document::{DeploymentError, Document, Origin, Override};
+pub(crate) use fogline_agent::internal::{
+    Cell, Document, Origin, Override, Section, SettingsError as DeploymentError, Value,
+    duration_text,
+};
 pub(crate) use store::StoreSettings;
-pub(crate) use table::Cell;
 pub(crate) use task::{Kind, SCHEDULE_KEYS, TaskPlan, group_by_device};
-pub(crate) use value::{Section, Value, duration_text, stored_by_name};
 
 /// The most tasks in a deployment.
 const MAX_TASKS: usize = 256;

@@ -1,19 +1,22 @@
-//! Reads a deployment's values as the types that settings need, or says why they are not.
+//! Reads a file's values as the types that settings need, or says why they are not.
 
 use std::fmt::Display;
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use fogline_agent::internal::{did_you_mean, quoted};
 use fogline_core::internal::Topic;
 
-use super::{DeploymentError, Origin};
+use super::{Origin, SettingsError};
+use crate::suggest::{did_you_mean, quoted};
 
-type Read<T> = Result<T, DeploymentError>;
+type Read<T> = Result<T, SettingsError>;
 
 /// The longest class, feature or column name.
 const MAX_TEXT_BYTES: usize = 255;
+/// The longest path, URL or argument of a program.
+const MAX_LONG_TEXT_BYTES: usize = 4_096;
 
 #[derive(Clone, Debug)]
 pub(super) enum Content {
@@ -26,7 +29,7 @@ pub(super) enum Content {
 
 /// A value, with its key and its place. An item of a list has the list's key.
 #[derive(Clone, Debug)]
-pub(crate) struct Value {
+pub struct Value {
     pub(super) key: String,
     pub(super) origin: Origin,
     pub(super) content: Content,
@@ -34,12 +37,13 @@ pub(crate) struct Value {
 
 /// A table in which every key is known.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Section<'a> {
+pub struct Section<'a> {
     table: &'a Value,
     entries: &'a [Value],
 }
 
 impl<'a> Section<'a> {
+    /// A key that may be absent.
     pub fn get(&self, key: &str) -> Option<&'a Value> {
         self.entries.iter().find(|entry| entry.key == key)
     }
@@ -60,29 +64,34 @@ impl<'a> Section<'a> {
         self.get(key).map_or(Ok(default), read)
     }
 
-    pub fn error(&self, cause: impl Display) -> DeploymentError {
+    /// An error at the table's line.
+    pub fn error(&self, cause: impl Display) -> SettingsError {
         self.table.error(cause)
     }
 
+    /// Where the table begins.
     pub fn origin(&self) -> &Origin {
         &self.table.origin
     }
 }
 
 impl Value {
+    /// Its key.
     pub fn key(&self) -> &str {
         &self.key
     }
 
+    /// Where it was written.
     pub fn origin(&self) -> &Origin {
         &self.origin
     }
 
-    pub fn error(&self, cause: impl Display) -> DeploymentError {
+    /// An error at its line.
+    pub fn error(&self, cause: impl Display) -> SettingsError {
         self.origin.error(cause)
     }
 
-    fn must_be(&self, expected: impl Display) -> DeploymentError {
+    fn must_be(&self, expected: impl Display) -> SettingsError {
         let found = match &self.content {
             Content::Text(text) => quoted(text),
             Content::Number(number) => number.to_string(),
@@ -125,6 +134,17 @@ impl Value {
         }
     }
 
+    /// A list of any values.
+    pub fn list(&self, count: RangeInclusive<usize>) -> Read<&[Self]> {
+        match &self.content {
+            Content::List(items) if count.contains(&items.len()) => Ok(items),
+            _ if count.start() == count.end() => {
+                Err(self.must_be(format!("a list of {}", count.start())))
+            }
+            _ => Err(self.must_be(format!("a list of {} to {} items", count.start(), count.end()))),
+        }
+    }
+
     /// A list of texts, no two alike.
     pub fn distinct_texts(&self, count: RangeInclusive<usize>) -> Read<Vec<String>> {
         let items = match &self.content {
@@ -158,6 +178,26 @@ impl Value {
         }
     }
 
+    /// Text for the operating system, which may be empty. It may hold a password, so no error shows it.
+    pub fn long_text(&self) -> Read<String> {
+        match &self.content {
+            Content::Text(text) if text.len() > MAX_LONG_TEXT_BYTES || text.contains('\0') => {
+                let limit = format!("at most {MAX_LONG_TEXT_BYTES} bytes, and no zero byte");
+                Err(self.error(format!("`{}` must have {limit}", self.key.escape_debug())))
+            }
+            Content::Text(text) => Ok(text.clone()),
+            _ => self.text(),
+        }
+    }
+
+    /// A path from the file's folder or, after `--set`, from the working directory.
+    pub fn path(&self) -> Read<PathBuf> {
+        match self.long_text()?.as_str() {
+            "" => Err(self.must_be("a path")),
+            path => Ok(self.origin.resolve(path)),
+        }
+    }
+
     /// Text that can stand in a topic.
     pub fn name(&self) -> Read<String> {
         self.checked_name(self.text()?)
@@ -180,6 +220,7 @@ impl Value {
         }
     }
 
+    /// True or false.
     pub fn flag(&self) -> Read<bool> {
         match self.content {
             Content::Flag(flag) => Ok(flag),
@@ -187,6 +228,7 @@ impl Value {
         }
     }
 
+    /// A number within a range.
     pub fn number(&self, range: RangeInclusive<f64>) -> Read<f64> {
         match self.content {
             Content::Number(number) if range.contains(&number) => Ok(number),
@@ -194,6 +236,7 @@ impl Value {
         }
     }
 
+    /// A whole number within a range.
     pub fn count(&self, range: RangeInclusive<u32>) -> Read<u32> {
         match self.content {
             Content::Number(number)
@@ -209,6 +252,7 @@ impl Value {
         }
     }
 
+    /// A duration with its unit, such as `"30s"`.
     pub fn duration_us(&self, range: RangeInclusive<u64>) -> Read<u64> {
         let parsed = match &self.content {
             Content::Text(text) => humantime::parse_duration(text).ok(),
@@ -230,6 +274,7 @@ impl Value {
         })
     }
 
+    /// An IP address, or `localhost`, and a port.
     pub fn socket_address(&self) -> Read<SocketAddr> {
         let text = self.text().ok().map(|text| text.replacen("localhost:", "127.0.0.1:", 1));
         text.and_then(|text| text.parse().ok())
@@ -238,33 +283,6 @@ impl Value {
 }
 
 /// A duration as a deployment would write it.
-pub(crate) fn duration_text(micros: u64) -> String {
+pub fn duration_text(micros: u64) -> String {
     humantime::format_duration(Duration::from_micros(micros)).to_string()
 }
-
-/// Stores a [choice](Value::choice) as its name in `NAMED`, so that the variants can be reordered.
-macro_rules! stored_by_name {
-    ($choice:ty) => {
-        impl fogline_core::internal::Stored for $choice {
-            fn save(&self, out: &mut fogline_core::internal::Saver<'_>) {
-                out.put(
-                    Self::NAMED
-                        .iter()
-                        .find(|(_, choice)| choice == self)
-                        .map_or("", |(name, _)| name),
-                );
-            }
-
-            fn restore(
-                &mut self,
-                from: &mut fogline_core::internal::Loader<'_>,
-            ) -> fogline_core::internal::Restored {
-                let stored: &str = from.get()?;
-                let known = Self::NAMED.iter().find(|(name, _)| *name == stored);
-                known.map(|(_, choice)| *self = *choice).ok_or(fogline_core::RestoreError::Mismatch)
-            }
-        }
-    };
-}
-
-pub(crate) use stored_by_name;

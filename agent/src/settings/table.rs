@@ -1,15 +1,13 @@
-//! A table of the deployment that is kept in a CSV file: a row is an entry, and a column a key.
-
-use std::path::Path;
-
-use fogline_agent::internal::{Recording, RecordingError};
+//! A table of settings that is kept in a CSV file: a row is an entry, and a column a key.
 
 use super::value::Content;
-use super::{DeploymentError, Origin, Value};
+use super::{Origin, SettingsError, Value};
+use crate::recording::{Recording, RecordingError};
 
 /// How the text of a column's cells is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Cell {
+pub enum Cell {
+    /// As it is.
     Text,
     /// A number or a flag.
     Literal,
@@ -25,8 +23,8 @@ impl Value {
         &self,
         most: usize,
         cell_of: impl Fn(&str) -> Cell,
-    ) -> Result<Vec<Self>, DeploymentError> {
-        let path = Path::new(self.origin.source()).with_file_name(self.text()?);
+    ) -> Result<Vec<Self>, SettingsError> {
+        let path = self.path()?;
         let unreadable = |error: RecordingError| self.error(error);
         let mut table = Recording::open(&path).map_err(unreadable)?;
         let name_column = table.column("name").map_err(|cause| {

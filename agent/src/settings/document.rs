@@ -1,22 +1,23 @@
-//! The deployment's TOML as a tree in which every value knows where it was written.
+//! A TOML file as a tree in which every value knows where it was written.
 
 use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use fogline_agent::internal::{Failure, quoted};
 use toml::de::{DeTable, DeValue};
 
 use super::value::{Content, Value};
+use crate::process::Failure;
+use crate::suggest::quoted;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// Where a value was written: a file, perhaps with a line, or a flag.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Origin {
+pub struct Origin {
     source: Arc<str>,
     line: Option<usize>,
 }
@@ -26,13 +27,15 @@ impl Origin {
         Self { source: path.display().to_string().into(), line: Some(line as usize) }
     }
 
-    /// The file, or the flag.
-    pub(super) fn source(&self) -> &str {
-        &self.source
+    /// Where a path that was written here leads. A flag has no line, and no folder but the current.
+    pub(super) fn resolve(&self, path: &str) -> PathBuf {
+        let folder = self.line.and(Path::new(&*self.source).parent());
+        folder.unwrap_or(Path::new("")).join(path)
     }
 
-    pub fn error(&self, cause: impl Display) -> DeploymentError {
-        DeploymentError { origin: self.clone(), cause: cause.to_string() }
+    /// An error that begins with this place.
+    pub fn error(&self, cause: impl Display) -> SettingsError {
+        SettingsError { origin: self.clone(), cause: cause.to_string() }
     }
 }
 
@@ -43,23 +46,23 @@ impl Display for Origin {
     }
 }
 
-/// What is wrong with a deployment, and where.
+/// What is wrong with a file of settings, and where.
 #[derive(Debug, thiserror::Error)]
 #[error("{origin}: {cause}")]
-pub(crate) struct DeploymentError {
+pub struct SettingsError {
     origin: Origin,
     cause: String,
 }
 
-impl From<DeploymentError> for Failure {
-    fn from(error: DeploymentError) -> Self {
+impl From<SettingsError> for Failure {
+    fn from(error: SettingsError) -> Self {
         Self::bad_input(error)
     }
 }
 
 /// A `--set KEY=VALUE`.
 #[derive(Clone, Debug)]
-pub(crate) struct Override {
+pub struct Override {
     key: String,
     value: String,
 }
@@ -74,11 +77,13 @@ impl FromStr for Override {
     }
 }
 
+/// A whole file.
 #[derive(Clone, Debug)]
-pub(crate) struct Document(Value);
+pub struct Document(Value);
 
 impl Document {
-    pub fn load(path: &Path) -> Result<Self, DeploymentError> {
+    /// Reads a file.
+    pub fn load(path: &Path) -> Result<Self, SettingsError> {
         let name = path.display().to_string();
         let file = Origin { source: name.as_str().into(), line: None };
         let mut bytes = Vec::new();
@@ -86,7 +91,7 @@ impl Document {
             .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|error| file.error(format!("cannot read it: {error}")))?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err(file.error("it is larger than a deployment's limit of 4 MiB"));
+            return Err(file.error("it is larger than the limit of 4 MiB"));
         }
         let text = str::from_utf8(&bytes).map_err(|error| {
             let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
@@ -96,7 +101,8 @@ impl Document {
         Self::parse(&name, text)
     }
 
-    pub fn parse(name: &str, text: &str) -> Result<Self, DeploymentError> {
+    /// Reads text, as if from the file `name`.
+    pub fn parse(name: &str, text: &str) -> Result<Self, SettingsError> {
         let line_ends: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset).collect();
         let source: Arc<str> = name.into();
         let locate = |offset| Origin {
@@ -111,12 +117,13 @@ impl Document {
         Ok(Self(Value { key: String::new(), origin: Origin { line: None, ..locate(0) }, content }))
     }
 
+    /// The table that holds everything else.
     pub fn root(&self) -> &Value {
         &self.0
     }
 
     /// Overrides a key of the table at `path`. The key may be dotted, and the value is TOML or else text.
-    pub fn set(&mut self, path: &[&str], change: &Override) -> Result<(), DeploymentError> {
+    pub fn set(&mut self, path: &[&str], change: &Override) -> Result<(), SettingsError> {
         let origin = Origin {
             source: format!("--set {}", quoted(&format!("{}={}", change.key, change.value))).into(),
             line: None,

@@ -1,0 +1,9 @@
+//! Reads deployments and device files, with errors that give the file, the line and the way out.
+
+mod document;
+mod table;
+mod value;
+
+pub use document::{Document, Origin, Override, SettingsError};
+pub use table::Cell;
+pub use value::{Section, Value, duration_text};
