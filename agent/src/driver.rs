@@ -1,16 +1,19 @@
-//! Drives the core's device from tokio: MQTT and timers in, MQTT and saves out.
+//! Drives a device and its workshop from tokio: MQTT, timers and reports in; MQTT, orders and saves out.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::pin::pin;
 
-use fogline_core::internal::{Direction, Ledger, Topic};
-use fogline_core::{Audience, Capacity, Device, Event, Heap, Refusal, Sensors};
+use fogline_core::internal::{Direction, Ledger, Topic, sooner};
+use fogline_core::{Audience, Capacity, Channel, Device, Event, Heap, Refusal, Sensors};
 use tracing::{error, info, warn};
 
+use crate::chain::{Capture, Crew, Post, Report};
+use crate::equipment::Equipment;
 use crate::link::{BrokerAddress, Connection, Incoming, Session};
 use crate::process::{Monotonic, Throttle, unix_us};
 use crate::publications::{Publication, publications};
 use crate::store::Keeper;
+use crate::workshop::{Workshop, host_device};
 
 /// While the broker is away this many events wait for it, and then the oldest is dropped.
 const MAX_WAITING_EVENTS: usize = 1_024;
@@ -28,24 +31,40 @@ pub struct Identity {
 
 /// A device without a role.
 pub fn new_device() -> Device<Heap> {
-    Device::new(Heap, Capacity::HOST, fastrand::u32(..))
+    host_device(fastrand::u32(..))
 }
 
-/// Runs a device until `stop`, or until it is given a role that its sensors cannot fill.
+/// Why a device cannot fill a role.
+#[derive(Debug, thiserror::Error)]
+pub enum Lack {
+    /// Its sensors lack a feature.
+    #[error("{0}")]
+    Sensor(Refusal),
+    /// A source has no feed that works.
+    #[error("{0}")]
+    Feed(String),
+}
+
+/// Runs a device until `stop`, or until it is given a role that it cannot fill.
 pub async fn drive(
     identity: &Identity,
     mut device: Device<Heap>,
     keeper: Option<Keeper>,
+    equipment: &Equipment,
     sensors: &mut impl Sensors,
     stop: impl Future<Output = ()>,
-) -> Result<(), Refusal> {
+) -> Result<(), Lack> {
     let session =
         Session::of_device(&identity.deployment, &identity.device, device.goodbye().as_ref());
     let clock = Monotonic::counting_sleep();
     device.assume_time(clock.now(), unix_us());
     let mut driver = Driver {
         identity,
+        equipment,
         device,
+        workshop: Workshop::new(fastrand::u64(..), equipment.shelf()),
+        crew: Crew::new(equipment.file.programs.clone()),
+        capture: Capture::default(),
         connection: Connection::open(identity.broker.clone(), session),
         filters: None,
         events: VecDeque::new(),
@@ -54,19 +73,24 @@ pub async fn drive(
         packet: vec![0; Capacity::HOST.packet_bytes as usize],
         strangers: Throttle::default(),
         garbage: Throttle::default(),
+        faults: Throttle::default(),
     };
     let mut stop = pin!(stop);
     let outcome = loop {
+        let wake_up =
+            sooner(driver.workshop.poll_timeout(&driver.device), driver.capture.poll_timeout());
         tokio::select! {
             () = &mut stop => break Ok(()),
             incoming = driver.connection.next() => driver.handle(incoming, sensors),
-            () = clock.sleep_until(driver.device.poll_timeout()) => driver.device.handle_timeout(clock.now(), sensors),
+            () = clock.sleep_until(wake_up) => driver.workshop.handle_timeout(&mut driver.device, clock.now(), sensors),
+            (post, report) = driver.crew.next() => driver.handle_report(post, report),
             Some(keeper) = save_due(&mut driver.keeper) => keeper.save(&driver.device),
         }
+        let worked = driver.work(sensors);
         driver.transmit();
         driver.publish_verdicts();
-        if let Err(refusal) = driver.handle_events() {
-            break Err(refusal);
+        if let Err(lack) = driver.handle_events().map_err(Lack::Sensor).and(worked) {
+            break Err(lack);
         }
     };
     driver.close().await;
@@ -80,7 +104,11 @@ async fn save_due(keeper: &mut Option<Keeper>) -> Option<&mut Keeper> {
 
 struct Driver<'a> {
     identity: &'a Identity,
+    equipment: &'a Equipment,
     device: Device<Heap>,
+    workshop: Workshop,
+    crew: Crew,
+    capture: Capture,
     connection: Connection,
     /// The neighbours' topics that it has subscribed to, while it is connected.
     filters: Option<BTreeSet<String>>,
@@ -90,6 +118,7 @@ struct Driver<'a> {
     packet: Vec<u8>,
     strangers: Throttle,
     garbage: Throttle,
+    faults: Throttle,
 }
 
 impl Driver<'_> {
@@ -113,7 +142,7 @@ impl Driver<'_> {
                 let unused = |device: &Device<Heap>| (device.malformed(), device.unknown());
                 let before = unused(&self.device);
                 match direction {
-                    Direction::Down => self.device.handle_packet(now, channel, &payload, sensors),
+                    Direction::Down => self.workshop.handle_packet(&mut self.device, now, channel, &payload, sensors),
                     Direction::Sideways if sender != self.identity.device => {
                         self.device.handle_neighbour_packet(now, channel, &payload)
                     }
@@ -128,6 +157,34 @@ impl Driver<'_> {
             // The gateway retains nothing, so this is somebody else's, and old.
             Incoming::Message { retained: true, .. } | Incoming::Refused => {}
         }
+    }
+
+    fn handle_report(&mut self, post: Post, report: Report) {
+        let trouble = match &report {
+            Report::Fitness(trouble) => trouble.as_ref(),
+            Report::Scored { outcome, .. } => outcome.as_ref().err().map(|fault| &fault.cause),
+        };
+        if let Some(cause) = trouble
+            && let Some(stage) = self.workshop.role(post.channel).and_then(|role| role.stage(post.stage))
+            && let Some(so_far) = self.faults.admit()
+        {
+            warn!(so_far, "stage {:?}: {cause}", stage.name);
+        }
+        self.workshop.handle_report(&mut self.device, self.clock.now(), post, report);
+    }
+
+    /// Keeps the sources and stages of its chains going.
+    fn work(&mut self, sensors: &mut impl Sensors) -> Result<(), Lack> {
+        while let Some(channel) = self.workshop.poll_changed_role() {
+            self.crew.retain(|post| post.channel != channel);
+            let role = self.workshop.role(channel);
+            self.capture.follow(channel, role, self.equipment, sensors).map_err(Lack::Feed)?;
+        }
+        self.capture.advance(self.clock.now(), &mut self.workshop, &mut self.device, sensors);
+        while let Some((post, order)) = self.workshop.poll_order() {
+            self.crew.take(post, order);
+        }
+        Ok(())
     }
 
     fn follow_neighbours(&mut self) {
@@ -152,6 +209,11 @@ impl Driver<'_> {
             };
             let topic = Topic { deployment, device, direction, channel: transmit.channel };
             self.connection.publish(topic.to_string(), self.packet[..transmit.len].to_vec());
+        }
+        if let Some(fetch) = self.workshop.poll_fetch(self.clock.now()) {
+            let topic =
+                Topic { deployment, device, direction: Direction::Up, channel: Channel::CONTROL };
+            self.connection.publish(topic.to_string(), fetch);
         }
     }
 
@@ -213,6 +275,9 @@ impl Driver<'_> {
         self.connection.close().await;
         if let Some(keeper) = self.keeper {
             keeper.close(&self.device).await;
+        }
+        for (source, captured) in self.workshop.captured() {
+            info!("stopping. Items captured by source {source:?}: {captured}");
         }
         for (Ledger { produced, held_back, dropped, .. }, spooled) in self.device.ledgers() {
             info!(

@@ -137,7 +137,8 @@ impl<S: Storage> Device<S> {
     /// Each task's counts, and how many messages it has spooled.
     #[doc(hidden)]
     pub fn ledgers(&self) -> impl Iterator<Item = (Ledger, usize)> {
-        self.tasks.iter().map(|held| (held.task.ledger(), held.task.spooled()))
+        let lasting = self.tasks.iter().filter(|held| held.task.is_lasting());
+        lasting.map(|held| (held.task.ledger(), held.task.spooled()))
     }
 
     /// Packets can now reach the broker.

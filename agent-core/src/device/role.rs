@@ -87,7 +87,12 @@ impl<'a> Role<'a> {
         let duty_is_sound = match self.duty {
             Duty::Fusion(role) => role.is_sound(),
             Duty::Peers(role) => role.is_sound(),
-            Duty::Chain(_) => true,
+            #[cfg(feature = "heap")]
+            Duty::Chain(role) => {
+                crate::wire::decode(role).is_ok_and(|role| crate::chain::ChainRole::is_sound(&role))
+            }
+            #[cfg(not(feature = "heap"))]
+            Duty::Chain(_) => false,
         };
         if !duty_is_sound || self.schedule.period_us == 0 {
             return Err(Refusal::Unsupported);

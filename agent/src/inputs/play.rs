@@ -8,8 +8,11 @@ use crate::recording::{Recording, RecordingError};
 use crate::suggest::quoted;
 
 /// In slot k it gives row k modulo the row count, so agents started at different times agree.
+///
+/// The default has no recording, and so no sensors.
+#[derive(Default)]
 pub(crate) struct Player {
-    recording: Recording,
+    recording: Option<Recording>,
     /// The role is not known yet, so a column that is not numeric is an error only once it is wanted.
     columns: Vec<Result<Vec<Reading>, RecordingError>>,
     /// Why the last feature was not found.
@@ -36,7 +39,7 @@ impl Player {
         if is_empty {
             return Err(recording.no_rows());
         }
-        Ok(Self { recording, columns, complaint: None })
+        Ok(Self { recording: Some(recording), columns, complaint: None })
     }
 
     /// Why the last feature that was not found is missing.
@@ -46,7 +49,8 @@ impl Player {
 
     fn column_of(&self, feature: &str) -> Result<SensorId, String> {
         let wanted = |cause| format!("this device's role reads {}, {cause}", quoted(feature));
-        let place = self.recording.column(feature).map_err(wanted)?.index();
+        let nothing = || wanted("but it has no sensors. Give it a recording with --play".to_owned());
+        let place = self.recording.as_ref().ok_or_else(nothing)?.column(feature).map_err(wanted)?.index();
         self.columns[place].as_ref().map_err(ToString::to_string)?;
         // The limit on columns is within 16 bits.
         Ok(SensorId(place as u16))

@@ -1,13 +1,16 @@
 //! `check`
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 
 use clap::Args;
 use fogline_agent::internal::{Failure, listed};
+use fogline_core::internal::chain::Scorer;
 use fogline_core::{Capacity, Key};
 use tracing::warn;
 
+use crate::chain::ChainSettings;
 use crate::deployment::{Broker, Deployment, TaskPlan, duration_text};
 use crate::report::{Table, byte_size};
 
@@ -21,6 +24,11 @@ impl Check {
     pub fn execute(self) -> Result<(), Failure> {
         let deployment = Deployment::load(&self.deployment)?;
         deployment.warnings.iter().for_each(|warning| warn!("{warning}"));
+        for chain in deployment.tasks.iter().filter_map(TaskPlan::chain) {
+            if let Some(no_runtime) = chain.check_models()? {
+                warn!("the models' shapes were not checked, since {no_runtime}");
+            }
+        }
         super::print(fmt::from_fn(|f| describe(f, &deployment, self.deployment.display())))
     }
 }
@@ -31,7 +39,31 @@ fn describe(f: &mut Formatter<'_>, deployment: &Deployment, path: impl Display) 
         Broker::Embedded(listen) => writeln!(f, "the embedded broker at {listen}")?,
         Broker::External(address) => writeln!(f, "the broker at {address}")?,
     }
-    deployment.tasks.iter().try_for_each(|task| describe_task(f, task))
+    deployment.tasks.iter().try_for_each(|task| match task.chain() {
+        Some(chain) => describe_chain(f, &task.name, chain),
+        None => describe_task(f, task),
+    })
+}
+
+fn describe_chain(f: &mut Formatter<'_>, task: &str, chain: &ChainSettings) -> fmt::Result {
+    let names = chain.stages.iter().map(|stage| stage.role.name.as_str());
+    let (stages, scheduler) = (names.collect::<Vec<_>>().join(" → "), chain.method_name());
+    writeln!(f, "\nTask {task} passes items through {stages}, by scheduler {scheduler}. `plan` prints its schedule")?;
+    let mut table = Table::new("<<<<");
+    table.row(["device", "sources", "stages", "needs"]);
+    for device in chain.devices() {
+        let role = chain.role(task, device);
+        let sources = role.sources.iter().map(|it| role.source_names[usize::from(it.source)].as_str());
+        let needs = role.stages.iter().filter_map(|stage| match &stage.recipe.scorer {
+            Scorer::Model(_) => Some("ONNX Runtime".to_owned()),
+            Scorer::Program(name) => Some(format!("[programs.{name}]")),
+            Scorer::Feature | Scorer::Change => None,
+        });
+        let needs: BTreeSet<String> = needs.collect();
+        let stages = role.stages.iter().map(|stage| stage.name.as_str());
+        table.row([device, &listed(sources), &listed(stages), &listed(needs.iter().map(String::as_str))]);
+    }
+    table.fmt(f)
 }
 
 fn describe_task(f: &mut Formatter<'_>, task: &TaskPlan) -> fmt::Result {

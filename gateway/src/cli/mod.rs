@@ -2,6 +2,7 @@
 
 mod check;
 mod demo;
+mod plan;
 mod replay;
 mod run;
 
@@ -28,6 +29,8 @@ enum Command {
     Check(check::Check),
     /// Run a deployment on recordings, and report its accuracy and traffic
     Replay(replay::Replay),
+    /// Print a chain's schedule, or why none is feasible
+    Plan(plan::Plan),
     /// Run a deployment until stopped
     Run(run::Run),
 }
@@ -40,8 +43,18 @@ pub fn main() -> ExitCode {
         Command::Demo(demo) => demo.execute(),
         Command::Check(check) => check.execute(),
         Command::Replay(replay) => replay.execute(),
+        Command::Plan(plan) => plan.execute(),
         Command::Run(run) => run.execute(),
     })
+}
+
+/// Writes a result for people, or as one line of JSON.
+fn print_as(is_json: bool, result: &(impl Display + serde::Serialize)) -> Result<(), Failure> {
+    if !is_json {
+        return print(result);
+    }
+    let json = serde_json::to_string(result).map_err(|error| Failure::Other(error.to_string()))?;
+    print(format_args!("{json}\n"))
 }
 
 /// Writes a result to standard output, without the panic of `print!` on a closed pipe.

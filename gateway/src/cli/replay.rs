@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use fogline_agent::internal::Failure;
+use fogline_agent::internal::{DeviceFile, Failure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::deployment::{Deployment, Document, Override};
@@ -37,6 +37,9 @@ pub(super) struct Replay {
     /// The same seed gives the same decisions. The default is that of `run`
     #[arg(long, value_name = "N", default_value_t = LIVE_SEED)]
     seed: u64,
+    /// A device file that names the programs of a chain's stages
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// Write every decision to a CSV file
     #[arg(long, value_name = "FILE")]
     decisions: Option<PathBuf>,
@@ -60,13 +63,7 @@ impl Replay {
             self.task.as_deref(),
             &self.set,
         )?))?;
-        if self.json {
-            let json = serde_json::to_string(&report)
-                .map_err(|error| Failure::Other(error.to_string()))?;
-            super::print(format_args!("{json}\n"))
-        } else {
-            super::print(report)
-        }
+        super::print_as(self.json, &report)
     }
 
     fn play(&self, deployment: &Arc<Deployment>) -> Result<Report, Failure> {
@@ -77,10 +74,12 @@ impl Replay {
         let progress = self.progress_bar()?;
         let inputs = self.recordings.iter().chain([&self.deployment]);
         let mut decisions =
-            self.decisions.as_ref().map(|path| DecisionsFile::create(path, inputs)).transpose()?;
+            self.decisions.as_ref().map(|path| DecisionsFile::create(path, inputs, plan)).transpose()?;
         let mut rows = Rows::new(deployment, &self.recordings);
         let Self { label_delay, skip, loss, seed, .. } = *self;
-        let mut replay = playback(deployment, ReplayOptions { label_delay, skip, loss, seed });
+        let device_file = self.config.as_deref().map(DeviceFile::load).transpose()?;
+        let options = ReplayOptions { label_delay, skip, loss, seed };
+        let mut replay = playback(deployment, options, device_file.unwrap_or_default().programs)?;
         let mut finished = false;
         while !finished {
             match rows.read()? {

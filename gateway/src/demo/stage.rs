@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use fogline_agent::internal::{
-    BrokerAddress, Connection, Failure, Identity, Session, drive, new_device, unix_us,
+    BrokerAddress, Connection, Equipment, Failure, Identity, Session, drive, new_device, unix_us,
 };
 use fogline_core::internal::SECOND_US;
 use tokio::task::LocalSet;
@@ -73,7 +73,7 @@ impl<M: Model + 'static> Stage<M> {
             };
             let world = Rc::clone(&self.world);
             agents.spawn_local(async move {
-                drive(&identity, new_device(), None, &mut &*world, std::future::pending()).await
+                drive(&identity, new_device(), None, &Equipment::default(), &mut &*world, std::future::pending()).await
             });
         }
         let mut server = Server::start(&self.deployment, self.broker(), None)?;

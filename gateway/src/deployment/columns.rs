@@ -33,10 +33,13 @@ impl ColumnName {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Columns {
     pub features: Vec<ColumnName>,
-    /// One for a fusion task, and one for each site of a peers task.
+    /// One for a fusion task, one for each site of a peers task, and for a chain one more than it has stages.
     pub labels: Vec<Option<ColumnName>>,
     pub time: Option<ColumnName>,
+    /// Of a chain's item: its source's name, and its picture's file.
+    pub source: Option<ColumnName>,
+    pub image: Option<ColumnName>,
 }

@@ -3,6 +3,7 @@
 mod choice;
 mod classes;
 mod columns;
+mod model;
 mod store;
 mod task;
 #[cfg(test)]
@@ -22,6 +23,7 @@ pub(crate) use fogline_agent::internal::{
     Cell, Document, Origin, Override, Section, SettingsError as DeploymentError, Value,
     duration_text,
 };
+pub(crate) use model::{MODEL_KEYS, read_model};
 pub(crate) use store::StoreSettings;
 pub(crate) use task::{Kind, SCHEDULE_KEYS, TaskPlan, group_by_device};
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use fogline_agent::internal::quoted;
+use fogline_agent::internal::{Models, quoted};
 use fogline_core::internal::{
     Duty, Format, Loader, Role, SECOND_US, Saver, Schedule, Stored, TaskId, decode, require, to_vec,
 };
 use fogline_core::{Capacity, Refusal, RestoreError};
 
 use super::{Classes, Columns, DeploymentError, Section, Value};
+use crate::chain::{Chain, ChainSettings};
 use crate::engine::{Legacy, TaskEngine};
 use crate::fusion::{self, FusionSettings, Method, Predecessor};
 use crate::peers::{Peers, PeersSettings};
@@ -18,6 +19,8 @@ const HOUR_US: u64 = 3_600 * SECOND_US;
 const DAY_US: u64 = 24 * HOUR_US;
 /// The most records that can be waiting for a decision.
 const MAX_WAIT_SLOTS: u64 = 10_000;
+/// A window of parcels, and room for what goes ahead of them.
+const CHAIN_SPOOL_BYTES: usize = 512 << 10;
 
 /// The keys that every task with slots has.
 pub(crate) const SCHEDULE_KEYS: [&str; 4] = ["kind", "period", "wait", "heartbeat"];
@@ -36,6 +39,7 @@ pub(crate) struct TaskPlan {
 pub(crate) enum Kind {
     Fusion(FusionSettings),
     Peers(PeersSettings),
+    Chain(ChainSettings),
 }
 
 #[derive(Clone, Debug)]
@@ -61,30 +65,18 @@ impl DeviceRole {
 impl TaskPlan {
     pub(super) fn read(value: &Value, time_zone: &str) -> Result<Self, DeploymentError> {
         let name = value.key_as_name()?;
+        let kinds: [(&str, (Vec<&str>, Reader)); 3] = [
+            ("fusion", (FusionSettings::keys(), read_fusion)),
+            ("peers", (PeersSettings::keys(), read_peers)),
+            ("chain", (ChainSettings::KEYS.into(), read_chain)),
+        ];
         // The kind says which keys there may be. Without one, a misspelt key is the likelier fault.
-        let is_peers = value
-            .any_section()?
-            .get("kind")
-            .map(|kind| kind.choice(&[("fusion", false), ("peers", true)]))
-            .transpose()?;
-        let keys = [(false, FusionSettings::keys()), (true, PeersSettings::keys())]
-            .into_iter()
-            .filter(|(kind, _)| is_peers.is_none_or(|is_peers| is_peers == *kind));
-        let section = value.section(&keys.flat_map(|(_, keys)| keys).collect::<Vec<_>>())?;
-        section.require("kind", "\"fusion\"")?;
-        let mut schedule = read_schedule(&section)?;
-        let kind = match is_peers {
-            Some(true) => {
-                Kind::Peers(PeersSettings::read(&section, schedule.period_us, time_zone)?)
-            }
-            _ => Kind::Fusion(FusionSettings::read(&section)?),
-        };
-        if let (Some(delay), Kind::Fusion(settings)) = (section.get("batch_delay"), &kind) {
-            let delay_us = delay.duration_us(0..=MAX_WAIT_SLOTS * schedule.period_us)?;
-            // Trouble sites need each vote before the next label.
-            schedule.batch_us = if settings.method.has_trouble_sites() { 0 } else { delay_us };
-            schedule.wait_us += schedule.batch_us;
+        if value.any_section()?.get("kind").is_none() {
+            value.section(&kinds.iter().flat_map(|(_, (keys, _))| keys).copied().collect::<Vec<_>>())?;
         }
+        let kind = value.any_section()?.require("kind", "\"fusion\"")?;
+        let (keys, read) = kind.choice(&kinds.each_ref().map(|(name, kind)| (*name, kind)))?;
+        let (schedule, kind) = read(&value.section(keys)?, time_zone)?;
         let plan = Self::new(name, schedule, kind);
         plan.check_roles().map_err(|(device, refusal)| {
             value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
@@ -108,6 +100,7 @@ impl TaskPlan {
         let (kind, settings): (&str, &dyn Stored) = match &self.kind {
             Kind::Fusion(settings) => ("fusion", settings),
             Kind::Peers(settings) => ("peers", settings),
+            Kind::Chain(settings) => ("chain", settings),
         };
         out.put(kind);
         settings.save(out);
@@ -119,6 +112,7 @@ impl TaskPlan {
         let kind = match from.get()? {
             "fusion" => Kind::Fusion(from.fresh()?),
             "peers" => Kind::Peers(from.fresh()?),
+            "chain" => Kind::Chain(from.fresh()?),
             _ => return Err(RestoreError::Mismatch),
         };
         let plan = Self::new(name, schedule, kind);
@@ -135,6 +129,7 @@ impl TaskPlan {
         match &self.kind {
             Kind::Fusion(settings) => fusion::engine(settings, self.schedule, seed),
             Kind::Peers(settings) => Box::new(Peers::new(settings, self.schedule)),
+            Kind::Chain(settings) => Box::new(Chain::new(settings)),
         }
     }
 
@@ -164,6 +159,11 @@ impl TaskPlan {
                 let resets = engine.inherit(legacy);
                 (Box::new(engine), resets)
             }
+            (Kind::Chain(settings), _, Legacy::Chain(legacy)) => {
+                let mut engine = Chain::new(settings);
+                let resets = engine.inherit(legacy);
+                (Box::new(engine), resets)
+            }
             _ => (self.engine(seed), vec!["it is of another kind, and starts afresh".to_owned()]),
         }
     }
@@ -173,6 +173,7 @@ impl TaskPlan {
         match &self.kind {
             Kind::Fusion(settings) => settings.spool_bytes(),
             Kind::Peers(settings) => settings.spool_bytes(),
+            Kind::Chain(_) => CHAIN_SPOOL_BYTES,
         }
     }
 
@@ -188,6 +189,9 @@ impl TaskPlan {
             Kind::Peers(settings) => {
                 settings.map_roles(&name, |device, duty| role(device, Duty::Peers(duty)))
             }
+            Kind::Chain(settings) => (settings.devices().into_iter())
+                .map(|device| role(device, Duty::Chain(&to_vec(&settings.role(&name, device)))))
+                .collect(),
         };
         Self { id: TaskId::of(&name), name, schedule, roles, kind }
     }
@@ -216,10 +220,26 @@ impl TaskPlan {
         if let Kind::Fusion(settings) = &self.kind { Some(settings) } else { None }
     }
 
+    pub fn chain(&self) -> Option<&ChainSettings> {
+        if let Kind::Chain(settings) = &self.kind { Some(settings) } else { None }
+    }
+
+    /// The time from one key to the next. An item's key is the microsecond of its capture.
+    pub fn key_us(&self) -> u64 {
+        if self.chain().is_some() { 1 } else { self.schedule.period_us }
+    }
+
+    /// The files of the models that it names.
+    pub fn models(&self) -> &Models {
+        static NONE: Models = Models::new();
+        self.chain().map_or(&NONE, |settings| &settings.models)
+    }
+
     pub fn classes(&self) -> &Classes {
         match &self.kind {
             Kind::Fusion(settings) => &settings.classes,
             Kind::Peers(settings) => &settings.classes,
+            Kind::Chain(_) => ChainSettings::classes(),
         }
     }
 
@@ -227,6 +247,7 @@ impl TaskPlan {
         match &self.kind {
             Kind::Fusion(settings) => settings.method.name(),
             Kind::Peers(settings) => settings.method_name(),
+            Kind::Chain(settings) => settings.method_name(),
         }
     }
 
@@ -234,8 +255,32 @@ impl TaskPlan {
         match &self.kind {
             Kind::Fusion(settings) => settings.recorded_columns(),
             Kind::Peers(settings) => settings.columns(),
+            Kind::Chain(settings) => settings.columns(),
         }
     }
+}
+
+/// Reads a task's table, given the deployment's time zone.
+type Reader = fn(&Section<'_>, &str) -> Result<(Schedule, Kind), DeploymentError>;
+
+fn read_fusion(task: &Section<'_>, _: &str) -> Result<(Schedule, Kind), DeploymentError> {
+    let (mut schedule, settings) = (read_schedule(task)?, FusionSettings::read(task)?);
+    if let Some(delay) = task.get("batch_delay") {
+        let delay_us = delay.duration_us(0..=MAX_WAIT_SLOTS * schedule.period_us)?;
+        // Trouble sites need each vote before the next label.
+        schedule.batch_us = if settings.method.has_trouble_sites() { 0 } else { delay_us };
+        schedule.wait_us += schedule.batch_us;
+    }
+    Ok((schedule, Kind::Fusion(settings)))
+}
+
+fn read_peers(task: &Section<'_>, time_zone: &str) -> Result<(Schedule, Kind), DeploymentError> {
+    let schedule = read_schedule(task)?;
+    Ok((schedule, Kind::Peers(PeersSettings::read(task, schedule.period_us, time_zone)?)))
+}
+
+fn read_chain(task: &Section<'_>, _: &str) -> Result<(Schedule, Kind), DeploymentError> {
+    ChainSettings::read(task).map(|(settings, schedule)| (schedule, Kind::Chain(settings)))
 }
 
 /// Each device's sites, from each site's device.

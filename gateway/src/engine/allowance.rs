@@ -16,6 +16,9 @@ impl Allowance {
     /// For each device, or for all strangers together.
     pub const HELLOS: Self = Self::new(10.0, 30.0);
 
+    /// In bytes, for each device: of a chain's payloads, and of the models that it fetches.
+    pub const BULK: Self = Self::new((256 << 20) as f64, (64 << 20) as f64);
+
     const fn new(per_second: f64, burst: f64) -> Self {
         Self { per_second, burst, left: burst, counted_at: Instant::from_micros(0) }
     }
@@ -29,8 +32,8 @@ impl Allowance {
     }
 
     /// In records, for each task.
-    pub fn of_labels(period_us: u64, deciders: usize) -> Self {
-        Self::new(2_000.0 + 4.0 * deciders as f64 * slots_per_second(period_us), 30_000.0)
+    pub fn of_labels(period_us: u64, labels_a_slot: f64) -> Self {
+        Self::new(2_000.0 + 4.0 * labels_a_slot * slots_per_second(period_us), 30_000.0)
     }
 
     pub fn is_spent(&mut self, now: Instant) -> bool {

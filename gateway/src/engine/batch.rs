@@ -5,6 +5,7 @@ use std::ops::Range;
 use fogline_core::Key;
 
 use super::{Decider, Outcome, Status};
+use crate::chain::Passage;
 
 /// What a decision or a label counts as.
 const ROW_BYTES: usize = 128;
@@ -14,6 +15,8 @@ const ROW_BYTES: usize = 128;
 pub(crate) struct Batch {
     pub records: Vec<RecordsRow>,
     pub decisions: Vec<DecisionRow>,
+    /// Of the text that those carry.
+    pub text_bytes: usize,
     pub labels: Vec<LabelRow>,
     /// Each holds exactly the records and labels of this batch and those before it.
     pub snapshots: Vec<SnapshotRow>,
@@ -40,6 +43,7 @@ pub(crate) struct DecisionRow {
     pub confidence: f64,
     pub status: Status,
     pub missing: Vec<String>,
+    pub passage: Option<Box<Passage>>,
 }
 
 #[derive(Clone, Debug)]
@@ -75,6 +79,7 @@ pub(crate) struct WriteError {
 impl Batch {
     pub(super) fn bytes(&self) -> usize {
         self.records.iter().map(|row| row.steps.len()).sum::<usize>()
+            + self.text_bytes
             + ROW_BYTES * (self.decisions.len() + self.labels.len())
     }
 }

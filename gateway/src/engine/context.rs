@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use fogline_core::internal::{Class, Delivery, Message, Stored};
-use fogline_core::{Instant, Key};
+use fogline_agent::internal::{Models, Order, Report};
+use fogline_core::internal::{Class, Delivery, Link, Message, Restored, Stored, require};
+use fogline_core::{Heap, Instant, Key};
 
 use super::roster::Roster;
-use super::{Decision, Notice, Outcomes, Output, Rejection};
+use super::{Decision, Notice, Outcomes, Output, Rejection, Step, Steps};
+use crate::chain::Standing;
 
 /// Both of the gateway's clocks. Timers follow the first, which never jumps, and slots the second.
 #[derive(Clone, Copy, Debug)]
@@ -47,11 +49,13 @@ pub(crate) fn timed<T>(
 pub(crate) enum Legacy {
     Fusion(crate::fusion::Legacy),
     Peers(crate::peers::Legacy),
+    Chain(crate::chain::Legacy),
 }
 
 /// The part of a task that depends on its kind. Its devices are its *members*, numbered from 0.
 ///
 /// The same calls must always leave it in the same state, since that is how it is recovered.
+/// A chain's messages are too large to store, so it is recovered from labels and its own entries.
 pub(crate) trait TaskEngine: Stored + Send {
     /// The gateway has been down for some time, and its clock may now show anything.
     fn handle_restart(&mut self);
@@ -84,12 +88,28 @@ pub(crate) trait TaskEngine: Stored + Send {
     fn advance(&mut self, context: &mut Context<'_>);
 
     /// The Unix time at which to advance next, if nothing arrives.
-    fn poll_timeout(&self, unix_us: u64) -> Option<u64>;
+    fn poll_timeout(&self, now: Now) -> Option<u64>;
 
     /// Over its whole life, and those of its predecessors.
     fn labels_learned(&self) -> u64;
 
     fn legacy(&self) -> Legacy;
+
+    /// Applies again what it gave to [`Context::store_entry`].
+    fn redo(&mut self, _: Key, _entry: &[u8]) -> Restored {
+        require(false)
+    }
+
+    /// The next thing for one of the gateway's own stages to do.
+    fn poll_order(&mut self, _: Instant, _: &Models) -> Option<(u8, Order)> {
+        None
+    }
+
+    fn handle_report(&mut self, _stage: u8, _: Report, _: &mut Context<'_>) {}
+
+    fn standing(&self) -> Option<Standing> {
+        None
+    }
 }
 
 /// A task engine's way to its members and to the world.
@@ -100,6 +120,7 @@ pub(crate) struct Context<'a> {
     pub(super) recorded_absences: Option<&'a [u16]>,
     /// Whether anything has been sent, decided or noticed.
     pub(super) has_acted: bool,
+    pub(super) steps: Option<&'a mut Steps>,
     task: usize,
     roster: &'a mut Roster,
     outputs: &'a mut VecDeque<Output>,
@@ -117,6 +138,7 @@ impl<'a> Context<'a> {
             stopwatch: None,
             recorded_absences: None,
             has_acted: false,
+            steps: None,
             task,
             roster,
             outputs,
@@ -144,6 +166,18 @@ impl<'a> Context<'a> {
     fn transmit(&mut self, member: usize, delivery: Delivery, key: Key, message: &impl Message) {
         self.has_acted = true;
         self.roster.touch(member).link.send(self.now.instant, delivery, key, message);
+    }
+
+    /// A member's link, for an engine that paces what it sends.
+    pub fn link(&mut self, member: usize) -> &mut Link<Heap> {
+        &mut self.roster.touch(member).link
+    }
+
+    /// Has a change of the engine stored, if there is a store.
+    pub fn store_entry(&mut self, key: Key, entry: impl FnOnce() -> Vec<u8>) {
+        if let Some(steps) = &mut self.steps {
+            steps.push(self.now.unix_us, Step::Entry { key: key.0, entry: &entry() });
+        }
     }
 
     /// Says that advancing has changed the engine, though nothing may come of it.

@@ -24,7 +24,7 @@ impl Gateway {
     fn start_steps(&mut self) {
         for task in &mut self.tasks {
             task.steps = Some(Steps::default());
-            task.roster.await_storage();
+            task.await_storage();
         }
     }
 
@@ -42,7 +42,7 @@ impl Gateway {
             task.lag = Lag { is_break: false, snapshot_bytes, record_bytes, since: now.instant };
         }
         if self.journal.is_some() {
-            task.roster.await_storage();
+            task.await_storage();
         }
         task.engine.handle_restart();
         task.note(now, Step::Restart);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use fogline_core::internal::{
-    Abilities, Envelope, FromDevice, FromGateway, PROTOCOL_VERSION, decode, sooner, to_vec,
+    Abilities, Envelope, FromDevice, FromGateway, PROTOCOL_VERSION, Unreadable, decode, sooner, to_vec,
 };
 use fogline_core::{Capacity, Channel, Instant};
 
@@ -33,6 +33,7 @@ pub(super) struct Caller {
     previous_boot: Option<u32>,
     epoch: u16,
     hellos_allowed: Allowance,
+    pub fetches_allowed: Allowance,
 }
 
 /// After each `handle_*` call, drain [`poll_transmit`](Self::poll_transmit) and
@@ -45,7 +46,8 @@ pub(crate) struct Gateway {
     pub(super) strangers_allowed: Allowance,
     pub(super) callers: Vec<Option<Caller>>,
     pub(super) first_epoch: u16,
-    welcomes: VecDeque<Transmit>,
+    /// Answers on devices' control channels.
+    pub(super) replies: VecDeque<Transmit>,
     pub(super) outputs: Outputs,
     pub(super) rejections: BTreeMap<Rejection, u64>,
     buffer: Box<[u8]>,
@@ -69,7 +71,7 @@ impl Gateway {
             callers: vec![None; deployment.devices.len()],
             first_epoch: boot.max(FIRST_EPOCH),
             deployment: Arc::clone(deployment),
-            welcomes: VecDeque::new(),
+            replies: VecDeque::new(),
             outputs: VecDeque::new(),
             rejections: BTreeMap::new(),
             buffer: vec![0; Capacity::HOST.packet_bytes as usize].into(),
@@ -93,9 +95,11 @@ impl Gateway {
     /// Takes a packet from a device. What it cannot use is counted and changes nothing.
     pub fn handle_packet(&mut self, now: Now, device: usize, channel: Channel, packet: &[u8]) {
         let handled = match channel.task() {
-            None => decode(packet)
-                .map(|message| self.handle_control(now, device, message))
-                .map_err(Rejection::from),
+            None => match decode(packet) {
+                Ok(message) => return self.handle_control(now, device, message),
+                Err(Unreadable::UnknownTag) => self.handle_fetch(now, device, packet),
+                Err(Unreadable::Malformed) => Err(Rejection::Malformed),
+            },
             Some(_) => self.handle_envelope(now, device, channel, packet),
         };
         handled.unwrap_or_else(|rejection| self.reject_from(device, rejection));
@@ -149,7 +153,7 @@ impl Gateway {
                         unix_us: now.unix_us,
                         role: &task.plan.roles[member].encoded,
                     };
-                    self.welcomes.push_back(Transmit {
+                    self.replies.push_back(Transmit {
                         device,
                         channel: Channel::CONTROL,
                         packet: to_vec(&welcome),
@@ -189,6 +193,7 @@ impl Gateway {
                 previous_boot: None,
                 epoch: self.first_epoch,
                 hellos_allowed: Allowance::HELLOS,
+                fetches_allowed: Allowance::BULK,
             };
             return Ok(self.callers[device].insert(first).epoch);
         };
@@ -256,7 +261,7 @@ impl Gateway {
     }
 
     pub fn poll_transmit(&mut self, now: Now) -> Option<Transmit> {
-        self.welcomes.pop_front().or_else(|| {
+        self.replies.pop_front().or_else(|| {
             self.tasks.iter_mut().find_map(|task| {
                 let id = task.plan.id;
                 task.roster.poll_transmit(now.instant, id, &mut self.buffer)
@@ -279,7 +284,7 @@ impl Gateway {
 }
 
 /// The tasks that a device has a role in, each with its member number there.
-fn memberships(tasks: &mut [Task], device: usize) -> impl Iterator<Item = (&mut Task, usize)> {
+pub(super) fn memberships(tasks: &mut [Task], device: usize) -> impl Iterator<Item = (&mut Task, usize)> {
     tasks
         .iter_mut()
         .filter_map(move |task| task.roster.member_on(device).map(|member| (task, member)))

@@ -73,15 +73,18 @@ impl Journal {
     }
 
     pub fn add_decision(&mut self, task: &Task, decision: &Decision) {
+        let text = decision.passage.as_ref().and_then(|passage| passage.text.as_ref());
+        self.open.text_bytes += text.map_or(0, String::len);
         self.open.decisions.push(DecisionRow {
             task: task.plan.name.clone(),
             by: decision.by.clone(),
             key: decision.key,
-            unix_us: task.plan.schedule.start_us(decision.key),
+            unix_us: decision.unix_us(&task.plan),
             class: decision.vote.map(|vote| task.plan.classes().name(vote.class).to_owned()),
             confidence: decision.confidence(),
             status: decision.status,
             missing: decision.missing.clone(),
+            passage: decision.passage.clone(),
         });
     }
 
@@ -226,6 +229,7 @@ impl Journal {
         let newer = std::mem::replace(&mut self.open, Batch { snapshots: Vec::new(), ..batch });
         self.open.records.extend(newer.records);
         self.open.decisions.extend(newer.decisions);
+        self.open.text_bytes += newer.text_bytes;
         self.open.labels.extend(newer.labels);
         outputs.push_back(Output::Notice {
             task: None,

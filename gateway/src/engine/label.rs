@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Outcome, Outcomes};
+use crate::chain::Question;
 use crate::deployment::{Kind, TaskPlan};
 
 const MAX_LABEL_BYTES: usize = 4 << 10;
@@ -30,6 +31,8 @@ pub(super) struct Label {
     #[serde(skip_serializing_if = "Option::is_none")]
     by: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    stage: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     road: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     position: Option<Value>,
@@ -41,7 +44,7 @@ pub(super) struct Label {
 
 /// A label in its task's terms.
 pub(super) struct Resolved {
-    /// The sites that it is for, where those decide for themselves, and their names.
+    /// The sites that it is for, where those decide for themselves, or a chain's question; and their names.
     pub sites: Vec<u16>,
     pub names: Vec<String>,
     pub keys: Range<Key>,
@@ -75,13 +78,18 @@ impl Label {
             .classes()
             .find(&class)
             .ok_or_else(|| format!("{} {}", quoted(&class), plan.classes().complaint(&class)))?;
-        Ok(Resolved { sites, names, keys: self.keys(plan.schedule.period_us)?, class })
+        Ok(Resolved { sites, names, keys: self.keys(plan.key_us())?, class })
     }
 
     fn sites(&self, plan: &TaskPlan) -> Result<(Vec<u16>, Vec<String>), String> {
         let [by, road, position, direction] =
             [&self.by, &self.road, &self.position, &self.direction]
                 .map(|field| field.as_ref().map(text));
+        if let Kind::Chain(settings) = &plan.kind {
+            let stage = self.stage.as_ref().map(text);
+            let question = Question::asked(by.as_deref(), stage.as_deref(), settings)?;
+            return Ok((vec![question.number()], vec![question.name(settings)]));
+        }
         let Kind::Peers(settings) = &plan.kind else {
             return match by.filter(|by| *by != plan.name) {
                 Some(by) => Err(format!(

@@ -17,6 +17,7 @@ mod outcome;
 mod output;
 mod roster;
 mod snapshot;
+mod stages;
 mod steps;
 mod task;
 #[cfg(test)]

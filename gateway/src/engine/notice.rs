@@ -5,6 +5,7 @@ use std::fmt;
 use fogline_agent::internal::quoted;
 
 use super::Rejection;
+use crate::chain::News;
 use crate::fusion::TroubleEvent;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +63,7 @@ pub(crate) enum Notice {
         is_open: bool,
     },
     Trouble(TroubleEvent),
+    Chain(News),
     MemoryCap {
         model: String,
     },
@@ -89,7 +91,7 @@ impl fmt::Display for Notice {
             ),
             Self::Stranger { device } => write!(
                 f,
-                "device {} said hello, but no site of the deployment is on it",
+                "device {} said hello, but the deployment has nothing on it",
                 quoted(device)
             ),
             Self::Rejected { sender, rejection } => {
@@ -133,6 +135,7 @@ impl fmt::Display for Notice {
             Self::Trouble(TroubleEvent { name, removal: Some(removal), .. }) => {
                 write!(f, "removed trouble site {name}: {removal}")
             }
+            Self::Chain(news) => news.fmt(f),
             Self::MemoryCap { model } => write!(
                 f,
                 "{model} has reached its share of `memory_mb`. It goes on learning, but stops growing"

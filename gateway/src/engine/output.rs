@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::Notice;
 use super::label::Receipt;
+use crate::chain::Passage;
 use crate::deployment::TaskPlan;
 use crate::fusion::Effort;
 
@@ -30,7 +31,7 @@ pub(crate) enum Status {
     Degraded,
 }
 
-/// A site that decides for itself, and publishes that itself.
+/// A site that decides for itself, and publishes that itself; or a chain's source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Decider {
     pub name: String,
@@ -49,6 +50,8 @@ pub(crate) struct Decision {
     pub missing: Vec<String>,
     /// Only where the gateway has a stopwatch.
     pub effort: Option<Effort>,
+    /// Of a chain's item.
+    pub passage: Option<Box<Passage>>,
 }
 
 impl Decision {
@@ -71,12 +74,23 @@ impl Decision {
             status,
             missing: Vec::new(),
             effort: None,
+            passage: None,
         }
     }
 
     /// To four decimals, and 0 without a class.
     pub fn confidence(&self) -> f64 {
         published_confidence(Vote::confidence_of(self.vote).probability())
+    }
+
+    /// The start of its slot, or its item's capture.
+    pub fn unix_us(&self, plan: &TaskPlan) -> u64 {
+        self.key.0.saturating_mul(plan.key_us())
+    }
+
+    /// Whether a site has published it already.
+    pub fn is_of_site(&self) -> bool {
+        self.by.is_some() && self.passage.is_none()
     }
 
     /// The form in which it is published.
@@ -91,15 +105,18 @@ impl Decision {
             status: Status,
             #[serde(skip_serializing_if = "<[_]>::is_empty")]
             missing: &'a [String],
+            #[serde(flatten)]
+            passage: Option<&'a Passage>,
         }
         Public {
             key: self.key.0,
-            time: timestamp(plan.schedule.start_us(self.key)),
-            by: &plan.name,
+            time: timestamp(self.unix_us(plan)),
+            by: self.by.as_ref().map_or(&plan.name, |by| &by.name),
             class: self.vote.map(|vote| plan.classes().name(vote.class)),
             confidence: self.confidence(),
             status: self.status,
             missing: &self.missing,
+            passage: self.passage.as_deref(),
         }
     }
 }

@@ -11,6 +11,7 @@ use fogline_core::{Instant, Key, RestoreError};
 use super::steps::{Step, Steps};
 use super::task::{Outputs, Task};
 use super::{Context, Notice, Now};
+use crate::chain::Question;
 use crate::deployment::{Kind, TaskPlan};
 
 const TASK: Format = Format { name: "task", version: 1 };
@@ -26,7 +27,7 @@ impl Recovered {
         TASK.open(snapshot, |from| {
             let task = restored.insert(Task::new(Arc::new(TaskPlan::restore(from)?), 0, &[], 0));
             task.engine.restore(from)?;
-            (0..task.roster.len())
+            (0..task.stored_links())
                 .try_for_each(|member| task.roster.touch(member).link.restore(from))
         })?;
         restored.map(Self).ok_or(RestoreError::Mismatch)
@@ -49,6 +50,9 @@ impl Recovered {
             Kind::Fusion(_) => Vec::new(),
             Kind::Peers(settings) => {
                 names.split(' ').filter_map(|name| Some(settings.site(name)? as u16)).collect()
+            }
+            Kind::Chain(settings) => {
+                Question::named(names, settings).map(Question::number).into_iter().collect()
             }
         };
         if let Some(class) = self.0.plan.classes().find(class) {
@@ -92,17 +96,23 @@ impl Recovered {
             }
             Step::ClockJump { before_us, .. } => engine.handle_clock_jump(before_us, context),
             Step::Advance { .. } => engine.advance(context),
+            Step::Entry { key, entry } => engine.redo(Key(key), entry)?,
         }
         Ok(())
     }
 }
 
 impl Task {
+    /// A chain's links hold only jobs, whose pictures must not reach the disk.
+    fn stored_links(&self) -> usize {
+        if self.plan.chain().is_some() { 0 } else { self.roster.len() }
+    }
+
     pub(super) fn snapshot(&self) -> Vec<u8> {
         TASK.seal_to_vec(|out| {
             self.plan.save(out);
             self.engine.save(out);
-            (0..self.roster.len()).for_each(|member| self.roster.get(member).link.save(out));
+            (0..self.stored_links()).for_each(|member| self.roster.get(member).link.save(out));
         })
     }
 
@@ -116,7 +126,7 @@ impl Task {
         let (engine, resets) = self.plan.engine_after(&old.plan, old.engine.as_ref(), seed);
         self.engine = engine;
         self.engine.handle_restart();
-        for (member, role) in self.plan.roles.iter().enumerate() {
+        for (member, role) in self.plan.roles.iter().enumerate().take(self.stored_links()) {
             // What a device is still owed means the same only under the same duty.
             if let Some(before) = old.plan.roles.iter().position(|old| old.has_duty_of(role)) {
                 let _ = copy_by_snapshot(

@@ -52,6 +52,14 @@ pub(crate) enum Step<'a> {
         #[b(0)]
         absent: List<'a, u16>,
     },
+    /// A change that a chain's engine has made to itself.
+    #[n(6)]
+    Entry {
+        #[n(0)]
+        key: u64,
+        #[cbor(n(1), with = "minicbor::bytes")]
+        entry: &'a [u8],
+    },
 }
 
 /// Steps on their way to the disk, each after the microseconds since the one before.

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use fogline_agent::internal::quoted;
+use fogline_agent::internal::{Report, quoted};
 use fogline_core::internal::{
-    Abilities, Delivery, Envelope, List, Schedule, Unreadable, Upkeep, decode, sooner,
+    Abilities, Delivery, Envelope, List, SECOND_US, Schedule, Unreadable, Upkeep, decode, sooner,
 };
 use fogline_core::{Capacity, Instant, Key, Refusal};
 
@@ -16,7 +16,7 @@ use super::label::{Label, Receipt, Resolved};
 use super::member::{Member, Presence};
 use super::roster::Roster;
 use super::{Context, Notice, Now, Output, Rejection, Step, Steps, Stopwatch, TaskEngine};
-use crate::deployment::TaskPlan;
+use crate::deployment::{Kind, TaskPlan};
 
 /// A device is given up on after this many.
 pub(crate) const MISSED_HEARTBEATS: u64 = 3;
@@ -43,10 +43,14 @@ impl Task {
     pub fn new(plan: Arc<TaskPlan>, place: usize, devices: &[String], seed: u64) -> Self {
         let Schedule { period_us, wait_us, heartbeat_slots, .. } = plan.schedule;
         let patience_us = MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us + wait_us;
-        let label_columns = plan.columns().labels.len();
-        let member = |device| {
-            Member::new(device, plan.spool_bytes(), patience_us, Allowance::of_reports(period_us))
-        };
+        let mut labels_a_slot = plan.columns().labels.len() as f64;
+        let mut bytes_allowed = Allowance::of_reports(period_us);
+        if let Some(chain) = plan.chain() {
+            let items_a_second: f64 = chain.sources.iter().map(|source| source.max_rate).sum();
+            labels_a_slot *= items_a_second * period_us as f64 / SECOND_US as f64;
+            bytes_allowed = Allowance::BULK;
+        }
+        let member = |device| Member::new(device, plan.spool_bytes(), patience_us, bytes_allowed);
         let members = plan
             .roles
             .iter()
@@ -60,7 +64,7 @@ impl Task {
             offset_us: None,
             steps: None,
             lag: Lag::BREAK,
-            labels_allowed: Allowance::of_labels(period_us, label_columns),
+            labels_allowed: Allowance::of_labels(period_us, labels_a_slot),
         }
     }
 
@@ -72,12 +76,28 @@ impl Task {
     ) -> T {
         let mut context = Context::new(now, self.place, &mut self.roster, outputs);
         context.stopwatch = self.stopwatch;
+        context.steps = self.steps.as_mut();
         act(self.engine.as_mut(), &mut context)
     }
 
     /// Records what the engine has just been told.
     pub fn note(&mut self, now: Now, step: Step<'_>) {
-        self.steps.iter_mut().for_each(|steps| steps.push(now.unix_us, step));
+        if self.plan.chain().is_none() || matches!(step, Step::Label { .. } | Step::Restart) {
+            self.steps.iter_mut().for_each(|steps| steps.push(now.unix_us, step));
+        }
+    }
+
+    /// Has devices keep what they send until it is stored, where that is what recovery rests on.
+    pub fn await_storage(&mut self) {
+        if self.plan.chain().is_none() {
+            self.roster.await_storage();
+        }
+    }
+
+    pub fn handle_report(&mut self, now: Now, stage: u8, report: Report, outputs: &mut Outputs) {
+        self.with_engine(now, outputs, |engine, context| {
+            engine.handle_report(stage, report, context)
+        });
     }
 
     pub fn notice(&self, outputs: &mut Outputs, notice: Notice) {
@@ -122,6 +142,10 @@ impl Task {
             role.map_or(Err(Refusal::Unsupported), |role| role.fit(capacity, capacity.memory_bytes))
         {
             return self.handle_decline(member, refusal, outputs);
+        }
+        if self.plan.chain().is_some() {
+            // Its jobs go to whoever is free now, and the rest is said again.
+            self.roster.touch(member).link.rekey(|_| None);
         }
         self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
         self.note(now, Step::Joined(member as u16));
@@ -209,7 +233,11 @@ impl Task {
                 Ok(())
             }
             Err(Unreadable::UnknownTag) => {
-                let is_timely = schedule.start_us(key).abs_diff(now.unix_us) <= schedule.wait_us;
+                // What a chain's member says may be about an old item, but not about a future one.
+                let is_timely = match self.plan.chain() {
+                    Some(_) => key.0 <= now.unix_us + schedule.wait_us,
+                    None => schedule.start_us(key).abs_diff(now.unix_us) <= schedule.wait_us,
+                };
                 sender.judge_clock(now.instant, is_timely, schedule.period_us);
                 self.with_engine(now, outputs, |engine, context| {
                     engine.handle_message(member, key, message, context)
@@ -263,10 +291,9 @@ impl Task {
         }
         let receipt = Receipt::new(&self.plan.name, label.unwrap_or_default(), applied);
         // A run of slots costs a peers task no more than one slot does.
-        self.labels_allowed.pay(if self.plan.fusion().is_some() {
-            receipt.records.total()
-        } else {
-            1
+        self.labels_allowed.pay(match self.plan.kind {
+            Kind::Peers(_) => 1,
+            Kind::Fusion(_) | Kind::Chain(_) => receipt.records.total(),
         });
         (row, receipt)
     }
@@ -287,7 +314,7 @@ impl Task {
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
         sooner(
             self.roster.poll_timeout(),
-            self.engine.poll_timeout(now.unix_us).map(|unix_us| now.instant_at(unix_us)),
+            self.engine.poll_timeout(now).map(|unix_us| now.instant_at(unix_us)),
         )
     }
 }

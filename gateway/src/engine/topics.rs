@@ -81,7 +81,7 @@ impl Gateway {
     /// The topic and payload to publish for an output, if any.
     pub fn publication_of(&self, output: &Output) -> Option<(String, Vec<u8>)> {
         let (subject, task, json) = match output {
-            Output::Decision { decision, .. } if decision.by.is_some() => return None,
+            Output::Decision { decision, .. } if decision.is_of_site() => return None,
             Output::Decision { task, decision } => {
                 let plan = &self.deployment.tasks[*task];
                 (PublicTopic::DECISIONS, &plan.name, serde_json::to_vec(&decision.public(plan)))

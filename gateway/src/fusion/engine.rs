@@ -14,7 +14,7 @@ use super::history::{History, Kept};
 use super::inbox::Inbox;
 use super::learner::{Answer, Downlink, Learner, Report, Seat};
 use super::{FusionSettings, Method};
-use crate::engine::{Context, Decision, Legacy, Outcomes, Rejection, Status, TaskEngine};
+use crate::engine::{Now, Context, Decision, Legacy, Outcomes, Rejection, Status, TaskEngine};
 
 /// After a stall of more slots than this, the oldest are passed over and not decided.
 const MAX_BACKLOG_SLOTS: u64 = 30_000;
@@ -136,7 +136,7 @@ impl<L: Learner> Fusion<L> {
             (true, true) => Status::Ok,
         };
         let missing = absent.iter().map(|&site| self.site_names[site].clone()).collect();
-        context.decide(Decision { key, by: None, vote, status, missing, effort });
+        context.decide(Decision { key, by: None, vote, status, missing, effort, passage: None });
         self.next_key = Some(key.next());
         self.history.push(key, Kept { memo, absent: Some(absent) });
         self.learn_waiting(key, context);
@@ -263,7 +263,7 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         {}
     }
 
-    fn poll_timeout(&self, unix_us: u64) -> Option<u64> {
+    fn poll_timeout(&self, Now { unix_us, .. }: Now) -> Option<u64> {
         let key = self.undecided()?;
         // Devices whose clocks are a little fast can complete a record before its slot starts.
         let start_us = self.inbox.has_reached(0, key).then(|| self.schedule.start_us(key));

@@ -1,17 +1,18 @@
-//! Drives the gateway from tokio: MQTT, timers and reloads in; MQTT, batches and logs out.
+//! Drives the gateway from tokio: MQTT, timers, reports and reloads in; MQTT, orders, batches and logs out.
 
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fogline_agent::internal::{BrokerAddress, Connection, Failure, Incoming, Session};
+use fogline_agent::internal::{BrokerAddress, Connection, Crew, Failure, Incoming, Programs, Session};
 use fogline_core::Instant;
 use tracing::{error, info, warn};
 
 use super::Clocks;
 use super::log::Log;
 use super::writer::Writer;
-use crate::deployment::Deployment;
+use crate::chain::Standing;
+use crate::deployment::{Deployment, TaskPlan};
 use crate::engine::{Gateway, Output, Rejection};
 use crate::store::Store;
 
@@ -25,6 +26,7 @@ pub(crate) struct Server {
     clocks: Clocks,
     connection: Connection,
     is_connected: bool,
+    crew: Crew,
     writer: Option<Writer>,
     log: Log,
     /// Decisions and receipts that the broker was not there to take.
@@ -55,6 +57,7 @@ impl Server {
             clocks,
             connection: Connection::open(broker, session),
             is_connected: false,
+            crew: Crew::new(Programs::default()),
             writer: store.map(Writer::new),
             log: Log::default(),
             unpublished: 0,
@@ -70,6 +73,7 @@ impl Server {
                 cause = &mut interruption => return cause,
                 incoming = self.connection.next() => self.handle(incoming),
                 () = self.clocks.monotonic.sleep_until(wake_up) => self.gateway.handle_timeout(self.clocks.now()),
+                (post, report) = self.crew.next() => self.gateway.handle_report(self.clocks.now(), post, report),
                 Some((batch, outcome)) = async { self.writer.as_mut()?.finish().await } => self.gateway.handle_written(batch, outcome),
             }
         }
@@ -97,6 +101,9 @@ impl Server {
     fn flush(&mut self) -> Option<Instant> {
         self.publish();
         let now = self.clocks.last();
+        while let Some((post, order)) = self.gateway.poll_order(now) {
+            self.crew.take(post, order);
+        }
         if let Some((batch, writer)) = self.gateway.poll_write(now).zip(self.writer.as_mut()) {
             writer.start(batch, &self.deployment);
         }
@@ -119,6 +126,11 @@ impl Server {
         }
     }
 
+    /// How a task stands, if it is a chain.
+    pub fn standing(&self, task: usize) -> Option<Standing> {
+        self.gateway.standing(task)
+    }
+
     /// Changes to another deployment, with the same name and broker.
     pub async fn reload(&mut self, deployment: &Arc<Deployment>) {
         // A task that is going must be stored whole, in case it comes back.
@@ -126,6 +138,9 @@ impl Server {
         let (old, now) =
             (std::mem::replace(&mut self.deployment, Arc::clone(deployment)), self.clocks.now());
         self.gateway.reload(now, deployment);
+        let is_unchanged = |task: &&TaskPlan| old.tasks.iter().any(|old| old.is_defined_like(task));
+        let unchanged: Vec<_> = deployment.tasks.iter().filter(is_unchanged).collect();
+        self.crew.retain(|post| unchanged.iter().any(|task| post.channel == task.id.into()));
         for task in old.tasks.iter().filter(|task| deployment.task(&task.name).is_none()) {
             warn!(
                 task = task.name,
@@ -179,6 +194,9 @@ impl Server {
                 "stopping, with {} labels learned",
                 self.gateway.labels_learned(place)
             );
+            for source in self.standing(place).into_iter().flat_map(|chain| chain.sources) {
+                info!(task = task.name, "{source}");
+            }
         }
         let ignored: Vec<_> = self
             .gateway

@@ -6,19 +6,29 @@ use std::mem::{Discriminant, discriminant};
 use fogline_agent::internal::Throttle;
 use tracing::{debug, error, info, warn};
 
+use crate::chain::News;
 use crate::engine::{Notice, Rejection};
 
 #[derive(Default)]
-pub(super) struct Log {
-    throttles: HashMap<(Discriminant<Notice>, Option<Discriminant<Rejection>>), Throttle>,
+pub(crate) struct Log {
+    throttles: HashMap<Topic, Throttle>,
+}
+
+/// Notices that share a throttle.
+#[derive(PartialEq, Eq, Hash)]
+enum Topic {
+    Notice(Discriminant<Notice>),
+    Rejection(Discriminant<Rejection>),
+    Chain(Discriminant<News>),
 }
 
 impl Log {
     pub fn write(&mut self, task: Option<&str>, notice: &Notice) {
-        let rejection = match notice {
+        let topic = match notice {
             Notice::Joined { .. }
             | Notice::Trouble(_)
             | Notice::Incident { .. }
+            | Notice::Chain(News::Ready(_))
             | Notice::StoreRecovered => {
                 return info!(task, "{notice}");
             }
@@ -30,14 +40,16 @@ impl Log {
             | Notice::Redefined { .. } => {
                 return warn!(task, "{notice}");
             }
+            Notice::Chain(News::Unfit { .. }) => return error!(task, "{notice}"),
             Notice::Rejected { rejection, .. } if rejection.is_routine() => {
                 return debug!("{notice}");
             }
-            Notice::Rejected { rejection, .. } => Some(discriminant(rejection)),
-            _ => None,
+            Notice::Rejected { rejection, .. } => Topic::Rejection(discriminant(rejection)),
+            Notice::Chain(news) => Topic::Chain(discriminant(news)),
+            _ => Topic::Notice(discriminant(notice)),
         };
         let Some(so_far) =
-            self.throttles.entry((discriminant(notice), rejection)).or_default().admit()
+            self.throttles.entry(topic).or_default().admit()
         else {
             return;
         };

@@ -9,3 +9,4 @@ mod writer;
 pub(crate) use broker::start_broker;
 pub(crate) use clock::Clocks;
 pub(crate) use driver::{LIVE_SEED, Server};
+pub(crate) use log::Log;

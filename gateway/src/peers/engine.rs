@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 
 use super::PeersSettings;
 use super::ledger::Runs;
-use crate::engine::{self, Context, Decision, Notice, Outcome, Outcomes, Rejection, TaskEngine};
+use crate::engine::{Now, self, Context, Decision, Notice, Outcome, Outcomes, Rejection, TaskEngine};
 
 #[derive(Clone, Debug, Default)]
 struct Account {
@@ -297,7 +297,7 @@ impl TaskEngine for Peers {
             .for_each(|site| self.send_labels(site, undecided, start.min(end)..end, context));
     }
 
-    fn poll_timeout(&self, unix_us: u64) -> Option<u64> {
+    fn poll_timeout(&self, Now { unix_us, .. }: Now) -> Option<u64> {
         let last_of_batch =
             Key((self.undecided(unix_us).0 / self.label_batch + 1) * self.label_batch - 1);
         self.progress.first_key.map(|_| self.schedule.local_deadline_us(last_of_batch))

@@ -53,6 +53,7 @@ fn replay(keys: &str, loss: f64) -> PeersReplay {
 
 fn row(at: u64, readings: &[f64], labels: &[Option<bool>]) -> TableRow {
     TableRow {
+        item: Default::default(),
         key: Key(FIRST_KEY + at),
         readings: readings.iter().map(|&value| Reading::new(value as f32)).collect(),
         labels: labels.iter().map(|label| label.map(|yes| Class(yes.into()))).collect(),
@@ -173,6 +174,7 @@ fn the_usual_value_follows_the_local_clock_into_summer_time() {
             let is_jammed = at < 5 * 1_440 && local_hour == 15 && at % 60 % 30 > 25;
             let speed = if local_hour == 8 || is_jammed { 20.0 } else { 60.0 };
             replay.play_row(TableRow {
+ item: Default::default(),
                 key: Key(MONDAY + at),
                 ..row(0, &[speed], &[(at < 5 * 1_440).then_some(is_jammed)])
             });

@@ -10,7 +10,8 @@ use fogline_core::internal::Class;
 use serde::Serialize;
 
 use super::output_file::OutputFile;
-use crate::deployment::TaskPlan;
+use crate::chain::Fate;
+use crate::deployment::{Kind, TaskPlan};
 use crate::engine::Status;
 use crate::sim::Verdict;
 
@@ -25,6 +26,11 @@ struct Line<'a> {
     /// Of every line of a task, or of none.
     #[serde(skip_serializing_if = "Option::is_none")]
     in_incident: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<Fate>,
+    /// One for each stage of a chain.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    scores: Vec<Option<f32>>,
 }
 
 pub(crate) struct DecisionsFile {
@@ -36,9 +42,21 @@ impl DecisionsFile {
     pub fn create<'a>(
         path: &Path,
         inputs: impl IntoIterator<Item = &'a PathBuf>,
+        plan: &TaskPlan,
     ) -> Result<Self, Failure> {
-        OutputFile::create(path, inputs)
-            .map(|(file, writer)| Self { file, writer: csv::Writer::from_writer(writer) })
+        let (file, writer) = OutputFile::create(path, inputs)?;
+        let writer = csv::WriterBuilder::new().has_headers(false).from_writer(writer);
+        let mut header = ["row", "by", "class", "confidence", "status", "label"].map(String::from).to_vec();
+        match &plan.kind {
+            Kind::Fusion(_) => {}
+            Kind::Peers(_) => header.push("in_incident".to_owned()),
+            Kind::Chain(chain) => {
+                header.push("outcome".to_owned());
+                header.extend(chain.stages.iter().map(|stage| format!("score_{}", stage.role.name)));
+            }
+        }
+        let mut created = Self { file, writer };
+        created.append(header).map(|()| created)
     }
 
     pub fn write(
@@ -47,6 +65,8 @@ impl DecisionsFile {
         Verdict { row, decision, label }: &Verdict,
     ) -> Result<(), Failure> {
         let name = |class: Class| as_text(plan.classes().name(class));
+        let passage = decision.passage.as_deref();
+        let score = |stage| passage?.scores.get(stage).copied().filter(|it: &f32| !it.is_nan());
         let line = Line {
             row: *row,
             by: as_text(decision.by.as_ref().map_or(&plan.name, |by| &by.name)),
@@ -54,8 +74,14 @@ impl DecisionsFile {
             confidence: decision.vote.map(|_| decision.confidence()),
             status: decision.status,
             label: label.map(name),
-            in_incident: decision.by.as_ref().map(|by| by.in_incident.into()),
+            in_incident: (decision.by.as_ref().filter(|_| decision.is_of_site())).map(|by| by.in_incident.into()),
+            outcome: passage.map(|passage| passage.outcome),
+            scores: (0..plan.chain().map_or(0, |chain| chain.stages.len())).map(score).collect(),
         };
+        self.append(line)
+    }
+
+    fn append(&mut self, line: impl Serialize) -> Result<(), Failure> {
         self.writer.serialize(line).map_err(|error| match error.kind() {
             csv::ErrorKind::Io(error) => self.file.failure(error),
             _ => self.file.failure(&io::Error::other(error)),

@@ -1,5 +1,6 @@
 //! What a replay found: as text for people, as JSON for programs, and row by row as CSV.
 
+mod chain;
 mod decisions;
 mod output_file;
 mod scores;
@@ -9,6 +10,7 @@ mod trouble;
 
 use serde::Serialize;
 
+pub(crate) use chain::ChainReport;
 pub(crate) use decisions::DecisionsFile;
 pub(crate) use scores::{Scoreboard, Scores, share};
 pub(crate) use table::{Table, byte_size, grouped, percent};
@@ -47,4 +49,6 @@ pub(crate) struct Report {
     pub trouble_sites: Option<TroubleHistory>,
     #[serde(flatten)]
     pub detection: Option<Detection>,
+    #[serde(flatten)]
+    pub chain: Option<ChainReport>,
 }

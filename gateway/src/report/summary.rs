@@ -22,6 +22,7 @@ impl Display for Report {
             self.task, self.method
         )?;
         self.detection.map_or(Ok(()), |detection| write_detection(f, &detection))?;
+        self.chain.as_ref().map_or(Ok(()), |chain| chain.fmt(f))?;
         write_scores(f, &self.scores)?;
         if let expired @ 1.. = self.labels[Outcome::Expired] {
             writeln!(

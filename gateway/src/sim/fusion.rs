@@ -117,7 +117,7 @@ impl Replay {
 }
 
 impl Playback for Replay {
-    fn play_row(&mut self, TableRow { key, readings, labels }: TableRow) {
+    fn play_row(&mut self, TableRow { key, readings, labels, .. }: TableRow) {
         self.play(Record { key, readings, label: labels[0] });
     }
 

@@ -1,6 +1,8 @@
 //! The product on a virtual clock and network: the real gateway and devices, passing the real
 //! encoded packets. A replay is this with a recording for sensors.
 
+mod chain;
+mod crew;
 #[cfg(test)]
 mod faults;
 mod fusion;

@@ -129,7 +129,7 @@ impl PeersReplay {
 }
 
 impl Playback for PeersReplay {
-    fn play_row(&mut self, TableRow { key, readings, labels }: TableRow) {
+    fn play_row(&mut self, TableRow { key, readings, labels, .. }: TableRow) {
         let row = self.player.rows;
         self.player.cue(key, &mut self.receipts);
         self.player.play(key, readings, &mut self.receipts);

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use fogline_agent::internal::{Failure, Programs};
 use fogline_core::internal::Class;
 
+use super::chain::ChainReplay;
 use super::fusion::Replay;
 use super::peers::PeersReplay;
 use super::player::Player;
@@ -45,11 +47,16 @@ pub(crate) trait Playback {
 }
 
 /// The replay of a deployment's only task.
-pub(crate) fn playback(deployment: &Arc<Deployment>, options: ReplayOptions) -> Box<dyn Playback> {
-    match &deployment.tasks[0].kind {
+pub(crate) fn playback(
+    deployment: &Arc<Deployment>,
+    options: ReplayOptions,
+    programs: Programs,
+) -> Result<Box<dyn Playback>, Failure> {
+    Ok(match &deployment.tasks[0].kind {
         Kind::Fusion(_) => Box::new(Replay::new(deployment, options)),
         Kind::Peers(settings) => Box::new(PeersReplay::new(deployment, settings, options)),
-    }
+        Kind::Chain(settings) => Box::new(ChainReplay::new(deployment, settings, options, programs)?),
+    })
 }
 
 impl Player {
@@ -75,6 +82,7 @@ impl Player {
             costs: None,
             trouble_sites: None,
             detection: None,
+            chain: None,
         }
     }
 }

@@ -1,8 +1,10 @@
-//! Recordings as a task reads them: a row is a slot.
+//! Recordings as a task reads them: a row is a slot, or a chain's item.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
 use fogline_agent::internal::{Column, Failure, Recording, RecordingError, Row, quoted};
+use fogline_core::internal::chain::MAX_PAYLOAD_BYTES;
 use fogline_core::internal::{Class, SECOND_US};
 use fogline_core::{Key, Reading};
 
@@ -19,6 +21,14 @@ pub(crate) struct TableRow {
     pub key: Key,
     pub readings: Vec<Reading>,
     pub labels: Vec<Option<Class>>,
+    pub item: RowItem,
+}
+
+/// What only a chain's row has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct RowItem {
+    pub source: usize,
+    pub payload: Bytes,
 }
 
 struct Table {
@@ -26,6 +36,9 @@ struct Table {
     features: Vec<Column>,
     labels: Vec<Option<Column>>,
     time: Option<Column>,
+    source: Option<Column>,
+    /// With the folder that its files are relative to.
+    image: Option<(Column, PathBuf)>,
     has_rows: bool,
 }
 
@@ -59,7 +72,7 @@ impl<'a> Rows<'a> {
     pub fn read(&mut self) -> Result<Option<TableRow>, Failure> {
         let (plan, zone) = (&self.deployment.tasks[0], &self.deployment.time_zone);
         loop {
-            if let Some(Table { recording, features, labels, time, has_rows }) = &mut self.table {
+            if let Some(Table { recording, features, labels, time, source, image, has_rows }) = &mut self.table {
                 if let Some(row) = recording.next_row()? {
                     *has_rows = true;
                     let unix_us = time
@@ -69,7 +82,7 @@ impl<'a> Rows<'a> {
                     let key = *self.previous.insert(key_after(
                         self.previous,
                         unix_us,
-                        plan.schedule.period_us,
+                        plan.key_us(),
                     ));
                     let readings = features
                         .iter()
@@ -78,7 +91,15 @@ impl<'a> Rows<'a> {
                     let labels = labels.iter().map(|label| {
                         label.map_or(Ok(None), |column| read_label(plan.classes(), row, column))
                     });
+                    let mut item = RowItem::default();
+                    if let Some((column, chain)) = source.zip(plan.chain()) {
+                        item.source = chain.source(row.text(column)?).map_err(|cause| row.error(column, cause))?;
+                    }
+                    if let Some((column, folder)) = image {
+                        item.payload = read_payload(row, *column, folder)?;
+                    }
                     return Ok(Some(TableRow {
+                        item,
                         key,
                         readings,
                         labels: labels.collect::<Result<_, _>>()?,
@@ -113,6 +134,9 @@ impl Table {
             features,
             labels,
             time: columns.time.as_ref().map(find).transpose()?,
+            source: columns.source.as_ref().map(find).transpose()?,
+            image: (columns.image.as_ref().map(find).transpose()?)
+                .map(|column| (column, recording.path().with_file_name(""))),
             recording,
             has_rows: false,
         })
@@ -131,6 +155,17 @@ fn key_after(previous: Option<Key>, unix_us: Option<u64>, period_us: u64) -> Key
         (Some(previous), None) => previous.next(),
         (Some(previous), Some(_)) => slot.max(previous.next()),
     }
+}
+
+fn read_payload(row: Row<'_>, column: Column, folder: &Path) -> Result<Bytes, RecordingError> {
+    let path = folder.join(row.text(column)?);
+    let unreadable = |error| row.error(column, format!("names a file that cannot be read: {error}"));
+    let file = path.metadata().map_err(unreadable)?;
+    if !file.is_file() || file.len() > MAX_PAYLOAD_BYTES as u64 {
+        let limit = MAX_PAYLOAD_BYTES >> 20;
+        return Err(row.error(column, format!("is not a file of at most {limit} MiB")));
+    }
+    std::fs::read(path).map(Bytes::from).map_err(unreadable)
 }
 
 fn read_label(

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use fogline_agent::internal::{Session, Traffic, publications};
+use fogline_agent::internal::{Captured, NoShelf, Session, Traffic, Workshop, host_device, publications};
 use fogline_core::internal::{Class, Confidence, Direction, Vote, sooner};
-use fogline_core::{Audience, Capacity, Device, Heap, Instant, Sensors};
+use fogline_core::{Audience, Capacity, Channel, Device, Heap, Instant, Key, Sensors};
 
+use super::crew::Crews;
 use super::network::{Network, Packet};
 use crate::deployment::Deployment;
 use crate::engine::{Decision, Gateway, Now, Stopwatch, timed};
@@ -15,6 +16,7 @@ const BOOT: u32 = 1 << 31;
 
 pub(super) struct Host {
     pub device: Device<Heap>,
+    pub workshop: Workshop,
     pub is_running: bool,
     /// How far its monotonic clock is behind the world's.
     pub lag_us: u64,
@@ -40,6 +42,7 @@ pub(super) struct World {
     pub gateway_is_running: bool,
     pub hosts: Vec<Host>,
     pub network: Network,
+    pub crews: Crews,
     pub now: Now,
     /// What the sites that decide for themselves have published. It is the caller's to take.
     pub site_decisions: Vec<Decision>,
@@ -50,8 +53,10 @@ pub(super) struct World {
 impl World {
     /// A world in which nothing is connected yet.
     pub fn new(deployment: &Arc<Deployment>, latency_us: u64, seed: u64) -> Self {
+        let mut seeds = fastrand::Rng::with_seed(seed);
         let host = |_| Host {
-            device: Device::new(Heap, Capacity::HOST, BOOT),
+            device: host_device(BOOT),
+            workshop: Workshop::new(seeds.u64(..), Box::new(NoShelf)),
             is_running: true,
             lag_us: 0,
             wake_up: None,
@@ -63,6 +68,7 @@ impl World {
             gateway_is_running: true,
             hosts: deployment.devices.iter().map(host).collect(),
             network: Network::new(deployment, latency_us, seed),
+            crews: Crews::default(),
             now: Now { instant: Instant::default(), unix_us: 0 },
             site_decisions: Vec::new(),
             stopwatch: None,
@@ -98,6 +104,17 @@ impl World {
         self.gateway.handle_timeout(self.now);
     }
 
+    /// Has a chain's source capture an item, and returns its key if the source is at work.
+    pub fn capture(&mut self, task: usize, source: usize, captured: Captured) -> Option<Key> {
+        let plan = &self.deployment.tasks[task];
+        let place = self.deployment.device(&plan.chain()?.sources[source].device)?;
+        let (host, source) = (&mut self.hosts[place], (plan.id.into(), source as u16));
+        let now = host.local(self.now.instant);
+        let key = host.workshop.handle_capture(&mut host.device, now, source, Ok(captured));
+        self.flush_device(place);
+        key
+    }
+
     /// Runs whatever is due next, if that is before the Unix time `until_us`, and returns whether it was.
     ///
     /// The gateway's outputs are then the caller's to take.
@@ -110,7 +127,8 @@ impl World {
             .hosts
             .iter()
             .map(Host::wake_up)
-            .fold(sooner(gateway_wake_up, self.network.poll_timeout()), sooner);
+            .chain([self.network.poll_timeout(), self.crews.poll_timeout()])
+.fold(gateway_wake_up, sooner);
         let next = next.filter(|next| *next < until);
         self.pass(next.unwrap_or(until).since(self.now.instant));
         if next.is_none() {
@@ -120,12 +138,22 @@ impl World {
         while let Some(packet) = self.network.poll_arrival(now) {
             self.deliver(&packet, sensors);
         }
+        while let Some((runner, post, report)) = self.crews.poll_report(now) {
+            let Some(place) = runner else {
+                self.gateway.handle_report(self.now, post, report);
+                continue;
+            };
+            let host = &mut self.hosts[place];
+            let now = host.local(now);
+            host.workshop.handle_report(&mut host.device, now, post, report);
+            self.flush_device(place);
+        }
         for place in 0..self.hosts.len() {
             let host = &mut self.hosts[place];
             if host.wake_up().is_some_and(|at| at <= now) {
                 let now = host.local(now);
                 timed(self.stopwatch, &mut host.busy_ns, || {
-                    host.device.handle_timeout(now, sensors)
+                    host.workshop.handle_timeout(&mut host.device, now, sensors)
                 });
                 self.flush_device(place);
             }
@@ -154,7 +182,7 @@ impl World {
             Direction::Down if host.is_running => {
                 let now = host.local(self.now.instant);
                 timed(self.stopwatch, &mut host.busy_ns, || {
-                    host.device.handle_packet(now, channel, bytes, sensors)
+                    host.workshop.handle_packet(&mut host.device, now, channel, bytes, sensors)
                 });
                 self.flush_device(place);
             }
@@ -203,10 +231,20 @@ impl World {
                 verdict.in_incident,
             ));
         }
-        host.wake_up = host.device.poll_timeout().map(|at| at.after(host.lag_us));
+        while let Some((post, order)) = host.workshop.poll_order() {
+            self.crews.take(&self.deployment, now, Some(place), post, order);
+        }
+        if let Some(bytes) = host.workshop.poll_fetch(host.local(now)) {
+            let (direction, channel) = (Direction::Up, Channel::CONTROL);
+            self.network.send(now, Packet { device: place, direction, channel, bytes });
+        }
+        host.wake_up = host.workshop.poll_timeout(&host.device).map(|at| at.after(host.lag_us));
     }
 
     fn flush_gateway(&mut self) {
+        while self.gateway_is_running && let Some((post, order)) = self.gateway.poll_order(self.now) {
+            self.crews.take(&self.deployment, self.now.instant, None, post, order);
+        }
         while self.gateway_is_running
             && let Some(transmit) = self.gateway.poll_transmit(self.now)
         {

@@ -4,14 +4,16 @@
 CREATE TABLE decisions (
     id         INTEGER PRIMARY KEY,
     task       TEXT NOT NULL,
-    unix_us    INTEGER NOT NULL, -- the start of the slot
+    unix_us    INTEGER NOT NULL, -- the start of the slot, or the item's capture
     key        INTEGER NOT NULL,
     class      TEXT,
     confidence REAL NOT NULL,
     status     TEXT NOT NULL,
     missing    TEXT,             -- a JSON array of sites
-    site       TEXT,             -- in a peers task, where only changes are stored
-    in_incident INTEGER
+    site       TEXT,             -- in a peers task, where only changes are stored; a chain's source
+    in_incident INTEGER,
+    outcome    TEXT,             -- what became of a chain's item
+    text       TEXT              -- what its stages passed on, if it passed
 ) STRICT;
 
 CREATE TABLE labels (
@@ -22,7 +24,7 @@ CREATE TABLE labels (
     end_key   INTEGER NOT NULL,  -- excluded
     class     TEXT NOT NULL,
     outcome   TEXT NOT NULL,
-    sites     TEXT NOT NULL      -- in a peers task, their names with spaces between
+    sites     TEXT NOT NULL      -- in a peers task, their names with spaces between; in a chain, SOURCE or SOURCE/STAGE
 ) STRICT;
 
 -- What the sites reported, and all else that a task's engine was told, a commit to a row.

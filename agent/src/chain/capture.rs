@@ -1,0 +1,121 @@
+//! Takes each source's items from its feed, at the rate that the gateway asks for.
+
+use fogline_core::internal::chain::{ChainRole, SourceRole};
+use fogline_core::internal::{SECOND_US, sooner};
+use fogline_core::{Channel, Device, Heap, Instant, Key, SensorId, Sensors};
+
+use super::{Captured, Feed};
+use crate::equipment::Equipment;
+use crate::suggest::quoted;
+use crate::workshop::Workshop;
+
+enum Input {
+    Feed(Feed),
+    /// One for each of the task's features.
+    Sensors(Vec<SensorId>),
+}
+
+struct Paced {
+    id: (Channel, u16),
+    input: Input,
+    declared_rate: f64,
+    /// The gateway's time at the last capture.
+    last_us: Option<u64>,
+    due: Option<Instant>,
+}
+
+/// All of a device's sources.
+#[derive(Default)]
+pub(crate) struct Capture(Vec<Paced>);
+
+impl Capture {
+    /// Replaces a task's sources. Fails if one of them has nothing to capture from.
+    pub fn follow(
+        &mut self,
+        channel: Channel,
+        role: Option<&ChainRole>,
+        equipment: &Equipment,
+        sensors: &mut impl Sensors,
+    ) -> Result<(), String> {
+        // A camera must be let go before it can be opened again.
+        self.0.retain(|paced| paced.id.0 != channel);
+        let Some(role) = role else { return Ok(()) };
+        for source in &role.sources {
+            let name = &role.source_names[usize::from(source.source)];
+            let input = open(name, role, source, equipment, sensors)
+                .map_err(|cause| format!("source {}: {cause}", quoted(name)))?;
+            let (id, declared_rate) = ((channel, source.source), source.rate);
+            self.0.push(Paced { id, input, declared_rate, last_us: None, due: None });
+        }
+        Ok(())
+    }
+
+    /// Captures what is due. It must be called whenever a rate or the clock may have changed.
+    pub fn advance(
+        &mut self,
+        now: Instant,
+        workshop: &mut Workshop,
+        device: &mut Device<Heap>,
+        sensors: &mut impl Sensors,
+    ) {
+        for paced in &mut self.0 {
+            let rate = workshop.rate(paced.id);
+            let port = device.port(now, paced.id.0).filter(|_| rate > 0.0);
+            paced.due = None;
+            let Some(unix_us) = port.map(|port| port.unix_us) else { continue };
+            // Slots are counted from 1970, so that devices which play one recording agree.
+            let slot = slot_at(unix_us, rate);
+            if paced.last_us.replace(unix_us).is_some_and(|last| slot_at(last, rate) < slot)
+                && let Some(captured) = paced.take(unix_us, sensors)
+            {
+                workshop.handle_capture(device, now, paced.id, captured);
+            }
+            let next_us = ((slot + 1) as f64 / rate * SECOND_US as f64) as u64;
+            paced.due = Some(now.after(next_us.saturating_sub(unix_us).saturating_add(1)));
+        }
+    }
+
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.0.iter().map(|paced| paced.due).fold(None, sooner)
+    }
+}
+
+impl Paced {
+    fn take(
+        &mut self,
+        unix_us: u64,
+        sensors: &mut impl Sensors,
+    ) -> Option<Result<Captured, String>> {
+        match &mut self.input {
+            Input::Feed(feed) => feed.take(unix_us),
+            Input::Sensors(ids) => {
+                let key = Key(slot_at(unix_us, self.declared_rate));
+                let readings = ids.iter().map(|id| sensors.read(*id, key).into()).collect();
+                Some(Ok(Captured { readings, payload: bytes::Bytes::new(), age_us: 0 }))
+            }
+        }
+    }
+}
+
+fn slot_at(unix_us: u64, rate: f64) -> u64 {
+    (unix_us as f64 / SECOND_US as f64 * rate) as u64
+}
+
+fn open(
+    name: &str,
+    role: &ChainRole,
+    source: &SourceRole,
+    equipment: &Equipment,
+    sensors: &mut impl Sensors,
+) -> Result<Input, String> {
+    if let Some(settings) = equipment.feed_of(name) {
+        return Feed::open(&settings, role, source).map(Input::Feed);
+    }
+    let ids: Option<Vec<_>> = role.features.iter().map(|feature| sensors.find(feature)).collect();
+    ids.filter(|ids| !ids.is_empty() && !role.needs_payloads).map(Input::Sensors).ok_or_else(|| {
+        let instead = if role.needs_payloads { "" } else { ", or --play a recording" };
+        format!(
+            "this device has nothing to capture it from. Give --config a device file with [sources.{name}]{instead}"
+        )
+    })
+}

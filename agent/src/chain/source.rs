@@ -1,0 +1,184 @@
+//! One source's items on their own device: through its first stages, and out to the gateway.
+//!
+//! They go one at a time and in order. One that is dropped here leaves a gap in the serial
+//! numbers, which the gateway counts against the source.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use fastrand::Rng;
+use fogline_core::Key;
+use fogline_core::internal::chain::{ChainRole, Fault, Item, Parcel, Scored, SourceRole, Up};
+
+use super::{Captured, Work};
+
+/// Of each of a source's two queues. Past either limit, the oldest item is dropped.
+const MAX_ITEMS: usize = 1_024;
+const MAX_BYTES: usize = 32 << 20;
+
+/// How the gateway wants a source to go on.
+#[derive(Clone, Debug)]
+pub(super) struct Tuning {
+    pub rate: f64,
+    pub thresholds: Vec<f32>,
+    pub audit: f32,
+    pub binding_stages: u8,
+}
+
+struct Held {
+    key: Key,
+    item: Item,
+    payload: Bytes,
+}
+
+#[derive(Default)]
+struct Backlog {
+    items: VecDeque<Held>,
+    bytes: usize,
+}
+
+impl Backlog {
+    fn push(&mut self, held: Held) {
+        self.bytes += held.payload.len();
+        self.items.push_back(held);
+        while self.items.len() > MAX_ITEMS || self.bytes > MAX_BYTES {
+            self.pop();
+        }
+    }
+
+    fn pop(&mut self) -> Option<Held> {
+        self.items.pop_front().inspect(|held| self.bytes -= held.payload.len())
+    }
+
+    /// The oldest that was captured at `fresh` or later.
+    fn pop_since(&mut self, fresh: Key) -> Option<Held> {
+        std::iter::from_fn(|| self.pop()).find(|held| held.key >= fresh)
+    }
+}
+
+pub(super) struct Source {
+    pub role: SourceRole,
+    /// It captures nothing until it has one.
+    pub tuning: Option<Tuning>,
+    run: u16,
+    dice: Rng,
+    pub captured: u64,
+    last_key: Key,
+    unscored: Backlog,
+    /// With whether a stage is at work on it.
+    in_hand: Option<(Held, bool)>,
+    unsent: Backlog,
+}
+
+impl Source {
+    pub fn new(role: SourceRole, mut dice: Rng) -> Self {
+        Self {
+            role,
+            tuning: None,
+            // Smaller numbers would encode shorter, and make traffic depend on luck.
+            run: dice.u16(256..),
+            dice,
+            captured: 0,
+            last_key: Key(0),
+            unscored: Backlog::default(),
+            in_hand: None,
+            unsent: Backlog::default(),
+        }
+    }
+
+    /// Takes an item, or the cause for which one was lost, and returns its key.
+    pub fn capture(&mut self, unix_us: u64, captured: Result<Captured, String>) -> Key {
+        let age_us = captured.as_ref().map_or(0, |captured| captured.age_us);
+        let key = Key(unix_us.saturating_sub(age_us));
+        // Keys rise, unless the gateway's clock has been set back.
+        let is_tie = self.last_key.0.checked_sub(key.0).is_some_and(|by| by < self.role.deadline_us);
+        self.last_key = if is_tie { self.last_key.next() } else { key };
+        let mut item = Item {
+            source: self.role.source,
+            run: self.run,
+            serial: self.captured as u32,
+            is_audited: self.tuning.as_ref().is_some_and(|tuning| self.dice.f32() < tuning.audit),
+            ..Item::default()
+        };
+        self.captured += 1;
+        let mut payload = Bytes::new();
+        match captured {
+            Ok(captured) => (item.readings, payload) = (captured.readings, captured.payload),
+            Err(cause) => item.trouble = Some(Fault::brief(cause)),
+        }
+        self.unscored.push(Held { key: self.last_key, item, payload });
+        self.last_key
+    }
+
+    /// The stage that an item is waiting for. Those that need none here move on meanwhile.
+    pub fn wanted_stage(&mut self, unix_us: u64, chain: &ChainRole) -> Option<u8> {
+        loop {
+            if self.in_hand.is_none() {
+                self.in_hand = Some((self.unscored.pop_since(self.fresh(unix_us))?, false));
+            }
+            let (Held { item, .. }, is_at_work) = self.in_hand.as_ref()?;
+            let (stage, goes_on) = (item.scores.len() as u8, self.goes_on(item));
+            if *is_at_work {
+                return None;
+            } else if goes_on && stage < chain.stages_on_source {
+                return Some(stage);
+            }
+            let (mut held, _) = self.in_hand.take()?;
+            if !goes_on {
+                (held.item.readings, held.item.text) = (Vec::new(), None);
+            }
+            if !(goes_on && chain.sends_payloads) {
+                held.payload = Bytes::new();
+            }
+            held.item.payload_bytes = held.payload.len() as u32;
+            self.unsent.push(held);
+        }
+    }
+
+    fn goes_on(&self, item: &Item) -> bool {
+        let binding_stages = self.tuning.as_ref().map_or(0, |tuning| tuning.binding_stages);
+        item.trouble.is_none()
+            && item.stopped_at.is_none_or(|stage| item.is_audited && stage >= binding_stages)
+    }
+
+    fn fresh(&self, unix_us: u64) -> Key {
+        Key(unix_us.saturating_sub(self.role.deadline_us))
+    }
+
+    /// Hands the waiting item to its stage, which reads the features at these places.
+    pub fn start_work(&mut self, inputs: &[usize]) -> Option<(Key, Work)> {
+        let (Held { key, item, payload }, is_at_work) = self.in_hand.as_mut()?;
+        *is_at_work = true;
+        let reading = |&input: &usize| item.readings.get(input).copied().unwrap_or(f32::NAN);
+        let work = Work {
+            source: item.source,
+            readings: inputs.iter().map(reading).collect(),
+            payload: payload.clone(),
+            text: item.text.clone(),
+        };
+        Some((*key, work))
+    }
+
+    /// Takes what the stage made of it.
+    pub fn finish_work(&mut self, outcome: Result<Scored, Fault>) {
+        let Some((Held { item, .. }, is_at_work)) = &mut self.in_hand else { return };
+        *is_at_work = false;
+        let Scored { score, text } = match outcome {
+            Ok(scored) => scored,
+            Err(fault) => return item.trouble = Some(fault.cause),
+        };
+        let stage = item.scores.len();
+        let threshold = self.tuning.as_ref().and_then(|tuning| tuning.thresholds.get(stage));
+        if threshold.is_some_and(|threshold| score < *threshold) {
+            item.stopped_at.get_or_insert(stage as u8);
+        }
+        item.scores.push(score);
+        item.text = text.or(item.text.take());
+    }
+
+    /// The next item for the gateway that can still be of use.
+    pub fn poll_parcel(&mut self, unix_us: u64) -> Option<Parcel<Up, Bytes>> {
+        let Held { key, item, payload } = self.unsent.pop_since(self.fresh(unix_us))?;
+        Some(Parcel::new(item.source, key, Up::Item(item), payload))
+    }
+}

@@ -1,0 +1,22 @@
+//! Models' files on a host: fetched from the gateway, checked by their hashes, and kept.
+
+mod library;
+mod shelf;
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use fogline_core::internal::ModelFile;
+use sha2::{Digest, Sha256};
+
+pub(crate) use library::Library;
+pub(crate) use shelf::FolderShelf;
+pub use shelf::{NoShelf, Shelf};
+
+/// Files, each under its own description.
+pub type Models = BTreeMap<ModelFile, Bytes>;
+
+/// The description of a file that is within [`ModelFile::MAX_BYTES`].
+pub fn describe_model(bytes: &[u8]) -> ModelFile {
+    ModelFile { hash: Sha256::digest(bytes).into(), bytes: bytes.len() as u32 }
+}

@@ -1,0 +1,173 @@
+//! What a host does beside the core's device: its parts of chains, and fetching their models.
+//!
+//! It is a state machine too, and stands between a driver and the device.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use fogline_core::internal::chain::ChainRole;
+use fogline_core::internal::{
+    Abilities, Duty, FromGateway, Role, Transfer, decode, sooner,
+};
+use fogline_core::{Capacity, Channel, Device, Heap, Instant, Key, Sensors};
+
+use crate::chain::{Captured, Host, Order, Post, Report};
+use crate::models::{Library, Shelf};
+
+/// A device without a role, for a host with a [`Workshop`].
+pub fn host_device(boot: u32) -> Device<Heap> {
+    Device::new(Heap, Capacity::HOST, boot).with_abilities(Abilities::CHAIN)
+}
+
+/// After each `handle_*` call, drain the device, [`poll_fetch`](Self::poll_fetch) and
+/// [`poll_order`](Self::poll_order).
+pub struct Workshop {
+    hosts: BTreeMap<Channel, Host>,
+    library: Library,
+    dice: Rng,
+    /// The tasks whose roles have changed since that was last asked.
+    changed: Vec<Channel>,
+}
+
+impl Workshop {
+    /// `seed` fixes which items are audited, and should differ from that of the last start.
+    pub fn new(seed: u64, shelf: Box<dyn Shelf>) -> Self {
+        Self {
+            hosts: BTreeMap::new(),
+            library: Library::new(shelf),
+            dice: Rng::with_seed(seed),
+            changed: Vec::new(),
+        }
+    }
+
+    /// Takes a packet from the gateway, and passes on what is the device's.
+    pub fn handle_packet(
+        &mut self,
+        device: &mut Device<Heap>,
+        now: Instant,
+        channel: Channel,
+        packet: &[u8],
+        sensors: &mut impl Sensors,
+    ) {
+        if let Some(host) = self.hosts.get_mut(&channel) {
+            device.handle_packet_for(now, channel, packet, |key, message| {
+                host.handle_message(key, message)
+            });
+        } else if channel != Channel::CONTROL {
+            device.handle_packet(now, channel, packet, sensors);
+        } else if let Ok(Transfer::Supply { file, offset, bytes }) = decode(packet) {
+            self.library.handle_piece(now, file, offset, bytes);
+        } else {
+            device.handle_packet(now, channel, packet, sensors);
+            if let Ok(FromGateway::Welcome { task, .. }) = decode(packet) {
+                self.follow_role(device, now, task.into());
+            }
+        }
+        self.advance(device, now);
+    }
+
+    fn follow_role(&mut self, device: &Device<Heap>, now: Instant, channel: Channel) {
+        let encoded = device.roles().find(|(own, _)| *own == channel);
+        let role = encoded.and_then(|(_, role)| chain_role(role));
+        if self.role(channel) != role.as_ref() {
+            self.hosts.remove(&channel);
+            self.hosts.extend(role.map(|role| (channel, Host::new(role, &mut self.dice))));
+            if !self.changed.contains(&channel) {
+                self.changed.push(channel);
+            }
+            let stages = self.hosts.values().flat_map(|host| &host.role.stages);
+            self.library.want(now, stages.flat_map(|stage| stage.models()).map(|model| model.file));
+        }
+        self.hosts.get_mut(&channel).into_iter().for_each(Host::handle_joined);
+    }
+
+    /// Takes a source's item, or the cause for which one was lost. Returns the item's key.
+    pub fn handle_capture(
+        &mut self,
+        device: &mut Device<Heap>,
+        now: Instant,
+        (channel, source): (Channel, u16),
+        captured: Result<Captured, String>,
+    ) -> Option<Key> {
+        let unix_us = device.port(now, channel)?.unix_us;
+        let key = self.hosts.get_mut(&channel)?.handle_capture(unix_us, source, captured);
+        self.advance(device, now);
+        key
+    }
+
+    /// Takes the report of one of its orders.
+    pub fn handle_report(
+        &mut self,
+        device: &mut Device<Heap>,
+        now: Instant,
+        post: Post,
+        report: Report,
+    ) {
+        if let Some(host) = self.hosts.get_mut(&post.channel) {
+            host.handle_report(now, post.stage, report);
+        }
+        self.advance(device, now);
+    }
+
+    /// Does what is due, for the device too. Calling it early is harmless.
+    pub fn handle_timeout(
+        &mut self,
+        device: &mut Device<Heap>,
+        now: Instant,
+        sensors: &mut impl Sensors,
+    ) {
+        device.handle_timeout(now, sensors);
+        self.advance(device, now);
+    }
+
+    fn advance(&mut self, device: &mut Device<Heap>, now: Instant) {
+        for (channel, host) in &mut self.hosts {
+            if let Some(port) = device.port(now, *channel) {
+                host.advance(port, self.library.models());
+            }
+        }
+    }
+
+    /// The next packet for the control channel.
+    pub fn poll_fetch(&mut self, now: Instant) -> Option<Vec<u8>> {
+        self.library.poll_transmit(now)
+    }
+
+    /// The next thing for a stage to do.
+    pub fn poll_order(&mut self) -> Option<(Post, Order)> {
+        self.hosts.iter_mut().find_map(|(&channel, host)| {
+            host.poll_order().map(|(stage, order)| (Post { channel, stage }, order))
+        })
+    }
+
+    /// A task whose chain role is new or gone. Its earlier stages and feeds should end.
+    pub fn poll_changed_role(&mut self) -> Option<Channel> {
+        self.changed.pop()
+    }
+
+    /// The sooner of its own wake-up and the device's.
+    pub fn poll_timeout(&self, device: &Device<Heap>) -> Option<Instant> {
+        let first = sooner(device.poll_timeout(), self.library.poll_timeout());
+        self.hosts.values().map(Host::poll_timeout).fold(first, sooner)
+    }
+
+    /// The device's role in a chain task.
+    pub fn role(&self, channel: Channel) -> Option<&ChainRole> {
+        self.hosts.get(&channel).map(|host| &host.role)
+    }
+
+    /// The items a second that the gateway wants of a source.
+    pub fn rate(&self, (channel, source): (Channel, u16)) -> f64 {
+        self.hosts.get(&channel).map_or(0.0, |host| host.rate(source))
+    }
+
+    /// Each source's name, and how many items it has captured.
+    pub fn captured(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.hosts.values().flat_map(Host::captured)
+    }
+}
+
+fn chain_role(encoded: &[u8]) -> Option<ChainRole> {
+    let Duty::Chain(duty) = decode::<Role<'_>>(encoded).ok()?.duty else { return None };
+    decode(duty).ok()
+}

@@ -1,0 +1,59 @@
+//! What an operator would want to hear of a chain.
+
+use std::fmt;
+
+use fogline_agent::internal::quoted;
+
+use super::Fate;
+
+/// A stage, and the device that runs it unless that is the gateway.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Workplace {
+    pub stage: String,
+    pub device: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum News {
+    Ready(Workplace),
+    Unfit { at: Workplace, cause: String },
+    WorkerFailed { at: Workplace, cause: String },
+    Overdue(Workplace),
+    ItemFailed { source: String, cause: String },
+    Shed { source: String, fate: Fate },
+    /// No cycle of turns keeps every deadline.
+    Infeasible(String),
+}
+
+impl fmt::Display for Workplace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = self.device.as_deref().map_or_else(|| "the gateway".to_owned(), quoted);
+        write!(f, "stage {} on {place}", quoted(&self.stage))
+    }
+}
+
+impl fmt::Display for News {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ready(at) => write!(f, "{at} is ready"),
+            Self::Unfit { at, cause } => write!(f, "{at} cannot run: {cause}"),
+            Self::WorkerFailed { at, cause } => write!(f, "{at} failed: {cause}"),
+            Self::Overdue(at) => {
+                write!(f, "{at} has not answered in time, and its item goes to another worker")
+            }
+            Self::ItemFailed { source, cause } => {
+                write!(f, "an item of source {} has no decision: {cause}", quoted(source))
+            }
+            Self::Shed { source, fate } => {
+                let what = match fate {
+                    Fate::Late => "was served after its deadline",
+                    Fate::Overflowed => "was pushed out of its full queue",
+                    Fate::Lost => "came incomplete",
+                    _ => "expired before it could be served",
+                };
+                write!(f, "an item of source {} {what}", quoted(source))
+            }
+            Self::Infeasible(why) => write!(f, "{why}. Meanwhile each source has one item a turn"),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! How a chain stands: what each source goes by and has achieved, and what each worker does.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::points::Search;
+use super::routing::{self, Flow, Replica};
+use super::{Chain, Tally};
+use crate::report::percent;
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Standing {
+    pub sources: Vec<SourceStanding>,
+    pub stages: Vec<StageStanding>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct SourceStanding {
+    pub name: String,
+    /// Since its book was begun.
+    pub tally: Tally,
+    pub queued: u32,
+    pub queued_bytes: u64,
+    pub rate: f64,
+    /// The deployment's, and that of now.
+    pub usual_theta: f64,
+    pub theta: f64,
+    /// By stage. In JSON, one that is open or shut is null.
+    pub thresholds: Vec<f32>,
+    pub taught_by: &'static str,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct StageStanding {
+    pub name: String,
+    /// None, if it runs on the sources.
+    pub workers: Vec<WorkerStanding>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct WorkerStanding {
+    /// `None` for the gateway.
+    pub device: Option<String>,
+    pub is_usable: bool,
+    pub served: u64,
+    pub service_ms: f64,
+    /// Of the stage's items.
+    pub share: f64,
+    /// The part of the chain's expected utility that goes through it.
+    pub utility: f64,
+}
+
+impl Standing {
+    pub(super) fn of(chain: &Chain) -> Self {
+        let sources = chain.settings.sources.iter().zip(&chain.planner.courses).enumerate();
+        let sources = sources.map(|(place, (source, course))| SourceStanding {
+            name: source.name.clone(),
+            tally: chain.books[place].tally,
+            queued: chain.queues.load(place).items,
+            queued_bytes: chain.queues.load(place).bytes,
+            rate: course.rate,
+            usual_theta: source.theta,
+            theta: course.theta,
+            thresholds: course.thresholds.clone(),
+            taught_by: match course.point {
+                None => "nothing",
+                Some((_, Search::Labels)) => "labels",
+                Some((_, Search::Verdict)) => "last-stage",
+                Some((_, Search::Independent | Search::Nested)) => "stage-labels",
+            },
+        });
+        let stages = chain.settings.stages.iter().zip(&chain.pool.stages).zip(utilities(chain));
+        let stages = stages.map(|((stage, lanes), utilities)| {
+            let workers = lanes.iter().zip(utilities).map(|(lane, utility)| WorkerStanding {
+                device: lane.member.map(|member| chain.couriers[member].device.clone()),
+                is_usable: lane.is_usable(),
+                served: lane.served,
+                service_ms: 1e3 * lane.replica().service_s,
+                share: lane.share,
+                utility,
+            });
+            StageStanding { name: stage.role.name.clone(), workers: workers.collect() }
+        });
+        Self { sources: sources.collect(), stages: stages.collect() }
+    }
+}
+
+impl fmt::Display for SourceStanding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, tally, queued, .. } = self;
+        let Tally { passed, rejected, late, expired, overflowed, failed, lost, .. } = tally;
+        let utility = tally.utility(self.usual_theta);
+        write!(
+            f,
+            "source {name:?}: on time {}; utility {}; passed {passed}; rejected {rejected}; late {late}; expired {expired}; overflowed {overflowed}; failed {failed}; lost {lost}; queued {queued}",
+            percent(tally.on_time()),
+            utility.map_or_else(|| "-".to_owned(), |utility| format!("{utility:.4}"))
+        )
+    }
+}
+
+/// By stage and lane, for each item of all sources together.
+fn utilities(chain: &Chain) -> Vec<Vec<f64>> {
+    let (first, meter) = (chain.settings.binding_stages(), &chain.planner.meter);
+    let on_source = (vec![Replica { service_s: 0.0, success: 1.0 }], vec![1.0]);
+    let (replicas, shares): (Vec<Vec<Replica>>, Vec<Vec<f64>>) = (chain.pool.stages.iter())
+        .map(|lanes| match lanes[..] {
+            [] => on_source.clone(),
+            _ => lanes.iter().map(|lane| (lane.replica(), lane.share)).unzip(),
+        })
+        .unzip();
+    let mut utilities: Vec<Vec<f64>> = shares.iter().map(|lanes| vec![0.0; lanes.len()]).collect();
+    let total: f64 = (0..chain.books.len()).map(|source| meter.rate(source, 0)).sum();
+    for (source, course) in chain.planner.courses.iter().enumerate().filter(|_| total > 0.0) {
+        let Some((point, _)) = &course.point else { continue };
+        let filters = [&vec![Flow::WHOLE; first][..], &point.filters].concat();
+        let flows = routing::through(&replicas, &shares, &filters).into_iter().flatten();
+        for (utility, Flow { true_passes, passes }) in utilities.iter_mut().flatten().zip(flows) {
+            let own = true_passes - course.theta * (passes - true_passes);
+            *utility += own * meter.rate(source, first) / total;
+        }
+    }
+    utilities
+}

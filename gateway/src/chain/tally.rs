@@ -1,0 +1,87 @@
+//! What became of a source's items, and what that was worth.
+
+use std::ops::AddAssign;
+
+use fogline_core::stored;
+use serde::Serialize;
+
+use super::Fate;
+use crate::report::share;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub(crate) struct Tally {
+    pub passed: u64,
+    pub rejected: u64,
+    pub late: u64,
+    pub expired: u64,
+    pub overflowed: u64,
+    pub failed: u64,
+    pub lost: u64,
+    /// Those of all these whose truth is known.
+    pub labelled: u64,
+    pub true_passes: u64,
+    pub false_passes: u64,
+}
+
+stored!(Tally {
+    passed, rejected, late, expired, overflowed, failed, lost, labelled, true_passes, false_passes
+});
+
+impl Tally {
+    pub fn count(&mut self, fate: Fate) {
+        *match fate {
+            Fate::Passed => &mut self.passed,
+            Fate::Rejected => &mut self.rejected,
+            Fate::Late => &mut self.late,
+            Fate::Expired => &mut self.expired,
+            Fate::Overflowed => &mut self.overflowed,
+            Fate::Failed => &mut self.failed,
+            Fate::Lost => &mut self.lost,
+        } += 1;
+    }
+
+    /// Takes the truth about an item that is counted.
+    pub fn judge(&mut self, fate: Fate, is_wanted: bool) {
+        self.labelled += 1;
+        self.true_passes += u64::from(fate == Fate::Passed && is_wanted);
+        self.false_passes += u64::from(fate == Fate::Passed && !is_wanted);
+    }
+
+    pub fn items(&self) -> u64 {
+        self.served() + self.expired + self.overflowed + self.failed + self.lost
+    }
+
+    /// Those that got their answer, in time or not.
+    pub fn served(&self) -> u64 {
+        self.passed + self.rejected + self.late
+    }
+
+    /// Psi: the share of all items that were decided in time.
+    pub fn on_time(&self) -> Option<f64> {
+        share(self.passed + self.rejected, self.items())
+    }
+
+    pub fn gain(&self, theta: f64) -> f64 {
+        self.true_passes as f64 - theta * self.false_passes as f64
+    }
+
+    /// The gain for each labelled item.
+    pub fn utility(&self, theta: f64) -> Option<f64> {
+        (self.labelled > 0).then(|| self.gain(theta) / self.labelled as f64)
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.passed += other.passed;
+        self.rejected += other.rejected;
+        self.late += other.late;
+        self.expired += other.expired;
+        self.overflowed += other.overflowed;
+        self.failed += other.failed;
+        self.lost += other.lost;
+        self.labelled += other.labelled;
+        self.true_passes += other.true_passes;
+        self.false_passes += other.false_passes;
+    }
+}

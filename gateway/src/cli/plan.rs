@@ -1,0 +1,44 @@
+//! `plan`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use fogline_agent::internal::{Failure, quoted};
+
+use crate::chain::Forecast;
+use crate::deployment::{Deployment, Document, Override};
+
+#[derive(Args)]
+pub(super) struct Plan {
+    /// The deployment file
+    deployment: PathBuf,
+    /// The chain task, if there are several
+    #[arg(long)]
+    task: Option<String>,
+    /// Override a key of the task, such as deadline=10s
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Override>,
+    /// Print the schedule as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Plan {
+    pub fn execute(self) -> Result<(), Failure> {
+        let document = Document::load(&self.deployment)?;
+        let task = self.task.or_else(|| only_chain(&document));
+        let deployment = Deployment::of_one_task(document, task.as_deref(), &self.set)?;
+        let plan = &deployment.tasks[0];
+        let settings = plan.chain().ok_or_else(|| {
+            let (path, task) = (self.deployment.display(), quoted(&plan.name));
+            Failure::BadInput(format!("{path}: task {task} is no chain, and so has no schedule"))
+        })?;
+        super::print_as(self.json, &Forecast::of(&plan.name, settings))
+    }
+}
+
+fn only_chain(document: &Document) -> Option<String> {
+    let deployment = Deployment::from_document(document).ok()?;
+    let mut chains = deployment.tasks.into_iter().filter(|task| task.chain().is_some());
+    chains.next().filter(|_| chains.next().is_none()).map(|task| task.name)
+}

@@ -1,0 +1,58 @@
+//! The gateway's dealings with stages: its own, and the models of its devices'.
+
+use fogline_agent::internal::{Order, Post, Report};
+use fogline_core::Channel;
+use fogline_core::internal::{Transfer, decode, to_vec};
+
+use super::gateway::{Transmit, memberships};
+use super::{Gateway, Now, Rejection};
+use crate::chain::Standing;
+
+impl Gateway {
+    /// The next thing for one of its own stages to do. Drain it with the rest.
+    pub fn poll_order(&mut self, now: Now) -> Option<(Post, Order)> {
+        self.tasks.iter_mut().find_map(|task| {
+            let (stage, order) = task.engine.poll_order(now.instant, task.plan.models())?;
+            Some((Post { channel: task.plan.id.into(), stage }, order))
+        })
+    }
+
+    pub fn handle_report(&mut self, now: Now, post: Post, report: Report) {
+        if let Some(task) = self.tasks.iter_mut().find(|task| post.channel == task.plan.id.into()) {
+            task.watch_clock(now, &mut self.outputs);
+            task.handle_report(now, post.stage, report, &mut self.outputs);
+            task.advance(now, &mut self.outputs);
+        }
+    }
+
+    /// How a task stands, if it is a chain.
+    pub fn standing(&self, task: usize) -> Option<Standing> {
+        self.tasks[task].engine.standing()
+    }
+
+    /// Answers a device that asks for a piece of a model of one of its tasks.
+    pub(super) fn handle_fetch(
+        &mut self,
+        now: Now,
+        device: usize,
+        packet: &[u8],
+    ) -> Result<(), Rejection> {
+        let Transfer::Fetch { file, offset } = decode(packet)? else {
+            return Err(Rejection::Malformed);
+        };
+        // After a restart of the gateway, a device asks on before it says hello again.
+        let allowed = &mut self.callers[device].as_mut().ok_or(Rejection::Stale)?.fetches_allowed;
+        if allowed.is_spent(now.instant) {
+            return Err(Rejection::Flood);
+        }
+        let whole = memberships(&mut self.tasks, device)
+            .find_map(|(task, _)| task.plan.models().get(&file).cloned())
+            .ok_or(Rejection::Stale)?;
+        let rest = whole.get(offset as usize..).unwrap_or_default();
+        let bytes = rest.chunks(Transfer::PIECE_BYTES).next().ok_or(Rejection::Malformed)?;
+        allowed.pay(Transfer::PIECE_BYTES as u64);
+        let packet = to_vec(&Transfer::Supply { file, offset, bytes });
+        self.replies.push_back(Transmit { device, channel: Channel::CONTROL, packet });
+        Ok(())
+    }
+}
