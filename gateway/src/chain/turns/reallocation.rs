@@ -3,7 +3,7 @@
 //! The items in a cycle can run to billions, so not every total is tried. With fractional quotas
 //! the cost is convex in 1 / cycle length, and no higher than with whole ones. The search starts
 //! where that bound is least and works outwards until the bound passes the best cost found. It is
-//! exact unless it runs out of tries first, which takes quotas so large that rounding them is cheap.
+//! exact unless it runs out of tries first; it then samples what is left, in doubling steps.
 
 use std::collections::BinaryHeap;
 
@@ -23,8 +23,11 @@ pub(super) fn cheapest(rota: &Rota) -> Vec<f64> {
 
     let mut fronts = vec![(start, -1.0), (start, 1.0)];
     let mut tries = 1;
-    while !fronts.is_empty() && tries < rota.most_tries() {
+    while !fronts.is_empty() {
         fronts.retain_mut(|(items, step)| {
+            if tries >= rota.most_tries() {
+                *step *= 2.0;
+            }
             *items += *step;
             if !(fewest..=most).contains(items) {
                 return false;
