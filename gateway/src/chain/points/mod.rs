@@ -67,7 +67,7 @@ pub(crate) struct Point {
     pub passes: f64,
     /// The share sent to each stage.
     pub reach: Vec<f64>,
-    /// G and F after each stage over those before it. Both start at 1, so these multiply to G and F.
+    /// G and F after each stage over those before it. From 1 and 1, they multiply to G and F.
     pub filters: Vec<Flow>,
 }
 
@@ -83,7 +83,7 @@ fn utility(flow: Flow, theta: f64) -> f64 {
 }
 
 /// The settings that no other beats on utility and on every stage's reach, the most useful first,
-/// and one that shuts the first free stage. `fixed` gives each stage's threshold, unless it is free.
+/// and one that shuts the first free stage. `fixed` gives each stage's threshold, unless free.
 ///
 /// Examples that lack what the search needs are passed over. `None` if that leaves fewer than five
 /// positives, at any stage in the case of a product.
