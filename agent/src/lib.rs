@@ -3,10 +3,13 @@
 //! This library exists for the `fogline-agent` and `fogline-gateway` programs, and has no stable
 //! interface. To put a device in a program of your own, use `fogline-core`.
 
+mod chain;
 mod cli;
+mod device_file;
 mod driver;
 mod inputs;
 mod link;
+mod onnx;
 mod process;
 mod publications;
 mod recording;
@@ -19,14 +22,20 @@ pub use cli::main;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use link::fuzzing;
+#[cfg(feature = "testing")]
+#[doc(hidden)]
+pub use onnx::testing;
 
 /// What the gateway shares with the agent. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::chain::{Captured, Feed, FeedSettings, Programs, Stage, Work};
+    pub use crate::device_file::DeviceFile;
     pub use crate::driver::{Identity, drive, new_device};
     pub use crate::link::{
         BrokerAddress, Connection, Frame, Frames, Incoming, MAX_PACKET_BYTES, Session, Traffic,
     };
+    pub use crate::onnx::{Network, OnnxError};
     pub use crate::process::{
         Failure, Monotonic, Throttle, block_on, listen, start_logging, stop_requested, unix_us,
     };

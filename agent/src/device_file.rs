@@ -1,0 +1,109 @@
+//! The device file: where this device's items come from, and which programs it may run.
+//!
+//! Paths and commands are only ever written here, and never come over the network.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::chain::{FeedSettings, Programs};
+use crate::settings::{Document, SettingsError, Value};
+
+const MAX_SOURCES: usize = 4_096;
+
+/// A device file that has passed every check. The default is that of a device without one.
+#[derive(Clone, Debug, Default)]
+pub struct DeviceFile {
+    /// What a chain's stages may run.
+    pub programs: Programs,
+    /// By the source's name in the deployment.
+    pub sources: BTreeMap<String, FeedSettings>,
+}
+
+impl DeviceFile {
+    /// Reads a file. What it names is not looked for until it is needed.
+    pub fn load(path: &Path) -> Result<Self, SettingsError> {
+        let document = Document::load(path)?;
+        let top = document.root().section(&["programs", "sources"])?;
+        let mut folder = std::path::absolute(path)
+            .map_err(|error| top.error(format!("cannot tell its folder: {error}")))?;
+        folder.pop();
+        Ok(Self {
+            programs: top
+                .or("programs", Programs::default(), |table| Programs::read(table, &folder))?,
+            sources: top.or("sources", BTreeMap::new(), read_sources)?,
+        })
+    }
+}
+
+fn read_sources(table: &Value) -> Result<BTreeMap<String, FeedSettings>, SettingsError> {
+    let entries = table.entries(0..=MAX_SOURCES)?.iter();
+    entries.map(|entry| Ok((entry.key().to_owned(), FeedSettings::read(entry)?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(text: &str) -> Result<DeviceFile, String> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("pi.toml");
+        std::fs::write(&path, text).unwrap();
+        DeviceFile::load(&path).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn each_mistake_is_named_with_its_line() {
+        for (text, expected) in [
+            ("[program.a]", r#"pi.toml:1: unknown key "program". Did you mean "programs"?"#),
+            ("[programs.a]", r#":1: "a" needs `command`"#),
+            ("[programs.a]\ncommand = 'python3 a.py'", ":2: `command` must be a list"),
+            ("[programs.a]\ncommand = ['']", ":2: `command` must begin with a program"),
+            ("[programs.a]\ncommand = ['a']\ntimeout = 5", ":3: `timeout` must be a duration"),
+            ("[sources.a]", r#":1: source "a" needs exactly one of"#),
+            ("[sources.a]\nfolder = 'a'\nvideo = 'b'", "needs exactly one of"),
+            ("[sources.a]\nvidoe = 'a'", r#":2: unknown key "vidoe". Did you mean "video"?"#),
+            ("[sources.a]\nfolder = ''", ":2: `folder` must be a path"),
+            ("[sources.a]\nfolder = 'a'\nloop = true", ":3: `loop` is for a video, not a folder"),
+            ("[sources.a]\nvideo = '/dev/video0'\nloop = true", ":3: `loop` is for a file"),
+        ] {
+            let error = load(text).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn no_mistake_shows_a_password() {
+        for source in [
+            "'rtsp://me:hunter2@camera'",
+            "{ folder = 'rtsp://me:hunter2@camera' }",
+            "{ video = 'http://me:hunter2@camera' }",
+            "{ video = 'rtsp:/me:hunter2@camera' }",
+            "{ video = 'me:hunter2@camera/live' }",
+            "{ video = 'rtsp://me:hunter2/camera' }",
+            "{ video = 'rtsp://me:a@hunter2/b@camera' }",
+            "{ video = 'rtsp://me:a hunter2@camera' }",
+            "{ video = rtsp://me:hunter2@camera }",
+        ] {
+            let error = load(&format!("sources.a = {source}")).unwrap_err();
+            assert!(!error.contains("hunter2"), "{error}");
+        }
+        let file =
+            load("sources.a.video = 'rtsp://me:hunter2@[::1]:554/live?key=hunter2'").unwrap();
+        let shown = format!("{file:?}");
+        assert!(shown.contains("rtsp://[::1]:554") && !shown.contains("hunter2"), "{shown}");
+    }
+
+    #[test]
+    fn a_path_may_be_long_and_absolute() {
+        let path = "/long".repeat(100);
+        let file = load(&format!("sources.a.recording = '{path}'")).unwrap();
+        assert_eq!(file.sources["a"], FeedSettings::recording(path));
+    }
+
+    #[test]
+    fn the_manuals_example_loads() {
+        let manual = include_str!("../../docs/device-file.md");
+        let example = manual.split("```").find_map(|block| block.strip_prefix("toml")).unwrap();
+        assert_eq!(load(example).unwrap().sources.len(), 4);
+    }
+}

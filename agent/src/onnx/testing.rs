@@ -1,0 +1,177 @@
+//! Small ONNX models for tests, written straight to protobuf. The field numbers are `onnx.proto`'s.
+
+/// ONNX's number for `f32`.
+pub const F32: i64 = 1;
+/// For `u8`.
+pub const U8: i64 = 2;
+/// For `i64`.
+pub const I64: i64 = 7;
+/// For text.
+pub const TEXT: i64 = 8;
+/// For `f64`.
+pub const F64: i64 = 11;
+
+/// Takes `features` [N, k]. Gives `logit` [N, 1], and before it `probabilities` [N, 2], whose
+/// column 1 is sigmoid(weights · features + bias).
+pub fn logistic(weights: &[f32], bias: f32) -> Vec<u8> {
+    let count = weights.len() as i64;
+    Graph::default()
+        .input("features", F32, &[-1, count])
+        .constant("weights", &[count, 1], weights)
+        .constant("bias", &[1], &[bias])
+        .constant("one", &[1], &[1.0])
+        .node("Gemm", &["features", "weights", "bias"], "logit", &[])
+        .node("Sigmoid", &["logit"], "yes", &[])
+        .node("Sub", &["one", "yes"], "no", &[])
+        .node("Concat", &["no", "yes"], "probabilities", &[Attribute::Int("axis", 1)])
+        .output("probabilities", F32)
+        .output("logit", F32)
+        .model()
+}
+
+/// Takes `picture` [N, channels, height, width], and gives `brightness` [N], the mean of it all.
+pub fn mean_brightness(channels: u16, height: u16, width: u16) -> Vec<u8> {
+    means(F32, &[-1, channels.into(), height.into(), width.into()], &[1, 2, 3])
+}
+
+/// Takes `picture` of any type and shape, and gives `brightness`, its means over some axes.
+pub fn means(element: i64, shape: &[i64], axes: &[i64]) -> Vec<u8> {
+    let over = [Attribute::Ints("axes", axes), Attribute::Int("keepdims", 0)];
+    Graph::default()
+        .input("picture", element, shape)
+        .node("Cast", &["picture"], "floats", &[Attribute::Int("to", F32)])
+        .node("ReduceMean", &["floats"], "brightness", &over)
+        .output("brightness", F32)
+        .model()
+}
+
+/// A named setting of a node.
+#[derive(Clone, Copy, Debug)]
+pub enum Attribute<'a> {
+    /// One integer.
+    Int(&'a str, i64),
+    /// Several.
+    Ints(&'a str, &'a [i64]),
+    /// Several texts.
+    Texts(&'a str, &'a [&'a str]),
+}
+
+/// A model in the making.
+#[derive(Clone, Debug, Default)]
+pub struct Graph(Message);
+
+impl Graph {
+    /// Adds an input. A negative size is free.
+    pub fn input(self, name: &str, element: i64, shape: &[i64]) -> Self {
+        let shape = shape.iter().fold(Message::default(), |shape, &size| {
+            shape.bytes(1, if size < 0 { Message::default() } else { Message::with_int(1, size) })
+        });
+        let tensor = Message::with_int(1, element).bytes(2, shape);
+        Self(self.0.bytes(11, Message::with(1, name).bytes(2, Message::with(1, tensor))))
+    }
+
+    /// Adds an output, whose shape is left to be inferred.
+    pub fn output(self, name: &str, element: i64) -> Self {
+        Self(self.0.bytes(12, Message::with(1, name).bytes(2, tensor_type(element))))
+    }
+
+    /// Adds the output of a ZipMap, whose classes have the type `key`.
+    pub fn map_output(self, name: &str, key: i64) -> Self {
+        let map = Message::with(5, Message::with_int(1, key).bytes(2, tensor_type(F32)));
+        let sequence = Message::with(4, Message::with(1, map));
+        Self(self.0.bytes(12, Message::with(1, name).bytes(2, sequence)))
+    }
+
+    /// Adds weights.
+    pub fn constant(self, name: &str, shape: &[i64], values: &[f32]) -> Self {
+        let raw: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+        Self(self.0.bytes(5, weights(name, shape).bytes(9, raw)))
+    }
+
+    /// Adds one weight that is kept at the start of another file.
+    pub fn external_constant(self, name: &str, file: &str) -> Self {
+        let entry = |key: &str, value: &str| Message::with(1, key).bytes(2, value);
+        let place = weights(name, &[1]).bytes(13, entry("location", file));
+        Self(self.0.bytes(5, place.bytes(13, entry("length", "4")).int(14, 1)))
+    }
+
+    /// Adds an operator.
+    pub fn node(
+        self,
+        operator: &str,
+        inputs: &[&str],
+        output: &str,
+        attributes: &[Attribute<'_>],
+    ) -> Self {
+        let domain = if operator == "ZipMap" { "ai.onnx.ml" } else { "" };
+        let node = Message::with(2, output).bytes(4, operator).bytes(7, domain);
+        let node = inputs.iter().fold(node, |node, input| node.bytes(1, input));
+        let node = attributes.iter().fold(node, |node, attribute| {
+            let named = |name: &str, kind| Message::with(1, name).int(20, kind);
+            let attribute = match *attribute {
+                Attribute::Int(name, value) => named(name, 2).int(3, value),
+                Attribute::Ints(name, values) => {
+                    values.iter().fold(named(name, 7), |list, value| list.int(8, *value))
+                }
+                Attribute::Texts(name, texts) => {
+                    texts.iter().fold(named(name, 8), |list, text| list.bytes(9, text))
+                }
+            };
+            node.bytes(5, attribute)
+        });
+        Self(self.0.bytes(1, node))
+    }
+
+    /// The model's file.
+    pub fn model(self) -> Vec<u8> {
+        let operators = |domain: &str, version| Message::with(1, domain).int(2, version);
+        let model = Message::with_int(1, 8).bytes(7, self.0.bytes(2, "test"));
+        model.bytes(8, operators("", 13)).bytes(8, operators("ai.onnx.ml", 1)).0
+    }
+}
+
+fn tensor_type(element: i64) -> Message {
+    Message::with(1, Message::with_int(1, element))
+}
+
+fn weights(name: &str, shape: &[i64]) -> Message {
+    shape.iter().fold(Message::with(8, name).int(2, F32), |tensor, size| tensor.int(1, *size))
+}
+
+#[derive(Clone, Debug, Default)]
+struct Message(Vec<u8>);
+
+impl Message {
+    fn with(field: u64, bytes: impl AsRef<[u8]>) -> Self {
+        Self::default().bytes(field, bytes)
+    }
+
+    fn with_int(field: u64, value: i64) -> Self {
+        Self::default().int(field, value)
+    }
+
+    fn int(self, field: u64, value: i64) -> Self {
+        self.varint(field << 3).varint(value as u64)
+    }
+
+    fn bytes(self, field: u64, bytes: impl AsRef<[u8]>) -> Self {
+        let mut message = self.varint(field << 3 | 2).varint(bytes.as_ref().len() as u64);
+        message.0.extend(bytes.as_ref());
+        message
+    }
+
+    fn varint(mut self, mut value: u64) -> Self {
+        while value >= 0x80 {
+            self.0.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.0.push(value as u8);
+        self
+    }
+}
+
+impl AsRef<[u8]> for Message {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
