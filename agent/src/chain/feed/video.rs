@@ -62,6 +62,11 @@ impl Video {
     pub fn take(&mut self) -> Option<Result<Frame, String>> {
         self.newest.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
+
+    #[cfg(test)]
+    pub fn has_ended(&self) -> bool {
+        self.thread.as_ref().is_none_or(|(_, thread)| thread.is_finished())
+    }
 }
 
 impl Drop for Video {

@@ -14,7 +14,7 @@ const CELLS_PER_CHANGE: usize = 12;
 /// In levels of 255. Compression alone moves a cell by less than the first. Without the second, a
 /// wholly new scene would pass for noise.
 const TOLERANCE: (i16, i16) = (10, 48);
-/// A shift of the whole frame by this many levels is flicker or auto-exposure.
+/// A shift of the whole frame by up to this many levels is flicker or auto-exposure.
 const MAX_FLICKER: i16 = 12;
 
 /// What is remembered of a frame: at most 108 KiB.
@@ -44,7 +44,8 @@ impl Thumbnail {
             let moves: Vec<i16> = pairs
                 .map(|(now, then)| i16::from(now[channel]) - i16::from(then[channel]))
                 .collect();
-            let flicker = quantile(moves.clone(), 0.5).clamp(-MAX_FLICKER, MAX_FLICKER);
+            let shift = quantile(moves.clone(), 0.5);
+            let flicker = if shift.abs() <= MAX_FLICKER { shift } else { 0 };
             let tolerance = tolerance(&moves);
             for (has_changed, moved) in has_changed.iter_mut().zip(moves) {
                 *has_changed |= (moved - flicker).abs() > tolerance;
