@@ -62,7 +62,9 @@ pub fn main() -> ExitCode {
     Failure::report(block_on(run(arguments)))
 }
 
-async fn run(Run { broker, deployment, device, config, state_dir, play }: Run) -> Result<(), Failure> {
+async fn run(
+    Run { broker, deployment, device, config, state_dir, play }: Run,
+) -> Result<(), Failure> {
     // Not left to clap, which would repeat a URL that might hold a password.
     let broker: BrokerAddress =
         broker.parse().map_err(|cause| Failure::bad_input(format!("--broker: {cause}")))?;

@@ -142,7 +142,13 @@ impl Driver<'_> {
                 let unused = |device: &Device<Heap>| (device.malformed(), device.unknown());
                 let before = unused(&self.device);
                 match direction {
-                    Direction::Down => self.workshop.handle_packet(&mut self.device, now, channel, &payload, sensors),
+                    Direction::Down => self.workshop.handle_packet(
+                        &mut self.device,
+                        now,
+                        channel,
+                        &payload,
+                        sensors,
+                    ),
                     Direction::Sideways if sender != self.identity.device => {
                         self.device.handle_neighbour_packet(now, channel, &payload)
                     }
@@ -165,7 +171,8 @@ impl Driver<'_> {
             Report::Scored { outcome, .. } => outcome.as_ref().err().map(|fault| &fault.cause),
         };
         if let Some(cause) = trouble
-            && let Some(stage) = self.workshop.role(post.channel).and_then(|role| role.stage(post.stage))
+            && let Some(stage) =
+                self.workshop.role(post.channel).and_then(|role| role.stage(post.stage))
             && let Some(so_far) = self.faults.admit()
         {
             warn!(so_far, "stage {:?}: {cause}", stage.name);

@@ -7,8 +7,10 @@ mod chain;
 mod cli;
 mod device_file;
 mod driver;
+mod equipment;
 mod inputs;
 mod link;
+mod models;
 mod onnx;
 mod process;
 mod publications;
@@ -16,6 +18,7 @@ mod recording;
 mod settings;
 mod store;
 mod suggest;
+mod workshop;
 
 #[doc(hidden)]
 pub use cli::main;
@@ -29,12 +32,16 @@ pub use onnx::testing;
 /// What the gateway shares with the agent. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::chain::{Captured, Feed, FeedSettings, Programs, Stage, Work};
+    pub use crate::chain::{
+        Bench, Captured, Crew, FeedSettings, Order, Post, Programs, Report, Stage, Station, Work,
+    };
     pub use crate::device_file::DeviceFile;
     pub use crate::driver::{Identity, drive, new_device};
+    pub use crate::equipment::Equipment;
     pub use crate::link::{
         BrokerAddress, Connection, Frame, Frames, Incoming, MAX_PACKET_BYTES, Session, Traffic,
     };
+    pub use crate::models::{Models, NoShelf, describe_model};
     pub use crate::onnx::{Network, OnnxError};
     pub use crate::process::{
         Failure, Monotonic, Throttle, block_on, listen, start_logging, stop_requested, unix_us,
@@ -46,4 +53,5 @@ pub mod internal {
     };
     pub use crate::store::{Generations, StateFolder, snapshot};
     pub use crate::suggest::{did_you_mean, listed, quoted};
+    pub use crate::workshop::{Workshop, host_device};
 }

@@ -6,9 +6,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use fogline_core::internal::chain::ChainRole;
-use fogline_core::internal::{
-    Abilities, Duty, FromGateway, Role, Transfer, decode, sooner,
-};
+use fogline_core::internal::{Abilities, Duty, FromGateway, Role, Transfer, decode, sooner};
 use fogline_core::{Capacity, Channel, Device, Heap, Instant, Key, Sensors};
 
 use crate::chain::{Captured, Host, Order, Post, Report};

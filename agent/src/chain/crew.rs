@@ -7,8 +7,8 @@ use std::sync::mpsc;
 use fogline_core::internal::chain::{Fault, Scorer};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use super::Programs;
 use super::{Bench, Order, Post, Report};
-use crate::device_file::Programs;
 
 /// The machines bound how many orders are open, so these queues need no bound of their own.
 pub struct Crew {
@@ -47,7 +47,8 @@ impl Crew {
                 Err(error) => {
                     self.hands.insert(post, (self.set_ups, Hand::Inline(Box::default())));
                     let trouble = Some(format!("cannot start a thread: {error}"));
-                    return _ = self.reporter.send((post, self.set_ups, Report::Fitness(trouble)));
+                    let _ = self.reporter.send((post, self.set_ups, Report::Fitness(trouble)));
+                    return;
                 }
             };
         }

@@ -120,7 +120,8 @@ impl Host {
         let payload = payload.ok_or_else(|| Fault::of_worker("its payload came incomplete"))?;
         let is_workable = stage >= self.role.stages_on_source
             && usize::from(source) < self.role.source_names.len();
-        let desk = self.desk(stage).filter(|desk| is_workable && desk.inputs.len() == readings.len());
+        let desk =
+            self.desk(stage).filter(|desk| is_workable && desk.inputs.len() == readings.len());
         let desk = desk.ok_or_else(|| Fault::of_worker("the job does not fit its role"))?;
         if desk.station.fitness() != Some(Ok(())) || desk.open_jobs == MAX_OPEN_JOBS {
             return Err(Fault::of_worker("it is not ready for a job"));

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use fogline_core::internal::chain::{Fault, Scored, StageRole};
 use fogline_core::{Channel, Key};
 
+use super::Programs;
 use super::{Stage, Work};
-use crate::device_file::Programs;
 use crate::models::Models;
 
 /// One stage of one task.

@@ -91,7 +91,8 @@ impl Source {
         let age_us = captured.as_ref().map_or(0, |captured| captured.age_us);
         let key = Key(unix_us.saturating_sub(age_us));
         // Keys rise, unless the gateway's clock has been set back.
-        let is_tie = self.last_key.0.checked_sub(key.0).is_some_and(|by| by < self.role.deadline_us);
+        let is_tie =
+            self.last_key.0.checked_sub(key.0).is_some_and(|by| by < self.role.deadline_us);
         self.last_key = if is_tie { self.last_key.next() } else { key };
         let mut item = Item {
             source: self.role.source,

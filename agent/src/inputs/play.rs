@@ -49,8 +49,10 @@ impl Player {
 
     fn column_of(&self, feature: &str) -> Result<SensorId, String> {
         let wanted = |cause| format!("this device's role reads {}, {cause}", quoted(feature));
-        let nothing = || wanted("but it has no sensors. Give it a recording with --play".to_owned());
-        let place = self.recording.as_ref().ok_or_else(nothing)?.column(feature).map_err(wanted)?.index();
+        let nothing =
+            || wanted("but it has no sensors. Give it a recording with --play".to_owned());
+        let place =
+            self.recording.as_ref().ok_or_else(nothing)?.column(feature).map_err(wanted)?.index();
         self.columns[place].as_ref().map_err(ToString::to_string)?;
         // The limit on columns is within 16 bits.
         Ok(SensorId(place as u16))

@@ -70,7 +70,9 @@ impl Library {
             self.models.insert(file, whole.into());
             self.shelf.put(&file, &self.models);
         } else {
-            error!("what came as model {file} has another hash, and is not used. It will be fetched again");
+            error!(
+                "what came as model {file} has another hash, and is not used. It will be fetched again"
+            );
             self.ask_at = now.after(PAUSE_AFTER_WRONG_HASH_US);
         }
     }

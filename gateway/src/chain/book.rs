@@ -11,6 +11,7 @@ use fogline_core::{Key, stored};
 use minicbor::{Decode, Encode};
 
 use super::points::Example;
+use super::settings::AUDITS;
 use super::{ChainSettings, Fate, Tally};
 use crate::engine::{Outcome, Outcomes};
 
@@ -44,6 +45,9 @@ pub(super) struct Ending {
     pub sent: u8,
     #[n(2)]
     pub scores: Vec<f32>,
+    /// The share of items that was audited at the time.
+    #[n(3)]
+    pub audit: f32,
 }
 
 impl Stored for Ending {
@@ -98,7 +102,6 @@ struct EarlyLabel {
 pub(super) struct Rules {
     stages: usize,
     binding_stages: usize,
-    audit: f32,
     window: usize,
 }
 
@@ -107,20 +110,19 @@ impl Rules {
         Self {
             stages: settings.stages.len(),
             binding_stages: settings.binding_stages(),
-            audit: settings.audit,
             window: settings.label_window as usize,
         }
     }
 
     /// Examples leave out the binding stages, and the items that those stop.
     fn example(self, Record { truths, ending }: &Record) -> Option<Example> {
-        let Ending { sent, scores, .. } = ending.as_ref()?;
+        let Ending { sent, scores, audit, .. } = ending.as_ref()?;
         let scores = scores.get(self.binding_stages..).filter(|scores| !scores.is_empty())?;
         let of_stages = (self.binding_stages..self.stages).map(|stage| truths.of(stage as u8 + 1));
         Some(Example {
             scores: scores.to_vec(),
             sent: sent.checked_sub(self.binding_stages as u8).filter(|sent| *sent > 0)?,
-            audit: self.audit,
+            audit: *audit,
             label: truths.of(0),
             truths: if truths.known > 1 { of_stages.collect() } else { Vec::new() },
         })
@@ -161,7 +163,7 @@ impl Book {
             (1..=learned_stages).contains(&example.scores.len())
                 && (1..=learned_stages).contains(&example.sent.into())
                 && [0, learned_stages].contains(&example.truths.len())
-                && (0.001..=1.0).contains(&example.audit)
+                && AUDITS.contains(&example.audit)
         };
         let endings = self.recent.values().filter_map(|record| record.ending.as_ref());
         require(self.taught.values().chain(&self.judged).all(is_sound))?;
@@ -185,7 +187,8 @@ impl Book {
     }
 
     fn admit(&mut self, key: Key, run: u16, serial: u32, rules: Rules) {
-        let expected = if std::mem::replace(&mut self.run, run) == run { self.next_serial } else { 0 };
+        let expected =
+            if std::mem::replace(&mut self.run, run) == run { self.next_serial } else { 0 };
         self.tally.lost += u64::from(serial.wrapping_sub(expected));
         self.next_serial = serial.wrapping_add(1);
         let mut truths = Truths::default();
@@ -206,7 +209,9 @@ impl Book {
     }
 
     fn close(&mut self, key: Key, ending: Ending, rules: Rules) {
-        let Some(record) = self.recent.get_mut(&key).filter(|it| it.ending.is_none()) else { return };
+        let Some(record) = self.recent.get_mut(&key).filter(|it| it.ending.is_none()) else {
+            return;
+        };
         self.tally.count(ending.fate);
         record.truths.of(0).into_iter().for_each(|truth| self.tally.judge(ending.fate, truth));
         self.labels_learned += u64::from(record.truths.known.count_ones());
@@ -227,7 +232,9 @@ impl Book {
             !example.truths.is_empty() || example.label.is_some() && rules.is_complete(example)
         };
         let record = self.recent.get(&key).filter(|record| record.truths.known != 0);
-        let Some(example) = record.and_then(|it| rules.example(it)).filter(is_usable) else { return };
+        let Some(example) = record.and_then(|it| rules.example(it)).filter(is_usable) else {
+            return;
+        };
         self.taught.insert(key, example);
         self.edition += 1;
         if self.taught.len() > EXAMPLES {
@@ -258,7 +265,8 @@ impl Book {
         learned.into_iter().for_each(|key| self.teach(key, rules));
         let (oldest, newest) = (self.recent.keys().next(), self.recent.keys().next_back());
         if newest.is_none_or(|newest| newest.next() < keys.end) {
-            let is_same = |it: &&EarlyLabel| (it.start..it.end, it.subject) == (keys.clone(), subject);
+            let is_same =
+                |it: &&EarlyLabel| (it.start..it.end, it.subject) == (keys.clone(), subject);
             match self.early.iter().find(is_same) {
                 Some(first) => outcomes.add(repeat(first.truth)),
                 None => {
@@ -299,5 +307,6 @@ impl Book {
 impl Ending {
     fn fits(&self, rules: Rules) -> bool {
         self.scores.len().max(self.sent.into()) <= rules.stages
+            && (self.scores.is_empty() || AUDITS.contains(&self.audit))
     }
 }

@@ -55,7 +55,8 @@ impl Chain {
                 let (was_usable, member) = (lane.is_usable(), lane.member);
                 let is_present = member.is_none_or(|member| context.expects(member));
                 lane.is_present = is_present;
-                let stalled = lane.job.as_mut().filter(|job| !is_present || job.overdue_us <= now_us);
+                let stalled =
+                    lane.job.as_mut().filter(|job| !is_present || job.overdue_us <= now_us);
                 let item = stalled.and_then(|job| job.item.take());
                 if lane.is_usable() != was_usable {
                     self.planner.hurry();
@@ -108,7 +109,8 @@ impl Chain {
         let trouble = self.planner.plan(now_us, &self.settings, &self.books, &self.pool);
         let is_news = !std::mem::replace(&mut self.was_infeasible, trouble.is_some());
         if let Some(trouble) = trouble.filter(|_| is_news) {
-            context.notice(Notice::Chain(News::Infeasible(why_infeasible(trouble, &self.settings))));
+            context
+                .notice(Notice::Chain(News::Infeasible(why_infeasible(trouble, &self.settings))));
         }
         self.has_untold = true;
     }
@@ -125,7 +127,8 @@ impl Chain {
         let first = self.stage_after(Hall::Gate);
         let needed_us = self.pool.longest_from_us(first);
         loop {
-            let due = self.slots_us().filter(|(_, slot_us)| *slot_us <= now_us).min_by_key(|it| it.1);
+            let due =
+                self.slots_us().filter(|(_, slot_us)| *slot_us <= now_us).min_by_key(|it| it.1);
             let Some((source, slot_us)) = due else { return };
             let Some(item) = self.queues.pop(Hall::Gate, source) else { return };
             // A slot is not spent on an item that is about to expire.
@@ -155,11 +158,13 @@ impl Chain {
         let (settings, lane) = (&self.settings.stages[stage], &mut self.pool.stages[stage][place]);
         let reading = |input: &usize| item.readings.get(*input).copied().unwrap_or(f32::NAN);
         let readings = self.inputs[stage].iter().map(reading).collect();
-        let payload = if settings.needs_payload { item.payload.clone() } else { bytes::Bytes::new() };
+        let payload =
+            if settings.needs_payload { item.payload.clone() } else { bytes::Bytes::new() };
         let stage = stage as u8;
         match lane.member {
             Some(member) => {
-                let job = Job { source, stage, readings, payload_bytes: payload.len() as u32, text };
+                let job =
+                    Job { source, stage, readings, payload_bytes: payload.len() as u32, text };
                 let parcel = Parcel::new(source, item.key, Down::Job(job), payload);
                 self.couriers[member].leaving.push_back(parcel);
             }
@@ -184,7 +189,7 @@ impl Chain {
                 source,
                 rate: course.rate,
                 thresholds: course.thresholds[..settings.stages_on_source()].to_vec(),
-                audit: settings.audit,
+                audit: self.planner.audit,
                 binding_stages: settings.binding_stages() as u8,
             };
             if told.tune.as_ref() != Some(&tune)
@@ -199,7 +204,10 @@ impl Chain {
         let now = context.now.instant;
         for member in self.pool.stages.iter().flatten().filter_map(|lane| lane.member) {
             let leaving = &mut self.couriers[member].leaving;
-            while leaving.pop_front_if(|it| it.feed(now, context.link(member), Delivery::Bulk)).is_some() {}
+            while leaving
+                .pop_front_if(|it| it.feed(now, context.link(member), Delivery::Bulk))
+                .is_some()
+            {}
         }
     }
 

@@ -67,9 +67,11 @@ impl Chain {
         let source_names: Arc<[String]> = settings.source_names().into();
         let at_gateway = settings.stages.iter().filter(|stage| stage.place == Place::Gateway);
         let place = |input: &String| features.iter().position(|feature| feature == input);
-        let inputs = settings.stages.iter().map(|it| it.role.inputs.iter().filter_map(place).collect());
+        let inputs =
+            settings.stages.iter().map(|it| it.role.inputs.iter().filter_map(place).collect());
         let member = |name: &str| devices.partition_point(|device| *device < name);
-        let courier = |device: &&str| Courier { device: (*device).to_owned(), ..Courier::default() };
+        let courier =
+            |device: &&str| Courier { device: (*device).to_owned(), ..Courier::default() };
         Self {
             rules: Rules::of(settings),
             books: vec![Book::default(); settings.sources.len()],
@@ -105,12 +107,19 @@ impl Chain {
             self.books[place] = book;
         }
         let names = fogline_agent::internal::listed(resets.iter().copied());
-        let reset = format!("the stages score differently, so thresholds are learned afresh for {names}");
+        let reset =
+            format!("the stages score differently, so thresholds are learned afresh for {names}");
         if resets.is_empty() { Vec::new() } else { vec![reset] }
     }
 
     /// Changes a source's book, and has that stored.
-    pub(super) fn enter(&mut self, source: usize, key: Key, entry: Entry, context: &mut Context<'_>) {
+    pub(super) fn enter(
+        &mut self,
+        source: usize,
+        key: Key,
+        entry: Entry,
+        context: &mut Context<'_>,
+    ) {
         context.store_entry(key, || to_vec(&(source as u16, &entry)));
         let entered = self.books[source].enter(key, entry, self.rules);
         debug_assert!(entered.is_ok(), "the engine's own entries fit its rules");
@@ -125,7 +134,8 @@ impl ChainSettings {
             && self.binding_stages() == other.binding_stages()
             && pairs.all(|(own, other)| {
                 own.role.inputs == other.role.inputs
-                    && own.role.recipe_of(source as u16) == other.role.recipe_of(other_source as u16)
+                    && own.role.recipe_of(source as u16)
+                        == other.role.recipe_of(other_source as u16)
             })
     }
 }
@@ -173,7 +183,9 @@ impl TaskEngine for Chain {
             Ok(Up::Fitness { stage, trouble }) => {
                 self.handle_fitness(worker, stage.into(), trouble, context)
             }
-            Err(Unreadable::UnknownTag) => Ok(self.couriers[member].arriving.handle_piece(key, message)?),
+            Err(Unreadable::UnknownTag) => {
+                Ok(self.couriers[member].arriving.handle_piece(key, message)?)
+            }
             Err(Unreadable::Malformed) => Err(Rejection::Malformed),
         }
     }
@@ -187,8 +199,10 @@ impl TaskEngine for Chain {
     ) -> Outcomes {
         let mut outcomes = Outcomes::default();
         for number in questions {
-            if let Some(Question { source, subject }) = Question::numbered(*number, &self.settings) {
-                outcomes += self.books[source].label(keys.clone(), subject, class.0 != 0, self.rules);
+            if let Some(Question { source, subject }) = Question::numbered(*number, &self.settings)
+            {
+                outcomes +=
+                    self.books[source].label(keys.clone(), subject, class.0 != 0, self.rules);
             }
         }
         outcomes
@@ -203,7 +217,8 @@ impl TaskEngine for Chain {
 
     fn poll_timeout(&self, now: Now) -> Option<u64> {
         let now_us = now.instant.as_micros();
-        let retries = self.stations.iter().filter_map(Station::poll_timeout).map(Instant::as_micros);
+        let retries =
+            self.stations.iter().filter_map(Station::poll_timeout).map(Instant::as_micros);
         let wake_up_us = retries.chain(self.next_dispatch_us(now_us)).min()?;
         Some(now.unix_us + wake_up_us.saturating_sub(now_us))
     }
@@ -229,13 +244,15 @@ impl TaskEngine for Chain {
     }
 
     fn handle_report(&mut self, stage: u8, report: Report, context: &mut Context<'_>) {
-        let Some(station) = self.stations.iter_mut().find(|it| it.role.stage == stage) else { return };
+        let Some(station) = self.stations.iter_mut().find(|it| it.role.stage == stage) else {
+            return;
+        };
         // The gateway's own reports are never misaddressed.
         let _ = match report {
             Report::Fitness(trouble) => {
                 if !station.handle_fitness(context.now.instant, trouble.clone()) {
- return;
- }
+                    return;
+                }
                 self.handle_fitness(None, stage.into(), trouble, context)
             }
             Report::Scored { source, key, outcome } => {

@@ -200,12 +200,18 @@ impl Chain {
 
     fn close(&mut self, item: Item, context: &mut Context<'_>) {
         let (fate, sent) = (item.fate.unwrap_or_default(), item.sent() as u8);
-        let ending = Ending { fate, sent, scores: item.scores };
+        let ending = Ending { fate, sent, scores: item.scores, audit: self.planner.audit };
         self.enter(item.source, item.key, Entry::Left(ending), context);
     }
 
     /// Publishes an item's decision, unless it has one.
-    fn decide(&mut self, item: &mut Item, fate: Fate, error: Option<String>, context: &mut Context<'_>) {
+    fn decide(
+        &mut self,
+        item: &mut Item,
+        fate: Fate,
+        error: Option<String>,
+        context: &mut Context<'_>,
+    ) {
         if item.fate.is_some() {
             return;
         }
@@ -218,7 +224,9 @@ impl Chain {
                 let (source, cause) = (source.clone(), cause.clone());
                 context.notice(Notice::Chain(News::ItemFailed { source, cause }));
             }
-            (None, None) => context.notice(Notice::Chain(News::Shed { source: source.clone(), fate })),
+            (None, None) => {
+                context.notice(Notice::Chain(News::Shed { source: source.clone(), fate }))
+            }
             (None, Some(_)) => {}
         }
         let ended_at = self.settings.stages.get(item.stopped_at.unwrap_or(item.stage()));
@@ -241,12 +249,16 @@ impl Chain {
 
     /// The confidence is how often such a decision is right, by the source's operating point.
     fn vote(&self, source: usize, has_passed: bool) -> Vote {
-        let right = self.planner.courses[source].point.as_ref().map(|(point, _)| match has_passed {
-            true => point.true_passes / point.passes,
-            false => 1.0 - (point.prior - point.true_passes) / (1.0 - point.passes),
-        });
+        let right =
+            self.planner.courses[source].point.as_ref().map(|(point, _)| match has_passed {
+                true => point.true_passes / point.passes,
+                false => 1.0 - (point.prior - point.true_passes) / (1.0 - point.passes),
+            });
         let right = right.filter(|right| right.is_finite()).unwrap_or(0.5);
-        Vote { class: Class(has_passed.into()), confidence: Confidence::from_probability(right as f32) }
+        Vote {
+            class: Class(has_passed.into()),
+            confidence: Confidence::from_probability(right as f32),
+        }
     }
 
     fn status(&self, item: &Item) -> Status {

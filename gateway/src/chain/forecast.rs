@@ -104,7 +104,9 @@ fn stage_plans(settings: &ChainSettings, pool: &Pool, total_rate: f64) -> Vec<St
         };
         let busiest = settings.sources.iter().map(|it| on_device(&it.device)).fold(0.0, f64::max);
         let (runs_on, can_take) = match &stage.place {
-            Place::Source => ("each source".to_owned(), 1.0 / (busiest * seconds(stage.service_us))),
+            Place::Source => {
+                ("each source".to_owned(), 1.0 / (busiest * seconds(stage.service_us)))
+            }
             Place::Gateway => ("the gateway".to_owned(), capacity / total_rate),
             Place::Workers(workers) => (workers.join(", "), capacity / total_rate),
         };
@@ -176,14 +178,26 @@ impl Display for Forecast {
             )?,
             (None, None) => writeln!(f, "is feasible: items are served as they come.")?,
         }
-        let figure = |value: Option<f64>| value.map_or_else(|| "-".to_owned(), |it| format!("{it:.3}"));
+        let figure =
+            |value: Option<f64>| value.map_or_else(|| "-".to_owned(), |it| format!("{it:.3}"));
         let mut sources = Table::new("<>>>>>");
-        sources.row(["source", "asks for", "gets", "items a turn", "worst delay, s", "deadline, s"]);
+        sources.row([
+            "source",
+            "asks for",
+            "gets",
+            "items a turn",
+            "worst delay, s",
+            "deadline, s",
+        ]);
         for (name, plan) in &self.sources {
             let quota = plan.quota.map_or_else(|| "-".to_owned(), |quota| quota.to_string());
-            let [asked, rate, worst, deadline] =
-                [Some(plan.requested_rate), Some(plan.rate), plan.worst_delay_s, Some(plan.deadline_s)]
-                    .map(figure);
+            let [asked, rate, worst, deadline] = [
+                Some(plan.requested_rate),
+                Some(plan.rate),
+                plan.worst_delay_s,
+                Some(plan.deadline_s),
+            ]
+            .map(figure);
             sources.row([name, &asked, &rate, &quota, &worst, &deadline]);
         }
         let mut stages = Table::new("<>><");

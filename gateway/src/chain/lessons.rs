@@ -82,13 +82,15 @@ impl Memo {
         books: &[Book],
         thetas: &[f64],
     ) -> bool {
-        let is_pooled = |source: &usize| settings.is_shared || !settings.sources[*source].stands_apart;
+        let is_pooled =
+            |source: &usize| settings.is_shared || !settings.sources[*source].stands_apart;
         let sources: Vec<usize> = match pupil < books.len() {
             true => vec![pupil],
             false => (0..books.len()).filter(is_pooled).collect(),
         };
         let edition = sources.iter().map(|source| books[*source].edition).sum();
-        let theta = sources.iter().map(|source| thetas[*source]).sum::<f64>() / sources.len() as f64;
+        let theta =
+            sources.iter().map(|source| thetas[*source]).sum::<f64>() / sources.len() as f64;
         if self.made_from.replace((edition, theta)) != Some((edition, theta)) {
             let each = POOLED_EXAMPLES / sources.len();
             let examples = sources.iter().flat_map(|it| newest(&books[*it], search).take(each));
@@ -112,6 +114,8 @@ fn fixed(search: Search, settings: &ChainSettings, source: usize) -> Vec<Option<
     let stages = settings.stages.iter().zip(&settings.sources[source].thresholds).enumerate();
     stages
         .skip(settings.binding_stages())
-        .map(|(place, (stage, start))| (!stage.is_learned || teacher == Some(place)).then_some(*start))
+        .map(|(place, (stage, start))| {
+            (!stage.is_learned || teacher == Some(place)).then_some(*start)
+        })
         .collect()
 }

@@ -16,11 +16,23 @@ pub(crate) struct Workplace {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum News {
     Ready(Workplace),
-    Unfit { at: Workplace, cause: String },
-    WorkerFailed { at: Workplace, cause: String },
+    Unfit {
+        at: Workplace,
+        cause: String,
+    },
+    WorkerFailed {
+        at: Workplace,
+        cause: String,
+    },
     Overdue(Workplace),
-    ItemFailed { source: String, cause: String },
-    Shed { source: String, fate: Fate },
+    ItemFailed {
+        source: String,
+        cause: String,
+    },
+    Shed {
+        source: String,
+        fate: Fate,
+    },
     /// No cycle of turns keeps every deadline.
     Infeasible(String),
 }

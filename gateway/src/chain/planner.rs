@@ -7,7 +7,7 @@ use super::lessons::Lessons;
 use super::meter::Meter;
 use super::points::{Demand, Point, Search, choose};
 use super::pool::Pool;
-use super::settings::{ChainSettings, Scheduler};
+use super::settings::{AUDITS, ChainSettings, Scheduler};
 use super::timetable::Timetable;
 use super::turns::{self, Infeasible, Pipeline, Request};
 use super::{Fate, rates};
@@ -18,6 +18,8 @@ const ITEMS_A_PLAN: usize = 50;
 const LONGEST_PLAN_US: u64 = 30 * SECOND_US;
 /// Thresholds are set to use this much of a stage, so that a burst can queue and be worked off.
 const PLANNED_USE: f64 = 0.9;
+/// Audits take at most this much of what is planned for a stage.
+const AUDIT_USE: f64 = 0.3;
 /// Adaptive sources may raise the total rate until a stage is this busy. It is less than the above,
 /// or higher rates and tighter thresholds would drive each other on.
 const SPARE_USE: f64 = 0.7;
@@ -37,6 +39,8 @@ pub(super) struct Course {
 pub(super) struct Planner {
     pub courses: Vec<Course>,
     pub meter: Meter,
+    /// The share of items that is audited.
+    pub audit: f32,
     /// Under `turns`.
     pub timetable: Option<Timetable>,
     lessons: Lessons,
@@ -58,6 +62,7 @@ impl Planner {
         Self {
             courses: courses.collect(),
             meter: Meter::new(settings),
+            audit: settings.audit,
             timetable: None,
             lessons: Lessons::new(settings),
             items: 0,
@@ -93,7 +98,8 @@ impl Planner {
         books: &[Book],
         pool: &Pool,
     ) -> Option<Infeasible> {
-        let elapsed_us = self.planned_at_us.replace(now_us).map_or(0, |at| now_us.saturating_sub(at));
+        let elapsed_us =
+            self.planned_at_us.replace(now_us).map_or(0, |at| now_us.saturating_sub(at));
         self.meter.read(now_us);
         let requests = self.adapt(elapsed_us, settings);
         self.set_thresholds(settings, books, pool);
@@ -114,7 +120,8 @@ impl Planner {
         let sources = self.courses.iter_mut().zip(&settings.sources).zip(&mut requests);
         for ((course, source), request) in sources {
             course.theta = adaptive.theta(source.theta, course.detections);
-            request.rate = (source.rate * adaptive.rate_factor(course.detections)).min(source.max_rate);
+            request.rate =
+                (source.rate * adaptive.rate_factor(course.detections)).min(source.max_rate);
             course.detections *= kept;
         }
         requests
@@ -126,8 +133,10 @@ impl Planner {
         self.lessons.refresh(settings, books, &thetas);
         let mut capacities: Vec<f64> = pool.capacities().split_off(first);
         capacities.iter_mut().for_each(|capacity| *capacity *= PLANNED_USE);
+        self.audit = self.affordable_audit(settings, &capacities);
         let (mut demands, mut pupils) = (Vec::<Demand<'_>>::new(), Vec::new());
-        for (place, (source, course)) in settings.sources.iter().zip(&mut self.courses).enumerate() {
+        for (place, (source, course)) in settings.sources.iter().zip(&mut self.courses).enumerate()
+        {
             let Some(lesson) = self.lessons.of(place) else {
                 // What a source sends by its starting thresholds is not there for the others.
                 for (capacity, stage) in capacities.iter_mut().zip(first..) {
@@ -139,19 +148,35 @@ impl Planner {
             let (rate, importance) = (self.meter.rate(place, first), source.importance);
             match demands.first_mut().filter(|_| settings.is_shared) {
                 Some(all) => all.rate += rate,
-                None => demands.push(Demand { points: &lesson.points, rate, importance, theta: course.theta }),
+                None => demands.push(Demand {
+                    points: &lesson.points,
+                    rate,
+                    importance,
+                    theta: course.theta,
+                }),
             }
             pupils.push((place, demands.len() - 1, lesson));
         }
         if demands.is_empty() {
             return;
         }
-        let chosen = choose(&demands, &capacities, settings.audit.into());
+        let chosen = choose(&demands, &capacities, self.audit.into());
         for (place, demand, lesson) in pupils {
             let (course, point) = (&mut self.courses[place], &lesson.points[chosen[demand]]);
             course.thresholds[first..].copy_from_slice(&point.thresholds);
             course.point = Some((point.clone(), lesson.search));
         }
+    }
+
+    /// The deployment's share, halved until audits leave most of every stage to the other items.
+    fn affordable_audit(&self, settings: &ChainSettings, capacities: &[f64]) -> f32 {
+        let [_, audited @ ..] = capacities else { return settings.audit };
+        let first = settings.binding_stages();
+        let rate: f64 = (0..self.courses.len()).map(|source| self.meter.rate(source, first)).sum();
+        let room = AUDIT_USE * audited.iter().copied().fold(f64::INFINITY, f64::min);
+        let halvings = std::iter::successors(Some(settings.audit), |audit| Some(audit / 2.0));
+        let mut choices = halvings.take_while(|audit| AUDITS.contains(audit));
+        choices.find(|audit| f64::from(*audit) * rate <= room).unwrap_or(*AUDITS.start())
     }
 
     fn set_rates(
@@ -164,7 +189,9 @@ impl Planner {
         let pipeline = pipeline(settings, pool, |stage| self.meter.reach(stage));
         if settings.scheduler == Scheduler::Continuous {
             let declared: f64 = settings.sources.iter().map(|source| source.rate).sum();
-            let budget = settings.discharge_rate.unwrap_or(declared.max(SPARE_USE * pipeline.discharge_rate));
+            let budget = settings
+                .discharge_rate
+                .unwrap_or(declared.max(SPARE_USE * pipeline.discharge_rate));
             let rates = rates::share_out(requests, budget);
             self.courses.iter_mut().zip(rates).for_each(|(course, rate)| course.rate = rate);
             return None;
@@ -173,7 +200,10 @@ impl Planner {
             Ok(cycle) => (cycle, None),
             Err(trouble) => (turns::least(pipeline, requests), Some(trouble)),
         };
-        self.courses.iter_mut().zip(&cycle.turns).for_each(|(course, turn)| course.rate = turn.rate);
+        self.courses
+            .iter_mut()
+            .zip(&cycle.turns)
+            .for_each(|(course, turn)| course.rate = turn.rate);
         match &mut self.timetable {
             Some(timetable) => timetable.change(now_us, cycle),
             None => self.timetable = Some(Timetable::new(now_us, cycle)),

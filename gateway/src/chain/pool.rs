@@ -54,7 +54,8 @@ impl Pool {
     /// Works out each lane's share anew.
     pub fn route(&mut self, now_us: u64) {
         self.stages.iter_mut().flatten().for_each(|lane| lane.reconsider(now_us));
-        let replicas = |lanes: &Vec<Lane>| Self::counted(lanes).map(|(_, it)| it.replica()).collect();
+        let replicas =
+            |lanes: &Vec<Lane>| Self::counted(lanes).map(|(_, it)| it.replica()).collect();
         let replicas: Vec<Vec<Replica>> = self.stages.iter().map(replicas).collect();
         let left_s = self.deadline_us.saturating_sub(self.on_source_us) as f64 / SECOND_US as f64;
         for (lanes, shares) in self.stages.iter_mut().zip(routing::shares(&replicas, left_s)) {

@@ -21,7 +21,8 @@ impl Question {
     }
 
     pub(super) fn numbered(number: u16, settings: &ChainSettings) -> Option<Self> {
-        let (source, subject) = (usize::from(number) / Self::SUBJECTS, usize::from(number) % Self::SUBJECTS);
+        let (source, subject) =
+            (usize::from(number) / Self::SUBJECTS, usize::from(number) % Self::SUBJECTS);
         (source < settings.sources.len() && subject <= settings.stages.len())
             .then_some(Self { source, subject: subject as u8 })
     }
@@ -34,7 +35,9 @@ impl Question {
     ) -> Result<Self, String> {
         let source = match (by, &settings.sources[..]) {
             (None, [_]) => 0,
-            (None, _) => return Err("it needs `by`, the item's source, as in a decision".to_owned()),
+            (None, _) => {
+                return Err("it needs `by`, the item's source, as in a decision".to_owned());
+            }
             (Some(by), _) => {
                 settings.source(by).map_err(|cause| format!("{} {cause}", quoted(by)))?
             }

@@ -56,7 +56,8 @@ impl Queues {
         let sources = settings.sources.len();
         let lines = |_| Lines { tags: vec![0.0; sources], ..Lines::default() };
         // So in an overload, the share of its items that a source keeps goes with its importance.
-        let weights = settings.sources.iter().map(|source| source.importance * source.rate.max(1e-3));
+        let weights =
+            settings.sources.iter().map(|source| source.importance * source.rate.max(1e-3));
         Self {
             halls: (0..=settings.stages.len()).map(lines).collect(),
             weights: weights.collect(),
@@ -144,7 +145,8 @@ impl Queues {
             return lines.remove_audit(lines.audits.iter().position(|item| serves(item.source))?);
         };
         let lead = |item: &Item| (tags[item.source] - floor) * self.weights[item.source];
-        let source = waiting().filter(|it| lead(it) <= LEAD_ITEMS).min_by_key(|it| it.due_us)?.source;
+        let source =
+            waiting().filter(|it| lead(it) <= LEAD_ITEMS).min_by_key(|it| it.due_us)?.source;
         let step = 1.0 / self.weights[source];
         let lines = self.lines(hall);
         lines.floor = lines.floor.max(floor);

@@ -24,7 +24,16 @@ pub(crate) struct Tally {
 }
 
 stored!(Tally {
-    passed, rejected, late, expired, overflowed, failed, lost, labelled, true_passes, false_passes
+    passed,
+    rejected,
+    late,
+    expired,
+    overflowed,
+    failed,
+    lost,
+    labelled,
+    true_passes,
+    false_passes
 });
 
 impl Tally {

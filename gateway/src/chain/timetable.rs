@@ -33,7 +33,9 @@ impl Timetable {
             Some(start_us + cycle.next_slot_us(source, from_us.saturating_sub(*start_us))?)
         };
         match (slot_in(&self.current), &self.next) {
-            (slot_us, Some(next)) if slot_us.is_none_or(|slot_us| slot_us >= next.0) => slot_in(next),
+            (slot_us, Some(next)) if slot_us.is_none_or(|slot_us| slot_us >= next.0) => {
+                slot_in(next)
+            }
             (slot_us, _) => slot_us,
         }
     }

@@ -37,18 +37,25 @@ impl ChainSettings {
             None
         };
         if let Some(lack) = lack {
-            return Err(recorded.origin.error(format!("a replay of this chain needs {lack}")).into());
+            return Err(recorded
+                .origin
+                .error(format!("a replay of this chain needs {lack}"))
+                .into());
         }
         if let Some(no_runtime) = self.check_models()? {
             return Err(Failure::Other(no_runtime));
         }
-        let is_program = |it: &&super::settings::Stage| matches!(it.role.recipe.scorer, Scorer::Program(_));
+        let is_program =
+            |it: &&super::settings::Stage| matches!(it.role.recipe.scorer, Scorer::Program(_));
         self.stages.iter().filter(is_program).try_for_each(|stage| {
-            Stage::new(&stage.role, &source_names, &self.models, programs).map(drop).map_err(|cause| {
-                let name = quoted(&stage.role.name);
-                let advice = "A replay takes its programs from the device file that --config names";
-                stage.origin.error(format!("stage {name}: {cause}. {advice}")).into()
-            })
+            Stage::new(&stage.role, &source_names, &self.models, programs).map(drop).map_err(
+                |cause| {
+                    let name = quoted(&stage.role.name);
+                    let advice =
+                        "A replay takes its programs from the device file that --config names";
+                    stage.origin.error(format!("stage {name}: {cause}. {advice}")).into()
+                },
+            )
         })
     }
 }

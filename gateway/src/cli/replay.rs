@@ -73,8 +73,11 @@ impl Replay {
         }
         let progress = self.progress_bar()?;
         let inputs = self.recordings.iter().chain([&self.deployment]);
-        let mut decisions =
-            self.decisions.as_ref().map(|path| DecisionsFile::create(path, inputs, plan)).transpose()?;
+        let mut decisions = self
+            .decisions
+            .as_ref()
+            .map(|path| DecisionsFile::create(path, inputs, plan))
+            .transpose()?;
         let mut rows = Rows::new(deployment, &self.recordings);
         let Self { label_delay, skip, loss, seed, .. } = *self;
         let device_file = self.config.as_deref().map(DeviceFile::load).transpose()?;

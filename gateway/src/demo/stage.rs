@@ -73,7 +73,15 @@ impl<M: Model + 'static> Stage<M> {
             };
             let world = Rc::clone(&self.world);
             agents.spawn_local(async move {
-                drive(&identity, new_device(), None, &Equipment::default(), &mut &*world, std::future::pending()).await
+                drive(
+                    &identity,
+                    new_device(),
+                    None,
+                    &Equipment::default(),
+                    &mut &*world,
+                    std::future::pending(),
+                )
+                .await
             });
         }
         let mut server = Server::start(&self.deployment, self.broker(), None)?;

@@ -32,10 +32,14 @@ fn read_file(value: &Value, models: &mut Models) -> Result<ModelFile, Deployment
     let length = path.metadata().map_err(unreadable)?.len();
     if !(1..=ModelFile::MAX_BYTES.into()).contains(&length) {
         let limit = ModelFile::MAX_BYTES >> 20;
-        return Err(refused(format!("it has {length} bytes, and a model has from 1 byte to {limit} MiB")));
+        return Err(refused(format!(
+            "it has {length} bytes, and a model has from 1 byte to {limit} MiB"
+        )));
     }
     let mut bytes = Vec::new();
-    File::open(&path).and_then(|file| file.take(length).read_to_end(&mut bytes)).map_err(unreadable)?;
+    File::open(&path)
+        .and_then(|file| file.take(length).read_to_end(&mut bytes))
+        .map_err(unreadable)?;
     let file = describe_model(&bytes);
     models.insert(file, bytes.into());
     Ok(file)
@@ -60,7 +64,9 @@ fn each_channel(value: &Value, least: f64) -> Result<[f32; 3], DeploymentError> 
     let number = |value: &Value| value.number(least..=1e3).map(|number| number as f32);
     match value.list(0..=usize::MAX) {
         Ok([only]) => number(only).map(|all| [all; 3]),
-        Ok(_) => value.list(3..=3).and_then(|each| Ok([number(&each[0])?, number(&each[1])?, number(&each[2])?])),
+        Ok(_) => value
+            .list(3..=3)
+            .and_then(|each| Ok([number(&each[0])?, number(&each[1])?, number(&each[2])?])),
         Err(_) => number(value).map(|all| [all; 3]),
     }
 }

@@ -72,7 +72,9 @@ impl TaskPlan {
         ];
         // The kind says which keys there may be. Without one, a misspelt key is the likelier fault.
         if value.any_section()?.get("kind").is_none() {
-            value.section(&kinds.iter().flat_map(|(_, (keys, _))| keys).copied().collect::<Vec<_>>())?;
+            value.section(
+                &kinds.iter().flat_map(|(_, (keys, _))| keys).copied().collect::<Vec<_>>(),
+            )?;
         }
         let kind = value.any_section()?.require("kind", "\"fusion\"")?;
         let (keys, read) = kind.choice(&kinds.each_ref().map(|(name, kind)| (*name, kind)))?;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use fogline_core::internal::{
-    Abilities, Envelope, FromDevice, FromGateway, PROTOCOL_VERSION, Unreadable, decode, sooner, to_vec,
+    Abilities, Envelope, FromDevice, FromGateway, PROTOCOL_VERSION, Unreadable, decode, sooner,
+    to_vec,
 };
 use fogline_core::{Capacity, Channel, Instant};
 
@@ -284,7 +285,10 @@ impl Gateway {
 }
 
 /// The tasks that a device has a role in, each with its member number there.
-pub(super) fn memberships(tasks: &mut [Task], device: usize) -> impl Iterator<Item = (&mut Task, usize)> {
+pub(super) fn memberships(
+    tasks: &mut [Task],
+    device: usize,
+) -> impl Iterator<Item = (&mut Task, usize)> {
     tasks
         .iter_mut()
         .filter_map(move |task| task.roster.member_on(device).map(|member| (task, member)))

@@ -14,7 +14,7 @@ use super::history::{History, Kept};
 use super::inbox::Inbox;
 use super::learner::{Answer, Downlink, Learner, Report, Seat};
 use super::{FusionSettings, Method};
-use crate::engine::{Now, Context, Decision, Legacy, Outcomes, Rejection, Status, TaskEngine};
+use crate::engine::{Context, Decision, Legacy, Now, Outcomes, Rejection, Status, TaskEngine};
 
 /// After a stall of more slots than this, the oldest are passed over and not decided.
 const MAX_BACKLOG_SLOTS: u64 = 30_000;

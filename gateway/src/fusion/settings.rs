@@ -156,6 +156,7 @@ impl FusionSettings {
             features: features.collect(),
             labels: vec![self.label.clone()],
             time: self.time.clone(),
+            ..Columns::default()
         }
     }
 

@@ -4,7 +4,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fogline_agent::internal::{BrokerAddress, Connection, Crew, Failure, Incoming, Programs, Session};
+use fogline_agent::internal::{
+    BrokerAddress, Connection, Crew, Failure, Incoming, Programs, Session,
+};
 use fogline_core::Instant;
 use tracing::{error, info, warn};
 

@@ -48,9 +48,7 @@ impl Log {
             Notice::Chain(news) => Topic::Chain(discriminant(news)),
             _ => Topic::Notice(discriminant(notice)),
         };
-        let Some(so_far) =
-            self.throttles.entry(topic).or_default().admit()
-        else {
+        let Some(so_far) = self.throttles.entry(topic).or_default().admit() else {
             return;
         };
         match notice {

@@ -11,7 +11,9 @@ use jiff::tz::TimeZone;
 
 use super::PeersSettings;
 use super::ledger::Runs;
-use crate::engine::{Now, self, Context, Decision, Notice, Outcome, Outcomes, Rejection, TaskEngine};
+use crate::engine::{
+    self, Context, Decision, Notice, Now, Outcome, Outcomes, Rejection, TaskEngine,
+};
 
 #[derive(Clone, Debug, Default)]
 struct Account {

@@ -186,7 +186,12 @@ impl PeersSettings {
             site.features().map(|feature| ColumnName::of_feature(&site.name, feature, &site.origin))
         });
         let labels = self.sites.iter().map(|site| site.label.clone().filter(|_| site.decides()));
-        Columns { features: features.collect(), labels: labels.collect(), time: self.time.clone(), ..Columns::default() }
+        Columns {
+            features: features.collect(),
+            labels: labels.collect(),
+            time: self.time.clone(),
+            ..Columns::default()
+        }
     }
 
     /// A device can be owed a run of labels for every slot of the window, at worst.

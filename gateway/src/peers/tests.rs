@@ -174,7 +174,7 @@ fn the_usual_value_follows_the_local_clock_into_summer_time() {
             let is_jammed = at < 5 * 1_440 && local_hour == 15 && at % 60 % 30 > 25;
             let speed = if local_hour == 8 || is_jammed { 20.0 } else { 60.0 };
             replay.play_row(TableRow {
- item: Default::default(),
+                item: Default::default(),
                 key: Key(MONDAY + at),
                 ..row(0, &[speed], &[(at < 5 * 1_440).then_some(is_jammed)])
             });

@@ -100,13 +100,25 @@ impl Display for ChainReport {
         #[rustfmt::skip]
         results.row(["source", "items", "utility", "on time", "passed", "late", "expired", "overflowed", "failed", "lost"]);
         let sources = self.sources.iter().map(|(name, source)| (name.as_str(), &source.results));
-        for (name, Results { utility, on_time, items, .. }) in sources.chain([("all", &self.whole)]) {
+        for (name, Results { utility, on_time, items, .. }) in sources.chain([("all", &self.whole)])
+        {
             let utility = utility.map_or_else(|| "-".to_owned(), |it| format!("{it:.4}"));
             let Tally { passed, late, expired, overflowed, failed, lost, .. } = *items;
             let [all, passed, late, expired, overflowed, failed, lost] =
                 [items.items(), passed, late, expired, overflowed, failed, lost].map(grouped);
             let on_time = percent(*on_time);
-            results.row([name, &all, &utility, &on_time, &passed, &late, &expired, &overflowed, &failed, &lost]);
+            results.row([
+                name,
+                &all,
+                &utility,
+                &on_time,
+                &passed,
+                &late,
+                &expired,
+                &overflowed,
+                &failed,
+                &lost,
+            ]);
         }
         let mut stages = Table::new("<><");
         stages.row(["stage", "ran on", "workers' shares"]);
@@ -122,7 +134,8 @@ impl Display for ChainReport {
         let mut points = Table::new("<<<");
         points.row(["source", "taught by", "thresholds, stage by stage"]);
         for source in &self.standing.sources {
-            let thresholds: Vec<_> = source.thresholds.iter().map(|it| threshold_text(*it)).collect();
+            let thresholds: Vec<_> =
+                source.thresholds.iter().map(|it| threshold_text(*it)).collect();
             points.row([&source.name, source.taught_by, &thresholds.join(", ")]);
         }
         write!(f, "\nSources\n{results}\nStages\n{stages}\nOperating points at the end\n{points}")

@@ -46,13 +46,15 @@ impl DecisionsFile {
     ) -> Result<Self, Failure> {
         let (file, writer) = OutputFile::create(path, inputs)?;
         let writer = csv::WriterBuilder::new().has_headers(false).from_writer(writer);
-        let mut header = ["row", "by", "class", "confidence", "status", "label"].map(String::from).to_vec();
+        let mut header =
+            ["row", "by", "class", "confidence", "status", "label"].map(String::from).to_vec();
         match &plan.kind {
             Kind::Fusion(_) => {}
             Kind::Peers(_) => header.push("in_incident".to_owned()),
             Kind::Chain(chain) => {
                 header.push("outcome".to_owned());
-                header.extend(chain.stages.iter().map(|stage| format!("score_{}", stage.role.name)));
+                header
+                    .extend(chain.stages.iter().map(|stage| format!("score_{}", stage.role.name)));
             }
         }
         let mut created = Self { file, writer };
@@ -74,7 +76,8 @@ impl DecisionsFile {
             confidence: decision.vote.map(|_| decision.confidence()),
             status: decision.status,
             label: label.map(name),
-            in_incident: (decision.by.as_ref().filter(|_| decision.is_of_site())).map(|by| by.in_incident.into()),
+            in_incident: (decision.by.as_ref().filter(|_| decision.is_of_site()))
+                .map(|by| by.in_incident.into()),
             outcome: passage.map(|passage| passage.outcome),
             scores: (0..plan.chain().map_or(0, |chain| chain.stages.len())).map(score).collect(),
         };

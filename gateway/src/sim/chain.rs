@@ -82,7 +82,9 @@ impl ChainReplay {
     /// The time that a scored row stands for, on average.
     fn row_us(&self) -> u64 {
         let span_us = self.player.world.now.unix_us.saturating_sub(self.first_us);
-        self.spacing_us.map_or(span_us / self.player.rows.max(1), |spacing_us| spacing_us as u64).max(1)
+        self.spacing_us
+            .map_or(span_us / self.player.rows.max(1), |spacing_us| spacing_us as u64)
+            .max(1)
     }
 
     /// Goes to the moment of the next row.
@@ -94,7 +96,8 @@ impl ChainReplay {
             world.set_clock(recorded.0 - SET_UP_US);
             world.connect();
         }
-        let spaced = self.spacing_us.map(|spacing_us| self.first_us + (row as f64 * spacing_us) as u64);
+        let spaced =
+            self.spacing_us.map(|spacing_us| self.first_us + (row as f64 * spacing_us) as u64);
         let unix_us = spaced.unwrap_or(recorded.0);
         if row > 0 && spaced.is_none() && unix_us > world.now.unix_us + self.patience_us() {
             // Nothing happened in a gap, so the date leaps it, and the handshake that follows is free.
@@ -119,16 +122,18 @@ impl ChainReplay {
         while let Some(output) = self.player.world.gateway.poll_output() {
             match output {
                 Output::Decision { decision, .. } => {
-                    let by = decision.by.as_ref().and_then(|by| self.settings.source(&by.name).ok());
+                    let by =
+                        decision.by.as_ref().and_then(|by| self.settings.source(&by.name).ok());
                     let oldest = self.unscored.front().map(|played| played.key);
                     // One for a row that was given up on has nobody waiting for it.
-                    let by = by.filter(|_| oldest.is_some_and(|it| it.0 <= decision.key.0 + SECOND_US));
+                    let by =
+                        by.filter(|_| oldest.is_some_and(|it| it.0 <= decision.key.0 + SECOND_US));
                     self.decisions.extend(by.map(|source| ((source, decision.key), decision)));
                 }
                 Output::Receipt(receipt) => self.receipts += receipt.records,
-                Output::Notice { notice: notice @ Notice::Chain(News::ItemFailed { .. }), .. } => {
-                    self.log.write(None, &notice)
-                }
+                Output::Notice {
+                    notice: notice @ Notice::Chain(News::ItemFailed { .. }), ..
+                } => self.log.write(None, &notice),
                 Output::Notice { .. } => {}
             }
         }
@@ -177,7 +182,8 @@ impl ChainReplay {
         self.last_revealed[source] = whole.or(self.last_revealed[source]);
         for (stage, class) in [(None, &whole)].into_iter().chain(stages.zip(&labels[1..])) {
             let Some(class) = class else { continue };
-            let label = serde_json::json!({ "key": key.0, "by": by, "stage": stage, "class": class.0 });
+            let label =
+                serde_json::json!({ "key": key.0, "by": by, "stage": stage, "class": class.0 });
             world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
         }
     }

@@ -25,13 +25,21 @@ pub(super) struct Crews {
 }
 
 impl Crews {
-    pub fn take(&mut self, deployment: &Deployment, now: Instant, runner: Runner, post: Post, order: Order) {
+    pub fn take(
+        &mut self,
+        deployment: &Deployment,
+        now: Instant,
+        runner: Runner,
+        post: Post,
+        order: Order,
+    ) {
         let (bench, busy_until) = self.benches.entry((runner, post)).or_default();
         if let Order::Score(key, _) = &order {
             let task = deployment.tasks.iter().find(|task| post.channel == task.id.into());
             let stage = task.and_then(|task| task.chain()?.stages.get(usize::from(post.stage)));
             let slowness = self.slowness.get(&runner).unwrap_or(&1);
-            *busy_until = now.max(*busy_until).after(stage.map_or(0, |it| it.service_us * slowness));
+            *busy_until =
+                now.max(*busy_until).after(stage.map_or(0, |it| it.service_us * slowness));
             if let Some((_, runs)) = self.runs.as_mut().filter(|(first, _)| first <= key) {
                 runs[usize::from(post.stage)] += 1;
             }

@@ -55,7 +55,9 @@ pub(crate) fn playback(
     Ok(match &deployment.tasks[0].kind {
         Kind::Fusion(_) => Box::new(Replay::new(deployment, options)),
         Kind::Peers(settings) => Box::new(PeersReplay::new(deployment, settings, options)),
-        Kind::Chain(settings) => Box::new(ChainReplay::new(deployment, settings, options, programs)?),
+        Kind::Chain(settings) => {
+            Box::new(ChainReplay::new(deployment, settings, options, programs)?)
+        }
     })
 }
 

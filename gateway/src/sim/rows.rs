@@ -72,18 +72,17 @@ impl<'a> Rows<'a> {
     pub fn read(&mut self) -> Result<Option<TableRow>, Failure> {
         let (plan, zone) = (&self.deployment.tasks[0], &self.deployment.time_zone);
         loop {
-            if let Some(Table { recording, features, labels, time, source, image, has_rows }) = &mut self.table {
+            if let Some(Table { recording, features, labels, time, source, image, has_rows }) =
+                &mut self.table
+            {
                 if let Some(row) = recording.next_row()? {
                     *has_rows = true;
                     let unix_us = time
                         .filter(|&time| !row.is_missing(time))
                         .map(|time| row.unix_us(time, zone))
                         .transpose()?;
-                    let key = *self.previous.insert(key_after(
-                        self.previous,
-                        unix_us,
-                        plan.key_us(),
-                    ));
+                    let key =
+                        *self.previous.insert(key_after(self.previous, unix_us, plan.key_us()));
                     let readings = features
                         .iter()
                         .map(|&column| row.reading(column))
@@ -93,7 +92,9 @@ impl<'a> Rows<'a> {
                     });
                     let mut item = RowItem::default();
                     if let Some((column, chain)) = source.zip(plan.chain()) {
-                        item.source = chain.source(row.text(column)?).map_err(|cause| row.error(column, cause))?;
+                        item.source = chain
+                            .source(row.text(column)?)
+                            .map_err(|cause| row.error(column, cause))?;
                     }
                     if let Some((column, folder)) = image {
                         item.payload = read_payload(row, *column, folder)?;
@@ -159,7 +160,8 @@ fn key_after(previous: Option<Key>, unix_us: Option<u64>, period_us: u64) -> Key
 
 fn read_payload(row: Row<'_>, column: Column, folder: &Path) -> Result<Bytes, RecordingError> {
     let path = folder.join(row.text(column)?);
-    let unreadable = |error| row.error(column, format!("names a file that cannot be read: {error}"));
+    let unreadable =
+        |error| row.error(column, format!("names a file that cannot be read: {error}"));
     let file = path.metadata().map_err(unreadable)?;
     if !file.is_file() || file.len() > MAX_PAYLOAD_BYTES as u64 {
         let limit = MAX_PAYLOAD_BYTES >> 20;

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use fogline_agent::internal::{Captured, NoShelf, Session, Traffic, Workshop, host_device, publications};
+use fogline_agent::internal::{
+    Captured, NoShelf, Session, Traffic, Workshop, host_device, publications,
+};
 use fogline_core::internal::{Class, Confidence, Direction, Vote, sooner};
 use fogline_core::{Audience, Capacity, Channel, Device, Heap, Instant, Key, Sensors};
 
@@ -128,7 +130,7 @@ impl World {
             .iter()
             .map(Host::wake_up)
             .chain([self.network.poll_timeout(), self.crews.poll_timeout()])
-.fold(gateway_wake_up, sooner);
+            .fold(gateway_wake_up, sooner);
         let next = next.filter(|next| *next < until);
         self.pass(next.unwrap_or(until).since(self.now.instant));
         if next.is_none() {
@@ -242,7 +244,9 @@ impl World {
     }
 
     fn flush_gateway(&mut self) {
-        while self.gateway_is_running && let Some((post, order)) = self.gateway.poll_order(self.now) {
+        while self.gateway_is_running
+            && let Some((post, order)) = self.gateway.poll_order(self.now)
+        {
             self.crews.take(&self.deployment, self.now.instant, None, post, order);
         }
         while self.gateway_is_running

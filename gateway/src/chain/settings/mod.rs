@@ -6,6 +6,8 @@ mod adaptive;
 mod source;
 mod stage;
 
+use std::ops::RangeInclusive;
+
 use fogline_agent::internal::{Models, did_you_mean, quoted};
 use fogline_core::internal::chain::{MAX_PAYLOAD_BYTES, MAX_STAGES};
 use fogline_core::internal::{Loader, Restored, SECOND_US, Saver, Schedule, Stored, require};
@@ -16,6 +18,8 @@ pub(crate) use self::source::Source;
 pub(crate) use self::stage::{Place, Stage};
 use crate::deployment::{Classes, ColumnName, Columns, DeploymentError, Origin, Section, Value};
 
+/// The shares of items that can be audited.
+pub(super) const AUDITS: RangeInclusive<f32> = 0.001..=1.0;
 const MAX_SOURCES: usize = 1_024;
 const MAX_FEATURES: usize = 256;
 const MAX_QUEUE_ITEMS: u32 = 100_000;
@@ -139,7 +143,8 @@ impl ChainSettings {
             is_shared: either("configuration", ["per-source", "shared"])?,
             is_nested: either("concepts", ["independent", "nested"])?,
             audit: task.or("audit", 0.05, |audit| audit.number(0.001..=1.0))? as f32,
-            label_window: task.or("label_window", usual_window, |n| n.count(1..=MAX_LABEL_WINDOW))?,
+            label_window: task
+                .or("label_window", usual_window, |n| n.count(1..=MAX_LABEL_WINDOW))?,
             queue_items: task.or("queue", 1_000, |items| items.count(1..=MAX_QUEUE_ITEMS))?,
             queue_bytes: u64::from(task.or("queue_mb", 32, |mb| mb.count(least_mb..=4_096))?) << 20,
             switch_us: task.or("switch_time", 0, |time| time.duration_us(0..=DAY_US))?,
@@ -179,7 +184,7 @@ impl ChainSettings {
             && self.sources.iter().all(|source| source.is_sound(self.stages.len()))
             && (0..).zip(&self.stages).all(|(place, stage)| stage.is_sound(place))
             && !self.stages[self.stages_on_source()..].iter().any(is_on_source)
-            && (0.001..=1.0).contains(&self.audit)
+            && AUDITS.contains(&self.audit)
             && (1..=MAX_LABEL_WINDOW).contains(&self.label_window)
             && (1..=MAX_QUEUE_ITEMS).contains(&self.queue_items)
             && self.switch_us.max(self.latency_us.unwrap_or(0)) <= DAY_US
@@ -188,7 +193,8 @@ impl ChainSettings {
     }
 
     pub fn classes() -> &'static Classes {
-        static CLASSES: std::sync::LazyLock<Classes> = std::sync::LazyLock::new(Classes::no_and_yes);
+        static CLASSES: std::sync::LazyLock<Classes> =
+            std::sync::LazyLock::new(Classes::no_and_yes);
         &CLASSES
     }
 

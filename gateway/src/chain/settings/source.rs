@@ -56,7 +56,8 @@ impl Source {
         let rate = own.or("rate", 1.0, |rate| rate.number(0.0..=MAX_DECLARED_RATE))?;
         let rate = if rate > 0.0 { rate.max(LEAST_RATE) } else { 0.0 };
         let theta = own.get("false_alarm_weight").or(task.get("false_alarm_weight"));
-        let deadline = own.get("deadline").map_or_else(|| task.require("deadline", "\"5s\""), Ok)?;
+        let deadline =
+            own.get("deadline").map_or_else(|| task.require("deadline", "\"5s\""), Ok)?;
         let factor = adaptive.map_or(1.0, |adaptive| adaptive.max_rate_factor);
         let mut source = Self {
             device: own.or("device", name.clone(), Value::name)?,
@@ -82,8 +83,8 @@ impl Source {
                 let change = change.section(&[&RECIPE_KEYS[..], &MODEL_KEYS].concat())?;
                 recipe = stage.amend(recipe, &change, models)?;
                 *threshold = change.or("threshold", *threshold, read_threshold)?;
-                let is_changed = change.get("threshold").is_some()
-                    || recipe.scorer != stage.role.recipe.scorer;
+                let is_changed =
+                    change.get("threshold").is_some() || recipe.scorer != stage.role.recipe.scorer;
                 source.stands_apart |= stage.is_learned && is_changed;
             }
             if recipe != stage.role.recipe {

@@ -176,12 +176,14 @@ fn read_scorer(
         "program" => &["inputs", "payload"],
         _ => &[],
     };
-    let others = MODEL_KEYS.iter().chain(&["inputs", "payload"]).filter(|it| !own_keys.contains(it));
+    let others =
+        MODEL_KEYS.iter().chain(&["inputs", "payload"]).filter(|it| !own_keys.contains(it));
     if let Some(key) = others.filter_map(|key| table.get(key)).next() {
         let has = if kind.key() == "model" && key.key() == "inputs" { "image" } else { kind.key() };
         return Err(stray(key, name, &format!("has `{has}`")));
     }
-    let inputs = table.or("inputs", Vec::new(), |inputs| inputs.distinct_texts(1..=MAX_FEATURES))?;
+    let inputs =
+        table.or("inputs", Vec::new(), |inputs| inputs.distinct_texts(1..=MAX_FEATURES))?;
     Ok(match kind.key() {
         "feature" => (Scorer::Feature, vec![kind.text()?], false),
         "change" => (Scorer::Change, inputs, true),
@@ -193,8 +195,12 @@ fn read_scorer(
             let model = read_model(table, &Model::default(), models)?;
             let needs_payload = model.picture.is_some();
             if inputs.is_empty() && !needs_payload {
-                let ways = "`inputs = [\"a\", \"b\"]` for features, or `image = { size = [224, 224] }`";
-                return Err(kind.error(format!("stage {} must say what its model takes: {ways}", quoted(name))));
+                let ways =
+                    "`inputs = [\"a\", \"b\"]` for features, or `image = { size = [224, 224] }`";
+                return Err(kind.error(format!(
+                    "stage {} must say what its model takes: {ways}",
+                    quoted(name)
+                )));
             }
             (Scorer::Model(model), inputs, needs_payload)
         }
