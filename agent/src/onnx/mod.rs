@@ -1,5 +1,6 @@
 //! ONNX models, run by an ONNX Runtime that is loaded when the first of them is.
 
+mod external;
 mod input;
 mod network;
 mod output;

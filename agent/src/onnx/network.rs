@@ -9,6 +9,7 @@ use ort::environment::Environment;
 use ort::session::Session;
 use ort::value::DynValue;
 
+use super::external::refuse_external_weights;
 use super::input::Input;
 use super::{OnnxError, output, runtime};
 use crate::suggest::quoted;
@@ -25,6 +26,7 @@ pub struct Network {
 impl Network {
     /// Loads a model that takes `inputs` features, or else the picture that `model` describes.
     pub fn load(bytes: &[u8], model: &Model, inputs: usize) -> Result<Self, OnnxError> {
+        refuse_external_weights(bytes)?;
         let environment = runtime::environment()?;
         // `ort` panics at types that it does not know, such as a sequence of sequences.
         let session = catch_unwind(AssertUnwindSafe(|| open(&environment, bytes, model)))
@@ -131,7 +133,5 @@ fn open(environment: &Environment, bytes: &[u8], model: &Model) -> ort::Result<S
         .with_intra_threads(threads)?
         // Items are far apart, and idle threads would burn a small device's cores between them.
         .with_intra_op_spinning(false)?
-        // A model comes over the network, so it must not name files here as its weights.
-        .with_config_entry("session.model_external_initializers_file_folder_path", "/dev/null")?
         .commit_from_memory(bytes)
 }

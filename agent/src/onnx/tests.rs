@@ -144,14 +144,10 @@ fn nothing_but_finite_numbers_goes_in_or_comes_out() {
 
 #[test]
 fn a_model_cannot_take_its_weights_from_a_file_on_the_device() {
-    let file = tempfile::NamedTempFile::new_in(".").unwrap();
-    std::fs::write(&file, 7_f32.to_le_bytes()).unwrap();
-    for name in [file.path().file_name().unwrap().to_str(), file.path().to_str()] {
-        let graph = Graph::default().input("x", F32, &[1]).external_constant("w", name.unwrap());
-        let bytes = graph.node("Add", &["x", "w"], "y", &[]).output("y", F32).model();
-        let loaded = Network::load(&bytes, &Model::default(), 1);
-        assert!(matches!(loaded, Err(OnnxError::Unreadable(_))), "{loaded:?}");
-    }
+    let graph = Graph::default().input("x", F32, &[1]).external_constant("w", "model.onnx.data");
+    let bytes = graph.node("Add", &["x", "w"], "y", &[]).output("y", F32).model();
+    let error = Network::load(&bytes, &Model::default(), 1).unwrap_err();
+    assert!(error.to_string().contains("keeps weights in another file"), "{error}");
 }
 
 /// A process loads the runtime only once, so this runs itself again in a new one.

@@ -16,6 +16,8 @@ const CELLS_PER_CHANGE: usize = 12;
 const TOLERANCE: (i16, i16) = (10, 48);
 /// A shift of the whole frame by up to this many levels is flicker or auto-exposure.
 const MAX_FLICKER: i16 = 12;
+/// Noise is judged between cells this far apart, since a video codec moves whole patches together.
+const NOISE_SPAN: usize = 5;
 
 /// What is remembered of a frame: at most 108 KiB.
 pub(super) struct Thumbnail {
@@ -55,9 +57,10 @@ impl Thumbnail {
     }
 }
 
-/// Five deviations of the noise, which shows as neighbouring cells that move differently.
+/// Five deviations of the noise, which shows as nearby cells that move differently.
 fn tolerance(moves: &[i16]) -> i16 {
-    let roughness = moves.windows(2).map(|pair| (pair[0] - pair[1]).abs()).collect();
+    let roughness =
+        moves.windows(NOISE_SPAN + 1).map(|run| (run[0] - run[NOISE_SPAN]).abs()).collect();
     // For Gaussian noise, this quartile is 1.63 deviations.
     (3 * quantile(roughness, 0.75)).clamp(TOLERANCE.0, TOLERANCE.1)
 }

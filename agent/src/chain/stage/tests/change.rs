@@ -1,5 +1,5 @@
 use super::*;
-use crate::chain::testing::{encoded, grey, slide};
+use crate::chain::testing::{encoded, grey, rendered, slide};
 
 fn scores(crop: Option<Crop>, frames: impl IntoIterator<Item = Work>) -> Vec<f32> {
     let role =
@@ -56,4 +56,20 @@ fn one_new_line_on_a_slide_is_well_above_the_usual_threshold() {
     ];
     let scores = scores(None, [lines[0], lines[0], lines[1]].map(|line| frame(slide(line))));
     assert!(scores[1] == 0.0 && scores[2] > 0.025, "{scores:?}");
+}
+
+#[test]
+fn a_new_page_of_small_text_is_not_mistaken_for_noise() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut page = || {
+        let text: String = (1..4_000)
+            .map(|place| if place % 120 == 0 { '\n' } else { random.lowercase() })
+            .collect();
+        frame(rendered(
+            &format!("color=white:1280x720,drawtext=text={text}:fontsize=16"),
+            "-frames:v 1 -f mjpeg",
+        ))
+    };
+    let scores = scores(None, [page(), page()]);
+    assert!(scores[1] > 0.05, "{scores:?}");
 }
