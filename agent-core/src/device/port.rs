@@ -6,6 +6,9 @@ use crate::storage::Storage;
 use crate::time::{Instant, Key};
 use crate::wire::{Abilities, Channel, Unreadable};
 
+/// A driver's way to take the messages of a task that is left to it.
+pub(super) type Recipient<'a> = &'a mut dyn FnMut(Key, &[u8]) -> Result<(), Unreadable>;
+
 /// The way to the gateway of a task whose duty the core leaves to its driver.
 pub struct Port<'a, S: Storage> {
     /// The time on the device's clock.

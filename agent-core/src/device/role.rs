@@ -2,6 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
+use super::port::Recipient;
 use super::task::Task;
 use super::{Correction, Slot};
 use crate::delivery::Link;
@@ -10,7 +11,7 @@ use crate::learn::Reading;
 use crate::peers::{PeersRole, PeersSites};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::{Storage, Tally};
-use crate::time::{Key, Schedule};
+use crate::time::Schedule;
 use crate::wire::{Abilities, Capacity, Refusal, Sink, Unreadable};
 
 /// The longest welcome, less its role.
@@ -198,7 +199,7 @@ impl<S: Storage> Sites<S> {
         &mut self,
         message: &[u8],
         slot: &mut Slot<'_, S>,
-        driver: &mut dyn FnMut(Key, &[u8]) -> Result<(), Unreadable>,
+        driver: Recipient<'_>,
     ) -> Result<(), Unreadable> {
         match self {
             Self::Fusion(sites) => sites.handle_message(message, slot),

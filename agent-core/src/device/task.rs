@@ -1,6 +1,7 @@
 //! One role at work: it reads the sensors at the start of each slot, and keeps its session alive.
 
 use super::guess::Guess;
+use super::port::Recipient;
 use super::role::Sites;
 use super::{Inheritance, Port, Role, SensorId, Sensors, Slot};
 use crate::delivery::{Clock, Delivery, Link};
@@ -168,7 +169,7 @@ impl<S: Storage> Task<S> {
         &mut self,
         now: Instant,
         packet: &[u8],
-        driver: &mut dyn FnMut(Key, &[u8]) -> Result<(), Unreadable>,
+        driver: Recipient<'_>,
         mut refuse: impl FnMut(Unreadable),
     ) {
         let envelope = match Envelope::decode(packet) {

@@ -62,7 +62,7 @@ pub(crate) struct Legacy {
 }
 
 impl Chain {
-    pub fn new(settings: &ChainSettings) -> Self {
+    pub fn new(settings: &Arc<ChainSettings>) -> Self {
         let (devices, features) = (settings.devices(), settings.features());
         let source_names: Arc<[String]> = settings.source_names().into();
         let at_gateway = settings.stages.iter().filter(|stage| stage.place == Place::Gateway);
@@ -90,7 +90,7 @@ impl Chain {
             orders: VecDeque::new(),
             features: features.len(),
             inputs: inputs.collect(),
-            settings: Arc::new(settings.clone()),
+            settings: Arc::clone(settings),
         }
     }
 

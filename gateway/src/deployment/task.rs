@@ -1,6 +1,7 @@
 //! What every kind of task has: a name, a schedule, and a role for each of its devices.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use fogline_agent::internal::{Models, quoted};
 use fogline_core::internal::{
@@ -39,7 +40,7 @@ pub(crate) struct TaskPlan {
 pub(crate) enum Kind {
     Fusion(FusionSettings),
     Peers(PeersSettings),
-    Chain(ChainSettings),
+    Chain(Arc<ChainSettings>),
 }
 
 #[derive(Clone, Debug)]
@@ -102,7 +103,7 @@ impl TaskPlan {
         let (kind, settings): (&str, &dyn Stored) = match &self.kind {
             Kind::Fusion(settings) => ("fusion", settings),
             Kind::Peers(settings) => ("peers", settings),
-            Kind::Chain(settings) => ("chain", settings),
+            Kind::Chain(settings) => ("chain", settings.as_ref()),
         };
         out.put(kind);
         settings.save(out);
@@ -114,7 +115,7 @@ impl TaskPlan {
         let kind = match from.get()? {
             "fusion" => Kind::Fusion(from.fresh()?),
             "peers" => Kind::Peers(from.fresh()?),
-            "chain" => Kind::Chain(from.fresh()?),
+            "chain" => Kind::Chain(Arc::new(from.fresh()?)),
             _ => return Err(RestoreError::Mismatch),
         };
         let plan = Self::new(name, schedule, kind);
@@ -282,7 +283,7 @@ fn read_peers(task: &Section<'_>, time_zone: &str) -> Result<(Schedule, Kind), D
 }
 
 fn read_chain(task: &Section<'_>, _: &str) -> Result<(Schedule, Kind), DeploymentError> {
-    ChainSettings::read(task).map(|(settings, schedule)| (schedule, Kind::Chain(settings)))
+    ChainSettings::read(task).map(|(settings, schedule)| (schedule, Kind::Chain(settings.into())))
 }
 
 /// Each device's sites, from each site's device.
