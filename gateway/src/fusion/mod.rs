@@ -12,7 +12,9 @@ mod labelling;
 mod learner;
 mod legacy;
 mod method;
+mod roles;
 mod settings;
+mod site;
 #[cfg(test)]
 mod tests;
 mod trouble;

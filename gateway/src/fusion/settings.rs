@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fogline_agent::internal::quoted;
-use fogline_core::internal::fusion::{FusionRole, Policy, SiteRole};
-use fogline_core::internal::{List, Schedule};
+use fogline_core::internal::fusion::FusionRole;
 use fogline_core::stored;
 
 use super::Method;
+use super::site::{SiteSettings, read_site};
 use super::trouble::{TroubleNetwork, TroubleSettings};
 use crate::deployment::{
-    Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, Value,
-    group_by_device,
+    Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, group_by_device,
 };
 
 const KEYS: [&str; 9] = [
@@ -32,25 +31,6 @@ const USUAL_LABEL_WINDOW: u32 = 10_080;
 const MAX_LABEL_WINDOW: u32 = 1_000_000;
 const QUEUED_LABEL_BYTES: usize = 16;
 const FEEDBACK_BYTES: usize = 64 << 10;
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct SiteSettings {
-    pub name: String,
-    pub device: String,
-    pub features: Vec<String>,
-    /// Whether its readings must stay on its device.
-    pub private: bool,
-    pub origin: Origin,
-}
-
-stored!(SiteSettings { name, device, features, private });
-
-impl SiteSettings {
-    /// Whether it is the same site, wherever it runs.
-    pub fn is_like(&self, other: &Self) -> bool {
-        self.name == other.name && self.features == other.features
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FusionSettings {
@@ -147,63 +127,13 @@ impl FusionSettings {
     }
 
     pub fn recorded_columns(&self) -> Columns {
-        let features = self.sites.iter().flat_map(|site| {
-            site.features
-                .iter()
-                .map(|feature| ColumnName::of_feature(&site.name, feature, &site.origin))
-        });
+        let features = self.sites.iter().flat_map(SiteSettings::recorded_columns);
         Columns {
             features: features.collect(),
             labels: vec![self.label.clone()],
             time: self.time.clone(),
             ..Columns::default()
         }
-    }
-
-    fn policy(&self, site: &SiteSettings) -> Policy {
-        match self.method {
-            Method::Codes => Policy::Codes,
-            Method::Votes => Policy::Votes { private: site.private },
-            Method::Hdsm | Method::Podsm => Policy::Forward,
-            Method::Raw => Policy::Raw,
-            Method::Delta => Policy::Delta { deadband: self.deadband },
-        }
-    }
-
-    /// Shows each device's role to `visit`.
-    pub fn map_roles<T>(
-        &self,
-        schedule: Schedule,
-        mut visit: impl FnMut(&str, FusionRole<'_>) -> T,
-    ) -> Vec<T> {
-        let features: Vec<Vec<&str>> = self
-            .sites
-            .iter()
-            .map(|site| site.features.iter().map(String::as_str).collect())
-            .collect();
-        let site_role = |&site: &usize| SiteRole {
-            name: &self.sites[site].name,
-            policy: self.policy(&self.sites[site]),
-            features: List::of(&features[site]),
-        };
-        let role_of = |(device, sites): (&str, Vec<usize>)| {
-            let sites: Vec<_> = sites.iter().map(site_role).collect();
-            let classes = self.classes.len() as u8;
-            // A device's records wait for their decision and their batch of labels as well.
-            let waiting =
-                schedule.wait_us / schedule.period_us + self.method.label_batch().unwrap_or(0);
-            let label_window = self.label_window + waiting as u32;
-            visit(
-                device,
-                FusionRole {
-                    classes,
-                    label_window,
-                    sites: List::of(&sites),
-                    classes_checksum: self.classes.checksum(),
-                },
-            )
-        };
-        self.sites_by_device().into_iter().map(role_of).collect()
     }
 
     /// Every site's features, one site after another.
@@ -229,33 +159,4 @@ impl FusionSettings {
             if self.method.label_batch().is_some() { self.label_window as usize } else { 0 };
         labels * QUEUED_LABEL_BYTES + FEEDBACK_BYTES
     }
-}
-
-fn read_site(
-    value: &Value,
-    label: Option<&ColumnName>,
-    method: Method,
-) -> Result<SiteSettings, DeploymentError> {
-    let name = value.key_as_name()?;
-    let site = value.section(&["features", "device", "private"])?;
-    let listed = site.require("features", r#"["CO2"]"#)?;
-    let features = listed.distinct_texts(1..=FusionRole::MAX_FEATURES)?;
-    if let Some(label) = label.filter(|label| features.contains(&label.name)) {
-        let (site, label) = (quoted(&name), quoted(&label.name));
-        return Err(listed.error(format!(
-            "site {site} reads {label}, which is the label, so it would be told the answer"
-        )));
-    }
-    let private = site.or("private", false, Value::flag)?;
-    if private && method != Method::Votes {
-        let (site, method) = (quoted(&name), quoted(method.name()));
-        return Err(value.error(format!("site {site} is private, but method {method} would send its readings. Set method = \"votes\"")));
-    }
-    Ok(SiteSettings {
-        private,
-        device: site.or("device", name.clone(), Value::name)?,
-        name,
-        features,
-        origin: listed.origin().clone(),
-    })
 }

@@ -5,7 +5,7 @@ use fogline_core::stored;
 
 use super::aggregator::Rule;
 use crate::deployment::{DeploymentError, Section};
-use crate::fusion::settings::SiteSettings;
+use crate::fusion::site::SiteSettings;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct TroubleSettings {

@@ -1,0 +1,55 @@
+//! What each device is told of a fusion task.
+
+use fogline_core::internal::fusion::{FusionRole, Policy, SiteRole};
+use fogline_core::internal::{List, Schedule};
+
+use super::site::SiteSettings;
+use super::{FusionSettings, Method};
+
+impl FusionSettings {
+    fn policy(&self, site: &SiteSettings) -> Policy {
+        match self.method {
+            Method::Codes => Policy::Codes,
+            Method::Votes => Policy::Votes { private: site.private },
+            Method::Hdsm | Method::Podsm => Policy::Forward,
+            Method::Raw => Policy::Raw,
+            Method::Delta => Policy::Delta { deadband: self.deadband },
+        }
+    }
+
+    /// Shows each device's role to `visit`.
+    pub fn map_roles<T>(
+        &self,
+        schedule: Schedule,
+        mut visit: impl FnMut(&str, FusionRole<'_>) -> T,
+    ) -> Vec<T> {
+        let features: Vec<Vec<&str>> = self
+            .sites
+            .iter()
+            .map(|site| site.features.iter().map(String::as_str).collect())
+            .collect();
+        let site_role = |&site: &usize| SiteRole {
+            name: &self.sites[site].name,
+            policy: self.policy(&self.sites[site]),
+            features: List::of(&features[site]),
+        };
+        let role_of = |(device, sites): (&str, Vec<usize>)| {
+            let sites: Vec<_> = sites.iter().map(site_role).collect();
+            let classes = self.classes.len() as u8;
+            // A device's records wait for their decision and their batch of labels as well.
+            let waiting =
+                schedule.wait_us / schedule.period_us + self.method.label_batch().unwrap_or(0);
+            let label_window = self.label_window + waiting as u32;
+            visit(
+                device,
+                FusionRole {
+                    classes,
+                    label_window,
+                    sites: List::of(&sites),
+                    classes_checksum: self.classes.checksum(),
+                },
+            )
+        };
+        self.sites_by_device().into_iter().map(role_of).collect()
+    }
+}
