@@ -43,7 +43,7 @@ mod storage;
 mod time;
 mod wire;
 
-pub use device::{Audience, Device, Event, SensorId, Sensors, Transmit};
+pub use device::{Audience, Device, Event, SensorId, Sensors, Tick, Transmit};
 pub use learn::Reading;
 pub use peers::{Status, Transition, Verdict};
 pub use snapshot::RestoreError;

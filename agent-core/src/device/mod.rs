@@ -18,5 +18,5 @@ pub use machine::{Audience, Device, Event, Transmit};
 pub use port::Port;
 pub(crate) use role::Inheritance;
 pub use role::{Duty, Role};
-pub use sensors::{SensorId, Sensors};
+pub use sensors::{SensorId, Sensors, Tick};
 pub(crate) use slot::Slot;

@@ -3,18 +3,52 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::learn::Reading;
-use crate::time::Key;
+use crate::time::{Instant, Key};
 
 /// A driver's own number for one of its sensors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct SensorId(pub u16);
 
-/// The driver's sensors. Neither method may block: sample elsewhere, and hand over the latest.
+/// One beat of the steady rate at which a window samples its input.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Tick {
+    /// Counts the beats of this rate since 1970. It rises by one, unless the clock was set.
+    pub number: u64,
+    /// Beats a second.
+    pub rate_hz: f32,
+    /// When it was due, on the driver's clock. That is never in the future.
+    pub at: Instant,
+    /// The first slot that will use its sample.
+    pub key: Key,
+    /// Whether the next beat is due as well, because the driver slept through this one.
+    pub is_overdue: bool,
+}
+
+impl Tick {
+    /// A beat that is on time, for a driver's tests.
+    pub const fn new(number: u64, rate_hz: f32, at: Instant, key: Key) -> Self {
+        Self { number, rate_hz, at, key, is_overdue: false }
+    }
+}
+
+/// The driver's sensors. No method may block: sample elsewhere, and hand over the latest.
 pub trait Sensors {
     /// The sensor that gives a feature, if there is one. Asked when a role arrives.
     fn find(&mut self, feature: &str) -> Option<SensorId>;
 
     /// The sensor's reading for a slot.
     fn read(&mut self, sensor: SensorId, key: Key) -> Reading;
+
+    /// The sensor's sample for one beat of a window.
+    ///
+    /// The default suits a driver that has only a latest value: the beats that it slept through are
+    /// missing. A driver whose timer is coarser than the rate, or whose samples come in bursts,
+    /// should keep the recent ones in order, and answer consecutive beats with consecutive samples
+    /// from far enough back to outlast a burst. Several windows may ask for the same beat, so
+    /// answering must not use the sample up.
+    fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {
+        if tick.is_overdue { Reading::MISSING } else { self.read(sensor, tick.key) }
+    }
 }
