@@ -79,6 +79,72 @@ impl Folder {
     }
 }
 
+const FLEET: &str = r#"name = "office"
+[tasks.occupancy]
+kind = "fusion"
+classes = ["0", "1"]
+period = "60s"
+each = ["lab", "hall"]
+label = "{each}_busy"
+time = "time"
+sites.air = { features = ["{each}/co2"], device = "{each}-pi" }
+"#;
+
+/// The two rooms are busy at opposite times, and the hall's sensor reads the other way round.
+fn fleet_folder(header: &str, rows_at: impl Fn(u32, [(u32, u32); 2]) -> String) -> Folder {
+    let (folder, co2) = (Folder::new(), |minute: u32| 400 + 500 * (minute / 3 % 2) + minute % 7);
+    let rooms = |minute| [(co2(minute), minute / 3 % 2), (co2(minute), 1 - minute / 3 % 2)];
+    let rows = (0..120).map(|minute| rows_at(1_800_000_000 + 60 * minute, rooms(minute)));
+    folder.write("office.toml", FLEET);
+    folder.write("rooms.csv", &format!("{header}\n{}", rows.collect::<String>()));
+    folder
+}
+
+#[test]
+fn a_fleets_recording_may_have_a_column_or_a_row_for_each_room() {
+    let wide = fleet_folder("time,lab/co2,lab_busy,hall/co2,hall_busy", |time, [lab, hall]| {
+        format!("{time},{},{},{},{}\n", lab.0, lab.1, hall.0, hall.1)
+    });
+    let long = fleet_folder("time,room,co2,busy", |time, [lab, hall]| {
+        format!("{time},hall,{},{}\n{},lab,{},{}\n", hall.0, hall.1, time + 5, lab.0, lab.1)
+    });
+    let report = wide.report("--skip 40 --decisions out.csv");
+    assert_eq!((&report["scored"], &report["accuracy"]), (&json!(160), &json!(1.0)));
+    assert_eq!(
+        (&report["each"][1]["by"], &report["each"][1]["scored"]),
+        (&json!("lab"), &json!(80))
+    );
+    assert!(wide.succeed("replay office.toml rooms.csv").contains("Accuracy in each room"));
+    assert!(wide.succeed("check office.toml").contains("2 rooms, with a model each"));
+
+    let but_the_row = |folder: &Folder| -> Vec<String> {
+        let out = folder.read("out.csv");
+        out.lines().map(|line| line.split_once(',').unwrap().1.to_owned()).collect()
+    };
+    let in_rows = long.report("--skip 80 --decisions out.csv --set each_column=room");
+    assert_eq!((&in_rows["records"], &in_rows["each"]), (&json!(240), &report["each"]));
+    assert_eq!((but_the_row(&long).len(), but_the_row(&long)), (241, but_the_row(&wide)));
+
+    // Devices of their own may give their sensors one name, but only rows can then tell the rooms apart.
+    long.write("office.toml", &FLEET.replace("{each}/co2", "co2"));
+    assert_eq!(long.report("--skip 80 --set each_column=room")["each"], report["each"]);
+    long.refuse("replay office.toml rooms.csv", "would read the same columns in every room");
+}
+
+#[test]
+fn a_row_of_an_unknown_room_and_a_recording_sorted_by_room_are_refused() {
+    let folder = fleet_folder("time,room,co2,busy", |time, _| format!("{time},lab,400,0\n"));
+    let (rows, replay) =
+        (folder.read("rooms.csv"), "replay office.toml rooms.csv --set each_column=room");
+    for (last, complaint) in [
+        ("1800007200,hal", "Did you mean \"hall\"?"),
+        ("1799990000,hall", "Sort the recording by time"),
+    ] {
+        folder.write("rooms.csv", &format!("{rows}{last},400,0\n"));
+        folder.refuse(replay, complaint);
+    }
+}
+
 #[test]
 fn check_shows_what_each_device_needs() {
     let out = Folder::new().succeed("check office.toml");

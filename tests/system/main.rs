@@ -6,6 +6,7 @@ mod connections;
 mod damage;
 mod demo;
 mod disks;
+mod fleets;
 mod floods;
 mod kills;
 mod live;

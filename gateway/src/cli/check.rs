@@ -92,6 +92,9 @@ fn describe_task(f: &mut Formatter<'_>, task: &TaskPlan) -> fmt::Result {
         task.name,
         task.method_name()
     )?;
+    if let Some(settings) = task.fusion() {
+        settings.describe(f, task.schedule.period_us)?;
+    }
     let mut table = Table::new("<>><<");
     table.row([
         "device",

@@ -36,10 +36,11 @@ impl ColumnName {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Columns {
     pub features: Vec<ColumnName>,
-    /// One for a fusion task, one for each site of a peers task, and for a chain one more than it has stages.
+    /// One for each room of a fusion task that a row has, one for each site of a peers task,
+    /// and for a chain one more than it has stages.
     pub labels: Vec<Option<ColumnName>>,
     pub time: Option<ColumnName>,
-    /// Of a chain's item: its source's name, and its picture's file.
+    /// The name of the row's source or room, and the file of a chain's picture.
     pub source: Option<ColumnName>,
     pub image: Option<ColumnName>,
 }

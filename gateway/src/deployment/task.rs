@@ -12,7 +12,7 @@ use fogline_core::{Capacity, Refusal, RestoreError};
 use super::{Classes, Columns, DeploymentError, Section, Value};
 use crate::chain::{Chain, ChainSettings};
 use crate::engine::{Legacy, TaskEngine};
-use crate::fusion::{self, FusionSettings, Method, Predecessor};
+use crate::fusion::{self, FleetSettings, FusionSettings, Method, Predecessor};
 use crate::peers::{Peers, PeersSettings};
 
 const MILLISECOND_US: u64 = 1_000;
@@ -144,17 +144,12 @@ impl TaskPlan {
         seed: u64,
     ) -> (Box<dyn TaskEngine>, Vec<String>) {
         match (&self.kind, &old.kind, old_engine.legacy()) {
-            (Kind::Fusion(settings), Kind::Fusion(before), Legacy::Fusion(legacy)) => {
+            (Kind::Fusion(settings), Kind::Fusion(before), Legacy::Fusion(estate)) => {
                 fusion::engine_after(
                     settings,
                     self.schedule,
                     seed,
-                    Predecessor {
-                        settings: before,
-                        schedule: old.schedule,
-                        engine: old_engine,
-                        legacy,
-                    },
+                    Predecessor { settings: before, schedule: old.schedule, estate },
                 )
             }
             (Kind::Peers(settings), _, Legacy::Peers(legacy)) => {
@@ -186,9 +181,9 @@ impl TaskPlan {
             encoded: to_vec(&Role { schedule, duty }),
         };
         let roles = match &kind {
-            Kind::Fusion(settings) => {
-                settings.map_roles(schedule, |device, duty| role(device, Duty::Fusion(duty)))
-            }
+            Kind::Fusion(settings) => settings
+                .unrolled()
+                .map_roles(schedule, |device, duty| role(device, Duty::Fusion(duty))),
             Kind::Peers(settings) => {
                 settings.map_roles(&name, |device, duty| role(device, Duty::Peers(duty)))
             }
@@ -214,6 +209,7 @@ impl TaskPlan {
             Kind::Fusion(FusionSettings {
                 method: Method::Raw,
                 label_window: 1,
+                horizon_slots: 0,
                 ..settings.clone()
             }),
         )
@@ -221,6 +217,31 @@ impl TaskPlan {
 
     pub fn fusion(&self) -> Option<&FusionSettings> {
         if let Kind::Fusion(settings) = &self.kind { Some(settings) } else { None }
+    }
+
+    pub fn fleet(&self) -> Option<&FleetSettings> {
+        self.fusion()?.fleet.as_ref()
+    }
+
+    /// How many slots after its key the class of a decision lies.
+    pub fn horizon_slots(&self) -> u64 {
+        self.fusion().map_or(0, |settings| settings.horizon_slots.into())
+    }
+
+    /// The names that can stand in a decision's `by`: a fleet's rooms, a peers task's sites that
+    /// decide, a chain's sources, or else the task's own.
+    pub fn deciders(&self) -> Vec<&str> {
+        match &self.kind {
+            Kind::Fusion(FusionSettings { fleet: None, .. }) => vec![&self.name],
+            Kind::Fusion(settings) => settings.rooms().iter().map(String::as_str).collect(),
+            Kind::Peers(settings) => settings
+                .sites
+                .iter()
+                .filter(|site| site.decides())
+                .map(|site| &*site.name)
+                .collect(),
+            Kind::Chain(settings) => settings.sources.iter().map(|it| it.name.as_str()).collect(),
+        }
     }
 
     pub fn chain(&self) -> Option<&ChainSettings> {
@@ -267,7 +288,8 @@ impl TaskPlan {
 type Reader = fn(&Section<'_>, &str) -> Result<(Schedule, Kind), DeploymentError>;
 
 fn read_fusion(task: &Section<'_>, _: &str) -> Result<(Schedule, Kind), DeploymentError> {
-    let (mut schedule, settings) = (read_schedule(task)?, FusionSettings::read(task)?);
+    let mut schedule = read_schedule(task)?;
+    let settings = FusionSettings::read(task, schedule.period_us)?;
     if let Some(delay) = task.get("batch_delay") {
         let delay_us = delay.duration_us(0..=MAX_WAIT_SLOTS * schedule.period_us)?;
         // Trouble sites need each vote before the next label.

@@ -1,6 +1,7 @@
 //! What a kind of task must provide, and what it is lent in return.
 
-use std::collections::VecDeque;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use fogline_agent::internal::{Models, Order, Report};
@@ -47,7 +48,7 @@ pub(crate) fn timed<T>(
 
 /// What an engine hands on to that of a changed task.
 pub(crate) enum Legacy {
-    Fusion(crate::fusion::Legacy),
+    Fusion(crate::fusion::Estate),
     Peers(crate::peers::Legacy),
     Chain(crate::chain::Legacy),
 }
@@ -118,6 +119,8 @@ pub(crate) struct Context<'a> {
     pub stopwatch: Option<Stopwatch>,
     /// Who was not expected at the time, while a stored step is applied again.
     pub(super) recorded_absences: Option<&'a [u16]>,
+    /// Who was asked about and was not expected. Only they need be recorded.
+    pub(super) found_absent: RefCell<BTreeSet<u16>>,
     /// Whether anything has been sent, decided or noticed.
     pub(super) has_acted: bool,
     pub(super) steps: Option<&'a mut Steps>,
@@ -137,6 +140,7 @@ impl<'a> Context<'a> {
             now,
             stopwatch: None,
             recorded_absences: None,
+            found_absent: RefCell::default(),
             has_acted: false,
             steps: None,
             task,
@@ -149,7 +153,11 @@ impl<'a> Context<'a> {
     pub fn expects(&self, member: usize) -> bool {
         match self.recorded_absences {
             Some(absent) => absent.binary_search(&(member as u16)).is_err(),
-            None => self.roster.get(member).is_expected(),
+            None if self.roster.get(member).is_expected() => true,
+            None => {
+                self.found_absent.borrow_mut().insert(member as u16);
+                false
+            }
         }
     }
 

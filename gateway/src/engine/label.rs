@@ -90,6 +90,13 @@ impl Label {
             let question = Question::asked(by.as_deref(), stage.as_deref(), settings)?;
             return Ok((vec![question.number()], vec![question.name(settings)]));
         }
+        if let Some(fleet) = plan.fleet() {
+            let example = quoted(&fleet.rooms[0]);
+            let by =
+                by.ok_or_else(|| format!("it needs `by`, to name its room, such as {example}"))?;
+            let room = fleet.room(&by).map_err(|cause| format!("{} {cause}", quoted(&by)))?;
+            return Ok((vec![room as u16], vec![by]));
+        }
         let Kind::Peers(settings) = &plan.kind else {
             return match by.filter(|by| *by != plan.name) {
                 Some(by) => Err(format!(

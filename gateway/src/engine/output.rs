@@ -31,11 +31,19 @@ pub(crate) enum Status {
     Degraded,
 }
 
-/// A site that decides for itself, and publishes that itself; or a chain's source.
+/// A site that decides for itself, and publishes that itself; a chain's source; or a fleet's room.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Decider {
     pub name: String,
-    pub in_incident: bool,
+    /// Only of a site.
+    pub in_incident: Option<bool>,
+}
+
+impl Decider {
+    /// One that the gateway decides for.
+    pub fn named(name: String) -> Self {
+        Self { name, in_incident: None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -69,7 +77,7 @@ impl Decision {
         };
         Self {
             key,
-            by: Some(Decider { name: name.to_owned(), in_incident }),
+            by: Some(Decider { name: name.to_owned(), in_incident: Some(in_incident) }),
             vote: Some(vote),
             status,
             missing: Vec::new(),
@@ -90,7 +98,7 @@ impl Decision {
 
     /// Whether a site has published it already.
     pub fn is_of_site(&self) -> bool {
-        self.by.is_some() && self.passage.is_none()
+        self.by.as_ref().is_some_and(|by| by.in_incident.is_some())
     }
 
     /// The form in which it is published.
@@ -99,6 +107,10 @@ impl Decision {
         struct Public<'a> {
             key: u64,
             time: Timestamp,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            about_key: Option<u64>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            about_time: Option<Timestamp>,
             by: &'a str,
             class: Option<&'a str>,
             confidence: f64,
@@ -108,8 +120,11 @@ impl Decision {
             #[serde(flatten)]
             passage: Option<&'a Passage>,
         }
+        let about_key = (plan.horizon_slots() > 0).then(|| self.key.0 + plan.horizon_slots());
         Public {
             key: self.key.0,
+            about_key,
+            about_time: about_key.map(|key| timestamp(plan.schedule.start_us(Key(key)))),
             time: timestamp(self.unix_us(plan)),
             by: self.by.as_ref().map_or(&plan.name, |by| &by.name),
             class: self.vote.map(|vote| plan.classes().name(vote.class)),

@@ -47,7 +47,11 @@ impl Recovered {
         names: &str,
     ) {
         let sites: Vec<u16> = match &self.0.plan.kind {
-            Kind::Fusion(_) => Vec::new(),
+            Kind::Fusion(settings) => settings
+                .fleet
+                .iter()
+                .filter_map(|fleet| Some(fleet.room(names).ok()? as u16))
+                .collect(),
             Kind::Peers(settings) => {
                 names.split(' ').filter_map(|name| Some(settings.site(name)? as u16)).collect()
             }

@@ -48,7 +48,7 @@ pub(crate) enum Step<'a> {
     },
     #[n(5)]
     Advance {
-        /// The members that were not expected, in rising order.
+        /// The members that were asked about and were not expected, in rising order.
         #[b(0)]
         absent: List<'a, u16>,
     },

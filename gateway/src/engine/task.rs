@@ -43,7 +43,8 @@ impl Task {
     pub fn new(plan: Arc<TaskPlan>, place: usize, devices: &[String], seed: u64) -> Self {
         let Schedule { period_us, wait_us, heartbeat_slots, .. } = plan.schedule;
         let patience_us = MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us + wait_us;
-        let mut labels_a_slot = plan.columns().labels.len() as f64;
+        let mut labels_a_slot =
+            plan.fleet().map_or_else(|| plan.columns().labels.len(), |it| it.rooms.len()) as f64;
         let mut bytes_allowed = Allowance::of_reports(period_us);
         if let Some(chain) = plan.chain() {
             let items_a_second: f64 = chain.sources.iter().map(|source| source.max_rate).sum();
@@ -302,12 +303,12 @@ impl Task {
         for member in self.roster.handle_timeout(now.instant) {
             self.notice(outputs, Notice::Silent { device: self.name_of(member) });
         }
-        let has_acted = self.with_engine(now, outputs, |engine, context| {
+        let (has_acted, absent) = self.with_engine(now, outputs, |engine, context| {
             engine.advance(context);
-            context.has_acted
+            (context.has_acted, context.found_absent.take())
         });
         if has_acted && self.steps.is_some() {
-            self.note(now, Step::Advance { absent: List::of(&self.roster.absent()) });
+            self.note(now, Step::Advance { absent: List::of(&Vec::from_iter(absent)) });
         }
     }
 

@@ -10,9 +10,11 @@ use fogline_core::internal::fusion::Up;
 use fogline_core::internal::{Class, SECOND_US, Schedule, decode};
 use fogline_core::{Key, stored};
 
+use super::estate::Estate;
 use super::history::{History, Kept};
 use super::inbox::Inbox;
-use super::learner::{Answer, Downlink, Learner, Report, Seat};
+use super::learner::{Answer, Downlink, Learner, Report};
+use super::room::{Seat, Seating};
 use super::{FusionSettings, Method};
 use crate::engine::{Context, Decision, Legacy, Now, Outcomes, Rejection, Status, TaskEngine};
 
@@ -24,10 +26,9 @@ const LONGEST_PAUSE_US: u64 = 10 * SECOND_US;
 pub(super) struct Fusion<L: Learner> {
     pub schedule: Schedule,
     pub method: Method,
-    site_names: Vec<String>,
-    pub seats: Vec<Seat>,
-    /// Each member's sites, by seat.
-    pub members: Vec<Vec<usize>>,
+    pub seating: Seating,
+    /// A label trains the record this many slots before its own.
+    pub horizon_slots: u64,
     pub learner: L,
     /// Nothing is decided until a device has joined.
     started: bool,
@@ -54,28 +55,28 @@ stored!(Fusion<L: Learner> {
 } if is_sound);
 
 impl<L: Learner> Fusion<L> {
-    pub fn new(settings: &FusionSettings, schedule: Schedule, learner: L) -> Self {
-        let members: Vec<_> = settings.sites_by_device().into_values().collect();
-        let mut seats = vec![Seat::default(); settings.sites.len()];
-        for (member, sites) in members.iter().enumerate() {
-            sites
-                .iter()
-                .zip(0..=u8::MAX)
-                .for_each(|(&site, seat)| seats[site] = Seat { member, seat });
-        }
+    pub fn new(
+        settings: &FusionSettings,
+        schedule: Schedule,
+        seating: &Seating,
+        learner: L,
+    ) -> Self {
         let interval =
             if settings.method.speaks_on_change() { schedule.heartbeat_slots.into() } else { 1 };
-        let window = settings.label_window as usize;
+        let window = settings.kept_records() as usize;
         Self {
             schedule,
             method: settings.method,
-            site_names: settings.sites.iter().map(|site| site.name.clone()).collect(),
-            members,
+            seating: seating.clone(),
+            horizon_slots: settings.horizon_slots.into(),
             learner,
             started: false,
             next_key: None,
-            inbox: Inbox::new(seats.len(), interval, window + 2 * MAX_BACKLOG_SLOTS as usize),
-            seats,
+            inbox: Inbox::new(
+                settings.sites.len(),
+                interval,
+                window + 2 * MAX_BACKLOG_SLOTS as usize,
+            ),
             waiting_labels: BTreeMap::new(),
             spools_due: None,
             has_news: false,
@@ -107,9 +108,10 @@ impl<L: Learner> Fusion<L> {
     }
 
     fn is_gathered(&self, key: Key, context: &Context<'_>) -> bool {
-        let sites = || 0..self.seats.len();
-        let is_awaited =
-            |site| !self.inbox.has_reached(site, key) && context.expects(self.seats[site].member);
+        let sites = || 0..self.seating.seats.len();
+        let is_awaited = |site| {
+            !self.inbox.has_reached(site, key) && context.expects(self.seating.seats[site].member)
+        };
         let is_complete =
             || !sites().any(is_awaited) && sites().any(|site| self.inbox.has_reached(site, key));
         context.now.unix_us >= self.gathered_us(key)
@@ -121,8 +123,8 @@ impl<L: Learner> Fusion<L> {
         let heard = |(site, seat): (usize, &Seat)| {
             self.inbox.heard(site, key, context.expects(seat.member))
         };
-        let reports: Vec<_> = self.seats.iter().enumerate().map(heard).collect();
-        let sites = &mut Downlink { key, seats: &self.seats, context };
+        let reports: Vec<_> = self.seating.seats.iter().enumerate().map(heard).collect();
+        let sites = &mut Downlink { key, seats: &self.seating.seats, context };
         if !is_overdue && !self.learner.is_ready(&reports, sites) {
             return false;
         }
@@ -135,8 +137,8 @@ impl<L: Learner> Fusion<L> {
             (true, false) => Status::Degraded,
             (true, true) => Status::Ok,
         };
-        let missing = absent.iter().map(|&site| self.site_names[site].clone()).collect();
-        context.decide(Decision { key, by: None, vote, status, missing, effort, passage: None });
+        let (by, missing) = (self.seating.decider(), self.seating.names_of(&absent));
+        context.decide(Decision { key, by, vote, status, missing, effort, passage: None });
         self.next_key = Some(key.next());
         self.history.push(key, Kept { memo, absent: Some(absent) });
         self.learn_waiting(key, context);
@@ -196,8 +198,8 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         self.spools_due =
             Some(Key(self.schedule.slot_at(unix_us).0 + u64::from(self.schedule.heartbeat_slots)));
         let mut downlink =
-            Downlink { key: self.schedule.slot_at(unix_us), seats: &self.seats, context };
-        self.members[member].iter().for_each(|&site| self.learner.greet(site, &mut downlink));
+            Downlink { key: self.schedule.slot_at(unix_us), seats: &self.seating.seats, context };
+        self.seating.sites_on(member).for_each(|site| self.learner.greet(site, &mut downlink));
     }
 
     fn handle_message(
@@ -208,8 +210,7 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         context: &mut Context<'_>,
     ) -> Result<(), Rejection> {
         let message: Up<'_> = decode(message)?;
-        let site =
-            *self.members[member].get(usize::from(message.seat())).ok_or(Rejection::Malformed)?;
+        let site = self.seating.site_at(member, message.seat()).ok_or(Rejection::Malformed)?;
         let Some(report) = self.learner.read(site, key, &message)? else { return Ok(()) };
         // The newest slot that a device with a good clock could be reporting on.
         if key
@@ -239,7 +240,8 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         class: Class,
         context: &mut Context<'_>,
     ) -> Outcomes {
-        self.label(keys, class, context)
+        let record_of = |key: Key| Key(key.0.saturating_sub(self.horizon_slots));
+        self.label(record_of(keys.start)..record_of(keys.end), class, context)
     }
 
     fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {
@@ -276,6 +278,6 @@ impl<L: Learner> TaskEngine for Fusion<L> {
     }
 
     fn legacy(&self) -> Legacy {
-        Legacy::Fusion(self.bequeath())
+        Legacy::Fusion(Estate::of(self))
     }
 }

@@ -74,7 +74,7 @@ impl<L: Learner> Fusion<L> {
         let Some(record) = self.history.get(key) else { return false };
         let is_heard = |site| self.inbox.heard(site, key, record.was_present(site)).is_some();
         let is_final = |site| is_heard(site) || self.inbox.has_reached(site, key);
-        let sites = || 0..self.seats.len();
+        let sites = || 0..self.seating.seats.len();
         !L::USES_HINDSIGHT
             || sites().any(is_heard) && (self.next_key > self.spools_due || sites().all(is_final))
     }
@@ -123,20 +123,22 @@ impl<L: Learner> Fusion<L> {
         }
         self.labels_learned += 1;
         self.labels_by_class[class.index()] += 1;
-        let sites = (0..self.seats.len()).filter(|_| L::USES_HINDSIGHT);
+        let sites = (0..self.seating.seats.len()).filter(|_| L::USES_HINDSIGHT);
         let reports: Vec<_> =
             sites.map(|site| self.inbox.heard(site, key, record.was_present(site))).collect();
         self.learner.learn(
             record.memo,
             &reports,
             class,
-            &mut Downlink { key, seats: &self.seats, context },
+            &mut Downlink { key, seats: &self.seating.seats, context },
         );
     }
 
     fn send_labels(&mut self, context: &mut Context<'_>) {
         for (key, class) in std::mem::take(&mut self.unsent_labels) {
-            (0..self.members.len())
+            self.seating
+                .members()
+                .into_iter()
                 .for_each(|member| context.send(member, key, &Down::Label { class }));
         }
     }

@@ -9,6 +9,7 @@ use fogline_core::{Key, Reading};
 
 use super::inbox::Heard;
 use super::legacy::Lessons;
+use super::room::Seat;
 use crate::engine::{Context, Notice, Rejection, Stopwatch};
 
 /// What one site said of one record.
@@ -24,7 +25,7 @@ pub(super) type Reports<'a, R> = [Option<Heard<'a, R>>];
 ///
 /// Sites are numbered as in the task's settings. Records are decided in the order of their keys,
 /// and each is learned at most once, at any later time or never.
-pub(super) trait Learner: Stored + Send {
+pub(super) trait Learner: Stored + Send + Sized + 'static {
     type Report: Report;
     /// What must be kept of a decision in order to learn from it. A record that had none has the default.
     type Memo: Stored + Default + Send;
@@ -72,6 +73,11 @@ pub(super) trait Learner: Stored + Send {
         class: Class,
         sites: &mut Downlink<'_, '_>,
     );
+
+    /// Exchanges what has been learned, and keeps what is about its own sites.
+    fn swap_model(&mut self, other: &mut Self) {
+        std::mem::swap(self, other);
+    }
 
     /// The labelled records that it remembers.
     fn lessons(&self) -> Vec<Lessons> {
@@ -125,13 +131,6 @@ pub(crate) struct NodeEffort {
     pub sources: Vec<usize>,
     /// Predicting this record, and training since the one before.
     pub busy_ns: u64,
-}
-
-/// Where a site is: its device's number in the task, and its own on that device.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Seat {
-    pub member: usize,
-    pub seat: u8,
 }
 
 /// A learner's way to its sites and to the log.

@@ -4,16 +4,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fogline_agent::internal::{listed, quoted};
-use fogline_core::internal::{Class, Format, Schedule};
+use fogline_core::internal::{Class, Format};
 use fogline_core::{Key, Reading};
 
 use super::engine::Fusion;
+use super::estate::Succession;
 use super::history::Kept;
 use super::learner::Learner;
+use super::room::Room;
 use super::{FusionSettings, Method};
 use crate::learn::Ensemble;
 
 const TIMELINE: Format = Format { name: "timeline", version: 0 };
+
+/// As many as an ensemble remembers.
+const MOST_POOLED: usize = 8_192;
 
 /// Labelled records, oldest first, from which an ensemble can be trained anew.
 pub(super) struct Lessons {
@@ -27,6 +32,20 @@ impl Lessons {
             columns: columns.to_vec(),
             examples: ensemble.examples().map(|(record, class)| (record.to_vec(), class)).collect(),
         }
+    }
+
+    /// The latest lessons of several rooms, taken in turn.
+    pub fn pooled(rooms: &[&[Self]]) -> Vec<Self> {
+        let pool = |(place, first): (usize, &Self)| {
+            let of_rooms = || rooms.iter().map(move |room| &room[place].examples);
+            let longest = of_rooms().map(Vec::len).max().unwrap_or(0);
+            let of_age = |age| of_rooms().filter_map(move |room| room.iter().nth_back(age));
+            let mut examples: Vec<_> =
+                (0..longest).flat_map(of_age).take(MOST_POOLED).cloned().collect();
+            examples.reverse();
+            Self { columns: first.columns.clone(), examples }
+        };
+        rooms.iter().take(1).flat_map(|first| first.iter().enumerate()).map(pool).collect()
     }
 
     /// Teaches an ensemble the columns that it shares, if any, and returns the classes taught.
@@ -54,9 +73,9 @@ impl Lessons {
 }
 
 /// Its classes are still numbered as the old task's.
-pub(crate) struct Legacy {
-    lessons: Vec<Lessons>,
-    labels_learned: u64,
+pub(super) struct Legacy {
+    pub lessons: Vec<Lessons>,
+    pub labels_learned: u64,
     next_key: Option<Key>,
     ledger: Vec<(Key, Option<Class>)>,
     waiting_labels: BTreeMap<Key, Class>,
@@ -64,35 +83,28 @@ pub(crate) struct Legacy {
     timelines: Vec<Vec<u8>>,
 }
 
-impl<L: Learner> Fusion<L> {
-    pub(super) fn bequeath(&self) -> Legacy {
+impl<L: Learner> Room for Fusion<L> {
+    fn swap_model(&mut self, other: &mut Self) {
+        self.learner.swap_model(&mut other.learner);
+        std::mem::swap(&mut self.labels_by_class, &mut other.labels_by_class);
+    }
+
+    fn bequeath(&self) -> Legacy {
         Legacy {
             lessons: self.learner.lessons(),
             labels_learned: self.labels_learned,
             next_key: self.next_key,
             ledger: self.history.ledger().collect(),
             waiting_labels: self.waiting_labels.clone(),
-            timelines: (0..self.seats.len())
+            timelines: (0..self.seating.seats.len())
                 .map(|site| TIMELINE.seal_to_vec(|out| self.inbox.save_site(site, out)))
                 .collect(),
         }
     }
 
-    /// Takes what applies, and returns what did not.
-    pub(super) fn inherit(
-        &mut self,
-        settings: &FusionSettings,
-        mut legacy: Legacy,
-        old: &FusionSettings,
-        old_schedule: Schedule,
-    ) -> Vec<String> {
-        let renumber = |class: Class| {
-            settings
-                .classes
-                .iter()
-                .find(|(_, name)| *name == old.classes.name(class))
-                .map(|(class, _)| class)
-        };
+    fn inherit(&mut self, succession: &Succession<'_>, mut legacy: Legacy) -> Vec<String> {
+        let Succession { new: settings, old, same_period, .. } = *succession;
+        let renumber = |class| succession.renumber(class);
         for lessons in &mut legacy.lessons {
             lessons.examples = std::mem::take(&mut lessons.examples)
                 .into_iter()
@@ -102,8 +114,8 @@ impl<L: Learner> Fusion<L> {
         let taught = self.learner.relearn(&legacy.lessons);
         taught.iter().for_each(|class| self.labels_by_class[class.index()] += 1);
         self.labels_learned = legacy.labels_learned;
-        let mut resets = describe(settings, old, taught.len());
-        if self.schedule.period_us != old_schedule.period_us {
+        let mut resets = describe(succession, taught.len());
+        if !same_period {
             resets.push(
                 "earlier records can no longer be labelled, since the period gives them other keys"
                     .to_owned(),
@@ -133,8 +145,12 @@ impl<L: Learner> Fusion<L> {
     }
 }
 
-fn describe(new: &FusionSettings, old: &FusionSettings, relearned: usize) -> Vec<String> {
+pub(super) fn describe(succession: &Succession<'_>, relearned: usize) -> Vec<String> {
+    let Succession { new, old, same_horizon, .. } = *succession;
     let mut resets = vec![match relearned {
+        _ if !same_horizon => {
+            "the gateway's model starts afresh, since it looks ahead by another horizon".to_owned()
+        }
         0 => format!(
             "the gateway's model starts afresh, since nothing that {} learned applies",
             quoted(old.method.name())

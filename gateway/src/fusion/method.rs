@@ -1,13 +1,15 @@
 //! The fusion methods. Each is a site policy in the core plus a learner here.
 
-use fogline_core::internal::{Schedule, copy_by_snapshot};
+use fogline_core::internal::Schedule;
 
+use super::FusionSettings;
 use super::codes::Central;
 use super::engine::Fusion;
-use super::learner::Learner;
+use super::estate::{Estate, Predecessor, Succession};
+use super::fleet::Fleet;
+use super::room::{Room, Seating};
 use super::trouble::TroubleNetwork;
 use super::votes::Tally;
-use super::{FusionSettings, Legacy};
 use crate::deployment::stored_by_name;
 use crate::engine::TaskEngine;
 
@@ -72,14 +74,6 @@ impl Method {
     }
 }
 
-/// A task as it was defined before.
-pub(crate) struct Predecessor<'a> {
-    pub settings: &'a FusionSettings,
-    pub schedule: Schedule,
-    pub engine: &'a dyn TaskEngine,
-    pub legacy: Legacy,
-}
-
 /// The engine of a task, with its method's learner.
 pub(crate) fn engine(
     settings: &FusionSettings,
@@ -96,14 +90,7 @@ pub(crate) fn engine_after(
     seed: u64,
     old: Predecessor<'_>,
 ) -> (Box<dyn TaskEngine>, Vec<String>) {
-    let mut whole = engine(settings, schedule, seed);
-    let is_same_model =
-        settings.has_model_of(old.settings) && schedule.period_us == old.schedule.period_us;
-    if is_same_model && copy_by_snapshot(old.engine, whole.as_mut()).is_ok() {
-        (whole, Vec::new())
-    } else {
-        build(settings, schedule, seed, Some(old))
-    }
+    build(settings, schedule, seed, Some(old))
 }
 
 fn build(
@@ -112,24 +99,38 @@ fn build(
     seed: u64,
     old: Option<Predecessor<'_>>,
 ) -> (Box<dyn TaskEngine>, Vec<String>) {
-    fn around<L: Learner + 'static>(
-        learner: L,
-        settings: &FusionSettings,
-        schedule: Schedule,
-        old: Option<Predecessor<'_>>,
-    ) -> (Box<dyn TaskEngine>, Vec<String>) {
-        let mut engine = Fusion::new(settings, schedule, learner);
-        let resets =
-            old.map(|old| engine.inherit(settings, old.legacy, old.settings, old.schedule));
-        (Box::new(engine), resets.unwrap_or_default())
-    }
+    let old = old.map(|old| (Succession::new(settings, schedule, &old), old.estate));
     match settings.method {
-        Method::Codes | Method::Raw | Method::Delta => {
-            around(Central::new(settings, seed), settings, schedule, old)
-        }
-        Method::Votes => around(Tally::new(settings, seed), settings, schedule, old),
-        Method::Hdsm | Method::Podsm => {
-            around(TroubleNetwork::new(settings, seed), settings, schedule, old)
-        }
+        Method::Codes | Method::Raw | Method::Delta => furnish(settings, old, |seating| {
+            Fusion::new(settings, schedule, seating, Central::new(settings, seed))
+        }),
+        Method::Votes => furnish(settings, old, |seating| {
+            Fusion::new(settings, schedule, seating, Tally::new(settings, seed))
+        }),
+        Method::Hdsm | Method::Podsm => furnish(settings, old, |seating| {
+            Fusion::new(settings, schedule, seating, TroubleNetwork::new(settings, seed))
+        }),
     }
+}
+
+/// A task's only room, or its fleet of them.
+fn furnish<R: Room>(
+    settings: &FusionSettings,
+    old: Option<(Succession<'_>, Estate)>,
+    room: impl Fn(&Seating) -> R,
+) -> (Box<dyn TaskEngine>, Vec<String>) {
+    if settings.fleet.is_some() {
+        let mut fleet = Fleet::new(settings, &room);
+        let resets = old.map(|(succession, estate)| fleet.inherit(&succession, estate, room));
+        return (Box::new(fleet), resets.unwrap_or_default());
+    }
+    let seating = &settings.seatings()[0];
+    let Some((succession, Estate { mut whole, .. })) = old else {
+        return (Box::new(room(seating)), Vec::new());
+    };
+    let was_fleet = succession.old.fleet.is_some();
+    whole.snapshot.take_if(|_| was_fleet);
+    let (heir, mut resets) = succession.heir(whole, || room(seating));
+    resets.extend(was_fleet.then(|| "the records of its rooms are forgotten".to_owned()));
+    (Box::new(heir), resets)
 }

@@ -1,18 +1,23 @@
 //! Fusion tasks: sites see different features of one thing, and the gateway says what it is.
 //!
 //! `engine` gathers each record's reports, decides it once and keeps it for its label, whatever
-//! the method. A method supplies the `learner`.
+//! the method. A method supplies the `learner`. A `fleet` has such an engine for each `room`.
 
 mod codes;
 mod costs;
 mod engine;
+mod estate;
+mod fleet;
 mod history;
+#[cfg(test)]
+mod horizon_tests;
 mod inbox;
 mod labelling;
 mod learner;
 mod legacy;
 mod method;
 mod roles;
+mod room;
 mod settings;
 mod site;
 #[cfg(test)]
@@ -21,8 +26,9 @@ mod trouble;
 mod votes;
 
 pub(crate) use costs::{CostMeter, Costs};
+pub(crate) use estate::{Estate, Predecessor};
+pub(crate) use fleet::{FleetSettings, fill};
 pub(crate) use learner::{Effort, NodeEffort};
-pub(crate) use legacy::Legacy;
-pub(crate) use method::{Method, Predecessor, engine, engine_after};
+pub(crate) use method::{Method, engine, engine_after};
 pub(crate) use settings::FusionSettings;
 pub(crate) use trouble::TroubleEvent;

@@ -39,7 +39,7 @@ impl FusionSettings {
             // A device's records wait for their decision and their batch of labels as well.
             let waiting =
                 schedule.wait_us / schedule.period_us + self.method.label_batch().unwrap_or(0);
-            let label_window = self.label_window + waiting as u32;
+            let label_window = self.kept_records() + waiting as u32;
             visit(
                 device,
                 FusionRole {

@@ -1,20 +1,22 @@
 //! A fusion task's part of the deployment file.
 
 use std::collections::BTreeMap;
+use std::fmt::{self, Formatter};
 use std::ops::Range;
 
-use fogline_agent::internal::quoted;
+use fogline_agent::internal::{listed, quoted};
 use fogline_core::internal::fusion::FusionRole;
 use fogline_core::stored;
 
-use super::Method;
 use super::site::{SiteSettings, read_site};
 use super::trouble::{TroubleNetwork, TroubleSettings};
+use super::{FleetSettings, Method};
 use crate::deployment::{
-    Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, group_by_device,
+    Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, Value,
+    duration_text, group_by_device,
 };
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 10] = [
     "classes",
     "label",
     "time",
@@ -24,11 +26,13 @@ const KEYS: [&str; 9] = [
     "memory_mb",
     "deadband",
     "batch_delay",
+    "horizon",
 ];
 const MAX_SITES: usize = 4_096;
 /// A week of minutes.
 const USUAL_LABEL_WINDOW: u32 = 10_080;
 const MAX_LABEL_WINDOW: u32 = 1_000_000;
+const MAX_HORIZON_SLOTS: u32 = 100_000;
 const QUEUED_LABEL_BYTES: usize = 16;
 const FEEDBACK_BYTES: usize = 64 << 10;
 
@@ -47,10 +51,15 @@ pub(crate) struct FusionSettings {
     /// Of `delta`, as a share of the spread.
     pub deadband: f32,
     pub trouble: TroubleSettings,
+    pub fleet: Option<FleetSettings>,
+    /// How far ahead of its record the class that is decided lies.
+    pub horizon_slots: u32,
     pub origin: Origin,
 }
 
-stored!(FusionSettings { classes, method, sites, label_window, memory_bytes, deadband, trouble } if is_sound);
+stored!(FusionSettings {
+    classes, method, sites, label_window, memory_bytes, deadband, trouble, fleet, horizon_slots,
+} if is_sound);
 
 impl FusionSettings {
     fn is_sound(&self) -> bool {
@@ -58,6 +67,8 @@ impl FusionSettings {
             if self.method.has_trouble_sites() { TroubleNetwork::MAX_SITES } else { MAX_SITES };
         (1..=most_sites).contains(&self.sites.len())
             && (1..=MAX_LABEL_WINDOW).contains(&self.label_window)
+            && self.horizon_slots <= MAX_HORIZON_SLOTS
+            && self.is_within_fleet_limits()
     }
 
     /// Whether a model of the other settings is one of these, as it is.
@@ -66,15 +77,17 @@ impl FusionSettings {
             && self.sites.iter().zip(&other.sites).all(|(site, other)| site.is_like(other));
         let same_learner = self.method.family() == other.method.family()
             && (!self.method.has_trouble_sites() || self.trouble.has_aggregator_of(&other.trouble));
-        same_sites && same_learner && self.classes == other.classes
+        let same_question =
+            self.classes == other.classes && self.horizon_slots == other.horizon_slots;
+        same_sites && same_learner && same_question
     }
 
     /// Every method's keys are allowed under any method, so that one file serves a comparison.
     pub fn keys() -> Vec<&'static str> {
-        [&SCHEDULE_KEYS[..], &KEYS, &TroubleSettings::KEYS].concat()
+        [&SCHEDULE_KEYS[..], &KEYS, &FleetSettings::KEYS, &TroubleSettings::KEYS].concat()
     }
 
-    pub fn read(task: &Section<'_>) -> Result<Self, DeploymentError> {
+    pub fn read(task: &Section<'_>, period_us: u64) -> Result<Self, DeploymentError> {
         let classes = Classes::read(task.require("classes", r#"["empty", "occupied"]"#)?)?;
         let (label, time) =
             (ColumnName::read(task.get("label"))?, ColumnName::read(task.get("time"))?);
@@ -102,6 +115,8 @@ impl FusionSettings {
                 * 1_000_000,
             deadband: task.or("deadband", 0.1, |deadband| deadband.number(0.0..=100.0))? as f32,
             trouble: TroubleSettings::read(task, &sites)?,
+            fleet: FleetSettings::read(task)?,
+            horizon_slots: task.or("horizon", 0, |horizon| read_horizon(horizon, period_us))?,
             origin: task.origin().clone(),
             classes,
             label,
@@ -109,8 +124,12 @@ impl FusionSettings {
             method,
             sites,
         };
-        if let Some((device, _)) =
-            settings.sites_by_device().iter().find(|(_, sites)| sites.len() > FusionRole::MAX_SITES)
+        settings.check_fleet(task)?;
+        if let Some((device, _)) = settings
+            .unrolled()
+            .sites_by_device()
+            .iter()
+            .find(|(_, sites)| sites.len() > FusionRole::MAX_SITES)
         {
             return Err(table.error(format!(
                 "device {} has more than the limit of {} sites",
@@ -126,7 +145,8 @@ impl FusionSettings {
         group_by_device(self.sites.iter().map(|site| site.device.as_str()))
     }
 
-    pub fn recorded_columns(&self) -> Columns {
+    /// What the sites read as they stand, whether or not they are a fleet's template.
+    pub(super) fn columns_of_sites(&self) -> Columns {
         let features = self.sites.iter().flat_map(SiteSettings::recorded_columns);
         Columns {
             features: features.collect(),
@@ -153,10 +173,41 @@ impl FusionSettings {
         self.features().count()
     }
 
+    /// How many decided records are kept. Each waits out the horizon before its label can come.
+    pub fn kept_records(&self) -> u32 {
+        self.label_window + self.horizon_slots
+    }
+
+    /// Says what sets it apart from a plain task, a line for each.
+    pub fn describe(&self, f: &mut Formatter<'_>, period_us: u64) -> fmt::Result {
+        if let Some(FleetSettings { rooms, shares_model, .. }) = &self.fleet {
+            let model = if *shares_model { "one shared model" } else { "a model each" };
+            let names = listed(rooms.iter().map(String::as_str));
+            writeln!(f, "It does so for {} rooms, with {model}: {names}", rooms.len())?;
+        }
+        if self.horizon_slots > 0 {
+            let ahead = duration_text(u64::from(self.horizon_slots) * period_us);
+            writeln!(f, "Each decision is about the class {ahead} ahead")?;
+        }
+        Ok(())
+    }
+
     /// A device can be owed a window of labels, and feedback.
     pub fn spool_bytes(&self) -> usize {
         let labels =
             if self.method.label_batch().is_some() { self.label_window as usize } else { 0 };
         labels * QUEUED_LABEL_BYTES + FEEDBACK_BYTES
     }
+}
+
+fn read_horizon(horizon: &Value, period_us: u64) -> Result<u32, DeploymentError> {
+    let horizon_us = horizon.duration_us(0..=u64::from(MAX_HORIZON_SLOTS) * period_us)?;
+    let slots = horizon_us.div_ceil(period_us);
+    if slots * period_us != horizon_us {
+        return Err(horizon.error(format!(
+            "`horizon` must be a whole number of periods, such as \"{}\"",
+            duration_text(slots * period_us)
+        )));
+    }
+    Ok(slots as u32)
 }

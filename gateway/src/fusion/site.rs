@@ -25,6 +25,16 @@ impl SiteSettings {
         self.name == other.name && self.features == other.features
     }
 
+    /// The sensors that it asks its device for.
+    pub fn sensor_names(&self) -> impl Iterator<Item = &str> {
+        self.features.iter().map(String::as_str)
+    }
+
+    /// The same site, with each of those renamed.
+    pub fn with_names(&self, rename: impl Fn(&str) -> String) -> Self {
+        Self { features: self.features.iter().map(|name| rename(name)).collect(), ..self.clone() }
+    }
+
     /// What it reads from a recording.
     pub fn recorded_columns(&self) -> impl Iterator<Item = ColumnName> {
         self.features

@@ -206,7 +206,7 @@ fn a_month_of_rising_vibration_with_daily_stops_raises_one_alarm_and_a_healthy_o
             ));
         }
         let open: Vec<bool> = std::iter::from_fn(|| replay.poll_verdict())
-            .map(|verdict| verdict.decision.by.unwrap().in_incident)
+            .map(|verdict| verdict.decision.by.unwrap().in_incident.unwrap())
             .collect();
         let changes: Vec<u64> =
             (1..open.len()).filter(|&at| open[at] != open[at - 1]).map(|at| at as u64).collect();

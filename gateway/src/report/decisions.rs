@@ -76,8 +76,7 @@ impl DecisionsFile {
             confidence: decision.vote.map(|_| decision.confidence()),
             status: decision.status,
             label: label.map(name),
-            in_incident: (decision.by.as_ref().filter(|_| decision.is_of_site()))
-                .map(|by| by.in_incident.into()),
+            in_incident: decision.by.as_ref().and_then(|by| by.in_incident).map(u8::from),
             outcome: passage.map(|passage| passage.outcome),
             scores: (0..plan.chain().map_or(0, |chain| chain.stages.len())).map(score).collect(),
         };

@@ -3,6 +3,7 @@
 mod chain;
 mod decisions;
 mod output_file;
+mod rooms;
 mod scores;
 mod summary;
 mod table;
@@ -12,7 +13,8 @@ use serde::Serialize;
 
 pub(crate) use chain::ChainReport;
 pub(crate) use decisions::DecisionsFile;
-pub(crate) use scores::{Scoreboard, Scores, share};
+pub(crate) use rooms::RoomScores;
+pub(crate) use scores::{Guesses, Scoreboard, Scores, share};
 pub(crate) use table::{Table, byte_size, grouped, percent};
 pub(crate) use trouble::TroubleHistory;
 
@@ -31,10 +33,17 @@ pub(crate) struct Report {
     pub label_delay: u64,
     pub loss: f64,
     pub seed: u64,
+    /// From one row to the next.
     #[serde(skip)]
     pub period_us: u64,
     #[serde(flatten)]
     pub scores: Scores,
+    /// Of a fleet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub each: Vec<RoomScores>,
+    /// How far ahead of its row the label lies that a decision is scored against.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub horizon_s: Option<f64>,
     /// What became of the labels that were revealed.
     pub labels: Outcomes,
     pub bytes: u64,

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use fogline_core::internal::SECOND_US;
 
 use super::{Report, Scores, Table, TroubleHistory, byte_size, grouped, percent, share};
+use crate::deployment::duration_text;
 use crate::engine::Outcome;
 use crate::peers::Detection;
 
@@ -21,9 +22,14 @@ impl Display for Report {
             "Task {} by method {}: {records} rows read, {scored} scored, labels {delay} rows late",
             self.task, self.method
         )?;
+        if let Some(horizon_s) = self.horizon_s {
+            let ahead = duration_text((horizon_s * SECOND_US as f64).round() as u64);
+            writeln!(f, "Each decision is scored against the label {ahead} after its row")?;
+        }
         self.detection.map_or(Ok(()), |detection| write_detection(f, &detection))?;
         self.chain.as_ref().map_or(Ok(()), |chain| chain.fmt(f))?;
         write_scores(f, &self.scores)?;
+        super::rooms::write_rooms(f, &self.each)?;
         if let expired @ 1.. = self.labels[Outcome::Expired] {
             writeln!(
                 f,

@@ -152,7 +152,7 @@ impl ChainReplay {
         let name = self.settings.sources[source].name.clone();
         Decision {
             key,
-            by: Some(Decider { name, in_incident: false }),
+            by: Some(Decider::named(name)),
             vote: None,
             status: Status::Degraded,
             missing: Vec::new(),

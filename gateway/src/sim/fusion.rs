@@ -1,21 +1,21 @@
-//! The replay of a fusion task.
+//! The replay of a fusion task that has slots.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use fogline_core::internal::Class;
 use fogline_core::{Key, Reading};
 
-use super::player::{Player, Referee};
+use super::muster::{Gathering, Muster};
+use super::player::Player;
 use super::rows::TableRow;
-use super::world::World;
+use super::umpire::{Turn, Umpire};
 use super::{Playback, ReplayOptions, Verdict};
-use crate::deployment::{Classes, Deployment};
-use crate::engine::{Decision, Notice, Outcomes, Output};
-use crate::fusion::{CostMeter, Method};
-use crate::report::{Report, Scoreboard, TroubleHistory, share};
+use crate::deployment::Deployment;
+use crate::fusion::{FusionSettings, Method};
+use crate::report::{Report, share};
 
+/// A row of a task that is no fleet.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Record {
     pub key: Key,
@@ -24,36 +24,16 @@ pub(crate) struct Record {
     pub label: Option<Class>,
 }
 
-/// A row that is on its way.
-#[derive(Clone, Copy, Debug)]
-struct Played {
-    row: u64,
-    key: Key,
-    label: Option<Class>,
-}
-
 pub(crate) struct Replay {
     pub(super) player: Player,
     umpire: Umpire,
+    /// Of a recording that has a row for each room and time.
+    muster: Option<Muster>,
+    slots: u64,
+    /// The features of one room's record.
+    width: usize,
     /// The same rows by method `raw`, unlabelled, only to weigh its traffic.
     raw: Option<Box<Self>>,
-}
-
-struct Umpire {
-    options: ReplayOptions,
-    classes: Classes,
-    /// The row that was played last.
-    row: u64,
-    undecided: VecDeque<Played>,
-    unrevealed: VecDeque<Played>,
-    verdicts: VecDeque<Verdict>,
-    scoreboard: Scoreboard,
-    labels: Outcomes,
-    costs: CostMeter,
-    /// Each site's device, and how many sites share that.
-    hosts: Vec<(usize, u64)>,
-    /// `None` under a method that has no trouble sites.
-    trouble: Option<TroubleHistory>,
 }
 
 fn stopwatch_ns() -> u64 {
@@ -64,50 +44,46 @@ fn stopwatch_ns() -> u64 {
 impl Replay {
     pub fn new(deployment: &Arc<Deployment>, options: ReplayOptions) -> Self {
         let (plan, mut player) = (&deployment.tasks[0], Player::new(deployment, options));
-        let method = plan.fusion().map(|settings| settings.method);
-        let has_trouble_sites = method.is_some_and(Method::has_trouble_sites);
-        player.world.set_stopwatch(has_trouble_sites.then_some(stopwatch_ns));
-        let devices =
-            plan.fusion().into_iter().flat_map(|settings| settings.sites_by_device().into_values());
-        let mut hosts: Vec<_> = devices
-            .enumerate()
-            .flat_map(|(device, sites)| {
-                sites.clone().into_iter().map(move |site| (site, (device, sites.len() as u64)))
-            })
-            .collect();
-        hosts.sort_unstable();
-        let umpire = Umpire {
-            options,
-            classes: plan.classes().clone(),
-            row: 0,
-            undecided: VecDeque::new(),
-            unrevealed: VecDeque::new(),
-            verdicts: VecDeque::new(),
-            scoreboard: Scoreboard::new(plan.classes()),
-            labels: Outcomes::default(),
-            costs: CostMeter::default(),
-            hosts: hosts.into_iter().map(|(_, host)| host).collect(),
-            trouble: has_trouble_sites.then(TroubleHistory::default),
-        };
-        let differs_from_raw =
-            method.is_some_and(|method| method != Method::Raw || plan.schedule.batch_us > 0);
+        let none = FusionSettings::default();
+        let settings = plan.fusion().unwrap_or(&none);
+        player.world.set_stopwatch(settings.method.has_trouble_sites().then_some(stopwatch_ns));
+        let muster = (plan.fleet().filter(|fleet| fleet.column.is_some()))
+            .map(|fleet| Muster::new(fleet.rooms.len(), player.tape.lay_out(&settings.unrolled())));
+        let differs_from_raw = settings.method != Method::Raw || plan.schedule.batch_us > 0;
         Self {
             player,
-            umpire,
+            umpire: Umpire::new(deployment, settings, options),
+            muster,
+            slots: 0,
+            width: settings.width(),
             raw: differs_from_raw
                 .then(|| Box::new(Self::new(&Arc::new(deployment.as_raw()), options))),
         }
     }
 
     pub fn play(&mut self, Record { key, readings, label }: Record) {
+        self.play_wide(key, readings, &[label]);
+    }
+
+    /// Plays a row that has every room's readings, and a label for each.
+    pub fn play_wide(&mut self, key: Key, readings: Vec<Reading>, labels: &[Option<Class>]) {
+        let turns = labels.iter().map(|&label| Some(Turn { row: self.player.rows, label }));
+        self.play_slot(Gathering { key, readings, turns: turns.collect(), rows: 1 });
+    }
+
+    fn play_slot(&mut self, slot: Gathering) {
         if let Some(raw) = &mut self.raw {
-            raw.play(Record { key, readings: readings.clone(), label: None });
-            raw.umpire.verdicts.clear();
+            let mut unlabelled = slot.clone();
+            unlabelled.turns.iter_mut().flatten().for_each(|turn| turn.label = None);
+            raw.play_slot(unlabelled);
+            raw.umpire.scorer.verdicts.clear();
         }
+        let Gathering { key, readings, turns, rows } = slot;
         self.player.cue(key, &mut self.umpire);
-        self.umpire.row = self.player.rows;
-        self.umpire.undecided.push_back(Played { row: self.player.rows, key, label });
+        self.umpire.expect(key, turns);
         self.player.play(key, readings, &mut self.umpire);
+        self.player.rows += rows - 1;
+        self.slots += 1;
     }
 
     #[cfg(test)]
@@ -117,80 +93,36 @@ impl Replay {
 }
 
 impl Playback for Replay {
-    fn play_row(&mut self, TableRow { key, readings, labels, .. }: TableRow) {
-        self.play(Record { key, readings, label: labels[0] });
+    fn play_row(&mut self, row: TableRow) {
+        match &mut self.muster {
+            Some(muster) => muster.add(row).into_iter().for_each(|slot| self.play_slot(slot)),
+            None => self.play_wide(row.key, row.readings, &row.labels),
+        }
     }
 
     fn finish(&mut self) {
+        if let Some(last) = self.muster.as_mut().and_then(Muster::finish) {
+            self.play_slot(last);
+        }
         self.player.finish(&mut self.umpire);
+        self.umpire.finish();
     }
 
     fn poll_verdict(&mut self) -> Option<Verdict> {
-        self.umpire.verdicts.pop_front()
+        self.umpire.scorer.verdicts.pop_front()
     }
 
     fn report(&self) -> Report {
-        let Umpire { scoreboard, classes, labels, costs, trouble, .. } = &self.umpire;
-        let report = self.player.report(scoreboard.scores(classes), *labels);
+        let report = self.umpire.scorer.report(&self.player);
         let raw_bytes = self.raw.as_deref().unwrap_or(self).player.world.network.traffic().bytes;
+        let slots_a_row = share(self.slots, report.records).unwrap_or(1.0);
         Report {
+            period_us: (report.period_us as f64 * slots_a_row) as u64,
             raw_bytes: Some(raw_bytes),
             share_of_raw: share(report.bytes, raw_bytes),
-            costs: costs.costs(self.player.tape.width()),
-            trouble_sites: trouble.clone(),
+            costs: self.umpire.costs.costs(self.width),
+            trouble_sites: self.umpire.trouble.clone(),
             ..report
-        }
-    }
-}
-
-impl Referee for Umpire {
-    fn observe(&mut self, world: &mut World) {
-        while let Some(output) = world.gateway.poll_output() {
-            match (output, &mut self.trouble) {
-                (Output::Decision { decision, .. }, _) => self.handle_decision(decision, world),
-                (Output::Receipt(receipt), _) => self.labels += receipt.records,
-                (Output::Notice { notice: Notice::Trouble(event), .. }, Some(trouble)) => {
-                    trouble.add(event, self.row)
-                }
-                (Output::Notice { notice: notice @ Notice::MemoryCap { .. }, .. }, _) => {
-                    tracing::warn!("{notice}")
-                }
-                (Output::Notice { .. }, _) => {}
-            }
-        }
-    }
-
-    fn is_waiting(&self) -> bool {
-        !self.undecided.is_empty()
-    }
-}
-
-impl Umpire {
-    fn handle_decision(&mut self, decision: Decision, world: &mut World) {
-        let Some(played) = self.undecided.pop_front_if(|played| played.key == decision.key) else {
-            return;
-        };
-        if played.row >= self.options.skip {
-            if let Some(label) = played.label {
-                self.scoreboard.score(decision.vote, label);
-            }
-            if let Some(effort) = &decision.effort {
-                self.costs.add(
-                    self.hosts.iter().map(|&(device, sites)| world.hosts[device].busy_ns / sites),
-                    effort,
-                );
-            }
-        }
-        world.hosts.iter_mut().for_each(|host| host.busy_ns = 0);
-        self.verdicts.push_back(Verdict { row: played.row, decision, label: played.label });
-        self.unrevealed.push_back(played);
-        let due = self
-            .unrevealed
-            .pop_front_if(|oldest| played.row - oldest.row >= self.options.label_delay);
-        if let Some(Played { key, label: Some(class), .. }) = due {
-            self.scoreboard.reveal(Some(class));
-            let label = serde_json::json!({ "key": key.0, "class": self.classes.name(class) });
-            world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
         }
     }
 }

@@ -6,6 +6,7 @@ mod crew;
 #[cfg(test)]
 mod faults;
 mod fusion;
+mod muster;
 mod network;
 mod peers;
 mod player;
@@ -13,11 +14,13 @@ mod replay;
 #[cfg(test)]
 mod rig;
 mod rows;
+mod scorer;
 mod tape;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
+mod umpire;
 mod world;
 
 pub(crate) use fusion::{Record, Replay};

@@ -86,7 +86,7 @@ impl PeersReplay {
                 is_scored,
                 label.map(|class| class.0 != 0),
                 alarm,
-                by.in_incident,
+                by.in_incident == Some(true),
             );
             if let Some(label) = label.filter(|_| is_scored) {
                 self.scoreboard.reveal(self.last_revealed[site]);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fogline_agent::internal::{Failure, Programs};
-use fogline_core::internal::Class;
+use fogline_core::internal::{Class, SECOND_US};
 
 use super::chain::ChainReplay;
 use super::fusion::Replay;
@@ -53,7 +53,10 @@ pub(crate) fn playback(
     programs: Programs,
 ) -> Result<Box<dyn Playback>, Failure> {
     Ok(match &deployment.tasks[0].kind {
-        Kind::Fusion(_) => Box::new(Replay::new(deployment, options)),
+        Kind::Fusion(settings) => {
+            settings.check_recordable()?;
+            Box::new(Replay::new(deployment, options))
+        }
         Kind::Peers(settings) => Box::new(PeersReplay::new(deployment, settings, options)),
         Kind::Chain(settings) => {
             Box::new(ChainReplay::new(deployment, settings, options, programs)?)
@@ -76,6 +79,10 @@ impl Player {
             seed: self.options.seed,
             period_us: plan.schedule.period_us,
             scores,
+            each: Vec::new(),
+            horizon_s: (plan.horizon_slots() > 0).then(|| {
+                (plan.horizon_slots() * plan.schedule.period_us) as f64 / SECOND_US as f64
+            }),
             labels,
             bytes: traffic.bytes,
             messages: traffic.packets,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fogline_agent::internal::{Failure, snapshot};
-use fogline_core::{Capacity, Device, Heap, Key};
+use fogline_core::{Capacity, Device, Heap, Key, Reading};
 use serde_json::json;
 
 use super::Record;
@@ -63,6 +63,7 @@ impl Rig {
     /// The devices must stay the same.
     pub fn reload(&mut self, deployment: &Arc<Deployment>) {
         self.deployment = Arc::clone(deployment);
+        self.tape = Tape::new(&deployment.tasks[0]);
         self.world.gateway.reload(self.world.now, deployment);
     }
 
@@ -88,6 +89,14 @@ impl Rig {
             is_right
         };
         records.map(play).filter(|is_right| *is_right).count()
+    }
+
+    /// Plays a slot up to its deadline, and returns what was decided meanwhile.
+    pub fn sense(&mut self, key: u64, readings: Vec<Reading>) -> Vec<Decision> {
+        let before = self.decisions.len();
+        self.tape.readings = readings;
+        self.run_until(self.deployment.tasks[0].schedule.deadline_us(Key(key)) + 1);
+        self.decisions[before..].to_vec()
     }
 
     fn send_label(&mut self, label: &serde_json::Value) {

@@ -8,6 +8,7 @@ use fogline_core::internal::chain::MAX_PAYLOAD_BYTES;
 use fogline_core::internal::{Class, SECOND_US};
 use fogline_core::{Key, Reading};
 
+use super::muster::Roll;
 use crate::deployment::{Classes, ColumnName, Columns, Deployment};
 
 /// Rows without a date are played from 2020-01-01, so that their keys weigh what real ones do.
@@ -24,7 +25,7 @@ pub(crate) struct TableRow {
     pub item: RowItem,
 }
 
-/// What only a chain's row has.
+/// Whose row it is, where each is one source's or one room's, and a chain's picture.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RowItem {
     pub source: usize,
@@ -49,6 +50,7 @@ pub(crate) struct Rows<'a> {
     paths: &'a [PathBuf],
     table: Option<Table>,
     previous: Option<Key>,
+    roll: Roll,
     finished_bytes: u64,
 }
 
@@ -60,6 +62,7 @@ impl<'a> Rows<'a> {
             paths,
             table: None,
             previous: None,
+            roll: Roll::default(),
             finished_bytes: 0,
         }
     }
@@ -81,8 +84,8 @@ impl<'a> Rows<'a> {
                         .filter(|&time| !row.is_missing(time))
                         .map(|time| row.unix_us(time, zone))
                         .transpose()?;
-                    let key =
-                        *self.previous.insert(key_after(self.previous, unix_us, plan.key_us()));
+                    let after = |previous| key_after(previous, unix_us, plan.key_us());
+                    let mut key = *self.previous.insert(after(self.previous));
                     let readings = features
                         .iter()
                         .map(|&column| row.reading(column))
@@ -95,6 +98,14 @@ impl<'a> Rows<'a> {
                         item.source = chain
                             .source(row.text(column)?)
                             .map_err(|cause| row.error(column, cause))?;
+                    }
+                    if let Some((column, fleet)) = source.zip(plan.fleet()) {
+                        item.source = fleet
+                            .room(row.text(column)?.trim())
+                            .map_err(|cause| row.error(column, cause))?;
+                        key =
+                            (self.roll.enter(item.source, plan.key_us(), after, unix_us.is_some()))
+                                .map_err(|cause| row.error(column, cause))?;
                     }
                     if let Some((column, folder)) = image {
                         item.payload = read_payload(row, *column, folder)?;

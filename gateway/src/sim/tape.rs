@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use fogline_core::{Key, Reading, SensorId, Sensors};
 
+use super::world::Scenery;
 use crate::deployment::TaskPlan;
+use crate::fusion::FusionSettings;
 
 pub(super) struct Tape {
     /// A place in the readings that has each feature.
     places: BTreeMap<String, usize>,
-    width: usize,
+    /// The same for each device, where one name is another sensor on each.
+    own_places: Vec<BTreeMap<String, usize>>,
+    device: usize,
     /// In the order of the task's [`columns`](TaskPlan::columns).
     pub readings: Vec<Reading>,
 }
@@ -18,20 +22,38 @@ impl Tape {
     pub fn new(plan: &TaskPlan) -> Self {
         let features = plan.columns().features;
         Self {
-            width: features.len(),
+            own_places: Vec::new(),
+            device: 0,
             places: features.into_iter().map(|feature| feature.name).zip(0..).collect(),
             readings: Vec::new(),
         }
     }
 
-    pub fn width(&self) -> usize {
-        self.width
+    /// Gives each device sensors of its own, and returns the place of each site's columns in turn.
+    pub fn lay_out(&mut self, settings: &FusionSettings) -> Vec<usize> {
+        let devices: Vec<&str> = settings.sites_by_device().into_keys().collect();
+        self.own_places = vec![BTreeMap::new(); devices.len()];
+        let mut places = Vec::new();
+        for site in &settings.sites {
+            let own = &mut self.own_places[devices.partition_point(|it| *it < &*site.device)];
+            for column in site.recorded_columns() {
+                places.push(*own.entry(column.name).or_insert(places.len()));
+            }
+        }
+        places
+    }
+}
+
+impl Scenery for Tape {
+    fn turn_to(&mut self, device: usize) {
+        self.device = device;
     }
 }
 
 impl Sensors for Tape {
     fn find(&mut self, feature: &str) -> Option<SensorId> {
-        self.places.get(feature).and_then(|&place| place.try_into().ok()).map(SensorId)
+        let places = self.own_places.get(self.device).unwrap_or(&self.places);
+        places.get(feature).and_then(|&place| place.try_into().ok()).map(SensorId)
     }
 
     fn read(&mut self, sensor: SensorId, _: Key) -> Reading {

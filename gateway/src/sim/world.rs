@@ -16,6 +16,12 @@ use crate::engine::{Decision, Gateway, Now, Stopwatch, timed};
 /// Any number will do that takes as many bytes as a random one.
 const BOOT: u32 = 1 << 31;
 
+/// The sensors of every device.
+pub(super) trait Scenery: Sensors {
+    /// Says which device is about to look for its sensors.
+    fn turn_to(&mut self, _device: usize) {}
+}
+
 pub(super) struct Host {
     pub device: Device<Heap>,
     pub workshop: Workshop,
@@ -120,7 +126,7 @@ impl World {
     /// Runs whatever is due next, if that is before the Unix time `until_us`, and returns whether it was.
     ///
     /// The gateway's outputs are then the caller's to take.
-    pub fn step(&mut self, until_us: u64, sensors: &mut impl Sensors) -> bool {
+    pub fn step(&mut self, until_us: u64, sensors: &mut impl Scenery) -> bool {
         self.flush_gateway();
         let until = self.now.instant.after(until_us.saturating_sub(self.now.unix_us));
         let gateway_wake_up =
@@ -174,7 +180,7 @@ impl World {
         self.network.handle_elapsed(elapsed_us);
     }
 
-    fn deliver(&mut self, packet: &Packet, sensors: &mut impl Sensors) {
+    fn deliver(&mut self, packet: &Packet, sensors: &mut impl Scenery) {
         let Packet { device: place, direction, channel, ref bytes } = *packet;
         let host = &mut self.hosts[place];
         match direction {
@@ -182,6 +188,7 @@ impl World {
                 self.gateway.handle_packet(self.now, place, channel, bytes)
             }
             Direction::Down if host.is_running => {
+                sensors.turn_to(place);
                 let now = host.local(self.now.instant);
                 timed(self.stopwatch, &mut host.busy_ns, || {
                     host.workshop.handle_packet(&mut host.device, now, channel, bytes, sensors)

@@ -118,7 +118,7 @@ fn insert_rows(
             word(row.status),
             missing,
             row.by.as_ref().map(|by| &by.name),
-            row.by.as_ref().map(|by| by.in_incident),
+            row.by.as_ref().and_then(|by| by.in_incident),
             row.passage.as_ref().map(|passage| word(passage.outcome)),
             row.passage.as_ref().and_then(|passage| passage.text.as_ref())
         ])?;

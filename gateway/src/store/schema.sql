@@ -10,7 +10,7 @@ CREATE TABLE decisions (
     confidence REAL NOT NULL,
     status     TEXT NOT NULL,
     missing    TEXT,             -- a JSON array of sites
-    site       TEXT,             -- in a peers task, where only changes are stored; a chain's source
+    site       TEXT,             -- in a peers task, where only changes are stored; a chain's source; a fleet's room
     in_incident INTEGER,
     outcome    TEXT,             -- what became of a chain's item
     text       TEXT              -- what its stages passed on, if it passed
@@ -24,7 +24,7 @@ CREATE TABLE labels (
     end_key   INTEGER NOT NULL,  -- excluded
     class     TEXT NOT NULL,
     outcome   TEXT NOT NULL,
-    sites     TEXT NOT NULL      -- in a peers task, their names with spaces between; in a chain, SOURCE or SOURCE/STAGE
+    sites     TEXT NOT NULL      -- in a peers task, their names with spaces between; in a chain, SOURCE or SOURCE/STAGE; in a fleet, the room
 ) STRICT;
 
 -- What the sites reported, and all else that a task's engine was told, a commit to a row.

@@ -148,6 +148,10 @@ impl Learner for Central {
         self.ensemble.learn(&assemble(&self.columns, reports), &opinions, class);
     }
 
+    fn swap_model(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.ensemble, &mut other.ensemble);
+    }
+
     fn lessons(&self) -> Vec<Lessons> {
         vec![Lessons::of(&self.ensemble, &self.features)]
     }

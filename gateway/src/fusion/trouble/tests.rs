@@ -148,7 +148,8 @@ fn an_outage_is_not_held_against_a_trouble_site() {
 fn a_stored_vote_for_a_class_that_does_not_exist_is_refused() {
     let plan = &deployment("method = 'hdsm'").tasks[0];
     let settings = plan.fusion().unwrap();
-    let engine = || Fusion::new(settings, plan.schedule, TroubleNetwork::new(settings, 0));
+    let seating = &settings.seatings()[0];
+    let engine = || Fusion::new(settings, plan.schedule, seating, TroubleNetwork::new(settings, 0));
     let is_restored = |class| {
         let (mut saved, vote) = (engine(), Some(Vote { class, ..Vote::default() }));
         saved.inbox.file(0, Key(1), Report { vote, fragment: None }).unwrap();

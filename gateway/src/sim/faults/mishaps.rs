@@ -193,6 +193,7 @@ impl Trial {
         self.world.set_clock(unix_us);
         self.serve_gateway();
         self.auditor.last_decided.take_if(|_| went_back);
+        self.neighbour.last_decided.take_if(|_| went_back);
     }
 
     pub fn mend_what_is_due(&mut self) {

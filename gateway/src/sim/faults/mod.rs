@@ -35,6 +35,11 @@ fn peers_keep_the_promises_too() {
     try_seeds(Scenario::draw_peers);
 }
 
+#[test]
+fn fleets_keep_the_promises_while_rooms_come_and_go() {
+    try_seeds(Scenario::draw_fleet);
+}
+
 fn try_seeds(draw: fn(u64) -> Scenario) {
     let fails = |seed: &u64| {
         let failed = catch_unwind(|| trial::Trial::new(draw(*seed), *seed).run()).is_err();

@@ -9,6 +9,7 @@ use fogline_core::{Key, Reading, SensorId, Sensors};
 use crate::deployment::Deployment;
 use crate::fusion::Method;
 use crate::sim::testing::{deployment, parse};
+use crate::sim::world::Scenery;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fault {
@@ -52,6 +53,8 @@ impl Fault {
 pub(super) struct Scenario {
     /// The keys that make the task one of peers, whereupon `method` has no say.
     pub peers: Option<&'static str>,
+    /// Whether the task is a fleet. Only its room [`WATCHED_ROOM`] is labelled.
+    pub is_fleet: bool,
     pub method: Method,
     period_ms: u64,
     wait_ms: u64,
@@ -60,6 +63,8 @@ pub(super) struct Scenario {
     /// Each trial has only some, since a fault that is always there hides others.
     pub faults: Vec<Fault>,
 }
+
+pub(super) const WATCHED_ROOM: &str = "east";
 
 fn pick<T: Copy>(dice: &mut Rng, options: &[T]) -> T {
     options[dice.usize(..options.len())]
@@ -71,6 +76,7 @@ impl Scenario {
         let period_ms = pick(dice, &[400, 1_000, 60_000]);
         Self {
             peers: None,
+            is_fleet: false,
             method: pick(dice, &Method::NAMED).1,
             period_ms,
             wait_ms: pick(dice, &[period_ms / 2, 3 * period_ms]),
@@ -90,6 +96,37 @@ impl Scenario {
             "method = 'published'\naveraging = false\nrelay = true",
         ];
         Self { peers: Some(forms[seed as usize % forms.len()]), ..Self::draw(seed) }
+    }
+
+    /// The same faults, for a fleet.
+    pub fn draw_fleet(seed: u64) -> Self {
+        Self { is_fleet: true, ..Self::draw(seed) }
+    }
+
+    /// Rooms share their devices and their model, unless their sites learn.
+    pub fn shares_model(&self) -> bool {
+        self.is_fleet && matches!(self.method, Method::Codes | Method::Raw | Method::Delta)
+    }
+
+    /// Edition 1 has another room where that takes no other device. It renumbers the rest.
+    fn fleet(&self, edition: u8, keys: &str) -> Arc<Deployment> {
+        let shares_model = self.shares_model();
+        let (own, more) = match (shares_model, edition) {
+            (false, _) => ("{each}-", ""),
+            (true, 1) => ("", "'annex'"),
+            (true, _) => ("", ""),
+        };
+        parse(&format!(
+            "name = 'test'
+            [tasks.shape]
+            kind = 'fusion'
+            each = ['{WATCHED_ROOM}', 'west', {more}]
+            share_model = {shares_model}
+            sites.a = {{ features = ['{{each}}/a'], device = '{own}a' }}
+            sites.c = {{ features = ['{{each}}/c'], device = '{own}pi' }}
+            sites.d = {{ features = ['{{each}}/d', 'noise'], device = '{own}pi' }}
+            {keys}"
+        ))
     }
 
     pub fn truth(&self, key: Key) -> Class {
@@ -121,10 +158,11 @@ impl Scenario {
         );
         let Some(form) = self.peers else {
             let more = if edition == 2 { ", 'a'" } else { "" };
-            return deployment(&format!(
+            let keys = format!(
                 "method = '{}'\nclasses = ['p', 'q', 'r'{more}]\nbatch_delay = '{batch_ms}ms'\n{common}",
                 method.name()
-            ));
+            );
+            return if self.is_fleet { self.fleet(edition, &keys) } else { deployment(&keys) };
         };
         let text = format!(
             "name = 'test'
@@ -168,6 +206,8 @@ impl Scene {
         self.slot = schedule.slot_at(unix_us + schedule.period_us / 2);
     }
 }
+
+impl Scenery for Scene {}
 
 impl Sensors for Scene {
     fn find(&mut self, feature: &str) -> Option<SensorId> {

@@ -10,7 +10,7 @@ use fogline_core::internal::Schedule;
 use super::auditor::Auditor;
 use super::disk::{Disk, Fate};
 use super::mishaps::Mishaps;
-use super::scenario::{Fault, Scenario, Scene};
+use super::scenario::{Fault, Scenario, Scene, WATCHED_ROOM};
 use super::sites::SiteAuditor;
 use crate::deployment::Deployment;
 use crate::engine::{Batch, MISSED_HEARTBEATS, Notice, Output, Rejection};
@@ -34,6 +34,8 @@ pub(super) struct Trial {
     pub scene: Scene,
     pub disk: Disk,
     pub auditor: Auditor,
+    /// Of a room that stays in the fleet throughout, and is never labelled.
+    pub neighbour: Auditor,
     sites: SiteAuditor,
     pub mishaps: Mishaps,
     /// The batch that is being written, and the engine's state when it was sealed.
@@ -67,6 +69,7 @@ impl Trial {
             scene: Scene::default(),
             disk: Disk::new(),
             auditor: Auditor::default(),
+            neighbour: Auditor::default(),
             sites: SiteAuditor::default(),
             writing: None,
             durable_state: None,
@@ -141,7 +144,9 @@ impl Trial {
     fn send_label(&mut self, key: Key) {
         if self.world.gateway_is_running && self.mishaps.broker_is_up() {
             self.auditor.labelled.insert(key);
-            let label = serde_json::json!({ "key": key.0, "class": self.deployment.tasks[0].classes().name(self.scenario.truth(key)) });
+            let class = self.deployment.tasks[0].classes().name(self.scenario.truth(key));
+            let by = self.scenario.is_fleet.then_some(WATCHED_ROOM);
+            let label = serde_json::json!({ "key": key.0, "by": by, "class": class });
             self.world.gateway.handle_label(self.world.now, 0, label.to_string().as_bytes());
         }
     }
@@ -191,15 +196,21 @@ impl Trial {
     fn take_outputs(&mut self) {
         while let Some(output) = self.world.gateway.poll_output() {
             match &output {
-                Output::Decision { decision, .. } if decision.by.is_none() => {
-                    self.auditor.handle_decision(decision.clone())
+                Output::Decision { decision, .. } if !decision.is_of_site() => {
+                    match decision.by.as_ref().map(|by| by.name.as_str()) {
+                        None | Some(WATCHED_ROOM) => self.auditor.handle_decision(decision.clone()),
+                        Some("west") => self.neighbour.handle_decision(decision.clone()),
+                        Some(_) => {}
+                    }
                 }
                 Output::Receipt(receipt) if self.mishaps.broker_is_up() => {
                     let key = Key(serde_json::to_value(receipt).unwrap()["key"].as_u64().unwrap());
                     self.unanswered.remove(&key);
                     self.auditor.handle_receipt(key, receipt.records.summary());
                 }
-                Output::Notice { notice: Notice::Joined { .. }, .. } if !self.is_deciding => {
+                Output::Notice { notice: Notice::Joined { device }, .. }
+                    if !self.is_deciding && !device.starts_with("west") =>
+                {
                     self.is_deciding = true;
                     self.mishaps.disturb();
                 }
@@ -249,6 +260,9 @@ impl Trial {
             self.auditor.check_health(HEALTHY_SLOTS as usize, if misled { 12 } else { 22 });
         } else {
             self.sites.check_health();
+        }
+        if self.scenario.shares_model() {
+            self.neighbour.check_health(HEALTHY_SLOTS as usize, if misled { 12 } else { 22 });
         }
         assert!(self.unanswered.len() < 20, "{} labels have no receipt", self.unanswered.len());
 

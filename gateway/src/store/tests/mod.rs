@@ -2,6 +2,7 @@
 
 mod changes;
 mod damage;
+mod fleets;
 mod nonsense;
 mod peers;
 mod retention;

@@ -1,0 +1,15 @@
+//! Fleets: one task for many *rooms*, which have the same sites and the same question.
+//!
+//! The task's settings are a template, in which `{each}` stands for a room's name. Devices and
+//! recordings see it filled in. Each room's engine sees only the template, so that a model means
+//! the same in every room.
+
+mod agenda;
+mod engine;
+mod settings;
+mod succession;
+#[cfg(test)]
+mod tests;
+
+pub(super) use engine::Fleet;
+pub(crate) use settings::{FleetSettings, fill};

@@ -1,0 +1,89 @@
+//! The score of a fusion task's replay, over all its rooms and for each.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use fogline_core::Key;
+use fogline_core::internal::{Class, Vote};
+
+use super::player::Player;
+use super::world::World;
+use super::{ReplayOptions, Verdict};
+use crate::deployment::{Deployment, TaskPlan};
+use crate::engine::{Decision, Outcomes};
+use crate::report::{Guesses, Report, RoomScores, Scoreboard};
+
+pub(super) struct Scorer {
+    deployment: Arc<Deployment>,
+    skip: u64,
+    overall: Scoreboard,
+    rooms: Vec<Scoreboard>,
+    pub labels: Outcomes,
+    pub verdicts: VecDeque<Verdict>,
+}
+
+impl Scorer {
+    pub fn new(deployment: &Arc<Deployment>, options: ReplayOptions) -> Self {
+        let plan = &deployment.tasks[0];
+        let mut overall = Scoreboard::new(plan.classes());
+        if plan.horizon_slots() > 0 {
+            overall.forgo_hindsight();
+        }
+        Self {
+            deployment: Arc::clone(deployment),
+            skip: options.skip,
+            rooms: vec![overall.clone(); plan.deciders().len()],
+            overall,
+            labels: Outcomes::default(),
+            verdicts: VecDeque::new(),
+        }
+    }
+
+    fn plan(&self) -> &TaskPlan {
+        &self.deployment.tasks[0]
+    }
+
+    pub fn room_of(&self, decision: &Decision) -> usize {
+        let fleet = self.plan().fleet().zip(decision.by.as_ref());
+        fleet.and_then(|(fleet, by)| fleet.room(&by.name).ok()).unwrap_or(0)
+    }
+
+    pub fn guesses(&self, room: usize) -> Guesses {
+        self.rooms[room].guesses()
+    }
+
+    pub fn score(
+        &mut self,
+        row: u64,
+        room: usize,
+        vote: Option<Vote>,
+        label: Class,
+        naive: Guesses,
+    ) {
+        if row >= self.skip {
+            self.overall.score_beside(vote, label, naive);
+            self.rooms[room].score_beside(vote, label, naive);
+        }
+    }
+
+    /// Shows a label to the naive guessers.
+    pub fn reveal(&mut self, room: usize, class: Class) {
+        self.rooms[room].reveal(Some(class));
+    }
+
+    pub fn send_label(&self, room: usize, key: Key, class: Class, world: &mut World) {
+        let plan = self.plan();
+        let by = plan.fleet().map_or(&plan.name, |fleet| &fleet.rooms[room]);
+        let label =
+            serde_json::json!({ "key": key.0, "by": by, "class": plan.classes().name(class) });
+        world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+    }
+
+    pub fn report(&self, player: &Player) -> Report {
+        let (plan, classes) = (self.plan(), self.plan().classes());
+        let rooms = plan.fleet().into_iter().flat_map(|fleet| &fleet.rooms).zip(&self.rooms);
+        let each =
+            rooms.map(|(by, board)| RoomScores { by: by.clone(), scores: board.scores(classes) });
+        Report { each: each.collect(), ..player.report(self.overall.scores(classes), self.labels) }
+    }
+}

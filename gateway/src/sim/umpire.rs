@@ -1,0 +1,182 @@
+//! Follows a fusion task's slots: scores each room's decisions, and reveals the labels.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use fogline_core::Key;
+use fogline_core::internal::Class;
+
+use super::player::Referee;
+use super::scorer::Scorer;
+use super::world::World;
+use super::{ReplayOptions, Verdict};
+use crate::deployment::Deployment;
+use crate::engine::{Decision, Notice, Output};
+use crate::fusion::{CostMeter, FusionSettings};
+use crate::report::{Guesses, TroubleHistory};
+
+/// A room's part in a slot.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Turn {
+    pub row: u64,
+    pub label: Option<Class>,
+}
+
+/// A slot that is on its way.
+struct Played {
+    key: Key,
+    /// By room. One that has no row then has none.
+    turns: Vec<Option<Turn>>,
+    awaited: usize,
+    forecasts: Vec<Forecast>,
+}
+
+/// A decision, until the slot that it is about has been played.
+struct Forecast {
+    row: u64,
+    room: usize,
+    decision: Decision,
+    /// Made when it was, from what had been revealed by then.
+    guesses: Guesses,
+}
+
+struct Secret {
+    row: u64,
+    room: usize,
+    key: Key,
+    class: Class,
+    /// Whether there was a row a horizon earlier, which it can train.
+    has_record: bool,
+}
+
+pub(super) struct Umpire {
+    options: ReplayOptions,
+    horizon: u64,
+    pub scorer: Scorer,
+    /// The row that was played last.
+    row: u64,
+    undecided: VecDeque<Played>,
+    forecasts: VecDeque<Forecast>,
+    unrevealed: VecDeque<Secret>,
+    pub costs: CostMeter,
+    /// For each room, each site's device and how many sites share that.
+    hosts: Vec<Vec<(usize, u64)>>,
+    /// `None` under a method that has no trouble sites, and in a fleet, whose rooms each have their own.
+    pub trouble: Option<TroubleHistory>,
+}
+
+impl Umpire {
+    pub fn new(
+        deployment: &Arc<Deployment>,
+        settings: &FusionSettings,
+        options: ReplayOptions,
+    ) -> Self {
+        let all = settings.unrolled();
+        let mut hosts = vec![(0, 0); all.sites.len()];
+        for (device, sites) in all.sites_by_device().values().enumerate() {
+            sites.iter().for_each(|&site| hosts[site] = (device, sites.len() as u64));
+        }
+        let has_history = settings.method.has_trouble_sites() && settings.fleet.is_none();
+        Self {
+            options,
+            horizon: settings.horizon_slots.into(),
+            scorer: Scorer::new(deployment, options),
+            row: 0,
+            undecided: VecDeque::new(),
+            forecasts: VecDeque::new(),
+            unrevealed: VecDeque::new(),
+            costs: CostMeter::default(),
+            hosts: hosts.chunks(settings.sites.len()).map(<[_]>::to_vec).collect(),
+            trouble: has_history.then(TroubleHistory::default),
+        }
+    }
+
+    pub fn expect(&mut self, key: Key, turns: Vec<Option<Turn>>) {
+        self.row = turns.iter().flatten().map(|turn| turn.row).fold(self.row, u64::max);
+        let awaited = turns.iter().flatten().count();
+        self.undecided.push_back(Played { key, turns, awaited, forecasts: Vec::new() });
+    }
+
+    /// Gives up on the decisions that are about a time after the recording's end.
+    pub fn finish(&mut self) {
+        std::mem::take(&mut self.forecasts).into_iter().for_each(|it| self.judge(it, None));
+    }
+
+    fn handle_decision(&mut self, decision: Decision, world: &mut World) {
+        let room = self.scorer.room_of(&decision);
+        let place = self.undecided.binary_search_by_key(&decision.key, |played| played.key);
+        let Some(played) = place.ok().map(|place| &mut self.undecided[place]) else { return };
+        let Some(Turn { row, .. }) = played.turns[room] else { return };
+        if let Some(effort) = decision.effort.as_ref().filter(|_| row >= self.options.skip) {
+            let busy_ns = |&(device, sites): &(usize, u64)| world.hosts[device].busy_ns / sites;
+            self.costs.add(self.hosts[room].iter().map(busy_ns), effort);
+        }
+        self.hosts[room].iter().for_each(|&(device, _)| world.hosts[device].busy_ns = 0);
+        played.awaited -= 1;
+        played.forecasts.push(Forecast { row, room, decision, guesses: self.scorer.guesses(room) });
+        // No label of a slot is revealed before every room has decided it, or a shared model could tell.
+        while let Some(played) = self.undecided.pop_front_if(|played| played.awaited == 0) {
+            self.close(played, world);
+        }
+    }
+
+    fn close(&mut self, Played { key, turns, mut forecasts, .. }: Played, world: &mut World) {
+        forecasts.sort_by_key(|forecast| (forecast.row, forecast.room));
+        let order: Vec<_> = forecasts.iter().map(|it| (it.row, it.room)).collect();
+        self.forecasts.extend(forecasts);
+        let mut has_record = vec![false; turns.len()];
+        let horizon = self.horizon;
+        let about = |forecast: &Forecast| Key(forecast.decision.key.0 + horizon);
+        while let Some(forecast) = self.forecasts.pop_front_if(|it| about(it) <= key) {
+            // What a gap hides is not known, so a decision about it is not scored.
+            let turn = turns[forecast.room].filter(|_| about(&forecast) == key);
+            has_record[forecast.room] = turn.is_some();
+            self.judge(forecast, turn.and_then(|turn| turn.label));
+        }
+        self.unrevealed.extend(order.iter().filter_map(|&(row, room)| {
+            Some(Secret {
+                row,
+                room,
+                key,
+                class: turns[room]?.label?,
+                has_record: has_record[room],
+            })
+        }));
+        let last_row = order.last().map_or(0, |(row, _)| *row);
+        while let Some(Secret { room, key, class, has_record, .. }) =
+            self.unrevealed.pop_front_if(|oldest| last_row - oldest.row >= self.options.label_delay)
+        {
+            self.scorer.reveal(room, class);
+            if has_record {
+                self.scorer.send_label(room, key, class, world);
+            }
+        }
+    }
+
+    fn judge(&mut self, Forecast { row, room, decision, guesses }: Forecast, label: Option<Class>) {
+        label.into_iter().for_each(|it| self.scorer.score(row, room, decision.vote, it, guesses));
+        self.scorer.verdicts.push_back(Verdict { row, decision, label });
+    }
+}
+
+impl Referee for Umpire {
+    fn observe(&mut self, world: &mut World) {
+        while let Some(output) = world.gateway.poll_output() {
+            match (output, &mut self.trouble) {
+                (Output::Decision { decision, .. }, _) => self.handle_decision(decision, world),
+                (Output::Receipt(receipt), _) => self.scorer.labels += receipt.records,
+                (Output::Notice { notice: Notice::Trouble(event), .. }, Some(trouble)) => {
+                    trouble.add(event, self.row)
+                }
+                (Output::Notice { notice: notice @ Notice::MemoryCap { .. }, .. }, _) => {
+                    tracing::warn!("{notice}")
+                }
+                (Output::Notice { .. }, _) => {}
+            }
+        }
+    }
+
+    fn is_waiting(&self) -> bool {
+        !self.undecided.is_empty()
+    }
+}

@@ -1,0 +1,117 @@
+//! A fleet through power cuts and changes of its rooms.
+
+use std::sync::Arc;
+
+use fogline_core::Reading;
+use serde_json::json;
+
+use super::*;
+use crate::deployment::Deployment;
+use crate::engine::{Notice, Outcome, Status};
+use crate::sim::testing::parse;
+
+fn fleet(rooms: &[&str], keys: &str) -> Arc<Deployment> {
+    let classes = if keys.contains("classes") { "" } else { "classes = ['p', 'q']" };
+    parse(&format!(
+        "name = 'test'
+        [tasks.shape]
+        kind = 'fusion'
+        period = '60s'
+        each = {rooms:?}
+        sites.air = {{ features = ['{{each}}/co2'], device = 'bridge' }}
+        {classes}
+        {keys}"
+    ))
+}
+
+fn truth(row: u64) -> &'static str {
+    ["p", "q"][row as usize % 2]
+}
+
+fn label(rig: &mut Rig, by: &str, row: u64) -> Outcome {
+    rig.publish_label(&json!({ "by": by, "key": FIRST_KEY + row, "class": truth(row) }))
+}
+
+/// Plays rows that are the same in every room, and returns the rooms that were sure and right in the last.
+fn play(rig: &mut Rig, plan: &Deployment, rows: Range<u64>, labelled: &[&str]) -> Vec<String> {
+    let (plan, mut trained) = (&plan.tasks[0], Vec::new());
+    for row in rows {
+        let mut decisions = rig.sense(FIRST_KEY + row, vec![Reading::new((row % 2) as f32); 4]);
+        assert_eq!(decisions.len(), plan.deciders().len());
+        decisions.retain(|it| {
+            it.status == Status::Ok && plan.classes().name(it.vote.unwrap().class) == truth(row)
+        });
+        trained = decisions.into_iter().map(|decision| decision.by.unwrap().name).collect();
+        labelled.iter().for_each(|room| assert_eq!(label(rig, room, row), Outcome::Learned));
+    }
+    trained
+}
+
+fn said(rig: &Rig) -> String {
+    let changes = rig.notices.iter().filter(|notice| matches!(notice, Notice::Redefined { .. }));
+    changes.map(ToString::to_string).collect()
+}
+
+#[test]
+fn after_a_power_cut_a_fleet_is_exactly_as_it_was_and_its_rows_name_their_rooms() {
+    for keys in ["", "share_model = true"] {
+        let (folder, plan) = (folder(), fleet(&["hall", "lab"], keys));
+        let mut rig = Rig::start(&plan, folder.path(), FIRST_KEY).unwrap();
+        play(&mut rig, &plan, 0..15, &["hall", "lab"]);
+        rig.checkpoint();
+        play(&mut rig, &plan, 15..30, &["hall", "lab"]);
+        let before = rig.gateway().engine_state(0);
+        drop(rig);
+        let stored = crate::store::database::Database::new(database(&folder));
+        assert!(stored.unwrap().recover("shape").unwrap().unwrap().0.engine_state() == before);
+        assert_eq!(number(&folder, "SELECT count(*) FROM decisions WHERE site = 'lab'"), 30);
+        assert_eq!(number(&folder, "SELECT count(*) FROM labels WHERE sites = 'hall'"), 30);
+    }
+}
+
+#[test]
+fn rooms_come_and_go_and_sharing_starts_and_stops_with_nothing_learned_lost() {
+    const SHARED: &str = "share_model = true";
+    const WIDER: &str = "classes = ['q', 'r', 'p']";
+    let (all, both) = (&["attic", "lab", "shop"][..], format!("{SHARED}\n{WIDER}"));
+    for (before, after, trained, start) in [
+        ("", "", &["lab"][..], "untrained"),
+        ("", WIDER, &["lab"], "untrained"),
+        (SHARED, SHARED, all, "with the shared model"),
+        (SHARED, &both, all, "with the shared model"),
+        ("", SHARED, all, "with the shared model"),
+        (SHARED, "", all, "with a copy of the task's model"),
+    ] {
+        for restarts in [false, true] {
+            let (folder, old) = (folder(), fleet(&["lab", "hall", "shop"], before));
+            let mut rig = Rig::start(&old, folder.path(), FIRST_KEY).unwrap();
+            play(&mut rig, &old, 0..24, &["hall", "lab"]);
+            let new = fleet(all, after);
+            if restarts {
+                drop(rig);
+                rig = Rig::start(&new, folder.path(), FIRST_KEY + 24).unwrap();
+            } else {
+                rig.reload(&new);
+            }
+            assert_eq!(play(&mut rig, &new, 24..26, &[]), trained, "{before} to {after}");
+            let said = said(&rig);
+            assert!(said.contains(&format!("new rooms, which start {start}: \"attic\"")), "{said}");
+            assert!(said.ends_with("rooms whose records are forgotten: \"hall\""), "{said}");
+            assert_eq!(
+                ["lab", "shop", "attic", "hall"].map(|room| label(&mut rig, room, 23)),
+                [Outcome::Duplicate, Outcome::Learned, Outcome::Unknown, Outcome::Invalid]
+            );
+            assert_eq!(rig.gateway().labels_learned(0), 49);
+        }
+    }
+}
+
+#[test]
+fn a_label_must_name_its_room() {
+    let (folder, plan) = (folder(), fleet(&["hall", "lab"], ""));
+    let mut rig = Rig::start(&plan, folder.path(), FIRST_KEY).unwrap();
+    play(&mut rig, &plan, 0..1, &[]);
+    assert_eq!([rig.label(FIRST_KEY, "p"), label(&mut rig, "labb", 0)], [Outcome::Invalid; 2]);
+    let said: String = rig.notices.iter().map(ToString::to_string).collect();
+    assert!(said.contains("it needs `by`") && said.contains("Did you mean \"lab\"?"), "{said}");
+}
