@@ -10,7 +10,7 @@ use tracing::info;
 use crate::device_file::DeviceFile;
 use crate::driver::{Identity, Lack, drive, new_device};
 use crate::equipment::Equipment;
-use crate::inputs::Player;
+use crate::inputs::{Inputs, Player};
 use crate::link::BrokerAddress;
 use crate::process::{Failure, block_on, start_logging, stop_requested};
 use crate::store::Keeper;
@@ -40,13 +40,13 @@ struct Run {
     /// This device's name in the deployment
     #[arg(long, value_name = "NAME", value_parser = name)]
     device: String,
-    /// The device file, which names this device's feeds and the programs that it may run
+    /// The device file, which names this device's inputs, its feeds and the programs that it may run
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Keep the role, what is learned and unsent readings in this folder, and go on from what it has
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
-    /// Use a recording as the sensors: slot k reads row k modulo the row count
+    /// Use a recording for the features that the device file lacks: slot k reads row k modulo the row count
     #[arg(long, value_name = "RECORDING")]
     play: Option<PathBuf>,
 }
@@ -70,10 +70,11 @@ async fn run(
         broker.parse().map_err(|cause| Failure::bad_input(format!("--broker: {cause}")))?;
     let stop = stop_requested()?;
     let file = config.as_deref().map(DeviceFile::load).transpose()?.unwrap_or_default();
-    let mut player = play.as_deref().map(Player::load).transpose()?.unwrap_or_default();
+    let player = play.as_deref().map(Player::load).transpose()?.unwrap_or_default();
     let keeper = state_dir.as_deref().map(Keeper::open).transpose()?;
+    let mut inputs = Inputs::start(&file.inputs, Some(&broker), player)?;
     let restored =
-        keeper.as_ref().map_or(Ok(None), |keeper| keeper.restore(new_device, &mut player))?;
+        keeper.as_ref().map_or(Ok(None), |keeper| keeper.restore(new_device, &mut inputs))?;
     match restored
         .as_ref()
         .map(|device| device.ledgers().map(|(_, spooled)| spooled).sum::<usize>())
@@ -88,12 +89,17 @@ async fn run(
         restored.unwrap_or_else(new_device),
         keeper,
         &Equipment { file, play, state_dir },
-        &mut player,
+        &mut inputs,
         stop,
     )
     .await
     .map_err(|lack| {
-        let complaint = player.take_complaint().filter(|_| matches!(lack, Lack::Sensor(_)));
-        Failure::BadInput(complaint.unwrap_or_else(|| lack.to_string()))
+        Failure::BadInput(match (&lack, inputs.take_complaint()) {
+            (Lack::Sensor(_), Some(complaint)) => complaint,
+            (Lack::Feed(_), Some(complaint)) if inputs.names().next().is_some() => {
+                format!("{lack}. As for its inputs, {complaint}")
+            }
+            _ => lack.to_string(),
+        })
     })
 }

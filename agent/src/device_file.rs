@@ -1,4 +1,4 @@
-//! The device file: where this device's items come from, and which programs it may run.
+//! The device file: where this device's readings and items come from, and which programs it may run.
 //!
 //! Paths and commands are only ever written here, and never come over the network.
 
@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::chain::{FeedSettings, Programs};
+use crate::inputs::InputSettings;
 use crate::settings::{Document, SettingsError, Value};
 
 const MAX_SOURCES: usize = 4_096;
@@ -17,13 +18,17 @@ pub struct DeviceFile {
     pub programs: Programs,
     /// By the source's name in the deployment.
     pub sources: BTreeMap<String, FeedSettings>,
+    /// Its sensors.
+    pub(crate) inputs: InputSettings,
 }
 
 impl DeviceFile {
     /// Reads a file. What it names is not looked for until it is needed.
     pub fn load(path: &Path) -> Result<Self, SettingsError> {
         let document = Document::load(path)?;
-        let top = document.root().section(&["programs", "sources"])?;
+        let top = document
+            .root()
+            .section(&[&["programs", "sources"][..], &InputSettings::KEYS].concat())?;
         let mut folder = std::path::absolute(path)
             .map_err(|error| top.error(format!("cannot tell its folder: {error}")))?;
         folder.pop();
@@ -31,6 +36,7 @@ impl DeviceFile {
             programs: top
                 .or("programs", Programs::default(), |table| Programs::read(table, &folder))?,
             sources: top.or("sources", BTreeMap::new(), read_sources)?,
+            inputs: InputSettings::read(top, &folder)?,
         })
     }
 }

@@ -20,7 +20,7 @@ const KEPT_LINES: usize = 3;
 const KEPT_LINE_BYTES: usize = 240;
 
 /// A running program. Dropping it kills its process group.
-pub(super) struct Child {
+pub(crate) struct Child {
     process: process::Child,
     /// Each stream is `None` once the program has closed its end.
     stdin: Option<ChildStdin>,
@@ -30,7 +30,7 @@ pub(super) struct Child {
 }
 
 /// How a program ended.
-pub(super) struct Ending {
+pub(crate) struct Ending {
     pub is_success: bool,
     /// Such as "exited with status 1".
     pub how: String,

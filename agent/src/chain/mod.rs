@@ -17,6 +17,7 @@ mod station;
 mod testing;
 
 pub(crate) use capture::Capture;
+pub(crate) use child::Child;
 pub use crew::Crew;
 pub use feed::{Captured, Feed, FeedSettings};
 pub(crate) use host::Host;

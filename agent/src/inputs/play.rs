@@ -47,10 +47,21 @@ impl Player {
         self.complaint.take()
     }
 
+    /// The recording's columns.
+    pub fn names(&self) -> Vec<String> {
+        let names =
+            |it: &Recording| it.columns().map(|column| it.name(column).to_owned()).collect();
+        self.recording.as_ref().map(names).unwrap_or_default()
+    }
+
     fn column_of(&self, feature: &str) -> Result<SensorId, String> {
         let wanted = |cause| format!("this device's role reads {}, {cause}", quoted(feature));
-        let nothing =
-            || wanted("but it has no sensors. Give it a recording with --play".to_owned());
+        let nothing = || {
+            wanted(
+                "but it has no sensors. Give it [inputs] with --config, or a recording with --play"
+                    .to_owned(),
+            )
+        };
         let place =
             self.recording.as_ref().ok_or_else(nothing)?.column(feature).map_err(wanted)?.index();
         self.columns[place].as_ref().map_err(ToString::to_string)?;

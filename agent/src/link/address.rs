@@ -11,6 +11,27 @@ const DEFAULT_PORT: u16 = 1883;
 pub struct BrokerAddress {
     pub(super) host: String,
     pub(super) port: u16,
+    pub(super) login: Option<Login>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Login {
+    pub username: String,
+    pub password: String,
+}
+
+impl fmt::Debug for Login {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Login").finish_non_exhaustive()
+    }
+}
+
+impl BrokerAddress {
+    /// The same broker, entered with a user name and a password that are never shown.
+    #[must_use]
+    pub fn with_login(self, username: String, password: String) -> Self {
+        Self { login: Some(Login { username, password }), ..self }
+    }
 }
 
 impl FromStr for BrokerAddress {
@@ -36,20 +57,20 @@ impl FromStr for BrokerAddress {
             && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
         ipv6.filter(|host| host.parse::<Ipv6Addr>().is_ok())
             .or(is_name.then_some(host))
-            .map(|host| Self { host: host.to_owned(), port })
+            .map(|host| Self { host: host.to_owned(), port, login: None })
             .ok_or("the broker's URL needs a host, as in mqtt://127.0.0.1:1883")
     }
 }
 
 impl From<SocketAddr> for BrokerAddress {
     fn from(address: SocketAddr) -> Self {
-        Self { host: address.ip().to_string(), port: address.port() }
+        Self { host: address.ip().to_string(), port: address.port(), login: None }
     }
 }
 
 impl fmt::Display for BrokerAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { host, port } = self;
+        let Self { host, port, .. } = self;
         if host.contains(':') {
             write!(f, "mqtt://[{host}]:{port}")
         } else {

@@ -69,9 +69,18 @@ pub struct Connection {
 impl Connection {
     /// Starts connecting in the background.
     pub fn open(address: BrokerAddress, session: Session) -> Self {
+        Self::start(address, session, false)
+    }
+
+    /// The same, but a subscription that the broker refuses is only logged, and the others go on.
+    pub fn open_leniently(address: BrokerAddress, session: Session) -> Self {
+        Self::start(address, session, true)
+    }
+
+    fn start(address: BrokerAddress, session: Session, is_lenient: bool) -> Self {
         let (outgoing, to_send) = mpsc::channel(OUTGOING_PACKETS);
         let (received, incoming) = mpsc::channel(INCOMING_PACKETS);
-        let task = tokio::spawn(Keeper { address, session, to_send, received }.run());
+        let task = tokio::spawn(Keeper { address, session, is_lenient, to_send, received }.run());
         Self { outgoing, incoming, task, congested: Throttle::default() }
     }
 
@@ -124,6 +133,7 @@ impl Connection {
 struct Keeper {
     address: BrokerAddress,
     session: Session,
+    is_lenient: bool,
     to_send: mpsc::Receiver<Packet>,
     received: mpsc::Sender<Incoming>,
 }
@@ -182,7 +192,7 @@ impl Keeper {
         stream.set_nodelay(true)?;
         let (reader, mut writer) = stream.into_split();
         let mut frames = Frames::new(reader);
-        write(&mut writer, &self.session.connect()).await?;
+        write(&mut writer, &self.session.connect(self.address.login.as_ref())).await?;
         let cause = match frames.next().await? {
             Frame::Packet(Packet::ConnAck(answer)) => match answer.code {
                 ConnectReturnCode::Success => {
@@ -193,7 +203,10 @@ impl Keeper {
                 ConnectReturnCode::BadClientId => "it refuses the client id",
                 ConnectReturnCode::ServiceUnavailable => "it says that it is unavailable",
                 ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized => {
-                    "it does not let anonymous clients in"
+                    match self.address.login {
+                        Some(_) => "it refuses the user name or the password",
+                        None => "it does not let anonymous clients in",
+                    }
                 }
             },
             _ => return Err(not_mqtt()),
@@ -208,7 +221,7 @@ impl Keeper {
     ) -> io::Result<()> {
         let keep_alive = self.session.keep_alive;
         tokio::select! {
-            Err(error) = read_all(frames, &self.received, keep_alive) => Err(error),
+            Err(error) = read_all(frames, &self.received, &self.session, self.is_lenient) => Err(error),
             outcome = write_all(writer, &mut self.to_send, keep_alive) => outcome,
         }
     }
@@ -217,17 +230,30 @@ impl Keeper {
 async fn read_all(
     mut frames: Frames<OwnedReadHalf>,
     received: &mpsc::Sender<Incoming>,
-    keep_alive: Duration,
+    Session { keep_alive, filters, .. }: &Session,
+    is_lenient: bool,
 ) -> io::Result<Infallible> {
     let mut refusals = Throttle::default();
     loop {
         let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "it has stopped answering pings");
-        let incoming = match timeout(keep_alive + CONNECT_TIMEOUT, frames.next())
+        let incoming = match timeout(*keep_alive + CONNECT_TIMEOUT, frames.next())
             .await
             .map_err(silent)??
         {
             Frame::Packet(Packet::Publish(Publish { topic, payload, retain, .. })) => {
                 Incoming::Message { topic, payload, retained: retain }
+            }
+            Frame::Packet(Packet::SubAck(answer))
+                if is_lenient && answer.pkid != LATER_PACKET_ID =>
+            {
+                for (filter, code) in filters.iter().zip(answer.return_codes) {
+                    if code == SubscribeReasonCode::Failure {
+                        warn!(
+                            "the broker refuses a subscription to {filter:?}. Check its access list"
+                        );
+                    }
+                }
+                Incoming::Connected
             }
             Frame::Packet(Packet::SubAck(answer))
                 if answer.return_codes.contains(&SubscribeReasonCode::Failure) =>

@@ -7,6 +7,8 @@ use fogline_core::Channel;
 use fogline_core::internal::{Direction, Topic};
 use rumqttc::{Connect, LastWill, Packet, QoS, Subscribe, SubscribeFilter};
 
+use super::address::Login;
+
 /// A client's name, subscriptions and last will.
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -36,13 +38,14 @@ impl Session {
         }
     }
 
-    pub(super) fn connect(&self) -> Packet {
+    pub(super) fn connect(&self, login: Option<&Login>) -> Packet {
         let will = |(topic, payload): &(String, Vec<u8>)| {
             LastWill::new(topic, payload.clone(), QoS::AtMostOnce, false)
         };
         Packet::Connect(Connect {
             keep_alive: u16::try_from(self.keep_alive.as_secs()).unwrap_or(u16::MAX),
             last_will: self.will.as_ref().map(will),
+            login: login.map(|it| rumqttc::Login::new(&it.username, &it.password)),
             ..Connect::new(&self.client_id)
         })
     }
@@ -58,7 +61,7 @@ impl Session {
         answers
             + Traffic {
                 packets: 2,
-                bytes: (self.connect().size() + self.subscribe().size()) as u64,
+                bytes: (self.connect(None).size() + self.subscribe().size()) as u64,
             }
     }
 }

@@ -192,6 +192,14 @@ impl Value {
         }
     }
 
+    /// Text that no error shows. A bare number is refused, since it might not be kept as it was written.
+    pub fn secret(&self) -> Read<String> {
+        match self.content {
+            Content::Text(_) => self.long_text(),
+            _ => Err(self.error(format!("`{}` must be text in quotes", self.key.escape_debug()))),
+        }
+    }
+
     /// A path from the file's folder or, after `--set`, from the working directory.
     pub fn path(&self) -> Read<PathBuf> {
         match self.long_text()?.as_str() {

@@ -1,0 +1,147 @@
+//! One feature's latest value, and how long it may still be used. It reads no clock.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use fogline_core::{Instant, Reading};
+
+use super::message::Datum;
+use super::settings::{Feature, Renew};
+use crate::settings::duration_text;
+
+/// A value, and what is known of its age.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Offer<'a> {
+    pub datum: &'a Datum,
+    pub age_us: u64,
+    /// It may be a repeat from a sender's cache.
+    pub is_echo: bool,
+    /// It is from the broker's store, and may well have been seen before.
+    pub is_undated_copy: bool,
+}
+
+/// What the log should say, once.
+#[derive(Debug, PartialEq)]
+pub(super) enum News {
+    Stale(String),
+    Back,
+}
+
+/// Why a value was taken as missing, though its sender did not say that it was.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(super) enum Invalid {
+    #[error("{0} is one of its sentinels")]
+    Sentinel(f64),
+    #[error("{0} is outside its range")]
+    OutOfRange(f64),
+    #[error("it is a word that is not among its `values`")]
+    Word,
+}
+
+#[derive(Debug)]
+pub(super) struct Gauge {
+    feature: Feature,
+    latest: Reading,
+    /// `None` until the first value.
+    expires: Option<Instant>,
+    /// Why nothing newer has come, if that is known.
+    hindrance: Option<String>,
+    is_reported_stale: bool,
+}
+
+/// A gauge between its input's thread and the device's. Neither holds it over any I/O.
+#[derive(Clone, Debug)]
+pub(super) struct SharedGauge(Arc<Mutex<Gauge>>);
+
+impl SharedGauge {
+    pub fn new(feature: Feature) -> Self {
+        Self(Arc::new(Mutex::new(Gauge {
+            feature,
+            latest: Reading::MISSING,
+            expires: None,
+            hindrance: None,
+            is_reported_stale: false,
+        })))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Gauge> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Gauge {
+    pub fn offer(&mut self, now: Instant, offer: Offer<'_>) -> Result<(), Invalid> {
+        let Some(life_us) = self.feature.max_age_us.checked_sub(offer.age_us) else {
+            let age = duration_text(offer.age_us / 1_000 * 1_000);
+            self.hinder(format!("The last value was {age} old when it came"));
+            return Ok(());
+        };
+        let converted = convert(&self.feature, offer.datum);
+        let reading = *converted.as_ref().unwrap_or(&Reading::MISSING);
+        let needs_change = offer.is_undated_copy
+            || match self.feature.renew {
+                Renew::Messages => false,
+                Renew::Reports => offer.is_echo,
+                Renew::Changes => true,
+            };
+        if needs_change && self.expires.is_some() && reading == self.latest {
+            self.hinder("Its sender only repeats itself".to_owned());
+            return Ok(());
+        }
+        (self.latest, self.expires, self.hindrance) = (reading, Some(now.after(life_us)), None);
+        converted.map(drop)
+    }
+
+    /// Notes a likely cause, for when the value goes stale.
+    pub fn hinder(&mut self, cause: String) {
+        self.hindrance = Some(cause);
+    }
+
+    /// One sample failed. The value is missing, though not yet stale.
+    pub fn miss(&mut self, cause: String) {
+        self.latest = Reading::MISSING;
+        self.hinder(cause);
+    }
+
+    /// The sensor is known to be gone, so its value is stale at once.
+    pub fn withdraw(&mut self, cause: String) {
+        self.expires = Some(Instant::default());
+        self.miss(cause);
+    }
+
+    pub fn has_had_a_value(&self) -> bool {
+        self.expires.is_some()
+    }
+
+    /// The clock began when the input did.
+    pub fn read(&mut self, now: Instant) -> (Reading, Option<News>) {
+        let first_due = Instant::from_micros(self.feature.max_age_us);
+        let is_stale = now >= self.expires.unwrap_or(first_due);
+        let news = (is_stale != self.is_reported_stale).then(|| match &self.hindrance {
+            _ if !is_stale => News::Back,
+            Some(cause) => News::Stale(cause.clone()),
+            None => News::Stale(format!(
+                "Nothing has come for {}",
+                duration_text(self.feature.max_age_us)
+            )),
+        });
+        self.is_reported_stale = is_stale;
+        (if is_stale { Reading::MISSING } else { self.latest }, news)
+    }
+}
+
+fn convert(feature: &Feature, datum: &Datum) -> Result<Reading, Invalid> {
+    let listed = feature.values.iter().find(|(word, _)| match datum {
+        Datum::Text(text) => word.eq_ignore_ascii_case(text.trim()),
+        Datum::Flag(flag) => word.parse() == Ok(*flag),
+        _ => false,
+    });
+    let raw = listed.map(|(_, value)| *value).or_else(|| datum.number()).ok_or(Invalid::Word)?;
+    let value = raw * feature.scale + feature.offset;
+    if feature.sentinels.contains(&raw) {
+        Err(Invalid::Sentinel(raw))
+    } else if value.is_finite() && !feature.range.contains(&value) {
+        Err(Invalid::OutOfRange(value))
+    } else {
+        Ok(Reading::new(value as f32))
+    }
+}

@@ -1,0 +1,161 @@
+//! All of a device's sensors: the inputs of its file, and behind them any recording that it plays.
+
+use std::thread::{self, JoinHandle};
+
+use fogline_core::{Key, Reading, SensorId, Sensors};
+use tracing::{info, warn};
+
+use super::gauge::{News, SharedGauge};
+use super::intake::Intake;
+use super::mqtt::Listener;
+use super::settings::{Input, InputSettings, MAX_FEATURES, Source};
+use super::stop::Stop;
+use super::{Player, stream, sysfs};
+use crate::link::BrokerAddress;
+use crate::process::{Failure, Monotonic};
+use crate::suggest::{did_you_mean, quoted};
+
+/// The player's sensors are numbered from here.
+const FIRST_PLAYED: u16 = MAX_FEATURES as u16;
+
+/// Dropping it ends every input, and the programs that they started.
+pub(crate) struct Inputs {
+    gauges: Vec<(String, SharedGauge)>,
+    player: Player,
+    /// Why the last feature was not found.
+    complaint: Option<String>,
+    clock: Monotonic,
+    stop: Stop,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Inputs {
+    /// Starts sampling. `usual_broker` serves the MQTT inputs that name none.
+    pub fn start(
+        settings: &InputSettings,
+        usual_broker: Option<&BrokerAddress>,
+        player: Player,
+    ) -> Result<Self, Failure> {
+        let gauges = settings.features().map(|it| (it.name.clone(), SharedGauge::new(it.clone())));
+        let mut inputs = Self {
+            gauges: gauges.collect(),
+            player,
+            complaint: None,
+            clock: Monotonic::counting_sleep(),
+            stop: Stop::default(),
+            threads: Vec::new(),
+        };
+        let mut listeners: Vec<(BrokerAddress, Listener)> = Vec::new();
+        let mut first = 0;
+        for input in &settings.inputs {
+            let own = &inputs.gauges[first..first + input.features.len()];
+            let own: Vec<_> = own.iter().map(|(_, gauge)| gauge.clone()).collect();
+            first += own.len();
+            match &input.source {
+                Source::Mqtt(subscription) => {
+                    let broker =
+                        subscription.broker.as_ref().or(usual_broker).ok_or_else(|| {
+                            let name = quoted(&input.name);
+                            input.origin.error(format!(
+                                "input {name} needs a broker. Set `broker`, or pass --broker"
+                            ))
+                        })?;
+                    let place =
+                        listeners.iter().position(|(it, _)| it == broker).unwrap_or_else(|| {
+                            listeners.push((broker.clone(), Listener::default()));
+                            listeners.len() - 1
+                        });
+                    listeners[place].1.add(subscription, Intake::new(input.clone(), &own));
+                }
+                Source::Sysfs { chip, every_us } => {
+                    // A read can block in the kernel for ever. So each has a thread, and nobody waits for it.
+                    for (feature, gauge) in input.features.iter().zip(own) {
+                        let alone = Input { features: vec![feature.clone()], ..input.clone() };
+                        let (root, chip, every_us) =
+                            (settings.sysfs.clone(), chip.clone(), *every_us);
+                        let intake = Intake::new(alone, &[gauge]);
+                        inputs.spawn(move |clock, stop| {
+                            sysfs::poll(&root, &chip, every_us, intake, clock, stop)
+                        })?;
+                    }
+                }
+                _ => {
+                    let intake = Intake::new(input.clone(), &own);
+                    let thread =
+                        inputs.spawn(move |clock, stop| stream::follow(intake, clock, stop))?;
+                    inputs.threads.push(thread);
+                }
+            }
+        }
+        for (broker, listener) in listeners {
+            let thread = inputs.spawn(move |clock, stop| listener.run(broker, clock, stop))?;
+            inputs.threads.push(thread);
+        }
+        Ok(inputs)
+    }
+
+    /// Why the last feature that was not found is missing.
+    pub fn take_complaint(&mut self) -> Option<String> {
+        self.complaint.take()
+    }
+
+    /// The device file's features, in the order of their sensors.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.gauges.iter().map(|(name, _)| name.as_str())
+    }
+
+    fn spawn(
+        &self,
+        work: impl FnOnce(Monotonic, &Stop) + Send + 'static,
+    ) -> Result<JoinHandle<()>, Failure> {
+        let (clock, stop) = (self.clock, self.stop.clone());
+        let thread =
+            thread::Builder::new().name("input".to_owned()).spawn(move || work(clock, &stop));
+        thread.map_err(|error| Failure::Other(format!("cannot start an input: {error}")))
+    }
+
+    fn complain(&mut self, feature: &str) {
+        let played = self.player.names();
+        self.complaint = if self.gauges.is_empty() || played.iter().any(|name| name == feature) {
+            self.player.take_complaint()
+        } else {
+            let advice =
+                did_you_mean(feature, self.names().chain(played.iter().map(String::as_str)));
+            let feature = quoted(feature);
+            Some(format!(
+                "this device's role reads {feature}, which its device file does not have. {advice}"
+            ))
+        };
+    }
+}
+
+impl Sensors for Inputs {
+    fn find(&mut self, feature: &str) -> Option<SensorId> {
+        let own = self.names().position(|name| name == feature).map(|place| place as u16);
+        let found = own.or_else(|| self.player.find(feature)?.0.checked_add(FIRST_PLAYED));
+        if found.is_none() {
+            self.complain(feature);
+        }
+        found.map(SensorId)
+    }
+
+    fn read(&mut self, sensor: SensorId, key: Key) -> Reading {
+        let Some((name, gauge)) = self.gauges.get(usize::from(sensor.0)) else {
+            return self.player.read(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), key);
+        };
+        let (reading, news) = gauge.lock().read(self.clock.now());
+        match news {
+            Some(News::Stale(cause)) => warn!("{name:?} is stale, and counts as missing. {cause}"),
+            Some(News::Back) => info!("{name:?} is back"),
+            None => {}
+        }
+        reading
+    }
+}
+
+impl Drop for Inputs {
+    fn drop(&mut self) {
+        self.stop.request();
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}

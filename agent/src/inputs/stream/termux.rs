@@ -1,0 +1,44 @@
+//! An Android phone's sensors, through one `termux-sensor` process.
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use super::{Framer, Reader, program};
+use crate::chain::Child;
+use crate::inputs::message::MAX_MESSAGE_BYTES;
+use crate::inputs::settings::CommandLine;
+
+const PROGRAM: &str = "termux-sensor";
+/// Without the Termux:API app, the program waits for ever.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(super) fn read(
+    reader: &mut Reader<'_>,
+    sensors: &[String],
+    every_us: u64,
+) -> Result<(), String> {
+    let arguments =
+        vec!["-s".into(), sensors.join(","), "-d".into(), (every_us / 1_000).to_string()];
+    let command = CommandLine { executable: PROGRAM.into(), arguments, folder: ".".into() };
+    let outcome = program::read(reader, &command, Framer::objects());
+    // The app would otherwise keep the sensors on, and drain the battery.
+    ask(&["-c"]);
+    match outcome {
+        Ok(()) if !reader.stop.is_requested() => Err(format!(
+            "{PROGRAM} has ended. Check the sensors' names against `fogline-agent sensors`"
+        )),
+        outcome => outcome,
+    }
+}
+
+/// What one short run prints, if it ends well.
+pub(in crate::inputs) fn ask(arguments: &[&str]) -> Option<Vec<u8>> {
+    let mut child = Child::spawn(Command::new(PROGRAM).args(arguments)).ok()?;
+    let (began, mut output) = (Instant::now(), Vec::new());
+    while began.elapsed() < PATIENCE && output.len() <= MAX_MESSAGE_BYTES {
+        if let Err(ending) = child.exchange(&mut &[][..], &mut output) {
+            return ending.is_success.then_some(output);
+        }
+    }
+    None
+}
