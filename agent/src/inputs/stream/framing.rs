@@ -105,9 +105,8 @@ impl Framer {
     fn finish(&mut self) -> Option<Piece> {
         let (message, is_doubtful) =
             (std::mem::take(&mut self.held), std::mem::take(&mut self.is_doubtful));
-        (1..=MAX_MESSAGE_BYTES)
-            .contains(&message.len())
-            .then(|| if is_doubtful { Piece::Doubtful(message) } else { Piece::Whole(message) })
+        let piece = if is_doubtful { Piece::Doubtful } else { Piece::Whole };
+        (1..=MAX_MESSAGE_BYTES).contains(&message.len()).then(|| piece(message))
     }
 }
 
