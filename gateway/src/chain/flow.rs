@@ -140,7 +140,10 @@ impl Chain {
                 lane.note_failure(now_us);
                 let (at, cause) = (self.workplace(stage, worker), Fault::brief(cause));
                 context.notice(Notice::Chain(News::WorkerFailed { at, cause: cause.clone() }));
-                own.into_iter().for_each(|item| self.retry(item, place, cause.clone(), context));
+                // A late failure counts too, or an item that crashes a program slowly would be tried for ever.
+                if let Some(item) = own.or_else(|| self.queues.claim(stage, source, key)) {
+                    self.retry(item, place, cause, context);
+                }
             }
         }
         Ok(())
@@ -174,6 +177,9 @@ impl Chain {
         let mut lanes = self.pool.stages[stage].iter().enumerate();
         let is_hopeless = lanes.all(|(it, lane)| !lane.is_usable() || item.failures.contains(&it));
         if is_hopeless && item.failures.len() >= LEAST_ATTEMPTS {
+            // The item is to blame, and a run of such must not keep the workers from all others.
+            let now_us = context.now.instant.as_micros();
+            item.failures.iter().for_each(|lane| self.pool.stages[stage][*lane].pardon(now_us));
             self.fail_at(stage, item, cause, context);
         } else {
             self.enqueue(Hall::Stage(stage), item, context);

@@ -111,6 +111,12 @@ impl Lane {
         self.failures = self.failures.saturating_add(1);
     }
 
+    /// Its failures were an item's doing, so its rests start again from the shortest.
+    pub fn pardon(&mut self, now_us: u64) {
+        self.failures = 0;
+        self.rests_until_us = self.rests_until_us.min(now_us + RESTS.first_us);
+    }
+
     /// Forgets a slowness that keeps it from being measured again.
     pub fn reconsider(&mut self, now_us: u64) {
         if self.share == 0.0 && now_us.saturating_sub(self.measured_at_us) >= RETRIAL_US {

@@ -37,6 +37,18 @@ pub(crate) enum News {
     Infeasible(String),
 }
 
+impl News {
+    /// The source or the workplace that it is about. A deployment has only so many.
+    pub fn subject(&self) -> String {
+        match self {
+            Self::Ready(at) | Self::Overdue(at) => at.to_string(),
+            Self::Unfit { at, .. } | Self::WorkerFailed { at, .. } => at.to_string(),
+            Self::ItemFailed { source, .. } | Self::Shed { source, .. } => source.clone(),
+            Self::Infeasible(_) => String::new(),
+        }
+    }
+}
+
 impl fmt::Display for Workplace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = self.device.as_deref().map_or_else(|| "the gateway".to_owned(), quoted);

@@ -19,7 +19,8 @@ pub(crate) struct Log {
 enum Topic {
     Notice(Discriminant<Notice>),
     Rejection(Discriminant<Rejection>),
-    Chain(Discriminant<News>),
+    /// With the task and the subject, so that one that keeps failing hides no other's first fault.
+    Chain(Discriminant<News>, Option<String>, String),
 }
 
 impl Log {
@@ -45,7 +46,9 @@ impl Log {
                 return debug!("{notice}");
             }
             Notice::Rejected { rejection, .. } => Topic::Rejection(discriminant(rejection)),
-            Notice::Chain(news) => Topic::Chain(discriminant(news)),
+            Notice::Chain(news) => {
+                Topic::Chain(discriminant(news), task.map(str::to_owned), news.subject())
+            }
             _ => Topic::Notice(discriminant(notice)),
         };
         let Some(so_far) = self.throttles.entry(topic).or_default().admit() else {
