@@ -84,6 +84,7 @@ pub async fn drive(
             incoming = driver.connection.next() => driver.handle(incoming, sensors),
             () = clock.sleep_until(wake_up) => driver.workshop.handle_timeout(&mut driver.device, clock.now(), sensors),
             (post, report) = driver.crew.next() => driver.handle_report(post, report),
+            opened = driver.capture.opened() => if let Err(cause) = opened { break Err(Lack::Feed(cause)) },
             Some(keeper) = save_due(&mut driver.keeper) => keeper.save(&driver.device),
         }
         let worked = driver.work(sensors);
@@ -279,7 +280,7 @@ impl Driver<'_> {
     }
 
     async fn close(self) {
-        self.connection.close().await;
+        tokio::join!(self.connection.close(), self.crew.close());
         if let Some(keeper) = self.keeper {
             keeper.close(&self.device).await;
         }

@@ -1,15 +1,21 @@
 //! Takes each source's items from its feed, at the rate that the gateway asks for.
 
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
 use fogline_core::internal::chain::{ChainRole, SourceRole};
 use fogline_core::internal::{SECOND_US, sooner};
 use fogline_core::{Channel, Device, Heap, Instant, Key, SensorId, Sensors};
+use tokio::sync::oneshot;
 
-use super::{Captured, Feed};
+use super::{Captured, Feed, FeedSettings};
 use crate::equipment::Equipment;
 use crate::suggest::quoted;
 use crate::workshop::Workshop;
 
 enum Input {
+    /// A feed that a thread is opening. There is nothing to take meanwhile.
+    Opening(oneshot::Receiver<Result<Feed, String>>),
     Feed(Feed),
     /// One for each of the task's features.
     Sensors(Vec<SensorId>),
@@ -42,12 +48,23 @@ impl Capture {
         let Some(role) = role else { return Ok(()) };
         for source in &role.sources {
             let name = &role.source_names[usize::from(source.source)];
-            let input = open(name, role, source, equipment, sensors)
-                .map_err(|cause| format!("source {}: {cause}", quoted(name)))?;
+            let input = match equipment.feed_of(name) {
+                Some(settings) => open_feed(settings, role, *source),
+                None => find_sensors(name, role, sensors),
+            }?;
             let (id, declared_rate) = ((channel, source.source), source.rate);
             self.0.push(Paced { id, input, declared_rate, last_us: None, due: None });
         }
         Ok(())
+    }
+
+    /// Waits until a feed has opened, or says why one cannot. It is safe to cancel.
+    pub async fn opened(&mut self) -> Result<(), String> {
+        std::future::poll_fn(|context| {
+            let mut polls = self.0.iter_mut().map(|paced| paced.input.poll_opened(context));
+            polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
+        })
+        .await
     }
 
     /// Captures what is due. It must be called whenever a rate or the clock may have changed.
@@ -80,6 +97,15 @@ impl Capture {
     }
 }
 
+impl Input {
+    fn poll_opened(&mut self, context: &mut Context<'_>) -> Poll<Result<(), String>> {
+        let Self::Opening(opening) = self else { return Poll::Pending };
+        let opened = ready!(Pin::new(opening).poll(context));
+        let opened = opened.unwrap_or_else(|_| Err("opening a feed has panicked".to_owned()));
+        Poll::Ready(opened.map(|feed| *self = Self::Feed(feed)))
+    }
+}
+
 impl Paced {
     fn take(
         &mut self,
@@ -87,6 +113,7 @@ impl Paced {
         sensors: &mut impl Sensors,
     ) -> Option<Result<Captured, String>> {
         match &mut self.input {
+            Input::Opening(_) => None,
             Input::Feed(feed) => feed.take(unix_us),
             Input::Sensors(ids) => {
                 let key = Key(slot_at(unix_us, self.declared_rate));
@@ -101,21 +128,30 @@ fn slot_at(unix_us: u64, rate: f64) -> u64 {
     (unix_us as f64 / SECOND_US as f64 * rate) as u64
 }
 
-fn open(
-    name: &str,
+fn open_feed(
+    settings: FeedSettings,
     role: &ChainRole,
-    source: &SourceRole,
-    equipment: &Equipment,
-    sensors: &mut impl Sensors,
+    source: SourceRole,
 ) -> Result<Input, String> {
-    if let Some(settings) = equipment.feed_of(name) {
-        return Feed::open(&settings, role, source).map(Input::Feed);
+    // That only starts ffmpeg, which must have an owner at once so that a stop ends it.
+    if settings.is_video() {
+        return Feed::open(&settings, role, &source).map(Input::Feed);
     }
+    let ((opened, opening), role) = (oneshot::channel(), role.clone());
+    std::thread::Builder::new()
+        .name("opening".to_owned())
+        .spawn(move || _ = opened.send(Feed::open(&settings, &role, &source)))
+        .map_err(|error| format!("cannot start a thread: {error}"))?;
+    Ok(Input::Opening(opening))
+}
+
+fn find_sensors(name: &str, role: &ChainRole, sensors: &mut impl Sensors) -> Result<Input, String> {
     let ids: Option<Vec<_>> = role.features.iter().map(|feature| sensors.find(feature)).collect();
     ids.filter(|ids| !ids.is_empty() && !role.needs_payloads).map(Input::Sensors).ok_or_else(|| {
         let instead = if role.needs_payloads { "" } else { ", or --play a recording" };
         format!(
-            "this device has nothing to capture it from. Give --config a device file with [sources.{name}]{instead}"
+            "source {}: this device has nothing to capture it from. Give --config a device file with [sources.{name}]{instead}",
+            quoted(name)
         )
     })
 }

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
+use std::time::Duration;
 
 use fogline_core::internal::chain::{Fault, Scorer};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::Programs;
-use super::{Bench, Order, Post, Report};
+use super::stage::Lease;
+use super::{Bench, Order, Post, Programs, Report};
+
+/// A program is ended well within this. A model cannot be interrupted, and is left to the exit.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The machines bound how many orders are open, so these queues need no bound of their own.
 pub struct Crew {
@@ -23,8 +27,8 @@ pub struct Crew {
 enum Hand {
     /// For a feature, which takes less time than waking a thread does.
     Inline(Box<Bench>),
-    /// The thread ends when this is dropped.
-    Thread(mpsc::Sender<Order>),
+    /// The thread ends when this is dropped, and its programs with it.
+    Thread { orders: mpsc::Sender<Order>, _lease: Lease },
 }
 
 impl Crew {
@@ -56,27 +60,36 @@ impl Crew {
             Some((set_up, Hand::Inline(bench))) => {
                 _ = self.reporter.send((post, *set_up, bench.carry_out(order, &self.programs)))
             }
-            Some((_, Hand::Thread(orders))) => _ = orders.send(order),
+            Some((_, Hand::Thread { orders, .. })) => _ = orders.send(order),
             None => {}
         }
     }
 
     fn hire(&self, post: Post) -> std::io::Result<Hand> {
-        let (orders, inbox) = mpsc::channel();
+        let ((orders, inbox), lease) = (mpsc::channel(), Lease::default());
         let (programs, reporter, set_up) =
-            (self.programs.clone(), self.reporter.clone(), self.set_ups);
+            (self.programs.under(&lease), self.reporter.clone(), self.set_ups);
         std::thread::Builder::new().name(format!("stage {}", post.stage)).spawn(move || {
             let mut bench = Bench::default();
             for order in inbox {
                 let _ = reporter.send((post, set_up, carry_out(&mut bench, order, &programs)));
             }
         })?;
-        Ok(Hand::Thread(orders))
+        Ok(Hand::Thread { orders, _lease: lease })
     }
 
     /// Ends the stages, and so the programs, that are no longer wanted.
     pub fn retain(&mut self, is_wanted: impl Fn(Post) -> bool) {
         self.hands.retain(|post, _| is_wanted(*post));
+    }
+
+    /// Ends every stage, and waits until its programs are gone.
+    pub async fn close(self) {
+        let Self { hands, reporter, mut reports, .. } = self;
+        drop((hands, reporter));
+        // A thread lets go of its reporter after its bench.
+        let all_gone = async { while reports.recv().await.is_some() {} };
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, all_gone).await;
     }
 
     /// The next report. It is safe to cancel.

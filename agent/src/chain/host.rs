@@ -142,7 +142,9 @@ impl Host {
                 }
             }
             Report::Scored { source, outcome, .. } if stage < self.role.stages_on_source => {
-                self.source(source).into_iter().for_each(|own| own.finish_work(outcome.clone()));
+                if let Some(own) = self.sources.iter_mut().find(|own| own.role.source == source) {
+                    own.finish_work(outcome, &self.role);
+                }
             }
             Report::Scored { source, key, outcome } => self.answer(source, stage, key, outcome),
         }
@@ -185,7 +187,7 @@ impl Host {
             let Desk { station, inputs, .. } = &self.desks[usize::from(stage)];
             match station.fitness() {
                 None => return,
-                Some(Err(cause)) => source.finish_work(Err(Fault::of_worker(cause))),
+                Some(Err(cause)) => source.finish_work(Err(Fault::of_worker(cause)), &self.role),
                 Some(Ok(())) => {
                     let work = source.start_work(inputs);
                     self.orders.extend(work.map(|(key, work)| (stage, Order::Score(key, work))));

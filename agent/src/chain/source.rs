@@ -11,6 +11,7 @@ use fogline_core::Key;
 use fogline_core::internal::chain::{ChainRole, Fault, Item, Parcel, Scored, SourceRole, Up};
 
 use super::{Captured, Work};
+use crate::suggest::quoted;
 
 /// Of each of a source's two queues. Past either limit, the oldest item is dropped.
 const MAX_ITEMS: usize = 1_024;
@@ -161,14 +162,17 @@ impl Source {
     }
 
     /// Takes what the stage made of it.
-    pub fn finish_work(&mut self, outcome: Result<Scored, Fault>) {
+    pub fn finish_work(&mut self, outcome: Result<Scored, Fault>, chain: &ChainRole) {
         let Some((Held { item, .. }, is_at_work)) = &mut self.in_hand else { return };
         *is_at_work = false;
+        let stage = item.scores.len();
         let Scored { score, text } = match outcome {
             Ok(scored) => scored,
-            Err(fault) => return item.trouble = Some(fault.cause),
+            Err(Fault { cause, .. }) => {
+                let name = quoted(chain.stages.get(stage).map_or("", |stage| &stage.name));
+                return item.trouble = Some(Fault::brief(format_args!("stage {name}: {cause}")));
+            }
         };
-        let stage = item.scores.len();
         let threshold = self.tuning.as_ref().and_then(|tuning| tuning.thresholds.get(stage));
         if threshold.is_some_and(|threshold| score < *threshold) {
             item.stopped_at.get_or_insert(stage as u8);

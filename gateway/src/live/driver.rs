@@ -211,7 +211,7 @@ impl Server {
             "Messages ignored: {ignored}. Not published for want of a broker: {}",
             self.unpublished
         );
-        self.connection.close().await;
+        tokio::join!(self.connection.close(), self.crew.close());
         is_stored.then_some(()).ok_or_else(|| {
             Failure::Other("what was learned since the last commit could not be stored".to_owned())
         })

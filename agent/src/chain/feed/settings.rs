@@ -42,6 +42,10 @@ pub(super) enum VideoInput {
 }
 
 impl FeedSettings {
+    pub(crate) fn is_video(&self) -> bool {
+        matches!(self.0, Kind::Video(_))
+    }
+
     /// A feed that plays a recording's rows.
     pub fn recording(path: impl Into<PathBuf>) -> Self {
         Self(Kind::Recording(path.into()))

@@ -20,6 +20,7 @@ use crate::onnx::{Network, OnnxError};
 use crate::suggest::quoted;
 use change::Thumbnail;
 use program::Program;
+pub(super) use programs::Lease;
 pub use programs::Programs;
 
 /// What a stage is given of an item.

@@ -63,6 +63,9 @@ impl Program {
             if output.len() > MAX_ANSWER_BYTES {
                 return Err(format!("wrote a line of more than {} MiB", MAX_ANSWER_BYTES >> 20));
             }
+            if self.settings.is_dismissed() {
+                return Err("is no longer wanted".to_owned());
+            }
             if Instant::now() >= deadline {
                 let timeout = humantime::format_duration(self.settings.timeout);
                 return Err(match unsent {

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use fogline_core::internal::SECOND_US;
@@ -25,6 +27,17 @@ pub(super) struct ProgramSettings {
     arguments: Vec<String>,
     folder: PathBuf,
     pub timeout: Duration,
+    is_dismissed: Arc<AtomicBool>,
+}
+
+/// While it lasts, programs may finish the item that they have in hand.
+#[derive(Default)]
+pub(crate) struct Lease(Arc<AtomicBool>);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
 impl Programs {
@@ -35,6 +48,13 @@ impl Programs {
             .map(|entry| ProgramSettings::read(entry, folder))
             .collect::<Result<_, _>>()
             .map(Self)
+    }
+
+    /// The same programs, to be given up on once the lease is dropped.
+    pub(crate) fn under(&self, lease: &Lease) -> Self {
+        let mut programs = self.clone();
+        programs.0.iter_mut().for_each(|program| program.is_dismissed = Arc::clone(&lease.0));
+        programs
     }
 
     pub(super) fn get(&self, name: &str) -> Result<&ProgramSettings, String> {
@@ -72,7 +92,12 @@ impl ProgramSettings {
             arguments: words[1..].iter().map(Value::long_text).collect::<Result<_, _>>()?,
             folder: folder.to_owned(),
             timeout: Duration::from_micros(timeout_us),
+            is_dismissed: Arc::default(),
         })
+    }
+
+    pub fn is_dismissed(&self) -> bool {
+        self.is_dismissed.load(Ordering::Relaxed)
     }
 
     pub fn command(&self) -> Command {
