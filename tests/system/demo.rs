@@ -1,6 +1,6 @@
 //! The demo, as a new user meets it.
 
-use fogline_tests::{Process, gateway, wait_for};
+use fogline_tests::{Process, Scratch, gateway, is_running, wait_for};
 
 fn address_of(demo: &Process) -> String {
     let line = demo.wait_for_line("mqtt://");
@@ -42,4 +42,49 @@ fn the_freeway_has_collisions_and_its_sites_raise_an_alarm() {
     }
     demo.stop();
     demo.wait_for_line("Collisions: ");
+}
+
+/// A word from the first line of each of the lectures' programs.
+const CODE_WORDS: [&str; 6] = ["total", "high", "count", "size", "double", "kept"];
+
+#[test]
+fn the_lectures_hits_are_code_from_every_video_and_ctrl_c_leaves_nothing_behind() {
+    let temporary = Scratch::default();
+    let mut demo =
+        Process::start(gateway().args(["demo", "lectures"]).env("TMPDIR", temporary.path("")));
+    for source in ["chalk", "dark", "light", "room"] {
+        demo.wait_for_line(&format!(" s  {source} "));
+    }
+    let family = demo.descendants();
+    assert!(family.len() >= 10, "four ffmpegs and six programs, but {family:?}");
+    demo.signal("INT");
+    assert!(demo.wait().success());
+    wait_for("all to end", || (!family.iter().copied().any(is_running)).then_some(()));
+    assert_eq!(std::fs::read_dir(temporary.path("")).expect("a folder").count(), 0);
+
+    for hit in demo.output().lines().filter(|line| line.get(6..10) == Some(" s  ")) {
+        let is_code = CODE_WORDS.iter().any(|word| hit.contains(word)) && hit.contains(['=', '(']);
+        assert!(is_code && !hit.contains("false alarm"), "{hit}");
+    }
+    let line = demo.wait_for_line("Frames that crossed the network: ");
+    let counts: Vec<u32> = line.split(' ').filter_map(|word| word.parse().ok()).collect();
+    assert!(counts[0] >= 4 && counts[0] < counts[1], "{line}");
+}
+
+#[test]
+fn the_lectures_end_after_their_duration_with_a_summary() {
+    let mut demo = Process::start(gateway().args(["demo", "lectures", "--duration", "100ms"]));
+    assert!(demo.wait().success());
+    demo.wait_for_line("utility");
+}
+
+#[test]
+fn the_lectures_name_the_programs_that_they_lack_before_anything_else() {
+    let nothing = Scratch::default();
+    let mut demo =
+        Process::start(gateway().args(["demo", "lectures"]).env("PATH", nothing.path("")));
+    assert_eq!(demo.wait().code(), Some(1));
+    let line = demo.wait_for_line("needs ffmpeg and tesseract");
+    assert!(line.ends_with("apt-get install ffmpeg tesseract-ocr"), "{line}");
+    assert_eq!(demo.output().lines().count(), 1);
 }

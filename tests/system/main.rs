@@ -1,6 +1,7 @@
 //! Whole-system tests, in one program so that they are linked once.
 
 mod accuracy;
+mod chains;
 mod clocks;
 mod connections;
 mod damage;

@@ -87,7 +87,8 @@ impl<'a> Envelope<'a> {
         self.header.epoch
     }
 
-    pub(crate) fn items(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
+    /// Its messages, still encoded, each with its key.
+    pub fn items(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
         let mut decoder = Decoder::new(self.items);
         let mut key = Key(0);
         core::iter::from_fn(move || read_item(&mut decoder, key).inspect(|item| key = item.0))

@@ -1,9 +1,12 @@
 //! `demo`
 
+use std::io;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use fogline_agent::internal::{Failure, block_on, stop_requested};
+
+use crate::demo::Scorer;
 
 #[derive(Args)]
 pub(super) struct Demo {
@@ -21,6 +24,8 @@ enum Scene {
     Office,
     /// Ten speed sensors watch a freeway for collisions, through rush hours and rain
     Freeway,
+    /// Four lecture videos are searched for slides with code. Needs ffmpeg and Tesseract
+    Lectures,
 }
 
 impl Demo {
@@ -34,7 +39,21 @@ impl Demo {
             match self.scene {
                 Scene::Office => crate::demo::office(stop).await,
                 Scene::Freeway => crate::demo::freeway(stop).await,
+                Scene::Lectures => crate::demo::lectures(stop).await,
             }
         })
+    }
+}
+
+#[derive(Args)]
+pub(super) struct DemoStage {
+    #[arg(value_enum)]
+    scorer: Scorer,
+}
+
+impl DemoStage {
+    pub fn execute(self) -> Result<(), Failure> {
+        let served = self.scorer.serve(io::stdin().lock(), io::stdout().lock());
+        served.map_err(|error| Failure::Other(format!("cannot answer a request: {error}")))
     }
 }

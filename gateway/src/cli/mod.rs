@@ -25,6 +25,9 @@ struct Cli {
 enum Command {
     /// See it work on simulated data, with nothing to set up
     Demo(demo::Demo),
+    /// Be the program of one stage of `demo lectures`
+    #[command(hide = true)]
+    DemoStage(demo::DemoStage),
     /// Validate a deployment, and show what each device will be asked for
     Check(check::Check),
     /// Run a deployment on recordings, and report its accuracy and traffic
@@ -41,6 +44,7 @@ pub fn main() -> ExitCode {
     start_logging(if matches!(command, Command::Run(_)) { "info" } else { "warn" });
     Failure::report(match command {
         Command::Demo(demo) => demo.execute(),
+        Command::DemoStage(stage) => stage.execute(),
         Command::Check(check) => check.execute(),
         Command::Replay(replay) => replay.execute(),
         Command::Plan(plan) => plan.execute(),

@@ -111,7 +111,7 @@ pub(super) fn topic(deployment: &Deployment, subject: &'static str) -> String {
         .to_string()
 }
 
-async fn start_free_broker() -> Result<SocketAddr, Failure> {
+pub(super) async fn start_free_broker() -> Result<SocketAddr, Failure> {
     match start_broker(Broker::USUAL_ADDRESS).await {
         Ok(address) => Ok(address),
         Err(_) => start_broker((Broker::USUAL_ADDRESS.ip(), 0).into())

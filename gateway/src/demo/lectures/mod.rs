@@ -1,0 +1,117 @@
+//! Four lecture videos pass a chain that finds the slides with code on them.
+//!
+//! `script` says what each lecture shows, `studio` draws that on a `canvas` and has ffmpeg film it,
+//! `scorers` are the stages' programs, and the `viewer` watches, labels and sums up.
+
+mod canvas;
+mod scorers;
+mod script;
+mod studio;
+mod summary;
+mod tools;
+mod viewer;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use fogline_agent::internal::{
+    BrokerAddress, DeviceFile, Equipment, Failure, Identity, drive, new_device,
+};
+use fogline_core::{Key, Reading, SensorId, Sensors};
+use tokio::sync::watch;
+use tokio::task::{JoinSet, LocalSet};
+
+pub(crate) use self::scorers::Scorer;
+use self::viewer::{LABEL_DELAY, Viewer};
+use super::stage::start_free_broker;
+use crate::deployment::{Deployment, Document};
+use crate::live::Server;
+
+/// Runs the lectures until `stop`.
+pub(crate) async fn lectures(stop: impl Future<Output = ()>) -> Result<(), Failure> {
+    tools::require()?;
+    let unwritten = |error| Failure::writing("the output", &error);
+    let out = &mut io::stdout();
+    writeln!(out, "Fogline demo. Four lecture videos are generated now; the rest is real.")
+        .map_err(unwritten)?;
+    let folder = tempfile::Builder::new().prefix("fogline-lectures-").tempdir();
+    let folder = folder.map_err(|error| Failure::writing("a temporary folder", &error))?;
+    let films = studio::film_all(folder.path())?;
+    let equipment = Rc::new(equip(folder.path())?);
+    let document = Document::parse("lectures.toml", include_str!("lectures.toml"))?;
+    let deployment = Arc::new(Deployment::from_document(&document)?);
+    let broker = BrokerAddress::from(start_free_broker().await?);
+    introduce(out, &broker, folder.path()).map_err(unwritten)?;
+
+    let mut viewer = Viewer::new(&deployment, films, broker.clone());
+    let mut server = Server::start(&deployment, broker.clone(), None)?;
+    let show = async {
+        viewer.wait_until_connected().await;
+        let (running, stopped) = watch::channel(());
+        let mut agents = JoinSet::new();
+        for device in deployment.devices.iter().cloned() {
+            let identity =
+                Identity { broker: broker.clone(), deployment: deployment.name.clone(), device };
+            agents.spawn_local(run_agent(identity, Rc::clone(&equipment), stopped.clone()));
+        }
+        let outcome = tokio::select! {
+            failed = viewer.watch(out) => failed.map_err(unwritten),
+            Some(Ok(failed)) = agents.join_next() => failed,
+            () = server.run_until(stop) => Ok(()),
+        };
+        // Each ends its ffmpeg and its programs, before their folder goes.
+        drop(running);
+        agents.join_all().await;
+        outcome
+    };
+    LocalSet::new().run_until(show).await?;
+    let standing = server.standing(0).expect("the task is a chain");
+    summary::write(out, &standing, &viewer).map_err(unwritten)
+}
+
+/// One device file serves all devices.
+fn equip(folder: &Path) -> Result<Equipment, Failure> {
+    let path = folder.join("device.toml");
+    std::env::current_exe()
+        .and_then(|own| std::os::unix::fs::symlink(own, folder.join("fogline-gateway")))
+        .and_then(|()| std::fs::write(&path, include_str!("device.toml")))
+        .map_err(|error| Failure::writing("the device file", &error))?;
+    Ok(Equipment { file: DeviceFile::load(&path)?, ..Equipment::default() })
+}
+
+fn introduce(out: &mut impl Write, broker: &BrokerAddress, folder: &Path) -> io::Result<()> {
+    writeln!(
+        out,
+        "Their frames pass changed → slide → text → code: the first stage on each source, the others on two workers.
+Six agents and a gateway talk MQTT through {broker}, and each stage's truth comes {} s late.
+Ctrl-C stops it. Until then the videos are in {}
+
+Slides with code, as Tesseract reads them:\n",
+        LABEL_DELAY.as_secs(),
+        folder.display()
+    )
+}
+
+async fn run_agent(
+    identity: Identity,
+    equipment: Rc<Equipment>,
+    mut stopped: watch::Receiver<()>,
+) -> Result<(), Failure> {
+    let stop = async { _ = stopped.changed().await };
+    let driven = drive(&identity, new_device(), None, &equipment, &mut NoSensors, stop).await;
+    driven.map_err(|lack| Failure::Other(lack.to_string()))
+}
+
+struct NoSensors;
+
+impl Sensors for NoSensors {
+    fn find(&mut self, _: &str) -> Option<SensorId> {
+        None
+    }
+
+    fn read(&mut self, _: SensorId, _: Key) -> Reading {
+        Reading::MISSING
+    }
+}

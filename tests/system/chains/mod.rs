@@ -1,0 +1,10 @@
+//! Chains, live: a broker, a gateway, and agents with their feeds and programs.
+
+mod changes;
+mod examples;
+mod faults;
+mod frames;
+mod overload;
+mod plant;
+mod stops;
+mod workers;

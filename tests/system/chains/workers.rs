@@ -1,0 +1,133 @@
+//! Workers that die, freeze and come back.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use fogline_agent::testing::{F32, Graph, mean_brightness};
+use fogline_tests::{Client, Process};
+use serde_json::Value;
+
+use super::plant::{Plant, grey, score, take, tally};
+
+const PICTURES: u8 = 40;
+
+/// Two workers, of which "frail" is stuck on its third picture.
+struct Stuck {
+    decisions: Client,
+    gateway: Process,
+    camera: Process,
+    frail: Process,
+    _sound: Process,
+    plant: Plant,
+}
+
+impl Stuck {
+    fn start(timeout: &str) -> Self {
+        let plant = Plant::new(&format!(
+            "[tasks.watch]
+            kind = 'chain'
+            deadline = '10m'
+            sources.camera.rate = 50
+            [[tasks.watch.stages]]
+            name = 'bright'
+            model = 'bright.onnx'
+            image = {{ size = [4, 4], channels = 'gray' }}
+            workers = ['frail', 'sound']
+            learn = false
+            [[tasks.watch.stages]]
+            name = 'sign'
+            program = 'sign'
+            workers = ['frail', 'sound']
+            timeout = '{timeout}'
+            learn = false"
+        ));
+        plant.folder.write("bright.onnx", mean_brightness(1, 4, 4));
+        let frail = [
+            "if count == 2: note('stuck', '')",
+            "while count == 2 and not os.path.exists('go') and os.path.exists('stuck'): time.sleep(0.01)",
+            "answer(score=1, text='frail')",
+        ];
+        let sound = ["time.sleep(0.03)", "answer(score=1, text='sound')"];
+        let (decisions, gateway) = (plant.decisions("watch"), plant.gateway());
+        let frail = plant.agent("frail", &plant.program("sign", &frail));
+        let _sound = plant.agent("sound", &plant.program("sign", &sound));
+        for worker in ["frail", "sound"] {
+            gateway.wait_for_line(&format!(r#"stage "bright" on "{worker}" is ready"#));
+        }
+        let camera = plant.agent("camera", &plant.pictures("camera", (0..PICTURES).map(grey)));
+        plant.note("stuck");
+        Self { decisions, gateway, camera, frail, _sound, plant }
+    }
+
+    /// The model's score tells which picture a decision is about.
+    #[track_caller]
+    fn expect_each_once(&self, levels: Range<u8>) -> Vec<Value> {
+        let decisions = take(&self.decisions, levels.len());
+        decisions.iter().for_each(|it| assert_eq!(it["outcome"], "passed", "{it}"));
+        let mut seen: Vec<_> =
+            decisions.iter().map(|it| (255.0 * score(it, 0)).round() as u8).collect();
+        seen.sort_unstable();
+        assert_eq!(seen, Vec::from_iter(levels));
+        decisions
+    }
+
+    #[track_caller]
+    fn expect_nothing_but(mut self, passes: u8) {
+        self.camera.stop();
+        self.gateway.stop();
+        assert_eq!(self.camera.number_after(r#"by source "camera": "#), usize::from(passes));
+        assert_eq!(tally(&self.gateway, "camera"), format!("passed {passes}"));
+        assert_eq!(self.decisions.json_within(Duration::from_millis(100)), None);
+    }
+}
+
+#[test]
+fn a_worker_that_is_killed_with_a_job_in_hand_loses_no_item() {
+    // So only its death can free the job.
+    let mut stuck = Stuck::start("1h");
+    stuck.frail.kill();
+    stuck.expect_each_once(0..PICTURES);
+    stuck.expect_nothing_but(PICTURES);
+}
+
+#[test]
+fn a_frozen_worker_loses_no_item_and_its_late_answer_decides_none_twice() {
+    let stuck = Stuck::start("2s");
+    stuck.frail.signal("STOP");
+    stuck.expect_each_once(0..PICTURES);
+    stuck.gateway.wait_for_line(r#"stage "sign" on "frail" has not answered in time"#);
+
+    stuck.plant.folder.write("go", "");
+    stuck.frail.signal("CONT");
+    stuck.plant.pictures("camera", (PICTURES..2 * PICTURES).map(grey));
+    let later = stuck.expect_each_once(PICTURES..2 * PICTURES);
+    assert!(later.iter().any(|decision| decision["text"] == "frail"), "it gets no more work");
+    stuck.expect_nothing_but(2 * PICTURES);
+}
+
+#[test]
+fn a_worker_fetches_its_model_once_and_keeps_it_across_a_restart() {
+    // Large enough to come in many pieces.
+    let mut weights = vec![0.0; 100_000];
+    weights[99_999] = 3.0;
+    let model = Graph::default()
+        .input("x", F32, &[-1, 1])
+        .constant("weights", &[1, 100_000], &weights)
+        .node("MatMul", &["x", "weights"], "y", &[])
+        .output("y", F32);
+    let plant = Plant::new(
+        "[tasks.watch]
+        kind = 'chain'
+        deadline = '1m'
+        sources.meter.rate = 20
+        stages = [{ name = 'triple', model = 'm.onnx', inputs = ['x'], class = 99999, workers = ['worker'] }]",
+    );
+    plant.folder.write("m.onnx", model.model());
+    let (_gateway, _meter) = (plant.gateway(), plant.agent("meter", &plant.rows("meter", &[0.25])));
+    for fetches in [1, 0] {
+        let (decisions, mut worker) = (plant.decisions("watch"), plant.agent("worker", ""));
+        take(&decisions, 10).iter().for_each(|decision| assert_eq!(score(decision, 0), 0.75));
+        worker.stop();
+        assert_eq!(worker.count_lines("fetched model"), fetches);
+    }
+}
