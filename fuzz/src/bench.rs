@@ -62,7 +62,8 @@ impl Bench {
         let (method, keys) = METHODS[method];
         let task = if method.ends_with("peers") {
             "kind = 'peers'
-            negative_after = '1h'
+            unlabelled.class = 0
+            unlabelled.after = '1h'
             range = 1.5
             sites.a = { features = ['a'], position = 1, direction = 'rising', listens_to = ['c'] }
             sites.b = { features = ['b'], position = 2, direction = 'rising', decides = false }

@@ -12,6 +12,7 @@ mod fusion;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod labels;
 mod learn;
 mod live;
 mod peers;

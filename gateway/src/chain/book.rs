@@ -12,13 +12,13 @@ use minicbor::{Decode, Encode};
 
 use super::points::Example;
 use super::settings::AUDITS;
+use super::truths::Truths;
 use super::{ChainSettings, Fate, Tally};
 use crate::engine::{Outcome, Outcomes};
+use crate::labels::{Action, Claim, MAX_BOOKINGS, Mark, Runs};
 
 /// How many examples of each kind a source keeps.
 const EXAMPLES: usize = 2_000;
-/// Past this many labels for items that have yet to come, the oldest is dropped.
-const MAX_EARLY_LABELS: usize = 4_096;
 
 /// One change of a source's book. Tags are never reused.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -60,41 +60,11 @@ impl Stored for Ending {
     }
 }
 
-/// A bit for each [subject](super::Question::subject).
-#[derive(Clone, Copy, Debug, Default)]
-struct Truths {
-    known: u16,
-    yes: u16,
-}
-
-impl Truths {
-    fn of(self, subject: u8) -> Option<bool> {
-        (self.known >> subject & 1 == 1).then_some(self.yes >> subject & 1 == 1)
-    }
-
-    /// Returns what was known before, which stands.
-    fn learn(&mut self, subject: u8, truth: bool) -> Option<bool> {
-        self.of(subject).or_else(|| {
-            self.known |= 1 << subject;
-            self.yes |= u16::from(truth) << subject;
-            None
-        })
-    }
-}
-
 #[derive(Clone, Debug, Default)]
 struct Record {
     truths: Truths,
     /// `None` while the item is in the chain.
     ending: Option<Ending>,
-}
-
-#[derive(Clone, Debug, Default)]
-struct EarlyLabel {
-    start: Key,
-    end: Key,
-    subject: u8,
-    truth: bool,
 }
 
 /// What a book needs of the settings.
@@ -124,7 +94,7 @@ impl Rules {
             sent: sent.checked_sub(self.binding_stages as u8).filter(|sent| *sent > 0)?,
             audit: *audit,
             label: truths.of(0),
-            truths: if truths.known > 1 { of_stages.collect() } else { Vec::new() },
+            truths: if truths.has_any_of_stages() { of_stages.collect() } else { Vec::new() },
         })
     }
 
@@ -140,7 +110,8 @@ pub(super) struct Book {
     run: u16,
     next_serial: u32,
     recent: BTreeMap<Key, Record>,
-    early: VecDeque<EarlyLabel>,
+    /// Labels for items that have yet to come, by subject.
+    early: BTreeMap<u8, Runs>,
     /// Labelled examples. They outlast `recent`, since labels may be rare.
     pub taught: BTreeMap<Key, Example>,
     /// Examples that have every score, labelled or not.
@@ -149,9 +120,7 @@ pub(super) struct Book {
     pub edition: u64,
 }
 
-stored!(Truths { known, yes });
 stored!(Record { truths, ending });
-stored!(EarlyLabel { start, end, subject, truth });
 stored!(Example { scores, sent, audit, label, truths });
 stored!(Book { tally, labels_learned, run, next_serial, recent, early, taught, judged });
 
@@ -167,7 +136,7 @@ impl Book {
         };
         let endings = self.recent.values().filter_map(|record| record.ending.as_ref());
         require(self.taught.values().chain(&self.judged).all(is_sound))?;
-        require(self.early.iter().all(|label| usize::from(label.subject) <= rules.stages))?;
+        require(self.early.keys().all(|subject| usize::from(*subject) <= rules.stages))?;
         require(endings.into_iter().all(|ending| ending.fits(rules)))
     }
 
@@ -192,12 +161,15 @@ impl Book {
         self.tally.lost += u64::from(serial.wrapping_sub(expected));
         self.next_serial = serial.wrapping_add(1);
         let mut truths = Truths::default();
-        self.early.retain(|label| {
-            if (label.start..label.end).contains(&key) {
-                truths.learn(label.subject, label.truth);
+        for (subject, early) in &mut self.early {
+            let mark = early.get(key);
+            if !mark.is_blank() {
+                *truths.mark(*subject) = mark;
             }
-            key.next() < label.end
-        });
+            // The newest item may be dated by a wrong clock, so a booking goes only with the oldest.
+            early.take_before(self.recent.keys().next().map_or(Key(0), |oldest| key.min(*oldest)));
+            early.make_room(MAX_BOOKINGS, key);
+        }
         self.recent.insert(key, Record { truths, ending: None });
         while self.recent.len() > rules.window {
             // Those from the future were made by a clock that has been set back since.
@@ -214,7 +186,7 @@ impl Book {
         };
         self.tally.count(ending.fate);
         record.truths.of(0).into_iter().for_each(|truth| self.tally.judge(ending.fate, truth));
-        self.labels_learned += u64::from(record.truths.known.count_ones());
+        self.labels_learned += record.truths.take_lessons();
         record.ending = Some(ending);
         if let Some(example) = rules.example(record).filter(|example| rules.is_complete(example)) {
             if self.judged.len() >= EXAMPLES {
@@ -226,13 +198,14 @@ impl Book {
         self.teach(key, rules);
     }
 
-    /// Makes an example of a record, if a search can use it.
+    /// Makes an example of a record, if a search can use it, in place of any that it was before.
     fn teach(&mut self, key: Key, rules: Rules) {
         let is_usable = |example: &Example| {
             !example.truths.is_empty() || example.label.is_some() && rules.is_complete(example)
         };
-        let record = self.recent.get(&key).filter(|record| record.truths.known != 0);
+        let record = self.recent.get(&key);
         let Some(example) = record.and_then(|it| rules.example(it)).filter(is_usable) else {
+            self.edition += u64::from(self.taught.remove(&key).is_some());
             return;
         };
         self.taught.insert(key, example);
@@ -247,37 +220,32 @@ impl Book {
         }
     }
 
-    pub fn label(&mut self, keys: Range<Key>, subject: u8, truth: bool, rules: Rules) -> Outcomes {
-        let (mut outcomes, mut learned) = (Outcomes::default(), Vec::new());
-        let repeat = |first| if first == truth { Outcome::Duplicate } else { Outcome::Conflict };
-        for (key, record) in self.recent.range_mut(keys.clone()) {
-            outcomes.add(match (record.truths.learn(subject, truth), &record.ending) {
-                (Some(first), _) => repeat(first),
-                (None, None) => Outcome::Pending,
-                (None, Some(ending)) => {
-                    (subject == 0).then(|| self.tally.judge(ending.fate, truth));
-                    learned.push(*key);
-                    Outcome::Learned
-                }
-            });
-        }
-        self.labels_learned += learned.len() as u64;
-        learned.into_iter().for_each(|key| self.teach(key, rules));
-        let (oldest, newest) = (self.recent.keys().next(), self.recent.keys().next_back());
-        if newest.is_none_or(|newest| newest.next() < keys.end) {
-            let is_same =
-                |it: &&EarlyLabel| (it.start..it.end, it.subject) == (keys.clone(), subject);
-            match self.early.iter().find(is_same) {
-                Some(first) => outcomes.add(repeat(first.truth)),
-                None => {
-                    if self.early.len() >= MAX_EARLY_LABELS {
-                        self.early.pop_front();
-                    }
-                    let Range { start, end } = keys;
-                    self.early.push_back(EarlyLabel { start, end, subject, truth });
-                    outcomes.add(Outcome::Pending);
+    pub fn label(&mut self, keys: Range<Key>, subject: u8, claim: Claim, rules: Rules) -> Outcomes {
+        let (mut outcomes, mut changed) = (Outcomes::default(), Vec::new());
+        for (key, Record { truths, ending }) in self.recent.range_mut(keys.clone()) {
+            let Some(Ending { fate, .. }) = *ending else {
+                outcomes.add(truths.mark(subject).reserve(claim));
+                continue;
+            };
+            let before = truths.of(subject);
+            let (outcome, lesson) = truths.mark(subject).settle(claim, Mark::MOST_LESSONS);
+            outcomes.add(outcome);
+            self.labels_learned += u64::from(lesson.is_some());
+            if truths.of(subject) != before {
+                changed.push(*key);
+                if subject == 0 {
+                    before.into_iter().for_each(|truth| self.tally.unjudge(fate, truth));
+                    truths.of(0).into_iter().for_each(|truth| self.tally.judge(fate, truth));
                 }
             }
+        }
+        changed.into_iter().for_each(|key| self.teach(key, rules));
+        let (oldest, newest) = (self.recent.keys().next(), self.recent.keys().next_back());
+        let ahead = newest.map_or(keys.start, |newest| newest.next().max(keys.start))..keys.end;
+        if !ahead.is_empty() && claim.action != Action::Assume {
+            // How many items it will reach is not known, so it counts once.
+            let early = self.early.entry(subject).or_default();
+            outcomes.add(early.reserve(ahead, claim, MAX_BOOKINGS).summary());
         } else if outcomes.is_empty() {
             let is_let_go = self.recent.len() >= rules.window && Some(&keys.start) < oldest;
             outcomes.add(if is_let_go { Outcome::Expired } else { Outcome::Unknown });
@@ -296,10 +264,10 @@ impl Book {
     /// Its counts and the truth about its items, for stages whose scores mean something else.
     pub fn without_scores(mut self) -> Self {
         for record in self.recent.values_mut() {
-            record.truths = Truths { known: record.truths.known & 1, yes: record.truths.yes & 1 };
+            record.truths.forget_stages();
             record.ending.iter_mut().for_each(|it| (it.sent, it.scores) = (0, Vec::new()));
         }
-        self.early.retain(|label| label.subject == 0);
+        self.early.retain(|subject, _| *subject == 0);
         Self { taught: BTreeMap::new(), judged: VecDeque::new(), ..self }
     }
 }

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use fogline_agent::internal::{Models, Order, Report, Station};
 use fogline_core::internal::chain::{Assembly, Down, Parcel, Up};
 use fogline_core::internal::{
-    Class, Loader, Restored, Saver, Stored, Unreadable, decode, require, to_vec,
+    Loader, Restored, Saver, Stored, Unreadable, decode, require, to_vec,
 };
 use fogline_core::{Instant, Key, RestoreError};
 
@@ -18,6 +18,7 @@ use super::pool::Pool;
 use super::queues::Queues;
 use super::{ChainSettings, Place, Question, Standing};
 use crate::engine::{self, Context, Now, Outcomes, Rejection, TaskEngine};
+use crate::labels::Claim;
 
 /// What passes between the gateway and one member.
 #[derive(Default)]
@@ -194,15 +195,14 @@ impl TaskEngine for Chain {
         &mut self,
         questions: &[u16],
         keys: Range<Key>,
-        class: Class,
+        claim: Claim,
         _: &mut Context<'_>,
     ) -> Outcomes {
         let mut outcomes = Outcomes::default();
         for number in questions {
             if let Some(Question { source, subject }) = Question::numbered(*number, &self.settings)
             {
-                outcomes +=
-                    self.books[source].label(keys.clone(), subject, class.0 != 0, self.rules);
+                outcomes += self.books[source].label(keys.clone(), subject, claim, self.rules);
             }
         }
         outcomes

@@ -27,6 +27,7 @@ mod standing;
 mod tally;
 mod timetable;
 mod trial;
+mod truths;
 mod turns;
 
 pub(crate) use engine::{Chain, Legacy};

@@ -56,6 +56,13 @@ impl Tally {
         self.false_passes += u64::from(fate == Fate::Passed && !is_wanted);
     }
 
+    /// Takes back what [`judge`](Self::judge) was told.
+    pub fn unjudge(&mut self, fate: Fate, was_wanted: bool) {
+        let passes = if was_wanted { &mut self.true_passes } else { &mut self.false_passes };
+        *passes = passes.saturating_sub((fate == Fate::Passed).into());
+        self.labelled = self.labelled.saturating_sub(1);
+    }
+
     pub fn items(&self) -> u64 {
         self.served() + self.expired + self.overflowed + self.failed + self.lost
     }

@@ -31,6 +31,9 @@ pub(super) struct Replay {
     /// Leave the first rows out of every score and count. They are still learned from
     #[arg(long, value_name = "ROWS", default_value_t = 0)]
     skip: u64,
+    /// Take the labels from a log of intervals, such as bookings, and not from the recording
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
     /// Lose this share of the packets to and from devices
     #[arg(long, value_name = "P", default_value_t = 0.0, value_parser = probability)]
     loss: f64,
@@ -68,20 +71,24 @@ impl Replay {
 
     fn play(&self, deployment: &Arc<Deployment>) -> Result<Report, Failure> {
         let plan = &deployment.tasks[0];
-        if let Some(settings) = plan.fusion().filter(|settings| settings.label.is_none()) {
-            return Err(settings.origin.error("a replay needs `label`, the recording's column of true classes, such as label = \"class\"").into());
+        if let Some(settings) =
+            plan.fusion().filter(|settings| settings.label.is_none() && self.labels.is_none())
+        {
+            return Err(settings.origin.error("a replay needs `label`, the recording's column of true classes, such as label = \"class\", or else --labels FILE").into());
         }
         let progress = self.progress_bar()?;
-        let inputs = self.recordings.iter().chain([&self.deployment]);
+        let inputs = self.recordings.iter().chain([&self.deployment]).chain(&self.labels);
         let mut decisions = self
             .decisions
             .as_ref()
             .map(|path| DecisionsFile::create(path, inputs, plan))
             .transpose()?;
         let mut rows = Rows::new(deployment, &self.recordings);
+        self.labels.iter().try_for_each(|log| rows.label_from(log))?;
+        let unreported = self.labels.as_ref().and(plan.labelling.unlabelled).map(|it| it.class);
         let Self { label_delay, skip, loss, seed, .. } = *self;
         let device_file = self.config.as_deref().map(DeviceFile::load).transpose()?;
-        let options = ReplayOptions { label_delay, skip, loss, seed };
+        let options = ReplayOptions { label_delay, skip, loss, seed, unreported };
         let mut replay = playback(deployment, options, device_file.unwrap_or_default().programs)?;
         let mut finished = false;
         while !finished {

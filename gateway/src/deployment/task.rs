@@ -13,6 +13,7 @@ use super::{Classes, Columns, DeploymentError, Section, Value};
 use crate::chain::{Chain, ChainSettings};
 use crate::engine::{Legacy, TaskEngine};
 use crate::fusion::{self, FusionSettings, Method, Predecessor};
+use crate::labels::Labelling;
 use crate::peers::{Peers, PeersSettings};
 
 const MILLISECOND_US: u64 = 1_000;
@@ -32,6 +33,7 @@ pub(crate) struct TaskPlan {
     pub id: TaskId,
     pub schedule: Schedule,
     pub kind: Kind,
+    pub labelling: Labelling,
     /// By the device's name. A device's place here is its *member* number in the task.
     pub roles: Vec<DeviceRole>,
 }
@@ -73,14 +75,15 @@ impl TaskPlan {
         ];
         // The kind says which keys there may be. Without one, a misspelt key is the likelier fault.
         if value.any_section()?.get("kind").is_none() {
-            value.section(
-                &kinds.iter().flat_map(|(_, (keys, _))| keys).copied().collect::<Vec<_>>(),
-            )?;
+            let keys = kinds.iter().flat_map(|(_, (keys, _))| keys).chain(&Labelling::KEYS);
+            value.section(&keys.copied().collect::<Vec<_>>())?;
         }
         let kind = value.any_section()?.require("kind", "\"fusion\"")?;
         let (keys, read) = kind.choice(&kinds.each_ref().map(|(name, kind)| (*name, kind)))?;
-        let (schedule, kind) = read(&value.section(keys)?, time_zone)?;
-        let plan = Self::new(name, schedule, kind);
+        let task = value.section(&[&keys[..], &Labelling::KEYS].concat())?;
+        let (schedule, kind) = read(&task, time_zone)?;
+        let mut plan = Self::new(name, schedule, kind);
+        plan.labelling = Labelling::read(&task, &plan)?;
         plan.check_roles().map_err(|(device, refusal)| {
             value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
         })?;
@@ -107,6 +110,7 @@ impl TaskPlan {
         };
         out.put(kind);
         settings.save(out);
+        self.labelling.save(out);
     }
 
     pub fn restore(from: &mut Loader<'_>) -> Result<Self, RestoreError> {
@@ -118,8 +122,9 @@ impl TaskPlan {
             "chain" => Kind::Chain(Arc::new(from.fresh()?)),
             _ => return Err(RestoreError::Mismatch),
         };
-        let plan = Self::new(name, schedule, kind);
-        require(plan.check_roles().is_ok()).map(|()| plan)
+        let plan = Self { labelling: from.fresh()?, ..Self::new(name, schedule, kind) };
+        require(plan.check_roles().is_ok() && plan.labelling.fits(plan.classes().len()))
+            .map(|()| plan)
     }
 
     pub fn is_defined_like(&self, other: &Self) -> bool {
@@ -196,7 +201,7 @@ impl TaskPlan {
                 .map(|device| role(device, Duty::Chain(&to_vec(&settings.role(&name, device)))))
                 .collect(),
         };
-        Self { id: TaskId::of(&name), name, schedule, roles, kind }
+        Self { id: TaskId::of(&name), name, schedule, roles, kind, labelling: Labelling::default() }
     }
 
     /// A fusion task that sends every reading as it is taken, which traffic is measured against.
@@ -221,6 +226,10 @@ impl TaskPlan {
 
     pub fn fusion(&self) -> Option<&FusionSettings> {
         if let Kind::Fusion(settings) = &self.kind { Some(settings) } else { None }
+    }
+
+    pub fn peers(&self) -> Option<&PeersSettings> {
+        if let Kind::Peers(settings) = &self.kind { Some(settings) } else { None }
     }
 
     pub fn chain(&self) -> Option<&ChainSettings> {

@@ -6,6 +6,7 @@ use fogline_core::Key;
 
 use super::{Decider, Outcome, Status};
 use crate::chain::Passage;
+use crate::labels::Action;
 
 /// What a decision or a label counts as.
 const ROW_BYTES: usize = 128;
@@ -51,11 +52,26 @@ pub(crate) struct LabelRow {
     pub task: String,
     /// When it came.
     pub unix_us: u64,
-    /// The sites that it is for, where those decide for themselves.
+    /// The sites that it is for, where those decide for themselves. None stand for all.
     pub sites: Vec<String>,
     pub keys: Range<Key>,
-    pub class: String,
+    /// The time from one key to the next.
+    pub key_us: u64,
+    pub action: Action,
+    pub class: Option<String>,
     pub outcome: Outcome,
+}
+
+impl LabelRow {
+    /// Grows by a row that says the same of the keys that follow, and returns whether it did.
+    pub(super) fn absorb(&mut self, next: &Self) -> bool {
+        let goes_on = self.keys.end == next.keys.start
+            && (&self.sites, self.action, &self.class) == (&next.sites, next.action, &next.class);
+        if goes_on {
+            (self.keys.end, self.unix_us) = (next.keys.end, next.unix_us);
+        }
+        goes_on
+    }
 }
 
 #[derive(Debug)]

@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use fogline_agent::internal::{Models, Order, Report};
-use fogline_core::internal::{Class, Delivery, Link, Message, Restored, Stored, require};
+use fogline_core::internal::{Delivery, Link, Message, Restored, Stored, require};
 use fogline_core::{Heap, Instant, Key};
 
 use super::roster::Roster;
 use super::{Decision, Notice, Outcomes, Output, Rejection, Step, Steps};
 use crate::chain::Standing;
+use crate::labels::Claim;
 
 /// Both of the gateway's clocks. Timers follow the first, which never jumps, and slots the second.
 #[derive(Clone, Copy, Debug)]
@@ -72,12 +73,12 @@ pub(crate) trait TaskEngine: Stored + Send {
         context: &mut Context<'_>,
     ) -> Result<(), Rejection>;
 
-    /// The truth about some records, for some sites if those decide for themselves.
+    /// A claim about some records, for some sites if those decide for themselves.
     fn handle_label(
         &mut self,
         sites: &[u16],
         keys: Range<Key>,
-        class: Class,
+        claim: Claim,
         context: &mut Context<'_>,
     ) -> Outcomes;
 

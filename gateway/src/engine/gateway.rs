@@ -216,24 +216,6 @@ impl Gateway {
         Ok(last.epoch)
     }
 
-    /// Takes what was published on a task's topic for labels. A receipt follows, whatever it was,
-    /// unless labels come faster than is allowed or than they can be stored.
-    pub fn handle_label(&mut self, now: Now, task: usize, payload: &[u8]) {
-        let task = &mut self.tasks[task];
-        if task.labels_allowed.is_spent(now.instant)
-            || self.journal.as_ref().is_some_and(|journal| !journal.has_room_for_label())
-        {
-            let sender = format!("whoever labels {}", task.plan.name);
-            return self.reject(sender, Rejection::Flood);
-        }
-        task.watch_clock(now, &mut self.outputs);
-        let (row, receipt) = task.handle_label(now, payload, &mut self.outputs);
-        match &mut self.journal {
-            Some(journal) => journal.add_label(row, receipt),
-            None => self.outputs.push_back(Output::Receipt(receipt.into())),
-        }
-    }
-
     /// Does what is due. Calling it early is harmless.
     pub fn handle_timeout(&mut self, now: Now) {
         self.watch_clock(now);

@@ -10,9 +10,9 @@ use fogline_core::Instant;
 use fogline_core::internal::{Backoff, SECOND_US};
 
 use super::batch::{Batch, DecisionRow, LabelRow, RecordsRow, SnapshotRow, WriteError};
-use super::label::Receipt;
+use super::receipt::Receipt;
 use super::task::{Outputs, Task};
-use super::{Decision, Notice, Now, Outcome, Output};
+use super::{Decision, Notice, Now, Output};
 use crate::deployment::StoreSettings;
 
 /// Labels that come faster than this share a commit.
@@ -94,14 +94,15 @@ impl Journal {
     }
 
     /// Even the receipt of a repeat waits, since it vouches for the first copy.
-    pub fn add_label(&mut self, row: Option<LabelRow>, receipt: Receipt) {
-        self.open.labels.extend(row.filter(|row| row.outcome != Outcome::Duplicate));
+    pub fn add_labels(&mut self, rows: impl Iterator<Item = LabelRow>, receipt: Receipt) {
+        self.open.labels.extend(rows);
         self.receipts.push_back(receipt);
     }
 
-    /// Moves the tasks' steps into the open batch.
+    /// Moves the tasks' steps and their own labels into the open batch.
     pub fn collect(&mut self, now: Now, tasks: &mut [Task]) {
         for task in tasks {
+            self.open.labels.append(&mut task.unstored_labels);
             if let Some(steps) = task.steps.as_mut().and_then(|steps| std::mem::take(steps).seal())
             {
                 task.lag.record_bytes += steps.len();

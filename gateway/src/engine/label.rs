@@ -1,54 +1,56 @@
-//! Labels as people publish them, and the receipts that answer them.
+//! Labels as people publish them.
 
 use std::ops::Range;
 
 use fogline_agent::internal::quoted;
 use fogline_core::Key;
-use fogline_core::internal::Class;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Outcome, Outcomes};
 use crate::chain::Question;
 use crate::deployment::{Kind, TaskPlan};
+use crate::labels::{Action, Claim};
 
 const MAX_LABEL_BYTES: usize = 4 << 10;
 const EXAMPLE: &str = r#"{"key":29969831,"class":"1"} or {"from":"2026-03-02T08:00:00Z","to":"2026-03-02T09:00:00Z","class":"1"}"#;
 
 /// A label's fields as they came. Others are ignored, so that a decision can be sent back corrected.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-pub(super) struct Label {
+pub(crate) struct Label {
     /// The sender's own, to find the receipt by.
     #[serde(skip_serializing_if = "Option::is_none")]
-    id: Option<Value>,
+    pub id: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    key: Option<Value>,
+    pub key: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    from: Option<Value>,
+    pub from: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    to: Option<Value>,
+    pub to: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    by: Option<Value>,
+    pub by: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    stage: Option<Value>,
+    pub stage: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    road: Option<Value>,
+    pub road: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    position: Option<Value>,
+    pub position: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    direction: Option<Value>,
+    pub direction: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    class: Option<Value>,
+    pub class: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Value>,
 }
 
 /// A label in its task's terms.
-pub(super) struct Resolved {
+#[derive(Clone, Debug)]
+pub(crate) struct Resolved {
     /// The sites that it is for, where those decide for themselves, or a chain's question; and their names.
     pub sites: Vec<u16>,
     pub names: Vec<String>,
     pub keys: Range<Key>,
-    pub class: Class,
+    pub claim: Claim,
 }
 
 impl Label {
@@ -69,19 +71,38 @@ impl Label {
 
     pub fn resolve(&self, plan: &TaskPlan) -> Result<Resolved, String> {
         let (sites, names) = self.sites(plan)?;
-        let class = self
-            .class
-            .as_ref()
-            .map(text)
-            .ok_or_else(|| format!("it has no `class`. Send {EXAMPLE}"))?;
-        let class = plan
-            .classes()
-            .find(&class)
-            .ok_or_else(|| format!("{} {}", quoted(&class), plan.classes().complaint(&class)))?;
-        Ok(Resolved { sites, names, keys: self.keys(plan.key_us())?, class })
+        let (action, classes) = (self.action()?, plan.classes());
+        let find = |name: String| {
+            classes
+                .find(&name)
+                .ok_or_else(|| format!("{} {}", quoted(&name), classes.complaint(&name)))
+        };
+        let class = self.class.as_ref().map(text).map(find).transpose()?;
+        if class.is_none() && action != Action::Withdraw {
+            return Err(format!("it has no `class`. Send {EXAMPLE}"));
+        }
+        let claim = Claim { action, class, looks_ahead: self.key.is_none() };
+        Ok(Resolved { sites, names, keys: self.keys(plan.key_us())?, claim })
     }
 
-    fn sites(&self, plan: &TaskPlan) -> Result<(Vec<u16>, Vec<String>), String> {
+    fn action(&self) -> Result<Action, String> {
+        match self.action.as_ref().map(|action| text(action).to_lowercase()).as_deref() {
+            None | Some("label") => Ok(Action::Label),
+            Some("correct") => Ok(Action::Correct),
+            Some("withdraw") => Ok(Action::Withdraw),
+            Some(other) => Err(format!(
+                r#"`action` is {}. Make it "correct" or "withdraw", or leave it out"#,
+                quoted(other)
+            )),
+        }
+    }
+
+    pub fn is_withdrawal(&self) -> bool {
+        self.action() == Ok(Action::Withdraw)
+    }
+
+    /// Whom it is for, by number and by name.
+    pub fn sites(&self, plan: &TaskPlan) -> Result<(Vec<u16>, Vec<String>), String> {
         let [by, road, position, direction] =
             [&self.by, &self.road, &self.position, &self.direction]
                 .map(|field| field.as_ref().map(text));
@@ -106,7 +127,7 @@ impl Label {
                 settings.sites_watching(
                     road.as_deref(),
                     position,
-                    direction.as_deref().unwrap_or_default(),
+                    way(&direction.unwrap_or_default().to_lowercase()),
                 )?
             }
             (by, _) => settings.sites_named(by.as_deref())?,
@@ -136,6 +157,15 @@ impl Label {
     }
 }
 
+/// Mileposts rise to the east and to the north, on most roads that are signed by the compass.
+fn way(direction: &str) -> &str {
+    match direction.trim_end_matches("bound") {
+        "east" | "e" | "eb" | "north" | "n" | "nb" => "rising",
+        "west" | "w" | "wb" | "south" | "s" | "sb" => "falling",
+        _ => direction,
+    }
+}
+
 /// A string without its quotes, or anything else as it was written.
 fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
@@ -150,28 +180,20 @@ fn unix_us(field: &str, value: &Value) -> Result<u64, String> {
         .ok_or_else(|| format!("`{field}` must be a time with its offset, such as \"2026-03-02T08:00:00Z\", or Unix seconds"))
 }
 
-/// What became of a label. It repeats the label's fields.
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Receipt {
-    #[serde(skip)]
-    pub(super) task: String,
-    #[serde(flatten)]
-    label: Label,
-    outcome: Outcome,
-    pub records: Outcomes,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-}
-
-impl Receipt {
-    pub(super) fn new(task: &str, label: Label, applied: Result<Outcomes, String>) -> Self {
-        let records = *applied.as_ref().unwrap_or(&Outcome::Invalid.into());
-        Self {
-            task: task.to_owned(),
-            label,
-            outcome: records.summary(),
-            records,
-            error: applied.err(),
+impl TaskPlan {
+    /// All that a label's `by` can name, each with its engine's number for it, in rising order.
+    /// There is none if the task decides as a whole.
+    pub fn addressees(&self) -> Vec<(u16, &str)> {
+        match &self.kind {
+            Kind::Fusion(_) => Vec::new(),
+            Kind::Peers(settings) => (0..)
+                .zip(&settings.sites)
+                .filter(|(_, site)| site.decides())
+                .map(|(place, site)| (place, site.name.as_str()))
+                .collect(),
+            Kind::Chain(settings) => (settings.sources.iter().enumerate())
+                .map(|(source, it)| (Question { source, subject: 0 }.number(), it.name.as_str()))
+                .collect(),
         }
     }
 }

@@ -3,14 +3,19 @@
 use std::fmt;
 use std::ops::{AddAssign, Index};
 
-use fogline_core::internal::{Class, Unreadable};
-use serde::{Serialize, Serializer};
+use fogline_core::internal::Unreadable;
+use serde::{Deserialize, Serialize, Serializer};
 
 /// What a label did to one record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Outcome {
+    /// Too many labels are waiting for their records.
+    Refused,
     Learned,
+    /// The record had another label, and has this one now.
+    Corrected,
+    Withdrawn,
     /// The record is not decided or not delivered yet, and will be learned once it is.
     Pending,
     /// The record has another label already, which stands.
@@ -27,8 +32,11 @@ pub(crate) enum Outcome {
 
 impl Outcome {
     /// The first of these that an interval has stands for all of it.
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 10] = [
+        Self::Refused,
         Self::Learned,
+        Self::Corrected,
+        Self::Withdrawn,
         Self::Pending,
         Self::Conflict,
         Self::Duplicate,
@@ -36,10 +44,6 @@ impl Outcome {
         Self::Unknown,
         Self::Invalid,
     ];
-
-    pub fn of_repeat(first: Class, repeated: Class) -> Self {
-        if first == repeated { Self::Duplicate } else { Self::Conflict }
-    }
 }
 
 /// A count of each [`Outcome`].
@@ -57,6 +61,12 @@ impl Outcomes {
 
     pub fn is_empty(&self) -> bool {
         self.iter().next().is_none()
+    }
+
+    /// Whether any record's label is not what it was.
+    pub fn has_changes(&self) -> bool {
+        let changes = [Outcome::Learned, Outcome::Corrected, Outcome::Withdrawn, Outcome::Pending];
+        changes.into_iter().any(|outcome| self[outcome] > 0)
     }
 
     pub fn total(&self) -> u64 {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Notice;
-use super::label::Receipt;
+use super::receipt::Receipt;
 use crate::chain::Passage;
 use crate::deployment::TaskPlan;
 use crate::fusion::Effort;

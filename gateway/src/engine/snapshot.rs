@@ -10,9 +10,10 @@ use fogline_core::{Instant, Key, RestoreError};
 
 use super::steps::{Step, Steps};
 use super::task::{Outputs, Task};
-use super::{Context, Notice, Now};
+use super::{Context, LabelRow, Notice, Now, Outcome};
 use crate::chain::Question;
-use crate::deployment::{Kind, TaskPlan};
+use crate::deployment::TaskPlan;
+use crate::labels::Claim;
 
 const TASK: Format = Format { name: "task", version: 1 };
 /// No clock shows this. Further on, deadlines saturate, and every slot would be due for ever.
@@ -39,26 +40,25 @@ impl Recovered {
     }
 
     /// Applies a stored label. One that has been learned already changes nothing.
-    pub fn relabel(
-        &mut self,
-        unix_us: u64,
-        [first_key, end_key]: [u64; 2],
-        class: &str,
-        names: &str,
-    ) {
-        let sites: Vec<u16> = match &self.0.plan.kind {
-            Kind::Fusion(_) => Vec::new(),
-            Kind::Peers(settings) => {
-                names.split(' ').filter_map(|name| Some(settings.site(name)? as u16)).collect()
-            }
-            Kind::Chain(settings) => {
-                Question::named(names, settings).map(Question::number).into_iter().collect()
-            }
+    pub fn relabel(&mut self, row: &LabelRow) {
+        let plan = &self.0.plan;
+        let (addressees, names) = (plan.addressees(), row.sites.iter());
+        let number = |name: &String| match plan.chain() {
+            Some(settings) => Question::named(name, settings).map(Question::number),
+            None => addressees.iter().find(|(_, known)| known == name).map(|(site, _)| *site),
         };
-        if let Some(class) = self.0.plan.classes().find(class) {
-            let _ = self
-                .apply(unix_us, Step::Label { first_key, end_key, class, sites: List::of(&sites) });
+        let sites: Vec<u16> = match row.sites[..] {
+            [] => addressees.iter().map(|(site, _)| *site).collect(),
+            _ => names.filter_map(number).collect(),
+        };
+        let class = row.class.as_ref().map(|class| plan.classes().find(class));
+        if class == Some(None) || row.key_us != plan.key_us() {
+            return;
         }
+        let looks_ahead = row.outcome != Outcome::Unknown;
+        let claim = Claim { action: row.action, class: class.flatten(), looks_ahead };
+        let (first_key, end_key, sites) = (row.keys.start.0, row.keys.end.0, List::of(&sites));
+        let _ = self.apply(row.unix_us, Step::Label { first_key, end_key, claim, sites });
     }
 
     fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
@@ -85,12 +85,12 @@ impl Recovered {
             Step::Message { member: sender, key, message } => {
                 _ = engine.handle_message(member(sender)?, Key(key), message, context)
             }
-            Step::Label { first_key, end_key, class, sites } => {
-                require(first_key <= end_key && class.index() < plan.classes().len())?;
+            Step::Label { first_key, end_key, claim, sites } => {
+                require(first_key <= end_key && claim.fits(plan.classes().len()))?;
                 engine.handle_label(
                     &Vec::from_iter(sites.iter()),
                     Key(first_key)..Key(end_key),
-                    class,
+                    claim,
                     context,
                 );
             }

@@ -5,9 +5,11 @@
 //! cost megabytes.
 
 use fogline_core::RestoreError;
-use fogline_core::internal::{Class, Format, List, to_vec};
+use fogline_core::internal::{Format, List, to_vec};
 use minicbor::bytes::ByteSlice;
 use minicbor::{Decode, Decoder, Encode};
+
+use crate::labels::Claim;
 
 const STEPS: Format = Format { name: "records", version: 1 };
 
@@ -35,7 +37,7 @@ pub(crate) enum Step<'a> {
         #[n(1)]
         end_key: u64,
         #[n(2)]
-        class: Class,
+        claim: Claim,
         #[b(3)]
         sites: List<'a, u16>,
     },

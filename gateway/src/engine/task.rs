@@ -12,11 +12,10 @@ use fogline_core::{Capacity, Instant, Key, Refusal};
 use super::allowance::Allowance;
 use super::batch::LabelRow;
 use super::journal::Lag;
-use super::label::{Label, Receipt, Resolved};
 use super::member::{Member, Presence};
 use super::roster::Roster;
 use super::{Context, Notice, Now, Output, Rejection, Step, Steps, Stopwatch, TaskEngine};
-use crate::deployment::{Kind, TaskPlan};
+use crate::deployment::TaskPlan;
 
 /// A device is given up on after this many.
 pub(crate) const MISSED_HEARTBEATS: u64 = 3;
@@ -33,6 +32,10 @@ pub(super) struct Task {
     pub steps: Option<Steps>,
     pub lag: Lag,
     pub labels_allowed: Allowance,
+    /// Records before this one have been given the class of what stays unlabelled.
+    pub assumed_to: Key,
+    /// The labels that the gateway has given by itself since the last batch.
+    pub unstored_labels: Vec<LabelRow>,
 }
 
 /// Where a task's outputs go.
@@ -65,10 +68,12 @@ impl Task {
             steps: None,
             lag: Lag::BREAK,
             labels_allowed: Allowance::of_labels(period_us, labels_a_slot),
+            assumed_to: Key(0),
+            unstored_labels: Vec::new(),
         }
     }
 
-    fn with_engine<T>(
+    pub fn with_engine<T>(
         &mut self,
         now: Now,
         outputs: &mut Outputs,
@@ -249,55 +254,6 @@ impl Task {
         }
     }
 
-    /// Applies a label, and returns what to store of it and its receipt.
-    pub fn handle_label(
-        &mut self,
-        now: Now,
-        payload: &[u8],
-        outputs: &mut Outputs,
-    ) -> (Option<LabelRow>, Receipt) {
-        let label = Label::parse(payload);
-        let mut row = None;
-        let applied =
-            label.as_ref().map_err(String::clone).and_then(|label| label.resolve(&self.plan)).map(
-                |Resolved { sites, names, keys, class }| {
-                    let outcomes = self.with_engine(now, outputs, |engine, context| {
-                        engine.handle_label(&sites, keys.clone(), class, context)
-                    });
-                    self.note(
-                        now,
-                        Step::Label {
-                            first_key: keys.start.0,
-                            end_key: keys.end.0,
-                            class,
-                            sites: List::of(&sites),
-                        },
-                    );
-                    let (task, class) =
-                        (self.plan.name.clone(), self.plan.classes().name(class).to_owned());
-                    row = Some(LabelRow {
-                        task,
-                        unix_us: now.unix_us,
-                        sites: names,
-                        keys,
-                        class,
-                        outcome: outcomes.summary(),
-                    });
-                    outcomes
-                },
-            );
-        if let Err(cause) = &applied {
-            self.notice(outputs, Notice::InvalidLabel { cause: cause.clone() });
-        }
-        let receipt = Receipt::new(&self.plan.name, label.unwrap_or_default(), applied);
-        // A run of slots costs a peers task no more than one slot does.
-        self.labels_allowed.pay(match self.plan.kind {
-            Kind::Peers(_) => 1,
-            Kind::Fusion(_) | Kind::Chain(_) => receipt.records.total(),
-        });
-        (row, receipt)
-    }
-
     pub fn advance(&mut self, now: Now, outputs: &mut Outputs) {
         for member in self.roster.handle_timeout(now.instant) {
             self.notice(outputs, Notice::Silent { device: self.name_of(member) });
@@ -309,6 +265,7 @@ impl Task {
         if has_acted && self.steps.is_some() {
             self.note(now, Step::Advance { absent: List::of(&self.roster.absent()) });
         }
+        self.assume(now, outputs);
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {

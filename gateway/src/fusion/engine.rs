@@ -15,6 +15,7 @@ use super::inbox::Inbox;
 use super::learner::{Answer, Downlink, Learner, Report, Seat};
 use super::{FusionSettings, Method};
 use crate::engine::{Context, Decision, Legacy, Now, Outcomes, Rejection, Status, TaskEngine};
+use crate::labels::{Claim, Runs};
 
 /// After a stall of more slots than this, the oldest are passed over and not decided.
 const MAX_BACKLOG_SLOTS: u64 = 30_000;
@@ -36,7 +37,7 @@ pub(super) struct Fusion<L: Learner> {
     pub inbox: Inbox<L::Report>,
     pub history: History<L::Memo>,
     /// Labels that came before their record.
-    pub waiting_labels: BTreeMap<Key, Class>,
+    pub waiting_labels: Runs,
     /// The slot by which the device that joined last should have delivered its spool.
     pub spools_due: Option<Key>,
     /// Whether a past record has been added to, so that a label may no longer have to wait.
@@ -76,7 +77,7 @@ impl<L: Learner> Fusion<L> {
             next_key: None,
             inbox: Inbox::new(seats.len(), interval, window + 2 * MAX_BACKLOG_SLOTS as usize),
             seats,
-            waiting_labels: BTreeMap::new(),
+            waiting_labels: Runs::default(),
             spools_due: None,
             has_news: false,
             labels_learned: 0,
@@ -87,11 +88,9 @@ impl<L: Learner> Fusion<L> {
     }
 
     fn is_sound(&self) -> bool {
-        self.waiting_labels
-            .values()
-            .copied()
-            .chain(self.history.ledger().filter_map(|(_, label)| label))
-            .all(|class| class.index() < self.labels_by_class.len())
+        let classes = self.labels_by_class.len();
+        self.waiting_labels.fit(classes)
+            && self.history.ledger().all(|(_, mark)| mark.fits(classes))
             && self.inbox.reports().all(|report| self.learner.can_use(report))
     }
 
@@ -236,10 +235,10 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         &mut self,
         _: &[u16],
         keys: Range<Key>,
-        class: Class,
+        claim: Claim,
         context: &mut Context<'_>,
     ) -> Outcomes {
-        self.label(keys, class, context)
+        self.label(keys, claim, context)
     }
 
     fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {

@@ -1,13 +1,14 @@
 //! The past records that can still be labelled. It is the gateway's label ledger too: a record
-//! keeps its first label, so that nothing is learned twice.
+//! keeps its [`Mark`], so that nothing is learned twice.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use fogline_core::internal::{Class, Stored};
+use fogline_core::internal::Stored;
 use fogline_core::{Key, stored};
 
 use crate::engine::Outcome;
+use crate::labels::Mark;
 
 pub(super) trait Keepable: Stored + Default {}
 
@@ -32,10 +33,10 @@ impl<Memo> Kept<Memo> {
 #[derive(Default)]
 struct Entry<Memo> {
     kept: Kept<Memo>,
-    label: Option<Class>,
+    mark: Mark,
 }
 
-stored!(Entry<Memo: Keepable> { kept, label });
+stored!(Entry<Memo: Keepable> { kept, mark });
 
 pub(super) struct History<Memo> {
     capacity: usize,
@@ -61,8 +62,8 @@ impl<Memo: Default> History<Memo> {
     /// through again keeps the label that it had.
     pub fn push(&mut self, key: Key, kept: Kept<Memo>) {
         if Some(key) > self.expired_through {
-            let label = self.shelved.remove(&key).and_then(|entry| entry.label);
-            self.entries.entry(key).or_insert(Entry { kept, label });
+            let mark = self.shelved.remove(&key).map_or_else(Mark::default, |entry| entry.mark);
+            self.entries.entry(key).or_insert(Entry { kept, mark });
         }
         self.trim();
     }
@@ -88,15 +89,21 @@ impl<Memo: Default> History<Memo> {
         self.entries.get(&key).map(|entry| &entry.kept)
     }
 
-    pub fn label_of(&self, key: Key) -> Option<Class> {
-        self.entries.get(&key).or(self.shelved.get(&key))?.label
+    /// It is blank if there is no such record.
+    pub fn mark(&self, key: Key) -> Mark {
+        self.entries.get(&key).or(self.shelved.get(&key)).map_or_else(Mark::default, |it| it.mark)
     }
 
-    /// Books a record's label, and gives up what was kept for it. `None` unless that is its first.
-    pub fn label(&mut self, key: Key, class: Class) -> Option<Kept<Memo>> {
-        let entry = self.entries.get_mut(&key).filter(|entry| entry.label.is_none())?;
-        entry.label = Some(class);
-        Some(std::mem::take(&mut entry.kept))
+    pub fn set_mark(&mut self, key: Key, mark: Mark) {
+        if let Some(entry) = self.entries.get_mut(&key).or(self.shelved.get_mut(&key)) {
+            entry.mark = mark;
+        }
+    }
+
+    /// Gives up what was kept of a record's decision, which serves only its first lesson.
+    pub fn take_memo(&mut self, key: Key) -> Memo {
+        let entry = self.entries.get_mut(&key);
+        entry.map(|entry| std::mem::take(&mut entry.kept.memo)).unwrap_or_default()
     }
 
     /// Why there is no record with this key.
@@ -109,9 +116,9 @@ impl<Memo: Default> History<Memo> {
         self.entries.range(range.clone()).chain(self.shelved.range(range)).map(|(key, _)| *key)
     }
 
-    /// Every record, with its label.
-    pub fn ledger(&self) -> impl Iterator<Item = (Key, Option<Class>)> {
-        self.entries.iter().chain(&self.shelved).map(|(key, entry)| (*key, entry.label))
+    /// Every record, with its mark.
+    pub fn ledger(&self) -> impl Iterator<Item = (Key, Mark)> {
+        self.entries.iter().chain(&self.shelved).map(|(key, entry)| (*key, entry.mark))
     }
 
     /// Shelves the records from `next` on, and takes back those before it.
@@ -126,6 +133,7 @@ impl<Memo: Default> History<Memo> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::labels::{Action, Claim};
 
     fn history(capacity: usize, keys: Range<u64>) -> History<u64> {
         let mut history = History::new(capacity);
@@ -134,7 +142,11 @@ mod tests {
     }
 
     fn train(history: &mut History<u64>, key: u64) -> Option<u64> {
-        history.label(Key(key), Class(0)).map(|kept| kept.memo)
+        history.get(Key(key))?;
+        let mut mark = history.mark(Key(key));
+        let (_, lesson) = mark.settle(Claim::of(Action::Label, 0), 1);
+        history.set_mark(Key(key), mark);
+        lesson.map(|_| history.take_memo(Key(key)))
     }
 
     #[test]

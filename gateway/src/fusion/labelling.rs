@@ -1,9 +1,8 @@
 //! What a label does to a fusion task's records.
 //!
-//! A label waits, as `pending`, for a record that is not decided yet, and for one whose readings
+//! A label waits, as `pending`, for a record that is not decided yet, however far ahead, and for one whose readings
 //! are still in the devices' spools after an outage.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use fogline_core::Key;
@@ -12,7 +11,8 @@ use fogline_core::internal::fusion::Down;
 
 use super::engine::Fusion;
 use super::learner::{Downlink, Learner};
-use crate::engine::{Context, Notice, Outcome, Outcomes};
+use crate::engine::{Context, Notice, Outcomes};
+use crate::labels::{Claim, MAX_BOOKINGS, Mark, count};
 
 /// Answers are called `warming-up` until this many labels, of at least two classes, are learned.
 const WARM_UP_LABELS: u64 = 20;
@@ -26,22 +26,29 @@ impl<L: Learner> Fusion<L> {
     pub(super) fn label(
         &mut self,
         keys: Range<Key>,
-        class: Class,
+        claim: Claim,
         context: &mut Context<'_>,
     ) -> Outcomes {
-        let mut known: BTreeSet<Key> = self
-            .history
-            .keys_in(keys.clone())
-            .chain(self.waiting_labels.range(keys.clone()).map(|(key, _)| *key))
-            .collect();
         let coming = self.coming(context);
-        known.extend((coming.start.max(keys.start).0..coming.end.min(keys.end).0).map(Key));
+        let end = if claim.looks_ahead { keys.end } else { keys.end.min(coming.end) };
+        // The keys from here to `end` that have no record may yet get one.
+        let mut next = keys.start.max(coming.start);
         let mut outcomes = Outcomes::default();
-        known.into_iter().for_each(|key| outcomes.add(self.label_one(key, class, context)));
+        for key in Vec::from_iter(self.history.keys_in(keys.clone())) {
+            outcomes += self.reserve(next..key.min(end), claim);
+            outcomes += self.label_record(key, claim, context);
+            next = next.max(key.next());
+        }
+        outcomes += self.reserve(next..end, claim);
+        if outcomes.is_empty() {
+            // A label that waits is still known, wherever the clock has gone.
+            for (waiting, _) in Vec::from_iter(self.waiting_labels.within(keys.clone())) {
+                outcomes += self.reserve(waiting, claim);
+            }
+        }
         if outcomes.is_empty() {
             outcomes.add(self.history.absence(keys.start));
         }
-        self.expire_waiting_labels(context);
         outcomes
     }
 
@@ -50,23 +57,35 @@ impl<L: Learner> Fusion<L> {
         let end = self.schedule.slot_at(context.now.unix_us).next();
         let first =
             self.history.first().filter(|_| L::USES_HINDSIGHT).or(self.next_key).unwrap_or(end);
-        first.max(Key(end.0.saturating_sub(self.most_waiting_labels() as u64)))..end
+        first.clamp(Key(end.0.saturating_sub(self.most_overdue() as u64)), end)..end
     }
 
-    fn most_waiting_labels(&self) -> usize {
+    /// The most slots up to now whose labels can be waiting.
+    fn most_overdue(&self) -> usize {
         self.history.capacity() + (self.schedule.wait_us / self.schedule.period_us) as usize + 1
     }
 
-    fn label_one(&mut self, key: Key, class: Class, context: &mut Context<'_>) -> Outcome {
-        if let Some(first) = self.history.label_of(key).or(self.waiting_labels.get(&key).copied()) {
-            Outcome::of_repeat(first, class)
-        } else if self.is_learnable(key) {
-            self.learn(key, class, context);
-            Outcome::Learned
-        } else {
-            self.waiting_labels.insert(key, class);
-            Outcome::Pending
+    fn reserve(&mut self, keys: Range<Key>, claim: Claim) -> Outcomes {
+        let most = self.most_overdue() + MAX_BOOKINGS;
+        self.waiting_labels.reserve(keys, claim, most)
+    }
+
+    fn label_record(&mut self, key: Key, claim: Claim, context: &mut Context<'_>) -> Outcomes {
+        let mut mark = self.history.mark(key);
+        let must_wait = || !self.waiting_labels.get(key).is_blank() || !self.is_learnable(key);
+        if mark.is_blank() && must_wait() {
+            return self.reserve(key..key.next(), claim);
         }
+        // Only a learner that goes by the reports can use a record again.
+        let is_reusable = L::USES_HINDSIGHT && self.history.get(key).is_some();
+        let is_first = !mark.has_taught();
+        let (outcome, lesson) =
+            mark.settle(claim, if is_reusable { Mark::MOST_LESSONS } else { 1 });
+        self.history.set_mark(key, mark);
+        if let Some(class) = lesson {
+            self.learn(key, class, is_first, context);
+        }
+        outcome.into()
     }
 
     /// Whether a record is there, and is as complete as it is soon going to be.
@@ -82,40 +101,39 @@ impl<L: Learner> Fusion<L> {
     /// Learns the waiting labels that can be learned, once the record `decided` is.
     pub(super) fn learn_waiting(&mut self, decided: Key, context: &mut Context<'_>) {
         let looks_back = std::mem::take(&mut self.has_news) || self.spools_due == Some(decided);
-        let waiting =
-            self.waiting_labels.range(if looks_back { Key(0) } else { decided }..=decided);
-        let ripe: Vec<_> = waiting
-            .map(|(key, class)| (*key, *class))
+        let first = if looks_back { Key(0) } else { decided };
+        let ripe: Vec<_> = (self.waiting_labels.within(first..decided.next()))
+            .flat_map(|(keys, mark)| self.history.keys_in(keys).map(move |key| (key, mark)))
             .filter(|(key, _)| self.is_learnable(*key))
             .collect();
-        for (key, class) in ripe {
-            self.waiting_labels.remove(&key);
-            self.learn(key, class, context);
+        for (key, mut mark) in ripe {
+            self.waiting_labels.set(key..key.next(), Mark::default());
+            if let Some(class) = mark.take_lesson(1).filter(|_| self.history.mark(key).is_blank()) {
+                self.history.set_mark(key, mark);
+                self.learn(key, class, true, context);
+            }
         }
-        self.expire_waiting_labels(context);
+        self.expire_waiting_labels(decided, context);
         if self.method.label_batch().is_some_and(|slots| decided.0.is_multiple_of(slots)) {
             self.send_labels(context);
         }
     }
 
-    fn expire_waiting_labels(&mut self, context: &mut Context<'_>) {
-        let (before, most) = (self.waiting_labels.len(), self.most_waiting_labels());
-        while self.waiting_labels.len() > most
-            || self
-                .waiting_labels
-                .first_key_value()
-                .is_some_and(|(key, _)| Some(*key) <= self.history.expired_through())
-        {
-            self.waiting_labels.pop_first();
-        }
-        if self.waiting_labels.len() < before {
-            context.notice(Notice::LabelsExpired { count: before - self.waiting_labels.len() });
+    fn expire_waiting_labels(&mut self, decided: Key, context: &mut Context<'_>) {
+        let kept = self.history.expired_through().map_or(Key(0), Key::next);
+        let mut expired = self.waiting_labels.take_before(kept);
+        let most = self.most_overdue() + MAX_BOOKINGS;
+        expired.extend(self.waiting_labels.make_room(most, decided));
+        let given = expired.iter().filter(|(_, mark)| !mark.is_assumed());
+        let count = given.map(|(keys, _)| count(keys) as usize).sum();
+        if count > 0 {
+            context.notice(Notice::LabelsExpired { count });
         }
     }
 
-    fn learn(&mut self, key: Key, class: Class, context: &mut Context<'_>) {
-        let Some(record) = self.history.label(key, class) else { return };
-        if let Some(slots) = self.method.label_batch() {
+    /// A device gives up a record with its first label, so only that is passed on.
+    fn learn(&mut self, key: Key, class: Class, is_first: bool, context: &mut Context<'_>) {
+        if let Some(slots) = self.method.label_batch().filter(|_| is_first) {
             self.unsent_labels.insert(key, class);
             if slots == 1 || !self.is_warm() {
                 self.send_labels(context);
@@ -123,11 +141,13 @@ impl<L: Learner> Fusion<L> {
         }
         self.labels_learned += 1;
         self.labels_by_class[class.index()] += 1;
+        let memo = self.history.take_memo(key);
+        let Some(record) = self.history.get(key) else { return };
         let sites = (0..self.seats.len()).filter(|_| L::USES_HINDSIGHT);
         let reports: Vec<_> =
             sites.map(|site| self.inbox.heard(site, key, record.was_present(site))).collect();
         self.learner.learn(
-            record.memo,
+            memo,
             &reports,
             class,
             &mut Downlink { key, seats: &self.seats, context },

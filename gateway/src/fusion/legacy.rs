@@ -1,7 +1,7 @@
 //! What a fusion task hands on when its definition changes, all by name, so that whatever still
 //! has the same name still applies.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use fogline_agent::internal::{listed, quoted};
 use fogline_core::internal::{Class, Format, Schedule};
@@ -11,6 +11,7 @@ use super::engine::Fusion;
 use super::history::Kept;
 use super::learner::Learner;
 use super::{FusionSettings, Method};
+use crate::labels::{Mark, Runs};
 use crate::learn::Ensemble;
 
 const TIMELINE: Format = Format { name: "timeline", version: 0 };
@@ -58,8 +59,8 @@ pub(crate) struct Legacy {
     lessons: Vec<Lessons>,
     labels_learned: u64,
     next_key: Option<Key>,
-    ledger: Vec<(Key, Option<Class>)>,
-    waiting_labels: BTreeMap<Key, Class>,
+    ledger: Vec<(Key, Mark)>,
+    waiting_labels: Runs,
     /// Each site's reports.
     timelines: Vec<Vec<u8>>,
 }
@@ -110,16 +111,11 @@ impl<L: Learner> Fusion<L> {
             );
             return resets;
         }
-        for (key, label) in legacy.ledger {
+        for (key, mark) in legacy.ledger {
             self.history.push(key, Kept::default());
-            // The record of a class that is gone may be labelled anew.
-            label.and_then(renumber).map(|class| self.history.label(key, class));
+            self.history.set_mark(key, mark.renumbered(renumber));
         }
-        self.waiting_labels = legacy
-            .waiting_labels
-            .into_iter()
-            .filter_map(|(key, class)| Some((key, renumber(class)?)))
-            .collect();
+        self.waiting_labels = legacy.waiting_labels.renumbered(renumber);
         (self.next_key, self.has_news) = (legacy.next_key, true);
         let same_reports = settings.method.family() == old.method.family()
             && (settings.method != Method::Votes || settings.classes == old.classes);

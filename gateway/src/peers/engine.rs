@@ -10,10 +10,10 @@ use fogline_core::{Key, stored};
 use jiff::tz::TimeZone;
 
 use super::PeersSettings;
-use super::ledger::Runs;
 use crate::engine::{
     self, Context, Decision, Notice, Now, Outcome, Outcomes, Rejection, TaskEngine,
 };
+use crate::labels::{Claim, MAX_BOOKINGS, Mark, Runs, count};
 
 #[derive(Clone, Debug, Default)]
 struct Account {
@@ -41,7 +41,6 @@ pub(crate) struct Peers {
     schedule: Schedule,
     label_window: u64,
     label_batch: u64,
-    negative_after_slots: Option<u64>,
     zone: TimeZone,
     sites: Box<[Site]>,
     /// Each member's sites, by seat.
@@ -55,14 +54,12 @@ stored!(Peers { sites, progress });
 struct Progress {
     /// No site decided anything before this slot.
     first_key: Option<Key>,
-    /// Slots before this one that had no label were taken to have had no incident.
-    assumed_to: Key,
     last_batch: u64,
     zone_offset_s: i32,
     labels_learned: u64,
 }
 
-stored!(Progress { first_key, assumed_to, last_batch, zone_offset_s, labels_learned });
+stored!(Progress { first_key, last_batch, zone_offset_s, labels_learned });
 
 /// What a peers task hands on. The models are on the devices, which see to their own.
 pub(crate) struct Legacy {
@@ -92,7 +89,6 @@ impl Peers {
             schedule,
             label_window: settings.label_window.into(),
             label_batch: settings.label_batch(),
-            negative_after_slots: settings.negative_after_slots,
             zone: TimeZone::get(&settings.time_zone).unwrap_or(TimeZone::UTC),
             sites,
             members,
@@ -124,59 +120,43 @@ impl Peers {
         if unix_us >= self.schedule.local_deadline_us(current) { current.next() } else { current }
     }
 
-    fn book(
-        &mut self,
-        site: usize,
-        keys: Range<Key>,
-        is_incident: bool,
-        undecided: Key,
-        outcomes: &mut Outcomes,
-    ) {
-        let Site { account, learns, .. } = &mut self.sites[site];
-        let repeat =
-            |first: bool| Outcome::of_repeat(Class(first.into()), Class(is_incident.into()));
-        for (keys, label) in account.labels.survey(keys) {
-            if let Some(first) = label {
-                outcomes.add_many(repeat(first), count(&keys));
-                continue;
-            }
-            let new = self.progress.assumed_to.clamp(keys.start, keys.end)..keys.end;
-            let pending = undecided.clamp(new.start, new.end)..new.end;
-            outcomes.add_many(repeat(false), count(&keys) - count(&new));
-            outcomes.add_many(Outcome::Learned, count(&new) - count(&pending));
-            outcomes.add_many(Outcome::Pending, count(&pending));
-            if !new.is_empty() {
-                self.progress.labels_learned += count(&new);
-                account.labels.insert(new.clone(), is_incident);
-                learns.then(|| account.unsent.insert(new, is_incident));
+    /// A site learns a slot once, so a label can be replaced for it only until it is sent.
+    fn book(&mut self, site: usize, keys: Range<Key>, claim: Claim, undecided: Key) -> Outcomes {
+        let Site { account: Account { labels, unsent, .. }, learns, .. } = &mut self.sites[site];
+        let most = self.label_window as usize + MAX_BOOKINGS;
+        let split = undecided.clamp(keys.start, keys.end);
+        let (past, ahead) = (keys.start..split, split..keys.end);
+        let blank = |labels: &Runs| {
+            let stretches = labels.survey(keys.clone()).into_iter();
+            Vec::from_iter(stretches.filter(|(_, mark)| mark.is_blank()).map(|(keys, _)| keys))
+        };
+        let was_blank = blank(labels);
+        let mut outcomes = labels.amend(past, |_, mark| {
+            // It was booked ahead, and its time has come since.
+            mark.take_lesson(1);
+            mark.settle(claim, 1).0
+        });
+        outcomes += labels.reserve(ahead, claim, most);
+        let slots = |stretches: &[Range<Key>]| stretches.iter().map(count).sum::<u64>();
+        self.progress.labels_learned = (self.progress.labels_learned + slots(&was_blank))
+            .saturating_sub(slots(&blank(labels)));
+        let still_unsent = Vec::from_iter(unsent.within(keys.clone()).map(|(keys, _)| keys));
+        for keys in was_blank.into_iter().chain(still_unsent).filter(|_| *learns) {
+            for (keys, mark) in labels.survey(keys) {
+                unsent.set(keys, if mark.class().is_some() { mark } else { Mark::default() });
             }
         }
-        [&mut account.labels, &mut account.unsent]
-            .into_iter()
-            .for_each(|runs| runs.trim(self.label_window as usize));
+        if outcomes.has_changes() {
+            labels.make_room(most, undecided);
+        }
+        outcomes
     }
 
-    fn send_labels(
-        &mut self,
-        site: usize,
-        undecided: Key,
-        assumed: Range<Key>,
-        context: &mut Context<'_>,
-    ) {
-        let Site { member, seat, learns, account, .. } = &mut self.sites[site];
-        let unreported = account
-            .labels
-            .survey(assumed)
-            .into_iter()
-            .filter(|(_, label)| label.is_none() && *learns);
-        for (keys, is_incident) in
-            unreported.map(|(keys, _)| (keys, false)).chain(account.unsent.take_before(undecided))
-        {
-            context.send(
-                *member,
-                keys.start,
-                &Down::Labels { seat: *seat, slots: count(&keys) as u32, is_incident },
-            );
+    fn send_labels(&mut self, site: usize, undecided: Key, context: &mut Context<'_>) {
+        let Site { member, seat, account, .. } = &mut self.sites[site];
+        for (keys, mark) in account.unsent.take_before(undecided) {
+            let (slots, is_incident) = (count(&keys) as u32, mark.class() == Some(Class(1)));
+            context.send(*member, keys.start, &Down::Labels { seat: *seat, slots, is_incident });
         }
     }
 
@@ -188,10 +168,6 @@ impl Peers {
                 .for_each(|member| context.send(member, Key(0), &Down::Zone { offset_s }));
         }
     }
-}
-
-fn count(keys: &Range<Key>) -> u64 {
-    keys.end.0.saturating_sub(keys.start.0)
 }
 
 impl TaskEngine for Peers {
@@ -241,13 +217,14 @@ impl TaskEngine for Peers {
         &mut self,
         sites: &[u16],
         keys: Range<Key>,
-        class: Class,
+        claim: Claim,
         context: &mut Context<'_>,
     ) -> Outcomes {
         let undecided = self.undecided(context.now.unix_us);
         let oldest = Key(undecided.0.saturating_sub(self.label_window));
+        let end = if claim.looks_ahead { keys.end } else { Key(undecided.0 + self.label_window) };
         let open = self.progress.first_key.unwrap_or(undecided).max(oldest).max(keys.start)
-            ..Key(undecided.0 + self.label_window).min(keys.end);
+            ..end.min(keys.end);
         let mut outcomes = Outcomes::default();
         for site in sites
             .iter()
@@ -257,9 +234,12 @@ impl TaskEngine for Peers {
         {
             if open.is_empty() {
                 // A label that is kept is still known, wherever the clock has gone.
-                if let [(_, Some(first))] = self.sites[site].account.labels.survey(keys.clone())[..]
+                if let [(_, mark)] = self.sites[site].account.labels.survey(keys.clone())[..]
+                    && let repeat @ (Outcome::Duplicate | Outcome::Conflict) =
+                        { mark }.reserve(claim)
+                    && !mark.is_blank()
                 {
-                    outcomes.add_many(Outcome::of_repeat(Class(first.into()), class), count(&keys));
+                    outcomes.add_many(repeat, count(&keys));
                     continue;
                 }
                 let was_kept = keys.end <= oldest
@@ -267,9 +247,9 @@ impl TaskEngine for Peers {
                 outcomes.add(if was_kept { Outcome::Expired } else { Outcome::Unknown });
                 continue;
             }
-            self.book(site, open.clone(), class.0 != 0, undecided, &mut outcomes);
+            outcomes += self.book(site, open.clone(), claim, undecided);
             if self.label_batch == 1 {
-                self.send_labels(site, undecided, Key(0)..Key(0), context);
+                self.send_labels(site, undecided, context);
             }
         }
         outcomes
@@ -279,24 +259,14 @@ impl TaskEngine for Peers {
 
     fn advance(&mut self, context: &mut Context<'_>) {
         let undecided = self.undecided(context.now.unix_us);
-        let Some(first) = self
-            .progress
-            .first_key
-            .filter(|_| undecided.0 / self.label_batch != self.progress.last_batch)
-        else {
+        let is_due = undecided.0 / self.label_batch != self.progress.last_batch;
+        if self.progress.first_key.is_none() || !is_due {
             return;
-        };
+        }
         context.note_change();
         self.progress.last_batch = undecided.0 / self.label_batch;
         self.follow_zone(context);
-        let end = self
-            .negative_after_slots
-            .map_or(Key(0), |slots| Key(undecided.0.saturating_sub(slots)));
-        let start = std::mem::replace(&mut self.progress.assumed_to, end)
-            .max(first)
-            .max(Key(end.0.saturating_sub(self.label_window)));
-        (0..self.sites.len())
-            .for_each(|site| self.send_labels(site, undecided, start.min(end)..end, context));
+        (0..self.sites.len()).for_each(|site| self.send_labels(site, undecided, context));
     }
 
     fn poll_timeout(&self, Now { unix_us, .. }: Now) -> Option<u64> {

@@ -3,7 +3,6 @@
 //! The gateway works out who listens to whom, passes labels on, and keeps the history.
 
 mod engine;
-mod ledger;
 mod neighbourhood;
 mod roles;
 mod scoring;

@@ -14,14 +14,13 @@ use crate::deployment::{
     Classes, ColumnName, Columns, DeploymentError, SCHEDULE_KEYS, Section, Value,
 };
 
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 16] = [
     "method",
     "sites",
     "sites_from",
     "time",
     "label",
     "label_window",
-    "negative_after",
     "watch_for",
     "range",
     "relay",
@@ -48,9 +47,7 @@ pub(crate) struct PeersSettings {
     pub(super) relays: bool,
     /// How far downstream a site watches.
     pub(super) range: f64,
-    pub(super) label_window: u32,
-    /// A slot that has no label after this many more counts as having had no incident.
-    pub(super) negative_after_slots: Option<u64>,
+    pub label_window: u32,
     pub(super) time_zone: String,
     pub classes: Classes,
     /// For scoring only.
@@ -59,7 +56,7 @@ pub(crate) struct PeersSettings {
 }
 
 stored!(PeersSettings {
-    sites, is_published, false_alarm_rate, costs, shares_label, relays, range, label_window, negative_after_slots, time_zone, classes,
+    sites, is_published, false_alarm_rate, costs, shares_label, relays, range, label_window, time_zone, classes,
 } if is_sound);
 
 impl PeersSettings {
@@ -80,9 +77,6 @@ impl PeersSettings {
         let cost = |key| task.or(key, 1.0, |cost| cost.number(1e-3..=1e3)).map(|cost| cost as f32);
         let label_window =
             task.or("label_window", 10_080, |window| window.count(1..=MAX_LABEL_WINDOW))?;
-        let negative_after = task
-            .get("negative_after")
-            .map(|after| after.duration_us(period_us..=u64::from(label_window) * period_us));
         let settings = Self {
             false_alarm_rate: task.or("false_alarm_rate", 0.01, |rate| rate.number(1e-6..=0.5))?
                 as f32,
@@ -95,9 +89,6 @@ impl PeersSettings {
             shares_label: task.or("shared_label", false, Value::flag)?,
             relays: task.or("relay", is_published && is_on_road, Value::flag)?,
             range: if is_on_road { task.require("range", "4.0")?.number(0.0..=1e12)? } else { 0.0 },
-            negative_after_slots: negative_after
-                .transpose()?
-                .map(|after_us| after_us.div_ceil(period_us)),
             detect_within_us: task.or(
                 "detect_within",
                 (600 * SECOND_US).max(period_us),

@@ -48,7 +48,11 @@ fn replay_in(top: &str, keys: &str, options: ReplayOptions) -> PeersReplay {
 
 /// Scores begin once every half-hour of a weekday and of a weekend has been seen.
 fn replay(keys: &str, loss: f64) -> PeersReplay {
-    replay_in("", keys, ReplayOptions { label_delay: 15, skip: 4_400, loss, seed: 1 })
+    replay_in(
+        "",
+        keys,
+        ReplayOptions { label_delay: 15, skip: 4_400, loss, seed: 1, unreported: None },
+    )
 }
 
 fn row(at: u64, readings: &[f64], labels: &[Option<bool>]) -> TableRow {
@@ -146,7 +150,7 @@ fn restoring_every_machine_mid_replay_changes_no_decision() {
 
 #[test]
 fn a_report_for_a_place_labels_the_sites_upstream_once_and_unreported_slots_turn_negative() {
-    let mut replay = replay(&format!("negative_after = '3h'\n{ROAD}"), 0.0);
+    let mut replay = replay(&format!("unlabelled = {{ class = 0, after = '3h' }}\n{ROAD}"), 0.0);
     (0..400).for_each(|at| replay.play_row(row(at, &[60.0; 8], &[None; 8])));
     let mut report = |from: u64, position: f64| {
         let [from, to] = [from, from + 35].map(|at| (FIRST_KEY + at) * 60);
@@ -154,7 +158,7 @@ fn a_report_for_a_place_labels_the_sites_upstream_once_and_unreported_slots_turn
     };
     assert_eq!(report(300, 3.5)["records"], json!({ "learned": 2 * 35 }));
     assert_eq!(report(300, 4.5)["records"], json!({ "learned": 35, "duplicate": 35 }));
-    assert_eq!(report(100, 3.5)["records"], json!({ "conflict": 2 * 35 }));
+    assert_eq!(report(100, 3.5)["records"], json!({ "corrected": 2 * 35 }));
     assert!(report(300, 0.5)["error"].as_str().unwrap().contains("no site watches"));
     let mut error = |label| replay.label(&label)["error"].to_string();
     assert!(error(json!({ "key": FIRST_KEY, "class": 1 })).contains("needs `by`"));

@@ -181,7 +181,9 @@ impl ChainReplay {
         let whole = truth(labels);
         self.last_revealed[source] = whole.or(self.last_revealed[source]);
         for (stage, class) in [(None, &whole)].into_iter().chain(stages.zip(&labels[1..])) {
-            let Some(class) = class else { continue };
+            let is_revealed =
+                |class: &Class| stage.is_some() || self.player.options.reveals(*class);
+            let Some(class) = class.filter(is_revealed) else { continue };
             let label =
                 serde_json::json!({ "key": key.0, "by": by, "stage": stage, "class": class.0 });
             world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());

@@ -190,7 +190,9 @@ impl Umpire {
         if let Some(Played { key, label: Some(class), .. }) = due {
             self.scoreboard.reveal(Some(class));
             let label = serde_json::json!({ "key": key.0, "class": self.classes.name(class) });
-            world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+            if self.options.reveals(class) {
+                world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+            }
         }
     }
 }

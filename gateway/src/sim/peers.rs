@@ -103,7 +103,9 @@ impl PeersReplay {
         {
             self.last_revealed[site] = Some(class);
             let label = serde_json::json!({ "key": key.0, "by": self.settings.sites[site].name, "class": class.0 });
-            world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+            if self.player.options.reveals(class) {
+                world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+            }
         }
         self.receipts.observe(world);
     }

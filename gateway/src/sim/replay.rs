@@ -22,6 +22,14 @@ pub(crate) struct ReplayOptions {
     pub skip: u64,
     pub loss: f64,
     pub seed: u64,
+    /// The class that nobody reports, and that the gateway must assume by itself.
+    pub unreported: Option<Class>,
+}
+
+impl ReplayOptions {
+    pub(super) fn reveals(self, class: Class) -> bool {
+        self.unreported != Some(class)
+    }
 }
 
 /// A row, and what was made of it.

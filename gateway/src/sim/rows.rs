@@ -9,6 +9,7 @@ use fogline_core::internal::{Class, SECOND_US};
 use fogline_core::{Key, Reading};
 
 use crate::deployment::{Classes, ColumnName, Columns, Deployment};
+use crate::labels::Truth;
 
 /// Rows without a date are played from 2020-01-01, so that their keys weigh what real ones do.
 const UNDATED_START_US: u64 = 1_577_836_800 * SECOND_US;
@@ -50,6 +51,8 @@ pub(crate) struct Rows<'a> {
     table: Option<Table>,
     previous: Option<Key>,
     finished_bytes: u64,
+    /// A log that stands in for the columns of labels.
+    truth: Option<Truth>,
 }
 
 impl<'a> Rows<'a> {
@@ -61,7 +64,20 @@ impl<'a> Rows<'a> {
             table: None,
             previous: None,
             finished_bytes: 0,
+            truth: None,
         }
+    }
+
+    /// Takes the labels from a log, and none from the recordings.
+    pub fn label_from(&mut self, log: &Path) -> Result<(), Failure> {
+        let (plan, zone) = (&self.deployment.tasks[0], &self.deployment.time_zone);
+        if self.columns.time.is_none() {
+            let cause = "--labels needs the task to have `time`, the recording's column of times";
+            return Err(Failure::BadInput(cause.to_owned()));
+        }
+        self.columns.labels.fill(None);
+        self.truth = Some(Truth::read(log, plan, zone)?);
+        Ok(())
     }
 
     /// How much of the files has been read.
@@ -90,6 +106,7 @@ impl<'a> Rows<'a> {
                     let labels = labels.iter().map(|label| {
                         label.map_or(Ok(None), |column| read_label(plan.classes(), row, column))
                     });
+                    let mut labels: Vec<_> = labels.collect::<Result<_, _>>()?;
                     let mut item = RowItem::default();
                     if let Some((column, chain)) = source.zip(plan.chain()) {
                         item.source = chain
@@ -99,12 +116,10 @@ impl<'a> Rows<'a> {
                     if let Some((column, folder)) = image {
                         item.payload = read_payload(row, *column, folder)?;
                     }
-                    return Ok(Some(TableRow {
-                        item,
-                        key,
-                        readings,
-                        labels: labels.collect::<Result<_, _>>()?,
-                    }));
+                    if let Some((truth, unix_us)) = self.truth.as_mut().zip(unix_us) {
+                        truth.label(plan, unix_us, item.source, &mut labels);
+                    }
+                    return Ok(Some(TableRow { item, key, readings, labels }));
                 }
                 if !*has_rows {
                     return Err(recording.no_rows().into());
@@ -112,7 +127,9 @@ impl<'a> Rows<'a> {
                 self.finished_bytes = self.bytes_read();
                 self.table = None;
             }
-            let Some(path) = self.paths.split_off_first() else { return Ok(None) };
+            let Some(path) = self.paths.split_off_first() else {
+                return self.truth.as_ref().map_or(Ok(()), Truth::check_use).map(|()| None);
+            };
             self.table = Some(Table::new(Recording::open(path)?, &self.columns)?);
         }
     }

@@ -1,8 +1,11 @@
 //! Opening the database, and writing batches to it.
 
-use rusqlite::{Connection, ErrorCode, Transaction, params};
+use fogline_core::Key;
+use rusqlite::types::FromSqlError;
+use rusqlite::{Connection, ErrorCode, Row, Transaction, params};
+use serde::de::DeserializeOwned;
 
-use crate::engine::{Batch, SnapshotRow};
+use crate::engine::{Batch, LabelRow, SnapshotRow};
 
 const VERSION: u32 = 1;
 const GENERATIONS: u32 = 2;
@@ -124,7 +127,7 @@ fn insert_rows(
         ])?;
     }
     let mut insert =
-        transaction.prepare_cached("REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+        transaction.prepare_cached("REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for row in &batch.labels {
         ids.label += 1;
         let [unix_us, first_key, end_key] =
@@ -135,6 +138,8 @@ fn insert_rows(
             unix_us,
             first_key,
             end_key,
+            row.key_us.cast_signed(),
+            word(row.action),
             row.class,
             word(row.outcome),
             row.sites.join(" ")
@@ -166,4 +171,25 @@ fn word(value: impl serde::Serialize) -> String {
         .ok()
         .and_then(|word| word.as_str().map(str::to_owned))
         .unwrap_or_default()
+}
+
+/// The other way round.
+fn meaning<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> rusqlite::Result<T> {
+    serde_json::from_value(row.get::<_, String>(column)?.into())
+        .map_err(|error| FromSqlError::Other(error.into()).into())
+}
+
+/// Of a row of `labels` with all its columns.
+pub(super) fn read_label(row: &Row<'_>) -> rusqlite::Result<LabelRow> {
+    let number = |column| row.get(column).map(i64::cast_unsigned);
+    Ok(LabelRow {
+        task: row.get("task")?,
+        unix_us: number("unix_us")?,
+        sites: row.get::<_, String>("sites")?.split_whitespace().map(str::to_owned).collect(),
+        keys: Key(number("first_key")?)..Key(number("end_key")?),
+        key_us: number("key_us")?,
+        action: meaning(row, "action")?,
+        class: row.get("class")?,
+        outcome: meaning(row, "outcome")?,
+    })
 }

@@ -4,7 +4,7 @@ use fogline_core::RestoreError;
 use rusqlite::params;
 use tracing::error;
 
-use super::database::{Database, DatabaseError};
+use super::database::{Database, DatabaseError, read_label};
 use crate::engine::{Footing, Recovered};
 
 impl Database {
@@ -82,17 +82,12 @@ impl Database {
         after: i64,
         recovered: &mut Recovered,
     ) -> Result<(), DatabaseError> {
-        let mut labels = self.connection.prepare("SELECT unix_us, first_key, end_key, class, sites FROM labels WHERE id > ? AND task = ? ORDER BY id")?;
+        let mut labels = self
+            .connection
+            .prepare("SELECT * FROM labels WHERE id > ? AND task = ? ORDER BY id")?;
         let mut rows = labels.query(params![after, task])?;
         while let Some(row) = rows.next()? {
-            let [unix_us, first_key, end_key] =
-                [row.get(0)?, row.get(1)?, row.get(2)?].map(i64::cast_unsigned);
-            recovered.relabel(
-                unix_us,
-                [first_key, end_key],
-                &row.get::<_, String>(3)?,
-                &row.get::<_, String>(4)?,
-            );
+            recovered.relabel(&read_label(row)?);
         }
         Ok(())
     }

@@ -22,9 +22,11 @@ CREATE TABLE labels (
     unix_us   INTEGER NOT NULL,  -- when it came
     first_key INTEGER NOT NULL,
     end_key   INTEGER NOT NULL,  -- excluded
-    class     TEXT NOT NULL,
+    key_us    INTEGER NOT NULL,  -- the time from one key to the next
+    action    TEXT NOT NULL,     -- label, correct, withdraw, or assume for the task's `unlabelled`
+    class     TEXT,
     outcome   TEXT NOT NULL,
-    sites     TEXT NOT NULL      -- in a peers task, their names with spaces between; in a chain, SOURCE or SOURCE/STAGE
+    sites     TEXT NOT NULL      -- names with spaces between, or none for all; in a chain, SOURCE or SOURCE/STAGE
 ) STRICT;
 
 -- What the sites reported, and all else that a task's engine was told, a commit to a row.

@@ -1,0 +1,83 @@
+//! The keys of any task that say where its labels come from.
+
+use fogline_agent::internal::quoted;
+use fogline_core::internal::{Class, SECOND_US};
+use fogline_core::stored;
+
+use crate::deployment::{Classes, DeploymentError, Kind, Section, TaskPlan, Value, duration_text};
+
+const YEAR_US: u64 = 365 * 86_400 * SECOND_US;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Labelling {
+    pub unlabelled: Option<Unlabelled>,
+}
+
+stored!(Labelling { unlabelled });
+
+/// The class of a record that has had no label for some time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Unlabelled {
+    pub class: Class,
+    pub after_us: u64,
+}
+
+stored!(Unlabelled { class, after_us });
+
+impl Labelling {
+    pub const KEYS: [&str; 1] = ["unlabelled"];
+
+    pub fn read(task: &Section<'_>, plan: &TaskPlan) -> Result<Self, DeploymentError> {
+        let unlabelled = task.get("unlabelled").map(|value| Unlabelled::read(value, plan));
+        Ok(Self { unlabelled: unlabelled.transpose()? })
+    }
+
+    /// Whether restored settings are of a task with this many classes.
+    pub fn fits(&self, classes: usize) -> bool {
+        self.unlabelled.is_none_or(|unlabelled| unlabelled.class.index() < classes)
+    }
+}
+
+impl Unlabelled {
+    fn read(value: &Value, plan: &TaskPlan) -> Result<Self, DeploymentError> {
+        let table = value.section(&["class", "after"])?;
+        let example = quoted(plan.classes().name(Class(0)));
+        let class = read_class(table.require("class", &example)?, plan.classes())?;
+        let after = table.require("after", "\"2h\"")?;
+        let after_us = after.duration_us(1_000..=YEAR_US)?;
+        match plan.label_reach_us().filter(|reach_us| after_us >= *reach_us) {
+            Some(reach_us) => Err(after.error(format!(
+                "records are kept for {}, so they would be gone by then. Shorten `after`, or raise `label_window`",
+                duration_text(reach_us)
+            ))),
+            None => Ok(Self { class, after_us }),
+        }
+    }
+}
+
+pub(super) fn read_class(value: &Value, classes: &Classes) -> Result<Class, DeploymentError> {
+    let text = value.text()?;
+    classes
+        .find(&text)
+        .ok_or_else(|| value.error(format!("{} {}", quoted(&text), classes.complaint(&text))))
+}
+
+impl TaskPlan {
+    /// How long a record is kept for its label. A chain counts items, whose pace is not known.
+    pub fn label_reach_us(&self) -> Option<u64> {
+        let window = match &self.kind {
+            Kind::Fusion(settings) => settings.label_window,
+            Kind::Peers(settings) => settings.label_window,
+            Kind::Chain(_) => return None,
+        };
+        Some(u64::from(window).saturating_mul(self.schedule.period_us))
+    }
+
+    /// The class of an interval that names none: of two, the one that is not the usual state.
+    pub fn positive_class(&self) -> Option<Class> {
+        let classes = self.classes();
+        let usual = self.labelling.unlabelled.map(|unlabelled| unlabelled.class);
+        let positive = usual.map(|usual| Class(usual.0 ^ 1)).or_else(|| classes.find("1"));
+        positive.filter(|_| classes.len() == 2)
+    }
+}
