@@ -15,7 +15,7 @@ use crate::report::{Guesses, Report, RoomScores, Scoreboard};
 
 pub(super) struct Scorer {
     deployment: Arc<Deployment>,
-    skip: u64,
+    options: ReplayOptions,
     overall: Scoreboard,
     rooms: Vec<Scoreboard>,
     pub labels: Outcomes,
@@ -31,7 +31,7 @@ impl Scorer {
         }
         Self {
             deployment: Arc::clone(deployment),
-            skip: options.skip,
+            options,
             rooms: vec![overall.clone(); plan.deciders().len()],
             overall,
             labels: Outcomes::default(),
@@ -60,7 +60,7 @@ impl Scorer {
         label: Class,
         naive: Guesses,
     ) {
-        if row >= self.skip {
+        if row >= self.options.skip {
             self.overall.score_beside(vote, label, naive);
             self.rooms[room].score_beside(vote, label, naive);
         }
@@ -72,6 +72,9 @@ impl Scorer {
     }
 
     pub fn send_label(&self, room: usize, key: Key, class: Class, world: &mut World) {
+        if !self.options.reveals(class) {
+            return;
+        }
         let plan = self.plan();
         let by = plan.fleet().map_or(&plan.name, |fleet| &fleet.rooms[room]);
         let label =

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use fogline_core::internal::decode;
 use fogline_core::internal::fusion::Up;
-use fogline_core::internal::{Class, decode};
 use fogline_core::{Key, stored};
 
 use super::agenda::Agenda;
-use crate::engine::{Context, Legacy, Now, Outcome, Outcomes, Rejection, TaskEngine};
+use crate::engine::{Context, Legacy, Now, Outcomes, Rejection, TaskEngine};
 use crate::fusion::FusionSettings;
 use crate::fusion::room::{Room, Seat, Seating};
+use crate::labels::Claim;
 
 pub(in crate::fusion) struct Fleet<R: Room> {
     pub(super) rooms: Box<[R]>,
@@ -93,15 +94,17 @@ impl<R: Room> TaskEngine for Fleet<R> {
         &mut self,
         rooms: &[u16],
         keys: Range<Key>,
-        class: Class,
+        claim: Claim,
         context: &mut Context<'_>,
     ) -> Outcomes {
-        match *rooms {
-            [room] if usize::from(room) < self.rooms.len() => {
-                self.tell(room.into(), |room| room.handle_label(&[], keys, class, context))
+        let mut outcomes = Outcomes::default();
+        for room in rooms.iter().map(|&room| usize::from(room)) {
+            if room < self.rooms.len() {
+                outcomes +=
+                    self.visit(room, |it| it.handle_label(&[], keys.clone(), claim, context));
             }
-            _ => Outcome::Invalid.into(),
         }
+        outcomes
     }
 
     fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {

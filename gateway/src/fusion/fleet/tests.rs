@@ -88,20 +88,20 @@ fn a_shared_model_is_not_told_one_rooms_label_before_another_has_decided() {
 
 #[test]
 fn a_failed_sensor_degrades_only_its_room_and_the_report_scores_each() {
-    let failing = plain(60).map(|mut record| {
+    let failing = plain(100).map(|mut record| {
         record.readings[0] = Reading::MISSING;
         record
     });
-    let (replay, [east, west]) = play_pair("", "", plain(60).zip(failing));
+    let (replay, [east, west]) = play_pair("", "", plain(100).zip(failing));
     assert_eq!(
-        (east[59].decision.status, west[59].decision.status),
+        (east[99].decision.status, west[99].decision.status),
         (Status::Ok, Status::Degraded)
     );
-    assert_eq!(west[59].decision.missing, ["a"]);
+    assert_eq!(west[99].decision.missing, ["a"]);
     let report = replay.report();
     let each: Vec<_> = report.each.iter().map(|room| (&*room.by, room.scores.scored)).collect();
-    assert_eq!((report.records, report.scores.scored), (60, 120));
-    assert_eq!(each, [("east", 60), ("west", 60)]);
+    assert_eq!((report.records, report.scores.scored), (100, 200));
+    assert_eq!(each, [("east", 100), ("west", 100)]);
 }
 
 #[test]
