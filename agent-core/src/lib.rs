@@ -57,7 +57,7 @@ pub use wire::{Capacity, Channel, Refusal};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::delivery::{Backoff, Delivery, Link, LinkCounts};
-    pub use crate::device::{Duty, Port, Role};
+    pub use crate::device::{Duty, Given, Port, Role};
     pub use crate::learn::{
         Class, Confidence, ConfidenceWindow, Gate, GateForm, GateStatistics, Gaussian, NaiveBayes,
         Sent, Spread, Vote, explores,
@@ -96,7 +96,7 @@ pub mod internal {
     /// The fusion kind's roles and messages.
     pub mod fusion {
         pub use crate::fusion::{
-            Down, EXACT_WIDTH, FusionRole, Level, Policy, SiteRole, Up, read_code,
+            Down, EXACT_WIDTH, FusionRole, Level, Policy, SiteRole, Up, read_code, read_lag,
         };
     }
 }

@@ -42,7 +42,7 @@ pub mod internal {
         BrokerAddress, Connection, Frame, Frames, Incoming, MAX_PACKET_BYTES, Session, Traffic,
     };
     pub use crate::models::{Models, NoShelf, describe_model};
-    pub use crate::onnx::{Network, OnnxError};
+    pub use crate::onnx::{Classifier, Network, OnnxError};
     pub use crate::process::{
         Failure, Monotonic, Throttle, block_on, listen, start_logging, stop_requested, unix_us,
     };

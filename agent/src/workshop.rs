@@ -1,4 +1,4 @@
-//! What a host does beside the core's device: its parts of chains, and fetching their models.
+//! What a host does beside the core's device: its parts of chains, and its sites' and stages' models.
 //!
 //! It is a state machine too, and stands between a driver and the device.
 
@@ -10,11 +10,13 @@ use fogline_core::internal::{Abilities, Duty, FromGateway, Role, Transfer, decod
 use fogline_core::{Capacity, Channel, Device, Heap, Instant, Key, Sensors};
 
 use crate::chain::{Captured, Host, Order, Post, Report};
-use crate::models::{Library, Shelf};
+use crate::models::{Library, Panel, Shelf};
 
 /// A device without a role, for a host with a [`Workshop`].
 pub fn host_device(boot: u32) -> Device<Heap> {
-    Device::new(Heap, Capacity::HOST, boot).with_abilities(Abilities::CHAIN)
+    Device::new(Heap, Capacity::HOST, boot)
+        .with_abilities(Abilities::CHAIN)
+        .with_abilities(Abilities::MODELS)
 }
 
 /// After each `handle_*` call, drain the device, [`poll_fetch`](Self::poll_fetch) and
@@ -22,6 +24,8 @@ pub fn host_device(boot: u32) -> Device<Heap> {
 pub struct Workshop {
     hosts: BTreeMap<Channel, Host>,
     library: Library,
+    /// `None` until it has seen the roles that the device was restored with.
+    panel: Option<Panel>,
     dice: Rng,
     /// The tasks whose roles have changed since that was last asked.
     changed: Vec<Channel>,
@@ -33,6 +37,7 @@ impl Workshop {
         Self {
             hosts: BTreeMap::new(),
             library: Library::new(shelf),
+            panel: None,
             dice: Rng::with_seed(seed),
             changed: Vec::new(),
         }
@@ -73,10 +78,17 @@ impl Workshop {
             if !self.changed.contains(&channel) {
                 self.changed.push(channel);
             }
-            let stages = self.hosts.values().flat_map(|host| &host.role.stages);
-            self.library.want(now, stages.flat_map(|stage| stage.models()).map(|model| model.file));
         }
+        self.follow_models(device, now);
         self.hosts.get_mut(&channel).into_iter().for_each(Host::handle_joined);
+    }
+
+    fn follow_models(&mut self, device: &Device<Heap>, now: Instant) {
+        let panel = self.panel.get_or_insert_default();
+        panel.follow(device.roles());
+        let stages = self.hosts.values().flat_map(|host| &host.role.stages);
+        let of_stages = stages.flat_map(|stage| stage.models()).map(|model| model.file);
+        self.library.want(now, of_stages.chain(panel.files()));
     }
 
     /// Takes a source's item, or the cause for which one was lost. Returns the item's key.
@@ -114,7 +126,14 @@ impl Workshop {
         now: Instant,
         sensors: &mut impl Sensors,
     ) {
-        device.handle_timeout(now, sensors);
+        if self.panel.is_none() {
+            self.follow_models(device, now);
+        }
+        let panel = self.panel.get_or_insert_default();
+        panel.load(now, self.library.models());
+        device.handle_timeout_for(now, sensors, |seat, inputs, scores| {
+            panel.classify(seat, inputs, scores)
+        });
         self.advance(device, now);
     }
 

@@ -278,7 +278,7 @@ impl<S: Storage> Device<S> {
 
     /// Does what is due. Calling it early is harmless.
     pub fn handle_timeout(&mut self, now: Instant, sensors: &mut impl Sensors) {
-        self.tasks.iter_mut().for_each(|held| held.task.handle_timeout(now, sensors));
+        self.handle_timeout_for(now, sensors, |_, _, _| {});
     }
 
     /// Writes the next packet into `buffer`, which must hold [`Capacity::packet_bytes`].

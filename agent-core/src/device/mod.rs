@@ -3,16 +3,20 @@
 //! `machine` finds the gateway and takes on roles, `task` runs one of them slot by slot, and
 //! `role` is the one place that dispatches by the kind of task.
 
+mod given;
 mod guess;
 mod machine;
 mod port;
 mod role;
+#[cfg(feature = "heap")]
+mod scoring;
 mod sensors;
 mod slot;
 mod task;
 #[cfg(test)]
 mod tests;
 
+pub use given::Given;
 pub(crate) use guess::Correction;
 pub use machine::{Audience, Device, Event, Transmit};
 pub use port::Port;

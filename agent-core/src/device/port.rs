@@ -1,7 +1,9 @@
 //! A task's session, lent to a host that does the task's work itself.
 
+use super::Sensors;
 use super::machine::{Device, count};
 use crate::delivery::Link;
+use crate::learn::Reading;
 use crate::storage::Storage;
 use crate::time::{Instant, Key};
 use crate::wire::{Abilities, Channel, Unreadable};
@@ -36,6 +38,21 @@ impl<S: Storage> Device<S> {
     /// A task's port, once it knows the time.
     pub fn port(&mut self, now: Instant, channel: Channel) -> Option<Port<'_, S>> {
         self.tasks.iter_mut().find(|held| channel == held.id.into())?.task.port(now)
+    }
+
+    /// Does what is due, and has `classify` fill in the scores of each seat that has a model.
+    pub fn handle_timeout_for(
+        &mut self,
+        now: Instant,
+        sensors: &mut impl Sensors,
+        mut classify: impl FnMut((Channel, u8), &[Reading], &mut [Reading]),
+    ) {
+        for held in self.tasks.iter_mut() {
+            let channel = held.id.into();
+            held.task.handle_timeout(now, sensors, &mut |seat, inputs, scores| {
+                classify((channel, seat), inputs, scores)
+            });
+        }
     }
 
     /// Takes a packet of a task's channel, and has `driver` deal with the task's own messages.

@@ -4,7 +4,7 @@ use minicbor::{Decode, Encode};
 
 use super::port::Recipient;
 use super::task::Task;
-use super::{Correction, Slot};
+use super::{Correction, Given, Slot};
 use crate::delivery::Link;
 use crate::fusion::{FusionRole, FusionSites};
 use crate::learn::Reading;
@@ -53,6 +53,13 @@ impl<'a> Role<'a> {
             .chain(peers.into_iter().flat_map(|role| role.features()))
     }
 
+    /// The sites' given classifiers.
+    pub fn given(&self) -> impl Iterator<Item = Given<'a>> + Clone + use<'a> {
+        let (fusion, peers) = self.kinds();
+        let of_fusion = fusion.into_iter().flat_map(|role| role.given());
+        of_fusion.chain(peers.into_iter().flat_map(|role| role.given()))
+    }
+
     /// The devices to listen to. `+` is all of them.
     pub fn neighbours(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.kinds().1.into_iter().flat_map(|role| role.neighbours.iter())
@@ -69,11 +76,16 @@ impl<'a> Role<'a> {
 
     /// What a device must be able to do.
     pub fn abilities(&self) -> Abilities {
-        match self.duty {
-            Duty::Fusion(_) => Abilities::FUSION,
-            Duty::Peers(_) => Abilities::PEERS,
-            Duty::Chain(_) => Abilities::CHAIN,
-        }
+        let (kind, has_models) = match self.duty {
+            Duty::Fusion(role) => {
+                (Abilities::FUSION, role.sites.iter().any(|site| site.model.is_some()))
+            }
+            Duty::Peers(role) => {
+                (Abilities::PEERS, role.sites.iter().any(|site| site.model.is_some()))
+            }
+            Duty::Chain(_) => (Abilities::CHAIN, false),
+        };
+        Abilities(kind.0 | if has_models { Abilities::MODELS.0 } else { 0 })
     }
 
     /// The storage that the role takes on a device of this capacity.

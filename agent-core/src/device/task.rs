@@ -1,8 +1,11 @@
 //! One role at work: it reads the sensors at the start of each slot, and keeps its session alive.
 
+use super::given::Classify;
 use super::guess::Guess;
 use super::port::Recipient;
 use super::role::Sites;
+#[cfg(feature = "heap")]
+use super::scoring::Scoring;
 use super::{Inheritance, Port, Role, SensorId, Sensors, Slot};
 use crate::delivery::{Clock, Delivery, Link};
 use crate::learn::Reading;
@@ -20,6 +23,8 @@ pub(super) struct Task<S: Storage> {
     schedule: Schedule,
     sensors: S::Slice<SensorId>,
     readings: S::Slice<Reading>,
+    #[cfg(feature = "heap")]
+    scoring: Scoring<S>,
     sites: Sites<S>,
     link: Link<S>,
     ledger: Ledger,
@@ -47,6 +52,8 @@ impl<S: Storage> Task<S> {
             schedule: role.schedule,
             sensors: storage.take(width)?,
             readings: storage.take(width)?,
+            #[cfg(feature = "heap")]
+            scoring: Scoring::new(storage, width, role.given())?,
             sites: Sites::new(storage, role, capacity)?,
             link: Link::new(
                 storage,
@@ -221,7 +228,13 @@ impl<S: Storage> Task<S> {
     }
 
     /// Senses or decides at most one slot, so that a driver which has fallen behind can send in between.
-    pub fn handle_timeout(&mut self, now: Instant, sensors: &mut impl Sensors) {
+    #[cfg_attr(not(feature = "heap"), expect(unused_variables, reason = "a board runs no models"))]
+    pub fn handle_timeout(
+        &mut self,
+        now: Instant,
+        sensors: &mut impl Sensors,
+        classify: Classify<'_>,
+    ) {
         let Some(unix_us) = self.clock.map(|clock| clock.unix_us(now)) else { return };
         if let Some(sites) = self.sites.as_peers_mut()
             && let Some(key) = sites.undecided()
@@ -254,7 +267,10 @@ impl<S: Storage> Task<S> {
         self.quiet_slots = self.quiet_slots.saturating_add(1);
         let mut slot = Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
         slot.is_consecutive = self.last_key.replace(key).is_some_and(|last| last.next() == key);
-        self.sites.sense(&self.readings, &mut slot);
+        let readings = &self.readings[..];
+        #[cfg(feature = "heap")]
+        let readings = self.scoring.apply(readings, classify);
+        self.sites.sense(readings, &mut slot);
         self.keep_alive(now);
     }
 

@@ -1,16 +1,17 @@
 //! The primary site of `hdsm` and `podsm`.
 
-use super::Up;
+use super::classifier::Classifier;
+use super::{SiteRole, Up};
 use crate::delivery::Delivery;
 use crate::device::Slot;
-use crate::learn::{Class, ConfidenceWindow, Gate, GateForm, NaiveBayes, Reading, Vote};
+use crate::learn::{Class, ConfidenceWindow, Gate, GateForm, Reading, Vote};
 use crate::storage::Storage;
 use crate::time::Key;
 use crate::wire::Floats;
 
 /// Votes on every record, and forwards its fragment when the vote is among its least confident.
 pub(super) struct ForwardingSite<S: Storage> {
-    pub classifier: NaiveBayes<S>,
+    pub classifier: Classifier<S>,
     pub confidences: ConfidenceWindow<S>,
     cut: f32,
     /// Under `podsm`, once the gateway has fed a gate back.
@@ -22,13 +23,13 @@ pub(super) struct ForwardingSite<S: Storage> {
 crate::stored!(ForwardingSite<S: Storage> { classifier, confidences });
 
 impl<S: Storage> ForwardingSite<S> {
-    pub fn new(storage: &mut S, features: usize, classes: usize) -> Result<Self, S::Full> {
+    pub fn new(storage: &mut S, role: &SiteRole<'_>, classes: usize) -> Result<Self, S::Full> {
         Ok(Self {
-            classifier: NaiveBayes::new(storage, features, classes)?,
+            classifier: Classifier::new(storage, role, classes)?,
             confidences: ConfidenceWindow::new(storage)?,
             cut: 0.0,
             gate: None,
-            gate_moments: storage.take(features * Gate::MOMENTS_PER_FEATURE)?,
+            gate_moments: storage.take(role.width(classes) * Gate::MOMENTS_PER_FEATURE)?,
         })
     }
 
@@ -52,7 +53,7 @@ impl<S: Storage> ForwardingSite<S> {
     }
 
     pub fn learn(&mut self, readings: &[Reading], class: Class) {
-        self.classifier.learn(readings.iter().copied(), class, 1.0);
+        self.classifier.learn(readings, class);
     }
 
     /// Returns whether the route made sense.

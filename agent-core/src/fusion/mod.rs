@@ -3,6 +3,7 @@
 //! A method is a site policy here and a learner at the gateway. To add one, give [`Policy`] a
 //! variant, write its site in a file of its own, and add it to the matches in `site`.
 
+mod classifier;
 mod code;
 mod coding;
 mod forwarding;
@@ -18,3 +19,4 @@ pub use coding::Level;
 pub use message::{Down, Up};
 pub use role::{FusionRole, Policy, SiteRole};
 pub(crate) use sites::FusionSites;
+pub use voting::read_lag;

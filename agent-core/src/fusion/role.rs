@@ -2,6 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
+use crate::device::Given;
 use crate::wire::List;
 
 /// A device's part of a fusion task.
@@ -33,6 +34,21 @@ pub struct SiteRole<'a> {
     /// The names of its features.
     #[b(2)]
     pub features: List<'a, &'a str>,
+    /// An encoded model, whose scores for those features are the site's readings.
+    #[cbor(b(3), with = "minicbor::bytes")]
+    pub model: Option<&'a [u8]>,
+}
+
+impl SiteRole<'_> {
+    /// How many readings it has.
+    pub(super) fn width(&self, classes: usize) -> usize {
+        if self.model.is_some() { classes } else { self.features.len() }
+    }
+
+    /// Whether its readings mean what the other's do.
+    pub(super) fn reads_like(&self, other: &Self) -> bool {
+        self.features == other.features && self.model == other.model
+    }
 }
 
 /// The site's half of a method.
@@ -80,6 +96,15 @@ impl<'a> FusionRole<'a> {
     /// Every site's features, one site after another.
     pub fn features(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.sites.iter().flat_map(|site| site.features.iter())
+    }
+
+    pub(crate) fn given(&self) -> impl Iterator<Item = Given<'a>> + Clone + use<'a> {
+        let (scores, mut end) = (self.classes.into(), 0);
+        (0..=u8::MAX).zip(self.sites.iter()).filter_map(move |(seat, site)| {
+            let (first_input, inputs) = (end, site.features.len());
+            end += inputs;
+            Some(Given { site: site.name, seat, model: site.model?, first_input, inputs, scores })
+        })
     }
 
     pub(crate) fn is_sound(&self) -> bool {

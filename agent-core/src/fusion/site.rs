@@ -19,23 +19,20 @@ pub(super) enum Site<S: Storage> {
 
 impl<S: Storage> Site<S> {
     pub fn new(storage: &mut S, role: &SiteRole<'_>, classes: usize) -> Result<Self, S::Full> {
-        let features = role.features.len();
         match role.policy {
-            Policy::Forward => {
-                ForwardingSite::new(storage, features, classes).map(Self::Forwarding)
-            }
+            Policy::Forward => ForwardingSite::new(storage, role, classes).map(Self::Forwarding),
             Policy::Raw | Policy::Delta { .. } | Policy::Codes => {
-                CodingSite::new(storage, role.policy, features).map(Self::Coding)
+                CodingSite::new(storage, role.policy, role.width(classes)).map(Self::Coding)
             }
             Policy::Votes { private } => {
-                VotingSite::new(storage, private, features, classes).map(Self::Voting)
+                VotingSite::new(storage, private, role, classes).map(Self::Voting)
             }
         }
     }
 
     /// An upper bound, over both directions.
     pub fn longest_message_bytes(role: &SiteRole<'_>, classes: usize) -> usize {
-        let features = role.features.len();
+        let features = role.width(classes);
         match role.policy {
             Policy::Forward => ForwardingSite::<S>::longest_message_bytes(features),
             Policy::Raw | Policy::Delta { .. } | Policy::Codes => {

@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::site::Site;
-use super::{Down, FusionRole};
+use super::{Down, FusionRole, SiteRole};
 use crate::device::{Correction, Inheritance, Slot};
 use crate::learn::{Pending, Reading};
 use crate::storage::Storage;
@@ -34,7 +34,7 @@ impl<S: Storage> FusionSites<S> {
         let mut seats = S::List::default();
         let mut width = 0;
         for site in role.sites.iter() {
-            let features = width..width + site.features.len();
+            let features = width..width + site.width(role.classes.into());
             width = features.end;
             let site = Site::new(storage, &site, role.classes.into())?;
             S::push(&mut seats, Seat { site, features })?;
@@ -55,25 +55,35 @@ impl<S: Storage> FusionSites<S> {
     }
 
     /// Takes over whatever the sites of an earlier role have that still applies.
-    pub fn inherit(
+    pub fn inherit<'a>(
         &mut self,
-        role: &FusionRole<'_>,
+        role: &FusionRole<'a>,
         old: &mut Self,
-        old_role: &FusionRole<'_>,
+        old_role: &FusionRole<'a>,
         same_slots: bool,
     ) -> Inheritance {
         let same_classes =
             (role.classes, role.classes_checksum) == (old_role.classes, old_role.classes_checksum);
+        // A model's readings are one for each class.
+        let reads_alike = |site: &SiteRole<'a>, old: &SiteRole<'a>| {
+            site.reads_like(old) && (same_classes || site.model.is_none())
+        };
         let mut kept = 0;
         for (seat, site) in self.seats.iter_mut().zip(role.sites.iter()) {
             let mut old_seats = old.seats.iter_mut().zip(old_role.sites.iter());
             let namesake =
-                old_seats.find(|(_, old)| old.name == site.name && old.features == site.features);
+                old_seats.find(|(_, old)| old.name == site.name && reads_alike(&site, old));
             kept += u16::from(
                 namesake.is_some_and(|(old, _)| seat.site.inherit(&mut old.site, same_classes)),
             );
         }
-        if same_slots && role.features().eq(old_role.features()) {
+        let same_readings = role.sites.len() == old_role.sites.len()
+            && role
+                .sites
+                .iter()
+                .zip(old_role.sites.iter())
+                .all(|(site, old)| reads_alike(&site, &old));
+        if same_slots && same_readings {
             self.pending.inherit(&old.pending);
         }
         let keeps_spool = same_slots && same_classes && role.sites == old_role.sites;

@@ -1,19 +1,25 @@
 //! The site of `votes`. It sends how the classes rank, and its readings only when asked.
 
-use super::Up;
+use super::classifier::Classifier;
 use super::latch::Latch;
+use super::{SiteRole, Up};
 use crate::delivery::Delivery;
 use crate::device::Slot;
-use crate::learn::{Class, NaiveBayes, Reading};
+use crate::learn::{Class, Reading};
 use crate::storage::Storage;
 use crate::wire::Floats;
 
 /// A lag is this many times ln(1 + how far the class trails in log odds): fine where the race is close.
 const LAG_STEPS: f32 = 16.0;
 
+/// How far a class with this lag trails in log odds, at most.
+pub fn read_lag(lag: f32) -> f32 {
+    libm::expm1f(lag / LAG_STEPS)
+}
+
 pub(super) struct VotingSite<S: Storage> {
     private: bool,
-    pub classifier: NaiveBayes<S>,
+    pub classifier: Classifier<S>,
     /// Scratch, one a class.
     scores: S::Slice<f32>,
     pub latch: Latch<S>,
@@ -25,12 +31,12 @@ impl<S: Storage> VotingSite<S> {
     pub fn new(
         storage: &mut S,
         private: bool,
-        features: usize,
+        role: &SiteRole<'_>,
         classes: usize,
     ) -> Result<Self, S::Full> {
         Ok(Self {
             private,
-            classifier: NaiveBayes::new(storage, features, classes)?,
+            classifier: Classifier::new(storage, role, classes)?,
             scores: storage.take(classes)?,
             latch: Latch::new(storage, classes)?,
         })
@@ -50,10 +56,7 @@ impl<S: Storage> VotingSite<S> {
         let is_blind = readings.iter().all(|reading| reading.get().is_none());
         let scores = if is_blind { &mut [] } else { &mut self.scores[..] };
         for (score, class) in scores.iter_mut().zip(0..=u8::MAX) {
-            *score = self
-                .classifier
-                .log_score(readings.iter().copied(), Class(class))
-                .unwrap_or(f32::MIN);
+            *score = self.classifier.log_score(readings, Class(class)).unwrap_or(f32::MIN);
         }
         let top = scores.iter().copied().fold(f32::MIN, f32::max);
         let lags = scores
@@ -66,7 +69,7 @@ impl<S: Storage> VotingSite<S> {
     }
 
     pub fn learn(&mut self, readings: &[Reading], class: Class) {
-        self.classifier.learn(readings.iter().copied(), class, 1.0);
+        self.classifier.learn(readings, class);
     }
 
     pub fn handle_pull(&self, seat: u8, readings: &[Reading], slot: &mut Slot<'_, S>) {

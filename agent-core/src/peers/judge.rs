@@ -19,6 +19,13 @@ pub(super) struct Opinion {
     pub signs: Signs,
 }
 
+impl Opinion {
+    pub fn of_chance(chance: f32) -> Self {
+        let alarm = chance > 0.5;
+        Self { alarm, chance, signs: Signs { is_bad: alarm, is_good: !alarm } }
+    }
+}
+
 pub(super) fn logistic(log_odds: f32) -> f32 {
     1.0 / (1.0 + libm::expf(-log_odds))
 }

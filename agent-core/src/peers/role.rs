@@ -2,6 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
+use crate::device::Given;
 use crate::learn::Reading;
 use crate::wire::{List, Topic};
 
@@ -90,9 +91,9 @@ pub struct SiteRole<'a> {
     /// The site's name, which identifies it from one role to the next.
     #[b(0)]
     pub name: &'a str,
-    /// What it reads.
+    /// What it reads: one feature, or its model's inputs.
     #[b(1)]
-    pub feature: &'a str,
+    pub features: List<'a, &'a str>,
     /// Which way that moves when there is trouble.
     #[n(2)]
     pub trouble: Trouble,
@@ -105,6 +106,9 @@ pub struct SiteRole<'a> {
     /// If it goes by a limit, and not by the task's method.
     #[b(5)]
     pub watching: Option<Watching<'a>>,
+    /// An encoded model, whose chance of an incident is the site's reading.
+    #[cbor(b(6), with = "minicbor::bytes")]
+    pub model: Option<&'a [u8]>,
 }
 
 /// The way a reading moves when there is trouble.
@@ -194,9 +198,17 @@ pub struct Condition<'a> {
 }
 
 impl<'a> SiteRole<'a> {
-    pub(super) fn features(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        let condition = self.watching.and_then(|watching| watching.condition);
-        [self.feature].into_iter().chain(condition.map(|condition| condition.feature))
+    fn condition(&self) -> Option<&'a str> {
+        Some(self.watching?.condition?.feature)
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.features.iter().chain(self.condition())
+    }
+
+    /// How many readings it has: its own, and that of any condition.
+    pub(super) fn width(&self) -> usize {
+        1 + usize::from(self.condition().is_some())
     }
 }
 
@@ -205,16 +217,36 @@ impl<'a> PeersRole<'a> {
     pub const MAX_SITES: usize = 256;
     /// The most votes that one site weighs.
     pub const MAX_PEERS: usize = 256;
+    /// The most features of one site's model.
+    pub const MAX_INPUTS: usize = 256;
 
     /// Every site's features, one site after another.
     pub fn features(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.sites.iter().flat_map(|site| site.features())
+        self.sites.iter().flat_map(|site| site.inputs())
+    }
+
+    pub(crate) fn given(&self) -> impl Iterator<Item = Given<'a>> + Clone + use<'a> {
+        let mut end = 0;
+        (0..=u8::MAX).zip(self.sites.iter()).filter_map(move |(seat, site)| {
+            let (first_input, inputs) = (end, site.features.len());
+            end += site.inputs().count();
+            Some(Given {
+                site: site.name,
+                seat,
+                model: site.model?,
+                first_input,
+                inputs,
+                scores: 1,
+            })
+        })
     }
 
     pub(crate) fn is_sound(&self) -> bool {
         let is_origin = |origin: u16| usize::from(origin) < self.origins.len();
         let is_sound = |site: SiteRole<'_>| {
+            let most_features = if site.model.is_some() { Self::MAX_INPUTS } else { 1 };
             is_origin(site.origin)
+                && (1..=most_features).contains(&site.features.len())
                 && site.peers.len() <= Self::MAX_PEERS
                 && site.peers.iter().all(|peer| is_origin(peer.origin))
         };

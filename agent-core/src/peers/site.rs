@@ -5,7 +5,7 @@ use core::ops::Range;
 use super::board::Board;
 use super::graded::GRADE;
 use super::incident::Incident;
-use super::judge::Judge;
+use super::judge::{Judge, Opinion};
 use super::perceptron::Scores;
 use super::profile::Moment;
 use super::voter::Voter;
@@ -73,7 +73,7 @@ impl<S: Storage> Site<S> {
                 let judge = (!role.peers.is_empty())
                     .then(|| Judge::new(storage, method, role.peers, ring_slots))
                     .transpose()?;
-                let voter = Voter::new(storage, method, role.trouble, period_us)?;
+                let voter = Voter::new(storage, method, role, period_us)?;
                 (
                     Mind::Voting { voter, judge },
                     Incident::new(
@@ -187,12 +187,15 @@ impl<S: Storage> Site<S> {
             Mind::Voting { voter, judge } => {
                 let judge = judge.as_mut()?;
                 let opinion = judge.decide(key, &self.votes, self.own_vote, weighted);
+                // A perceptron has nothing to say before its first label, but a model has.
+                let given = voter.given_chance().filter(|_| !judge.is_warm());
+                let opinion = given.map_or(opinion, Opinion::of_chance);
                 let confidence = if opinion.alarm { opinion.chance } else { 1.0 - opinion.chance };
                 (
                     opinion.alarm,
                     confidence,
                     self.incident.update(key, opinion.signs),
-                    voter.is_warm() && judge.is_warm(),
+                    voter.is_warm() && judge.is_warm() || given.is_some(),
                 )
             }
             Mind::Watching { watch, .. } => {

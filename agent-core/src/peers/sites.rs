@@ -76,7 +76,7 @@ impl<S: Storage> PeersSites<S> {
         let (mut seats, mut width) = (S::List::default(), 0);
         let ring_slots = role.label_window.min(capacity.pending_records) as usize;
         for site in role.sites.iter() {
-            let features = width..width + site.features().count();
+            let features = width..width + site.width();
             width = features.end;
             let (name, site) = (
                 copy_of(storage, site.name)?,
@@ -118,7 +118,8 @@ impl<S: Storage> PeersSites<S> {
         for (seat, site) in self.seats.iter_mut().zip(role.sites.iter()) {
             let mut old_seats = old.seats.iter_mut().zip(old_role.sites.iter());
             let namesake = old_seats.find(|(_, old)| {
-                (old.name, old.feature, old.trouble) == (site.name, site.feature, site.trouble)
+                (old.name, old.features, old.model, old.trouble)
+                    == (site.name, site.features, site.model, site.trouble)
             });
             kept += u16::from(namesake.is_some_and(|(old, _)| {
                 seat.site.inherit(role, &mut old.site, old_role, same_slots)

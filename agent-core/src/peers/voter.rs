@@ -1,11 +1,15 @@
 //! How a site that follows the task's method turns its reading into a vote.
 
-use super::graded::Evidence;
+use super::graded::{Evidence, GRADE};
 use super::profile::{Moment, Profile};
-use super::{Method, Trouble, Vote};
+use super::{Method, SiteRole, Trouble, Vote};
 use crate::learn::Reading;
 use crate::storage::Storage;
 use crate::time::Key;
+
+/// A model's chance of an incident from which its vote is a serious one, and a strong one.
+const LIKELY: f32 = 0.5;
+const SURE: f32 = 0.9;
 
 pub(super) struct Voter<S: Storage> {
     trouble: Trouble,
@@ -13,6 +17,8 @@ pub(super) struct Voter<S: Storage> {
     share: Option<f32>,
     profile: Profile<S>,
     evidence: Evidence,
+    /// This slot's reading, if that is a model's chance of an incident.
+    given: Option<Reading>,
 }
 
 crate::stored!(Voter<S: Storage> { profile, evidence });
@@ -21,9 +27,10 @@ impl<S: Storage> Voter<S> {
     pub fn new(
         storage: &mut S,
         method: Method,
-        trouble: Trouble,
+        role: &SiteRole<'_>,
         period_us: u64,
     ) -> Result<Self, S::Full> {
+        let trouble = role.trouble;
         let share = match method {
             Method::Graded { .. } => None,
             Method::Published(costs) | Method::Shared { costs, .. } => {
@@ -39,6 +46,7 @@ impl<S: Storage> Voter<S> {
             share,
             profile: Profile::new(storage, period_us)?,
             evidence: Evidence::default(),
+            given: role.model.map(|_| Reading::MISSING),
         })
     }
 
@@ -48,10 +56,23 @@ impl<S: Storage> Voter<S> {
     }
 
     pub fn is_warm(&self) -> bool {
-        self.share.is_some() || self.evidence.is_warm()
+        self.given.is_some() || self.share.is_some() || self.evidence.is_warm()
+    }
+
+    pub fn given_chance(&self) -> Option<f32> {
+        self.given?.get()
     }
 
     pub fn vote(&mut self, key: Key, moment: Moment, reading: Reading) -> Vote {
+        if let Some(given) = &mut self.given {
+            *given = reading;
+            return reading.get().map_or(0, |chance| match (self.share, chance > LIKELY) {
+                (Some(_), true) => 1,
+                (Some(_), false) => -1,
+                (None, true) => GRADE * (2 + Vote::from(chance > SURE)),
+                (None, false) => 0,
+            });
+        }
         let reading = reading.get().map(|value| self.trouble.orient(value));
         let usual = reading.and_then(|reading| self.profile.recall_and_learn(moment, reading));
         match self.share {

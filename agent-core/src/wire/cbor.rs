@@ -135,7 +135,7 @@ impl<'a, T: Copy + Decode<'a, ()>> List<'a, T> {
     }
 
     /// The items in order.
-    pub fn iter(&self) -> impl Iterator<Item = T> + use<'a, T> {
+    pub fn iter(&self) -> impl Iterator<Item = T> + Clone + use<'a, T> {
         let mut decoder = Decoder::new(self.encoded);
         let decoded = core::iter::from_fn(move || decoder.decode().ok());
         self.made.iter().copied().chain(decoded).take(self.len)

@@ -179,6 +179,9 @@ impl Abilities {
     /// Hosts the sources and stages of a chain task.
     pub const CHAIN: Self = Self(4);
 
+    /// Runs an ONNX model as a site's classifier.
+    pub const MODELS: Self = Self(8);
+
     /// All that the core can do by itself.
     pub const OF_CORE: Self = Self(Self::FUSION.0 | Self::PEERS.0);
 

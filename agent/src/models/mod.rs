@@ -1,6 +1,8 @@
 //! Models' files on a host: fetched from the gateway, checked by their hashes, and kept.
+//! Those of sites are run here too.
 
 mod library;
+mod panel;
 mod shelf;
 
 use std::collections::BTreeMap;
@@ -10,6 +12,7 @@ use fogline_core::internal::ModelFile;
 use sha2::{Digest, Sha256};
 
 pub(crate) use library::Library;
+pub(crate) use panel::Panel;
 pub(crate) use shelf::FolderShelf;
 pub use shelf::{NoShelf, Shelf};
 

@@ -30,6 +30,15 @@ impl Shelf for NoShelf {
     fn put(&self, _: &ModelFile, _: &Models) {}
 }
 
+/// Has these from the start, and keeps no others.
+impl Shelf for Models {
+    fn get(&self, file: &ModelFile) -> Option<Vec<u8>> {
+        Self::get(self, file).map(|bytes| bytes.to_vec())
+    }
+
+    fn put(&self, _: &ModelFile, _: &Models) {}
+}
+
 /// `models/` in a state folder.
 pub(crate) struct FolderShelf(PathBuf);
 

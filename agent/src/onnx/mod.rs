@@ -1,5 +1,6 @@
 //! ONNX models, run by an ONNX Runtime that is loaded when the first of them is.
 
+mod classifier;
 mod external;
 mod input;
 mod network;
@@ -10,6 +11,7 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 
+pub use classifier::Classifier;
 pub use network::Network;
 
 /// Why a model cannot be loaded or run.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use fogline_agent::internal::{Failure, listed};
+use fogline_core::internal::Abilities;
 use fogline_core::internal::chain::Scorer;
 use fogline_core::{Capacity, Key};
 use tracing::warn;
@@ -24,8 +25,10 @@ impl Check {
     pub fn execute(self) -> Result<(), Failure> {
         let deployment = Deployment::load(&self.deployment)?;
         deployment.warnings.iter().for_each(|warning| warn!("{warning}"));
-        for chain in deployment.tasks.iter().filter_map(TaskPlan::chain) {
-            if let Some(no_runtime) = chain.check_models()? {
+        for task in &deployment.tasks {
+            let trial =
+                task.chain().map_or_else(|| task.check_site_models(), |it| it.check_models());
+            if let Some(no_runtime) = trial? {
                 warn!("the models' shapes were not checked, since {no_runtime}");
             }
         }
@@ -106,6 +109,11 @@ fn describe_task(f: &mut Formatter<'_>, task: &TaskPlan) -> fmt::Result {
             role.fit(capacity, capacity.memory_bytes)
                 .map_or_else(|_| "too large".to_owned(), |bytes| byte_size(bytes.into()))
         });
+        let board = if Abilities::OF_CORE.cover(role.abilities()) {
+            board
+        } else {
+            "needs ONNX".to_owned()
+        };
         table.row([
             &device.device,
             &agent,

@@ -4,6 +4,7 @@ mod choice;
 mod classes;
 mod columns;
 mod model;
+mod site_model;
 mod store;
 mod task;
 #[cfg(test)]
@@ -24,6 +25,7 @@ pub(crate) use fogline_agent::internal::{
     duration_text,
 };
 pub(crate) use model::{MODEL_KEYS, read_model};
+pub(crate) use site_model::SiteModel;
 pub(crate) use store::StoreSettings;
 pub(crate) use task::{Kind, SCHEDULE_KEYS, TaskPlan, group_by_device};
 

@@ -234,8 +234,11 @@ impl TaskPlan {
 
     /// The files of the models that it names.
     pub fn models(&self) -> &Models {
-        static NONE: Models = Models::new();
-        self.chain().map_or(&NONE, |settings| &settings.models)
+        match &self.kind {
+            Kind::Fusion(settings) => &settings.models,
+            Kind::Peers(settings) => &settings.models,
+            Kind::Chain(settings) => &settings.models,
+        }
     }
 
     pub fn classes(&self) -> &Classes {

@@ -163,8 +163,15 @@ impl Task {
             }
             _ => None,
         };
+        let needs_models =
+            self.plan.roles[member].role().is_some_and(|role| role.given().count() > 0);
         let cause = lacking.map_or_else(
-            || refusal.to_string(),
+            || match refusal {
+                Refusal::Unsupported if needs_models => {
+                    "it cannot run a site's model. Only an agent can".to_owned()
+                }
+                _ => refusal.to_string(),
+            },
             |feature| format!("it has no sensor for {}", quoted(feature)),
         );
         self.notice(outputs, Notice::Declined { device: self.name_of(member), cause });

@@ -25,6 +25,8 @@ pub(super) struct Fusion<L: Learner> {
     pub schedule: Schedule,
     pub method: Method,
     site_names: Vec<String>,
+    /// The sites that vote with a given model, and so need no labels.
+    given_sites: Vec<usize>,
     pub seats: Vec<Seat>,
     /// Each member's sites, by seat.
     pub members: Vec<Vec<usize>>,
@@ -70,6 +72,7 @@ impl<L: Learner> Fusion<L> {
             schedule,
             method: settings.method,
             site_names: settings.sites.iter().map(|site| site.name.clone()).collect(),
+            given_sites: settings.given_voters(),
             members,
             learner,
             started: false,
@@ -130,7 +133,8 @@ impl<L: Learner> Fusion<L> {
         let is_absent =
             |site: &usize| reports[*site].as_ref().is_none_or(|heard| heard.report.is_blank());
         let absent: Vec<usize> = (0..reports.len()).filter(is_absent).collect();
-        let status = match (self.is_warm(), absent.is_empty()) {
+        let has_given = self.given_sites.iter().any(|site| !is_absent(site));
+        let status = match (self.is_warm() || has_given, absent.is_empty()) {
             (false, _) => Status::WarmingUp,
             (true, false) => Status::Degraded,
             (true, true) => Status::Ok,

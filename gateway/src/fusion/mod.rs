@@ -6,6 +6,7 @@
 mod codes;
 mod costs;
 mod engine;
+mod head_start;
 mod history;
 mod inbox;
 mod labelling;

@@ -17,6 +17,12 @@ impl FusionSettings {
         }
     }
 
+    /// The sites that vote with a model of their own.
+    pub(super) fn given_voters(&self) -> Vec<usize> {
+        let is_given = |site: &SiteSettings| site.model.is_some() && self.policy(site).learns();
+        (0..self.sites.len()).filter(|&site| is_given(&self.sites[site])).collect()
+    }
+
     /// Shows each device's role to `visit`.
     pub fn map_roles<T>(
         &self,
@@ -32,6 +38,7 @@ impl FusionSettings {
             name: &self.sites[site].name,
             policy: self.policy(&self.sites[site]),
             features: List::of(&features[site]),
+            model: self.sites[site].model.as_ref().map(|model| &model.encoded[..]),
         };
         let role_of = |(device, sites): (&str, Vec<usize>)| {
             let sites: Vec<_> = sites.iter().map(site_role).collect();

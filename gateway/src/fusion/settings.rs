@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use fogline_agent::internal::quoted;
+use fogline_agent::internal::{Models, quoted};
 use fogline_core::internal::fusion::FusionRole;
 use fogline_core::stored;
 
@@ -47,6 +47,8 @@ pub(crate) struct FusionSettings {
     /// Of `delta`, as a share of the spread.
     pub deadband: f32,
     pub trouble: TroubleSettings,
+    /// The files of its sites' models.
+    pub models: Models,
     pub origin: Origin,
 }
 
@@ -80,11 +82,12 @@ impl FusionSettings {
             (ColumnName::read(task.get("label"))?, ColumnName::read(task.get("time"))?);
         let method =
             task.or("method", Method::default(), |method| method.choice(&Method::NAMED))?;
+        let mut models = Models::new();
         let table = task.require("sites", r#"{ air = { features = ["CO2"] } }"#)?;
         let mut sites: Vec<_> = table
             .entries(1..=MAX_SITES)?
             .iter()
-            .map(|site| read_site(site, label.as_ref(), method))
+            .map(|site| read_site(site, label.as_ref(), method, classes.len(), &mut models))
             .collect::<Result<_, _>>()?;
         sites.sort_by(|a, b| a.name.cmp(&b.name));
         if method.has_trouble_sites() && sites.len() > TroubleNetwork::MAX_SITES {
@@ -108,6 +111,7 @@ impl FusionSettings {
             time,
             method,
             sites,
+            models,
         };
         if let Some((device, _)) =
             settings.sites_by_device().iter().find(|(_, sites)| sites.len() > FusionRole::MAX_SITES)
@@ -137,20 +141,20 @@ impl FusionSettings {
     }
 
     /// Every site's features, one site after another.
-    pub fn features(&self) -> impl Iterator<Item = &str> {
-        self.sites.iter().flat_map(|site| &site.features).map(String::as_str)
+    pub fn features(&self) -> impl Iterator<Item = String> {
+        self.sites.iter().flat_map(SiteSettings::reading_names)
     }
 
     /// Each site's place among those.
     pub fn columns(&self) -> Vec<Range<usize>> {
         let place = |end: &mut usize, site: &SiteSettings| {
-            Some(std::mem::replace(end, *end + site.features.len())..*end)
+            Some(std::mem::replace(end, *end + site.width())..*end)
         };
         self.sites.iter().scan(0, place).collect()
     }
 
     pub fn width(&self) -> usize {
-        self.features().count()
+        self.sites.iter().map(SiteSettings::width).sum()
     }
 
     /// A device can be owed a window of labels, and feedback.

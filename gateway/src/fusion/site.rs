@@ -1,28 +1,43 @@
 //! One site of a fusion task, as the deployment file gives it.
 
-use fogline_agent::internal::quoted;
+use fogline_agent::internal::{Models, describe_model, quoted};
 use fogline_core::internal::fusion::FusionRole;
 use fogline_core::stored;
 
 use super::Method;
-use crate::deployment::{ColumnName, DeploymentError, Origin, Value};
+use crate::deployment::{ColumnName, DeploymentError, Origin, SiteModel, Value};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SiteSettings {
     pub name: String,
     pub device: String,
     pub features: Vec<String>,
+    /// With one, its readings are the scores for those features.
+    pub model: Option<SiteModel>,
     /// Whether its readings must stay on its device.
     pub private: bool,
     pub origin: Origin,
 }
 
-stored!(SiteSettings { name, device, features, private });
+stored!(SiteSettings { name, device, features, model, private });
 
 impl SiteSettings {
     /// Whether it is the same site, wherever it runs.
     pub fn is_like(&self, other: &Self) -> bool {
-        self.name == other.name && self.features == other.features
+        self.name == other.name && self.features == other.features && self.model == other.model
+    }
+
+    /// How many readings it has.
+    pub fn width(&self) -> usize {
+        self.model.as_ref().map_or(self.features.len(), |model| model.scores)
+    }
+
+    /// A name for each reading, which changes whenever its meaning does.
+    pub fn reading_names(&self) -> Vec<String> {
+        let Some(model) = &self.model else { return self.features.clone() };
+        let meaning = format!("{:?}", (&model.encoded, &self.features));
+        let hash = describe_model(meaning.as_bytes());
+        (0..model.scores).map(|class| format!("score {class} of {hash}")).collect()
     }
 
     /// What it reads from a recording.
@@ -37,9 +52,12 @@ pub(super) fn read_site(
     value: &Value,
     label: Option<&ColumnName>,
     method: Method,
+    classes: usize,
+    models: &mut Models,
 ) -> Result<SiteSettings, DeploymentError> {
     let name = value.key_as_name()?;
-    let site = value.section(&["features", "device", "private"])?;
+    let site =
+        value.section(&[&["features", "device", "private"][..], &SiteModel::KEYS].concat())?;
     let listed = site.require("features", r#"["CO2"]"#)?;
     let features = listed.distinct_texts(1..=FusionRole::MAX_FEATURES)?;
     if let Some(label) = label.filter(|label| features.contains(&label.name)) {
@@ -55,6 +73,7 @@ pub(super) fn read_site(
     }
     Ok(SiteSettings {
         private,
+        model: SiteModel::read(&site, classes, models)?,
         device: site.or("device", name.clone(), Value::name)?,
         name,
         features,

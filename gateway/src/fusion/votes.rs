@@ -8,6 +8,7 @@ use fogline_core::internal::{Class, Vote};
 use fogline_core::{Key, Reading, stored};
 
 use super::FusionSettings;
+use super::head_start::{Contest, HeadStart};
 use super::learner::{Answer, Downlink, Learner, Report, Reports, assemble};
 use super::legacy::Lessons;
 use crate::engine::Rejection;
@@ -54,9 +55,10 @@ pub(super) struct Memo {
     fragment_opinions: Vec<f32>,
     /// The two ensembles' probabilities, if both had a say.
     verdicts: Vec<f32>,
+    contest: Option<Contest>,
 }
 
-stored!(Memo { ballot_opinions, fragments, fragment_opinions, verdicts });
+stored!(Memo { ballot_opinions, fragments, fragment_opinions, verdicts, contest });
 
 pub(super) struct Tally {
     /// Each site's place among all ballots, and among all features.
@@ -70,12 +72,13 @@ pub(super) struct Tally {
     of_ballots: Ensemble,
     of_fragments: Ensemble,
     mixer: Mixer,
+    head_start: HeadStart,
     /// Records decided since pulls were last paid for.
     allowance: u32,
     inquiry: Option<Inquiry>,
 }
 
-stored!(Tally { of_ballots, of_fragments, mixer, allowance });
+stored!(Tally { of_ballots, of_fragments, mixer, head_start, allowance });
 
 impl Tally {
     pub fn new(settings: &FusionSettings, seed: u64) -> Self {
@@ -90,15 +93,16 @@ impl Tally {
                 .iter()
                 .flat_map(|site| {
                     (0..classes).map(move |class| {
-                        format!("{:?}", (&site.name, &site.features, checksum, class))
+                        format!("{:?}", (&site.name, site.reading_names(), checksum, class))
                     })
                 })
                 .collect(),
-            features: settings.features().map(str::to_owned).collect(),
+            features: settings.features().collect(),
             open_sites: (0..sites).filter(|&site| !settings.sites[site].private).collect(),
             of_ballots: ensemble(sites * classes),
             of_fragments: ensemble(settings.width()),
             mixer: Mixer::new(2, classes),
+            head_start: HeadStart::new(settings),
             allowance: 0,
             inquiry: None,
         }
@@ -192,8 +196,10 @@ impl Learner for Tally {
         let paid = if fragments.is_empty() { 0 } else { RECORDS_PER_PULL };
         self.allowance =
             (self.allowance.saturating_sub(paid) + 1).min(PULL_BURST * RECORDS_PER_PULL);
+        let lags_of = |site: usize| reports[site].as_ref().map_or(&[][..], |it| it.report.as_ref());
         let Some(Judgement { mut probabilities, opinions }) = of_ballots else {
-            return Answer { vote: None, memo: Memo::default(), effort: None };
+            let (vote, contest) = self.head_start.choose(None, lags_of);
+            return Answer { vote, memo: Memo { contest, ..Memo::default() }, effort: None };
         };
         let mut memo = Memo { ballot_opinions: opinions, fragments, ..Memo::default() };
         if let Some(second) = self.of_fragments.judge(&memo.fragments) {
@@ -201,7 +207,8 @@ impl Learner for Tally {
                 ([probabilities, second.probabilities].concat(), second.opinions);
             probabilities = self.mixer.mix(&memo.verdicts);
         }
-        Answer { vote: Vote::from_scores(&probabilities), memo, effort: None }
+        let (vote, contest) = self.head_start.choose(Vote::from_scores(&probabilities), lags_of);
+        Answer { vote, memo: Memo { contest, ..memo }, effort: None }
     }
 
     fn learn(
@@ -211,6 +218,7 @@ impl Learner for Tally {
         class: Class,
         _: &mut Downlink<'_, '_>,
     ) {
+        memo.contest.into_iter().for_each(|contest| self.head_start.learn(contest, class));
         self.of_ballots.learn(
             &assemble(&self.ballot_columns, reports),
             &memo.ballot_opinions,

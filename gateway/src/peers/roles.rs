@@ -71,19 +71,23 @@ impl PeersSettings {
                 )
             };
             let heard: Vec<_> = sites.iter().map(heard).collect();
-            let site_role = |(&place, peers): (&usize, _)| {
+            let names =
+                |&site: &usize| self.sites[site].features.iter().map(String::as_str).collect();
+            let features: Vec<Vec<&str>> = sites.iter().map(names).collect();
+            let site_role = |((&place, peers), features): ((&usize, _), _)| {
                 let site = &self.sites[place];
                 let watching = site.watch.as_ref().map(WatchSettings::as_role);
                 SiteRole {
                     name: &site.name,
-                    feature: &site.feature,
+                    features: List::of(Vec::as_slice(features)),
+                    model: site.model.as_ref().map(|model| &model.encoded[..]),
                     trouble: site.trouble,
                     origin: origin(place),
                     peers: List::of(Vec::as_slice(peers)),
                     watching,
                 }
             };
-            let sites: Vec<_> = sites.iter().zip(&heard).map(site_role).collect();
+            let sites: Vec<_> = sites.iter().zip(&heard).zip(&features).map(site_role).collect();
             let neighbours =
                 if self.shares_label { vec!["+"] } else { Vec::from_iter(wiring.neighbours) };
             // Its labels come in batches, and so a little later than they reach the gateway.

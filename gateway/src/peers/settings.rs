@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fogline_agent::internal::{did_you_mean, quoted};
+use fogline_agent::internal::{Models, did_you_mean, quoted};
 use fogline_core::internal::SECOND_US;
 use fogline_core::internal::peers::{Costs, PeersRole, Trouble};
 use fogline_core::stored;
@@ -56,6 +56,8 @@ pub(crate) struct PeersSettings {
     /// For scoring only.
     pub detect_within_us: u64,
     time: Option<ColumnName>,
+    /// The files of its sites' models.
+    pub models: Models,
 }
 
 stored!(PeersSettings {
@@ -72,7 +74,8 @@ impl PeersSettings {
         period_us: u64,
         time_zone: &str,
     ) -> Result<Self, DeploymentError> {
-        let sites = read_sites(task, period_us)?;
+        let mut models = Models::new();
+        let sites = read_sites(task, period_us, &mut models)?;
         let is_published = task.or("method", false, |method| {
             method.choice(&[("graded", false), ("published", true)])
         })?;
@@ -107,6 +110,7 @@ impl PeersSettings {
             time_zone: time_zone.to_owned(),
             classes: Classes::no_and_yes(),
             sites,
+            models,
             is_published,
             label_window,
         };
@@ -257,7 +261,11 @@ impl PeersSettings {
     }
 }
 
-fn read_sites(task: &Section<'_>, period_us: u64) -> Result<Vec<SiteSettings>, DeploymentError> {
+fn read_sites(
+    task: &Section<'_>,
+    period_us: u64,
+    models: &mut Models,
+) -> Result<Vec<SiteSettings>, DeploymentError> {
     let listed =
         task.or("sites_from", Vec::new(), |file| file.entries_from_csv(MAX_SITES, cell_of))?;
     let written = match task.get("sites") {
@@ -270,7 +278,7 @@ fn read_sites(task: &Section<'_>, period_us: u64) -> Result<Vec<SiteSettings>, D
     let mut sites: Vec<_> = written
         .iter()
         .chain(&listed)
-        .map(|site| SiteSettings::read(site, trouble, period_us))
+        .map(|site| SiteSettings::read(site, trouble, period_us, models))
         .collect::<Result<_, _>>()?;
     let common_label = ColumnName::read(task.get("label"))?;
     let has_labels = sites.iter().any(|site| site.label.is_some());

@@ -1,13 +1,13 @@
 //! One site of a peers task, as the deployment describes it.
 
-use fogline_agent::internal::quoted;
+use fogline_agent::internal::{Models, quoted};
 use fogline_core::internal::SECOND_US;
 use fogline_core::internal::peers::{Condition, PeersRole, Trouble, Watching};
 use fogline_core::{Reading, stored};
 
-use crate::deployment::{Cell, ColumnName, DeploymentError, Origin, Section, Value};
+use crate::deployment::{Cell, ColumnName, DeploymentError, Origin, Section, SiteModel, Value};
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 10] = [
     "features",
     "device",
     "label",
@@ -17,6 +17,7 @@ const KEYS: [&str; 9] = [
     "position",
     "direction",
     "listens_to",
+    "class",
 ];
 /// Any of these makes a site go by a limit.
 const WATCH_KEYS: [&str; 6] = ["limit", "baseline", "deviations", "while", "settle", "hold"];
@@ -72,7 +73,9 @@ stored!(WatchSettings { baseline_slots, settle_slots, hold_slots, deviations, li
 pub(crate) struct SiteSettings {
     pub name: String,
     pub device: String,
-    pub(super) feature: String,
+    /// One, or its model's inputs.
+    pub features: Vec<String>,
+    pub model: Option<SiteModel>,
     pub(super) trouble: Trouble,
     /// `None` until the task has settled it.
     pub(super) decides: Option<bool>,
@@ -83,7 +86,7 @@ pub(crate) struct SiteSettings {
     pub(super) origin: Origin,
 }
 
-stored!(SiteSettings { name, device, feature, trouble, decides, place, listens_to, watch });
+stored!(SiteSettings { name, device, features, model, trouble, decides, place, listens_to, watch });
 
 pub(super) fn read_trouble(value: &Value) -> Result<Trouble, DeploymentError> {
     value.choice(&[("fall", Trouble::Fall), ("rise", Trouble::Rise)])
@@ -94,7 +97,7 @@ pub(super) fn cell_of(key: &str) -> Cell {
     match key {
         "features" => Cell::Single,
         "listens_to" => Cell::Names,
-        "position" | "decides" | "limit" | "deviations" => Cell::Literal,
+        "position" | "decides" | "limit" | "deviations" | "class" | "logits" => Cell::Literal,
         _ => Cell::Text,
     }
 }
@@ -104,17 +107,24 @@ impl SiteSettings {
         value: &Value,
         trouble: Trouble,
         period_us: u64,
+        models: &mut Models,
     ) -> Result<Self, DeploymentError> {
         let name = value.key_as_name()?;
-        let site = value.section(&[&KEYS[..], &WATCH_KEYS].concat())?;
-        let features = site.require("features", r#"["speed"]"#)?;
-        let feature =
-            match &features.distinct_texts(1..=PeersRole::MAX_PEERS)?[..] {
-                [only] => only.clone(),
-                _ => return Err(features.error(
-                    "a peers site reads one feature. Give each its own site, on the same `device`",
-                )),
-            };
+        let site = value.section(&[&KEYS[..], &WATCH_KEYS, &SiteModel::KEYS].concat())?;
+        let listed = site.require("features", r#"["speed"]"#)?;
+        let features = listed.distinct_texts(1..=PeersRole::MAX_INPUTS)?;
+        let model = SiteModel::read(&site, 1, models)?;
+        if features.len() > 1 && model.is_none() {
+            return Err(listed.error(
+                "a peers site reads one feature. Give each its own site, on the same `device`, or give this one a `model`",
+            ));
+        }
+        if let Some(direction) = site.get("watch_for").filter(|_| model.is_some()) {
+            return Err(direction.error(
+                "a site with a model watches for a rise in its score. Choose the score with `class`",
+            ));
+        }
+        let trouble = if model.is_some() { Trouble::Rise } else { trouble };
         let settings = Self {
             device: site.or("device", name.clone(), Value::name)?,
             trouble: site.or("watch_for", trouble, read_trouble)?,
@@ -131,7 +141,8 @@ impl SiteSettings {
             label: ColumnName::read(site.get("label"))?,
             origin: value.origin().clone(),
             name,
-            feature,
+            features,
+            model,
         };
         if settings.watch.is_some() && !settings.listens_to.is_empty() {
             return Err(value.error(format!(
@@ -153,8 +164,9 @@ impl SiteSettings {
 
     pub(super) fn features(&self) -> impl Iterator<Item = &str> {
         let condition = self.watch.as_ref().and_then(|watch| watch.condition.as_ref());
-        [self.feature.as_str()]
-            .into_iter()
+        self.features
+            .iter()
+            .map(String::as_str)
             .chain(condition.map(|condition| condition.feature.as_str()))
     }
 }

@@ -52,6 +52,9 @@ pub(crate) fn playback(
     options: ReplayOptions,
     programs: Programs,
 ) -> Result<Box<dyn Playback>, Failure> {
+    if let Some(no_runtime) = deployment.tasks[0].check_site_models()? {
+        return Err(Failure::BadInput(no_runtime));
+    }
     Ok(match &deployment.tasks[0].kind {
         Kind::Fusion(_) => Box::new(Replay::new(deployment, options)),
         Kind::Peers(settings) => Box::new(PeersReplay::new(deployment, settings, options)),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fogline_agent::internal::{
-    Captured, NoShelf, Session, Traffic, Workshop, host_device, publications,
+    Captured, Models, Session, Traffic, Workshop, host_device, publications,
 };
 use fogline_core::internal::{Class, Confidence, Direction, Vote, sooner};
 use fogline_core::{Audience, Capacity, Channel, Device, Heap, Instant, Key, Sensors};
@@ -56,9 +56,12 @@ impl World {
     /// A world in which nothing is connected yet.
     pub fn new(deployment: &Arc<Deployment>, latency_us: u64, seed: u64) -> Self {
         let mut seeds = fastrand::Rng::with_seed(seed);
+        // A site's model is fetched once in its life, which is no part of its traffic.
+        let of_sites = deployment.tasks.iter().filter(|task| task.chain().is_none());
+        let shelf: Models = of_sites.flat_map(|task| task.models().clone()).collect();
         let host = |_| Host {
             device: host_device(BOOT),
-            workshop: Workshop::new(seeds.u64(..), Box::new(NoShelf)),
+            workshop: Workshop::new(seeds.u64(..), Box::new(shelf.clone())),
             is_running: true,
             lag_us: 0,
             wake_up: None,

@@ -29,6 +29,7 @@ pub fn role(classes: u8, sites: &[&'static [&'static str]]) -> Role<'static> {
         name: "site",
         policy: Policy::Forward,
         features: List::of(features),
+        model: None,
     };
     let sites = List::of(Vec::from_iter(sites.iter().map(site)).leak());
     Role {

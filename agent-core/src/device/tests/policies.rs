@@ -7,8 +7,9 @@ use crate::time::{Key, SECOND_US, Schedule};
 use crate::wire::{Capacity, Floats, List};
 
 pub fn role_of(policy: Policy, classes: u8, features: &'static [&'static str]) -> Role<'static> {
-    let sites =
-        List::of(vec![SiteRole { name: "site", policy, features: List::of(features) }].leak());
+    let sites = List::of(
+        vec![SiteRole { name: "site", policy, features: List::of(features), model: None }].leak(),
+    );
     Role {
         schedule: SCHEDULE,
         duty: Duty::Fusion(FusionRole { classes, label_window: 200, sites, classes_checksum: 0 }),

@@ -292,8 +292,16 @@ fn peers_role(
     });
     let peers = List::of(&[Peer { origin: 0, relation: Relation::Opposite }]);
     let sites = List::of(
-        vec![SiteRole { name, feature: "v", trouble: Trouble::Rise, origin: 0, peers, watching }]
-            .leak(),
+        vec![SiteRole {
+            name,
+            features: List::of(&["v"]),
+            model: None,
+            trouble: Trouble::Rise,
+            origin: 0,
+            peers,
+            watching,
+        }]
+        .leak(),
     );
     let origins = List::of(vec![Origin { id, is_passed_on: true }].leak());
     Role {
@@ -353,7 +361,12 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
         sync_slots,
         batch_us,
     };
-    let site = |(name, policy, features)| SiteRole { name, policy, features: List::of(features) };
+    let site = |(name, policy, features)| SiteRole {
+        name,
+        policy,
+        features: List::of(features),
+        model: None,
+    };
     let fusion = move |(timing, classes, label_window, sites, classes_checksum)| Role {
         schedule: schedule(timing),
         duty: Duty::Fusion(FusionRole {
@@ -373,7 +386,7 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
                 .prop_map(fusion);
         Role { duty: Duty::Peers(_), .. } =>
             peers_role((peers::Method::Graded { false_alarm_rate: 0.25 }, "s", 3, None)),
-            "82 85 09 04 0a 14 00 82 01 86 6174 8200fa3e800000 07 81612b 818203f5 81 86 6173 6176 01 00 81820003 86 14 05 10 fa40800000 f6 83 626f6e fa3f000000 f5",
+            "82 85 09 04 0a 14 00 82 01 86 6174 8200fa3e800000 07 81612b 818203f5 81 86 6173 816176 01 00 81820003 86 14 05 10 fa40800000 f6 83 626f6e fa3f000000 f5",
             (any_of(peers_methods()), name(), any::<u32>(), option::of(-9.0..9.0_f32))
                 .prop_map(peers_role);
         Role { duty: Duty::Chain(_), .. } => chain(b"role"),

@@ -61,7 +61,7 @@ impl Central {
     pub fn new(settings: &FusionSettings, seed: u64) -> Self {
         Self {
             columns: settings.columns(),
-            features: settings.features().map(str::to_owned).collect(),
+            features: settings.features().collect(),
             steers: settings.method == Method::Codes,
             ensemble: Ensemble::new(
                 settings.width(),

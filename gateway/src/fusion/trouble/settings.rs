@@ -27,7 +27,7 @@ impl TroubleSettings {
 
     pub fn read(task: &Section<'_>, sites: &[SiteSettings]) -> Result<Self, DeploymentError> {
         let mean_width =
-            sites.iter().map(|site| site.features.len()).sum::<usize>() as f64 / sites.len() as f64;
+            sites.iter().map(SiteSettings::width).sum::<usize>() as f64 / sites.len() as f64;
         let multiplier = task.or("trouble_factor", 1.5, |factor| factor.number(0.0..=100.0))?;
         let width =
             task.or("nominal_width", mean_width.round(), |width| width.number(1.0..=256.0))?;

@@ -1,0 +1,57 @@
+//! Where a voting site's opinion comes from.
+
+use super::SiteRole;
+use crate::learn::{Class, NaiveBayes, Reading, Vote};
+use crate::snapshot::{Loader, Restored, Saver, Stored};
+use crate::storage::Storage;
+
+/// Keeps a model's flat "never" from outvoting every other site.
+const LEAST_SCORE: f32 = 1e-9;
+
+pub(super) enum Classifier<S: Storage> {
+    Learned(NaiveBayes<S>),
+    /// The readings are a model's probabilities, one for each class.
+    Given,
+}
+
+impl<S: Storage> Classifier<S> {
+    pub fn new(storage: &mut S, role: &SiteRole<'_>, classes: usize) -> Result<Self, S::Full> {
+        match role.model {
+            Some(_) => Ok(Self::Given),
+            None => NaiveBayes::new(storage, role.features.len(), classes).map(Self::Learned),
+        }
+    }
+
+    pub fn vote(&self, readings: &[Reading]) -> Option<Vote> {
+        match self {
+            Self::Learned(bayes) => bayes.vote(readings),
+            Self::Given => Vote::from_scores(bytemuck::cast_slice(readings)),
+        }
+    }
+
+    /// `None` for a class of which it knows nothing.
+    pub fn log_score(&self, readings: &[Reading], class: Class) -> Option<f32> {
+        match self {
+            Self::Learned(bayes) => bayes.log_score(readings.iter().copied(), class),
+            Self::Given => Some(libm::logf(readings.get(class.index())?.get()?.max(LEAST_SCORE))),
+        }
+    }
+
+    pub fn learn(&mut self, readings: &[Reading], class: Class) {
+        if let Self::Learned(bayes) = self {
+            bayes.learn(readings.iter().copied(), class, 1.0);
+        }
+    }
+}
+
+impl<S: Storage> Stored for Classifier<S> {
+    fn save(&self, out: &mut Saver<'_>) {
+        if let Self::Learned(bayes) = self {
+            bayes.save(out);
+        }
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        if let Self::Learned(bayes) = self { bayes.restore(from) } else { Ok(()) }
+    }
+}
