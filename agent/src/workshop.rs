@@ -66,6 +66,7 @@ impl Workshop {
                 self.follow_role(device, now, task.into());
             }
         }
+        self.panel.iter_mut().for_each(|panel| panel.load(now, self.library.models()));
         self.advance(device, now);
     }
 

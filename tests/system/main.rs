@@ -15,3 +15,4 @@ mod reloads;
 mod repeats;
 mod reproduction;
 mod site;
+mod site_models;

@@ -73,7 +73,8 @@ impl<S: Storage> Site<S> {
                 let judge = (!role.peers.is_empty())
                     .then(|| Judge::new(storage, method, role.peers, ring_slots))
                     .transpose()?;
-                let voter = Voter::new(storage, method, role, period_us)?;
+                let voter =
+                    Voter::new(storage, method, role.trouble, role.model.is_some(), period_us)?;
                 (
                     Mind::Voting { voter, judge },
                     Incident::new(

@@ -2,7 +2,7 @@
 
 use super::graded::{Evidence, GRADE};
 use super::profile::{Moment, Profile};
-use super::{Method, SiteRole, Trouble, Vote};
+use super::{Method, Trouble, Vote};
 use crate::learn::Reading;
 use crate::storage::Storage;
 use crate::time::Key;
@@ -27,10 +27,10 @@ impl<S: Storage> Voter<S> {
     pub fn new(
         storage: &mut S,
         method: Method,
-        role: &SiteRole<'_>,
+        trouble: Trouble,
+        has_model: bool,
         period_us: u64,
     ) -> Result<Self, S::Full> {
-        let trouble = role.trouble;
         let share = match method {
             Method::Graded { .. } => None,
             Method::Published(costs) | Method::Shared { costs, .. } => {
@@ -46,7 +46,7 @@ impl<S: Storage> Voter<S> {
             share,
             profile: Profile::new(storage, period_us)?,
             evidence: Evidence::default(),
-            given: role.model.map(|_| Reading::MISSING),
+            given: has_model.then_some(Reading::MISSING),
         })
     }
 

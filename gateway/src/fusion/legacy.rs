@@ -144,15 +144,19 @@ fn describe(new: &FusionSettings, old: &FusionSettings, relearned: usize) -> Vec
         }
     }];
     let features = |settings| BTreeSet::from_iter(FusionSettings::features(settings));
-    let [classes, old_classes] = [new, old]
-        .map(|settings| BTreeSet::from_iter(settings.classes.iter().map(|(_, name)| name)));
+    let [classes, old_classes] = [new, old].map(|settings| {
+        BTreeSet::from_iter(settings.classes.iter().map(|(_, name)| name.to_owned()))
+    });
     for (what, names) in [
         ("features that start untrained", &features(new) - &features(old)),
         ("features that are forgotten", &features(old) - &features(new)),
         ("classes that start untrained", &classes - &old_classes),
         ("classes that are forgotten", &old_classes - &classes),
     ] {
-        resets.extend((!names.is_empty()).then(|| format!("{what}: {}", listed(names))));
+        resets.extend(
+            (!names.is_empty())
+                .then(|| format!("{what}: {}", listed(names.iter().map(String::as_str)))),
+        );
     }
     resets
 }

@@ -1,6 +1,6 @@
 //! One site of a fusion task, as the deployment file gives it.
 
-use fogline_agent::internal::{Models, describe_model, quoted};
+use fogline_agent::internal::{Models, quoted};
 use fogline_core::internal::fusion::FusionRole;
 use fogline_core::stored;
 
@@ -36,8 +36,8 @@ impl SiteSettings {
     pub fn reading_names(&self) -> Vec<String> {
         let Some(model) = &self.model else { return self.features.clone() };
         let meaning = format!("{:?}", (&model.encoded, &self.features));
-        let hash = describe_model(meaning.as_bytes());
-        (0..model.scores).map(|class| format!("score {class} of {hash}")).collect()
+        let hash = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(meaning.as_bytes());
+        (0..model.scores).map(|class| format!("score {class} of model {hash:08x}")).collect()
     }
 
     /// What it reads from a recording.

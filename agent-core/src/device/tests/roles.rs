@@ -57,3 +57,14 @@ fn the_spool_is_kept_if_it_means_the_same_and_otherwise_counted() {
         assert_eq!((bench.reports.len(), bench.ledger(&role).dropped), (delivered, dropped));
     }
 }
+
+#[test]
+fn a_device_that_runs_no_models_declines_a_site_that_has_one() {
+    let mut role = simple_role();
+    let crate::device::Duty::Fusion(duty) = &mut role.duty else { unreachable!() };
+    let sites = Vec::from_iter(
+        duty.sites.iter().map(|site| crate::fusion::SiteRole { model: Some(b"m"), ..site }),
+    );
+    duty.sites = crate::wire::List::of(sites.leak());
+    assert_eq!(Bench::connected().welcome(&role), [Event::Declined(crate::Refusal::Unsupported)]);
+}
