@@ -17,3 +17,4 @@ mod reloads;
 mod repeats;
 mod reproduction;
 mod site;
+mod site_models;

@@ -30,6 +30,8 @@ pub(super) struct Fusion<L: Learner> {
     pub seating: Seating,
     /// A label trains the record this many slots before its own.
     pub horizon_slots: u64,
+    /// The sites that vote with a given model, and so need no labels.
+    given_sites: Vec<usize>,
     pub learner: L,
     /// Nothing is decided until a device has joined.
     started: bool,
@@ -70,6 +72,7 @@ impl<L: Learner> Fusion<L> {
             method: settings.method,
             seating: seating.clone(),
             horizon_slots: settings.horizon_slots.into(),
+            given_sites: settings.given_voters(),
             learner,
             started: false,
             next_key: None,
@@ -131,7 +134,8 @@ impl<L: Learner> Fusion<L> {
         let is_absent =
             |site: &usize| reports[*site].as_ref().is_none_or(|heard| heard.report.is_blank());
         let absent: Vec<usize> = (0..reports.len()).filter(is_absent).collect();
-        let status = match (self.is_warm(), absent.is_empty()) {
+        let has_given = self.given_sites.iter().any(|site| !is_absent(site));
+        let status = match (self.is_warm() || has_given, absent.is_empty()) {
             (false, _) => Status::WarmingUp,
             (true, false) => Status::Degraded,
             (true, true) => Status::Ok,

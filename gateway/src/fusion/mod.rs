@@ -8,6 +8,7 @@ mod costs;
 mod engine;
 mod estate;
 mod fleet;
+mod head_start;
 mod history;
 #[cfg(test)]
 mod horizon_tests;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Formatter};
 use std::ops::Range;
 
-use fogline_agent::internal::{listed, quoted};
+use fogline_agent::internal::{Models, listed, quoted};
 use fogline_core::internal::fusion::FusionRole;
 use fogline_core::stored;
 
@@ -54,6 +54,8 @@ pub(crate) struct FusionSettings {
     pub fleet: Option<FleetSettings>,
     /// How far ahead of its record the class that is decided lies.
     pub horizon_slots: u32,
+    /// The files of its sites' models.
+    pub models: Models,
     pub origin: Origin,
 }
 
@@ -93,11 +95,12 @@ impl FusionSettings {
             (ColumnName::read(task.get("label"))?, ColumnName::read(task.get("time"))?);
         let method =
             task.or("method", Method::default(), |method| method.choice(&Method::NAMED))?;
+        let mut models = Models::new();
         let table = task.require("sites", r#"{ air = { features = ["CO2"] } }"#)?;
         let mut sites: Vec<_> = table
             .entries(1..=MAX_SITES)?
             .iter()
-            .map(|site| read_site(site, label.as_ref(), method))
+            .map(|site| read_site(site, label.as_ref(), method, classes.len(), &mut models))
             .collect::<Result<_, _>>()?;
         sites.sort_by(|a, b| a.name.cmp(&b.name));
         if method.has_trouble_sites() && sites.len() > TroubleNetwork::MAX_SITES {
@@ -123,6 +126,7 @@ impl FusionSettings {
             time,
             method,
             sites,
+            models,
         };
         settings.check_fleet(task)?;
         if let Some((device, _)) = settings
@@ -157,20 +161,20 @@ impl FusionSettings {
     }
 
     /// Every site's features, one site after another.
-    pub fn features(&self) -> impl Iterator<Item = &str> {
-        self.sites.iter().flat_map(|site| &site.features).map(String::as_str)
+    pub fn features(&self) -> impl Iterator<Item = String> {
+        self.sites.iter().flat_map(SiteSettings::reading_names)
     }
 
     /// Each site's place among those.
     pub fn columns(&self) -> Vec<Range<usize>> {
         let place = |end: &mut usize, site: &SiteSettings| {
-            Some(std::mem::replace(end, *end + site.features.len())..*end)
+            Some(std::mem::replace(end, *end + site.width())..*end)
         };
         self.sites.iter().scan(0, place).collect()
     }
 
     pub fn width(&self) -> usize {
-        self.features().count()
+        self.sites.iter().map(SiteSettings::width).sum()
     }
 
     /// How many decided records are kept. Each waits out the horizon before its label can come.

@@ -60,6 +60,9 @@ pub(crate) fn playback(
     options: ReplayOptions,
     programs: Programs,
 ) -> Result<Box<dyn Playback>, Failure> {
+    if let Some(no_runtime) = deployment.tasks[0].check_site_models()? {
+        return Err(Failure::BadInput(no_runtime));
+    }
     Ok(match &deployment.tasks[0].kind {
         Kind::Fusion(settings) => {
             settings.check_recordable()?;
