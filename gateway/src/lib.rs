@@ -8,6 +8,7 @@ mod cli;
 mod demo;
 mod deployment;
 mod engine;
+mod export;
 mod fusion;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
@@ -19,6 +20,7 @@ mod peers;
 mod report;
 mod sim;
 mod store;
+mod web;
 
 #[doc(hidden)]
 pub use cli::main;

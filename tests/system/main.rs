@@ -10,6 +10,7 @@ mod disks;
 mod fleets;
 mod floods;
 mod kills;
+mod labels;
 mod live;
 mod outages;
 mod peers;

@@ -34,3 +34,44 @@ impl Truths {
         self.0.truncate(1);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fogline_core::Key;
+
+    use crate::chain::Fate;
+    use crate::chain::book::{Book, Ending, Entry, Rules};
+    use crate::engine::Outcome::*;
+    use crate::labels::{Action, Claim};
+    use crate::sim::testing::parse;
+
+    #[test]
+    fn a_correction_or_withdrawal_replaces_the_example_and_the_count() {
+        let deployment = parse(
+            "name = 'test'
+            [tasks.watch]
+            kind = 'chain'
+            sources.door = { rate = 1.0, deadline = '5s' }
+            stages = [{ name = 'person', feature = 'score', time = '10ms' }]",
+        );
+        let (rules, mut book) = (Rules::of(deployment.tasks[0].chain().unwrap()), Book::default());
+        let label = |book: &mut Book, [from, to]: [u64; 2], action, class| {
+            book.label(Key(from)..Key(to), 0, Claim::of(action, class), rules).summary()
+        };
+        assert_eq!(label(&mut book, [0, 2], Action::Label, 1), Pending);
+        for serial in 0..4 {
+            let ending = Ending { fate: Fate::Passed, sent: 1, scores: vec![0.9], audit: 0.05 };
+            for entry in [Entry::Came { run: 0, serial }, Entry::Left(ending)] {
+                book.enter(Key(serial.into()), entry, rules).unwrap();
+            }
+        }
+        assert_eq!(label(&mut book, [0, 4], Action::Assume, 0), Learned);
+        assert_eq!(label(&mut book, [2, 3], Action::Label, 1), Learned);
+        assert_eq!(label(&mut book, [0, 1], Action::Correct, 0), Corrected);
+        assert_eq!(label(&mut book, [1, 2], Action::Withdraw, 1), Withdrawn);
+        let examples = book.taught.iter().map(|(key, example)| (key.0, example.label));
+        assert!(examples.eq([(0, Some(false)), (2, Some(true)), (3, Some(false))]));
+        let tally = book.tally;
+        assert_eq!([tally.labelled, tally.true_passes, tally.false_passes], [3, 1, 2]);
+    }
+}

@@ -2,6 +2,8 @@
 
 mod check;
 mod demo;
+mod export;
+mod label;
 mod plan;
 mod replay;
 mod run;
@@ -36,6 +38,10 @@ enum Command {
     Plan(plan::Plan),
     /// Run a deployment until stopped
     Run(run::Run),
+    /// Tell a running gateway what is or was the case, and wait for its receipt
+    Label(label::SendLabel),
+    /// Write the stored decisions or labels as CSV or JSON Lines
+    Export(export::Export),
 }
 
 /// The whole of the `fogline-gateway` program.
@@ -49,6 +55,8 @@ pub fn main() -> ExitCode {
         Command::Replay(replay) => replay.execute(),
         Command::Plan(plan) => plan.execute(),
         Command::Run(run) => run.execute(),
+        Command::Label(label) => label.execute(),
+        Command::Export(export) => export.execute(),
     })
 }
 

@@ -70,10 +70,11 @@ impl Run {
 
     fn load_like(&self, running: &Deployment) -> Result<Arc<Deployment>, Failure> {
         let changed = self.load()?;
-        let is_alike = changed.name == running.name && changed.broker == running.broker;
+        let is_alike = (&changed.name, &changed.broker, changed.http)
+            == (&running.name, &running.broker, running.http);
         is_alike.then_some(changed).ok_or_else(|| {
             Failure::BadInput(format!(
-                "{}: a new `name` or [broker] needs a restart",
+                "{}: a new `name`, [broker] or [http] needs a restart",
                 self.deployment.display()
             ))
         })

@@ -3,10 +3,12 @@
 mod choice;
 mod classes;
 mod columns;
+mod http;
 mod model;
 mod site_model;
 mod store;
 mod task;
+mod teachers;
 #[cfg(test)]
 mod tests;
 
@@ -50,11 +52,14 @@ impl Broker {
 pub(crate) struct Deployment {
     pub name: String,
     pub broker: Broker,
+    /// Where to serve HTTP, if at all.
+    pub http: Option<SocketAddr>,
     pub store: StoreSettings,
     /// Of times of day, and of recorded times that have no offset.
     pub time_zone: TimeZone,
     /// By name, so that the order in the file changes nothing.
     pub tasks: Vec<TaskPlan>,
+    pub lookouts: Vec<teachers::Lookout>,
     /// The names of all the tasks' devices, sorted.
     pub devices: Vec<String>,
     /// What is allowed, but probably not meant.
@@ -95,6 +100,7 @@ impl Deployment {
         overrides.iter().try_for_each(|change| document.set(&["tasks", name], change))?;
         let mut deployment = Self::from_document(&document)?;
         deployment.tasks.retain(|task| task.name == name);
+        deployment.lookouts.clear();
         deployment.devices = devices_of(&deployment.tasks);
         Ok(deployment)
     }
@@ -104,12 +110,6 @@ impl Deployment {
         let name = top.require("name", "\"office\"")?.name()?;
         let mut warnings = Vec::new();
         let broker = read_broker(&top, &mut warnings)?;
-        if let Some(http) = top.get("http") {
-            http.section(&["listen"])?.get("listen").map(Value::socket_address).transpose()?;
-            warnings.push(
-                http.error("this release serves no HTTP, so [http] has no effect").to_string(),
-            );
-        }
         let time_zone = top.or("time_zone", TimeZone::UTC, read_time_zone)?;
         let mut tasks: Vec<TaskPlan> = Vec::new();
         for value in Self::tasks_in(&top)? {
@@ -126,13 +126,16 @@ impl Deployment {
             tasks.push(task);
         }
         tasks.sort_by(|a, b| a.name.cmp(&b.name));
+        let lookouts = teachers::appoint(&tasks)?;
         Ok(Self {
             name,
             broker,
+            http: top.get("http").map(http::read).transpose()?,
             time_zone,
             store: StoreSettings::read(top.get("store"))?,
-            devices: devices_of(&tasks),
+            devices: devices_of(tasks.iter().chain(lookouts.iter().map(|it| &it.plan))),
             tasks,
+            lookouts,
             warnings,
         })
     }
@@ -166,9 +169,9 @@ impl Deployment {
     }
 }
 
-fn devices_of(tasks: &[TaskPlan]) -> Vec<String> {
+fn devices_of<'a>(tasks: impl IntoIterator<Item = &'a TaskPlan>) -> Vec<String> {
     let names: BTreeSet<&String> =
-        tasks.iter().flat_map(|task| &task.roles).map(|role| &role.device).collect();
+        tasks.into_iter().flat_map(|task| &task.roles).map(|role| &role.device).collect();
     names.into_iter().cloned().collect()
 }
 

@@ -83,7 +83,7 @@ impl TaskPlan {
         let task = value.section(&[&keys[..], &Labelling::KEYS].concat())?;
         let (schedule, kind) = read(&task, time_zone)?;
         let mut plan = Self::new(name, schedule, kind);
-        plan.labelling = Labelling::read(&task, &plan)?;
+        Labelling::read_into(&mut plan, &task, time_zone)?;
         plan.check_roles().map_err(|(device, refusal)| {
             value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
         })?;

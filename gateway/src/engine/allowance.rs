@@ -43,6 +43,12 @@ impl Allowance {
         self.left < 1.0
     }
 
+    /// When there is something to spend again.
+    pub fn renewed_at(&self) -> Instant {
+        let owed_us = (1.0 - self.left).max(0.0) / self.per_second * SECOND_US as f64;
+        self.counted_at.after(if owed_us > 0.0 { owed_us as u64 + 1 } else { 0 })
+    }
+
     pub fn pay(&mut self, cost: u64) {
         self.left -= cost as f64;
     }

@@ -40,6 +40,8 @@ pub(crate) struct DecisionRow {
     pub key: Key,
     /// The start of its slot.
     pub unix_us: u64,
+    /// How much later the time is that its class is about.
+    pub horizon_us: u64,
     pub class: Option<String>,
     pub confidence: f64,
     pub status: Status,
@@ -63,6 +65,10 @@ pub(crate) struct LabelRow {
 }
 
 impl LabelRow {
+    pub fn during_us(&self) -> Range<u64> {
+        self.keys.start.0.saturating_mul(self.key_us)..self.keys.end.0.saturating_mul(self.key_us)
+    }
+
     /// Grows by a row that says the same of the keys that follow, and returns whether it did.
     pub(super) fn absorb(&mut self, next: &Self) -> bool {
         let goes_on = self.keys.end == next.keys.start

@@ -22,7 +22,7 @@ impl Gateway {
     }
 
     fn start_steps(&mut self) {
-        for task in &mut self.tasks {
+        for task in &mut self.tasks[..self.deployment.tasks.len()] {
             task.steps = Some(Steps::default());
             task.await_storage();
         }

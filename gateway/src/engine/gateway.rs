@@ -13,7 +13,7 @@ use super::allowance::Allowance;
 use super::journal::Journal;
 use super::task::{Outputs, Task};
 use super::{Notice, Now, Output, Rejection, Stopwatch};
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, TaskPlan};
 
 /// Smaller epochs would encode shorter, and make traffic depend on luck.
 const FIRST_EPOCH: u16 = 256;
@@ -41,6 +41,7 @@ pub(super) struct Caller {
 /// [`poll_output`](Self::poll_output), then sleep until [`poll_timeout`](Self::poll_timeout).
 pub(crate) struct Gateway {
     pub(super) deployment: Arc<Deployment>,
+    /// The deployment's, and then its lookouts.
     pub(super) tasks: Vec<Task>,
     pub(super) seed: u64,
     pub(super) journal: Option<Journal>,
@@ -57,14 +58,18 @@ pub(crate) struct Gateway {
 impl Gateway {
     /// `seed` fixes every decision. `boot` should differ from that of the last start.
     pub fn new(deployment: &Arc<Deployment>, seed: u64, boot: u16) -> Self {
+        let task = |plan: &TaskPlan, place| {
+            Task::new(Arc::new(plan.clone()), place, &deployment.devices, seed)
+        };
+        let lookouts = (deployment.lookouts.iter())
+            .map(|it| Task { overheard: Some(Vec::new()), ..task(&it.plan, it.task) });
         Self {
             tasks: deployment
                 .tasks
                 .iter()
-                .enumerate()
-                .map(|(place, plan)| {
-                    Task::new(Arc::new(plan.clone()), place, &deployment.devices, seed)
-                })
+                .zip(0..)
+                .map(|(plan, place)| task(plan, place))
+                .chain(lookouts)
                 .collect(),
             seed,
             journal: None,
@@ -91,6 +96,7 @@ impl Gateway {
 
     pub fn handle_disconnected(&mut self) {
         self.tasks.iter_mut().for_each(|task| task.roster.dismiss_all(None));
+        self.tasks.iter_mut().for_each(|task| task.tuition.doubt(None));
     }
 
     /// Takes a packet from a device. What it cannot use is counted and changes nothing.
@@ -120,6 +126,7 @@ impl Gateway {
         task.watch_clock(now, &mut self.outputs);
         let rejections = task.handle_envelope(now, member, &envelope, &mut self.outputs);
         task.advance(now, &mut self.outputs);
+        self.handle_lookouts();
         rejections.into_iter().for_each(|rejection| self.reject_from(device, rejection));
         Ok(())
     }
@@ -257,6 +264,7 @@ impl Gateway {
         if let (Some(journal), Output::Decision { task, decision }) = (&mut self.journal, &output) {
             journal.add_decision(&self.tasks[*task], decision);
         }
+        self.learn_from(&output);
         Some(output)
     }
 

@@ -80,6 +80,7 @@ impl Journal {
             by: decision.by.clone(),
             key: decision.key,
             unix_us: decision.unix_us(&task.plan),
+            horizon_us: task.plan.horizon_slots() * task.plan.key_us(),
             class: decision.vote.map(|vote| task.plan.classes().name(vote.class).to_owned()),
             confidence: decision.confidence(),
             status: decision.status,
@@ -164,7 +165,9 @@ impl Journal {
         self.collect(now, tasks);
         for task in tasks {
             task.roster.handle_storing();
-            if self.wants_snapshot(now, task.lag, is_last) {
+            if task.steps.is_none() {
+                task.lag.is_break = false;
+            } else if self.wants_snapshot(now, task.lag, is_last) {
                 let state = task.snapshot();
                 let lag = std::mem::replace(
                     &mut task.lag,

@@ -12,7 +12,7 @@ use crate::chain::Question;
 use crate::deployment::{Kind, TaskPlan};
 use crate::labels::{Action, Claim};
 
-const MAX_LABEL_BYTES: usize = 4 << 10;
+pub(crate) const MAX_LABEL_BYTES: usize = 4 << 10;
 const EXAMPLE: &str = r#"{"key":29969831,"class":"1"} or {"from":"2026-03-02T08:00:00Z","to":"2026-03-02T09:00:00Z","class":"1"}"#;
 
 /// A label's fields as they came. Others are ignored, so that a decision can be sent back corrected.

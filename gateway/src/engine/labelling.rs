@@ -17,20 +17,34 @@ impl Gateway {
     /// Takes what was published on a task's topic for labels. A receipt follows, whatever it was,
     /// unless labels come faster than is allowed or than they can be stored.
     pub fn handle_label(&mut self, now: Now, task: usize, payload: &[u8]) {
+        self.handle_ticketed_label(now, task, payload, None);
+    }
+
+    /// The same, with a ticket for its receipt. Returns whether there will be one.
+    pub fn handle_ticketed_label(
+        &mut self,
+        now: Now,
+        task: usize,
+        payload: &[u8],
+        ticket: Option<u64>,
+    ) -> bool {
         if !self.has_room_for_label(now, task) {
             let sender = format!("whoever labels {}", self.tasks[task].plan.name);
-            return self.reject(sender, Rejection::Flood);
+            self.reject(sender, Rejection::Flood);
+            return false;
         }
         let task = &mut self.tasks[task];
         task.watch_clock(now, &mut self.outputs);
-        let (row, receipt) = task.handle_label(now, payload, &mut self.outputs);
+        let (row, mut receipt) = task.handle_label(now, payload, &mut self.outputs);
+        receipt.ticket = ticket;
         match &mut self.journal {
             Some(journal) => journal.add_labels(task.unstored_labels.drain(..).chain(row), receipt),
             None => self.outputs.push_back(Output::Receipt(receipt.into())),
         }
+        true
     }
 
-    pub fn has_room_for_label(&mut self, now: Now, task: usize) -> bool {
+    fn has_room_for_label(&mut self, now: Now, task: usize) -> bool {
         !self.tasks[task].labels_allowed.is_spent(now.instant)
             && self.journal.as_ref().is_none_or(|journal| journal.has_room_for_label())
     }
@@ -76,12 +90,17 @@ impl Task {
     }
 
     /// In records. A run of slots costs a peers task, or the future, no more than one slot does.
-    fn cost(&self, now: Now, Resolved { keys, .. }: &Resolved, outcomes: Outcomes) -> u64 {
+    pub(super) fn cost(
+        &self,
+        now: Now,
+        Resolved { keys, .. }: &Resolved,
+        outcomes: Outcomes,
+    ) -> u64 {
         let past = (now.unix_us / self.plan.key_us()).saturating_sub(keys.start.0);
         if self.plan.peers().is_some() { 1 } else { outcomes.total().min(past).max(1) }
     }
 
-    pub(super) fn apply(
+    fn apply(
         &mut self,
         now: Now,
         Resolved { sites, keys, claim, .. }: &Resolved,
@@ -101,7 +120,7 @@ impl Task {
         outcomes
     }
 
-    pub(super) fn row(&self, now: Now, resolved: Resolved, outcomes: Outcomes) -> LabelRow {
+    fn row(&self, now: Now, resolved: Resolved, outcomes: Outcomes) -> LabelRow {
         let Resolved { names, keys, claim, .. } = resolved;
         LabelRow {
             task: self.plan.name.clone(),
@@ -113,6 +132,18 @@ impl Task {
             class: claim.class.map(|class| self.plan.classes().name(class).to_owned()),
             outcome: outcomes.summary(),
         }
+    }
+
+    /// Applies a label of the gateway's own, and has it stored if it has changed anything.
+    pub(super) fn give(&mut self, now: Now, label: &Resolved, outputs: &mut Outputs) -> Outcomes {
+        let outcomes = self.apply(now, label, outputs);
+        if outcomes.has_changes() && self.steps.is_some() {
+            let row = self.row(now, label.clone(), outcomes);
+            if !self.unstored_labels.last_mut().is_some_and(|last| last.absorb(&row)) {
+                self.unstored_labels.push(row);
+            }
+        }
+        outcomes
     }
 
     /// Gives the task's `unlabelled` class to the records whose time is up.
@@ -129,23 +160,10 @@ impl Task {
         if keys.is_empty() {
             return;
         }
-        let addressees = self.plan.addressees().into_iter();
-        let (sites, names) = addressees.map(|(site, name)| (site, name.to_owned())).unzip();
+        let sites = self.plan.addressees().into_iter().map(|(site, _)| site).collect();
         let class = Some(unlabelled.class);
         let claim = Claim { action: Action::Assume, class, looks_ahead: false };
-        let resolved = Resolved { sites, names, keys, claim };
-        let outcomes = self.apply(now, &resolved, outputs);
-        if outcomes.has_changes() && self.steps.is_some() {
-            // No names stand for all, which a road of a thousand sites is glad of.
-            let row = self.row(now, Resolved { names: Vec::new(), ..resolved }, outcomes);
-            self.keep(row);
-        }
-    }
-
-    /// Has a row stored that nobody awaits a receipt for.
-    pub(super) fn keep(&mut self, row: LabelRow) {
-        if !self.unstored_labels.last_mut().is_some_and(|last| last.absorb(&row)) {
-            self.unstored_labels.push(row);
-        }
+        // No names stand for all, which a road of a thousand sites is glad of.
+        self.give(now, &Resolved { sites, names: Vec::new(), keys, claim }, outputs);
     }
 }

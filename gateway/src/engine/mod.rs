@@ -22,18 +22,21 @@ mod snapshot;
 mod stages;
 mod steps;
 mod task;
+mod teaching;
 #[cfg(test)]
 mod tests;
 mod topics;
+mod tutoring;
 
 pub(crate) use batch::{Batch, LabelRow, SnapshotRow, WriteError};
 pub(crate) use context::{Context, Legacy, Now, Stopwatch, TaskEngine, timed};
 pub(crate) use durable::Footing;
 pub(crate) use gateway::Gateway;
-pub(crate) use label::{Label, Resolved};
+pub(crate) use label::{Label, MAX_LABEL_BYTES, Resolved};
 pub(crate) use notice::Notice;
 pub(crate) use outcome::{Outcome, Outcomes, Rejection};
 pub(crate) use output::{Decider, Decision, Output, Status};
+pub(crate) use receipt::Receipt;
 pub(crate) use snapshot::Recovered;
 pub(crate) use steps::{Step, Steps};
 pub(crate) use task::MISSED_HEARTBEATS;

@@ -40,6 +40,7 @@ pub(crate) enum Notice {
     InvalidLabel {
         cause: String,
     },
+    Teaching(String),
     ClockJump {
         by_us: i64,
     },
@@ -98,6 +99,7 @@ impl fmt::Display for Notice {
                 write!(f, "ignored a message from {}: it is {rejection}", quoted(sender))
             }
             Self::InvalidLabel { cause } => write!(f, "ignored a label: {cause}"),
+            Self::Teaching(news) => f.write_str(news),
             Self::ClockJump { by_us } => write!(
                 f,
                 "the clock has jumped by {:+.3} s, and the devices are being told",

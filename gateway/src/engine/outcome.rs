@@ -44,6 +44,12 @@ impl Outcome {
         Self::Unknown,
         Self::Invalid,
     ];
+
+    /// Whether what the label says now stands.
+    pub fn is_kept(self) -> bool {
+        use Outcome::*;
+        matches!(self, Learned | Corrected | Withdrawn | Pending | Duplicate)
+    }
 }
 
 /// A count of each [`Outcome`].

@@ -11,6 +11,9 @@ use crate::labels::{Action, Claim};
 pub(crate) struct Receipt {
     #[serde(skip)]
     pub(super) task: String,
+    /// By which the driver finds whoever is waiting for it.
+    #[serde(skip)]
+    pub ticket: Option<u64>,
     #[serde(flatten)]
     label: Label,
     outcome: Outcome,
@@ -25,12 +28,20 @@ pub(crate) struct Receipt {
 impl Receipt {
     pub(super) fn new(plan: &TaskPlan, label: Label, claim: Claim, records: Outcomes) -> Self {
         let (outcome, note) = (records.summary(), note(plan, claim.action, records));
-        Self { task: plan.name.clone(), label, outcome, records, note, error: None }
+        Self { task: plan.name.clone(), ticket: None, label, outcome, records, note, error: None }
     }
 
     pub(super) fn invalid(plan: &TaskPlan, label: Label, cause: String) -> Self {
         let (outcome, error) = (Outcome::Invalid, Some(cause));
-        Self { task: plan.name.clone(), label, outcome, records: outcome.into(), note: None, error }
+        Self {
+            task: plan.name.clone(),
+            ticket: None,
+            label,
+            outcome,
+            records: outcome.into(),
+            note: None,
+            error,
+        }
     }
 }
 

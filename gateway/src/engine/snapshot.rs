@@ -13,7 +13,7 @@ use super::task::{Outputs, Task};
 use super::{Context, LabelRow, Notice, Now, Outcome};
 use crate::chain::Question;
 use crate::deployment::TaskPlan;
-use crate::labels::Claim;
+use crate::labels::{Claim, Term};
 
 const TASK: Format = Format { name: "task", version: 1 };
 /// No clock shows this. Further on, deadlines saturate, and every slot would be due for ever.
@@ -28,6 +28,7 @@ impl Recovered {
         TASK.open(snapshot, |from| {
             let task = restored.insert(Task::new(Arc::new(TaskPlan::restore(from)?), 0, &[], 0));
             task.engine.restore(from)?;
+            task.term.restore(from)?;
             (0..task.stored_links())
                 .try_for_each(|member| task.roster.touch(member).link.restore(from))
         })?;
@@ -64,7 +65,7 @@ impl Recovered {
     fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
         let before_us = if let Step::ClockJump { before_us, .. } = step { before_us } else { 0 };
         require(unix_us.max(before_us) < END_OF_TIME_US)?;
-        let Task { plan, engine, roster, .. } = &mut self.0;
+        let Task { plan, engine, roster, term, .. } = &mut self.0;
         let absent: Vec<u16> = match step {
             Step::Advance { absent } | Step::ClockJump { absent, .. } => absent.iter().collect(),
             _ => Vec::new(),
@@ -96,6 +97,9 @@ impl Recovered {
             }
             Step::ClockJump { before_us, .. } => engine.handle_clock_jump(before_us, context),
             Step::Advance { .. } => engine.advance(context),
+            Step::Term { teacher } => {
+                *term = Term { teacher: teacher.to_owned(), since_us: unix_us }
+            }
             Step::Entry { key, entry } => engine.redo(Key(key), entry)?,
         }
         Ok(())
@@ -112,13 +116,18 @@ impl Task {
         TASK.seal_to_vec(|out| {
             self.plan.save(out);
             self.engine.save(out);
+            self.term.save(out);
             (0..self.stored_links()).for_each(|member| self.roster.get(member).link.save(out));
         })
     }
 
     /// Takes over from an earlier task of the same name, and returns whether it is defined the same.
     pub(super) fn succeed(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
+        self.term = old.term;
         if self.plan.is_defined_like(&old.plan) {
+            if self.plan.labelling.log == old.plan.labelling.log {
+                self.diary = old.diary;
+            }
             self.roster.adopt(old.roster);
             (self.engine, self.offset_us) = (old.engine, old.offset_us);
             return true;

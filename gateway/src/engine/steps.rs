@@ -62,6 +62,12 @@ pub(crate) enum Step<'a> {
         #[cbor(n(1), with = "minicbor::bytes")]
         entry: &'a [u8],
     },
+    /// A teacher has given its first label.
+    #[n(7)]
+    Term {
+        #[b(0)]
+        teacher: &'a str,
+    },
 }
 
 /// Steps on their way to the disk, each after the microseconds since the one before.

@@ -16,6 +16,7 @@ use super::member::{Member, Presence};
 use super::roster::Roster;
 use super::{Context, Notice, Now, Output, Rejection, Step, Steps, Stopwatch, TaskEngine};
 use crate::deployment::TaskPlan;
+use crate::labels::{Diary, Term, Tuition};
 
 /// A device is given up on after this many.
 pub(crate) const MISSED_HEARTBEATS: u64 = 3;
@@ -36,6 +37,13 @@ pub(super) struct Task {
     pub assumed_to: Key,
     /// The labels that the gateway has given by itself since the last batch.
     pub unstored_labels: Vec<LabelRow>,
+    pub diary: Diary,
+    /// The watched log has its own, so that a long one holds up no other label.
+    pub rows_allowed: Allowance,
+    pub tuition: Tuition,
+    pub term: Term,
+    /// Only a lookout has these: messages with their members and keys, which its engine never sees.
+    pub overheard: Option<Vec<(usize, Key, Vec<u8>)>>,
 }
 
 /// Where a task's outputs go.
@@ -71,6 +79,11 @@ impl Task {
             labels_allowed: Allowance::of_labels(period_us, labels_a_slot),
             assumed_to: Key(0),
             unstored_labels: Vec::new(),
+            diary: Diary::default(),
+            rows_allowed: Allowance::of_labels(period_us, labels_a_slot),
+            tuition: Tuition::default(),
+            term: Term::default(),
+            overheard: None,
         }
     }
 
@@ -88,7 +101,9 @@ impl Task {
 
     /// Records what the engine has just been told.
     pub fn note(&mut self, now: Now, step: Step<'_>) {
-        if self.plan.chain().is_none() || matches!(step, Step::Label { .. } | Step::Restart) {
+        if self.plan.chain().is_none()
+            || matches!(step, Step::Label { .. } | Step::Term { .. } | Step::Restart)
+        {
             self.steps.iter_mut().for_each(|steps| steps.push(now.unix_us, step));
         }
     }
@@ -124,6 +139,7 @@ impl Task {
         if by_us.unsigned_abs() > period_us.min(wait_us) / 2 {
             self.offset_us = Some(now.offset_us());
             self.notice(outputs, Notice::ClockJump { by_us });
+            self.tuition.doubt(None);
             let before_us = now.unix_us.saturating_sub_signed(by_us);
             self.with_engine(now, outputs, |engine, context| {
                 engine.handle_clock_jump(before_us, context)
@@ -153,7 +169,9 @@ impl Task {
             // Its jobs go to whoever is free now, and the rest is said again.
             self.roster.touch(member).link.rekey(|_| None);
         }
-        self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
+        if self.overheard.is_none() {
+            self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
+        }
         self.note(now, Step::Joined(member as u16));
         self.roster.touch(member).welcome(now.instant, epoch, capacity);
     }
@@ -252,6 +270,13 @@ impl Task {
                     None => schedule.start_us(key).abs_diff(now.unix_us) <= schedule.wait_us,
                 };
                 sender.judge_clock(now.instant, is_timely, schedule.period_us);
+                if let Some(overheard) = &mut self.overheard {
+                    let is_possible =
+                        key <= schedule.slot_at(now.unix_us + schedule.wait_us).next();
+                    return is_possible
+                        .then(|| overheard.push((member, key, message.to_vec())))
+                        .ok_or(Rejection::Future);
+                }
                 self.with_engine(now, outputs, |engine, context| {
                     engine.handle_message(member, key, message, context)
                 })?;
@@ -273,12 +298,13 @@ impl Task {
         if has_acted && self.steps.is_some() {
             self.note(now, Step::Advance { absent: List::of(&Vec::from_iter(absent)) });
         }
+        self.give_labels(now, outputs);
         self.assume(now, outputs);
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
         sooner(
-            self.roster.poll_timeout(),
+            sooner(self.roster.poll_timeout(), self.labels_due(now)),
             self.engine.poll_timeout(now).map(|unix_us| now.instant_at(unix_us)),
         )
     }

@@ -48,6 +48,9 @@ impl Gateway {
 
     /// Takes a message that one of the [`filters`](Self::filters) matched.
     pub fn handle_publication(&mut self, now: Now, topic: &str, payload: &[u8], retained: bool) {
+        if self.overhear(now, topic, payload, retained) {
+            return;
+        }
         let Some(Topic { device: name, channel, .. }) = Topic::parse(topic) else {
             // A retained label is safe, since a label names its records and trains once.
             let task = topic

@@ -4,11 +4,30 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use fogline_core::internal::Stored;
+use fogline_core::internal::{SECOND_US, Stored};
 use fogline_core::{Key, stored};
 
+use super::FusionSettings;
 use crate::engine::Outcome;
 use crate::labels::Mark;
+
+/// The fewest records that are kept unless the task says otherwise: a week of minutes.
+pub(super) const USUAL_LABEL_WINDOW: u32 = 10_080;
+pub(super) const MAX_LABEL_WINDOW: u32 = 1_000_000;
+
+impl FusionSettings {
+    /// A week of records, or as many as take up `memory_mb` again. Sites that learn have to keep
+    /// theirs too, so a short period does not get them more.
+    pub(super) fn usual_label_window(&self, period_us: u64) -> u32 {
+        if self.method.label_batch().is_some() {
+            return USUAL_LABEL_WINDOW;
+        }
+        let record_bytes = 200 + 24 * self.classes.len() + 80 * self.sites.len() + 4 * self.width();
+        let affordable = self.memory_bytes / record_bytes / self.rooms().len().max(1);
+        let records = (7 * 86_400 * SECOND_US / period_us).min(affordable as u64);
+        records.clamp(USUAL_LABEL_WINDOW.into(), MAX_LABEL_WINDOW.into()) as u32
+    }
+}
 
 pub(super) trait Keepable: Stored + Default {}
 

@@ -8,6 +8,7 @@ use fogline_agent::internal::{Models, listed, quoted};
 use fogline_core::internal::fusion::FusionRole;
 use fogline_core::stored;
 
+use super::history::{MAX_LABEL_WINDOW, USUAL_LABEL_WINDOW};
 use super::site::{SiteSettings, read_site};
 use super::trouble::{TroubleNetwork, TroubleSettings};
 use super::{FleetSettings, Method};
@@ -29,9 +30,6 @@ const KEYS: [&str; 10] = [
     "horizon",
 ];
 const MAX_SITES: usize = 4_096;
-/// A week of minutes.
-const USUAL_LABEL_WINDOW: u32 = 10_080;
-const MAX_LABEL_WINDOW: u32 = 1_000_000;
 const MAX_HORIZON_SLOTS: u32 = 100_000;
 const QUEUED_LABEL_BYTES: usize = 16;
 const FEEDBACK_BYTES: usize = 64 << 10;
@@ -110,7 +108,7 @@ impl FusionSettings {
                 quoted(method.name())
             )));
         }
-        let settings = Self {
+        let mut settings = Self {
             label_window: task.or("label_window", USUAL_LABEL_WINDOW, |window| {
                 window.count(1..=MAX_LABEL_WINDOW)
             })?,
@@ -128,6 +126,9 @@ impl FusionSettings {
             sites,
             models,
         };
+        if task.get("label_window").is_none() {
+            settings.label_window = settings.usual_label_window(period_us);
+        }
         settings.check_fleet(task)?;
         if let Some((device, _)) = settings
             .unrolled()

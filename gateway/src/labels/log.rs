@@ -7,6 +7,7 @@ use fogline_core::internal::SECOND_US;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
+use super::span;
 use crate::deployment::TaskPlan;
 use crate::engine::{Label, Resolved};
 
@@ -48,6 +49,12 @@ impl LogRow {
         // A task of one room has no use for the column that names it, or whoever booked it.
         label.by.take_if(|_| plan.addressees().is_empty());
         label.resolve(plan).map(|resolved| (label, resolved))
+    }
+
+    /// A building's log has rooms, and a road's has stretches, that have no sensors.
+    pub fn is_for_others(&self, plan: &TaskPlan) -> bool {
+        let has_place = self.label.by.is_some() || self.label.position.is_some();
+        has_place && !plan.addressees().is_empty() && self.label.sites(plan).is_err()
     }
 }
 
@@ -194,17 +201,12 @@ impl Extent {
                 let minutes = row.reading(column)?.get().map(f64::from);
                 (column, minutes.map(|minutes| (minutes * 60.0 * SECOND_US as f64) as u64))
             }
-            Self::Lasting(column) => (column, span_us(row.text(column)?)),
+            Self::Lasting(column) => {
+                (column, span(row.text(column)?).and_then(|it| it.as_micros().try_into().ok()))
+            }
         };
         span_us.filter(|span_us| *span_us > 0).map(|span_us| from_us.saturating_add(span_us)).ok_or_else(|| {
             row.error(column, "is not a length of time. Write it like 90m or 1:30, or name a column of bare numbers `minutes`")
         })
     }
-}
-
-/// Of `90m`, `1h 30m`, `PT90M`, `1:30` or `1:30:00`.
-fn span_us(text: &str) -> Option<u64> {
-    let seconds = if text.matches(':').count() == 1 { ":00" } else { "" };
-    let span: jiff::SignedDuration = format!("{text}{seconds}").parse().ok()?;
-    span.as_micros().try_into().ok()
 }

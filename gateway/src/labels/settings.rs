@@ -1,9 +1,13 @@
 //! The keys of any task that say where its labels come from.
 
+use std::path::PathBuf;
+
 use fogline_agent::internal::quoted;
 use fogline_core::internal::{Class, SECOND_US};
 use fogline_core::stored;
+use jiff::tz::TimeZone;
 
+use super::Teacher;
 use crate::deployment::{Classes, DeploymentError, Kind, Section, TaskPlan, Value, duration_text};
 
 const YEAR_US: u64 = 365 * 86_400 * SECOND_US;
@@ -11,8 +15,13 @@ const YEAR_US: u64 = 365 * 86_400 * SECOND_US;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Labelling {
     pub unlabelled: Option<Unlabelled>,
+    /// The file to watch.
+    pub log: Option<PathBuf>,
+    pub teacher: Option<Teacher>,
 }
 
+// The labels that a log or a teacher gives are stored like any other, so recovery needs neither,
+// and a task is the same task without them.
 stored!(Labelling { unlabelled });
 
 /// The class of a record that has had no label for some time.
@@ -25,11 +34,21 @@ pub(crate) struct Unlabelled {
 stored!(Unlabelled { class, after_us });
 
 impl Labelling {
-    pub const KEYS: [&str; 1] = ["unlabelled"];
+    pub const KEYS: [&str; 3] = ["unlabelled", "labels_from", "teacher"];
 
-    pub fn read(task: &Section<'_>, plan: &TaskPlan) -> Result<Self, DeploymentError> {
-        let unlabelled = task.get("unlabelled").map(|value| Unlabelled::read(value, plan));
-        Ok(Self { unlabelled: unlabelled.transpose()? })
+    /// Gives a plan its settings. A teacher's classes depend on `unlabelled`.
+    pub fn read_into(
+        plan: &mut TaskPlan,
+        task: &Section<'_>,
+        zone: &str,
+    ) -> Result<(), DeploymentError> {
+        let zone = TimeZone::get(zone).unwrap_or(TimeZone::UTC);
+        plan.labelling.unlabelled =
+            task.or("unlabelled", None, |it| Unlabelled::read(it, plan).map(Some))?;
+        plan.labelling.teacher =
+            task.or("teacher", None, |it| Teacher::read(it, plan, &zone).map(Some))?;
+        plan.labelling.log = task.get("labels_from").map(Value::path).transpose()?;
+        Ok(())
     }
 
     /// Whether restored settings are of a task with this many classes.

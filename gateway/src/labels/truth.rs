@@ -9,7 +9,7 @@ use fogline_core::internal::Class;
 use jiff::tz::TimeZone;
 use tracing::warn;
 
-use super::{LabelLog, LogRow, Runs};
+use super::{LabelLog, Runs};
 use crate::chain::Question;
 use crate::deployment::TaskPlan;
 use crate::engine::{Outcome, Resolved};
@@ -33,7 +33,7 @@ impl Truth {
             let complaint = |cause| format!("{}:{}: {cause}", path.display(), row.line);
             let Resolved { sites, keys, claim, .. } = match row.for_task(plan) {
                 Ok((_, resolved)) => resolved,
-                Err(cause) if is_for_others(row, plan) => {
+                Err(cause) if row.is_for_others(plan) => {
                     strangers.push(complaint(cause));
                     continue;
                 }
@@ -104,9 +104,4 @@ impl Truth {
             ))
         })
     }
-}
-
-/// A building's log has rooms, and a road's has stretches, that have no sensors.
-fn is_for_others(row: &LogRow, plan: &TaskPlan) -> bool {
-    (row.label.by.is_some() || row.label.position.is_some()) && row.label.sites(plan).is_err()
 }

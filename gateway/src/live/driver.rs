@@ -1,5 +1,6 @@
-//! Drives the gateway from tokio: MQTT, timers, reports and reloads in; MQTT, orders, batches and logs out.
+//! Drives the gateway from tokio: MQTT, HTTP, files, timers and reloads in; MQTT, orders, batches and logs out.
 
+use std::collections::BTreeSet;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,12 +12,15 @@ use fogline_core::Instant;
 use tracing::{error, info, warn};
 
 use super::Clocks;
+use super::clerk::Clerk;
 use super::log::Log;
+use super::watcher::Watcher;
 use super::writer::Writer;
 use crate::chain::Standing;
 use crate::deployment::{Deployment, TaskPlan};
 use crate::engine::{Gateway, Output, Rejection};
 use crate::store::Store;
+use crate::web::Request;
 
 /// Learners need their random draws to be fair, not secret.
 pub(crate) const LIVE_SEED: u64 = 0;
@@ -30,6 +34,8 @@ pub(crate) struct Server {
     is_connected: bool,
     crew: Crew,
     writer: Option<Writer>,
+    clerk: Clerk,
+    watcher: Watcher,
     log: Log,
     /// Decisions and receipts that the broker was not there to take.
     unpublished: u64,
@@ -61,6 +67,8 @@ impl Server {
             is_connected: false,
             crew: Crew::new(Programs::default()),
             writer: store.map(Writer::new),
+            clerk: Clerk::start(deployment)?,
+            watcher: Watcher::start(deployment),
             log: Log::default(),
             unpublished: 0,
         })
@@ -76,6 +84,8 @@ impl Server {
                 incoming = self.connection.next() => self.handle(incoming),
                 () = self.clocks.monotonic.sleep_until(wake_up) => self.gateway.handle_timeout(self.clocks.now()),
                 (post, report) = self.crew.next() => self.gateway.handle_report(self.clocks.now(), post, report),
+                Some(request) = self.clerk.next() => self.answer(request),
+                Some((task, rows)) = self.watcher.next() => self.gateway.handle_log(self.clocks.now(), task, rows),
                 Some((batch, outcome)) = async { self.writer.as_mut()?.finish().await } => self.gateway.handle_written(batch, outcome),
             }
         }
@@ -87,6 +97,7 @@ impl Server {
             Incoming::Connected => {
                 self.is_connected = true;
                 self.gateway.handle_connected(now);
+                self.follow_teachers(&BTreeSet::new());
             }
             Incoming::Disconnected => {
                 self.is_connected = false;
@@ -96,6 +107,24 @@ impl Server {
                 self.gateway.handle_publication(now, &topic, &payload, retained)
             }
             Incoming::Refused => self.gateway.reject("the broker".to_owned(), Rejection::Oversize),
+        }
+    }
+
+    fn answer(&mut self, request: Request) {
+        match request {
+            Request::Health(reply) => _ = reply.send(self.is_connected),
+            Request::Label { task, payload, reply } => {
+                let (now, label) = (self.clocks.now(), (task.as_str(), &payload[..]));
+                self.clerk.handle_label(now, &mut self.gateway, &self.deployment, label, reply);
+            }
+        }
+    }
+
+    /// Changes the subscriptions to teachers' topics from those that there were.
+    fn follow_teachers(&mut self, before: &BTreeSet<String>) {
+        let wanted: BTreeSet<String> = self.gateway.teacher_topics().cloned().collect();
+        for topic in wanted.symmetric_difference(before) {
+            self.connection.listen(topic.clone(), wanted.contains(topic));
         }
     }
 
@@ -122,6 +151,9 @@ impl Server {
                 self.unpublished +=
                     u64::from(!(self.is_connected && self.connection.publish(topic, payload)));
             }
+            if let Output::Receipt(receipt) = &output {
+                self.clerk.handle_receipt(receipt);
+            }
             if let Output::Notice { task, notice } = &output {
                 self.log.write(task.map(|task| self.deployment.tasks[task].name.as_str()), notice);
             }
@@ -139,7 +171,10 @@ impl Server {
         self.commit().await;
         let (old, now) =
             (std::mem::replace(&mut self.deployment, Arc::clone(deployment)), self.clocks.now());
+        let topics = self.gateway.teacher_topics().cloned().collect();
         self.gateway.reload(now, deployment);
+        self.follow_teachers(&topics);
+        self.watcher = Watcher::start(deployment);
         let is_unchanged = |task: &&TaskPlan| old.tasks.iter().any(|old| old.is_defined_like(task));
         let unchanged: Vec<_> = deployment.tasks.iter().filter(is_unchanged).collect();
         self.crew.retain(|post| unchanged.iter().any(|task| post.channel == task.id.into()));

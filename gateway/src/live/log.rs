@@ -27,6 +27,7 @@ impl Log {
     pub fn write(&mut self, task: Option<&str>, notice: &Notice) {
         let topic = match notice {
             Notice::Joined { .. }
+            | Notice::Teaching(_)
             | Notice::Trouble(_)
             | Notice::Incident { .. }
             | Notice::Chain(News::Ready(_))

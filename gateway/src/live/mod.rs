@@ -1,12 +1,16 @@
 //! The gateway on real sockets and the real clock.
 
 mod broker;
+mod clerk;
 mod clock;
+mod courier;
 mod driver;
 mod log;
+mod watcher;
 mod writer;
 
 pub(crate) use broker::start_broker;
 pub(crate) use clock::Clocks;
+pub(crate) use courier::Courier;
 pub(crate) use driver::{LIVE_SEED, Server};
 pub(crate) use log::Log;

@@ -12,7 +12,8 @@ mod trouble;
 use serde::Serialize;
 
 pub(crate) use chain::ChainReport;
-pub(crate) use decisions::DecisionsFile;
+pub(crate) use decisions::{DecisionsFile, as_text};
+pub(crate) use output_file::OutputFile;
 pub(crate) use rooms::RoomScores;
 pub(crate) use scores::{Guesses, Scoreboard, Scores, share};
 pub(crate) use table::{Table, byte_size, grouped, percent};

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use fogline_agent::internal::Failure;
 use tempfile::TempPath;
 
-pub(super) struct OutputFile {
+pub(crate) struct OutputFile {
     path: PathBuf,
     /// What is being written, and the file to rename it to. A pipe or a terminal has neither.
     draft: Option<(TempPath, PathBuf)>,

@@ -107,7 +107,7 @@ fn insert_rows(
         insert.execute(params![ids.records, row.task, row.unix_us.cast_signed(), row.steps])?;
     }
     let mut insert = transaction
-        .prepare_cached("REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        .prepare_cached("REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for row in &batch.decisions {
         ids.decision += 1;
         let missing = (!row.missing.is_empty()).then(|| serde_json::json!(row.missing).to_string());
@@ -123,7 +123,8 @@ fn insert_rows(
             row.by.as_ref().map(|by| &by.name),
             row.by.as_ref().and_then(|by| by.in_incident),
             row.passage.as_ref().map(|passage| word(passage.outcome)),
-            row.passage.as_ref().and_then(|passage| passage.text.as_ref())
+            row.passage.as_ref().and_then(|passage| passage.text.as_ref()),
+            row.horizon_us.cast_signed()
         ])?;
     }
     let mut insert =

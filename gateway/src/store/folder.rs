@@ -12,7 +12,7 @@ use super::wal::Reach;
 use crate::deployment::Deployment;
 use crate::engine::{Batch, Footing, Gateway, Now, Recovered, WriteError};
 
-const DATABASE: &str = "gateway.db";
+pub(super) const DATABASE: &str = "gateway.db";
 /// Deleting dirties pages too, so it is done for this share of the retention at a time, or this long.
 const EXPIRY_STEPS: u64 = 24;
 const LONGEST_EXPIRY_STEP_US: u64 = 3_600 * SECOND_US;
@@ -126,38 +126,8 @@ impl Store {
         Ok(Some((recovered, None)))
     }
 
-    /// Works on a disk that is full or read-only, too. `None` if nothing has been stored.
     fn open_to_read(&self) -> Result<Option<Database>, DatabaseError> {
-        let is_empty =
-            |name: &str| self.folder.file(name).metadata().map_or(true, |file| file.len() == 0);
-        if is_empty(DATABASE) {
-            return Ok(None);
-        }
-        let open = |query: &str| {
-            let path = self
-                .path()
-                .to_string_lossy()
-                .replace('%', "%25")
-                .replace('?', "%3f")
-                .replace('#', "%23");
-            Database::new(Connection::open_with_flags(
-                format!("file:{path}?{query}"),
-                OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_URI,
-            )?)
-        };
-        // Reading the log takes a file of shared memory, which may be impossible to create.
-        let without_writing = if is_empty(&format!("{DATABASE}-wal")) {
-            "immutable=1"
-        } else {
-            "mode=ro&readonly_shm=1"
-        };
-        match open("mode=rw") {
-            Err(error @ DatabaseError::Sqlite(_)) if !error.is_damage() => {
-                open(without_writing).map_err(|_| error)
-            }
-            opened => opened,
-        }
-        .map(Some)
+        open_to_read(&self.path(), "mode=rw")
     }
 
     fn set_aside(&mut self, error: &DatabaseError) -> String {
@@ -230,6 +200,32 @@ impl Store {
         }
         fits.then_some(()).ok_or_else(|| "the store is over `max_mb`, and all that is left is needed to restore the tasks. Raise it".to_owned())
     }
+}
+
+/// Works on a disk that is full or read-only, too. `None` if nothing has been stored.
+pub(super) fn open_to_read(path: &Path, mode: &str) -> Result<Option<Database>, DatabaseError> {
+    let is_empty = |path: &Path| path.metadata().map_or(true, |file| file.len() == 0);
+    if is_empty(path) {
+        return Ok(None);
+    }
+    let open = |query: &str| {
+        let path =
+            path.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+        Database::new(Connection::open_with_flags(
+            format!("file:{path}?{query}"),
+            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_URI,
+        )?)
+    };
+    // Reading the log takes a file of shared memory, which may be impossible to create.
+    let has_log = !is_empty(&path.with_extension("db-wal"));
+    let without_writing = if has_log { "mode=ro&readonly_shm=1" } else { "immutable=1" };
+    match open(mode) {
+        Err(error @ DatabaseError::Sqlite(_)) if !error.is_damage() => {
+            open(without_writing).map_err(|_| error)
+        }
+        opened => opened,
+    }
+    .map(Some)
 }
 
 /// By the task's id, since its name need not suit a file.

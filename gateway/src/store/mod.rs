@@ -1,6 +1,7 @@
 //! The gateway's state folder: one SQLite database, and a spare copy of each task's snapshot in
 //! case the database itself is lost. `docs/durability.md` has the layout.
 
+mod archive;
 mod database;
 mod folder;
 mod recovery;
@@ -9,6 +10,7 @@ mod retention;
 mod tests;
 mod wal;
 
+pub(crate) use archive::Archive;
 #[cfg(test)]
 pub(crate) use database::Database;
 pub(crate) use folder::Store;

@@ -8,8 +8,12 @@ use super::database::{Database, DatabaseError};
 const DECISIONS: (&str, &str) = ("decisions", "0");
 const RECORDS: (&str, &str) =
     ("records", "id > (SELECT min(last_records) FROM snapshots WHERE task = records.task)");
-const LABELS: (&str, &str) =
-    ("labels", "id > (SELECT min(last_label) FROM snapshots WHERE task = labels.task)");
+/// A booking ages from its end.
+const LABELS: (&str, &str) = (
+    "labels",
+    "id > (SELECT min(last_label) FROM snapshots WHERE task = labels.task)
+        OR outcome != 'unknown' AND unix_us < ?2 AND end_key * key_us >= ?2 + key_us",
+);
 
 /// So that no one deletion holds up a receipt for long.
 const MOST_ROWS: i64 = 2_000;
@@ -61,9 +65,9 @@ impl Database {
         before_us: i64,
     ) -> rusqlite::Result<usize> {
         let oldest =
-            format!("SELECT id FROM {table} WHERE NOT ifnull({is_needed}, 0) ORDER BY id LIMIT ?");
+            format!("SELECT id FROM {table} WHERE NOT ifnull({is_needed}, 0) ORDER BY id LIMIT ?1");
         self.connection.execute(
-            &format!("DELETE FROM {table} WHERE id IN ({oldest}) AND unix_us < ?"),
+            &format!("DELETE FROM {table} WHERE id IN ({oldest}) AND unix_us < ?2"),
             params![rows, before_us],
         )
     }

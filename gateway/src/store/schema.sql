@@ -13,7 +13,8 @@ CREATE TABLE decisions (
     site       TEXT,             -- in a peers task, where only changes are stored; a chain's source; a fleet's room
     in_incident INTEGER,
     outcome    TEXT,             -- what became of a chain's item
-    text       TEXT              -- what its stages passed on, if it passed
+    text       TEXT,             -- what its stages passed on, if it passed
+    horizon_us INTEGER NOT NULL  -- how much later the time is that its class is about
 ) STRICT;
 
 CREATE TABLE labels (

@@ -1,0 +1,240 @@
+//! `label`
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+use fogline_agent::internal::{BrokerAddress, Failure, block_on, timestamp};
+use jiff::{SignedDuration, Timestamp, ToSpan, Zoned};
+use serde_json::Value;
+use tracing::warn;
+
+use crate::deployment::{Broker, Deployment, Document, TaskPlan};
+use crate::engine::{Label, Outcome};
+use crate::labels::{LabelLog, span, time_of_day, unix_us, when};
+use crate::live::Courier;
+
+#[derive(Args)]
+pub(super) struct SendLabel {
+    /// The deployment file of the running gateway
+    deployment: PathBuf,
+    /// What is or was the case. With no time, that is now
+    #[arg(required_unless_present_any = ["file", "withdraw"], allow_negative_numbers = true)]
+    class: Option<String>,
+    /// The task, if there are several
+    #[arg(long)]
+    task: Option<String>,
+    /// The room, site or source, as in a decision
+    #[arg(long, value_name = "NAME")]
+    by: Option<String>,
+    /// One stage of a chain, and not all of it
+    #[arg(long, value_name = "NAME")]
+    stage: Option<String>,
+    /// One record, by a decision's key
+    #[arg(long, conflicts_with_all = ["from", "to", "lasting"])]
+    key: Option<String>,
+    /// The start, such as 09:00, "yesterday 14:30", "2h ago" or "2026-03-02 09:00" [default: now]
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+    /// The end, which is excluded [default: now]
+    #[arg(long, value_name = "TIME")]
+    to: Option<String>,
+    /// How long it lasts, such as 45m
+    #[arg(long = "for", value_name = "DURATION", conflicts_with = "to", value_parser = length)]
+    lasting: Option<SignedDuration>,
+    /// Send every row of a log of intervals
+    #[arg(long, conflicts_with_all = ["class", "key", "from", "to", "lasting"])]
+    file: Option<PathBuf>,
+    /// Replace the label that is there
+    #[arg(long)]
+    correct: bool,
+    /// Take back the label that is there; with a class, only if it is that one
+    #[arg(long, conflicts_with = "correct")]
+    withdraw: bool,
+    /// Use this broker, and not the deployment's
+    #[arg(long, value_name = "URL")]
+    broker: Option<String>,
+    /// Give up after this long without a receipt
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = length)]
+    timeout: SignedDuration,
+    /// Print each receipt as a line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn length(text: &str) -> Result<SignedDuration, &'static str> {
+    span(text)
+        .filter(|span| span.as_hours() < 100_000)
+        .ok_or("give a length of time with its unit, such as 45m")
+}
+
+impl SendLabel {
+    pub fn execute(self) -> Result<(), Failure> {
+        let document = Document::load(&self.deployment)?;
+        let deployment = Deployment::of_one_task(document, self.task.as_deref(), &[])?;
+        let (plan, now) =
+            (&deployment.tasks[0], Timestamp::now().to_zoned(deployment.time_zone.clone()));
+        let (subjects, labels): (Vec<_>, _) = match &self.file {
+            Some(path) => self.rows(path, plan, &now)?.into_iter().unzip(),
+            None => [self.label(plan, &now).map_err(Failure::BadInput)?].into_iter().unzip(),
+        };
+        let courier = Courier {
+            broker: self.broker(&deployment)?,
+            deployment: &deployment.name,
+            task: &plan.name,
+            patience: self.timeout.try_into().unwrap_or(Duration::ZERO),
+        };
+        let mut outcomes = BTreeMap::<String, usize>::new();
+        let delivery = block_on(courier.deliver(labels, |place, receipt| {
+            let outcome = receipt["outcome"].as_str().unwrap_or("invalid");
+            *outcomes.entry(outcome.to_owned()).or_default() += 1;
+            let is_notable =
+                self.file.is_none() || ["conflict", "invalid", "refused"].contains(&outcome);
+            // Whoever has stopped reading still wants the rest sent.
+            let _ = match self.json {
+                true => super::print(format_args!("{receipt}\n")),
+                false if is_notable => super::print(describe(&subjects[place], &receipt)),
+                false => Ok(()),
+            };
+        }));
+        if self.file.is_some() && !self.json {
+            let counts = Vec::from_iter(
+                outcomes.iter().map(|(outcome, count)| format!(", {count} {outcome}")),
+            );
+            let _ = super::print(format_args!("{} labels{}\n", subjects.len(), counts.concat()));
+        }
+        delivery.and_then(|()| self.verdict(&outcomes))
+    }
+
+    fn broker(&self, deployment: &Deployment) -> Result<BrokerAddress, Failure> {
+        Ok(match (&self.broker, &deployment.broker) {
+            (Some(url), _) => {
+                url.parse().map_err(|cause| Failure::BadInput(format!("--broker: {cause}")))?
+            }
+            (None, Broker::External(address)) => address.clone(),
+            (None, Broker::Embedded(listen)) if listen.ip().is_unspecified() => {
+                SocketAddr::from((Ipv4Addr::LOCALHOST, listen.port())).into()
+            }
+            (None, Broker::Embedded(listen)) => (*listen).into(),
+        })
+    }
+
+    /// Fills in what the flags say, and a label does not.
+    fn complete(&self, label: Label) -> Label {
+        let action = self.correct.then_some("correct").or(self.withdraw.then_some("withdraw"));
+        Label {
+            by: label.by.or(self.by.clone().map(Value::from)),
+            stage: label.stage.or(self.stage.clone().map(Value::from)),
+            action: label.action.or(action.map(Value::from)),
+            ..label
+        }
+    }
+
+    /// Each row after where it is. Nothing is sent unless all make sense.
+    fn rows(
+        &self,
+        path: &Path,
+        plan: &TaskPlan,
+        now: &Zoned,
+    ) -> Result<Vec<(String, Label)>, Failure> {
+        let (mut labels, mut strangers) = (Vec::new(), Vec::new());
+        for mut row in LabelLog::open(path, now.time_zone())?.read_all()? {
+            row.label = self.complete(row.label);
+            let place = format!("{}:{}", path.display(), row.line);
+            match row.for_task(plan) {
+                Ok((label, _)) => labels.push((place, label)),
+                Err(cause) if row.is_for_others(plan) => {
+                    strangers.push(format!("{place}: {cause}"))
+                }
+                Err(cause) => return Err(Failure::BadInput(format!("{place}: {cause}"))),
+            }
+        }
+        match strangers.first() {
+            Some(first) if labels.is_empty() => return Err(Failure::BadInput(first.clone())),
+            Some(first) => warn!("{first}. {} rows for other places are left out", strangers.len()),
+            None => {}
+        }
+        Ok(labels)
+    }
+
+    /// The label after what it is about.
+    fn label(&self, plan: &TaskPlan, now: &Zoned) -> Result<(String, Label), String> {
+        let mut label =
+            self.complete(Label { class: self.class.clone().map(Value::from), ..Label::default() });
+        let subject = if let Some(key) = &self.key {
+            label.key = Some(key.parse::<u64>().map_or_else(|_| key.as_str().into(), Value::from));
+            format!("key {key}")
+        } else {
+            let ends = self.interval(plan, now)?;
+            [label.from, label.to] = ends.map(|end| Some(end.to_string().into()));
+            let [from, to] = ends.map(|end| end.to_zoned(now.time_zone().clone()));
+            format!("{} to {}", from.strftime("%F %T"), to.strftime("%F %T %Z"))
+        };
+        label.resolve(plan).map_err(|cause| format!("the label cannot be sent: {cause}"))?;
+        Ok((subject, label))
+    }
+
+    fn interval(&self, plan: &TaskPlan, now: &Zoned) -> Result<[Timestamp; 2], String> {
+        let slot_us = unix_us(now.timestamp()) / plan.key_us() * plan.key_us();
+        let from = self.from.as_deref().map(|from| when(from, now)).transpose()?;
+        let to = match (self.to.as_deref(), self.lasting) {
+            // A bare time of day is the next such after the start.
+            (Some(to), _)
+                if time_of_day(to).is_some()
+                    && let Some(from) = from =>
+            {
+                let day = from.to_zoned(now.time_zone().clone());
+                let same_day = when(to, &day)?;
+                if same_day > from { same_day } else { when(to, &day.saturating_add(1.day()))? }
+            }
+            (Some(to), _) => when(to, now)?,
+            (None, Some(lasting)) => {
+                timestamp(unix_us(from.unwrap_or(now.timestamp())) + lasting.as_micros() as u64)
+            }
+            (None, None) if from.is_some() => now.timestamp(),
+            (None, None) if plan.chain().is_some() => {
+                return Err(
+                    "a chain has no slots, so say which items: give --key, --from or --for"
+                        .to_owned(),
+                );
+            }
+            (None, None) => timestamp(slot_us + plan.key_us()),
+        };
+        // From the start of the present slot, since that is when its record was read.
+        Ok([from.unwrap_or(timestamp(slot_us)), to])
+    }
+
+    /// A log may well reach back further than the records do, so some of its rows may find none.
+    fn verdict(&self, outcomes: &BTreeMap<String, usize>) -> Result<(), Failure> {
+        let has = |outcome: &str| outcomes.contains_key(outcome);
+        let is_kept = |word: &String| {
+            serde_json::from_value(word.as_str().into()).is_ok_and(Outcome::is_kept)
+        };
+        let cause = if has("invalid") {
+            return Err(Failure::BadInput(
+                "the gateway finds that invalid. Is it running this deployment?".to_owned(),
+            ));
+        } else if has("conflict") {
+            "another label stands. To replace it, add --correct"
+        } else if has("refused") {
+            "too many labels are waiting for their time. Send it again nearer to that"
+        } else if outcomes.is_empty() || outcomes.keys().any(is_kept) {
+            return Ok(());
+        } else if has("expired") {
+            "the records have left `label_window`, so only the stored history has changed"
+        } else {
+            "the gateway has no such record. Check the key, or the time and its zone"
+        };
+        Err(Failure::Other(cause.to_owned()))
+    }
+}
+
+fn describe(subject: &str, receipt: &Value) -> String {
+    let records = receipt["records"].as_object().into_iter().flatten();
+    let counts = Vec::from_iter(records.map(|(outcome, count)| format!("{count} {outcome}")));
+    let remark = receipt["error"].as_str().or(receipt["note"].as_str());
+    let remark = remark.map(|remark| format!(". {remark}")).unwrap_or_default();
+    format!("{subject}: {}{remark}\n", counts.join(", "))
+}

@@ -1,0 +1,163 @@
+//! The stored history as tables. Rows are streamed, and only the labels that stand are held.
+
+mod sheet;
+mod standing;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::ops::Range;
+
+use clap::ValueEnum;
+use fogline_agent::internal::{Failure, timestamp};
+use serde_json::{Value, json};
+
+pub(crate) use sheet::Format;
+use sheet::Sheet;
+use standing::Standing;
+
+use crate::labels::Action;
+use crate::store::Archive;
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum Subject {
+    /// Each decision, with the label that stands for it
+    Decisions,
+    /// The labels that stand, as intervals
+    Labels,
+    /// Each label, correction and withdrawal, as it came
+    History,
+}
+
+pub(crate) struct Export<'a> {
+    pub archive: &'a Archive,
+    pub task: Option<&'a str>,
+    pub within_us: Range<u64>,
+    pub format: Format,
+    /// Says where the output goes, when writing it fails.
+    pub failure: &'a dyn Fn(io::Error) -> Failure,
+}
+
+fn time(unix_us: u64) -> Value {
+    timestamp(unix_us).to_string().into()
+}
+
+/// A chain's label for one stage is stored as `SOURCE/STAGE`.
+fn by_and_stage(task: &str, name: Option<&str>) -> [Value; 2] {
+    let mut parts = name.unwrap_or(task).split('/');
+    [json!(parts.next()), json!(parts.next())]
+}
+
+impl Export<'_> {
+    pub fn write(&self, subject: Subject, out: impl Write) -> Result<(), Failure> {
+        match subject {
+            Subject::Decisions => self.decisions(out),
+            Subject::Labels => self.labels(out),
+            Subject::History => self.history(out),
+        }
+    }
+
+    fn standings(&self, within_us: &Range<u64>) -> Result<BTreeMap<String, Standing>, Failure> {
+        let (mut standings, mut starts) = (BTreeMap::<_, Standing>::new(), BTreeMap::new());
+        for task in self.archive.tasks()? {
+            starts.insert(task.clone(), self.archive.first_decision_us(&task)?);
+        }
+        self.archive.labels(self.task, |row| {
+            let mut within_us = within_us.clone();
+            if row.action == Action::Assume {
+                // The first assumption after a start reaches back for ever.
+                let first_us = starts.get(&row.task).copied().flatten();
+                within_us.start = within_us.start.max(first_us.unwrap_or(u64::MAX));
+            }
+            standings.entry(row.task.clone()).or_default().add(&row, &within_us);
+            Ok(())
+        })?;
+        Ok(standings)
+    }
+
+    fn decisions(&self, out: impl Write) -> Result<(), Failure> {
+        // A forecast's label lies after it.
+        let standings = self.standings(&(self.within_us.start..u64::MAX))?;
+        #[rustfmt::skip]
+        let header = [
+            "time", "task", "by", "key", "class", "confidence", "status", "label", "label_assumed",
+            "missing", "in_incident", "outcome", "text",
+        ];
+        let mut sheet = Sheet::new(out, self.format, header).map_err(self.failure)?;
+        self.archive.decisions(self.task, |it| {
+            if !self.within_us.contains(&it.unix_us) {
+                return Ok(());
+            }
+            let stands =
+                standings.get(&it.task).and_then(|task| task.at(it.by.as_deref(), it.about_us));
+            let (label, is_assumed) = stands.unzip();
+            let row = [
+                time(it.unix_us),
+                json!(it.task),
+                json!(it.by.as_ref().unwrap_or(&it.task)),
+                json!(it.key),
+                json!(it.class),
+                json!(it.confidence),
+                json!(it.status),
+                json!(label),
+                json!(is_assumed),
+                json!(it.missing),
+                json!(it.in_incident),
+                json!(it.outcome),
+                json!(it.text),
+            ];
+            sheet.append(row).map_err(self.failure)
+        })?;
+        sheet.finish().map_err(self.failure)
+    }
+
+    fn labels(&self, out: impl Write) -> Result<(), Failure> {
+        let mut standings = self.standings(&self.within_us)?;
+        for (task, by) in self.archive.deciders()? {
+            standings.entry(task).and_modify(|standing| standing.include(&by));
+        }
+        let header = ["from", "to", "task", "by", "stage", "class", "assumed"];
+        let mut sheet = Sheet::new(out, self.format, header).map_err(self.failure)?;
+        for (task, standing) in &standings {
+            for (name, Range { start, end }, (class, is_assumed)) in standing.intervals() {
+                let [by, stage] = by_and_stage(task, name);
+                let row = [
+                    time(start),
+                    time(end),
+                    json!(task),
+                    by,
+                    stage,
+                    json!(class),
+                    json!(is_assumed),
+                ];
+                sheet.append(row).map_err(self.failure)?;
+            }
+        }
+        sheet.finish().map_err(self.failure)
+    }
+
+    fn history(&self, out: impl Write) -> Result<(), Failure> {
+        let header =
+            ["received", "from", "to", "task", "by", "stage", "action", "class", "outcome"];
+        let mut sheet = Sheet::new(out, self.format, header).map_err(self.failure)?;
+        self.archive.labels(self.task, |it| {
+            let Range { start, end } = it.during_us();
+            if it.action == Action::Assume
+                || end <= self.within_us.start
+                || start >= self.within_us.end
+            {
+                return Ok(());
+            }
+            let names = it.sites.iter().map(|name| Some(name.as_str()));
+            for name in names.chain(it.sites.is_empty().then_some(None)) {
+                let [by, stage] = by_and_stage(&it.task, name);
+                let [received, from, to] = [it.unix_us, start, end].map(time);
+                let [action, class, outcome] =
+                    [json!(it.action), json!(it.class), json!(it.outcome)];
+                let row = [received, from, to, json!(it.task), by, stage, action, class, outcome];
+                sheet.append(row).map_err(self.failure)?;
+            }
+            Ok(())
+        })?;
+        sheet.finish().map_err(self.failure)
+    }
+}

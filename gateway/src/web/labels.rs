@@ -1,0 +1,54 @@
+//! `POST /api/labels/TASK`
+
+use axum::Json;
+use axum::extract::rejection::BytesRejection;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+
+use super::{Desk, Refusal, Request, problem};
+use crate::engine::{MAX_LABEL_BYTES, Outcome};
+
+pub(super) async fn post(
+    State(desk): State<Desk>,
+    Path(task): Path<String>,
+    headers: HeaderMap,
+    body: Result<Bytes, BytesRejection>,
+) -> Response {
+    // A browser sends this type for another page only after asking, which is never granted.
+    let kind = headers.get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok()?.split(';').next());
+    if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
+        return problem(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send Content-Type: application/json");
+    }
+    let payload = match body {
+        Ok(payload) => payload,
+        Err(rejection) => {
+            let cause =
+                format!("the body must be one whole label of at most {MAX_LABEL_BYTES} bytes");
+            return problem(rejection.status(), &cause);
+        }
+    };
+    match desk.ask(|reply| Request::Label { task, payload, reply }).await {
+        Some(Ok(receipt)) => (status_of(receipt.records.summary()), Json(receipt)).into_response(),
+        Some(Err(Refusal::NoSuchTask(cause))) => problem(StatusCode::NOT_FOUND, &cause),
+        Some(Err(Refusal::Flood)) => {
+            let cause =
+                "labels are coming faster than they can be learned or stored. Send it again";
+            ([(header::RETRY_AFTER, "1")], problem(StatusCode::TOO_MANY_REQUESTS, cause))
+                .into_response()
+        }
+        None => {
+            problem(StatusCode::SERVICE_UNAVAILABLE, "the label is not stored yet. Send it again")
+        }
+    }
+}
+
+fn status_of(outcome: Outcome) -> StatusCode {
+    match outcome {
+        _ if outcome.is_kept() => StatusCode::OK,
+        Outcome::Invalid => StatusCode::BAD_REQUEST,
+        Outcome::Conflict => StatusCode::CONFLICT,
+        _ => StatusCode::UNPROCESSABLE_ENTITY,
+    }
+}

@@ -1,0 +1,83 @@
+//! Accepts connections, and bounds how many there are and how long each lasts.
+
+use std::collections::VecDeque;
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use fogline_agent::internal::{Failure, Throttle};
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
+use super::{Desk, PATIENCE, Request, router};
+
+/// Past this many the oldest is closed, so that stalled clients cannot lock the others out.
+const MAX_CONNECTIONS: usize = 128;
+const MAX_HEAD_BYTES: usize = 16 << 10;
+/// A connection serves one request, and has this long for all of it.
+const LIFETIME: Duration = PATIENCE.saturating_mul(2);
+const QUEUED_REQUESTS: usize = 16;
+
+/// Listens until the receiver is dropped.
+pub(crate) fn serve(address: SocketAddr) -> Result<mpsc::Receiver<Request>, Failure> {
+    start(address).map_err(|error| {
+        Failure::Other(format!(
+            "cannot serve HTTP on {address}: {error}. Set `listen` under [http] to a free port"
+        ))
+    })
+}
+
+fn start(address: SocketAddr) -> io::Result<mpsc::Receiver<Request>> {
+    let socket = std::net::TcpListener::bind(address)?;
+    socket.set_nonblocking(true)?;
+    info!("serving HTTP on http://{}", socket.local_addr()?);
+    let (sender, requests) = mpsc::channel(QUEUED_REQUESTS);
+    let run = move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async {
+            tokio::select! {
+                () = accept(TcpListener::from_std(socket)?, Desk(sender.clone())) => {}
+                () = sender.closed() => {}
+            }
+            Ok(())
+        })
+    };
+    let report = |error: io::Error| tracing::error!("HTTP is not being served: {error}");
+    std::thread::Builder::new()
+        .name("http".to_owned())
+        .spawn(move || run().unwrap_or_else(report))?;
+    Ok(requests)
+}
+
+async fn accept(listener: TcpListener, desk: Desk) {
+    let service = TowerToHyperService::new(router(desk));
+    let (mut open, mut throttle) = (VecDeque::<JoinHandle<()>>::new(), Throttle::default());
+    loop {
+        let stream = match listener.accept().await {
+            Ok((stream, _)) => stream,
+            Err(error) => {
+                if let Some(so_far) = throttle.admit() {
+                    warn!(so_far, "cannot accept an HTTP connection: {error}");
+                }
+                sleep(Duration::from_millis(100)).await;
+                continue;
+            }
+        };
+        open.retain(|connection| !connection.is_finished());
+        if open.len() >= MAX_CONNECTIONS {
+            open.pop_front().inspect(|oldest| oldest.abort());
+        }
+        let connection = http1::Builder::new()
+            .keep_alive(false)
+            .half_close(true)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(TokioIo::new(stream), service.clone());
+        open.push_back(tokio::spawn(async { _ = timeout(LIFETIME, connection).await }));
+    }
+}
