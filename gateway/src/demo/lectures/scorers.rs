@@ -12,6 +12,8 @@ use super::tools;
 
 /// A pixel within this many grey levels of the median is background.
 const BACKGROUND_LEVELS: u8 = 12;
+/// Fewer lines count as this many, since Tesseract may read a chart's bars as a line of brackets.
+const LEAST_LINES: usize = 5;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Scorer {
@@ -55,11 +57,9 @@ impl Scorer {
                 json!({ "score": words.filter(|word| word.len() >= 3).count(), "text": text })
             }
             Self::Code => {
-                let lines = || text.lines().filter(|line| !line.trim().is_empty());
-                json!(
-                    lines().filter(|line| is_code(line)).count() as f64
-                        / lines().count().max(1) as f64
-                )
+                let lines = text.lines().filter(|line| !line.trim().is_empty()).count();
+                let code = text.lines().filter(|line| is_code(line)).count();
+                json!(code as f64 / lines.max(LEAST_LINES) as f64)
             }
         })
     }
