@@ -20,7 +20,7 @@ for count, line in enumerate(sys.stdin.buffer):
 pub struct Plant {
     pub port: u16,
     pub folder: Scratch,
-    _broker: Option<Mosquitto>,
+    mosquitto: Option<Mosquitto>,
 }
 
 impl Plant {
@@ -39,7 +39,12 @@ impl Plant {
     fn with(port: u16, broker: &str, mosquitto: Option<Mosquitto>, tasks: &str) -> Self {
         let folder = Scratch::default();
         folder.write("plant.toml", format!("name = 'plant'\nbroker.{broker}\n{tasks}"));
-        Self { port, folder, _broker: mosquitto }
+        Self { port, folder, mosquitto }
+    }
+
+    pub fn restart_broker(&mut self) {
+        drop(self.mosquitto.take());
+        self.mosquitto = Some(Mosquitto::start(self.port));
     }
 
     /// Replaces some text of the deployment.

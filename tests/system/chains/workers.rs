@@ -59,13 +59,11 @@ impl Stuck {
         Self { decisions, gateway, camera, frail, _sound, plant }
     }
 
-    /// The model's score tells which picture a decision is about.
     #[track_caller]
     fn expect_each_once(&self, levels: Range<u8>) -> Vec<Value> {
         let decisions = take(&self.decisions, levels.len());
         decisions.iter().for_each(|it| assert_eq!(it["outcome"], "passed", "{it}"));
-        let mut seen: Vec<_> =
-            decisions.iter().map(|it| (255.0 * score(it, 0)).round() as u8).collect();
+        let mut seen: Vec<_> = decisions.iter().map(level).collect();
         seen.sort_unstable();
         assert_eq!(seen, Vec::from_iter(levels));
         decisions
@@ -79,6 +77,11 @@ impl Stuck {
         assert_eq!(tally(&self.gateway, "camera"), format!("passed {passes}"));
         assert_eq!(self.decisions.json_within(Duration::from_millis(100)), None);
     }
+}
+
+/// The model's score tells which picture a decision is about.
+fn level(decision: &Value) -> u8 {
+    (255.0 * score(decision, 0)).round() as u8
 }
 
 #[test]
@@ -102,6 +105,22 @@ fn a_frozen_worker_loses_no_item_and_its_late_answer_decides_none_twice() {
     stuck.plant.pictures("camera", (PICTURES..2 * PICTURES).map(grey));
     let later = stuck.expect_each_once(PICTURES..2 * PICTURES);
     assert!(later.iter().any(|decision| decision["text"] == "frail"), "it gets no more work");
+    stuck.expect_nothing_but(2 * PICTURES);
+}
+
+#[test]
+fn a_broker_that_restarts_while_workers_have_jobs_loses_no_item() {
+    let mut stuck = Stuck::start("1h");
+    stuck.plant.restart_broker();
+    stuck.plant.folder.write("go", "");
+    // Earlier decisions may be published while no client is there, so the tally speaks for those.
+    stuck.decisions = stuck.plant.decisions("watch");
+    stuck.plant.pictures("camera", (PICTURES..2 * PICTURES).map(grey));
+    let mut later = 0;
+    stuck.decisions.json_until("all later pictures", |decision| {
+        later += u8::from(level(decision) >= PICTURES);
+        later == PICTURES
+    });
     stuck.expect_nothing_but(2 * PICTURES);
 }
 
