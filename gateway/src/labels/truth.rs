@@ -79,13 +79,14 @@ impl Truth {
     ) {
         // Loggers jitter, so a row counts as taken at the nearest start of a slot.
         let key = Key((unix_us + plan.key_us() / 2) / plan.key_us());
-        let addressees = plan.addressees();
+        let addressees = if plan.peers().is_some() { plan.addressees() } else { Vec::new() };
         for (place, label) in (0_u16..).zip(labels) {
             let (number, has_rest) = match plan.chain() {
                 Some(_) => (Question { source, subject: place as u8 }.number(), place == 0),
                 None => {
                     let decides = addressees.binary_search_by_key(&place, |(it, _)| *it).is_ok();
-                    (place, decides || addressees.is_empty())
+                    // A fleet's row is of every room, or else of the one that it names.
+                    (place + source as u16, decides || addressees.is_empty())
                 }
             };
             let listed = self.runs.get(&number).and_then(|runs| runs.get(key).class());

@@ -8,6 +8,7 @@ use fogline_core::internal::chain::MAX_PAYLOAD_BYTES;
 use fogline_core::internal::{Class, SECOND_US};
 use fogline_core::{Key, Reading};
 
+use super::muster::Roll;
 use crate::deployment::{Classes, ColumnName, Columns, Deployment};
 use crate::labels::Truth;
 
@@ -25,7 +26,7 @@ pub(crate) struct TableRow {
     pub item: RowItem,
 }
 
-/// What only a chain's row has.
+/// Whose row it is, where each is one source's or one room's, and a chain's picture.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RowItem {
     pub source: usize,
@@ -50,6 +51,7 @@ pub(crate) struct Rows<'a> {
     paths: &'a [PathBuf],
     table: Option<Table>,
     previous: Option<Key>,
+    roll: Roll,
     finished_bytes: u64,
     /// A log that stands in for the columns of labels.
     truth: Option<Truth>,
@@ -63,6 +65,7 @@ impl<'a> Rows<'a> {
             paths,
             table: None,
             previous: None,
+            roll: Roll::default(),
             finished_bytes: 0,
             truth: None,
         }
@@ -97,8 +100,8 @@ impl<'a> Rows<'a> {
                         .filter(|&time| !row.is_missing(time))
                         .map(|time| row.unix_us(time, zone))
                         .transpose()?;
-                    let key =
-                        *self.previous.insert(key_after(self.previous, unix_us, plan.key_us()));
+                    let after = |previous| key_after(previous, unix_us, plan.key_us());
+                    let mut key = *self.previous.insert(after(self.previous));
                     let readings = features
                         .iter()
                         .map(|&column| row.reading(column))
@@ -112,6 +115,14 @@ impl<'a> Rows<'a> {
                         item.source = chain
                             .source(row.text(column)?)
                             .map_err(|cause| row.error(column, cause))?;
+                    }
+                    if let Some((column, fleet)) = source.zip(plan.fleet()) {
+                        item.source = fleet
+                            .room(row.text(column)?.trim())
+                            .map_err(|cause| row.error(column, cause))?;
+                        key =
+                            (self.roll.enter(item.source, plan.key_us(), after, unix_us.is_some()))
+                                .map_err(|cause| row.error(column, cause))?;
                     }
                     if let Some((column, folder)) = image {
                         item.payload = read_payload(row, *column, folder)?;
