@@ -11,6 +11,7 @@ use fogline_core::{Key, stored};
 use minicbor::{Decode, Encode};
 
 use super::points::Example;
+use super::sample::Case;
 use super::settings::AUDITS;
 use super::{ChainSettings, Fate, Tally};
 use crate::engine::{Outcome, Outcomes};
@@ -141,11 +142,13 @@ pub(super) struct Book {
     next_serial: u32,
     recent: BTreeMap<Key, Record>,
     early: VecDeque<EarlyLabel>,
-    /// Labelled examples. They outlast `recent`, since labels may be rare.
+    /// Items with the task's label, and those with some stage's. They outlast `recent`, since
+    /// labels may be rare.
+    pub cases: BTreeMap<Key, Case>,
     pub taught: BTreeMap<Key, Example>,
     /// Examples that have every score, labelled or not.
     pub judged: VecDeque<Example>,
-    /// Counts the changes of those two, so that it shows when a survey is out of date.
+    /// Counts the changes of those three, so that it shows when a survey is out of date.
     pub edition: u64,
 }
 
@@ -153,7 +156,7 @@ stored!(Truths { known, yes });
 stored!(Record { truths, ending });
 stored!(EarlyLabel { start, end, subject, truth });
 stored!(Example { scores, sent, audit, label, truths });
-stored!(Book { tally, labels_learned, run, next_serial, recent, early, taught, judged });
+stored!(Book { tally, labels_learned, run, next_serial, recent, early, cases, taught, judged });
 
 impl Book {
     /// Whether a restored book could have been kept under these rules.
@@ -167,6 +170,8 @@ impl Book {
         };
         let endings = self.recent.values().filter_map(|record| record.ending.as_ref());
         require(self.taught.values().chain(&self.judged).all(is_sound))?;
+        let mut cases = self.cases.values().map(|case| &case.example);
+        require(cases.all(|case| is_sound(case) && rules.is_complete(case)))?;
         require(self.early.iter().all(|label| usize::from(label.subject) <= rules.stages))?;
         require(endings.into_iter().all(|ending| ending.fits(rules)))
     }
@@ -228,23 +233,19 @@ impl Book {
 
     /// Makes an example of a record, if a search can use it.
     fn teach(&mut self, key: Key, rules: Rules) {
-        let is_usable = |example: &Example| {
-            !example.truths.is_empty() || example.label.is_some() && rules.is_complete(example)
-        };
         let record = self.recent.get(&key).filter(|record| record.truths.known != 0);
-        let Some(example) = record.and_then(|it| rules.example(it)).filter(is_usable) else {
-            return;
-        };
-        self.taught.insert(key, example);
-        self.edition += 1;
-        if self.taught.len() > EXAMPLES {
-            // As in `recent`.
-            let newest = self.recent.last_key_value().map_or(key, |(newest, _)| *newest);
-            match self.taught.last_entry().filter(|last| *last.key() > newest) {
-                Some(ahead) => _ = ahead.remove(),
-                None => _ = self.taught.pop_first(),
-            }
+        let Some(example) = record.and_then(|record| rules.example(record)) else { return };
+        let newest = self.recent.last_key_value().map_or(key, |(newest, _)| *newest);
+        if let Some(label) = example.label.filter(|_| !self.cases.contains_key(&key)) {
+            let (stages, turn) =
+                (rules.stages - rules.binding_stages, self.tally.labelled as usize);
+            let case = Case::of(example.scores.clone(), label, stages, &self.cases, turn);
+            case.into_iter().for_each(|case| keep(&mut self.cases, key, case, newest));
         }
+        if !example.truths.is_empty() {
+            keep(&mut self.taught, key, example, newest);
+        }
+        self.edition += 1;
     }
 
     pub fn label(&mut self, keys: Range<Key>, subject: u8, truth: bool, rules: Rules) -> Outcomes {
@@ -300,7 +301,18 @@ impl Book {
             record.ending.iter_mut().for_each(|it| (it.sent, it.scores) = (0, Vec::new()));
         }
         self.early.retain(|label| label.subject == 0);
-        Self { taught: BTreeMap::new(), judged: VecDeque::new(), ..self }
+        Self { cases: BTreeMap::new(), taught: BTreeMap::new(), judged: VecDeque::new(), ..self }
+    }
+}
+
+/// Makes room by dropping the oldest or, first, any from beyond the `newest` item's time.
+fn keep<T>(examples: &mut BTreeMap<Key, T>, key: Key, example: T, newest: Key) {
+    examples.insert(key, example);
+    if examples.len() > EXAMPLES {
+        match examples.last_entry().filter(|last| *last.key() > newest) {
+            Some(ahead) => _ = ahead.remove(),
+            None => _ = examples.pop_first(),
+        }
     }
 }
 

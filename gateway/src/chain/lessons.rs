@@ -104,7 +104,8 @@ impl Memo {
 fn newest(book: &Book, search: Search) -> Box<dyn Iterator<Item = &Example> + '_> {
     match search {
         Search::Verdict => Box::new(book.judged.iter().rev()),
-        _ => Box::new(book.taught.values().rev()),
+        Search::Labels => Box::new(book.cases.values().rev().map(|case| &case.example)),
+        Search::Independent | Search::Nested => Box::new(book.taught.values().rev()),
     }
 }
 

@@ -22,6 +22,7 @@ mod queues;
 mod rates;
 mod roles;
 mod routing;
+mod sample;
 mod settings;
 mod standing;
 mod tally;
