@@ -237,8 +237,8 @@ impl Book {
         let Some(example) = record.and_then(|record| rules.example(record)) else { return };
         let newest = self.recent.last_key_value().map_or(key, |(newest, _)| *newest);
         if let Some(label) = example.label.filter(|_| !self.cases.contains_key(&key)) {
-            let (stages, turn) =
-                (rules.stages - rules.binding_stages, self.tally.labelled as usize);
+            let stages = rules.stages - rules.binding_stages;
+            let turn = fastrand::Rng::with_seed(key.0).u16(..).into();
             let case = Case::of(example.scores.clone(), label, stages, &self.cases, turn);
             case.into_iter().for_each(|case| keep(&mut self.cases, key, case, newest));
         }

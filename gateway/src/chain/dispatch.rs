@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use fogline_agent::internal::{Order, Work};
 use fogline_core::Key;
+use fogline_core::internal::Delivery;
 use fogline_core::internal::chain::{Down, Fault, Job, Parcel, Scorer};
-use fogline_core::internal::{Delivery, SECOND_US};
 
 use super::forecast::why_infeasible;
 use super::item::Item;
@@ -173,9 +173,8 @@ impl Chain {
                 self.orders.push_back((stage, Order::Score(item.key, work)));
             }
         }
-        // The first answer still counts, so giving up early costs little, and leaves time for another try.
-        let patience_us = (self.settings.sources[item.source].deadline_us / 4).min(SECOND_US);
-        let timeout_us = settings.timeout_us.unwrap_or(patience_us.max(3 * lane.longest_us()));
+        let deadline_us = self.settings.sources[item.source].deadline_us;
+        let timeout_us = settings.timeout_us.unwrap_or(lane.patience_us(deadline_us));
         lane.assign(context.now.instant.as_micros(), timeout_us, item);
     }
 

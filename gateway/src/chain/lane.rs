@@ -40,6 +40,7 @@ pub(super) struct Lane {
     deviation_us: f64,
     samples: f64,
     measured_at_us: u64,
+    was_overdue: bool,
     success: f64,
     failures: u8,
     pub rests_until_us: u64,
@@ -60,6 +61,7 @@ impl Lane {
             deviation_us: 0.0,
             samples: 0.0,
             measured_at_us: 0,
+            was_overdue: false,
             success: 1.0,
             failures: 0,
             rests_until_us: 0,
@@ -84,6 +86,14 @@ impl Lane {
         (self.mean_us + 4.0 * self.deviation_us) as u64
     }
 
+    /// How long to wait for a job. The first answer still counts after that, so giving up early
+    /// costs little, and leaves time for another try.
+    pub fn patience_us(&self, deadline_us: u64) -> u64 {
+        let usual_us =
+            (3 * self.longest_us()).min(deadline_us / 2).max((1.5 * self.mean_us) as u64);
+        usual_us.max((deadline_us / 4).min(SECOND_US))
+    }
+
     pub fn assign(&mut self, now_us: u64, timeout_us: u64, item: Item) {
         let (source, key, overdue_us) = (item.source, item.key, now_us + timeout_us);
         self.job = Some(Assignment { source, key, since_us: now_us, overdue_us, item: Some(item) });
@@ -95,7 +105,10 @@ impl Lane {
     }
 
     pub fn note_success(&mut self, now_us: u64, job: &Assignment) {
-        let took_us = now_us.saturating_sub(job.since_us) as f64;
+        // One long wait is more likely an outage than the worker's speed. Two in a row are believed.
+        let was_overdue = std::mem::replace(&mut self.was_overdue, now_us > job.overdue_us);
+        let end_us = if was_overdue { now_us } else { now_us.min(job.overdue_us) };
+        let took_us = end_us.saturating_sub(job.since_us) as f64;
         // The declared time counts as one measurement.
         self.samples = (self.samples + 1.0).min(MEMORY - 1.0);
         let weight = 1.0 / (self.samples + 1.0);

@@ -26,6 +26,8 @@ mod sample;
 mod settings;
 mod standing;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod timetable;
 mod trial;
 mod turns;

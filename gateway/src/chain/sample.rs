@@ -31,7 +31,7 @@ impl Case {
         usize::from(self.measured) <= self.example.scores.len()
     }
 
-    /// `None` if a score is missing and nobody has one to lend. `turn` should count up.
+    /// `None` if a score is missing and nobody has one to lend. `turn` picks among the nearest.
     pub fn of(
         mut scores: Vec<f32>,
         label: bool,

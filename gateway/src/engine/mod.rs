@@ -28,6 +28,8 @@ pub(crate) use batch::{Batch, SnapshotRow, WriteError};
 pub(crate) use context::{Context, Legacy, Now, Stopwatch, TaskEngine, timed};
 pub(crate) use durable::Footing;
 pub(crate) use gateway::Gateway;
+#[cfg(test)]
+pub(crate) use label::Receipt;
 pub(crate) use notice::Notice;
 pub(crate) use outcome::{Outcome, Outcomes, Rejection};
 pub(crate) use output::{Decider, Decision, Output, Status};

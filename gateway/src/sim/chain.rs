@@ -194,6 +194,27 @@ fn truth(labels: &[Option<Class>]) -> Option<Class> {
     labels[0].or_else(|| labels[1..].iter().copied().min()?)
 }
 
+#[cfg(test)]
+impl ChainReplay {
+    /// Has a device take some times as long over each job as is declared.
+    pub fn slow_down(&mut self, device: &str, times: u64) {
+        self.player.world.crews.slowness.insert(self.player.deployment.device(device), times);
+    }
+
+    /// Publishes a label once the last row has reached the gateway, and returns its receipt.
+    pub fn label(&mut self, label: &serde_json::Value) -> Box<crate::engine::Receipt> {
+        self.run_until(self.player.world.now.unix_us + 2 * self.player.world.network.latency_us);
+        let world = &mut self.player.world;
+        world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+        let mut outputs = std::iter::from_fn(|| world.gateway.poll_output());
+        outputs.find_map(|it| if let Output::Receipt(it) = it { Some(it) } else { None }).unwrap()
+    }
+
+    pub fn labels_learned(&self) -> u64 {
+        self.player.world.gateway.labels_learned(0)
+    }
+}
+
 impl Playback for ChainReplay {
     fn play_row(&mut self, TableRow { key, readings, labels, item }: TableRow) {
         self.cue(key);

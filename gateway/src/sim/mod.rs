@@ -26,4 +26,4 @@ pub(crate) use replay::{Playback, ReplayOptions, Verdict, playback};
 pub(crate) use rig::Rig;
 pub(crate) use rows::Rows;
 #[cfg(test)]
-pub(crate) use {peers::PeersReplay, rows::TableRow};
+pub(crate) use {chain::ChainReplay, peers::PeersReplay, rows::RowItem, rows::TableRow};

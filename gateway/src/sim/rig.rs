@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fogline_agent::internal::{Failure, snapshot};
-use fogline_core::{Capacity, Device, Heap, Key};
+use fogline_agent::internal::{Captured, Failure, host_device, snapshot};
+use fogline_core::Key;
 use serde_json::json;
 
 use super::Record;
@@ -38,8 +38,7 @@ impl Rig {
         store.recover(world.now, deployment, &mut world.gateway)?;
         for (host, name) in world.hosts.iter_mut().zip(&deployment.devices) {
             if let Ok(saved) = std::fs::read(folder.join(format!("device-{name}.state"))) {
-                host.device =
-                    Device::new(Heap, Capacity::HOST, 1).restore(&saved, &mut tape).unwrap();
+                host.device = host_device(1).restore(&saved, &mut tape).unwrap();
             }
         }
         world.connect();
@@ -88,6 +87,16 @@ impl Rig {
             is_right
         };
         records.map(play).filter(|is_right| *is_right).count()
+    }
+
+    /// Has a chain's source capture an item, and waits for its decision.
+    pub fn capture(&mut self, source: usize, readings: &[f32]) -> Key {
+        self.run_until(self.world.now.unix_us + 500_000);
+        let captured =
+            Captured { readings: readings.into(), payload: Default::default(), age_us: 0 };
+        let key = self.world.capture(0, source, captured).expect("a source at work");
+        self.run_until(self.world.now.unix_us + 500_000);
+        key
     }
 
     fn send_label(&mut self, label: &serde_json::Value) {

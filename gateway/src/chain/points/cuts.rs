@@ -43,13 +43,16 @@ pub(super) fn cuts(
     Some(cuts)
 }
 
-/// The highest scores that lose at most 0, 1 / count, 2 / count and so on of the weight.
+/// The highest scores that lose at most (step / count)^1.5 of the weight, for each step from 0.
+///
+/// They crowd at the low end, since a good classifier's best threshold loses only a few percent.
 fn quantiles(sorted: &[Positive], count: usize) -> Vec<f32> {
     let total: f64 = sorted.iter().map(|(_, weight)| weight).sum();
+    let loss = |step: usize| libm::pow(step as f64 / count as f64, 1.5);
     let (mut cuts, mut so_far) = (Vec::new(), 0.0);
     for &(score, weight) in sorted {
         so_far += weight;
-        while cuts.len() < count && total * (cuts.len() as f64) < so_far * count as f64 {
+        while cuts.len() < count && total * loss(cuts.len()) < so_far {
             cuts.push(score);
         }
     }

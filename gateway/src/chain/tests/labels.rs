@@ -14,7 +14,9 @@ fn key(second: u64) -> u64 {
 
 /// Plays items of source `a`, two seconds apart. The last is still in the chain.
 fn play_items(replay: &mut ChainReplay, seconds: std::ops::Range<u64>) {
-    seconds.for_each(|it| replay.play_row(TableRow { key: Key(key(it)), ..row(0, &[1.0], &[None; 2]) }));
+    seconds.for_each(|it| {
+        replay.play_row(TableRow { key: Key(key(it)), ..row(0, &[1.0], &[None; 2]) })
+    });
 }
 
 #[test]
@@ -24,9 +26,20 @@ fn each_label_has_its_outcome_and_trains_once() {
     let mut label = |key: u64, class: u8| {
         replay.label(&json!({ "key": key, "by": "a", "class": class })).records.summary()
     };
-    let labels = [(key(5), 1), (key(5), 1), (key(5), 0), (key(0), 1), (key(5) + 1, 1), (key(7), 1), (key(9), 0)];
+    let labels = [
+        (key(5), 1),
+        (key(5), 1),
+        (key(5), 0),
+        (key(0), 1),
+        (key(5) + 1, 1),
+        (key(7), 1),
+        (key(9), 0),
+    ];
     use Outcome::*;
-    assert_eq!(labels.map(|(key, class)| label(key, class)), [Learned, Duplicate, Conflict, Expired, Unknown, Pending, Pending]);
+    assert_eq!(
+        labels.map(|(key, class)| label(key, class)),
+        [Learned, Duplicate, Conflict, Expired, Unknown, Pending, Pending]
+    );
     play_items(&mut replay, 8..11);
     assert_eq!(replay.labels_learned(), 3);
 }
@@ -35,7 +48,8 @@ fn each_label_has_its_outcome_and_trains_once() {
 fn an_interval_labels_its_items_so_far_and_those_to_come() {
     let mut replay = start(TASK, ReplayOptions::default());
     play_items(&mut replay, 0..3);
-    let interval = json!({ "from": key(1) / 1_000_000, "to": key(5) / 1_000_000, "by": "a", "class": 1 });
+    let interval =
+        json!({ "from": key(1) / 1_000_000, "to": key(5) / 1_000_000, "by": "a", "class": 1 });
     assert_eq!(replay.label(&interval).records[Outcome::Learned], 1);
     assert_eq!(replay.label(&interval).records.summary(), Outcome::Duplicate);
     play_items(&mut replay, 3..8);

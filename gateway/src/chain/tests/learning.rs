@@ -18,7 +18,8 @@ fn each_source_gets_its_own_thresholds_within_the_capacity_and_beats_a_shared_se
     assert!(figure(&own, "/utility") > 0.15, "{own}");
     assert!(figure(&own, "/utility") > 1.5 * figure(&shared, "/utility"), "{shared}");
     assert!(figure(&own, "/on_time") > 0.99 && figure(&own, "/stage_share/dear") < 0.4);
-    let gap = figure(&own, "/sources/b/thresholds/dear") - figure(&own, "/sources/a/thresholds/dear");
+    let gap =
+        figure(&own, "/sources/b/thresholds/dear") - figure(&own, "/sources/a/thresholds/dear");
     assert!((4.0..6.0).contains(&gap), "{gap}");
     assert_eq!(shared["sources"]["a"]["thresholds"], shared["sources"]["b"]["thresholds"]);
 }
@@ -59,7 +60,8 @@ fn stages_with_their_own_labels_are_set_by_the_product_model() {
         let rows = (0..2_000).map(|_| {
             let is_slide = dice.0.f64() < 0.5;
             let is_code = dice.0.f64() < 0.4 && (is_slide || !is_nested);
-            let scores = [is_slide, is_code].map(|truth| 10.0 + 4.0 * f64::from(truth) + dice.normal());
+            let scores =
+                [is_slide, is_code].map(|truth| 10.0 + 4.0 * f64::from(truth) + dice.normal());
             row(0, &scores, &[None, Some(is_slide), Some(is_code)])
         });
         let report = play(&task, 1_000, rows);
@@ -97,12 +99,19 @@ fn detections_raise_a_source_and_the_others_slow_down_by_importance_until_it_is_
             stages = [{{ name = 'only', feature = 'x', learn = false }}]"
         );
         let rows = |count, hot_score| {
-            (0..count).map(move |at| row(at % 3, &[if at % 3 == 0 { hot_score } else { 0.0 }], &[None; 2]))
+            (0..count).map(move |at| {
+                row(at % 3, &[if at % 3 == 0 { hot_score } else { 0.0 }], &[None; 2])
+            })
         };
-        let rates = |report: &Value| ["hot", "minor", "vital"].map(|it| figure(report, &format!("/sources/{it}/rate")));
+        let rates = |report: &Value| {
+            ["hot", "minor", "vital"].map(|it| figure(report, &format!("/sources/{it}/rate")))
+        };
         let excited = play(&task, 0, rows(300, 1.0));
         let [hot, minor, vital] = rates(&excited);
-        assert!(hot > 2.3 && minor < 1.8 && minor < vital && hot + minor + vital <= 6.21, "{excited}");
+        assert!(
+            hot > 2.3 && minor < 1.8 && minor < vital && hot + minor + vital <= 6.21,
+            "{excited}"
+        );
         assert!(figure(&excited, "/sources/hot/theta") < 0.25);
         let calm = play(&task, 0, rows(300, 1.0).chain(rows(4_500, 0.0)));
         assert_eq!(rates(&calm), [2.0; 3], "{scheduler}");

@@ -27,7 +27,8 @@ fn at_three_times_capacity_what_is_served_is_on_time_and_the_important_source_lo
         assert!(figure(&report, "/on_time") > 0.27, "{report}");
         assert!(on_time("b") > 2.0 * on_time("a").max(on_time("c")), "{report}");
         assert!(on_time("a").min(on_time("c")) > 0.02, "{report}");
-        let [passed, late, expired] = ["passed", "late", "expired"].map(|it| figure(&report, &format!("/items/{it}")));
+        let [passed, late, expired] =
+            ["passed", "late", "expired"].map(|it| figure(&report, &format!("/items/{it}")));
         assert_eq!(passed + late + expired, 3_000.0);
     }
 }

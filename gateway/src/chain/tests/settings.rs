@@ -73,7 +73,10 @@ fn rates_that_do_not_fit_are_reallocated() {
 fn the_deadline_that_an_infeasible_plan_asks_for_is_the_least_that_works() {
     let plan = |deadline| forecast(&format!("deadline = '{deadline}'{CAMERAS}"));
     assert!(plan("1s")["reason"].as_str().unwrap().contains("Raise its `deadline` to 2.2 s"));
-    assert_eq!(["2199ms", "2200ms"].map(|it| plan(it)["feasible"].as_bool()), [Some(false), Some(true)]);
+    assert_eq!(
+        ["2199ms", "2200ms"].map(|it| plan(it)["feasible"].as_bool()),
+        [Some(false), Some(true)]
+    );
 }
 
 #[test]

@@ -36,8 +36,11 @@ fn the_utility_through_each_stages_workers_adds_up_to_the_chains() {
     let task = "deadline = '5s'\nsources = { a = { rate = 5 }, b = { rate = 5 } }
         stages = [{ name = 'one', feature = 'x' }, { name = 'two', feature = 'y', workers = ['v', 'w'] }]";
     let report = play(task, 1_000, two_sources(2_000, 0.0, true));
-    let [whole, half] = ["one/0", "two/1"].map(|it| figure(&report, &format!("/workers/{it}/utility")));
-    assert!((whole - figure(&report, "/utility")).abs() < 0.03 && (whole / half - 2.0).abs() < 0.01);
+    let [whole, half] =
+        ["one/0", "two/1"].map(|it| figure(&report, &format!("/workers/{it}/utility")));
+    assert!(
+        (whole - figure(&report, "/utility")).abs() < 0.03 && (whole / half - 2.0).abs() < 0.01
+    );
 }
 
 #[test]
@@ -76,10 +79,14 @@ fn thresholds_that_are_learned_reach_the_source_and_audits_still_cross() {
         ]";
     let options = ReplayOptions { skip: 1_500, ..ReplayOptions::default() };
     let (report, verdicts) = finish(start(task, options), two_sources(3_000, 5.0, true));
-    let was_sent = |verdict: &&Verdict| verdict.decision.passage.as_ref().unwrap().scores.len() == 2;
+    let was_sent =
+        |verdict: &&Verdict| verdict.decision.passage.as_ref().unwrap().scores.len() == 2;
     let sent = verdicts[1_500..].iter().filter(was_sent).count() as f64 / 1_500.0;
     let audited = (figure(&report, "/stage_share/dear") - sent) / (1.0 - sent);
-    assert!(figure(&report, "/utility") > 0.15 && (0.03..0.07).contains(&audited), "{audited} {report}");
+    assert!(
+        figure(&report, "/utility") > 0.15 && (0.03..0.07).contains(&audited),
+        "{audited} {report}"
+    );
 }
 
 #[test]
@@ -118,7 +125,10 @@ fn a_corrupt_picture_fails_alone_and_says_why() {
         let mut rows = [0, 0, 200].map(|level| frame(0, 50, level));
         rows[1].item.payload.truncate(99);
         let (_, verdicts) = finish(start(&task, ReplayOptions::default()), rows.into_iter());
-        assert_eq!(verdicts.iter().map(fate).collect::<Vec<_>>(), [Fate::Passed, Fate::Failed, Fate::Passed]);
+        assert_eq!(
+            verdicts.iter().map(fate).collect::<Vec<_>>(),
+            [Fate::Passed, Fate::Failed, Fate::Passed]
+        );
         let error = verdicts[1].decision.passage.as_ref().unwrap().error.as_ref().unwrap();
         assert!(error.contains("picture"), "{error}");
     }

@@ -99,13 +99,15 @@ impl Trial {
         let source = self.dice.usize(..2);
         // One in eight is too long for a packet.
         let side = if self.dice.u8(..8) == 0 { 300 } else { 8 };
-        let payload = [format!("P5 {side} {side} 255\n").into_bytes(), vec![9; side * side]].concat();
+        let payload =
+            [format!("P5 {side} {side} 255\n").into_bytes(), vec![9; side * side]].concat();
         let readings = vec![self.dice.f32(), self.dice.f32()];
         let captured = Captured { readings, payload: payload.into(), age_us: 0 };
         self.captured[source].extend(self.world.capture(0, source, captured));
         if let Some(&key) = self.dice.choice(self.captured[source].iter().rev().take(20)) {
             self.labelled.insert((source, key));
-            let label = serde_json::json!({ "by": SOURCES[source], "key": key.0, "class": key.0 % 3 == 0 });
+            let label =
+                serde_json::json!({ "by": SOURCES[source], "key": key.0, "class": key.0 % 3 == 0 });
             self.world.gateway.handle_label(self.world.now, 0, label.to_string().as_bytes());
         }
         let tick_us = TICK_US + self.dice.u64(..3);
@@ -147,7 +149,9 @@ impl Trial {
             2 => self.world.network.is_cut[source] = true,
             3 => {}
             4 => self.restart(source),
-            5 => self.world.set_clock(self.world.now.unix_us + self.dice.u64(..20 * SECOND_US) - 10 * SECOND_US),
+            5 => self.world.set_clock(
+                self.world.now.unix_us + self.dice.u64(..20 * SECOND_US) - 10 * SECOND_US,
+            ),
             _ => self.cut_power(),
         }
     }
@@ -172,7 +176,10 @@ impl Trial {
         let (recovered, footing) = self.disk.reopen("watch").unwrap();
         world.gateway.recover(world.now, 0, recovered, footing);
         world.gateway.handle_connected(world.now);
-        assert!(world.gateway.labels_learned(0) >= self.acknowledged, "an acknowledged label is lost");
+        assert!(
+            world.gateway.labels_learned(0) >= self.acknowledged,
+            "an acknowledged label is lost"
+        );
         self.decided.clear();
     }
 
@@ -185,18 +192,29 @@ impl Trial {
     /// `calm_from` counts each source's items before the faults were lifted.
     fn audit(&mut self, calm_from: [usize; 2]) {
         let standing = self.world.gateway.standing(0).unwrap();
-        for ((source, keys), calm_from) in standing.sources.iter().zip(&self.captured).zip(calm_from) {
+        for ((source, keys), calm_from) in
+            standing.sources.iter().zip(&self.captured).zip(calm_from)
+        {
             for key in &keys[if self.is_gentle { 0 } else { calm_from }..] {
                 let fate = self.decided.get(&(source.name.clone(), *key));
-                assert!(fate.is_some_and(|it| it.has_passed().is_some()), "{key:?} is {fate:?}");
+                assert!(
+                    fate.is_some_and(|it| it.has_passed().is_some()),
+                    "{key:?} is {fate:?}: {standing:?}"
+                );
             }
             // What a source dropped just before it restarted leaves no gap to count.
             let (counted, captured) = (source.tally.items(), keys.len() as u64);
-            assert!(counted == captured || !self.is_gentle && counted < captured, "{source}: {captured}");
+            assert!(
+                counted == captured || !self.is_gentle && counted < captured,
+                "{source}: {captured}"
+            );
             assert_eq!((source.queued, source.queued_bytes), (0, 0));
         }
         assert!(self.world.gateway.labels_learned(0) <= self.labelled.len() as u64);
         let (recovered, _) = self.disk.reopen("watch").unwrap();
-        assert!(recovered.engine_state() == self.world.gateway.engine_state(0), "the store is behind");
+        assert!(
+            recovered.engine_state() == self.world.gateway.engine_state(0),
+            "the store is behind"
+        );
     }
 }

@@ -4,6 +4,7 @@
 //! seed repeats it exactly. `FOGLINE_SEEDS=0..10000` runs more, and `FOGLINE_SEEDS=17` one.
 
 mod auditor;
+mod chain;
 mod disk;
 mod mishaps;
 mod scenario;
@@ -11,7 +12,7 @@ mod sites;
 mod trial;
 
 use std::ops::Range;
-use std::panic::catch_unwind;
+use std::panic::{RefUnwindSafe, catch_unwind};
 
 use self::scenario::Scenario;
 
@@ -35,11 +36,23 @@ fn peers_keep_the_promises_too() {
     try_seeds(Scenario::draw_peers);
 }
 
+#[test]
+fn chains_account_for_every_item() {
+    try_each_seed(|seed| chain::Trial::new(seed).run(), |_| String::new());
+}
+
 fn try_seeds(draw: fn(u64) -> Scenario) {
+    try_each_seed(
+        |seed| trial::Trial::new(draw(seed), seed).run(),
+        |seed| format!(": {:?}", draw(seed)),
+    );
+}
+
+fn try_each_seed(run: impl Fn(u64) + RefUnwindSafe, describe: impl Fn(u64) -> String) {
     let fails = |seed: &u64| {
-        let failed = catch_unwind(|| trial::Trial::new(draw(*seed), *seed).run()).is_err();
+        let failed = catch_unwind(|| run(*seed)).is_err();
         if failed {
-            eprintln!("seed {seed} fails: {:?}", draw(*seed));
+            eprintln!("seed {seed} fails{}", describe(*seed));
         }
         failed
     };

@@ -1,5 +1,6 @@
 //! The store on a real disk, under a simulated deployment.
 
+mod chain;
 mod changes;
 mod damage;
 mod nonsense;

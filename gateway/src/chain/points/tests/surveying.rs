@@ -177,7 +177,7 @@ fn cuts_are_open_the_weighted_quantiles_of_the_positives_and_shut_at_the_first_f
     let positives = || (1..=5).map(|score| (score as f32, if score == 5 { 12.0 } else { 1.0 }));
     let at = |fixed: &[Option<f32>]| cuts::cuts(Search::Labels, fixed, 1, positives()).unwrap();
     assert_eq!(at(&[Some(0.0), None]), [OPEN, 1.0, 2.0, 3.0, 4.0, 5.0, SHUT]);
-    assert_eq!(at(&[None; 4]), [OPEN, 1.0, 3.0, 5.0]);
+    assert_eq!(at(&[None; 4]), [OPEN, 1.0, 3.0, 4.0, 5.0]);
     assert_eq!(at(&[None, Some(7.0)]), [7.0]);
 }
 
