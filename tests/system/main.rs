@@ -1,11 +1,13 @@
 //! Whole-system tests, in one program so that they are linked once.
 
 mod accuracy;
+mod chains;
 mod clocks;
 mod connections;
 mod damage;
 mod demo;
 mod disks;
+mod fleets;
 mod floods;
 mod kills;
 mod live;
@@ -15,3 +17,4 @@ mod reloads;
 mod repeats;
 mod reproduction;
 mod site;
+mod site_models;

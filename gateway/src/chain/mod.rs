@@ -30,6 +30,7 @@ mod tally;
 mod tests;
 mod timetable;
 mod trial;
+mod truths;
 mod turns;
 
 pub(crate) use engine::{Chain, Legacy};

@@ -12,11 +12,10 @@ use fogline_core::{Capacity, Instant, Key, Refusal};
 use super::allowance::Allowance;
 use super::batch::LabelRow;
 use super::journal::Lag;
-use super::label::{Label, Receipt, Resolved};
 use super::member::{Member, Presence};
 use super::roster::Roster;
 use super::{Context, Notice, Now, Output, Rejection, Step, Steps, Stopwatch, TaskEngine};
-use crate::deployment::{Kind, TaskPlan};
+use crate::deployment::TaskPlan;
 
 /// A device is given up on after this many.
 pub(crate) const MISSED_HEARTBEATS: u64 = 3;
@@ -33,6 +32,10 @@ pub(super) struct Task {
     pub steps: Option<Steps>,
     pub lag: Lag,
     pub labels_allowed: Allowance,
+    /// Records before this one have been given the class of what stays unlabelled.
+    pub assumed_to: Key,
+    /// The labels that the gateway has given by itself since the last batch.
+    pub unstored_labels: Vec<LabelRow>,
 }
 
 /// Where a task's outputs go.
@@ -43,7 +46,8 @@ impl Task {
     pub fn new(plan: Arc<TaskPlan>, place: usize, devices: &[String], seed: u64) -> Self {
         let Schedule { period_us, wait_us, heartbeat_slots, .. } = plan.schedule;
         let patience_us = MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us + wait_us;
-        let mut labels_a_slot = plan.columns().labels.len() as f64;
+        let mut labels_a_slot =
+            plan.fleet().map_or_else(|| plan.columns().labels.len(), |it| it.rooms.len()) as f64;
         let mut bytes_allowed = Allowance::of_reports(period_us);
         if let Some(chain) = plan.chain() {
             let items_a_second: f64 = chain.sources.iter().map(|source| source.max_rate).sum();
@@ -65,10 +69,12 @@ impl Task {
             steps: None,
             lag: Lag::BREAK,
             labels_allowed: Allowance::of_labels(period_us, labels_a_slot),
+            assumed_to: Key(0),
+            unstored_labels: Vec::new(),
         }
     }
 
-    fn with_engine<T>(
+    pub fn with_engine<T>(
         &mut self,
         now: Now,
         outputs: &mut Outputs,
@@ -163,8 +169,15 @@ impl Task {
             }
             _ => None,
         };
+        let needs_models =
+            self.plan.roles[member].role().is_some_and(|role| role.given().count() > 0);
         let cause = lacking.map_or_else(
-            || refusal.to_string(),
+            || match refusal {
+                Refusal::Unsupported if needs_models => {
+                    "it cannot run a site's model. Only an agent can".to_owned()
+                }
+                _ => refusal.to_string(),
+            },
             |feature| format!("it has no sensor for {}", quoted(feature)),
         );
         self.notice(outputs, Notice::Declined { device: self.name_of(member), cause });
@@ -249,66 +262,18 @@ impl Task {
         }
     }
 
-    /// Applies a label, and returns what to store of it and its receipt.
-    pub fn handle_label(
-        &mut self,
-        now: Now,
-        payload: &[u8],
-        outputs: &mut Outputs,
-    ) -> (Option<LabelRow>, Receipt) {
-        let label = Label::parse(payload);
-        let mut row = None;
-        let applied =
-            label.as_ref().map_err(String::clone).and_then(|label| label.resolve(&self.plan)).map(
-                |Resolved { sites, names, keys, class }| {
-                    let outcomes = self.with_engine(now, outputs, |engine, context| {
-                        engine.handle_label(&sites, keys.clone(), class, context)
-                    });
-                    self.note(
-                        now,
-                        Step::Label {
-                            first_key: keys.start.0,
-                            end_key: keys.end.0,
-                            class,
-                            sites: List::of(&sites),
-                        },
-                    );
-                    let (task, class) =
-                        (self.plan.name.clone(), self.plan.classes().name(class).to_owned());
-                    row = Some(LabelRow {
-                        task,
-                        unix_us: now.unix_us,
-                        sites: names,
-                        keys,
-                        class,
-                        outcome: outcomes.summary(),
-                    });
-                    outcomes
-                },
-            );
-        if let Err(cause) = &applied {
-            self.notice(outputs, Notice::InvalidLabel { cause: cause.clone() });
-        }
-        let receipt = Receipt::new(&self.plan.name, label.unwrap_or_default(), applied);
-        // A run of slots costs a peers task no more than one slot does.
-        self.labels_allowed.pay(match self.plan.kind {
-            Kind::Peers(_) => 1,
-            Kind::Fusion(_) | Kind::Chain(_) => receipt.records.total(),
-        });
-        (row, receipt)
-    }
-
     pub fn advance(&mut self, now: Now, outputs: &mut Outputs) {
         for member in self.roster.handle_timeout(now.instant) {
             self.notice(outputs, Notice::Silent { device: self.name_of(member) });
         }
-        let has_acted = self.with_engine(now, outputs, |engine, context| {
+        let (has_acted, absent) = self.with_engine(now, outputs, |engine, context| {
             engine.advance(context);
-            context.has_acted
+            (context.has_acted, context.found_absent.take())
         });
         if has_acted && self.steps.is_some() {
-            self.note(now, Step::Advance { absent: List::of(&self.roster.absent()) });
+            self.note(now, Step::Advance { absent: List::of(&Vec::from_iter(absent)) });
         }
+        self.assume(now, outputs);
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {

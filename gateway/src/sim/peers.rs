@@ -86,7 +86,7 @@ impl PeersReplay {
                 is_scored,
                 label.map(|class| class.0 != 0),
                 alarm,
-                by.in_incident,
+                by.in_incident == Some(true),
             );
             if let Some(label) = label.filter(|_| is_scored) {
                 self.scoreboard.reveal(self.last_revealed[site]);
@@ -103,7 +103,9 @@ impl PeersReplay {
         {
             self.last_revealed[site] = Some(class);
             let label = serde_json::json!({ "key": key.0, "by": self.settings.sites[site].name, "class": class.0 });
-            world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+            if self.player.options.reveals(class) {
+                world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+            }
         }
         self.receipts.observe(world);
     }

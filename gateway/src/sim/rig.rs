@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fogline_agent::internal::{Captured, Failure, host_device, snapshot};
-use fogline_core::Key;
+use fogline_core::{Key, Reading};
 use serde_json::json;
 
 use super::Record;
@@ -62,6 +62,7 @@ impl Rig {
     /// The devices must stay the same.
     pub fn reload(&mut self, deployment: &Arc<Deployment>) {
         self.deployment = Arc::clone(deployment);
+        self.tape = Tape::new(&deployment.tasks[0]);
         self.world.gateway.reload(self.world.now, deployment);
     }
 
@@ -97,6 +98,14 @@ impl Rig {
         let key = self.world.capture(0, source, captured).expect("a source at work");
         self.run_until(self.world.now.unix_us + 500_000);
         key
+    }
+
+    /// Plays a slot up to its deadline, and returns what was decided meanwhile.
+    pub fn sense(&mut self, key: u64, readings: Vec<Reading>) -> Vec<Decision> {
+        let before = self.decisions.len();
+        self.tape.readings = readings;
+        self.run_until(self.deployment.tasks[0].schedule.deadline_us(Key(key)) + 1);
+        self.decisions[before..].to_vec()
     }
 
     fn send_label(&mut self, label: &serde_json::Value) {

@@ -8,7 +8,9 @@ use fogline_core::internal::chain::MAX_PAYLOAD_BYTES;
 use fogline_core::internal::{Class, SECOND_US};
 use fogline_core::{Key, Reading};
 
+use super::muster::Roll;
 use crate::deployment::{Classes, ColumnName, Columns, Deployment};
+use crate::labels::Truth;
 
 /// Rows without a date are played from 2020-01-01, so that their keys weigh what real ones do.
 const UNDATED_START_US: u64 = 1_577_836_800 * SECOND_US;
@@ -24,7 +26,7 @@ pub(crate) struct TableRow {
     pub item: RowItem,
 }
 
-/// What only a chain's row has.
+/// Whose row it is, where each is one source's or one room's, and a chain's picture.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RowItem {
     pub source: usize,
@@ -49,7 +51,10 @@ pub(crate) struct Rows<'a> {
     paths: &'a [PathBuf],
     table: Option<Table>,
     previous: Option<Key>,
+    roll: Roll,
     finished_bytes: u64,
+    /// A log that stands in for the columns of labels.
+    truth: Option<Truth>,
 }
 
 impl<'a> Rows<'a> {
@@ -60,8 +65,22 @@ impl<'a> Rows<'a> {
             paths,
             table: None,
             previous: None,
+            roll: Roll::default(),
             finished_bytes: 0,
+            truth: None,
         }
+    }
+
+    /// Takes the labels from a log, and none from the recordings.
+    pub fn label_from(&mut self, log: &Path) -> Result<(), Failure> {
+        let (plan, zone) = (&self.deployment.tasks[0], &self.deployment.time_zone);
+        if self.columns.time.is_none() {
+            let cause = "--labels needs the task to have `time`, the recording's column of times";
+            return Err(Failure::BadInput(cause.to_owned()));
+        }
+        self.columns.labels.fill(None);
+        self.truth = Some(Truth::read(log, plan, zone)?);
+        Ok(())
     }
 
     /// How much of the files has been read.
@@ -81,8 +100,8 @@ impl<'a> Rows<'a> {
                         .filter(|&time| !row.is_missing(time))
                         .map(|time| row.unix_us(time, zone))
                         .transpose()?;
-                    let key =
-                        *self.previous.insert(key_after(self.previous, unix_us, plan.key_us()));
+                    let after = |previous| key_after(previous, unix_us, plan.key_us());
+                    let mut key = *self.previous.insert(after(self.previous));
                     let readings = features
                         .iter()
                         .map(|&column| row.reading(column))
@@ -90,21 +109,28 @@ impl<'a> Rows<'a> {
                     let labels = labels.iter().map(|label| {
                         label.map_or(Ok(None), |column| read_label(plan.classes(), row, column))
                     });
+                    let mut labels: Vec<_> = labels.collect::<Result<_, _>>()?;
                     let mut item = RowItem::default();
                     if let Some((column, chain)) = source.zip(plan.chain()) {
                         item.source = chain
                             .source(row.text(column)?)
                             .map_err(|cause| row.error(column, cause))?;
                     }
+                    if let Some((column, fleet)) = source.zip(plan.fleet()) {
+                        item.source = fleet
+                            .room(row.text(column)?.trim())
+                            .map_err(|cause| row.error(column, cause))?;
+                        key =
+                            (self.roll.enter(item.source, plan.key_us(), after, unix_us.is_some()))
+                                .map_err(|cause| row.error(column, cause))?;
+                    }
                     if let Some((column, folder)) = image {
                         item.payload = read_payload(row, *column, folder)?;
                     }
-                    return Ok(Some(TableRow {
-                        item,
-                        key,
-                        readings,
-                        labels: labels.collect::<Result<_, _>>()?,
-                    }));
+                    if let Some((truth, unix_us)) = self.truth.as_mut().zip(unix_us) {
+                        truth.label(plan, unix_us, item.source, &mut labels);
+                    }
+                    return Ok(Some(TableRow { item, key, readings, labels }));
                 }
                 if !*has_rows {
                     return Err(recording.no_rows().into());
@@ -112,7 +138,9 @@ impl<'a> Rows<'a> {
                 self.finished_bytes = self.bytes_read();
                 self.table = None;
             }
-            let Some(path) = self.paths.split_off_first() else { return Ok(None) };
+            let Some(path) = self.paths.split_off_first() else {
+                return self.truth.as_ref().map_or(Ok(()), Truth::check_use).map(|()| None);
+            };
             self.table = Some(Table::new(Recording::open(path)?, &self.columns)?);
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fogline_agent::internal::{
-    Captured, NoShelf, Session, Traffic, Workshop, host_device, publications,
+    Captured, Models, Session, Traffic, Workshop, host_device, publications,
 };
 use fogline_core::internal::{Class, Confidence, Direction, Vote, sooner};
 use fogline_core::{Audience, Capacity, Channel, Device, Heap, Instant, Key, Sensors};
@@ -15,6 +15,12 @@ use crate::engine::{Decision, Gateway, Now, Stopwatch, timed};
 
 /// Any number will do that takes as many bytes as a random one.
 const BOOT: u32 = 1 << 31;
+
+/// The sensors of every device.
+pub(super) trait Scenery: Sensors {
+    /// Says which device is about to look for its sensors.
+    fn turn_to(&mut self, _device: usize) {}
+}
 
 pub(super) struct Host {
     pub device: Device<Heap>,
@@ -56,9 +62,12 @@ impl World {
     /// A world in which nothing is connected yet.
     pub fn new(deployment: &Arc<Deployment>, latency_us: u64, seed: u64) -> Self {
         let mut seeds = fastrand::Rng::with_seed(seed);
+        // A site's model is fetched once in its life, which is no part of its traffic.
+        let of_sites = deployment.tasks.iter().filter(|task| task.chain().is_none());
+        let shelf: Models = of_sites.flat_map(|task| task.models().clone()).collect();
         let host = |_| Host {
             device: host_device(BOOT),
-            workshop: Workshop::new(seeds.u64(..), Box::new(NoShelf)),
+            workshop: Workshop::new(seeds.u64(..), Box::new(shelf.clone())),
             is_running: true,
             lag_us: 0,
             wake_up: None,
@@ -120,7 +129,7 @@ impl World {
     /// Runs whatever is due next, if that is before the Unix time `until_us`, and returns whether it was.
     ///
     /// The gateway's outputs are then the caller's to take.
-    pub fn step(&mut self, until_us: u64, sensors: &mut impl Sensors) -> bool {
+    pub fn step(&mut self, until_us: u64, sensors: &mut impl Scenery) -> bool {
         self.flush_gateway();
         let until = self.now.instant.after(until_us.saturating_sub(self.now.unix_us));
         let gateway_wake_up =
@@ -174,7 +183,7 @@ impl World {
         self.network.handle_elapsed(elapsed_us);
     }
 
-    fn deliver(&mut self, packet: &Packet, sensors: &mut impl Sensors) {
+    fn deliver(&mut self, packet: &Packet, sensors: &mut impl Scenery) {
         let Packet { device: place, direction, channel, ref bytes } = *packet;
         let host = &mut self.hosts[place];
         match direction {
@@ -182,6 +191,7 @@ impl World {
                 self.gateway.handle_packet(self.now, place, channel, bytes)
             }
             Direction::Down if host.is_running => {
+                sensors.turn_to(place);
                 let now = host.local(self.now.instant);
                 timed(self.stopwatch, &mut host.busy_ns, || {
                     host.workshop.handle_packet(&mut host.device, now, channel, bytes, sensors)

@@ -41,6 +41,11 @@ fn chains_account_for_every_item() {
     try_each_seed(|seed| chain::Trial::new(seed).run(), |_| String::new());
 }
 
+#[test]
+fn fleets_keep_the_promises_while_rooms_come_and_go() {
+    try_seeds(Scenario::draw_fleet);
+}
+
 fn try_seeds(draw: fn(u64) -> Scenario) {
     try_each_seed(
         |seed| trial::Trial::new(draw(seed), seed).run(),

@@ -3,6 +3,7 @@
 mod chain;
 mod changes;
 mod damage;
+mod fleets;
 mod nonsense;
 mod peers;
 mod retention;
