@@ -34,6 +34,8 @@ pub(crate) use label::{Label, Resolved};
 pub(crate) use notice::Notice;
 pub(crate) use outcome::{Outcome, Outcomes, Rejection};
 pub(crate) use output::{Decider, Decision, Output, Status};
+#[cfg(test)]
+pub(crate) use receipt::Receipt;
 pub(crate) use snapshot::Recovered;
 pub(crate) use steps::{Step, Steps};
 pub(crate) use task::MISSED_HEARTBEATS;
