@@ -11,6 +11,7 @@ use fogline_core::{Key, stored};
 use minicbor::{Decode, Encode};
 
 use super::points::Example;
+use super::sample::Case;
 use super::settings::AUDITS;
 use super::truths::Truths;
 use super::{ChainSettings, Fate, Tally};
@@ -112,17 +113,19 @@ pub(super) struct Book {
     recent: BTreeMap<Key, Record>,
     /// Labels for items that have yet to come, by subject.
     early: BTreeMap<u8, Runs>,
-    /// Labelled examples. They outlast `recent`, since labels may be rare.
+    /// Items with the task's label, and those with some stage's. They outlast `recent`, since
+    /// labels may be rare.
+    pub cases: BTreeMap<Key, Case>,
     pub taught: BTreeMap<Key, Example>,
     /// Examples that have every score, labelled or not.
     pub judged: VecDeque<Example>,
-    /// Counts the changes of those two, so that it shows when a survey is out of date.
+    /// Counts the changes of those three, so that it shows when a survey is out of date.
     pub edition: u64,
 }
 
 stored!(Record { truths, ending });
 stored!(Example { scores, sent, audit, label, truths });
-stored!(Book { tally, labels_learned, run, next_serial, recent, early, taught, judged });
+stored!(Book { tally, labels_learned, run, next_serial, recent, early, cases, taught, judged });
 
 impl Book {
     /// Whether a restored book could have been kept under these rules.
@@ -136,6 +139,8 @@ impl Book {
         };
         let endings = self.recent.values().filter_map(|record| record.ending.as_ref());
         require(self.taught.values().chain(&self.judged).all(is_sound))?;
+        let mut cases = self.cases.values().map(|case| &case.example);
+        require(cases.all(|case| is_sound(case) && rules.is_complete(case)))?;
         require(self.early.keys().all(|subject| usize::from(*subject) <= rules.stages))?;
         require(endings.into_iter().all(|ending| ending.fits(rules)))
     }
@@ -200,23 +205,23 @@ impl Book {
 
     /// Makes an example of a record, if a search can use it, in place of any that it was before.
     fn teach(&mut self, key: Key, rules: Rules) {
-        let is_usable = |example: &Example| {
-            !example.truths.is_empty() || example.label.is_some() && rules.is_complete(example)
-        };
-        let record = self.recent.get(&key);
-        let Some(example) = record.and_then(|it| rules.example(it)).filter(is_usable) else {
-            self.edition += u64::from(self.taught.remove(&key).is_some());
-            return;
-        };
-        self.taught.insert(key, example);
-        self.edition += 1;
-        if self.taught.len() > EXAMPLES {
-            // As in `recent`.
-            let newest = self.recent.last_key_value().map_or(key, |(newest, _)| *newest);
-            match self.taught.last_entry().filter(|last| *last.key() > newest) {
-                Some(ahead) => _ = ahead.remove(),
-                None => _ = self.taught.pop_first(),
+        let Some(example) = self.recent.get(&key).and_then(|it| rules.example(it)) else { return };
+        let newest = self.recent.last_key_value().map_or(key, |(newest, _)| *newest);
+        if self.cases.get(&key).and_then(|case| case.example.label) != example.label {
+            self.cases.remove(&key);
+            let stages = rules.stages - rules.binding_stages;
+            let turn = fastrand::Rng::with_seed(key.0).u16(..).into();
+            let case = |label| Case::of(example.scores.clone(), label, stages, &self.cases, turn);
+            if let Some(case) = example.label.and_then(case) {
+                keep(&mut self.cases, key, case, newest);
             }
+            self.edition += 1;
+        }
+        if !example.truths.is_empty() {
+            keep(&mut self.taught, key, example, newest);
+            self.edition += 1;
+        } else if self.taught.remove(&key).is_some() {
+            self.edition += 1;
         }
     }
 
@@ -268,7 +273,18 @@ impl Book {
             record.ending.iter_mut().for_each(|it| (it.sent, it.scores) = (0, Vec::new()));
         }
         self.early.retain(|subject, _| *subject == 0);
-        Self { taught: BTreeMap::new(), judged: VecDeque::new(), ..self }
+        Self { cases: BTreeMap::new(), taught: BTreeMap::new(), judged: VecDeque::new(), ..self }
+    }
+}
+
+/// Makes room by dropping the oldest or, first, any from beyond the `newest` item's time.
+fn keep<T>(examples: &mut BTreeMap<Key, T>, key: Key, example: T, newest: Key) {
+    examples.insert(key, example);
+    if examples.len() > EXAMPLES {
+        match examples.last_entry().filter(|last| *last.key() > newest) {
+            Some(ahead) => _ = ahead.remove(),
+            None => _ = examples.pop_first(),
+        }
     }
 }
 

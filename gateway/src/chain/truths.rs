@@ -52,7 +52,7 @@ mod tests {
             [tasks.watch]
             kind = 'chain'
             sources.door = { rate = 1.0, deadline = '5s' }
-            stages = [{ name = 'person', feature = 'score', time = '10ms' }]",
+            stages = [{ name = 'person', feature = 'score', service_time = '10ms' }]",
         );
         let (rules, mut book) = (Rules::of(deployment.tasks[0].chain().unwrap()), Book::default());
         let label = |book: &mut Book, [from, to]: [u64; 2], action, class| {

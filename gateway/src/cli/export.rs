@@ -43,7 +43,7 @@ pub(super) struct Export {
 
 impl Export {
     pub fn execute(self) -> Result<(), Failure> {
-        let now = Timestamp::now().to_zoned(self.time_zone.clone());
+        let now = Timestamp::now().to_zoned_datetime(self.time_zone.clone());
         let read = |time: &Option<String>, usual| {
             time.as_ref()
                 .map_or(Ok(usual), |time| when(time, &now).map(unix_us))

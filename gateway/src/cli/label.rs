@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use fogline_agent::internal::{BrokerAddress, Failure, block_on, timestamp};
-use jiff::{SignedDuration, Timestamp, ToSpan, Zoned};
+use jiff::{SignedDuration, Timestamp, ToSpan, ZonedDateTime};
 use serde_json::Value;
 use tracing::warn;
 
@@ -74,8 +74,10 @@ impl SendLabel {
     pub fn execute(self) -> Result<(), Failure> {
         let document = Document::load(&self.deployment)?;
         let deployment = Deployment::of_one_task(document, self.task.as_deref(), &[])?;
-        let (plan, now) =
-            (&deployment.tasks[0], Timestamp::now().to_zoned(deployment.time_zone.clone()));
+        let (plan, now) = (
+            &deployment.tasks[0],
+            Timestamp::now().to_zoned_datetime(deployment.time_zone.clone()),
+        );
         let (subjects, labels): (Vec<_>, _) = match &self.file {
             Some(path) => self.rows(path, plan, &now)?.into_iter().unzip(),
             None => [self.label(plan, &now).map_err(Failure::BadInput)?].into_iter().unzip(),
@@ -137,7 +139,7 @@ impl SendLabel {
         &self,
         path: &Path,
         plan: &TaskPlan,
-        now: &Zoned,
+        now: &ZonedDateTime,
     ) -> Result<Vec<(String, Label)>, Failure> {
         let (mut labels, mut strangers) = (Vec::new(), Vec::new());
         for mut row in LabelLog::open(path, now.time_zone())?.read_all()? {
@@ -160,7 +162,7 @@ impl SendLabel {
     }
 
     /// The label after what it is about.
-    fn label(&self, plan: &TaskPlan, now: &Zoned) -> Result<(String, Label), String> {
+    fn label(&self, plan: &TaskPlan, now: &ZonedDateTime) -> Result<(String, Label), String> {
         let mut label =
             self.complete(Label { class: self.class.clone().map(Value::from), ..Label::default() });
         let subject = if let Some(key) = &self.key {
@@ -169,14 +171,14 @@ impl SendLabel {
         } else {
             let ends = self.interval(plan, now)?;
             [label.from, label.to] = ends.map(|end| Some(end.to_string().into()));
-            let [from, to] = ends.map(|end| end.to_zoned(now.time_zone().clone()));
+            let [from, to] = ends.map(|end| end.to_zoned_datetime(now.time_zone().clone()));
             format!("{} to {}", from.strftime("%F %T"), to.strftime("%F %T %Z"))
         };
         label.resolve(plan).map_err(|cause| format!("the label cannot be sent: {cause}"))?;
         Ok((subject, label))
     }
 
-    fn interval(&self, plan: &TaskPlan, now: &Zoned) -> Result<[Timestamp; 2], String> {
+    fn interval(&self, plan: &TaskPlan, now: &ZonedDateTime) -> Result<[Timestamp; 2], String> {
         let slot_us = unix_us(now.timestamp()) / plan.key_us() * plan.key_us();
         let from = self.from.as_deref().map(|from| when(from, now)).transpose()?;
         let to = match (self.to.as_deref(), self.lasting) {
@@ -185,7 +187,7 @@ impl SendLabel {
                 if time_of_day(to).is_some()
                     && let Some(from) = from =>
             {
-                let day = from.to_zoned(now.time_zone().clone());
+                let day = from.to_zoned_datetime(now.time_zone().clone());
                 let same_day = when(to, &day)?;
                 if same_day > from { same_day } else { when(to, &day.saturating_add(1.day()))? }
             }

@@ -2,10 +2,10 @@
 
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Span, Timestamp, Zoned};
+use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime};
 
 /// A time of day with no date is on the day of `now`, and any time without an offset in its zone.
-pub(crate) fn when(text: &str, now: &Zoned) -> Result<Timestamp, String> {
+pub(crate) fn when(text: &str, now: &ZonedDateTime) -> Result<Timestamp, String> {
     let time = read(text.trim(), now).filter(|time| *time >= Timestamp::UNIX_EPOCH);
     time.ok_or_else(|| {
         format!(
@@ -15,7 +15,7 @@ pub(crate) fn when(text: &str, now: &Zoned) -> Result<Timestamp, String> {
     })
 }
 
-fn read(text: &str, now: &Zoned) -> Option<Timestamp> {
+fn read(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let lower = text.to_lowercase();
     let (word, rest) = lower.split_once(' ').unwrap_or((&lower, "0:00"));
     let on = |date: Date, time| local(date.to_datetime(time_of_day(time)?), now.time_zone());
@@ -66,7 +66,7 @@ mod tests {
 
     #[test]
     fn times_are_read_in_the_zone_and_from_the_day_of_now() {
-        let now: Zoned = "2026-03-30T10:15[Europe/Berlin]".parse().unwrap();
+        let now: ZonedDateTime = "2026-03-30T10:15[Europe/Berlin]".parse().unwrap();
         for (text, utc) in [
             ("now", "2026-03-30T08:15"),
             ("9:00", "2026-03-30T07:00"),

@@ -17,7 +17,7 @@ fn expect(site: &Site, flags: &[&str], status: i32, text: &str) {
 fn label_exits_by_its_outcome_and_export_shows_what_stands() {
     let site = site("");
     site.edit("['0', '1']", "['0', '1', '=HYPERLINK(1)']");
-    let [_broker, mut running, _agent] = start(&site);
+    let (_broker, mut running, _agent) = start(&site);
     let keys = Vec::from_iter(site.whole_decisions(3).iter().map(|it| key_of(it).to_string()));
     let [first, second, third] = [0, 1, 2].map(|place| keys[place].as_str());
     expect(&site, &["1", "--key", first], 0, "1 learned");

@@ -25,7 +25,7 @@ fn request(port: u16, line: &str, headers: &str, body: &str) -> (u16, Value) {
 fn a_posted_label_is_answered_once_stored_and_nobody_else_gets_in_or_in_the_way() {
     let port = free_port();
     let site = site(&format!("[http]\nlisten = '127.0.0.1:{port}'"));
-    let [broker, mut running, _agent] = start(&site);
+    let (broker, mut running, _agent) = start(&site);
     let key = key_of(&site.whole_decisions(1)[0]);
     let (post, label) = ("POST /api/labels/occupancy", site.label_of(key));
     let stall = |_| {

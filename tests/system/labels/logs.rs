@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fogline_tests::Scratch;
+use fogline_tests::{Scratch, real_data};
 
 use super::*;
 use crate::site::{key_of, labels_learned, slot};
@@ -10,7 +10,7 @@ use crate::site::{key_of, labels_learned, slot};
 #[test]
 fn each_row_of_a_watched_log_trains_once_however_the_file_changes() {
     let site = site("labels_from = 'bookings.csv'");
-    let [_broker, mut running, _agent] = start(&site);
+    let (_broker, mut running, _agent) = start(&site);
     running.wait_for_line("bookings.csv");
     let first = key_of(&site.whole_decisions(30)[0]);
     let row = |from: u64, slots: u64| format!("{},{}\n", seconds(from), seconds(from + slots));
@@ -58,7 +58,7 @@ fn a_log_of_positives_labels_and_scores_a_recording_that_has_no_labels() {
     let row = |n| format!("{},{},{}\n", time(n), co2(n % 50 < 10, n), co2(n % 50 >= 30, n));
     let recording = "time,hall/co2,lab/co2\n".to_owned() + &String::from_iter((0..400).map(row));
     let recording = folder.write("rooms.csv", recording);
-    let bookings = |n| format!("hall,{},10\nlab,{},20\n", time(50 * n), time(50 * n + 30));
+    let bookings = |n: u64| format!("hall,{},10\nlab,{},20\n", time(50 * n), time(50 * n + 30));
     let log = "Room,Start,Minutes\n".to_owned() + &String::from_iter((0..8).map(bookings));
     let (_, report) = replay(&deployment, &recording, Some(&folder.write("log.csv", log)));
     let report: Value = serde_json::from_str(&report).expect(&report);
@@ -68,4 +68,18 @@ fn a_log_of_positives_labels_and_scores_a_recording_that_has_no_labels() {
     let elsewhen = folder.write("old.csv", "room,from,to\nlab,2020-01-01,2020-01-02");
     let (status, error) = replay(&deployment, &recording, Some(&elsewhen));
     assert!(status == 2 && error.contains("none of its intervals"), "{error}");
+}
+
+#[test]
+fn the_freeway_s_collision_log_says_what_its_label_columns_do() {
+    let files = ["../deployments/freeway.toml", "freeway.csv.gz", "freeway-collisions.csv"];
+    let [Some(deployment), Some(recording), Some(log)] = files.map(real_data) else { return };
+    let folder = Scratch::default();
+    // Its first day, since all of it takes long.
+    let unzipped = finish(Command::new("gzip").arg("-dc").arg(recording)).1;
+    let day =
+        folder.write("day.csv", String::from_iter(unzipped.split_inclusive('\n').take(1_441)));
+    let from_columns = replay(&deployment, &day, None);
+    assert!(from_columns.0 == 0 && !from_columns.1.contains(r#""events":0"#), "{from_columns:?}");
+    assert_eq!(replay(&deployment, &day, Some(&log)), from_columns);
 }

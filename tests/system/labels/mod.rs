@@ -7,7 +7,7 @@ mod teachers;
 
 use std::process::{Command, Output};
 
-use fogline_tests::{Process, gateway, wait_for};
+use fogline_tests::{Mosquitto, Process, gateway, wait_for};
 use serde_json::Value;
 
 use crate::site::{ONE_DEVICE, Site};
@@ -21,8 +21,8 @@ fn site(keys: &str) -> Site {
 }
 
 /// A broker, a gateway and an agent.
-fn start(site: &Site) -> [Process; 3] {
-    [fogline_tests::mosquitto(site.port), site.gateway(), site.agent("co2")]
+fn start(site: &Site) -> (Mosquitto, Process, Process) {
+    (Mosquitto::start(site.port), site.gateway(), site.agent("co2"))
 }
 
 /// The exit status, and all that it wrote.

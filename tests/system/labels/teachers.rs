@@ -37,7 +37,7 @@ fn a_sensor_on_another_device_teaches_a_task_which_teaches_the_next() {
 #[test]
 fn a_topic_added_by_a_reload_teaches_for_its_set_time() {
     let site = site("#teacher");
-    let [_broker, running, _agent] = start(&site);
+    let (_broker, running, _agent) = start(&site);
     site.whole_decisions(1);
     site.edit("#teacher", "teacher = { topic = 'z/pir', field = 'occupancy', for = '500ms' }");
     running.signal("HUP");

@@ -12,7 +12,7 @@ const MINUTE_US: u64 = 60 * SECOND_US;
 const CAMERA: &str = "[tasks.teacher]
     kind = 'chain'
     sources.door = { rate = 1.0, deadline = '5s' }
-    stages = [{ name = 'person', feature = 'score', threshold = 0.5, time = '10ms' }]";
+    stages = [{ name = 'person', feature = 'score', threshold = 0.5, service_time = '10ms' }]";
 
 struct School(Gateway);
 

@@ -73,7 +73,7 @@ impl Teacher {
         let until = |until: &Value| {
             // A time such as "tomorrow" would move with every start, so only a date can pass.
             let long_ago = (Timestamp::UNIX_EPOCH - jiff::SignedDuration::from_hours(24 * 36_500))
-                .to_zoned(zone.clone());
+                .to_zoned_datetime(zone.clone());
             let time = when(&until.text()?, &long_ago).map(unix_us).map(Some);
             time.map_err(|_| until.error(r#"`until` must be a date, such as "2027-01-08" or "2027-01-08 18:00". For a length of time, use `for`"#))
         };
