@@ -23,7 +23,7 @@ pub(crate) const MISSED_HEARTBEATS: u64 = 3;
 
 pub(super) struct Task {
     pub plan: Arc<TaskPlan>,
-    place: usize,
+    pub place: usize,
     pub engine: Box<dyn TaskEngine>,
     pub roster: Roster,
     pub stopwatch: Option<Stopwatch>,
