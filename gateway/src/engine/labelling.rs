@@ -146,14 +146,23 @@ impl Task {
         outcomes
     }
 
+    /// A chain's keys are microseconds, which are too many to take one by one.
+    fn assumption_step_us(&self) -> u64 {
+        if self.plan.chain().is_some() { SECOND_US } else { self.plan.key_us() }
+    }
+
+    /// The Unix time at which there is more to assume.
+    pub(super) fn assumptions_due_us(&self) -> Option<u64> {
+        let last_us = self.assumed_to.0.saturating_sub(1) * self.plan.key_us();
+        Some(last_us + self.assumption_step_us() + self.plan.labelling.unlabelled?.after_us)
+    }
+
     /// Gives the task's `unlabelled` class to the records whose time is up.
     ///
     /// It changes no record that has a mark, so after a restart it can simply go over them all.
     pub(super) fn assume(&mut self, now: Now, outputs: &mut Outputs) {
         let Some(unlabelled) = self.plan.labelling.unlabelled else { return };
-        let key_us = self.plan.key_us();
-        let step_us =
-            if self.plan.chain().is_some() { unlabelled.after_us.min(SECOND_US) } else { key_us };
+        let (key_us, step_us) = (self.plan.key_us(), self.assumption_step_us());
         let due_us = now.unix_us.saturating_sub(unlabelled.after_us);
         let due = Key((due_us - due_us % step_us) / key_us).next();
         let keys = std::mem::replace(&mut self.assumed_to, due)..due;

@@ -110,7 +110,10 @@ impl Gateway {
             for (pupil, _) in plan.deciders().into_iter().enumerate().filter(|it| listens(it.1)) {
                 match (&master.kind, class) {
                     // A site reports only the decisions that differ from its last.
-                    (Kind::Peers(_), _) => tuition.handle_state(pupil, class, at_us..u64::MAX),
+                    (Kind::Peers(_), _) => {
+                        tuition.lag_us = master.schedule.period_us + master.schedule.wait_us;
+                        tuition.handle_state(pupil, class, at_us..u64::MAX);
+                    }
                     (_, None) => {}
                     (Kind::Fusion(_), Some(class)) => {
                         let from_us = at_us + master.horizon_slots() * master.key_us();

@@ -85,6 +85,7 @@ impl Task {
         });
         let teacher = self.plan.labelling.teacher.as_ref();
         let lesson = teacher.and_then(|teacher| self.tuition.poll_timeout(teacher.period_us));
-        row.into_iter().chain(lesson.map(|unix_us| now.instant_at(unix_us))).min()
+        let others = lesson.into_iter().chain(self.assumptions_due_us());
+        row.into_iter().chain(others.map(|unix_us| now.instant_at(unix_us))).min()
     }
 }

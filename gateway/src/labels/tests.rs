@@ -15,7 +15,7 @@ use crate::sim::testing::{FIRST_KEY, deployment, parse, plain};
 use crate::sim::{Record, Rig};
 use crate::store::{Archive, Database};
 
-const UNLABELLED: &str = "unlabelled = { class = 'p', after = '10m' }";
+const UNLABELLED: &str = "unlabelled = { class = 'p', after = '10m 2s' }";
 
 fn folder() -> TempDir {
     TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap()

@@ -102,10 +102,10 @@ fn a_peers_site_teaches_until_its_next_decision_or_its_end() {
     let mut school = School::new("task = 'teacher'", peers);
     school.decide(125, FIRST_KEY + 2, 1);
     school.decide(245, FIRST_KEY + 4, 0);
-    school.0.handle_timeout(at(365));
+    school.0.handle_timeout(at(400));
     let notice = Notice::Left { device: "door".to_owned() };
     school.0.learn_from(&Output::Notice { task: Some(1), notice });
-    assert_eq!(school.labels(), ".11000...");
+    assert_eq!(school.labels(), ".1100....");
 }
 
 #[test]

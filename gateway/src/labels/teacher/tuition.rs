@@ -34,6 +34,8 @@ pub(crate) struct Tuition {
     standing: BTreeMap<usize, (Class, Range<u64>)>,
     /// The end of the last period that those were given out for.
     told_to_us: u64,
+    /// How long word of a change may take to come.
+    pub lag_us: u64,
     pub has_ended: bool,
 }
 
@@ -69,7 +71,8 @@ impl Tuition {
 
     /// Makes lessons of what stands, once a period.
     pub fn advance(&mut self, unix_us: u64, period_us: u64) {
-        let to_us = unix_us - unix_us % period_us + 1;
+        let known_us = unix_us.saturating_sub(self.lag_us);
+        let to_us = known_us - known_us % period_us + 1;
         if std::mem::replace(&mut self.told_to_us, to_us) == to_us {
             return;
         }
@@ -91,8 +94,8 @@ impl Tuition {
 
     /// The Unix time at which there is more to give out.
     pub fn poll_timeout(&self, period_us: u64) -> Option<u64> {
-        let next_period =
-            (!self.standing.is_empty()).then(|| self.told_to_us.saturating_sub(1) + period_us);
+        let next_period = (!self.standing.is_empty())
+            .then(|| self.told_to_us.saturating_sub(1) + period_us + self.lag_us);
         self.waiting.keys().next().map(|(due_us, ..)| *due_us).into_iter().chain(next_period).min()
     }
 }
