@@ -1,0 +1,52 @@
+//! What a task's sites have learned, for another device with the same duty to start from.
+//!
+//! It holds no records and no messages, so a host's fits a board.
+
+use super::guess::Correction;
+use super::machine::Device;
+use super::role::Sites;
+use super::{Duty, Role};
+use crate::snapshot::{Format, RestoreError, Restored, Stored, require};
+use crate::storage::Storage;
+use crate::wire::{Channel, decode};
+
+const HEAD_START: Format = Format { name: "head start", version: 1 };
+
+/// Changes with whatever the learned state depends on.
+fn terms<'a>(role: &Role<'a>) -> (u64, Duty<'a>) {
+    (role.schedule.period_us, role.duty)
+}
+
+#[doc(hidden)]
+impl<S: Storage> Device<S> {
+    /// Writes a task's head start, like [`save`](Self::save). Its sites forget their recent records.
+    pub fn give_head_start(&mut self, channel: Channel, buffer: &mut [u8]) -> Option<usize> {
+        let held = self.tasks.iter_mut().find(|held| channel == held.id.into())?;
+        let (role, sites) = held.task.role_and_sites();
+        let role: Role<'_> = decode(role).ok().filter(|_| !matches!(sites, Sites::Chain))?;
+        sites.correct(Correction::OBLIVION);
+        sites.as_peers_mut().into_iter().for_each(|sites| sites.forget_incidents());
+        Some(HEAD_START.seal(buffer, |out| {
+            out.put(terms(&role));
+            sites.save(out);
+        }))
+    }
+
+    /// Replaces what a task's sites have learned. After an error, they have learned nothing or are as before.
+    pub fn take_head_start(&mut self, channel: Channel, head_start: &[u8]) -> Restored {
+        let held = self.tasks.iter_mut().find(|held| channel == held.id.into());
+        let (role, sites) = held.ok_or(RestoreError::Mismatch)?.task.role_and_sites();
+        let role: Role<'_> = decode(role).map_err(|_| RestoreError::Mismatch)?;
+        let mut is_touched = false;
+        let taken = HEAD_START.open(head_start, |from| {
+            require(from.get::<(u64, Duty<'_>)>()? == terms(&role))?;
+            is_touched = true;
+            sites.restore(from)
+        });
+        if taken.is_err() && is_touched {
+            // Without room for new sites, it is better to have none than broken ones.
+            *sites = Sites::new(&mut self.storage, &role, self.capacity).unwrap_or(Sites::Chain);
+        }
+        taken
+    }
+}

@@ -1,0 +1,166 @@
+//! Shows each task and device in Home Assistant, by its MQTT discovery.
+//!
+//! All that is published here is retained, and only when it changes, so that it costs the broker
+//! and Home Assistant's history little however fast decisions come.
+
+mod discovery;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fogline_core::internal::Topic;
+use serde::Serialize;
+
+use crate::deployment::{Deployment, DeploymentError, Value};
+use crate::engine::{Gateway, Notice, Output, Status};
+
+const ONLINE: &[u8] = b"online";
+const OFFLINE: &[u8] = b"offline";
+/// A smaller move of the confidence alone is not published.
+const CONFIDENCE_STEP: f64 = 0.05;
+
+/// A topic, and what the broker is to keep there. Nothing at all deletes what it had.
+pub(crate) type Retained = (String, Vec<u8>);
+
+/// The discovery prefix that the deployment's `home_assistant` key gives, unless that is `false`.
+pub(crate) fn read_prefix(value: Option<&Value>) -> Result<Option<String>, DeploymentError> {
+    let usual = || "homeassistant".to_owned();
+    let Some(value) = value else { return Ok(Some(usual())) };
+    if value.any_section().is_err() {
+        return Ok(value.flag()?.then(usual));
+    }
+    value.section(&["prefix"])?.or("prefix", Some(usual()), |prefix| {
+        let text = prefix.text()?;
+        let cause = format!("each part of `prefix` must be a name, and {}", Topic::NAME_RULE);
+        text.split('/').all(Topic::allows_name).then_some(Some(text)).ok_or_else(|| prefix.error(cause))
+    })
+}
+
+/// What one room, site, source or task last showed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+struct State {
+    class: Option<String>,
+    confidence: Option<f64>,
+    status: Option<Status>,
+    alarm: bool,
+}
+
+pub(crate) struct HomeAssistant {
+    deployment: Arc<Deployment>,
+    /// By task, and then by decider.
+    states: Vec<BTreeMap<String, State>>,
+    is_online: Vec<bool>,
+}
+
+impl HomeAssistant {
+    /// The gateway knows which alarms are open from before.
+    pub fn new(deployment: &Arc<Deployment>, gateway: &Gateway) -> Self {
+        let states = deployment.tasks.iter().enumerate().map(|(task, plan)| {
+            let state = |by| State { alarm: gateway.is_alarmed(task, by), ..State::default() };
+            plan.deciders().into_iter().map(|by| (by.to_owned(), state(by))).collect()
+        });
+        let is_online = vec![false; deployment.devices.len()];
+        Self { deployment: Arc::clone(deployment), states: states.collect(), is_online }
+    }
+
+    /// For the broker to publish when the gateway is gone.
+    pub fn will(deployment: &Deployment) -> Option<Retained> {
+        let topic = discovery::gateway_topic(deployment);
+        deployment.home_assistant.as_ref().map(|_| (topic, OFFLINE.into()))
+    }
+
+    /// Where Home Assistant says that it has started.
+    pub fn birth_topic(deployment: &Deployment) -> Option<String> {
+        deployment.home_assistant.as_ref().map(|prefix| format!("{prefix}/status"))
+    }
+
+    pub fn is_birth(payload: &[u8]) -> bool {
+        payload == ONLINE
+    }
+
+    /// Everything, for a broker or a Home Assistant that may have forgotten it.
+    pub fn announce(&self) -> Vec<Retained> {
+        let Some(prefix) = &self.deployment.home_assistant else { return Vec::new() };
+        let states = (self.states.iter().enumerate())
+            .flat_map(|(task, states)| states.iter().map(move |(by, it)| self.of_state(task, by, it)));
+        let presences = (0..self.is_online.len()).map(|device| self.of_presence(device));
+        let online = (discovery::gateway_topic(&self.deployment), ONLINE.into());
+        let configs = discovery::configs(&self.deployment, prefix);
+        configs.into_iter().chain(states).chain(presences).chain([online]).collect()
+    }
+
+    /// Takes over from an earlier deployment's, and returns the deletions of what has gone.
+    pub fn succeed(&mut self, old: &Self) -> Vec<Retained> {
+        for (plan, states) in self.deployment.tasks.iter().zip(&mut self.states) {
+            let before = old.deployment.task(&plan.name);
+            let is_alike = |before: &usize| old.deployment.tasks[*before].is_defined_like(plan);
+            before.filter(is_alike).into_iter().for_each(|it| states.clone_from(&old.states[it]));
+        }
+        for (name, is_online) in self.deployment.devices.iter().zip(&mut self.is_online) {
+            *is_online = old.deployment.device(name).is_some_and(|device| old.is_online[device]);
+        }
+        let kept: BTreeMap<_, _> = self.announce().into_iter().collect();
+        let gone = old.announce().into_iter().filter(|(topic, _)| !kept.contains_key(topic));
+        gone.map(|(topic, _)| (topic, Vec::new())).collect()
+    }
+
+    /// What an output changes, if anything.
+    pub fn observe(&mut self, output: &Output) -> Option<Retained> {
+        self.deployment.home_assistant.as_ref()?;
+        match output {
+            Output::Decision { task, decision } if decision.passage.is_none() => {
+                let plan = &self.deployment.tasks[*task];
+                let by = decision.by.as_ref().map_or(&plan.name, |by| &by.name);
+                let old = self.states[*task].get(by)?;
+                let confidence = decision.vote.map(|_| decision.confidence());
+                let is_close = |(a, b): (f64, f64)| (a - b).abs() < CONFIDENCE_STEP;
+                let mut new = State {
+                    class: decision.vote.map(|vote| plan.classes().name(vote.class).to_owned()),
+                    confidence: old.confidence,
+                    status: Some(decision.status),
+                    alarm: decision.by.as_ref().and_then(|by| by.in_incident).unwrap_or(old.alarm),
+                };
+                if new == *old && old.confidence.zip(confidence).is_none_or(is_close) {
+                    return None;
+                }
+                new.confidence = confidence;
+                let retained = self.of_state(*task, by, &new);
+                *self.states[*task].get_mut(by)? = new;
+                Some(retained)
+            }
+            Output::Notice { task: Some(task), notice: Notice::Alarm(event) } => {
+                self.states[*task].get_mut(&event.by)?.alarm = event.is_open;
+                Some(self.of_state(*task, &event.by, &self.states[*task][&event.by]))
+            }
+            Output::Notice { notice, .. } => {
+                let (name, is_online) = match notice {
+                    Notice::Joined { device } => (device, true),
+                    Notice::Left { device } | Notice::Silent { device } => (device, false),
+                    Notice::Declined { device, .. } => (device, false),
+                    _ => return None,
+                };
+                let device = self.deployment.device(name)?;
+                let was_online = std::mem::replace(&mut self.is_online[device], is_online);
+                (was_online != is_online).then(|| self.of_presence(device))
+            }
+            _ => None,
+        }
+    }
+
+    /// The gateway has lost the broker, and with it every session.
+    pub fn handle_disconnected(&mut self) {
+        self.is_online.fill(false);
+    }
+
+    fn of_state(&self, task: usize, by: &str, state: &State) -> Retained {
+        let topic = discovery::state_topic(&self.deployment, &self.deployment.tasks[task], by);
+        (topic, serde_json::to_vec(state).unwrap_or_default())
+    }
+
+    fn of_presence(&self, device: usize) -> Retained {
+        let topic = discovery::presence_topic(&self.deployment, &self.deployment.devices[device]);
+        (topic, if self.is_online[device] { ONLINE } else { OFFLINE }.into())
+    }
+}

@@ -1,0 +1,42 @@
+//! Leaves what a replay has learned in a state folder, for `run` to start from.
+
+use std::path::Path;
+
+use fogline_agent::internal::{Failure, quoted};
+
+use super::player::Player;
+use crate::deployment::TaskPlan;
+use crate::store::Store;
+
+/// The folder is held from before the replay, so that a refusal costs no time.
+pub(crate) struct Bequest(Store);
+
+impl Bequest {
+    /// Refuses a folder that has the task already, since that may have learned for a year.
+    pub fn open(folder: &Path, plan: &TaskPlan) -> Result<Self, Failure> {
+        let store = Store::lock(folder)?;
+        if store.has_task(&plan.name)? {
+            return Err(Failure::BadInput(format!(
+                "{} already has what task {} has learned, and a replay would replace that. Give --state-dir another folder, or delete this one",
+                folder.display(),
+                quoted(&plan.name)
+            )));
+        }
+        Ok(Self(store))
+    }
+
+    pub fn leave(mut self, Player { deployment, world, .. }: &mut Player) -> Result<(), Failure> {
+        // The deployment has one task, so its devices are that task's members.
+        let channel = deployment.tasks[0].id.into();
+        let head_starts = world.hosts.iter_mut().map(|host| {
+            let mut bytes = vec![0; host.device.give_head_start(channel, &mut []).unwrap_or(0)];
+            host.device.give_head_start(channel, &mut bytes);
+            bytes
+        });
+        world.gateway.set_head_starts(0, head_starts);
+        world.gateway.leave_the_past(0);
+        world.gateway.keep_journal(world.now);
+        let Some(batch) = world.gateway.poll_last_write(world.now) else { return Ok(()) };
+        self.0.write(&batch, deployment).map_err(|error| Failure::Other(error.cause))
+    }
+}
