@@ -133,6 +133,16 @@ pub enum Transfer<'a> {
         #[cbor(n(2), with = "minicbor::bytes")]
         bytes: &'a [u8],
     },
+    /// Follows a welcome: what a replay learned, to be fetched by a device that is new to the task.
+    #[n(40)]
+    Offer {
+        /// The task.
+        #[n(0)]
+        task: crate::wire::TaskId,
+        /// The head start.
+        #[n(1)]
+        file: ModelFile,
+    },
 }
 
 impl Transfer<'_> {

@@ -40,6 +40,7 @@ pub mod internal {
     pub use crate::equipment::Equipment;
     pub use crate::link::{
         BrokerAddress, Connection, Frame, Frames, Incoming, MAX_PACKET_BYTES, Session, Traffic,
+        Will,
     };
     pub use crate::models::{Models, NoShelf, describe_model};
     pub use crate::onnx::{Classifier, Network, OnnxError};

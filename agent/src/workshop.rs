@@ -6,8 +6,11 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use fogline_core::internal::chain::ChainRole;
-use fogline_core::internal::{Abilities, Duty, FromGateway, Role, Transfer, decode, sooner};
+use fogline_core::internal::{
+    Abilities, Duty, FromGateway, ModelFile, Role, Transfer, decode, sooner,
+};
 use fogline_core::{Capacity, Channel, Device, Heap, Instant, Key, Sensors};
+use tracing::{info, warn};
 
 use crate::chain::{Captured, Host, Order, Post, Report};
 use crate::models::{Library, Panel, Shelf};
@@ -29,6 +32,8 @@ pub struct Workshop {
     dice: Rng,
     /// The tasks whose roles have changed since that was last asked.
     changed: Vec<Channel>,
+    /// The tasks that are new to the device, each with any head start that has been offered for it.
+    novices: BTreeMap<Channel, Option<ModelFile>>,
 }
 
 impl Workshop {
@@ -40,6 +45,7 @@ impl Workshop {
             panel: None,
             dice: Rng::with_seed(seed),
             changed: Vec::new(),
+            novices: BTreeMap::new(),
         }
     }
 
@@ -60,14 +66,36 @@ impl Workshop {
             device.handle_packet(now, channel, packet, sensors);
         } else if let Ok(Transfer::Supply { file, offset, bytes }) = decode(packet) {
             self.library.handle_piece(now, file, offset, bytes);
+        } else if let Ok(Transfer::Offer { task, file }) = decode(packet) {
+            self.novices.entry(task.into()).and_modify(|offer| *offer = Some(file));
+            self.follow_models(device, now);
+        } else if let Ok(FromGateway::Welcome { task, .. }) = decode(packet) {
+            if device.roles().all(|(own, _)| own != task.into()) {
+                self.novices.insert(task.into(), None);
+            }
+            device.handle_packet(now, channel, packet, sensors);
+            self.follow_role(device, now, task.into());
         } else {
             device.handle_packet(now, channel, packet, sensors);
-            if let Ok(FromGateway::Welcome { task, .. }) = decode(packet) {
-                self.follow_role(device, now, task.into());
-            }
         }
+        self.take_head_starts(device);
         self.panel.iter_mut().for_each(|panel| panel.load(now, self.library.models()));
         self.advance(device, now);
+    }
+
+    fn take_head_starts(&mut self, device: &mut Device<Heap>) {
+        self.novices.retain(|channel, offer| {
+            let Some(bytes) = offer.and_then(|file| self.library.models().get(&file)) else {
+                return true;
+            };
+            match device.take_head_start(*channel, bytes) {
+                Ok(()) => info!("its sites start from what a replay has learned"),
+                Err(cause) => {
+                    warn!("its sites cannot start from what a replay has learned: {cause}")
+                }
+            }
+            false
+        });
     }
 
     fn follow_role(&mut self, device: &Device<Heap>, now: Instant, channel: Channel) {
@@ -89,7 +117,10 @@ impl Workshop {
         panel.follow(device.roles());
         let stages = self.hosts.values().flat_map(|host| &host.role.stages);
         let of_stages = stages.flat_map(|stage| stage.models()).map(|model| model.file);
-        self.library.want(now, of_stages.chain(panel.files()));
+        self.library.want(
+            now,
+            of_stages.chain(panel.files()).chain(self.novices.values().flatten().copied()),
+        );
     }
 
     /// Takes a source's item, or the cause for which one was lost. Returns the item's key.

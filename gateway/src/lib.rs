@@ -8,10 +8,12 @@ mod cli;
 mod demo;
 mod deployment;
 mod engine;
+mod events;
 mod fusion;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod home_assistant;
 mod labels;
 mod learn;
 mod live;

@@ -40,6 +40,10 @@ impl Guess {
 }
 
 impl Correction {
+    /// No key is of any use.
+    pub(super) const OBLIVION: Self =
+        Self { slots: 0, guess: Guess { from: Key(0), this_boot_from: None } };
+
     /// Whether every key was right.
     pub fn is_nil(self) -> bool {
         self.slots == 0 && self.guess.this_boot_from == Some(self.guess.from)

@@ -82,8 +82,8 @@ pub(super) struct Held<S: Storage> {
 /// [`poll_verdict`](Self::poll_verdict) and [`poll_event`](Self::poll_event), then sleep until [`poll_timeout`](Self::poll_timeout) or the
 /// next packet.
 pub struct Device<S: Storage> {
-    storage: S,
-    capacity: Capacity,
+    pub(super) storage: S,
+    pub(super) capacity: Capacity,
     pub(super) abilities: Abilities,
     boot: u32,
     pub(super) tasks: S::List<Held<S>>,

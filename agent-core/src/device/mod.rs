@@ -5,6 +5,7 @@
 
 mod given;
 mod guess;
+mod head_start;
 mod machine;
 mod port;
 mod role;

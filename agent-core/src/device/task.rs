@@ -75,6 +75,10 @@ impl<S: Storage> Task<S> {
         &self.encoded_role
     }
 
+    pub fn role_and_sites(&mut self) -> (&[u8], &mut Sites<S>) {
+        (&self.encoded_role, &mut self.sites)
+    }
+
     pub fn has_role(&self, role: &Role<'_>) -> bool {
         decode::<Role<'_>>(&self.encoded_role).is_ok_and(|own| own == *role)
     }

@@ -30,6 +30,10 @@ impl Incident {
     }
 
     /// An incident that is open must still be cleared, under its own name.
+    pub fn forget(&mut self) {
+        (self.lead, self.opened) = (0, None);
+    }
+
     pub fn inherit(&mut self, old: &Self) {
         self.opened = old.opened;
     }

@@ -230,6 +230,10 @@ impl<S: Storage> Site<S> {
         self.judge().into_iter().for_each(|judge| judge.ring().clear());
     }
 
+    pub fn forget_incident(&mut self) {
+        self.incident.forget();
+    }
+
     fn judge(&mut self) -> Option<&mut Judge<S>> {
         match &mut self.mind {
             Mind::Voting { judge, .. } => judge.as_mut(),

@@ -143,6 +143,10 @@ impl<S: Storage> PeersSites<S> {
         }
     }
 
+    pub fn forget_incidents(&mut self) {
+        self.seats.iter_mut().for_each(|seat| seat.site.forget_incident());
+    }
+
     pub fn handle_connected(&mut self) {
         self.must_announce = true;
     }

@@ -94,10 +94,16 @@ impl Connection {
 
     /// Queues a message, or drops it if the broker has fallen too far behind. Returns which.
     pub fn publish(&mut self, topic: String, payload: Vec<u8>) -> bool {
-        let queued = self
-            .outgoing
-            .try_send(Packet::Publish(Publish::new(topic, QoS::AtMostOnce, payload)))
-            .is_ok();
+        self.queue(Publish::new(topic, QoS::AtMostOnce, payload))
+    }
+
+    /// Like [`publish`](Self::publish), and has the broker keep it for later subscribers.
+    pub fn retain(&mut self, (topic, payload): (String, Vec<u8>)) -> bool {
+        self.queue(Publish { retain: true, ..Publish::new(topic, QoS::AtMostOnce, payload) })
+    }
+
+    fn queue(&mut self, publish: Publish) -> bool {
+        let queued = self.outgoing.try_send(Packet::Publish(publish)).is_ok();
         if !queued && let Some(so_far) = self.congested.admit() {
             warn!(so_far, "dropped a message, because the broker is not keeping up");
         }

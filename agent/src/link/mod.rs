@@ -14,4 +14,4 @@ mod session;
 pub use address::BrokerAddress;
 pub use connection::{Connection, Incoming};
 pub use frames::{Frame, Frames, MAX_PACKET_BYTES};
-pub use session::{Session, Traffic};
+pub use session::{Session, Traffic, Will};

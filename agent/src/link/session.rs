@@ -18,8 +18,19 @@ pub struct Session {
     pub keep_alive: Duration,
     /// The topic filters to subscribe to.
     pub filters: Vec<String>,
-    /// The topic and payload for the broker to publish when the connection ends.
-    pub will: Option<(String, Vec<u8>)>,
+    /// For the broker to publish when the connection ends.
+    pub will: Option<Will>,
+}
+
+/// A client's last message.
+#[derive(Clone, Debug)]
+pub struct Will {
+    /// Its topic.
+    pub topic: String,
+    /// Its bytes.
+    pub payload: Vec<u8>,
+    /// Whether the broker is to keep it for later subscribers.
+    pub is_retained: bool,
 }
 
 impl Session {
@@ -34,13 +45,17 @@ impl Session {
             client_id: format!("fogline:{deployment}:{device}"),
             keep_alive: Self::DEVICE_KEEP_ALIVE,
             filters: vec![Topic::filter(deployment, device, Direction::Down).to_string()],
-            will: Some((control.to_string(), goodbye.to_vec())),
+            will: Some(Will {
+                topic: control.to_string(),
+                payload: goodbye.to_vec(),
+                is_retained: false,
+            }),
         }
     }
 
     pub(super) fn connect(&self, login: Option<&Login>) -> Packet {
-        let will = |(topic, payload): &(String, Vec<u8>)| {
-            LastWill::new(topic, payload.clone(), QoS::AtMostOnce, false)
+        let will = |Will { topic, payload, is_retained }: &Will| {
+            LastWill::new(topic, payload.clone(), QoS::AtMostOnce, *is_retained)
         };
         Packet::Connect(Connect {
             keep_alive: u16::try_from(self.keep_alive.as_secs()).unwrap_or(u16::MAX),

@@ -63,7 +63,10 @@ impl fmt::Display for News {
             Self::Unfit { at, cause } => write!(f, "{at} cannot run: {cause}"),
             Self::WorkerFailed { at, cause } => write!(f, "{at} failed: {cause}"),
             Self::Overdue(at) => {
-                write!(f, "{at} has not answered in time, and its item goes to another worker")
+                write!(
+                    f,
+                    "{at} has not answered in time, so its item is offered to the other workers too"
+                )
             }
             Self::ItemFailed { source, cause } => {
                 write!(f, "an item of source {} has no decision: {cause}", quoted(source))

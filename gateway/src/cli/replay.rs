@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::deployment::{Deployment, Document, Override};
 use crate::live::LIVE_SEED;
 use crate::report::{DecisionsFile, Report};
-use crate::sim::{ReplayOptions, Rows, playback};
+use crate::sim::{Bequest, ReplayOptions, Rows, playback};
 
 #[derive(Args)]
 pub(super) struct Replay {
@@ -46,6 +46,9 @@ pub(super) struct Replay {
     /// Write every decision to a CSV file
     #[arg(long, value_name = "FILE")]
     decisions: Option<PathBuf>,
+    /// Leave what was learned in this folder, for `run` and its devices to start from
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
     /// Print the report as one JSON object
     #[arg(long)]
     json: bool,
@@ -77,6 +80,7 @@ impl Replay {
             return Err(settings.origin.error("a replay needs `label`, the recording's column of true classes, such as label = \"class\", or else --labels FILE").into());
         }
         let progress = self.progress_bar()?;
+        let bequest = self.state_dir.as_deref().map(|it| Bequest::open(it, plan)).transpose()?;
         let inputs = self.recordings.iter().chain([&self.deployment]).chain(&self.labels);
         let mut decisions = self
             .decisions
@@ -107,7 +111,8 @@ impl Replay {
             }
         }
         decisions.map_or(Ok(()), DecisionsFile::commit)?;
-        Ok(replay.report())
+        let report = replay.report();
+        bequest.map_or(Ok(()), |bequest| bequest.leave(replay.player())).map(|()| report)
     }
 
     /// It draws only on a terminal. Asking for the sizes also finds a misspelt last file at once.

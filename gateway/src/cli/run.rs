@@ -70,10 +70,12 @@ impl Run {
 
     fn load_like(&self, running: &Deployment) -> Result<Arc<Deployment>, Failure> {
         let changed = self.load()?;
-        let is_alike = changed.name == running.name && changed.broker == running.broker;
+        let is_alike = changed.name == running.name
+            && changed.broker == running.broker
+            && changed.home_assistant == running.home_assistant;
         is_alike.then_some(changed).ok_or_else(|| {
             Failure::BadInput(format!(
-                "{}: a new `name` or [broker] needs a restart",
+                "{}: a new `name`, `home_assistant` or [broker] needs a restart",
                 self.deployment.display()
             ))
         })

@@ -51,6 +51,8 @@ pub(crate) struct Deployment {
     pub name: String,
     pub broker: Broker,
     pub store: StoreSettings,
+    /// The prefix of its discovery topics, unless it is not to be told of the deployment.
+    pub home_assistant: Option<String>,
     /// Of times of day, and of recorded times that have no offset.
     pub time_zone: TimeZone,
     /// By name, so that the order in the file changes nothing.
@@ -131,6 +133,7 @@ impl Deployment {
             broker,
             time_zone,
             store: StoreSettings::read(top.get("store"))?,
+            home_assistant: crate::home_assistant::read_prefix(top.get("home_assistant"))?,
             devices: devices_of(&tasks),
             tasks,
             warnings,
@@ -138,7 +141,15 @@ impl Deployment {
     }
 
     fn top(document: &Document) -> Result<Section<'_>, DeploymentError> {
-        document.root().section(&["name", "time_zone", "broker", "http", "store", "tasks"])
+        document.root().section(&[
+            "name",
+            "time_zone",
+            "broker",
+            "http",
+            "home_assistant",
+            "store",
+            "tasks",
+        ])
     }
 
     fn tasks_in<'a>(

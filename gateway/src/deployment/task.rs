@@ -12,6 +12,7 @@ use fogline_core::{Capacity, Refusal, RestoreError};
 use super::{Classes, Columns, DeploymentError, Section, Value};
 use crate::chain::{Chain, ChainSettings};
 use crate::engine::{Legacy, TaskEngine};
+use crate::events::EventRules;
 use crate::fusion::{self, FleetSettings, FusionSettings, Method, Predecessor};
 use crate::labels::Labelling;
 use crate::peers::{Peers, PeersSettings};
@@ -34,6 +35,7 @@ pub(crate) struct TaskPlan {
     pub schedule: Schedule,
     pub kind: Kind,
     pub labelling: Labelling,
+    pub events: EventRules,
     /// By the device's name. A device's place here is its *member* number in the task.
     pub roles: Vec<DeviceRole>,
 }
@@ -60,8 +62,12 @@ impl DeviceRole {
 
     /// Whether it is the same device, and is asked for the same.
     pub fn has_duty_of(&self, other: &Self) -> bool {
+        self.device == other.device && self.asks_the_same_as(other)
+    }
+
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
         let duty = |device| Self::role(device).map(|role| (role.duty, role.schedule.period_us));
-        self.device == other.device && duty(self) == duty(other)
+        duty(self) == duty(other)
     }
 }
 
@@ -75,15 +81,20 @@ impl TaskPlan {
         ];
         // The kind says which keys there may be. Without one, a misspelt key is the likelier fault.
         if value.any_section()?.get("kind").is_none() {
-            let keys = kinds.iter().flat_map(|(_, (keys, _))| keys).chain(&Labelling::KEYS);
+            let keys = kinds
+                .iter()
+                .flat_map(|(_, (keys, _))| keys)
+                .chain(&Labelling::KEYS)
+                .chain(&[EventRules::KEY]);
             value.section(&keys.copied().collect::<Vec<_>>())?;
         }
         let kind = value.any_section()?.require("kind", "\"fusion\"")?;
         let (keys, read) = kind.choice(&kinds.each_ref().map(|(name, kind)| (*name, kind)))?;
-        let task = value.section(&[&keys[..], &Labelling::KEYS].concat())?;
+        let task = value.section(&[&keys[..], &Labelling::KEYS, &[EventRules::KEY]].concat())?;
         let (schedule, kind) = read(&task, time_zone)?;
         let mut plan = Self::new(name, schedule, kind);
         plan.labelling = Labelling::read(&task, &plan)?;
+        plan.events = EventRules::read(task.get(EventRules::KEY), &plan)?;
         plan.check_roles().map_err(|(device, refusal)| {
             value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
         })?;
@@ -196,7 +207,15 @@ impl TaskPlan {
                 .map(|device| role(device, Duty::Chain(&to_vec(&settings.role(&name, device)))))
                 .collect(),
         };
-        Self { id: TaskId::of(&name), name, schedule, roles, kind, labelling: Labelling::default() }
+        Self {
+            id: TaskId::of(&name),
+            events: EventRules::default(),
+            name,
+            schedule,
+            roles,
+            kind,
+            labelling: Labelling::default(),
+        }
     }
 
     /// A fusion task that sends every reading as it is taken, which traffic is measured against.

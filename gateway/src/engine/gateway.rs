@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use fogline_core::internal::{
-    Abilities, Envelope, FromDevice, FromGateway, PROTOCOL_VERSION, Unreadable, decode, sooner,
-    to_vec,
+    Abilities, Envelope, FromDevice, FromGateway, PROTOCOL_VERSION, Transfer, Unreadable, decode,
+    sooner, to_vec,
 };
 use fogline_core::{Capacity, Channel, Instant};
 
@@ -159,6 +159,14 @@ impl Gateway {
                         channel: Channel::CONTROL,
                         packet: to_vec(&welcome),
                     });
+                    if let Some((file, _)) = task.head_starts.of(member) {
+                        let packet = to_vec(&Transfer::Offer { task: task.plan.id, file: *file });
+                        self.replies.push_back(Transmit {
+                            device,
+                            channel: Channel::CONTROL,
+                            packet,
+                        });
+                    }
                 }
             }
             FromDevice::Goodbye { boot }
@@ -256,6 +264,10 @@ impl Gateway {
         let output = self.outputs.pop_front()?;
         if let (Some(journal), Output::Decision { task, decision }) = (&mut self.journal, &output) {
             journal.add_decision(&self.tasks[*task], decision);
+        }
+        if let Output::Notice { notice: Notice::Alarm(_), .. } = output {
+            // After a power cut, an alarm must clear under the id with which it opened.
+            self.journal.iter_mut().for_each(|journal| journal.is_hurried = true);
         }
         Some(output)
     }

@@ -33,7 +33,8 @@ impl HeadStarts {
 impl FromIterator<Vec<u8>> for HeadStarts {
     /// An empty one is none.
     fn from_iter<I: IntoIterator<Item = Vec<u8>>>(each: I) -> Self {
-        let described = |bytes: Vec<u8>| (!bytes.is_empty()).then(|| (describe_model(&bytes), bytes.into()));
+        let described =
+            |bytes: Vec<u8>| (!bytes.is_empty()).then(|| (describe_model(&bytes), bytes.into()));
         Self(each.into_iter().map(described).collect())
     }
 }

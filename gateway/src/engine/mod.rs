@@ -4,11 +4,13 @@
 //! `gateway` routes, `task` runs one task's sessions, and the task's kind supplies the
 //! [`TaskEngine`] that decides. `steps`, `snapshot` and `journal` make any such engine durable.
 
+mod alarming;
 mod allowance;
 mod batch;
 mod context;
 mod durable;
 mod gateway;
+mod head_starts;
 mod journal;
 mod label;
 mod labelling;

@@ -6,6 +6,7 @@ use fogline_agent::internal::quoted;
 
 use super::Rejection;
 use crate::chain::News;
+use crate::events::Event;
 use crate::fusion::TroubleEvent;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +65,7 @@ pub(crate) enum Notice {
     },
     Trouble(TroubleEvent),
     Chain(News),
+    Alarm(Event),
     MemoryCap {
         model: String,
     },
@@ -136,6 +138,7 @@ impl fmt::Display for Notice {
                 write!(f, "removed trouble site {name}: {removal}")
             }
             Self::Chain(news) => news.fmt(f),
+            Self::Alarm(event) => event.fmt(f),
             Self::MemoryCap { model } => write!(
                 f,
                 "{model} has reached its share of `memory_mb`. It goes on learning, but stops growing"

@@ -28,6 +28,8 @@ impl Recovered {
         TASK.open(snapshot, |from| {
             let task = restored.insert(Task::new(Arc::new(TaskPlan::restore(from)?), 0, &[], 0));
             task.engine.restore(from)?;
+            task.alarms.restore(from)?;
+            task.head_starts.restore(from)?;
             (0..task.stored_links())
                 .try_for_each(|member| task.roster.touch(member).link.restore(from))
         })?;
@@ -64,7 +66,7 @@ impl Recovered {
     fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
         let before_us = if let Step::ClockJump { before_us, .. } = step { before_us } else { 0 };
         require(unix_us.max(before_us) < END_OF_TIME_US)?;
-        let Task { plan, engine, roster, .. } = &mut self.0;
+        let Task { plan, engine, roster, alarms, .. } = &mut self.0;
         let absent: Vec<u16> = match step {
             Step::Advance { absent } | Step::ClockJump { absent, .. } => absent.iter().collect(),
             _ => Vec::new(),
@@ -97,6 +99,7 @@ impl Recovered {
             Step::ClockJump { before_us, .. } => engine.handle_clock_jump(before_us, context),
             Step::Advance { .. } => engine.advance(context),
             Step::Entry { key, entry } => engine.redo(Key(key), entry)?,
+            Step::Alarm { by, opened, class } => alarms.redo(by, class, Key(opened)),
         }
         Ok(())
     }
@@ -112,12 +115,16 @@ impl Task {
         TASK.seal_to_vec(|out| {
             self.plan.save(out);
             self.engine.save(out);
+            self.alarms.save(out);
+            self.head_starts.save(out);
             (0..self.stored_links()).for_each(|member| self.roster.get(member).link.save(out));
         })
     }
 
     /// Takes over from an earlier task of the same name, and returns whether it is defined the same.
     pub(super) fn succeed(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
+        self.alarms = old.alarms.handed_on();
+        self.head_starts = old.head_starts.handed_on(&old.plan, &self.plan);
         if self.plan.is_defined_like(&old.plan) {
             self.roster.adopt(old.roster);
             (self.engine, self.offset_us) = (old.engine, old.offset_us);

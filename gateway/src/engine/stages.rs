@@ -30,7 +30,7 @@ impl Gateway {
         self.tasks[task].engine.standing()
     }
 
-    /// Answers a device that asks for a piece of a model of one of its tasks.
+    /// Answers a device that asks for a piece of its head start, or of a model of one of its tasks.
     pub(super) fn handle_fetch(
         &mut self,
         now: Now,
@@ -46,7 +46,10 @@ impl Gateway {
             return Err(Rejection::Flood);
         }
         let whole = memberships(&mut self.tasks, device)
-            .find_map(|(task, _)| task.plan.models().get(&file).cloned())
+            .find_map(|(task, member)| {
+                let head_start = task.head_starts.of(member).filter(|(own, _)| *own == file);
+                task.plan.models().get(&file).or(head_start.map(|(_, bytes)| bytes)).cloned()
+            })
             .ok_or(Rejection::Stale)?;
         let rest = whole.get(offset as usize..).unwrap_or_default();
         let bytes = rest.chunks(Transfer::PIECE_BYTES).next().ok_or(Rejection::Malformed)?;

@@ -62,6 +62,16 @@ pub(crate) enum Step<'a> {
         #[cbor(n(1), with = "minicbor::bytes")]
         entry: &'a [u8],
     },
+    /// An alarm has opened or, without a class, cleared.
+    #[n(16)]
+    Alarm {
+        #[b(0)]
+        by: &'a str,
+        #[n(1)]
+        opened: u64,
+        #[b(2)]
+        class: Option<&'a str>,
+    },
 }
 
 /// Steps on their way to the disk, each after the microseconds since the one before.

@@ -11,11 +11,13 @@ use fogline_core::{Capacity, Instant, Key, Refusal};
 
 use super::allowance::Allowance;
 use super::batch::LabelRow;
+use super::head_starts::HeadStarts;
 use super::journal::Lag;
 use super::member::{Member, Presence};
 use super::roster::Roster;
 use super::{Context, Notice, Now, Output, Rejection, Step, Steps, Stopwatch, TaskEngine};
 use crate::deployment::TaskPlan;
+use crate::events::Alarms;
 
 /// A device is given up on after this many.
 pub(crate) const MISSED_HEARTBEATS: u64 = 3;
@@ -31,6 +33,8 @@ pub(super) struct Task {
     /// What the engine has been told since the last batch, if there is a store.
     pub steps: Option<Steps>,
     pub lag: Lag,
+    pub alarms: Alarms,
+    pub head_starts: HeadStarts,
     pub labels_allowed: Allowance,
     /// Records before this one have been given the class of what stays unlabelled.
     pub assumed_to: Key,
@@ -68,6 +72,8 @@ impl Task {
             offset_us: None,
             steps: None,
             lag: Lag::BREAK,
+            alarms: Alarms::default(),
+            head_starts: HeadStarts::default(),
             labels_allowed: Allowance::of_labels(period_us, labels_a_slot),
             assumed_to: Key(0),
             unstored_labels: Vec::new(),
@@ -80,10 +86,13 @@ impl Task {
         outputs: &mut Outputs,
         act: impl FnOnce(&mut dyn TaskEngine, &mut Context<'_>) -> T,
     ) -> T {
+        let earlier = outputs.len();
         let mut context = Context::new(now, self.place, &mut self.roster, outputs);
         context.stopwatch = self.stopwatch;
         context.steps = self.steps.as_mut();
-        act(self.engine.as_mut(), &mut context)
+        let result = act(self.engine.as_mut(), &mut context);
+        self.watch_alarms(now, earlier, outputs);
+        result
     }
 
     /// Records what the engine has just been told.
@@ -278,7 +287,7 @@ impl Task {
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
         sooner(
-            self.roster.poll_timeout(),
+            sooner(self.roster.poll_timeout(), self.alarms.poll_timeout(&self.plan.events)),
             self.engine.poll_timeout(now).map(|unix_us| now.instant_at(unix_us)),
         )
     }

@@ -18,6 +18,7 @@ pub(crate) struct PublicTopic<'a> {
 
 impl PublicTopic<'_> {
     pub const DECISIONS: &'static str = "decisions";
+    pub const EVENTS: &'static str = "events";
     pub const LABELS: &'static str = "labels";
     pub const RECEIPTS: &'static str = "receipts";
 }
@@ -94,6 +95,10 @@ impl Gateway {
                     self.device_topic(device, Channel::CONTROL),
                     to_vec(&FromGateway::Stranger),
                 ));
+            }
+            Output::Notice { task: Some(task), notice: Notice::Alarm(event) } => {
+                let task = &self.deployment.tasks[*task].name;
+                (PublicTopic::EVENTS, task, serde_json::to_vec(&event.public()))
             }
             Output::Notice { .. } => return None,
         };

@@ -47,8 +47,8 @@ stored!(Alarm { class, opened });
 stored!(Alarms { open });
 
 impl Alarms {
-    pub fn class_of(&self, by: &str) -> Option<&str> {
-        self.open.get(by).map(|alarm| alarm.class.as_str())
+    pub fn is_open(&self, by: &str) -> bool {
+        self.open.contains_key(by)
     }
 
     /// One decision can clear an alarm, and open another.
@@ -62,7 +62,9 @@ impl Alarms {
         let (rules, by) = (&plan.events, decision.by.as_ref().map_or(&plan.name, |by| &by.name));
         // A chain's starting thresholds are the user's own, but an untaught classifier only guesses.
         let is_guess = decision.status == Status::WarmingUp && decision.passage.is_none();
-        let Some(vote) = decision.vote.filter(|_| !is_guess && !rules.classes.is_empty()) else { return };
+        let Some(vote) = decision.vote.filter(|_| !is_guess && !rules.classes.is_empty()) else {
+            return;
+        };
         let (class, key) = (plan.classes().name(vote.class), decision.key);
         if let Some(alarm) = self.open.get_mut(by).filter(|alarm| alarm.class == class) {
             (alarm.seen_at, alarm.seen) = (Some(now.instant), key);
@@ -79,7 +81,9 @@ impl Alarms {
         }
         let since = match self.rising.get(by) {
             Some((rising, since)) if rising == class => *since,
-            _ => self.rising.entry(by.clone()).insert_entry((class.to_owned(), now.instant)).get().1,
+            _ => {
+                self.rising.entry(by.clone()).insert_entry((class.to_owned(), now.instant)).get().1
+            }
         };
         if now.instant.since(since) >= rules.confirm_us && !self.open.contains_key(by) {
             let seen_at = Some(now.instant);
@@ -98,13 +102,14 @@ impl Alarms {
             return;
         }
         let (rules, deciders) = (&plan.events, plan.deciders());
-        let is_raised = |class| plan.classes().find(class).is_some_and(|it| rules.classes.contains(&it));
+        let is_raised =
+            |class: &str| plan.classes().find(class).is_some_and(|it| rules.classes.contains(&it));
         let mut ends = Vec::new();
         let is_over = |by: &String, alarm: &mut Alarm| {
             let end = alarm.end(now, rules);
             ends.extend(Some(end).filter(|end| *end > now.instant));
             rules.clears_in_silence && end <= now.instant
-                || is_first && !(deciders.contains(&by.as_str()) && is_raised(&alarm.class.clone()))
+                || is_first && !(deciders.contains(&by.as_str()) && is_raised(&alarm.class))
         };
         let over = self.open.extract_if(.., is_over);
         events.extend(over.map(|(by, it)| it.event(&by, false, it.seen.max(it.opened), now)));

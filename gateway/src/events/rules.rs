@@ -28,7 +28,8 @@ impl EventRules {
         let period_us = match (&plan.kind, value) {
             (Kind::Peers(_), None) => return Ok(Self::default()),
             (Kind::Peers(_), Some(value)) => {
-                return Err(value.error("a peers site raises its own events, so the task takes no `events`"));
+                return Err(value
+                    .error("a peers site raises its own events, so the task takes no `events`"));
             }
             (Kind::Chain(_), _) => 0,
             (Kind::Fusion(_), _) => plan.schedule.period_us,
@@ -36,7 +37,11 @@ impl EventRules {
         let classes = plan.classes();
         let calm = CALM_NAMES.iter().find_map(|name| classes.find(name)).unwrap_or(Class(0));
         let mut rules = Self {
-            classes: classes.iter().map(|(class, _)| class).filter(|class| *class != calm).collect(),
+            classes: classes
+                .iter()
+                .map(|(class, _)| class)
+                .filter(|class| *class != calm)
+                .collect(),
             confirm_us: period_us,
             hold_us: if period_us == 0 { 30 * SECOND_US } else { 5 * period_us },
             clears_in_silence: plan.chain().is_some(),
@@ -59,7 +64,8 @@ impl EventRules {
         self.hold_us = table.or("hold", self.hold_us, span)?;
         let Some(list) = table.get("classes") else { return Ok(()) };
         let find = |name: &String| {
-            let unknown = || list.error(format!("{} {}", quoted(name), plan.classes().complaint(name)));
+            let unknown =
+                || list.error(format!("{} {}", quoted(name), plan.classes().complaint(name)));
             plan.classes().find(name).ok_or_else(unknown)
         };
         let names = list.distinct_texts(1..=plan.classes().len())?;

@@ -21,7 +21,11 @@ pub(super) fn presence_topic(deployment: &Deployment, device: &str) -> String {
 
 /// One for each decider of each task, and one for each device.
 pub(super) fn configs(deployment: &Deployment, prefix: &str) -> Vec<Retained> {
-    let config = |path: &[&str], name: String, model: &str, state_topic: String, mut parts: Value| {
+    let config = |path: &[&str],
+                  name: String,
+                  model: &str,
+                  state_topic: String,
+                  mut parts: Value| {
         let id = id_of(&[&["fogline", &deployment.name], path].concat());
         for (part, component) in parts.as_object_mut().into_iter().flatten() {
             component["unique_id"] = format!("{id}_{part}").into();
@@ -36,10 +40,11 @@ pub(super) fn configs(deployment: &Deployment, prefix: &str) -> Vec<Retained> {
         (format!("{prefix}/device/{id}/config"), config.to_string().into_bytes())
     };
     let has_entities = |task: &&TaskPlan| entities_of(task) != json!({});
- let deciders = deployment.tasks.iter().filter(has_entities).flat_map(|task| {
+    let deciders = deployment.tasks.iter().filter(has_entities).flat_map(|task| {
         task.deciders().into_iter().map(move |by| {
             let owner = if by == task.name { &deployment.name } else { by };
-            let (name, topic) = (format!("{owner} {}", task.name), state_topic(deployment, task, by));
+            let (name, topic) =
+                (format!("{owner} {}", task.name), state_topic(deployment, task, by));
             config(&["task", &task.name, by], name, "Task", topic, entities_of(task))
         })
     });
@@ -51,7 +56,8 @@ pub(super) fn configs(deployment: &Deployment, prefix: &str) -> Vec<Retained> {
             "payload_on": "online",
             "payload_off": "offline",
         }});
-        let (name, topic) = (format!("{} {device}", deployment.name), presence_topic(deployment, device));
+        let (name, topic) =
+            (format!("{} {device}", deployment.name), presence_topic(deployment, device));
         config(&["device", device], name, "Device", topic, connected)
     });
     deciders.chain(devices).collect()

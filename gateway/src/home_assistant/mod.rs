@@ -34,7 +34,10 @@ pub(crate) fn read_prefix(value: Option<&Value>) -> Result<Option<String>, Deplo
     value.section(&["prefix"])?.or("prefix", Some(usual()), |prefix| {
         let text = prefix.text()?;
         let cause = format!("each part of `prefix` must be a name, and {}", Topic::NAME_RULE);
-        text.split('/').all(Topic::allows_name).then_some(Some(text)).ok_or_else(|| prefix.error(cause))
+        text.split('/')
+            .all(Topic::allows_name)
+            .then_some(Some(text))
+            .ok_or_else(|| prefix.error(cause))
     })
 }
 
@@ -83,8 +86,9 @@ impl HomeAssistant {
     /// Everything, for a broker or a Home Assistant that may have forgotten it.
     pub fn announce(&self) -> Vec<Retained> {
         let Some(prefix) = &self.deployment.home_assistant else { return Vec::new() };
-        let states = (self.states.iter().enumerate())
-            .flat_map(|(task, states)| states.iter().map(move |(by, it)| self.of_state(task, by, it)));
+        let states = (self.states.iter().enumerate()).flat_map(|(task, states)| {
+            states.iter().map(move |(by, it)| self.of_state(task, by, it))
+        });
         let presences = (0..self.is_online.len()).map(|device| self.of_presence(device));
         let online = (discovery::gateway_topic(&self.deployment), ONLINE.into());
         let configs = discovery::configs(&self.deployment, prefix);

@@ -34,10 +34,16 @@ fn each_room_and_device_has_a_configuration_with_all_that_is_required_and_a_stat
     for (topic, config) in &configs {
         let id = config["device"]["identifiers"][0].as_str().unwrap();
         assert_eq!(*topic, format!("homeassistant/device/{id}/config"));
-        assert!(id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)), "{id}");
+        assert!(
+            id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)),
+            "{id}"
+        );
         assert_eq!(config["origin"]["name"], "Fogline");
         for part in config["components"].as_object().unwrap().values() {
-            assert!(part["platform"].is_string() && ids.insert(part["unique_id"].to_string()), "{part}");
+            assert!(
+                part["platform"].is_string() && ids.insert(part["unique_id"].to_string()),
+                "{part}"
+            );
             assert!(!part["value_template"].to_string().contains("7 * 7"));
         }
         for key in ["state_topic", "availability_topic"] {
@@ -53,7 +59,10 @@ fn a_state_is_published_only_when_it_changes() {
         let decision = Decision {
             key: Key(0),
             by: Some(Decider::named("a".to_owned())),
-            vote: Some(Vote { class: Class(class), confidence: Confidence::from_probability(probability) }),
+            vote: Some(Vote {
+                class: Class(class),
+                confidence: Confidence::from_probability(probability),
+            }),
             status: Status::Ok,
             missing: Vec::new(),
             effort: None,
@@ -63,7 +72,10 @@ fn a_state_is_published_only_when_it_changes() {
         assert_eq!(topic, "fogline/haus/state/use/a");
         serde_json::from_slice::<Value>(&state).ok()
     };
-    assert_eq!(decide(0, 0.5), Some(json!({ "class": "empty", "confidence": 0.5, "status": "ok", "alarm": false })));
+    assert_eq!(
+        decide(0, 0.5),
+        Some(json!({ "class": "empty", "confidence": 0.5, "status": "ok", "alarm": false }))
+    );
     let later = [(0, 0.52), (0, 0.54), (0, 0.56), (1, 0.56)];
     assert_eq!(later.map(|(class, it)| decide(class, it).is_some()), [false, false, true, true]);
 }
@@ -72,8 +84,11 @@ fn a_state_is_published_only_when_it_changes() {
 fn a_room_that_is_gone_is_deleted_and_nothing_is_said_if_that_is_turned_off() {
     let mut gone = rooms("", "'a'").succeed(&rooms("", "'a', 'b'"));
     gone.sort();
-    let topics = ["fogline/haus/state/use/b", "homeassistant/device/fogline_haus_task_use_b/config"];
+    let topics =
+        ["fogline/haus/state/use/b", "homeassistant/device/fogline_haus_task_use_b/config"];
     assert_eq!(gone, topics.map(|topic| (topic.to_owned(), Vec::new())));
     assert_eq!(rooms("home_assistant = false", "'a'").announce(), []);
-    assert!(configs(&rooms("home_assistant.prefix = 'ha/x'", "'a'"))[0].0.starts_with("ha/x/device/"));
+    assert!(
+        configs(&rooms("home_assistant.prefix = 'ha/x'", "'a'"))[0].0.starts_with("ha/x/device/")
+    );
 }

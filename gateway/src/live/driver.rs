@@ -11,11 +11,12 @@ use fogline_core::Instant;
 use tracing::{error, info, warn};
 
 use super::Clocks;
+use super::herald::Herald;
 use super::log::Log;
 use super::writer::Writer;
 use crate::chain::Standing;
 use crate::deployment::{Deployment, TaskPlan};
-use crate::engine::{Gateway, Output, Rejection};
+use crate::engine::{Gateway, Notice, Output, Rejection};
 use crate::store::Store;
 
 /// Learners need their random draws to be fair, not secret.
@@ -29,6 +30,7 @@ pub(crate) struct Server {
     connection: Connection,
     is_connected: bool,
     crew: Crew,
+    herald: Herald,
     writer: Option<Writer>,
     log: Log,
     /// Decisions and receipts that the broker was not there to take.
@@ -47,11 +49,12 @@ impl Server {
         store
             .as_mut()
             .map_or(Ok(()), |store| store.recover(clocks.now(), deployment, &mut gateway))?;
+        let herald = Herald::new(deployment, &gateway);
         let session = Session {
             client_id: format!("fogline:{}", deployment.name),
             keep_alive: KEEP_ALIVE,
-            filters: gateway.filters(),
-            will: None,
+            filters: gateway.filters().into_iter().chain(herald.birth_topic.clone()).collect(),
+            will: Herald::will(deployment),
         };
         Ok(Self {
             deployment: Arc::clone(deployment),
@@ -60,6 +63,7 @@ impl Server {
             connection: Connection::open(broker, session),
             is_connected: false,
             crew: Crew::new(Programs::default()),
+            herald,
             writer: store.map(Writer::new),
             log: Log::default(),
             unpublished: 0,
@@ -87,10 +91,17 @@ impl Server {
             Incoming::Connected => {
                 self.is_connected = true;
                 self.gateway.handle_connected(now);
+                self.herald.handle_connected(&mut self.connection);
             }
             Incoming::Disconnected => {
                 self.is_connected = false;
                 self.gateway.handle_disconnected();
+                self.herald.handle_disconnected();
+            }
+            Incoming::Message { topic, payload, .. }
+                if self.herald.birth_topic.as_ref() == Some(&topic) =>
+            {
+                self.herald.handle_birth(now.instant, &payload, &mut self.connection)
             }
             Incoming::Message { topic, payload, retained } => {
                 self.gateway.handle_publication(now, &topic, &payload, retained)
@@ -118,10 +129,18 @@ impl Server {
             self.connection.publish(self.gateway.topic_of(&transmit), transmit.packet);
         }
         while let Some(output) = self.gateway.poll_output() {
-            if let Some((topic, payload)) = self.gateway.publication_of(&output) {
-                self.unpublished +=
-                    u64::from(!(self.is_connected && self.connection.publish(topic, payload)));
+            let is_event = matches!(output, Output::Notice { notice: Notice::Alarm(_), .. });
+            match self.gateway.publication_of(&output) {
+                Some((topic, event)) if is_event && !self.is_connected => {
+                    self.herald.keep(topic, event)
+                }
+                Some((topic, payload)) => {
+                    self.unpublished +=
+                        u64::from(!(self.is_connected && self.connection.publish(topic, payload)));
+                }
+                None => {}
             }
+            self.herald.observe(&output, self.is_connected.then_some(&mut self.connection));
             if let Output::Notice { task, notice } = &output {
                 self.log.write(task.map(|task| self.deployment.tasks[task].name.as_str()), notice);
             }
@@ -165,6 +184,7 @@ impl Server {
                 error!(task = task.name, "{failure}. The task starts afresh");
             }
         }
+        self.herald.reload(deployment, &self.gateway, &mut self.connection);
     }
 
     /// Stores everything so far, and returns whether that worked.

@@ -28,6 +28,7 @@ impl Log {
         let topic = match notice {
             Notice::Joined { .. }
             | Notice::Trouble(_)
+            | Notice::Alarm(_)
             | Notice::Incident { .. }
             | Notice::Chain(News::Ready(_))
             | Notice::StoreRecovered => {

@@ -3,6 +3,7 @@
 mod broker;
 mod clock;
 mod driver;
+mod herald;
 mod log;
 mod writer;
 

@@ -28,12 +28,9 @@ impl Bequest {
     pub fn leave(mut self, Player { deployment, world, .. }: &mut Player) -> Result<(), Failure> {
         // The deployment has one task, so its devices are that task's members.
         let channel = deployment.tasks[0].id.into();
-        let head_starts = world.hosts.iter_mut().map(|host| {
-            let mut bytes = vec![0; host.device.give_head_start(channel, &mut []).unwrap_or(0)];
-            host.device.give_head_start(channel, &mut bytes);
-            bytes
-        });
-        world.gateway.set_head_starts(0, head_starts);
+        world
+            .gateway
+            .set_head_starts(0, world.hosts.iter_mut().map(|host| host.head_start(channel)));
         world.gateway.leave_the_past(0);
         world.gateway.keep_journal(world.now);
         let Some(batch) = world.gateway.poll_last_write(world.now) else { return Ok(()) };

@@ -250,6 +250,10 @@ impl Playback for ChainReplay {
         (network.metered, network.loss) = (false, 0.0);
     }
 
+    fn player(&mut self) -> &mut Player {
+        &mut self.player
+    }
+
     fn poll_verdict(&mut self) -> Option<Verdict> {
         self.verdicts.pop_front()
     }

@@ -108,6 +108,10 @@ impl Playback for Replay {
         self.umpire.finish();
     }
 
+    fn player(&mut self) -> &mut Player {
+        &mut self.player
+    }
+
     fn poll_verdict(&mut self) -> Option<Verdict> {
         self.umpire.scorer.verdicts.pop_front()
     }

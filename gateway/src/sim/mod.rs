@@ -1,6 +1,7 @@
 //! The product on a virtual clock and network: the real gateway and devices, passing the real
 //! encoded packets. A replay is this with a recording for sensors.
 
+mod bequest;
 mod chain;
 mod crew;
 #[cfg(test)]
@@ -23,6 +24,7 @@ mod tests;
 mod umpire;
 mod world;
 
+pub(crate) use bequest::Bequest;
 pub(crate) use fusion::{Record, Replay};
 pub(crate) use replay::{Playback, ReplayOptions, Verdict, playback};
 #[cfg(test)]

@@ -146,6 +146,10 @@ impl Playback for PeersReplay {
 
     fn finish(&mut self) {}
 
+    fn player(&mut self) -> &mut Player {
+        &mut self.player
+    }
+
     fn poll_verdict(&mut self) -> Option<Verdict> {
         self.verdicts.pop_front()
     }

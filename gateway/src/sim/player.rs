@@ -24,11 +24,11 @@ pub(super) trait Referee {
     fn is_waiting(&self) -> bool;
 }
 
-pub(super) struct Player {
+pub(crate) struct Player {
     pub deployment: Arc<Deployment>,
     pub options: ReplayOptions,
-    pub world: World,
-    pub tape: Tape,
+    pub(super) world: World,
+    pub(super) tape: Tape,
     /// How many have been played.
     pub rows: u64,
     schedule: Schedule,
@@ -52,7 +52,7 @@ impl Player {
     }
 
     /// Goes to the start of the next row's slot, which must be later than the last one's.
-    pub fn cue(&mut self, key: Key, referee: &mut impl Referee) {
+    pub(super) fn cue(&mut self, key: Key, referee: &mut impl Referee) {
         if self.rows == 0 {
             self.world.network.metered = self.options.skip == 0;
             self.world.set_clock(self.eve_us(key));
@@ -68,7 +68,7 @@ impl Player {
     }
 
     /// Plays the row that was cued, to the eve of the next slot.
-    pub fn play(&mut self, key: Key, readings: Vec<Reading>, referee: &mut impl Referee) {
+    pub(super) fn play(&mut self, key: Key, readings: Vec<Reading>, referee: &mut impl Referee) {
         (self.world.network.metered, self.world.network.loss) =
             (self.rows >= self.options.skip, self.options.loss);
         self.tape.readings = readings;
@@ -77,7 +77,7 @@ impl Player {
     }
 
     /// Decides the rows that are still waiting.
-    pub fn finish(&mut self, referee: &mut impl Referee) {
+    pub(super) fn finish(&mut self, referee: &mut impl Referee) {
         self.settle_before(Key(u64::MAX), referee);
     }
 

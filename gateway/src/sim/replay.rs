@@ -52,6 +52,8 @@ pub(crate) trait Playback {
     fn poll_verdict(&mut self) -> Option<Verdict>;
 
     fn report(&self) -> Report;
+
+    fn player(&mut self) -> &mut Player;
 }
 
 /// The replay of a deployment's only task.

@@ -108,6 +108,23 @@ impl Rig {
         self.decisions[before..].to_vec()
     }
 
+    pub fn idle(&mut self, duration_us: u64) {
+        self.run_until(self.world.now.unix_us + duration_us);
+    }
+
+    pub fn device(&self, place: usize) -> &fogline_core::Device<fogline_core::Heap> {
+        &self.world.hosts[place].device
+    }
+
+    pub fn tape(&mut self) -> &mut impl fogline_core::Sensors {
+        &mut self.tape
+    }
+
+    /// What a device's sites have learned.
+    pub fn head_start_of(&mut self, place: usize) -> Vec<u8> {
+        self.world.hosts[place].head_start(self.deployment.tasks[0].id.into())
+    }
+
     fn send_label(&mut self, label: &serde_json::Value) {
         self.world.gateway.handle_label(self.world.now, 0, label.to_string().as_bytes());
     }

@@ -39,6 +39,13 @@ impl Host {
         Instant::from_micros(now.as_micros() - self.lag_us)
     }
 
+    /// What its sites of a task have learned. It is empty for a chain.
+    pub fn head_start(&mut self, channel: Channel) -> Vec<u8> {
+        let mut bytes = vec![0; self.device.give_head_start(channel, &mut []).unwrap_or(0)];
+        self.device.give_head_start(channel, &mut bytes);
+        bytes
+    }
+
     fn wake_up(&self) -> Option<Instant> {
         self.wake_up.filter(|_| self.is_running)
     }

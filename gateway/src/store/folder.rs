@@ -106,6 +106,14 @@ impl Store {
         Ok(())
     }
 
+    /// Whether anything is stored of a task.
+    pub fn has_task(&self, task: &str) -> Result<bool, Failure> {
+        let unreadable =
+            |error| Failure::Other(format!("cannot read {}: {error}", self.path().display()));
+        Ok(self.read(task).map_err(unreadable)?.is_some()
+            || self.folder.file(&spare_name(task)).exists())
+    }
+
     fn read(&self, task: &str) -> Result<Option<(Recovered, Option<Footing>)>, DatabaseError> {
         self.open_to_read()?.map_or(Ok(None), |database| database.recover(task))
     }

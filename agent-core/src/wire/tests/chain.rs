@@ -76,12 +76,15 @@ pub fn down() -> Vec<Row<Down>> {
 
 pub fn transfers() -> Vec<Row<Transfer<'static>>> {
     let fetch = |offset| Transfer::Fetch { file: FILE, offset };
+    let offer = |task| Transfer::Offer { task: crate::wire::TaskId::of(task), file: FILE };
     let supply = |(offset, bytes)| Transfer::Supply { file: FILE, offset, bytes };
     table! {
         Transfer::Fetch { .. } => fetch(7), &format!("83 181c {FILE_BYTES} 07"),
             any::<u32>().prop_map(fetch);
         Transfer::Supply { .. } => supply((7, b"ab")), &format!("84 181d {FILE_BYTES} 07 426162"),
             (any::<u32>(), bytes()).prop_map(supply);
+        Transfer::Offer { .. } => offer("123456789"), &format!("83 1828 1929b1 {FILE_BYTES}"),
+            name().prop_map(offer);
     }
 }
 

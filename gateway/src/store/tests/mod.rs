@@ -1,5 +1,6 @@
 //! The store on a real disk, under a simulated deployment.
 
+mod bequests;
 mod chain;
 mod changes;
 mod damage;

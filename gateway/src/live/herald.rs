@@ -1,0 +1,89 @@
+//! What the gateway publishes that must not simply be missed: events, and its state in Home Assistant.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use fogline_agent::internal::{Connection, Will};
+use fogline_core::Instant;
+use fogline_core::internal::SECOND_US;
+use tracing::warn;
+
+use crate::deployment::Deployment;
+use crate::engine::{Gateway, Output};
+use crate::home_assistant::HomeAssistant;
+
+/// While the broker is away this many events wait for it, and then the oldest is dropped.
+const MAX_WAITING_EVENTS: usize = 1_024;
+/// Anybody can say that Home Assistant has started, and the answer is long.
+const BIRTH_SPACING_US: u64 = SECOND_US;
+
+pub(super) struct Herald {
+    home_assistant: HomeAssistant,
+    pub birth_topic: Option<String>,
+    born_at: Option<Instant>,
+    events: VecDeque<(String, Vec<u8>)>,
+}
+
+impl Herald {
+    pub fn new(deployment: &Arc<Deployment>, gateway: &Gateway) -> Self {
+        Self {
+            home_assistant: HomeAssistant::new(deployment, gateway),
+            birth_topic: HomeAssistant::birth_topic(deployment),
+            born_at: None,
+            events: VecDeque::new(),
+        }
+    }
+
+    pub fn will(deployment: &Deployment) -> Option<Will> {
+        let (topic, payload) = HomeAssistant::will(deployment)?;
+        Some(Will { topic, payload, is_retained: true })
+    }
+
+    /// The broker may have kept nothing.
+    pub fn handle_connected(&mut self, connection: &mut Connection) {
+        self.home_assistant.announce().into_iter().for_each(|it| _ = connection.retain(it));
+        self.events.drain(..).for_each(|(topic, event)| _ = connection.publish(topic, event));
+    }
+
+    pub fn handle_disconnected(&mut self) {
+        self.home_assistant.handle_disconnected();
+    }
+
+    /// Takes a message of the [`birth_topic`](Self::birth_topic).
+    pub fn handle_birth(&mut self, now: Instant, payload: &[u8], connection: &mut Connection) {
+        let is_rested = self.born_at.is_none_or(|at| now.since(at) >= BIRTH_SPACING_US);
+        if HomeAssistant::is_birth(payload) && is_rested {
+            self.born_at = Some(now);
+            self.handle_connected(connection);
+        }
+    }
+
+    /// Without a connection, what it changes is published with everything else later.
+    pub fn observe(&mut self, output: &Output, connection: Option<&mut Connection>) {
+        if let Some((changed, connection)) = self.home_assistant.observe(output).zip(connection) {
+            connection.retain(changed);
+        }
+    }
+
+    /// Keeps an event that the broker was not there to take.
+    pub fn keep(&mut self, topic: String, event: Vec<u8>) {
+        if self.events.len() == MAX_WAITING_EVENTS
+            && let Some((topic, _)) = self.events.pop_front()
+        {
+            warn!("dropped an event for {topic:?}, since the broker has been away for too long");
+        }
+        self.events.push_back((topic, event));
+    }
+
+    pub fn reload(
+        &mut self,
+        deployment: &Arc<Deployment>,
+        gateway: &Gateway,
+        connection: &mut Connection,
+    ) {
+        let old =
+            std::mem::replace(&mut self.home_assistant, HomeAssistant::new(deployment, gateway));
+        let deletions = self.home_assistant.succeed(&old).into_iter();
+        deletions.chain(self.home_assistant.announce()).for_each(|it| _ = connection.retain(it));
+    }
+}
