@@ -64,6 +64,9 @@ impl<S: Storage> Pending<S> {
             let new = new_key(*key);
             (*key, self.highest) = (new.unwrap_or(TAKEN), self.highest.max(new));
         }
+        if self.highest.is_none() {
+            (self.len, self.next) = (0, 0);
+        }
     }
 
     fn place_of(&self, key: Key) -> Option<usize> {

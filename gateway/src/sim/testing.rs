@@ -13,8 +13,8 @@ pub(crate) const FIRST_KEY: u64 = 30_000_000;
 
 /// A task with three classes and four sites on three devices. `keys` go into the task.
 pub(crate) fn deployment(keys: &str) -> Arc<Deployment> {
-    let usual =
-        |key, value| if keys.contains(key) { String::new() } else { format!("{key} = {value}") };
+    let is_set = |key| keys.lines().any(|line| line.trim_start().starts_with(key));
+    let usual = |key, value| if is_set(key) { String::new() } else { format!("{key} = {value}") };
     let (period, classes) = (usual("period", "'60s'"), usual("classes", "['p', 'q', 'r']"));
     let text = format!(
         "name = 'test'
