@@ -8,9 +8,9 @@ use fogline_core::internal::Topic;
 use tracing::info;
 
 use crate::device_file::DeviceFile;
-use crate::driver::{Identity, Lack, drive, new_device};
+use crate::driver::{Identity, Lack, drive_on, new_device};
 use crate::equipment::Equipment;
-use crate::inputs::{Inputs, Player};
+use crate::inputs::{Inputs, Player, Record, Survey};
 use crate::link::BrokerAddress;
 use crate::process::{Failure, block_on, start_logging, stop_requested};
 use crate::store::Keeper;
@@ -27,6 +27,10 @@ struct Cli {
 enum Command {
     /// Join a deployment, and do what its gateway asks until stopped
     Run(Run),
+    /// List this device's sensors, and a broker's, as lines to paste into a device file
+    Sensors(Survey),
+    /// Write what this device senses as a CSV recording
+    Record(Record),
 }
 
 #[derive(Args)]
@@ -57,17 +61,19 @@ fn name(text: &str) -> Result<String, &'static str> {
 
 /// The whole of the `fogline-agent` program.
 pub fn main() -> ExitCode {
-    let Cli { command: Command::Run(arguments) } = Cli::parse();
+    let Cli { command } = Cli::parse();
     start_logging("info");
-    Failure::report(block_on(run(arguments)))
+    Failure::report(match command {
+        Command::Run(arguments) => block_on(run(arguments)),
+        Command::Sensors(survey) => block_on(survey.run()),
+        Command::Record(record) => block_on(record.run()),
+    })
 }
 
 async fn run(
     Run { broker, deployment, device, config, state_dir, play }: Run,
 ) -> Result<(), Failure> {
-    // Not left to clap, which would repeat a URL that might hold a password.
-    let broker: BrokerAddress =
-        broker.parse().map_err(|cause| Failure::bad_input(format!("--broker: {cause}")))?;
+    let broker = BrokerAddress::from_flag(&broker)?;
     let stop = stop_requested()?;
     let file = config.as_deref().map(DeviceFile::load).transpose()?.unwrap_or_default();
     let player = play.as_deref().map(Player::load).transpose()?.unwrap_or_default();
@@ -84,7 +90,8 @@ async fn run(
         }
         None => info!("{device:?} is waiting for the gateway of {deployment:?}"),
     }
-    drive(
+    drive_on(
+        inputs.clock(),
         &Identity { broker, deployment, device },
         restored.unwrap_or_else(new_device),
         keeper,

@@ -48,6 +48,19 @@ pub enum Lack {
 /// Runs a device until `stop`, or until it is given a role that it cannot fill.
 pub async fn drive(
     identity: &Identity,
+    device: Device<Heap>,
+    keeper: Option<Keeper>,
+    equipment: &Equipment,
+    sensors: &mut impl Sensors,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Lack> {
+    drive_on(Monotonic::counting_sleep(), identity, device, keeper, equipment, sensors, stop).await
+}
+
+/// The same, on a clock that the sensors share.
+pub(crate) async fn drive_on(
+    clock: Monotonic,
+    identity: &Identity,
     mut device: Device<Heap>,
     keeper: Option<Keeper>,
     equipment: &Equipment,
@@ -56,7 +69,6 @@ pub async fn drive(
 ) -> Result<(), Lack> {
     let session =
         Session::of_device(&identity.deployment, &identity.device, device.goodbye().as_ref());
-    let clock = Monotonic::counting_sleep();
     device.assume_time(clock.now(), unix_us());
     let mut driver = Driver {
         identity,

@@ -30,9 +30,14 @@ pub struct Mosquitto {
 impl Mosquitto {
     /// Starts it, and waits until it listens.
     pub fn start(port: u16) -> Self {
+        Self::start_with(port, "allow_anonymous true")
+    }
+
+    /// The same, with these lines to say who may connect.
+    pub fn start_with(port: u16, access: &str) -> Self {
         let folder = Scratch::default();
         // With its usual queue, a busy machine would make a test's own client miss messages.
-        let settings = folder.write("mosquitto.conf", format!("listener {port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\nmax_queued_messages 1000000\nlog_type error\n"));
+        let settings = folder.write("mosquitto.conf", format!("listener {port} 127.0.0.1\n{access}\nset_tcp_nodelay true\nmax_queued_messages 1000000\nlog_type error\n"));
         // Debian puts it where only root's PATH looks.
         let path =
             format!("{}:/usr/sbin:/usr/local/sbin", std::env::var("PATH").unwrap_or_default());

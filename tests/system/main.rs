@@ -15,4 +15,5 @@ mod peers;
 mod reloads;
 mod repeats;
 mod reproduction;
+mod sensors;
 mod site;

@@ -2,21 +2,28 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use fogline_core::{Instant, Reading};
+use fogline_core::{Instant, Reading, Tick};
 
 use super::message::Datum;
-use super::settings::{Feature, Renew};
+use super::playout::{Playout, Slip};
+use super::settings::{Feature, Flow, Renew};
 use crate::settings::duration_text;
+
+/// A slower window watches a level, and is better served by the latest value than by a queue.
+const SLOWEST_STREAMED_HZ: f32 = 20.0;
+/// Of different rates at once. Beyond it the oldest goes, which an earlier role most likely left.
+const MAX_PLAYOUTS: usize = 8;
 
 /// A value, and what is known of its age.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Offer<'a> {
     pub datum: &'a Datum,
-    pub age_us: u64,
+    /// `None` if it is unknown, and the value is to count as new.
+    pub age_us: Option<u64>,
     /// It may be a repeat from a sender's cache.
     pub is_echo: bool,
     /// It is from the broker's store, and may well have been seen before.
-    pub is_undated_copy: bool,
+    pub is_retained: bool,
 }
 
 /// What the log should say, once.
@@ -46,6 +53,8 @@ pub(super) struct Gauge {
     /// Why nothing newer has come, if that is known.
     hindrance: Option<String>,
     is_reported_stale: bool,
+    /// One for each rate at which windows sample it.
+    playouts: Vec<Playout>,
 }
 
 /// A gauge between its input's thread and the device's. Neither holds it over any I/O.
@@ -60,6 +69,7 @@ impl SharedGauge {
             expires: None,
             hindrance: None,
             is_reported_stale: false,
+            playouts: Vec::new(),
         })))
     }
 
@@ -70,14 +80,19 @@ impl SharedGauge {
 
 impl Gauge {
     pub fn offer(&mut self, now: Instant, offer: Offer<'_>) -> Result<(), Invalid> {
-        let Some(life_us) = self.feature.max_age_us.checked_sub(offer.age_us) else {
-            let age = duration_text(offer.age_us / 1_000 * 1_000);
+        let age_us = offer.age_us.unwrap_or(0);
+        let Some(life_us) = self.feature.max_age_us.checked_sub(age_us) else {
+            let age = duration_text(age_us / 1_000 * 1_000);
             self.hinder(format!("The last value was {age} old when it came"));
             return Ok(());
         };
+        if offer.is_retained && self.expires > Some(now.after(life_us)) {
+            return Ok(());
+        }
         let converted = convert(&self.feature, offer.datum);
         let reading = *converted.as_ref().unwrap_or(&Reading::MISSING);
-        let needs_change = offer.is_undated_copy
+        self.playouts.iter_mut().for_each(|playout| playout.push(now, reading));
+        let needs_change = offer.age_us.is_none()
             || match self.feature.renew {
                 Renew::Messages => false,
                 Renew::Reports => offer.is_echo,
@@ -110,6 +125,25 @@ impl Gauge {
 
     pub fn has_had_a_value(&self) -> bool {
         self.expires.is_some()
+    }
+
+    /// The sample for a window's beat, or `None` if the latest value serves.
+    pub fn sample(&mut self, tick: Tick) -> Option<(Reading, Option<Slip>)> {
+        let sender_hz = match self.feature.flow {
+            Flow::Stated(rate_hz) => rate_hz,
+            Flow::Streamed if tick.rate_hz >= SLOWEST_STREAMED_HZ => tick.rate_hz.into(),
+            Flow::Streamed | Flow::Occasional => return None,
+        };
+        let known = self.playouts.iter().position(|playout| playout.beat_hz == tick.rate_hz);
+        let place = known.unwrap_or_else(|| {
+            if self.playouts.len() == MAX_PLAYOUTS {
+                self.playouts.remove(0);
+            }
+            self.playouts.push(Playout::new(tick.rate_hz, sender_hz));
+            self.playouts.len() - 1
+        });
+        let (reading, slip) = self.playouts[place].sample(tick);
+        Some((if self.is_reported_stale { Reading::MISSING } else { reading }, slip))
     }
 
     /// The clock began when the input did.

@@ -218,9 +218,9 @@ impl Intake {
         }
         let offer = Offer {
             datum: &field.datum,
-            age_us: age_us.unwrap_or(0),
+            age_us,
             is_echo: field.is_echo,
-            is_undated_copy: age_us.is_none(),
+            is_retained: arrival.is_retained,
         };
         let outcome = gauge.lock().offer(arrival.now, offer);
         if let Err(cause) = outcome {

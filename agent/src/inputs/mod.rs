@@ -9,14 +9,19 @@ mod intake;
 mod message;
 mod mqtt;
 mod play;
+mod playout;
+mod record;
 mod sensors;
 mod settings;
 mod stop;
 mod stream;
+mod survey;
 mod sysfs;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use play::Player;
+pub(crate) use record::Record;
 pub(crate) use sensors::Inputs;
 pub(crate) use settings::InputSettings;
+pub(crate) use survey::Survey;

@@ -2,7 +2,7 @@
 
 use std::thread::{self, JoinHandle};
 
-use fogline_core::{Key, Reading, SensorId, Sensors};
+use fogline_core::{Key, Reading, SensorId, Sensors, Tick};
 use tracing::{info, warn};
 
 use super::gauge::{News, SharedGauge};
@@ -12,7 +12,7 @@ use super::settings::{Input, InputSettings, MAX_FEATURES, Source};
 use super::stop::Stop;
 use super::{Player, stream, sysfs};
 use crate::link::BrokerAddress;
-use crate::process::{Failure, Monotonic};
+use crate::process::{Failure, Monotonic, Throttle};
 use crate::suggest::{did_you_mean, quoted};
 
 /// The player's sensors are numbered from here.
@@ -24,6 +24,7 @@ pub(crate) struct Inputs {
     player: Player,
     /// Why the last feature was not found.
     complaint: Option<String>,
+    slips: Throttle,
     clock: Monotonic,
     stop: Stop,
     threads: Vec<JoinHandle<()>>,
@@ -41,6 +42,7 @@ impl Inputs {
             gauges: gauges.collect(),
             player,
             complaint: None,
+            slips: Throttle::default(),
             clock: Monotonic::counting_sleep(),
             stop: Stop::default(),
             threads: Vec::new(),
@@ -92,6 +94,11 @@ impl Inputs {
             inputs.threads.push(thread);
         }
         Ok(inputs)
+    }
+
+    /// The clock that dates its samples. A driver must use the same, since it dates the beats.
+    pub fn clock(&self) -> Monotonic {
+        self.clock
     }
 
     /// Why the last feature that was not found is missing.
@@ -148,6 +155,26 @@ impl Sensors for Inputs {
             Some(News::Stale(cause)) => warn!("{name:?} is stale, and counts as missing. {cause}"),
             Some(News::Back) => info!("{name:?} is back"),
             None => {}
+        }
+        reading
+    }
+
+    fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {
+        let latest = self.read(sensor, tick.key);
+        let Some((name, gauge)) = self.gauges.get(usize::from(sensor.0)) else {
+            return self.player.sample(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), tick);
+        };
+        let Some((reading, slip)) = gauge.lock().sample(tick) else {
+            return if tick.is_overdue { Reading::MISSING } else { latest };
+        };
+        if let Some(slip) = slip
+            && let Some(so_far) = self.slips.admit()
+        {
+            warn!(
+                so_far,
+                "a window reads {name:?} {} times a second, and {slip}. If it is sent at another rate, set `rate`",
+                tick.rate_hz
+            );
         }
         reading
     }

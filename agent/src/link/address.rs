@@ -4,6 +4,8 @@ use std::fmt;
 use std::net::{Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
+use crate::process::Failure;
+
 const DEFAULT_PORT: u16 = 1883;
 
 /// A broker's host and port, written `mqtt://HOST[:PORT]`.
@@ -27,6 +29,11 @@ impl fmt::Debug for Login {
 }
 
 impl BrokerAddress {
+    /// Not left to clap, which would repeat a URL that might hold a password.
+    pub(crate) fn from_flag(url: &str) -> Result<Self, Failure> {
+        url.parse().map_err(|cause| Failure::bad_input(format!("--broker: {cause}")))
+    }
+
     /// The same broker, entered with a user name and a password that are never shown.
     #[must_use]
     pub fn with_login(self, username: String, password: String) -> Self {

@@ -31,6 +31,18 @@ pub(in crate::inputs) struct Feature {
     pub range: RangeInclusive<f64>,
     pub max_age_us: u64,
     pub renew: Renew,
+    pub flow: Flow,
+}
+
+/// How its samples come, which matters to a window.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::inputs) enum Flow {
+    /// Now and then, so a window takes the latest.
+    Occasional,
+    /// In a stream, at whatever rate a fast window has.
+    Streamed,
+    /// At this many a second.
+    Stated(f64),
 }
 
 /// What makes an unchanged value young again.
@@ -60,8 +72,12 @@ impl Feature {
             range: NUMBERS,
             max_age_us: source.usual_max_age_us(),
             renew: Renew::Reports,
+            flow: match source {
+                Source::Serial { .. } | Source::Program { .. } | Source::Stdin => Flow::Streamed,
+                _ => Flow::Occasional,
+            },
         };
-        plain.with_ageing(input)
+        plain.with_timing(input)
     }
 
     pub(super) fn read(entry: &Value, usual: &Self, source: &Source, each: &Each) -> Read<Self> {
@@ -77,12 +93,25 @@ impl Feature {
             Ok(_) => feature = feature.with_table(entry, each)?,
             Err(_) => feature.field = read_field(entry, each)?,
         }
+        if feature.flow == Flow::Occasional && feature.field.contains("[*]") {
+            feature.flow = Flow::Streamed;
+        }
         source.check_field(&feature.field).map_err(|cause| entry.error(cause))?;
         Ok(feature)
     }
 
     fn with_table(self, entry: &Value, each: &Each) -> Read<Self> {
-        let keys = ["field", "values", "sentinels", "scale", "offset", "range", "max_age", "renew"];
+        let keys = [
+            "field",
+            "values",
+            "sentinels",
+            "scale",
+            "offset",
+            "range",
+            "max_age",
+            "renew",
+            "rate",
+        ];
         let table = entry.section(&keys)?;
         let number = |value: &Value| value.number(NUMBERS);
         let word = |entry: &Value| Ok((entry.key().to_owned(), number(entry)?));
@@ -99,10 +128,10 @@ impl Feature {
             range: table.or("range", self.range, read_range)?,
             ..self
         }
-        .with_ageing(table)
+        .with_timing(table)
     }
 
-    fn with_ageing(self, table: Section<'_>) -> Read<Self> {
+    fn with_timing(self, table: Section<'_>) -> Read<Self> {
         let choices = [
             ("messages", Renew::Messages),
             ("reports", Renew::Reports),
@@ -111,6 +140,8 @@ impl Feature {
         Ok(Self {
             max_age_us: table.or("max_age", self.max_age_us, |age| age.duration_us(AGES_US))?,
             renew: table.or("renew", self.renew, |value| value.choice(&choices))?,
+            flow: table
+                .or("rate", self.flow, |it| it.number(0.001..=100_000.0).map(Flow::Stated))?,
             ..self
         })
     }

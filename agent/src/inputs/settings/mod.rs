@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use jiff::tz::TimeZone;
 
 use self::each::Each;
-pub(super) use self::feature::{Feature, Renew};
+pub(super) use self::feature::{Feature, Flow, Renew};
 pub(super) use self::source::{Bus, Chip, CommandLine, Source, Subscription};
 use crate::link::BrokerAddress;
 use crate::settings::{Origin, Section, SettingsError, Value};
@@ -20,7 +20,7 @@ use crate::suggest::quoted;
 type Read<T> = Result<T, SettingsError>;
 
 pub(super) const MAX_FEATURES: usize = 4_096;
-const MAX_INPUTS: usize = 1_024;
+pub(super) const MAX_INPUTS: usize = 1_024;
 const MAX_THREADS: usize = 256;
 const MAX_COLUMNS: usize = 1_024;
 

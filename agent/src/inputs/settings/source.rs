@@ -129,7 +129,7 @@ impl Kind {
             Self::Program => &["every", "columns", "time", "time_zone"],
             Self::Stdin => &["columns", "time", "time_zone"],
         };
-        [&[self.key(), "features", "each", "max_age", "renew"], own].concat()
+        [&[self.key(), "features", "each", "max_age", "renew", "rate"], own].concat()
     }
 }
 

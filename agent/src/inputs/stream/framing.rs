@@ -9,14 +9,14 @@ use crate::inputs::message::MAX_MESSAGE_BYTES;
 const LONGEST_PAUSE_US: u64 = 3 * SECOND_US;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Piece {
+pub enum Piece {
     Whole(Vec<u8>),
     /// A line whose beginning may have been missed.
     Doubtful(Vec<u8>),
     TooLong,
 }
 
-pub(super) struct Framer {
+pub struct Framer {
     shape: Shape,
     held: Vec<u8>,
     is_doubtful: bool,

@@ -1,6 +1,6 @@
 //! Inputs that are a stream of bytes: a serial port, a program, or standard input.
 
-mod framing;
+pub(super) mod framing;
 mod program;
 mod serial;
 pub(super) mod termux;

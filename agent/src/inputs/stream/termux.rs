@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use super::{Framer, Reader, program};
+use super::{Framer, Piece, Reader, program};
 use crate::chain::Child;
 use crate::inputs::message::MAX_MESSAGE_BYTES;
 use crate::inputs::settings::CommandLine;
@@ -31,8 +31,15 @@ pub(super) fn read(
     }
 }
 
+/// The JSON objects that one short run prints. There are none on anything but a phone.
+pub fn objects(arguments: &[&str]) -> Vec<Vec<u8>> {
+    let pieces = Framer::objects().cut(Default::default(), &ask(arguments).unwrap_or_default());
+    let whole = |piece| if let Piece::Whole(object) = piece { Some(object) } else { None };
+    pieces.into_iter().filter_map(whole).collect()
+}
+
 /// What one short run prints, if it ends well.
-pub(in crate::inputs) fn ask(arguments: &[&str]) -> Option<Vec<u8>> {
+fn ask(arguments: &[&str]) -> Option<Vec<u8>> {
     let mut child = Child::spawn(Command::new(PROGRAM).args(arguments)).ok()?;
     let (began, mut output) = (Instant::now(), Vec::new());
     while began.elapsed() < PATIENCE && output.len() <= MAX_MESSAGE_BYTES {

@@ -8,7 +8,7 @@ use crate::inputs::settings::Bus;
 use crate::suggest::{did_you_mean, quoted};
 
 /// The channels in a device's folder.
-pub(in crate::inputs) fn all(bus: Bus, folder: &Path) -> Vec<String> {
+pub fn all(bus: Bus, folder: &Path) -> Vec<String> {
     let channel = |file: &String| match bus {
         Bus::Iio => {
             let rest = file.strip_prefix("in_")?;
@@ -23,7 +23,7 @@ pub(in crate::inputs) fn all(bus: Bus, folder: &Path) -> Vec<String> {
     channels
 }
 
-pub(in crate::inputs) fn read(bus: Bus, folder: &Path, channel: &str) -> Result<f64, String> {
+pub fn read(bus: Bus, folder: &Path, channel: &str) -> Result<f64, String> {
     let value = match bus {
         Bus::Iio => read_iio(folder, channel)?,
         Bus::Hwmon if number(folder, &format!("{channel}_fault")) == Ok(Some(1.0)) => {

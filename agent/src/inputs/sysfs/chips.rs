@@ -12,14 +12,14 @@ const MAX_ATTRIBUTE_BYTES: u64 = 4_096;
 /// The 1-Wire families that Linux's thermometer driver serves.
 const THERMOMETERS: [&str; 5] = ["10-", "22-", "28-", "3b-", "42-"];
 
-pub(super) fn attribute(path: &Path) -> io::Result<String> {
+pub fn attribute(path: &Path) -> io::Result<String> {
     let mut text = String::new();
     File::open(path)?.take(MAX_ATTRIBUTE_BYTES).read_to_string(&mut text)?;
     Ok(text.trim_matches(['\n', '\0', ' ']).to_owned())
 }
 
 /// The names in a folder, in order. There are none if it cannot be listed.
-pub(super) fn entries(folder: &Path) -> Vec<String> {
+pub fn entries(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut names: Vec<_> = entries.filter_map(|it| it.file_name().into_string().ok()).collect();
     names.sort();
@@ -27,7 +27,7 @@ pub(super) fn entries(folder: &Path) -> Vec<String> {
 }
 
 /// Every device of a bus, with its folder. Those that share a name say where they are.
-pub(in crate::inputs) fn all(root: &Path, bus: Bus) -> Vec<(Chip, PathBuf)> {
+pub fn all(root: &Path, bus: Bus) -> Vec<(Chip, PathBuf)> {
     let named = named(root, bus);
     let chip = |(name, folder): &(String, PathBuf)| {
         let twins = || named.iter().filter(|(other, place)| other == name && place != folder);
@@ -42,14 +42,15 @@ pub(in crate::inputs) fn all(root: &Path, bus: Bus) -> Vec<(Chip, PathBuf)> {
     named.iter().map(chip).collect()
 }
 
-pub(super) fn find(root: &Path, chip: &Chip) -> Result<PathBuf, String> {
+pub fn find(root: &Path, chip: &Chip) -> Result<PathBuf, String> {
     let named = named(root, chip.bus);
     let is_placed =
         |folder: &Path| chip.at.as_ref().is_none_or(|at| real_parts(folder).contains(at));
     let mut matches = named.iter().filter(|(name, folder)| *name == chip.name && is_placed(folder));
     let (bus, name) = (chip.bus.key(), quoted(&chip.name));
     match (matches.next(), matches.next()) {
-        (Some((_, folder)), None) => Ok(folder.clone()),
+        // The link may pass to another device at any time, but the real path cannot.
+        (Some((_, folder)), None) => Ok(folder.canonicalize().unwrap_or_else(|_| folder.clone())),
         (Some(_), Some(_)) => {
             let twins = all(root, chip.bus).into_iter().filter(|(it, _)| it.name == chip.name);
             let places: Vec<_> = twins.filter_map(|(it, _)| it.at).collect();

@@ -1,7 +1,7 @@
 //! Sensors that Linux has drivers for: IIO, hwmon and 1-Wire.
 
-mod channel;
-mod chips;
+pub(super) mod channel;
+pub(super) mod chips;
 
 use std::path::{Path, PathBuf};
 

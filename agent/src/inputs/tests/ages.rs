@@ -44,6 +44,13 @@ fn retained_state_is_used_only_if_its_date_shows_that_it_is_young() {
 }
 
 #[test]
+fn retained_state_does_not_replace_a_newer_value_after_a_reconnection() {
+    let mut desk = desk("time = 'at'");
+    desk.at(20).hear(format!(r#"{{"a":2,"at":{}}}"#, START_S + 20));
+    assert_eq!(desk.at(30).hear_retained(&format!(r#"{{"a":1,"at":{START_S}}}"#)), [Some(2.0)]);
+}
+
+#[test]
 fn trusted_retained_state_is_new_only_once() {
     let mut desk = desk("retained = true");
     assert_eq!(desk.hear_retained(r#"{"a":1}"#), [Some(1.0)]);

@@ -1,8 +1,12 @@
 //! Formats and ages are tested on a virtual clock, and each input against a stand-in.
 
 mod ages;
+mod bursts;
+mod drivers;
 mod formats;
+mod live;
 mod settings;
+mod streams;
 
 use fogline_core::Instant;
 use fogline_core::internal::SECOND_US;

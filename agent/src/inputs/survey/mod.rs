@@ -1,0 +1,80 @@
+//! `fogline-agent sensors`: what a device has, and what a broker carries, as lines of a device file.
+
+mod heard;
+mod listing;
+mod local;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use tracing::info;
+
+use self::heard::Heard;
+use self::listing::Listing;
+use super::mqtt;
+use crate::device_file::DeviceFile;
+use crate::link::{BrokerAddress, Incoming};
+use crate::process::{Failure, stop_requested};
+
+#[derive(Args)]
+pub(crate) struct Survey {
+    /// Also list what is heard on this broker: mqtt://HOST:PORT, or a name under [brokers]
+    #[arg(long, value_name = "BROKER")]
+    broker: Option<String>,
+    /// How long to listen to it. Ctrl-C ends that early
+    #[arg(long, value_name = "D", default_value = "30s", requires = "broker", value_parser = humantime::parse_duration)]
+    duration: Duration,
+    /// Listen only to these topics. Repeatable
+    #[arg(long, value_name = "FILTER", default_value = "#", requires = "broker", value_parser = filter)]
+    topic: Vec<String>,
+    /// A device file, for its [brokers] and its `sysfs`
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+fn filter(text: &str) -> Result<String, &'static str> {
+    let is_sound = rumqttc::valid_filter(text) && !text.contains(char::is_control);
+    is_sound.then(|| text.to_owned()).ok_or("write a topic filter, such as 'zigbee2mqtt/#'")
+}
+
+impl Survey {
+    pub async fn run(self) -> Result<(), Failure> {
+        let settings =
+            self.config.as_deref().map(DeviceFile::load).transpose()?.unwrap_or_default().inputs;
+        let mut listing = Listing::default();
+        local::list_sysfs(&settings.sysfs, &mut listing);
+        local::list_termux(&mut listing);
+        local::list_ports("/dev".as_ref(), &mut listing);
+        if let Some(name) = &self.broker {
+            let (address, shown) = match settings.brokers.get(name) {
+                Some(address) => (address.clone(), name.clone()),
+                None => BrokerAddress::from_flag(name).map(|it| (it.clone(), it.to_string()))?,
+            };
+            self.listen(address).await?.list(&shown, &mut listing);
+        }
+        write!(io::stdout(), "{listing}").map_err(|error| Failure::writing("the list", &error))
+    }
+
+    async fn listen(&self, broker: BrokerAddress) -> Result<Heard, Failure> {
+        let mut stop = std::pin::pin!(tokio::time::timeout(self.duration, stop_requested()?));
+        let mut connection = mqtt::connect(broker.clone(), self.topic.clone());
+        let mut heard = None;
+        loop {
+            match tokio::select! { _ = &mut stop => break, it = connection.next() => it } {
+                Incoming::Connected => {
+                    info!("listening for up to {}", humantime::format_duration(self.duration));
+                    heard.get_or_insert_with(Heard::default);
+                }
+                Incoming::Message { topic, payload, retained } => {
+                    heard.get_or_insert_with(Heard::default).note(topic, &payload, retained);
+                }
+                Incoming::Disconnected | Incoming::Refused => {}
+            }
+        }
+        heard.ok_or_else(|| {
+            Failure::Other(format!("could not connect to {broker}. The log above says why"))
+        })
+    }
+}
