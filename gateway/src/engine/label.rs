@@ -111,6 +111,13 @@ impl Label {
             let question = Question::asked(by.as_deref(), stage.as_deref(), settings)?;
             return Ok((vec![question.number()], vec![question.name(settings)]));
         }
+        if let Some(fleet) = plan.fleet() {
+            let example = quoted(&fleet.rooms[0]);
+            let by =
+                by.ok_or_else(|| format!("it needs `by`, to name its room, such as {example}"))?;
+            let room = fleet.room(&by).map_err(|cause| format!("{} {cause}", quoted(&by)))?;
+            return Ok((vec![room as u16], vec![by]));
+        }
         let Kind::Peers(settings) = &plan.kind else {
             return match by.filter(|by| *by != plan.name) {
                 Some(by) => Err(format!(
@@ -185,7 +192,9 @@ impl TaskPlan {
     /// There is none if the task decides as a whole.
     pub fn addressees(&self) -> Vec<(u16, &str)> {
         match &self.kind {
-            Kind::Fusion(_) => Vec::new(),
+            Kind::Fusion(settings) => {
+                (0..).zip(settings.rooms().iter().map(String::as_str)).collect()
+            }
             Kind::Peers(settings) => (0..)
                 .zip(&settings.sites)
                 .filter(|(_, site)| site.decides())

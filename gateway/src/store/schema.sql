@@ -10,7 +10,7 @@ CREATE TABLE decisions (
     confidence REAL NOT NULL,
     status     TEXT NOT NULL,
     missing    TEXT,             -- a JSON array of sites
-    site       TEXT,             -- in a peers task, where only changes are stored; a chain's source
+    site       TEXT,             -- in a peers task, where only changes are stored; a chain's source; a fleet's room
     in_incident INTEGER,
     outcome    TEXT,             -- what became of a chain's item
     text       TEXT              -- what its stages passed on, if it passed

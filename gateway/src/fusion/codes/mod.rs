@@ -61,7 +61,7 @@ impl Central {
     pub fn new(settings: &FusionSettings, seed: u64) -> Self {
         Self {
             columns: settings.columns(),
-            features: settings.features().map(str::to_owned).collect(),
+            features: settings.features().collect(),
             steers: settings.method == Method::Codes,
             ensemble: Ensemble::new(
                 settings.width(),
@@ -146,6 +146,10 @@ impl Learner for Central {
         _: &mut Downlink<'_, '_>,
     ) {
         self.ensemble.learn(&assemble(&self.columns, reports), &opinions, class);
+    }
+
+    fn swap_model(&mut self, other: &mut Self) {
+        std::mem::swap(&mut self.ensemble, &mut other.ensemble);
     }
 
     fn lessons(&self) -> Vec<Lessons> {
