@@ -16,5 +16,6 @@ mod peers;
 mod reloads;
 mod repeats;
 mod reproduction;
+mod sensors;
 mod site;
 mod site_models;
