@@ -9,6 +9,7 @@ mod demo;
 mod disks;
 mod fleets;
 mod floods;
+mod gait;
 mod kills;
 mod live;
 mod outages;
