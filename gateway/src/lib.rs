@@ -8,11 +8,13 @@ mod cli;
 mod demo;
 mod deployment;
 mod engine;
+mod events;
 mod export;
 mod fusion;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod home_assistant;
 mod labels;
 mod learn;
 mod live;

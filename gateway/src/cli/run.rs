@@ -70,11 +70,13 @@ impl Run {
 
     fn load_like(&self, running: &Deployment) -> Result<Arc<Deployment>, Failure> {
         let changed = self.load()?;
-        let is_alike = (&changed.name, &changed.broker, changed.http)
-            == (&running.name, &running.broker, running.http);
+        let is_alike = changed.name == running.name
+            && changed.broker == running.broker
+            && changed.http == running.http
+            && changed.home_assistant == running.home_assistant;
         is_alike.then_some(changed).ok_or_else(|| {
             Failure::BadInput(format!(
-                "{}: a new `name`, [broker] or [http] needs a restart",
+                "{}: a new `name`, `home_assistant`, [broker] or [http] needs a restart",
                 self.deployment.display()
             ))
         })

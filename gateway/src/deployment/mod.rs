@@ -55,6 +55,8 @@ pub(crate) struct Deployment {
     /// Where to serve HTTP, if at all.
     pub http: Option<SocketAddr>,
     pub store: StoreSettings,
+    /// The prefix of its discovery topics, unless it is not to be told of the deployment.
+    pub home_assistant: Option<String>,
     /// Of times of day, and of recorded times that have no offset.
     pub time_zone: TimeZone,
     /// By name, so that the order in the file changes nothing.
@@ -133,6 +135,7 @@ impl Deployment {
             http: top.get("http").map(http::read).transpose()?,
             time_zone,
             store: StoreSettings::read(top.get("store"))?,
+            home_assistant: crate::home_assistant::read_prefix(top.get("home_assistant"))?,
             devices: devices_of(tasks.iter().chain(lookouts.iter().map(|it| &it.plan))),
             tasks,
             lookouts,
@@ -141,7 +144,15 @@ impl Deployment {
     }
 
     fn top(document: &Document) -> Result<Section<'_>, DeploymentError> {
-        document.root().section(&["name", "time_zone", "broker", "http", "store", "tasks"])
+        document.root().section(&[
+            "name",
+            "time_zone",
+            "broker",
+            "http",
+            "home_assistant",
+            "store",
+            "tasks",
+        ])
     }
 
     fn tasks_in<'a>(

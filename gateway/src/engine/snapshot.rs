@@ -29,6 +29,8 @@ impl Recovered {
             let task = restored.insert(Task::new(Arc::new(TaskPlan::restore(from)?), 0, &[], 0));
             task.engine.restore(from)?;
             task.term.restore(from)?;
+            task.alarms.restore(from)?;
+            task.head_starts.restore(from)?;
             (0..task.stored_links())
                 .try_for_each(|member| task.roster.touch(member).link.restore(from))
         })?;
@@ -65,7 +67,7 @@ impl Recovered {
     fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
         let before_us = if let Step::ClockJump { before_us, .. } = step { before_us } else { 0 };
         require(unix_us.max(before_us) < END_OF_TIME_US)?;
-        let Task { plan, engine, roster, term, .. } = &mut self.0;
+        let Task { plan, engine, roster, alarms, term, .. } = &mut self.0;
         let absent: Vec<u16> = match step {
             Step::Advance { absent } | Step::ClockJump { absent, .. } => absent.iter().collect(),
             _ => Vec::new(),
@@ -101,6 +103,7 @@ impl Recovered {
                 *term = Term { teacher: teacher.to_owned(), since_us: unix_us }
             }
             Step::Entry { key, entry } => engine.redo(Key(key), entry)?,
+            Step::Alarm { by, opened, class } => alarms.redo(by, class, Key(opened)),
         }
         Ok(())
     }
@@ -117,6 +120,8 @@ impl Task {
             self.plan.save(out);
             self.engine.save(out);
             self.term.save(out);
+            self.alarms.save(out);
+            self.head_starts.save(out);
             (0..self.stored_links()).for_each(|member| self.roster.get(member).link.save(out));
         })
     }
@@ -124,6 +129,8 @@ impl Task {
     /// Takes over from an earlier task of the same name, and returns whether it is defined the same.
     pub(super) fn succeed(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
         self.term = old.term;
+        self.alarms = old.alarms.handed_on();
+        self.head_starts = old.head_starts.handed_on(&old.plan, &self.plan);
         if self.plan.is_defined_like(&old.plan) {
             if self.plan.labelling.log == old.plan.labelling.log {
                 self.diary = old.diary;

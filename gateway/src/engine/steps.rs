@@ -68,6 +68,16 @@ pub(crate) enum Step<'a> {
         #[b(0)]
         teacher: &'a str,
     },
+    /// An alarm has opened or, without a class, cleared.
+    #[n(16)]
+    Alarm {
+        #[b(0)]
+        by: &'a str,
+        #[n(1)]
+        opened: u64,
+        #[b(2)]
+        class: Option<&'a str>,
+    },
 }
 
 /// Steps on their way to the disk, each after the microseconds since the one before.

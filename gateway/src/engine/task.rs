@@ -11,11 +11,13 @@ use fogline_core::{Capacity, Instant, Key, Refusal};
 
 use super::allowance::Allowance;
 use super::batch::LabelRow;
+use super::head_starts::HeadStarts;
 use super::journal::Lag;
 use super::member::{Member, Presence};
 use super::roster::Roster;
 use super::{Context, Notice, Now, Output, Rejection, Step, Steps, Stopwatch, TaskEngine};
 use crate::deployment::TaskPlan;
+use crate::events::Alarms;
 use crate::labels::{Diary, Term, Tuition};
 
 /// A device is given up on after this many.
@@ -32,6 +34,8 @@ pub(super) struct Task {
     /// What the engine has been told since the last batch, if there is a store.
     pub steps: Option<Steps>,
     pub lag: Lag,
+    pub alarms: Alarms,
+    pub head_starts: HeadStarts,
     pub labels_allowed: Allowance,
     /// Records before this one have been given the class of what stays unlabelled.
     pub assumed_to: Key,
@@ -76,6 +80,8 @@ impl Task {
             offset_us: None,
             steps: None,
             lag: Lag::BREAK,
+            alarms: Alarms::default(),
+            head_starts: HeadStarts::default(),
             labels_allowed: Allowance::of_labels(period_us, labels_a_slot),
             assumed_to: Key(0),
             unstored_labels: Vec::new(),
@@ -93,10 +99,13 @@ impl Task {
         outputs: &mut Outputs,
         act: impl FnOnce(&mut dyn TaskEngine, &mut Context<'_>) -> T,
     ) -> T {
+        let earlier = outputs.len();
         let mut context = Context::new(now, self.place, &mut self.roster, outputs);
         context.stopwatch = self.stopwatch;
         context.steps = self.steps.as_mut();
-        act(self.engine.as_mut(), &mut context)
+        let result = act(self.engine.as_mut(), &mut context);
+        self.watch_alarms(now, earlier, outputs);
+        result
     }
 
     /// Records what the engine has just been told.
@@ -304,7 +313,10 @@ impl Task {
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
         sooner(
-            sooner(self.roster.poll_timeout(), self.labels_due(now)),
+            sooner(
+                sooner(self.roster.poll_timeout(), self.labels_due(now)),
+                self.alarms.poll_timeout(&self.plan.events),
+            ),
             self.engine.poll_timeout(now).map(|unix_us| now.instant_at(unix_us)),
         )
     }

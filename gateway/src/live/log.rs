@@ -29,6 +29,7 @@ impl Log {
             Notice::Joined { .. }
             | Notice::Teaching(_)
             | Notice::Trouble(_)
+            | Notice::Alarm(_)
             | Notice::Incident { .. }
             | Notice::Chain(News::Ready(_))
             | Notice::StoreRecovered => {

@@ -5,6 +5,7 @@ mod clerk;
 mod clock;
 mod courier;
 mod driver;
+mod herald;
 mod log;
 mod watcher;
 mod writer;
