@@ -69,7 +69,7 @@ mod tests {
         assert_eq!(label(&mut book, [2, 3], Action::Label, 1), Learned);
         assert_eq!(label(&mut book, [0, 1], Action::Correct, 0), Corrected);
         assert_eq!(label(&mut book, [1, 2], Action::Withdraw, 1), Withdrawn);
-        let examples = book.taught.iter().map(|(key, example)| (key.0, example.label));
+        let examples = book.cases.iter().map(|(key, case)| (key.0, case.example.label));
         assert_eq!(Vec::from_iter(examples), [(0, Some(false)), (2, Some(true)), (3, Some(false))]);
         let tally = book.tally;
         assert_eq!([tally.labelled, tally.true_passes, tally.false_passes], [3, 1, 2]);
