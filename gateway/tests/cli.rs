@@ -146,6 +146,57 @@ fn a_row_of_an_unknown_room_and_a_recording_sorted_by_room_are_refused() {
 }
 
 #[test]
+fn a_part_may_have_one_row_or_one_for_each_station_and_a_fleet_may_be_of_lines() {
+    let folder = Folder::new();
+    let line = "name = 'shop'
+        [tasks.quality]
+        kind = 'fusion'
+        classes = [0, 1]
+        period = '1s'
+        wait = '20s'
+        id = 'part'
+        label = 'bad'
+        time = 'time'
+        sites.press = { features = ['force'], device = 'press' }
+        sites.oven = { features = ['heat'], device = 'oven' }";
+    let id = |part: u64| u64::MAX - part * 37 % 101;
+    let whole = |part| format!("{},{},5,{},{2}\n", 4 * part, id(part), id(part) % 2);
+    // The oven sees a part two parts later, and only there is it found to be bad.
+    let apart = |part: u64| {
+        let pressed = format!("{},{},5,,\n", 4 * part, id(part));
+        let baked = part.checked_sub(2).map(id);
+        let baked = baked.map(|id| format!("{},{id},,{},{1}\n", 4 * part + 1, id % 2));
+        String::from_iter((part < 100).then_some(pressed).into_iter().chain(baked))
+    };
+    let header = "time,part,force,heat,bad\n";
+    folder.write("office.toml", line);
+    for (rows, skip) in
+        [(String::from_iter((0..100).map(whole)), 50), ((0..102).map(apart).collect(), 98)]
+    {
+        folder.write("rooms.csv", &format!("{header}{rows}"));
+        for loss in [0.0, 0.1] {
+            let report = folder.report(&format!("--skip {skip} --loss {loss} --decisions out.csv"));
+            assert_eq!(report["scored"], 50);
+            assert!(report["accuracy"].as_f64() >= Some(1.0 - loss), "{report}");
+            let out = folder.read("out.csv");
+            let keys = out.lines().skip(1).map(|line| line.rsplit(',').next().unwrap().parse());
+            assert!(keys.eq((0..100).map(|part| Ok(id(part)))), "{out}");
+        }
+    }
+
+    let fleet = line.replace("device = '", "device = '{each}-")
+        + "\neach = ['a', 'b']\neach_column = 'line'";
+    let rows = (0..100).map(|part| format!("a,{0}b,{0}", whole(part)));
+    folder.write("office.toml", &fleet);
+    folder.write("rooms.csv", &format!("line,{header}{}", String::from_iter(rows)));
+    let report = folder.report("--skip 100");
+    assert_eq!((&report["each"][1]["scored"], &report["accuracy"]), (&json!(50), &json!(1.0)));
+
+    folder.write("rooms.csv", &format!("line,{header}a,0,1.23457E+11,5,1,1\n"));
+    folder.refuse("replay office.toml rooms.csv", "is not an id");
+}
+
+#[test]
 fn check_shows_what_each_device_needs() {
     let out = Folder::new().succeed("check office.toml");
     assert!(

@@ -12,6 +12,7 @@ mod floods;
 mod kills;
 mod live;
 mod outages;
+mod parts;
 mod peers;
 mod reloads;
 mod repeats;

@@ -41,6 +41,13 @@ pub trait Sensors {
     /// The sensor's reading for a slot.
     fn read(&mut self, sensor: SensorId, key: Key) -> Reading;
 
+    /// The id that the sensor shows in a slot, such as a part's serial number, if it shows one.
+    ///
+    /// A reading has only 24 exact bits, so the default takes no larger number for an id.
+    fn read_id(&mut self, sensor: SensorId, key: Key) -> Option<u64> {
+        self.read(sensor, key).as_id()
+    }
+
     /// The sensor's sample for one beat of a window.
     ///
     /// The default suits a driver that has only a latest value: the beats that it slept through are

@@ -264,6 +264,9 @@ impl<S: Storage> Task<S> {
         for (reading, sensor) in self.readings.iter_mut().zip(self.sensors.iter()) {
             *reading = sensors.read(*sensor, key);
         }
+        if let Sites::Fusion(sites) = &mut self.sites {
+            sites.see_ids(&self.sensors, sensors, key);
+        }
         self.quiet_slots = self.quiet_slots.saturating_add(1);
         let mut slot = Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
         slot.is_consecutive = self.last_key.replace(key).is_some_and(|last| last.next() == key);

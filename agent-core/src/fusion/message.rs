@@ -52,6 +52,19 @@ pub enum Up<'a> {
         #[b(1)]
         readings: Floats<'a>,
     },
+    /// A site's readings of the record with an id. The envelope has the slot that it saw that in.
+    #[n(30)]
+    Sighting {
+        /// The site.
+        #[n(0)]
+        seat: u8,
+        /// The record.
+        #[n(1)]
+        id: u64,
+        /// Its readings.
+        #[b(2)]
+        readings: Floats<'a>,
+    },
 }
 
 impl Up<'_> {
@@ -61,7 +74,8 @@ impl Up<'_> {
             Self::Vote { seat, .. }
             | Self::Readings { seat, .. }
             | Self::Ballot { seat, .. }
-            | Self::Fragment { seat, .. } => seat,
+            | Self::Fragment { seat, .. }
+            | Self::Sighting { seat, .. } => seat,
         }
     }
 }

@@ -12,6 +12,7 @@ mod message;
 mod role;
 mod site;
 mod sites;
+mod station;
 mod voting;
 
 pub use code::{EXACT_WIDTH, read_code};

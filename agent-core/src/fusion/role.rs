@@ -20,6 +20,9 @@ pub struct FusionRole<'a> {
     /// Changes with the classes' names or order, which makes a site's classifier worthless.
     #[n(3)]
     pub classes_checksum: u32,
+    /// Where records have ids: the sensor that shows them, for each site.
+    #[b(4)]
+    pub ids: Option<List<'a, &'a str>>,
 }
 
 /// One site of a [`FusionRole`].
@@ -93,9 +96,10 @@ impl<'a> FusionRole<'a> {
     /// The most features of one site.
     pub const MAX_FEATURES: usize = 256;
 
-    /// Every site's features, one site after another.
+    /// Every site's features, one site after another, and then the sensors of their ids.
     pub fn features(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.sites.iter().flat_map(|site| site.features.iter())
+        let ids = self.ids.into_iter().flat_map(|ids| ids.iter());
+        self.sites.iter().flat_map(|site| site.features.iter()).chain(ids)
     }
 
     pub(crate) fn given(&self) -> impl Iterator<Item = Given<'a>> + Clone + use<'a> {
@@ -109,7 +113,12 @@ impl<'a> FusionRole<'a> {
 
     pub(crate) fn is_sound(&self) -> bool {
         let fits = |site: SiteRole<'_>| (1..=Self::MAX_FEATURES).contains(&site.features.len());
+        let fits_ids = |ids: List<'_, &str>| {
+            ids.len() == self.sites.len()
+                && self.sites.iter().all(|site| site.policy == Policy::Raw)
+        };
         self.classes >= 2
+            && self.ids.is_none_or(fits_ids)
             && (1..=Self::MAX_SITES).contains(&self.sites.len())
             && self.sites.iter().all(fits)
     }

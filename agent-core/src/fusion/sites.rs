@@ -3,10 +3,12 @@
 use core::ops::Range;
 
 use super::site::Site;
+use super::station::Station;
 use super::{Down, FusionRole, SiteRole};
-use crate::device::{Correction, Inheritance, Slot};
+use crate::device::{Correction, Inheritance, SensorId, Sensors, Slot};
 use crate::learn::{Pending, Reading};
 use crate::storage::Storage;
+use crate::time::Key;
 use crate::wire::{Capacity, Unreadable, decode};
 
 struct Seat<S: Storage> {
@@ -20,10 +22,12 @@ crate::stored!(Seat<S: Storage> { site });
 pub(crate) struct FusionSites<S: Storage> {
     classes: u8,
     seats: S::List<Seat<S>>,
+    /// Where records have ids, one speaks for each seat.
+    stations: S::Slice<Station>,
     pending: Pending<S>,
 }
 
-crate::stored!(FusionSites<S: Storage> { seats, pending });
+crate::stored!(FusionSites<S: Storage> { seats, stations, pending });
 
 impl<S: Storage> FusionSites<S> {
     pub fn new(
@@ -44,6 +48,7 @@ impl<S: Storage> FusionSites<S> {
         Ok(Self {
             classes: role.classes,
             seats,
+            stations: storage.take(role.ids.map_or(0, |ids| ids.len()))?,
             pending: Pending::new(storage, records as usize, width)?,
         })
     }
@@ -51,7 +56,10 @@ impl<S: Storage> FusionSites<S> {
     /// The longest message of each site.
     pub fn longest_messages<'a>(role: &FusionRole<'a>) -> impl Iterator<Item = usize> + use<'a, S> {
         let classes = role.classes.into();
-        role.sites.iter().map(move |site| Site::<S>::longest_message_bytes(&site, classes))
+        let id_bytes = role.ids.map_or(0, |_| Station::ID_BYTES);
+        role.sites
+            .iter()
+            .map(move |site| Site::<S>::longest_message_bytes(&site, classes) + id_bytes)
     }
 
     /// Takes over whatever the sites of an earlier role have that still applies.
@@ -86,7 +94,11 @@ impl<S: Storage> FusionSites<S> {
         if same_slots && same_readings {
             self.pending.inherit(&old.pending);
         }
-        let keeps_spool = same_slots && same_classes && role.sites == old_role.sites;
+        let keeps_spool =
+            same_slots && same_classes && role.sites == old_role.sites && role.ids == old_role.ids;
+        if keeps_spool {
+            self.stations.copy_from_slice(&old.stations);
+        }
         Inheritance { kept, reset: role.sites.len() as u16 - kept, keeps_spool }
     }
 
@@ -101,10 +113,21 @@ impl<S: Storage> FusionSites<S> {
         }
     }
 
+    /// Reads the ids that the sites see in a slot. `features` are the sensors of all the role's.
+    pub fn see_ids(&mut self, features: &[SensorId], sensors: &mut impl Sensors, key: Key) {
+        for (station, sensor) in self.stations.iter_mut().rev().zip(features.iter().rev()) {
+            station.see(sensors.read_id(*sensor, key));
+        }
+    }
+
     pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
         self.pending.push(slot.key, readings);
         for (seat, Seat { site, features }) in (0..=u8::MAX).zip(self.seats.iter_mut()) {
-            slot.produce(|slot| site.sense(seat, &readings[features.clone()], slot));
+            let readings = &readings[features.clone()];
+            slot.produce(|slot| match self.stations.get_mut(usize::from(seat)) {
+                Some(station) => station.sense(seat, readings, slot),
+                None => site.sense(seat, readings, slot),
+            });
         }
     }
 

@@ -41,6 +41,8 @@ pub(super) enum Invalid {
 pub(super) struct Gauge {
     feature: Feature,
     latest: Reading,
+    /// The same exactly, and unscaled, if it is a whole number.
+    id: Option<u64>,
     /// `None` until the first value.
     expires: Option<Instant>,
     /// Why nothing newer has come, if that is known.
@@ -57,6 +59,7 @@ impl SharedGauge {
         Self(Arc::new(Mutex::new(Gauge {
             feature,
             latest: Reading::MISSING,
+            id: None,
             expires: None,
             hindrance: None,
             is_reported_stale: false,
@@ -77,17 +80,19 @@ impl Gauge {
         };
         let converted = convert(&self.feature, offer.datum);
         let reading = *converted.as_ref().unwrap_or(&Reading::MISSING);
+        let id = offer.datum.id().filter(|_| converted.is_ok());
         let needs_change = offer.is_undated_copy
             || match self.feature.renew {
                 Renew::Messages => false,
                 Renew::Reports => offer.is_echo,
                 Renew::Changes => true,
             };
-        if needs_change && self.expires.is_some() && reading == self.latest {
+        if needs_change && self.expires.is_some() && (reading, id) == (self.latest, self.id) {
             self.hinder("Its sender only repeats itself".to_owned());
             return Ok(());
         }
         (self.latest, self.expires, self.hindrance) = (reading, Some(now.after(life_us)), None);
+        self.id = id;
         converted.map(drop)
     }
 
@@ -98,7 +103,7 @@ impl Gauge {
 
     /// One sample failed. The value is missing, though not yet stale.
     pub fn miss(&mut self, cause: String) {
-        self.latest = Reading::MISSING;
+        (self.latest, self.id) = (Reading::MISSING, None);
         self.hinder(cause);
     }
 
@@ -110,6 +115,10 @@ impl Gauge {
 
     pub fn has_had_a_value(&self) -> bool {
         self.expires.is_some()
+    }
+
+    pub fn read_id(&self, now: Instant) -> Option<u64> {
+        self.id.filter(|_| self.expires.is_some_and(|expires| now < expires))
     }
 
     /// The clock began when the input did.

@@ -1,11 +1,15 @@
 //! A recording that stands in for a device's sensors.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use fogline_core::{Key, Reading, SensorId, Sensors};
 
-use crate::recording::{Recording, RecordingError};
+use crate::recording::{Recording, RecordingError, parse_id};
 use crate::suggest::quoted;
+
+/// A reading holds every whole number below this.
+const EXACT_IDS: u64 = 1 << f32::MANTISSA_DIGITS;
 
 /// In slot k it gives row k modulo the row count, so agents started at different times agree.
 ///
@@ -15,6 +19,8 @@ pub(crate) struct Player {
     recording: Option<Recording>,
     /// The role is not known yet, so a column that is not numeric is an error only once it is wanted.
     columns: Vec<Result<Vec<Reading>, RecordingError>>,
+    /// The whole numbers that a reading would round, by column and row.
+    long_ids: BTreeMap<(usize, usize), u64>,
     /// Why the last feature was not found.
     complaint: Option<String>,
 }
@@ -24,11 +30,14 @@ impl Player {
         let mut recording = Recording::open(path)?;
         let places: Vec<_> = recording.columns().collect();
         let mut columns = vec![Ok(Vec::new()); places.len()];
-        let mut is_empty = true;
+        let (mut is_empty, mut long_ids) = (true, BTreeMap::new());
         while let Some(row) = recording.next_row()? {
             is_empty = false;
             for (column, &place) in columns.iter_mut().zip(&places) {
                 if let Ok(readings) = column {
+                    if let Some(id @ EXACT_IDS..) = row.text(place).ok().and_then(parse_id) {
+                        long_ids.insert((place.index(), readings.len()), id);
+                    }
                     match row.reading(place) {
                         Ok(reading) => readings.push(reading),
                         Err(error) => *column = Err(error),
@@ -39,7 +48,7 @@ impl Player {
         if is_empty {
             return Err(recording.no_rows());
         }
-        Ok(Self { recording: Some(recording), columns, complaint: None })
+        Ok(Self { recording: Some(recording), columns, long_ids, complaint: None })
     }
 
     /// Why the last feature that was not found is missing.
@@ -81,6 +90,13 @@ impl Sensors for Player {
             _ => Reading::MISSING,
         }
     }
+
+    fn read_id(&mut self, sensor: SensorId, key: Key) -> Option<u64> {
+        let column = usize::from(sensor.0);
+        let rows = self.columns.get(column)?.as_ref().ok()?;
+        let row = (key.0 % rows.len() as u64) as usize;
+        self.long_ids.get(&(column, row)).copied().or_else(|| rows[row].as_id())
+    }
 }
 
 #[cfg(test)]
@@ -100,6 +116,15 @@ mod tests {
         let read =
             [0, 2, 3, 3_000_000_000_001].map(|key| player.read(co2, Key(key)).get().unwrap());
         assert_eq!(read, [10.0, 12.0, 10.0, 11.0]);
+    }
+
+    #[test]
+    fn an_id_is_played_exactly_or_not_at_all() {
+        let mut player =
+            player("a,id\n1,7\n1,18446744073709551615\n1,\n1,1.2e11\n1,0.5\n").unwrap();
+        let id = player.find("id").unwrap();
+        let read = [0, 1, 2, 3, 4].map(|key| player.read_id(id, Key(key)));
+        assert_eq!(read, [Some(7), Some(u64::MAX), None, None, None]);
     }
 
     #[test]

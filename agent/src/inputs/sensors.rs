@@ -130,6 +130,13 @@ impl Inputs {
 }
 
 impl Sensors for Inputs {
+    fn read_id(&mut self, sensor: SensorId, key: Key) -> Option<u64> {
+        match self.gauges.get(usize::from(sensor.0)) {
+            Some((_, gauge)) => gauge.lock().read_id(self.clock.now()),
+            None => self.player.read_id(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), key),
+        }
+    }
+
     fn find(&mut self, feature: &str) -> Option<SensorId> {
         let own = self.names().position(|name| name == feature).map(|place| place as u16);
         let found = own.or_else(|| self.player.find(feature)?.0.checked_add(FIRST_PLAYED));

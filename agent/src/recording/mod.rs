@@ -1,6 +1,7 @@
 //! The one reader of recordings: tables of past readings and labels, streamed a row at a time.
 
 mod cell;
+mod id;
 mod source;
 mod table;
 #[cfg(test)]
@@ -9,6 +10,7 @@ mod tests;
 use std::fmt;
 use std::path::PathBuf;
 
+pub(crate) use id::parse_id;
 pub use table::{Column, Recording, Row};
 
 /// What is wrong with a recording, and where.

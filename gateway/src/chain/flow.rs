@@ -237,6 +237,7 @@ impl Chain {
         }
         let ended_at = self.settings.stages.get(item.stopped_at.unwrap_or(item.stage()));
         context.decide(Decision {
+            slot: None,
             key: item.key,
             by: Some(Decider::named(source)),
             vote: fate.has_passed().map(|has_passed| self.vote(item.source, has_passed)),

@@ -39,6 +39,8 @@ pub(crate) struct Columns {
     /// One for each room of a fusion task that a row has, one for each site of a peers task,
     /// and for a chain one more than it has stages.
     pub labels: Vec<Option<ColumnName>>,
+    /// Where records have ids, one for each of those labels.
+    pub ids: Vec<ColumnName>,
     pub time: Option<ColumnName>,
     /// The name of the row's source or room, and the file of a chain's picture.
     pub source: Option<ColumnName>,

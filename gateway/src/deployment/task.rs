@@ -39,6 +39,7 @@ pub(crate) struct TaskPlan {
 }
 
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each task")]
 pub(crate) enum Kind {
     Fusion(FusionSettings),
     Peers(PeersSettings),
@@ -228,6 +229,11 @@ impl TaskPlan {
         self.fusion()?.fleet.as_ref()
     }
 
+    /// Whether its keys are ids, and so say nothing of the time.
+    pub fn has_ids(&self) -> bool {
+        self.fusion().is_some_and(|settings| settings.ids.is_some())
+    }
+
     /// How many slots after its key the class of a decision lies.
     pub fn horizon_slots(&self) -> u64 {
         self.fusion().map_or(0, |settings| settings.horizon_slots.into())
@@ -292,7 +298,7 @@ type Reader = fn(&Section<'_>, &str) -> Result<(Schedule, Kind), DeploymentError
 
 fn read_fusion(task: &Section<'_>, _: &str) -> Result<(Schedule, Kind), DeploymentError> {
     let mut schedule = read_schedule(task)?;
-    let settings = FusionSettings::read(task, schedule.period_us)?;
+    let settings = FusionSettings::read(task, schedule)?;
     if let Some(delay) = task.get("batch_delay") {
         let delay_us = delay.duration_us(0..=MAX_WAIT_SLOTS * schedule.period_us)?;
         // Trouble sites need each vote before the next label.

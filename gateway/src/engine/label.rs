@@ -81,6 +81,9 @@ impl Label {
         if class.is_none() && action != Action::Withdraw {
             return Err(format!("it has no `class`. Send {EXAMPLE}"));
         }
+        if plan.has_ids() && self.key.is_none() {
+            return Err("this task's records have ids, so it needs one as `key`".to_owned());
+        }
         let claim = Claim { action, class, looks_ahead: self.key.is_none() };
         Ok(Resolved { sites, names, keys: self.keys(plan.key_us())?, claim })
     }

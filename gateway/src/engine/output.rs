@@ -31,6 +31,16 @@ pub(crate) enum Status {
     Degraded,
 }
 
+impl Status {
+    pub fn of(is_warm: bool, has_every_site: bool) -> Self {
+        match (is_warm, has_every_site) {
+            (false, _) => Self::WarmingUp,
+            (true, false) => Self::Degraded,
+            (true, true) => Self::Ok,
+        }
+    }
+}
+
 /// A site that decides for itself, and publishes that itself; a chain's source; or a fleet's room.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Decider {
@@ -49,6 +59,8 @@ impl Decider {
 #[derive(Clone, Debug)]
 pub(crate) struct Decision {
     pub key: Key,
+    /// Where the key is an id: the slot of the record's first report.
+    pub slot: Option<Key>,
     /// `None` if it is the gateway's.
     pub by: Option<Decider>,
     /// `None` if there was nothing to go on.
@@ -77,6 +89,7 @@ impl Decision {
         };
         Self {
             key,
+            slot: None,
             by: Some(Decider { name: name.to_owned(), in_incident: Some(in_incident) }),
             vote: Some(vote),
             status,
@@ -93,7 +106,7 @@ impl Decision {
 
     /// The start of its slot, or its item's capture.
     pub fn unix_us(&self, plan: &TaskPlan) -> u64 {
-        self.key.0.saturating_mul(plan.key_us())
+        self.slot.unwrap_or(self.key).0.saturating_mul(plan.key_us())
     }
 
     /// Whether a site has published it already.

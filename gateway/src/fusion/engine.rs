@@ -135,13 +135,18 @@ impl<L: Learner> Fusion<L> {
             |site: &usize| reports[*site].as_ref().is_none_or(|heard| heard.report.is_blank());
         let absent: Vec<usize> = (0..reports.len()).filter(is_absent).collect();
         let has_given = self.given_sites.iter().any(|site| !is_absent(site));
-        let status = match (self.is_warm() || has_given, absent.is_empty()) {
-            (false, _) => Status::WarmingUp,
-            (true, false) => Status::Degraded,
-            (true, true) => Status::Ok,
-        };
+        let status = Status::of(self.is_warm() || has_given, absent.is_empty());
         let (by, missing) = (self.seating.decider(), self.seating.names_of(&absent));
-        context.decide(Decision { key, by, vote, status, missing, effort, passage: None });
+        context.decide(Decision {
+            key,
+            slot: None,
+            by,
+            vote,
+            status,
+            missing,
+            effort,
+            passage: None,
+        });
         self.next_key = Some(key.next());
         self.history.push(key, Kept { memo, absent: Some(absent) });
         self.learn_waiting(key, context);

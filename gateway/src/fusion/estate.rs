@@ -39,7 +39,8 @@ impl Bequest {
 pub(super) struct Succession<'a> {
     pub new: &'a FusionSettings,
     pub old: &'a FusionSettings,
-    pub same_period: bool,
+    /// The new and the old.
+    pub periods_us: [u64; 2],
     /// In time, not in slots.
     pub same_horizon: bool,
 }
@@ -52,9 +53,13 @@ impl<'a> Succession<'a> {
         Self {
             new,
             old: old.settings,
-            same_period: schedule.period_us == old.schedule.period_us,
+            periods_us: [schedule.period_us, old.schedule.period_us],
             same_horizon: horizon_us(new, schedule) == horizon_us(old.settings, old.schedule),
         }
+    }
+
+    pub fn same_period(&self) -> bool {
+        self.periods_us[0] == self.periods_us[1]
     }
 
     /// What an old record's class is now. `None` if it is gone, or was that of another time.
@@ -66,7 +71,7 @@ impl<'a> Succession<'a> {
 
     /// A new room with whatever still applies of an old one, and a word on each thing that does not.
     pub fn heir<R: Room>(&self, bequest: Bequest, build: impl Fn() -> R) -> (R, Vec<String>) {
-        let fits = self.same_period && self.new.has_model_of(self.old);
+        let fits = self.same_period() && self.new.has_model_of(self.old);
         if let Some(snapshot) = bequest.snapshot.filter(|_| fits) {
             let mut whole = build();
             if ROOM.open(&snapshot, |from| whole.restore(from)).is_ok() {

@@ -17,10 +17,14 @@ use crate::labels::{Claim, MAX_BOOKINGS, Mark, count};
 /// Answers are called `warming-up` until this many labels, of at least two classes, are learned.
 const WARM_UP_LABELS: u64 = 20;
 
+pub(super) fn is_warm(labels_by_class: &[u64]) -> bool {
+    let classes_seen = labels_by_class.iter().filter(|labels| **labels > 0).count();
+    classes_seen >= 2 && labels_by_class.iter().sum::<u64>() >= WARM_UP_LABELS
+}
+
 impl<L: Learner> Fusion<L> {
     pub(super) fn is_warm(&self) -> bool {
-        let classes_seen = self.labels_by_class.iter().filter(|labels| **labels > 0).count();
-        classes_seen >= 2 && self.labels_by_class.iter().sum::<u64>() >= WARM_UP_LABELS
+        is_warm(&self.labels_by_class)
     }
 
     pub(super) fn label(

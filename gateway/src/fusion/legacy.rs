@@ -11,6 +11,7 @@ use super::engine::Fusion;
 use super::estate::Succession;
 use super::history::Kept;
 use super::learner::Learner;
+use super::line::Part;
 use super::room::Room;
 use super::{FusionSettings, Method};
 use crate::labels::{Mark, Runs};
@@ -74,14 +75,28 @@ impl Lessons {
 }
 
 /// Its classes are still numbered as the old task's.
+#[derive(Default)]
 pub(super) struct Legacy {
     pub lessons: Vec<Lessons>,
     pub labels_learned: u64,
-    next_key: Option<Key>,
-    ledger: Vec<(Key, Mark)>,
-    waiting_labels: Runs,
+    pub next_key: Option<Key>,
+    pub ledger: Vec<(Key, Mark)>,
+    pub waiting_labels: Runs,
     /// Each site's reports.
-    timelines: Vec<Vec<u8>>,
+    pub timelines: Vec<Vec<u8>>,
+    /// In place of all those records, where they have ids.
+    pub parts: Vec<Part>,
+}
+
+impl Legacy {
+    pub fn renumber_lessons(&mut self, succession: &Succession<'_>) {
+        for lessons in &mut self.lessons {
+            lessons.examples = std::mem::take(&mut lessons.examples)
+                .into_iter()
+                .filter_map(|(record, class)| Some((record, succession.renumber(class)?)))
+                .collect();
+        }
+    }
 }
 
 impl<L: Learner> Room for Fusion<L> {
@@ -94,6 +109,7 @@ impl<L: Learner> Room for Fusion<L> {
         Legacy {
             lessons: self.learner.lessons(),
             labels_learned: self.labels_learned,
+            parts: Vec::new(),
             next_key: self.next_key,
             ledger: self.history.ledger().collect(),
             waiting_labels: self.waiting_labels.clone(),
@@ -104,23 +120,21 @@ impl<L: Learner> Room for Fusion<L> {
     }
 
     fn inherit(&mut self, succession: &Succession<'_>, mut legacy: Legacy) -> Vec<String> {
-        let Succession { new: settings, old, same_period, .. } = *succession;
+        let Succession { new: settings, old, .. } = *succession;
         let renumber = |class| succession.renumber(class);
-        for lessons in &mut legacy.lessons {
-            lessons.examples = std::mem::take(&mut lessons.examples)
-                .into_iter()
-                .filter_map(|(record, class)| Some((record, renumber(class)?)))
-                .collect();
-        }
+        legacy.renumber_lessons(succession);
         let taught = self.learner.relearn(&legacy.lessons);
         taught.iter().for_each(|class| self.labels_by_class[class.index()] += 1);
         self.labels_learned = legacy.labels_learned;
         let mut resets = describe(succession, taught.len());
-        if !same_period {
+        if !succession.same_period() {
             resets.push(
                 "earlier records can no longer be labelled, since the period gives them other keys"
                     .to_owned(),
             );
+            return resets;
+        }
+        if old.ids.is_some() {
             return resets;
         }
         for (key, mark) in legacy.ledger {
@@ -155,6 +169,11 @@ pub(super) fn describe(succession: &Succession<'_>, relearned: usize) -> Vec<Str
             format!("the gateway's model is trained anew on its last {count} labelled records")
         }
     }];
+    if new.ids.is_some() != old.ids.is_some() {
+        resets.push(
+            "earlier records can no longer be labelled, since keys mean something else".to_owned(),
+        );
+    }
     let features = |settings| BTreeSet::from_iter(FusionSettings::features(settings));
     let [classes, old_classes] = [new, old].map(|settings| {
         BTreeSet::from_iter(settings.classes.iter().map(|(_, name)| name.to_owned()))

@@ -7,6 +7,7 @@ use super::codes::Central;
 use super::engine::Fusion;
 use super::estate::{Estate, Predecessor, Succession};
 use super::fleet::Fleet;
+use super::line::Line;
 use super::room::{Room, Seating};
 use super::trouble::TroubleNetwork;
 use super::votes::Tally;
@@ -100,6 +101,11 @@ fn build(
     old: Option<Predecessor<'_>>,
 ) -> (Box<dyn TaskEngine>, Vec<String>) {
     let old = old.map(|old| (Succession::new(settings, schedule, &old), old.estate));
+    if let Some(ids) = &settings.ids {
+        return furnish(settings, old, |seating| {
+            Line::new((settings, ids), schedule, seating, seed)
+        });
+    }
     match settings.method {
         Method::Codes | Method::Raw | Method::Delta => furnish(settings, old, |seating| {
             Fusion::new(settings, schedule, seating, Central::new(settings, seed))

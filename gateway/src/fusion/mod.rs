@@ -1,7 +1,8 @@
 //! Fusion tasks: sites see different features of one thing, and the gateway says what it is.
 //!
 //! `engine` gathers each record's reports, decides it once and keeps it for its label, whatever
-//! the method. A method supplies the `learner`. A `fleet` has such an engine for each `room`.
+//! the method. A method supplies the `learner`. A `fleet` has such an engine for each `room`. Where records
+//! have ids and not slots, a `line` takes its place.
 
 mod codes;
 mod costs;
@@ -16,6 +17,7 @@ mod inbox;
 mod labelling;
 mod learner;
 mod legacy;
+mod line;
 mod method;
 mod roles;
 mod room;
@@ -30,6 +32,7 @@ pub(crate) use costs::{CostMeter, Costs};
 pub(crate) use estate::{Estate, Predecessor};
 pub(crate) use fleet::{FleetSettings, fill};
 pub(crate) use learner::{Effort, NodeEffort};
+pub(crate) use line::IdSettings;
 pub(crate) use method::{Method, engine, engine_after};
 pub(crate) use settings::FusionSettings;
 pub(crate) use trouble::TroubleEvent;

@@ -9,6 +9,7 @@ use super::{FusionSettings, Method};
 impl FusionSettings {
     fn policy(&self, site: &SiteSettings) -> Policy {
         match self.method {
+            _ if self.ids.is_some() => Policy::Raw,
             Method::Codes => Policy::Codes,
             Method::Votes => Policy::Votes { private: site.private },
             Method::Hdsm | Method::Podsm => Policy::Forward,
@@ -41,6 +42,10 @@ impl FusionSettings {
             model: self.sites[site].model.as_ref().map(|model| &model.encoded[..]),
         };
         let role_of = |(device, sites): (&str, Vec<usize>)| {
+            let ids = self
+                .ids
+                .as_ref()
+                .map(|ids| Vec::from_iter(sites.iter().map(|&site| &*ids.sensors[site])));
             let sites: Vec<_> = sites.iter().map(site_role).collect();
             let classes = self.classes.len() as u8;
             // A device's records wait for their decision and their batch of labels as well.
@@ -54,6 +59,7 @@ impl FusionSettings {
                     label_window,
                     sites: List::of(&sites),
                     classes_checksum: self.classes.checksum(),
+                    ids: ids.as_deref().map(List::of),
                 },
             )
         };

@@ -5,12 +5,13 @@ use std::fmt::{self, Formatter};
 use std::ops::Range;
 
 use fogline_agent::internal::{Models, listed, quoted};
+use fogline_core::internal::Schedule;
 use fogline_core::internal::fusion::FusionRole;
 use fogline_core::stored;
 
 use super::site::{SiteSettings, read_site};
 use super::trouble::{TroubleNetwork, TroubleSettings};
-use super::{FleetSettings, Method};
+use super::{FleetSettings, IdSettings, Method};
 use crate::deployment::{
     Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, Value,
     duration_text, group_by_device,
@@ -54,13 +55,15 @@ pub(crate) struct FusionSettings {
     pub fleet: Option<FleetSettings>,
     /// How far ahead of its record the class that is decided lies.
     pub horizon_slots: u32,
+    /// `None` if a record is a slot.
+    pub ids: Option<IdSettings>,
     /// The files of its sites' models.
     pub models: Models,
     pub origin: Origin,
 }
 
 stored!(FusionSettings {
-    classes, method, sites, label_window, memory_bytes, deadband, trouble, fleet, horizon_slots,
+    classes, method, sites, label_window, memory_bytes, deadband, trouble, fleet, horizon_slots, ids,
 } if is_sound);
 
 impl FusionSettings {
@@ -71,6 +74,7 @@ impl FusionSettings {
             && (1..=MAX_LABEL_WINDOW).contains(&self.label_window)
             && self.horizon_slots <= MAX_HORIZON_SLOTS
             && self.is_within_fleet_limits()
+            && self.ids.as_ref().is_none_or(|ids| ids.sensors.len() == self.sites.len())
     }
 
     /// Whether a model of the other settings is one of these, as it is.
@@ -78,6 +82,7 @@ impl FusionSettings {
         let same_sites = self.sites.len() == other.sites.len()
             && self.sites.iter().zip(&other.sites).all(|(site, other)| site.is_like(other));
         let same_learner = self.method.family() == other.method.family()
+            && self.ids.is_some() == other.ids.is_some()
             && (!self.method.has_trouble_sites() || self.trouble.has_aggregator_of(&other.trouble));
         let same_question =
             self.classes == other.classes && self.horizon_slots == other.horizon_slots;
@@ -86,10 +91,11 @@ impl FusionSettings {
 
     /// Every method's keys are allowed under any method, so that one file serves a comparison.
     pub fn keys() -> Vec<&'static str> {
-        [&SCHEDULE_KEYS[..], &KEYS, &FleetSettings::KEYS, &TroubleSettings::KEYS].concat()
+        [&SCHEDULE_KEYS[..], &KEYS, &FleetSettings::KEYS, &IdSettings::KEYS, &TroubleSettings::KEYS]
+            .concat()
     }
 
-    pub fn read(task: &Section<'_>, period_us: u64) -> Result<Self, DeploymentError> {
+    pub fn read(task: &Section<'_>, schedule: Schedule) -> Result<Self, DeploymentError> {
         let classes = Classes::read(task.require("classes", r#"["empty", "occupied"]"#)?)?;
         let (label, time) =
             (ColumnName::read(task.get("label"))?, ColumnName::read(task.get("time"))?);
@@ -119,7 +125,9 @@ impl FusionSettings {
             deadband: task.or("deadband", 0.1, |deadband| deadband.number(0.0..=100.0))? as f32,
             trouble: TroubleSettings::read(task, &sites)?,
             fleet: FleetSettings::read(task)?,
-            horizon_slots: task.or("horizon", 0, |horizon| read_horizon(horizon, period_us))?,
+            horizon_slots: task
+                .or("horizon", 0, |horizon| read_horizon(horizon, schedule.period_us))?,
+            ids: IdSettings::read(task, &sites, schedule)?,
             origin: task.origin().clone(),
             classes,
             label,
@@ -129,6 +137,7 @@ impl FusionSettings {
             models,
         };
         settings.check_fleet(task)?;
+        settings.check_ids(task)?;
         if let Some((device, _)) = settings
             .unrolled()
             .sites_by_device()
@@ -155,6 +164,7 @@ impl FusionSettings {
         Columns {
             features: features.collect(),
             labels: vec![self.label.clone()],
+            ids: self.ids.iter().filter_map(|ids| ids.column.clone()).collect(),
             time: self.time.clone(),
             ..Columns::default()
         }
@@ -188,6 +198,10 @@ impl FusionSettings {
             let model = if *shares_model { "one shared model" } else { "a model each" };
             let names = listed(rooms.iter().map(String::as_str));
             writeln!(f, "It does so for {} rooms, with {model}: {names}", rooms.len())?;
+        }
+        if let Some(IdSettings { reuse_after_us, .. }) = self.ids {
+            let after = duration_text(reuse_after_us);
+            writeln!(f, "A record is named by its id, which may be used again after {after}")?;
         }
         if self.horizon_slots > 0 {
             let ahead = duration_text(u64::from(self.horizon_slots) * period_us);

@@ -66,6 +66,7 @@ impl TaskPlan {
     /// How long a record is kept for its label. A chain counts items, whose pace is not known.
     pub fn label_reach_us(&self) -> Option<u64> {
         let window = match &self.kind {
+            Kind::Fusion(_) if self.has_ids() => return None,
             Kind::Fusion(settings) => settings.label_window,
             Kind::Peers(settings) => settings.label_window,
             Kind::Chain(_) => return None,

@@ -27,6 +27,8 @@ struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     in_incident: Option<u8>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<Fate>,
     /// One for each stage of a chain.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -49,7 +51,7 @@ impl DecisionsFile {
         let mut header =
             ["row", "by", "class", "confidence", "status", "label"].map(String::from).to_vec();
         match &plan.kind {
-            Kind::Fusion(_) => {}
+            Kind::Fusion(_) => header.extend(plan.has_ids().then(|| "key".to_owned())),
             Kind::Peers(_) => header.push("in_incident".to_owned()),
             Kind::Chain(chain) => {
                 header.push("outcome".to_owned());
@@ -77,6 +79,7 @@ impl DecisionsFile {
             status: decision.status,
             label: label.map(name),
             in_incident: decision.by.as_ref().and_then(|by| by.in_incident).map(u8::from),
+            key: plan.has_ids().then_some(decision.key.0),
             outcome: passage.map(|passage| passage.outcome),
             scores: (0..plan.chain().map_or(0, |chain| chain.stages.len())).map(score).collect(),
         };

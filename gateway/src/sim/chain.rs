@@ -151,6 +151,7 @@ impl ChainReplay {
     fn lost(&self, source: usize, key: Key) -> Decision {
         let name = self.settings.sources[source].name.clone();
         Decision {
+            slot: None,
             key,
             by: Some(Decider::named(name)),
             vote: None,

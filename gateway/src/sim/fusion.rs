@@ -1,4 +1,4 @@
-//! The replay of a fusion task that has slots.
+//! The replay of a fusion task.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
@@ -7,8 +7,9 @@ use fogline_core::internal::Class;
 use fogline_core::{Key, Reading};
 
 use super::muster::{Gathering, Muster};
-use super::player::Player;
+use super::player::{Player, Referee};
 use super::rows::TableRow;
+use super::scorer::Scorer;
 use super::umpire::{Turn, Umpire};
 use super::{Playback, ReplayOptions, Verdict};
 use crate::deployment::Deployment;
@@ -24,14 +25,29 @@ pub(crate) struct Record {
     pub label: Option<Class>,
 }
 
-pub(crate) struct Replay {
+/// Keeps the score, in the way that suits the task's kind of key.
+pub(super) trait Judge: Referee {
+    fn new(deployment: &Arc<Deployment>, settings: &FusionSettings, options: ReplayOptions)
+    -> Self;
+
+    /// Takes each room's part in the slot that is about to be played.
+    fn expect(&mut self, key: Key, turns: Vec<Option<Turn>>);
+
+    /// Scores whatever is left.
+    fn finish(&mut self);
+
+    fn scorer(&mut self) -> &mut Scorer;
+
+    fn report(&self, player: &Player) -> Report;
+}
+
+pub(crate) struct Replay<J = Umpire> {
     pub(super) player: Player,
-    umpire: Umpire,
+    judge: J,
     /// Of a recording that has a row for each room and time.
     muster: Option<Muster>,
     slots: u64,
-    /// The features of one room's record.
-    width: usize,
+    last_key: Key,
     /// The same rows by method `raw`, unlabelled, only to weigh its traffic.
     raw: Option<Box<Self>>,
 }
@@ -42,23 +58,9 @@ fn stopwatch_ns() -> u64 {
 }
 
 impl Replay {
+    /// Of a task that has slots.
     pub fn new(deployment: &Arc<Deployment>, options: ReplayOptions) -> Self {
-        let (plan, mut player) = (&deployment.tasks[0], Player::new(deployment, options));
-        let none = FusionSettings::default();
-        let settings = plan.fusion().unwrap_or(&none);
-        player.world.set_stopwatch(settings.method.has_trouble_sites().then_some(stopwatch_ns));
-        let muster = (plan.fleet().filter(|fleet| fleet.column.is_some()))
-            .map(|fleet| Muster::new(fleet.rooms.len(), player.tape.lay_out(&settings.unrolled())));
-        let differs_from_raw = settings.method != Method::Raw || plan.schedule.batch_us > 0;
-        Self {
-            player,
-            umpire: Umpire::new(deployment, settings, options),
-            muster,
-            slots: 0,
-            width: settings.width(),
-            raw: differs_from_raw
-                .then(|| Box::new(Self::new(&Arc::new(deployment.as_raw()), options))),
-        }
+        Self::judged(deployment, options)
     }
 
     pub fn play(&mut self, Record { key, readings, label }: Record) {
@@ -67,23 +69,12 @@ impl Replay {
 
     /// Plays a row that has every room's readings, and a label for each.
     pub fn play_wide(&mut self, key: Key, readings: Vec<Reading>, labels: &[Option<Class>]) {
-        let turns = labels.iter().map(|&label| Some(Turn { row: self.player.rows, label }));
-        self.play_slot(Gathering { key, readings, turns: turns.collect(), rows: 1 });
-    }
-
-    fn play_slot(&mut self, slot: Gathering) {
-        if let Some(raw) = &mut self.raw {
-            let mut unlabelled = slot.clone();
-            unlabelled.turns.iter_mut().flatten().for_each(|turn| turn.label = None);
-            raw.play_slot(unlabelled);
-            raw.umpire.scorer.verdicts.clear();
-        }
-        let Gathering { key, readings, turns, rows } = slot;
-        self.player.cue(key, &mut self.umpire);
-        self.umpire.expect(key, turns);
-        self.player.play(key, readings, &mut self.umpire);
-        self.player.rows += rows - 1;
-        self.slots += 1;
+        self.play_row(TableRow {
+            key,
+            readings,
+            labels: labels.to_vec(),
+            item: Default::default(),
+        });
     }
 
     #[cfg(test)]
@@ -92,36 +83,84 @@ impl Replay {
     }
 }
 
-impl Playback for Replay {
-    fn play_row(&mut self, row: TableRow) {
-        match &mut self.muster {
-            Some(muster) => muster.add(row).into_iter().for_each(|slot| self.play_slot(slot)),
-            None => self.play_wide(row.key, row.readings, &row.labels),
+#[expect(private_bounds, reason = "only this module chooses the judge")]
+impl<J: Judge> Replay<J> {
+    pub(super) fn judged(deployment: &Arc<Deployment>, options: ReplayOptions) -> Self {
+        let (plan, mut player) = (&deployment.tasks[0], Player::new(deployment, options));
+        let none = FusionSettings::default();
+        let settings = plan.fusion().unwrap_or(&none);
+        player.world.set_stopwatch(settings.method.has_trouble_sites().then_some(stopwatch_ns));
+        let muster = (plan.fleet().filter(|fleet| fleet.column.is_some()))
+            .map(|fleet| Muster::new(fleet.rooms.len(), player.tape.lay_out(&settings.unrolled())));
+        let is_raw = settings.method == Method::Raw || plan.has_ids();
+        Self {
+            player,
+            judge: J::new(deployment, settings, options),
+            muster,
+            slots: 0,
+            last_key: Key(0),
+            raw: (!is_raw || plan.schedule.batch_us > 0)
+                .then(|| Box::new(Self::judged(&Arc::new(deployment.as_raw()), options))),
         }
+    }
+
+    fn play_slot(&mut self, slot: Gathering) {
+        if let Some(raw) = &mut self.raw {
+            let mut unlabelled = slot.clone();
+            unlabelled.turns.iter_mut().flatten().for_each(|turn| turn.label = None);
+            raw.play_slot(unlabelled);
+            raw.judge.scorer().verdicts.clear();
+        }
+        let Gathering { key, readings, turns, rows } = slot;
+        let after = std::mem::replace(&mut self.last_key, key).next();
+        if after < key && self.player.tape.ids.iter().any(Option::is_some) {
+            // A gap has no parts, so the stations see the last ones leave.
+            self.player.tape.ids.clear();
+            self.player.play(after, Vec::new(), &mut self.judge);
+            self.player.rows -= 1;
+        }
+        self.player.cue(key, &mut self.judge);
+        self.player.tape.ids = turns.iter().map(|turn| turn.and_then(|turn| turn.id)).collect();
+        self.judge.expect(key, turns);
+        self.player.play(key, readings, &mut self.judge);
+        self.player.rows += rows - 1;
+        self.slots += 1;
+    }
+}
+
+impl<J: Judge> Playback for Replay<J> {
+    fn play_row(&mut self, row: TableRow) {
+        if let Some(muster) = &mut self.muster {
+            return muster.add(row).into_iter().for_each(|slot| self.play_slot(slot));
+        }
+        let TableRow { key, readings, labels, item, .. } = row;
+        let turn = |(room, label)| {
+            Some(Turn { row: self.player.rows, label, id: item.ids.get(room).copied().flatten() })
+        };
+        let turns = labels.into_iter().enumerate().map(turn).collect();
+        self.play_slot(Gathering { key, readings, turns, rows: 1 });
     }
 
     fn finish(&mut self) {
         if let Some(last) = self.muster.as_mut().and_then(Muster::finish) {
             self.play_slot(last);
         }
-        self.player.finish(&mut self.umpire);
-        self.umpire.finish();
+        self.player.finish(&mut self.judge);
+        self.judge.finish();
     }
 
     fn poll_verdict(&mut self) -> Option<Verdict> {
-        self.umpire.scorer.verdicts.pop_front()
+        self.judge.scorer().verdicts.pop_front()
     }
 
     fn report(&self) -> Report {
-        let report = self.umpire.scorer.report(&self.player);
+        let report = self.judge.report(&self.player);
         let raw_bytes = self.raw.as_deref().unwrap_or(self).player.world.network.traffic().bytes;
         let slots_a_row = share(self.slots, report.records).unwrap_or(1.0);
         Report {
             period_us: (report.period_us as f64 * slots_a_row) as u64,
             raw_bytes: Some(raw_bytes),
             share_of_raw: share(report.bytes, raw_bytes),
-            costs: self.umpire.costs.costs(self.width),
-            trouble_sites: self.umpire.trouble.clone(),
             ..report
         }
     }

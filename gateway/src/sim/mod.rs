@@ -6,6 +6,7 @@ mod crew;
 #[cfg(test)]
 mod faults;
 mod fusion;
+mod inspector;
 mod muster;
 mod network;
 mod peers;

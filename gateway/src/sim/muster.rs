@@ -80,7 +80,11 @@ impl Muster {
                 open.readings[place] = *reading;
             }
         }
-        open.turns[item.source] = Some(Turn { row: self.rows, label: labels[0] });
+        open.turns[item.source] = Some(Turn {
+            row: self.rows,
+            label: labels[0],
+            id: item.ids.first().copied().flatten(),
+        });
         (open.rows, self.rows) = (open.rows + 1, self.rows + 1);
         complete
     }

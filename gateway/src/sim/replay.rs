@@ -7,6 +7,7 @@ use fogline_core::internal::{Class, SECOND_US};
 
 use super::chain::ChainReplay;
 use super::fusion::Replay;
+use super::inspector::Inspector;
 use super::peers::PeersReplay;
 use super::player::Player;
 use super::rows::TableRow;
@@ -66,7 +67,11 @@ pub(crate) fn playback(
     Ok(match &deployment.tasks[0].kind {
         Kind::Fusion(settings) => {
             settings.check_recordable()?;
-            Box::new(Replay::new(deployment, options))
+            if settings.ids.is_some() {
+                Box::new(Replay::<Inspector>::judged(deployment, options))
+            } else {
+                Box::new(Replay::new(deployment, options))
+            }
         }
         Kind::Peers(settings) => Box::new(PeersReplay::new(deployment, settings, options)),
         Kind::Chain(settings) => {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::Record;
 use super::tape::Tape;
-use super::world::World;
+use super::world::{Scenery, World};
 use crate::deployment::Deployment;
 use crate::engine::{Decision, Gateway, Notice, Outcome, Output};
 use crate::store::Store;
@@ -36,7 +36,8 @@ impl Rig {
         );
         world.now.unix_us = deployment.tasks[0].schedule.start_us(Key(key)) - 100_000;
         store.recover(world.now, deployment, &mut world.gateway)?;
-        for (host, name) in world.hosts.iter_mut().zip(&deployment.devices) {
+        for (place, (host, name)) in world.hosts.iter_mut().zip(&deployment.devices).enumerate() {
+            tape.turn_to(place);
             if let Ok(saved) = std::fs::read(folder.join(format!("device-{name}.state"))) {
                 host.device =
                     Device::new(Heap, Capacity::HOST, 1).restore(&saved, &mut tape).unwrap();
@@ -91,12 +92,17 @@ impl Rig {
         records.map(play).filter(|is_right| *is_right).count()
     }
 
-    /// Plays a slot up to its deadline, and returns what was decided meanwhile.
+    /// Plays a slot, and returns what was decided meanwhile.
     pub fn sense(&mut self, key: u64, readings: Vec<Reading>) -> Vec<Decision> {
         let before = self.decisions.len();
         self.tape.readings = readings;
-        self.run_until(self.deployment.tasks[0].schedule.deadline_us(Key(key)) + 1);
+        let schedule = self.deployment.tasks[0].schedule;
+        self.run_until(schedule.start_us(Key(key)) + schedule.period_us / 2);
         self.decisions[before..].to_vec()
+    }
+
+    pub fn show_ids(&mut self, ids: Vec<Option<u64>>) {
+        self.tape.ids = ids;
     }
 
     fn send_label(&mut self, label: &serde_json::Value) {

@@ -30,6 +30,8 @@ pub(crate) struct TableRow {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RowItem {
     pub source: usize,
+    /// Where records have ids, one for each label.
+    pub ids: Vec<Option<u64>>,
     pub payload: Bytes,
 }
 
@@ -38,6 +40,7 @@ struct Table {
     features: Vec<Column>,
     labels: Vec<Option<Column>>,
     time: Option<Column>,
+    ids: Vec<Column>,
     source: Option<Column>,
     /// With the folder that its files are relative to.
     image: Option<(Column, PathBuf)>,
@@ -91,7 +94,7 @@ impl<'a> Rows<'a> {
     pub fn read(&mut self) -> Result<Option<TableRow>, Failure> {
         let (plan, zone) = (&self.deployment.tasks[0], &self.deployment.time_zone);
         loop {
-            if let Some(Table { recording, features, labels, time, source, image, has_rows }) =
+            if let Some(Table { recording, features, labels, ids, time, source, image, has_rows }) =
                 &mut self.table
             {
                 if let Some(row) = recording.next_row()? {
@@ -110,7 +113,8 @@ impl<'a> Rows<'a> {
                         label.map_or(Ok(None), |column| read_label(plan.classes(), row, column))
                     });
                     let mut labels: Vec<_> = labels.collect::<Result<_, _>>()?;
-                    let mut item = RowItem::default();
+                    let ids = ids.iter().map(|&column| row.id(column)).collect::<Result<_, _>>()?;
+                    let mut item = RowItem { ids, ..RowItem::default() };
                     if let Some((column, chain)) = source.zip(plan.chain()) {
                         item.source = chain
                             .source(row.text(column)?)
@@ -163,6 +167,7 @@ impl Table {
             features,
             labels,
             time: columns.time.as_ref().map(find).transpose()?,
+            ids: columns.ids.iter().map(find).collect::<Result<_, _>>()?,
             source: columns.source.as_ref().map(find).transpose()?,
             image: (columns.image.as_ref().map(find).transpose()?)
                 .map(|column| (column, recording.path().with_file_name(""))),

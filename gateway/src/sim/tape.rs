@@ -13,6 +13,10 @@ pub(super) struct Tape {
     places: BTreeMap<String, usize>,
     /// The same for each device, where one name is another sensor on each.
     own_places: Vec<BTreeMap<String, usize>>,
+    /// The room of each device's sensors of ids. Those are numbered down from the highest.
+    id_rooms: BTreeMap<(usize, String), u16>,
+    /// By room.
+    pub ids: Vec<Option<u64>>,
     device: usize,
     /// In the order of the task's [`columns`](TaskPlan::columns).
     pub readings: Vec<Reading>,
@@ -23,6 +27,8 @@ impl Tape {
         let features = plan.columns().features;
         Self {
             own_places: Vec::new(),
+            id_rooms: plan.fusion().map(id_rooms).unwrap_or_default(),
+            ids: Vec::new(),
             device: 0,
             places: features.into_iter().map(|feature| feature.name).zip(0..).collect(),
             readings: Vec::new(),
@@ -44,6 +50,17 @@ impl Tape {
     }
 }
 
+fn id_rooms(settings: &FusionSettings) -> BTreeMap<(usize, String), u16> {
+    let (all, mut rooms) = (settings.unrolled(), BTreeMap::new());
+    let Some(ids) = &all.ids else { return rooms };
+    for (device, sites) in all.sites_by_device().into_values().enumerate() {
+        for site in sites {
+            rooms.insert((device, ids.sensors[site].clone()), (site / settings.sites.len()) as u16);
+        }
+    }
+    rooms
+}
+
 impl Scenery for Tape {
     fn turn_to(&mut self, device: usize) {
         self.device = device;
@@ -52,8 +69,15 @@ impl Scenery for Tape {
 
 impl Sensors for Tape {
     fn find(&mut self, feature: &str) -> Option<SensorId> {
+        if let Some(room) = self.id_rooms.get(&(self.device, feature.to_owned())) {
+            return Some(SensorId(u16::MAX - room));
+        }
         let places = self.own_places.get(self.device).unwrap_or(&self.places);
         places.get(feature).and_then(|&place| place.try_into().ok()).map(SensorId)
+    }
+
+    fn read_id(&mut self, sensor: SensorId, _: Key) -> Option<u64> {
+        *self.ids.get(usize::from(u16::MAX - sensor.0))?
     }
 
     fn read(&mut self, sensor: SensorId, _: Key) -> Reading {

@@ -6,20 +6,23 @@ use std::sync::Arc;
 use fogline_core::Key;
 use fogline_core::internal::Class;
 
-use super::player::Referee;
+use super::fusion::Judge;
+use super::player::{Player, Referee};
 use super::scorer::Scorer;
 use super::world::World;
 use super::{ReplayOptions, Verdict};
 use crate::deployment::Deployment;
 use crate::engine::{Decision, Notice, Output};
 use crate::fusion::{CostMeter, FusionSettings};
-use crate::report::{Guesses, TroubleHistory};
+use crate::report::{Guesses, Report, TroubleHistory};
 
 /// A room's part in a slot.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Turn {
     pub row: u64,
     pub label: Option<Class>,
+    /// Where records have ids.
+    pub id: Option<u64>,
 }
 
 /// A slot that is on its way.
@@ -49,24 +52,26 @@ struct Secret {
     has_record: bool,
 }
 
-pub(super) struct Umpire {
+pub(crate) struct Umpire {
     options: ReplayOptions,
     horizon: u64,
-    pub scorer: Scorer,
+    scorer: Scorer,
     /// The row that was played last.
     row: u64,
     undecided: VecDeque<Played>,
     forecasts: VecDeque<Forecast>,
     unrevealed: VecDeque<Secret>,
-    pub costs: CostMeter,
+    costs: CostMeter,
+    /// The features of one record.
+    width: usize,
     /// For each room, each site's device and how many sites share that.
     hosts: Vec<Vec<(usize, u64)>>,
     /// `None` under a method that has no trouble sites, and in a fleet, whose rooms each have their own.
-    pub trouble: Option<TroubleHistory>,
+    trouble: Option<TroubleHistory>,
 }
 
-impl Umpire {
-    pub fn new(
+impl Judge for Umpire {
+    fn new(
         deployment: &Arc<Deployment>,
         settings: &FusionSettings,
         options: ReplayOptions,
@@ -86,22 +91,34 @@ impl Umpire {
             forecasts: VecDeque::new(),
             unrevealed: VecDeque::new(),
             costs: CostMeter::default(),
+            width: settings.width(),
             hosts: hosts.chunks(settings.sites.len()).map(<[_]>::to_vec).collect(),
             trouble: has_history.then(TroubleHistory::default),
         }
     }
 
-    pub fn expect(&mut self, key: Key, turns: Vec<Option<Turn>>) {
+    fn expect(&mut self, key: Key, turns: Vec<Option<Turn>>) {
         self.row = turns.iter().flatten().map(|turn| turn.row).fold(self.row, u64::max);
         let awaited = turns.iter().flatten().count();
         self.undecided.push_back(Played { key, turns, awaited, forecasts: Vec::new() });
     }
 
     /// Gives up on the decisions that are about a time after the recording's end.
-    pub fn finish(&mut self) {
+    fn finish(&mut self) {
         std::mem::take(&mut self.forecasts).into_iter().for_each(|it| self.judge(it, None));
     }
 
+    fn scorer(&mut self) -> &mut Scorer {
+        &mut self.scorer
+    }
+
+    fn report(&self, player: &Player) -> Report {
+        let (costs, trouble_sites) = (self.costs.costs(self.width), self.trouble.clone());
+        Report { costs, trouble_sites, ..self.scorer.report(player) }
+    }
+}
+
+impl Umpire {
     fn handle_decision(&mut self, decision: Decision, world: &mut World) {
         let room = self.scorer.room_of(&decision);
         let place = self.undecided.binary_search_by_key(&decision.key, |played| played.key);

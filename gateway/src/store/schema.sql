@@ -5,7 +5,7 @@ CREATE TABLE decisions (
     id         INTEGER PRIMARY KEY,
     task       TEXT NOT NULL,
     unix_us    INTEGER NOT NULL, -- the start of the slot, or the item's capture
-    key        INTEGER NOT NULL,
+    key        INTEGER NOT NULL, -- an id from 2^63 up is stored less 2^64
     class      TEXT,
     confidence REAL NOT NULL,
     status     TEXT NOT NULL,

@@ -34,7 +34,13 @@ pub fn role(classes: u8, sites: &[&'static [&'static str]]) -> Role<'static> {
     let sites = List::of(Vec::from_iter(sites.iter().map(site)).leak());
     Role {
         schedule: SCHEDULE,
-        duty: Duty::Fusion(FusionRole { classes, label_window: 200, sites, classes_checksum: 0 }),
+        duty: Duty::Fusion(FusionRole {
+            classes,
+            label_window: 200,
+            sites,
+            classes_checksum: 0,
+            ids: None,
+        }),
     }
 }
 

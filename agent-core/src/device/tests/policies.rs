@@ -12,7 +12,13 @@ pub fn role_of(policy: Policy, classes: u8, features: &'static [&'static str]) -
     );
     Role {
         schedule: SCHEDULE,
-        duty: Duty::Fusion(FusionRole { classes, label_window: 200, sites, classes_checksum: 0 }),
+        duty: Duty::Fusion(FusionRole {
+            classes,
+            label_window: 200,
+            sites,
+            classes_checksum: 0,
+            ids: None,
+        }),
     }
 }
 

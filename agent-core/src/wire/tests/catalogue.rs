@@ -185,6 +185,9 @@ fn fusion_up() -> Vec<Row<Up<'static>>> {
         Up::Fragment { .. } => Up::Fragment { seat: 2, readings: Floats::of(&[1.0]) },
             "83 0d 02 44 0000803f",
             (any::<u8>(), floats()).prop_map(|(seat, readings)| Up::Fragment { seat, readings });
+        Up::Sighting { .. } => Up::Sighting { seat: 2, id: u64::MAX, readings: Floats::of(&[1.0]) },
+            "84 181e 02 1bffffffffffffffff 44 0000803f",
+            (any::<(u8, u64)>(), floats()).prop_map(|((seat, id), readings)| Up::Sighting { seat, id, readings });
     }
 }
 
@@ -374,6 +377,7 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
             label_window,
             sites: List::of(sites),
             classes_checksum,
+            ids: None,
         }),
     };
     let chain = move |role| Role { schedule: schedule((9, 4, 10, 20, 0)), duty: Duty::Chain(role) };

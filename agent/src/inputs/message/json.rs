@@ -81,6 +81,9 @@ pub(super) fn datum(leaf: &Value) -> Datum {
     match leaf {
         Value::Bool(flag) => Datum::Flag(*flag),
         Value::String(text) => Datum::Text(text.clone()),
-        _ => leaf.as_f64().map_or(Datum::Missing, Datum::Number),
+        _ => match leaf.as_u64() {
+            Some(long @ Datum::FIRST_LONG..) => Datum::Long(long),
+            _ => leaf.as_f64().map_or(Datum::Missing, Datum::Number),
+        },
     }
 }

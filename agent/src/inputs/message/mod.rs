@@ -27,6 +27,8 @@ const WORDS: [(&[&str], f64); 3] = [
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Datum {
     Number(f64),
+    /// One that a float may not hold exactly.
+    Long(u64),
     Flag(bool),
     Text(String),
     Missing,
@@ -85,10 +87,26 @@ impl Field {
 }
 
 impl Datum {
+    /// A float holds every whole number below this.
+    const FIRST_LONG: u64 = 1 << f64::MANTISSA_DIGITS;
+
+    /// As a record's id, unless it is no whole number, or may have been rounded.
+    pub fn id(&self) -> Option<u64> {
+        match self {
+            Self::Number(number) => {
+                Some(*number as u64).filter(|id| *id < Self::FIRST_LONG && *id as f64 == *number)
+            }
+            Self::Long(id) => Some(*id),
+            Self::Text(text) => crate::recording::parse_id(text),
+            Self::Flag(_) | Self::Missing => None,
+        }
+    }
+
     /// NaN where it says that there is no value, and `None` for any other word.
     pub fn number(&self) -> Option<f64> {
         match self {
             Self::Number(number) => Some(*number),
+            Self::Long(number) => Some(*number as f64),
             Self::Flag(flag) => Some(f64::from(*flag)),
             Self::Text(text) => number_in(text.trim()),
             Self::Missing => Some(f64::NAN),

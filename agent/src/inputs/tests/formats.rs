@@ -209,3 +209,20 @@ fn damaged_messages_never_panic_or_give_a_value_that_is_not_finite() {
     }
     assert!(desk.intake.tally.read > 1_000 && desk.intake.tally.unreadable > 1_000);
 }
+
+#[test]
+fn an_id_is_read_exactly_or_not_at_all() {
+    let mut desk = Desk::reading(&["part"]);
+    for (value, id) in [
+        ("7", Some(7)),
+        ("18446744073709551615", Some(u64::MAX)),
+        ("9007199254740993", Some((1 << 53) + 1)),
+        ("\"009007199254740992\"", Some(1 << 53)),
+        ("1e17", None),
+        ("-1", None),
+        ("null", None),
+    ] {
+        desk.hear(format!("{{\"part\":{value}}}"));
+        assert_eq!(desk.gauges[0].lock().read_id(desk.arrival(false).now), id, "{value}");
+    }
+}

@@ -243,6 +243,7 @@ impl ChainSettings {
         };
         let of_stages = self.stages.iter().map(|stage| stage.truth_column.clone());
         Columns {
+            ids: Vec::new(),
             features: self.features().iter().filter_map(feature).collect(),
             labels: [self.recorded.label.clone()].into_iter().chain(of_stages).collect(),
             time: self.recorded.time.clone(),

@@ -8,8 +8,8 @@ use fogline_core::internal::Topic;
 use fogline_core::stored;
 
 use crate::deployment::{ColumnName, Columns, DeploymentError, Section, Value};
-use crate::fusion::FusionSettings;
 use crate::fusion::site::SiteSettings;
+use crate::fusion::{FusionSettings, IdSettings};
 
 const EACH: &str = "{each}";
 const MAX_ROOMS: usize = 1_024;
@@ -112,23 +112,34 @@ impl FusionSettings {
         let Some(fleet) = &self.fleet else { return Cow::Borrowed(self) };
         let sites =
             fleet.rooms.iter().flat_map(|room| self.sites.iter().map(|it| it.in_room(room)));
-        Cow::Owned(Self { sites: sites.collect(), fleet: None, ..self.clone() })
+        let ids = self.ids.as_ref().map(|ids| {
+            let sensors =
+                fleet.rooms.iter().flat_map(|room| ids.sensors.iter().map(|it| fill(it, room)));
+            IdSettings { sensors: sensors.collect(), ..ids.clone() }
+        });
+        Cow::Owned(Self { sites: sites.collect(), ids, fleet: None, ..self.clone() })
     }
 
     pub fn recorded_columns(&self) -> Columns {
-        let label = |rename: &dyn Fn(&str) -> String| {
-            self.label.clone().map(|label| ColumnName { name: rename(&label.name), ..label })
+        let id = self.ids.as_ref().and_then(|ids| ids.column.clone());
+        let renamed = |column: &Option<ColumnName>, rename: &dyn Fn(&str) -> String| {
+            column.clone().map(|column| ColumnName { name: rename(&column.name), ..column })
         };
         match &self.fleet {
             None => self.columns_of_sites(),
-            Some(FleetSettings { column: None, rooms, .. }) => Columns {
-                labels: rooms.iter().map(|room| label(&|name| fill(name, room))).collect(),
-                ..self.unrolled().columns_of_sites()
-            },
+            Some(FleetSettings { column: None, rooms, .. }) => {
+                let each = |column| {
+                    rooms.iter().map(move |room| renamed(column, &|name| fill(name, room)))
+                };
+                let (labels, ids) = (each(&self.label).collect(), each(&id).flatten().collect());
+                Columns { labels, ids, ..self.unrolled().columns_of_sites() }
+            }
             Some(FleetSettings { column, .. }) => {
                 let mut columns = self.columns_of_sites();
                 columns.features.iter_mut().for_each(|column| column.name = bare(&column.name));
-                Columns { labels: vec![label(&bare)], source: column.clone(), ..columns }
+                let (labels, ids) =
+                    (vec![renamed(&self.label, &bare)], Vec::from_iter(renamed(&id, &bare)));
+                Columns { labels, ids, source: column.clone(), ..columns }
             }
         }
     }
@@ -185,7 +196,8 @@ impl FusionSettings {
 
     pub(in crate::fusion) fn is_within_fleet_limits(&self) -> bool {
         let sensors: usize = self.sites.iter().map(|site| site.sensor_names().count()).sum();
-        self.rooms().len() * sensors <= MAX_FEATURES
+        self.rooms().len() * (sensors + self.ids.as_ref().map_or(0, |_| self.sites.len()))
+            <= MAX_FEATURES
     }
 
     fn check_collisions(
@@ -215,6 +227,16 @@ impl FusionSettings {
             let site_name = quoted(&site.name);
             return Err(site.origin.error(format!(
                 "site {site_name} would read the same sensors for every room. Put {EACH} in its `device` or its `features`, or if that is meant, set common = [{site_name}]"
+            )));
+        }
+        let mut ids = self.ids.iter().flat_map(|ids| self.sites.iter().zip(&ids.sensors));
+        if let Some((site, id)) =
+            ids.find(|(site, id)| !site.has_own_device() && !id.contains(EACH))
+        {
+            return Err(site.origin.error(format!(
+                "site {} would take the ids of every room from {}. Put {EACH} in `id`, or in its `device`",
+                quoted(&site.name),
+                quoted(id)
             )));
         }
         match self.label.as_ref().filter(|it| fleet.column.is_none() && !it.name.contains(EACH)) {

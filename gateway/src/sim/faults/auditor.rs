@@ -67,7 +67,7 @@ impl Auditor {
                     (1, read_code(code, 2).unwrap().last().and_then(|stamp| stamp.get()))
                 }
                 Up::Readings { seat, .. } | Up::Ballot { seat, .. } => (seat, None),
-                Up::Vote { .. } | Up::Fragment { .. } => continue,
+                Up::Vote { .. } | Up::Fragment { .. } | Up::Sighting { .. } => continue,
             };
             self.stored.insert((member, seat, Key(key)), stamp.map(|stamp| stamp as u64));
         }

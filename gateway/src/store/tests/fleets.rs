@@ -107,6 +107,29 @@ fn rooms_come_and_go_and_sharing_starts_and_stops_with_nothing_learned_lost() {
 }
 
 #[test]
+fn after_a_power_cut_a_fleet_of_lines_is_exactly_as_it_was() {
+    let keys = "id = '{each}/part'\nwait = '3m'\nshare_model = true
+        sites.far = { features = ['{each}/heat'], device = 'oven' }";
+    let (folder, plan) = (folder(), fleet(&["hall", "lab"], keys));
+    let mut rig = Rig::start(&plan, folder.path(), FIRST_KEY).unwrap();
+    for row in 0..30 {
+        // Every third part misses the oven, and so is still open when its label comes.
+        let far = if row % 3 == 2 { Reading::MISSING } else { Reading::new(1.0) };
+        rig.show_ids(vec![Some(FIRST_KEY + row), Some(u64::MAX - row)]);
+        rig.sense(FIRST_KEY + row, [Reading::new((row % 2) as f32), far].repeat(2));
+        let expected = if row % 3 == 2 { Outcome::Pending } else { Outcome::Learned };
+        assert_eq!(label(&mut rig, "hall", row), expected);
+        if row == 14 {
+            rig.checkpoint();
+        }
+    }
+    let before = rig.gateway().engine_state(0);
+    drop(rig);
+    let stored = crate::store::database::Database::new(database(&folder));
+    assert!(stored.unwrap().recover("shape").unwrap().unwrap().0.engine_state() == before);
+}
+
+#[test]
 fn a_label_must_name_its_room() {
     let (folder, plan) = (folder(), fleet(&["hall", "lab"], ""));
     let mut rig = Rig::start(&plan, folder.path(), FIRST_KEY).unwrap();
