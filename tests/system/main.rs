@@ -17,5 +17,6 @@ mod peers;
 mod reloads;
 mod repeats;
 mod reproduction;
+mod sensors;
 mod site;
 mod site_models;

@@ -22,9 +22,12 @@ mod queues;
 mod rates;
 mod roles;
 mod routing;
+mod sample;
 mod settings;
 mod standing;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod timetable;
 mod trial;
 mod truths;

@@ -277,9 +277,10 @@ impl Task {
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
-        sooner(
-            self.roster.poll_timeout(),
-            self.engine.poll_timeout(now).map(|unix_us| now.instant_at(unix_us)),
-        )
+        // A task with ids does not wake in every slot, as the others do.
+        let assumption_us = (self.plan.labelling.unlabelled.filter(|_| self.plan.has_ids()))
+            .map(|it| self.plan.schedule.start_us(self.assumed_to).saturating_add(it.after_us));
+        let due_us = self.engine.poll_timeout(now).into_iter().chain(assumption_us).min();
+        sooner(self.roster.poll_timeout(), due_us.map(|unix_us| now.instant_at(unix_us)))
     }
 }
