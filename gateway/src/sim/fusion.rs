@@ -149,6 +149,10 @@ impl<J: Judge> Playback for Replay<J> {
         self.judge.finish();
     }
 
+    fn player(&mut self) -> &mut Player {
+        &mut self.player
+    }
+
     fn poll_verdict(&mut self) -> Option<Verdict> {
         self.judge.scorer().verdicts.pop_front()
     }
