@@ -192,6 +192,7 @@ mod tests {
         for (slot, letter) in (first..).zip(classes.chars()) {
             let class = "pqr".find(letter).map(|place| Class(place as u8));
             let decision = Decision {
+                slot: None,
                 key: Key(slot),
                 by: plan.chain().map(|_| Decider::named("a".to_owned())),
                 vote: class.map(|class| Vote { class, ..Vote::default() }),

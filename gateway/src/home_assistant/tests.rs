@@ -57,6 +57,7 @@ fn a_state_is_published_only_when_it_changes() {
     let mut shown = rooms("", "'a'");
     let mut decide = |class, probability| {
         let decision = Decision {
+            slot: None,
             key: Key(0),
             by: Some(Decider::named("a".to_owned())),
             vote: Some(Vote {
