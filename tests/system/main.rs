@@ -14,6 +14,7 @@ mod kills;
 mod labels;
 mod live;
 mod outages;
+mod parts;
 mod peers;
 mod reloads;
 mod repeats;

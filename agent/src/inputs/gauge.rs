@@ -48,6 +48,8 @@ pub(super) enum Invalid {
 pub(super) struct Gauge {
     feature: Feature,
     latest: Reading,
+    /// The same exactly, and unscaled, if it is a whole number.
+    id: Option<u64>,
     /// `None` until the first value.
     expires: Option<Instant>,
     /// Why nothing newer has come, if that is known.
@@ -66,6 +68,7 @@ impl SharedGauge {
         Self(Arc::new(Mutex::new(Gauge {
             feature,
             latest: Reading::MISSING,
+            id: None,
             expires: None,
             hindrance: None,
             is_reported_stale: false,
@@ -91,6 +94,7 @@ impl Gauge {
         }
         let converted = convert(&self.feature, offer.datum);
         let reading = *converted.as_ref().unwrap_or(&Reading::MISSING);
+        let id = offer.datum.id().filter(|_| converted.is_ok());
         self.playouts.iter_mut().for_each(|playout| playout.push(now, reading));
         let needs_change = offer.age_us.is_none()
             || match self.feature.renew {
@@ -98,11 +102,12 @@ impl Gauge {
                 Renew::Reports => offer.is_echo,
                 Renew::Changes => true,
             };
-        if needs_change && self.expires.is_some() && reading == self.latest {
+        if needs_change && self.expires.is_some() && (reading, id) == (self.latest, self.id) {
             self.hinder("Its sender only repeats itself".to_owned());
             return Ok(());
         }
         (self.latest, self.expires, self.hindrance) = (reading, Some(now.after(life_us)), None);
+        self.id = id;
         converted.map(drop)
     }
 
@@ -113,7 +118,7 @@ impl Gauge {
 
     /// One sample failed. The value is missing, though not yet stale.
     pub fn miss(&mut self, cause: String) {
-        self.latest = Reading::MISSING;
+        (self.latest, self.id) = (Reading::MISSING, None);
         self.hinder(cause);
     }
 
@@ -125,6 +130,10 @@ impl Gauge {
 
     pub fn has_had_a_value(&self) -> bool {
         self.expires.is_some()
+    }
+
+    pub fn read_id(&self, now: Instant) -> Option<u64> {
+        self.id.filter(|_| self.expires.is_some_and(|expires| now < expires))
     }
 
     /// The sample for a window's beat, or `None` if the latest value serves.
@@ -173,6 +182,9 @@ fn convert(feature: &Feature, datum: &Datum) -> Result<Reading, Invalid> {
     let value = raw * feature.scale + feature.offset;
     if feature.sentinels.contains(&raw) {
         Err(Invalid::Sentinel(raw))
+    } else if raw > Reading::LIMIT.into() && datum.id().is_some() {
+        // No range reaches this far, but an id does.
+        Ok(Reading::MISSING)
     } else if value.is_finite() && !feature.range.contains(&value) {
         Err(Invalid::OutOfRange(value))
     } else {

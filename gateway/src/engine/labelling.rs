@@ -8,6 +8,7 @@ use super::label::{Label, Resolved};
 use super::receipt::Receipt;
 use super::task::{Outputs, Task};
 use super::{Gateway, Notice, Now, Outcome, Outcomes, Output, Rejection, Step};
+use crate::deployment::TaskPlan;
 use crate::labels::{Action, Claim};
 
 /// Nobody books further ahead, so the time is probably in another unit.
@@ -47,6 +48,13 @@ impl Gateway {
     fn has_room_for_label(&mut self, now: Now, task: usize) -> bool {
         !self.tasks[task].labels_allowed.is_spent(now.instant)
             && self.journal.as_ref().is_none_or(|journal| journal.has_room_for_label())
+    }
+}
+
+impl TaskPlan {
+    /// An id says nothing of the time. Even a task with ids assumes by slots.
+    pub(super) fn stored_key_us(&self, action: Action) -> u64 {
+        if self.has_ids() && action != Action::Assume { 0 } else { self.key_us() }
     }
 }
 
@@ -127,7 +135,7 @@ impl Task {
             unix_us: now.unix_us,
             sites: names,
             keys,
-            key_us: self.plan.key_us(),
+            key_us: self.plan.stored_key_us(claim.action),
             action: claim.action,
             class: claim.class.map(|class| self.plan.classes().name(class).to_owned()),
             outcome: outcomes.summary(),

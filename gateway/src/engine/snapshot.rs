@@ -55,7 +55,7 @@ impl Recovered {
             _ => names.filter_map(number).collect(),
         };
         let class = row.class.as_ref().map(|class| plan.classes().find(class));
-        if class == Some(None) || row.key_us != plan.key_us() {
+        if class == Some(None) || row.key_us != plan.stored_key_us(row.action) {
             return;
         }
         let looks_ahead = row.outcome != Outcome::Unknown;

@@ -312,12 +312,8 @@ impl Task {
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
-        sooner(
-            sooner(
-                sooner(self.roster.poll_timeout(), self.labels_due(now)),
-                self.alarms.poll_timeout(&self.plan.events),
-            ),
-            self.engine.poll_timeout(now).map(|unix_us| now.instant_at(unix_us)),
-        )
+        let engine = self.engine.poll_timeout(now).map(|unix_us| now.instant_at(unix_us));
+        let alarms = self.alarms.poll_timeout(&self.plan.events);
+        [engine, alarms, self.labels_due(now)].into_iter().fold(self.roster.poll_timeout(), sooner)
     }
 }

@@ -14,16 +14,23 @@ impl Gateway {
     /// Takes all that a task's watched log says now.
     pub fn handle_log(&mut self, now: Now, task: usize, rows: Vec<DiaryEntry>) {
         let task = &mut self.tasks[task];
-        task.diary.handle_rows(rows, Key(now.unix_us / task.plan.key_us()));
+        let key = task.key_at(now);
+        task.diary.handle_rows(rows, key);
     }
 }
 
 impl Task {
+    /// The key that the diary has reached. A row with an id has no time to wait for.
+    fn key_at(&self, now: Now) -> Key {
+        Key(if self.plan.has_ids() { u64::MAX - 1 } else { now.unix_us / self.plan.key_us() })
+    }
+
     /// Gives the labels that are due.
     pub(super) fn give_labels(&mut self, now: Now, outputs: &mut Outputs) {
         let plan = Arc::clone(&self.plan);
+        let key = self.key_at(now);
         while !self.rows_allowed.is_spent(now.instant)
-            && let Some((line, row)) = self.diary.poll_row(Key(now.unix_us / plan.key_us()))
+            && let Some((line, row)) = self.diary.poll_row(key)
         {
             let outcomes = self.give(now, &row, outputs);
             self.rows_allowed.pay(self.cost(now, &row, outcomes));
@@ -80,8 +87,9 @@ impl Task {
     /// When there are more labels to give.
     pub(super) fn labels_due(&self, now: Now) -> Option<Instant> {
         let row = self.diary.next_due().map(|key| {
-            now.instant_at(key.0.saturating_mul(self.plan.key_us()))
-                .max(self.rows_allowed.renewed_at())
+            let due_us =
+                if key <= self.key_at(now) { 0 } else { key.0.saturating_mul(self.plan.key_us()) };
+            now.instant_at(due_us).max(self.rows_allowed.renewed_at())
         });
         let teacher = self.plan.labelling.teacher.as_ref();
         let lesson = teacher.and_then(|teacher| self.tuition.poll_timeout(teacher.period_us));

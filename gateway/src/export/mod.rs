@@ -1,5 +1,6 @@
 //! The stored history as tables. Rows are streamed, and only the labels that stand are held.
 
+mod parts;
 mod sheet;
 mod standing;
 
@@ -71,6 +72,14 @@ impl Export<'_> {
             standings.entry(row.task.clone()).or_default().add(&row, &within_us);
             Ok(())
         })?;
+        if standings.values().any(|standing| !standing.parts.is_empty()) {
+            self.archive.decisions(self.task, |it| {
+                if let Some(standing) = standings.get_mut(&it.task) {
+                    standing.parts.add_decision(it.by, it.key, it.unix_us);
+                }
+                Ok(())
+            })?;
+        }
         Ok(standings)
     }
 
@@ -87,8 +96,9 @@ impl Export<'_> {
             if !self.within_us.contains(&it.unix_us) {
                 return Ok(());
             }
-            let stands =
-                standings.get(&it.task).and_then(|task| task.at(it.by.as_deref(), it.about_us));
+            let stands = standings
+                .get(&it.task)
+                .and_then(|task| task.at(it.by.as_deref(), it.key, it.about_us));
             let (label, is_assumed) = stands.unzip();
             let row = [
                 time(it.unix_us),
@@ -115,7 +125,7 @@ impl Export<'_> {
         for (task, by) in self.archive.deciders()? {
             standings.entry(task).and_modify(|standing| standing.include(&by));
         }
-        let header = ["from", "to", "task", "by", "stage", "class", "assumed"];
+        let header = ["from", "to", "task", "by", "stage", "class", "assumed", "key"];
         let mut sheet = Sheet::new(out, self.format, header).map_err(self.failure)?;
         for (task, standing) in &standings {
             for (name, Range { start, end }, (class, is_assumed)) in standing.intervals() {
@@ -137,10 +147,12 @@ impl Export<'_> {
 
     fn history(&self, out: impl Write) -> Result<(), Failure> {
         let header =
-            ["received", "from", "to", "task", "by", "stage", "action", "class", "outcome"];
+            ["received", "from", "to", "task", "by", "stage", "action", "class", "outcome", "key"];
         let mut sheet = Sheet::new(out, self.format, header).map_err(self.failure)?;
         self.archive.labels(self.task, |it| {
-            let Range { start, end } = it.during_us();
+            // A label of an id goes by when it came.
+            let Range { start, end } =
+                it.id().map_or(it.during_us(), |_| it.unix_us..it.unix_us + 1);
             if it.action == Action::Assume
                 || end <= self.within_us.start
                 || start >= self.within_us.end
@@ -150,10 +162,23 @@ impl Export<'_> {
             let names = it.sites.iter().map(|name| Some(name.as_str()));
             for name in names.chain(it.sites.is_empty().then_some(None)) {
                 let [by, stage] = by_and_stage(&it.task, name);
-                let [received, from, to] = [it.unix_us, start, end].map(time);
+                let received = time(it.unix_us);
+                let [from, to] =
+                    [start, end].map(|end| json!(it.id().is_none().then(|| time(end))));
                 let [action, class, outcome] =
                     [json!(it.action), json!(it.class), json!(it.outcome)];
-                let row = [received, from, to, json!(it.task), by, stage, action, class, outcome];
+                let row = [
+                    received,
+                    from,
+                    to,
+                    json!(it.task),
+                    by,
+                    stage,
+                    action,
+                    class,
+                    outcome,
+                    json!(it.id()),
+                ];
                 sheet.append(row).map_err(self.failure)?;
             }
             Ok(())

@@ -6,6 +6,7 @@ use std::ops::Range;
 use fogline_core::Key;
 use fogline_core::internal::Class;
 
+use super::parts::Parts;
 use crate::engine::{LabelRow, Outcome};
 use crate::labels::{Claim, Mark, Runs};
 
@@ -18,6 +19,7 @@ pub(super) struct Standing {
     common: Runs,
     /// The same, and what was said of each by name.
     named: BTreeMap<String, Runs>,
+    pub parts: Parts,
 }
 
 /// A class, and whether it is only assumed.
@@ -28,7 +30,9 @@ impl Standing {
     pub fn add(&mut self, row: &LabelRow, within_us: &Range<u64>) {
         let Range { start, end } = row.during_us();
         let keys = Key(start.max(within_us.start))..Key(end.min(within_us.end));
-        if keys.is_empty() || matches!(row.outcome, Outcome::Unknown | Outcome::Refused) {
+        if keys.is_empty() && row.id().is_none()
+            || matches!(row.outcome, Outcome::Unknown | Outcome::Refused)
+        {
             return;
         }
         let class = row.class.as_deref().map(|name| self.number(name));
@@ -36,7 +40,10 @@ impl Standing {
             return;
         }
         let claim = Claim { action: row.action, class: class.flatten(), looks_ahead: true };
-        let begun_us = (row.unix_us / row.key_us.max(1) + 1).saturating_mul(row.key_us);
+        if let Some(id) = row.id() {
+            return self.parts.add_claim(row.sites.first().cloned(), id, row.unix_us, claim);
+        }
+        let begun_us = (row.unix_us / row.key_us + 1).saturating_mul(row.key_us);
         let split = Key(begun_us).clamp(keys.start, keys.end);
         let apply = |runs: &mut Runs| {
             runs.amend(keys.start..split, |_, mark| {
@@ -74,8 +81,10 @@ impl Standing {
         Some((&self.classes[mark.class()?.index()], mark.is_assumed()))
     }
 
-    pub fn at(&self, by: Option<&str>, unix_us: u64) -> Option<Stands<'_>> {
-        self.stands(by.and_then(|by| self.named.get(by)).unwrap_or(&self.common).get(Key(unix_us)))
+    /// Of a record's time, or of the part with this id.
+    pub fn at(&self, by: Option<&str>, key: u64, unix_us: u64) -> Option<Stands<'_>> {
+        let runs = by.and_then(|by| self.named.get(by)).unwrap_or(&self.common);
+        self.stands(self.parts.amend(by, key, unix_us, runs.get(Key(unix_us))))
     }
 
     /// By name and then by time, each as long as it can be.

@@ -26,6 +26,10 @@ pub(crate) struct Truth {
 
 impl Truth {
     pub fn read(path: &Path, plan: &TaskPlan, zone: &TimeZone) -> Result<Self, Failure> {
+        if plan.has_ids() {
+            let cause = "--labels goes by times, but this task's records have ids. Give the recording a `label` column";
+            return Err(Failure::bad_input(cause));
+        }
         let rows = LabelLog::open(path, zone)?.read_all()?;
         let (mut runs, mut classes) = (BTreeMap::<_, Runs>::new(), BTreeSet::new());
         let (mut strangers, mut conflicts) = (Vec::new(), Vec::new());

@@ -5,7 +5,7 @@ CREATE TABLE decisions (
     id         INTEGER PRIMARY KEY,
     task       TEXT NOT NULL,
     unix_us    INTEGER NOT NULL, -- the start of the slot, or the item's capture
-    key        INTEGER NOT NULL,
+    key        INTEGER NOT NULL, -- an id from 2^63 up is stored less 2^64
     class      TEXT,
     confidence REAL NOT NULL,
     status     TEXT NOT NULL,
@@ -23,7 +23,7 @@ CREATE TABLE labels (
     unix_us   INTEGER NOT NULL,  -- when it came
     first_key INTEGER NOT NULL,
     end_key   INTEGER NOT NULL,  -- excluded
-    key_us    INTEGER NOT NULL,  -- the time from one key to the next
+    key_us    INTEGER NOT NULL,  -- the time from one key to the next, or 0 for ids
     action    TEXT NOT NULL,     -- label, correct, withdraw, or assume for the task's `unlabelled`
     class     TEXT,
     outcome   TEXT NOT NULL,

@@ -53,6 +53,11 @@ pub(crate) enum Source {
 
 impl Teacher {
     pub fn read(value: &Value, plan: &TaskPlan, zone: &TimeZone) -> Result<Self, DeploymentError> {
+        if plan.has_ids() {
+            return Err(value.error(
+                "a teacher labels times, but this task's records have ids. Label them by `key`",
+            ));
+        }
         let kinds: [&[&str]; 3] = [
             &["feature", "device"],
             &["topic", "field", "max_age"],
