@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 pub(crate) use sheet::Format;
 use sheet::Sheet;
-use standing::Standing;
+use standing::{Standing, Stands};
 
 use crate::labels::Action;
 use crate::store::Archive;
@@ -128,18 +128,25 @@ impl Export<'_> {
         let header = ["from", "to", "task", "by", "stage", "class", "assumed", "key"];
         let mut sheet = Sheet::new(out, self.format, header).map_err(self.failure)?;
         for (task, standing) in &standings {
-            for (name, Range { start, end }, (class, is_assumed)) in standing.intervals() {
+            let mut append = |name,
+                              during_us: Option<Range<u64>>,
+                              (class, is_assumed): Stands<'_>,
+                              id: Option<u64>| {
                 let [by, stage] = by_and_stage(task, name);
-                let row = [
-                    time(start),
-                    time(end),
-                    json!(task),
-                    by,
-                    stage,
-                    json!(class),
-                    json!(is_assumed),
-                ];
-                sheet.append(row).map_err(self.failure)?;
+                let [from, to] =
+                    during_us.map_or([Value::Null, Value::Null], |it| [it.start, it.end].map(time));
+                let row =
+                    [from, to, json!(task), by, stage, json!(class), json!(is_assumed), json!(id)];
+                sheet.append(row).map_err(self.failure)
+            };
+            for (name, during_us, stands) in standing.intervals() {
+                append(name, Some(during_us), stands, None)?;
+            }
+            for (name, id, start_us) in standing.parts.iter() {
+                let stands = standing.at(name, id, start_us);
+                if let Some(stands) = stands.filter(|_| self.within_us.contains(&start_us)) {
+                    append(name, None, stands, Some(id))?;
+                }
             }
         }
         sheet.finish().map_err(self.failure)

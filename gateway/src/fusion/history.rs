@@ -17,9 +17,9 @@ pub(super) const MAX_LABEL_WINDOW: u32 = 1_000_000;
 
 impl FusionSettings {
     /// A week of records, or as many as take up `memory_mb` again. Sites that learn have to keep
-    /// theirs too, so a short period does not get them more.
+    /// theirs too, and parts come at their own pace, so a short period gets neither more.
     pub(super) fn usual_label_window(&self, period_us: u64) -> u32 {
-        if self.method.label_batch().is_some() {
+        if self.method.label_batch().is_some() || self.ids.is_some() {
             return USUAL_LABEL_WINDOW;
         }
         let record_bytes = 200 + 24 * self.classes.len() + 80 * self.sites.len() + 4 * self.width();

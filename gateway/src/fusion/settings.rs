@@ -135,7 +135,7 @@ impl FusionSettings {
             models,
         };
         if task.get("label_window").is_none() {
-            settings.label_window = settings.usual_label_window(period_us);
+            settings.label_window = settings.usual_label_window(schedule.period_us);
         }
         settings.check_fleet(task)?;
         settings.check_ids(task)?;
