@@ -30,7 +30,9 @@ pub mod internal {
         Failure, Monotonic, Throttle, block_on, listen, start_logging, stop_requested, unix_us,
     };
     pub use crate::publications::{publications, published_confidence, timestamp};
-    pub use crate::recording::{Column, Recording, RecordingError, Row};
+    pub use crate::recording::{
+        Column, Layout, Recording, RecordingError, Row, folded, truth, typical_period_us,
+    };
     pub use crate::store::{Generations, StateFolder, snapshot};
     pub use crate::suggest::{did_you_mean, listed, quoted};
 }

@@ -1,15 +1,31 @@
 //! The one reader of recordings: tables of past readings and labels, streamed a row at a time.
+//!
+//! `bytes` makes text of a file, `formats` makes rows of text, `long` resamples a row for each
+//! reading into a row for each slot, and `cells` says what a cell means. Whatever can be read in
+//! two ways is settled by the rest of the file or by a [`Layout`], or else is refused.
 
-mod cell;
-mod source;
+mod bytes;
+mod cells;
+mod formats;
+mod layout;
+mod long;
+mod row;
+mod survey;
 mod table;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-pub use table::{Column, Recording, Row};
+pub use cells::words::{folded, truth};
+pub use layout::Layout;
+pub use long::typical_period_us;
+pub use row::Row;
+pub use table::{Column, Recording};
+
+/// The most columns.
+const MAX_COLUMNS: usize = 16_384;
 
 /// What is wrong with a recording, and where.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -17,14 +33,48 @@ pub struct RecordingError {
     path: PathBuf,
     line: Option<u64>,
     cause: String,
+    is_ambiguity: bool,
+}
+
+impl RecordingError {
+    /// Whether a cell can be read in two ways, so that a setting would mend it.
+    pub fn is_ambiguity(&self) -> bool {
+        self.is_ambiguity
+    }
 }
 
 impl fmt::Display for RecordingError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { path, line, cause } = self;
+        let Self { path, line, cause, .. } = self;
         match line {
             Some(line) => write!(f, "{}:{line}: {cause}", path.display()),
             None => write!(f, "{}: {cause}", path.display()),
         }
+    }
+}
+
+/// An error from a part that does not know the file's name.
+#[derive(Debug)]
+struct Fault {
+    line: Option<u64>,
+    cause: String,
+}
+
+impl Fault {
+    fn at(line: u64, cause: impl fmt::Display) -> Self {
+        Self { line: Some(line), cause: cause.to_string() }
+    }
+
+    fn of_file(cause: impl fmt::Display) -> Self {
+        Self { line: None, cause: cause.to_string() }
+    }
+
+    fn unreadable(error: std::io::Error) -> Self {
+        Self::of_file(format!("cannot read it: {error}"))
+    }
+
+    fn in_file(self, path: &Path) -> RecordingError {
+        let Self { line, cause } = self;
+        RecordingError { path: path.to_owned(), line, cause, is_ambiguity: false }
     }
 }

@@ -1,0 +1,52 @@
+use super::{assert_refused, read, read_with};
+
+fn first_a(saved: &str) -> Option<f32> {
+    read(saved).unwrap()[0][0]
+}
+
+#[test]
+fn a_missing_value_is_missing_and_the_other_field_is_kept() {
+    for missing in
+        ["nan", "NaN", "None", "unavailable", "null", "", "1e999", "-inf", "N/A", "-", "#DIV/0!"]
+    {
+        assert_eq!(read(format!("a,b\n{missing},7\n")), Ok(vec![[None, Some(7.0)]]));
+    }
+    assert_eq!(read(b"a,b\nON,false\n"), Ok(vec![[Some(1.0), Some(0.0)]]));
+}
+
+#[test]
+fn a_number_that_has_one_meaning_is_read() {
+    for spelling in ["-1234,5", "-1.234,5", "-1,234.5", "−1\u{a0}234,5", "-1'234.5", "-1,2345E3"]
+    {
+        assert_eq!(first_a(&format!("a;b\n{spelling};1\n")), Some(-1234.5), "{spelling}");
+    }
+    assert_eq!(first_a("a;b\n0,125;1\n"), Some(0.125));
+    for wrong in ["1,23,4", "12 34", "1.2.3", "(5)", "5-", "1,2.3"] {
+        assert_refused(read(format!("a;b\n1;1\n{wrong};1\n")), &["FILE:3", "is not a number"]);
+    }
+}
+
+#[test]
+fn three_digits_after_a_mark_are_settled_by_the_column_and_then_by_the_file() {
+    assert_eq!(first_a("a;b\n1,234;0.5\n1,5;0.5\n"), Some(1.234));
+    assert_eq!(first_a("a,b\n\"1,234\",0.5\n"), Some(1234.0));
+    assert_eq!(first_a("a;b\n1.234;0,5\n"), Some(1234.0));
+    assert_eq!(first_a("a;b\n1.234;5\n"), Some(1.234));
+    assert_eq!(first_a(&format!("a;b\n{}1,5;1\n", "1,234;1\n".repeat(30_000))), Some(1.234));
+}
+
+#[test]
+fn what_no_cell_settles_needs_the_setting() {
+    let saved = "a;b\n1,234;5\n";
+    assert_refused(read(saved), &[r#"FILE:2: "1,234""#, "recording.decimal"]);
+    assert_eq!(read_with(saved, &[("decimal", ",")]).unwrap()[0][0], Some(1.234));
+    assert_eq!(read_with(saved, &[("decimal", ".")]).unwrap()[0][0], Some(1234.0));
+    assert_refused(read_with("a;b\n1.5;5\n", &[("decimal", ",")]), &["recording.decimal"]);
+}
+
+#[test]
+fn a_late_decimal_comma_does_not_leave_earlier_points_misread() {
+    let saved = format!("a;b\n{}1,5;1\n", "1.234;1\n".repeat(30_000));
+    assert_refused(read(&saved), &["FILE:30002", "recording.decimal"]);
+    assert_eq!(read_with(&saved, &[("decimal", ",")]).unwrap()[0][0], Some(1234.0));
+}
