@@ -10,6 +10,7 @@ mod link;
 mod process;
 mod publications;
 mod recording;
+mod settings;
 mod store;
 mod suggest;
 
@@ -32,6 +33,9 @@ pub mod internal {
     pub use crate::publications::{publications, published_confidence, timestamp};
     pub use crate::recording::{
         Column, Layout, Recording, RecordingError, Row, folded, truth, typical_period_us,
+    };
+    pub use crate::settings::{
+        Cell, Document, Origin, Override, Section, SettingsError, Value, duration_text,
     };
     pub use crate::store::{Generations, StateFolder, snapshot};
     pub use crate::suggest::{did_you_mean, listed, quoted};
