@@ -12,6 +12,7 @@ mod fusion;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod init;
 mod learn;
 mod live;
 mod peers;

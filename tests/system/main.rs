@@ -11,6 +11,7 @@ mod kills;
 mod live;
 mod outages;
 mod peers;
+mod recordings;
 mod reloads;
 mod repeats;
 mod reproduction;

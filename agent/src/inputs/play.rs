@@ -100,6 +100,13 @@ mod tests {
     }
 
     #[test]
+    fn long_form_with_decimal_commas_plays_a_slot_at_a_time() {
+        let mut player = player("time;sensor;value\n60;CO2;2,5\n0;CO2;1,5\n0;door;on\n").unwrap();
+        let sensors = ["co2", "door"].map(|name| player.find(name).unwrap());
+        assert_eq!(sensors.map(|sensor| player.read(sensor, Key(1)).get()), [Some(2.5), Some(1.0)]);
+    }
+
+    #[test]
     fn a_header_alone_is_refused() {
         assert!(
             player("a,b\n").is_err_and(|error| error.to_string().contains(":1: there are no rows"))

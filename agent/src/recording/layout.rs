@@ -87,6 +87,12 @@ impl Layout {
         Ok(())
     }
 
+    /// Its rows are taken as they are, even if they look like long form.
+    #[must_use]
+    pub fn wide(self) -> Self {
+        Self { is_long: Some(false), ..self }
+    }
+
     /// Long form is resampled to this period, and not to one that suits its sensors.
     #[must_use]
     pub fn with_period_us(self, period_us: u64) -> Self {

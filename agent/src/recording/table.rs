@@ -89,7 +89,17 @@ impl Recording {
         self.rows.bytes_read()
     }
 
-    /// The period that long form was resampled to. Its first column then has the times.
+    /// Whether its columns are in an order that somebody chose, unlike JSON's keys or long form's sensors.
+    pub fn is_in_written_order(&self) -> bool {
+        !self.header.is_json && self.period_us.is_none()
+    }
+
+    /// If it was in long form, the column that has the start of each slot.
+    pub fn resampled_time(&self) -> Option<Column> {
+        self.period_us.map(|_| Column(0))
+    }
+
+    /// The period that long form was resampled to.
     pub fn resampled_period_us(&self) -> Option<u64> {
         self.period_us
     }
@@ -126,7 +136,11 @@ impl Recording {
             [column] => Ok(column),
             [_, _, ..] => Err(format!("which {} has twice. Rename one.", place())),
             [] if self.period_us.is_some() => {
-                Err(format!("which is not a sensor of {}. {}", self.path.display(), advice()))
+                let (path, form) = (self.path.display(), setting("form"));
+                Err(format!(
+                    r#"which is not a sensor of {path}. {} If it is not in long form, set {form} to "wide"."#,
+                    advice()
+                ))
             }
             [] => Err(format!("which {} does not have. {}{}", place(), advice(), self.doubts())),
         }

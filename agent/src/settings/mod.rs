@@ -6,4 +6,4 @@ mod value;
 
 pub use document::{Document, Origin, Override, SettingsError};
 pub use table::Cell;
-pub use value::{Section, Value, duration_text};
+pub use value::{MAX_TEXT_BYTES, Section, Value, duration_text};

@@ -2,13 +2,30 @@
 
 use super::value::Content;
 use super::{Origin, SettingsError, Value};
-use crate::recording::{Recording, RecordingError};
+use crate::recording::{Column, Layout, Recording, RecordingError, Row, folded, truth};
+use crate::suggest::quoted;
+
+/// Columns that are for people. Passing over any other unknown one could hide a misspelt key.
+const REMARKS: [&str; 10] = [
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "description",
+    "address",
+    "lat",
+    "lon",
+    "latitude",
+    "longitude",
+];
 
 /// How the text of a column's cells is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cell {
     /// As it is.
     Text,
+    /// One of some fixed words, in any case.
+    Keyword,
     /// A number or a flag.
     Literal,
     /// Several names, with spaces between them.
@@ -26,15 +43,12 @@ impl Value {
     ) -> Result<Vec<Self>, SettingsError> {
         let path = self.path()?;
         let unreadable = |error: RecordingError| self.error(error);
-        let mut table = Recording::open(&path).map_err(unreadable)?;
+        let mut table =
+            Recording::open_with(&path, &Layout::default().wide()).map_err(unreadable)?;
         let name_column = table.column("name").map_err(|cause| {
             self.error(format!("`{}` needs a column \"name\", {cause}", self.key))
         })?;
-        let columns: Vec<_> = table
-            .columns()
-            .filter(|column| *column != name_column)
-            .map(|column| (column, table.name(column).to_owned()))
-            .collect();
+        let columns = key_columns(&table, name_column).map_err(unreadable)?;
         let mut entries = Vec::new();
         while let Some(row) = table.next_row().map_err(unreadable)? {
             let origin = Origin::at(&path, row.line());
@@ -44,22 +58,8 @@ impl Value {
             let mut keys = Vec::new();
             for (column, key) in &columns {
                 let value = |content| Self { key: key.clone(), origin: origin.clone(), content };
-                let name = |text: &str| value(Content::Text(text.to_owned()));
                 keys.extend(
-                    Some(row.text(*column).map_err(unreadable)?)
-                        .filter(|text| !text.is_empty())
-                        .map(|text| match cell_of(key) {
-                            Cell::Text => name(text),
-                            Cell::Literal => text
-                                .parse()
-                                .map(Content::Number)
-                                .or(text.to_lowercase().parse().map(Content::Flag))
-                                .map_or_else(|_| name(text), value),
-                            Cell::Names => {
-                                value(Content::List(text.split_whitespace().map(name).collect()))
-                            }
-                            Cell::Single => value(Content::List(vec![name(text)])),
-                        }),
+                    content(row, *column, cell_of(key), value).map_err(unreadable)?.map(value),
                 );
             }
             entries.push(Self {
@@ -70,4 +70,50 @@ impl Value {
         }
         Ok(entries)
     }
+}
+
+/// Each column that stands for a key, and that key: `Listens to` is `listens_to`.
+fn key_columns(
+    table: &Recording,
+    name_column: Column,
+) -> Result<Vec<(Column, String)>, RecordingError> {
+    let mut columns: Vec<(Column, String)> = Vec::new();
+    for column in table.columns().filter(|column| *column != name_column) {
+        let key = folded(table.name(column)).replace([' ', '-'], "_");
+        let is_row_number = key.is_empty() && column.index() == 0;
+        if is_row_number || key.starts_with('_') || REMARKS.contains(&key.as_str()) {
+            continue;
+        }
+        if columns.iter().any(|(_, other)| *other == key) {
+            return Err(table.error(format!("the header has {} twice", quoted(&key))));
+        }
+        columns.push((column, key));
+    }
+    Ok(columns)
+}
+
+/// `None` for an empty cell, which leaves the key to its default.
+fn content(
+    row: Row<'_>,
+    column: Column,
+    cell: Cell,
+    value: impl Fn(Content) -> Value,
+) -> Result<Option<Content>, RecordingError> {
+    let text = row.text(column)?;
+    let as_text = |text: &str| Content::Text(text.to_owned());
+    let item = |text| value(as_text(text));
+    Ok(Some(match cell {
+        _ if text.is_empty() => return Ok(None),
+        Cell::Text => as_text(text),
+        Cell::Keyword => Content::Text(folded(text)),
+        Cell::Literal => {
+            let number = row.number(column)?.and_then(|number| number.parse().ok());
+            number
+                .map(Content::Number)
+                .or(truth(text).map(Content::Flag))
+                .unwrap_or_else(|| as_text(text))
+        }
+        Cell::Names => Content::List(text.split_whitespace().map(item).collect()),
+        Cell::Single => Content::List(vec![item(text)]),
+    }))
 }

@@ -14,7 +14,7 @@ use crate::suggest::{did_you_mean, quoted};
 type Read<T> = Result<T, SettingsError>;
 
 /// The longest class, feature or column name.
-const MAX_TEXT_BYTES: usize = 255;
+pub const MAX_TEXT_BYTES: usize = 255;
 /// The longest path, URL or argument of a program.
 const MAX_LONG_TEXT_BYTES: usize = 4_096;
 
@@ -168,6 +168,14 @@ impl Value {
             texts.push(text);
         }
         Ok(texts)
+    }
+
+    /// One text, or a list of up to `most`.
+    pub fn one_or_more_texts(&self, most: usize) -> Read<Vec<String>> {
+        match self.content {
+            Content::List(_) if most > 1 => self.distinct_texts(1..=most),
+            _ => self.text().map(|text| vec![text]),
+        }
     }
 
     /// Text. A bare number or boolean, as in `classes = [0, 1]`, is taken as it would be printed.

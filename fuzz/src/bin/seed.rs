@@ -12,6 +12,16 @@ type Outcome = Result<(), Box<dyn Error>>;
 
 const TABLE: &str =
     "date,CO2,class\n2026-03-02 08:15:00,412.5,\"a \"\"b\"\"\"\r\n1772439360,n/a,on\n";
+const RECORDINGS: [(&str, &str); 5] = [
+    (
+        "titled",
+        "sep=;\nLab\n\nday;at;CO2\n;;ppm\n26.10.25;2:30 AM;1.234\n3 Nov 2025;8.15.00;1 234,5\n",
+    ),
+    ("row_names", "\"date\" \"CO2\"\n\"1\" 2025/10/26 02:30 4\n\"2\" 03/04/2025 8:15 5\n"),
+    ("json", "[{\"time\":46083.5,\"CO2\":NaN,\"a\":{\"b\":[1,null,\"\\\"\"]}},\n{}]"),
+    ("long", "entity_id,state,last_changed\nCO2,4,1772439360\nCO2,5,1772439300\nd,on,1772439300\n"),
+    ("influx", "#group,true\n,table,_time,_value,_field,room\n,0,2026-03-02T08:15:00Z,4,CO2,a\n"),
+];
 /// Where the first read ends; an acknowledged connection and subscription, a publication, a pong.
 const STREAM: &[u8] = b"\x05\x20\x02\0\0\x90\x03\0\x01\0\x30\x05\0\x01thi\xd0\0";
 
@@ -21,6 +31,9 @@ fn main() -> Outcome {
     write("broker_url", "address", b"tcp://[::1]:7")?;
     write("mqtt_frames", "session", STREAM)?;
     write("recording", "commas", TABLE.as_bytes())?;
+    for (name, text) in RECORDINGS {
+        write("recording", name, text.as_bytes())?;
+    }
     write("recording", "tabs", TABLE.replace(',', "\t").as_bytes())?;
     for (method, (name, _)) in METHODS.into_iter().enumerate() {
         write("deployment", name, Bench::deployment(method).as_bytes())?;

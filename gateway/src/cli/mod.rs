@@ -2,6 +2,7 @@
 
 mod check;
 mod demo;
+mod init;
 mod plan;
 mod replay;
 mod run;
@@ -25,6 +26,8 @@ struct Cli {
 enum Command {
     /// See it work on simulated data, with nothing to set up
     Demo(demo::Demo),
+    /// Print a deployment that is guessed from recordings
+    Init(Box<init::Init>),
     /// Validate a deployment, and show what each device will be asked for
     Check(check::Check),
     /// Run a deployment on recordings, and report its accuracy and traffic
@@ -41,6 +44,7 @@ pub fn main() -> ExitCode {
     start_logging(if matches!(command, Command::Run(_)) { "info" } else { "warn" });
     Failure::report(match command {
         Command::Demo(demo) => demo.execute(),
+        Command::Init(init) => init.execute(),
         Command::Check(check) => check.execute(),
         Command::Replay(replay) => replay.execute(),
         Command::Plan(plan) => plan.execute(),

@@ -16,7 +16,7 @@ use crate::sim::{ReplayOptions, Rows, playback};
 pub(super) struct Replay {
     /// The deployment file
     deployment: PathBuf,
-    /// Tables of readings and labels, played one after another
+    /// Tables of readings and labels, played one after another; - is standard input
     #[arg(required = true, value_name = "RECORDING")]
     recordings: Vec<PathBuf>,
     /// The task to replay, if there are several
@@ -72,7 +72,8 @@ impl Replay {
             return Err(settings.origin.error("a replay needs `label`, the recording's column of true classes, such as label = \"class\"").into());
         }
         let progress = self.progress_bar()?;
-        let inputs = self.recordings.iter().chain([&self.deployment]);
+        let standard_input = self.reads_standard_input().then(|| PathBuf::from("/dev/stdin"));
+        let inputs = self.recordings.iter().chain([&self.deployment]).chain(&standard_input);
         let mut decisions = self
             .decisions
             .as_ref()
@@ -103,7 +104,11 @@ impl Replay {
         Ok(replay.report())
     }
 
-    /// It draws only on a terminal. Asking for the sizes also finds a misspelt last file at once.
+    fn reads_standard_input(&self) -> bool {
+        self.recordings.iter().any(|path| path.as_os_str() == "-")
+    }
+
+    /// It draws only on a terminal, and if the sizes are known. Asking for them also finds a misspelt last file at once.
     fn progress_bar(&self) -> Result<ProgressBar, Failure> {
         let size = |path: &PathBuf| {
             path.metadata().map(|file| file.len()).map_err(|error| {
@@ -112,7 +117,11 @@ impl Replay {
         };
         let style = ProgressStyle::with_template("replaying {wide_bar} {percent:>3}%, {eta} left")
             .unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bytes = self.recordings.iter().map(size).sum::<Result<_, _>>()?;
+        let files = self.recordings.iter().filter(|path| path.as_os_str() != "-");
+        let bytes = files.map(size).sum::<Result<_, _>>()?;
+        if self.reads_standard_input() {
+            return Ok(ProgressBar::hidden());
+        }
         Ok(ProgressBar::new(bytes).with_style(style).with_finish(ProgressFinish::AndClear))
     }
 }

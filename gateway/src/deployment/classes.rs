@@ -1,14 +1,11 @@
 //! A task's classes, and the ways in which people write them.
 
 use crc::{CRC_32_ISO_HDLC, Crc};
-use fogline_agent::internal::did_you_mean;
+use fogline_agent::internal::{did_you_mean, folded, truth};
 use fogline_core::internal::Class;
 use fogline_core::stored;
 
 use super::{DeploymentError, Value};
-
-/// A class travels as one byte.
-const MAX_CLASSES: usize = 255;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Classes(Vec<String>);
@@ -16,8 +13,11 @@ pub(crate) struct Classes(Vec<String>);
 stored!(Classes { 0 } if is_sound);
 
 impl Classes {
+    /// A class travels as one byte.
+    pub const MAX: usize = 255;
+
     pub fn read(value: &Value) -> Result<Self, DeploymentError> {
-        value.distinct_texts(2..=MAX_CLASSES).map(Self)
+        value.distinct_texts(2..=Self::MAX).map(Self)
     }
 
     /// Of a task that asks a yes/no question.
@@ -26,7 +26,7 @@ impl Classes {
     }
 
     fn is_sound(&self) -> bool {
-        (2..=MAX_CLASSES).contains(&self.len())
+        (2..=Self::MAX).contains(&self.len())
     }
 
     /// Changes with their names or their order.
@@ -46,14 +46,26 @@ impl Classes {
         (0..=u8::MAX).map(Class).zip(self.0.iter().map(String::as_str))
     }
 
-    /// The class with this name or else the only one like it, as `1.0` and `TRUE` are like `1`.
+    /// The class with this name or else the only one like it, as `1.0`, `TRUE` and `yes` are like `1`.
     pub fn find(&self, text: &str) -> Option<Class> {
         let exact = self.iter().find(|(_, name)| *name == text);
-        let alike = || {
-            let mut alike = self.iter().filter(|(_, name)| are_alike(name.trim(), text.trim()));
+        let only_like = |form: &str| {
+            let mut alike = self.iter().filter(|(_, name)| Self::plain_form(name) == form);
             alike.next().filter(|_| alike.next().is_none())
         };
-        exact.or_else(alike).map(|(class, _)| class)
+        let by_truth = || only_like(if truth(text.trim())? { "1" } else { "0" });
+        exact
+            .or_else(|| only_like(&Self::plain_form(text)))
+            .or_else(by_truth)
+            .map(|(class, _)| class)
+    }
+
+    /// What all spellings of one class have in common.
+    pub fn plain_form(text: &str) -> String {
+        let text = folded(text);
+        let number = text.parse::<f64>().ok().or_else(|| text.parse::<bool>().ok().map(f64::from));
+        // Adding zero makes 0 of -0.
+        number.map_or(text, |number| (number + 0.0).to_string())
     }
 
     /// Why some text was not found. It goes on from the text itself.
@@ -63,11 +75,4 @@ impl Classes {
             did_you_mean(text, self.iter().map(|(_, name)| name))
         )
     }
-}
-
-fn are_alike(a: &str, b: &str) -> bool {
-    let number =
-        |text: &str| text.parse::<f64>().ok().or_else(|| text.parse::<bool>().ok().map(f64::from));
-    let (a, b) = (a.to_lowercase(), b.to_lowercase());
-    a == b || number(&a).is_some_and(|a| Some(a) == number(&b))
 }

@@ -14,14 +14,11 @@ pub(crate) struct ColumnName {
 impl ColumnName {
     /// The column that a key names, if the key is there.
     pub fn read(value: Option<&Value>) -> Result<Option<Self>, DeploymentError> {
-        let read = |value: &Value| {
-            Ok(Self {
-                name: value.text()?,
-                origin: value.origin().clone(),
-                wanted_as: format!("`{}` is", value.key()),
-            })
-        };
-        value.map(read).transpose()
+        value.map(|value| Ok(Self::of_key(value, value.text()?))).transpose()
+    }
+
+    fn of_key(value: &Value, name: String) -> Self {
+        Self { name, origin: value.origin().clone(), wanted_as: format!("`{}` is", value.key()) }
     }
 
     pub fn of_feature(site: &str, feature: &str, origin: &Origin) -> Self {
@@ -33,12 +30,36 @@ impl ColumnName {
     }
 }
 
+/// One column of times, or one of dates and one of times of day.
+#[derive(Clone, Debug)]
+pub(crate) struct TimeColumns {
+    pub date: ColumnName,
+    pub time_of_day: Option<ColumnName>,
+}
+
+impl TimeColumns {
+    pub fn read(value: Option<&Value>) -> Result<Option<Self>, DeploymentError> {
+        let Some(value) = value else { return Ok(None) };
+        let mut columns =
+            value.one_or_more_texts(2)?.into_iter().map(|name| ColumnName::of_key(value, name));
+        Ok(columns.next().map(|date| Self { date, time_of_day: columns.next() }))
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        [&self.date]
+            .into_iter()
+            .chain(&self.time_of_day)
+            .map(|column| column.name.clone())
+            .collect()
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Columns {
     pub features: Vec<ColumnName>,
     /// One for a fusion task, one for each site of a peers task, and for a chain one more than it has stages.
     pub labels: Vec<Option<ColumnName>>,
-    pub time: Option<ColumnName>,
+    pub time: Option<TimeColumns>,
     /// Of a chain's item: its source's name, and its picture's file.
     pub source: Option<ColumnName>,
     pub image: Option<ColumnName>,

@@ -4,6 +4,7 @@ mod choice;
 mod classes;
 mod columns;
 mod model;
+mod recording;
 mod store;
 mod task;
 #[cfg(test)]
@@ -13,15 +14,15 @@ use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 
-use fogline_agent::internal::{BrokerAddress, did_you_mean, listed, quoted};
+use fogline_agent::internal::{BrokerAddress, Layout, did_you_mean, listed, quoted};
 use jiff::tz::TimeZone;
 
 pub(crate) use choice::stored_by_name;
 pub(crate) use classes::Classes;
-pub(crate) use columns::{ColumnName, Columns};
+pub(crate) use columns::{ColumnName, Columns, TimeColumns};
 pub(crate) use fogline_agent::internal::{
-    Cell, Document, Origin, Override, Section, SettingsError as DeploymentError, Value,
-    duration_text,
+    Cell, Document, MAX_TEXT_BYTES, Origin, Override, Section, SettingsError as DeploymentError,
+    Value, duration_text,
 };
 pub(crate) use model::{MODEL_KEYS, read_model};
 pub(crate) use store::StoreSettings;
@@ -51,6 +52,8 @@ pub(crate) struct Deployment {
     pub store: StoreSettings,
     /// Of times of day, and of recorded times that have no offset.
     pub time_zone: TimeZone,
+    /// How the recordings of a replay are written.
+    pub layout: Layout,
     /// By name, so that the order in the file changes nothing.
     pub tasks: Vec<TaskPlan>,
     /// The names of all the tasks' devices, sorted.
@@ -128,6 +131,7 @@ impl Deployment {
             name,
             broker,
             time_zone,
+            layout: recording::read_layout(top.get("recording"))?,
             store: StoreSettings::read(top.get("store"))?,
             devices: devices_of(&tasks),
             tasks,
@@ -136,7 +140,15 @@ impl Deployment {
     }
 
     fn top(document: &Document) -> Result<Section<'_>, DeploymentError> {
-        document.root().section(&["name", "time_zone", "broker", "http", "store", "tasks"])
+        document.root().section(&[
+            "name",
+            "time_zone",
+            "broker",
+            "http",
+            "store",
+            "recording",
+            "tasks",
+        ])
     }
 
     fn tasks_in<'a>(

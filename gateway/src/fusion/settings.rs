@@ -11,8 +11,8 @@ use fogline_core::stored;
 use super::Method;
 use super::trouble::{TroubleNetwork, TroubleSettings};
 use crate::deployment::{
-    Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, Value,
-    group_by_device,
+    Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, TimeColumns,
+    Value, group_by_device,
 };
 
 const KEYS: [&str; 9] = [
@@ -56,7 +56,7 @@ impl SiteSettings {
 pub(crate) struct FusionSettings {
     pub classes: Classes,
     pub label: Option<ColumnName>,
-    pub time: Option<ColumnName>,
+    pub time: Option<TimeColumns>,
     pub method: Method,
     /// By name, so that the order in the file changes no decision.
     pub sites: Vec<SiteSettings>,
@@ -97,7 +97,7 @@ impl FusionSettings {
     pub fn read(task: &Section<'_>) -> Result<Self, DeploymentError> {
         let classes = Classes::read(task.require("classes", r#"["empty", "occupied"]"#)?)?;
         let (label, time) =
-            (ColumnName::read(task.get("label"))?, ColumnName::read(task.get("time"))?);
+            (ColumnName::read(task.get("label"))?, TimeColumns::read(task.get("time"))?);
         let method =
             task.or("method", Method::default(), |method| method.choice(&Method::NAMED))?;
         let table = task.require("sites", r#"{ air = { features = ["CO2"] } }"#)?;

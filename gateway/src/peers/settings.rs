@@ -11,7 +11,7 @@ use super::neighbourhood::Neighbourhoods;
 use super::roles::site_id;
 use super::site::{Place, SiteSettings, cell_of, read_trouble};
 use crate::deployment::{
-    Classes, ColumnName, Columns, DeploymentError, SCHEDULE_KEYS, Section, Value,
+    Classes, ColumnName, Columns, DeploymentError, SCHEDULE_KEYS, Section, TimeColumns, Value,
 };
 
 const KEYS: [&str; 17] = [
@@ -55,7 +55,7 @@ pub(crate) struct PeersSettings {
     pub classes: Classes,
     /// For scoring only.
     pub detect_within_us: u64,
-    time: Option<ColumnName>,
+    time: Option<TimeColumns>,
 }
 
 stored!(PeersSettings {
@@ -103,7 +103,7 @@ impl PeersSettings {
                 (600 * SECOND_US).max(period_us),
                 |within| within.duration_us(period_us..=1_000_000 * period_us),
             )?,
-            time: ColumnName::read(task.get("time"))?,
+            time: TimeColumns::read(task.get("time"))?,
             time_zone: time_zone.to_owned(),
             classes: Classes::no_and_yes(),
             sites,

@@ -94,6 +94,7 @@ pub(super) fn cell_of(key: &str) -> Cell {
     match key {
         "features" => Cell::Single,
         "listens_to" => Cell::Names,
+        "direction" | "watch_for" => Cell::Keyword,
         "position" | "decides" | "limit" | "deviations" => Cell::Literal,
         _ => Cell::Text,
     }

@@ -243,3 +243,23 @@ fn a_hundred_sites_come_from_a_table_and_a_bad_row_is_named_by_its_line() {
     }
     assert!(with("s00,v,1,rising").err().unwrap().contains("twice"));
 }
+
+#[test]
+fn a_table_of_sites_forgives_case_and_remarks_but_no_misspelt_key() {
+    let folder = tempfile::tempdir().unwrap();
+    let with = |header: &str| {
+        let rows = "a;va;0,5;Rising;by the bridge;7\nb;vb;1,5;RISING;;8\n";
+        std::fs::write(folder.path().join("sites.csv"), format!("{header}\n{rows}")).unwrap();
+        let path = folder.path().join("road.toml");
+        read(path.to_str().unwrap(), "", "range = 4\nsites_from = 'sites.csv'")
+    };
+    let settings = settings_of(&with("Name;Features;POSITION;Direction;Notes;_pole").unwrap());
+    assert_eq!(Neighbourhoods::new(&settings).peers(0).len(), 2);
+    for (header, cause) in [
+        ("name;features;position;directoin;notes;_pole", r#"Did you mean "direction"?"#),
+        ("name;features;position;direction;notes;Position", "twice"),
+    ] {
+        let error = with(header).err().unwrap();
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use fogline_agent::internal::{Column, Failure, Recording, RecordingError, Row, quoted};
+use fogline_agent::internal::{Column, Failure, Layout, Recording, RecordingError, Row, quoted};
 use fogline_core::internal::chain::MAX_PAYLOAD_BYTES;
 use fogline_core::internal::{Class, SECOND_US};
 use fogline_core::{Key, Reading};
 
-use crate::deployment::{Classes, ColumnName, Columns, Deployment};
+use crate::deployment::{Classes, ColumnName, Columns, Deployment, TimeColumns};
 
 /// Rows without a date are played from 2020-01-01, so that their keys weigh what real ones do.
 const UNDATED_START_US: u64 = 1_577_836_800 * SECOND_US;
@@ -35,7 +35,8 @@ struct Table {
     recording: Recording,
     features: Vec<Column>,
     labels: Vec<Option<Column>>,
-    time: Option<Column>,
+    /// With the time of day, if that has a column of its own.
+    time: Option<(Column, Option<Column>)>,
     source: Option<Column>,
     /// With the folder that its files are relative to.
     image: Option<(Column, PathBuf)>,
@@ -46,6 +47,7 @@ struct Table {
 pub(crate) struct Rows<'a> {
     deployment: &'a Deployment,
     columns: Columns,
+    layout: Layout,
     paths: &'a [PathBuf],
     table: Option<Table>,
     previous: Option<Key>,
@@ -54,9 +56,17 @@ pub(crate) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(deployment: &'a Deployment, paths: &'a [PathBuf]) -> Self {
+        let plan = &deployment.tasks[0];
+        let columns = plan.columns();
+        let layout = (deployment.layout.clone())
+            .with_period_us(plan.schedule.period_us)
+            .with_zone(deployment.time_zone.clone())
+            .with_time_columns(columns.time.as_ref().map(TimeColumns::names).unwrap_or_default());
         Self {
             deployment,
-            columns: deployment.tasks[0].columns(),
+            columns,
+            // A chain's row is an item, whatever its columns are called.
+            layout: if plan.chain().is_some() { layout.wide() } else { layout },
             paths,
             table: None,
             previous: None,
@@ -78,8 +88,8 @@ impl<'a> Rows<'a> {
                 if let Some(row) = recording.next_row()? {
                     *has_rows = true;
                     let unix_us = time
-                        .filter(|&time| !row.is_missing(time))
-                        .map(|time| row.unix_us(time, zone))
+                        .filter(|&(date, _)| !row.is_missing(date))
+                        .map(|(date, time_of_day)| row.unix_us_at(date, time_of_day, zone))
                         .transpose()?;
                     let key =
                         *self.previous.insert(key_after(self.previous, unix_us, plan.key_us()));
@@ -113,7 +123,11 @@ impl<'a> Rows<'a> {
                 self.table = None;
             }
             let Some(path) = self.paths.split_off_first() else { return Ok(None) };
-            self.table = Some(Table::new(Recording::open(path)?, &self.columns)?);
+            let table = Table::new(Recording::open_with(path, &self.layout)?, &self.columns)?;
+            if plan.fusion().is_some() {
+                table.keep_label_hidden(&self.columns)?;
+            }
+            self.table = Some(table);
         }
     }
 }
@@ -131,16 +145,35 @@ impl Table {
             .iter()
             .map(|label| label.as_ref().map(find).transpose())
             .collect::<Result<_, _>>()?;
+        let time = match (recording.resampled_time(), &columns.time) {
+            (Some(slots), _) => Some((slots, None)),
+            (None, Some(time)) => {
+                Some((find(&time.date)?, time.time_of_day.as_ref().map(find).transpose()?))
+            }
+            (None, None) => None,
+        };
         Ok(Self {
             features,
             labels,
-            time: columns.time.as_ref().map(find).transpose()?,
+            time,
             source: columns.source.as_ref().map(find).transpose()?,
             image: (columns.image.as_ref().map(find).transpose()?)
                 .map(|column| (column, recording.path().with_file_name(""))),
             recording,
             has_rows: false,
         })
+    }
+
+    /// Two names that differ in case can find one column, which the deployment alone does not show.
+    fn keep_label_hidden(&self, columns: &Columns) -> Result<(), Failure> {
+        let mut features = self.features.iter().zip(&columns.features);
+        match features.find(|(column, _)| self.labels.contains(&Some(**column))) {
+            Some((_, ColumnName { name, origin, wanted_as })) => {
+                let cause = "which is the label, so it would be told the answer";
+                Err(origin.error(format!("{wanted_as} {}, {cause}", quoted(name))).into())
+            }
+            None => Ok(()),
+        }
     }
 }
 
@@ -177,7 +210,7 @@ fn read_label(
 ) -> Result<Option<Class>, RecordingError> {
     let text = row.text(column)?;
     // A class may be called "none", so classes come first.
-    match classes.find(text) {
+    match classes.find(text).or_else(|| classes.find(&row.number(column).ok()??)) {
         None if !row.is_missing(column) => Err(row.error(column, classes.complaint(text))),
         class => Ok(class),
     }

@@ -81,12 +81,10 @@ impl Columns {
         };
         let time = match (table.column("date"), table.column("time")) {
             (Ok(date), Ok(time))
-                if layout.time_columns.len() != 1 && first_of(&TIMES) == Some(time) =>
+                if layout.time_columns.is_empty() && first_of(&TIMES) == Some(time) =>
             {
                 vec![date, time]
             }
-            // The resampled table has one time column, which is named after the date's.
-            (Ok(date), Ok(time)) if layout.time_columns == [table.name(date)] => vec![date, time],
             _ => named(&layout.time_columns, &TIMES, "`time` (--time of `init`)")?,
         };
         Ok(Some(Self {

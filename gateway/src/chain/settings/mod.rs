@@ -16,7 +16,9 @@ use minicbor::{Decode, Encode};
 pub(crate) use self::adaptive::Adaptive;
 pub(crate) use self::source::Source;
 pub(crate) use self::stage::{Place, Stage};
-use crate::deployment::{Classes, ColumnName, Columns, DeploymentError, Origin, Section, Value};
+use crate::deployment::{
+    Classes, ColumnName, Columns, DeploymentError, Origin, Section, TimeColumns, Value,
+};
 
 /// The shares of items that can be audited.
 pub(super) const AUDITS: RangeInclusive<f32> = 0.001..=1.0;
@@ -83,7 +85,7 @@ pub(crate) struct Recorded {
     pub origin: Origin,
     pub source: Option<ColumnName>,
     pub label: Option<ColumnName>,
-    pub time: Option<ColumnName>,
+    pub time: Option<TimeColumns>,
     pub image: Option<ColumnName>,
 }
 
@@ -127,7 +129,7 @@ impl ChainSettings {
             origin: task.origin().clone(),
             source: column("source")?,
             label: column("label")?,
-            time: column("time")?,
+            time: TimeColumns::read(task.get("time"))?,
             image: column("image")?,
         };
         let either = |key, [no, yes]: [&str; 2]| {

@@ -1,0 +1,126 @@
+//! `init`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use fogline_agent::internal::Failure;
+use jiff::tz::TimeZone;
+
+use crate::deployment::{Deployment, Document};
+use crate::init::{Request, guess};
+
+#[derive(Args)]
+pub(super) struct Init {
+    /// Tables of readings and labels, or - for standard input
+    #[arg(required = true, value_name = "RECORDING")]
+    recordings: Vec<PathBuf>,
+    /// The column of true classes
+    #[arg(long, value_name = "COLUMN")]
+    label: Option<String>,
+    /// The column of times. Give it twice for a date and a time of day
+    #[arg(long, value_name = "COLUMN")]
+    time: Vec<String>,
+    /// The zone of times that have no offset, such as Europe/Berlin [default: UTC]
+    #[arg(long, value_name = "ZONE", value_parser = time_zone)]
+    time_zone: Option<TimeZone>,
+    /// The length of a slot, such as 60s
+    #[arg(long, value_name = "DURATION", value_parser = period_us)]
+    period: Option<u64>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// The keys of a deployment's `[recording]`.
+#[derive(Args)]
+#[command(next_help_heading = "How the recording is written, where that cannot be worked out")]
+struct Settings {
+    /// Such as windows-1251 or shift_jis
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// One mark, tab or space
+    #[arg(long, value_name = "MARK")]
+    delimiter: Option<String>,
+    /// The line of the columns' names, or 0 if they have none
+    #[arg(long, value_name = "LINE")]
+    header_line: Option<String>,
+    /// The line of the first readings
+    #[arg(long, value_name = "LINE")]
+    data_line: Option<String>,
+    /// Whether each row starts with a cell that the header has no name for
+    #[arg(long, value_name = "true|false")]
+    row_names: Option<String>,
+    /// The decimal mark
+    #[arg(long, value_name = ".|,")]
+    decimal: Option<String>,
+    /// The order of day, month and year
+    #[arg(long, value_name = "dmy|mdy|ymd")]
+    date_order: Option<String>,
+    /// What a time that is a number counts
+    #[arg(long, value_name = "s|ms|us|ns|spreadsheet")]
+    time_unit: Option<String>,
+    /// Whether each sensor has a column, or each reading has a row
+    #[arg(long, value_name = "wide|long")]
+    form: Option<String>,
+    /// In long form, the column that names the sensor. Repeat it if several do
+    #[arg(long, value_name = "COLUMN")]
+    sensor_column: Vec<String>,
+    /// In long form, the column of readings
+    #[arg(long, value_name = "COLUMN")]
+    value_column: Option<String>,
+    /// In long form, how long a reading holds
+    #[arg(long, value_name = "DURATION")]
+    max_age: Option<String>,
+}
+
+impl Settings {
+    fn into_pairs(self) -> Vec<(&'static str, String)> {
+        let single = [
+            ("encoding", self.encoding),
+            ("delimiter", self.delimiter),
+            ("header_line", self.header_line),
+            ("data_line", self.data_line),
+            ("row_names", self.row_names),
+            ("decimal", self.decimal),
+            ("date_order", self.date_order),
+            ("time_unit", self.time_unit),
+            ("form", self.form),
+            ("value_column", self.value_column),
+            ("max_age", self.max_age),
+        ];
+        let sensors = self.sensor_column.into_iter().map(|name| ("sensor_column", name));
+        single.into_iter().filter_map(|(key, text)| Some((key, text?))).chain(sensors).collect()
+    }
+}
+
+fn time_zone(name: &str) -> Result<TimeZone, &'static str> {
+    TimeZone::get(name)
+        .ok()
+        .filter(|zone| zone.iana_name().is_some())
+        .ok_or("give an IANA name, such as Europe/Berlin")
+}
+
+fn period_us(text: &str) -> Result<u64, &'static str> {
+    let period_us =
+        humantime::parse_duration(text).ok().and_then(|period| period.as_micros().try_into().ok());
+    period_us
+        .filter(|period_us| (1_000..=7 * 86_400_000_000).contains(period_us))
+        .ok_or("give a duration from 1ms to 7days")
+}
+
+impl Init {
+    pub fn execute(self) -> Result<(), Failure> {
+        let Self { recordings, label, time, time_zone, period: period_us, settings } = self;
+        if time.len() > 2 {
+            return Err(Failure::bad_input(
+                "--time names one column, or a date's and a time of day's",
+            ));
+        }
+        let settings = settings.into_pairs();
+        let draft = guess(Request { recordings, settings, label, time, time_zone, period_us })?;
+        let text = draft.to_string();
+        // Whatever is printed has passed the checks of `check`.
+        Deployment::from_document(&Document::parse("the guessed deployment", &text)?)?;
+        draft.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        super::print(text)
+    }
+}

@@ -1,0 +1,60 @@
+//! A deployment as it was guessed, with the reasons.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use fogline_agent::internal::quoted;
+
+/// Its `Display` is the deployment file.
+#[derive(Debug)]
+pub(crate) struct Draft {
+    pub name: String,
+    pub task: String,
+    pub recordings: Vec<PathBuf>,
+    pub rows: u64,
+    /// Keys of `[recording]`. One that comes several times is a list.
+    pub settings: Vec<(&'static str, String)>,
+    pub time_zone: Option<String>,
+    pub time: Vec<String>,
+    pub period: Period,
+    pub label: Label,
+    pub sites: Vec<Site>,
+    pub left_out: Vec<LeftOut>,
+    /// What the user should look at before trusting a replay.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Period {
+    pub length_us: u64,
+    pub reason: &'static str,
+}
+
+#[derive(Debug)]
+pub(crate) struct Label {
+    pub column: String,
+    /// `None` if the user named it.
+    pub guessed_from: Option<&'static str>,
+    /// Each with its number of rows.
+    pub classes: Vec<(String, u64)>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Site {
+    pub name: String,
+    pub features: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct LeftOut {
+    pub column: String,
+    pub reason: String,
+    /// It looks like a sensor.
+    pub is_surprising: bool,
+}
+
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is left out: {}", quoted(&self.column), self.reason)
+    }
+}

@@ -1,0 +1,75 @@
+//! Which columns are sensors, and why the others are not.
+
+use fogline_agent::internal::Failure;
+
+use super::draft::LeftOut;
+use super::names::{has_word, words};
+use super::profile::{ColumnProfile, Profile};
+use super::time::TIME_WORDS;
+use crate::deployment::MAX_TEXT_BYTES;
+
+/// As the last word of a name.
+const ID_WORDS: [&str; 7] = ["id", "uuid", "row", "rowid", "seq", "sequence", "serial"];
+
+/// The names of the features, and the rest but for the time and the label.
+pub(super) fn choose(
+    profile: &Profile,
+    label: Option<&str>,
+) -> Result<(Vec<String>, Vec<LeftOut>), Failure> {
+    let (mut features, mut left_out) = (Vec::new(), Vec::new());
+    for column in
+        profile.columns.iter().filter(|column| !column.is_time && Some(&*column.name) != label)
+    {
+        // Leaving it out would hide that one flag makes it a sensor.
+        if let Some(error) = column.first_ambiguity.as_ref().filter(|_| column.texts == 0) {
+            return Err(error.clone().into());
+        }
+        match objection(column) {
+            Some((reason, is_surprising)) => {
+                left_out.push(LeftOut { column: column.name.clone(), reason, is_surprising })
+            }
+            None => features.push(column.name.clone()),
+        }
+    }
+    if features.is_empty() {
+        let reasons: String =
+            left_out.iter().take(5).map(|column| format!("\n  {column}")).collect();
+        return Err(Failure::BadInput(format!(
+            "no column besides the label has readings that vary{reasons}"
+        )));
+    }
+    Ok((features, left_out))
+}
+
+/// Why a column is no feature, and whether that may surprise the user.
+fn objection(column: &ColumnProfile) -> Option<(String, bool)> {
+    let is_in_most_rows = |count: u64| count > 1 && count * 20 >= (column.numbers - 1) * 19;
+    let plain = |reason: &str| Some((reason.to_owned(), false));
+    match column {
+        ColumnProfile { name, .. } if name.is_empty() => plain("it has no name"),
+        ColumnProfile { name, .. } if name.len() > MAX_TEXT_BYTES => {
+            Some((format!("its name is longer than {MAX_TEXT_BYTES} bytes"), true))
+        }
+        ColumnProfile { unreachable: Some(cause), .. } => Some((cause.clone(), true)),
+        ColumnProfile { first_text: Some(error), numbers, texts, .. } if numbers > texts => {
+            Some((error.to_string(), true))
+        }
+        ColumnProfile { texts: 1.., .. } => plain("it has text, and a site reads numbers"),
+        ColumnProfile { numbers: 0, .. } => plain("it has no values"),
+        ColumnProfile { varies: false, .. } => plain("it never changes"),
+        ColumnProfile { name, .. }
+            if words(name).last().is_some_and(|word| ID_WORDS.contains(&&**word)) =>
+        {
+            plain("it is an id, and not a measurement")
+        }
+        ColumnProfile { has_fractions: false, .. } if is_in_most_rows(column.rises_by_one) => {
+            plain("it counts the rows")
+        }
+        ColumnProfile { name, .. }
+            if has_word(name, &TIME_WORDS) && is_in_most_rows(column.rises) =>
+        {
+            plain("it is another clock")
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,97 @@
+//! Guesses a fusion deployment from recordings.
+//!
+//! [`guess`] reads them and gives a [`Draft`], which says what was chosen and why. Printing it is
+//! a step of its own, so whatever else knows about the task can change the draft in between.
+
+mod draft;
+mod features;
+mod label;
+mod names;
+mod print;
+mod profile;
+mod sites;
+#[cfg(test)]
+mod tests;
+mod time;
+
+use std::path::PathBuf;
+
+use fogline_agent::internal::{Failure, Layout, Recording};
+use jiff::tz::TimeZone;
+
+pub(crate) use draft::Draft;
+use profile::Profile;
+
+/// What the user has said. The rest is guessed.
+#[derive(Default)]
+pub(crate) struct Request {
+    pub recordings: Vec<PathBuf>,
+    /// Keys of `[recording]`, with their values.
+    pub settings: Vec<(&'static str, String)>,
+    pub label: Option<String>,
+    /// One column, or a date's and a time of day's.
+    pub time: Vec<String>,
+    pub time_zone: Option<TimeZone>,
+    pub period_us: Option<u64>,
+}
+
+impl Request {
+    fn zone(&self) -> TimeZone {
+        self.time_zone.clone().unwrap_or(TimeZone::UTC)
+    }
+
+    fn layout(&self) -> Result<Layout, Failure> {
+        let mut layout =
+            Layout::default().with_zone(self.zone()).with_time_columns(self.time.clone());
+        for (key, text) in &self.settings {
+            let flag = key.replace('_', "-");
+            layout
+                .set(key, text)
+                .map_err(|cause| Failure::BadInput(format!("--{flag} {cause}")))?;
+        }
+        Ok(match self.period_us {
+            Some(period_us) => layout.with_period_us(period_us),
+            None => layout,
+        })
+    }
+}
+
+pub(crate) fn guess(mut request: Request) -> Result<Draft, Failure> {
+    let path =
+        request.recordings.first().ok_or_else(|| Failure::bad_input("name a recording"))?.clone();
+    let mut first = Recording::open_with(&path, &request.layout()?)?;
+    let resampled_us = first.resampled_period_us();
+    let time = time::find(&mut first, &request)?;
+    if let Some(unit) = time::unit_in_name(&time)
+        && request.settings.iter().all(|(key, _)| *key != "time_unit")
+    {
+        request.settings.push(("time_unit", unit.to_owned()));
+    }
+    request.period_us = request.period_us.or(resampled_us);
+    let profile = Profile::read(&request, &time)?;
+    let label = label::choose(&profile, &first, request.label.as_deref())?;
+    let (features, left_out) = features::choose(&profile, Some(&label.column))?;
+    let mut warnings: Vec<_> = profile.steps.warning().into_iter().collect();
+    warnings.extend(left_out.iter().filter(|column| column.is_surprising).map(ToString::to_string));
+    if first.has_guessed_encoding() {
+        warnings.push(
+            "it is not UTF-8, and was read as Windows-1252. If names look wrong, give --encoding"
+                .to_owned(),
+        );
+    }
+    let stem = path.file_name().unwrap_or_default().to_string_lossy();
+    Ok(Draft {
+        name: names::safe(stem.split('.').next().unwrap_or_default(), "recording"),
+        task: names::safe(names::without_domain(&label.column), "task"),
+        rows: profile.rows,
+        period: profile.steps.period(request.period_us, resampled_us.is_some()),
+        time: if resampled_us.is_some() { request.time } else { time },
+        time_zone: request.time_zone.and_then(|zone| zone.iana_name().map(str::to_owned)),
+        settings: request.settings,
+        recordings: request.recordings,
+        sites: sites::group(&features),
+        label,
+        left_out,
+        warnings,
+    })
+}

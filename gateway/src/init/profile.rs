@@ -1,0 +1,155 @@
+//! What each column holds, from one pass over every row.
+
+use std::collections::BTreeMap;
+
+use fogline_agent::internal::{Column, Failure, Recording, RecordingError, Row, quoted};
+
+use super::Request;
+use super::time::Steps;
+use crate::deployment::MAX_TEXT_BYTES;
+
+/// Enough for the most classes, each in two spellings.
+const MAX_SPELLINGS: usize = 512;
+/// For all columns together, so that a wide table needs little memory. A named label is exempt.
+const MAX_SPELLINGS_IN_ALL: usize = 1 << 18;
+
+#[derive(Default)]
+pub(super) struct ColumnProfile {
+    pub name: String,
+    pub is_time: bool,
+    /// Why its name does not find it in every file.
+    pub unreachable: Option<String>,
+    /// How many cells are numbers, and how many are neither that nor missing.
+    pub numbers: u64,
+    pub texts: u64,
+    pub first_text: Option<RecordingError>,
+    pub first_ambiguity: Option<RecordingError>,
+    pub varies: bool,
+    pub has_fractions: bool,
+    /// How many numbers are above the one before, and how many by just one.
+    pub rises: u64,
+    pub rises_by_one: u64,
+    /// The rows that have each text. `None` if they are too many or too long to be classes.
+    pub spellings: Option<BTreeMap<String, u64>>,
+    most_spellings: usize,
+    last: Option<f64>,
+}
+
+impl ColumnProfile {
+    fn add(&mut self, row: Row<'_>, column: Column) -> Result<(), RecordingError> {
+        let number = row.number(column).ok().flatten();
+        let text = number.as_deref().unwrap_or(row.text(column)?);
+        if !row.is_missing(column) || text.eq_ignore_ascii_case("none") {
+            self.add_spelling(text);
+        }
+        match row.reading(column).map(|reading| reading.get()) {
+            Ok(None) => {}
+            // A reading has too few digits to tell large counts apart.
+            Ok(Some(value)) => self.add_number(text.parse().unwrap_or(value.into())),
+            Err(error) if error.is_ambiguity() => _ = self.first_ambiguity.get_or_insert(error),
+            Err(error) => {
+                self.texts += 1;
+                self.first_text.get_or_insert(error);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_spelling(&mut self, text: &str) {
+        let Some(spellings) = &mut self.spellings else { return };
+        if let Some(rows) = spellings.get_mut(text) {
+            *rows += 1;
+        } else if spellings.len() < self.most_spellings && text.len() <= MAX_TEXT_BYTES {
+            spellings.insert(text.to_owned(), 1);
+        } else {
+            self.spellings = None;
+        }
+    }
+
+    fn add_number(&mut self, value: f64) {
+        self.numbers += 1;
+        self.has_fractions |= value.fract() != 0.0;
+        if let Some(last) = self.last.replace(value) {
+            self.varies |= value != last;
+            self.rises += u64::from(value > last);
+            self.rises_by_one += u64::from(value == last + 1.0);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Profile {
+    /// Those of the first file, in its order.
+    pub columns: Vec<ColumnProfile>,
+    pub rows: u64,
+    pub steps: Steps,
+}
+
+impl Profile {
+    pub fn read(request: &Request, time: &[String]) -> Result<Self, Failure> {
+        let (layout, mut profile) = (request.layout()?, Self::default());
+        for path in &request.recordings {
+            let mut recording = Recording::open_with(path, &layout)?;
+            let time = time_columns(&recording, time)?;
+            if profile.columns.is_empty() {
+                profile.columns = blank_columns(&recording, &time, request.label.as_deref());
+            }
+            profile.add(&mut recording, &time, request)?;
+        }
+        Ok(profile)
+    }
+
+    fn add(
+        &mut self,
+        recording: &mut Recording,
+        time: &[Column],
+        request: &Request,
+    ) -> Result<(), Failure> {
+        let mut found = Vec::new();
+        for profile in self.columns.iter_mut().filter(|column| !column.is_time) {
+            match recording.column(&profile.name) {
+                Ok(column) => found.push((column, profile)),
+                Err(cause) => {
+                    _ = profile.unreachable.get_or_insert(format!("it has a name {cause}"))
+                }
+            }
+        }
+        let (zone, rows_before) = (request.zone(), self.rows);
+        while let Some(row) = recording.next_row()? {
+            self.rows += 1;
+            if let Some(&date) = time.first().filter(|date| !row.is_missing(**date)) {
+                self.steps.add(row.unix_us_at(date, time.get(1).copied(), &zone)?);
+            }
+            found.iter_mut().try_for_each(|(column, profile)| profile.add(row, *column))?;
+        }
+        if self.rows == rows_before { Err(recording.no_rows().into()) } else { Ok(()) }
+    }
+}
+
+fn time_columns(recording: &Recording, names: &[String]) -> Result<Vec<Column>, Failure> {
+    if let Some(column) = recording.resampled_time() {
+        return Ok(vec![column]);
+    }
+    let find = |name: &String| {
+        let absent = |cause| Failure::BadInput(format!("the time is in {}, {cause}", quoted(name)));
+        recording.column(name).map_err(absent)
+    };
+    names.iter().map(find).collect()
+}
+
+fn blank_columns(
+    recording: &Recording,
+    time: &[Column],
+    label: Option<&str>,
+) -> Vec<ColumnProfile> {
+    let label = label.and_then(|name| recording.column(name).ok());
+    let share = MAX_SPELLINGS.min(MAX_SPELLINGS_IN_ALL / recording.columns().count().max(1));
+    let blank = |column| ColumnProfile {
+        name: recording.name(column).to_owned(),
+        is_time: time.contains(&column),
+        spellings: Some(BTreeMap::new()),
+        most_spellings: if label == Some(column) { MAX_SPELLINGS } else { share },
+        ..ColumnProfile::default()
+    };
+    recording.columns().map(blank).collect()
+}
