@@ -69,7 +69,7 @@ impl Recording {
         Self {
             path: path.to_owned(),
             times: vec![Cell::default(); header.names.len()],
-            folded_names: header.names.iter().map(|name| folded(name)).collect(),
+            folded_names: header.names.iter().map(|name| loosely(name)).collect(),
             header,
             rows,
             cells: StringRecord::new(),
@@ -119,7 +119,7 @@ impl Recording {
         &self.header.names[column.0]
     }
 
-    /// The column with this name, or else the only one that differs from it in case or spaces.
+    /// The column with this name, or else the only one that differs from it in case, spaces or `_`.
     ///
     /// The error goes on from "... reads NAME, ", since only the caller knows who wants it.
     pub fn column(&self, name: &str) -> Result<Column, String> {
@@ -128,7 +128,7 @@ impl Recording {
         };
         let mut matches = among(&self.header.names, name);
         if matches.is_empty() {
-            matches = among(&self.folded_names, &folded(name));
+            matches = among(&self.folded_names, &loosely(name));
         }
         let place = || format!("the header at {}:{}", self.path.display(), self.header.line);
         let advice = || did_you_mean(name, self.header.names.iter().map(String::as_str));
@@ -176,4 +176,8 @@ impl Recording {
     pub fn no_rows(&self) -> RecordingError {
         Fault::at(self.header.line, "there are no rows under this header").in_file(&self.path)
     }
+}
+
+fn loosely(name: &str) -> String {
+    folded(name).replace('_', " ")
 }

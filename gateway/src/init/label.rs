@@ -63,6 +63,16 @@ fn guess(profile: &Profile, is_in_written_order: bool) -> Result<Label, Failure>
     Ok(Label { column: column.name.clone(), guessed_from: Some(clue), classes: classes.clone() })
 }
 
+/// A slip of the hand becomes a class like any other, and only its rarity shows it.
+pub(super) fn warning(label: &Label) -> Option<String> {
+    let most_rows = label.classes.iter().map(|(_, rows)| *rows).max()?;
+    let is_rare = |rows: u64| rows <= 2 && rows * 10 <= most_rows;
+    let rare = label.classes.iter().filter(|(_, rows)| is_rare(*rows));
+    let rare = listed(rare.map(|(class, _)| class.as_str()));
+    (!rare.is_empty())
+        .then(|| format!("these classes have only a row or two, and may be misspelt: {rare}"))
+}
+
 /// Each in its commonest spelling. The error goes on from the column's name.
 fn classes_of(column: &ColumnProfile) -> Result<Vec<(String, u64)>, String> {
     if column.is_time || !(1..=MAX_TEXT_BYTES).contains(&column.name.len()) {
@@ -88,7 +98,13 @@ fn classes_of(column: &ColumnProfile) -> Result<Vec<(String, u64)>, String> {
         alike.entry(Classes::plain_form(text)).or_default().push((*rows, text));
     }
     let commonest = |spellings: Vec<(u64, &String)>| {
-        Some((spellings.iter().max()?.1.clone(), spellings.iter().map(|(rows, _)| rows).sum()))
+        let text = spellings.iter().max()?.1;
+        // One missing label makes pandas write all the others like 1.0.
+        let is_whole = text.ends_with(".0") && text.parse::<f32>().is_ok();
+        Some((
+            if is_whole { Classes::plain_form(text) } else { text.clone() },
+            spellings.iter().map(|(rows, _)| rows).sum(),
+        ))
     };
     let mut classes: Vec<_> = alike.into_values().filter_map(commonest).collect();
     let number = |text: &str| text.parse().unwrap_or(f64::INFINITY);

@@ -71,7 +71,8 @@ pub(crate) fn guess(mut request: Request) -> Result<Draft, Failure> {
     let profile = Profile::read(&request, &time)?;
     let label = label::choose(&profile, &first, request.label.as_deref())?;
     let (features, left_out) = features::choose(&profile, Some(&label.column))?;
-    let mut warnings: Vec<_> = profile.steps.warning().into_iter().collect();
+    let mut warnings: Vec<_> =
+        profile.steps.warning().into_iter().chain(label::warning(&label)).collect();
     warnings.extend(left_out.iter().filter(|column| column.is_surprising).map(ToString::to_string));
     if first.has_guessed_encoding() {
         warnings.push(

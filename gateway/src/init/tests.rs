@@ -136,6 +136,13 @@ fn spellings_of_a_class_are_one_and_numbers_are_in_order() {
 }
 
 #[test]
+fn a_class_with_one_row_draws_a_warning() {
+    let class = |row| if row == 9 { "busy." } else { ["busy", "idle"][row as usize % 2] };
+    let draft = draft(&table("v,label", |row| format!("{},{}", row % 3, class(row))));
+    assert!(draft.warnings[0].ends_with(r#"may be misspelt: "busy.""#));
+}
+
+#[test]
 fn a_label_that_cannot_be_one_is_refused_with_the_cause() {
     let text: String = (0..600).map(|row| format!("{},{}.5,1\n", row % 2, row * 7 % 601)).collect();
     let text = format!("door,co2,on_line\n{text}");

@@ -17,7 +17,7 @@ fn table(saved: &str, layout: &Layout, names: [&str; 3]) -> Result<Vec<String>, 
 
 #[test]
 fn home_assistants_history_is_sorted_by_time_and_holds_each_state() {
-    let saved = "entity_id,state,last_changed
+    let saved = "Entity ID,State,Last Changed
 binary_sensor.door,off,2026-03-02T00:00:00.000Z
 binary_sensor.door,on,2026-03-02T00:03:50.120Z
 sensor.co2,400,2026-03-02T00:00:00.000Z
