@@ -40,9 +40,10 @@ pub mod internal {
     pub use crate::equipment::Equipment;
     pub use crate::link::{
         BrokerAddress, Connection, Frame, Frames, Incoming, MAX_PACKET_BYTES, Session, Traffic,
+        Will,
     };
     pub use crate::models::{Models, NoShelf, describe_model};
-    pub use crate::onnx::{Network, OnnxError};
+    pub use crate::onnx::{Classifier, Network, OnnxError};
     pub use crate::process::{
         Failure, Monotonic, Throttle, block_on, listen, start_logging, stop_requested, unix_us,
     };

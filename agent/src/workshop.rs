@@ -1,4 +1,4 @@
-//! What a host does beside the core's device: its parts of chains, and fetching their models.
+//! What a host does beside the core's device: its parts of chains, and its sites' and stages' models.
 //!
 //! It is a state machine too, and stands between a driver and the device.
 
@@ -6,15 +6,20 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use fogline_core::internal::chain::ChainRole;
-use fogline_core::internal::{Abilities, Duty, FromGateway, Role, Transfer, decode, sooner};
+use fogline_core::internal::{
+    Abilities, Duty, FromGateway, ModelFile, Role, Transfer, decode, sooner,
+};
 use fogline_core::{Capacity, Channel, Device, Heap, Instant, Key, Sensors};
+use tracing::{info, warn};
 
 use crate::chain::{Captured, Host, Order, Post, Report};
-use crate::models::{Library, Shelf};
+use crate::models::{Library, Panel, Shelf};
 
 /// A device without a role, for a host with a [`Workshop`].
 pub fn host_device(boot: u32) -> Device<Heap> {
-    Device::new(Heap, Capacity::HOST, boot).with_abilities(Abilities::CHAIN)
+    Device::new(Heap, Capacity::HOST, boot)
+        .with_abilities(Abilities::CHAIN)
+        .with_abilities(Abilities::MODELS)
 }
 
 /// After each `handle_*` call, drain the device, [`poll_fetch`](Self::poll_fetch) and
@@ -22,9 +27,13 @@ pub fn host_device(boot: u32) -> Device<Heap> {
 pub struct Workshop {
     hosts: BTreeMap<Channel, Host>,
     library: Library,
+    /// `None` until it has seen the roles that the device was restored with.
+    panel: Option<Panel>,
     dice: Rng,
     /// The tasks whose roles have changed since that was last asked.
     changed: Vec<Channel>,
+    /// The tasks that are new to the device, each with any head start that has been offered for it.
+    novices: BTreeMap<Channel, Option<ModelFile>>,
 }
 
 impl Workshop {
@@ -33,8 +42,10 @@ impl Workshop {
         Self {
             hosts: BTreeMap::new(),
             library: Library::new(shelf),
+            panel: None,
             dice: Rng::with_seed(seed),
             changed: Vec::new(),
+            novices: BTreeMap::new(),
         }
     }
 
@@ -55,13 +66,36 @@ impl Workshop {
             device.handle_packet(now, channel, packet, sensors);
         } else if let Ok(Transfer::Supply { file, offset, bytes }) = decode(packet) {
             self.library.handle_piece(now, file, offset, bytes);
+        } else if let Ok(Transfer::Offer { task, file }) = decode(packet) {
+            self.novices.entry(task.into()).and_modify(|offer| *offer = Some(file));
+            self.follow_models(device, now);
+        } else if let Ok(FromGateway::Welcome { task, .. }) = decode(packet) {
+            if device.roles().all(|(own, _)| own != task.into()) {
+                self.novices.insert(task.into(), None);
+            }
+            device.handle_packet(now, channel, packet, sensors);
+            self.follow_role(device, now, task.into());
         } else {
             device.handle_packet(now, channel, packet, sensors);
-            if let Ok(FromGateway::Welcome { task, .. }) = decode(packet) {
-                self.follow_role(device, now, task.into());
-            }
         }
+        self.take_head_starts(device);
+        self.panel.iter_mut().for_each(|panel| panel.load(now, self.library.models()));
         self.advance(device, now);
+    }
+
+    fn take_head_starts(&mut self, device: &mut Device<Heap>) {
+        self.novices.retain(|channel, offer| {
+            let Some(bytes) = offer.and_then(|file| self.library.models().get(&file)) else {
+                return true;
+            };
+            match device.take_head_start(*channel, bytes) {
+                Ok(()) => info!("its sites start from what a replay has learned"),
+                Err(cause) => {
+                    warn!("its sites cannot start from what a replay has learned: {cause}")
+                }
+            }
+            false
+        });
     }
 
     fn follow_role(&mut self, device: &Device<Heap>, now: Instant, channel: Channel) {
@@ -73,10 +107,20 @@ impl Workshop {
             if !self.changed.contains(&channel) {
                 self.changed.push(channel);
             }
-            let stages = self.hosts.values().flat_map(|host| &host.role.stages);
-            self.library.want(now, stages.flat_map(|stage| stage.models()).map(|model| model.file));
         }
+        self.follow_models(device, now);
         self.hosts.get_mut(&channel).into_iter().for_each(Host::handle_joined);
+    }
+
+    fn follow_models(&mut self, device: &Device<Heap>, now: Instant) {
+        let panel = self.panel.get_or_insert_default();
+        panel.follow(device.roles());
+        let stages = self.hosts.values().flat_map(|host| &host.role.stages);
+        let of_stages = stages.flat_map(|stage| stage.models()).map(|model| model.file);
+        self.library.want(
+            now,
+            of_stages.chain(panel.files()).chain(self.novices.values().flatten().copied()),
+        );
     }
 
     /// Takes a source's item, or the cause for which one was lost. Returns the item's key.
@@ -114,7 +158,14 @@ impl Workshop {
         now: Instant,
         sensors: &mut impl Sensors,
     ) {
-        device.handle_timeout(now, sensors);
+        if self.panel.is_none() {
+            self.follow_models(device, now);
+        }
+        let panel = self.panel.get_or_insert_default();
+        panel.load(now, self.library.models());
+        device.handle_timeout_for(now, sensors, |seat, inputs, scores| {
+            panel.classify(seat, inputs, scores)
+        });
         self.advance(device, now);
     }
 

@@ -8,11 +8,14 @@ mod cli;
 mod demo;
 mod deployment;
 mod engine;
+mod events;
 mod fusion;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod home_assistant;
 mod init;
+mod labels;
 mod learn;
 mod live;
 mod peers;

@@ -1,12 +1,15 @@
 //! Whole-system tests, in one program so that they are linked once.
 
 mod accuracy;
+mod chains;
 mod clocks;
 mod connections;
 mod damage;
 mod demo;
 mod disks;
+mod fleets;
 mod floods;
+mod gait;
 mod kills;
 mod live;
 mod outages;
@@ -15,4 +18,6 @@ mod recordings;
 mod reloads;
 mod repeats;
 mod reproduction;
+mod sensors;
 mod site;
+mod site_models;

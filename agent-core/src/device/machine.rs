@@ -82,8 +82,8 @@ pub(super) struct Held<S: Storage> {
 /// [`poll_verdict`](Self::poll_verdict) and [`poll_event`](Self::poll_event), then sleep until [`poll_timeout`](Self::poll_timeout) or the
 /// next packet.
 pub struct Device<S: Storage> {
-    storage: S,
-    capacity: Capacity,
+    pub(super) storage: S,
+    pub(super) capacity: Capacity,
     pub(super) abilities: Abilities,
     boot: u32,
     pub(super) tasks: S::List<Held<S>>,
@@ -278,7 +278,7 @@ impl<S: Storage> Device<S> {
 
     /// Does what is due. Calling it early is harmless.
     pub fn handle_timeout(&mut self, now: Instant, sensors: &mut impl Sensors) {
-        self.tasks.iter_mut().for_each(|held| held.task.handle_timeout(now, sensors));
+        self.handle_timeout_for(now, sensors, |_, _, _| {});
     }
 
     /// Writes the next packet into `buffer`, which must hold [`Capacity::packet_bytes`].

@@ -3,16 +3,21 @@
 //! `machine` finds the gateway and takes on roles, `task` runs one of them slot by slot, and
 //! `role` is the one place that dispatches by the kind of task.
 
+mod given;
 mod guess;
+mod head_start;
 mod machine;
 mod port;
 mod role;
+#[cfg(feature = "heap")]
+mod scoring;
 mod sensors;
 mod slot;
 mod task;
 #[cfg(test)]
 mod tests;
 
+pub use given::Given;
 pub(crate) use guess::Correction;
 pub use machine::{Audience, Device, Event, Transmit};
 pub use port::Port;

@@ -22,11 +22,15 @@ mod queues;
 mod rates;
 mod roles;
 mod routing;
+mod sample;
 mod settings;
 mod standing;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod timetable;
 mod trial;
+mod truths;
 mod turns;
 
 pub(crate) use engine::{Chain, Legacy};

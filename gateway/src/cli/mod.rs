@@ -26,6 +26,9 @@ struct Cli {
 enum Command {
     /// See it work on simulated data, with nothing to set up
     Demo(demo::Demo),
+    /// Be the program of one stage of `demo lectures`
+    #[command(hide = true)]
+    DemoStage(demo::DemoStage),
     /// Print a deployment that is guessed from recordings
     Init(Box<init::Init>),
     /// Validate a deployment, and show what each device will be asked for
@@ -44,6 +47,7 @@ pub fn main() -> ExitCode {
     start_logging(if matches!(command, Command::Run(_)) { "info" } else { "warn" });
     Failure::report(match command {
         Command::Demo(demo) => demo.execute(),
+        Command::DemoStage(stage) => stage.execute(),
         Command::Init(init) => init.execute(),
         Command::Check(check) => check.execute(),
         Command::Replay(replay) => replay.execute(),

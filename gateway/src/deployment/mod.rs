@@ -5,6 +5,7 @@ mod classes;
 mod columns;
 mod model;
 mod recording;
+mod site_model;
 mod store;
 mod task;
 #[cfg(test)]
@@ -25,6 +26,7 @@ pub(crate) use fogline_agent::internal::{
     Value, duration_text,
 };
 pub(crate) use model::{MODEL_KEYS, read_model};
+pub(crate) use site_model::SiteModel;
 pub(crate) use store::StoreSettings;
 pub(crate) use task::{Kind, SCHEDULE_KEYS, TaskPlan, group_by_device};
 
@@ -50,6 +52,8 @@ pub(crate) struct Deployment {
     pub name: String,
     pub broker: Broker,
     pub store: StoreSettings,
+    /// The prefix of its discovery topics, unless it is not to be told of the deployment.
+    pub home_assistant: Option<String>,
     /// Of times of day, and of recorded times that have no offset.
     pub time_zone: TimeZone,
     /// How the recordings of a replay are written.
@@ -133,6 +137,7 @@ impl Deployment {
             time_zone,
             layout: recording::read_layout(top.get("recording"))?,
             store: StoreSettings::read(top.get("store"))?,
+            home_assistant: crate::home_assistant::read_prefix(top.get("home_assistant"))?,
             devices: devices_of(&tasks),
             tasks,
             warnings,
@@ -145,6 +150,7 @@ impl Deployment {
             "time_zone",
             "broker",
             "http",
+            "home_assistant",
             "store",
             "recording",
             "tasks",

@@ -1,15 +1,17 @@
 //! What a kind of task must provide, and what it is lent in return.
 
-use std::collections::VecDeque;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
 use fogline_agent::internal::{Models, Order, Report};
-use fogline_core::internal::{Class, Delivery, Link, Message, Restored, Stored, require};
+use fogline_core::internal::{Delivery, Link, Message, Restored, Stored, require};
 use fogline_core::{Heap, Instant, Key};
 
 use super::roster::Roster;
 use super::{Decision, Notice, Outcomes, Output, Rejection, Step, Steps};
 use crate::chain::Standing;
+use crate::labels::Claim;
 
 /// Both of the gateway's clocks. Timers follow the first, which never jumps, and slots the second.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +49,7 @@ pub(crate) fn timed<T>(
 
 /// What an engine hands on to that of a changed task.
 pub(crate) enum Legacy {
-    Fusion(crate::fusion::Legacy),
+    Fusion(crate::fusion::Estate),
     Peers(crate::peers::Legacy),
     Chain(crate::chain::Legacy),
 }
@@ -72,12 +74,12 @@ pub(crate) trait TaskEngine: Stored + Send {
         context: &mut Context<'_>,
     ) -> Result<(), Rejection>;
 
-    /// The truth about some records, for some sites if those decide for themselves.
+    /// A claim about some records, for some sites if those decide for themselves.
     fn handle_label(
         &mut self,
         sites: &[u16],
         keys: Range<Key>,
-        class: Class,
+        claim: Claim,
         context: &mut Context<'_>,
     ) -> Outcomes;
 
@@ -118,6 +120,8 @@ pub(crate) struct Context<'a> {
     pub stopwatch: Option<Stopwatch>,
     /// Who was not expected at the time, while a stored step is applied again.
     pub(super) recorded_absences: Option<&'a [u16]>,
+    /// Who was asked about and was not expected. Only they need be recorded.
+    pub(super) found_absent: RefCell<BTreeSet<u16>>,
     /// Whether anything has been sent, decided or noticed.
     pub(super) has_acted: bool,
     pub(super) steps: Option<&'a mut Steps>,
@@ -137,6 +141,7 @@ impl<'a> Context<'a> {
             now,
             stopwatch: None,
             recorded_absences: None,
+            found_absent: RefCell::default(),
             has_acted: false,
             steps: None,
             task,
@@ -149,7 +154,11 @@ impl<'a> Context<'a> {
     pub fn expects(&self, member: usize) -> bool {
         match self.recorded_absences {
             Some(absent) => absent.binary_search(&(member as u16)).is_err(),
-            None => self.roster.get(member).is_expected(),
+            None if self.roster.get(member).is_expected() => true,
+            None => {
+                self.found_absent.borrow_mut().insert(member as u16);
+                false
+            }
         }
     }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use fogline_core::internal::{
-    Abilities, Envelope, FromDevice, FromGateway, PROTOCOL_VERSION, Unreadable, decode, sooner,
-    to_vec,
+    Abilities, Envelope, FromDevice, FromGateway, PROTOCOL_VERSION, Transfer, Unreadable, decode,
+    sooner, to_vec,
 };
 use fogline_core::{Capacity, Channel, Instant};
 
@@ -159,6 +159,14 @@ impl Gateway {
                         channel: Channel::CONTROL,
                         packet: to_vec(&welcome),
                     });
+                    if let Some((file, _)) = task.head_starts.of(member) {
+                        let packet = to_vec(&Transfer::Offer { task: task.plan.id, file: *file });
+                        self.replies.push_back(Transmit {
+                            device,
+                            channel: Channel::CONTROL,
+                            packet,
+                        });
+                    }
                 }
             }
             FromDevice::Goodbye { boot }
@@ -216,24 +224,6 @@ impl Gateway {
         Ok(last.epoch)
     }
 
-    /// Takes what was published on a task's topic for labels. A receipt follows, whatever it was,
-    /// unless labels come faster than is allowed or than they can be stored.
-    pub fn handle_label(&mut self, now: Now, task: usize, payload: &[u8]) {
-        let task = &mut self.tasks[task];
-        if task.labels_allowed.is_spent(now.instant)
-            || self.journal.as_ref().is_some_and(|journal| !journal.has_room_for_label())
-        {
-            let sender = format!("whoever labels {}", task.plan.name);
-            return self.reject(sender, Rejection::Flood);
-        }
-        task.watch_clock(now, &mut self.outputs);
-        let (row, receipt) = task.handle_label(now, payload, &mut self.outputs);
-        match &mut self.journal {
-            Some(journal) => journal.add_label(row, receipt),
-            None => self.outputs.push_back(Output::Receipt(receipt.into())),
-        }
-    }
-
     /// Does what is due. Calling it early is harmless.
     pub fn handle_timeout(&mut self, now: Now) {
         self.watch_clock(now);
@@ -274,6 +264,10 @@ impl Gateway {
         let output = self.outputs.pop_front()?;
         if let (Some(journal), Output::Decision { task, decision }) = (&mut self.journal, &output) {
             journal.add_decision(&self.tasks[*task], decision);
+        }
+        if let Output::Notice { notice: Notice::Alarm(_), .. } = output {
+            // After a power cut, an alarm must clear under the id with which it opened.
+            self.journal.iter_mut().for_each(|journal| journal.is_hurried = true);
         }
         Some(output)
     }

@@ -4,17 +4,21 @@
 //! `gateway` routes, `task` runs one task's sessions, and the task's kind supplies the
 //! [`TaskEngine`] that decides. `steps`, `snapshot` and `journal` make any such engine durable.
 
+mod alarming;
 mod allowance;
 mod batch;
 mod context;
 mod durable;
 mod gateway;
+mod head_starts;
 mod journal;
 mod label;
+mod labelling;
 mod member;
 mod notice;
 mod outcome;
 mod output;
+mod receipt;
 mod roster;
 mod snapshot;
 mod stages;
@@ -24,13 +28,16 @@ mod task;
 mod tests;
 mod topics;
 
-pub(crate) use batch::{Batch, SnapshotRow, WriteError};
+pub(crate) use batch::{Batch, LabelRow, SnapshotRow, WriteError};
 pub(crate) use context::{Context, Legacy, Now, Stopwatch, TaskEngine, timed};
 pub(crate) use durable::Footing;
 pub(crate) use gateway::Gateway;
+pub(crate) use label::{Label, Resolved};
 pub(crate) use notice::Notice;
 pub(crate) use outcome::{Outcome, Outcomes, Rejection};
 pub(crate) use output::{Decider, Decision, Output, Status};
+#[cfg(test)]
+pub(crate) use receipt::Receipt;
 pub(crate) use snapshot::Recovered;
 pub(crate) use steps::{Step, Steps};
 pub(crate) use task::MISSED_HEARTBEATS;

@@ -10,9 +10,10 @@ use fogline_core::{Instant, Key, RestoreError};
 
 use super::steps::{Step, Steps};
 use super::task::{Outputs, Task};
-use super::{Context, Notice, Now};
+use super::{Context, LabelRow, Notice, Now, Outcome};
 use crate::chain::Question;
-use crate::deployment::{Kind, TaskPlan};
+use crate::deployment::TaskPlan;
+use crate::labels::Claim;
 
 const TASK: Format = Format { name: "task", version: 1 };
 /// No clock shows this. Further on, deadlines saturate, and every slot would be due for ever.
@@ -27,6 +28,8 @@ impl Recovered {
         TASK.open(snapshot, |from| {
             let task = restored.insert(Task::new(Arc::new(TaskPlan::restore(from)?), 0, &[], 0));
             task.engine.restore(from)?;
+            task.alarms.restore(from)?;
+            task.head_starts.restore(from)?;
             (0..task.stored_links())
                 .try_for_each(|member| task.roster.touch(member).link.restore(from))
         })?;
@@ -39,32 +42,31 @@ impl Recovered {
     }
 
     /// Applies a stored label. One that has been learned already changes nothing.
-    pub fn relabel(
-        &mut self,
-        unix_us: u64,
-        [first_key, end_key]: [u64; 2],
-        class: &str,
-        names: &str,
-    ) {
-        let sites: Vec<u16> = match &self.0.plan.kind {
-            Kind::Fusion(_) => Vec::new(),
-            Kind::Peers(settings) => {
-                names.split(' ').filter_map(|name| Some(settings.site(name)? as u16)).collect()
-            }
-            Kind::Chain(settings) => {
-                Question::named(names, settings).map(Question::number).into_iter().collect()
-            }
+    pub fn relabel(&mut self, row: &LabelRow) {
+        let plan = &self.0.plan;
+        let (addressees, names) = (plan.addressees(), row.sites.iter());
+        let number = |name: &String| match plan.chain() {
+            Some(settings) => Question::named(name, settings).map(Question::number),
+            None => addressees.iter().find(|(_, known)| known == name).map(|(site, _)| *site),
         };
-        if let Some(class) = self.0.plan.classes().find(class) {
-            let _ = self
-                .apply(unix_us, Step::Label { first_key, end_key, class, sites: List::of(&sites) });
+        let sites: Vec<u16> = match row.sites[..] {
+            [] => addressees.iter().map(|(site, _)| *site).collect(),
+            _ => names.filter_map(number).collect(),
+        };
+        let class = row.class.as_ref().map(|class| plan.classes().find(class));
+        if class == Some(None) || row.key_us != plan.key_us() {
+            return;
         }
+        let looks_ahead = row.outcome != Outcome::Unknown;
+        let claim = Claim { action: row.action, class: class.flatten(), looks_ahead };
+        let (first_key, end_key, sites) = (row.keys.start.0, row.keys.end.0, List::of(&sites));
+        let _ = self.apply(row.unix_us, Step::Label { first_key, end_key, claim, sites });
     }
 
     fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
         let before_us = if let Step::ClockJump { before_us, .. } = step { before_us } else { 0 };
         require(unix_us.max(before_us) < END_OF_TIME_US)?;
-        let Task { plan, engine, roster, .. } = &mut self.0;
+        let Task { plan, engine, roster, alarms, .. } = &mut self.0;
         let absent: Vec<u16> = match step {
             Step::Advance { absent } | Step::ClockJump { absent, .. } => absent.iter().collect(),
             _ => Vec::new(),
@@ -85,18 +87,19 @@ impl Recovered {
             Step::Message { member: sender, key, message } => {
                 _ = engine.handle_message(member(sender)?, Key(key), message, context)
             }
-            Step::Label { first_key, end_key, class, sites } => {
-                require(first_key <= end_key && class.index() < plan.classes().len())?;
+            Step::Label { first_key, end_key, claim, sites } => {
+                require(first_key <= end_key && claim.fits(plan.classes().len()))?;
                 engine.handle_label(
                     &Vec::from_iter(sites.iter()),
                     Key(first_key)..Key(end_key),
-                    class,
+                    claim,
                     context,
                 );
             }
             Step::ClockJump { before_us, .. } => engine.handle_clock_jump(before_us, context),
             Step::Advance { .. } => engine.advance(context),
             Step::Entry { key, entry } => engine.redo(Key(key), entry)?,
+            Step::Alarm { by, opened, class } => alarms.redo(by, class, Key(opened)),
         }
         Ok(())
     }
@@ -112,12 +115,16 @@ impl Task {
         TASK.seal_to_vec(|out| {
             self.plan.save(out);
             self.engine.save(out);
+            self.alarms.save(out);
+            self.head_starts.save(out);
             (0..self.stored_links()).for_each(|member| self.roster.get(member).link.save(out));
         })
     }
 
     /// Takes over from an earlier task of the same name, and returns whether it is defined the same.
     pub(super) fn succeed(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
+        self.alarms = old.alarms.handed_on();
+        self.head_starts = old.head_starts.handed_on(&old.plan, &self.plan);
         if self.plan.is_defined_like(&old.plan) {
             self.roster.adopt(old.roster);
             (self.engine, self.offset_us) = (old.engine, old.offset_us);

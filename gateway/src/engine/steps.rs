@@ -5,9 +5,11 @@
 //! cost megabytes.
 
 use fogline_core::RestoreError;
-use fogline_core::internal::{Class, Format, List, to_vec};
+use fogline_core::internal::{Format, List, to_vec};
 use minicbor::bytes::ByteSlice;
 use minicbor::{Decode, Decoder, Encode};
+
+use crate::labels::Claim;
 
 const STEPS: Format = Format { name: "records", version: 1 };
 
@@ -35,7 +37,7 @@ pub(crate) enum Step<'a> {
         #[n(1)]
         end_key: u64,
         #[n(2)]
-        class: Class,
+        claim: Claim,
         #[b(3)]
         sites: List<'a, u16>,
     },
@@ -48,7 +50,7 @@ pub(crate) enum Step<'a> {
     },
     #[n(5)]
     Advance {
-        /// The members that were not expected, in rising order.
+        /// The members that were asked about and were not expected, in rising order.
         #[b(0)]
         absent: List<'a, u16>,
     },
@@ -59,6 +61,16 @@ pub(crate) enum Step<'a> {
         key: u64,
         #[cbor(n(1), with = "minicbor::bytes")]
         entry: &'a [u8],
+    },
+    /// An alarm has opened or, without a class, cleared.
+    #[n(16)]
+    Alarm {
+        #[b(0)]
+        by: &'a str,
+        #[n(1)]
+        opened: u64,
+        #[b(2)]
+        class: Option<&'a str>,
     },
 }
 

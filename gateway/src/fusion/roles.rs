@@ -17,6 +17,12 @@ impl FusionSettings {
         }
     }
 
+    /// The sites that vote with a model of their own.
+    pub(super) fn given_voters(&self) -> Vec<usize> {
+        let is_given = |site: &SiteSettings| site.model.is_some() && self.policy(site).learns();
+        (0..self.sites.len()).filter(|&site| is_given(&self.sites[site])).collect()
+    }
+
     /// Shows each device's role to `visit`.
     pub fn map_roles<T>(
         &self,
@@ -32,6 +38,7 @@ impl FusionSettings {
             name: &self.sites[site].name,
             policy: self.policy(&self.sites[site]),
             features: List::of(&features[site]),
+            model: self.sites[site].model.as_ref().map(|model| &model.encoded[..]),
         };
         let role_of = |(device, sites): (&str, Vec<usize>)| {
             let sites: Vec<_> = sites.iter().map(site_role).collect();
@@ -39,7 +46,7 @@ impl FusionSettings {
             // A device's records wait for their decision and their batch of labels as well.
             let waiting =
                 schedule.wait_us / schedule.period_us + self.method.label_batch().unwrap_or(0);
-            let label_window = self.label_window + waiting as u32;
+            let label_window = self.kept_records() + waiting as u32;
             visit(
                 device,
                 FusionRole {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fogline_agent::internal::{did_you_mean, quoted};
+use fogline_agent::internal::{Models, did_you_mean, quoted};
 use fogline_core::internal::SECOND_US;
 use fogline_core::internal::peers::{Costs, PeersRole, Trouble};
 use fogline_core::stored;
@@ -14,14 +14,13 @@ use crate::deployment::{
     Classes, ColumnName, Columns, DeploymentError, SCHEDULE_KEYS, Section, TimeColumns, Value,
 };
 
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 16] = [
     "method",
     "sites",
     "sites_from",
     "time",
     "label",
     "label_window",
-    "negative_after",
     "watch_for",
     "range",
     "relay",
@@ -48,18 +47,18 @@ pub(crate) struct PeersSettings {
     pub(super) relays: bool,
     /// How far downstream a site watches.
     pub(super) range: f64,
-    pub(super) label_window: u32,
-    /// A slot that has no label after this many more counts as having had no incident.
-    pub(super) negative_after_slots: Option<u64>,
+    pub label_window: u32,
     pub(super) time_zone: String,
     pub classes: Classes,
     /// For scoring only.
     pub detect_within_us: u64,
     time: Option<TimeColumns>,
+    /// The files of its sites' models.
+    pub models: Models,
 }
 
 stored!(PeersSettings {
-    sites, is_published, false_alarm_rate, costs, shares_label, relays, range, label_window, negative_after_slots, time_zone, classes,
+    sites, is_published, false_alarm_rate, costs, shares_label, relays, range, label_window, time_zone, classes,
 } if is_sound);
 
 impl PeersSettings {
@@ -72,7 +71,8 @@ impl PeersSettings {
         period_us: u64,
         time_zone: &str,
     ) -> Result<Self, DeploymentError> {
-        let sites = read_sites(task, period_us)?;
+        let mut models = Models::new();
+        let sites = read_sites(task, period_us, &mut models)?;
         let is_published = task.or("method", false, |method| {
             method.choice(&[("graded", false), ("published", true)])
         })?;
@@ -80,9 +80,6 @@ impl PeersSettings {
         let cost = |key| task.or(key, 1.0, |cost| cost.number(1e-3..=1e3)).map(|cost| cost as f32);
         let label_window =
             task.or("label_window", 10_080, |window| window.count(1..=MAX_LABEL_WINDOW))?;
-        let negative_after = task
-            .get("negative_after")
-            .map(|after| after.duration_us(period_us..=u64::from(label_window) * period_us));
         let settings = Self {
             false_alarm_rate: task.or("false_alarm_rate", 0.01, |rate| rate.number(1e-6..=0.5))?
                 as f32,
@@ -95,9 +92,6 @@ impl PeersSettings {
             shares_label: task.or("shared_label", false, Value::flag)?,
             relays: task.or("relay", is_published && is_on_road, Value::flag)?,
             range: if is_on_road { task.require("range", "4.0")?.number(0.0..=1e12)? } else { 0.0 },
-            negative_after_slots: negative_after
-                .transpose()?
-                .map(|after_us| after_us.div_ceil(period_us)),
             detect_within_us: task.or(
                 "detect_within",
                 (600 * SECOND_US).max(period_us),
@@ -107,6 +101,7 @@ impl PeersSettings {
             time_zone: time_zone.to_owned(),
             classes: Classes::no_and_yes(),
             sites,
+            models,
             is_published,
             label_window,
         };
@@ -257,7 +252,11 @@ impl PeersSettings {
     }
 }
 
-fn read_sites(task: &Section<'_>, period_us: u64) -> Result<Vec<SiteSettings>, DeploymentError> {
+fn read_sites(
+    task: &Section<'_>,
+    period_us: u64,
+    models: &mut Models,
+) -> Result<Vec<SiteSettings>, DeploymentError> {
     let listed =
         task.or("sites_from", Vec::new(), |file| file.entries_from_csv(MAX_SITES, cell_of))?;
     let written = match task.get("sites") {
@@ -270,7 +269,7 @@ fn read_sites(task: &Section<'_>, period_us: u64) -> Result<Vec<SiteSettings>, D
     let mut sites: Vec<_> = written
         .iter()
         .chain(&listed)
-        .map(|site| SiteSettings::read(site, trouble, period_us))
+        .map(|site| SiteSettings::read(site, trouble, period_us, models))
         .collect::<Result<_, _>>()?;
     let common_label = ColumnName::read(task.get("label"))?;
     let has_labels = sites.iter().any(|site| site.label.is_some());

@@ -152,7 +152,7 @@ impl ChainReplay {
         let name = self.settings.sources[source].name.clone();
         Decision {
             key,
-            by: Some(Decider { name, in_incident: false }),
+            by: Some(Decider::named(name)),
             vote: None,
             status: Status::Degraded,
             missing: Vec::new(),
@@ -181,7 +181,9 @@ impl ChainReplay {
         let whole = truth(labels);
         self.last_revealed[source] = whole.or(self.last_revealed[source]);
         for (stage, class) in [(None, &whole)].into_iter().chain(stages.zip(&labels[1..])) {
-            let Some(class) = class else { continue };
+            let is_revealed =
+                |class: &Class| stage.is_some() || self.player.options.reveals(*class);
+            let Some(class) = class.filter(is_revealed) else { continue };
             let label =
                 serde_json::json!({ "key": key.0, "by": by, "stage": stage, "class": class.0 });
             world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
@@ -192,6 +194,27 @@ impl ChainReplay {
 /// The task's own label or, where every stage has one, whether they all hold.
 fn truth(labels: &[Option<Class>]) -> Option<Class> {
     labels[0].or_else(|| labels[1..].iter().copied().min()?)
+}
+
+#[cfg(test)]
+impl ChainReplay {
+    /// Has a device take some times as long over each job as is declared.
+    pub fn slow_down(&mut self, device: &str, times: u64) {
+        self.player.world.crews.slowness.insert(self.player.deployment.device(device), times);
+    }
+
+    /// Publishes a label once the last row has reached the gateway, and returns its receipt.
+    pub fn label(&mut self, label: &serde_json::Value) -> Box<crate::engine::Receipt> {
+        self.run_until(self.player.world.now.unix_us + 2 * self.player.world.network.latency_us);
+        let world = &mut self.player.world;
+        world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+        let mut outputs = std::iter::from_fn(|| world.gateway.poll_output());
+        outputs.find_map(|it| if let Output::Receipt(it) = it { Some(it) } else { None }).unwrap()
+    }
+
+    pub fn labels_learned(&self) -> u64 {
+        self.player.world.gateway.labels_learned(0)
+    }
 }
 
 impl Playback for ChainReplay {
@@ -225,6 +248,10 @@ impl Playback for ChainReplay {
         }
         let network = &mut self.player.world.network;
         (network.metered, network.loss) = (false, 0.0);
+    }
+
+    fn player(&mut self) -> &mut Player {
+        &mut self.player
     }
 
     fn poll_verdict(&mut self) -> Option<Verdict> {

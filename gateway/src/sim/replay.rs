@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fogline_agent::internal::{Failure, Programs};
-use fogline_core::internal::Class;
+use fogline_core::internal::{Class, SECOND_US};
 
 use super::chain::ChainReplay;
 use super::fusion::Replay;
@@ -22,6 +22,14 @@ pub(crate) struct ReplayOptions {
     pub skip: u64,
     pub loss: f64,
     pub seed: u64,
+    /// The class that nobody reports, and that the gateway must assume by itself.
+    pub unreported: Option<Class>,
+}
+
+impl ReplayOptions {
+    pub(super) fn reveals(self, class: Class) -> bool {
+        self.unreported != Some(class)
+    }
 }
 
 /// A row, and what was made of it.
@@ -44,6 +52,8 @@ pub(crate) trait Playback {
     fn poll_verdict(&mut self) -> Option<Verdict>;
 
     fn report(&self) -> Report;
+
+    fn player(&mut self) -> &mut Player;
 }
 
 /// The replay of a deployment's only task.
@@ -52,8 +62,14 @@ pub(crate) fn playback(
     options: ReplayOptions,
     programs: Programs,
 ) -> Result<Box<dyn Playback>, Failure> {
+    if let Some(no_runtime) = deployment.tasks[0].check_site_models()? {
+        return Err(Failure::BadInput(no_runtime));
+    }
     Ok(match &deployment.tasks[0].kind {
-        Kind::Fusion(_) => Box::new(Replay::new(deployment, options)),
+        Kind::Fusion(settings) => {
+            settings.check_recordable()?;
+            Box::new(Replay::new(deployment, options))
+        }
         Kind::Peers(settings) => Box::new(PeersReplay::new(deployment, settings, options)),
         Kind::Chain(settings) => {
             Box::new(ChainReplay::new(deployment, settings, options, programs)?)
@@ -76,6 +92,10 @@ impl Player {
             seed: self.options.seed,
             period_us: plan.schedule.period_us,
             scores,
+            each: Vec::new(),
+            horizon_s: (plan.horizon_slots() > 0).then(|| {
+                (plan.horizon_slots() * plan.schedule.period_us) as f64 / SECOND_US as f64
+            }),
             labels,
             bytes: traffic.bytes,
             messages: traffic.packets,

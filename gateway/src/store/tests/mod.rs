@@ -1,7 +1,10 @@
 //! The store on a real disk, under a simulated deployment.
 
+mod bequests;
+mod chain;
 mod changes;
 mod damage;
+mod fleets;
 mod nonsense;
 mod peers;
 mod retention;
