@@ -15,6 +15,7 @@ mod fusion;
 #[doc(hidden)]
 pub mod fuzzing;
 mod home_assistant;
+mod init;
 mod labels;
 mod learn;
 mod live;

@@ -16,6 +16,7 @@ mod live;
 mod outages;
 mod parts;
 mod peers;
+mod recordings;
 mod reloads;
 mod repeats;
 mod reproduction;

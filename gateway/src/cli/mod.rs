@@ -3,6 +3,7 @@
 mod check;
 mod demo;
 mod export;
+mod init;
 mod label;
 mod plan;
 mod replay;
@@ -30,6 +31,8 @@ enum Command {
     /// Be the program of one stage of `demo lectures`
     #[command(hide = true)]
     DemoStage(demo::DemoStage),
+    /// Print a deployment that is guessed from recordings
+    Init(Box<init::Init>),
     /// Validate a deployment, and show what each device will be asked for
     Check(check::Check),
     /// Run a deployment on recordings, and report its accuracy and traffic
@@ -51,6 +54,7 @@ pub fn main() -> ExitCode {
     Failure::report(match command {
         Command::Demo(demo) => demo.execute(),
         Command::DemoStage(stage) => stage.execute(),
+        Command::Init(init) => init.execute(),
         Command::Check(check) => check.execute(),
         Command::Replay(replay) => replay.execute(),
         Command::Plan(plan) => plan.execute(),

@@ -5,6 +5,7 @@ mod classes;
 mod columns;
 mod http;
 mod model;
+mod recording;
 mod site_model;
 mod store;
 mod task;
@@ -16,15 +17,15 @@ use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 
-use fogline_agent::internal::{BrokerAddress, did_you_mean, listed, quoted};
+use fogline_agent::internal::{BrokerAddress, Layout, did_you_mean, listed, quoted};
 use jiff::tz::TimeZone;
 
 pub(crate) use choice::stored_by_name;
 pub(crate) use classes::Classes;
-pub(crate) use columns::{ColumnName, Columns};
+pub(crate) use columns::{ColumnName, Columns, TimeColumns};
 pub(crate) use fogline_agent::internal::{
-    Cell, Document, Origin, Override, Section, SettingsError as DeploymentError, Value,
-    duration_text,
+    Cell, Document, MAX_TEXT_BYTES, Origin, Override, Section, SettingsError as DeploymentError,
+    Value, duration_text,
 };
 pub(crate) use model::{MODEL_KEYS, read_model};
 pub(crate) use site_model::SiteModel;
@@ -59,6 +60,8 @@ pub(crate) struct Deployment {
     pub home_assistant: Option<String>,
     /// Of times of day, and of recorded times that have no offset.
     pub time_zone: TimeZone,
+    /// How the recordings of a replay are written.
+    pub layout: Layout,
     /// By name, so that the order in the file changes nothing.
     pub tasks: Vec<TaskPlan>,
     pub lookouts: Vec<teachers::Lookout>,
@@ -134,6 +137,7 @@ impl Deployment {
             broker,
             http: top.get("http").map(http::read).transpose()?,
             time_zone,
+            layout: recording::read_layout(top.get("recording"))?,
             store: StoreSettings::read(top.get("store"))?,
             home_assistant: crate::home_assistant::read_prefix(top.get("home_assistant"))?,
             devices: devices_of(tasks.iter().chain(lookouts.iter().map(|it| &it.plan))),
@@ -151,6 +155,7 @@ impl Deployment {
             "http",
             "home_assistant",
             "store",
+            "recording",
             "tasks",
         ])
     }

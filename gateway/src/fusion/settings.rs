@@ -14,8 +14,8 @@ use super::site::{SiteSettings, read_site};
 use super::trouble::{TroubleNetwork, TroubleSettings};
 use super::{FleetSettings, IdSettings, Method};
 use crate::deployment::{
-    Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, Value,
-    duration_text, group_by_device,
+    Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, TimeColumns,
+    Value, duration_text, group_by_device,
 };
 
 const KEYS: [&str; 10] = [
@@ -39,7 +39,7 @@ const FEEDBACK_BYTES: usize = 64 << 10;
 pub(crate) struct FusionSettings {
     pub classes: Classes,
     pub label: Option<ColumnName>,
-    pub time: Option<ColumnName>,
+    pub time: Option<TimeColumns>,
     pub method: Method,
     /// By name, so that the order in the file changes no decision.
     pub sites: Vec<SiteSettings>,
@@ -96,7 +96,7 @@ impl FusionSettings {
     pub fn read(task: &Section<'_>, schedule: Schedule) -> Result<Self, DeploymentError> {
         let classes = Classes::read(task.require("classes", r#"["empty", "occupied"]"#)?)?;
         let (label, time) =
-            (ColumnName::read(task.get("label"))?, ColumnName::read(task.get("time"))?);
+            (ColumnName::read(task.get("label"))?, TimeColumns::read(task.get("time"))?);
         let method =
             task.or("method", Method::default(), |method| method.choice(&Method::NAMED))?;
         let mut models = Models::new();
