@@ -10,6 +10,7 @@ mod disks;
 mod fleets;
 mod floods;
 mod gait;
+mod home_assistant;
 mod kills;
 mod labels;
 mod live;

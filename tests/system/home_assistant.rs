@@ -1,0 +1,114 @@
+//! What Home Assistant would hear of a live gateway.
+
+use std::collections::BTreeMap;
+
+use fogline_tests::{Client, Mosquitto, wait_for};
+use serde_json::{Value, json};
+
+use crate::site::{ONE_DEVICE, QUICK, Site};
+
+const CONFIGS: &str = "homeassistant/device/+/config";
+const TASK: &str = "homeassistant/device/fogline_office_task_occupancy_occupancy/config";
+const DEVICE: &str = "homeassistant/device/fogline_office_device_co2/config";
+
+/// The class changes every 20 slots, and an alarm lasts.
+fn site() -> Site {
+    let rows = (0..40).map(|row| format!("{0},{0},{0},{0}\n", row / 20));
+    Site::with(
+        |port| format!("url = 'mqtt://127.0.0.1:{port}'"),
+        &format!("{QUICK}\n{ONE_DEVICE}\nevents.hold = '1h'"),
+        &("Temperature,Humidity,CO2,class\n".to_owned() + &String::from_iter(rows)),
+    )
+}
+
+#[track_caller]
+fn next_configs(client: &Client) -> BTreeMap<String, Value> {
+    let parse = |(topic, payload): (_, Vec<u8>)| (topic, serde_json::from_slice(&payload).unwrap());
+    [client.next(), client.next()].map(parse).into()
+}
+
+/// Subscribes to a topic that a configuration names.
+fn follow(site: &Site, topic: &Value) -> Client {
+    Client::connect(site.port, topic.as_str().expect("a topic"))
+}
+
+#[track_caller]
+fn expect_word(client: &Client, word: &str) {
+    wait_for(word, || (client.next().1 == word.as_bytes()).then_some(()));
+}
+
+#[test]
+fn configurations_are_retained_and_sent_again_to_a_new_home_assistant_or_broker() {
+    let site = site();
+    let broker = Mosquitto::start(site.port);
+    let _gateway = site.gateway();
+    // This is announced last.
+    expect_word(&Client::connect(site.port, "fogline/office/gateway"), "online");
+
+    let late = Client::connect(site.port, CONFIGS);
+    let configs = next_configs(&late);
+    assert_eq!(Vec::from_iter(configs.keys()), [DEVICE, TASK]);
+    late.publish("homeassistant/status", "online");
+    assert_eq!(next_configs(&late), configs);
+
+    drop(broker);
+    let _broker = Mosquitto::start(site.port);
+    expect_word(&follow(&site, &configs[TASK]["availability_topic"]), "online");
+    assert_eq!(next_configs(&Client::connect(site.port, CONFIGS)), configs);
+}
+
+#[test]
+fn entities_follow_the_decisions_the_device_and_the_gateway() {
+    let site = site();
+    let _broker = Mosquitto::start(site.port);
+    let mut gateway = site.gateway();
+    let configs = next_configs(&Client::connect(site.port, CONFIGS));
+    let [state, presence] = [TASK, DEVICE].map(|it| follow(&site, &configs[it]["state_topic"]));
+    assert_eq!(
+        state.next_json(),
+        json!({ "class": null, "confidence": null, "status": null, "alarm": false })
+    );
+    assert_eq!(presence.next().1, b"offline");
+
+    let mut agent = site.agent("co2");
+    expect_word(&presence, "online");
+    site.label_until(&site.decisions(), "ok", &[]);
+    for class in ["1", "0"] {
+        let shown = state.json_until("a class", |it| it["class"] == class && it["alarm"] == true);
+        let options = |entity: &str| configs[TASK]["components"][entity]["options"].as_array();
+        assert!(["class", "status"].iter().all(|it| options(it).unwrap().contains(&shown[it])));
+    }
+
+    agent.kill();
+    expect_word(&presence, "offline");
+    let availability = follow(&site, &configs[TASK]["availability_topic"]);
+    assert_eq!(availability.next().1, b"online");
+    gateway.kill();
+    assert_eq!(availability.next().1, b"offline");
+    assert_eq!(follow(&site, &configs[DEVICE]["availability_topic"]).next().1, b"offline");
+}
+
+#[test]
+fn an_event_that_was_raised_while_the_broker_was_away_still_arrives() {
+    let site = site();
+    let broker = Mosquitto::start(site.port);
+    let events = || Client::connect(site.port, "fogline/office/events/#");
+    let (before, gateway, _agent) = (events(), site.gateway(), site.agent("co2"));
+    site.label_until(&site.decisions(), "ok", &[]);
+    let opened = before.next_json();
+    assert_eq!(opened["state"], "open");
+
+    drop(broker);
+    gateway.wait_for_line("no connection to");
+    // No reading can come now, but an alarm also clears when its class stops being one.
+    site.edit("events.hold = '1h'", "events.classes = ['0']");
+    gateway.signal("HUP");
+    gateway.wait_for_line("has cleared");
+    // A broker keeps nothing for a client that has yet to subscribe.
+    gateway.signal("STOP");
+    let _broker = Mosquitto::start(site.port);
+    let after = events();
+    gateway.signal("CONT");
+    let cleared = after.next_json();
+    assert_eq!((&cleared["state"], &cleared["id"]), (&json!("clear"), &opened["id"]));
+}
