@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 
 use crate::deployment::{Deployment, Document};
 use crate::init::{Request, guess};
+use crate::labels::Truth;
 
 #[derive(Args)]
 pub(super) struct Init {
@@ -17,6 +18,9 @@ pub(super) struct Init {
     /// The column of true classes
     #[arg(long, value_name = "COLUMN")]
     label: Option<String>,
+    /// A log of intervals, such as bookings, for a recording that has no such column
+    #[arg(long, value_name = "FILE", conflicts_with = "label")]
+    labels: Option<PathBuf>,
     /// The column of times. Give it twice for a date and a time of day
     #[arg(long, value_name = "COLUMN")]
     time: Vec<String>,
@@ -109,17 +113,22 @@ fn period_us(text: &str) -> Result<u64, &'static str> {
 
 impl Init {
     pub fn execute(self) -> Result<(), Failure> {
-        let Self { recordings, label, time, time_zone, period: period_us, settings } = self;
+        let Self { recordings, label, labels, time, time_zone, period: period_us, settings } = self;
         if time.len() > 2 {
             return Err(Failure::bad_input(
                 "--time names one column, or a date's and a time of day's",
             ));
         }
         let settings = settings.into_pairs();
-        let draft = guess(Request { recordings, settings, label, time, time_zone, period_us })?;
+        let draft =
+            guess(Request { recordings, settings, label, labels, time, time_zone, period_us })?;
         let text = draft.to_string();
         // Whatever is printed has passed the checks of `check`.
-        Deployment::from_document(&Document::parse("the guessed deployment", &text)?)?;
+        let deployment =
+            Deployment::from_document(&Document::parse("the guessed deployment", &text)?)?;
+        if let Some(log) = &draft.log {
+            Truth::read(&log.path, &deployment.tasks[0], &deployment.time_zone)?;
+        }
         draft.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         super::print(text)
     }

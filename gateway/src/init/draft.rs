@@ -18,6 +18,8 @@ pub(crate) struct Draft {
     pub time: Vec<String>,
     pub period: Period,
     pub label: Label,
+    /// Where the labels are, if they are not in a column.
+    pub log: Option<Log>,
     pub sites: Vec<Site>,
     pub left_out: Vec<LeftOut>,
     /// What the user should look at before trusting a replay.
@@ -37,6 +39,17 @@ pub(crate) struct Label {
     pub guessed_from: Option<&'static str>,
     /// Each with its number of rows.
     pub classes: Vec<(String, u64)>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Log {
+    pub path: PathBuf,
+    /// When a record that it does not list is taken to be of the first class.
+    pub after_us: u64,
+    /// The keys of a fleet, if the recording has the log's rooms.
+    pub each: Vec<String>,
+    pub each_column: Option<String>,
+    pub common: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@
 mod draft;
 mod features;
 mod label;
+mod log;
 mod names;
 mod print;
 mod profile;
@@ -29,6 +30,8 @@ pub(crate) struct Request {
     /// Keys of `[recording]`, with their values.
     pub settings: Vec<(&'static str, String)>,
     pub label: Option<String>,
+    /// A log of intervals, in place of that.
+    pub labels: Option<PathBuf>,
     /// One column, or a date's and a time of day's.
     pub time: Vec<String>,
     pub time_zone: Option<TimeZone>,
@@ -69,10 +72,19 @@ pub(crate) fn guess(mut request: Request) -> Result<Draft, Failure> {
     }
     request.period_us = request.period_us.or(resampled_us);
     let profile = Profile::read(&request, &time)?;
-    let label = label::choose(&profile, &first, request.label.as_deref())?;
-    let (features, left_out) = features::choose(&profile, Some(&label.column))?;
+    let (label, rooms) = match &request.labels {
+        Some(_) if time.is_empty() && resampled_us.is_none() => {
+            return Err(Failure::bad_input(
+                "--labels needs the recording to have times. Name their column with --time",
+            ));
+        }
+        Some(log) => log::read(log, &request.zone())?,
+        None => (label::choose(&profile, &first, request.label.as_deref())?, Default::default()),
+    };
+    let column = request.labels.is_none().then_some(&label);
+    let (features, left_out) = features::choose(&profile, column.map(|label| &*label.column))?;
     let mut warnings: Vec<_> =
-        profile.steps.warning().into_iter().chain(label::warning(&label)).collect();
+        profile.steps.warning().into_iter().chain(column.and_then(label::warning)).collect();
     warnings.extend(left_out.iter().filter(|column| column.is_surprising).map(ToString::to_string));
     if first.has_guessed_encoding() {
         warnings.push(
@@ -81,7 +93,7 @@ pub(crate) fn guess(mut request: Request) -> Result<Draft, Failure> {
         );
     }
     let stem = path.file_name().unwrap_or_default().to_string_lossy();
-    Ok(Draft {
+    let mut draft = Draft {
         name: names::safe(stem.split('.').next().unwrap_or_default(), "recording"),
         task: names::safe(names::without_domain(&label.column), "task"),
         rows: profile.rows,
@@ -92,7 +104,10 @@ pub(crate) fn guess(mut request: Request) -> Result<Draft, Failure> {
         recordings: request.recordings,
         sites: sites::group(&features),
         label,
+        log: None,
         left_out,
         warnings,
-    })
+    };
+    request.labels.inspect(|path| log::apply(&mut draft, path, &rooms, &profile));
+    Ok(draft)
 }

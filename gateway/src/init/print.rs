@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use fogline_agent::internal::{Layout, duration_text, listed, quoted};
 
-use super::draft::{Draft, Label};
+use super::draft::{Draft, Label, Log};
 
 const COMMENT_COLUMN: usize = 36;
 const MAX_LISTED_CLASSES: usize = 12;
@@ -16,7 +16,9 @@ impl Display for Draft {
         let paths: Vec<_> = self.recordings.iter().map(|path| path.to_string_lossy()).collect();
         let sources = listed(paths.iter().map(AsRef::as_ref));
         comment(f, format!("Guessed from {} rows of {sources}.", self.rows))?;
-        comment(f, "Try it with: fogline-gateway replay THIS_FILE RECORDING...")?;
+        let log = self.log.as_ref().map(|log| format!(" --labels {}", log.path.display()));
+        let flag = log.unwrap_or_default();
+        comment(f, format!("Try it with: fogline-gateway replay THIS_FILE RECORDING...{flag}"))?;
         for warning in self.warnings.iter().take(MAX_REMARKS) {
             comment(f, format!("Warning: {warning}"))?;
         }
@@ -59,17 +61,17 @@ impl Draft {
             .iter()
             .take(MAX_LISTED_CLASSES)
             .map(|(class, rows)| format!("{rows} of {}", quoted(class)));
+        let unit = if self.log.is_some() { "intervals" } else { "rows" };
         let more = if classes.len() > MAX_LISTED_CLASSES { ", ..." } else { "" };
-        let rows = format!("rows: {}{more}", counts.collect::<Vec<_>>().join(", "));
+        let rows = format!("{unit}: {}{more}", counts.collect::<Vec<_>>().join(", "));
         entry(f, "classes", list(classes.iter().map(|(class, _)| class)), &rows)?;
         let guessed =
             guessed_from.map(|clue| format!("guessed from {clue}; --label names another"));
-        entry(
-            f,
-            "label",
-            text(column),
-            guessed.as_deref().unwrap_or("the column of true classes"),
-        )?;
+        let remark = guessed.as_deref().unwrap_or("the column of true classes");
+        match self.log.as_ref().zip(classes.first()) {
+            Some((log, (usual, _))) => print_log(f, log, usual)?,
+            None => entry(f, "label", text(column), remark)?,
+        }
         if !self.time.is_empty() {
             entry(f, "time", text_or_list(&self.time), "when each row was taken")?;
         }
@@ -88,8 +90,10 @@ impl Draft {
             "to put several on one device, give each the same `device`, as in device = \"pi-1\".",
         )?;
         writeln!(f, "[tasks.{}.sites]", key(&self.task))?;
+        let is_by_room = self.log.as_ref().is_some_and(|log| log.each_column.is_some());
+        let device = if is_by_room { r#", device = "{each}""# } else { "" };
         for site in &self.sites {
-            writeln!(f, "{} = {{ features = {} }}", key(&site.name), list(&site.features))?;
+            writeln!(f, "{} = {{ features = {}{device} }}", key(&site.name), list(&site.features))?;
         }
         if !self.left_out.is_empty() {
             writeln!(f)?;
@@ -100,6 +104,24 @@ impl Draft {
             more => comment(f, format!("So are {more} more columns.")),
         }
     }
+}
+
+fn print_log(f: &mut Formatter<'_>, log: &Log, usual: &str) -> fmt::Result {
+    let (class, after) = (text(usual), text(&duration_text(log.after_us)));
+    let unlabelled = format!("{{ class = {class}, after = {after} }}");
+    entry(f, "unlabelled", unlabelled, "what the log does not list by then")?;
+    let path = text(&log.path.to_string_lossy());
+    entry(f, "# labels_from", path, "to have a running gateway watch the log")?;
+    if !log.each.is_empty() {
+        entry(f, "each", list(&log.each), "the rooms, which the log names too")?;
+    }
+    if let Some(column) = &log.each_column {
+        entry(f, "each_column", text(column), "names each row's room")?;
+    }
+    if !log.common.is_empty() {
+        entry(f, "common", list(&log.common), "sites that are the same for every room")?;
+    }
+    Ok(())
 }
 
 fn entry(f: &mut Formatter<'_>, key: &str, value: String, remark: &str) -> fmt::Result {

@@ -8,7 +8,7 @@ use super::names::{safe, without_domain, words};
 /// Every method takes this many.
 const COMFORTABLE_SITES: usize = 64;
 /// With the longest names, so many still fit in the packet that carries a role.
-const MAX_FEATURES: usize = 64;
+pub(super) const MAX_FEATURES: usize = 64;
 const MAX_SITES: usize = 4_096;
 /// What is measured, as against where.
 const QUANTITIES: [&str; 42] = [

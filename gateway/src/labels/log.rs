@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fogline_agent::internal::{Column, Recording, RecordingError, Row, listed, timestamp};
+use fogline_agent::internal::{Column, Layout, Recording, RecordingError, Row, listed, timestamp};
 use fogline_core::internal::SECOND_US;
 use jiff::tz::TimeZone;
 use serde_json::Value;
@@ -47,7 +47,15 @@ impl LogRow {
             label.class = Some(plan.classes().name(class).into());
         }
         // A task of one room has no use for the column that names it, or whoever booked it.
-        label.by.take_if(|_| plan.addressees().is_empty());
+        let addressees = plan.addressees();
+        label.by.take_if(|_| addressees.is_empty());
+        // A calendar has "Room 1" for room-1.
+        let by = label.by.as_ref().and_then(Value::as_str);
+        if let Some(by) = by.filter(|by| addressees.iter().all(|(_, name)| name != by)).map(bare)
+            && let [(_, only)] = Vec::from_iter(addressees.iter().filter(|it| bare(it.1) == by))[..]
+        {
+            label.by = Some((*only).into());
+        }
         label.resolve(plan).map(|resolved| (label, resolved))
     }
 
@@ -69,7 +77,7 @@ pub(crate) struct LabelLog {
 impl LabelLog {
     /// Times without an offset are taken to be in `zone`.
     pub fn open(path: &Path, zone: &TimeZone) -> Result<Self, RecordingError> {
-        let table = Recording::open(path)?;
+        let table = Recording::open_with(path, &Layout::default().wide())?;
         Ok(Self { columns: Columns::find(&table)?, table, zone: zone.clone(), rows: 0 })
     }
 
@@ -120,7 +128,8 @@ struct Columns {
     position: Option<Column>,
 }
 
-fn bare(name: &str) -> String {
+/// A name by its letters and digits, in lower case.
+pub(crate) fn bare(name: &str) -> String {
     name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
 }
 
@@ -183,7 +192,10 @@ impl Columns {
 
 impl Moment {
     fn read(self, row: Row<'_>, zone: &TimeZone) -> Result<u64, RecordingError> {
-        row.unix_us(self.time, zone)
+        match self.date.filter(|_| row.is_time_of_day(self.time)) {
+            Some(date) => row.unix_us_at(date, Some(self.time), zone),
+            None => row.unix_us(self.time, zone),
+        }
     }
 }
 

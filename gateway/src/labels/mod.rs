@@ -16,7 +16,7 @@ mod truth;
 mod when;
 
 pub(crate) use diary::{Diary, DiaryEntry};
-pub(crate) use log::LabelLog;
+pub(crate) use log::{LabelLog, bare};
 pub(crate) use mark::{Action, Claim, Mark};
 pub(crate) use runs::{MAX_BOOKINGS, Runs, count};
 pub(crate) use settings::Labelling;

@@ -195,6 +195,8 @@ fn a_log_is_read_in_the_spellings_that_people_use() {
     for text in [
         "from,to,by\n2026-03-02T08:00:00Z,2026-03-02T09:30:00Z,lab",
         "Room;Start Time;End Time;Who\r\nlab;2026-03-02 09:00;2026-03-02 10:30;Ann\r\n",
+        "Room,Date,From,To\nLAB,2026-03-02,9:00,10:30",
+        "Location,Start Date,Start Time,End Date,End Time\nlab,2 Mar 2026,9:00 AM,2 Mar 2026,10:30 AM",
         "location,starts_at,duration,Class\nlab,1772438400,1:30,BOOKED",
         "room,begin,minutes,status\nhall,2026-03-02 09:00,5,Cancelled\nlab,2026-03-02 09:00,90,ok",
     ] {

@@ -65,6 +65,20 @@ fn a_log_of_positives_labels_and_scores_a_recording_that_has_no_labels() {
     assert_eq!([&report["classes"][0]["rows"], &report["labels"]["learned"]], [240, 240]);
     assert!(report["accuracy"].as_f64() > Some(0.85), "{report}");
 
+    let log = folder.path("log.csv");
+    let by_room = |n| {
+        let (hall, lab) = (co2(n % 50 < 10, n), co2(n % 50 >= 30, n));
+        format!("{0},hall,{hall}\n{0},lab,{lab}\n", time(n))
+    };
+    let by_room = "time,where,co2\n".to_owned() + &String::from_iter((0..400).map(by_room));
+    for recording in [&recording, &folder.write("by-room.csv", by_room)] {
+        let init = gateway().arg("init").arg(recording).arg("--labels").arg(&log).output().unwrap();
+        assert!(init.status.success(), "{init:?}");
+        let (_, report) = replay(&folder.write("guessed.toml", init.stdout), recording, Some(&log));
+        let report: Value = serde_json::from_str(&report).expect(&report);
+        assert_eq!(report["classes"][1]["rows"], 240, "{report}");
+    }
+
     let elsewhen = folder.write("old.csv", "room,from,to\nlab,2020-01-01,2020-01-02");
     let (status, error) = replay(&deployment, &recording, Some(&elsewhen));
     assert!(status == 2 && error.contains("none of its intervals"), "{error}");

@@ -1,0 +1,154 @@
+//! What a log of labels says of the task: its classes, and its rooms.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use fogline_agent::internal::{Failure, listed, quoted};
+use fogline_core::internal::{SECOND_US, Topic};
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use super::draft::{Draft, Label, LeftOut, Log, Site};
+use super::profile::Profile;
+use super::sites;
+use crate::deployment::Classes;
+use crate::labels::{LabelLog, bare};
+
+const EACH: &str = "{each}";
+/// A log that lists one of these says by that what the rest of the time is.
+const USUAL_STATES: [&str; 9] =
+    ["0", "none", "empty", "free", "vacant", "idle", "normal", "off", "false"];
+
+/// The classes with the usual one first, and the rooms that the log names, as [`bare`] has them.
+pub(super) fn read(path: &Path, zone: &TimeZone) -> Result<(Label, BTreeSet<String>), Failure> {
+    let rows = LabelLog::open(path, zone)?.read_all()?;
+    let refuse = |cause| Err(Failure::BadInput(format!("{}: {cause}", path.display())));
+    if rows.is_empty() {
+        return refuse("it lists no interval, so there is nothing to learn");
+    }
+    if rows.iter().any(|row| row.label.position.is_some()) {
+        return refuse(
+            "it goes by position, which takes a peers task. Write that deployment by hand, and give `replay` the log",
+        );
+    }
+    let text = |cell: &Option<Value>| cell.as_ref()?.as_str().map(str::to_owned);
+    let mut alike = BTreeMap::new();
+    for class in rows.iter().filter_map(|row| text(&row.label.class)) {
+        alike.entry(Classes::plain_form(&class)).or_insert((class, 0)).1 += 1;
+    }
+    if alike.is_empty() {
+        alike.insert("1".to_owned(), ("1".to_owned(), rows.len() as u64));
+    }
+    let unlisted =
+        if alike.keys().all(|class| class.parse::<f64>().is_ok()) { "0" } else { "none" };
+    let usual = USUAL_STATES.iter().find_map(|state| alike.remove(*state));
+    if alike.is_empty() {
+        return refuse("it has only the usual state. List the times that differ from that");
+    }
+    let classes =
+        [usual.unwrap_or((unlisted.to_owned(), 0))].into_iter().chain(alike.into_values());
+    let stem = path.file_name().unwrap_or_default().to_string_lossy();
+    let column = stem.split('.').next().unwrap_or_default().to_owned();
+    let rooms = rows.iter().filter_map(|row| text(&row.label.by)).map(|room| bare(&room));
+    Ok((Label { column, guessed_from: None, classes: classes.collect() }, rooms.collect()))
+}
+
+/// Has the log label a draft, and makes that a fleet if the recording has the log's rooms.
+pub(super) fn apply(draft: &mut Draft, path: &Path, rooms: &BTreeSet<String>, profile: &Profile) {
+    let period_us = draft.period.length_us;
+    let after_us = (3_600 * SECOND_US).clamp(2 * period_us, 3_600 * period_us);
+    let mut log = Log { path: path.to_owned(), after_us, ..Log::default() };
+    if let Some((column, each)) = column_of_rooms(profile, rooms) {
+        draft.left_out.retain(|it| it.column != column);
+        draft.warnings.retain(|it| !it.contains(&quoted(&column)));
+        draft.sites.iter_mut().for_each(|site| site.features.retain(|it| *it != column));
+        draft.sites.retain(|site| !site.features.is_empty());
+        (log.each, log.each_column) = (each, Some(column));
+    } else if !fold_into_fleet(draft, &mut log, rooms) && rooms.len() > 1 {
+        draft.warnings.push(format!(
+            "the log has the rooms {}, but the columns do not name two of them, so all its rows label one task",
+            listed(rooms.iter().map(String::as_str))
+        ));
+    }
+    draft.log = Some(log);
+}
+
+/// The column whose values are rooms, and those.
+fn column_of_rooms(profile: &Profile, rooms: &BTreeSet<String>) -> Option<(String, Vec<String>)> {
+    profile.columns.iter().filter(|column| column.texts > 0).find_map(|column| {
+        let values = Vec::from_iter(column.spellings.as_ref()?.keys().cloned());
+        let fits = values.iter().all(|value| Topic::allows_name(value))
+            && values.iter().any(|value| rooms.contains(&bare(value)));
+        fits.then(|| (column.name.clone(), values))
+    })
+}
+
+/// The longest run of a feature's words that is one of the rooms, and the feature with `{each}` for that.
+fn split_room<'a>(feature: &'a str, rooms: &BTreeSet<String>) -> Option<(&'a str, String)> {
+    let is_mark = |letter: char| !letter.is_alphanumeric();
+    let marks = || feature.match_indices(is_mark);
+    let starts = [0].into_iter().chain(marks().map(|(at, mark)| at + mark.len()));
+    let spans = starts.flat_map(|start| {
+        marks()
+            .map(|(at, _)| at)
+            .chain([feature.len()])
+            .filter(move |end| start < *end)
+            .map(move |end| start..end)
+    });
+    let is_room = |name: &str| {
+        name.trim_matches(is_mark) == name
+            && Topic::allows_name(name)
+            && rooms.contains(&bare(name))
+    };
+    let span =
+        spans.filter(|span| is_room(&feature[span.clone()])).max_by_key(|span| span.len())?;
+    Some((
+        &feature[span.clone()],
+        format!("{}{EACH}{}", &feature[..span.start], &feature[span.end..]),
+    ))
+}
+
+/// Makes one site of the features that every room has. Returns whether there are several such rooms.
+fn fold_into_fleet(draft: &mut Draft, log: &mut Log, rooms: &BTreeSet<String>) -> bool {
+    let features = Vec::from_iter(draft.sites.iter().flat_map(|site| &site.features).cloned());
+    let mut by_room = BTreeMap::<_, BTreeSet<_>>::new();
+    for (room, template) in features.iter().filter_map(|feature| split_room(feature, rooms)) {
+        by_room.entry(room).or_default().insert(template);
+    }
+    let shared = by_room.into_values().reduce(|all, own| &all & &own).unwrap_or_default();
+    let Some((before, after)) = shared.first().and_then(|it| it.split_once(EACH)) else {
+        return false;
+    };
+    // A room that was never booked has the same columns too.
+    let has_all = |room: &&str| shared.iter().all(|it| features.contains(&it.replace(EACH, room)));
+    let each: BTreeSet<&str> = (features.iter())
+        .filter_map(|feature| feature.strip_prefix(before)?.strip_suffix(after))
+        .filter(|room| Topic::allows_name(room))
+        .filter(has_all)
+        .collect();
+    if each.len() < 2 {
+        return false;
+    }
+    let all_rooms = each.iter().map(|room| bare(room)).collect();
+    let mut common = Vec::new();
+    for feature in &features {
+        match split_room(feature, &all_rooms) {
+            None => common.push(feature.clone()),
+            Some((_, template)) if shared.contains(&template) => {}
+            Some(_) => draft.left_out.push(LeftOut {
+                column: feature.clone(),
+                reason: "not every room has it".to_owned(),
+                is_surprising: true,
+            }),
+        }
+    }
+    draft.sites = sites::group(&common);
+    log.common = draft.sites.iter().map(|site| site.name.clone()).collect();
+    let names = (1..).map(|n| if n == 1 { "room".to_owned() } else { format!("room-{n}") });
+    let (shared, free) =
+        (Vec::from_iter(shared.iter().cloned()), names.filter(|it| !log.common.contains(it)));
+    let own = free.zip(shared.chunks(sites::MAX_FEATURES));
+    draft.sites.extend(own.map(|(name, features)| Site { name, features: features.to_vec() }));
+    log.each = each.into_iter().map(str::to_owned).collect();
+    true
+}
