@@ -70,6 +70,13 @@ pub(super) fn apply(draft: &mut Draft, path: &Path, rooms: &BTreeSet<String>, pr
             listed(rooms.iter().map(String::as_str))
         ));
     }
+    let unlisted = log.each.iter().map(String::as_str).filter(|it| !rooms.contains(&bare(it)));
+    let unlisted = listed(unlisted);
+    if !unlisted.is_empty() {
+        draft.warnings.push(format!(
+            "the log never names {unlisted}, so all their readings teach the usual class. If they are used without being in the log, take them out of `each` until the replay is done"
+        ));
+    }
     draft.log = Some(log);
 }
 
@@ -144,7 +151,8 @@ fn fold_into_fleet(draft: &mut Draft, log: &mut Log, rooms: &BTreeSet<String>) -
     }
     draft.sites = sites::group(&common);
     log.common = draft.sites.iter().map(|site| site.name.clone()).collect();
-    let names = (1..).map(|n| if n == 1 { "room".to_owned() } else { format!("room-{n}") });
+    // Its device has the same name, and serves all rooms.
+    let names = (1..).map(|n| if n == 1 { "sensors".to_owned() } else { format!("sensors-{n}") });
     let (shared, free) =
         (Vec::from_iter(shared.iter().cloned()), names.filter(|it| !log.common.contains(it)));
     let own = free.zip(shared.chunks(sites::MAX_FEATURES));

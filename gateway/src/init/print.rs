@@ -114,6 +114,12 @@ fn print_log(f: &mut Formatter<'_>, log: &Log, usual: &str) -> fmt::Result {
     entry(f, "# labels_from", path, "to have a running gateway watch the log")?;
     if !log.each.is_empty() {
         entry(f, "each", list(&log.each), "the rooms, which the log names too")?;
+        entry(
+            f,
+            "share_model",
+            "true".to_owned(),
+            "a new room starts trained; false for a model each",
+        )?;
     }
     if let Some(column) = &log.each_column {
         entry(f, "each_column", text(column), "names each row's room")?;
