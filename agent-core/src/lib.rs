@@ -41,6 +41,7 @@ mod peers;
 mod snapshot;
 mod storage;
 mod time;
+mod window;
 mod wire;
 
 pub use device::{Audience, Device, Event, SensorId, Sensors, Tick, Transmit};
@@ -68,6 +69,7 @@ pub mod internal {
     pub use crate::snapshot::copy_by_snapshot;
     pub use crate::snapshot::{Format, Loader, Restored, Saver, Stored, require};
     pub use crate::time::{SECOND_US, Schedule, sooner};
+    pub use crate::window::{Feature, Operation, Window, Zone};
     #[cfg(feature = "heap")]
     pub use crate::wire::to_vec;
     pub use crate::wire::{

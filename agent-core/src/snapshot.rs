@@ -12,6 +12,7 @@ use minicbor::{Decode, Decoder, Encode};
 use crate::learn::GateForm;
 use crate::peers::Trouble;
 use crate::time::{Key, Schedule};
+use crate::window::Zone;
 use crate::wire::Sink;
 
 pub(crate) const CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
@@ -170,7 +171,7 @@ macro_rules! stored_as_cbor {
     )*};
 }
 
-stored_as_cbor!(bool, u8, u16, u32, i8, i16, i32, i64, f32, f64, GateForm, Schedule, Trouble);
+stored_as_cbor!(bool, u8, u16, u32, i8, i16, i32, i64, f32, f64, GateForm, Schedule, Trouble, Zone);
 
 /// No count gets this far, and 256 that are below it can be added up.
 const COUNT_LIMIT: u64 = 1 << 56;

@@ -251,12 +251,13 @@ impl<S: Storage> Device<S> {
             self.tasks.iter().filter(|held| held.id != id).map(|held| held.memory_bytes).sum();
         let memory_bytes = role.fit(self.capacity, self.capacity.memory_bytes - taken)?;
         // An arena gives nothing back, so nothing is taken for a role that lacks a sensor.
-        if let Some(feature) = role.features().position(|name| sensors.find(name).is_none()) {
+        let is_lacking = |name| sensors.find(name).is_none();
+        if let Some(feature) = role.sensors().position(is_lacking) {
             return Err(Refusal::NoSuchSensor { feature: feature as u32 });
         }
         let mut task = Task::new(&mut self.storage, &role, self.capacity)
             .map_err(|_| Refusal::StorageSpent)?;
-        task.attach(role.features().map_while(|name| sensors.find(name)));
+        task.attach(&role, sensors);
         if let Some(Inheritance { kept, reset, .. }) =
             place.and_then(|place| task.inherit(&role, &mut self.tasks[place].task))
         {

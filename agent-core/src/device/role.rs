@@ -12,6 +12,7 @@ use crate::peers::{PeersRole, PeersSites};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::{Storage, Tally};
 use crate::time::Schedule;
+use crate::window::Feature;
 use crate::wire::{Abilities, Capacity, Refusal, Sink, Unreadable};
 
 /// The longest welcome, less its role.
@@ -44,8 +45,13 @@ pub enum Duty<'a> {
 }
 
 impl<'a> Role<'a> {
+    /// The sensor of each feature that has one.
+    pub fn sensors(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.features().filter_map(Feature::sensor)
+    }
+
     /// The features to read in every slot.
-    pub fn features(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub fn features(&self) -> impl Iterator<Item = Feature<'a>> + use<'a> {
         let (fusion, peers) = self.kinds();
         fusion
             .into_iter()
@@ -107,7 +113,8 @@ impl<'a> Role<'a> {
             #[cfg(not(feature = "heap"))]
             Duty::Chain(_) => false,
         };
-        if !duty_is_sound || self.schedule.period_us == 0 {
+        if !duty_is_sound || self.schedule.period_us == 0 || !self.features().all(Feature::is_sound)
+        {
             return Err(Refusal::Unsupported);
         }
         let longest_envelope =

@@ -18,6 +18,8 @@ pub struct Tick {
     pub number: u64,
     /// Beats a second.
     pub rate_hz: f32,
+    /// Beats a period. The last of them is at the start of the slot.
+    pub per_slot: u32,
     /// When it was due, on the driver's clock. That is never in the future.
     pub at: Instant,
     /// The first slot that will use its sample.
@@ -29,7 +31,15 @@ pub struct Tick {
 impl Tick {
     /// A beat that is on time, for a driver's tests.
     pub const fn new(number: u64, rate_hz: f32, at: Instant, key: Key) -> Self {
-        Self { number, rate_hz, at, key, is_overdue: false }
+        Self { number, rate_hz, per_slot: 1, at, key, is_overdue: false }
+    }
+
+    /// Its share of a slot's rows, for a driver that plays so many for each slot. It is never empty.
+    pub fn rows(&self, rows_a_slot: u32) -> core::ops::Range<u32> {
+        let (rows, beats) = (u64::from(rows_a_slot.max(1)), u64::from(self.per_slot.max(1)));
+        let beat = self.number % beats;
+        let end = ((beat + 1) * rows).div_ceil(beats) as u32;
+        ((beat * rows).div_ceil(beats) as u32).min(end - 1)..end
     }
 }
 
@@ -50,5 +60,12 @@ pub trait Sensors {
     /// answering must not use the sample up.
     fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {
         if tick.is_overdue { Reading::MISSING } else { self.read(sensor, tick.key) }
+    }
+
+    /// How long the device may let a sensor's beats collect, to wake less often. Only a driver that
+    /// keeps samples can allow any time. Asked when a role arrives.
+    fn batch_us(&mut self, sensor: SensorId) -> u64 {
+        let _ = sensor;
+        0
     }
 }

@@ -3,12 +3,15 @@
 use crate::delivery::{Delivery, Link};
 use crate::storage::Storage;
 use crate::time::{Instant, Key, Schedule};
+use crate::window::Zone;
 use crate::wire::{Ledger, Message};
 
 pub(crate) struct Slot<'a, S: Storage> {
     pub key: Key,
     /// Whether the slot before it was the last to be sensed.
     pub is_consecutive: bool,
+    /// UTC, unless the slot is being sensed and the gateway has said otherwise.
+    pub zone: Zone,
     pub schedule: &'a Schedule,
     now: Instant,
     link: &'a mut Link<S>,
@@ -24,7 +27,16 @@ impl<'a, S: Storage> Slot<'a, S> {
         link: &'a mut Link<S>,
         ledger: &'a mut Ledger,
     ) -> Self {
-        Self { key, is_consecutive: false, schedule, now, link, ledger, spoke: false }
+        Self {
+            key,
+            is_consecutive: false,
+            zone: Zone::default(),
+            schedule,
+            now,
+            link,
+            ledger,
+            spoke: false,
+        }
     }
 
     /// Sends a message about this record. A reliable one may wait for others to share its packet.

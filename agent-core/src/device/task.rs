@@ -6,12 +6,12 @@ use super::port::Recipient;
 use super::role::Sites;
 #[cfg(feature = "heap")]
 use super::scoring::Scoring;
-use super::{Inheritance, Port, Role, SensorId, Sensors, Slot};
+use super::{Inheritance, Port, Role, Sensors, Slot};
 use crate::delivery::{Clock, Delivery, Link};
-use crate::learn::Reading;
 use crate::peers::Verdict;
 use crate::storage::Storage;
 use crate::time::{Instant, Key, Schedule, sooner};
+use crate::window::{Bank, Zone};
 use crate::wire::{Capacity, Envelope, Ledger, Sink, Unreadable, Upkeep, decode};
 
 /// The longest heartbeat.
@@ -21,8 +21,9 @@ pub(super) struct Task<S: Storage> {
     /// As it came, to tell whether the next one is the same.
     encoded_role: S::Slice<u8>,
     schedule: Schedule,
-    sensors: S::Slice<SensorId>,
-    readings: S::Slice<Reading>,
+    bank: Bank<S>,
+    /// Unknown until the gateway has told it, which it does only if the task has a use for it.
+    zone: Option<Zone>,
     #[cfg(feature = "heap")]
     scoring: Scoring<S>,
     sites: Sites<S>,
@@ -38,11 +39,10 @@ pub(super) struct Task<S: Storage> {
     slots_until_sync: u32,
 }
 
-crate::stored!(Task<S: Storage> { ledger, link, sites, guess, last_key });
+crate::stored!(Task<S: Storage> { ledger, link, sites, guess, last_key, bank, zone });
 
 impl<S: Storage> Task<S> {
     pub fn new(storage: &mut S, role: &Role<'_>, capacity: Capacity) -> Result<Self, S::Full> {
-        let width = role.features().count();
         let one_slot = role.longest_messages().chain([HEARTBEAT_BYTES]);
         let latest_bytes = one_slot.map(|bytes| bytes + Link::<S>::QUEUE_OVERHEAD_BYTES).sum();
         let mut encoded_role = storage.take(Sink::measure(role))?;
@@ -50,10 +50,10 @@ impl<S: Storage> Task<S> {
         Ok(Self {
             encoded_role,
             schedule: role.schedule,
-            sensors: storage.take(width)?,
-            readings: storage.take(width)?,
+            bank: Bank::new(storage, &mut role.features())?,
+            zone: None,
             #[cfg(feature = "heap")]
-            scoring: Scoring::new(storage, width, role.given())?,
+            scoring: Scoring::new(storage, role.features().count(), role.given())?,
             sites: Sites::new(storage, role, capacity)?,
             link: Link::new(
                 storage,
@@ -80,22 +80,25 @@ impl<S: Storage> Task<S> {
     }
 
     /// Sets the sensor of each feature.
-    pub fn attach(&mut self, sensors: impl Iterator<Item = SensorId>) {
-        self.sensors.iter_mut().zip(sensors).for_each(|(place, sensor)| *place = sensor);
+    pub fn attach(&mut self, role: &Role<'_>, sensors: &mut impl Sensors) {
+        self.bank.attach(&mut role.features(), sensors);
     }
 
     /// Takes over whatever still applies from the task's earlier role.
     pub fn inherit(&mut self, role: &Role<'_>, old: &mut Self) -> Option<Inheritance> {
-        let inheritance =
-            self.sites.inherit(role, &mut old.sites, &decode(&old.encoded_role).ok()?);
+        let old_role: Role<'_> = decode(&old.encoded_role).ok()?;
+        let inheritance = self.sites.inherit(role, &mut old.sites, &old_role);
         if inheritance.is_none_or(|inheritance| !inheritance.keeps_spool) {
             old.link.rekey(|_| None);
         }
         self.link.inherit(&mut old.link);
-        self.ledger = old.ledger;
+        (self.ledger, self.zone) = (old.ledger, old.zone);
         if self.schedule.period_us == old.schedule.period_us {
             (self.clock, self.guess, self.last_key, self.next_key) =
                 (old.clock, old.guess, old.last_key, old.next_key);
+            self.bank.inherit(&mut old.bank, &mut role.features(), |feature| {
+                old_role.features().position(|old| old == feature)
+            });
         }
         inheritance
     }
@@ -189,6 +192,10 @@ impl<S: Storage> Task<S> {
                     self.set_clock(now, asked_at, unix_us);
                     Ok(())
                 }
+                Ok(Upkeep::Zone(zone)) => {
+                    self.zone = Some(zone);
+                    Ok(())
+                }
                 Err(Unreadable::UnknownTag) => {
                     let mut slot =
                         Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
@@ -235,7 +242,13 @@ impl<S: Storage> Task<S> {
         sensors: &mut impl Sensors,
         classify: Classify<'_>,
     ) {
-        let Some(unix_us) = self.clock.map(|clock| clock.unix_us(now)) else { return };
+        let Some(clock) = self.clock else { return };
+        let unix_us = clock.unix_us(now);
+        // Slots that the gateway has decided by now are not worth catching up on.
+        let oldest_useful =
+            self.schedule.slot_at(unix_us.saturating_sub(self.schedule.wait_us)).next();
+        let key = self.next_key.max(oldest_useful.min(self.schedule.slot_at(unix_us)));
+        self.bank.sample(key, (clock, unix_us), &self.schedule, sensors);
         if let Some(sites) = self.sites.as_peers_mut()
             && let Some(key) = sites.undecided()
         {
@@ -253,21 +266,15 @@ impl<S: Storage> Task<S> {
             }
             return;
         }
-        // Slots that the gateway has decided by now are not worth catching up on.
-        let oldest_useful =
-            self.schedule.slot_at(unix_us.saturating_sub(self.schedule.wait_us)).next();
-        let key = self.next_key.max(oldest_useful.min(self.schedule.slot_at(unix_us)));
         if self.start_us(key).is_none_or(|start_us| start_us > unix_us) {
             return;
         }
         self.next_key = key.next();
-        for (reading, sensor) in self.readings.iter_mut().zip(self.sensors.iter()) {
-            *reading = sensors.read(*sensor, key);
-        }
         self.quiet_slots = self.quiet_slots.saturating_add(1);
         let mut slot = Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
         slot.is_consecutive = self.last_key.replace(key).is_some_and(|last| last.next() == key);
-        let readings = &self.readings[..];
+        slot.zone = self.zone.unwrap_or_default();
+        let readings = self.bank.read(key, &self.schedule, self.zone, sensors);
         #[cfg(feature = "heap")]
         let readings = self.scoring.apply(readings, classify);
         self.sites.sense(readings, &mut slot);
@@ -311,6 +318,8 @@ impl<S: Storage> Task<S> {
             }
             None => next_us,
         };
+        let sample_us = next_us.and_then(|_| self.bank.due_us(self.next_key, &self.schedule));
+        let due_us = due_us.into_iter().chain(sample_us).min();
         let next_slot = self.clock.zip(due_us).map(|(clock, due_us)| clock.instant_at(due_us));
         sooner(next_slot, self.link.poll_timeout())
     }

@@ -3,6 +3,7 @@
 use minicbor::{Decode, Encode};
 
 use crate::device::Given;
+use crate::window::Feature;
 use crate::wire::List;
 
 /// A device's part of a fusion task.
@@ -31,9 +32,9 @@ pub struct SiteRole<'a> {
     /// What it sends.
     #[cbor(n(1), decode_with = "crate::wire::whole")]
     pub policy: Policy,
-    /// The names of its features.
+    /// Its features.
     #[b(2)]
-    pub features: List<'a, &'a str>,
+    pub features: List<'a, Feature<'a>>,
     /// An encoded model, whose scores for those features are the site's readings.
     #[cbor(b(3), with = "minicbor::bytes")]
     pub model: Option<&'a [u8]>,
@@ -94,7 +95,7 @@ impl<'a> FusionRole<'a> {
     pub const MAX_FEATURES: usize = 256;
 
     /// Every site's features, one site after another.
-    pub fn features(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub fn features(&self) -> impl Iterator<Item = Feature<'a>> + use<'a> {
         self.sites.iter().flat_map(|site| site.features.iter())
     }
 

@@ -75,11 +75,4 @@ pub enum Down {
         #[n(2)]
         is_incident: bool,
     },
-    /// How far local time is ahead of UTC, from now on.
-    #[n(20)]
-    Zone {
-        /// In seconds.
-        #[n(0)]
-        offset_s: i32,
-    },
 }

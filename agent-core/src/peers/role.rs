@@ -4,6 +4,7 @@ use minicbor::{Decode, Encode};
 
 use crate::device::Given;
 use crate::learn::Reading;
+use crate::window::Feature;
 use crate::wire::{List, Topic};
 
 /// A device's part of a peers task.
@@ -93,7 +94,7 @@ pub struct SiteRole<'a> {
     pub name: &'a str,
     /// What it reads: one feature, or its model's inputs.
     #[b(1)]
-    pub features: List<'a, &'a str>,
+    pub features: List<'a, Feature<'a>>,
     /// Which way that moves when there is trouble.
     #[n(2)]
     pub trouble: Trouble,
@@ -202,8 +203,8 @@ impl<'a> SiteRole<'a> {
         Some(self.watching?.condition?.feature)
     }
 
-    fn inputs(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.features.iter().chain(self.condition())
+    fn inputs(&self) -> impl Iterator<Item = Feature<'a>> + use<'a> {
+        self.features.iter().chain(self.condition().map(Feature::Sensor))
     }
 
     /// How many readings it has: its own, and that of any condition.
@@ -221,7 +222,7 @@ impl<'a> PeersRole<'a> {
     pub const MAX_INPUTS: usize = 256;
 
     /// Every site's features, one site after another.
-    pub fn features(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub fn features(&self) -> impl Iterator<Item = Feature<'a>> + use<'a> {
         self.sites.iter().flat_map(|site| site.inputs())
     }
 

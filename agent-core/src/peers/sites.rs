@@ -41,7 +41,6 @@ pub(crate) struct PeersSites<S: Storage> {
     task: S::Slice<u8>,
     seats: S::List<Seat<S>>,
     board: Board<S>,
-    zone_offset_s: i32,
     /// Where weighted votes are what is sent, how many devices send them.
     sharing_devices: Option<u16>,
     /// Of an even slot and of an odd one, since a neighbour's clock may be a little ahead.
@@ -54,7 +53,7 @@ pub(crate) struct PeersSites<S: Storage> {
     undecided: Option<Key>,
 }
 
-crate::stored!(PeersSites<S: Storage> { seats, board, zone_offset_s });
+crate::stored!(PeersSites<S: Storage> { seats, board });
 
 fn copy_of<S: Storage>(storage: &mut S, text: &str) -> Result<S::Slice<u8>, S::Full> {
     let mut copy = storage.take(text.len())?;
@@ -88,7 +87,6 @@ impl<S: Storage> PeersSites<S> {
             task: copy_of(storage, role.task)?,
             seats,
             board: Board::new(storage, role.origins, schedule)?,
-            zone_offset_s: 0,
             sharing_devices: if let Method::Shared { devices, .. } = role.method {
                 Some(devices)
             } else {
@@ -126,7 +124,6 @@ impl<S: Storage> PeersSites<S> {
             }));
         }
         self.board.inherit(&old.board);
-        self.zone_offset_s = old.zone_offset_s;
         let same_seats =
             role.sites.iter().map(|site| site.name).eq(old_role.sites.iter().map(|site| site.name));
         Inheritance {
@@ -152,7 +149,8 @@ impl<S: Storage> PeersSites<S> {
     }
 
     pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
-        let moment = Moment::at(slot.schedule.start_us(slot.key), self.zone_offset_s);
+        let start_us = slot.schedule.start_us(slot.key);
+        let moment = Moment::at(start_us, slot.zone.offset_s_at(start_us));
         let is_due = core::mem::take(&mut self.must_announce) || !slot.is_consecutive;
         let cast = |Seat { site, features, .. }: &mut Seat<S>| {
             site.sense(&readings[features.clone()], moment, is_due, &mut self.board, slot)
@@ -257,13 +255,9 @@ impl<S: Storage> PeersSites<S> {
     }
 
     pub fn handle_message(&mut self, message: &[u8], key: Key) -> Result<(), Unreadable> {
-        match decode(message)? {
-            Down::Labels { seat, slots, is_incident } => {
-                let seat = self.seats.get_mut(usize::from(seat)).ok_or(Unreadable::Malformed)?;
-                seat.site.learn(key..Key(key.0.saturating_add(slots.into())), is_incident);
-            }
-            Down::Zone { offset_s } => self.zone_offset_s = offset_s,
-        }
+        let Down::Labels { seat, slots, is_incident } = decode(message)?;
+        let seat = self.seats.get_mut(usize::from(seat)).ok_or(Unreadable::Malformed)?;
+        seat.site.learn(key..Key(key.0.saturating_add(slots.into())), is_incident);
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use minicbor::{Decode, Encode};
 
 use super::TaskId;
 use crate::time::Instant;
+use crate::window::Zone;
 
 /// What a device says on its control channel.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
@@ -111,6 +112,9 @@ pub enum Upkeep {
         #[n(1)]
         unix_us: u64,
     },
+    /// The deployment's time zone, from now on.
+    #[n(20)]
+    Zone(#[n(0)] Zone),
 }
 
 /// A device's running counts for one task. They wrap.

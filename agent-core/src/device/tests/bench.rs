@@ -6,6 +6,7 @@ use crate::fusion::{Down, FusionRole, Policy, SiteRole, Up};
 use crate::learn::{Class, Reading, Vote};
 use crate::storage::{Heap, Storage};
 use crate::time::{Instant, Key, SECOND_US, Schedule};
+use crate::window::Feature;
 use crate::wire::*;
 
 pub const BOOT: u32 = 7;
@@ -28,7 +29,7 @@ pub fn role(classes: u8, sites: &[&'static [&'static str]]) -> Role<'static> {
     let site = |features: &&'static [_]| SiteRole {
         name: "site",
         policy: Policy::Forward,
-        features: List::of(features),
+        features: plain(features),
         model: None,
     };
     let sites = List::of(Vec::from_iter(sites.iter().map(site)).leak());
@@ -36,6 +37,10 @@ pub fn role(classes: u8, sites: &[&'static [&'static str]]) -> Role<'static> {
         schedule: SCHEDULE,
         duty: Duty::Fusion(FusionRole { classes, label_window: 200, sites, classes_checksum: 0 }),
     }
+}
+
+pub fn plain(names: &[&'static str]) -> List<'static, Feature<'static>> {
+    List::of(Vec::from_iter(names.iter().copied().map(Feature::Sensor)).leak())
 }
 
 pub fn simple_role() -> Role<'static> {

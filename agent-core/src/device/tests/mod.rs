@@ -10,3 +10,4 @@ mod policies;
 mod roles;
 mod slots;
 mod snapshots;
+mod windows;

@@ -8,7 +8,7 @@ use crate::wire::{Capacity, Floats, List};
 
 pub fn role_of(policy: Policy, classes: u8, features: &'static [&'static str]) -> Role<'static> {
     let sites = List::of(
-        vec![SiteRole { name: "site", policy, features: List::of(features), model: None }].leak(),
+        vec![SiteRole { name: "site", policy, features: plain(features), model: None }].leak(),
     );
     Role {
         schedule: SCHEDULE,

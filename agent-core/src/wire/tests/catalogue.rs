@@ -13,6 +13,7 @@ use crate::fusion::{Down, FusionRole, Policy, SiteRole, Up};
 use crate::learn::{Class, Confidence, Gate, GateForm, Vote};
 use crate::peers;
 use crate::time::{Instant, Schedule};
+use crate::window::{Feature, Zone};
 use crate::wire::*;
 
 /// What the tests need of a message.
@@ -154,6 +155,10 @@ fn upkeep() -> Vec<Row<Upkeep>> {
         Time { .. } => Time { asked_at: THEN, unix_us: UNIX_US },
             "83 07 1903e8 1b0006000000000001",
             (instant(), any::<u64>()).prop_map(|(asked_at, unix_us)| Time { asked_at, unix_us });
+        Upkeep::Zone(_) => Upkeep::Zone(self::Zone { offset_s: -3600, until_us: Some(9), later_offset_s: 1 }),
+            "82 14 83 390e0f 09 01",
+            any::<(i32, Option<u64>, i32)>()
+                .prop_map(|(offset_s, until_us, later_offset_s)| Upkeep::Zone(self::Zone { offset_s, until_us, later_offset_s }));
     }
 }
 
@@ -254,9 +259,6 @@ fn peers_down() -> Vec<Row<peers::Down>> {
             "84 13 02 1823 f5",
             any::<(u8, u32, bool)>()
                 .prop_map(|(seat, slots, is_incident)| Labels { seat, slots, is_incident });
-        Zone { .. } => Zone { offset_s: -3600 },
-            "82 14 390e0f",
-            any::<i32>().prop_map(|offset_s| Zone { offset_s });
     }
 }
 
@@ -294,7 +296,7 @@ fn peers_role(
     let sites = List::of(
         vec![SiteRole {
             name,
-            features: List::of(&["v"]),
+            features: List::of(&[Feature::Sensor("v")]),
             model: None,
             trouble: Trouble::Rise,
             origin: 0,
@@ -364,7 +366,9 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
     let site = |(name, policy, features)| SiteRole {
         name,
         policy,
-        features: List::of(features),
+        features: List::of(
+            Vec::from_iter(<[_]>::iter(features).copied().map(Feature::Sensor)).leak(),
+        ),
         model: None,
     };
     let fusion = move |(timing, classes, label_window, sites, classes_checksum)| Role {

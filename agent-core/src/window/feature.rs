@@ -1,0 +1,149 @@
+//! What a role says of one feature.
+
+use minicbor::data::Type;
+use minicbor::encode::Write;
+use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
+
+use crate::wire::whole;
+
+/// One of a site's features.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Feature<'a> {
+    /// A sensor's reading at the start of the slot.
+    Sensor(&'a str),
+    /// What a window makes of a sensor's samples.
+    Window(&'a str, Window),
+    /// The hours since local midnight at the start of the slot.
+    TimeOfDay,
+}
+
+/// The samples up to the start of a slot, and what to make of them.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub struct Window {
+    /// Samples a period. They are evenly spaced, and the last is at the start of the slot.
+    #[n(0)]
+    pub per_slot: u32,
+    /// How many periods it reaches into.
+    #[n(1)]
+    pub slots: u32,
+    /// How many of the first samples of each it leaves out, if it is shorter than a period.
+    #[n(2)]
+    pub skipped: u32,
+    /// What it gives.
+    #[cbor(n(3), decode_with = "whole")]
+    pub operation: Operation,
+}
+
+/// What a [`Window`] gives. Missing samples are left out.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
+pub enum Operation {
+    /// The mean.
+    #[n(0)]
+    Mean,
+    /// The standard deviation.
+    #[n(1)]
+    Spread,
+    /// The least sample.
+    #[n(2)]
+    Minimum,
+    /// The greatest.
+    #[n(3)]
+    Maximum,
+    /// The rise a second of the least-squares line.
+    #[n(4)]
+    Slope,
+    /// The root of the mean square.
+    #[n(5)]
+    Rms,
+    /// The mean square of what passes a filter. Each edge is tan(π × frequency / rate), so that a
+    /// board needs no trigonometry.
+    #[n(6)]
+    Band {
+        /// The lower edge.
+        #[n(0)]
+        low: f32,
+        /// The upper.
+        #[n(1)]
+        high: f32,
+    },
+}
+
+impl Operation {
+    /// The energy between two frequencies, each as a share of the rate.
+    pub fn band(low: f64, high: f64) -> Self {
+        // The tangent has no value at half the rate.
+        let edge = |share: f64| libm::tan(core::f64::consts::PI * share.min(0.499)) as f32;
+        Self::Band { low: edge(low), high: edge(high) }
+    }
+}
+
+impl Window {
+    /// The most samples a period.
+    pub const MAX_PER_SLOT: u32 = 1 << 22;
+    /// The most periods.
+    pub const MAX_SLOTS: u32 = 1_000_000;
+
+    /// Whether its settings are within their limits.
+    pub fn is_sound(&self) -> bool {
+        let has_band = match self.operation {
+            Operation::Band { low, high } => 1e-6 <= low && low < high && high <= 1e3,
+            _ => true,
+        };
+        has_band
+            && self.skipped < self.per_slot
+            && self.per_slot <= Self::MAX_PER_SLOT
+            && (1..=Self::MAX_SLOTS).contains(&self.slots)
+    }
+}
+
+impl<'a> Feature<'a> {
+    /// The sensor that it needs.
+    pub fn sensor(self) -> Option<&'a str> {
+        match self {
+            Self::Sensor(name) | Self::Window(name, _) => Some(name),
+            Self::TimeOfDay => None,
+        }
+    }
+
+    pub(crate) fn is_sound(self) -> bool {
+        !matches!(self, Self::Window(_, window) if !window.is_sound())
+    }
+}
+
+/// How a feature travels, unless it is a bare name.
+#[derive(Encode, Decode)]
+#[cbor(flat)]
+enum Computed<'a> {
+    #[n(0)]
+    Window(#[b(0)] &'a str, #[n(1)] Window),
+    #[n(1)]
+    TimeOfDay,
+}
+
+impl<C> Encode<C> for Feature<'_> {
+    fn encode<W: Write>(
+        &self,
+        e: &mut Encoder<W>,
+        _: &mut C,
+    ) -> Result<(), encode::Error<W::Error>> {
+        match *self {
+            Self::Sensor(name) => e.str(name),
+            Self::Window(name, window) => e.encode(Computed::Window(name, window)),
+            Self::TimeOfDay => e.encode(Computed::TimeOfDay),
+        }?
+        .ok()
+    }
+}
+
+impl<'b: 'a, 'a, C> Decode<'b, C> for Feature<'a> {
+    fn decode(d: &mut Decoder<'b>, context: &mut C) -> Result<Self, decode::Error> {
+        if d.datatype()? == Type::String {
+            return d.str().map(Self::Sensor);
+        }
+        Ok(match whole(d, context)? {
+            Computed::Window(name, window) => Self::Window(name, window),
+            Computed::TimeOfDay => Self::TimeOfDay,
+        })
+    }
+}

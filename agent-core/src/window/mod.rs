@@ -1,0 +1,18 @@
+//! Features that are computed on the device: over a window of samples, and the time of day.
+//!
+//! No sample is kept. Each goes into the `summary` of its block of slots, through the `band` filter
+//! if there is one, and a window's value is that of its blocks together. So memory depends on
+//! neither the rate nor, beyond a point, the length.
+
+mod band;
+mod bank;
+mod feature;
+mod sampler;
+mod summary;
+#[cfg(test)]
+mod tests;
+mod zone;
+
+pub(crate) use bank::Bank;
+pub use feature::{Feature, Operation, Window};
+pub use zone::Zone;

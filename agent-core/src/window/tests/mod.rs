@@ -1,0 +1,4 @@
+mod bands;
+mod operations;
+mod rig;
+mod timing;

@@ -1,0 +1,35 @@
+//! Local time, as far as a device needs it.
+
+use minicbor::{Decode, Encode};
+
+use crate::time::SECOND_US;
+
+const DAY_S: i64 = 86_400;
+
+/// How far local time is ahead of UTC. It knows its next change, so that one made without the
+/// gateway is on time too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Zone {
+    /// In seconds.
+    #[n(0)]
+    pub offset_s: i32,
+    /// The Unix time at which that changes, if it ever does.
+    #[n(1)]
+    pub until_us: Option<u64>,
+    /// The offset from then on.
+    #[n(2)]
+    pub later_offset_s: i32,
+}
+
+impl Zone {
+    pub(crate) fn offset_s_at(self, unix_us: u64) -> i32 {
+        let has_changed = self.until_us.is_some_and(|until_us| until_us <= unix_us);
+        if has_changed { self.later_offset_s } else { self.offset_s }
+    }
+
+    /// What a clock on the wall shows, from 0 up to 24.
+    pub(super) fn hours_at(self, unix_us: u64) -> f32 {
+        let local_s = (unix_us / SECOND_US).cast_signed() + i64::from(self.offset_s_at(unix_us));
+        local_s.rem_euclid(DAY_S) as i32 as f32 / 3_600.0
+    }
+}
