@@ -18,3 +18,4 @@ mod repeats;
 mod reproduction;
 mod site;
 mod site_models;
+mod windows;

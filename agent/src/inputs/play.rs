@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fogline_core::{Key, Reading, SensorId, Sensors};
+use fogline_core::{Key, Reading, SensorId, Sensors, Tick};
 
 use crate::recording::{Recording, RecordingError};
 use crate::suggest::quoted;
@@ -17,6 +17,8 @@ pub(crate) struct Player {
     columns: Vec<Result<Vec<Reading>, RecordingError>>,
     /// Why the last feature was not found.
     complaint: Option<String>,
+    /// The most samples a period that any window has asked for. Each row is one of them.
+    rows_a_slot: u32,
 }
 
 impl Player {
@@ -39,7 +41,7 @@ impl Player {
         if is_empty {
             return Err(recording.no_rows());
         }
-        Ok(Self { recording: Some(recording), columns, complaint: None })
+        Ok(Self { recording: Some(recording), columns, ..Self::default() })
     }
 
     /// Why the last feature that was not found is missing.
@@ -52,6 +54,14 @@ impl Player {
         let names =
             |it: &Recording| it.columns().map(|column| it.name(column).to_owned()).collect();
         self.recording.as_ref().map(names).unwrap_or_default()
+    }
+
+    fn row(&self, sensor: SensorId, key: Key, place: u32) -> Reading {
+        let row = key.0.wrapping_mul(self.rows_a_slot.max(1).into()).wrapping_add(place.into());
+        match self.columns.get(usize::from(sensor.0)) {
+            Some(Ok(rows)) => rows[(row % rows.len() as u64) as usize],
+            _ => Reading::MISSING,
+        }
     }
 
     fn column_of(&self, feature: &str) -> Result<SensorId, String> {
@@ -76,10 +86,12 @@ impl Sensors for Player {
     }
 
     fn read(&mut self, sensor: SensorId, key: Key) -> Reading {
-        match self.columns.get(usize::from(sensor.0)) {
-            Some(Ok(rows)) => rows[(key.0 % rows.len() as u64) as usize],
-            _ => Reading::MISSING,
-        }
+        self.row(sensor, key, self.rows_a_slot.saturating_sub(1))
+    }
+
+    fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {
+        self.rows_a_slot = self.rows_a_slot.max(tick.per_slot);
+        self.row(sensor, tick.key, tick.rows(self.rows_a_slot).end - 1)
     }
 }
 

@@ -78,6 +78,11 @@ fn describe_chain(f: &mut Formatter<'_>, task: &str, chain: &ChainSettings) -> f
     table.fmt(f)
 }
 
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut seen = BTreeSet::new();
+    names.filter(|name| seen.insert(*name)).collect()
+}
+
 fn describe_task(f: &mut Formatter<'_>, task: &TaskPlan) -> fmt::Result {
     let [period, wait] = [
         task.schedule.period_us,
@@ -121,7 +126,7 @@ fn describe_task(f: &mut Formatter<'_>, task: &TaskPlan) -> fmt::Result {
             &device.device,
             &agent,
             &board,
-            &listed(role.features()),
+            &listed(distinct(role.sensors())),
             &listed(role.neighbours()),
         ]);
     }

@@ -3,6 +3,7 @@
 mod choice;
 mod classes;
 mod columns;
+mod feature;
 mod model;
 mod site_model;
 mod store;
@@ -20,6 +21,7 @@ use jiff::tz::TimeZone;
 pub(crate) use choice::stored_by_name;
 pub(crate) use classes::Classes;
 pub(crate) use columns::{ColumnName, Columns};
+pub(crate) use feature::{FeatureSettings, columns_of};
 pub(crate) use fogline_agent::internal::{
     Cell, Document, Origin, Override, Section, SettingsError as DeploymentError, Value,
     duration_text,

@@ -290,7 +290,7 @@ impl TaskPlan {
 /// Reads a task's table, given the deployment's time zone.
 type Reader = fn(&Section<'_>, &str) -> Result<(Schedule, Kind), DeploymentError>;
 
-fn read_fusion(task: &Section<'_>, _: &str) -> Result<(Schedule, Kind), DeploymentError> {
+fn read_fusion(task: &Section<'_>, time_zone: &str) -> Result<(Schedule, Kind), DeploymentError> {
     let mut schedule = read_schedule(task)?;
     let settings = FusionSettings::read(task, schedule.period_us)?;
     if let Some(delay) = task.get("batch_delay") {
@@ -299,7 +299,7 @@ fn read_fusion(task: &Section<'_>, _: &str) -> Result<(Schedule, Kind), Deployme
         schedule.batch_us = if settings.method.has_trouble_sites() { 0 } else { delay_us };
         schedule.wait_us += schedule.batch_us;
     }
-    Ok((schedule, Kind::Fusion(settings)))
+    Ok((schedule, Kind::Fusion(settings.in_zone(time_zone))))
 }
 
 fn read_peers(task: &Section<'_>, time_zone: &str) -> Result<(Schedule, Kind), DeploymentError> {

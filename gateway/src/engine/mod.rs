@@ -5,6 +5,7 @@
 //! [`TaskEngine`] that decides. `steps`, `snapshot` and `journal` make any such engine durable.
 
 mod allowance;
+mod almanac;
 mod batch;
 mod context;
 mod durable;

@@ -10,6 +10,7 @@ use fogline_core::internal::{
 use fogline_core::{Capacity, Instant, Key, Refusal};
 
 use super::allowance::Allowance;
+use super::almanac::Almanac;
 use super::batch::LabelRow;
 use super::journal::Lag;
 use super::member::{Member, Presence};
@@ -31,6 +32,8 @@ pub(super) struct Task {
     /// What the engine has been told since the last batch, if there is a store.
     pub steps: Option<Steps>,
     pub lag: Lag,
+    /// `None` if its devices have no use for local time.
+    pub almanac: Option<Almanac>,
     pub labels_allowed: Allowance,
     /// Records before this one have been given the class of what stays unlabelled.
     pub assumed_to: Key,
@@ -61,6 +64,7 @@ impl Task {
             .map(|role| member(devices.partition_point(|device| *device < role.device)));
         Self {
             engine: plan.engine(seed),
+            almanac: plan.time_zone().map(Almanac::new),
             roster: Roster::new(members.collect()),
             plan,
             place,
@@ -155,6 +159,7 @@ impl Task {
         }
         self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
         self.note(now, Step::Joined(member as u16));
+        self.follow_zone(now, Some(member));
         self.roster.touch(member).welcome(now.instant, epoch, capacity);
     }
 
@@ -165,7 +170,7 @@ impl Task {
         self.roster.touch(member).decline();
         let lacking = match (refusal, self.plan.roles[member].role()) {
             (Refusal::NoSuchSensor { feature, .. }, Some(role)) => {
-                role.features().nth(feature as usize)
+                role.sensors().nth(feature as usize)
             }
             _ => None,
         };
@@ -258,7 +263,9 @@ impl Task {
                 self.note(now, Step::Message { member: member as u16, key: key.0, message });
                 Ok(())
             }
-            Ok(Upkeep::Time { .. }) | Err(Unreadable::Malformed) => Err(Rejection::Malformed),
+            Ok(Upkeep::Time { .. } | Upkeep::Zone(_)) | Err(Unreadable::Malformed) => {
+                Err(Rejection::Malformed)
+            }
         }
     }
 
@@ -274,6 +281,7 @@ impl Task {
             self.note(now, Step::Advance { absent: List::of(&Vec::from_iter(absent)) });
         }
         self.assume(now, outputs);
+        self.follow_zone(now, None);
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {

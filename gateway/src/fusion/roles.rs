@@ -1,10 +1,11 @@
 //! What each device is told of a fusion task.
 
 use fogline_core::internal::fusion::{FusionRole, Policy, SiteRole};
-use fogline_core::internal::{List, Schedule};
+use fogline_core::internal::{Feature, List, Schedule};
 
 use super::site::SiteSettings;
 use super::{FusionSettings, Method};
+use crate::deployment::FeatureSettings;
 
 impl FusionSettings {
     fn policy(&self, site: &SiteSettings) -> Policy {
@@ -15,6 +16,13 @@ impl FusionSettings {
             Method::Raw => Policy::Raw,
             Method::Delta => Policy::Delta { deadband: self.deadband },
         }
+    }
+
+    /// Notes the deployment's time zone, if that matters to it.
+    pub fn in_zone(self, time_zone: &str) -> Self {
+        let mut features = self.sites.iter().flat_map(|site| &site.features);
+        let has_clock = features.any(|feature| feature.as_role() == Feature::TimeOfDay);
+        Self { time_zone: has_clock.then(|| time_zone.to_owned()), ..self }
     }
 
     /// The sites that vote with a model of their own.
@@ -29,10 +37,10 @@ impl FusionSettings {
         schedule: Schedule,
         mut visit: impl FnMut(&str, FusionRole<'_>) -> T,
     ) -> Vec<T> {
-        let features: Vec<Vec<&str>> = self
+        let features: Vec<Vec<_>> = self
             .sites
             .iter()
-            .map(|site| site.features.iter().map(String::as_str).collect())
+            .map(|site| site.features.iter().map(FeatureSettings::as_role).collect())
             .collect();
         let site_role = |&site: &usize| SiteRole {
             name: &self.sites[site].name,

@@ -54,12 +54,15 @@ pub(crate) struct FusionSettings {
     pub fleet: Option<FleetSettings>,
     /// How far ahead of its record the class that is decided lies.
     pub horizon_slots: u32,
+    /// Only if a site reads the time of day.
+    pub time_zone: Option<String>,
     /// The files of its sites' models.
     pub models: Models,
     pub origin: Origin,
 }
 
 stored!(FusionSettings {
+    time_zone,
     classes, method, sites, label_window, memory_bytes, deadband, trouble, fleet, horizon_slots,
 } if is_sound);
 
@@ -100,7 +103,9 @@ impl FusionSettings {
         let mut sites: Vec<_> = table
             .entries(1..=MAX_SITES)?
             .iter()
-            .map(|site| read_site(site, label.as_ref(), method, classes.len(), &mut models))
+            .map(|site| {
+                read_site(site, label.as_ref(), method, classes.len(), period_us, &mut models)
+            })
             .collect::<Result<_, _>>()?;
         sites.sort_by(|a, b| a.name.cmp(&b.name));
         if method.has_trouble_sites() && sites.len() > TroubleNetwork::MAX_SITES {
@@ -127,6 +132,7 @@ impl FusionSettings {
             method,
             sites,
             models,
+            time_zone: None,
         };
         settings.check_fleet(task)?;
         if let Some((device, _)) = settings

@@ -5,13 +5,15 @@ use fogline_core::internal::fusion::FusionRole;
 use fogline_core::stored;
 
 use super::Method;
-use crate::deployment::{ColumnName, DeploymentError, Origin, SiteModel, Value};
+use crate::deployment::{
+    ColumnName, DeploymentError, FeatureSettings, Origin, SiteModel, Value, columns_of,
+};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SiteSettings {
     pub name: String,
     pub device: String,
-    pub features: Vec<String>,
+    pub features: Vec<FeatureSettings>,
     /// With one, its readings are the scores for those features.
     pub model: Option<SiteModel>,
     /// Whether its readings must stay on its device.
@@ -34,27 +36,29 @@ impl SiteSettings {
 
     /// A name for each reading, which changes whenever its meaning does.
     pub fn reading_names(&self) -> Vec<String> {
-        let Some(model) = &self.model else { return self.features.clone() };
-        let meaning = format!("{:?}", (&model.encoded, &self.features));
+        let names = self.features.iter().map(FeatureSettings::name).collect();
+        let Some(model) = &self.model else { return names };
+        let meaning = format!("{:?}", (&model.encoded, names));
         let hash = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(meaning.as_bytes());
         (0..model.scores).map(|class| format!("score {class} of model {hash:08x}")).collect()
     }
 
     /// The sensors that it asks its device for.
     pub fn sensor_names(&self) -> impl Iterator<Item = &str> {
-        self.features.iter().map(String::as_str)
+        self.features.iter().filter_map(FeatureSettings::sensor)
     }
 
     /// The same site, with each of those renamed.
     pub fn with_names(&self, rename: impl Fn(&str) -> String) -> Self {
-        Self { features: self.features.iter().map(|name| rename(name)).collect(), ..self.clone() }
+        Self {
+            features: self.features.iter().map(|it| it.renamed(&rename)).collect(),
+            ..self.clone()
+        }
     }
 
     /// What it reads from a recording.
     pub fn recorded_columns(&self) -> impl Iterator<Item = ColumnName> {
-        self.features
-            .iter()
-            .map(|feature| ColumnName::of_feature(&self.name, feature, &self.origin))
+        columns_of(&self.name, self.sensor_names(), &self.origin).into_iter()
     }
 }
 
@@ -63,14 +67,16 @@ pub(super) fn read_site(
     label: Option<&ColumnName>,
     method: Method,
     classes: usize,
+    period_us: u64,
     models: &mut Models,
 ) -> Result<SiteSettings, DeploymentError> {
     let name = value.key_as_name()?;
     let site =
         value.section(&[&["features", "device", "private"][..], &SiteModel::KEYS].concat())?;
     let listed = site.require("features", r#"["CO2"]"#)?;
-    let features = listed.distinct_texts(1..=FusionRole::MAX_FEATURES)?;
-    if let Some(label) = label.filter(|label| features.contains(&label.name)) {
+    let features = FeatureSettings::read_list(listed, FusionRole::MAX_FEATURES, period_us)?;
+    let reads = |name: &str| features.iter().any(|feature| feature.sensor() == Some(name));
+    if let Some(label) = label.filter(|label| reads(&label.name)) {
         let (site, label) = (quoted(&name), quoted(&label.name));
         return Err(listed.error(format!(
             "site {site} reads {label}, which is the label, so it would be told the answer"

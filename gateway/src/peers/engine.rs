@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use fogline_agent::internal::timestamp;
 use fogline_core::internal::peers::{Down, Up};
 use fogline_core::internal::{Class, Schedule, Vote, decode};
 use fogline_core::{Key, stored};
-use jiff::tz::TimeZone;
 
 use super::PeersSettings;
 use crate::engine::{
@@ -41,7 +39,6 @@ pub(crate) struct Peers {
     schedule: Schedule,
     label_window: u64,
     label_batch: u64,
-    zone: TimeZone,
     sites: Box<[Site]>,
     /// Each member's sites, by seat.
     members: Vec<Vec<usize>>,
@@ -55,11 +52,10 @@ struct Progress {
     /// No site decided anything before this slot.
     first_key: Option<Key>,
     last_batch: u64,
-    zone_offset_s: i32,
     labels_learned: u64,
 }
 
-stored!(Progress { first_key, last_batch, zone_offset_s, labels_learned });
+stored!(Progress { first_key, last_batch, labels_learned });
 
 /// What a peers task hands on. The models are on the devices, which see to their own.
 pub(crate) struct Legacy {
@@ -89,7 +85,6 @@ impl Peers {
             schedule,
             label_window: settings.label_window.into(),
             label_batch: settings.label_batch(),
-            zone: TimeZone::get(&settings.time_zone).unwrap_or(TimeZone::UTC),
             sites,
             members,
             progress: Progress::default(),
@@ -159,26 +154,15 @@ impl Peers {
             context.send(*member, keys.start, &Down::Labels { seat: *seat, slots, is_incident });
         }
     }
-
-    /// Tells the members of a change to or from summer time.
-    fn follow_zone(&mut self, context: &mut Context<'_>) {
-        let offset_s = self.zone.to_offset(timestamp(context.now.unix_us)).seconds();
-        if std::mem::replace(&mut self.progress.zone_offset_s, offset_s) != offset_s {
-            (0..self.members.len())
-                .for_each(|member| context.send(member, Key(0), &Down::Zone { offset_s }));
-        }
-    }
 }
 
 impl TaskEngine for Peers {
     fn handle_restart(&mut self) {}
 
-    fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {
+    fn handle_joined(&mut self, _: usize, context: &mut Context<'_>) {
         let upcoming = self.schedule.slot_at(context.now.unix_us).next();
         self.progress.first_key =
             Some(self.progress.first_key.map_or(upcoming, |first| first.min(upcoming)));
-        self.follow_zone(context);
-        context.send(member, Key(0), &Down::Zone { offset_s: self.progress.zone_offset_s });
     }
 
     fn handle_message(
@@ -265,7 +249,6 @@ impl TaskEngine for Peers {
         }
         context.note_change();
         self.progress.last_batch = undecided.0 / self.label_batch;
-        self.follow_zone(context);
         (0..self.sites.len()).for_each(|site| self.send_labels(site, undecided, context));
     }
 

@@ -9,6 +9,7 @@ use fogline_core::internal::peers::{Method, Origin, Peer, PeersRole, SiteRole};
 use super::PeersSettings;
 use super::neighbourhood::Neighbourhoods;
 use super::site::WatchSettings;
+use crate::deployment::FeatureSettings;
 
 /// Names a site on the wire, whatever else is in the deployment.
 pub(super) fn site_id(name: &str) -> u32 {
@@ -71,9 +72,10 @@ impl PeersSettings {
                 )
             };
             let heard: Vec<_> = sites.iter().map(heard).collect();
-            let names =
-                |&site: &usize| self.sites[site].features.iter().map(String::as_str).collect();
-            let features: Vec<Vec<&str>> = sites.iter().map(names).collect();
+            let features_of = |&site: &usize| {
+                self.sites[site].features.iter().map(FeatureSettings::as_role).collect()
+            };
+            let features: Vec<Vec<_>> = sites.iter().map(features_of).collect();
             let site_role = |((&place, peers), features): ((&usize, _), _)| {
                 let site = &self.sites[place];
                 let watching = site.watch.as_ref().map(WatchSettings::as_role);

@@ -11,7 +11,7 @@ use super::neighbourhood::Neighbourhoods;
 use super::roles::site_id;
 use super::site::{Place, SiteSettings, cell_of, read_trouble};
 use crate::deployment::{
-    Classes, ColumnName, Columns, DeploymentError, SCHEDULE_KEYS, Section, Value,
+    Classes, ColumnName, Columns, DeploymentError, SCHEDULE_KEYS, Section, Value, columns_of,
 };
 
 const KEYS: [&str; 16] = [
@@ -48,7 +48,7 @@ pub(crate) struct PeersSettings {
     /// How far downstream a site watches.
     pub(super) range: f64,
     pub label_window: u32,
-    pub(super) time_zone: String,
+    pub time_zone: String,
     pub classes: Classes,
     /// For scoring only.
     pub detect_within_us: u64,
@@ -177,9 +177,10 @@ impl PeersSettings {
     }
 
     pub fn columns(&self) -> Columns {
-        let features = self.sites.iter().flat_map(|site| {
-            site.features().map(|feature| ColumnName::of_feature(&site.name, feature, &site.origin))
-        });
+        let features = self
+            .sites
+            .iter()
+            .flat_map(|site| columns_of(&site.name, site.sensor_names(), &site.origin));
         let labels = self.sites.iter().map(|site| site.label.clone().filter(|_| site.decides()));
         Columns {
             features: features.collect(),

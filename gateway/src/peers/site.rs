@@ -5,7 +5,9 @@ use fogline_core::internal::SECOND_US;
 use fogline_core::internal::peers::{Condition, PeersRole, Trouble, Watching};
 use fogline_core::{Reading, stored};
 
-use crate::deployment::{Cell, ColumnName, DeploymentError, Origin, Section, SiteModel, Value};
+use crate::deployment::{
+    Cell, ColumnName, DeploymentError, FeatureSettings, Origin, Section, SiteModel, Value,
+};
 
 const KEYS: [&str; 10] = [
     "features",
@@ -74,7 +76,7 @@ pub(crate) struct SiteSettings {
     pub name: String,
     pub device: String,
     /// One, or its model's inputs.
-    pub features: Vec<String>,
+    pub features: Vec<FeatureSettings>,
     pub model: Option<SiteModel>,
     pub(super) trouble: Trouble,
     /// `None` until the task has settled it.
@@ -112,7 +114,7 @@ impl SiteSettings {
         let name = value.key_as_name()?;
         let site = value.section(&[&KEYS[..], &WATCH_KEYS, &SiteModel::KEYS].concat())?;
         let listed = site.require("features", r#"["speed"]"#)?;
-        let features = listed.distinct_texts(1..=PeersRole::MAX_INPUTS)?;
+        let features = FeatureSettings::read_list(listed, PeersRole::MAX_INPUTS, period_us)?;
         let model = SiteModel::read(&site, 1, models)?;
         if features.len() > 1 && model.is_none() {
             return Err(listed.error(
@@ -162,11 +164,11 @@ impl SiteSettings {
         self.decides() && self.watch.is_none()
     }
 
-    pub(super) fn features(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn sensor_names(&self) -> impl Iterator<Item = &str> {
         let condition = self.watch.as_ref().and_then(|watch| watch.condition.as_ref());
         self.features
             .iter()
-            .map(String::as_str)
+            .filter_map(FeatureSettings::sensor)
             .chain(condition.map(|condition| condition.feature.as_str()))
     }
 }

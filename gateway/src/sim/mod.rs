@@ -15,6 +15,7 @@ mod replay;
 mod rig;
 mod rows;
 mod scorer;
+mod sheaf;
 mod tape;
 #[cfg(test)]
 pub(crate) mod testing;

@@ -10,6 +10,7 @@ use super::fusion::Replay;
 use super::peers::PeersReplay;
 use super::player::Player;
 use super::rows::TableRow;
+use super::sheaf::Binder;
 use crate::deployment::{Deployment, Kind};
 use crate::engine::{Decision, Outcomes};
 use crate::report::{Report, Scores};
@@ -60,6 +61,7 @@ pub(crate) fn playback(
     options: ReplayOptions,
     programs: Programs,
 ) -> Result<Box<dyn Playback>, Failure> {
+    Binder::check(&deployment.tasks[0])?;
     if let Some(no_runtime) = deployment.tasks[0].check_site_models()? {
         return Err(Failure::BadInput(no_runtime));
     }

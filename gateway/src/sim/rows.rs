@@ -9,6 +9,7 @@ use fogline_core::internal::{Class, SECOND_US};
 use fogline_core::{Key, Reading};
 
 use super::muster::Roll;
+use super::sheaf::Binder;
 use crate::deployment::{Classes, ColumnName, Columns, Deployment};
 use crate::labels::Truth;
 
@@ -52,6 +53,8 @@ pub(crate) struct Rows<'a> {
     table: Option<Table>,
     previous: Option<Key>,
     roll: Roll,
+    /// Where rows are samples, and not records.
+    binder: Option<Binder>,
     finished_bytes: u64,
     /// A log that stands in for the columns of labels.
     truth: Option<Truth>,
@@ -66,6 +69,7 @@ impl<'a> Rows<'a> {
             table: None,
             previous: None,
             roll: Roll::default(),
+            binder: Binder::new(&deployment.tasks[0]),
             finished_bytes: 0,
             truth: None,
         }
@@ -130,7 +134,12 @@ impl<'a> Rows<'a> {
                     if let Some((truth, unix_us)) = self.truth.as_mut().zip(unix_us) {
                         truth.label(plan, unix_us, item.source, &mut labels);
                     }
-                    return Ok(Some(TableRow { item, key, readings, labels }));
+                    let row = TableRow { item, key, readings, labels };
+                    let Some(binder) = &mut self.binder else { return Ok(Some(row)) };
+                    match binder.add(unix_us, row) {
+                        None => continue,
+                        record => return Ok(record),
+                    }
                 }
                 if !*has_rows {
                     return Err(recording.no_rows().into());
@@ -139,7 +148,8 @@ impl<'a> Rows<'a> {
                 self.table = None;
             }
             let Some(path) = self.paths.split_off_first() else {
-                return self.truth.as_ref().map_or(Ok(()), Truth::check_use).map(|()| None);
+                let last = self.binder.as_mut().and_then(Binder::finish);
+                return self.truth.as_ref().map_or(Ok(()), Truth::check_use).map(|()| last);
             };
             self.table = Some(Table::new(Recording::open(path)?, &self.columns)?);
         }
@@ -172,13 +182,17 @@ impl Table {
     }
 }
 
+/// A time that counts from the start of the recording is given a date, at the start of a slot.
+pub(super) fn dated_us(unix_us: u64, period_us: u64) -> u64 {
+    match unix_us {
+        ..FIRST_DATE_US => (UNDATED_START_US + period_us / 2) / period_us * period_us + unix_us,
+        _ => unix_us,
+    }
+}
+
 /// Loggers jitter, so a row takes the nearest slot that is still free, and none is merged or dropped.
 fn key_after(previous: Option<Key>, unix_us: Option<u64>, period_us: u64) -> Key {
-    let nearest = |unix_us: u64| Key((unix_us + period_us / 2) / period_us);
-    let slot = match unix_us.unwrap_or(0) {
-        elapsed_us @ ..FIRST_DATE_US => Key(nearest(UNDATED_START_US).0 + nearest(elapsed_us).0),
-        unix_us => nearest(unix_us),
-    };
+    let slot = Key((dated_us(unix_us.unwrap_or(0), period_us) + period_us / 2) / period_us);
     match (previous, unix_us) {
         (None, _) => slot,
         (Some(previous), None) => previous.next(),

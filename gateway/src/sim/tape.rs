@@ -1,8 +1,9 @@
 //! The row at hand, as every simulated device's sensors.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use fogline_core::{Key, Reading, SensorId, Sensors};
+use fogline_core::{Key, Reading, SensorId, Sensors, Tick};
 
 use super::world::Scenery;
 use crate::deployment::TaskPlan;
@@ -14,8 +15,10 @@ pub(super) struct Tape {
     /// The same for each device, where one name is another sensor on each.
     own_places: Vec<BTreeMap<String, usize>>,
     device: usize,
-    /// In the order of the task's [`columns`](TaskPlan::columns).
+    /// In the order of the task's [`columns`](TaskPlan::columns), one line after another.
     pub readings: Vec<Reading>,
+    /// More than one if the task samples faster than its period.
+    lines: u32,
 }
 
 impl Tape {
@@ -26,7 +29,15 @@ impl Tape {
             device: 0,
             places: features.into_iter().map(|feature| feature.name).zip(0..).collect(),
             readings: Vec::new(),
+            lines: plan.samples_a_slot(),
         }
+    }
+
+    /// A sensor's last value in some lines.
+    fn latest(&self, sensor: SensorId, lines: Range<u32>) -> Reading {
+        let width = self.readings.len() / self.lines as usize;
+        let value = |line| self.readings.get(line as usize * width + usize::from(sensor.0))?.get();
+        lines.rev().find_map(value).map_or(Reading::MISSING, Reading::new)
     }
 
     /// Gives each device sensors of its own, and returns the place of each site's columns in turn.
@@ -57,6 +68,15 @@ impl Sensors for Tape {
     }
 
     fn read(&mut self, sensor: SensorId, _: Key) -> Reading {
-        self.readings.get(usize::from(sensor.0)).copied().unwrap_or_default()
+        self.latest(sensor, 0..self.lines)
+    }
+
+    fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {
+        self.latest(sensor, tick.rows(self.lines))
+    }
+
+    /// A record's samples are here only once its slot starts.
+    fn batch_us(&mut self, _: SensorId) -> u64 {
+        u64::MAX
     }
 }
