@@ -75,6 +75,10 @@ impl<S: Storage> Task<S> {
         &self.encoded_role
     }
 
+    pub fn role_and_sites(&mut self) -> (&[u8], &mut Sites<S>) {
+        (&self.encoded_role, &mut self.sites)
+    }
+
     pub fn has_role(&self, role: &Role<'_>) -> bool {
         decode::<Role<'_>>(&self.encoded_role).is_ok_and(|own| own == *role)
     }
@@ -270,6 +274,9 @@ impl<S: Storage> Task<S> {
             return;
         }
         self.next_key = key.next();
+        if let Sites::Fusion(sites) = &mut self.sites {
+            sites.see_ids(self.bank.sensors(), sensors, key);
+        }
         self.quiet_slots = self.quiet_slots.saturating_add(1);
         let mut slot = Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
         slot.is_consecutive = self.last_key.replace(key).is_some_and(|last| last.next() == key);

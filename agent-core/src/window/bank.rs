@@ -86,6 +86,11 @@ impl<S: Storage> Bank<S> {
         }
     }
 
+    /// The sensor of each feature.
+    pub fn sensors(&self) -> impl DoubleEndedIterator<Item = SensorId> {
+        self.taps.iter().map(|tap| tap.sensor)
+    }
+
     fn windows(&mut self) -> impl Iterator<Item = Loaded<'_>> {
         load(&mut self.samplers, &mut self.blocks, &mut self.filters)
     }

@@ -151,6 +151,7 @@ impl ChainReplay {
     fn lost(&self, source: usize, key: Key) -> Decision {
         let name = self.settings.sources[source].name.clone();
         Decision {
+            slot: None,
             key,
             by: Some(Decider::named(name)),
             vote: None,
@@ -248,6 +249,10 @@ impl Playback for ChainReplay {
         }
         let network = &mut self.player.world.network;
         (network.metered, network.loss) = (false, 0.0);
+    }
+
+    fn player(&mut self) -> &mut Player {
+        &mut self.player
     }
 
     fn poll_verdict(&mut self) -> Option<Verdict> {
