@@ -110,7 +110,14 @@ impl FusionSettings {
             .entries(1..=MAX_SITES)?
             .iter()
             .map(|site| {
-                read_site(site, label.as_ref(), method, classes.len(), period_us, &mut models)
+                read_site(
+                    site,
+                    label.as_ref(),
+                    method,
+                    classes.len(),
+                    schedule.period_us,
+                    &mut models,
+                )
             })
             .collect::<Result<_, _>>()?;
         sites.sort_by(|a, b| a.name.cmp(&b.name));
