@@ -48,9 +48,12 @@ pub mod internal {
         Failure, Monotonic, Throttle, block_on, listen, start_logging, stop_requested, unix_us,
     };
     pub use crate::publications::{publications, published_confidence, timestamp};
-    pub use crate::recording::{Column, Recording, RecordingError, Row};
+    pub use crate::recording::{
+        Column, Layout, Recording, RecordingError, Row, folded, truth, typical_period_us,
+    };
     pub use crate::settings::{
-        Cell, Document, Origin, Override, Section, SettingsError, Value, duration_text,
+        Cell, Document, MAX_TEXT_BYTES, Origin, Override, Section, SettingsError, Value,
+        duration_text,
     };
     pub use crate::store::{Generations, StateFolder, snapshot};
     pub use crate::suggest::{did_you_mean, listed, quoted};

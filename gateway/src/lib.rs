@@ -9,11 +9,13 @@ mod demo;
 mod deployment;
 mod engine;
 mod events;
+mod export;
 mod fusion;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
 mod home_assistant;
+mod init;
 mod labels;
 mod learn;
 mod live;
@@ -21,6 +23,7 @@ mod peers;
 mod report;
 mod sim;
 mod store;
+mod web;
 
 #[doc(hidden)]
 pub use cli::main;

@@ -72,10 +72,11 @@ impl Run {
         let changed = self.load()?;
         let is_alike = changed.name == running.name
             && changed.broker == running.broker
+            && changed.http == running.http
             && changed.home_assistant == running.home_assistant;
         is_alike.then_some(changed).ok_or_else(|| {
             Failure::BadInput(format!(
-                "{}: a new `name`, `home_assistant` or [broker] needs a restart",
+                "{}: a new `name`, `home_assistant`, [broker] or [http] needs a restart",
                 self.deployment.display()
             ))
         })

@@ -40,6 +40,8 @@ pub(crate) struct DecisionRow {
     pub key: Key,
     /// The start of its slot.
     pub unix_us: u64,
+    /// How much later the time is that its class is about.
+    pub horizon_us: u64,
     pub class: Option<String>,
     pub confidence: f64,
     pub status: Status,
@@ -55,7 +57,7 @@ pub(crate) struct LabelRow {
     /// The sites that it is for, where those decide for themselves. None stand for all.
     pub sites: Vec<String>,
     pub keys: Range<Key>,
-    /// The time from one key to the next.
+    /// The time from one key to the next, or 0 if they are ids.
     pub key_us: u64,
     pub action: Action,
     pub class: Option<String>,
@@ -63,9 +65,18 @@ pub(crate) struct LabelRow {
 }
 
 impl LabelRow {
+    pub fn id(&self) -> Option<u64> {
+        (self.key_us == 0).then_some(self.keys.start.0)
+    }
+
+    pub fn during_us(&self) -> Range<u64> {
+        self.keys.start.0.saturating_mul(self.key_us)..self.keys.end.0.saturating_mul(self.key_us)
+    }
+
     /// Grows by a row that says the same of the keys that follow, and returns whether it did.
     pub(super) fn absorb(&mut self, next: &Self) -> bool {
-        let goes_on = self.keys.end == next.keys.start
+        let goes_on = self.id().is_none()
+            && self.keys.end == next.keys.start
             && (&self.sites, self.action, &self.class) == (&next.sites, next.action, &next.class);
         if goes_on {
             (self.keys.end, self.unix_us) = (next.keys.end, next.unix_us);

@@ -13,7 +13,8 @@ CREATE TABLE decisions (
     site       TEXT,             -- in a peers task, where only changes are stored; a chain's source; a fleet's room
     in_incident INTEGER,
     outcome    TEXT,             -- what became of a chain's item
-    text       TEXT              -- what its stages passed on, if it passed
+    text       TEXT,             -- what its stages passed on, if it passed
+    horizon_us INTEGER NOT NULL  -- how much later the time is that its class is about
 ) STRICT;
 
 CREATE TABLE labels (
@@ -22,7 +23,7 @@ CREATE TABLE labels (
     unix_us   INTEGER NOT NULL,  -- when it came
     first_key INTEGER NOT NULL,
     end_key   INTEGER NOT NULL,  -- excluded
-    key_us    INTEGER NOT NULL,  -- the time from one key to the next
+    key_us    INTEGER NOT NULL,  -- the time from one key to the next, or 0 for ids
     action    TEXT NOT NULL,     -- label, correct, withdraw, or assume for the task's `unlabelled`
     class     TEXT,
     outcome   TEXT NOT NULL,
