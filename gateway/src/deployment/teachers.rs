@@ -123,7 +123,7 @@ impl Lookout {
                 ));
             }
             let role = task.roles.iter().find(|it| it.device == device).and_then(|it| it.role());
-            if role.is_some_and(|role| role.features().any(|own| own == feature)) {
+            if role.is_some_and(|role| role.sensors().any(|own| own == feature)) {
                 let feature = quoted(&feature);
                 return Err(format!(
                     "the task reads {feature} itself, so it would be told the answer"
