@@ -91,10 +91,6 @@ impl<'a> Rows<'a> {
     /// Takes the labels from a log, and none from the recordings.
     pub fn label_from(&mut self, log: &Path) -> Result<(), Failure> {
         let (plan, zone) = (&self.deployment.tasks[0], &self.deployment.time_zone);
-        if self.columns.time.is_none() {
-            let cause = "--labels needs the task to have `time`, the recording's column of times";
-            return Err(Failure::BadInput(cause.to_owned()));
-        }
         self.columns.labels.fill(None);
         self.truth = Some(Truth::read(log, plan, zone)?);
         Ok(())
@@ -166,6 +162,12 @@ impl<'a> Rows<'a> {
                 return self.truth.as_ref().map_or(Ok(()), Truth::check_use).map(|()| last);
             };
             let table = Table::new(Recording::open_with(path, &self.layout)?, &self.columns)?;
+            // Only the file tells, since long form has its times without `time`.
+            if self.truth.is_some() && table.time.is_none() {
+                return Err(Failure::bad_input(
+                    "--labels needs the task to have `time`, the recording's column of times",
+                ));
+            }
             if plan.fusion().is_some() {
                 table.keep_label_hidden(&self.columns)?;
             }
