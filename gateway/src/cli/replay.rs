@@ -95,6 +95,12 @@ impl Replay {
             .transpose()?;
         let mut rows = Rows::new(deployment, &self.recordings);
         self.labels.iter().try_for_each(|log| rows.label_from(log))?;
+        let delay_us = self.label_delay.saturating_mul(plan.schedule.period_us);
+        if plan.labelling.unlabelled.is_some_and(|it| delay_us >= it.after_us) {
+            tracing::warn!(
+                "--label-delay is no shorter than the `after` of `unlabelled`, so every record may be learned as that class before its label comes. Make `after` longer"
+            );
+        }
         let unreported = self.labels.as_ref().and(plan.labelling.unlabelled).map(|it| it.class);
         let Self { label_delay, skip, loss, seed, .. } = *self;
         let device_file = self.config.as_deref().map(DeviceFile::load).transpose()?;
