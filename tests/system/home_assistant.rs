@@ -21,6 +21,16 @@ fn site() -> Site {
     )
 }
 
+/// Labels decisions until a whole round of the recording is decided right.
+#[track_caller]
+fn teach(site: &Site) {
+    let (client, mut streak) = (site.decisions(), 0);
+    client.json_until("a trained model", |decision| {
+        streak = if site.label(&client, decision) { streak + 1 } else { 0 };
+        streak == 40
+    });
+}
+
 #[track_caller]
 fn next_configs(client: &Client) -> BTreeMap<String, Value> {
     let parse = |(topic, payload): (_, Vec<u8>)| (topic, serde_json::from_slice(&payload).unwrap());
@@ -72,7 +82,7 @@ fn entities_follow_the_decisions_the_device_and_the_gateway() {
 
     let mut agent = site.agent("co2");
     expect_word(&presence, "online");
-    site.label_until(&site.decisions(), "ok", &[]);
+    teach(&site);
     for class in ["1", "0"] {
         let shown = state.json_until("a class", |it| it["class"] == class && it["alarm"] == true);
         let options = |entity: &str| configs[TASK]["components"][entity]["options"].as_array();
@@ -94,7 +104,7 @@ fn an_event_that_was_raised_while_the_broker_was_away_still_arrives() {
     let broker = Mosquitto::start(site.port);
     let events = || Client::connect(site.port, "fogline/office/events/#");
     let (before, gateway, _agent) = (events(), site.gateway(), site.agent("co2"));
-    site.label_until(&site.decisions(), "ok", &[]);
+    teach(&site);
     let opened = before.next_json();
     assert_eq!(opened["state"], "open");
 
