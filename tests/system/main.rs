@@ -24,4 +24,5 @@ mod reproduction;
 mod sensors;
 mod site;
 mod site_models;
+mod tutorial;
 mod windows;
