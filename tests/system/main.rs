@@ -23,3 +23,4 @@ mod reproduction;
 mod sensors;
 mod site;
 mod site_models;
+mod windows;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use fogline_core::{Key, Reading, SensorId, Sensors};
+use fogline_core::{Key, Reading, SensorId, Sensors, Tick};
 
 use crate::recording::{Recording, RecordingError, parse_id};
 use crate::suggest::quoted;
@@ -23,6 +23,8 @@ pub(crate) struct Player {
     long_ids: BTreeMap<(usize, usize), u64>,
     /// Why the last feature was not found.
     complaint: Option<String>,
+    /// The most samples a period that any window has asked for. Each row is one of them.
+    rows_a_slot: u32,
 }
 
 impl Player {
@@ -48,7 +50,7 @@ impl Player {
         if is_empty {
             return Err(recording.no_rows());
         }
-        Ok(Self { recording: Some(recording), columns, long_ids, complaint: None })
+        Ok(Self { recording: Some(recording), columns, long_ids, ..Self::default() })
     }
 
     /// Why the last feature that was not found is missing.
@@ -61,6 +63,15 @@ impl Player {
         let names =
             |it: &Recording| it.columns().map(|column| it.name(column).to_owned()).collect();
         self.recording.as_ref().map(names).unwrap_or_default()
+    }
+
+    /// The place and the reading of one of a slot's rows, or else of its last.
+    fn row(&self, sensor: SensorId, key: Key, line: Option<u32>) -> Option<(usize, Reading)> {
+        let rows = self.columns.get(usize::from(sensor.0))?.as_ref().ok()?;
+        let lines = self.rows_a_slot.max(1);
+        let row = key.0.wrapping_mul(lines.into()).wrapping_add(line.unwrap_or(lines - 1).into());
+        let place = (row % rows.len() as u64) as usize;
+        Some((place, rows[place]))
     }
 
     fn column_of(&self, feature: &str) -> Result<SensorId, String> {
@@ -85,17 +96,17 @@ impl Sensors for Player {
     }
 
     fn read(&mut self, sensor: SensorId, key: Key) -> Reading {
-        match self.columns.get(usize::from(sensor.0)) {
-            Some(Ok(rows)) => rows[(key.0 % rows.len() as u64) as usize],
-            _ => Reading::MISSING,
-        }
+        self.row(sensor, key, None).unwrap_or_default().1
+    }
+
+    fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {
+        self.rows_a_slot = self.rows_a_slot.max(tick.per_slot);
+        self.row(sensor, tick.key, tick.rows(self.rows_a_slot).last()).unwrap_or_default().1
     }
 
     fn read_id(&mut self, sensor: SensorId, key: Key) -> Option<u64> {
-        let column = usize::from(sensor.0);
-        let rows = self.columns.get(column)?.as_ref().ok()?;
-        let row = (key.0 % rows.len() as u64) as usize;
-        self.long_ids.get(&(column, row)).copied().or_else(|| rows[row].as_id())
+        let (row, reading) = self.row(sensor, key, None)?;
+        self.long_ids.get(&(sensor.0.into(), row)).copied().or_else(|| reading.as_id())
     }
 }
 

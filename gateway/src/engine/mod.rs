@@ -6,6 +6,7 @@
 
 mod alarming;
 mod allowance;
+mod almanac;
 mod batch;
 mod context;
 mod durable;

@@ -10,6 +10,7 @@ use fogline_core::internal::{
 use fogline_core::{Capacity, Instant, Key, Refusal};
 
 use super::allowance::Allowance;
+use super::almanac::Almanac;
 use super::batch::LabelRow;
 use super::head_starts::HeadStarts;
 use super::journal::Lag;
@@ -34,6 +35,8 @@ pub(super) struct Task {
     /// What the engine has been told since the last batch, if there is a store.
     pub steps: Option<Steps>,
     pub lag: Lag,
+    /// `None` if its devices have no use for local time.
+    pub almanac: Option<Almanac>,
     pub alarms: Alarms,
     pub head_starts: HeadStarts,
     pub labels_allowed: Allowance,
@@ -73,6 +76,7 @@ impl Task {
             .map(|role| member(devices.partition_point(|device| *device < role.device)));
         Self {
             engine: plan.engine(seed),
+            almanac: plan.time_zone().map(Almanac::new),
             roster: Roster::new(members.collect()),
             plan,
             place,
@@ -182,6 +186,7 @@ impl Task {
             self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
         }
         self.note(now, Step::Joined(member as u16));
+        self.follow_zone(now, Some(member));
         self.roster.touch(member).welcome(now.instant, epoch, capacity);
     }
 
@@ -192,7 +197,7 @@ impl Task {
         self.roster.touch(member).decline();
         let lacking = match (refusal, self.plan.roles[member].role()) {
             (Refusal::NoSuchSensor { feature, .. }, Some(role)) => {
-                role.features().nth(feature as usize)
+                role.sensors().nth(feature as usize)
             }
             _ => None,
         };
@@ -292,7 +297,9 @@ impl Task {
                 self.note(now, Step::Message { member: member as u16, key: key.0, message });
                 Ok(())
             }
-            Ok(Upkeep::Time { .. }) | Err(Unreadable::Malformed) => Err(Rejection::Malformed),
+            Ok(Upkeep::Time { .. } | Upkeep::Zone(_)) | Err(Unreadable::Malformed) => {
+                Err(Rejection::Malformed)
+            }
         }
     }
 
@@ -309,6 +316,7 @@ impl Task {
         }
         self.give_labels(now, outputs);
         self.assume(now, outputs);
+        self.follow_zone(now, None);
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {

@@ -53,6 +53,8 @@ pub(crate) struct FusionSettings {
     pub fleet: Option<FleetSettings>,
     /// How far ahead of its record the class that is decided lies.
     pub horizon_slots: u32,
+    /// Only if a site reads the time of day.
+    pub time_zone: Option<String>,
     /// `None` if a record is a slot.
     pub ids: Option<IdSettings>,
     /// The files of its sites' models.
@@ -62,6 +64,7 @@ pub(crate) struct FusionSettings {
 
 stored!(FusionSettings {
     classes, method, sites, label_window, memory_bytes, deadband, trouble, fleet, horizon_slots, ids,
+    time_zone,
 } if is_sound);
 
 impl FusionSettings {
@@ -104,7 +107,16 @@ impl FusionSettings {
         let mut sites: Vec<_> = table
             .entries(1..=MAX_SITES)?
             .iter()
-            .map(|site| read_site(site, label.as_ref(), method, classes.len(), &mut models))
+            .map(|site| {
+                read_site(
+                    site,
+                    label.as_ref(),
+                    method,
+                    classes.len(),
+                    schedule.period_us,
+                    &mut models,
+                )
+            })
             .collect::<Result<_, _>>()?;
         sites.sort_by(|a, b| a.name.cmp(&b.name));
         if method.has_trouble_sites() && sites.len() > TroubleNetwork::MAX_SITES {
@@ -133,6 +145,7 @@ impl FusionSettings {
             method,
             sites,
             models,
+            time_zone: None,
         };
         if task.get("label_window").is_none() {
             settings.label_window = settings.usual_label_window(schedule.period_us);
