@@ -91,10 +91,6 @@ impl<'a> Rows<'a> {
     /// Takes the labels from a log, and none from the recordings.
     pub fn label_from(&mut self, log: &Path) -> Result<(), Failure> {
         let (plan, zone) = (&self.deployment.tasks[0], &self.deployment.time_zone);
-        if self.columns.time.is_none() {
-            let cause = "--labels needs the task to have `time`, the recording's column of times";
-            return Err(Failure::BadInput(cause.to_owned()));
-        }
         self.columns.labels.fill(None);
         self.truth = Some(Truth::read(log, plan, zone)?);
         Ok(())
@@ -111,6 +107,12 @@ impl<'a> Rows<'a> {
             if let Some(Table { recording, features, labels, ids, time, source, image, has_rows }) =
                 &mut self.table
             {
+                // Long form has its times without being told.
+                if self.truth.is_some() && time.is_none() {
+                    let cause =
+                        "--labels needs the task to have `time`, the recording's column of times";
+                    return Err(Failure::bad_input(cause));
+                }
                 if let Some(row) = recording.next_row()? {
                     *has_rows = true;
                     let unix_us = time

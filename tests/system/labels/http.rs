@@ -14,11 +14,11 @@ const JSON: &str = "Host: localhost\r\nContent-Type: application/json; charset=u
 fn request(port: u16, line: &str, headers: &str, body: &str) -> (u16, Value) {
     let mut stream = wait_for("the port", || TcpStream::connect(("127.0.0.1", port)).ok());
     let head = format!("{line} HTTP/1.1\r\n{headers}\r\nContent-Length: {}", body.len());
-    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
+    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).expect("an exchange");
     let mut response = String::new();
-    stream.read_to_string(&mut response).unwrap();
-    let (head, body) = response.split_once("\r\n\r\n").unwrap();
-    (head[9..12].parse().unwrap(), serde_json::from_str(body).unwrap_or_default())
+    stream.read_to_string(&mut response).expect("an exchange");
+    let (head, body) = response.split_once("\r\n\r\n").expect("an exchange");
+    (head[9..12].parse().expect("an exchange"), serde_json::from_str(body).unwrap_or_default())
 }
 
 #[test]
