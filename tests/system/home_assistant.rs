@@ -33,7 +33,8 @@ fn teach(site: &Site) {
 
 #[track_caller]
 fn next_configs(client: &Client) -> BTreeMap<String, Value> {
-    let parse = |(topic, payload): (_, Vec<u8>)| (topic, serde_json::from_slice(&payload).unwrap());
+    let parse =
+        |(topic, payload): (_, Vec<u8>)| (topic, serde_json::from_slice(&payload).expect("JSON"));
     [client.next(), client.next()].map(parse).into()
 }
 
