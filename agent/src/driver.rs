@@ -7,7 +7,7 @@ use fogline_core::internal::{Direction, Ledger, Topic, sooner};
 use fogline_core::{Audience, Capacity, Channel, Device, Event, Heap, Refusal, Sensors};
 use tracing::{error, info, warn};
 
-use crate::chain::{Capture, Crew, Post, Report};
+use crate::chain::{Account, Capture, Crew, Post, Report};
 use crate::equipment::Equipment;
 use crate::link::{BrokerAddress, Connection, Incoming, Session};
 use crate::process::{Monotonic, Throttle, unix_us};
@@ -296,8 +296,10 @@ impl Driver<'_> {
         if let Some(keeper) = self.keeper {
             keeper.close(&self.device).await;
         }
-        for (source, captured) in self.workshop.captured() {
-            info!("stopping. Items captured by source {source:?}: {captured}");
+        for (source, Account { captured, dropped, unsent }) in self.workshop.accounts() {
+            info!(
+                "stopping. Items captured by source {source:?}: {captured}; dropped: {dropped}; unsent: {unsent}"
+            );
         }
         for (Ledger { produced, held_back, dropped, .. }, spooled) in self.device.ledgers() {
             info!(

@@ -12,7 +12,7 @@ use fogline_core::internal::{
 use fogline_core::{Capacity, Channel, Device, Heap, Instant, Key, Sensors};
 use tracing::{info, warn};
 
-use crate::chain::{Captured, Host, Order, Post, Report};
+use crate::chain::{Account, Captured, Host, Order, Post, Report};
 use crate::models::{Library, Panel, Shelf};
 
 /// A device without a role, for a host with a [`Workshop`].
@@ -210,9 +210,9 @@ impl Workshop {
         self.hosts.get(&channel).map_or(0.0, |host| host.rate(source))
     }
 
-    /// Each source's name, and how many items it has captured.
-    pub fn captured(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.hosts.values().flat_map(Host::captured)
+    /// Each source's name, and what has become of its items.
+    pub(crate) fn accounts(&self) -> impl Iterator<Item = (&str, Account)> {
+        self.hosts.values().flat_map(Host::accounts)
     }
 }
 

@@ -9,7 +9,7 @@ use fogline_core::internal::chain::{Assembly, ChainRole, Down, Fault, Job, Parce
 use fogline_core::internal::{Delivery, Port, Unreadable, decode, sooner};
 use fogline_core::{Heap, Instant, Key};
 
-use super::source::{Source, Tuning};
+use super::source::{Account, Source, Tuning};
 use super::{Captured, Order, Report, Station, Work};
 use crate::models::Models;
 
@@ -72,10 +72,13 @@ impl Host {
         source.and_then(|source| source.tuning.as_ref()).map_or(0.0, |tuning| tuning.rate)
     }
 
-    /// Each source's name, and how many items it has captured.
-    pub fn captured(&self) -> impl Iterator<Item = (&str, u64)> {
-        let name = |source: &Source| &*self.role.source_names[usize::from(source.role.source)];
-        self.sources.iter().map(move |source| (name(source), source.captured))
+    /// Each source's name, and what has become of its items.
+    pub fn accounts(&self) -> impl Iterator<Item = (&str, Account)> {
+        self.sources.iter().map(|source| {
+            let (place, mut account) = (source.role.source, source.account());
+            account.unsent += u64::from(self.leaving.as_ref().is_some_and(|it| it.source == place));
+            (&*self.role.source_names[usize::from(place)], account)
+        })
     }
 
     /// A session has begun, with a gateway that may know nothing of this device.

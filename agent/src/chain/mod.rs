@@ -22,5 +22,6 @@ pub use crew::Crew;
 pub use feed::{Captured, Feed, FeedSettings};
 pub(crate) use host::Host;
 pub use order::{Bench, Order, Post, Report};
+pub(crate) use source::Account;
 pub use stage::{Programs, Stage, Work};
 pub use station::Station;

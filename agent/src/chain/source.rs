@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use fastrand::Rng;
 use fogline_core::Key;
+use fogline_core::internal::SECOND_US;
 use fogline_core::internal::chain::{ChainRole, Fault, Item, Parcel, Scored, SourceRole, Up};
 
 use super::{Captured, Work};
@@ -16,6 +17,17 @@ use crate::suggest::quoted;
 /// Of each of a source's two queues. Past either limit, the oldest item is dropped.
 const MAX_ITEMS: usize = 1_024;
 const MAX_BYTES: usize = 32 << 20;
+/// A key runs no further ahead of the clock, or the gateway would refuse it.
+const MAX_LEAD_US: u64 = SECOND_US;
+
+/// What has become of a source's items on their device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Account {
+    pub captured: u64,
+    /// For their age, or from a full queue.
+    pub dropped: u64,
+    pub unsent: u64,
+}
 
 /// How the gateway wants a source to go on.
 #[derive(Clone, Debug)]
@@ -36,6 +48,7 @@ struct Held {
 struct Backlog {
     items: VecDeque<Held>,
     bytes: usize,
+    dropped: u64,
 }
 
 impl Backlog {
@@ -44,6 +57,7 @@ impl Backlog {
         self.items.push_back(held);
         while self.items.len() > MAX_ITEMS || self.bytes > MAX_BYTES {
             self.pop();
+            self.dropped += 1;
         }
     }
 
@@ -53,7 +67,12 @@ impl Backlog {
 
     /// The oldest that was captured at `fresh` or later.
     fn pop_since(&mut self, fresh: Key) -> Option<Held> {
-        std::iter::from_fn(|| self.pop()).find(|held| held.key >= fresh)
+        loop {
+            match self.pop()? {
+                held if held.key >= fresh => return Some(held),
+                _ => self.dropped += 1,
+            }
+        }
     }
 }
 
@@ -63,7 +82,7 @@ pub(super) struct Source {
     pub tuning: Option<Tuning>,
     run: u16,
     dice: Rng,
-    pub captured: u64,
+    captured: u64,
     last_key: Key,
     unscored: Backlog,
     /// With whether a stage is at work on it.
@@ -87,13 +106,23 @@ impl Source {
         }
     }
 
+    pub fn account(&self) -> Account {
+        let queued = self.unscored.items.len() + self.unsent.items.len();
+        Account {
+            captured: self.captured,
+            dropped: self.unscored.dropped + self.unsent.dropped,
+            unsent: queued as u64 + u64::from(self.in_hand.is_some()),
+        }
+    }
+
     /// Takes an item, or the cause for which one was lost, and returns its key.
     pub fn capture(&mut self, unix_us: u64, captured: Result<Captured, String>) -> Key {
         let age_us = captured.as_ref().map_or(0, |captured| captured.age_us);
         let key = Key(unix_us.saturating_sub(age_us));
         // Keys rise, unless the gateway's clock has been set back.
         let is_tie =
-            self.last_key.0.checked_sub(key.0).is_some_and(|by| by < self.role.deadline_us);
+            self.last_key.0.checked_sub(key.0).is_some_and(|by| by < self.role.deadline_us)
+                && self.last_key.0.saturating_sub(unix_us) < MAX_LEAD_US;
         self.last_key = if is_tie { self.last_key.next() } else { key };
         let mut item = Item {
             source: self.role.source,
@@ -185,5 +214,41 @@ impl Source {
     pub fn poll_parcel(&mut self, unix_us: u64) -> Option<Parcel<Up, Bytes>> {
         let Held { key, item, payload } = self.unsent.pop_since(self.fresh(unix_us))?;
         Some(Parcel::new(item.source, key, Up::Item(item), payload))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOON_US: u64 = 1_800_000_000 * SECOND_US;
+
+    fn source() -> Source {
+        let role = SourceRole { deadline_us: 60 * SECOND_US, ..SourceRole::default() };
+        Source::new(role, Rng::with_seed(1))
+    }
+
+    fn capture(source: &mut Source, unix_us: u64) -> u64 {
+        let item = Captured { readings: vec![1.0], payload: Bytes::new(), age_us: 0 };
+        source.capture(unix_us, Ok(item)).0
+    }
+
+    #[test]
+    fn keys_rise_through_a_small_step_of_the_clock_and_follow_a_large_one_back() {
+        let (mut source, set_back_us) = (source(), NOON_US - 30 * SECOND_US);
+        let keys =
+            [NOON_US, NOON_US, NOON_US - 500, set_back_us].map(|at| capture(&mut source, at));
+        assert_eq!(keys, [NOON_US, NOON_US + 1, NOON_US + 2, set_back_us]);
+    }
+
+    #[test]
+    fn every_item_is_sent_or_counted_as_dropped_or_unsent() {
+        let (mut source, later_us) = (source(), NOON_US + 100 * SECOND_US);
+        (0..1_030).for_each(|_| _ = capture(&mut source, NOON_US));
+        assert_eq!(source.account(), Account { captured: 1_030, dropped: 6, unsent: 1_024 });
+        (0..3).for_each(|_| _ = capture(&mut source, later_us));
+        assert_eq!(source.wanted_stage(later_us, &ChainRole::default()), None);
+        assert!(source.poll_parcel(later_us).is_some());
+        assert_eq!(source.account(), Account { captured: 1_033, dropped: 1_030, unsent: 2 });
     }
 }
