@@ -35,6 +35,14 @@ pub(super) enum Entry {
     /// The chain is done with the item, audit and all.
     #[n(1)]
     Left(#[n(0)] Ending),
+    /// The items before this one went to an earlier gateway, so they are not lost.
+    #[n(2)]
+    Resumed {
+        #[n(0)]
+        run: u16,
+        #[n(1)]
+        serial: u32,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
@@ -137,6 +145,7 @@ impl Book {
                 && [0, learned_stages].contains(&example.truths.len())
                 && AUDITS.contains(&example.audit)
         };
+        require(self.tally.is_sound() && self.labels_learned <= Tally::MAX_COUNT)?;
         let endings = self.recent.values().filter_map(|record| record.ending.as_ref());
         require(self.taught.values().chain(&self.judged).all(is_sound))?;
         let mut cases = self.cases.values().map(|case| &case.example);
@@ -147,13 +156,23 @@ impl Book {
 
     /// Whether an item has come before, as one does again in a new session.
     pub fn has_had(&self, key: Key, run: u16, serial: u32) -> bool {
-        let is_behind = serial.wrapping_sub(self.next_serial).cast_signed() < 0;
-        run == self.run && is_behind || self.recent.contains_key(&key)
+        // A new run may draw the number of the last, but its keys are later.
+        let is_newest = self.recent.last_key_value().is_none_or(|(newest, _)| key > *newest);
+        run == self.run && self.is_behind(serial) && !is_newest || self.recent.contains_key(&key)
+    }
+
+    fn is_behind(&self, serial: u32) -> bool {
+        serial.wrapping_sub(self.next_serial).cast_signed() < 0
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.recent.is_empty()
     }
 
     pub fn enter(&mut self, key: Key, entry: Entry, rules: Rules) -> Restored {
         match entry {
             Entry::Came { run, serial } => self.admit(key, run, serial, rules),
+            Entry::Resumed { run, serial } => (self.run, self.next_serial) = (run, serial),
             Entry::Left(ending) if ending.fits(rules) => self.close(key, ending, rules),
             Entry::Left(_) => return require(false),
         }
@@ -161,9 +180,9 @@ impl Book {
     }
 
     fn admit(&mut self, key: Key, run: u16, serial: u32, rules: Rules) {
-        let expected =
-            if std::mem::replace(&mut self.run, run) == run { self.next_serial } else { 0 };
-        self.tally.lost += u64::from(serial.wrapping_sub(expected));
+        let goes_on = std::mem::replace(&mut self.run, run) == run && !self.is_behind(serial);
+        let expected = if goes_on { self.next_serial } else { 0 };
+        self.tally.miss(serial.wrapping_sub(expected));
         self.next_serial = serial.wrapping_add(1);
         let mut truths = Truths::default();
         for (subject, early) in &mut self.early {

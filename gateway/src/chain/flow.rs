@@ -8,6 +8,7 @@ use fogline_core::{Key, Reading};
 use super::book::{Ending, Entry};
 use super::item::{Item, Passage};
 use super::news::{News, Workplace};
+use super::planner::seconds;
 use super::queues::Hall;
 use super::{Chain, Fate};
 use crate::engine::{Context, Decider, Decision, Notice, Rejection, Status};
@@ -36,8 +37,13 @@ impl Chain {
         } else if self.books[source].has_had(key, sent.run, sent.serial) {
             return Err(Rejection::Duplicate);
         }
-        self.enter(source, key, Entry::Came { run: sent.run, serial: sent.serial }, context);
         let (now_us, age_us) = (now.instant.as_micros(), now.unix_us.saturating_sub(key.0));
+        let (run, serial) = (sent.run, sent.serial);
+        let most_since_start = self.settings.sources[source].max_rate * seconds(now_us) + 1.0;
+        if self.books[source].is_blank() && f64::from(serial) > most_since_start {
+            self.enter(source, key, Entry::Resumed { run, serial }, context);
+        }
+        self.enter(source, key, Entry::Came { run, serial }, context);
         let (trouble, is_whole) = (sent.trouble.take(), payload.is_some());
         let item = Item {
             source,

@@ -37,6 +37,16 @@ stored!(Tally {
 });
 
 impl Tally {
+    /// Centuries of the fastest source, and little enough that all sources' counts can be added.
+    pub const MAX_COUNT: u64 = 1 << 50;
+
+    /// Whether a restored one could have been counted.
+    pub fn is_sound(&self) -> bool {
+        let fates = [self.passed, self.rejected, self.late, self.expired, self.overflowed];
+        let others = [self.failed, self.lost, self.labelled, self.true_passes, self.false_passes];
+        fates.into_iter().chain(others).all(|count| count <= Self::MAX_COUNT)
+    }
+
     pub fn count(&mut self, fate: Fate) {
         *match fate {
             Fate::Passed => &mut self.passed,
@@ -47,6 +57,11 @@ impl Tally {
             Fate::Failed => &mut self.failed,
             Fate::Lost => &mut self.lost,
         } += 1;
+    }
+
+    /// Counts items that never came. A device's wild numbers must leave the tally sound.
+    pub fn miss(&mut self, items: u32) {
+        self.lost += u64::from(items).min((Self::MAX_COUNT / 2).saturating_sub(self.lost));
     }
 
     /// Takes the truth about an item that is counted.

@@ -3,6 +3,7 @@
 mod labels;
 mod learning;
 mod overload;
+mod serials;
 mod settings;
 mod workers;
 
