@@ -130,18 +130,7 @@ impl Document {
         };
         let mut value = &mut self.0;
         for key in path.iter().copied().chain(change.key.split('.')) {
-            let Content::Table(entries) = &mut value.content else {
-                return Err(origin.error(format!("{} has no keys inside it", quoted(&value.key))));
-            };
-            let place = entries.iter().position(|entry| entry.key == key).unwrap_or_else(|| {
-                entries.push(Value {
-                    key: key.to_owned(),
-                    origin: origin.clone(),
-                    content: Content::Table(Vec::new()),
-                });
-                entries.len() - 1
-            });
-            value = &mut entries[place];
+            value = enter(value, key, &origin)?;
         }
         value.content = match DeValue::parse(&change.value) {
             Ok(parsed) => convert(parsed.get_ref(), &value.key, &|_| origin.clone()),
@@ -149,6 +138,31 @@ impl Document {
         };
         value.origin = origin;
         Ok(())
+    }
+}
+
+/// A table's entry, which is added if need be, or the table of a list that has this `name`.
+fn enter<'a>(
+    value: &'a mut Value,
+    key: &str,
+    origin: &Origin,
+) -> Result<&'a mut Value, SettingsError> {
+    let outer = quoted(&value.key);
+    match &mut value.content {
+        Content::Table(entries) => {
+            let place = entries.iter().position(|entry| entry.key == key).unwrap_or_else(|| {
+                let content = Content::Table(Vec::new());
+                entries.push(Value { key: key.to_owned(), origin: origin.clone(), content });
+                entries.len() - 1
+            });
+            Ok(&mut entries[place])
+        }
+        Content::List(items) => {
+            let name = |item: &Value| item.any_section().ok()?.get("name")?.text().ok();
+            let named = items.iter_mut().find(|item| name(item).as_deref() == Some(key));
+            named.ok_or_else(|| origin.error(format!("{outer} has nothing named {}", quoted(key))))
+        }
+        _ => Err(origin.error(format!("{outer} has no keys inside it"))),
     }
 }
 

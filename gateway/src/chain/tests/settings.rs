@@ -92,3 +92,17 @@ fn a_continuous_chain_is_infeasible_only_where_no_threshold_could_help() {
     assert!(reason("2s", "200ms").unwrap().contains("can take only 50.00% of them"));
     assert!(reason("1s", "100ms").unwrap().contains("the stages take 1.1 s together"));
 }
+
+#[test]
+fn an_override_finds_a_stage_by_its_name() {
+    let text = "name = 'test'\n[tasks.watch]\nkind = 'chain'\ndeadline = '1s'\nsources.a = {}
+        stages = [{ name = 'one', feature = 'x' }, { name = 'two', feature = 'y' }]";
+    let mut document = Document::parse("test.toml", text).unwrap();
+    let mut set = |change: &str| document.set(&["tasks", "watch"], &change.parse().unwrap());
+    set("stages.two.service_time=2s").unwrap();
+    let refusal = set("stages.three.learn=false").unwrap_err().to_string();
+    assert!(refusal.ends_with("\"stages\" has nothing named \"three\""), "{refusal}");
+    let deployment = Deployment::from_document(&document).unwrap();
+    let stages = &deployment.tasks[0].chain().unwrap().stages;
+    assert_eq!([stages[0].service_us, stages[1].service_us], [1_000, 2_000_000]);
+}
