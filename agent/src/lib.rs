@@ -24,7 +24,10 @@ mod workshop;
 pub use cli::main;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
-pub use link::fuzzing;
+pub mod fuzzing {
+    pub use crate::inputs::fuzzing::{decode_all, pieces};
+    pub use crate::link::fuzzing::frames;
+}
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub use onnx::testing;

@@ -2,15 +2,13 @@
 
 #![no_main]
 
+use fogline_agent::internal::host_device;
 use fogline_core::fuzzing::reseal;
-use fogline_core::{Capacity, Device, Heap};
 use fogline_fuzz::{Bench, Scene, cbor, input};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (method, snapshots) = input::split(input);
-    let restore = |snapshot: &&[u8]| {
-        Device::new(Heap, Capacity::HOST, 9).restore(&reseal(snapshot), &mut Scene)
-    };
+    let restore = |snapshot: &&[u8]| host_device(9).restore(&reseal(snapshot), &mut Scene);
     let Ok(restored) = snapshots.iter().take(3).map(restore).collect::<Result<Vec<_>, _>>() else {
         return;
     };

@@ -2,19 +2,25 @@
 //!
 //! Each part of a script is a topic, a space and a payload. An empty part lets half a slot pass.
 
-use fogline_agent::internal::snapshot;
+use fogline_agent::internal::{NoShelf, Workshop, host_device, snapshot};
 use fogline_core::internal::{Direction, SECOND_US, Topic};
-use fogline_core::{Audience, Capacity, Device, Heap, Instant, Key, Reading, SensorId, Sensors};
+use fogline_core::{
+    Audience, Capacity, Channel, Device, Heap, Instant, Key, Reading, SensorId, Sensors,
+};
 use fogline_gateway::fuzzing::Gateway;
 
+use crate::chain;
+
 /// Each method, with the keys of its folder in `tests/samples`, if it has one.
-pub const METHODS: [(&str, &str); 6] = [
+pub const METHODS: [(&str, &str); 8] = [
     ("codes", ""),
     ("votes", ""),
     ("podsm", "aggregation = 'stacking'\nbatch = 20\nlabel_window = 20\nmemory_mb = 1"),
     ("delta", ""),
     ("peers", ""),
     ("relayed-peers", "method = 'published'\nrelay = true"),
+    ("chain", ""),
+    ("turns-chain", "scheduler = 'turns'"),
 ];
 pub const DEVICES: [&str; 3] = ["a", "b", "pi"];
 
@@ -47,7 +53,11 @@ pub enum Side {
 pub struct Bench {
     pub gateway: Gateway,
     pub devices: [Device<Heap>; 3],
+    workshops: [Workshop; 3],
     is_peers: bool,
+    is_chain: bool,
+    /// The keys of source `a`'s items.
+    items: Vec<Key>,
     site_decisions: u64,
     now: Instant,
     /// The side that a script is speaking for.
@@ -60,6 +70,9 @@ pub struct Bench {
 impl Bench {
     pub fn deployment(method: usize) -> String {
         let (method, keys) = METHODS[method];
+        if method.ends_with("chain") {
+            return format!("name = 'test'\n[tasks.shape]\n{}\n{keys}", chain::TASK);
+        }
         let task = if method.ends_with("peers") {
             "kind = 'peers'
             unlabelled.class = 0
@@ -88,8 +101,11 @@ impl Bench {
         Self {
             gateway: Gateway::new(&Self::deployment(method), START_US).expect("a valid deployment"),
             is_peers: METHODS[method].0.ends_with("peers"),
+            is_chain: METHODS[method].0.ends_with("chain"),
+            items: Vec::new(),
+            workshops: DEVICES.map(|_| Workshop::new(7, Box::new(NoShelf))),
             site_decisions: 0,
-            devices: DEVICES.map(|_| Device::new(Heap, Capacity::HOST, 7)),
+            devices: DEVICES.map(|_| host_device(7)),
             now: Instant::default(),
             muted: None,
             recording: None,
@@ -98,10 +114,17 @@ impl Bench {
     }
 
     /// With sessions open, something learned, and records that await their labels.
+    ///
+    /// A chain's worker `b` has then just restarted, so it has yet to get its role and its model.
     pub fn joined(method: usize) -> Self {
         let mut bench = Self::new(method);
         bench.connect();
         bench.run(5);
+        if bench.is_chain {
+            bench.devices[1] = host_device(8);
+            bench.workshops[1] = Workshop::new(8, Box::new(NoShelf));
+            bench.devices[1].handle_connected(bench.now);
+        }
         bench
     }
 
@@ -121,8 +144,9 @@ impl Bench {
         for _ in 0..slots {
             self.tick();
             self.tick();
-            let key = (START_US + self.now.as_micros()) / PERIOD_US - 2;
-            self.label(&format!(r#""key":{key}"#), key % 3);
+            let slot = (START_US + self.now.as_micros()) / PERIOD_US - 2;
+            let key = self.items.iter().nth_back(2).map_or(slot, |item| item.0);
+            self.label(&format!(r#""key":{key}"#), slot % 3);
         }
     }
 
@@ -132,8 +156,11 @@ impl Bench {
     }
 
     fn label(&mut self, records: &str, class: u64) {
-        let (by, classes) =
-            if self.is_peers { ("a", ["0", "1", "0"]) } else { ("shape", ["p", "q", "r"]) };
+        let (by, classes) = if self.is_peers || self.is_chain {
+            ("a", ["0", "1", "0"])
+        } else {
+            ("shape", ["p", "q", "r"])
+        };
         let label = format!(r#"{{{records},"by":"{by}","class":"{}"}}"#, classes[class as usize]);
         self.publish(Side::Devices, LABELS, label.as_bytes());
         self.exchange();
@@ -144,8 +171,7 @@ impl Bench {
         self.run(2);
         self.label_all();
         for device in &self.devices {
-            let restored =
-                Device::new(Heap, Capacity::HOST, 8).restore(&snapshot(device), &mut Scene);
+            let restored = host_device(8).restore(&snapshot(device), &mut Scene);
             assert_eq!(restored.err(), None, "a device cannot restore what it saved");
         }
         self.gateway.store();
@@ -157,6 +183,7 @@ impl Bench {
     /// What a side says while `act` runs, as a script.
     pub fn record(mut self, side: Side, act: impl FnOnce(&mut Self)) -> Vec<Vec<u8>> {
         self.recording = Some((side, Vec::new()));
+        self.exchange();
         act(&mut self);
         self.recording.map(|(_, script)| script).unwrap_or_default()
     }
@@ -164,6 +191,7 @@ impl Bench {
     /// Has a script speak in place of a side.
     pub fn play(&mut self, side: Side, script: &[&[u8]]) {
         self.muted = Some(side);
+        self.exchange();
         for part in script {
             let mut halves = part.splitn(2, |byte| *byte == b' ');
             match String::from_utf8_lossy(halves.next().unwrap_or_default()) {
@@ -179,8 +207,14 @@ impl Bench {
         self.recording.iter_mut().for_each(|(_, script)| script.push(Vec::new()));
         self.now = self.now.after(PERIOD_US / 2);
         self.gateway.handle_elapsed(PERIOD_US / 2);
-        for device in &mut self.devices {
-            device.handle_timeout(self.now, &mut Scene);
+        for (device, workshop) in self.devices.iter_mut().zip(&mut self.workshops) {
+            workshop.handle_timeout(device, self.now, &mut Scene);
+            let channels: Vec<Channel> = device.roles().map(|(channel, _)| channel).collect();
+            for source in channels.into_iter().flat_map(|channel| [(channel, 0), (channel, 1)]) {
+                let item = chain::item(self.now.as_micros() / (PERIOD_US / 2));
+                let key = workshop.handle_capture(device, self.now, source, Ok(item));
+                self.items.extend(key.filter(|_| source.1 == 0));
+            }
             while let Some(verdict) = device.poll_verdict() {
                 assert!((0.0..=1.0).contains(&verdict.confidence));
                 self.site_decisions += 1;
@@ -196,7 +230,27 @@ impl Bench {
         }
     }
 
+    /// Stages take no time.
+    fn work(&mut self) {
+        self.gateway.work(chain::carry_out);
+        for (device, workshop) in self.devices.iter_mut().zip(&mut self.workshops) {
+            while let Some((post, order)) = workshop.poll_order() {
+                workshop.handle_report(device, self.now, post, chain::carry_out(order));
+            }
+        }
+    }
+
+    fn poll_fetch(&mut self) -> Option<(Side, (String, Vec<u8>))> {
+        self.workshops.iter_mut().zip(DEVICES).find_map(|(workshop, device)| {
+            let packet = workshop.poll_fetch(self.now)?;
+            let (direction, channel) = (Direction::Up, Channel::CONTROL);
+            let topic = Topic { deployment: "test", device, direction, channel };
+            Some((Side::Devices, (topic.to_string(), packet)))
+        })
+    }
+
     fn poll_publication(&mut self) -> Option<(Side, (String, Vec<u8>))> {
+        self.work();
         let of_device = self.devices.iter_mut().zip(DEVICES).find_map(|(machine, device)| {
             let transmit = machine.poll_transmit(self.now, &mut self.buffer)?;
             let (side, direction) = match transmit.audience {
@@ -207,7 +261,9 @@ impl Bench {
             let topic = Topic { deployment: "test", device, direction, channel };
             Some((side, (topic.to_string(), self.buffer[..transmit.len].to_vec())))
         });
-        of_device.or_else(|| Some((Side::Gateway, self.gateway.poll_publication()?)))
+        of_device
+            .or_else(|| self.poll_fetch())
+            .or_else(|| Some((Side::Gateway, self.gateway.poll_publication()?)))
     }
 
     fn publish(&mut self, side: Side, topic: &str, payload: &[u8]) {
@@ -234,7 +290,8 @@ impl Bench {
         } else if let Some(Topic { device, channel, .. }) = Topic::parse(topic)
             && let Some(place) = DEVICES.iter().position(|name| *name == device)
         {
-            self.devices[place].handle_packet(self.now, channel, payload, &mut Scene);
+            let (device, workshop) = (&mut self.devices[place], &mut self.workshops[place]);
+            workshop.handle_packet(device, self.now, channel, payload, &mut Scene);
         }
     }
 }

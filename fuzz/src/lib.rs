@@ -2,6 +2,7 @@
 
 mod bench;
 pub mod cbor;
+mod chain;
 pub mod input;
 
 pub use bench::{Bench, DEVICES, METHODS, Scene, Side};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fogline_agent::internal::{Order, Report};
 use fogline_core::{Instant, RestoreError};
 
 use crate::deployment::{Deployment, Document};
@@ -60,6 +61,13 @@ impl Gateway {
         self.now.instant = self.now.instant.after(elapsed_us);
         self.now.unix_us += elapsed_us;
         self.machine.handle_timeout(self.now);
+    }
+
+    /// Has `stage` do all that waits for the stages at the gateway.
+    pub fn work(&mut self, stage: impl Fn(Order) -> Report) {
+        while let Some((post, order)) = self.machine.poll_order(self.now) {
+            self.machine.handle_report(self.now, post, stage(order));
+        }
     }
 
     /// The next topic and payload for the broker.

@@ -4,6 +4,8 @@
 //! hears becomes a `message` of named fields, which its `intake` deals out to a `gauge` for each
 //! feature. `Inputs` only ever looks at the gauges, so no sensor can hold up a slot.
 
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod gauge;
 mod intake;
 mod message;

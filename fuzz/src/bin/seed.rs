@@ -14,9 +14,37 @@ const TABLE: &str =
     "date,CO2,class\n2026-03-02 08:15:00,412.5,\"a \"\"b\"\"\"\r\n1772439360,n/a,on\n";
 /// Where the first read ends; an acknowledged connection and subscription, a publication, a pong.
 const STREAM: &[u8] = b"\x05\x20\x02\0\0\x90\x03\0\x01\0\x30\x05\0\x01thi\xd0\0";
+const MESSAGES: [(&str, &[u8]); 6] = [
+    (
+        "json",
+        br#"{"co2":412,"values":[1.5,null],"door":{"open":true},"time":"2026-03-02T08:15:00Z"}"#,
+    ),
+    (
+        "senml",
+        br#"[{"bn":"air/","bt":1772439360,"bv":400,"n":"co2","v":12},{"n":"on","t":-5,"vb":true}]"#,
+    ),
+    ("senml-cbor", b"\x81\xa3\x00\x63co2\x02\x19\x01\x9c\x06\x24"),
+    ("rows", b"co2;\"wet\"\n--\n412,5;n/a"),
+    ("pairs", b"co2:412,wet=on"),
+    ("indented", b"ready\r\n{\n  \"a\\\"\": {\n--\n\"values\": [1]}\n}\n{}"),
+];
 
 fn main() -> Outcome {
     write("deployment", "office", &fs::read("../deploy/office.toml")?)?;
+    write("deployment", "cameras", &fs::read("../deploy/cameras.toml")?)?;
+    write("device_file", "cameras", &fs::read("../deploy/cameras-device.toml")?)?;
+    for page in ["device-file", "sensors"] {
+        let text = fs::read_to_string(format!("../docs/{page}.md"))?;
+        let examples = text.split("```").filter_map(|block| block.strip_prefix("toml"));
+        for (place, example) in examples.enumerate() {
+            write("device_file", &format!("{page}-{place}"), example.as_bytes())?;
+        }
+    }
+    for (name, message) in MESSAGES {
+        for target in ["sensor_messages", "sensor_stream"] {
+            write(target, name, &input::join(0, &[message.to_vec()]))?;
+        }
+    }
     write("broker_url", "name", b"mqtt://pi.local:1883/")?;
     write("broker_url", "address", b"tcp://[::1]:7")?;
     write("mqtt_frames", "session", STREAM)?;
