@@ -118,6 +118,8 @@ impl Bench {
     /// A chain's worker `b` has then just restarted, so it has yet to get its role and its model.
     pub fn joined(method: usize) -> Self {
         let mut bench = Self::new(method);
+        // Its sources' runs differ from those of a bench that restores its state.
+        bench.workshops = DEVICES.map(|_| Workshop::new(6, Box::new(NoShelf)));
         bench.connect();
         bench.run(5);
         if bench.is_chain {
@@ -168,7 +170,8 @@ impl Bench {
 
     /// Whatever came before, the machines must run, save what they can restore, and decide.
     pub fn demand_life(mut self) {
-        self.run(2);
+        // Every bench starts at one date, so a chain's first items have the keys of stored ones.
+        self.run(if self.is_chain { 10 } else { 2 });
         self.label_all();
         for device in &self.devices {
             let restored = host_device(8).restore(&snapshot(device), &mut Scene);
