@@ -114,9 +114,14 @@ impl<S: Storage> FusionSites<S> {
     }
 
     /// Reads the ids that the sites see in a slot. `features` are the sensors of all the role's.
-    pub fn see_ids(&mut self, features: &[SensorId], sensors: &mut impl Sensors, key: Key) {
-        for (station, sensor) in self.stations.iter_mut().rev().zip(features.iter().rev()) {
-            station.see(sensors.read_id(*sensor, key));
+    pub fn see_ids(
+        &mut self,
+        features: impl DoubleEndedIterator<Item = SensorId>,
+        sensors: &mut impl Sensors,
+        key: Key,
+    ) {
+        for (station, sensor) in self.stations.iter_mut().rev().zip(features.rev()) {
+            station.see(sensors.read_id(sensor, key));
         }
     }
 

@@ -2,6 +2,9 @@
 
 mod check;
 mod demo;
+mod export;
+mod init;
+mod label;
 mod plan;
 mod replay;
 mod run;
@@ -28,6 +31,8 @@ enum Command {
     /// Be the program of one stage of `demo lectures`
     #[command(hide = true)]
     DemoStage(demo::DemoStage),
+    /// Print a deployment that is guessed from recordings
+    Init(Box<init::Init>),
     /// Validate a deployment, and show what each device will be asked for
     Check(check::Check),
     /// Run a deployment on recordings, and report its accuracy and traffic
@@ -36,6 +41,10 @@ enum Command {
     Plan(plan::Plan),
     /// Run a deployment until stopped
     Run(run::Run),
+    /// Tell a running gateway what is or was the case, and wait for its receipt
+    Label(label::SendLabel),
+    /// Write the stored decisions or labels as CSV or JSON Lines
+    Export(export::Export),
 }
 
 /// The whole of the `fogline-gateway` program.
@@ -45,10 +54,13 @@ pub fn main() -> ExitCode {
     Failure::report(match command {
         Command::Demo(demo) => demo.execute(),
         Command::DemoStage(stage) => stage.execute(),
+        Command::Init(init) => init.execute(),
         Command::Check(check) => check.execute(),
         Command::Replay(replay) => replay.execute(),
         Command::Plan(plan) => plan.execute(),
         Command::Run(run) => run.execute(),
+        Command::Label(label) => label.execute(),
+        Command::Export(export) => export.execute(),
     })
 }
 

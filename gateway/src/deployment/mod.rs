@@ -3,10 +3,14 @@
 mod choice;
 mod classes;
 mod columns;
+mod feature;
+mod http;
 mod model;
+mod recording;
 mod site_model;
 mod store;
 mod task;
+mod teachers;
 #[cfg(test)]
 mod tests;
 
@@ -14,15 +18,16 @@ use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 
-use fogline_agent::internal::{BrokerAddress, did_you_mean, listed, quoted};
+use fogline_agent::internal::{BrokerAddress, Layout, did_you_mean, listed, quoted};
 use jiff::tz::TimeZone;
 
 pub(crate) use choice::stored_by_name;
 pub(crate) use classes::Classes;
-pub(crate) use columns::{ColumnName, Columns};
+pub(crate) use columns::{ColumnName, Columns, TimeColumns};
+pub(crate) use feature::{FeatureSettings, columns_of};
 pub(crate) use fogline_agent::internal::{
-    Cell, Document, Origin, Override, Section, SettingsError as DeploymentError, Value,
-    duration_text,
+    Cell, Document, MAX_TEXT_BYTES, Origin, Override, Section, SettingsError as DeploymentError,
+    Value, duration_text,
 };
 pub(crate) use model::{MODEL_KEYS, read_model};
 pub(crate) use site_model::SiteModel;
@@ -50,13 +55,18 @@ impl Broker {
 pub(crate) struct Deployment {
     pub name: String,
     pub broker: Broker,
+    /// Where to serve HTTP, if at all.
+    pub http: Option<SocketAddr>,
     pub store: StoreSettings,
     /// The prefix of its discovery topics, unless it is not to be told of the deployment.
     pub home_assistant: Option<String>,
     /// Of times of day, and of recorded times that have no offset.
     pub time_zone: TimeZone,
+    /// How the recordings of a replay are written.
+    pub layout: Layout,
     /// By name, so that the order in the file changes nothing.
     pub tasks: Vec<TaskPlan>,
+    pub lookouts: Vec<teachers::Lookout>,
     /// The names of all the tasks' devices, sorted.
     pub devices: Vec<String>,
     /// What is allowed, but probably not meant.
@@ -97,6 +107,7 @@ impl Deployment {
         overrides.iter().try_for_each(|change| document.set(&["tasks", name], change))?;
         let mut deployment = Self::from_document(&document)?;
         deployment.tasks.retain(|task| task.name == name);
+        deployment.lookouts.clear();
         deployment.devices = devices_of(&deployment.tasks);
         Ok(deployment)
     }
@@ -106,12 +117,6 @@ impl Deployment {
         let name = top.require("name", "\"office\"")?.name()?;
         let mut warnings = Vec::new();
         let broker = read_broker(&top, &mut warnings)?;
-        if let Some(http) = top.get("http") {
-            http.section(&["listen"])?.get("listen").map(Value::socket_address).transpose()?;
-            warnings.push(
-                http.error("this release serves no HTTP, so [http] has no effect").to_string(),
-            );
-        }
         let time_zone = top.or("time_zone", TimeZone::UTC, read_time_zone)?;
         let mut tasks: Vec<TaskPlan> = Vec::new();
         for value in Self::tasks_in(&top)? {
@@ -128,14 +133,18 @@ impl Deployment {
             tasks.push(task);
         }
         tasks.sort_by(|a, b| a.name.cmp(&b.name));
+        let lookouts = teachers::appoint(&tasks)?;
         Ok(Self {
             name,
             broker,
+            http: top.get("http").map(http::read).transpose()?,
             time_zone,
+            layout: recording::read_layout(top.get("recording"))?,
             store: StoreSettings::read(top.get("store"))?,
             home_assistant: crate::home_assistant::read_prefix(top.get("home_assistant"))?,
-            devices: devices_of(&tasks),
+            devices: devices_of(tasks.iter().chain(lookouts.iter().map(|it| &it.plan))),
             tasks,
+            lookouts,
             warnings,
         })
     }
@@ -148,6 +157,7 @@ impl Deployment {
             "http",
             "home_assistant",
             "store",
+            "recording",
             "tasks",
         ])
     }
@@ -177,9 +187,9 @@ impl Deployment {
     }
 }
 
-fn devices_of(tasks: &[TaskPlan]) -> Vec<String> {
+fn devices_of<'a>(tasks: impl IntoIterator<Item = &'a TaskPlan>) -> Vec<String> {
     let names: BTreeSet<&String> =
-        tasks.iter().flat_map(|task| &task.roles).map(|role| &role.device).collect();
+        tasks.into_iter().flat_map(|task| &task.roles).map(|role| &role.device).collect();
     names.into_iter().cloned().collect()
 }
 

@@ -8,6 +8,7 @@ use super::label::{Label, Resolved};
 use super::receipt::Receipt;
 use super::task::{Outputs, Task};
 use super::{Gateway, Notice, Now, Outcome, Outcomes, Output, Rejection, Step};
+use crate::deployment::TaskPlan;
 use crate::labels::{Action, Claim};
 
 /// Nobody books further ahead, so the time is probably in another unit.
@@ -17,22 +18,43 @@ impl Gateway {
     /// Takes what was published on a task's topic for labels. A receipt follows, whatever it was,
     /// unless labels come faster than is allowed or than they can be stored.
     pub fn handle_label(&mut self, now: Now, task: usize, payload: &[u8]) {
+        self.handle_ticketed_label(now, task, payload, None);
+    }
+
+    /// The same, with a ticket for its receipt. Returns whether there will be one.
+    pub fn handle_ticketed_label(
+        &mut self,
+        now: Now,
+        task: usize,
+        payload: &[u8],
+        ticket: Option<u64>,
+    ) -> bool {
         if !self.has_room_for_label(now, task) {
             let sender = format!("whoever labels {}", self.tasks[task].plan.name);
-            return self.reject(sender, Rejection::Flood);
+            self.reject(sender, Rejection::Flood);
+            return false;
         }
         let task = &mut self.tasks[task];
         task.watch_clock(now, &mut self.outputs);
-        let (row, receipt) = task.handle_label(now, payload, &mut self.outputs);
+        let (row, mut receipt) = task.handle_label(now, payload, &mut self.outputs);
+        receipt.ticket = ticket;
         match &mut self.journal {
             Some(journal) => journal.add_labels(task.unstored_labels.drain(..).chain(row), receipt),
             None => self.outputs.push_back(Output::Receipt(receipt.into())),
         }
+        true
     }
 
-    pub fn has_room_for_label(&mut self, now: Now, task: usize) -> bool {
+    fn has_room_for_label(&mut self, now: Now, task: usize) -> bool {
         !self.tasks[task].labels_allowed.is_spent(now.instant)
             && self.journal.as_ref().is_none_or(|journal| journal.has_room_for_label())
+    }
+}
+
+impl TaskPlan {
+    /// An id says nothing of the time. Even a task with ids assumes by slots.
+    pub(super) fn stored_key_us(&self, action: Action) -> u64 {
+        if self.has_ids() && action != Action::Assume { 0 } else { self.key_us() }
     }
 }
 
@@ -76,12 +98,17 @@ impl Task {
     }
 
     /// In records. A run of slots costs a peers task, or the future, no more than one slot does.
-    fn cost(&self, now: Now, Resolved { keys, .. }: &Resolved, outcomes: Outcomes) -> u64 {
+    pub(super) fn cost(
+        &self,
+        now: Now,
+        Resolved { keys, .. }: &Resolved,
+        outcomes: Outcomes,
+    ) -> u64 {
         let past = (now.unix_us / self.plan.key_us()).saturating_sub(keys.start.0);
         if self.plan.peers().is_some() { 1 } else { outcomes.total().min(past).max(1) }
     }
 
-    pub(super) fn apply(
+    fn apply(
         &mut self,
         now: Now,
         Resolved { sites, keys, claim, .. }: &Resolved,
@@ -101,18 +128,41 @@ impl Task {
         outcomes
     }
 
-    pub(super) fn row(&self, now: Now, resolved: Resolved, outcomes: Outcomes) -> LabelRow {
+    fn row(&self, now: Now, resolved: Resolved, outcomes: Outcomes) -> LabelRow {
         let Resolved { names, keys, claim, .. } = resolved;
         LabelRow {
             task: self.plan.name.clone(),
             unix_us: now.unix_us,
             sites: names,
             keys,
-            key_us: self.plan.key_us(),
+            key_us: self.plan.stored_key_us(claim.action),
             action: claim.action,
             class: claim.class.map(|class| self.plan.classes().name(class).to_owned()),
             outcome: outcomes.summary(),
         }
+    }
+
+    /// Applies a label of the gateway's own, and has it stored if it has changed anything.
+    pub(super) fn give(&mut self, now: Now, label: &Resolved, outputs: &mut Outputs) -> Outcomes {
+        let outcomes = self.apply(now, label, outputs);
+        if outcomes.has_changes() && self.steps.is_some() {
+            let row = self.row(now, label.clone(), outcomes);
+            if !self.unstored_labels.last_mut().is_some_and(|last| last.absorb(&row)) {
+                self.unstored_labels.push(row);
+            }
+        }
+        outcomes
+    }
+
+    /// A chain's keys are microseconds, which are too many to take one by one.
+    fn assumption_step_us(&self) -> u64 {
+        if self.plan.chain().is_some() { SECOND_US } else { self.plan.key_us() }
+    }
+
+    /// The Unix time at which there is more to assume.
+    pub(super) fn assumptions_due_us(&self) -> Option<u64> {
+        let last_us = self.assumed_to.0.saturating_sub(1) * self.plan.key_us();
+        Some(last_us + self.assumption_step_us() + self.plan.labelling.unlabelled?.after_us)
     }
 
     /// Gives the task's `unlabelled` class to the records whose time is up.
@@ -120,32 +170,17 @@ impl Task {
     /// It changes no record that has a mark, so after a restart it can simply go over them all.
     pub(super) fn assume(&mut self, now: Now, outputs: &mut Outputs) {
         let Some(unlabelled) = self.plan.labelling.unlabelled else { return };
-        let key_us = self.plan.key_us();
-        let step_us =
-            if self.plan.chain().is_some() { unlabelled.after_us.min(SECOND_US) } else { key_us };
+        let (key_us, step_us) = (self.plan.key_us(), self.assumption_step_us());
         let due_us = now.unix_us.saturating_sub(unlabelled.after_us);
         let due = Key((due_us - due_us % step_us) / key_us).next();
         let keys = std::mem::replace(&mut self.assumed_to, due)..due;
         if keys.is_empty() {
             return;
         }
-        let addressees = self.plan.addressees().into_iter();
-        let (sites, names) = addressees.map(|(site, name)| (site, name.to_owned())).unzip();
+        let sites = self.plan.addressees().into_iter().map(|(site, _)| site).collect();
         let class = Some(unlabelled.class);
         let claim = Claim { action: Action::Assume, class, looks_ahead: false };
-        let resolved = Resolved { sites, names, keys, claim };
-        let outcomes = self.apply(now, &resolved, outputs);
-        if outcomes.has_changes() && self.steps.is_some() {
-            // No names stand for all, which a road of a thousand sites is glad of.
-            let row = self.row(now, Resolved { names: Vec::new(), ..resolved }, outcomes);
-            self.keep(row);
-        }
-    }
-
-    /// Has a row stored that nobody awaits a receipt for.
-    pub(super) fn keep(&mut self, row: LabelRow) {
-        if !self.unstored_labels.last_mut().is_some_and(|last| last.absorb(&row)) {
-            self.unstored_labels.push(row);
-        }
+        // No names stand for all, which a road of a thousand sites is glad of.
+        self.give(now, &Resolved { sites, names: Vec::new(), keys, claim }, outputs);
     }
 }

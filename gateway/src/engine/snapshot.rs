@@ -13,7 +13,7 @@ use super::task::{Outputs, Task};
 use super::{Context, LabelRow, Notice, Now, Outcome};
 use crate::chain::Question;
 use crate::deployment::TaskPlan;
-use crate::labels::Claim;
+use crate::labels::{Claim, Term};
 
 const TASK: Format = Format { name: "task", version: 1 };
 /// No clock shows this. Further on, deadlines saturate, and every slot would be due for ever.
@@ -28,6 +28,7 @@ impl Recovered {
         TASK.open(snapshot, |from| {
             let task = restored.insert(Task::new(Arc::new(TaskPlan::restore(from)?), 0, &[], 0));
             task.engine.restore(from)?;
+            task.term.restore(from)?;
             task.alarms.restore(from)?;
             task.head_starts.restore(from)?;
             (0..task.stored_links())
@@ -54,7 +55,7 @@ impl Recovered {
             _ => names.filter_map(number).collect(),
         };
         let class = row.class.as_ref().map(|class| plan.classes().find(class));
-        if class == Some(None) || row.key_us != plan.key_us() {
+        if class == Some(None) || row.key_us != plan.stored_key_us(row.action) {
             return;
         }
         let looks_ahead = row.outcome != Outcome::Unknown;
@@ -66,7 +67,7 @@ impl Recovered {
     fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
         let before_us = if let Step::ClockJump { before_us, .. } = step { before_us } else { 0 };
         require(unix_us.max(before_us) < END_OF_TIME_US)?;
-        let Task { plan, engine, roster, alarms, .. } = &mut self.0;
+        let Task { plan, engine, roster, alarms, term, .. } = &mut self.0;
         let absent: Vec<u16> = match step {
             Step::Advance { absent } | Step::ClockJump { absent, .. } => absent.iter().collect(),
             _ => Vec::new(),
@@ -98,6 +99,9 @@ impl Recovered {
             }
             Step::ClockJump { before_us, .. } => engine.handle_clock_jump(before_us, context),
             Step::Advance { .. } => engine.advance(context),
+            Step::Term { teacher } => {
+                *term = Term { teacher: teacher.to_owned(), since_us: unix_us }
+            }
             Step::Entry { key, entry } => engine.redo(Key(key), entry)?,
             Step::Alarm { by, opened, class } => alarms.redo(by, class, Key(opened)),
         }
@@ -115,6 +119,7 @@ impl Task {
         TASK.seal_to_vec(|out| {
             self.plan.save(out);
             self.engine.save(out);
+            self.term.save(out);
             self.alarms.save(out);
             self.head_starts.save(out);
             (0..self.stored_links()).for_each(|member| self.roster.get(member).link.save(out));
@@ -123,9 +128,13 @@ impl Task {
 
     /// Takes over from an earlier task of the same name, and returns whether it is defined the same.
     pub(super) fn succeed(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
+        self.term = old.term;
         self.alarms = old.alarms.handed_on();
         self.head_starts = old.head_starts.handed_on(&old.plan, &self.plan);
         if self.plan.is_defined_like(&old.plan) {
+            if self.plan.labelling.log == old.plan.labelling.log {
+                self.diary = old.diary;
+            }
             self.roster.adopt(old.roster);
             (self.engine, self.offset_us) = (old.engine, old.offset_us);
             return true;

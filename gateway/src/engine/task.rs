@@ -10,6 +10,7 @@ use fogline_core::internal::{
 use fogline_core::{Capacity, Instant, Key, Refusal};
 
 use super::allowance::Allowance;
+use super::almanac::Almanac;
 use super::batch::LabelRow;
 use super::head_starts::HeadStarts;
 use super::journal::Lag;
@@ -18,13 +19,14 @@ use super::roster::Roster;
 use super::{Context, Notice, Now, Output, Rejection, Step, Steps, Stopwatch, TaskEngine};
 use crate::deployment::TaskPlan;
 use crate::events::Alarms;
+use crate::labels::{Diary, Term, Tuition};
 
 /// A device is given up on after this many.
 pub(crate) const MISSED_HEARTBEATS: u64 = 3;
 
 pub(super) struct Task {
     pub plan: Arc<TaskPlan>,
-    place: usize,
+    pub place: usize,
     pub engine: Box<dyn TaskEngine>,
     pub roster: Roster,
     pub stopwatch: Option<Stopwatch>,
@@ -33,6 +35,8 @@ pub(super) struct Task {
     /// What the engine has been told since the last batch, if there is a store.
     pub steps: Option<Steps>,
     pub lag: Lag,
+    /// `None` if its devices have no use for local time.
+    pub almanac: Option<Almanac>,
     pub alarms: Alarms,
     pub head_starts: HeadStarts,
     pub labels_allowed: Allowance,
@@ -40,6 +44,13 @@ pub(super) struct Task {
     pub assumed_to: Key,
     /// The labels that the gateway has given by itself since the last batch.
     pub unstored_labels: Vec<LabelRow>,
+    pub diary: Diary,
+    /// The watched log has its own, so that a long one holds up no other label.
+    pub rows_allowed: Allowance,
+    pub tuition: Tuition,
+    pub term: Term,
+    /// Only a lookout has these: messages with their members and keys, which its engine never sees.
+    pub overheard: Option<Vec<(usize, Key, Vec<u8>)>>,
 }
 
 /// Where a task's outputs go.
@@ -65,6 +76,7 @@ impl Task {
             .map(|role| member(devices.partition_point(|device| *device < role.device)));
         Self {
             engine: plan.engine(seed),
+            almanac: plan.time_zone().map(Almanac::new),
             roster: Roster::new(members.collect()),
             plan,
             place,
@@ -77,6 +89,11 @@ impl Task {
             labels_allowed: Allowance::of_labels(period_us, labels_a_slot),
             assumed_to: Key(0),
             unstored_labels: Vec::new(),
+            diary: Diary::default(),
+            rows_allowed: Allowance::of_labels(period_us, labels_a_slot),
+            tuition: Tuition::default(),
+            term: Term::default(),
+            overheard: None,
         }
     }
 
@@ -97,7 +114,9 @@ impl Task {
 
     /// Records what the engine has just been told.
     pub fn note(&mut self, now: Now, step: Step<'_>) {
-        if self.plan.chain().is_none() || matches!(step, Step::Label { .. } | Step::Restart) {
+        if self.plan.chain().is_none()
+            || matches!(step, Step::Label { .. } | Step::Term { .. } | Step::Restart)
+        {
             self.steps.iter_mut().for_each(|steps| steps.push(now.unix_us, step));
         }
     }
@@ -133,6 +152,7 @@ impl Task {
         if by_us.unsigned_abs() > period_us.min(wait_us) / 2 {
             self.offset_us = Some(now.offset_us());
             self.notice(outputs, Notice::ClockJump { by_us });
+            self.tuition.doubt(None);
             let before_us = now.unix_us.saturating_sub_signed(by_us);
             self.with_engine(now, outputs, |engine, context| {
                 engine.handle_clock_jump(before_us, context)
@@ -162,8 +182,11 @@ impl Task {
             // Its jobs go to whoever is free now, and the rest is said again.
             self.roster.touch(member).link.rekey(|_| None);
         }
-        self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
+        if self.overheard.is_none() {
+            self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
+        }
         self.note(now, Step::Joined(member as u16));
+        self.follow_zone(now, Some(member));
         self.roster.touch(member).welcome(now.instant, epoch, capacity);
     }
 
@@ -174,7 +197,7 @@ impl Task {
         self.roster.touch(member).decline();
         let lacking = match (refusal, self.plan.roles[member].role()) {
             (Refusal::NoSuchSensor { feature, .. }, Some(role)) => {
-                role.features().nth(feature as usize)
+                role.sensors().nth(feature as usize)
             }
             _ => None,
         };
@@ -261,13 +284,22 @@ impl Task {
                     None => schedule.start_us(key).abs_diff(now.unix_us) <= schedule.wait_us,
                 };
                 sender.judge_clock(now.instant, is_timely, schedule.period_us);
+                if let Some(overheard) = &mut self.overheard {
+                    let is_possible =
+                        key <= schedule.slot_at(now.unix_us + schedule.wait_us).next();
+                    return is_possible
+                        .then(|| overheard.push((member, key, message.to_vec())))
+                        .ok_or(Rejection::Future);
+                }
                 self.with_engine(now, outputs, |engine, context| {
                     engine.handle_message(member, key, message, context)
                 })?;
                 self.note(now, Step::Message { member: member as u16, key: key.0, message });
                 Ok(())
             }
-            Ok(Upkeep::Time { .. }) | Err(Unreadable::Malformed) => Err(Rejection::Malformed),
+            Ok(Upkeep::Time { .. } | Upkeep::Zone(_)) | Err(Unreadable::Malformed) => {
+                Err(Rejection::Malformed)
+            }
         }
     }
 
@@ -282,17 +314,14 @@ impl Task {
         if has_acted && self.steps.is_some() {
             self.note(now, Step::Advance { absent: List::of(&Vec::from_iter(absent)) });
         }
+        self.give_labels(now, outputs);
         self.assume(now, outputs);
+        self.follow_zone(now, None);
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
-        // A task with ids does not wake in every slot, as the others do.
-        let assumption_us = (self.plan.labelling.unlabelled.filter(|_| self.plan.has_ids()))
-            .map(|it| self.plan.schedule.start_us(self.assumed_to).saturating_add(it.after_us));
-        let due_us = self.engine.poll_timeout(now).into_iter().chain(assumption_us).min();
-        sooner(
-            sooner(self.roster.poll_timeout(), self.alarms.poll_timeout(&self.plan.events)),
-            due_us.map(|unix_us| now.instant_at(unix_us)),
-        )
+        let engine = self.engine.poll_timeout(now).map(|unix_us| now.instant_at(unix_us));
+        let alarms = self.alarms.poll_timeout(&self.plan.events);
+        [engine, alarms, self.labels_due(now)].into_iter().fold(self.roster.poll_timeout(), sooner)
     }
 }

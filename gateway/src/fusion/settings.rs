@@ -9,12 +9,13 @@ use fogline_core::internal::Schedule;
 use fogline_core::internal::fusion::FusionRole;
 use fogline_core::stored;
 
+use super::history::{MAX_LABEL_WINDOW, USUAL_LABEL_WINDOW};
 use super::site::{SiteSettings, read_site};
 use super::trouble::{TroubleNetwork, TroubleSettings};
 use super::{FleetSettings, IdSettings, Method};
 use crate::deployment::{
-    Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, Value,
-    duration_text, group_by_device,
+    Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, TimeColumns,
+    Value, duration_text, group_by_device,
 };
 
 const KEYS: [&str; 10] = [
@@ -30,9 +31,6 @@ const KEYS: [&str; 10] = [
     "horizon",
 ];
 const MAX_SITES: usize = 4_096;
-/// A week of minutes.
-const USUAL_LABEL_WINDOW: u32 = 10_080;
-const MAX_LABEL_WINDOW: u32 = 1_000_000;
 const MAX_HORIZON_SLOTS: u32 = 100_000;
 const QUEUED_LABEL_BYTES: usize = 16;
 const FEEDBACK_BYTES: usize = 64 << 10;
@@ -41,7 +39,7 @@ const FEEDBACK_BYTES: usize = 64 << 10;
 pub(crate) struct FusionSettings {
     pub classes: Classes,
     pub label: Option<ColumnName>,
-    pub time: Option<ColumnName>,
+    pub time: Option<TimeColumns>,
     pub method: Method,
     /// By name, so that the order in the file changes no decision.
     pub sites: Vec<SiteSettings>,
@@ -55,6 +53,8 @@ pub(crate) struct FusionSettings {
     pub fleet: Option<FleetSettings>,
     /// How far ahead of its record the class that is decided lies.
     pub horizon_slots: u32,
+    /// Only if a site reads the time of day.
+    pub time_zone: Option<String>,
     /// `None` if a record is a slot.
     pub ids: Option<IdSettings>,
     /// The files of its sites' models.
@@ -64,6 +64,7 @@ pub(crate) struct FusionSettings {
 
 stored!(FusionSettings {
     classes, method, sites, label_window, memory_bytes, deadband, trouble, fleet, horizon_slots, ids,
+    time_zone,
 } if is_sound);
 
 impl FusionSettings {
@@ -98,7 +99,7 @@ impl FusionSettings {
     pub fn read(task: &Section<'_>, schedule: Schedule) -> Result<Self, DeploymentError> {
         let classes = Classes::read(task.require("classes", r#"["empty", "occupied"]"#)?)?;
         let (label, time) =
-            (ColumnName::read(task.get("label"))?, ColumnName::read(task.get("time"))?);
+            (ColumnName::read(task.get("label"))?, TimeColumns::read(task.get("time"))?);
         let method =
             task.or("method", Method::default(), |method| method.choice(&Method::NAMED))?;
         let mut models = Models::new();
@@ -106,7 +107,16 @@ impl FusionSettings {
         let mut sites: Vec<_> = table
             .entries(1..=MAX_SITES)?
             .iter()
-            .map(|site| read_site(site, label.as_ref(), method, classes.len(), &mut models))
+            .map(|site| {
+                read_site(
+                    site,
+                    label.as_ref(),
+                    method,
+                    classes.len(),
+                    schedule.period_us,
+                    &mut models,
+                )
+            })
             .collect::<Result<_, _>>()?;
         sites.sort_by(|a, b| a.name.cmp(&b.name));
         if method.has_trouble_sites() && sites.len() > TroubleNetwork::MAX_SITES {
@@ -116,7 +126,7 @@ impl FusionSettings {
                 quoted(method.name())
             )));
         }
-        let settings = Self {
+        let mut settings = Self {
             label_window: task.or("label_window", USUAL_LABEL_WINDOW, |window| {
                 window.count(1..=MAX_LABEL_WINDOW)
             })?,
@@ -135,7 +145,11 @@ impl FusionSettings {
             method,
             sites,
             models,
+            time_zone: None,
         };
+        if task.get("label_window").is_none() {
+            settings.label_window = settings.usual_label_window(schedule.period_us);
+        }
         settings.check_fleet(task)?;
         settings.check_ids(task)?;
         if let Some((device, _)) = settings

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use fogline_agent::internal::{Column, Recording, RecordingError, Row, listed, timestamp};
+use fogline_agent::internal::{Column, Layout, Recording, RecordingError, Row, listed, timestamp};
 use fogline_core::internal::SECOND_US;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
+use super::span;
 use crate::deployment::TaskPlan;
 use crate::engine::{Label, Resolved};
 
@@ -46,8 +47,22 @@ impl LogRow {
             label.class = Some(plan.classes().name(class).into());
         }
         // A task of one room has no use for the column that names it, or whoever booked it.
-        label.by.take_if(|_| plan.addressees().is_empty());
+        let addressees = plan.addressees();
+        label.by.take_if(|_| addressees.is_empty());
+        // A calendar has "Room 1" for room-1.
+        let by = label.by.as_ref().and_then(Value::as_str);
+        if let Some(by) = by.filter(|by| addressees.iter().all(|(_, name)| name != by)).map(bare)
+            && let [(_, only)] = Vec::from_iter(addressees.iter().filter(|it| bare(it.1) == by))[..]
+        {
+            label.by = Some((*only).into());
+        }
         label.resolve(plan).map(|resolved| (label, resolved))
+    }
+
+    /// A building's log has rooms, and a road's has stretches, that have no sensors.
+    pub fn is_for_others(&self, plan: &TaskPlan) -> bool {
+        let has_place = self.label.by.is_some() || self.label.position.is_some();
+        has_place && !plan.addressees().is_empty() && self.label.sites(plan).is_err()
     }
 }
 
@@ -62,7 +77,7 @@ pub(crate) struct LabelLog {
 impl LabelLog {
     /// Times without an offset are taken to be in `zone`.
     pub fn open(path: &Path, zone: &TimeZone) -> Result<Self, RecordingError> {
-        let table = Recording::open(path)?;
+        let table = Recording::open_with(path, &Layout::default().wide())?;
         Ok(Self { columns: Columns::find(&table)?, table, zone: zone.clone(), rows: 0 })
     }
 
@@ -113,7 +128,8 @@ struct Columns {
     position: Option<Column>,
 }
 
-fn bare(name: &str) -> String {
+/// A name by its letters and digits, in lower case.
+pub(crate) fn bare(name: &str) -> String {
     name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
 }
 
@@ -176,7 +192,10 @@ impl Columns {
 
 impl Moment {
     fn read(self, row: Row<'_>, zone: &TimeZone) -> Result<u64, RecordingError> {
-        row.unix_us(self.time, zone)
+        match self.date.filter(|_| row.is_time_of_day(self.time)) {
+            Some(date) => row.unix_us_at(date, Some(self.time), zone),
+            None => row.unix_us(self.time, zone),
+        }
     }
 }
 
@@ -194,17 +213,12 @@ impl Extent {
                 let minutes = row.reading(column)?.get().map(f64::from);
                 (column, minutes.map(|minutes| (minutes * 60.0 * SECOND_US as f64) as u64))
             }
-            Self::Lasting(column) => (column, span_us(row.text(column)?)),
+            Self::Lasting(column) => {
+                (column, span(row.text(column)?).and_then(|it| it.as_micros().try_into().ok()))
+            }
         };
         span_us.filter(|span_us| *span_us > 0).map(|span_us| from_us.saturating_add(span_us)).ok_or_else(|| {
             row.error(column, "is not a length of time. Write it like 90m or 1:30, or name a column of bare numbers `minutes`")
         })
     }
-}
-
-/// Of `90m`, `1h 30m`, `PT90M`, `1:30` or `1:30:00`.
-fn span_us(text: &str) -> Option<u64> {
-    let seconds = if text.matches(':').count() == 1 { ":00" } else { "" };
-    let span: jiff::SignedDuration = format!("{text}{seconds}").parse().ok()?;
-    span.as_micros().try_into().ok()
 }

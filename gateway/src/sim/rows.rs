@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use fogline_agent::internal::{Column, Failure, Recording, RecordingError, Row, quoted};
+use fogline_agent::internal::{Column, Failure, Layout, Recording, RecordingError, Row, quoted};
 use fogline_core::internal::chain::MAX_PAYLOAD_BYTES;
 use fogline_core::internal::{Class, SECOND_US};
 use fogline_core::{Key, Reading};
 
 use super::muster::Roll;
-use crate::deployment::{Classes, ColumnName, Columns, Deployment};
+use super::sheaf::Binder;
+use crate::deployment::{Classes, ColumnName, Columns, Deployment, TimeColumns};
 use crate::labels::Truth;
 
 /// Rows without a date are played from 2020-01-01, so that their keys weigh what real ones do.
@@ -39,7 +40,8 @@ struct Table {
     recording: Recording,
     features: Vec<Column>,
     labels: Vec<Option<Column>>,
-    time: Option<Column>,
+    /// With the time of day, if that has a column of its own.
+    time: Option<(Column, Option<Column>)>,
     ids: Vec<Column>,
     source: Option<Column>,
     /// With the folder that its files are relative to.
@@ -51,10 +53,13 @@ struct Table {
 pub(crate) struct Rows<'a> {
     deployment: &'a Deployment,
     columns: Columns,
+    layout: Layout,
     paths: &'a [PathBuf],
     table: Option<Table>,
     previous: Option<Key>,
     roll: Roll,
+    /// Where rows are samples, and not records.
+    binder: Option<Binder>,
     finished_bytes: u64,
     /// A log that stands in for the columns of labels.
     truth: Option<Truth>,
@@ -62,13 +67,22 @@ pub(crate) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(deployment: &'a Deployment, paths: &'a [PathBuf]) -> Self {
+        let plan = &deployment.tasks[0];
+        let columns = plan.columns();
+        let layout = (deployment.layout.clone())
+            .with_period_us(plan.schedule.period_us.div_ceil(plan.samples_a_slot().into()))
+            .with_zone(deployment.time_zone.clone())
+            .with_time_columns(columns.time.as_ref().map(TimeColumns::names).unwrap_or_default());
         Self {
             deployment,
-            columns: deployment.tasks[0].columns(),
+            columns,
+            // A chain's row is an item, whatever its columns are called.
+            layout: if plan.chain().is_some() { layout.wide() } else { layout },
             paths,
             table: None,
             previous: None,
             roll: Roll::default(),
+            binder: Binder::new(&deployment.tasks[0]),
             finished_bytes: 0,
             truth: None,
         }
@@ -77,10 +91,6 @@ impl<'a> Rows<'a> {
     /// Takes the labels from a log, and none from the recordings.
     pub fn label_from(&mut self, log: &Path) -> Result<(), Failure> {
         let (plan, zone) = (&self.deployment.tasks[0], &self.deployment.time_zone);
-        if self.columns.time.is_none() {
-            let cause = "--labels needs the task to have `time`, the recording's column of times";
-            return Err(Failure::BadInput(cause.to_owned()));
-        }
         self.columns.labels.fill(None);
         self.truth = Some(Truth::read(log, plan, zone)?);
         Ok(())
@@ -97,11 +107,17 @@ impl<'a> Rows<'a> {
             if let Some(Table { recording, features, labels, ids, time, source, image, has_rows }) =
                 &mut self.table
             {
+                // Long form has its times without being told.
+                if self.truth.is_some() && time.is_none() {
+                    let cause =
+                        "--labels needs the task to have `time`, the recording's column of times";
+                    return Err(Failure::bad_input(cause));
+                }
                 if let Some(row) = recording.next_row()? {
                     *has_rows = true;
                     let unix_us = time
-                        .filter(|&time| !row.is_missing(time))
-                        .map(|time| row.unix_us(time, zone))
+                        .filter(|&(date, _)| !row.is_missing(date))
+                        .map(|(date, time_of_day)| row.unix_us_at(date, time_of_day, zone))
                         .transpose()?;
                     let after = |previous| key_after(previous, unix_us, plan.key_us());
                     let mut key = *self.previous.insert(after(self.previous));
@@ -134,7 +150,12 @@ impl<'a> Rows<'a> {
                     if let Some((truth, unix_us)) = self.truth.as_mut().zip(unix_us) {
                         truth.label(plan, unix_us, item.source, &mut labels);
                     }
-                    return Ok(Some(TableRow { item, key, readings, labels }));
+                    let row = TableRow { item, key, readings, labels };
+                    let Some(binder) = &mut self.binder else { return Ok(Some(row)) };
+                    match binder.add(unix_us, row) {
+                        None => continue,
+                        record => return Ok(record),
+                    }
                 }
                 if !*has_rows {
                     return Err(recording.no_rows().into());
@@ -143,9 +164,14 @@ impl<'a> Rows<'a> {
                 self.table = None;
             }
             let Some(path) = self.paths.split_off_first() else {
-                return self.truth.as_ref().map_or(Ok(()), Truth::check_use).map(|()| None);
+                let last = self.binder.as_mut().and_then(Binder::finish);
+                return self.truth.as_ref().map_or(Ok(()), Truth::check_use).map(|()| last);
             };
-            self.table = Some(Table::new(Recording::open(path)?, &self.columns)?);
+            let table = Table::new(Recording::open_with(path, &self.layout)?, &self.columns)?;
+            if plan.fusion().is_some() {
+                table.keep_label_hidden(&self.columns)?;
+            }
+            self.table = Some(table);
         }
     }
 }
@@ -163,10 +189,17 @@ impl Table {
             .iter()
             .map(|label| label.as_ref().map(find).transpose())
             .collect::<Result<_, _>>()?;
+        let time = match (recording.resampled_time(), &columns.time) {
+            (Some(slots), _) => Some((slots, None)),
+            (None, Some(time)) => {
+                Some((find(&time.date)?, time.time_of_day.as_ref().map(find).transpose()?))
+            }
+            (None, None) => None,
+        };
         Ok(Self {
             features,
             labels,
-            time: columns.time.as_ref().map(find).transpose()?,
+            time,
             ids: columns.ids.iter().map(find).collect::<Result<_, _>>()?,
             source: columns.source.as_ref().map(find).transpose()?,
             image: (columns.image.as_ref().map(find).transpose()?)
@@ -175,15 +208,31 @@ impl Table {
             has_rows: false,
         })
     }
+
+    /// Two names that differ in case can find one column, which the deployment alone does not show.
+    fn keep_label_hidden(&self, columns: &Columns) -> Result<(), Failure> {
+        let mut features = self.features.iter().zip(&columns.features);
+        match features.find(|(column, _)| self.labels.contains(&Some(**column))) {
+            Some((_, ColumnName { name, origin, wanted_as })) => {
+                let cause = "which is the label, so it would be told the answer";
+                Err(origin.error(format!("{wanted_as} {}, {cause}", quoted(name))).into())
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// A time that counts from the start of the recording is given a date, at the start of a slot.
+pub(super) fn dated_us(unix_us: u64, period_us: u64) -> u64 {
+    match unix_us {
+        ..FIRST_DATE_US => (UNDATED_START_US + period_us / 2) / period_us * period_us + unix_us,
+        _ => unix_us,
+    }
 }
 
 /// Loggers jitter, so a row takes the nearest slot that is still free, and none is merged or dropped.
 fn key_after(previous: Option<Key>, unix_us: Option<u64>, period_us: u64) -> Key {
-    let nearest = |unix_us: u64| Key((unix_us + period_us / 2) / period_us);
-    let slot = match unix_us.unwrap_or(0) {
-        elapsed_us @ ..FIRST_DATE_US => Key(nearest(UNDATED_START_US).0 + nearest(elapsed_us).0),
-        unix_us => nearest(unix_us),
-    };
+    let slot = Key((dated_us(unix_us.unwrap_or(0), period_us) + period_us / 2) / period_us);
     match (previous, unix_us) {
         (None, _) => slot,
         (Some(previous), None) => previous.next(),
@@ -210,7 +259,7 @@ fn read_label(
 ) -> Result<Option<Class>, RecordingError> {
     let text = row.text(column)?;
     // A class may be called "none", so classes come first.
-    match classes.find(text) {
+    match classes.find(text).or_else(|| classes.find(&row.number(column).ok()??)) {
         None if !row.is_missing(column) => Err(row.error(column, classes.complaint(text))),
         class => Ok(class),
     }
