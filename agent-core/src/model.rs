@@ -134,7 +134,7 @@ pub enum Transfer<'a> {
         bytes: &'a [u8],
     },
     /// Follows a welcome: what a replay learned, to be fetched by a device that is new to the task.
-    #[n(40)]
+    #[n(31)]
     Offer {
         /// The task.
         #[n(0)]

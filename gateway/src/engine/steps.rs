@@ -69,7 +69,7 @@ pub(crate) enum Step<'a> {
         teacher: &'a str,
     },
     /// An alarm has opened or, without a class, cleared.
-    #[n(16)]
+    #[n(8)]
     Alarm {
         #[b(0)]
         by: &'a str,

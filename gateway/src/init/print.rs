@@ -111,7 +111,12 @@ fn print_log(f: &mut Formatter<'_>, log: &Log, usual: &str) -> fmt::Result {
     let unlabelled = format!("{{ class = {class}, after = {after} }}");
     entry(f, "unlabelled", unlabelled, "what the log does not list by then")?;
     let path = text(&log.path.to_string_lossy());
-    entry(f, "# labels_from", path, "to have a running gateway watch the log")?;
+    entry(
+        f,
+        "# labels_from",
+        path,
+        "live, labels must come from this or elsewhere, or all is learned as `unlabelled`",
+    )?;
     if !log.each.is_empty() {
         entry(f, "each", list(&log.each), "the rooms, which the log names too")?;
         entry(

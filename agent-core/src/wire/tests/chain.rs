@@ -83,7 +83,7 @@ pub fn transfers() -> Vec<Row<Transfer<'static>>> {
             any::<u32>().prop_map(fetch);
         Transfer::Supply { .. } => supply((7, b"ab")), &format!("84 181d {FILE_BYTES} 07 426162"),
             (any::<u32>(), bytes()).prop_map(supply);
-        Transfer::Offer { .. } => offer("123456789"), &format!("83 1828 1929b1 {FILE_BYTES}"),
+        Transfer::Offer { .. } => offer("123456789"), &format!("83 181f 1929b1 {FILE_BYTES}"),
             name().prop_map(offer);
     }
 }
