@@ -53,10 +53,10 @@ impl<'a> Role<'a> {
     /// The features to read in every slot.
     pub fn features(&self) -> impl Iterator<Item = Feature<'a>> + use<'a> {
         let (fusion, peers) = self.kinds();
-        fusion
-            .into_iter()
-            .flat_map(|role| role.features())
-            .chain(peers.into_iter().flat_map(|role| role.features()))
+        let of_fusion = fusion.into_iter().flat_map(|role| role.features());
+        let mut all = of_fusion.chain(peers.into_iter().flat_map(|role| role.features()));
+        // Each adapter would bring its own copy of the chain's loops, kilobytes of a board's flash in all.
+        core::iter::from_fn(move || all.next())
     }
 
     /// The sites' given classifiers.

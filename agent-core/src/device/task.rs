@@ -50,7 +50,7 @@ impl<S: Storage> Task<S> {
         Ok(Self {
             encoded_role,
             schedule: role.schedule,
-            bank: Bank::new(storage, &mut role.features())?,
+            bank: Bank::new(storage, role.features())?,
             zone: None,
             #[cfg(feature = "heap")]
             scoring: Scoring::new(storage, role.features().count(), role.given())?,
@@ -85,7 +85,7 @@ impl<S: Storage> Task<S> {
 
     /// Sets the sensor of each feature.
     pub fn attach(&mut self, role: &Role<'_>, sensors: &mut impl Sensors) {
-        self.bank.attach(&mut role.features(), sensors);
+        self.bank.attach(role.features(), sensors);
     }
 
     /// Takes over whatever still applies from the task's earlier role.
@@ -100,7 +100,7 @@ impl<S: Storage> Task<S> {
         if self.schedule.period_us == old.schedule.period_us {
             (self.clock, self.guess, self.last_key, self.next_key) =
                 (old.clock, old.guess, old.last_key, old.next_key);
-            self.bank.inherit(&mut old.bank, &mut role.features(), |feature| {
+            self.bank.inherit(&mut old.bank, role.features(), |feature| {
                 old_role.features().position(|old| old == feature)
             });
         }

@@ -34,12 +34,12 @@ pub(crate) struct Bank<S: Storage> {
 
 crate::stored!(Bank<S: Storage> { samplers, blocks, filters });
 
-/// Features are passed as a trait object, so that a board has one copy of the code that lists them.
-pub(crate) type Features<'a, 'r> = &'a mut dyn Iterator<Item = Feature<'r>>;
-
 impl<S: Storage> Bank<S> {
     /// It is of no use until it is [attached](Self::attach).
-    pub fn new(storage: &mut S, features: Features<'_, '_>) -> Result<Self, S::Full> {
+    pub fn new<'r>(
+        storage: &mut S,
+        features: impl Iterator<Item = Feature<'r>>,
+    ) -> Result<Self, S::Full> {
         let (mut width, mut samplers, mut words, mut filters) = (0, 0, 0, 0);
         for feature in features {
             width += 1;
@@ -60,7 +60,11 @@ impl<S: Storage> Bank<S> {
     }
 
     /// Sets up the features that it was sized for. The driver must have all of their sensors.
-    pub fn attach(&mut self, features: Features<'_, '_>, sensors: &mut impl Sensors) {
+    pub fn attach<'r>(
+        &mut self,
+        features: impl Iterator<Item = Feature<'r>>,
+        sensors: &mut impl Sensors,
+    ) {
         let (mut samplers, mut filters) = (self.samplers.iter_mut(), self.filters.iter_mut());
         for (place, (tap, feature)) in self.taps.iter_mut().zip(features).enumerate() {
             let sensor =
@@ -99,7 +103,7 @@ impl<S: Storage> Bank<S> {
     pub fn inherit<'r>(
         &mut self,
         old: &mut Self,
-        features: Features<'_, 'r>,
+        features: impl Iterator<Item = Feature<'r>>,
         old_place_of: impl Fn(Feature<'r>) -> Option<usize>,
     ) {
         let windows = features.filter(|feature| matches!(feature, Feature::Window(..)));
