@@ -168,6 +168,12 @@ impl<'a> Rows<'a> {
                 return self.truth.as_ref().map_or(Ok(()), Truth::check_use).map(|()| last);
             };
             let table = Table::new(Recording::open_with(path, &self.layout)?, &self.columns)?;
+            // Only the file tells, since long form has its times without `time`.
+            if self.truth.is_some() && table.time.is_none() {
+                return Err(Failure::bad_input(
+                    "--labels needs the task to have `time`, the recording's column of times",
+                ));
+            }
             if plan.fusion().is_some() {
                 table.keep_label_hidden(&self.columns)?;
             }
