@@ -159,7 +159,7 @@ fn every_label_gets_a_receipt() {
 fn an_agent_that_the_deployment_lacks_is_told_so_on_both_sides() {
     let site = Site::embedded(QUICK);
     let (gateway, stranger) = (site.gateway(), site.agent("c02"));
-    gateway.wait_for_line("device \"c02\" said hello, but no site");
+    gateway.wait_for_line("device \"c02\" said hello, but the deployment has nothing on it");
     stranger.wait_for_line("has no device \"c02\"");
 }
 

@@ -93,6 +93,12 @@ impl Layout {
         Self { is_long: Some(false), ..self }
     }
 
+    /// For another table of the same user's: only how times are written carries over.
+    #[must_use]
+    pub fn of_times(&self) -> Self {
+        Self { date_order: self.date_order, time_unit: self.time_unit, ..Self::default() }
+    }
+
     /// Long form is resampled to this period, and not to one that suits its sensors.
     #[must_use]
     pub fn with_period_us(self, period_us: u64) -> Self {

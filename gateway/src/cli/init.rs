@@ -127,7 +127,7 @@ impl Init {
         let deployment =
             Deployment::from_document(&Document::parse("the guessed deployment", &text)?)?;
         if let Some(log) = &draft.log {
-            Truth::read(&log.path, &deployment.tasks[0], &deployment.time_zone)?;
+            Truth::read(&log.path, &deployment)?;
         }
         draft.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         super::print(text)

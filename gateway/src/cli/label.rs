@@ -79,7 +79,7 @@ impl SendLabel {
             Timestamp::now().to_zoned_datetime(deployment.time_zone.clone()),
         );
         let (subjects, labels): (Vec<_>, _) = match &self.file {
-            Some(path) => self.rows(path, plan, &now)?.into_iter().unzip(),
+            Some(path) => self.rows(path, &deployment, &now)?.into_iter().unzip(),
             None => [self.label(plan, &now).map_err(Failure::BadInput)?].into_iter().unzip(),
         };
         let courier = Courier {
@@ -138,11 +138,12 @@ impl SendLabel {
     fn rows(
         &self,
         path: &Path,
-        plan: &TaskPlan,
+        deployment: &Deployment,
         now: &ZonedDateTime,
     ) -> Result<Vec<(String, Label)>, Failure> {
+        let plan = &deployment.tasks[0];
         let (mut labels, mut strangers) = (Vec::new(), Vec::new());
-        for mut row in LabelLog::open(path, now.time_zone())?.read_all()? {
+        for mut row in LabelLog::open(path, now.time_zone(), &deployment.layout)?.read_all()? {
             row.label = self.complete(row.label);
             let place = format!("{}:{}", path.display(), row.line);
             match row.for_task(plan) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use fogline_agent::internal::{Failure, listed, quoted};
+use fogline_agent::internal::{Failure, Layout, listed, quoted};
 use fogline_core::internal::{SECOND_US, Topic};
 use jiff::tz::TimeZone;
 use serde_json::Value;
@@ -20,8 +20,12 @@ const USUAL_STATES: [&str; 9] =
     ["0", "none", "empty", "free", "vacant", "idle", "normal", "off", "false"];
 
 /// The classes with the usual one first, and the rooms that the log names, as [`bare`] has them.
-pub(super) fn read(path: &Path, zone: &TimeZone) -> Result<(Label, BTreeSet<String>), Failure> {
-    let rows = LabelLog::open(path, zone)?.read_all()?;
+pub(super) fn read(
+    path: &Path,
+    zone: &TimeZone,
+    layout: &Layout,
+) -> Result<(Label, BTreeSet<String>), Failure> {
+    let rows = LabelLog::open(path, zone, layout)?.read_all()?;
     let refuse = |cause| Err(Failure::BadInput(format!("{}: {cause}", path.display())));
     if rows.is_empty() {
         return refuse("it lists no interval, so there is nothing to learn");

@@ -78,7 +78,7 @@ pub(crate) fn guess(mut request: Request) -> Result<Draft, Failure> {
                 "--labels needs the recording to have times. Name their column with --time",
             ));
         }
-        Some(log) => log::read(log, &request.zone())?,
+        Some(log) => log::read(log, &request.zone(), &request.layout()?)?,
         None => (label::choose(&profile, &first, request.label.as_deref())?, Default::default()),
     };
     let column = request.labels.is_none().then_some(&label);

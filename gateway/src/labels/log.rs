@@ -75,9 +75,9 @@ pub(crate) struct LabelLog {
 }
 
 impl LabelLog {
-    /// Times without an offset are taken to be in `zone`.
-    pub fn open(path: &Path, zone: &TimeZone) -> Result<Self, RecordingError> {
-        let table = Recording::open_with(path, &Layout::default().wide())?;
+    /// Times without an offset are taken to be in `zone`, and to be written as `recordings` has them.
+    pub fn open(path: &Path, zone: &TimeZone, recordings: &Layout) -> Result<Self, RecordingError> {
+        let table = Recording::open_with(path, &recordings.of_times().wide())?;
         Ok(Self { columns: Columns::find(&table)?, table, zone: zone.clone(), rows: 0 })
     }
 

@@ -181,7 +181,8 @@ fn read_log(folder: &Path, text: &str) -> Result<Vec<(String, u64, u64)>, String
     );
     let path = folder.join("log.csv");
     std::fs::write(&path, text).unwrap();
-    let rows = LabelLog::open(&path, &deployment.time_zone).and_then(LabelLog::read_all);
+    let rows = LabelLog::open(&path, &deployment.time_zone, &deployment.layout)
+        .and_then(LabelLog::read_all);
     let read = |row: &log::LogRow| {
         let (_, it) = row.for_task(&deployment.tasks[0])?;
         assert_eq!(it.claim.class.map(|class| class.0), Some(0));
@@ -212,4 +213,19 @@ fn a_log_is_read_in_the_spellings_that_people_use() {
         let error = read_log(folder.path(), text).unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn the_date_order_of_the_recordings_settles_that_of_a_log() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("log.csv");
+    std::fs::write(&path, "from,to\n03/04/2025 09:00,03/04/2025 10:00\n").unwrap();
+    let read = |keys: &str| {
+        let mut layout = fogline_agent::internal::Layout::default();
+        keys.split_whitespace().for_each(|order| layout.set("date_order", order).unwrap());
+        let log = LabelLog::open(&path, &jiff::tz::TimeZone::UTC, &layout);
+        log.and_then(LabelLog::read_all).map(|rows| rows.len()).map_err(|error| error.to_string())
+    };
+    assert!(read("").unwrap_err().contains("date_order"));
+    assert_eq!(read("dmy"), Ok(1));
 }

@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use fogline_agent::internal::Failure;
 use fogline_core::Key;
 use fogline_core::internal::Class;
-use jiff::tz::TimeZone;
 use tracing::warn;
 
 use super::{LabelLog, Runs};
 use crate::chain::Question;
-use crate::deployment::TaskPlan;
+use crate::deployment::Deployment;
 use crate::engine::{Outcome, Resolved};
 
 pub(crate) struct Truth {
@@ -25,12 +24,14 @@ pub(crate) struct Truth {
 }
 
 impl Truth {
-    pub fn read(path: &Path, plan: &TaskPlan, zone: &TimeZone) -> Result<Self, Failure> {
+    /// For the deployment's only task.
+    pub fn read(path: &Path, deployment: &Deployment) -> Result<Self, Failure> {
+        let plan = &deployment.tasks[0];
         if plan.has_ids() {
             let cause = "--labels goes by times, but this task's records have ids. Give the recording a `label` column";
             return Err(Failure::bad_input(cause));
         }
-        let rows = LabelLog::open(path, zone)?.read_all()?;
+        let rows = LabelLog::open(path, &deployment.time_zone, &deployment.layout)?.read_all()?;
         let (mut runs, mut classes) = (BTreeMap::<_, Runs>::new(), BTreeSet::new());
         let (mut strangers, mut conflicts) = (Vec::new(), Vec::new());
         for row in &rows {

@@ -89,7 +89,7 @@ fn read(
     plan: &TaskPlan,
     deployment: &Deployment,
 ) -> Result<(Vec<DiaryEntry>, Faults), RecordingError> {
-    let mut log = LabelLog::open(path, &deployment.time_zone)?;
+    let mut log = LabelLog::open(path, &deployment.time_zone, &deployment.layout)?;
     let (mut rows, mut faults): (_, Faults) = (Vec::new(), None);
     while let Some(row) = log.next_row()? {
         let entry = row.map_err(|error| error.to_string()).and_then(|row| {

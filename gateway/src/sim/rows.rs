@@ -90,9 +90,8 @@ impl<'a> Rows<'a> {
 
     /// Takes the labels from a log, and none from the recordings.
     pub fn label_from(&mut self, log: &Path) -> Result<(), Failure> {
-        let (plan, zone) = (&self.deployment.tasks[0], &self.deployment.time_zone);
         self.columns.labels.fill(None);
-        self.truth = Some(Truth::read(log, plan, zone)?);
+        self.truth = Some(Truth::read(log, self.deployment)?);
         Ok(())
     }
 
