@@ -10,7 +10,7 @@ use tracing::warn;
 
 use super::{LabelLog, Runs};
 use crate::chain::Question;
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, TaskPlan};
 use crate::engine::{Outcome, Resolved};
 
 pub(crate) struct Truth {
