@@ -1,6 +1,6 @@
 //! Drives a device and its workshop from tokio: MQTT, timers and reports in; MQTT, orders and saves out.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::pin::pin;
 
 use fogline_core::internal::{Direction, Ledger, Topic, sooner};
@@ -9,14 +9,12 @@ use tracing::{error, info, warn};
 
 use crate::chain::{Account, Capture, Crew, Post, Report};
 use crate::equipment::Equipment;
+use crate::events::WaitingEvents;
 use crate::link::{BrokerAddress, Connection, Incoming, Session};
 use crate::process::{Monotonic, Throttle, unix_us};
-use crate::publications::{Publication, publications};
+use crate::publications::publications;
 use crate::store::Keeper;
 use crate::workshop::{Workshop, host_device};
-
-/// While the broker is away this many events wait for it, and then the oldest is dropped.
-const MAX_WAITING_EVENTS: usize = 1_024;
 
 /// Who a device is, and where it meets its gateway.
 #[derive(Clone, Debug)]
@@ -79,7 +77,7 @@ pub(crate) async fn drive_on(
         capture: Capture::default(),
         connection: Connection::open(identity.broker.clone(), session),
         filters: None,
-        events: VecDeque::new(),
+        events: WaitingEvents::default(),
         keeper,
         clock,
         packet: vec![0; Capacity::HOST.packet_bytes as usize],
@@ -125,7 +123,7 @@ struct Driver<'a> {
     connection: Connection,
     /// The neighbours' topics that it has subscribed to, while it is connected.
     filters: Option<BTreeSet<String>>,
-    events: VecDeque<Publication>,
+    events: WaitingEvents,
     keeper: Option<Keeper>,
     clock: Monotonic,
     packet: Vec<u8>,
@@ -250,18 +248,11 @@ impl Driver<'_> {
                 verdict.task,
                 if verdict.in_incident { "opened" } else { "cleared" }
             );
-            if self.events.len() == MAX_WAITING_EVENTS
-                && let Some((topic, _)) = self.events.pop_front()
-            {
-                warn!(
-                    "dropped an event for {topic:?}, since the broker has been away for too long"
-                );
-            }
-            self.events.push_back(event);
+            self.events.push(event);
             self.keeper.iter_mut().for_each(Keeper::hurry);
         }
-        while is_connected && let Some((topic, event)) = self.events.pop_front() {
-            self.connection.publish(topic, event);
+        if is_connected {
+            self.events.publish(&mut self.connection);
         }
     }
 

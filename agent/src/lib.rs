@@ -8,6 +8,7 @@ mod cli;
 mod device_file;
 mod driver;
 mod equipment;
+mod events;
 mod inputs;
 mod link;
 mod models;
@@ -41,6 +42,7 @@ pub mod internal {
     pub use crate::device_file::DeviceFile;
     pub use crate::driver::{Identity, drive, new_device};
     pub use crate::equipment::Equipment;
+    pub use crate::events::{PublicEvent, WaitingEvents};
     pub use crate::link::{
         BrokerAddress, Connection, Frame, Frames, Incoming, MAX_PACKET_BYTES, Session, Traffic,
         Will,

@@ -4,6 +4,8 @@ use fogline_core::{Status, Transition, Verdict};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::events::PublicEvent;
+
 /// A topic, and its payload.
 pub type Publication = (String, Vec<u8>);
 
@@ -18,20 +20,9 @@ struct Decision<'a> {
     in_incident: bool,
 }
 
-#[derive(Serialize)]
-struct Event<'a> {
-    /// The same when it opens and when it clears.
-    id: String,
-    state: &'static str,
-    key: u64,
-    time: Timestamp,
-    by: &'a str,
-}
-
 /// A verdict's decision, and its event if it has one.
 pub fn publications(deployment: &str, verdict: &Verdict<'_>) -> (Publication, Option<Publication>) {
     let Verdict { task, site: by, key, unix_us, in_incident, .. } = *verdict;
-    let (key, time) = (key.0, timestamp(unix_us));
     let topic = |subject| format!("fogline/{deployment}/{subject}/{task}/{by}");
     let status = match verdict.status {
         Status::Ok => "ok",
@@ -40,8 +31,8 @@ pub fn publications(deployment: &str, verdict: &Verdict<'_>) -> (Publication, Op
     };
     let confidence = published_confidence(verdict.confidence);
     let decision = Decision {
-        key,
-        time,
+        key: key.0,
+        time: timestamp(unix_us),
         by,
         class: if verdict.alarm { "1" } else { "0" },
         confidence,
@@ -49,8 +40,8 @@ pub fn publications(deployment: &str, verdict: &Verdict<'_>) -> (Publication, Op
         in_incident,
     };
     let event = verdict.event.map(|(transition, opened)| {
-        let state = if transition == Transition::Opened { "open" } else { "clear" };
-        (topic("events"), json(&Event { id: format!("{by}-{}", opened.0), state, key, time, by }))
+        let is_open = transition == Transition::Opened;
+        (topic("events"), json(&PublicEvent::new(by, None, opened, is_open, key, unix_us)))
     });
     ((topic("decisions"), json(&decision)), event)
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::points::Search;
+use super::points::{self, Search};
 use super::routing::{self, Flow, Replica};
 use super::{Chain, Tally};
 use crate::report::percent;
@@ -116,9 +116,8 @@ fn utilities(chain: &Chain) -> Vec<Vec<f64>> {
         let Some((point, _)) = &course.point else { continue };
         let filters = [&vec![Flow::WHOLE; first][..], &point.filters].concat();
         let flows = routing::through(&replicas, &shares, &filters).into_iter().flatten();
-        for (utility, Flow { true_passes, passes }) in utilities.iter_mut().flatten().zip(flows) {
-            let own = true_passes - course.theta * (passes - true_passes);
-            *utility += own * meter.rate(source, first) / total;
+        for (utility, flow) in utilities.iter_mut().flatten().zip(flows) {
+            *utility += points::utility(flow, course.theta) * meter.rate(source, first) / total;
         }
     }
     utilities

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use fogline_agent::internal::{quoted, timestamp};
+use fogline_agent::internal::{PublicEvent, quoted};
 use fogline_core::{Instant, Key, stored};
-use serde::Serialize;
 
 use super::EventRules;
 use crate::deployment::TaskPlan;
@@ -145,25 +144,9 @@ impl Alarm {
 }
 
 impl Event {
-    /// The form in which it is published, which is that of a peers site's too.
-    pub fn public(&self) -> impl Serialize + '_ {
-        #[derive(Serialize)]
-        struct Public<'a> {
-            id: String,
-            state: &'static str,
-            key: u64,
-            time: jiff::Timestamp,
-            by: &'a str,
-            class: &'a str,
-        }
-        Public {
-            id: format!("{}-{}", self.by, self.opened.0),
-            state: if self.is_open { "open" } else { "clear" },
-            key: self.key.0,
-            time: timestamp(self.unix_us),
-            by: &self.by,
-            class: &self.class,
-        }
+    pub fn public(&self) -> PublicEvent<'_> {
+        let Self { by, class, is_open, opened, key, unix_us } = self;
+        PublicEvent::new(by, Some(class), *opened, *is_open, *key, *unix_us)
     }
 }
 

@@ -160,9 +160,7 @@ impl Server {
         while let Some(output) = self.gateway.poll_output() {
             let is_event = matches!(output, Output::Notice { notice: Notice::Alarm(_), .. });
             match self.gateway.publication_of(&output) {
-                Some((topic, event)) if is_event && !self.is_connected => {
-                    self.herald.keep(topic, event)
-                }
+                Some(event) if is_event && !self.is_connected => self.herald.events.push(event),
                 Some((topic, payload)) => {
                     self.unpublished +=
                         u64::from(!(self.is_connected && self.connection.publish(topic, payload)));

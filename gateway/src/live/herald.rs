@@ -1,19 +1,15 @@
 //! What the gateway publishes that must not simply be missed: events, and its state in Home Assistant.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use fogline_agent::internal::{Connection, Will};
+use fogline_agent::internal::{Connection, WaitingEvents, Will};
 use fogline_core::Instant;
 use fogline_core::internal::SECOND_US;
-use tracing::warn;
 
 use crate::deployment::Deployment;
 use crate::engine::{Gateway, Output};
 use crate::home_assistant::HomeAssistant;
 
-/// While the broker is away this many events wait for it, and then the oldest is dropped.
-const MAX_WAITING_EVENTS: usize = 1_024;
 /// Anybody can say that Home Assistant has started, and the answer is long.
 const BIRTH_SPACING_US: u64 = SECOND_US;
 
@@ -21,7 +17,8 @@ pub(super) struct Herald {
     home_assistant: HomeAssistant,
     pub birth_topic: Option<String>,
     born_at: Option<Instant>,
-    events: VecDeque<(String, Vec<u8>)>,
+    /// Those that the broker was not there to take.
+    pub events: WaitingEvents,
 }
 
 impl Herald {
@@ -30,7 +27,7 @@ impl Herald {
             home_assistant: HomeAssistant::new(deployment, gateway),
             birth_topic: HomeAssistant::birth_topic(deployment),
             born_at: None,
-            events: VecDeque::new(),
+            events: WaitingEvents::default(),
         }
     }
 
@@ -42,7 +39,7 @@ impl Herald {
     /// The broker may have kept nothing.
     pub fn handle_connected(&mut self, connection: &mut Connection) {
         self.home_assistant.announce().into_iter().for_each(|it| _ = connection.retain(it));
-        self.events.drain(..).for_each(|(topic, event)| _ = connection.publish(topic, event));
+        self.events.publish(connection);
     }
 
     pub fn handle_disconnected(&mut self) {
@@ -63,16 +60,6 @@ impl Herald {
         if let Some((changed, connection)) = self.home_assistant.observe(output).zip(connection) {
             connection.retain(changed);
         }
-    }
-
-    /// Keeps an event that the broker was not there to take.
-    pub fn keep(&mut self, topic: String, event: Vec<u8>) {
-        if self.events.len() == MAX_WAITING_EVENTS
-            && let Some((topic, _)) = self.events.pop_front()
-        {
-            warn!("dropped an event for {topic:?}, since the broker has been away for too long");
-        }
-        self.events.push_back((topic, event));
     }
 
     pub fn reload(

@@ -78,7 +78,7 @@ impl Point {
     }
 }
 
-fn utility(flow: Flow, theta: f64) -> f64 {
+pub(super) fn utility(flow: Flow, theta: f64) -> f64 {
     flow.true_passes - theta * (flow.passes - flow.true_passes)
 }
 
