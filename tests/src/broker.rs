@@ -21,7 +21,7 @@ pub fn free_port() -> u16 {
 }
 
 /// Debian puts servers where only root's PATH looks.
-pub(crate) fn server(program: &str) -> Command {
+pub fn server(program: &str) -> Command {
     let path = format!("{}:/usr/sbin:/usr/local/sbin", std::env::var("PATH").unwrap_or_default());
     let mut command = Command::new(program);
     command.env("PATH", path);

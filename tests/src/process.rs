@@ -1,25 +1,28 @@
 //! Child processes, which never outlive their test.
 
 use std::io::Read;
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use crate::wait_for;
 
-/// The gateway that was built beside this test.
+/// The gateway that was built beside this test, or is in `FOGLINE_PROGRAMS`.
 pub fn gateway() -> Command {
     built("fogline-gateway")
 }
 
-/// The agent that was built beside this test.
+/// The agent that was built beside this test, or is in `FOGLINE_PROGRAMS`.
 pub fn agent() -> Command {
     built("fogline-agent")
 }
 
 fn built(name: &str) -> Command {
     let test = std::env::current_exe().expect("the test's own path");
-    let program = test.ancestors().nth(2).expect("a folder of the target").join(name);
+    let beside = test.ancestors().nth(2).expect("a folder of the target");
+    let chosen = std::env::var_os("FOGLINE_PROGRAMS").filter(|folder| !folder.is_empty());
+    let program = chosen.as_ref().map_or(beside, Path::new).join(name);
     assert!(program.exists(), "{} is not built: pass --workspace to cargo", program.display());
     let mut command = Command::new(program);
     command.env_remove("FOGLINE_LOG");

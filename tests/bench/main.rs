@@ -1,0 +1,74 @@
+//! Measures Fogline beside what a user might pick instead, and prints the tables of
+//! `docs/benchmarks.md`. Start it with `tests/bench/run`, which installs the rivals.
+
+mod crowd;
+mod machine;
+mod rivals;
+mod station;
+mod table;
+mod throughput;
+mod usage;
+
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// Messages a second, against an idle subscriber and Node-RED
+    Throughput,
+    /// Memory and delay with 1,000 devices
+    Devices,
+}
+
+/// Measures Fogline beside its rivals. Tables go to standard output, and progress to standard error.
+#[derive(Parser)]
+#[command(bin_name = "tests/bench/run")]
+struct Options {
+    /// What to measure; by default, everything
+    parts: Vec<Part>,
+    /// Shorter runs, with rougher figures
+    #[arg(long)]
+    quick: bool,
+    /// Only the rows with this in their name
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+    /// How long each live measurement lasts
+    #[arg(long)]
+    seconds: Option<u64>,
+    /// The messages a second of `throughput` and `devices`, in place of a search and of 1,000
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    rate: Option<u32>,
+    /// Runs each live gateway under a command, such as "perf record -g"
+    #[arg(long, value_name = "COMMAND")]
+    under: Option<String>,
+    /// Be the idle subscriber of the broker on this port
+    #[arg(long, hide = true)]
+    count: Option<u16>,
+}
+
+impl Options {
+    fn wants(&self, row: &str) -> bool {
+        self.only.as_ref().is_none_or(|text| row.to_lowercase().contains(&text.to_lowercase()))
+    }
+
+    fn duration(&self, full_s: u64, quick_s: u64) -> Duration {
+        Duration::from_secs(self.seconds.unwrap_or(if self.quick { quick_s } else { full_s }))
+    }
+}
+
+fn main() {
+    let options = Options::parse();
+    if let Some(port) = options.count {
+        return rivals::be_idle_subscriber(port);
+    }
+    machine::describe();
+    for part in Part::value_variants() {
+        if options.parts.is_empty() || options.parts.contains(part) {
+            match part {
+                Part::Throughput => throughput::measure(&options),
+                Part::Devices => crowd::measure(&options),
+            }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! MQTT over a blocking socket, so that a burst of messages costs the generator one system call.
+
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpStream};
+
+use bytes::BytesMut;
+use rumqttc::mqttbytes::check;
+use rumqttc::{Connect, Packet, Publish, QoS, Subscribe};
+
+const CHUNK_BYTES: usize = 64 << 10;
+pub(super) const MAX_PACKET_BYTES: usize = 1 << 20;
+
+/// A connection to a broker on loopback.
+pub(super) struct Line {
+    socket: TcpStream,
+    unsent: BytesMut,
+}
+
+impl Line {
+    /// Returns once the broker has granted the subscriptions.
+    pub fn open(port: u16, filters: &[&str]) -> io::Result<Self> {
+        let socket = TcpStream::connect(("127.0.0.1", port))?;
+        socket.set_nodelay(true)?;
+        let mut line = Self { socket, unsent: BytesMut::new() };
+        let mut connect = Connect::new(format!("load-{:x}", fastrand::u64(..)));
+        connect.keep_alive = 3_600;
+        line.ask::<4>(&Packet::Connect(connect))?;
+        for filter in filters {
+            let subscribe = Subscribe { pkid: 1, ..Subscribe::new(*filter, QoS::AtMostOnce) };
+            line.ask::<5>(&Packet::Subscribe(subscribe))?;
+        }
+        Ok(line)
+    }
+
+    /// Both answers end in a return code, which is 0 for success at QoS 0.
+    fn ask<const ANSWER_BYTES: usize>(&mut self, packet: &Packet) -> io::Result<()> {
+        self.queue(packet);
+        self.flush()?;
+        let mut answer = [0; ANSWER_BYTES];
+        self.socket.read_exact(&mut answer)?;
+        match answer.last() {
+            Some(0) => Ok(()),
+            _ => Err(io::Error::other(format!("the broker answered {packet:?} with {answer:?}"))),
+        }
+    }
+
+    fn queue(&mut self, packet: &Packet) {
+        packet.write(&mut self.unsent, MAX_PACKET_BYTES).expect("a packet within the limit");
+    }
+
+    /// It leaves with the next [`flush`](Self::flush).
+    pub fn publish(&mut self, topic: &str, payload: &[u8]) {
+        self.queue(&Packet::Publish(Publish::new(topic, QoS::AtMostOnce, payload)));
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.socket.write_all(&self.unsent)?;
+        self.unsent.clear();
+        Ok(())
+    }
+
+    /// The receiving end, which is closed when the line is dropped.
+    pub fn ear(&self) -> io::Result<Ear> {
+        Ok(Ear { socket: self.socket.try_clone()?, chunk: vec![0; CHUNK_BYTES], held: 0 })
+    }
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        let _ = self.socket.shutdown(Shutdown::Both);
+    }
+}
+
+pub(super) struct Ear {
+    socket: TcpStream,
+    chunk: Vec<u8>,
+    /// The start of a packet that is not whole yet.
+    held: usize,
+}
+
+impl Ear {
+    /// Waits for bytes, and gives the whole packets among them, with their number. `None` at the end.
+    pub fn listen(&mut self) -> Option<(BytesMut, u64)> {
+        let read = self.socket.read(&mut self.chunk[self.held..]).ok().filter(|read| *read > 0)?;
+        let (filled, mut whole, mut count) = (self.held + read, 0, 0);
+        while let Ok(header) = check(self.chunk[whole..filled].iter(), MAX_PACKET_BYTES) {
+            (whole, count) = (whole + header.frame_length(), count + 1);
+        }
+        let packets = BytesMut::from(&self.chunk[..whole]);
+        self.chunk.copy_within(whole..filled, 0);
+        self.held = filled - whole;
+        Some((packets, count))
+    }
+}
+
+/// Takes the next message off the front of some whole packets.
+pub(super) fn next_message(packets: &mut BytesMut) -> Option<Publish> {
+    loop {
+        if let Packet::Publish(message) = Packet::read(packets, MAX_PACKET_BYTES).ok()? {
+            return Some(message);
+        }
+    }
+}
