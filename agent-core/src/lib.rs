@@ -68,9 +68,9 @@ pub mod internal {
     };
     #[cfg(feature = "heap")]
     pub use crate::model::{Channels, Model, ModelFile, Picture, Transfer};
-    #[cfg(feature = "heap")]
-    pub use crate::snapshot::copy_by_snapshot;
     pub use crate::snapshot::{Format, Loader, Restored, Saver, Stored, require};
+    #[cfg(feature = "heap")]
+    pub use crate::snapshot::{copy_by_snapshot, pack, unpack};
     pub use crate::time::{SECOND_US, Schedule, sooner};
     pub use crate::window::{Feature, Operation, Window, Zone};
     #[cfg(feature = "heap")]

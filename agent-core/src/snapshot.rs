@@ -19,9 +19,9 @@ use crate::wire::{Hosted, Readable, Reader, Sink, Stream, Writable};
 #[cfg(not(feature = "heap"))]
 type Lookup = crc::NoTable;
 #[cfg(feature = "heap")]
-type Lookup = crc::Table<1>;
+type Lookup = crc::Table<16>;
 
-pub(crate) const CHECKSUM: Crc<u32, Lookup> = Crc::<u32, Lookup>::new(&CRC_32_ISO_HDLC);
+pub(crate) static CHECKSUM: Crc<u32, Lookup> = Crc::<u32, Lookup>::new(&CRC_32_ISO_HDLC);
 
 /// Why a snapshot was not restored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -315,6 +315,23 @@ mod growable {
             Ok(())
         }
     }
+}
+
+/// Saves one value with no format or checksum, and returns its length. If that exceeds `buffer`,
+/// call again with more.
+#[cfg(feature = "heap")]
+pub fn pack(value: &impl Stored, buffer: &mut [u8]) -> usize {
+    let mut saver = Saver(Sink::new(buffer));
+    value.save(&mut saver);
+    saver.0.len()
+}
+
+/// Reads what [`pack`] wrote.
+#[cfg(feature = "heap")]
+pub fn unpack<T: Stored + Default>(bytes: &[u8]) -> Result<T, RestoreError> {
+    let mut loader = Loader(Reader::new(bytes));
+    let value = loader.fresh()?;
+    require(loader.0.rest().is_empty()).map(|()| value)
 }
 
 /// Restores into `target` what `source` saves, through real snapshot bytes.

@@ -17,6 +17,8 @@ pub trait Storage: Source {}
 pub trait Source {
     /// A run of plain values whose length is fixed when it is taken.
     type Slice<T: Pod>: DerefMut<Target = [T]>;
+    /// The bytes of a queue.
+    type Buffer: Buffer;
     /// A task's sites.
     type Seats<T>: Default + DerefMut<Target = [T]>;
     /// A device's tasks.
@@ -30,6 +32,9 @@ pub trait Source {
     /// Takes `len` zeroed values, or none if there is no room.
     fn take<T: Pod>(&mut self, len: usize) -> Self::Slice<T>;
 
+    /// Takes room for `bytes`, or none if there is no room.
+    fn take_buffer(&mut self, bytes: usize) -> Self::Buffer;
+
     /// Appends a site, if there is a place for it.
     fn seat<T>(&mut self, seats: &mut Self::Seats<T>, site: T);
 
@@ -41,6 +46,23 @@ pub trait Source {
 
     /// Whether it has refused anything. What was built on it then must not be run.
     fn fell_short(&self) -> bool;
+}
+
+/// Bytes that need not exist until they are reached.
+pub trait Buffer: DerefMut<Target = [u8]> {
+    /// How far it can reach.
+    fn room(&self) -> usize;
+
+    /// Makes it at least this long, which is within its room.
+    fn reach(&mut self, len: usize);
+}
+
+impl Buffer for &mut [u8] {
+    fn room(&self) -> usize {
+        self.len()
+    }
+
+    fn reach(&mut self, _: usize) {}
 }
 
 /// Storage that counts what is asked of it, and by default has nothing to give.
@@ -86,6 +108,7 @@ impl<const SITES: usize> Storage for Arena<'_, SITES> {}
 
 impl<'a, const SITES: usize> Source for Arena<'a, SITES> {
     type Slice<T: Pod> = &'a mut [T];
+    type Buffer = &'a mut [u8];
     type Seats<T> = heapless::Vec<T, SITES>;
     type Tasks<T> = Single<T>;
     type Tally = Self;
@@ -96,6 +119,10 @@ impl<'a, const SITES: usize> Source for Arena<'a, SITES> {
     fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
         let bytes = self.take_bytes(len.saturating_mul(size_of::<T>()));
         bytemuck::try_cast_slice_mut(bytes).unwrap_or_default()
+    }
+
+    fn take_buffer(&mut self, bytes: usize) -> &'a mut [u8] {
+        self.take(bytes)
     }
 
     fn seat<T>(&mut self, seats: &mut heapless::Vec<T, SITES>, site: T) {
@@ -152,6 +179,7 @@ impl Storage for Heap {}
 #[cfg(feature = "heap")]
 impl Source for Heap {
     type Slice<T: Pod> = alloc::boxed::Box<[T]>;
+    type Buffer = growing::Growing;
     type Seats<T> = alloc::vec::Vec<T>;
     type Tasks<T> = alloc::vec::Vec<T>;
     type Tally = Tally;
@@ -160,6 +188,10 @@ impl Source for Heap {
 
     fn take<T: Pod>(&mut self, len: usize) -> Self::Slice<T> {
         bytemuck::zeroed_slice_box(len)
+    }
+
+    fn take_buffer(&mut self, bytes: usize) -> Self::Buffer {
+        growing::Growing::within(bytes)
     }
 
     fn seat<T>(&mut self, seats: &mut Self::Seats<T>, site: T) {
@@ -176,6 +208,48 @@ impl Source for Heap {
 
     fn fell_short(&self) -> bool {
         false
+    }
+}
+
+#[cfg(feature = "heap")]
+mod growing {
+    use alloc::vec::Vec;
+    use core::ops::{Deref, DerefMut};
+
+    /// A gateway has a spool for every device, and nearly all are nearly always empty.
+    pub struct Growing {
+        bytes: Vec<u8>,
+        room: usize,
+    }
+
+    impl Growing {
+        pub(super) fn within(room: usize) -> Self {
+            Self { bytes: Vec::new(), room }
+        }
+    }
+
+    impl super::Buffer for Growing {
+        fn room(&self) -> usize {
+            self.room
+        }
+
+        fn reach(&mut self, len: usize) {
+            self.bytes.resize(len.max(self.bytes.len()), 0);
+        }
+    }
+
+    impl Deref for Growing {
+        type Target = [u8];
+
+        fn deref(&self) -> &[u8] {
+            &self.bytes
+        }
+    }
+
+    impl DerefMut for Growing {
+        fn deref_mut(&mut self) -> &mut [u8] {
+            &mut self.bytes
+        }
     }
 }
 

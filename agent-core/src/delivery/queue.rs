@@ -2,7 +2,7 @@
 //! until they are stored, then those on their way, then the unsent ones.
 
 use crate::snapshot::{Loader, RestoreError, Restored, Saver, Stored};
-use crate::storage::Storage;
+use crate::storage::{Buffer, Storage};
 use crate::time::Key;
 use crate::wire::{Item, Sink, Writable};
 
@@ -10,7 +10,7 @@ use crate::wire::{Item, Sink, Writable};
 pub(super) const ENTRY_HEAD_BYTES: usize = 4 + 8;
 
 pub(super) struct Queue<S: Storage> {
-    bytes: S::Slice<u8>,
+    bytes: S::Buffer,
     /// Offsets of the oldest entry, the first that has not arrived, the first unsent, and the end.
     head: usize,
     floor: usize,
@@ -24,7 +24,7 @@ pub(super) struct Queue<S: Storage> {
 impl<S: Storage> Queue<S> {
     pub fn new(storage: &mut S, bytes: usize) -> Self {
         Self {
-            bytes: storage.take(bytes),
+            bytes: storage.take_buffer(bytes),
             head: 0,
             floor: 0,
             mark: 0,
@@ -59,12 +59,12 @@ impl<S: Storage> Queue<S> {
     /// Of messages that have not arrived, since the others can be let go for room.
     #[cfg_attr(not(feature = "heap"), inline(never))]
     pub fn is_half_full(&self) -> bool {
-        2 * (self.tail - self.floor) >= self.bytes.len()
+        2 * (self.tail - self.floor) >= self.bytes.room()
     }
 
     /// Whether a message of this length would fit once the queue is empty.
     pub fn could_hold(&self, message_bytes: usize) -> bool {
-        ENTRY_HEAD_BYTES + message_bytes <= self.bytes.len()
+        ENTRY_HEAD_BYTES + message_bytes <= self.bytes.room()
     }
 
     pub fn has_room(&self, message_bytes: usize) -> bool {
@@ -78,13 +78,14 @@ impl<S: Storage> Queue<S> {
 
     fn append(&mut self, key: Key, message_bytes: usize) -> &mut [u8] {
         let entry_bytes = ENTRY_HEAD_BYTES + message_bytes;
-        // Sliding early is cheap, and leaves most of a large spool's pages untouched.
-        if self.head >= self.tail - self.head || self.tail + entry_bytes > self.bytes.len() {
+        // Sliding early is cheap, and leaves most of a large spool unreached.
+        if self.head >= self.tail - self.head || self.tail + entry_bytes > self.bytes.room() {
             self.bytes.copy_within(self.head..self.tail, 0);
             [self.floor, self.mark, self.tail] =
                 [self.floor, self.mark, self.tail].map(|offset| offset - self.head);
             self.head = 0;
         }
+        self.bytes.reach(self.tail + entry_bytes);
         let entry = &mut self.bytes[self.tail..][..entry_bytes];
         entry[..4].copy_from_slice(&(message_bytes as u32).to_le_bytes());
         entry[4..ENTRY_HEAD_BYTES].copy_from_slice(&key.0.to_le_bytes());
