@@ -47,7 +47,8 @@ pub mod internal {
     pub use crate::events::{PublicEvent, WaitingEvents};
     pub use crate::link::{
         BrokerAddress, CertificateFiles, Connection, Credentials, Frame, Frames, Incoming,
-        MAX_PACKET_BYTES, Node, PemFile, Session, Traffic, Will, tls_provider, write_packet,
+        MAX_PACKET_BYTES, Node, PemFile, Prompt, Session, Traffic, Will, tls_provider,
+        write_packet,
     };
     pub use crate::models::{Models, NoShelf, describe_model};
     pub use crate::onnx::{Classifier, Network, OnnxError};

@@ -84,6 +84,11 @@ impl Connection {
         }
     }
 
+    /// The next event, if it is there already.
+    pub fn next_ready(&mut self) -> Option<Incoming> {
+        self.incoming.try_recv().ok()
+    }
+
     /// Queues a message, or drops it if the broker has fallen too far behind. Returns which.
     pub fn publish(&mut self, topic: String, payload: Vec<u8>) -> bool {
         self.queue(Publish::new(topic, QoS::AtMostOnce, payload))

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::frames::{Frame, Frames, not_mqtt};
 use super::tls::{self, denied};
-use super::{Credentials, Node, Session};
+use super::{Credentials, Node, Prompt, Session};
 
 /// For each step of an attempt.
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
@@ -49,7 +49,7 @@ pub(super) async fn dial(
 async fn open(node: &Node, credentials: &Credentials) -> io::Result<(Reader, Writer)> {
     let stream = reach(node).await?;
     if !node.has_tls {
-        let (reader, writer) = stream.into_split();
+        let (reader, writer) = tokio::io::split(stream);
         return Ok((Frames::new(Box::new(reader)), Box::new(writer)));
     }
     let silence = "it does not answer the TLS handshake. Is that a port with TLS?";
@@ -58,12 +58,9 @@ async fn open(node: &Node, credentials: &Credentials) -> io::Result<(Reader, Wri
     Ok((Frames::new(Box::new(reader)), Box::new(writer)))
 }
 
-async fn reach(node: &Node) -> io::Result<TcpStream> {
+async fn reach(node: &Node) -> io::Result<Prompt> {
     let stream = TcpStream::connect((node.host.as_str(), node.port));
-    let stream = within("it does not answer", stream).await?;
-    // Nagle's algorithm would hold a vote back for tens of milliseconds.
-    stream.set_nodelay(true)?;
-    Ok(stream)
+    Prompt::new(within("it does not answer", stream).await?)
 }
 
 /// A port with TLS hangs up on plain MQTT without a word, so it has to be asked.

@@ -38,11 +38,6 @@ impl<R: AsyncRead + Unpin> Frames<R> {
         Self { stream, buffer: BytesMut::new(), discarding: 0 }
     }
 
-    /// What it reads from.
-    pub fn stream(&self) -> &R {
-        &self.stream
-    }
-
     /// The next piece. The end of the stream is an error.
     pub async fn next(&mut self) -> io::Result<Frame> {
         loop {
@@ -62,7 +57,8 @@ impl<R: AsyncRead + Unpin> Frames<R> {
         }
     }
 
-    fn cut(&mut self) -> io::Result<Option<Frame>> {
+    /// The next piece, if all of it has been read already.
+    pub fn cut(&mut self) -> io::Result<Option<Frame>> {
         let discarded = self.discarding.min(self.buffer.len());
         self.buffer.advance(discarded);
         self.discarding -= discarded;

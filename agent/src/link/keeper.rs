@@ -130,10 +130,11 @@ async fn read_all(
     let mut refusals = Throttle::default();
     loop {
         let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "it has stopped answering pings");
-        let incoming = match timeout(*keep_alive + PATIENCE, frames.next())
-            .await
-            .map_err(silent)??
-        {
+        let frame = match frames.cut()? {
+            Some(frame) => frame,
+            None => timeout(*keep_alive + PATIENCE, frames.next()).await.map_err(silent)??,
+        };
+        let incoming = match frame {
             Frame::Packet(Packet::Publish(Publish { topic, payload, retain, .. })) => {
                 Incoming::Message { topic, payload, retained: retain }
             }

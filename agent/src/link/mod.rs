@@ -13,6 +13,7 @@ mod frames;
 pub mod fuzzing;
 mod keeper;
 mod session;
+mod socket;
 mod tls;
 
 pub use address::{BrokerAddress, Node};
@@ -21,4 +22,5 @@ pub use credentials::{CertificateFiles, Credentials, PemFile};
 pub use dial::write as write_packet;
 pub use frames::{Frame, Frames, MAX_PACKET_BYTES};
 pub use session::{Session, Traffic, Will};
+pub use socket::Prompt;
 pub use tls::tls_provider;

@@ -8,11 +8,11 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{ServerName, UnixTime};
 use rustls::sign::SingleCertAndKey;
 use rustls::{AlertDescription, CertificateError, ClientConfig, Error, RootCertStore};
-use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
 use super::Credentials;
+use super::Prompt;
 use crate::suggest::listed;
 
 /// The cryptography, for both ends.
@@ -25,10 +25,10 @@ pub fn tls_provider() -> Arc<CryptoProvider> {
 }
 
 pub(super) async fn secure(
-    stream: TcpStream,
+    stream: Prompt,
     host: &str,
     credentials: &Credentials,
-) -> io::Result<TlsStream<TcpStream>> {
+) -> io::Result<TlsStream<Prompt>> {
     let authorities = match &credentials.authorities {
         Some(file) => file.authorities().map_err(denied)?,
         None => system_authorities()?,
@@ -44,18 +44,18 @@ pub(super) async fn secure(
 }
 
 /// Whether the other end answers a handshake. Nobody is trusted, so it goes no further.
-pub(super) async fn is_spoken(stream: TcpStream, host: &str) -> bool {
+pub(super) async fn is_spoken(stream: Prompt, host: &str) -> bool {
     let outcome = handshake(stream, host, RootCertStore::empty(), None).await;
     let cause = outcome.as_ref().err().and_then(cause_of);
     matches!(cause, Some(Error::InvalidCertificate(_) | Error::AlertReceived(_)))
 }
 
 async fn handshake(
-    stream: TcpStream,
+    stream: Prompt,
     host: &str,
     authorities: RootCertStore,
     certificate: Option<SingleCertAndKey>,
-) -> io::Result<TlsStream<TcpStream>> {
+) -> io::Result<TlsStream<Prompt>> {
     let name = ServerName::try_from(host.to_owned())
         .map_err(|_| denied("no certificate can have such a host name"))?;
     let builder = ClientConfig::builder_with_provider(tls_provider())

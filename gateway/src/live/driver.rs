@@ -113,7 +113,7 @@ impl Server {
             let wake_up = self.flush();
             tokio::select! {
                 cause = &mut interruption => return cause,
-                incoming = self.connection.next() => self.handle(incoming),
+                incoming = self.connection.next() => self.handle_burst(incoming),
                 () = self.clocks.monotonic.sleep_until(wake_up) => self.gateway.handle_timeout(self.clocks.now()),
                 (post, report) = self.crew.next() => self.gateway.handle_report(self.clocks.now(), post, report),
                 _ = self.reminders.tick() => self.claims.repeat(),
@@ -124,8 +124,16 @@ impl Server {
         }
     }
 
-    fn handle(&mut self, incoming: Incoming) {
+    /// Messages that came together share a reading of the clocks and a look at every task's timers.
+    fn handle_burst(&mut self, first: Incoming) {
         let now = self.clocks.now();
+        self.handle(now, first);
+        while let Some(incoming) = self.connection.next_ready() {
+            self.handle(now, incoming);
+        }
+    }
+
+    fn handle(&mut self, now: Now, incoming: Incoming) {
         match incoming {
             Incoming::Connected => {
                 self.is_connected = true;

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use fogline_agent::internal::{Frames, Throttle, write_packet};
+use fogline_agent::internal::{Frames, Prompt, Throttle, write_packet};
 use rumqttc::{ConnAck, Connect, ConnectReturnCode, Packet};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpStream};
@@ -108,17 +108,16 @@ impl Visit {
     }
 
     async fn secure(&self, client: TcpStream) -> io::Result<(Reader, Writer)> {
-        // Nagle's algorithm would hold a vote back for tens of milliseconds.
-        client.set_nodelay(true)?;
         let mut first = [0];
         if client.peek(&mut first).await? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
+        let client = Prompt::new(client)?;
         let tls = self.guard.borrow().tls.clone();
         let refuse = |cause: &str| self.refuse(Refused::Connection, cause);
         match (tls, first == [TLS_GREETING]) {
             (None, false) => {
-                let (reader, writer) = client.into_split();
+                let (reader, writer) = tokio::io::split(client);
                 Ok((Frames::new(Box::new(reader)), Box::new(writer)))
             }
             (Some(tls), true) => {

@@ -3,11 +3,9 @@
 use std::io;
 use std::time::Duration;
 
-use fogline_agent::internal::{Frame, Frames, MAX_PACKET_BYTES, quoted, write_packet};
+use fogline_agent::internal::{Frame, Frames, MAX_PACKET_BYTES, Prompt, quoted, write_packet};
 use rumqttc::{Packet, QoS};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::timeout;
 
 use super::front::{Refused, Visit};
@@ -40,13 +38,8 @@ pub(super) async fn next_packet(client: &mut Reader, visit: &Visit) -> io::Resul
 }
 
 impl Relay<'_> {
-    pub async fn run(
-        &self,
-        reader: Reader,
-        writer: Writer,
-        mut router: TcpStream,
-    ) -> io::Result<()> {
-        let (from_router, mut to_router) = router.split();
+    pub async fn run(&self, reader: Reader, writer: Writer, router: Prompt) -> io::Result<()> {
+        let (from_router, mut to_router) = tokio::io::split(router);
         let inward = async {
             let _ = self.pass_in(reader, &mut to_router).await;
             // Closing outright could make the router lose the client's last packets.
@@ -79,7 +72,7 @@ impl Relay<'_> {
     }
 
     /// Packets are written anew, so the router's parser sees only well-formed ones.
-    async fn pass_in(&self, mut client: Reader, router: &mut WriteHalf<'_>) -> io::Result<()> {
+    async fn pass_in(&self, mut client: Reader, router: &mut WriteHalf<Prompt>) -> io::Result<()> {
         loop {
             let mut packet = next_packet(&mut client, self.visit).await?;
             match (self.judge(&packet), &mut packet) {
@@ -115,14 +108,12 @@ impl Relay<'_> {
     async fn sift_out(
         &self,
         pass: &Pass,
-        router: ReadHalf<'_>,
+        router: ReadHalf<Prompt>,
         mut client: Writer,
     ) -> io::Result<()> {
         let mut frames = Frames::new(router);
         loop {
-            let frame = frames.next().await?;
-            hurry(frames.stream())?;
-            match frame {
+            match frames.next().await? {
                 Frame::Packet(Packet::Publish(publish))
                     if !self.allows(pass, |rights| rights.may_read(&publish.topic)) => {}
                 Frame::Packet(packet) => write_packet(&mut client, &packet).await?,
@@ -132,18 +123,10 @@ impl Relay<'_> {
     }
 }
 
-async fn pass_out(mut router: ReadHalf<'_>, mut client: Writer) -> io::Result<()> {
+async fn pass_out(mut router: ReadHalf<Prompt>, mut client: Writer) -> io::Result<()> {
     let mut chunk = vec![0; CHUNK_BYTES];
     while let bytes @ 1.. = router.read(&mut chunk).await? {
-        hurry(&router)?;
         client.write_all(&chunk[..bytes]).await?;
     }
-    Ok(())
-}
-
-/// rumqttd leaves Nagle's algorithm on, so it sends no more until what was read is acknowledged.
-fn hurry(_router: &ReadHalf<'_>) -> io::Result<()> {
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    _router.as_ref().set_quickack(true)?;
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::time::Duration;
 
-use fogline_agent::internal::{Frames, MAX_PACKET_BYTES, Secret, Throttle, write_packet};
+use fogline_agent::internal::{Frames, MAX_PACKET_BYTES, Prompt, Secret, Throttle, write_packet};
 use rumqttc::{Connect, Login, Packet};
 use rumqttd::{Broker, Config, ConnectionSettings, RouterConfig, ServerSettings};
 use tokio::net::TcpStream;
@@ -33,9 +33,8 @@ pub(super) struct Router {
 
 impl Router {
     /// Opens a client's session, under the front's own login.
-    pub async fn connect(&self, connect: Connect) -> io::Result<TcpStream> {
-        let mut stream = TcpStream::connect(self.address).await?;
-        stream.set_nodelay(true)?;
+    pub async fn connect(&self, connect: Connect) -> io::Result<Prompt> {
+        let mut stream = Prompt::new(TcpStream::connect(self.address).await?)?;
         let login = Some(Login::new(USERNAME, self.password.expose()));
         write_packet(&mut stream, &Packet::Connect(Connect { login, ..connect })).await?;
         Ok(stream)

@@ -2,7 +2,7 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use fogline_agent::internal::{Frame, Frames};
+use fogline_agent::internal::{Frame, Frames, Prompt};
 use rumqttc::{Connect, LastWill, Packet, Publish, QoS, Subscribe};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
@@ -28,11 +28,11 @@ fn subscribe(filter: &str) -> Packet {
     Packet::Subscribe(Subscribe { pkid: 1, ..Subscribe::new(filter, QoS::AtMostOnce) })
 }
 
-async fn send(address: SocketAddr, packets: &[Packet]) -> Frames<TcpStream> {
-    send_on(TcpStream::connect(address).await.unwrap(), packets).await
+async fn send(address: SocketAddr, packets: &[Packet]) -> Frames<Prompt> {
+    send_on(Prompt::new(TcpStream::connect(address).await.unwrap()).unwrap(), packets).await
 }
 
-async fn send_on(mut stream: TcpStream, packets: &[Packet]) -> Frames<TcpStream> {
+async fn send_on(mut stream: Prompt, packets: &[Packet]) -> Frames<Prompt> {
     let mut bytes = BytesMut::new();
     packets.iter().for_each(|packet| _ = packet.write(&mut bytes, usize::MAX).unwrap());
     stream.write_all(&bytes).await.unwrap();
@@ -40,7 +40,7 @@ async fn send_on(mut stream: TcpStream, packets: &[Packet]) -> Frames<TcpStream>
 }
 
 /// The topic of the next message, or `None` if the broker hangs up first.
-async fn next_topic(client: &mut Frames<TcpStream>) -> Option<String> {
+async fn next_topic(client: &mut Frames<Prompt>) -> Option<String> {
     loop {
         let frame = timeout(PATIENCE, client.next()).await.unwrap().ok()?;
         if let Frame::Packet(Packet::Publish(publish)) = frame {
@@ -49,7 +49,7 @@ async fn next_topic(client: &mut Frames<TcpStream>) -> Option<String> {
     }
 }
 
-async fn listener(address: SocketAddr) -> Frames<TcpStream> {
+async fn listener(address: SocketAddr) -> Frames<Prompt> {
     let mut client = send(address, &[connect("listener"), subscribe("#"), publish("ready")]).await;
     assert_eq!(next_topic(&mut client).await.as_deref(), Some("ready"));
     client
