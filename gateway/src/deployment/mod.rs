@@ -16,6 +16,7 @@ mod task;
 mod teachers;
 #[cfg(test)]
 mod tests;
+mod windows;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -114,8 +115,13 @@ impl Deployment {
         let broker = Broker::read(top.get("broker"), &name, &mut warnings)?;
         let time_zone = top.or("time_zone", TimeZone::UTC, read_time_zone)?;
         let mut tasks: Vec<TaskPlan> = Vec::new();
-        for value in Self::tasks_in(&top)? {
-            let task = TaskPlan::read(value, time_zone.iana_name().unwrap_or("UTC"))?;
+        let values = Vec::from_iter(Self::tasks_in(&top)?);
+        let read = |value: &Value, window_bytes| {
+            let time_zone = time_zone.iana_name().unwrap_or("UTC");
+            TaskPlan::read(value, task::Surroundings { time_zone, window_bytes })
+        };
+        for value in &values {
+            let task = read(value, windows::BUDGET_BYTES)?;
             if let Some(twin) = tasks.iter().find(|other| other.id == task.id) {
                 let (a, b) = (quoted(&task.name), quoted(&twin.name));
                 return Err(value
@@ -127,6 +133,7 @@ impl Deployment {
             }
             tasks.push(task);
         }
+        warnings.extend(windows::ration(&mut tasks, &values, read)?);
         tasks.sort_by(|a, b| a.name.cmp(&b.name));
         let lookouts = teachers::appoint(&tasks)?;
         if let Some(table) = top.get("boards") {

@@ -73,7 +73,10 @@ impl DeviceRole {
 }
 
 impl TaskPlan {
-    pub(super) fn read(value: &Value, time_zone: &str) -> Result<Self, DeploymentError> {
+    pub(super) fn read(
+        value: &Value,
+        surroundings: Surroundings<'_>,
+    ) -> Result<Self, DeploymentError> {
         let name = value.key_as_name()?;
         let kinds: [(&str, (Vec<&str>, Reader)); 3] = [
             ("fusion", (FusionSettings::keys(), read_fusion)),
@@ -92,9 +95,9 @@ impl TaskPlan {
         let kind = value.any_section()?.require("kind", "\"fusion\"")?;
         let (keys, read) = kind.choice(&kinds.each_ref().map(|(name, kind)| (*name, kind)))?;
         let task = value.section(&[&keys[..], &Labelling::KEYS, &[EventRules::KEY]].concat())?;
-        let (schedule, kind) = read(&task, time_zone)?;
+        let (schedule, kind) = read(&task, surroundings)?;
         let mut plan = Self::new(name, schedule, kind);
-        Labelling::read_into(&mut plan, &task, time_zone)?;
+        Labelling::read_into(&mut plan, &task, surroundings.time_zone)?;
         plan.events = EventRules::read(task.get(EventRules::KEY), &plan)?;
         plan.check_roles().map_err(|(device, refusal)| {
             value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
@@ -312,12 +315,28 @@ impl TaskPlan {
     }
 }
 
-/// Reads a task's table, given the deployment's time zone.
-type Reader = fn(&Section<'_>, &str) -> Result<(Schedule, Kind), DeploymentError>;
+/// What a task takes from its deployment.
+#[derive(Clone, Copy)]
+pub(super) struct Surroundings<'a> {
+    pub time_zone: &'a str,
+    /// Its share of the memory for records that await labels.
+    pub window_bytes: usize,
+}
 
-fn read_fusion(task: &Section<'_>, time_zone: &str) -> Result<(Schedule, Kind), DeploymentError> {
+impl Surroundings<'_> {
+    /// For a task that reads no time of day, and sets its own `label_window`.
+    pub const PLAIN: Self = Self { time_zone: "UTC", window_bytes: 0 };
+}
+
+/// Reads a task's table.
+type Reader = fn(&Section<'_>, Surroundings<'_>) -> Result<(Schedule, Kind), DeploymentError>;
+
+fn read_fusion(
+    task: &Section<'_>,
+    Surroundings { time_zone, window_bytes }: Surroundings<'_>,
+) -> Result<(Schedule, Kind), DeploymentError> {
     let mut schedule = read_schedule(task)?;
-    let settings = FusionSettings::read(task, schedule)?;
+    let settings = FusionSettings::read(task, schedule, window_bytes)?;
     if let Some(delay) = task.get("batch_delay") {
         let delay_us = delay.duration_us(0..=MAX_WAIT_SLOTS * schedule.period_us)?;
         // Trouble sites need each vote before the next label.
@@ -327,12 +346,18 @@ fn read_fusion(task: &Section<'_>, time_zone: &str) -> Result<(Schedule, Kind), 
     Ok((schedule, Kind::Fusion(settings.in_zone(time_zone))))
 }
 
-fn read_peers(task: &Section<'_>, time_zone: &str) -> Result<(Schedule, Kind), DeploymentError> {
+fn read_peers(
+    task: &Section<'_>,
+    Surroundings { time_zone, .. }: Surroundings<'_>,
+) -> Result<(Schedule, Kind), DeploymentError> {
     let schedule = read_schedule(task)?;
     Ok((schedule, Kind::Peers(PeersSettings::read(task, schedule.period_us, time_zone)?)))
 }
 
-fn read_chain(task: &Section<'_>, _: &str) -> Result<(Schedule, Kind), DeploymentError> {
+fn read_chain(
+    task: &Section<'_>,
+    _: Surroundings<'_>,
+) -> Result<(Schedule, Kind), DeploymentError> {
     ChainSettings::read(task).map(|(settings, schedule)| (schedule, Kind::Chain(settings.into())))
 }
 

@@ -7,6 +7,7 @@ use fogline_agent::internal::{did_you_mean, listed, quoted};
 use fogline_core::internal::{Class, Topic};
 use serde_json::json;
 
+use super::task::Surroundings;
 use super::{DeploymentError, Document, TaskPlan};
 use crate::labels::{Source, Teacher, for_pupil};
 
@@ -144,8 +145,9 @@ impl Lookout {
                 "sites.t{site:05} = {{ device = {device}, features = [{feature}] }}"
             );
         }
-        let plan = Document::parse("the teacher's sensors", &text)
-            .and_then(|document| TaskPlan::read(&document.root().entries(1..=1)?[0], "UTC"));
+        let plan = Document::parse("the teacher's sensors", &text).and_then(|document| {
+            TaskPlan::read(&document.root().entries(1..=1)?[0], Surroundings::PLAIN)
+        });
         let pupils = sensors.into_values().map(|own| own.into_values().collect()).collect();
         Ok(Self { plan: plan.map_err(|error| error.to_string())?, task: place, pupils })
     }

@@ -43,6 +43,10 @@ pub(crate) struct Gateway {
     pub(super) deployment: Arc<Deployment>,
     /// The deployment's, and then its lookouts.
     pub(super) tasks: Vec<Task>,
+    /// The place of each channel's task, so that a packet costs the same among many tasks as with one.
+    pub(super) task_on: BTreeMap<Channel, usize>,
+    /// The places of the tasks that have a teacher.
+    pub(super) taught: Vec<usize>,
     pub(super) seed: u64,
     pub(super) journal: Option<Journal>,
     pub(super) strangers_allowed: Allowance,
@@ -63,14 +67,13 @@ impl Gateway {
         };
         let lookouts = (deployment.lookouts.iter())
             .map(|it| Task { overheard: Some(Vec::new()), ..task(&it.plan, it.task) });
+        let own = deployment.tasks.iter().zip(0..).map(|(plan, place)| task(plan, place));
+        let tasks: Vec<Task> = own.chain(lookouts).collect();
+        let is_taught = |place: &usize| tasks[*place].plan.labelling.teacher.is_some();
         Self {
-            tasks: deployment
-                .tasks
-                .iter()
-                .zip(0..)
-                .map(|(plan, place)| task(plan, place))
-                .chain(lookouts)
-                .collect(),
+            task_on: tasks.iter().map(|task| task.plan.id.into()).zip(0..).collect(),
+            taught: (0..tasks.len()).filter(is_taught).collect(),
+            tasks,
             seed,
             journal: None,
             strangers_allowed: Allowance::HELLOS,
@@ -113,6 +116,12 @@ impl Gateway {
         handled.unwrap_or_else(|rejection| self.reject_from(device, rejection));
     }
 
+    /// The task on a channel and a device's member number there, if it has a role in that.
+    pub(super) fn membership(&self, device: usize, channel: Channel) -> Option<(usize, usize)> {
+        let task = *self.task_on.get(&channel)?;
+        Some((task, self.tasks[task].roster.member_on(device)?))
+    }
+
     fn handle_envelope(
         &mut self,
         now: Now,
@@ -121,9 +130,8 @@ impl Gateway {
         packet: &[u8],
     ) -> Result<(), Rejection> {
         let envelope = Envelope::decode(packet)?;
-        let (task, member) = memberships(&mut self.tasks, device)
-            .find(|(task, _)| channel == task.plan.id.into())
-            .ok_or(Rejection::Misaddressed)?;
+        let (task, member) = self.membership(device, channel).ok_or(Rejection::Misaddressed)?;
+        let task = &mut self.tasks[task];
         task.watch_clock(now, &mut self.outputs);
         let rejections = task.handle_envelope(now, member, &envelope, &mut self.outputs);
         task.advance(now, &mut self.outputs);

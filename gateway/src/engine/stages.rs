@@ -18,7 +18,7 @@ impl Gateway {
     }
 
     pub fn handle_report(&mut self, now: Now, post: Post, report: Report) {
-        if let Some(task) = self.tasks.iter_mut().find(|task| post.channel == task.plan.id.into()) {
+        if let Some(task) = self.task_on.get(&post.channel).map(|task| &mut self.tasks[*task]) {
             task.watch_clock(now, &mut self.outputs);
             task.handle_report(now, post.stage, report, &mut self.outputs);
             task.advance(now, &mut self.outputs);

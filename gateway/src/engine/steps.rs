@@ -5,7 +5,7 @@
 //! cost megabytes.
 
 use fogline_core::RestoreError;
-use fogline_core::internal::{Format, List, to_vec};
+use fogline_core::internal::{Format, List};
 use minicbor::bytes::ByteSlice;
 use minicbor::{Decode, Decoder, Encode};
 
@@ -89,7 +89,9 @@ pub(crate) struct Steps {
 
 impl Steps {
     pub(super) fn push(&mut self, unix_us: u64, step: Step<'_>) {
-        self.encoded.extend(to_vec(&(unix_us.wrapping_sub(self.last_us).cast_signed(), step)));
+        let later_us = unix_us.wrapping_sub(self.last_us).cast_signed();
+        // Only a writer can fail an encoding, and a vector never does.
+        let _ = minicbor::encode((later_us, step), &mut self.encoded);
         self.last_us = unix_us;
     }
 

@@ -30,7 +30,8 @@ impl Gateway {
         retained: bool,
     ) -> bool {
         let mut is_taken = false;
-        for Task { plan, tuition, .. } in &mut self.tasks {
+        for &taught in &self.taught {
+            let Task { plan, tuition, .. } = &mut self.tasks[taught];
             let Some(Teacher {
                 source: Source::Topic { topics, pointer, max_age_us, .. },
                 rule,
@@ -86,7 +87,8 @@ impl Gateway {
     /// Passes a decision on to the tasks that learn from its own.
     fn learn_from_decision(&mut self, master: usize, decision: &Decision) {
         let master = &self.deployment.tasks[master];
-        for Task { plan, tuition, .. } in &mut self.tasks {
+        for &taught in &self.taught {
+            let Task { plan, tuition, .. } = &mut self.tasks[taught];
             let Some(Teacher {
                 source: Source::Task { name, by, min_confidence, hold_us },
                 rule,
@@ -143,7 +145,8 @@ impl Gateway {
         let Some(peers) = master.peers() else { return };
         let is_there =
             |site: &str| peers.site(site).is_some_and(|it| peers.sites[it].device == device);
-        for Task { plan, tuition, .. } in &mut self.tasks {
+        for &taught in &self.taught {
+            let Task { plan, tuition, .. } = &mut self.tasks[taught];
             if let Some(Teacher { source: Source::Task { name, by, .. }, .. }) =
                 &plan.labelling.teacher
                 && *name == master.name

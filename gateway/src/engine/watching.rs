@@ -86,10 +86,11 @@ impl Gateway {
             return;
         }
         let bytes = self.packet_bytes(device, channel, payload_bytes);
-        let is_its = |(task, _): &(&mut Task, _)| {
-            channel == Channel::CONTROL || channel == task.plan.id.into()
+        let task = match channel.task() {
+            Some(_) => self.membership(device, channel).map(|(task, _)| &mut self.tasks[task]),
+            None => memberships(&mut self.tasks, device).next().map(|(task, _)| task),
         };
-        if let Some((task, _)) = memberships(&mut self.tasks, device).find(is_its) {
+        if let Some(task) = task {
             task.tell_time(now);
             task.monitor.iter_mut().for_each(|monitor| monitor.handle_traffic(bytes));
         }
@@ -101,8 +102,8 @@ impl Gateway {
             return;
         }
         let bytes = self.packet_bytes(device, channel, packet.len());
-        let mut tasks = memberships(&mut self.tasks, device);
-        if let Some((task, member)) = tasks.find(|(task, _)| channel == task.plan.id.into()) {
+        if let Some((task, member)) = self.membership(device, channel) {
+            let task = &mut self.tasks[task];
             task.tell_time(now);
             task.monitor.iter_mut().for_each(|monitor| monitor.handle_votes(member, packet, bytes));
             task.roster.touch(member).reported_at = Some(now.instant);

@@ -18,7 +18,7 @@ use super::room::{Seat, Seating};
 use super::{FusionSettings, Method};
 use crate::engine::{Context, Decision, Legacy, Now, Outcomes, Rejection, Status, TaskEngine};
 use crate::insight::Guesser;
-use crate::labels::{Claim, Runs};
+use crate::labels::{Claim, Mark, Runs};
 
 /// After a stall of more slots than this, the oldest are passed over and not decided.
 const MAX_BACKLOG_SLOTS: u64 = 30_000;
@@ -38,6 +38,8 @@ pub(super) struct Fusion<L: Learner> {
     started: bool,
     /// The oldest record that is not decided yet.
     pub next_key: Option<Key>,
+    /// The site that was last waited for. Looking there first saves going over them all for every report.
+    straggler: usize,
     pub inbox: Inbox<L::Report>,
     pub history: History<L::Memo>,
     /// Labels that came before their record.
@@ -79,6 +81,7 @@ impl<L: Learner> Fusion<L> {
             guesser: Guesser::default(),
             started: false,
             next_key: None,
+            straggler: 0,
             inbox: Inbox::new(
                 settings.sites.len(),
                 interval,
@@ -98,7 +101,7 @@ impl<L: Learner> Fusion<L> {
         let classes = self.labels_by_class.len();
         self.waiting_labels.fit(classes)
             && self.history.ledger().all(|(_, mark)| mark.fits(classes))
-            && self.inbox.reports().all(|report| self.learner.can_use(report))
+            && self.inbox.reports().all(|report| self.learner.can_use(&report))
     }
 
     fn undecided(&self) -> Option<Key> {
@@ -112,15 +115,21 @@ impl<L: Learner> Fusion<L> {
         self.schedule.deadline_us(key) - reserved_us
     }
 
-    fn is_gathered(&self, key: Key, context: &Context<'_>) -> bool {
-        let sites = || 0..self.seating.seats.len();
-        let is_awaited = |site| {
+    fn is_gathered(&mut self, key: Key, context: &Context<'_>) -> bool {
+        context.now.unix_us >= self.gathered_us(key)
+            || context.now.unix_us >= self.schedule.start_us(key) && self.is_complete(key, context)
+    }
+
+    fn is_complete(&mut self, key: Key, context: &Context<'_>) -> bool {
+        let mut sites = (self.straggler..self.seating.seats.len()).chain(0..self.straggler);
+        let is_awaited = |&site: &usize| {
             !self.inbox.has_reached(site, key) && context.expects(self.seating.seats[site].member)
         };
-        let is_complete =
-            || !sites().any(is_awaited) && sites().any(|site| self.inbox.has_reached(site, key));
-        context.now.unix_us >= self.gathered_us(key)
-            || context.now.unix_us >= self.schedule.start_us(key) && is_complete()
+        if let Some(site) = sites.clone().find(is_awaited) {
+            self.straggler = site;
+            return false;
+        }
+        sites.any(|site| self.inbox.has_reached(site, key))
     }
 
     /// Decides a record, unless the learner wants more and there is time for that. Returns whether it did.
@@ -152,7 +161,7 @@ impl<L: Learner> Fusion<L> {
         });
         self.next_key = Some(key.next());
         let said = Some(self.guesser.guess().with_vote(vote));
-        self.history.push(key, Kept { memo, absent: Some(absent), said });
+        self.history.push(key, Kept { memo, absent: Some(absent), said, mark: Mark::default() });
         self.learn_waiting(key, context);
         if let Some(spent) =
             if L::USES_HINDSIGHT { self.history.expired_through() } else { Some(key) }
@@ -237,7 +246,7 @@ impl<L: Learner> TaskEngine for Fusion<L> {
         if key < next && !L::USES_HINDSIGHT {
             return Err(Rejection::Late);
         }
-        let accounted = self.inbox.file(site, key, report)?;
+        let accounted = self.inbox.file(site, key, &report)?;
         if key < next {
             accounted.for_each(|key| self.history.push(Key(key), Kept::default()));
             self.has_news = true;

@@ -6,6 +6,7 @@ use fogline_core::internal::Class;
 use fogline_core::{Key, Reading};
 
 use super::engine::Fusion;
+use super::history::Kept;
 use super::learner::Learner;
 use crate::engine::Context;
 use crate::insight::{Inspect, Past, Records, Relabelled, Sample, TroubleSite, Voice};
@@ -58,18 +59,20 @@ impl<L: Learner> Fusion<L> {
         self.schedule.start_us(Key(key.0.saturating_add(self.horizon_slots)))
     }
 
-    /// A record's label was the first of `labels`, and is now the second.
+    /// A record had the label `before`, and may now have another.
     pub(super) fn note_label(
         &mut self,
         key: Key,
-        labels: [Option<Class>; 2],
+        record: &Kept<L::Memo>,
+        before: Option<Class>,
         context: &mut Context<'_>,
     ) {
+        let labels = [before, record.mark.class()];
         if labels[0] == labels[1] {
             return;
         }
         self.guesser.reveal(key, self.schedule.slot_at(context.now.unix_us), labels);
-        let said = self.history.get(key).and_then(|kept| kept.said);
+        let said = record.said.filter(|_| !self.history.is_shelved(key));
         if let Some((monitor, said)) = context.monitor().zip(said) {
             let (decider, unix_us) = (self.seating.place, self.about_us(key));
             monitor.handle_relabelled(Relabelled { decider, key, unix_us, said, labels });
@@ -83,14 +86,14 @@ impl<L: Learner> Candid for Fusion<L> {
             Key(unix_us.div_ceil(self.schedule.period_us).saturating_sub(self.horizon_slots))
         };
         let records = self.history.newest_first(key(during_us.start)..key(during_us.end));
-        Box::new(records.filter_map(|(key, kept, mark)| {
-            Some(Past::new(key, self.about_us(key), kept.said?, mark))
+        Box::new(records.filter_map(|(key, kept)| {
+            Some(Past::new(key, self.about_us(key), kept.said?, kept.mark))
         }))
     }
 
     fn voices(&self, key: Key, keeper: &Self) -> Option<(Past, Vec<Voice>)> {
         let kept = self.history.get(key)?;
-        let past = Past::new(key, self.about_us(key), kept.said?, self.history.mark(key));
+        let past = Past::new(key, self.about_us(key), kept.said?, kept.mark);
         let sites = 0..self.seating.seats.len();
         // A report that came after the decision is not behind it.
         let heard = |site| self.inbox.heard(site, key, true).filter(|_| kept.was_present(site));
@@ -102,7 +105,7 @@ impl<L: Learner> Candid for Fusion<L> {
 
     fn lessons(&self) -> Sample {
         let records = self.history.newest_first(Key(0)..Key(u64::MAX));
-        self.learner.sample(records.filter_map(|(_, kept, mark)| Some((&kept.memo, mark.class()?))))
+        self.learner.sample(records.filter_map(|(_, kept)| Some((kept.memo, kept.mark.class()?))))
     }
 
     fn graph(&self) -> Vec<TroubleSite> {

@@ -10,6 +10,7 @@ use fogline_core::internal::Class;
 use fogline_core::internal::fusion::Down;
 
 use super::engine::Fusion;
+use super::history::Kept;
 use super::learner::{Downlink, Learner};
 use crate::engine::{Context, Notice, Outcomes};
 use crate::labels::{Claim, MAX_BOOKINGS, Mark, count};
@@ -75,28 +76,31 @@ impl<L: Learner> Fusion<L> {
     }
 
     fn label_record(&mut self, key: Key, claim: Claim, context: &mut Context<'_>) -> Outcomes {
-        let mut mark = self.history.mark(key);
-        let must_wait = || !self.waiting_labels.get(key).is_blank() || !self.is_learnable(key);
-        if mark.is_blank() && must_wait() {
+        let Some(mut record) = self.history.find(key) else { return Outcomes::default() };
+        let must_wait =
+            || !self.waiting_labels.get(key).is_blank() || !self.is_learnable(key, &record);
+        if record.mark.is_blank() && must_wait() {
             return self.reserve(key..key.next(), claim);
         }
         // Only a learner that goes by the reports can use a record again.
-        let is_reusable = L::USES_HINDSIGHT && self.history.get(key).is_some();
-        let (is_first, before) = (!mark.has_taught(), mark.class());
+        let is_reusable = L::USES_HINDSIGHT && !self.history.is_shelved(key);
+        let (is_first, before) = (!record.mark.has_taught(), record.mark.class());
         let (outcome, lesson) =
-            mark.settle(claim, if is_reusable { Mark::MOST_LESSONS } else { 1 });
-        self.history.set_mark(key, mark);
+            record.mark.settle(claim, if is_reusable { Mark::MOST_LESSONS } else { 1 });
         if let Some(class) = lesson {
-            self.learn(key, class, is_first, context);
+            self.learn(key, &mut record, class, is_first, context);
         }
-        self.note_label(key, [before, mark.class()], context);
+        self.history.replace(key, &record);
+        self.note_label(key, &record, before, context);
         outcome.into()
     }
 
-    /// Whether a record is there, and is as complete as it is soon going to be.
-    fn is_learnable(&self, key: Key) -> bool {
-        let Some(record) = self.history.get(key) else { return false };
-        let is_heard = |site| self.inbox.heard(site, key, record.was_present(site)).is_some();
+    /// Whether a record is as complete as it is soon going to be.
+    fn is_learnable(&self, key: Key, record: &Kept<L::Memo>) -> bool {
+        if self.history.is_shelved(key) {
+            return false;
+        }
+        let is_heard = |site| self.inbox.standing(site, key, record.was_present(site)).is_some();
         let is_final = |site| is_heard(site) || self.inbox.has_reached(site, key);
         let sites = || 0..self.seating.seats.len();
         !L::USES_HINDSIGHT
@@ -107,16 +111,20 @@ impl<L: Learner> Fusion<L> {
     pub(super) fn learn_waiting(&mut self, decided: Key, context: &mut Context<'_>) {
         let looks_back = std::mem::take(&mut self.has_news) || self.spools_due == Some(decided);
         let first = if looks_back { Key(0) } else { decided };
-        let ripe: Vec<_> = (self.waiting_labels.within(first..decided.next()))
+        let waiting: Vec<_> = (self.waiting_labels.within(first..decided.next()))
             .flat_map(|(keys, mark)| self.history.keys_in(keys).map(move |key| (key, mark)))
-            .filter(|(key, _)| self.is_learnable(*key))
             .collect();
-        for (key, mut mark) in ripe {
+        for (key, mut mark) in waiting {
+            let Some(mut record) = self.history.get(key).filter(|it| self.is_learnable(key, it))
+            else {
+                continue;
+            };
             self.waiting_labels.set(key..key.next(), Mark::default());
-            if let Some(class) = mark.take_lesson(1).filter(|_| self.history.mark(key).is_blank()) {
-                self.history.set_mark(key, mark);
-                self.learn(key, class, true, context);
-                self.note_label(key, [None, Some(class)], context);
+            if let Some(class) = mark.take_lesson(1).filter(|_| record.mark.is_blank()) {
+                record.mark = mark;
+                self.learn(key, &mut record, class, true, context);
+                self.history.replace(key, &record);
+                self.note_label(key, &record, None, context);
             }
         }
         self.expire_waiting_labels(decided, context);
@@ -138,7 +146,14 @@ impl<L: Learner> Fusion<L> {
     }
 
     /// A device gives up a record with its first label, so only that is passed on.
-    fn learn(&mut self, key: Key, class: Class, is_first: bool, context: &mut Context<'_>) {
+    fn learn(
+        &mut self,
+        key: Key,
+        record: &mut Kept<L::Memo>,
+        class: Class,
+        is_first: bool,
+        context: &mut Context<'_>,
+    ) {
         if let Some(slots) = self.method.label_batch().filter(|_| is_first) {
             self.unsent_labels.insert(key, class);
             if slots == 1 || !self.is_warm() {
@@ -147,8 +162,12 @@ impl<L: Learner> Fusion<L> {
         }
         self.labels_learned += 1;
         self.labels_by_class[class.index()] += 1;
-        let memo = self.history.take_memo(key, L::remains);
-        let Some(record) = self.history.get(key) else { return };
+        if self.history.is_shelved(key) {
+            return;
+        }
+        // What was kept of the decision serves only its first lesson.
+        let remains = L::remains(&record.memo);
+        let memo = std::mem::replace(&mut record.memo, remains);
         let sites = (0..self.seating.seats.len()).filter(|_| L::USES_HINDSIGHT);
         let reports: Vec<_> =
             sites.map(|site| self.inbox.heard(site, key, record.was_present(site))).collect();

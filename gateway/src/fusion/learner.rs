@@ -20,7 +20,7 @@ pub(super) trait Report: Stored + Default + Send {
 }
 
 /// Every site's word on a record, where there is one.
-pub(super) type Reports<'a, R> = [Option<Heard<'a, R>>];
+pub(super) type Reports<R> = [Option<Heard<R>>];
 
 /// Turns the sites' reports into an answer, and learns when the label comes.
 ///
@@ -54,7 +54,7 @@ pub(super) trait Learner: Stored + Send + Sized + 'static {
     /// Asked from when the reports are in until it agrees, or the record's time is up.
     fn is_ready(
         &mut self,
-        _reports: &Reports<'_, Self::Report>,
+        _reports: &Reports<Self::Report>,
         _sites: &mut Downlink<'_, '_>,
     ) -> bool {
         true
@@ -62,7 +62,7 @@ pub(super) trait Learner: Stored + Send + Sized + 'static {
 
     fn decide(
         &mut self,
-        reports: &Reports<'_, Self::Report>,
+        reports: &Reports<Self::Report>,
         sites: &mut Downlink<'_, '_>,
     ) -> Answer<Self::Memo>;
 
@@ -70,7 +70,7 @@ pub(super) trait Learner: Stored + Send + Sized + 'static {
     fn learn(
         &mut self,
         memo: Self::Memo,
-        reports: &Reports<'_, Self::Report>,
+        reports: &Reports<Self::Report>,
         class: Class,
         sites: &mut Downlink<'_, '_>,
     );
@@ -81,10 +81,10 @@ pub(super) trait Learner: Stored + Send + Sized + 'static {
     }
 
     /// Each site's part in a past decision, and then whatever else had a say.
-    fn voices(&self, memo: &Self::Memo, reports: &Reports<'_, Self::Report>) -> Vec<Voice>;
+    fn voices(&self, memo: &Self::Memo, reports: &Reports<Self::Report>) -> Vec<Voice>;
 
     /// Labelled records as it sees them: those that it remembers, or else the `labelled`, newest first.
-    fn sample<'a>(&self, labelled: impl Iterator<Item = (&'a Self::Memo, Class)>) -> Sample;
+    fn sample(&self, labelled: impl Iterator<Item = (Self::Memo, Class)>) -> Sample;
 
     fn trouble_sites(&self) -> Vec<TroubleSite> {
         Vec::new()
@@ -109,7 +109,7 @@ pub(super) trait Learner: Stored + Send + Sized + 'static {
 /// The sites' readings in a row, each in its columns, and missing where there are none.
 pub(super) fn assemble<R: AsRef<[Reading]>>(
     columns: &[Range<usize>],
-    reports: &Reports<'_, R>,
+    reports: &Reports<R>,
 ) -> Vec<Reading> {
     let mut record = vec![Reading::MISSING; columns.last().map_or(0, |last| last.end)];
     for (columns, heard) in columns.iter().zip(reports) {

@@ -138,8 +138,7 @@ impl<L: Learner> Room for Fusion<L> {
             return resets;
         }
         for (key, mark) in legacy.ledger {
-            self.history.push(key, Kept::default());
-            self.history.set_mark(key, mark.renumbered(renumber));
+            self.history.push(key, Kept { mark: mark.renumbered(renumber), ..Kept::default() });
         }
         self.waiting_labels = legacy.waiting_labels.renumbered(renumber);
         (self.next_key, self.has_news) = (legacy.next_key, true);

@@ -20,6 +20,7 @@ mod learner;
 mod legacy;
 mod line;
 mod method;
+mod packed;
 mod roles;
 mod room;
 mod settings;
@@ -28,6 +29,7 @@ mod site;
 mod tests;
 mod trouble;
 mod votes;
+mod window;
 
 pub(crate) use costs::{CostMeter, Costs};
 pub(crate) use estate::{Estate, Predecessor};

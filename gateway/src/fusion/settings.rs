@@ -9,9 +9,9 @@ use fogline_core::internal::Schedule;
 use fogline_core::internal::fusion::FusionRole;
 use fogline_core::stored;
 
-use super::history::{MAX_LABEL_WINDOW, USUAL_LABEL_WINDOW};
 use super::site::{SiteSettings, read_site};
 use super::trouble::{TroubleNetwork, TroubleSettings};
+use super::window::{MAX_LABEL_WINDOW, USUAL_LABEL_WINDOW};
 use super::{FleetSettings, IdSettings, Method};
 use crate::deployment::{
     Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, TimeColumns,
@@ -96,7 +96,12 @@ impl FusionSettings {
             .concat()
     }
 
-    pub fn read(task: &Section<'_>, schedule: Schedule) -> Result<Self, DeploymentError> {
+    /// Its records get `window_bytes`, unless it says how many to keep.
+    pub fn read(
+        task: &Section<'_>,
+        schedule: Schedule,
+        window_bytes: usize,
+    ) -> Result<Self, DeploymentError> {
         let classes = Classes::read(task.require("classes", r#"["empty", "occupied"]"#)?)?;
         let (label, time) =
             (ColumnName::read(task.get("label"))?, TimeColumns::read(task.get("time"))?);
@@ -148,7 +153,7 @@ impl FusionSettings {
             time_zone: None,
         };
         if task.get("label_window").is_none() {
-            settings.label_window = settings.usual_label_window(schedule.period_us);
+            settings.label_window = settings.usual_label_window(schedule.period_us, window_bytes);
         }
         settings.check_fleet(task)?;
         settings.check_ids(task)?;

@@ -116,12 +116,12 @@ impl Tally {
         }
     }
 
-    fn count_ballots(&self, key: Key, reports: &Reports<'_, Ballot>) -> Inquiry {
+    fn count_ballots(&self, key: Key, reports: &Reports<Ballot>) -> Inquiry {
         let of_ballots = self.of_ballots.judge(&assemble(&self.ballot_columns, reports));
         Inquiry { key, of_ballots, fragments: Vec::new(), awaited: Vec::new() }
     }
 
-    fn open_inquiry(&self, reports: &Reports<'_, Ballot>, sites: &mut Downlink<'_, '_>) -> Inquiry {
+    fn open_inquiry(&self, reports: &Reports<Ballot>, sites: &mut Downlink<'_, '_>) -> Inquiry {
         let mut inquiry = self.count_ballots(sites.key, reports);
         let is_unsure = inquiry
             .of_ballots
@@ -187,17 +187,13 @@ impl Learner for Tally {
         }
     }
 
-    fn is_ready(&mut self, reports: &Reports<'_, Ballot>, sites: &mut Downlink<'_, '_>) -> bool {
+    fn is_ready(&mut self, reports: &Reports<Ballot>, sites: &mut Downlink<'_, '_>) -> bool {
         let open = self.inquiry.take().filter(|inquiry| inquiry.key == sites.key);
         let inquiry = open.unwrap_or_else(|| self.open_inquiry(reports, sites));
         self.inquiry.insert(inquiry).awaited.is_empty()
     }
 
-    fn decide(
-        &mut self,
-        reports: &Reports<'_, Ballot>,
-        sites: &mut Downlink<'_, '_>,
-    ) -> Answer<Memo> {
+    fn decide(&mut self, reports: &Reports<Ballot>, sites: &mut Downlink<'_, '_>) -> Answer<Memo> {
         let open = self.inquiry.take().filter(|inquiry| inquiry.key == sites.key);
         let Inquiry { of_ballots, fragments, .. } =
             open.unwrap_or_else(|| self.count_ballots(sites.key, reports));
@@ -222,7 +218,7 @@ impl Learner for Tally {
     fn learn(
         &mut self,
         memo: Memo,
-        reports: &Reports<'_, Ballot>,
+        reports: &Reports<Ballot>,
         class: Class,
         _: &mut Downlink<'_, '_>,
     ) {
@@ -238,7 +234,7 @@ impl Learner for Tally {
         }
     }
 
-    fn voices(&self, memo: &Memo, reports: &Reports<'_, Ballot>) -> Vec<Voice> {
+    fn voices(&self, memo: &Memo, reports: &Reports<Ballot>) -> Vec<Voice> {
         let voices = reports.iter().zip(&self.fragment_columns).map(|(heard, columns)| {
             let pulled = memo.fragments.get(columns.clone()).filter(|it| !is_blank(it));
             let said = Said::default().with_class(heard.as_ref().and_then(|it| it.report.leader()));
@@ -247,7 +243,7 @@ impl Learner for Tally {
         voices.collect()
     }
 
-    fn sample<'a>(&self, _: impl Iterator<Item = (&'a Memo, Class)>) -> Sample {
+    fn sample(&self, _: impl Iterator<Item = (Memo, Class)>) -> Sample {
         Sample::of(&self.ballot_columns, self.of_ballots.examples())
     }
 

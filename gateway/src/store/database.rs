@@ -2,7 +2,7 @@
 
 use fogline_core::Key;
 use rusqlite::types::FromSqlError;
-use rusqlite::{Connection, ErrorCode, Row, Transaction, params};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, Row, Transaction, params};
 use serde::de::DeserializeOwned;
 
 use crate::engine::{Batch, LabelRow, SnapshotRow};
@@ -167,11 +167,16 @@ fn insert_snapshot(
         "DELETE FROM snapshots WHERE task = ?1 AND id NOT IN (SELECT id FROM snapshots WHERE task = ?1 ORDER BY id DESC LIMIT ?2)",
         params![row.task, kept],
     )?;
+    // Written in place, since SQLite would make two more copies of a value that is bound.
+    let state_bytes = row.state.len() as i64;
     transaction.execute(
-        "INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?, ?)",
-        params![row.task, row.unix_us.cast_signed(), ids.records, ids.label, row.state],
+        "INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?, zeroblob(?))",
+        params![row.task, row.unix_us.cast_signed(), ids.records, ids.label, state_bytes],
     )?;
-    Ok(())
+    let id = transaction.last_insert_rowid();
+    let mut state = transaction.blob_open(MAIN_DB, "snapshots", "state", id, false)?;
+    state.write_at(&row.state, 0)?;
+    state.close()
 }
 
 /// A status or an outcome, as it is published.

@@ -19,8 +19,8 @@ impl Database {
         let mut rows = snapshots.query([task])?;
         let mut is_whole = true;
         while let Some(row) = rows.next()? {
-            let state: Vec<u8> = row.get(2)?;
-            match Recovered::open(&state) {
+            let state = row.get_ref(2)?.as_blob().map_err(rusqlite::Error::from)?;
+            match Recovered::open(state) {
                 Ok(mut recovered) => {
                     let record_bytes = self.redo(task, row.get(0)?, &mut recovered)?;
                     if record_bytes.is_none() {

@@ -76,7 +76,7 @@ impl Central {
         }
     }
 
-    fn book_savings(&mut self, reports: &Reports<'_, Code>) {
+    fn book_savings(&mut self, reports: &Reports<Code>) {
         for ((savings, columns), heard) in self.savings.iter_mut().zip(&self.columns).zip(reports) {
             let Some(heard) = heard else { continue };
             let sent = if heard.is_fresh { MESSAGE_BYTES + heard.report.bytes } else { 0 };
@@ -120,7 +120,7 @@ impl Learner for Central {
 
     fn decide(
         &mut self,
-        reports: &Reports<'_, Code>,
+        reports: &Reports<Code>,
         sites: &mut Downlink<'_, '_>,
     ) -> Answer<Vec<f32>> {
         let record = assemble(&self.columns, reports);
@@ -143,18 +143,18 @@ impl Learner for Central {
     fn learn(
         &mut self,
         opinions: Vec<f32>,
-        reports: &Reports<'_, Code>,
+        reports: &Reports<Code>,
         class: Class,
         _: &mut Downlink<'_, '_>,
     ) {
         self.ensemble.learn(&assemble(&self.columns, reports), &opinions, class);
     }
 
-    fn voices(&self, _: &Vec<f32>, reports: &Reports<'_, Code>) -> Vec<Voice> {
+    fn voices(&self, _: &Vec<f32>, reports: &Reports<Code>) -> Vec<Voice> {
         voices_of_readings(&self.ensemble, &self.columns, &assemble(&self.columns, reports))
     }
 
-    fn sample<'a>(&self, _: impl Iterator<Item = (&'a Vec<f32>, Class)>) -> Sample {
+    fn sample(&self, _: impl Iterator<Item = (Vec<f32>, Class)>) -> Sample {
         Sample::of(&self.columns, self.ensemble.examples())
     }
 

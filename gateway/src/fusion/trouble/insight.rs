@@ -24,10 +24,7 @@ impl TroubleNetwork {
     }
 
     /// From labelled records, newest first. A vote is two features: its class and its confidence.
-    pub(super) fn sample_of_votes<'a>(
-        &self,
-        labelled: impl Iterator<Item = (&'a Memo, Class)>,
-    ) -> Sample {
+    pub(super) fn sample_of_votes(&self, labelled: impl Iterator<Item = (Memo, Class)>) -> Sample {
         let columns: Vec<_> =
             (0..self.graph.primaries).map(|site| 2 * site..2 * site + 2).collect();
         let features = |vote: Option<Vote>| match vote {

@@ -73,11 +73,11 @@ impl TroubleNetwork {
     /// Books the primaries' reports, and returns which of them came with a fragment.
     fn run_primaries(
         &mut self,
-        reports: &Reports<'_, Report>,
+        reports: &Reports<Report>,
         memo: &mut Memo,
         effort: &mut Effort,
     ) -> Vec<bool> {
-        let mut run = |(node, heard): (&mut Node, &Option<Heard<'_, Report>>)| {
+        let mut run = |(node, heard): (&mut Node, &Option<Heard<Report>>)| {
             let Some(Heard { report: Report { vote, fragment }, .. }) = heard else { return false };
             memo.runs.push(node.run(*vote));
             let Some(fragment) = fragment else { return false };
@@ -262,11 +262,7 @@ impl Learner for TroubleNetwork {
         self.route(site, sites);
     }
 
-    fn decide(
-        &mut self,
-        reports: &Reports<'_, Report>,
-        sites: &mut Downlink<'_, '_>,
-    ) -> Answer<Memo> {
+    fn decide(&mut self, reports: &Reports<Report>, sites: &mut Downlink<'_, '_>) -> Answer<Memo> {
         let (mut memo, mut effort) =
             (Memo { serial: self.decided, ..Memo::default() }, Effort::default());
         let forwarded = self.run_primaries(reports, &mut memo, &mut effort);
@@ -281,7 +277,7 @@ impl Learner for TroubleNetwork {
     fn learn(
         &mut self,
         memo: Memo,
-        _: &Reports<'_, Report>,
+        _: &Reports<Report>,
         class: Class,
         sites: &mut Downlink<'_, '_>,
     ) {
@@ -293,11 +289,11 @@ impl Learner for TroubleNetwork {
         Memo { runs: memo.runs.clone(), ..Memo::default() }
     }
 
-    fn voices(&self, memo: &Memo, _: &Reports<'_, Report>) -> Vec<Voice> {
+    fn voices(&self, memo: &Memo, _: &Reports<Report>) -> Vec<Voice> {
         self.votes_in(memo)
     }
 
-    fn sample<'a>(&self, labelled: impl Iterator<Item = (&'a Memo, Class)>) -> Sample {
+    fn sample(&self, labelled: impl Iterator<Item = (Memo, Class)>) -> Sample {
         self.sample_of_votes(labelled)
     }
 

@@ -152,7 +152,7 @@ fn a_stored_vote_for_a_class_that_does_not_exist_is_refused() {
     let engine = || Fusion::new(settings, plan.schedule, seating, TroubleNetwork::new(settings, 0));
     let is_restored = |class| {
         let (mut saved, vote) = (engine(), Some(Vote { class, ..Vote::default() }));
-        saved.inbox.file(0, Key(1), Report { vote, fragment: None }).unwrap();
+        saved.inbox.file(0, Key(1), &Report { vote, fragment: None }).unwrap();
         copy_by_snapshot(&saved, &mut engine()).is_ok()
     };
     assert_eq!([Class(2), Class(3)].map(is_restored), [true, false]);
