@@ -10,7 +10,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fogline_core::internal::Topic;
+use fogline_core::internal::{SECOND_US, Topic};
 use serde::Serialize;
 
 use crate::deployment::{Deployment, DeploymentError, Value};
@@ -20,6 +20,8 @@ const ONLINE: &[u8] = b"online";
 const OFFLINE: &[u8] = b"offline";
 /// A smaller move of the confidence alone is not published.
 const CONFIDENCE_STEP: f64 = 0.05;
+/// A broker has to keep each state, and Home Assistant writes each to its database.
+const STATE_SPACING_US: u64 = SECOND_US;
 
 /// A topic, and what the broker is to keep there. Nothing at all deletes what it had.
 pub(crate) type Retained = (String, Vec<u8>);
@@ -48,6 +50,9 @@ struct State {
     confidence: Option<f64>,
     status: Option<Status>,
     alarm: bool,
+    /// The time of the decision that it is from.
+    #[serde(skip)]
+    unix_us: u64,
 }
 
 pub(crate) struct HomeAssistant {
@@ -126,6 +131,12 @@ impl HomeAssistant {
                 let plan = &self.deployment.tasks[*task];
                 let by = decision.by.as_ref().map_or(&plan.name, |by| &by.name);
                 let old = self.states[*task].get(by)?;
+                let unix_us = decision.unix_us(plan);
+                // Every slot has a decision, so a change that lasts is shown by a later one.
+                let is_followed = plan.fusion().is_some() && !plan.has_ids();
+                if is_followed && unix_us.abs_diff(old.unix_us) < STATE_SPACING_US {
+                    return None;
+                }
                 let confidence = decision.vote.map(|_| decision.confidence());
                 let is_close = |(a, b): (f64, f64)| (a - b).abs() < CONFIDENCE_STEP;
                 let mut new = State {
@@ -133,11 +144,12 @@ impl HomeAssistant {
                     confidence: old.confidence,
                     status: Some(decision.status),
                     alarm: decision.by.as_ref().and_then(|by| by.in_incident).unwrap_or(old.alarm),
+                    unix_us: old.unix_us,
                 };
                 if new == *old && old.confidence.zip(confidence).is_none_or(is_close) {
                     return None;
                 }
-                new.confidence = confidence;
+                (new.confidence, new.unix_us) = (confidence, unix_us);
                 let retained = self.of_state(*task, by, &new);
                 *self.states[*task].get_mut(by)? = new;
                 Some(retained)

@@ -13,7 +13,7 @@ fn rooms(top: &str, rooms: &str) -> HomeAssistant {
         "name = 'haus'\n{top}
         [tasks.use]
         kind = 'fusion'
-        period = '1s'
+        period = '500ms'
         classes = ['empty', '{{{{ 7 * 7 }}}}']
         each = [{rooms}]
         sites.air = {{ features = ['{{each}}/co2'], device = 'pi' }}"
@@ -53,12 +53,12 @@ fn each_room_and_device_has_a_configuration_with_all_that_is_required_and_a_stat
 }
 
 #[test]
-fn a_state_is_published_only_when_it_changes() {
+fn a_state_is_published_only_when_it_changes_and_at_most_once_a_second() {
     let mut shown = rooms("", "'a'");
-    let mut decide = |class, probability| {
+    let mut decide = |key, class, probability| {
         let decision = Decision {
             slot: None,
-            key: Key(0),
+            key: Key(key),
             by: Some(Decider::named("a".to_owned())),
             vote: Some(Vote {
                 class: Class(class),
@@ -74,11 +74,12 @@ fn a_state_is_published_only_when_it_changes() {
         serde_json::from_slice::<Value>(&state).ok()
     };
     assert_eq!(
-        decide(0, 0.5),
+        decide(10, 0, 0.5),
         Some(json!({ "class": "empty", "confidence": 0.5, "status": "ok", "alarm": false }))
     );
-    let later = [(0, 0.52), (0, 0.54), (0, 0.56), (1, 0.56)];
-    assert_eq!(later.map(|(class, it)| decide(class, it).is_some()), [false, false, true, true]);
+    let later = [(12, 0, 0.52), (14, 0, 0.54), (16, 0, 0.56), (17, 1, 0.56), (18, 1, 0.56)];
+    let is_shown = later.map(|(key, class, it)| decide(key, class, it).is_some());
+    assert_eq!(is_shown, [false, false, true, false, true]);
 }
 
 #[test]
