@@ -37,7 +37,7 @@ pub(crate) use http::HttpSettings;
 pub(crate) use model::{MODEL_KEYS, read_model};
 pub(crate) use site_model::SiteModel;
 pub(crate) use store::StoreSettings;
-pub(crate) use task::{Kind, SCHEDULE_KEYS, TaskPlan, group_by_device};
+pub(crate) use task::{DeviceRole, Kind, SCHEDULE_KEYS, TaskPlan, group_by_device};
 
 /// The most tasks in a deployment.
 const MAX_TASKS: usize = 256;

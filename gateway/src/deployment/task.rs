@@ -63,12 +63,12 @@ impl DeviceRole {
 
     /// Whether it is the same device, and is asked for the same.
     pub fn has_duty_of(&self, other: &Self) -> bool {
-        self.device == other.device && self.asks_the_same_as(other)
+        self.device == other.device && self.duty() == other.duty()
     }
 
-    pub fn asks_the_same_as(&self, other: &Self) -> bool {
-        let duty = |device| Self::role(device).map(|role| (role.duty, role.schedule.period_us));
-        duty(self) == duty(other)
+    /// What it is asked for and how often, in a form to compare.
+    pub fn duty(&self) -> Option<(Vec<u8>, u64)> {
+        self.role().map(|role| (to_vec(&role.duty), role.schedule.period_us))
     }
 }
 

@@ -1,12 +1,14 @@
 //! What a replay's devices learned, kept for the real ones that take their places.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use fogline_agent::internal::describe_model;
 use fogline_core::internal::{Loader, ModelFile, Restored, Saver, Stored};
 use minicbor::bytes::ByteSlice;
 
 use super::Gateway;
-use crate::deployment::TaskPlan;
+use crate::deployment::{DeviceRole, TaskPlan};
 
 /// By member. They are fetched as models are.
 #[derive(Debug, Default)]
@@ -22,10 +24,10 @@ impl HeadStarts {
         if self.0.is_empty() || old.is_defined_like(new) {
             return self;
         }
-        let own = new.roles.iter().map(|role| {
-            let before = old.roles.iter().position(|old| old.asks_the_same_as(role))?;
-            self.of(before).cloned()
-        });
+        // In reverse, so that the first of several with one duty is taken.
+        let duties = old.roles.iter().map(DeviceRole::duty);
+        let member_with: BTreeMap<_, _> = duties.zip(0..old.roles.len()).rev().collect();
+        let own = new.roles.iter().map(|role| self.of(*member_with.get(&role.duty())?).cloned());
         Self(own.collect())
     }
 }
