@@ -71,10 +71,10 @@ mod tests {
         assert_eq!(windows(&[(20, "period = '60s'")]), (vec![10_080], vec![]));
         assert_eq!(windows(&[(1, "period = '10s'")]), (vec![60_480], vec![]));
         let (kept, warnings) = windows(&[(1_000, "period = '1s'")]);
-        assert_eq!(kept, [355]);
-        assert!(warnings[0].contains("`label_window`: every 1,000 take 45.0 MB"), "{warnings:?}");
+        assert_eq!(kept, [470]);
+        assert!(warnings[0].contains("`label_window`: every 1,000 take 34.0 MB"), "{warnings:?}");
         let (kept, warnings) = windows(&[(500, "period = '1s'"), (1, "period = '60s'")]);
-        assert_eq!((kept, warnings.len()), (vec![355, 10_080], 1));
+        assert_eq!((kept, warnings.len()), (vec![470, 10_080], 1));
     }
 
     #[test]

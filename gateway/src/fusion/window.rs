@@ -10,14 +10,14 @@ pub(super) const MAX_LABEL_WINDOW: u32 = 1_000_000;
 /// However large the deployment.
 const LEAST_LABEL_WINDOW: usize = 256;
 /// What a task with a short period may spend on keeping more than the usual.
-const TASK_BYTES: usize = 6_000_000;
+const TASK_BYTES: usize = 7_000_000;
 
 impl FusionSettings {
     /// About what one slot's records take, packed, in all rooms together.
     pub fn slot_bytes(&self) -> usize {
         let (sites, classes, width) = (self.sites.len(), self.classes.len(), self.width());
         let record_bytes = match self.method.family() {
-            Method::Codes => 16 + 10 * classes + 4 * sites + 5 * width,
+            Method::Codes => 16 + 5 * classes + 4 * sites + 4 * width,
             Method::Votes => 20 + 30 * classes + (3 + 5 * classes) * sites + width,
             _ => 32 + 16 * sites + 5 * width,
         };

@@ -3,47 +3,28 @@
 //! They differ only in when a site speaks. Under `codes` the gateway steers that.
 
 mod deadbands;
+mod kept;
 
 use std::ops::Range;
 
-use fogline_core::internal::fusion::{Down, EXACT_WIDTH, Up, read_code};
+use fogline_core::internal::fusion::{Down, EXACT_WIDTH, Up};
 use fogline_core::internal::{Class, Vote};
-use fogline_core::{Key, Reading, stored};
+use fogline_core::{Key, stored};
 
 use self::deadbands::Deadbands;
+use self::kept::{Code, Opinions};
 use super::insight::voices_of_readings;
-use super::learner::{Answer, Downlink, Learner, Report, Reports, assemble};
+use super::learner::{Answer, Downlink, Learner, Reports, assemble};
 use super::legacy::Lessons;
 use super::{FusionSettings, Method};
 use crate::engine::Rejection;
 use crate::insight::{Sample, Voice};
-use crate::learn::{Ensemble, is_blank};
+use crate::learn::Ensemble;
 
 /// What a message weighs beside its code, within a packet.
 const MESSAGE_BYTES: usize = 5;
 /// More than any packet weighs beside its messages, even with the longest names.
 const PACKET_BYTES: usize = 200;
-
-#[derive(Debug, Default)]
-pub(super) struct Code {
-    readings: Vec<Reading>,
-    /// Its length on the wire.
-    bytes: usize,
-}
-
-stored!(Code { readings, bytes });
-
-impl Report for Code {
-    fn is_blank(&self) -> bool {
-        is_blank(&self.readings)
-    }
-}
-
-impl AsRef<[Reading]> for Code {
-    fn as_ref(&self) -> &[Reading] {
-        &self.readings
-    }
-}
 
 pub(super) struct Central {
     /// Each site's place in a record.
@@ -79,7 +60,7 @@ impl Central {
     fn book_savings(&mut self, reports: &Reports<Code>) {
         for ((savings, columns), heard) in self.savings.iter_mut().zip(&self.columns).zip(reports) {
             let Some(heard) = heard else { continue };
-            let sent = if heard.is_fresh { MESSAGE_BYTES + heard.report.bytes } else { 0 };
+            let sent = if heard.is_fresh { MESSAGE_BYTES + heard.report.bytes() } else { 0 };
             let saved = (MESSAGE_BYTES + EXACT_WIDTH * columns.len()).saturating_sub(sent);
             *savings = (*savings + saved).min(2 * feedback_bytes(columns));
         }
@@ -103,13 +84,11 @@ fn feedback_bytes(columns: &Range<usize>) -> usize {
 
 impl Learner for Central {
     type Report = Code;
-    /// The experts' opinions.
-    type Memo = Vec<f32>;
+    type Memo = Opinions;
 
     fn read(&mut self, site: usize, _: Key, message: &Up<'_>) -> Result<Option<Code>, Rejection> {
         let Up::Readings { code, .. } = *message else { return Err(Rejection::Malformed) };
-        let readings = read_code(code, self.columns[site].len()).ok_or(Rejection::Malformed)?;
-        Ok(Some(Code { readings: readings.collect(), bytes: code.len() }))
+        Code::read(code, self.columns[site].len()).map(Some).ok_or(Rejection::Malformed)
     }
 
     fn greet(&self, site: usize, sites: &mut Downlink<'_, '_>) {
@@ -122,7 +101,7 @@ impl Learner for Central {
         &mut self,
         reports: &Reports<Code>,
         sites: &mut Downlink<'_, '_>,
-    ) -> Answer<Vec<f32>> {
+    ) -> Answer<Opinions> {
         let record = assemble(&self.columns, reports);
         let judgement = self.ensemble.judge(&record);
         if self.steers {
@@ -135,26 +114,26 @@ impl Learner for Central {
             judgement.as_ref().and_then(|judgement| Vote::from_scores(&judgement.probabilities));
         Answer {
             vote,
-            memo: judgement.map(|judgement| judgement.opinions).unwrap_or_default(),
+            memo: judgement.map(|judgement| Opinions::of(&judgement.opinions)).unwrap_or_default(),
             effort: None,
         }
     }
 
     fn learn(
         &mut self,
-        opinions: Vec<f32>,
+        opinions: Opinions,
         reports: &Reports<Code>,
         class: Class,
         _: &mut Downlink<'_, '_>,
     ) {
-        self.ensemble.learn(&assemble(&self.columns, reports), &opinions, class);
+        self.ensemble.learn(&assemble(&self.columns, reports), &opinions.probabilities(), class);
     }
 
-    fn voices(&self, _: &Vec<f32>, reports: &Reports<Code>) -> Vec<Voice> {
+    fn voices(&self, _: &Opinions, reports: &Reports<Code>) -> Vec<Voice> {
         voices_of_readings(&self.ensemble, &self.columns, &assemble(&self.columns, reports))
     }
 
-    fn sample(&self, _: impl Iterator<Item = (Vec<f32>, Class)>) -> Sample {
+    fn sample(&self, _: impl Iterator<Item = (Opinions, Class)>) -> Sample {
         Sample::of(&self.columns, self.ensemble.examples())
     }
 
