@@ -5,7 +5,7 @@ use std::process::Command;
 
 use fogline_tests::{gateway, server};
 
-use crate::usage;
+use crate::{rivals, usage};
 
 pub fn describe() {
     let cpus = fs::read_to_string("/proc/cpuinfo").expect("Linux");
@@ -16,14 +16,15 @@ pub fn describe() {
         std::thread::available_parallelism().map_or(1, usize::from),
         model.map_or("an unnamed processor", |(_, name)| name),
         if cpus.contains(" hypervisor") { " in a virtual machine" } else { "" },
-        usage::field_mb("/proc/meminfo", "MemTotal:") / 1e3,
+        usage::field_mb("/proc/meminfo", "MemTotal:").expect("Linux") / 1e3,
         first_line(Command::new("uname").arg("-srm")),
         load.split(' ').next().unwrap_or_default(),
     );
     println!(
-        "{}, {}.",
+        "{}, {}, {}.",
         first_line(gateway().arg("--version")),
         first_line(server("mosquitto").arg("-h")),
+        rivals::versions(),
     );
 }
 

@@ -1,9 +1,14 @@
 //! Measures Fogline beside what a user might pick instead, and prints the tables of
 //! `docs/benchmarks.md`. Start it with `tests/bench/run`, which installs the rivals.
 
+mod chains;
 mod crowd;
+mod learners;
 mod machine;
+mod office;
+mod pinned;
 mod rivals;
+mod scaling;
 mod station;
 mod table;
 mod throughput;
@@ -15,10 +20,18 @@ use clap::{Parser, ValueEnum};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    /// Rows a second on one core, against River and MOA
+    Replay,
+    /// Replays of ten times the rows, and of 1,000 peers
+    Scaling,
     /// Messages a second, against an idle subscriber and Node-RED
     Throughput,
     /// Memory and delay with 1,000 devices
     Devices,
+    /// Memory with three sites and real agents
+    Office,
+    /// What a chain adds to its stages' own time
+    Chain,
 }
 
 /// Measures Fogline beside its rivals. Tables go to standard output, and progress to standard error.
@@ -45,6 +58,9 @@ struct Options {
     /// Be the idle subscriber of the broker on this port
     #[arg(long, hide = true)]
     count: Option<u16>,
+    /// Be a chain's program that passes every item
+    #[arg(long, hide = true)]
+    pass: bool,
 }
 
 impl Options {
@@ -62,12 +78,19 @@ fn main() {
     if let Some(port) = options.count {
         return rivals::be_idle_subscriber(port);
     }
+    if options.pass {
+        return chains::be_program();
+    }
     machine::describe();
     for part in Part::value_variants() {
         if options.parts.is_empty() || options.parts.contains(part) {
             match part {
+                Part::Replay => learners::measure(&options),
+                Part::Scaling => scaling::measure(&options),
                 Part::Throughput => throughput::measure(&options),
                 Part::Devices => crowd::measure(&options),
+                Part::Office => office::measure(&options),
+                Part::Chain => chains::measure(&options),
             }
         }
     }

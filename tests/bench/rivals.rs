@@ -5,6 +5,7 @@ use std::process::Command;
 
 use fogline_tests::{Process, Scratch, count_readings};
 
+use crate::machine::first_line;
 use crate::throughput::DEVICES;
 
 fn installed(path: &str) -> PathBuf {
@@ -44,9 +45,21 @@ pub fn node_red(flow: &str, port: u16, folder: &Scratch) -> Process {
     process
 }
 
-pub fn node_red_version() -> String {
+/// Takes a learner's name, a recording, and flags.
+pub fn learner() -> [PathBuf; 2] {
+    [installed("python/bin/python"), source("learn.py")]
+}
+
+pub fn versions() -> String {
     let package = std::fs::read(installed("node_modules/node-red/package.json")).expect("a file");
     let package: serde_json::Value = serde_json::from_slice(&package).expect("JSON");
-    let node = crate::machine::first_line(Command::new("node").arg("--version"));
-    format!("Node-RED {} on Node.js {node}", package["version"].as_str().unwrap_or_default())
+    let script = "from importlib.metadata import version as of; import platform; \
+        print('River', of('river'), 'and CapyMOA', of('capymoa'), 'on Python', platform.python_version())";
+    format!(
+        "Node-RED {} on Node.js {}, {} and {}",
+        package["version"].as_str().unwrap_or_default(),
+        first_line(Command::new("node").arg("--version")),
+        first_line(Command::new(installed("python/bin/python")).args(["-c", script])),
+        first_line(Command::new("java").arg("--version")),
+    )
 }

@@ -1,11 +1,12 @@
-//! A live gateway with a store.
+//! A live gateway and live agents, each with a store.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
-use fogline_tests::{Plant, Process, Scratch, gateway, replay, wait_for};
+use fogline_tests::{Plant, Process, Scratch, agent, gateway, replay, wait_for};
 
-use crate::Options;
+use crate::{Options, usage};
 
 pub struct Station {
     pub process: Process,
@@ -39,12 +40,21 @@ impl Station {
         }
     }
 
-    /// Lets a profiler write its report.
-    pub fn stop(mut self) {
-        let _ = Command::new("sh").args(["-c", r#"kill "$0""#, &self.id.to_string()]).status();
+    /// Gives its peak memory in MB, the last save included.
+    pub fn stop(mut self) -> f64 {
+        let peak_mb = usage::last_peak_mb(self.id);
         assert!(self.process.wait().success());
         let output = self.process.output();
         let troubles = output.lines().filter(|line| line.contains("ERROR"));
         troubles.take(3).for_each(|line| eprintln!("{line}"));
+        peak_mb
     }
+}
+
+/// Starts an agent of the deployment `bench`, with a state folder.
+pub fn start_agent(folder: &Scratch, port: u16, device: &str, flag: &str, file: &Path) -> Process {
+    let mut command = agent();
+    command.args(["run", "--broker", &format!("mqtt://127.0.0.1:{port}")]);
+    command.args(["--deployment", "bench", "--device", device, flag]).arg(file);
+    Process::start(command.arg("--state-dir").arg(folder.path(&format!("{device}-state"))))
 }

@@ -139,17 +139,13 @@ fn offer(load: Load, port: u16, receiver: u32, broker: &Mosquitto) -> Trial {
         rate: load.plant.rate(),
         outcome,
         cpu_us: std::array::from_fn(|who| (cpu_s[1][who] - cpu_s[0][who]) * 1e6 / messages),
-        peak_mb: usage::peak_mb(receiver),
+        peak_mb: usage::peak_mb(receiver).expect("a running receiver"),
     }
 }
 
 fn print(best: &[(&str, Receiver, Trial)]) {
-    let rate_of = |is_wanted: fn(Receiver) -> bool| {
-        let trials = best.iter().filter(|(_, receiver, _)| is_wanted(*receiver));
-        trials.map(|(.., trial)| trial.rate).reduce(f64::max)
-    };
-    let gateway = rate_of(|receiver| receiver == Receiver::Gateway);
-    let node_red = rate_of(|receiver| matches!(receiver, Receiver::NodeRed(_)));
+    let gateway = best.iter().find(|(_, receiver, _)| *receiver == Receiver::Gateway);
+    let gateway = gateway.map(|(.., trial)| if trial.is_sustained() { trial.rate } else { 0.0 });
     let mut table = Table::new(
         "Live throughput",
         &[
@@ -184,9 +180,5 @@ fn print(best: &[(&str, Receiver, Trial)]) {
             &right.unwrap_or_default(),
             &number(*peak_mb),
         ]);
-    }
-    drop(table);
-    if node_red.is_some() {
-        println!("\n{}.", rivals::node_red_version());
     }
 }

@@ -1,6 +1,9 @@
 //! What a process has used, by the kernel's count. A megabyte is a million bytes.
 
 use std::fs;
+use std::process::Command;
+
+use fogline_tests::wait_for;
 
 /// Linux reports times in these, whatever its own timer's rate.
 const TICKS_A_SECOND: f64 = 100.0;
@@ -13,15 +16,22 @@ pub fn cpu_s(id: u32) -> f64 {
     ticks.map(|ticks| ticks.parse::<f64>().expect("a time")).sum::<f64>() / TICKS_A_SECOND
 }
 
-/// The most that was ever resident.
-pub fn peak_mb(id: u32) -> f64 {
+/// The most that was ever resident. `None` once it has ended.
+pub fn peak_mb(id: u32) -> Option<f64> {
     field_mb(&format!("/proc/{id}/status"), "VmHWM:")
 }
 
-pub fn field_mb(file: &str, field: &str) -> f64 {
-    let text = fs::read_to_string(file).expect("a running process");
-    let kib = text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
-    mb_of_kib(kib.and_then(|kib| kib.parse().ok()).expect("a size"))
+/// Asks a process to end, and gives its peak with whatever it does on the way out.
+pub fn last_peak_mb(id: u32) -> f64 {
+    let mut peak = peak_mb(id).expect("a running process");
+    let _ = Command::new("sh").args(["-c", r#"kill "$0""#, &id.to_string()]).status();
+    wait_for("a process to end", || peak_mb(id).map(|now| peak = now).is_none().then_some(peak))
+}
+
+pub fn field_mb(file: &str, field: &str) -> Option<f64> {
+    let text = fs::read_to_string(file).ok()?;
+    let kib = text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next())?;
+    kib.parse().ok().map(mb_of_kib)
 }
 
 pub fn mb_of_kib(kib: f64) -> f64 {

@@ -23,7 +23,9 @@ pub use data::{Scratch, real_data};
 pub use date::FakeDate;
 pub use disk::{Damage, DiskFault, copy_folder};
 pub use family::is_running;
-pub use load::{Load, Outcome, Plant, READINGS_FILTER, Shape, Speech, count_readings, quantile};
+pub use load::{
+    Load, Outcome, Plant, READINGS_FILTER, Shape, Speech, count_readings, overhear, quantile,
+};
 pub use microbit::{Microbit, sections};
 pub use nats::NatsCluster;
 pub use process::{Process, agent, gateway};

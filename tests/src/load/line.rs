@@ -7,8 +7,10 @@ use bytes::BytesMut;
 use rumqttc::mqttbytes::check;
 use rumqttc::{Connect, Packet, Publish, QoS, Subscribe};
 
+use crate::wait::PATIENCE;
+
 const CHUNK_BYTES: usize = 64 << 10;
-pub(super) const MAX_PACKET_BYTES: usize = 1 << 20;
+const MAX_PACKET_BYTES: usize = 1 << 20;
 
 /// A connection to a broker on loopback.
 pub(super) struct Line {
@@ -91,6 +93,25 @@ impl Ear {
         self.held = filled - whole;
         Some((packets, count))
     }
+}
+
+/// Hands over each payload on a topic the moment it is read, for as long as `wants_more` says so.
+pub fn overhear(
+    port: u16,
+    topic: &str,
+    mut wants_more: impl FnMut(&[u8]) -> bool,
+) -> io::Result<()> {
+    let line = Line::open(port, &[topic])?;
+    line.socket.set_read_timeout(Some(PATIENCE))?;
+    let mut ear = line.ear()?;
+    while let Some((mut packets, _)) = ear.listen() {
+        while let Some(message) = next_message(&mut packets) {
+            if !wants_more(&message.payload) {
+                return Ok(());
+            }
+        }
+    }
+    Err(io::Error::other(format!("nothing more came on {topic}")))
 }
 
 /// Takes the next message off the front of some whole packets.

@@ -11,6 +11,7 @@ mod run;
 mod tally;
 
 pub use json::{READINGS_FILTER, count_readings};
+pub use line::overhear;
 pub use plant::{Plant, Shape};
 pub use run::{Load, Speech};
 pub use tally::{Outcome, quantile};
