@@ -206,6 +206,26 @@ fn check_shows_what_each_device_needs() {
 }
 
 #[test]
+fn the_manual_shows_the_example_deployment_as_it_is_shipped() {
+    let manual = include_str!("../../docs/deployment.md");
+    assert!(manual.contains(include_str!("../../deploy/office.toml")));
+}
+
+#[test]
+fn check_warns_of_each_secret_that_run_would_not_find() {
+    let folder = Folder::new();
+    let secrets = "[broker]\naccess = 'access'\n[http]\ntoken_file = 'http.token'";
+    folder.write("office.toml", &format!("{DEPLOYMENT}{secrets}"));
+    let (status, _, warnings) = folder.run("check office.toml");
+    assert_eq!((status, warnings.matches("`run` would not start").count()), (Some(0), 2));
+    assert!(warnings.contains("`provision`") && warnings.contains("`token_file`"), "{warnings}");
+
+    folder.succeed("provision office.toml air");
+    folder.write("http.token", "0123456789abcdef");
+    folder.succeed("check office.toml");
+}
+
+#[test]
 fn a_report_has_the_scores_the_baselines_and_the_costs() {
     let folder = Folder::new();
     let report = folder.report("--skip 100");

@@ -27,6 +27,11 @@ impl Check {
         let deployment = Deployment::load(&self.deployment)?;
         deployment.warnings.iter().for_each(|warning| warn!("{warning}"));
         oversights(&deployment, jiff::Timestamp::now()).iter().for_each(|it| warn!("{it}"));
+        // Only a warning, since the file may be meant for another machine.
+        let token = deployment.http.as_ref().and_then(|http| http.token().err());
+        for lack in deployment.broker.checked_address().err().into_iter().chain(token) {
+            warn!("`run` would not start here: {lack}");
+        }
         for task in &deployment.tasks {
             let trial =
                 task.chain().map_or_else(|| task.check_site_models(), |it| it.check_models());

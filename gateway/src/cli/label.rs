@@ -107,7 +107,8 @@ impl SendLabel {
             let counts = Vec::from_iter(
                 outcomes.iter().map(|(outcome, count)| format!(", {count} {outcome}")),
             );
-            let _ = super::print(format_args!("{} labels{}\n", subjects.len(), counts.concat()));
+            let noun = if subjects.len() == 1 { "label" } else { "labels" };
+            let _ = super::print(format_args!("{} {noun}{}\n", subjects.len(), counts.concat()));
         }
         delivery.and_then(|()| self.verdict(&outcomes))
     }

@@ -25,7 +25,7 @@ const DAY: Duration = Duration::from_secs(86_400);
 #[derive(Args)]
 pub(crate) struct Record {
     /// The CSV file to create or to add to. Without it, standard output
-    #[arg(value_name = "FILE")]
+    #[arg(value_name = "OUTPUT")]
     output: Option<PathBuf>,
     /// The device file, whose features become the columns
     #[arg(long, value_name = "FILE")]
@@ -34,10 +34,10 @@ pub(crate) struct Record {
     #[arg(long, value_name = "URL")]
     broker: Option<String>,
     /// The time between rows
-    #[arg(long, value_name = "D", default_value = "10s", value_parser = period)]
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = period)]
     period: Duration,
     /// Stop after this long. Without it, go on until SIGINT or SIGTERM
-    #[arg(long, value_name = "D", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     duration: Option<Duration>,
 }
 

@@ -21,10 +21,10 @@ use crate::process::{Failure, stop_requested};
 #[derive(Args)]
 pub(crate) struct Survey {
     /// Also list what is heard on this broker: mqtt://HOST:PORT, or a name under [brokers]
-    #[arg(long, value_name = "BROKER")]
+    #[arg(long, value_name = "URL|NAME")]
     broker: Option<String>,
     /// How long to listen to it. Ctrl-C ends that early
-    #[arg(long, value_name = "D", default_value = "30s", requires = "broker", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "30s", requires = "broker", value_parser = humantime::parse_duration)]
     duration: Duration,
     /// Listen only to these topics. Repeatable
     #[arg(long, value_name = "FILTER", default_value = "#", requires = "broker", value_parser = filter)]
