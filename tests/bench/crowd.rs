@@ -70,6 +70,7 @@ fn run(plant: Plant, training_slots: u64, options: &Options) -> (Outcome, f64, f
         warm_up: Duration::from_secs(2),
         duration: options.duration(20, 5),
         labels_a_second: LABELS_A_SECOND,
+        read_pause: Duration::ZERO,
     };
     Station::train(&folder, &plant, port, training_slots);
     let station = Station::start(&folder, options);

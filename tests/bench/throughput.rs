@@ -76,16 +76,19 @@ pub fn measure(options: &Options) {
 }
 
 /// Doubles or halves the rate until it has one on each side, and narrows those to a ratio.
+///
+/// A hiccup of the machine can fail any trial, so the rate that ends the search must fail twice.
 fn search(mut rate: f64, ratio: f64, attempt: impl Fn(f64) -> Trial) -> Trial {
-    let (mut best, mut too_much) = (None, None);
+    let (mut best, mut failed) = (None, Vec::new());
     loop {
+        let is_second_try = failed.pop_if(|lowest| *lowest == rate).is_some();
         match attempt(rate) {
             trial if trial.is_sustained() => best = Some(trial),
-            trial if rate <= DEVICES as f64 => return trial,
-            _ => too_much = Some(rate),
+            trial if is_second_try || rate <= DEVICES as f64 => return best.unwrap_or(trial),
+            _ => failed.push(rate),
         }
-        rate = match (&best, too_much) {
-            (Some(low), Some(high)) if high / low.rate <= ratio => return best.expect("a trial"),
+        rate = match (&best, failed.last()) {
+            (Some(low), Some(high)) if high / low.rate <= ratio => *high,
             (Some(low), Some(high)) => (low.rate * high).sqrt(),
             (Some(_), None) => rate * 2.0,
             (None, _) => rate / 2.0,
@@ -108,6 +111,7 @@ fn attempt(receiver: Receiver, rate: f64, trained: &Scratch, options: &Options) 
         warm_up: Duration::from_secs(1),
         duration: options.duration(4, 2),
         labels_a_second: 0,
+        read_pause: Duration::from_millis(1),
     };
     match receiver {
         Receiver::Idle => offer(load, port, rivals::idle_subscriber(port).id(), &broker),

@@ -5,7 +5,7 @@ use std::net::{Shutdown, TcpStream};
 
 use bytes::BytesMut;
 use rumqttc::mqttbytes::check;
-use rumqttc::{Connect, Packet, Publish, QoS, Subscribe};
+use rumqttc::{Connect, Packet, Publish, QoS, Subscribe, SubscribeFilter};
 
 use crate::wait::PATIENCE;
 
@@ -26,24 +26,28 @@ impl Line {
         let mut line = Self { socket, unsent: BytesMut::new() };
         let mut connect = Connect::new(format!("load-{:x}", fastrand::u64(..)));
         connect.keep_alive = 3_600;
-        line.ask::<4>(&Packet::Connect(connect))?;
-        for filter in filters {
-            let subscribe = Subscribe { pkid: 1, ..Subscribe::new(*filter, QoS::AtMostOnce) };
-            line.ask::<5>(&Packet::Subscribe(subscribe))?;
+        line.ask(&Packet::Connect(connect), 3, 1)?;
+        if !filters.is_empty() {
+            // All in one, so that no message comes before the last answer.
+            let each = filters.iter().map(|it| SubscribeFilter::new((*it).into(), QoS::AtMostOnce));
+            let subscribe = Subscribe { pkid: 1, filters: each.collect() };
+            line.ask(&Packet::Subscribe(subscribe), 4, filters.len())?;
         }
         Ok(line)
     }
 
-    /// Both answers end in a return code, which is 0 for success at QoS 0.
-    fn ask<const ANSWER_BYTES: usize>(&mut self, packet: &Packet) -> io::Result<()> {
+    /// An answer has a head and then return codes, which are 0 for success at QoS 0.
+    fn ask(&mut self, packet: &Packet, head_bytes: usize, codes: usize) -> io::Result<()> {
         self.queue(packet);
         self.flush()?;
-        let mut answer = [0; ANSWER_BYTES];
+        let mut answer = vec![0; head_bytes + codes];
         self.socket.read_exact(&mut answer)?;
-        match answer.last() {
-            Some(0) => Ok(()),
-            _ => Err(io::Error::other(format!("the broker answered {packet:?} with {answer:?}"))),
+        if answer[head_bytes..].iter().any(|code| *code != 0) {
+            return Err(io::Error::other(format!(
+                "the broker answered {packet:?} with {answer:?}"
+            )));
         }
+        Ok(())
     }
 
     fn queue(&mut self, packet: &Packet) {

@@ -1,7 +1,7 @@
 //! Offers a load to whatever listens on a broker.
 
 use std::io;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use bytes::BytesMut;
@@ -18,6 +18,8 @@ use crate::wait::PATIENCE;
 
 /// Devices share this many connections. With only one, Mosquitto polls once for every message.
 const LINES: usize = 16;
+/// The longest that a message waits for its device. Waking for each would cost more than sending does.
+const NAP_US: u64 = 4_000;
 
 /// How readings are put into messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +43,8 @@ pub struct Load {
     pub duration: Duration,
     /// While they last, and at most one for each record.
     pub labels_a_second: u64,
+    /// After each read of what comes back. It saves the generator's time, and adds to every delay.
+    pub read_pause: Duration,
 }
 
 /// All of a plant's devices.
@@ -145,11 +149,14 @@ impl Run {
         ];
         let line = Line::open(port, &filters.each_ref().map(String::as_str))?;
         let (mut ear, (sender, heard)) = (line.ear()?, mpsc::channel());
+        let pause = load.read_pause;
         // On a thread of its own, so that an arrival is timed even during a burst.
         std::thread::spawn(move || {
             while let Some((packets, _)) = ear.listen()
                 && sender.send((clock.now_us(), packets)).is_ok()
-            {}
+            {
+                std::thread::sleep(pause);
+            }
         });
         let swarm: Box<dyn Swarm> = match load.speech {
             Speech::Fogline => Box::new(Devices::new(load.plant, clock.now_us())),
@@ -173,13 +180,7 @@ impl Run {
                 return Ok(());
             }
             let idle_us = self.swarm.due_us().min(end_us).saturating_sub(self.clock.now_us());
-            match self.heard.recv_timeout(Duration::from_micros(idle_us)) {
-                Ok((heard_us, packets)) => self.handle(heard_us, packets),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(io::Error::other("the broker has hung up"));
-                }
-            }
+            std::thread::sleep(Duration::from_micros(idle_us.min(NAP_US)));
         }
     }
 
