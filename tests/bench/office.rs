@@ -24,15 +24,22 @@ const PAGES: [&str; 5] = [
     "/api/tasks/room/contributions",
 ];
 
+/// Each with whether its broker is the embedded one, and whether its page is looked at.
+const ROWS: [(&str, bool, bool); 3] = [
+    ("Mosquitto", false, false),
+    ("embedded", true, false),
+    ("embedded, with the page", true, true),
+];
+
 pub fn measure(options: &Options) {
     let mut table = Table::new(
         "Three sites",
         &["broker", "labels learned", "the gateway's peak MB", "the largest agent's"],
     );
-    for (name, is_embedded) in [("Mosquitto", false), ("embedded, with the page", true)] {
+    for (name, is_embedded, has_page) in ROWS {
         if options.wants(name) {
             eprintln!("three sites, {name}");
-            for (labels, gateway_mb, agent_mb) in run(is_embedded, options) {
+            for (labels, gateway_mb, agent_mb) in run(is_embedded, has_page, options) {
                 table.row(&[
                     name,
                     &number(labels as f64),
@@ -44,29 +51,25 @@ pub fn measure(options: &Options) {
     }
 }
 
-fn deployment(port: u16, page_port: Option<u16>) -> String {
-    let broker = match page_port {
-        Some(page) => {
-            format!("broker.listen = '127.0.0.1:{port}'\nhttp.listen = '127.0.0.1:{page}'")
-        }
-        None => format!("broker.url = 'mqtt://127.0.0.1:{port}'"),
-    };
+fn deployment(port: u16, is_embedded: bool, page_port: Option<u16>) -> String {
+    let broker = if is_embedded { "listen = '" } else { "url = 'mqtt://" };
+    let page = page_port.map_or(String::new(), |port| format!("http.listen = '127.0.0.1:{port}'"));
     let sites = SITES.map(|site| format!("sites.{site}.features = ['{site}']\n")).concat();
     format!(
-        "name = 'bench'\n{broker}\n[tasks.room]\nkind = 'fusion'\nclasses = ['0', '1']\n\
-         period = '2ms'\n{sites}"
+        "name = 'bench'\nbroker.{broker}127.0.0.1:{port}'\n{page}\n[tasks.room]\nkind = 'fusion'\n\
+         classes = ['0', '1']\nperiod = '2ms'\n{sites}"
     )
 }
 
 /// Labels every decision. Gives the labels learned and both peaks, early on and at the end.
-fn run(is_embedded: bool, options: &Options) -> [(usize, f64, f64); 2] {
-    let (port, page_port, folder) = (free_port(), is_embedded.then(free_port), Scratch::default());
+fn run(is_embedded: bool, has_page: bool, options: &Options) -> [(usize, f64, f64); 2] {
+    let (port, page_port, folder) = (free_port(), has_page.then(free_port), Scratch::default());
     let _broker = (!is_embedded).then(|| Mosquitto::start(port));
     let plant = Plant { shape: Shape::Wide, devices: 4, period: Duration::from_millis(2) };
     let rows = plant.recording(LABELS as u64);
     let classes = Vec::from_iter(rows.lines().skip(1).filter_map(|row| row.rsplit(',').next()));
     let recording = folder.write("recording.csv", &rows);
-    folder.write("deployment.toml", deployment(port, page_port));
+    folder.write("deployment.toml", deployment(port, is_embedded, page_port));
     let station = Station::start(&folder, options);
     let client = Client::connect(port, "fogline/bench/+/room");
     let agents = SITES.map(|site| start_agent(&folder, port, site, "--play", &recording));
@@ -94,7 +97,8 @@ fn run(is_embedded: bool, options: &Options) -> [(usize, f64, f64); 2] {
     let early = (EARLY_LABELS, peak_mb(station.id), largest(peak_mb));
     let labels = if options.quick { LABELS / 5 } else { LABELS };
     label_until(labels);
-    let agent_mb = largest(usage::last_peak_mb);
+    // The kernel counts pages in batches, so its peak can fall a little.
+    let agent_mb = largest(usage::last_peak_mb).max(early.2);
     [early, (labels, station.stop(), agent_mb)]
 }
 

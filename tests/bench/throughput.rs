@@ -72,7 +72,7 @@ pub fn measure(options: &Options) {
         };
         best.push((name, receiver, trial));
     }
-    print(&best);
+    print(&best, options.rate.is_none());
 }
 
 /// Doubles or halves the rate until it has one on each side, and narrows those to a ratio.
@@ -108,7 +108,7 @@ fn attempt(receiver: Receiver, rate: f64, trained: &Scratch, options: &Options) 
     let load = Load {
         plant: plant(rate),
         speech: Speech::Json,
-        warm_up: Duration::from_secs(1),
+        warm_up: Duration::from_secs(2),
         duration: options.duration(4, 2),
         labels_a_second: 0,
         read_pause: Duration::from_millis(1),
@@ -147,7 +147,7 @@ fn offer(load: Load, port: u16, receiver: u32, broker: &Mosquitto) -> Trial {
     }
 }
 
-fn print(best: &[(&str, Receiver, Trial)]) {
+fn print(best: &[(&str, Receiver, Trial)], are_limits: bool) {
     let gateway = best.iter().find(|(_, receiver, _)| *receiver == Receiver::Gateway);
     let gateway = gateway.map(|(.., trial)| if trial.is_sustained() { trial.rate } else { 0.0 });
     let mut table = Table::new(
@@ -166,11 +166,14 @@ fn print(best: &[(&str, Receiver, Trial)]) {
     );
     for (name, receiver, trial) in best {
         let Trial { rate, outcome, cpu_us, peak_mb } = trial;
-        let ratio = gateway.filter(|_| trial.is_sustained()).and_then(|gateway| match receiver {
-            Receiver::Idle => Some(Target::AtLeast(0.5).judge(gateway / rate)),
-            Receiver::Gateway => None,
-            Receiver::NodeRed(_) => Some(Target::AtLeast(3.0).judge(gateway / rate)),
-        });
+        let ratio =
+            gateway.filter(|_| are_limits && trial.is_sustained()).and_then(
+                |gateway| match receiver {
+                    Receiver::Idle => Some(Target::AtLeast(0.5).judge(gateway / rate)),
+                    Receiver::Gateway => None,
+                    Receiver::NodeRed(_) => Some(Target::AtLeast(3.0).judge(gateway / rate)),
+                },
+            );
         let right = (*receiver != Receiver::Idle).then(|| percent(outcome.right, outcome.decided));
         let [own, broker, generator] = cpu_us.map(number);
         table.row(&[

@@ -25,7 +25,9 @@ pub fn peak_mb(id: u32) -> Option<f64> {
 pub fn last_peak_mb(id: u32) -> f64 {
     let mut peak = peak_mb(id).expect("a running process");
     let _ = Command::new("sh").args(["-c", r#"kill "$0""#, &id.to_string()]).status();
-    wait_for("a process to end", || peak_mb(id).map(|now| peak = now).is_none().then_some(peak))
+    wait_for("a process to end", || {
+        peak_mb(id).map(|now| peak = peak.max(now)).is_none().then_some(peak)
+    })
 }
 
 pub fn field_mb(file: &str, field: &str) -> Option<f64> {
