@@ -50,6 +50,7 @@ pub(crate) struct Gateway {
     pub(super) seed: u64,
     pub(super) journal: Option<Journal>,
     pub(super) strangers_allowed: Allowance,
+    suspicions_allowed: Allowance,
     pub(super) callers: Vec<Option<Caller>>,
     pub(super) first_epoch: u16,
     /// Answers on devices' control channels.
@@ -77,6 +78,7 @@ impl Gateway {
             seed,
             journal: None,
             strangers_allowed: Allowance::HELLOS,
+            suspicions_allowed: Allowance::SUSPICIONS,
             callers: vec![None; deployment.devices.len()],
             first_epoch: boot.max(FIRST_EPOCH),
             deployment: Arc::clone(deployment),
@@ -133,7 +135,13 @@ impl Gateway {
         let (task, member) = self.membership(device, channel).ok_or(Rejection::Misaddressed)?;
         let task = &mut self.tasks[task];
         task.watch_clock(now, &mut self.outputs);
-        let rejections = task.handle_envelope(now, member, &envelope, &mut self.outputs);
+        let rejections = task.handle_envelope(
+            now,
+            member,
+            &envelope,
+            &mut self.suspicions_allowed,
+            &mut self.outputs,
+        );
         task.advance(now, &mut self.outputs);
         self.handle_lookouts();
         rejections.into_iter().for_each(|rejection| self.reject_from(device, rejection));

@@ -111,7 +111,13 @@ impl Member {
     }
 
     /// One of its messages came in its slot, or did not. A backlog is late too, but soon over.
-    pub fn judge_clock(&mut self, now: Instant, is_timely: bool, period_us: u64) {
+    pub fn judge_clock(
+        &mut self,
+        now: Instant,
+        is_timely: bool,
+        period_us: u64,
+        invitations_allowed: &mut Allowance,
+    ) {
         let patience =
             Backoff { first_us: SUSPECT_SLOTS * period_us.max(SECOND_US), cap_us: u64::MAX };
         if is_timely {
@@ -120,7 +126,9 @@ impl Member {
             >= patience.delay_us(self.suspicions)
         {
             (self.untimely_since, self.suspicions) = (None, (self.suspicions + 1).min(8));
-            self.invite_soon(now);
+            if invitations_allowed.admit(now) {
+                self.invite_soon(now);
+            }
         }
     }
 

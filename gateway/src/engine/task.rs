@@ -237,6 +237,7 @@ impl Task {
         now: Now,
         member: usize,
         envelope: &Envelope<'_>,
+        suspicions_allowed: &mut Allowance,
         outputs: &mut Outputs,
     ) -> Vec<Rejection> {
         let sender = self.roster.touch(member);
@@ -257,7 +258,7 @@ impl Task {
         }
         messages
             .filter_map(|(key, message)| {
-                self.handle_message(now, member, key, message, outputs).err()
+                self.handle_message(now, member, key, message, suspicions_allowed, outputs).err()
             })
             .collect()
     }
@@ -268,6 +269,7 @@ impl Task {
         member: usize,
         key: Key,
         message: &[u8],
+        suspicions_allowed: &mut Allowance,
         outputs: &mut Outputs,
     ) -> Result<(), Rejection> {
         let (sender, schedule) = (self.roster.touch(member), self.plan.schedule);
@@ -292,7 +294,7 @@ impl Task {
                     None => schedule.start_us(key).abs_diff(now.unix_us) <= schedule.wait_us,
                 };
                 sender.reported_at = Some(now.instant);
-                sender.judge_clock(now.instant, is_timely, schedule.period_us);
+                sender.judge_clock(now.instant, is_timely, schedule.period_us, suspicions_allowed);
                 if let Some(overheard) = &mut self.overheard {
                     let is_possible =
                         key <= schedule.slot_at(now.unix_us + schedule.wait_us).next();

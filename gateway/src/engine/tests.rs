@@ -1,5 +1,7 @@
 //! The gateway against devices that a test plays by hand.
 
+use std::sync::Arc;
+
 use fogline_core::internal::fusion::Up;
 use fogline_core::internal::{
     Abilities, Class, Confidence, Delivery, FromDevice, FromGateway, Link, SECOND_US, Vote, decode,
@@ -9,7 +11,8 @@ use fogline_core::{Capacity, Channel, Heap, Instant, Key};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::sim::testing::{FIRST_KEY, deployment};
+use crate::deployment::Deployment;
+use crate::sim::testing::{FIRST_KEY, deployment, parse};
 
 const MINUTE_US: u64 = 60 * SECOND_US;
 /// The devices `a`, `b` and `pi` have these many sites.
@@ -18,6 +21,8 @@ const SEATS: [u8; 3] = [1, 1, 2];
 struct Bench {
     gateway: Gateway,
     now: Now,
+    /// By device.
+    seats: Vec<u8>,
     links: Vec<Link<Heap>>,
     invitations: usize,
     published: Vec<Value>,
@@ -27,16 +32,21 @@ struct Bench {
 impl Bench {
     /// One second before the slot `FIRST_KEY`, with every device welcomed.
     fn new() -> Self {
+        Self::of(&deployment("method = 'hdsm'\nheartbeat = '2m'"), &SEATS)
+    }
+
+    fn of(deployment: &Arc<Deployment>, seats: &[u8]) -> Self {
         let link = |_| Link::new(&mut Heap, 1_000, 1_000, 1_000);
         let mut bench = Self {
-            gateway: Gateway::new(&deployment("method = 'hdsm'\nheartbeat = '2m'"), 0, 0),
+            gateway: Gateway::new(deployment, 0, 0),
             now: Now { instant: Instant::default(), unix_us: FIRST_KEY * MINUTE_US - SECOND_US },
-            links: SEATS.map(link).into(),
+            seats: seats.into(),
+            links: seats.iter().map(link).collect(),
             invitations: 0,
             published: Vec::new(),
             notices: Vec::new(),
         };
-        (0..3).for_each(|device| bench.hello(device, 1));
+        (0..seats.len()).for_each(|device| bench.hello(device, 1));
         bench
     }
 
@@ -101,7 +111,7 @@ impl Bench {
     fn vote(&mut self, device: usize, slot: u64, class: u8) {
         let vote =
             Some(Vote { class: Class(class), confidence: Confidence::from_probability(0.75) });
-        for seat in 0..SEATS[device] {
+        for seat in 0..self.seats[device] {
             self.links[device].send(
                 self.now.instant,
                 Delivery::Latest,
@@ -254,6 +264,21 @@ fn a_device_that_keeps_reporting_in_the_wrong_slot_is_asked_to_fetch_the_time() 
         }
         assert_eq!(bench.invitations, 1);
     }
+}
+
+#[test]
+fn when_every_device_is_late_only_a_few_are_asked_to_start_over() {
+    let sites =
+        String::from_iter((0..60).map(|site| format!("sites.s{site}.features = ['x{site}']\n")));
+    let task = "[tasks.wide]\nkind = 'fusion'\nmethod = 'hdsm'\nclasses = [0, 1]\nperiod = '60s'";
+    let mut bench = Bench::of(&parse(&format!("name = 'test'\n{task}\n{sites}")), &[1; 60]);
+    (0..60).for_each(|device| bench.vote(device, 0, 1));
+    bench.wait(90);
+    for slot in 1..4 {
+        (0..60).for_each(|device| bench.vote(device, slot, 1));
+        bench.wait(60);
+    }
+    assert_eq!(bench.invitations, 10);
 }
 
 #[test]

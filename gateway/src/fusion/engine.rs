@@ -9,6 +9,7 @@ use std::ops::Range;
 use fogline_core::internal::fusion::Up;
 use fogline_core::internal::{Class, SECOND_US, Schedule, decode};
 use fogline_core::{Key, stored};
+use smallvec::SmallVec;
 
 use super::estate::Estate;
 use super::history::{History, Kept};
@@ -24,6 +25,8 @@ use crate::labels::{Claim, Mark, Runs};
 const MAX_BACKLOG_SLOTS: u64 = 30_000;
 /// If the clock steps back by no more than this or two slots, decisions pause until it catches up.
 const LONGEST_PAUSE_US: u64 = 10 * SECOND_US;
+/// The reports of this many are gathered without allocating.
+pub(super) const FEW_SITES: usize = 8;
 
 pub(super) struct Fusion<L: Learner> {
     pub schedule: Schedule,
@@ -137,7 +140,8 @@ impl<L: Learner> Fusion<L> {
         let heard = |(site, seat): (usize, &Seat)| {
             self.inbox.heard(site, key, context.expects(seat.member))
         };
-        let reports: Vec<_> = self.seating.seats.iter().enumerate().map(heard).collect();
+        let reports: SmallVec<[_; FEW_SITES]> =
+            self.seating.seats.iter().enumerate().map(heard).collect();
         let sites = &mut Downlink { key, seats: &self.seating.seats, context };
         if !is_overdue && !self.learner.is_ready(&reports, sites) {
             return false;

@@ -8,8 +8,9 @@ use std::ops::Range;
 use fogline_core::Key;
 use fogline_core::internal::Class;
 use fogline_core::internal::fusion::Down;
+use smallvec::SmallVec;
 
-use super::engine::Fusion;
+use super::engine::{FEW_SITES, Fusion};
 use super::history::Kept;
 use super::learner::{Downlink, Learner};
 use crate::engine::{Context, Notice, Outcomes};
@@ -169,7 +170,7 @@ impl<L: Learner> Fusion<L> {
         let remains = L::remains(&record.memo);
         let memo = std::mem::replace(&mut record.memo, remains);
         let sites = (0..self.seating.seats.len()).filter(|_| L::USES_HINDSIGHT);
-        let reports: Vec<_> =
+        let reports: SmallVec<[_; FEW_SITES]> =
             sites.map(|site| self.inbox.heard(site, key, record.was_present(site))).collect();
         self.learner.learn(
             memo,

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use fogline_core::internal::{Loader, Restored, Saver, Stored};
+use smallvec::SmallVec;
 
 pub(super) struct Agenda {
     /// Each room's Unix time.
@@ -29,7 +30,8 @@ impl Agenda {
         self.set(room, Some(0));
     }
 
-    pub fn due(&self, unix_us: u64) -> Vec<usize> {
+    /// Mostly it is the one room that a packet was for.
+    pub fn due(&self, unix_us: u64) -> SmallVec<[usize; 4]> {
         self.queue.range(..=(unix_us, usize::MAX)).map(|(_, room)| *room).collect()
     }
 
