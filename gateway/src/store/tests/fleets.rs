@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use fogline_core::Reading;
+use fogline_core::internal::Vote;
 use serde_json::json;
 
+use super::samples::{copy_files, trim, versions};
 use super::*;
 use crate::deployment::Deployment;
 use crate::engine::{Notice, Outcome, Status};
@@ -137,4 +139,48 @@ fn a_label_must_name_its_room() {
     assert_eq!([rig.label(FIRST_KEY, "p"), label(&mut rig, "labb", 0)], [Outcome::Invalid; 2]);
     let said: String = rig.notices.iter().map(ToString::to_string).collect();
     assert!(said.contains("it needs `by`") && said.contains("Did you mean \"lab\"?"), "{said}");
+}
+
+/// Plays rows in which every room sees a part, if it looks for them. Returns how many were decided rightly.
+fn play_parts(rig: &mut Rig, rows: Range<u64>, labelled: Range<u64>) -> usize {
+    let right_in = |row| {
+        rig.show_ids(vec![Some(FIRST_KEY + row); 2]);
+        let decisions = rig.sense(FIRST_KEY + row, vec![Reading::new((row % 2) as f32); 2]);
+        if labelled.contains(&row) {
+            assert_eq!(label(rig, "hall", row), Outcome::Learned);
+        }
+        let is_right = |vote: Vote| u64::from(vote.class.0) == row % 2;
+        decisions
+            .iter()
+            .filter(|it| it.status == Status::Ok && it.vote.is_some_and(is_right))
+            .count()
+    };
+    rows.map(right_in).sum()
+}
+
+#[test]
+fn every_fleet_sample_opens_whole_and_keeps_the_records_that_await_labels() {
+    for (name, keys, trained_rooms) in
+        [("fleet", "", 1), ("ids", "id = '{each}/part'\nshare_model = true", 2)]
+    {
+        let plan = fleet(&["hall", "lab"], keys);
+        if let Some(new) = std::env::var_os("FOGLINE_NEW_SAMPLES") {
+            let folder = Path::new(&new).join(name);
+            let mut rig = Rig::start(&plan, &folder, FIRST_KEY).unwrap();
+            play_parts(&mut rig, 0..30, 0..25);
+            rig.checkpoint();
+            play_parts(&mut rig, 30..40, 30..40);
+            drop(rig);
+            trim(&folder, false);
+        }
+        for version in versions() {
+            let folder = folder();
+            copy_files(&version.join(name), folder.path());
+            let mut rig = Rig::start(&plan, folder.path(), FIRST_KEY + 40).unwrap();
+            assert_eq!(rig.gateway().labels_learned(0), 35, "{name}");
+            assert_eq!(play_parts(&mut rig, 40..50, 0..0), 10 * trained_rooms, "{name}");
+            let outcomes = [24, 25].map(|row| label(&mut rig, "hall", row));
+            assert_eq!(outcomes, [Outcome::Duplicate, Outcome::Learned], "{name}");
+        }
+    }
 }
