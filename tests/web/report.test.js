@@ -70,10 +70,10 @@ test("a comparison plots every method, each as a replay of its own would have it
   read("report-compare", [recording, "--task", "room", "--compare"], async (_, { methods }, page) => {
     const names = ["codes", "delta", "hdsm", "podsm", "raw", "votes"];
     assert.deepEqual((await page.locator(".tag").allTextContents()).sort(), names);
-    const { settings, is_efficient, ...votes } = methods[1];
+    const { settings, efficient, ...votes } = methods[1];
     assert.deepEqual(votes, JSON.parse(replay(recording, "--task", "room", "--json", "--set", settings[0])));
     assert.equal(
-      is_efficient,
+      efficient,
       !methods.some((/** @type {Entrant} */ it) => it.bytes < votes.bytes && (it.accuracy ?? 0) >= votes.accuracy),
     );
   }));

@@ -41,7 +41,9 @@ struct SourcePlan {
 #[derive(Debug, Serialize)]
 struct StagePlan {
     name: String,
-    runs_on: String,
+    /// `source`, `gateway` or `workers`.
+    runs_on: &'static str,
+    workers: Vec<String>,
     /// In items a second; `None` on the sources.
     capacity: Option<f64>,
     /// The share of all items that it can take.
@@ -104,15 +106,14 @@ fn stage_plans(settings: &ChainSettings, pool: &Pool, total_rate: f64) -> Vec<St
         };
         let busiest = settings.sources.iter().map(|it| on_device(&it.device)).fold(0.0, f64::max);
         let (runs_on, can_take) = match &stage.place {
-            Place::Source => {
-                ("each source".to_owned(), 1.0 / (busiest * seconds(stage.service_us)))
-            }
-            Place::Gateway => ("the gateway".to_owned(), capacity / total_rate),
-            Place::Workers(workers) => (workers.join(", "), capacity / total_rate),
+            Place::Source => ("source", 1.0 / (busiest * seconds(stage.service_us))),
+            Place::Gateway => ("gateway", capacity / total_rate),
+            Place::Workers(_) => ("workers", capacity / total_rate),
         };
         StagePlan {
             name: stage.role.name.clone(),
             runs_on,
+            workers: stage.workers().to_vec(),
             capacity: Some(tidy(capacity)).filter(|capacity| capacity.is_finite()),
             can_take: tidy(can_take.min(1.0)),
         }
@@ -202,8 +203,10 @@ impl Display for Forecast {
         }
         let mut stages = Table::new("<>><");
         stages.row(["stage", "items a second", "share of all", "runs on"]);
-        for StagePlan { name, runs_on, capacity, can_take } in &self.stages {
-            stages.row([name, &figure(*capacity), &percent(Some(*can_take)), runs_on]);
+        for StagePlan { name, runs_on, workers, capacity, can_take } in &self.stages {
+            let place =
+                if workers.is_empty() { format!("the {runs_on}") } else { workers.join(", ") };
+            stages.row([name, &figure(*capacity), &percent(Some(*can_take)), &place]);
         }
         write!(f, "\nItems a second\n{sources}\nWhat each stage can take\n{stages}")
     }

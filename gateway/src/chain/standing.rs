@@ -42,6 +42,7 @@ pub(crate) struct StageStanding {
 pub(crate) struct WorkerStanding {
     /// `None` for the gateway.
     pub device: Option<String>,
+    #[serde(rename = "usable")]
     pub is_usable: bool,
     pub served: u64,
     pub service_ms: f64,

@@ -23,6 +23,7 @@ struct Entrant {
     /// As `--set` takes them.
     settings: Vec<String>,
     /// Whether no other has as much merit for fewer bytes, or more for as many.
+    #[serde(rename = "efficient")]
     is_efficient: bool,
     #[serde(flatten)]
     report: Report,

@@ -93,11 +93,14 @@ fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Resu
         ]);
     }
     if let Some(it) = task.detection.filter(|_| it.scored > 0) {
-        let [detected, false_alarms] = [it.detected, it.false_alarm_rate].map(percent);
-        table.row([
-            "detected",
-            &format!("{detected} of {} events, at {false_alarms} false alarms", it.events),
-        ]);
+        let events = match it.events {
+            0 => "no event is labelled".to_owned(),
+            1 => format!("{} of 1 event", percent(it.detected)),
+            events => format!("{} of {events} events", percent(it.detected)),
+        };
+        let false_alarms =
+            it.false_alarm_rate.map(|rate| format!(", at {} false alarms", percent(Some(rate))));
+        table.row(["detected", &(events + &false_alarms.unwrap_or_default())]);
     }
     table.row(["labels learned", &grouped(task.labels_learned)]);
     let traffic = task.traffic;

@@ -75,7 +75,7 @@ export function workersCard({ stages }) {
   const rows = stages.flatMap(({ name, workers }) =>
     workers.map((worker) => [
       name,
-      worker.is_usable
+      worker.usable
         ? badge("good", worker.device ?? "the gateway")
         : badge("bad", `${worker.device ?? "the gateway"} is out`),
       percent(worker.share, 0),

@@ -140,7 +140,7 @@ function comparisonCards({ methods, refused }) {
     html(
       "span.chips",
       {},
-      it.is_efficient && badge("good", "best for its bytes"),
+      it.efficient && badge("good", "best for its bytes"),
       loses(it) && badge("warn", "loses to a baseline"),
     ),
     html("code", {}, it.settings.map((setting) => `--set ${setting}`).join(" ")),

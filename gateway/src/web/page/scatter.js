@@ -36,7 +36,7 @@ export function scatter(methods) {
       point.edge = point.isLeft ? Math.min(...beside) - 0.03 : Math.max(...beside) + 0.03;
       point.slot = Math.max(point.y, ...rivals.map((it) => it.slot + 0.055));
     });
-  const frontier = points.filter((it) => it.method.is_efficient).sort((a, b) => a.x - b.x);
+  const frontier = points.filter((it) => it.method.efficient).sort((a, b) => a.x - b.x);
   const powers = Array.from({ length: Math.ceil(right) + 1 }, (_, power) => 10 ** power);
   const factors = right - left > 2.5 ? [1] : right - left > 0.8 ? [1, 2, 5] : [1, 1.5, 2, 3, 5, 7];
   const ticks = powers.flatMap((power) =>
@@ -63,7 +63,7 @@ export function scatter(methods) {
           svg("line.leader", { x1: along(x), y1: along(y), x2: along(edge), y2: along(slot) }),
         ),
         points.map(({ method, x, y, slot, edge, isLeft }) => [
-          svg(method.is_efficient ? "circle.point.best" : "circle.point", { cx: along(x), cy: along(y), r: 6 }),
+          svg(method.efficient ? "circle.point.best" : "circle.point", { cx: along(x), cy: along(y), r: 6 }),
           svg(
             "text.tag",
             { x: along(edge), y: along(slot), dx: isLeft ? -4 : 4, dy: 4, "text-anchor": isLeft ? "end" : "start" },

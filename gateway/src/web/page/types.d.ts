@@ -126,7 +126,7 @@ interface Source {
 
 interface StageWorker {
   device: string | null;
-  is_usable: boolean;
+  usable: boolean;
   served: number;
   service_ms: number;
   share: number;
@@ -213,7 +213,7 @@ interface Replayed extends Accuracy, Partial<Detection> {
 
 interface Entrant extends Replayed {
   settings: string[];
-  is_efficient: boolean;
+  efficient: boolean;
 }
 
 interface Story {
