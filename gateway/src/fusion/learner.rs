@@ -111,7 +111,19 @@ pub(super) fn assemble<R: AsRef<[Reading]>>(
     columns: &[Range<usize>],
     reports: &Reports<'_, R>,
 ) -> Vec<Reading> {
-    let mut record = vec![Reading::MISSING; columns.last().map_or(0, |last| last.end)];
+    let mut record = Vec::new();
+    assemble_into(&mut record, columns, reports);
+    record
+}
+
+/// The same, in place of what a vector had.
+pub(super) fn assemble_into<R: AsRef<[Reading]>>(
+    record: &mut Vec<Reading>,
+    columns: &[Range<usize>],
+    reports: &Reports<'_, R>,
+) {
+    record.clear();
+    record.resize(columns.last().map_or(0, |last| last.end), Reading::MISSING);
     for (columns, heard) in columns.iter().zip(reports) {
         let readings = heard.as_ref().map_or(&[][..], |heard| heard.report.as_ref());
         record[columns.clone()]
@@ -119,7 +131,6 @@ pub(super) fn assemble<R: AsRef<[Reading]>>(
             .zip(readings)
             .for_each(|(place, reading)| *place = *reading);
     }
-    record
 }
 
 pub(super) struct Answer<Memo> {

@@ -116,12 +116,16 @@ impl Tally {
         }
     }
 
-    fn count_ballots(&self, key: Key, reports: &Reports<'_, Ballot>) -> Inquiry {
-        let of_ballots = self.of_ballots.judge(&assemble(&self.ballot_columns, reports));
+    fn count_ballots(&mut self, key: Key, reports: &Reports<'_, Ballot>) -> Inquiry {
+        let of_ballots = self.of_ballots.judge(&assemble(&self.ballot_columns, reports)).cloned();
         Inquiry { key, of_ballots, fragments: Vec::new(), awaited: Vec::new() }
     }
 
-    fn open_inquiry(&self, reports: &Reports<'_, Ballot>, sites: &mut Downlink<'_, '_>) -> Inquiry {
+    fn open_inquiry(
+        &mut self,
+        reports: &Reports<'_, Ballot>,
+        sites: &mut Downlink<'_, '_>,
+    ) -> Inquiry {
         let mut inquiry = self.count_ballots(sites.key, reports);
         let is_unsure = inquiry
             .of_ballots
@@ -211,9 +215,9 @@ impl Learner for Tally {
         };
         let mut memo = Memo { ballot_opinions: opinions, fragments, ..Memo::default() };
         if let Some(second) = self.of_fragments.judge(&memo.fragments) {
-            (memo.verdicts, memo.fragment_opinions) =
-                ([probabilities, second.probabilities].concat(), second.opinions);
-            probabilities = self.mixer.mix(&memo.verdicts);
+            memo.verdicts = [&probabilities[..], &second.probabilities].concat();
+            memo.fragment_opinions.clone_from(&second.opinions);
+            self.mixer.mix(&memo.verdicts, &mut probabilities);
         }
         let (vote, contest) = self.head_start.choose(Vote::from_scores(&probabilities), lags_of);
         Answer { vote, memo: Memo { contest, ..memo }, effort: None }

@@ -40,6 +40,12 @@ impl Dice {
     }
 }
 
+impl Default for Dice {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
+
 impl Stored for Dice {
     fn save(&self, out: &mut Saver<'_>) {
         out.put(self.0.get_seed());

@@ -11,7 +11,7 @@ use fogline_core::internal::Spread;
 use fogline_core::internal::fusion::Level;
 use fogline_core::{Reading, stored};
 
-use crate::learn::{Dice, Ensemble, Judgement, likeliest};
+use crate::learn::{Dice, Ensemble};
 
 /// The accuracy, as the ensemble itself expects it, that may be given up for silence.
 const BUDGET: f32 = 0.002;
@@ -57,29 +57,28 @@ impl Deadbands {
     }
 
     /// Takes note of a decided record, and returns whether the sites' levels are due for review.
+    ///
+    /// `is_judged` if the ensemble has just judged it. The readings are used up.
     pub fn observe(
         &mut self,
-        ensemble: &Ensemble,
-        record: &[Reading],
-        judgement: Option<&Judgement>,
+        ensemble: &mut Ensemble,
+        record: &mut [Reading],
+        is_judged: bool,
     ) -> bool {
-        self.spreads.iter_mut().zip(record).for_each(|(spread, reading)| spread.add(*reading));
+        self.spreads.iter_mut().zip(&*record).for_each(|(spread, reading)| spread.add(*reading));
         self.records += 1;
-        if let Some(judgement) = judgement.filter(|_| self.records.is_multiple_of(PROBE_EVERY)) {
-            self.probe(ensemble, record, &judgement.probabilities);
+        if is_judged && self.records.is_multiple_of(PROBE_EVERY) {
+            self.probe(ensemble, record);
         }
         self.records.is_multiple_of(REVIEW_EVERY) && self.rank(ensemble)
     }
 
-    fn probe(&mut self, ensemble: &Ensemble, record: &[Reading], probabilities: &[f32]) {
-        let shake = |(feature, &reading): (usize, &Reading)| {
+    fn probe(&mut self, ensemble: &mut Ensemble, record: &mut [Reading]) {
+        for (feature, reading) in record.iter_mut().enumerate() {
             let reach = self.wanted_level(feature).share() * self.spreads[feature].deviation();
-            Reading::new(f32::from(reading) + reach * (2.0 * self.dice.0.f32() - 1.0))
-        };
-        let shaken: Vec<Reading> = record.iter().enumerate().map(shake).collect();
-        let Some(second) = ensemble.judge(&shaken) else { return };
-        let regret = probabilities[likeliest(probabilities)]
-            - probabilities[likeliest(&second.probabilities)];
+            *reading = Reading::new(f32::from(*reading) + reach * (2.0 * self.dice.0.f32() - 1.0));
+        }
+        let Some(regret) = ensemble.regret(record) else { return };
         self.base = (self.base + BUDGET - regret).clamp(-LARGEST_OFFSET, WIDEST);
     }
 

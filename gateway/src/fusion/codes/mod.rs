@@ -12,7 +12,7 @@ use fogline_core::{Key, Reading, stored};
 
 use self::deadbands::Deadbands;
 use super::insight::voices_of_readings;
-use super::learner::{Answer, Downlink, Learner, Report, Reports, assemble};
+use super::learner::{Answer, Downlink, Learner, Report, Reports, assemble, assemble_into};
 use super::legacy::Lessons;
 use super::{FusionSettings, Method};
 use crate::engine::Rejection;
@@ -55,6 +55,10 @@ pub(super) struct Central {
     /// The bytes that each site has saved against `raw`. Feedback is paid from them, so that
     /// `codes` never costs more.
     savings: Box<[usize]>,
+    /// The record at hand.
+    record: Vec<Reading>,
+    /// The last memo that has taught, whose memory the next decision takes.
+    spent_memo: Vec<f32>,
 }
 
 stored!(Central { ensemble, deadbands, savings });
@@ -73,6 +77,8 @@ impl Central {
             ),
             deadbands: Deadbands::new(settings.width(), seed),
             savings: vec![0; settings.sites.len()].into(),
+            record: Vec::new(),
+            spent_memo: Vec::new(),
         }
     }
 
@@ -123,21 +129,21 @@ impl Learner for Central {
         reports: &Reports<'_, Code>,
         sites: &mut Downlink<'_, '_>,
     ) -> Answer<Vec<f32>> {
-        let record = assemble(&self.columns, reports);
-        let judgement = self.ensemble.judge(&record);
+        assemble_into(&mut self.record, &self.columns, reports);
+        let mut answer = Answer { vote: None, memo: Vec::new(), effort: None };
+        if let Some(judgement) = self.ensemble.judge(&self.record) {
+            answer.vote = Vote::from_scores(&judgement.probabilities);
+            answer.memo = std::mem::take(&mut self.spent_memo);
+            answer.memo.clone_from(&judgement.opinions);
+        }
         if self.steers {
             self.book_savings(reports);
-            if self.deadbands.observe(&self.ensemble, &record, judgement.as_ref()) {
+            let is_judged = !answer.memo.is_empty();
+            if self.deadbands.observe(&mut self.ensemble, &mut self.record, is_judged) {
                 self.revise_deadbands(sites);
             }
         }
-        let vote =
-            judgement.as_ref().and_then(|judgement| Vote::from_scores(&judgement.probabilities));
-        Answer {
-            vote,
-            memo: judgement.map(|judgement| judgement.opinions).unwrap_or_default(),
-            effort: None,
-        }
+        answer
     }
 
     fn learn(
@@ -147,7 +153,9 @@ impl Learner for Central {
         class: Class,
         _: &mut Downlink<'_, '_>,
     ) {
-        self.ensemble.learn(&assemble(&self.columns, reports), &opinions, class);
+        assemble_into(&mut self.record, &self.columns, reports);
+        self.ensemble.learn(&self.record, &opinions, class);
+        self.spent_memo = opinions;
     }
 
     fn voices(&self, _: &Vec<f32>, reports: &Reports<'_, Code>) -> Vec<Voice> {

@@ -140,9 +140,9 @@ impl Line {
         let is_open = self.open.remove(&serial);
         let Some(part) = self.parts.get_mut(serial).filter(|_| is_open) else { return };
         let judgement = self.ensemble.judge(&part.readings);
-        let vote = judgement.as_ref().and_then(|it| Vote::from_scores(&it.probabilities));
+        let vote = judgement.and_then(|it| Vote::from_scores(&it.probabilities));
         (part.deadline_us, part.opinions) =
-            (None, judgement.map(|it| it.opinions).unwrap_or_default());
+            (None, judgement.map(|it| it.opinions.clone()).unwrap_or_default());
         part.said = Some(self.guesser.guess().with_vote(vote));
         let absent: Vec<_> = (0..self.columns.len()).filter(|it| !part.is_reported[*it]).collect();
         context.decide(Decision {

@@ -1,17 +1,30 @@
 //! A forest that is replanted: every so often a tree is grown on the latest labels, and the oldest
 //! is felled. So it follows drift without having to detect it.
+//!
+//! All are replaced while the window turns over once, so a label costs the same for any window.
 
-use std::collections::VecDeque;
+use fogline_core::stored;
 
-use fogline_core::{Reading, stored};
-
+use super::forest::{Forest, TREES};
 use super::memory::Memory;
-use super::scores::normalise;
-use super::tree::{Shape, Tree};
+use super::sapling::Sapling;
+use super::tree::{Probe, Shape, Tree};
 use crate::learn::Dice;
 
-/// All are replaced while the window turns over once, so a label costs the same for any window.
-const TREES: usize = 32;
+/// About a millisecond's. A tree that takes more is grown over several labels, so that no
+/// decision waits long behind one. It is counted and not timed, or decisions would vary.
+const WORK_A_LABEL: usize = 600_000;
+
+/// All that fixes a tree, given the memory. A snapshot has only this, and the tree is grown again.
+#[derive(Default)]
+struct Sowing {
+    /// How many labels back from the sowing the tree looks.
+    window: usize,
+    seed: Dice,
+    sapling: Option<Box<Sapling>>,
+}
+
+stored!(Sowing { window, seed });
 
 pub(super) struct Grove {
     /// How many labels back a tree looks.
@@ -19,15 +32,18 @@ pub(super) struct Grove {
     /// A tree is grown on at most this many of them.
     sample: usize,
     shape: Shape,
-    trees: VecDeque<Tree>,
-    labels_since_growth: usize,
+    pub forest: Forest,
+    labels_since_sowing: usize,
+    /// Until its tree is planted.
+    sowing: Option<Sowing>,
 }
 
-stored!(Grove { trees, labels_since_growth } if is_sound);
+stored!(Grove { forest, labels_since_sowing, sowing });
 
 impl Grove {
     pub fn new(horizon: usize, sample: usize, shape: Shape) -> Self {
-        Self { horizon, sample, shape, trees: VecDeque::new(), labels_since_growth: 0 }
+        let forest = Forest::default();
+        Self { horizon, sample, shape, forest, labels_since_sowing: 0, sowing: None }
     }
 
     /// At worst, every example has a leaf of its own in every tree.
@@ -35,43 +51,69 @@ impl Grove {
         TREES * Tree::bytes_per_leaf(classes)
     }
 
-    fn is_sound(&self) -> bool {
-        self.labels_since_growth <= self.horizon
-            && self.trees.iter().all(|tree| tree.fits(self.shape))
+    /// The labels that must be remembered, for a tree's to outlast its growing.
+    pub fn reach(horizon: usize) -> usize {
+        horizon + horizon.div_ceil(TREES)
     }
 
-    /// Writes each class's probability over zeros.
-    pub fn predict(&self, record: &[Reading], scores: &mut [f32]) {
-        for tree in &self.trees {
-            let counts = tree.counts(record, self.shape.classes);
-            let each =
-                1.0 / counts.iter().map(|&count| u32::from(count)).sum::<u32>().max(1) as f32;
-            scores
-                .iter_mut()
-                .zip(counts)
-                .for_each(|(score, &count)| *score += f32::from(count) * each);
-        }
-        normalise(scores);
+    /// Whether a restored grove is safe to use with this memory.
+    pub fn fits(&self, memory: &Memory) -> bool {
+        let age = self.labels_since_sowing;
+        let is_remembered = |Sowing { window, .. }: &Sowing| {
+            (1..=self.horizon).contains(window) && window + age <= memory.len()
+        };
+        age * TREES < self.horizon
+            && self.forest.fits(self.shape)
+            && self.sowing.iter().all(is_remembered)
     }
 
-    /// Learns the memory's newest example.
-    pub fn learn(&mut self, memory: &Memory, dice: &mut Dice) {
-        self.trees.iter_mut().for_each(|tree| tree.count(memory.get(0)));
-        self.labels_since_growth += 1;
+    /// Does one label's share of the replanting, and returns whether the trees have changed.
+    pub fn tend(&mut self, memory: &Memory, dice: &mut Dice) -> bool {
+        self.labels_since_sowing += 1;
         let window = self.horizon.min(memory.len());
-        if self.labels_since_growth * TREES >= window {
-            self.labels_since_growth = 0;
-            let stride = window.div_ceil(self.sample);
-            // One from each stretch, since a fixed stride could keep step with a cycle in the data.
-            let pick = |start: usize| memory.get(start + dice.below(stride.min(window - start)));
-            let mut examples: Vec<_> = (0..window).step_by(stride).map(pick).collect();
-            self.trees.truncate(TREES - 1);
-            self.trees.push_front(Tree::grow(&mut examples, self.shape, dice));
+        if self.labels_since_sowing * TREES < window {
+            return self.grow(memory, (self.labels_since_sowing + 1) * WORK_A_LABEL).is_some();
         }
+        let was_overdue = self.grow(memory, usize::MAX).is_some();
+        self.labels_since_sowing = 0;
+        self.sowing = Some(Sowing { window, seed: dice.clone(), sapling: None });
+        let rest = self.grow(memory, WORK_A_LABEL);
+        let is_planted = rest.is_some();
+        // A tree that is still growing keeps its run of draws to itself.
+        *dice = rest.unwrap_or_else(|| Dice(dice.0.fork()));
+        was_overdue || is_planted
     }
 
-    /// How much impurity the trees remove by cutting on a feature.
+    /// Plants the tree that was sown if this much work in all completes it, and returns its dice.
+    fn grow(&mut self, memory: &Memory, most_work: usize) -> Option<Dice> {
+        let (Sowing { window, seed, sapling }, age) =
+            (self.sowing.as_mut()?, self.labels_since_sowing);
+        let sapling = sapling.get_or_insert_with(|| {
+            let (mut dice, stride) = (seed.clone(), window.div_ceil(self.sample));
+            // One from each stretch, since a fixed stride could keep step with a cycle in the data.
+            let pick = |start| memory.get(age + start + dice.below(stride.min(*window - start)));
+            let examples = (0..*window).step_by(stride).map(pick).collect();
+            Box::new(Sapling::new(examples, self.shape, dice))
+        });
+        if !sapling.grow(memory, most_work) {
+            return None;
+        }
+        let (Sapling { mut tree, dice, .. }, mut probe) =
+            (*self.sowing.take()?.sapling?, Probe::default());
+        for newer in (0..age).map(|age| memory.get(age)) {
+            probe.set(memory.record(newer));
+            tree.counts_at(&probe, self.shape.classes)[newer.class.index()] += 1;
+        }
+        self.forest.plant(&tree);
+        Some(dice)
+    }
+
     pub fn importance(&self, feature: usize) -> f32 {
-        self.trees.iter().map(|tree| tree.gains[feature]).sum()
+        self.forest.importance(feature, self.shape)
+    }
+
+    #[cfg(test)]
+    pub fn is_growing(&self) -> bool {
+        self.sowing.is_some()
     }
 }

@@ -14,6 +14,9 @@ pub(super) struct Linear {
     spreads: Box<[Spread]>,
     /// For each class, a weight a feature and then a bias.
     weights: Box<[f32]>,
+    /// Scratch: the standardised features and then a 1, and a score a class.
+    inputs: Box<[f32]>,
+    scores: Box<[f32]>,
 }
 
 stored!(Linear { spreads, weights });
@@ -23,39 +26,36 @@ impl Linear {
         Self {
             spreads: vec![Spread::default(); features].into(),
             weights: vec![0.0; classes * (features + 1)].into(),
+            inputs: vec![1.0; features + 1].into(),
+            scores: vec![0.0; classes].into(),
         }
     }
 
     /// A missing or constant feature adds nothing to any score.
-    fn inputs(&self, record: &[Reading]) -> Vec<f32> {
-        let standard = record
-            .iter()
-            .zip(&self.spreads)
-            .map(|(&reading, spread)| (f32::from(reading) - spread.mean()) / spread.deviation());
-        standard.map(|z| if z.is_nan() { 0.0 } else { z.clamp(-CLIP, CLIP) }).chain([1.0]).collect()
+    fn answer(&mut self, record: &[Reading]) {
+        for ((input, &reading), spread) in self.inputs.iter_mut().zip(record).zip(&self.spreads) {
+            let z = (f32::from(reading) - spread.mean()) / spread.deviation();
+            *input = if z.is_nan() { 0.0 } else { z.clamp(-CLIP, CLIP) };
+        }
+        for (score, weights) in self.scores.iter_mut().zip(self.weights.chunks(self.inputs.len())) {
+            *score = dot(weights, &self.inputs);
+        }
+        softmax(&mut self.scores);
     }
 
-    fn answer(&self, inputs: &[f32], scores: &mut [f32]) {
-        scores
-            .iter_mut()
-            .zip(self.weights.chunks(inputs.len()))
-            .for_each(|(score, weights)| *score = dot(weights, inputs));
-        softmax(scores);
-    }
-
-    pub fn predict(&self, record: &[Reading], scores: &mut [f32]) {
-        self.answer(&self.inputs(record), scores);
+    pub fn predict(&mut self, record: &[Reading], scores: &mut [f32]) {
+        self.answer(record);
+        scores.copy_from_slice(&self.scores);
     }
 
     pub fn learn(&mut self, record: &[Reading], label: Class) {
         self.spreads.iter_mut().zip(record).for_each(|(spread, reading)| spread.add(*reading));
-        let inputs = self.inputs(record);
-        let mut scores = vec![0.0; self.weights.len() / inputs.len()];
-        self.answer(&inputs, &mut scores);
-        let rate = RATE / dot(&inputs, &inputs).sqrt();
-        for (class, weights) in self.weights.chunks_mut(inputs.len()).enumerate() {
+        self.answer(record);
+        let Self { weights, inputs, scores, .. } = self;
+        let rate = RATE / dot(inputs, inputs).sqrt();
+        for (class, weights) in weights.chunks_mut(inputs.len()).enumerate() {
             let step = rate * (f32::from(class == label.index()) - scores[class]);
-            weights.iter_mut().zip(&inputs).for_each(|(weight, input)| *weight += step * input);
+            weights.iter_mut().zip(&*inputs).for_each(|(weight, input)| *weight += step * input);
         }
     }
 }

@@ -3,9 +3,10 @@
 use fogline_core::internal::Class;
 use fogline_core::{Reading, stored};
 
+/// A record in the memory. It is small, since growing a tree is mostly moving these about.
 #[derive(Clone, Copy)]
-pub(super) struct Example<'a> {
-    pub record: &'a [Reading],
+pub(super) struct Example {
+    place: u16,
     pub class: Class,
 }
 
@@ -23,7 +24,7 @@ pub(super) struct Memory {
 stored!(Memory { readings, labels, next } if is_sound);
 
 impl Memory {
-    pub fn new(features: usize, classes: usize, capacity: usize) -> Self {
+    pub const fn new(features: usize, classes: usize, capacity: usize) -> Self {
         Self { features, classes, capacity, readings: Vec::new(), labels: Vec::new(), next: 0 }
     }
 
@@ -48,6 +49,11 @@ impl Memory {
 
     pub fn push(&mut self, record: &[Reading], class: Class) {
         if self.len() < self.capacity {
+            if self.readings.len() == self.readings.capacity() {
+                // Doubling would leave half of a fleet's memory unused.
+                let more = (self.len() / 4 + 1).min(self.capacity - self.len());
+                self.readings.reserve_exact(more * self.features);
+            }
             self.readings.extend(record);
             self.labels.push(class);
         } else {
@@ -58,12 +64,18 @@ impl Memory {
     }
 
     /// The newest has age 0.
-    pub fn get(&self, age: usize) -> Example<'_> {
+    pub fn get(&self, age: usize) -> Example {
         let place =
             if age < self.next { self.next - 1 - age } else { self.next + self.len() - 1 - age };
-        Example {
-            record: &self.readings[place * self.features..][..self.features],
-            class: self.labels[place],
-        }
+        Example { place: place as u16, class: self.labels[place] }
+    }
+
+    pub fn record(&self, example: Example) -> &[Reading] {
+        &self.readings[usize::from(example.place) * self.features..][..self.features]
+    }
+
+    /// NaN if it is missing.
+    pub fn value(&self, example: Example, feature: usize) -> f32 {
+        self.readings[usize::from(example.place) * self.features + feature].into()
     }
 }

@@ -23,6 +23,8 @@ pub(crate) struct Mixer {
     weights: Box<[f32]>,
     /// The power that the average is raised to. It changes the confidence and never the class.
     sharpness: f32,
+    /// Two scores a class.
+    scratch: Vec<f32>,
 }
 
 stored!(Mixer { losses, weights, sharpness });
@@ -34,12 +36,14 @@ impl Mixer {
             losses: vec![0.0; experts].into(),
             weights: vec![1.0 / experts as f32; experts].into(),
             sharpness: 1.0,
+            scratch: Vec::new(),
         }
     }
 
     /// `opinions` has each expert's class probabilities, one expert after another.
-    pub fn mix(&self, opinions: &[f32]) -> Vec<f32> {
-        self.sharpen(self.log_average(opinions))
+    pub fn mix(&self, opinions: &[f32], probabilities: &mut [f32]) {
+        self.log_average(opinions, probabilities);
+        self.sharpen(probabilities);
     }
 
     /// Learns nothing unless every expert gave its opinion.
@@ -47,8 +51,14 @@ impl Mixer {
         if opinions.len() != self.weights.len() * self.classes {
             return;
         }
-        let logs = self.log_average(opinions);
-        let slope = logs[class.index()] - dot(&logs, &self.sharpen(logs.clone()));
+        let mut scratch = std::mem::take(&mut self.scratch);
+        scratch.resize(2 * self.classes, 0.0);
+        let (logs, probabilities) = scratch.split_at_mut(self.classes);
+        self.log_average(opinions, logs);
+        probabilities.copy_from_slice(logs);
+        self.sharpen(probabilities);
+        let slope = logs[class.index()] - dot(logs, probabilities);
+        self.scratch = scratch;
         self.sharpness = (self.sharpness + SHARPNESS_RATE * slope).clamp(0.25, 4.0);
 
         for (loss, opinion) in self.losses.iter_mut().zip(opinions.chunks(self.classes)) {
@@ -64,19 +74,16 @@ impl Mixer {
         normalise(&mut self.weights);
     }
 
-    fn log_average(&self, opinions: &[f32]) -> Vec<f32> {
-        let weighted = |class: usize| {
-            self.weights
-                .iter()
-                .zip(opinions.chunks(self.classes))
-                .map(move |(weight, opinion)| weight * opinion[class])
-        };
-        (0..self.classes).map(|class| libm::logf(weighted(class).sum::<f32>() + FLOOR)).collect()
+    fn log_average(&self, opinions: &[f32], logs: &mut [f32]) {
+        logs.fill(0.0);
+        for (weight, opinion) in self.weights.iter().zip(opinions.chunks(self.classes)) {
+            logs.iter_mut().zip(opinion).for_each(|(sum, share)| *sum += weight * share);
+        }
+        logs.iter_mut().for_each(|sum| *sum = libm::logf(*sum + FLOOR));
     }
 
-    fn sharpen(&self, mut logs: Vec<f32>) -> Vec<f32> {
+    fn sharpen(&self, logs: &mut [f32]) {
         logs.iter_mut().for_each(|log| *log *= self.sharpness);
-        softmax(&mut logs);
-        logs
+        softmax(logs);
     }
 }

@@ -1,56 +1,57 @@
 //! The classifier behind `codes`, `votes` and the baselines: five experts under one mixer.
 //!
-//! Each expert has a job. A deep forest over a long memory is the accurate one, another over a
-//! short memory follows drift, and stumps hold up on a day unlike any before. A fast linear model
-//! follows runs of one class, and naive Bayes needs the fewest labels.
+//! It holds no memory until its first label, and judging allocates nothing after the first time.
 
 mod cut;
+mod experts;
+mod forest;
 mod grove;
+mod jury;
 mod linear;
 mod memory;
 mod mixer;
+mod sapling;
 mod scores;
 #[cfg(test)]
 mod tests;
+mod trails;
 mod tree;
 mod trial;
 
 use std::ops::Range;
 
-use fogline_core::internal::{Class, NaiveBayes, Vote};
-use fogline_core::{Heap, Reading, stored};
+use fogline_core::Reading;
+use fogline_core::internal::{Class, Loader, Restored, Saver, Stored, Vote};
 
+use self::experts::{Experts, SHORT_MEMORY_DIVISOR};
 use self::grove::Grove;
-use self::linear::Linear;
 use self::memory::Memory;
 pub(crate) use self::mixer::Mixer;
 pub(crate) use self::scores::likeliest;
-use self::scores::softmax;
-use self::tree::Shape;
 pub(crate) use self::trial::cross_validate;
-use super::Dice;
 
 /// How many labels back the forests look, where memory allows.
 const LONG_MEMORY: usize = 8_192;
 const LEAST_MEMORY: usize = 64;
-const SHORT_MEMORY_DIVISOR: usize = 8;
-/// A single cut needs few examples.
-const STUMP_SAMPLE: usize = 512;
-const EXPERTS: usize = 5;
+const GROVES: usize = 3;
 
 pub(crate) struct Ensemble {
+    features: usize,
     classes: usize,
-    memory: Memory,
-    groves: [Grove; 3],
-    linear: Linear,
-    bayes: NaiveBayes<Heap>,
-    mixer: Mixer,
-    dice: Dice,
+    /// How many labels back the forests look.
+    horizon: usize,
+    seed: u64,
+    taught: Option<Box<Taught>>,
 }
 
-stored!(Ensemble { memory, groves, linear, bayes, mixer, dice });
+struct Taught {
+    experts: Experts,
+    /// The last that was asked for, and scratch for a second.
+    judgements: [Judgement; 2],
+}
 
 /// What the ensemble makes of a record.
+#[derive(Clone, Default)]
 pub(crate) struct Judgement {
     /// Calibrated, and adding up to 1.
     pub probabilities: Vec<f32>,
@@ -63,88 +64,89 @@ impl Ensemble {
     /// To stay within `max_bytes`, it remembers fewer labels.
     pub fn new(features: usize, classes: usize, max_bytes: usize, seed: u64) -> Self {
         let leaf_bytes = Grove::bytes_per_example(classes);
-        let example_bytes = Memory::bytes_per_example(features)
+        let example_bytes = Grove::reach(Memory::bytes_per_example(features))
             + leaf_bytes
             + leaf_bytes.div_ceil(SHORT_MEMORY_DIVISOR);
-        let long = (max_bytes / example_bytes).clamp(LEAST_MEMORY, LONG_MEMORY);
-        let short = long / SHORT_MEMORY_DIVISOR;
-        let deep = Shape { features, classes, depth: 32, tries: 2 * features.isqrt() + 2 };
-        let stump = Shape { depth: 1, tries: 128, ..deep };
-        let bayes = NaiveBayes::new(&mut Heap, features, classes);
-        Self {
-            classes,
-            memory: Memory::new(features, classes, long),
-            groves: [
-                Grove::new(long, long, deep),
-                Grove::new(short, short, deep),
-                Grove::new(long, STUMP_SAMPLE, stump),
-            ],
-            linear: Linear::new(features, classes),
-            bayes,
-            mixer: Mixer::new(EXPERTS, classes),
-            dice: Dice::new(seed),
-        }
+        let horizon = (max_bytes / example_bytes).clamp(LEAST_MEMORY, LONG_MEMORY);
+        Self { features, classes, horizon, seed, taught: None }
+    }
+
+    fn experts(&self) -> Option<&Experts> {
+        self.taught.as_ref().map(|taught| &taught.experts)
+    }
+
+    fn summon_experts(&mut self) -> &mut Experts {
+        let taught = self.taught.get_or_insert_with(|| {
+            let experts = Experts::new(self.features, self.classes, self.horizon, self.seed);
+            Box::new(Taught { experts, judgements: Default::default() })
+        });
+        &mut taught.experts
     }
 
     /// `None` before the first label, or if every reading is missing.
-    pub fn judge(&self, record: &[Reading]) -> Option<Judgement> {
-        if self.memory.len() == 0 || is_blank(record) {
-            return None;
-        }
-        let mut opinions = vec![0.0; EXPERTS * self.classes];
-        let (of_groves, rest) = opinions.split_at_mut(self.groves.len() * self.classes);
-        let (of_linear, of_bayes) = rest.split_at_mut(self.classes);
-        self.groves
-            .iter()
-            .zip(of_groves.chunks_mut(self.classes))
-            .for_each(|(grove, opinion)| grove.predict(record, opinion));
-        self.linear.predict(record, of_linear);
-        self.ask_bayes(record, of_bayes);
-        Some(Judgement { probabilities: self.mixer.mix(&opinions), opinions })
+    pub fn judge(&mut self, record: &[Reading]) -> Option<&Judgement> {
+        let Taught { experts, judgements: [judgement, _] } =
+            self.taught.as_deref_mut().filter(|_| !is_blank(record))?;
+        experts.judge(record, judgement);
+        Some(judgement)
     }
 
-    fn ask_bayes(&self, record: &[Reading], scores: &mut [f32]) {
-        for (score, class) in scores.iter_mut().zip(0..=u8::MAX) {
-            *score = self.bayes.log_score(record.iter().copied(), Class(class)).unwrap_or(f32::MIN);
-        }
-        softmax(scores);
+    /// The accuracy that would be lost, as the last judgement has it, by deciding on other readings.
+    pub fn regret(&mut self, instead: &[Reading]) -> Option<f32> {
+        let Taught { experts, judgements: [Judgement { probabilities, .. }, second] } =
+            self.taught.as_deref_mut().filter(|_| !is_blank(instead))?;
+        experts.judge(instead, second);
+        let [best, chosen] = [&*probabilities, &second.probabilities].map(|it| likeliest(it));
+        Some(probabilities.get(best)? - probabilities.get(chosen)?)
     }
 
     /// What some of a record's readings point to by themselves. Only naive Bayes can leave the rest out.
     pub fn vote_on(&self, record: &[Reading], features: Range<usize>) -> Option<Vote> {
-        if self.memory.len() == 0 || is_blank(&record[features.clone()]) {
-            return None;
-        }
-        let (mut part, mut scores) =
-            (vec![Reading::MISSING; record.len()], vec![0.0; self.classes]);
-        part[features.clone()].copy_from_slice(&record[features]);
-        self.ask_bayes(&part, &mut scores);
+        let part = &record[features.clone()];
+        let (experts, mut scores) =
+            (self.experts().filter(|_| !is_blank(part))?, vec![0.0; self.classes]);
+        let before = std::iter::repeat_n(Reading::MISSING, features.start);
+        experts.ask_bayes(before.chain(part.iter().copied()), &mut scores);
         Vote::from_scores(&scores)
     }
 
     /// `opinions` are those of the record's [`Judgement`], or empty if it had none.
     pub fn learn(&mut self, record: &[Reading], opinions: &[f32], class: Class) {
-        if is_blank(record) {
-            return;
+        if !is_blank(record) {
+            self.summon_experts().learn(record, opinions, class);
         }
-        self.mixer.learn(opinions, class);
-        self.memory.push(record, class);
-        self.groves.iter_mut().for_each(|grove| grove.learn(&self.memory, &mut self.dice));
-        self.linear.learn(record, class);
-        self.bayes.learn(record.iter().copied(), class, 1.0);
     }
 
     /// The labelled records that it remembers, oldest first.
     pub fn examples(&self) -> impl ExactSizeIterator<Item = (&[Reading], Class)> {
-        (0..self.memory.len())
-            .rev()
-            .map(|age| self.memory.get(age))
-            .map(|example| (example.record, example.class))
+        static NONE: Memory = Memory::new(0, 0, 0);
+        let memory = self.experts().map_or(&NONE, |experts| &experts.memory);
+        let examples = (0..memory.len().min(self.horizon)).rev().map(|age| memory.get(age));
+        examples.map(|example| (memory.record(example), example.class))
     }
 
     /// How much the forests lean on a feature, in no particular unit.
     pub fn importance(&self, feature: usize) -> f32 {
-        self.groves.iter().map(|grove| grove.importance(feature)).sum()
+        let groves = self.experts().into_iter().flat_map(|experts| &experts.groves);
+        groves.map(|grove| grove.importance(feature)).sum()
+    }
+}
+
+impl Stored for Ensemble {
+    fn save(&self, out: &mut Saver<'_>) {
+        out.put(self.taught.is_some());
+        match self.experts() {
+            Some(experts) => experts.save(out),
+            None => out.put(self.seed),
+        }
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        self.taught = None;
+        match from.get()? {
+            true => self.summon_experts().restore(from),
+            false => from.get().map(|seed| self.seed = seed),
+        }
     }
 }
 

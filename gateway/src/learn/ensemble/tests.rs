@@ -1,6 +1,7 @@
 use fogline_core::internal::copy_by_snapshot;
 
 use super::*;
+use crate::learn::Dice;
 
 /// The class is which side of a circle a point lies on, which no linear model can learn.
 fn teach(
@@ -15,6 +16,7 @@ fn teach(
         let record = [x, y].map(|value| Reading::new(value as f32));
         let Judgement { probabilities, opinions } = ensemble
             .judge(&record)
+            .cloned()
             .unwrap_or(Judgement { probabilities: vec![0.5; 2], opinions: Vec::new() });
         ensemble.learn(&record, &opinions, class);
         (probabilities, class)
@@ -65,6 +67,31 @@ fn a_restored_ensemble_goes_on_exactly_as_the_saved_one_and_fits_no_other_shape(
         teach(&mut saved, &mut Dice::new(3), 300, 0.1)
             == teach(&mut restored, &mut Dice::new(3), 300, 0.1)
     );
+}
+
+#[test]
+fn a_costly_tree_is_grown_over_several_labels_and_a_restart_meanwhile_changes_nothing() {
+    const FEATURES: usize = 100;
+    let lesson = |ensemble: &mut Ensemble, dice: &mut Dice| {
+        let record = [(); FEATURES].map(|()| Reading::new(dice.0.f32()));
+        let judgement = ensemble.judge(&record).cloned().unwrap_or_default();
+        ensemble.learn(&record, &judgement.opinions, Class(dice.0.u8(..2)));
+        judgement.opinions
+    };
+    let is_growing = |ensemble: &Ensemble| ensemble.experts().unwrap().groves[0].is_growing();
+    // With memory for some 2,000 labels, so that the ring has turned over.
+    let [mut saved, mut restored] = [1, 9].map(|seed| Ensemble::new(FEATURES, 2, 3 << 20, seed));
+    let mut dice = Dice::new(2);
+    (0..2_400).for_each(|_| drop(lesson(&mut saved, &mut dice)));
+    assert!((0..100).any(|_| {
+        lesson(&mut saved, &mut dice);
+        is_growing(&saved)
+    }));
+    copy_by_snapshot(&saved, &mut restored).unwrap();
+    for _ in 0..10 {
+        assert_eq!(lesson(&mut restored, &mut dice.clone()), lesson(&mut saved, &mut dice));
+    }
+    assert!(!is_growing(&saved) && !is_growing(&restored));
 }
 
 #[test]
