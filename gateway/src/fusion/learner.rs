@@ -6,6 +6,7 @@ use std::ops::Range;
 use fogline_core::internal::fusion::{Down, Up};
 use fogline_core::internal::{Class, Stored, Vote};
 use fogline_core::{Key, Reading};
+use smallvec::{SmallVec, smallvec};
 
 use super::inbox::Heard;
 use super::legacy::Lessons;
@@ -20,7 +21,7 @@ pub(super) trait Report: Stored + Default + Send {
 }
 
 /// Every site's word on a record, where there is one.
-pub(super) type Reports<'a, R> = [Option<Heard<'a, R>>];
+pub(super) type Reports<R> = [Option<Heard<R>>];
 
 /// Turns the sites' reports into an answer, and learns when the label comes.
 ///
@@ -54,7 +55,7 @@ pub(super) trait Learner: Stored + Send + Sized + 'static {
     /// Asked from when the reports are in until it agrees, or the record's time is up.
     fn is_ready(
         &mut self,
-        _reports: &Reports<'_, Self::Report>,
+        _reports: &Reports<Self::Report>,
         _sites: &mut Downlink<'_, '_>,
     ) -> bool {
         true
@@ -62,7 +63,7 @@ pub(super) trait Learner: Stored + Send + Sized + 'static {
 
     fn decide(
         &mut self,
-        reports: &Reports<'_, Self::Report>,
+        reports: &Reports<Self::Report>,
         sites: &mut Downlink<'_, '_>,
     ) -> Answer<Self::Memo>;
 
@@ -70,7 +71,7 @@ pub(super) trait Learner: Stored + Send + Sized + 'static {
     fn learn(
         &mut self,
         memo: Self::Memo,
-        reports: &Reports<'_, Self::Report>,
+        reports: &Reports<Self::Report>,
         class: Class,
         sites: &mut Downlink<'_, '_>,
     );
@@ -81,10 +82,10 @@ pub(super) trait Learner: Stored + Send + Sized + 'static {
     }
 
     /// Each site's part in a past decision, and then whatever else had a say.
-    fn voices(&self, memo: &Self::Memo, reports: &Reports<'_, Self::Report>) -> Vec<Voice>;
+    fn voices(&self, memo: &Self::Memo, reports: &Reports<Self::Report>) -> Vec<Voice>;
 
     /// Labelled records as it sees them: those that it remembers, or else the `labelled`, newest first.
-    fn sample<'a>(&self, labelled: impl Iterator<Item = (&'a Self::Memo, Class)>) -> Sample;
+    fn sample(&self, labelled: impl Iterator<Item = (Self::Memo, Class)>) -> Sample;
 
     fn trouble_sites(&self) -> Vec<TroubleSite> {
         Vec::new()
@@ -109,21 +110,9 @@ pub(super) trait Learner: Stored + Send + Sized + 'static {
 /// The sites' readings in a row, each in its columns, and missing where there are none.
 pub(super) fn assemble<R: AsRef<[Reading]>>(
     columns: &[Range<usize>],
-    reports: &Reports<'_, R>,
-) -> Vec<Reading> {
-    let mut record = Vec::new();
-    assemble_into(&mut record, columns, reports);
-    record
-}
-
-/// The same, in place of what a vector had.
-pub(super) fn assemble_into<R: AsRef<[Reading]>>(
-    record: &mut Vec<Reading>,
-    columns: &[Range<usize>],
-    reports: &Reports<'_, R>,
-) {
-    record.clear();
-    record.resize(columns.last().map_or(0, |last| last.end), Reading::MISSING);
+    reports: &Reports<R>,
+) -> SmallVec<[Reading; 64]> {
+    let mut record = smallvec![Reading::MISSING; columns.last().map_or(0, |last| last.end)];
     for (columns, heard) in columns.iter().zip(reports) {
         let readings = heard.as_ref().map_or(&[][..], |heard| heard.report.as_ref());
         record[columns.clone()]
@@ -131,6 +120,7 @@ pub(super) fn assemble_into<R: AsRef<[Reading]>>(
             .zip(readings)
             .for_each(|(place, reading)| *place = *reading);
     }
+    record
 }
 
 pub(super) struct Answer<Memo> {
