@@ -62,6 +62,8 @@ pub use wire::{Capacity, Channel, Refusal};
 pub mod internal {
     pub use crate::delivery::{Backoff, Delivery, Link, LinkCounts};
     pub use crate::device::{Duty, Given, Port, Role};
+    #[cfg(feature = "heap")]
+    pub use crate::learn::PrimedBayes;
     pub use crate::learn::{
         Class, Confidence, ConfidenceWindow, Gate, GateForm, GateStatistics, Gaussian, NaiveBayes,
         Sent, Spread, Vote, explores,

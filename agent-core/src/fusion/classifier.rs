@@ -6,7 +6,11 @@
 )]
 
 use super::SiteRole;
-use crate::learn::{Class, NaiveBayes, Reading, Vote};
+#[cfg(not(feature = "heap"))]
+use crate::learn::NaiveBayes as Bayes;
+#[cfg(feature = "heap")]
+use crate::learn::PrimedBayes as Bayes;
+use crate::learn::{Class, Reading, Vote};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::Storage;
 
@@ -15,7 +19,7 @@ use crate::storage::Storage;
 const LEAST_SCORE: f32 = 1e-9;
 
 pub(super) enum Classifier<S: Storage> {
-    Learned(NaiveBayes<S>),
+    Learned(Bayes<S>),
     /// The readings are a model's probabilities, one for each class.
     #[cfg(feature = "heap")]
     Given,
@@ -26,7 +30,7 @@ impl<S: Storage> Classifier<S> {
         match role.model {
             #[cfg(feature = "heap")]
             Some(_) => Self::Given,
-            _ => Self::Learned(NaiveBayes::new(storage, role.features.len(), classes)),
+            _ => Self::Learned(Bayes::new(storage, role.features.len(), classes)),
         }
     }
 

@@ -38,11 +38,25 @@ impl Gaussian {
     }
 }
 
-/// The logarithm of a normal density. The variance must be positive.
-pub(super) fn log_density(value: f32, mean: f32, variance: f32) -> f32 {
-    const LN_TAU: f32 = 1.837_877;
-    let deviation = value - mean;
-    -0.5 * (deviation * deviation / variance + libm::logf(variance) + LN_TAU)
+/// A normal distribution, ready to be evaluated.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Density {
+    pub mean: f32,
+    pub variance: f32,
+    log_variance: f32,
+}
+
+impl Density {
+    /// The variance must be positive.
+    pub fn new(mean: f32, variance: f32) -> Self {
+        Self { mean, variance, log_variance: libm::logf(variance) }
+    }
+
+    pub fn log_at(self, value: f32) -> f32 {
+        const LN_TAU: f32 = 1.837_877;
+        let deviation = value - self.mean;
+        -0.5 * (deviation * deviation / self.variance + self.log_variance + LN_TAU)
+    }
 }
 
 #[cfg(test)]

@@ -7,6 +7,8 @@ mod gate;
 mod gaussian;
 mod naive_bayes;
 mod pending;
+#[cfg(feature = "heap")]
+mod primed_bayes;
 mod reading;
 mod spread;
 mod vote;
@@ -16,6 +18,8 @@ pub use gate::{Gate, GateForm, GateStatistics, Sent, explores};
 pub use gaussian::Gaussian;
 pub use naive_bayes::NaiveBayes;
 pub(crate) use pending::Pending;
+#[cfg(feature = "heap")]
+pub use primed_bayes::PrimedBayes;
 pub use reading::Reading;
 pub use spread::Spread;
 pub use vote::{Class, Confidence, Vote};

@@ -1,18 +1,18 @@
 //! Gaussian naive Bayes: a site's local classifier, and the leaf of the gateway's trees.
 
-use super::gaussian::{Gaussian, log_density};
+use super::gaussian::{Density, Gaussian};
 use super::{Class, Confidence, Reading, Vote};
 use crate::storage::Storage;
 
 /// No class's variance is taken for less than this share of the feature's own. A light that is 0
 /// all night then rules nothing out by itself, in whatever unit it is measured.
-const VARIANCE_FLOOR: f32 = 1e-6;
+pub(super) const VARIANCE_FLOOR: f32 = 1e-6;
 
 /// See the module's description. Missing readings are left out of both learning and predicting.
 pub struct NaiveBayes<S: Storage> {
     class_weights: S::Slice<f64>,
     /// For each feature, one Gaussian a class and then one over all classes.
-    gaussians: S::Slice<Gaussian>,
+    pub(super) gaussians: S::Slice<Gaussian>,
 }
 
 crate::stored!(NaiveBayes<S: Storage> { class_weights, gaussians });
@@ -75,16 +75,19 @@ impl<S: Storage> NaiveBayes<S> {
                 continue;
             };
             let known = if own.weight() > 0.0 { own } else { overall };
-            score += log_density(value, known.mean(), known.variance().max(floor));
+            score += Density::new(known.mean(), known.variance().max(floor)).log_at(value);
         }
         Some(score.max(f32::MIN))
     }
 
     /// The likeliest class, or `None` before the first label.
     pub fn vote(&self, readings: &[Reading]) -> Option<Vote> {
+        self.vote_by(|class| self.log_score(readings.iter().copied(), class))
+    }
+
+    pub(super) fn vote_by(&self, log_score: impl Fn(Class) -> Option<f32>) -> Option<Vote> {
         let classes = (0..self.class_weights.len()).map(|class| Class(class as u8));
-        let mut scores = classes
-            .filter_map(|class| Some((class, self.log_score(readings.iter().copied(), class)?)));
+        let mut scores = classes.filter_map(|class| Some((class, log_score(class)?)));
         let (mut class, mut top) = scores.next()?;
         // The other classes' scores over the best one's, kept as it goes so that nothing is buffered.
         let mut others = 0.0;

@@ -70,6 +70,16 @@ impl<S: Storage> Pending<S> {
     }
 
     fn place_of(&self, key: Key) -> Option<usize> {
+        // Without gaps, a key says how far back its record is.
+        #[cfg(feature = "heap")]
+        if let Some(back) = self.highest.and_then(|highest| highest.0.checked_sub(key.0))
+            && back < self.len as u64
+        {
+            let place = (self.next + self.len - 1 - back as usize) % self.len;
+            if self.keys[place] == key && key != TAKEN {
+                return Some(place);
+            }
+        }
         // Most labels are recent.
         self.places().rev().find(|&place| self.keys[place] == key && key != TAKEN)
     }

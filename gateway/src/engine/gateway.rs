@@ -87,6 +87,11 @@ impl Gateway {
         }
     }
 
+    /// Only before the task has had a message.
+    pub fn replace_engine(&mut self, task: usize, engine: Box<dyn super::TaskEngine>) {
+        self.tasks[task].engine = engine;
+    }
+
     /// Has decisions say what they cost.
     pub fn set_stopwatch(&mut self, stopwatch: Option<Stopwatch>) {
         self.tasks.iter_mut().for_each(|task| task.stopwatch = stopwatch);

@@ -1,7 +1,7 @@
 //! A label's way through the gateway, from whatever sent it to its task's engine and the journal.
 
 use fogline_core::Key;
-use fogline_core::internal::{List, SECOND_US};
+use fogline_core::internal::{Class, List, SECOND_US};
 
 use super::batch::LabelRow;
 use super::label::{Label, Resolved};
@@ -43,6 +43,23 @@ impl Gateway {
             None => self.outputs.push_back(Output::Receipt(receipt.into())),
         }
         true
+    }
+
+    /// A replay's label, which needs no parsing, no receipt and no storing.
+    pub fn handle_known_label(
+        &mut self,
+        now: Now,
+        task: usize,
+        sites: &[u16],
+        key: Key,
+        class: Class,
+    ) -> Outcomes {
+        let claim = Claim { action: Action::Label, class: Some(class), looks_ahead: false };
+        let task = &mut self.tasks[task];
+        task.watch_clock(now, &mut self.outputs);
+        task.with_engine(now, &mut self.outputs, |engine, context| {
+            engine.handle_label(sites, key..key.next(), claim, context)
+        })
     }
 
     fn has_room_for_label(&mut self, now: Now, task: usize) -> bool {

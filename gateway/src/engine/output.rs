@@ -68,7 +68,7 @@ pub(crate) struct Decision {
     pub status: Status,
     /// The sites that it was made without.
     pub missing: Vec<String>,
-    /// Only where the gateway has a stopwatch.
+    /// Only under a method with trouble sites.
     pub effort: Option<Effort>,
     /// Of a chain's item.
     pub passage: Option<Box<Passage>>,

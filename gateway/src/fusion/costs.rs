@@ -21,6 +21,7 @@ pub(crate) struct CostMeter {
     records: u64,
     fragments: u64,
     features: u64,
+    timed_records: u64,
     finishes: BTreeMap<usize, Finish>,
     critical_paths_ns: u64,
     last_finish_ns: u64,
@@ -38,11 +39,15 @@ pub(crate) struct Costs {
 }
 
 impl CostMeter {
-    /// Counts a record, on which the primary sites were busy for these times.
-    pub fn add(&mut self, primaries_ns: impl Iterator<Item = u64>, effort: &Effort) {
+    pub fn count(&mut self, effort: &Effort) {
         self.records += 1;
         self.fragments += effort.fragments as u64;
         self.features += effort.features as u64;
+    }
+
+    /// Times a record, on which the primary sites were busy for this long.
+    pub fn time(&mut self, primaries_ns: impl Iterator<Item = u64>, effort: &Effort) {
+        self.timed_records += 1;
         let before = std::mem::take(&mut self.finishes);
         let primaries = primaries_ns.enumerate().map(|(id, busy_ns)| (id, &[][..], busy_ns));
         for (id, sources, busy_ns) in primaries
@@ -78,8 +83,8 @@ impl CostMeter {
         Some(Costs {
             fragments_per_100: share(100 * self.fragments, self.records)?,
             feature_share: share(self.features, self.records * width as u64)?,
-            critical_path_us: share(self.critical_paths_ns, 1_000 * self.records)?,
-            between_completions_us: share(self.last_finish_ns, 1_000 * self.records)?,
+            critical_path_us: share(self.critical_paths_ns, 1_000 * self.timed_records.max(1))?,
+            between_completions_us: share(self.last_finish_ns, 1_000 * self.timed_records.max(1))?,
         })
     }
 }
@@ -95,7 +100,8 @@ mod tests {
         let effort = Effort { fragments: 2, features: 3, nodes: vec![joint] };
         let mut meter = CostMeter::default();
         for _ in 0..10 {
-            meter.add([1_000, 3_000].into_iter(), &effort);
+            meter.count(&effort);
+            meter.time([1_000, 3_000].into_iter(), &effort);
         }
         // The trouble site starts after 3 µs, and is never idle again.
         let expected = Costs {

@@ -137,7 +137,7 @@ pub(crate) struct Effort {
     pub fragments: usize,
     /// The features in them.
     pub features: usize,
-    /// The gateway's classifiers, each after its sources.
+    /// The gateway's classifiers, each after its sources. Empty without a stopwatch.
     pub nodes: Vec<NodeEffort>,
 }
 

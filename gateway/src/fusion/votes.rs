@@ -121,11 +121,7 @@ impl Tally {
         Inquiry { key, of_ballots, fragments: Vec::new(), awaited: Vec::new() }
     }
 
-    fn open_inquiry(
-        &mut self,
-        reports: &Reports<Ballot>,
-        sites: &mut Downlink<'_, '_>,
-    ) -> Inquiry {
+    fn open_inquiry(&mut self, reports: &Reports<Ballot>, sites: &mut Downlink<'_, '_>) -> Inquiry {
         let mut inquiry = self.count_ballots(sites.key, reports);
         let is_unsure = inquiry
             .of_ballots

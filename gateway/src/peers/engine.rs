@@ -14,6 +14,9 @@ use crate::engine::{
 use crate::insight::{Inspect, Monitor};
 use crate::labels::{Claim, MAX_BOOKINGS, Mark, Runs, count};
 
+/// A site that has this many runs of labels lets go of those that are older than its window.
+const OLD_RUNS: usize = 128;
+
 #[derive(Clone, Debug, Default)]
 struct Account {
     labels: Runs,
@@ -143,6 +146,7 @@ impl Peers {
             }
         }
         if outcomes.has_changes() {
+            labels.make_room(OLD_RUNS, Key(undecided.0.saturating_sub(self.label_window)));
             labels.make_room(most, undecided);
         }
         outcomes
@@ -232,12 +236,8 @@ impl TaskEngine for Peers {
         let open = self.progress.first_key.unwrap_or(undecided).max(oldest).max(keys.start)
             ..end.min(keys.end);
         let mut outcomes = Outcomes::default();
-        for site in sites
-            .iter()
-            .map(|&site| usize::from(site))
-            .filter(|site| *site < self.sites.len())
-            .collect::<Vec<_>>()
-        {
+        let known = self.sites.len();
+        for site in sites.iter().map(|&site| usize::from(site)).filter(|site| *site < known) {
             if open.is_empty() {
                 // A label that is kept is still known, wherever the clock has gone.
                 if let [(_, mark)] = self.sites[site].account.labels.survey(keys.clone())[..]

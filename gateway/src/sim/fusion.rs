@@ -8,6 +8,7 @@ use fogline_core::{Key, Reading};
 
 use super::muster::{Gathering, Muster};
 use super::player::{Player, Referee};
+use super::raw_twin::RawTwin;
 use super::rows::TableRow;
 use super::scorer::Scorer;
 use super::umpire::{Turn, Umpire};
@@ -31,7 +32,7 @@ pub(super) trait Judge: Referee {
     -> Self;
 
     /// Takes each room's part in the slot that is about to be played.
-    fn expect(&mut self, key: Key, turns: Vec<Option<Turn>>);
+    fn expect(&mut self, key: Key, turns: &[Option<Turn>]);
 
     /// Scores whatever is left.
     fn finish(&mut self);
@@ -48,9 +49,16 @@ pub(crate) struct Replay<J = Umpire> {
     muster: Option<Muster>,
     slots: u64,
     last_key: Key,
-    /// The same rows by method `raw`, unlabelled, only to weigh its traffic.
-    raw: Option<Box<Self>>,
+    /// `None` if its own traffic is that of `raw`.
+    raw: Option<RawTwin>,
+    /// Where the method reports its time: the scored slots so far.
+    clocked_slots: Option<u64>,
+    turns: Vec<Option<Turn>>,
 }
+
+/// Reading the clock costs as much as a classifier, so only one slot in this many is timed.
+/// It is a prime, to keep out of step with what learners do every so often.
+const TIME_EVERY: u64 = 17;
 
 fn stopwatch_ns() -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -89,42 +97,49 @@ impl<J: Judge> Replay<J> {
         let (plan, mut player) = (&deployment.tasks[0], Player::new(deployment, options));
         let none = FusionSettings::default();
         let settings = plan.fusion().unwrap_or(&none);
-        player.world.set_stopwatch(settings.method.has_trouble_sites().then_some(stopwatch_ns));
         let muster = (plan.fleet().filter(|fleet| fleet.column.is_some()))
             .map(|fleet| Muster::new(fleet.rooms.len(), player.tape.lay_out(&settings.unrolled())));
         let is_raw = settings.method == Method::Raw || plan.has_ids();
         Self {
+            raw: (!is_raw || plan.schedule.batch_us > 0).then(|| RawTwin::new(&player)),
             player,
             judge: J::new(deployment, settings, options),
             muster,
             slots: 0,
             last_key: Key(0),
-            raw: (!is_raw || plan.schedule.batch_us > 0)
-                .then(|| Box::new(Self::judged(&Arc::new(deployment.as_raw()), options))),
+            clocked_slots: settings.method.has_trouble_sites().then_some(0),
+            turns: Vec::new(),
         }
     }
 
-    fn play_slot(&mut self, slot: Gathering) {
-        if let Some(raw) = &mut self.raw {
-            let mut unlabelled = slot.clone();
-            unlabelled.turns.iter_mut().flatten().for_each(|turn| turn.label = None);
-            raw.play_slot(unlabelled);
-            raw.judge.scorer().verdicts.clear();
-        }
-        let Gathering { key, readings, turns, rows } = slot;
+    fn play_slot(&mut self, Gathering { key, readings, turns, rows }: Gathering) {
         let after = std::mem::replace(&mut self.last_key, key).next();
         if after < key && self.player.tape.ids.iter().any(Option::is_some) {
             // A gap has no parts, so the stations see the last ones leave.
             self.player.tape.ids.clear();
-            self.player.play(after, Vec::new(), &mut self.judge);
-            self.player.rows -= 1;
+            self.play_both(after, Vec::new(), 0);
         }
         self.player.cue(key, &mut self.judge);
-        self.player.tape.ids = turns.iter().map(|turn| turn.and_then(|turn| turn.id)).collect();
-        self.judge.expect(key, turns);
+        if let Some(slots) = &mut self.clocked_slots
+            && self.player.rows + rows > self.player.options.skip
+        {
+            self.player
+                .world
+                .set_stopwatch(slots.is_multiple_of(TIME_EVERY).then_some(stopwatch_ns));
+            *slots += 1;
+        }
+        self.player.tape.ids.clear();
+        self.player.tape.ids.extend(turns.iter().map(|turn| turn.and_then(|turn| turn.id)));
+        self.judge.expect(key, &turns);
+        self.play_both(key, readings, rows);
+        (self.slots, self.turns) = (self.slots + 1, turns);
+    }
+
+    /// Plays a slot that is made of this many rows, here and in the twin.
+    fn play_both(&mut self, key: Key, readings: Vec<Reading>, rows: u64) {
         self.player.play(key, readings, &mut self.judge);
-        self.player.rows += rows - 1;
-        self.slots += 1;
+        self.player.rows = self.player.rows + rows - 1;
+        self.raw.iter_mut().for_each(|raw| raw.follow(key, &self.player));
     }
 }
 
@@ -137,7 +152,9 @@ impl<J: Judge> Playback for Replay<J> {
         let turn = |(room, label)| {
             Some(Turn { row: self.player.rows, label, id: item.ids.get(room).copied().flatten() })
         };
-        let turns = labels.into_iter().enumerate().map(turn).collect();
+        let mut turns = std::mem::take(&mut self.turns);
+        turns.clear();
+        turns.extend(labels.into_iter().enumerate().map(turn));
         self.play_slot(Gathering { key, readings, turns, rows: 1 });
     }
 
@@ -159,7 +176,7 @@ impl<J: Judge> Playback for Replay<J> {
 
     fn report(&self) -> Report {
         let report = self.judge.report(&self.player);
-        let raw_bytes = self.raw.as_deref().unwrap_or(self).player.world.network.traffic().bytes;
+        let raw_bytes = self.raw.as_ref().map_or(report.bytes, RawTwin::bytes);
         let slots_a_row = share(self.slots, report.records).unwrap_or(1.0);
         Report {
             period_us: (report.period_us as f64 * slots_a_row) as u64,

@@ -154,9 +154,9 @@ impl Judge for Inspector {
         }
     }
 
-    fn expect(&mut self, key: Key, turns: Vec<Option<Turn>>) {
+    fn expect(&mut self, key: Key, turns: &[Option<Turn>]) {
         let mut turns: Vec<_> =
-            (0..).zip(turns).filter_map(|(room, it)| Some((room, it?))).collect();
+            (0..).zip(turns.iter().copied()).filter_map(|(room, it)| Some((room, it?))).collect();
         turns.sort_by_key(|(_, turn)| turn.row);
         for (room, turn) in turns {
             (self.row, self.slot) = (turn.row, key);

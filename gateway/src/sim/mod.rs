@@ -12,6 +12,7 @@ mod muster;
 mod network;
 mod peers;
 mod player;
+mod raw_twin;
 mod replay;
 #[cfg(test)]
 mod rig;
@@ -24,6 +25,7 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 mod umpire;
+mod wake_ups;
 mod watching;
 mod world;
 

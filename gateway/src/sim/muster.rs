@@ -40,7 +40,6 @@ impl Roll {
 }
 
 /// What all rooms read in one slot.
-#[derive(Clone)]
 pub(super) struct Gathering {
     pub key: Key,
     pub readings: Vec<Reading>,

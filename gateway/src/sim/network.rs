@@ -1,6 +1,6 @@
 //! The way between the devices and the gateway, with the meter that weighs what MQTT would carry.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -10,13 +10,12 @@ use fogline_core::{Channel, Instant};
 
 use crate::deployment::Deployment;
 
-#[derive(Clone)]
-pub(super) struct Packet {
+#[derive(Clone, Copy)]
+pub(super) struct Address {
     /// The one that sends it, if it goes up, and otherwise the one that it is for.
     pub device: usize,
     pub direction: Direction,
     pub channel: Channel,
-    pub bytes: Vec<u8>,
 }
 
 pub(super) struct Network {
@@ -33,26 +32,21 @@ pub(super) struct Network {
     pub metered: bool,
     dice: Rng,
     /// By time of arrival.
-    in_flight: VecDeque<(Instant, Packet)>,
-    /// The length of each device's topics, less their channel.
-    topic_bytes: Vec<usize>,
+    in_flight: VecDeque<(Instant, Address, Vec<u8>)>,
+    /// Those of packets that have arrived, for the next ones.
+    spare_buffers: Vec<Vec<u8>>,
+    /// For each device, the length of its topics less their channel, and how many it is weighed as.
+    topics: Vec<Vec<(usize, u64)>>,
     /// The devices that listen to each.
     listeners: Vec<Vec<usize>>,
-    traffic: Traffic,
+    /// All that was metered, but for pings.
+    pub published: Traffic,
     metered_us: u64,
 }
 
 impl Network {
     pub fn new(deployment: &Arc<Deployment>, latency_us: u64, seed: u64) -> Self {
-        let topic_bytes = |device: &String| {
-            let topic = Topic {
-                deployment: &deployment.name,
-                device,
-                direction: Direction::Up,
-                channel: Channel::CONTROL,
-            };
-            topic.to_string().len() - channel_bytes(Channel::CONTROL)
-        };
+        let topics = |device: &String| vec![(topic_bytes(&deployment.name, device), 1)];
         let mut network = Self {
             latency_us,
             loss: 0.0,
@@ -62,17 +56,30 @@ impl Network {
             metered: false,
             dice: Rng::with_seed(seed),
             in_flight: VecDeque::new(),
-            topic_bytes: deployment.devices.iter().map(topic_bytes).collect(),
+            spare_buffers: Vec::new(),
+            topics: deployment.devices.iter().map(topics).collect(),
             listeners: Vec::new(),
-            traffic: Traffic::default(),
+            published: Traffic::default(),
             metered_us: 0,
         };
         network.rewire(deployment);
         network
     }
 
-    pub fn send(&mut self, now: Instant, packet: Packet) {
-        self.cross(now, packet.device, packet);
+    /// Has a device's packets weighed once for each of these, and not for itself.
+    pub fn weigh_as<'a>(
+        &mut self,
+        device: usize,
+        deployment: &str,
+        names: impl Iterator<Item = &'a str>,
+    ) {
+        let mut counts = BTreeMap::new();
+        names.for_each(|name| *counts.entry(topic_bytes(deployment, name)).or_default() += 1);
+        self.topics[device] = counts.into_iter().collect();
+    }
+
+    pub fn send(&mut self, now: Instant, address: Address, bytes: &[u8]) {
+        self.cross(now, address.device, address, bytes);
     }
 
     /// Sends a device's packet to the broker, and from there to each that listens to it.
@@ -86,7 +93,8 @@ impl Network {
             self.cross(
                 now,
                 sender,
-                Packet { device, direction: Direction::Sideways, channel, bytes: bytes.to_vec() },
+                Address { device, direction: Direction::Sideways, channel },
+                bytes,
             );
         }
     }
@@ -106,41 +114,45 @@ impl Network {
     }
 
     fn charge_publish(&mut self, owner: usize, channel: Channel, payload_bytes: usize) {
-        self.charge(Traffic::publish(
-            self.topic_bytes[owner] + channel_bytes(channel),
-            payload_bytes,
-        ));
+        for &(topic_bytes, devices) in self.topics[owner].iter().filter(|_| self.metered) {
+            let one = Traffic::publish(topic_bytes + channel_bytes(channel), payload_bytes);
+            self.published += times(one, devices);
+        }
     }
 
     /// Carries a packet on a topic of `owner`'s between its device and the broker.
-    fn cross(&mut self, now: Instant, owner: usize, packet: Packet) {
-        self.charge_publish(owner, packet.channel, packet.bytes.len());
+    fn cross(&mut self, now: Instant, owner: usize, address: Address, bytes: &[u8]) {
+        self.charge_publish(owner, address.channel, bytes.len());
         // A broker returns a device's own packet to it under `+`, and its driver passes over that.
-        let is_echo = packet.direction == Direction::Sideways && packet.device == owner;
-        if is_echo || self.is_cut[packet.device] || self.happens(self.loss) {
+        let is_echo = address.direction == Direction::Sideways && address.device == owner;
+        if is_echo || self.is_cut[address.device] || self.happens(self.loss) {
             return;
         }
         if self.happens(self.duplication) {
-            self.carry(now, packet.clone());
+            self.carry(now, address, bytes);
         }
-        self.carry(now, packet);
+        self.carry(now, address, bytes);
     }
 
     fn happens(&mut self, chance: f64) -> bool {
         chance > 0.0 && self.dice.f64() < chance
     }
 
-    fn carry(&mut self, now: Instant, packet: Packet) {
+    fn carry(&mut self, now: Instant, address: Address, bytes: &[u8]) {
         let jitter_us = if self.jitter_us > 0 { self.dice.u64(..self.jitter_us) } else { 0 };
         let arrival = now.after(self.latency_us + jitter_us);
-        let place =
-            self.in_flight.iter().rposition(|(at, _)| *at <= arrival).map_or(0, |last| last + 1);
-        self.in_flight.insert(place, (arrival, packet));
+        let mut buffer = self.spare_buffers.pop().unwrap_or_default();
+        bytes.clone_into(&mut buffer);
+        if self.in_flight.back().is_none_or(|(last, ..)| *last <= arrival) {
+            return self.in_flight.push_back((arrival, address, buffer));
+        }
+        let place = self.in_flight.partition_point(|(at, ..)| *at <= arrival);
+        self.in_flight.insert(place, (arrival, address, buffer));
     }
 
     pub fn charge(&mut self, traffic: Traffic) {
         if self.metered {
-            self.traffic += traffic;
+            self.published += traffic;
         }
     }
 
@@ -148,24 +160,36 @@ impl Network {
         self.metered_us += u64::from(self.metered) * elapsed_us;
     }
 
-    pub fn poll_arrival(&mut self, now: Instant) -> Option<Packet> {
-        self.in_flight.pop_front_if(|(at, _)| *at <= now).map(|(_, packet)| packet)
+    /// Leaves the packet in `bytes`.
+    pub fn poll_arrival(&mut self, now: Instant, bytes: &mut Vec<u8>) -> Option<Address> {
+        let (_, address, buffer) = self.in_flight.pop_front_if(|(at, ..)| *at <= now)?;
+        self.spare_buffers.push(std::mem::replace(bytes, buffer));
+        Some(address)
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.in_flight.front().map(|(at, _)| *at)
+        self.in_flight.front().map(|(at, ..)| *at)
     }
 
     /// All that was metered, with the pings of that time.
     pub fn traffic(&self) -> Traffic {
-        let pings = self.metered_us / Session::DEVICE_KEEP_ALIVE.as_micros() as u64
-            * self.topic_bytes.len() as u64;
-        self.traffic
-            + Traffic { packets: pings * Traffic::PING.packets, bytes: pings * Traffic::PING.bytes }
+        let devices: u64 = self.topics.iter().flatten().map(|(_, devices)| devices).sum();
+        let pings = self.metered_us / Session::DEVICE_KEEP_ALIVE.as_micros() as u64 * devices;
+        self.published + times(Traffic::PING, pings)
     }
+}
+
+fn times(Traffic { packets, bytes }: Traffic, count: u64) -> Traffic {
+    Traffic { packets: count * packets, bytes: count * bytes }
+}
+
+/// Less the channel.
+fn topic_bytes(deployment: &str, device: &str) -> usize {
+    let topic = Topic { deployment, device, direction: Direction::Up, channel: Channel::CONTROL };
+    topic.to_string().len() - channel_bytes(Channel::CONTROL)
 }
 
 /// A channel is written in hexadecimal.
 fn channel_bytes(channel: Channel) -> usize {
-    channel.number().max(1).ilog(16) as usize + 1
+    channel.number().max(1).ilog2() as usize / 4 + 1
 }

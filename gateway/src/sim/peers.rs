@@ -18,6 +18,8 @@ use crate::report::{Report, Scoreboard, Scores};
 pub(crate) struct PeersReplay {
     pub(super) player: Player,
     settings: PeersSettings,
+    /// The sites that decide, if one label is for them all.
+    sharers: Option<Vec<u16>>,
     receipts: Receipts,
     /// Each row's key, and its label for each site.
     unrevealed: VecDeque<(Key, Vec<Option<Class>>)>,
@@ -54,6 +56,7 @@ impl PeersReplay {
         Self {
             player: Player::new(deployment, options),
             settings: settings.clone(),
+            sharers: settings.sites_named(None).ok(),
             receipts: Receipts::default(),
             unrevealed: VecDeque::new(),
             last_revealed: vec![None; settings.sites.len()],
@@ -98,13 +101,14 @@ impl PeersReplay {
 
     fn reveal(&mut self, key: Key, labels: Vec<Option<Class>>) {
         let world = &mut self.player.world;
-        for (site, class) in
-            labels.into_iter().enumerate().filter_map(|(site, class)| Some((site, class?)))
-        {
-            self.last_revealed[site] = Some(class);
-            let label = serde_json::json!({ "key": key.0, "by": self.settings.sites[site].name, "class": class.0 });
-            if self.player.options.reveals(class) {
-                world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+        let mut last_shared = None;
+        for (site, class) in (0..).zip(labels).filter_map(|(site, class)| Some((site, class?))) {
+            self.last_revealed[usize::from(site)] = Some(class);
+            let is_repeat = self.sharers.is_some() && last_shared.replace(class) == Some(class);
+            if self.player.options.reveals(class) && !is_repeat {
+                let sites = self.sharers.as_deref().unwrap_or(std::slice::from_ref(&site));
+                self.receipts.0 +=
+                    world.gateway.handle_known_label(world.now, 0, sites, key, class);
             }
         }
         self.receipts.observe(world);

@@ -120,14 +120,16 @@ impl<'a> Rows<'a> {
                         .transpose()?;
                     let after = |previous| key_after(previous, unix_us, plan.key_us());
                     let mut key = *self.previous.insert(after(self.previous));
-                    let readings = features
-                        .iter()
-                        .map(|&column| row.reading(column))
-                        .collect::<Result<_, _>>()?;
-                    let labels = labels.iter().map(|label| {
-                        label.map_or(Ok(None), |column| read_label(plan.classes(), row, column))
-                    });
-                    let mut labels: Vec<_> = labels.collect::<Result<_, _>>()?;
+                    let mut readings = Vec::with_capacity(features.len());
+                    for &column in &*features {
+                        readings.push(row.reading(column)?);
+                    }
+                    let (columns, mut labels) = (&*labels, Vec::with_capacity(labels.len()));
+                    for column in columns {
+                        labels.push(
+                            column.map_or(Ok(None), |it| read_label(plan.classes(), row, it))?,
+                        );
+                    }
                     let ids = ids.iter().map(|&column| row.id(column)).collect::<Result<_, _>>()?;
                     let mut item = RowItem { ids, ..RowItem::default() };
                     if let Some((column, chain)) = source.zip(plan.chain()) {

@@ -71,15 +71,12 @@ impl Scorer {
         self.rooms[room].reveal(Some(class));
     }
 
-    pub fn send_label(&self, room: usize, key: Key, class: Class, world: &mut World) {
-        if !self.options.reveals(class) {
-            return;
+    pub fn send_label(&mut self, room: usize, key: Key, class: Class, world: &mut World) {
+        if self.options.reveals(class) {
+            let by = self.plan().fleet().map(|_| room as u16);
+            self.labels +=
+                world.gateway.handle_known_label(world.now, 0, by.as_slice(), key, class);
         }
-        let plan = self.plan();
-        let by = plan.fleet().map_or(&plan.name, |fleet| &fleet.rooms[room]);
-        let label =
-            serde_json::json!({ "key": key.0, "by": by, "class": plan.classes().name(class) });
-        world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
     }
 
     pub fn report(&self, player: &Player) -> Report {

@@ -9,6 +9,7 @@ use super::world::Scenery;
 use crate::deployment::TaskPlan;
 use crate::fusion::FusionSettings;
 
+#[derive(Clone, Default)]
 pub(super) struct Tape {
     /// A place in the readings that has each feature.
     places: BTreeMap<String, usize>,
@@ -23,6 +24,7 @@ pub(super) struct Tape {
     pub readings: Vec<Reading>,
     /// More than one if the task samples faster than its period.
     lines: u32,
+    is_blank: bool,
 }
 
 impl Tape {
@@ -36,7 +38,13 @@ impl Tape {
             places: features.into_iter().map(|feature| feature.name).zip(0..).collect(),
             readings: Vec::new(),
             lines: plan.samples_a_slot(),
+            is_blank: false,
         }
+    }
+
+    /// It has every sensor that is asked for, and none gives anything.
+    pub fn blank() -> Self {
+        Self { lines: 1, is_blank: true, ..Self::default() }
     }
 
     /// A sensor's last value in some lines.
@@ -80,6 +88,9 @@ impl Scenery for Tape {
 
 impl Sensors for Tape {
     fn find(&mut self, feature: &str) -> Option<SensorId> {
+        if self.is_blank {
+            return Some(SensorId(0));
+        }
         if let Some(room) = self.id_rooms.get(&(self.device, feature.to_owned())) {
             return Some(SensorId(u16::MAX - room));
         }
@@ -92,7 +103,10 @@ impl Sensors for Tape {
     }
 
     fn read(&mut self, sensor: SensorId, _: Key) -> Reading {
-        self.latest(sensor, 0..self.lines)
+        match self.lines {
+            1 => self.readings.get(usize::from(sensor.0)).copied().unwrap_or_default(),
+            lines => self.latest(sensor, 0..lines),
+        }
     }
 
     fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {

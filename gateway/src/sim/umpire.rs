@@ -26,6 +26,7 @@ pub(super) struct Turn {
 }
 
 /// A slot that is on its way.
+#[derive(Default)]
 struct Played {
     key: Key,
     /// By room. One that has no row then has none.
@@ -59,8 +60,12 @@ pub(crate) struct Umpire {
     /// The row that was played last.
     row: u64,
     undecided: VecDeque<Played>,
+    /// The last slot that was closed, whose vectors the next one takes.
+    closed: Played,
     forecasts: VecDeque<Forecast>,
     unrevealed: VecDeque<Secret>,
+    /// Scratch, by room.
+    has_record: Vec<bool>,
     costs: CostMeter,
     /// The features of one record.
     width: usize,
@@ -88,8 +93,10 @@ impl Judge for Umpire {
             scorer: Scorer::new(deployment, options),
             row: 0,
             undecided: VecDeque::new(),
+            closed: Played::default(),
             forecasts: VecDeque::new(),
             unrevealed: VecDeque::new(),
+            has_record: vec![false; all.sites.len() / settings.sites.len()],
             costs: CostMeter::default(),
             width: settings.width(),
             hosts: hosts.chunks(settings.sites.len()).map(<[_]>::to_vec).collect(),
@@ -97,10 +104,12 @@ impl Judge for Umpire {
         }
     }
 
-    fn expect(&mut self, key: Key, turns: Vec<Option<Turn>>) {
+    fn expect(&mut self, key: Key, turns: &[Option<Turn>]) {
         self.row = turns.iter().flatten().map(|turn| turn.row).fold(self.row, u64::max);
-        let awaited = turns.iter().flatten().count();
-        self.undecided.push_back(Played { key, turns, awaited, forecasts: Vec::new() });
+        let mut played = std::mem::take(&mut self.closed);
+        (played.key, played.awaited) = (key, turns.iter().flatten().count());
+        turns.clone_into(&mut played.turns);
+        self.undecided.push_back(played);
     }
 
     /// Gives up on the decisions that are about a time after the recording's end.
@@ -125,10 +134,15 @@ impl Umpire {
         let Some(played) = place.ok().map(|place| &mut self.undecided[place]) else { return };
         let Some(Turn { row, .. }) = played.turns[room] else { return };
         if let Some(effort) = decision.effort.as_ref().filter(|_| row >= self.options.skip) {
-            let busy_ns = |&(device, sites): &(usize, u64)| world.hosts[device].busy_ns / sites;
-            self.costs.add(self.hosts[room].iter().map(busy_ns), effort);
+            self.costs.count(effort);
+            if world.stopwatch.is_some() {
+                let busy_ns = |&(device, sites): &(usize, u64)| world.hosts[device].busy_ns / sites;
+                self.costs.time(self.hosts[room].iter().map(busy_ns), effort);
+            }
         }
-        self.hosts[room].iter().for_each(|&(device, _)| world.hosts[device].busy_ns = 0);
+        if world.stopwatch.is_some() {
+            self.hosts[room].iter().for_each(|&(device, _)| world.hosts[device].busy_ns = 0);
+        }
         played.awaited -= 1;
         played.forecasts.push(Forecast { row, room, decision, guesses: self.scorer.guesses(room) });
         // No label of a slot is revealed before every room has decided it, or a shared model could tell.
@@ -137,29 +151,28 @@ impl Umpire {
         }
     }
 
-    fn close(&mut self, Played { key, turns, mut forecasts, .. }: Played, world: &mut World) {
-        forecasts.sort_by_key(|forecast| (forecast.row, forecast.room));
-        let order: Vec<_> = forecasts.iter().map(|it| (it.row, it.room)).collect();
-        self.forecasts.extend(forecasts);
-        let mut has_record = vec![false; turns.len()];
+    fn close(&mut self, mut played: Played, world: &mut World) {
+        let Played { key, ref turns, ref mut forecasts, .. } = played;
+        forecasts.sort_unstable_by_key(|forecast| (forecast.row, forecast.room));
+        let last_row = forecasts.last().map_or(0, |last| last.row);
+        let first_secret = self.unrevealed.len();
+        self.unrevealed.extend(forecasts.iter().filter_map(|&Forecast { row, room, .. }| {
+            Some(Secret { row, room, key, class: turns[room]?.label?, has_record: false })
+        }));
+        self.forecasts.extend(forecasts.drain(..));
+        self.has_record.fill(false);
         let horizon = self.horizon;
         let about = |forecast: &Forecast| Key(forecast.decision.key.0 + horizon);
         while let Some(forecast) = self.forecasts.pop_front_if(|it| about(it) <= key) {
             // What a gap hides is not known, so a decision about it is not scored.
             let turn = turns[forecast.room].filter(|_| about(&forecast) == key);
-            has_record[forecast.room] = turn.is_some();
+            self.has_record[forecast.room] = turn.is_some();
             self.judge(forecast, turn.and_then(|turn| turn.label));
         }
-        self.unrevealed.extend(order.iter().filter_map(|&(row, room)| {
-            Some(Secret {
-                row,
-                room,
-                key,
-                class: turns[room]?.label?,
-                has_record: has_record[room],
-            })
-        }));
-        let last_row = order.last().map_or(0, |(row, _)| *row);
+        for secret in self.unrevealed.range_mut(first_secret..) {
+            secret.has_record = self.has_record[secret.room];
+        }
+        self.closed = played;
         while let Some(Secret { room, key, class, has_record, .. }) =
             self.unrevealed.pop_front_if(|oldest| last_row - oldest.row >= self.options.label_delay)
         {

@@ -9,7 +9,8 @@ use fogline_core::internal::{Class, Confidence, Direction, Vote, sooner};
 use fogline_core::{Audience, Capacity, Channel, Device, Heap, Instant, Key, Sensors};
 
 use super::crew::Crews;
-use super::network::{Network, Packet};
+use super::network::{Address, Network};
+use super::wake_ups::WakeUps;
 use crate::deployment::Deployment;
 use crate::engine::{Decision, Gateway, Now, Stopwatch, timed};
 
@@ -28,8 +29,6 @@ pub(super) struct Host {
     pub is_running: bool,
     /// How far its monotonic clock is behind the world's.
     pub lag_us: u64,
-    /// On the world's clock.
-    wake_up: Option<Instant>,
     /// Time spent in the device since this was last taken.
     pub busy_ns: u64,
 }
@@ -45,10 +44,6 @@ impl Host {
         self.device.give_head_start(channel, &mut bytes);
         bytes
     }
-
-    fn wake_up(&self) -> Option<Instant> {
-        self.wake_up.filter(|_| self.is_running)
-    }
 }
 
 pub(super) struct World {
@@ -61,8 +56,12 @@ pub(super) struct World {
     pub now: Now,
     /// What the sites that decide for themselves have published. It is the caller's to take.
     pub site_decisions: Vec<Decision>,
-    stopwatch: Option<Stopwatch>,
+    pub stopwatch: Option<Stopwatch>,
+    /// On the world's clock.
+    wake_ups: WakeUps,
+    /// The packet that is being sent, and the one that is being delivered.
     buffer: Box<[u8]>,
+    arrival: Vec<u8>,
 }
 
 impl World {
@@ -77,7 +76,6 @@ impl World {
             workshop: Workshop::new(seeds.u64(..), Box::new(shelf.clone())),
             is_running: true,
             lag_us: 0,
-            wake_up: None,
             busy_ns: 0,
         };
         Self {
@@ -90,6 +88,8 @@ impl World {
             now: Now { instant: Instant::default(), unix_us: 0 },
             site_decisions: Vec::new(),
             stopwatch: None,
+            wake_ups: WakeUps::new(deployment.devices.len()),
+            arrival: Vec::new(),
             buffer: vec![0; Capacity::HOST.packet_bytes as usize].into(),
         }
     }
@@ -141,20 +141,17 @@ impl World {
         let until = self.now.instant.after(until_us.saturating_sub(self.now.unix_us));
         let gateway_wake_up =
             self.gateway.poll_timeout(self.now).filter(|_| self.gateway_is_running);
-        let next = self
-            .hosts
-            .iter()
-            .map(Host::wake_up)
-            .chain([self.network.poll_timeout(), self.crews.poll_timeout()])
-            .fold(gateway_wake_up, sooner);
+        let others =
+            [self.wake_ups.soonest(), self.network.poll_timeout(), self.crews.poll_timeout()];
+        let next = others.into_iter().fold(gateway_wake_up, sooner);
         let next = next.filter(|next| *next < until);
         self.pass(next.unwrap_or(until).since(self.now.instant));
         if next.is_none() {
             return false;
         }
         let now = self.now.instant;
-        while let Some(packet) = self.network.poll_arrival(now) {
-            self.deliver(&packet, sensors);
+        while let Some(address) = self.network.poll_arrival(now, &mut self.arrival) {
+            self.deliver(address, sensors);
         }
         while let Some((runner, post, report)) = self.crews.poll_report(now) {
             let Some(place) = runner else {
@@ -166,15 +163,17 @@ impl World {
             host.workshop.handle_report(&mut host.device, now, post, report);
             self.flush_device(place);
         }
-        for place in 0..self.hosts.len() {
+        let mut first = 0;
+        while let Some(place) = self.wake_ups.next_due(first, now) {
             let host = &mut self.hosts[place];
-            if host.wake_up().is_some_and(|at| at <= now) {
+            if host.is_running {
                 let now = host.local(now);
                 timed(self.stopwatch, &mut host.busy_ns, || {
                     host.workshop.handle_timeout(&mut host.device, now, sensors)
                 });
-                self.flush_device(place);
             }
+            self.flush_device(place);
+            first = place + 1;
         }
         if gateway_wake_up.is_some_and(|at| at <= now) {
             self.gateway.handle_timeout(self.now);
@@ -190,9 +189,9 @@ impl World {
         self.network.handle_elapsed(elapsed_us);
     }
 
-    fn deliver(&mut self, packet: &Packet, sensors: &mut impl Scenery) {
-        let Packet { device: place, direction, channel, ref bytes } = *packet;
-        let host = &mut self.hosts[place];
+    fn deliver(&mut self, address: Address, sensors: &mut impl Scenery) {
+        let Address { device: place, direction, channel } = address;
+        let (host, bytes) = (&mut self.hosts[place], &self.arrival[..]);
         match direction {
             Direction::Up if self.gateway_is_running => {
                 self.gateway.handle_packet(self.now, place, channel, bytes)
@@ -214,20 +213,13 @@ impl World {
 
     pub fn flush_device(&mut self, place: usize) {
         let (host, now) = (&mut self.hosts[place], self.now.instant);
+        let up = |channel| Address { device: place, direction: Direction::Up, channel };
         while host.is_running
             && let Some(transmit) = host.device.poll_transmit(host.local(now), &mut self.buffer)
         {
             let (channel, bytes) = (transmit.channel, &self.buffer[..transmit.len]);
             match transmit.audience {
-                Audience::Gateway => self.network.send(
-                    now,
-                    Packet {
-                        device: place,
-                        direction: Direction::Up,
-                        channel,
-                        bytes: bytes.to_vec(),
-                    },
-                ),
+                Audience::Gateway => self.network.send(now, up(channel), bytes),
                 _ => {
                     self.gateway.handle_votes(self.now, place, channel, bytes);
                     self.network.broadcast(now, place, channel, bytes)
@@ -257,10 +249,10 @@ impl World {
             self.crews.take(&self.deployment, now, Some(place), post, order);
         }
         if let Some(bytes) = host.workshop.poll_fetch(host.local(now)) {
-            let (direction, channel) = (Direction::Up, Channel::CONTROL);
-            self.network.send(now, Packet { device: place, direction, channel, bytes });
+            self.network.send(now, up(Channel::CONTROL), &bytes);
         }
-        host.wake_up = host.workshop.poll_timeout(&host.device).map(|at| at.after(host.lag_us));
+        let wake_up = host.workshop.poll_timeout(&host.device).filter(|_| host.is_running);
+        self.wake_ups.set(place, wake_up.map(|at| at.after(host.lag_us)));
     }
 
     fn flush_gateway(&mut self) {
@@ -272,13 +264,12 @@ impl World {
         while self.gateway_is_running
             && let Some(transmit) = self.gateway.poll_transmit(self.now)
         {
-            let packet = Packet {
+            let address = Address {
                 device: transmit.device,
                 direction: Direction::Down,
                 channel: transmit.channel,
-                bytes: transmit.packet,
             };
-            self.network.send(self.now.instant, packet);
+            self.network.send(self.now.instant, address, &transmit.packet);
         }
     }
 }

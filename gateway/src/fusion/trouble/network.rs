@@ -270,8 +270,10 @@ impl Learner for TroubleNetwork {
         self.aggregate(&mut memo, sites);
         self.decided += 1;
         self.feed_gates_back(sites);
-        let effort = sites.stopwatch().map(|_| Effort { nodes: self.take_busy_times(), ..effort });
-        Answer { vote: memo.answer, memo, effort }
+        if sites.stopwatch().is_some() {
+            effort.nodes = self.take_busy_times();
+        }
+        Answer { vote: memo.answer, memo, effort: Some(effort) }
     }
 
     fn learn(

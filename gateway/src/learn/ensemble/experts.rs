@@ -4,7 +4,7 @@
 //! short memory follows drift, and stumps hold up on a day unlike any before. A fast linear model
 //! follows runs of one class, and naive Bayes needs the fewest labels.
 
-use fogline_core::internal::{Class, NaiveBayes};
+use fogline_core::internal::{Class, PrimedBayes};
 use fogline_core::{Heap, Reading, stored};
 
 use super::grove::Grove;
@@ -26,7 +26,7 @@ pub(super) struct Experts {
     pub memory: Memory,
     pub groves: [Grove; GROVES],
     linear: Linear,
-    bayes: NaiveBayes<Heap>,
+    bayes: PrimedBayes<Heap>,
     mixer: Mixer,
     dice: Dice,
     trails: Trails,
@@ -47,7 +47,7 @@ impl Experts {
                 Grove::new(long, STUMP_SAMPLE, Shape { depth: 1, tries: 128, ..deep }),
             ],
             linear: Linear::new(features, classes),
-            bayes: NaiveBayes::new(&mut Heap, features, classes),
+            bayes: PrimedBayes::new(&mut Heap, features, classes),
             mixer: Mixer::new(EXPERTS, classes),
             dice: Dice::new(seed),
             trails: Trails::default(),

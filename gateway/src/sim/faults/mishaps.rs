@@ -8,7 +8,7 @@ use super::disk::Fate;
 use super::scenario::Fault;
 use super::trial::{TICKS_PER_SLOT, Trial};
 use crate::engine::Gateway;
-use crate::sim::network::Packet;
+use crate::sim::network::Address;
 
 const HOUR_US: u64 = 3_600 * SECOND_US;
 const YEAR_2099_US: u64 = 4_070_908_800 * SECOND_US;
@@ -105,7 +105,7 @@ impl Trial {
         match fault {
             Fault::Loss | Fault::Duplication | Fault::Reordering => {}
             Fault::Garbage => {
-                let bytes = (0..self.dice.usize(..24)).map(|_| self.dice.u8(..)).collect();
+                let bytes: Vec<u8> = (0..self.dice.usize(..24)).map(|_| self.dice.u8(..)).collect();
                 let channel = if self.dice.bool() {
                     Channel::CONTROL
                 } else {
@@ -114,7 +114,8 @@ impl Trial {
                 let direction = if self.dice.bool() { Direction::Up } else { Direction::Down };
                 self.world.network.send(
                     self.world.now.instant,
-                    Packet { device: place, direction, channel, bytes },
+                    Address { device: place, direction, channel },
+                    &bytes,
                 );
             }
             Fault::Partition | Fault::DeviceCrash | Fault::DeviceFreeze
@@ -124,12 +125,12 @@ impl Trial {
                     let bytes = self.world.hosts[place].device.goodbye().as_ref().to_vec();
                     self.world.network.send(
                         self.world.now.instant,
-                        Packet {
+                        Address {
                             device: place,
                             direction: Direction::Up,
                             channel: Channel::CONTROL,
-                            bytes,
                         },
+                        &bytes,
                     );
                 }
                 self.mishaps.devices[place].present = Some((fault, self.mishaps.tick, until));
