@@ -15,6 +15,7 @@ crate::stored!(Gaussian { weight, mean, squared_deviations });
 
 impl Gaussian {
     /// Counts `value`, with a positive weight.
+    #[inline]
     pub fn add(&mut self, value: f32, weight: f64) {
         let deviation = f64::from(value) - self.mean;
         self.weight += weight;
@@ -23,16 +24,19 @@ impl Gaussian {
     }
 
     /// The total weight.
+    #[inline]
     pub fn weight(&self) -> f64 {
         self.weight
     }
 
     /// The mean, or 0 of nothing.
+    #[inline]
     pub fn mean(&self) -> f32 {
         self.mean as f32
     }
 
     /// The sample variance, or 0 of fewer than two values.
+    #[inline]
     pub fn variance(&self) -> f32 {
         if self.weight > 1.0 { (self.squared_deviations / (self.weight - 1.0)) as f32 } else { 0.0 }
     }
@@ -52,11 +56,17 @@ impl Density {
         Self { mean, variance, log_variance: libm::logf(variance) }
     }
 
+    #[inline]
     pub fn log_at(self, value: f32) -> f32 {
         const LN_TAU: f32 = 1.837_877;
         let deviation = value - self.mean;
         -0.5 * (deviation * deviation / self.variance + self.log_variance + LN_TAU)
     }
+}
+
+/// The logarithm of a normal density. The variance must be positive.
+pub(super) fn log_density(value: f32, mean: f32, variance: f32) -> f32 {
+    Density::new(mean, variance).log_at(value)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Gaussian naive Bayes: a site's local classifier, and the leaf of the gateway's trees.
 
-use super::gaussian::{Density, Gaussian};
+use super::gaussian::{Gaussian, log_density};
 use super::{Class, Confidence, Reading, Vote};
 use crate::storage::Storage;
 
@@ -75,7 +75,7 @@ impl<S: Storage> NaiveBayes<S> {
                 continue;
             };
             let known = if own.weight() > 0.0 { own } else { overall };
-            score += Density::new(known.mean(), known.variance().max(floor)).log_at(value);
+            score += log_density(value, known.mean(), known.variance().max(floor));
         }
         Some(score.max(f32::MIN))
     }

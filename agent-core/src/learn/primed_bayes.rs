@@ -119,7 +119,7 @@ mod tests {
             let rare = if class.0 == 1 { f32::NAN } else { f32::from(step % 5) };
             let record = [f32::from(step * 37 % 101), f32::from(step / 50), rare].map(Reading::new);
             let mut copy = PrimedBayes::new(&mut Heap, 3, 4);
-            copy_by_snapshot(&plain, &mut copy).unwrap();
+            copy_by_snapshot(&primed, &mut copy).unwrap();
             for class in (0..5).map(Class) {
                 let scores = [&primed, &copy].map(|it| it.log_score(record, class));
                 assert_eq!(scores, [plain.log_score(record, class); 2], "at {step}");

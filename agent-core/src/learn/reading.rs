@@ -26,6 +26,7 @@ impl Reading {
     }
 
     /// The value, unless it is missing.
+    #[inline]
     pub fn get(self) -> Option<f32> {
         // Magnitudes are in the order of their bits, which spares a board a call. NaN is past them all.
         (self.0.abs().to_bits() <= Self::LIMIT.to_bits()).then_some(self.0)
@@ -46,6 +47,7 @@ impl<'a> Floats<'a> {
 
 /// A missing reading gives NaN.
 impl From<Reading> for f32 {
+    #[inline]
     fn from(reading: Reading) -> Self {
         reading.0
     }

@@ -36,6 +36,7 @@ impl Spread {
     }
 
     /// The mean, or 0 of nothing.
+    #[inline]
     pub fn mean(&self) -> f32 {
         self.mean as f32
     }

@@ -12,6 +12,7 @@ on_wire!(wrapping Class);
 
 impl Class {
     /// Its place, for indexing.
+    #[inline]
     pub fn index(self) -> usize {
         self.0.into()
     }
@@ -45,6 +46,16 @@ impl Confidence {
     /// From the chance of being right.
     pub fn from_probability(probability: f32) -> Self {
         Self::from_doubt(1.0 - probability)
+    }
+
+    /// Its sixteen bits, for storing.
+    pub const fn to_bits(self) -> u16 {
+        self.0
+    }
+
+    /// Any bits make a confidence.
+    pub const fn from_bits(bits: u16) -> Self {
+        Self(bits)
     }
 
     /// The chance of being right, from 0 to 1.

@@ -25,12 +25,11 @@ impl Dice {
         self.0.u32(..count as u32) as usize
     }
 
-    /// Knuth's method, which suits a small mean.
-    pub fn poisson(&mut self, mean: f64) -> u32 {
-        let floor = libm::exp(-mean);
+    /// Knuth's method, which suits a small mean. `chance_of_zero` is e to the minus mean.
+    pub fn poisson(&mut self, chance_of_zero: f64) -> u32 {
         let products =
             std::iter::successors(Some(self.0.f64()), |product| Some(product * self.0.f64()));
-        products.take_while(|product| *product > floor).count() as u32
+        products.take_while(|product| *product > chance_of_zero).count() as u32
     }
 
     /// A standard normal draw, by Box and Muller's transform.
@@ -67,7 +66,7 @@ mod tests {
         let mut dice = Dice::new(1);
         let (mut poisson, mut normal) = (Gaussian::default(), Gaussian::default());
         for _ in 0..100_000 {
-            poisson.add(dice.poisson(6.0) as f32, 1.0);
+            poisson.add(dice.poisson(libm::exp(-6.0)) as f32, 1.0);
             normal.add(dice.normal() as f32, 1.0);
         }
         let moments = [poisson.mean(), poisson.variance(), normal.mean(), normal.variance()];

@@ -10,7 +10,7 @@ use crate::insight::{Sample, TroubleSite, Voice};
 impl TroubleNetwork {
     /// Every site's vote, and those of the trouble sites that ran.
     pub(super) fn votes_in(&self, memo: &Memo) -> Vec<Voice> {
-        let (sites, runs) = (&self.graph.nodes[..self.graph.primaries], memo.runs.iter());
+        let (sites, runs) = (&self.graph.nodes[..self.graph.primaries], memo.runs.0.iter());
         let of_sites = sites.iter().map(|site| {
             let sent = Some(memo.gather(&site.columns)).filter(|it| !crate::learn::is_blank(it));
             Voice::of(memo.vote(site.id), &sent.unwrap_or_default())

@@ -7,7 +7,7 @@ use fogline_core::{Key, Reading, stored};
 use super::TroubleSettings;
 use super::aggregator::{Aggregator, Rule, most_confident};
 use super::graph::Graph;
-use super::memo::{Memo, Report};
+use super::memo::{BySite, List, Memo, Readings, Report};
 use super::pairs::Pairs;
 use super::site::{Feed, Node};
 use crate::engine::{Notice, Rejection, timed};
@@ -76,16 +76,16 @@ impl TroubleNetwork {
         reports: &Reports<Report>,
         memo: &mut Memo,
         effort: &mut Effort,
-    ) -> Vec<bool> {
+    ) -> BySite<bool> {
         let mut run = |(node, heard): (&mut Node, &Option<Heard<Report>>)| {
             let Some(Heard { report: Report { vote, fragment }, .. }) = heard else { return false };
-            memo.runs.push(node.run(*vote));
+            memo.runs.0.push(node.run(*vote));
             let Some(fragment) = fragment else { return false };
-            memo.readings.resize(self.width, Reading::MISSING);
+            memo.readings.0.resize(self.width, Reading::MISSING);
             node.columns
                 .iter()
-                .zip(fragment)
-                .for_each(|(&column, reading)| memo.readings[column] = *reading);
+                .zip(&fragment.0)
+                .for_each(|(&column, reading)| memo.readings.0[column] = *reading);
             effort.count_fragment(node.columns.len());
             true
         };
@@ -100,7 +100,7 @@ impl TroubleNetwork {
         feed: &Feed,
         target: &Node,
         memo: &Memo,
-    ) -> Option<Vec<Reading>> {
+    ) -> Option<Readings> {
         let unsure =
             memo.run(source.id)?.rank < self.settings.cut(target.columns.len(), source.thinning());
         let gate = self.gate.and_then(|form| feed.gate(form));
@@ -131,11 +131,10 @@ impl TroubleNetwork {
             let node = &mut self.graph.nodes[place];
             let Some(site) = &mut node.trouble else { continue };
             site.observe(sites.key, fragments.each_ref().map(Option::as_deref), self.gate);
-            if let [Some(first), Some(second)] = fragments {
-                let vote = timed(sites.stopwatch(), &mut site.busy_ns, || {
-                    site.forest.vote(&[first, second].concat())
-                });
-                memo.runs.push(node.run(vote));
+            if let [Some(mut both), Some(second)] = fragments {
+                both.extend_from_slice(&second);
+                let vote = timed(sites.stopwatch(), &mut site.busy_ns, || site.forest.vote(&both));
+                memo.runs.0.push(node.run(vote));
             }
         }
     }
@@ -214,11 +213,16 @@ impl TroubleNetwork {
     }
 
     fn train(&mut self, memo: &Memo, class: Class, sites: &mut Downlink<'_, '_>) {
-        let votes = memo.primary_votes(self.graph.primaries);
-        timed(sites.stopwatch(), &mut self.aggregator_busy_ns, || {
-            self.aggregator.learn(&votes, class)
-        });
-        for node in self.graph.nodes.iter_mut().filter(|node| memo.run(node.id).is_some()) {
+        if self.settings.rule == Rule::Stacking {
+            let votes = memo.primary_votes(self.graph.primaries);
+            timed(sites.stopwatch(), &mut self.aggregator_busy_ns, || {
+                self.aggregator.learn(&votes, class)
+            });
+        }
+        for node in self.graph.nodes[self.graph.primaries..]
+            .iter_mut()
+            .filter(|node| memo.run(node.id).is_some())
+        {
             let Some(site) = &mut node.trouble else { continue };
             timed(sites.stopwatch(), &mut site.busy_ns, || {
                 site.forest.learn(&memo.gather(&node.columns), class)
@@ -246,10 +250,10 @@ impl Learner for TroubleNetwork {
 
     fn read(&mut self, site: usize, _: Key, message: &Up<'_>) -> Result<Option<Report>, Rejection> {
         let Up::Vote { vote, fragment, .. } = *message else { return Err(Rejection::Malformed) };
-        let fragment: Option<Vec<Reading>> = fragment.map(|floats| floats.readings().collect());
+        let fragment = fragment.map(|floats| List(floats.readings().collect()));
         let whole = fragment
             .as_ref()
-            .is_none_or(|fragment| fragment.len() == self.graph.nodes[site].columns.len());
+            .is_none_or(|fragment| fragment.0.len() == self.graph.nodes[site].columns.len());
         let report = Report { vote, fragment };
         (whole && self.can_use(&report)).then_some(Some(report)).ok_or(Rejection::Malformed)
     }

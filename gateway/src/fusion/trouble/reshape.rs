@@ -7,7 +7,7 @@
 use fogline_core::internal::{Class, Vote};
 
 use super::TroubleNetwork;
-use super::memo::Memo;
+use super::memo::{BySite, Memo};
 use super::monitors::{Removal, Supplied};
 use super::pairs::Pair;
 use crate::engine::Notice;
@@ -64,10 +64,10 @@ impl TroubleNetwork {
     /// Returns the trouble sites that are to go. One that feeds another is not judged, nor is one
     /// on a record from which any of its sites was missing.
     fn watch_trouble_sites(&mut self, memo: &Memo, supplied: Supplied) -> Vec<(usize, Removal)> {
-        let feeding: Vec<usize> =
+        let feeding: BySite<usize> =
             self.graph.trouble_sites().flat_map(|(_, site)| site.sources).collect();
         let primaries = self.graph.nodes[..self.graph.primaries].iter();
-        let lacking: Vec<usize> = primaries
+        let lacking: BySite<usize> = primaries
             .filter(|node| memo.run(node.id).is_none())
             .map(|node| node.columns[0])
             .collect();

@@ -82,20 +82,27 @@ impl Leaf {
         })
     }
 
-    /// Writes each class's probability, or zeros if the leaf has nothing to go on.
-    pub fn predict(&self, record: &[Reading], probabilities: &mut [f32]) {
-        for (probability, score) in probabilities.iter_mut().zip(self.log_scores(record)) {
+    /// Writes each class's probability, or zeros if the leaf has nothing to go on, and returns its answer.
+    pub fn predict(&self, record: &[Reading], probabilities: &mut [f32]) -> Option<usize> {
+        let scores = probabilities.iter_mut().zip(self.log_scores(record));
+        let answer = first_largest(scores.map(|(probability, score)| {
             *probability = score.unwrap_or(f32::NEG_INFINITY);
-        }
+            score
+        }));
         let top = probabilities.iter().copied().fold(f32::MIN, f32::max);
-        probabilities.iter_mut().for_each(|score| *score = libm::expf(*score - top));
+        probabilities.iter_mut().for_each(|score| *score = exp_of_lag(*score - top));
         let total = probabilities.iter().sum::<f32>().max(f32::MIN_POSITIVE);
         probabilities.iter_mut().for_each(|probability| *probability /= total);
+        answer
     }
 
-    /// Learns a record with a weight that may be 0, and returns whether it had it right before.
-    pub fn learn(&mut self, record: &[Reading], class: Class, weight: f64) -> bool {
-        let was_right = first_largest(self.log_scores(record)) == Some(class.index());
+    /// The likeliest class.
+    pub fn answer(&self, record: &[Reading]) -> Option<usize> {
+        first_largest(self.log_scores(record))
+    }
+
+    /// The weight may be 0.
+    pub fn learn(&mut self, record: &[Reading], class: Class, weight: f64) {
         if weight > 0.0 {
             self.bayes.learn(self.features.iter().map(|&feature| record[feature]), class, weight);
             self.class_weights[class.index()] += weight;
@@ -109,7 +116,6 @@ impl Leaf {
                 }
             }
         }
-        was_right
     }
 
     /// The best split of each watched feature that has one with any gain.
@@ -129,6 +135,11 @@ impl Leaf {
         self.class_weights.len() == classes
             && self.features.iter().all(|feature| *feature < features)
     }
+}
+
+/// The leader's lag is 0, which needs no call.
+fn exp_of_lag(lag: f32) -> f32 {
+    if lag == 0.0 { 1.0 } else { libm::expf(lag) }
 }
 
 fn first_largest<T: PartialOrd>(values: impl Iterator<Item = Option<T>>) -> Option<usize> {

@@ -9,8 +9,9 @@ mod tree;
 use fogline_core::Reading;
 use fogline_core::internal::{Class, Vote};
 use fogline_core::stored;
+use smallvec::{SmallVec, smallvec};
 
-use self::tree::{Tree, TreeShape};
+use self::tree::{Tree, TreeShape, Visit};
 use super::{Adwin, Dice, Shift};
 
 const TREES: usize = 10;
@@ -26,6 +27,8 @@ struct Member {
     drift: Adwin,
     right: u64,
     seen: u64,
+    /// Of the record that the forest has last voted on.
+    visit: Visit,
 }
 
 stored!(Member { tree, understudy, warning, drift, right, seen });
@@ -35,11 +38,18 @@ impl Member {
         Self { tree, ..Self::default() }
     }
 
-    fn learn(&mut self, shape: &TreeShape, record: &[Reading], class: Class, dice: &mut Dice) {
-        let weight = dice.poisson(MEAN_WEIGHT).into();
-        let was_right = self.tree.learn(shape, record, class, weight, dice);
+    /// Learns the record of its visit.
+    fn learn(
+        &mut self,
+        shape: &TreeShape,
+        example: (&[Reading], Class),
+        weight: f64,
+        dice: &mut Dice,
+    ) {
+        let was_right = self.visit.answer == Some(example.1.index());
+        self.tree.learn(shape, self.visit.leaf, example, weight, dice);
         if let Some(understudy) = &mut self.understudy {
-            understudy.learn(shape, record, class, weight, dice);
+            understudy.learn(shape, understudy.leaf_for(example.0), example, weight, dice);
         }
         self.right += u64::from(was_right);
         self.seen += 1;
@@ -61,6 +71,8 @@ pub(crate) struct Forest {
     shape: TreeShape,
     members: [Member; TREES],
     dice: Dice,
+    /// The record that it has voted on since it last learned, which is often the next to be learned.
+    visited: Vec<Reading>,
 }
 
 stored!(Forest { members, dice } if is_sound);
@@ -76,15 +88,17 @@ impl Forest {
             shape,
             members: std::array::from_fn(|_| Member::new(Tree::new(&shape, &mut dice))),
             dice,
+            visited: Vec::new(),
         }
     }
 
     /// The trees' probabilities, added up by their accuracy so far. `None` before any label.
-    pub fn vote(&self, record: &[Reading]) -> Option<Vote> {
-        let mut scratch = vec![0.0; 2 * self.shape.classes];
+    pub fn vote(&mut self, record: &[Reading]) -> Option<Vote> {
+        record.clone_into(&mut self.visited);
+        let mut scratch: SmallVec<[f32; 32]> = smallvec![0.0; 2 * self.shape.classes];
         let (scores, probabilities) = scratch.split_at_mut(self.shape.classes);
-        for member in &self.members {
-            member.tree.predict(record, probabilities);
+        for member in &mut self.members {
+            member.visit = member.tree.predict(record, probabilities);
             let accuracy = (member.right + 1) as f32 / (member.seen + 2) as f32;
             scores.iter_mut().zip(&*probabilities).for_each(|(score, p)| *score += accuracy * p);
         }
@@ -92,8 +106,14 @@ impl Forest {
     }
 
     pub fn learn(&mut self, record: &[Reading], class: Class) {
+        let (is_visited, chance_of_zero) = (self.visited == record, libm::exp(-MEAN_WEIGHT));
+        self.visited.clear();
         for member in &mut self.members {
-            member.learn(&self.shape, record, class, &mut self.dice);
+            if !is_visited {
+                member.visit = member.tree.visit(record);
+            }
+            let weight = self.dice.poisson(chance_of_zero).into();
+            member.learn(&self.shape, (record, class), weight, &mut self.dice);
         }
     }
 

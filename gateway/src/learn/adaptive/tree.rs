@@ -56,9 +56,16 @@ enum Node {
     Leaf(Leaf),
 }
 
+/// A record's leaf, and the class that this gives it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Visit {
+    pub leaf: usize,
+    pub answer: Option<usize>,
+}
+
 /// The default has no nodes, and is only for restoring into.
 #[derive(Default)]
-pub(crate) struct Tree {
+pub(super) struct Tree {
     /// The root, then every child after its parent.
     nodes: Vec<Node>,
 }
@@ -70,7 +77,7 @@ impl Tree {
         Self { nodes: vec![shape.new_leaf(vec![0.0; shape.classes], dice)] }
     }
 
-    fn leaf_for(&self, record: &[Reading]) -> usize {
+    pub fn leaf_for(&self, record: &[Reading]) -> usize {
         let mut place = 0;
         while let Node::Fork(fork) = &self.nodes[place] {
             let above = record[fork.feature]
@@ -82,31 +89,37 @@ impl Tree {
     }
 
     /// Writes each class's probability, or zeros if nothing has been learned.
-    pub fn predict(&self, record: &[Reading], probabilities: &mut [f32]) {
-        if let Node::Leaf(leaf) = &self.nodes[self.leaf_for(record)] {
-            leaf.predict(record, probabilities);
-        }
+    pub fn predict(&self, record: &[Reading], probabilities: &mut [f32]) -> Visit {
+        self.visit_with(record, |leaf| leaf.predict(record, probabilities))
     }
 
-    /// Learns a record with a weight that may be 0, and returns whether it had it right before.
+    pub fn visit(&self, record: &[Reading]) -> Visit {
+        self.visit_with(record, |leaf| leaf.answer(record))
+    }
+
+    fn visit_with(&self, record: &[Reading], ask: impl FnOnce(&Leaf) -> Option<usize>) -> Visit {
+        let leaf = self.leaf_for(record);
+        Visit { leaf, answer: if let Node::Leaf(it) = &self.nodes[leaf] { ask(it) } else { None } }
+    }
+
+    /// Learns a record in its leaf, with a weight that may be 0.
     pub fn learn(
         &mut self,
         shape: &TreeShape,
-        record: &[Reading],
-        class: Class,
+        place: usize,
+        (record, class): (&[Reading], Class),
         weight: f64,
         dice: &mut Dice,
-    ) -> bool {
-        let (place, may_grow) = (self.leaf_for(record), !self.is_full(shape));
-        let Node::Leaf(leaf) = &mut self.nodes[place] else { return false };
-        let was_right = leaf.learn(record, class, weight);
+    ) {
+        let may_grow = !self.is_full(shape);
+        let Node::Leaf(leaf) = &mut self.nodes[place] else { return };
+        leaf.learn(record, class, weight);
         if may_grow && leaf.weight_since_attempt >= GRACE {
             leaf.weight_since_attempt = 0.0;
             if let Some(split) = proven_split(leaf) {
                 self.split(shape, place, split, dice);
             }
         }
-        was_right
     }
 
     fn split(&mut self, shape: &TreeShape, place: usize, split: Candidate, dice: &mut Dice) {
@@ -187,13 +200,10 @@ mod tests {
             .map(|_| {
                 let [x, y] = [(); 2].map(|()| dice.0.f32());
                 let class = if x > 0.8 { 2 } else { u8::from((x > 0.3) == (y > 0.6)) };
-                tree.learn(
-                    shape,
-                    &[x, y].map(|value| Reading::new(value * scale)),
-                    Class(class),
-                    1.0,
-                    &mut dice,
-                )
+                let record = [x, y].map(|value| Reading::new(value * scale));
+                let Visit { leaf, answer } = tree.visit(&record);
+                tree.learn(shape, leaf, (&record, Class(class)), 1.0, &mut dice);
+                answer == Some(class.into())
             })
             .collect();
         (outcomes[10_000..].iter().filter(|right| **right).count() as f64 / 10_000.0, tree)

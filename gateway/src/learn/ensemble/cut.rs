@@ -3,7 +3,7 @@
 //! Every candidate lies between two examples of different classes, so cuts suit any scale and fall
 //! where the classes meet.
 
-use super::jury::Jury;
+use super::jury::{Candidates, JURORS, Jury, LANES};
 use super::memory::{Example, Memory};
 use super::tree::Shape;
 use crate::learn::Dice;
@@ -43,12 +43,12 @@ pub(super) struct Cutter {
 
 impl Cutter {
     pub fn new(shape: Shape) -> Self {
-        Self { shape, jury: Jury::new(shape) }
+        Self { shape, jury: Jury::new(shape.classes) }
     }
 
     /// About how many values are looked at to cut this many examples.
     pub fn work(&self, examples: usize) -> usize {
-        self.shape.tries.min(examples) * (TRY_WORK + examples.min(Jury::MOST))
+        self.shape.tries.min(examples) * (TRY_WORK + examples.min(JURORS))
     }
 
     /// The best of a few random cuts, and its gain. It leaves neither side empty.
@@ -59,23 +59,24 @@ impl Cutter {
         dice: &mut Dice,
     ) -> Option<(Cut, f32)> {
         let mut best: Option<(Cut, f32)> = None;
-        let mut tries = self.shape.tries.min(examples.len());
-        for _ in 0..DRAWS_PER_TRY * self.shape.tries {
-            let rivals = rivals(examples, dice)?;
-            let feature = dice.below(self.shape.features);
-            let [from, to] = rivals.map(|rival| memory.value(rival, feature));
-            let threshold = from + dice.0.f32() * (to - from);
-            if (from.min(to)..from.max(to)).contains(&threshold) {
-                if best.is_none() {
-                    self.jury.summon(examples);
-                }
-                let judged = self.jury.judge(memory, feature, threshold);
-                best = best.filter(|best| best.1 >= judged.1).or(Some(judged));
-                tries -= 1;
-                if tries == 0 {
-                    break;
-                }
+        let (mut tries, mut draws) =
+            (self.shape.tries.min(examples.len()), DRAWS_PER_TRY * self.shape.tries);
+        while tries > 0 && draws > 0 {
+            let (mut candidates, mut drawn) = (Candidates::default(), 0);
+            while drawn < LANES.min(tries) && draws > 0 {
+                let rivals = rivals(examples, dice)?;
+                let feature = dice.below(self.shape.features);
+                let [from, to] = rivals.map(|rival| memory.value(rival, feature));
+                let threshold = from + dice.0.f32() * (to - from);
+                (candidates.features[drawn], candidates.thresholds[drawn]) = (feature, threshold);
+                // It lies from the lower value up to the higher, and neither is missing.
+                drawn += usize::from((from <= threshold) != (to <= threshold));
+                draws -= 1;
             }
+            for judged in self.jury.judge(memory, examples, &candidates).into_iter().take(drawn) {
+                best = best.filter(|best| best.1 >= judged.1).or(Some(judged));
+            }
+            tries -= drawn;
         }
         best
     }

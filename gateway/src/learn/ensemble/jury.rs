@@ -1,78 +1,70 @@
-//! The examples on which a node's candidate cuts are judged.
+//! Judging a node's candidate cuts on some of its examples.
 //!
-//! They are seated by class, and a feature's values are copied into a row. A cut is then judged by
-//! counting along that row, which the compiler does with vector instructions.
+//! Several cuts are judged in one pass, each in a lane of the same vector instructions.
+
+use std::array::from_fn;
 
 use super::cut::Cut;
 use super::memory::{Example, Memory};
-use super::tree::Shape;
+
+pub(super) const LANES: usize = 4;
+/// A cut is judged on at most this many examples.
+pub(super) const JURORS: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Candidates {
+    pub features: [usize; LANES],
+    pub thresholds: [f32; LANES],
+}
 
 pub(super) struct Jury {
-    jurors: Vec<Example>,
-    /// How many there are of each class that has any.
-    benches: Vec<usize>,
-    /// Scratch: each class's next seat.
-    seats: Vec<usize>,
-    /// The features that have been asked about, and a row of values for each.
-    features: Vec<usize>,
-    values: Vec<f32>,
+    /// Scratch: for each class, the jurors below each cut and those above.
+    tally: Vec<[[i32; LANES]; 2]>,
 }
 
 impl Jury {
-    pub const MOST: usize = 256;
-
-    pub fn new(shape: Shape) -> Self {
-        Self {
-            jurors: Vec::new(),
-            benches: Vec::new(),
-            seats: vec![0; shape.classes],
-            features: Vec::new(),
-            values: Vec::new(),
-        }
+    pub fn new(classes: usize) -> Self {
+        Self { tally: vec![Default::default(); classes] }
     }
 
-    /// Takes examples at even steps.
-    pub fn summon(&mut self, examples: &[Example]) {
-        let summoned = examples.iter().step_by(examples.len().div_ceil(Self::MOST));
-        self.seats.fill(0);
-        summoned.clone().for_each(|juror| self.seats[juror.class.index()] += 1);
-        self.benches.clear();
-        self.benches.extend(self.seats.iter().filter(|count| **count > 0));
-        let seated =
-            self.seats.iter_mut().fold(0, |first, seat| first + std::mem::replace(seat, first));
-        self.jurors.resize(seated, examples[0]);
-        for &juror in summoned {
-            let seat = &mut self.seats[juror.class.index()];
-            self.jurors[*seat] = juror;
-            *seat += 1;
+    /// Each cut, and the Gini impurity that it removes. Missing values gain nothing.
+    pub fn judge(
+        &mut self,
+        memory: &Memory,
+        examples: &[Example],
+        &Candidates { features, thresholds }: &Candidates,
+    ) -> [(Cut, f32); LANES] {
+        let tally = &mut self.tally[..];
+        let jurors = examples.iter().step_by(examples.len().div_ceil(JURORS));
+        let count = jurors.len() as f32;
+        for &juror in jurors {
+            let record = memory.record(juror);
+            let values: [f32; LANES] = from_fn(|lane| record[features[lane]].into());
+            let [below, above] = &mut tally[juror.class.index()];
+            *below = from_fn(|lane| below[lane] + i32::from(values[lane] <= thresholds[lane]));
+            *above = from_fn(|lane| above[lane] + i32::from(values[lane] > thresholds[lane]));
         }
-        self.features.clear();
-        self.values.clear();
-    }
-
-    /// A cut, and the Gini impurity that it removes. Missing values gain nothing.
-    pub fn judge(&mut self, memory: &Memory, feature: usize, threshold: f32) -> (Cut, f32) {
-        let row = self.features.iter().position(|known| *known == feature).unwrap_or_else(|| {
-            self.values.extend(self.jurors.iter().map(|&juror| memory.value(juror, feature)));
-            self.features.push(feature);
-            self.features.len() - 1
-        });
-        let mut values = &self.values[row * self.jurors.len()..];
-        let (mut sizes, mut squares) = ([0; 3], [0; 3]);
-        for &bench in &self.benches {
-            let (mut below, mut above) = (0, 0);
-            for &value in values.split_off(..bench).unwrap_or_default() {
-                below += u32::from(value <= threshold);
-                above += u32::from(value > threshold);
-            }
-            for (part, count) in [below, above, below + above].into_iter().enumerate() {
-                sizes[part] += count;
-                squares[part] += count * count;
+        // Of those below, those above, and all. Counts this small are exact as floats.
+        let (mut sizes, mut squares) = ([[0.0; LANES]; 3], [[0.0; LANES]; 3]);
+        for sides in tally {
+            let [below, above] = std::mem::take(sides);
+            for lane in 0..LANES {
+                let [below, above] = [below[lane] as f32, above[lane] as f32];
+                for (part, count) in [below, above, below + above].into_iter().enumerate() {
+                    sizes[part][lane] += count;
+                    squares[part][lane] += count * count;
+                }
             }
         }
-        let [below, above, whole] =
-            [0, 1, 2].map(|part| squares[part] as f32 / sizes[part].max(1) as f32);
-        let cut = Cut { feature, threshold, missing_is_above: sizes[1] > sizes[0] };
-        (cut, (below + above - whole) / self.jurors.len() as f32)
+        let purity = |part: usize, lane: usize| squares[part][lane] / sizes[part][lane].max(1.0);
+        let gains: [f32; LANES] =
+            from_fn(|lane| (purity(0, lane) + purity(1, lane) - purity(2, lane)) / count);
+        from_fn(|lane| {
+            let missing_is_above = sizes[1][lane] > sizes[0][lane];
+            (
+                Cut { feature: features[lane], threshold: thresholds[lane], missing_is_above },
+                gains[lane],
+            )
+        })
     }
 }

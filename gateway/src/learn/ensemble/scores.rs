@@ -17,6 +17,8 @@ pub(super) fn normalise(scores: &mut [f32]) {
 
 pub(super) fn softmax(scores: &mut [f32]) {
     let top = scores[likeliest(scores)];
-    scores.iter_mut().for_each(|score| *score = libm::expf(*score - top));
+    scores
+        .iter_mut()
+        .for_each(|score| *score = if *score == top { 1.0 } else { libm::expf(*score - top) });
     normalise(scores);
 }
