@@ -6,6 +6,7 @@ use std::ops::Range;
 use fogline_core::internal::fusion::{Down, Up};
 use fogline_core::internal::{Class, Stored, Vote};
 use fogline_core::{Key, Reading};
+use smallvec::{SmallVec, smallvec};
 
 use super::inbox::Heard;
 use super::legacy::Lessons;
@@ -110,8 +111,8 @@ pub(super) trait Learner: Stored + Send + Sized + 'static {
 pub(super) fn assemble<R: AsRef<[Reading]>>(
     columns: &[Range<usize>],
     reports: &Reports<R>,
-) -> Vec<Reading> {
-    let mut record = vec![Reading::MISSING; columns.last().map_or(0, |last| last.end)];
+) -> SmallVec<[Reading; 64]> {
+    let mut record = smallvec![Reading::MISSING; columns.last().map_or(0, |last| last.end)];
     for (columns, heard) in columns.iter().zip(reports) {
         let readings = heard.as_ref().map_or(&[][..], |heard| heard.report.as_ref());
         record[columns.clone()]
@@ -136,7 +137,7 @@ pub(crate) struct Effort {
     pub fragments: usize,
     /// The features in them.
     pub features: usize,
-    /// The gateway's classifiers, each after its sources.
+    /// The gateway's classifiers, each after its sources. Empty without a stopwatch.
     pub nodes: Vec<NodeEffort>,
 }
 

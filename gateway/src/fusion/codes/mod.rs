@@ -102,21 +102,18 @@ impl Learner for Central {
         reports: &Reports<Code>,
         sites: &mut Downlink<'_, '_>,
     ) -> Answer<Opinions> {
-        let record = assemble(&self.columns, reports);
+        let mut record = assemble(&self.columns, reports);
         let judgement = self.ensemble.judge(&record);
+        let is_judged = judgement.is_some();
+        let vote = judgement.and_then(|judgement| Vote::from_scores(&judgement.probabilities));
+        let memo = judgement.map(|judgement| Opinions::of(&judgement.opinions)).unwrap_or_default();
         if self.steers {
             self.book_savings(reports);
-            if self.deadbands.observe(&self.ensemble, &record, judgement.as_ref()) {
+            if self.deadbands.observe(&mut self.ensemble, &mut record, is_judged) {
                 self.revise_deadbands(sites);
             }
         }
-        let vote =
-            judgement.as_ref().and_then(|judgement| Vote::from_scores(&judgement.probabilities));
-        Answer {
-            vote,
-            memo: judgement.map(|judgement| Opinions::of(&judgement.opinions)).unwrap_or_default(),
-            effort: None,
-        }
+        Answer { vote, memo, effort: None }
     }
 
     fn learn(
