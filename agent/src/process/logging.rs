@@ -5,22 +5,22 @@ use std::time::{Duration, Instant};
 
 use tracing::level_filters::LevelFilter;
 use tracing::warn;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 /// Starts logging at `level`, or as `FOGLINE_LOG` says.
 pub fn start_logging(level: &str) {
     // The embedded broker logs every closed connection as an error.
-    let usual = format!("{level},rumqttd=off");
+    let usual = amend(Targets::new(), &format!("{level},rumqttd=off")).unwrap_or_default();
     let wanted = std::env::var_os("FOGLINE_LOG").unwrap_or_default();
-    let filter = amend(&usual, &wanted.to_string_lossy());
+    let filter = amend(usual.clone(), &wanted.to_string_lossy());
     let is_understood = filter.is_some();
-    tracing_subscriber::fmt()
-        .with_env_filter(filter.unwrap_or_else(|| EnvFilter::new(usual)))
+    let lines = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         .with_target(false)
-        .log_internal_errors(false)
-        .init();
+        .log_internal_errors(false);
+    tracing_subscriber::registry().with(lines).with(filter.unwrap_or(usual)).init();
     if !is_understood {
         warn!(
             "ignored FOGLINE_LOG={wanted:?}. Use off, error, warn, info, debug or trace, or TARGET=LEVEL"
@@ -29,12 +29,13 @@ pub fn start_logging(level: &str) {
 }
 
 /// What `wanted` does not mention stays as usual.
-fn amend(usual: &str, wanted: &str) -> Option<EnvFilter> {
+fn amend(usual: Targets, wanted: &str) -> Option<Targets> {
     let mut parts = wanted.split(',').map(str::trim).filter(|part| !part.is_empty());
-    parts.try_fold(EnvFilter::new(usual), |filter, part| {
-        // Any other bare word would be taken for a target.
-        let is_sound = part.contains('=') || part.parse::<LevelFilter>().is_ok();
-        Some(filter.add_directive(part.parse().ok().filter(|_| is_sound)?))
+    parts.try_fold(usual, |filter, part| match part.split_once('=') {
+        Some((target, level)) => {
+            Some(filter.with_target(target, level.parse::<LevelFilter>().ok()?))
+        }
+        None => Some(filter.with_default(part.parse::<LevelFilter>().ok()?)),
     })
 }
 
@@ -62,7 +63,22 @@ impl Throttle {
 
 #[cfg(test)]
 mod tests {
+    use tracing::Level;
+
     use super::*;
+
+    #[test]
+    fn a_level_or_a_target_replaces_only_its_own_part_of_the_usual() {
+        let usual = amend(Targets::new(), "info,rumqttd=off").unwrap();
+        let shows = |wanted, target, level| {
+            amend(usual.clone(), wanted).map(|filter| filter.would_enable(target, &level))
+        };
+        assert_eq!(shows("debug", "fogline_agent::link", Level::DEBUG), Some(true));
+        assert_eq!(shows("debug", "rumqttd::router", Level::ERROR), Some(false));
+        assert_eq!(shows("warn, rumqttd=debug", "rumqttd::router", Level::DEBUG), Some(true));
+        assert_eq!(shows("warn, rumqttd=debug", "fogline_agent", Level::INFO), Some(false));
+        assert_eq!(["loud", "rumqttd=loud"].map(|it| shows(it, "", Level::INFO)), [None, None]);
+    }
 
     #[test]
     fn a_flood_is_logged_at_each_doubling() {
