@@ -18,6 +18,7 @@ use super::claims::{CLAIM_EVERY, Claims};
 use super::clerk::Clerk;
 use super::herald::Herald;
 use super::log::Log;
+use super::pace::Pace;
 use super::watcher::Watcher;
 use super::writer::Writer;
 use crate::chain::Standing;
@@ -41,6 +42,8 @@ pub(crate) struct Server {
     gateway: Gateway,
     clocks: Clocks,
     connection: Connection,
+    /// `None` with the embedded broker, which a pause would hold up too.
+    pace: Option<Pace>,
     is_connected: bool,
     /// As it may be shown.
     broker_url: String,
@@ -91,6 +94,7 @@ impl Server {
             clocks,
             broker_url: broker.to_string(),
             connection: Connection::open(broker, session),
+            pace: deployment.broker.listen.is_none().then(Pace::default),
             is_connected: false,
             crew: Crew::new(Programs::default()),
             herald,
@@ -104,16 +108,21 @@ impl Server {
 
     /// Runs until `interruption`, and returns what that gave. It can then be run again.
     pub async fn run_until<T>(&mut self, interruption: impl Future<Output = T>) -> T {
-        let mut interruption = pin!(interruption);
+        let (mut interruption, mut pause) = (pin!(interruption), None);
         loop {
             if self.claims.poll_change() {
                 self.run_only(&Arc::new(self.assigned.keeping(|it| self.claims.runs(&it.name))))
                     .await;
             }
             let wake_up = self.flush();
+            if let Some(pause) = pause.take() {
+                // What was just queued leaves first. Tokio's own sleep would be woken by every packet.
+                tokio::task::yield_now().await;
+                std::thread::sleep(pause);
+            }
             tokio::select! {
                 cause = &mut interruption => return cause,
-                incoming = self.connection.next() => self.handle_burst(incoming),
+                incoming = self.connection.next() => pause = self.handle_burst(incoming),
                 () = self.clocks.monotonic.sleep_until(wake_up) => self.gateway.handle_timeout(self.clocks.now()),
                 (post, report) = self.crew.next() => self.gateway.handle_report(self.clocks.now(), post, report),
                 _ = self.reminders.tick() => self.claims.repeat(),
@@ -125,12 +134,15 @@ impl Server {
     }
 
     /// Messages that came together share a reading of the clocks and a look at every task's timers.
-    fn handle_burst(&mut self, first: Incoming) {
-        let now = self.clocks.now();
+    /// Returns how long to let more gather.
+    fn handle_burst(&mut self, first: Incoming) -> Option<Duration> {
+        let (now, mut burst) = (self.clocks.now(), 1);
         self.handle(now, first);
         while let Some(incoming) = self.connection.next_ready() {
             self.handle(now, incoming);
+            burst += 1;
         }
+        self.pace.as_mut()?.pause_after(now.instant, burst)
     }
 
     fn handle(&mut self, now: Now, incoming: Incoming) {

@@ -8,6 +8,7 @@ mod courier;
 mod driver;
 mod herald;
 mod log;
+mod pace;
 mod watcher;
 mod writer;
 
