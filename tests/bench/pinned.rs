@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::{Options, rivals, usage};
 
 /// Everybody gets so many passes, of which the fastest counts, but starts none after so long.
-const PASSES: usize = 6;
+const PASSES: usize = 10;
 const PASSES_FOR: Duration = Duration::from_secs(5);
 /// Java's compiler takes several passes to bring MOA to its full speed.
 const RIVAL_PASSES_FOR: Duration = Duration::from_secs(20);

@@ -19,6 +19,7 @@ mod home_assistant;
 mod kills;
 mod labels;
 mod live;
+mod load;
 mod outages;
 mod parts;
 mod peers;
