@@ -145,3 +145,22 @@ fn missing_and_extreme_readings_leave_the_other_sites_to_decide() {
     let (replay, _) = play(HDSM, ReplayOptions { skip: 100, ..ReplayOptions::default() }, spoilt);
     assert_eq!(replay.report().scores.accuracy, Some(1.0));
 }
+
+#[test]
+fn the_twin_weighs_exactly_what_raw_sends_across_gaps_skipped_rows_and_loss() {
+    // Devices `a` and `a-longer-name` are of one kind, and `pi` is of another.
+    let sites = "label_window = 1\nsites.e = { features = ['e'], device = 'a-longer-name' }";
+    let records = || {
+        plain(300).enumerate().map(|(row, mut record)| {
+            record.readings.push(Reading::MISSING);
+            Record { key: Key(record.key.0 + row as u64 / 110 * 7), ..record }
+        })
+    };
+    for (skip, loss) in [(0, 0.0), (120, 0.0), (0, 0.1)] {
+        let options = ReplayOptions { skip, loss, ..ReplayOptions::default() };
+        let [raw, delta] = ["raw", "delta"].map(|method| {
+            play(&format!("method = '{method}'\n{sites}"), options, records()).0.report()
+        });
+        assert_eq!(delta.raw_bytes, Some(raw.bytes), "skipping {skip}, losing {loss}");
+    }
+}
