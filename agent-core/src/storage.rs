@@ -17,8 +17,8 @@ pub trait Storage: Source {}
 pub trait Source {
     /// A run of plain values whose length is fixed when it is taken.
     type Slice<T: Pod>: DerefMut<Target = [T]>;
-    /// The bytes of a queue.
-    type Buffer: Buffer;
+    /// The same, of which a host holds only as many as have been used.
+    type Buffer<T: Pod>: Buffer<T>;
     /// A task's sites.
     type Seats<T>: Default + DerefMut<Target = [T]>;
     /// A device's tasks.
@@ -32,8 +32,8 @@ pub trait Source {
     /// Takes `len` zeroed values, or none if there is no room.
     fn take<T: Pod>(&mut self, len: usize) -> Self::Slice<T>;
 
-    /// Takes room for `bytes`, or none if there is no room.
-    fn take_buffer(&mut self, bytes: usize) -> Self::Buffer;
+    /// Takes room for `len` values, or none if there is no room.
+    fn take_buffer<T: Pod>(&mut self, len: usize) -> Self::Buffer<T>;
 
     /// Appends a site, if there is a place for it.
     fn seat<T>(&mut self, seats: &mut Self::Seats<T>, site: T);
@@ -48,8 +48,8 @@ pub trait Source {
     fn fell_short(&self) -> bool;
 }
 
-/// Bytes that need not exist until they are reached.
-pub trait Buffer: DerefMut<Target = [u8]> {
+/// Values that need not exist until they are reached.
+pub trait Buffer<T>: DerefMut<Target = [T]> {
     /// How far it can reach.
     fn room(&self) -> usize;
 
@@ -57,7 +57,7 @@ pub trait Buffer: DerefMut<Target = [u8]> {
     fn reach(&mut self, len: usize);
 }
 
-impl Buffer for &mut [u8] {
+impl<T> Buffer<T> for &mut [T] {
     fn room(&self) -> usize {
         self.len()
     }
@@ -108,7 +108,7 @@ impl<const SITES: usize> Storage for Arena<'_, SITES> {}
 
 impl<'a, const SITES: usize> Source for Arena<'a, SITES> {
     type Slice<T: Pod> = &'a mut [T];
-    type Buffer = &'a mut [u8];
+    type Buffer<T: Pod> = &'a mut [T];
     type Seats<T> = heapless::Vec<T, SITES>;
     type Tasks<T> = Single<T>;
     type Tally = Self;
@@ -121,8 +121,8 @@ impl<'a, const SITES: usize> Source for Arena<'a, SITES> {
         bytemuck::try_cast_slice_mut(bytes).unwrap_or_default()
     }
 
-    fn take_buffer(&mut self, bytes: usize) -> &'a mut [u8] {
-        self.take(bytes)
+    fn take_buffer<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
+        self.take(len)
     }
 
     fn seat<T>(&mut self, seats: &mut heapless::Vec<T, SITES>, site: T) {
@@ -179,7 +179,7 @@ impl Storage for Heap {}
 #[cfg(feature = "heap")]
 impl Source for Heap {
     type Slice<T: Pod> = alloc::boxed::Box<[T]>;
-    type Buffer = growing::Growing;
+    type Buffer<T: Pod> = growing::Growing<T>;
     type Seats<T> = alloc::vec::Vec<T>;
     type Tasks<T> = alloc::vec::Vec<T>;
     type Tally = Tally;
@@ -190,8 +190,8 @@ impl Source for Heap {
         bytemuck::zeroed_slice_box(len)
     }
 
-    fn take_buffer(&mut self, bytes: usize) -> Self::Buffer {
-        growing::Growing::within(bytes)
+    fn take_buffer<T: Pod>(&mut self, len: usize) -> Self::Buffer<T> {
+        growing::Growing::within(len)
     }
 
     fn seat<T>(&mut self, seats: &mut Self::Seats<T>, site: T) {
@@ -217,38 +217,40 @@ mod growing {
     use core::ops::{Deref, DerefMut};
 
     /// A gateway has a spool for every device, and nearly all are nearly always empty.
-    pub struct Growing {
-        bytes: Vec<u8>,
+    pub struct Growing<T> {
+        values: Vec<T>,
         room: usize,
     }
 
-    impl Growing {
+    impl<T> Growing<T> {
         pub(super) fn within(room: usize) -> Self {
-            Self { bytes: Vec::new(), room }
+            Self { values: Vec::new(), room }
         }
     }
 
-    impl super::Buffer for Growing {
+    impl<T: bytemuck::Pod> super::Buffer<T> for Growing<T> {
         fn room(&self) -> usize {
             self.room
         }
 
         fn reach(&mut self, len: usize) {
-            self.bytes.resize(len.max(self.bytes.len()), 0);
+            if len > self.values.len() {
+                self.values.resize(len, T::zeroed());
+            }
         }
     }
 
-    impl Deref for Growing {
-        type Target = [u8];
+    impl<T> Deref for Growing<T> {
+        type Target = [T];
 
-        fn deref(&self) -> &[u8] {
-            &self.bytes
+        fn deref(&self) -> &[T] {
+            &self.values
         }
     }
 
-    impl DerefMut for Growing {
-        fn deref_mut(&mut self) -> &mut [u8] {
-            &mut self.bytes
+    impl<T> DerefMut for Growing<T> {
+        fn deref_mut(&mut self) -> &mut [T] {
+            &mut self.values
         }
     }
 }

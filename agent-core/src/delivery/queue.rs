@@ -10,7 +10,7 @@ use crate::wire::{Item, Sink, Writable};
 pub(super) const ENTRY_HEAD_BYTES: usize = 4 + 8;
 
 pub(super) struct Queue<S: Storage> {
-    bytes: S::Buffer,
+    bytes: S::Buffer<u8>,
     /// Offsets of the oldest entry, the first that has not arrived, the first unsent, and the end.
     head: usize,
     floor: usize,

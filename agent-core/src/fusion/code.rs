@@ -13,9 +13,8 @@ const NARROWEST: usize = 2;
 pub fn read_code(code: &[u8], features: usize) -> Option<impl Iterator<Item = Reading>> {
     let width = (NARROWEST..=EXACT_WIDTH).find(|width| width * features == code.len())?;
     Some(code.chunks(width).map(|leading| {
-        let mut bytes = [0; EXACT_WIDTH];
-        bytes.iter_mut().zip(leading).for_each(|(byte, sent)| *byte = *sent);
-        Reading::new(f32::from_be_bytes(bytes))
+        let bits = leading.iter().rev().fold(0, |bits, &byte| bits >> 8 | u32::from(byte) << 24);
+        Reading::new(f32::from_bits(bits))
     }))
 }
 

@@ -5,7 +5,7 @@
 
 use super::Reading;
 use crate::snapshot::{Loader, Restored, Saver, Stored};
-use crate::storage::Storage;
+use crate::storage::{Buffer, Storage};
 use crate::time::Key;
 
 /// Marks a place whose record has been taken.
@@ -13,8 +13,8 @@ const TAKEN: Key = Key(u64::MAX);
 
 /// A ring of the latest records. When it is full, the oldest is forgotten.
 pub(crate) struct Pending<S: Storage> {
-    keys: S::Slice<Key>,
-    readings: S::Slice<Reading>,
+    keys: S::Buffer<Key>,
+    readings: S::Buffer<Reading>,
     width: usize,
     len: usize,
     next: usize,
@@ -24,8 +24,8 @@ pub(crate) struct Pending<S: Storage> {
 
 impl<S: Storage> Pending<S> {
     pub fn new(storage: &mut S, records: usize, width: usize) -> Self {
-        let readings = storage.take(records.saturating_mul(width));
-        Self { keys: storage.take(records), readings, width, len: 0, next: 0, highest: None }
+        let readings = storage.take_buffer(records.saturating_mul(width));
+        Self { keys: storage.take_buffer(records), readings, width, len: 0, next: 0, highest: None }
     }
 
     pub fn push(&mut self, key: Key, readings: &[Reading]) {
@@ -44,9 +44,12 @@ impl<S: Storage> Pending<S> {
 
     fn claim(&mut self, key: Key) -> Option<&mut [Reading]> {
         let place = self.next;
+        let reached = self.keys.room().min(place + 1);
+        self.keys.reach(reached);
+        self.readings.reach(reached * self.width);
         *self.keys.get_mut(place)? = key;
         self.len = self.len.max(place + 1);
-        self.next = if place + 1 == self.keys.len() { 0 } else { place + 1 };
+        self.next = if place + 1 == self.keys.room() { 0 } else { place + 1 };
         Some(&mut self.readings[place * self.width..][..self.width])
     }
 
@@ -127,7 +130,7 @@ impl<S: Storage> Stored for Pending<S> {
         (self.len, self.next, self.highest) = (0, 0, None);
         let records = from.count()?;
         for record in 0..=records {
-            for _ in 0..from.read::<usize>()?.min(self.keys.len()) {
+            for _ in 0..from.read::<usize>()?.min(self.keys.room()) {
                 self.claim(TAKEN);
             }
             if record < records {

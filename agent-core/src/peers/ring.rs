@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use super::Vote;
 use crate::snapshot::{Loader, Restored, Saver, Stored, require};
-use crate::storage::Storage;
+use crate::storage::{Buffer, Storage};
 use crate::time::Key;
 
 /// Each row starts with one of these.
@@ -17,8 +17,8 @@ const ALARMED: Vote = 2;
 
 /// Keys rise from the oldest to the newest. When it is full, the oldest is forgotten.
 pub(super) struct Ring<S: Storage> {
-    keys: S::Slice<Key>,
-    rows: S::Slice<Vote>,
+    keys: S::Buffer<Key>,
+    rows: S::Buffer<Vote>,
     row_len: usize,
     len: usize,
     next: usize,
@@ -28,8 +28,8 @@ impl<S: Storage> Ring<S> {
     pub fn new(storage: &mut S, slots: usize, votes: usize) -> Self {
         let row_len = 1 + votes;
         Self {
-            keys: storage.take(slots),
-            rows: storage.take(slots.saturating_mul(row_len)),
+            keys: storage.take_buffer(slots),
+            rows: storage.take_buffer(slots.saturating_mul(row_len)),
             row_len,
             len: 0,
             next: 0,
@@ -39,7 +39,7 @@ impl<S: Storage> Ring<S> {
     /// The place of the entry that has `age` newer ones.
     #[cfg_attr(not(feature = "heap"), inline(never))]
     fn place(&self, age: usize) -> usize {
-        if age < self.next { self.next - 1 - age } else { self.next + self.keys.len() - 1 - age }
+        if age < self.next { self.next - 1 - age } else { self.next + self.keys.room() - 1 - age }
     }
 
     fn row(&mut self, place: usize) -> &mut [Vote] {
@@ -58,13 +58,16 @@ impl<S: Storage> Ring<S> {
             (self.next, self.len) = (self.place(overtaken - 1), self.len - overtaken);
         }
         let place = self.next;
+        let reached = self.keys.room().min(place + 1);
+        self.keys.reach(reached);
+        self.rows.reach(reached * self.row_len);
         let Some(stored) = self.keys.get_mut(place) else { return };
         *stored = key;
         let row = self.row(place);
         row[0] = if alarmed { ALARMED } else { QUIET };
         row[1..].copy_from_slice(votes);
         (self.next, self.len) =
-            ((place + 1) % self.keys.len(), (self.len + 1).min(self.keys.len()));
+            ((place + 1) % self.keys.room(), (self.len + 1).min(self.keys.room()));
     }
 
     /// Shows `learn` each slot among `keys` that has not been learned, oldest first, with whether it alarmed.

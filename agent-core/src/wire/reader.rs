@@ -63,12 +63,14 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(never)]
+    #[cfg_attr(feature = "heap", cold)]
     pub(crate) fn fail(&mut self, fault: Unreadable) {
         (self.rest, self.left) = (&[], 0);
         self.fault.get_or_insert(fault);
     }
 
-    #[inline(never)]
+    #[cfg_attr(not(feature = "heap"), inline(never))]
+    #[cfg_attr(feature = "heap", inline)]
     pub(crate) fn require(&mut self, holds: bool) {
         if !holds {
             self.fail(Unreadable::Malformed);
@@ -90,7 +92,28 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes an item's first byte and the number that goes with it.
+    #[cfg(feature = "heap")]
+    #[inline(always)]
     fn head(&mut self) -> u64 {
+        // A host has room for the usual lengths to be spelled out wherever a number is read.
+        let (number, rest) = match (self.peek() & !major::MASK, self.rest) {
+            _ if self.left == 0 => return self.any_head(),
+            (short @ ..major::FIRST_LONG, [_, rest @ ..]) => (short.into(), rest),
+            (24, [_, a, rest @ ..]) => (u32::from(*a), rest),
+            (25, [_, a, b, rest @ ..]) => (u32::from_be_bytes([0, 0, *a, *b]), rest),
+            (26, [_, a, b, c, d, rest @ ..]) => (u32::from_be_bytes([*a, *b, *c, *d]), rest),
+            _ => return self.any_head(),
+        };
+        (self.rest, self.left) = (rest, self.left - 1);
+        number.into()
+    }
+
+    #[cfg(not(feature = "heap"))]
+    fn head(&mut self) -> u64 {
+        self.any_head()
+    }
+
+    fn any_head(&mut self) -> u64 {
         let short = self.peek() & !major::MASK;
         self.require(self.left > 0 && short < major::FIRST_LONG + 4);
         self.left = self.left.saturating_sub(1);
@@ -103,6 +126,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The number of an item of this type, which may be at most `most`.
+    #[cfg_attr(feature = "heap", inline)]
     fn number(&mut self, major: Major, most: usize) -> usize {
         self.require(self.is_at(major));
         let number = usize::try_from(self.head()).ok().filter(|number| *number <= most);

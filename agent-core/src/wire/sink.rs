@@ -46,6 +46,7 @@ impl<'a> Sink<'a> {
         sink.len
     }
 
+    #[cfg_attr(feature = "heap", inline)]
     pub(crate) fn put_raw(&mut self, bytes: &[u8]) {
         let end = self.len + bytes.len();
         if let Some(place) = self.buffer.get_mut(self.len..end) {
@@ -58,6 +59,16 @@ impl<'a> Sink<'a> {
 
     /// Writes a first byte, and then the last `width` bytes of a number.
     fn put_bits(&mut self, first_byte: u8, width: usize, bits: u64) {
+        // One store of a fixed width spares a host two calls. What it leaves behind is past the end.
+        #[cfg(feature = "heap")]
+        if let Some([first, rest @ ..]) =
+            self.buffer.get_mut(self.len..).and_then(<[u8]>::first_chunk_mut::<9>)
+        {
+            (*first, *rest) =
+                (first_byte, (bits << (8 * (size_of::<u64>() - width))).to_be_bytes());
+            self.len += 1 + width;
+            return;
+        }
         self.put_raw(&[first_byte]);
         self.put_raw(&bits.to_be_bytes()[size_of::<u64>() - width..]);
     }

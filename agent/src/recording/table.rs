@@ -42,6 +42,8 @@ pub struct Recording {
     pub(super) rows_read: u64,
     pub(super) survey: Survey,
     pub(super) times: Vec<Cell<Times>>,
+    /// The columns by name, since a road has thousands and each is asked for.
+    by_name: Vec<Column>,
     folded_names: Vec<String>,
     period_us: Option<u64>,
 }
@@ -66,7 +68,10 @@ impl Recording {
     }
 
     fn new(path: &Path, header: Header, rows: Box<dyn Rows>, survey: Survey) -> Self {
+        let mut by_name = Vec::from_iter((0..header.names.len()).map(Column));
+        by_name.sort_by_key(|column| &header.names[column.0]);
         Self {
+            by_name,
             path: path.to_owned(),
             times: vec![Cell::default(); header.names.len()],
             folded_names: header.names.iter().map(|name| loosely(name)).collect(),
@@ -123,12 +128,12 @@ impl Recording {
     ///
     /// The error goes on from "... reads NAME, ", since only the caller knows who wants it.
     pub fn column(&self, name: &str) -> Result<Column, String> {
-        let among = |names: &[String], name: &str| -> Vec<_> {
-            self.columns().filter(|column| names[column.0] == name).collect()
-        };
-        let mut matches = among(&self.header.names, name);
+        let first = self.by_name.partition_point(|&column| self.name(column) < name);
+        let rest = self.by_name[first..].iter().copied();
+        let mut matches = Vec::from_iter(rest.take_while(|&column| self.name(column) == name));
         if matches.is_empty() {
-            matches = among(&self.folded_names, &loosely(name));
+            let loose = loosely(name);
+            matches.extend(self.columns().filter(|column| self.folded_names[column.0] == loose));
         }
         let place = || format!("the header at {}:{}", self.path.display(), self.header.line);
         let advice = || did_you_mean(name, self.header.names.iter().map(String::as_str));

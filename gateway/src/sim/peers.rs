@@ -1,6 +1,6 @@
 //! The replay of a peers task, whose sites decide each row within its slot.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use fogline_core::Key;
@@ -17,7 +17,8 @@ use crate::report::{Report, Scoreboard, Scores};
 
 pub(crate) struct PeersReplay {
     pub(super) player: Player,
-    settings: PeersSettings,
+    /// Only looked up, so its order cannot matter.
+    site_named: HashMap<String, usize>,
     /// The sites that decide, if one label is for them all.
     sharers: Option<Vec<u16>>,
     receipts: Receipts,
@@ -55,7 +56,7 @@ impl PeersReplay {
     ) -> Self {
         Self {
             player: Player::new(deployment, options),
-            settings: settings.clone(),
+            site_named: settings.sites.iter().map(|site| site.name.clone()).zip(0..).collect(),
             sharers: settings.sites_named(None).ok(),
             receipts: Receipts::default(),
             unrevealed: VecDeque::new(),
@@ -78,7 +79,7 @@ impl PeersReplay {
             self.player.world.site_decisions.drain(..).filter(|decision| decision.key == key)
         {
             let Some((site, by)) =
-                decision.by.as_ref().and_then(|by| Some((self.settings.site(&by.name)?, by)))
+                decision.by.as_ref().and_then(|by| Some((*self.site_named.get(&by.name)?, by)))
             else {
                 continue;
             };
@@ -159,8 +160,8 @@ impl Playback for PeersReplay {
     }
 
     fn report(&self) -> Report {
-        let scores =
-            Scores { scored: self.scored_rows, ..self.scoreboard.scores(&self.settings.classes) };
+        let classes = self.player.deployment.tasks[0].classes();
+        let scores = Scores { scored: self.scored_rows, ..self.scoreboard.scores(classes) };
         Report {
             detection: Some(self.detections.summary()),
             ..self.player.report(scores, self.receipts.0)

@@ -11,9 +11,9 @@ use super::sapling::Sapling;
 use super::tree::{Probe, Shape, Tree};
 use crate::learn::Dice;
 
-/// About a millisecond's. A tree that takes more is grown over several labels, so that no
+/// One or two milliseconds'. A tree that takes more is grown over several labels, so that no
 /// decision waits long behind one. It is counted and not timed, or decisions would vary.
-const WORK_A_LABEL: usize = 600_000;
+const WORK_A_LABEL: usize = 1_600_000;
 
 /// All that fixes a tree, given the memory. A snapshot has only this, and the tree is grown again.
 #[derive(Default)]
@@ -111,9 +111,53 @@ impl Grove {
     pub fn importance(&self, feature: usize) -> f32 {
         self.forest.importance(feature, self.shape)
     }
+}
 
-    #[cfg(test)]
-    pub fn is_growing(&self) -> bool {
-        self.sowing.is_some()
+#[cfg(test)]
+mod tests {
+    use fogline_core::Reading;
+    use fogline_core::internal::{Class, copy_by_snapshot};
+
+    use super::*;
+    use crate::learn::ensemble::forest::Leaves;
+
+    #[test]
+    fn a_costly_tree_is_grown_over_several_labels_and_a_restart_meanwhile_changes_nothing() {
+        const FEATURES: usize = 100;
+        const HORIZON: usize = 8_192;
+        let (mut noise, mut probe) = (Dice::new(1), Probe::default());
+        let mut memory = Memory::new(FEATURES, 2, Grove::reach(HORIZON));
+        let mut label = |memory: &mut Memory| {
+            memory.push(
+                &[(); FEATURES].map(|()| Reading::new(noise.0.f32())),
+                Class(noise.0.u8(..2)),
+            );
+        };
+        (0..2 * HORIZON).for_each(|_| label(&mut memory));
+        let [mut saved, mut restored] =
+            [(); 2].map(|()| Grove::new(HORIZON, HORIZON, Shape::deep(FEATURES, 2)));
+        while saved.sowing.is_none() {
+            assert!(!saved.tend(&memory, &mut Dice::new(2)), "it was planted at once");
+        }
+        copy_by_snapshot(&saved, &mut restored).unwrap();
+        assert!(restored.fits(&memory));
+        let is_planted = (0..10).any(|_| {
+            label(&mut memory);
+            let changed = [&mut saved, &mut restored].map(|it| it.tend(&memory, &mut Dice::new(3)));
+            assert_eq!(changed[0], changed[1]);
+            changed[0]
+        });
+        assert!(is_planted);
+        for example in (0..HORIZON).map(|age| memory.get(age)) {
+            probe.set(memory.record(example));
+            let [first, second] = [&saved, &restored].map(|grove| {
+                let (mut leaves, mut scores) = (Leaves::default(), [0.0; 2]);
+                grove.forest.walk(&probe, 2, &mut leaves);
+                grove.forest.predict(&leaves, &mut scores);
+                (leaves, scores)
+            });
+            // Even the labels that came while it grew have been counted.
+            assert!(first == second && first.1[example.class.index()] > 0.0);
+        }
     }
 }

@@ -70,31 +70,6 @@ fn a_restored_ensemble_goes_on_exactly_as_the_saved_one_and_fits_no_other_shape(
 }
 
 #[test]
-fn a_costly_tree_is_grown_over_several_labels_and_a_restart_meanwhile_changes_nothing() {
-    const FEATURES: usize = 100;
-    let lesson = |ensemble: &mut Ensemble, dice: &mut Dice| {
-        let record = [(); FEATURES].map(|()| Reading::new(dice.0.f32()));
-        let judgement = ensemble.judge(&record).cloned().unwrap_or_default();
-        ensemble.learn(&record, &judgement.opinions, Class(dice.0.u8(..2)));
-        judgement.opinions
-    };
-    let is_growing = |ensemble: &Ensemble| ensemble.experts().unwrap().groves[0].is_growing();
-    // With memory for some 2,000 labels, so that the ring has turned over.
-    let [mut saved, mut restored] = [1, 9].map(|seed| Ensemble::new(FEATURES, 2, 3 << 20, seed));
-    let mut dice = Dice::new(2);
-    (0..2_400).for_each(|_| drop(lesson(&mut saved, &mut dice)));
-    assert!((0..100).any(|_| {
-        lesson(&mut saved, &mut dice);
-        is_growing(&saved)
-    }));
-    copy_by_snapshot(&saved, &mut restored).unwrap();
-    for _ in 0..10 {
-        assert_eq!(lesson(&mut restored, &mut dice.clone()), lesson(&mut saved, &mut dice));
-    }
-    assert!(!is_growing(&saved) && !is_growing(&restored));
-}
-
-#[test]
 fn on_pure_noise_it_stops_growing_within_its_memory_cap() {
     use fogline_core::internal::{Format, Stored};
     let max_bytes = 1 << 19;
