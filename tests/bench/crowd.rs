@@ -7,19 +7,35 @@ use fogline_tests::{Load, Mosquitto, Outcome, Plant, Scratch, Shape, Speech, fre
 use crate::station::Station;
 use crate::table::{Table, Target, number, percent};
 use crate::throughput::{DEVICES, LABELS_A_SECOND, TRAINING_SLOTS};
-use crate::{Options, usage};
+use crate::{Options, rivals, usage};
 
-/// Each with the slots that it is trained on beforehand, and its readings a second of each device.
-///
-/// The gateway keeps records for late labels, so the fast rows show its memory much later on.
-const ROWS: [(&str, Shape, u64, u32); 7] = [
-    ("250 rooms, shared model", Shape::SharedFleet, TRAINING_SLOTS, 1),
-    ("250 rooms, a model each", Shape::Fleet, 200, 1),
-    ("250 tasks", Shape::Tasks, 200, 1),
-    ("one task of 1,000 sites", Shape::Wide, 200, 1),
-    ("a road of 1,000 peers", Shape::Road, 0, 1),
-    ("250 rooms, shared model, 30 times as fast", Shape::SharedFleet, TRAINING_SLOTS, 30),
-    ("250 tasks, 30 times as fast", Shape::Tasks, 200, 30),
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    /// All devices at the start of each second.
+    Burst,
+    /// One room after another, over a quarter of a second, so that the broker has no queue.
+    Spread,
+    /// The gateway keeps records for late labels, so this shows its memory much later on.
+    Fast,
+}
+
+const FAST_RATE: u32 = 30_000;
+
+/// Each with the slots that it is trained on beforehand.
+const ROWS: [(&str, Shape, u64, Pace); 8] = [
+    ("250 rooms, shared model", Shape::SharedFleet, TRAINING_SLOTS, Pace::Burst),
+    ("250 rooms, a model each", Shape::Fleet, 200, Pace::Burst),
+    ("250 tasks", Shape::Tasks, 200, Pace::Burst),
+    ("one task of 1,000 sites", Shape::Wide, 200, Pace::Burst),
+    ("a road of 1,000 peers", Shape::Road, 0, Pace::Burst),
+    (
+        "250 rooms, shared model, spread over 0.25 s",
+        Shape::SharedFleet,
+        TRAINING_SLOTS,
+        Pace::Spread,
+    ),
+    ("250 rooms, shared model, 30 times as fast", Shape::SharedFleet, TRAINING_SLOTS, Pace::Fast),
+    ("250 tasks, 30 times as fast", Shape::Tasks, 200, Pace::Fast),
 ];
 
 pub fn measure(options: &Options) {
@@ -35,17 +51,14 @@ pub fn measure(options: &Options) {
             "p99, ms",
         ],
     );
-    for (name, shape, slots, speed) in ROWS {
-        if !options.wants(name) || options.rate.is_some() && speed > 1 {
+    for (name, shape, slots, pace) in ROWS {
+        if !options.wants(name) || options.rate.is_some() && pace == Pace::Fast {
             continue;
         }
         eprintln!("{name}");
-        let rate = options.rate.unwrap_or(DEVICES as u32 * speed);
-        let period = Duration::from_secs(DEVICES as u64) / rate;
-        let (outcome, cpu_share, peak_mb) =
-            run(Plant { shape, devices: DEVICES, period }, slots, options);
+        let (outcome, cpu_share, peak_mb) = run(load(shape, pace, options), slots, options);
         let [median, p99] = [0.5, 0.99].map(|share| quantile(&outcome.delays_ms, share));
-        let p99 = if speed == 1 { Target::AtMost(10.0).judge(p99) } else { number(p99) };
+        let p99 = if pace == Pace::Fast { number(p99) } else { Target::AtMost(10.0).judge(p99) };
         // Peers decide on their devices.
         let of_fusion = |cell: String| if shape == Shape::Road { String::new() } else { cell };
         table.row(&[
@@ -58,23 +71,41 @@ pub fn measure(options: &Options) {
             &of_fusion(p99),
         ]);
     }
+    if options.wants("idle subscriber") {
+        let p99 = number(quantile(&idle(options).delays_ms, 0.99));
+        table.row(&["the same burst to the idle subscriber", "", "", "", "", "", &p99]);
+    }
 }
 
-/// With the gateway's share of a core, and its peak memory.
-fn run(plant: Plant, training_slots: u64, options: &Options) -> (Outcome, f64, f64) {
-    let (port, folder) = (free_port(), Scratch::default());
-    let _broker = Mosquitto::start(port);
-    let load = Load {
-        plant,
+fn load(shape: Shape, pace: Pace, options: &Options) -> Load {
+    let rate = options.rate.unwrap_or(if pace == Pace::Fast { FAST_RATE } else { DEVICES as u32 });
+    let period = Duration::from_secs(DEVICES as u64) / rate;
+    Load {
+        plant: Plant { shape, devices: DEVICES, period },
         speech: Speech::Fogline,
+        spread: if pace == Pace::Spread { period / 4 } else { Duration::ZERO },
         warm_up: Duration::from_secs(2),
         duration: options.duration(20, 5),
         labels_a_second: LABELS_A_SECOND,
         read_pause: Duration::ZERO,
-    };
-    Station::train(&folder, &plant, port, training_slots);
+    }
+}
+
+/// With the gateway's share of a core, and its peak memory.
+fn run(load: Load, training_slots: u64, options: &Options) -> (Outcome, f64, f64) {
+    let (port, folder) = (free_port(), Scratch::default());
+    let _broker = Mosquitto::start(port);
+    Station::train(&folder, &load.plant, port, training_slots);
     let station = Station::start(&folder, options);
     let mut cpu_s = Vec::new();
     let outcome = load.offer(port, || cpu_s.push(usage::cpu_s(station.id))).expect("a load");
     (outcome, (cpu_s[1] - cpu_s[0]) / load.duration.as_secs_f64(), station.stop())
+}
+
+/// How long the broker alone takes to pass a burst on.
+fn idle(options: &Options) -> Outcome {
+    let port = free_port();
+    let _running = (Mosquitto::start(port), rivals::idle_subscriber(port));
+    let burst = load(Shape::SharedFleet, Pace::Burst, options);
+    Load { speech: Speech::Json, labels_a_second: 0, ..burst }.offer(port, || ()).expect("a load")
 }

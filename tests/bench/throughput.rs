@@ -108,6 +108,7 @@ fn attempt(receiver: Receiver, rate: f64, trained: &Scratch, options: &Options) 
     let load = Load {
         plant: plant(rate),
         speech: Speech::Json,
+        spread: Duration::ZERO,
         warm_up: Duration::from_secs(2),
         duration: options.duration(4, 2),
         labels_a_second: 0,
@@ -126,9 +127,9 @@ fn attempt(receiver: Receiver, rate: f64, trained: &Scratch, options: &Options) 
         }
         Receiver::NodeRed(flow) => {
             let node_red = rivals::node_red(flow, port, &folder);
-            // Its compiler needs some thousands of messages to reach full speed.
-            let gentle = Load { plant: plant(rate / 3.0), duration: Duration::ZERO, ..load };
-            gentle.offer(port, || ()).expect("a broker");
+            // It is slow until its compiler has seen the load, and must not be judged on that backlog.
+            Load { duration: Duration::ZERO, ..load }.offer(port, || ()).expect("a broker");
+            usage::wait_until_idle(node_red.id());
             offer(load, port, node_red.id(), &broker)
         }
     }

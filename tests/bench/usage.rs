@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::process::Command;
+use std::time::Duration;
 
 use fogline_tests::wait_for;
 
@@ -14,6 +15,15 @@ pub fn cpu_s(id: u32) -> f64 {
     let (_, after_name) = stat.rsplit_once(')').expect("a name in brackets");
     let ticks = after_name.split_whitespace().skip(11).take(2);
     ticks.map(|ticks| ticks.parse::<f64>().expect("a time")).sum::<f64>() / TICKS_A_SECOND
+}
+
+/// Returns once a process has used no more than a tick in a fifth of a second.
+pub fn wait_until_idle(id: u32) {
+    wait_for("a process to fall idle", || {
+        let before_s = cpu_s(id);
+        std::thread::sleep(Duration::from_millis(200));
+        (cpu_s(id) - before_s < 1.5 / TICKS_A_SECOND).then_some(())
+    });
 }
 
 /// The most that was ever resident. `None` once it has ended.

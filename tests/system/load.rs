@@ -20,6 +20,7 @@ fn generated_devices_get_right_decisions_and_their_labels_are_learned() {
     let load = Load {
         plant,
         speech: Speech::Fogline,
+        spread: Duration::ZERO,
         warm_up: Duration::from_millis(200),
         duration: Duration::from_secs(1),
         labels_a_second: 20,

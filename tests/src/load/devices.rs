@@ -24,6 +24,8 @@ struct Member {
     device: Device<Heap>,
     sensor: Sensor,
     due_us: u64,
+    /// How far its clock is behind.
+    lag_us: u64,
     /// Where its envelopes go, since that is most of what it sends.
     task_topic: Option<(Channel, String)>,
     /// The members that hear its votes. They get them directly, and the broker gets them too.
@@ -49,7 +51,7 @@ impl Sensors for Sensor {
 
 impl Devices {
     /// Their monotonic clock is Unix time.
-    pub fn new(plant: Plant, now_us: u64) -> Self {
+    pub fn new(plant: Plant, spread_us: u64, now_us: u64) -> Self {
         let member = |place| {
             let mut device = Device::new(Heap, Capacity::HOST, fastrand::u32(..));
             device.handle_connected(Instant::from_micros(now_us));
@@ -58,6 +60,7 @@ impl Devices {
                 device,
                 sensor: Sensor { plant, place, just_read: None },
                 due_us: now_us,
+                lag_us: spread_us * plant.room_of(place) as u64 / plant.rooms() as u64,
                 task_topic: None,
                 listeners: Vec::new(),
             }
@@ -150,8 +153,9 @@ impl Swarm for Devices {
     fn handle_message(&mut self, now_us: u64, message: &Publish, outbox: &mut Outbox) {
         let Some(Topic { device, channel, .. }) = Topic::parse(&message.topic) else { return };
         let (place, now) = (self.places[device], Instant::from_micros(now_us));
-        let Member { device, sensor, .. } = &mut self.members[place];
-        let welcome = (channel == Channel::CONTROL).then(|| exact_welcome(&message.payload, now));
+        let Member { device, sensor, lag_us, .. } = &mut self.members[place];
+        let welcome =
+            (channel == Channel::CONTROL).then(|| exact_welcome(&message.payload, now, *lag_us));
         let packet = welcome.as_ref().and_then(Option::as_deref).unwrap_or(&message.payload);
         device.handle_packet(now, channel, packet, sensor);
         self.handle_events(place);
@@ -160,10 +164,10 @@ impl Swarm for Devices {
 }
 
 /// A device takes a welcome's time for that of the middle of the round trip. Making it so sets all
-/// clocks exactly, where their errors would spread a slot's burst out and flatter the gateway.
-fn exact_welcome(packet: &[u8], now: Instant) -> Option<Vec<u8>> {
+/// clocks exactly, where their errors would spread a slot's burst out by an unknown amount.
+fn exact_welcome(packet: &[u8], now: Instant, lag_us: u64) -> Option<Vec<u8>> {
     let mut message = decode(packet).ok()?;
     let FromGateway::Welcome { hello_sent_at, unix_us, .. } = &mut message else { return None };
-    *unix_us = hello_sent_at.after(now.since(*hello_sent_at) / 2).as_micros();
+    *unix_us = hello_sent_at.after(now.since(*hello_sent_at) / 2).as_micros() - lag_us;
     Some(to_vec(&message))
 }

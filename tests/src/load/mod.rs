@@ -1,7 +1,7 @@
 //! A load generator: a thousand devices in one thread, and a count of what comes back.
 //!
-//! Every device reads its sensor at the start of each slot, all at the same instant, and sends one
-//! MQTT message at QoS 0. The schedule never waits for the receiver.
+//! Every device reads its sensor at the start of each slot, all at the same instant unless they are
+//! spread, and sends one MQTT message at QoS 0. The schedule never waits for the receiver.
 
 mod devices;
 mod json;

@@ -37,6 +37,8 @@ pub struct Load {
     pub plant: Plant,
     /// What they speak.
     pub speech: Speech,
+    /// Under [`Speech::Fogline`], the rooms send evenly over this much of a slot, and not in one burst.
+    pub spread: Duration,
     /// From when all have joined until the first measured slot.
     pub warm_up: Duration,
     /// Of the measured slots.
@@ -159,7 +161,9 @@ impl Run {
             }
         });
         let swarm: Box<dyn Swarm> = match load.speech {
-            Speech::Fogline => Box::new(Devices::new(load.plant, clock.now_us())),
+            Speech::Fogline => {
+                Box::new(Devices::new(load.plant, load.spread.as_micros() as u64, clock.now_us()))
+            }
             Speech::Json => Box::new(JsonSensors::new(load.plant, clock.now_us())),
         };
         let tally = Tally::new(load.plant, 0..0);
