@@ -22,10 +22,7 @@ impl<S: Storage> ConfidenceWindow<S> {
     /// Adds a confidence, and returns the share of the window, itself included, that is no higher.
     pub fn rank(&mut self, confidence: Confidence) -> f32 {
         self.push(confidence);
-        // A narrow sum lets the compiler compare many at once.
-        let no_higher: u16 =
-            self.ring[..self.len].iter().map(|&c| u16::from(c <= confidence)).sum();
-        f32::from(no_higher) / self.len as f32
+        f32::from(count_no_higher(&self.ring[..self.len], confidence)) / self.len as f32
     }
 
     fn push(&mut self, confidence: Confidence) {
@@ -33,6 +30,13 @@ impl<S: Storage> ConfidenceWindow<S> {
         self.len = self.len.max(self.next + 1);
         self.next = if self.next + 1 == WINDOW { 0 } else { self.next + 1 };
     }
+}
+
+/// A narrow sum lets the compiler compare many at once. It is kept apart from its generic callers,
+/// which may be compiled into a crate that is built for size.
+#[cfg_attr(feature = "heap", inline(never))]
+fn count_no_higher(window: &[Confidence], confidence: Confidence) -> u16 {
+    window.iter().map(|&other| u16::from(other <= confidence)).sum()
 }
 
 impl<S: Storage> Stored for ConfidenceWindow<S> {

@@ -92,13 +92,26 @@ impl Forest {
         }
     }
 
+    /// A record's leaf in each tree. They are walked abreast, so that no step waits for another's memory.
+    fn walk(&self, record: &[Reading]) -> [usize; TREES] {
+        let (mut places, mut has_moved) = ([0; TREES], true);
+        while std::mem::take(&mut has_moved) {
+            for (place, member) in places.iter_mut().zip(&self.members) {
+                if let Some(next) = member.tree.step(*place, record) {
+                    (*place, has_moved) = (next, true);
+                }
+            }
+        }
+        places
+    }
+
     /// The trees' probabilities, added up by their accuracy so far. `None` before any label.
     pub fn vote(&mut self, record: &[Reading]) -> Option<Vote> {
         record.clone_into(&mut self.visited);
         let mut scratch: SmallVec<[f32; 32]> = smallvec![0.0; 2 * self.shape.classes];
         let (scores, probabilities) = scratch.split_at_mut(self.shape.classes);
-        for member in &mut self.members {
-            member.visit = member.tree.predict(record, probabilities);
+        for (leaf, member) in self.walk(record).into_iter().zip(&mut self.members) {
+            member.visit = member.tree.visit(leaf, |leaf| leaf.predict(record, probabilities));
             let accuracy = (member.right + 1) as f32 / (member.seen + 2) as f32;
             scores.iter_mut().zip(&*probabilities).for_each(|(score, p)| *score += accuracy * p);
         }
@@ -106,12 +119,14 @@ impl Forest {
     }
 
     pub fn learn(&mut self, record: &[Reading], class: Class) {
-        let (is_visited, chance_of_zero) = (self.visited == record, libm::exp(-MEAN_WEIGHT));
-        self.visited.clear();
-        for member in &mut self.members {
-            if !is_visited {
-                member.visit = member.tree.visit(record);
+        if self.visited != record {
+            for (leaf, member) in self.walk(record).into_iter().zip(&mut self.members) {
+                member.visit = member.tree.visit(leaf, |leaf| leaf.answer(record));
             }
+        }
+        self.visited.clear();
+        let chance_of_zero = libm::exp(-MEAN_WEIGHT);
+        for member in &mut self.members {
             let weight = self.dice.poisson(chance_of_zero).into();
             member.learn(&self.shape, (record, class), weight, &mut self.dice);
         }

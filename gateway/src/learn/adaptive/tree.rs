@@ -26,8 +26,8 @@ pub(crate) struct TreeShape {
 
 impl TreeShape {
     fn bytes_per_leaf(&self) -> usize {
-        // Each leaf comes with a fork, and their vector may have twice the room that it uses.
-        4 * size_of::<Node>() + Leaf::heap_bytes(self.watched, self.classes)
+        // Generously, for its box, its fork and the room that their vector has to spare.
+        4 * size_of::<Leaf>() + Leaf::heap_bytes(self.watched, self.classes)
     }
 
     fn new_leaf(&self, class_weights: Vec<f64>, dice: &mut Dice) -> Node {
@@ -35,25 +35,26 @@ impl TreeShape {
         for place in 0..self.watched {
             features.swap(place, place + dice.below(self.features - place));
         }
-        Node::Leaf(Leaf::new(features[..self.watched].to_vec(), class_weights))
+        Node::Leaf(Box::new(Leaf::new(features[..self.watched].to_vec(), class_weights)))
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Fork {
-    feature: usize,
+    feature: u32,
     threshold: f32,
     /// The child for values up to the threshold. The other follows it.
-    below: usize,
+    below: u32,
     /// A missing value follows the majority.
     missing_goes_above: bool,
 }
 
 stored!(Fork { feature, threshold, below, missing_goes_above });
 
+/// It is small, so that the forks of a large tree stay in the cache.
 enum Node {
     Fork(Fork),
-    Leaf(Leaf),
+    Leaf(Box<Leaf>),
 }
 
 /// A record's leaf, and the class that this gives it.
@@ -77,28 +78,21 @@ impl Tree {
         Self { nodes: vec![shape.new_leaf(vec![0.0; shape.classes], dice)] }
     }
 
+    /// A record's next node, unless it has come to a leaf.
+    pub fn step(&self, place: usize, record: &[Reading]) -> Option<usize> {
+        let Node::Fork(fork) = &self.nodes[place] else { return None };
+        let value = f32::from(record[fork.feature as usize]);
+        // Not `||`, which would be a branch that no predictor can learn.
+        let is_above = (value > fork.threshold) | (value.is_nan() & fork.missing_goes_above);
+        Some(fork.below as usize + usize::from(is_above))
+    }
+
     pub fn leaf_for(&self, record: &[Reading]) -> usize {
-        let mut place = 0;
-        while let Node::Fork(fork) = &self.nodes[place] {
-            let above = record[fork.feature]
-                .get()
-                .map_or(fork.missing_goes_above, |value| value > fork.threshold);
-            place = fork.below + usize::from(above);
-        }
-        place
+        std::iter::successors(Some(0), |place| self.step(*place, record)).last().unwrap_or(0)
     }
 
-    /// Writes each class's probability, or zeros if nothing has been learned.
-    pub fn predict(&self, record: &[Reading], probabilities: &mut [f32]) -> Visit {
-        self.visit_with(record, |leaf| leaf.predict(record, probabilities))
-    }
-
-    pub fn visit(&self, record: &[Reading]) -> Visit {
-        self.visit_with(record, |leaf| leaf.answer(record))
-    }
-
-    fn visit_with(&self, record: &[Reading], ask: impl FnOnce(&Leaf) -> Option<usize>) -> Visit {
-        let leaf = self.leaf_for(record);
+    /// Asks a leaf for its answer.
+    pub fn visit(&self, leaf: usize, ask: impl FnOnce(&Leaf) -> Option<usize>) -> Visit {
         Visit { leaf, answer: if let Node::Leaf(it) = &self.nodes[leaf] { ask(it) } else { None } }
     }
 
@@ -125,8 +119,8 @@ impl Tree {
     fn split(&mut self, shape: &TreeShape, place: usize, split: Candidate, dice: &mut Dice) {
         let Candidate { feature, threshold, sides, .. } = split;
         let missing_goes_above = sides[1].iter().sum::<f64>() > sides[0].iter().sum();
-        self.nodes[place] =
-            Node::Fork(Fork { feature, threshold, below: self.nodes.len(), missing_goes_above });
+        let (feature, below) = (feature as u32, self.nodes.len() as u32);
+        self.nodes[place] = Node::Fork(Fork { feature, threshold, below, missing_goes_above });
         self.nodes.extend(sides.map(|class_weights| shape.new_leaf(class_weights, dice)));
     }
 
@@ -144,8 +138,8 @@ impl Tree {
     pub fn fits(&self, shape: &TreeShape) -> bool {
         let sound = |(place, node): (usize, &Node)| match node {
             Node::Fork(fork) => {
-                fork.feature < shape.features
-                    && (place + 1..self.nodes.len() - 1).contains(&fork.below)
+                (fork.feature as usize) < shape.features
+                    && (place + 1..self.nodes.len() - 1).contains(&(fork.below as usize))
             }
             Node::Leaf(leaf) => leaf.fits(shape.features, shape.classes),
         };
@@ -181,7 +175,11 @@ impl Stored for Node {
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        *self = if from.get()? { Self::Leaf(from.fresh()?) } else { Self::Fork(from.fresh()?) };
+        *self = if from.get()? {
+            Self::Leaf(Box::new(from.fresh()?))
+        } else {
+            Self::Fork(from.fresh()?)
+        };
         Ok(())
     }
 }
@@ -201,7 +199,8 @@ mod tests {
                 let [x, y] = [(); 2].map(|()| dice.0.f32());
                 let class = if x > 0.8 { 2 } else { u8::from((x > 0.3) == (y > 0.6)) };
                 let record = [x, y].map(|value| Reading::new(value * scale));
-                let Visit { leaf, answer } = tree.visit(&record);
+                let Visit { leaf, answer } =
+                    tree.visit(tree.leaf_for(&record), |leaf| leaf.answer(&record));
                 tree.learn(shape, leaf, (&record, Class(class)), 1.0, &mut dice);
                 answer == Some(class.into())
             })
@@ -230,7 +229,8 @@ mod tests {
     #[test]
     fn a_record_with_nothing_in_it_still_gets_probabilities() {
         let mut probabilities = [0.0; 3];
-        accuracy_on_patches(&SHAPE, 1.0).1.predict(&[Reading::MISSING; 2], &mut probabilities);
+        let (tree, record) = (accuracy_on_patches(&SHAPE, 1.0).1, [Reading::MISSING; 2]);
+        tree.visit(tree.leaf_for(&record), |leaf| leaf.predict(&record, &mut probabilities));
         assert!((probabilities.iter().sum::<f32>() - 1.0).abs() < 1e-6, "{probabilities:?}");
     }
 }
