@@ -72,20 +72,23 @@ pub fn measure(options: &Options) {
         };
         best.push((name, receiver, trial));
     }
-    print(&best);
+    print(&best, options.rate.is_none());
 }
 
 /// Doubles or halves the rate until it has one on each side, and narrows those to a ratio.
+///
+/// A hiccup of the machine can fail any trial, so the rate that ends the search must fail twice.
 fn search(mut rate: f64, ratio: f64, attempt: impl Fn(f64) -> Trial) -> Trial {
-    let (mut best, mut too_much) = (None, None);
+    let (mut best, mut failed) = (None, Vec::new());
     loop {
+        let is_second_try = failed.pop_if(|lowest| *lowest == rate).is_some();
         match attempt(rate) {
             trial if trial.is_sustained() => best = Some(trial),
-            trial if rate <= DEVICES as f64 => return trial,
-            _ => too_much = Some(rate),
+            trial if is_second_try || rate <= DEVICES as f64 => return best.unwrap_or(trial),
+            _ => failed.push(rate),
         }
-        rate = match (&best, too_much) {
-            (Some(low), Some(high)) if high / low.rate <= ratio => return best.expect("a trial"),
+        rate = match (&best, failed.last()) {
+            (Some(low), Some(high)) if high / low.rate <= ratio => *high,
             (Some(low), Some(high)) => (low.rate * high).sqrt(),
             (Some(_), None) => rate * 2.0,
             (None, _) => rate / 2.0,
@@ -105,9 +108,10 @@ fn attempt(receiver: Receiver, rate: f64, trained: &Scratch, options: &Options) 
     let load = Load {
         plant: plant(rate),
         speech: Speech::Json,
-        warm_up: Duration::from_secs(1),
+        warm_up: Duration::from_secs(2),
         duration: options.duration(4, 2),
         labels_a_second: 0,
+        read_pause: Duration::from_millis(1),
     };
     match receiver {
         Receiver::Idle => offer(load, port, rivals::idle_subscriber(port).id(), &broker),
@@ -143,7 +147,7 @@ fn offer(load: Load, port: u16, receiver: u32, broker: &Mosquitto) -> Trial {
     }
 }
 
-fn print(best: &[(&str, Receiver, Trial)]) {
+fn print(best: &[(&str, Receiver, Trial)], are_limits: bool) {
     let gateway = best.iter().find(|(_, receiver, _)| *receiver == Receiver::Gateway);
     let gateway = gateway.map(|(.., trial)| if trial.is_sustained() { trial.rate } else { 0.0 });
     let mut table = Table::new(
@@ -162,11 +166,14 @@ fn print(best: &[(&str, Receiver, Trial)]) {
     );
     for (name, receiver, trial) in best {
         let Trial { rate, outcome, cpu_us, peak_mb } = trial;
-        let ratio = gateway.filter(|_| trial.is_sustained()).and_then(|gateway| match receiver {
-            Receiver::Idle => Some(Target::AtLeast(0.5).judge(gateway / rate)),
-            Receiver::Gateway => None,
-            Receiver::NodeRed(_) => Some(Target::AtLeast(3.0).judge(gateway / rate)),
-        });
+        let ratio =
+            gateway.filter(|_| are_limits && trial.is_sustained()).and_then(
+                |gateway| match receiver {
+                    Receiver::Idle => Some(Target::AtLeast(0.5).judge(gateway / rate)),
+                    Receiver::Gateway => None,
+                    Receiver::NodeRed(_) => Some(Target::AtLeast(3.0).judge(gateway / rate)),
+                },
+            );
         let right = (*receiver != Receiver::Idle).then(|| percent(outcome.right, outcome.decided));
         let [own, broker, generator] = cpu_us.map(number);
         table.row(&[
