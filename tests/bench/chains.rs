@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use fogline_tests::{Mosquitto, Scratch, free_port, overhear, quantile};
+use fogline_tests::{Scratch, free_port, overhear, quantile};
 use serde_json::Value;
 
 use crate::station::{Station, start_agent};
@@ -84,7 +84,7 @@ struct Run {
 fn run(feed: Feed, stages: &[&str], options: &Options) -> Run {
     let (port, folder) = (free_port(), Scratch::default());
     let items = (options.duration(10, 3).as_secs() * ITEMS_A_SECOND) as usize;
-    let broker = Mosquitto::start(port);
+    let broker = options.broker(port);
     folder.write("deployment.toml", deployment(port, stages));
     let source_file = folder.write("camera.toml", feed.write(&folder, items));
     let driver = std::env::current_exe().expect("the driver's own path");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fogline_tests::{Load, Mosquitto, Outcome, Plant, Scratch, Shape, Speech, free_port, quantile};
+use fogline_tests::{Load, Outcome, Plant, Scratch, Shape, Speech, free_port, quantile};
 
 use crate::station::Station;
 use crate::table::{Table, Target, number, percent};
@@ -94,7 +94,7 @@ fn load(shape: Shape, pace: Pace, options: &Options) -> Load {
 /// With the gateway's share of a core, and its peak memory.
 fn run(load: Load, training_slots: u64, options: &Options) -> (Outcome, f64, f64) {
     let (port, folder) = (free_port(), Scratch::default());
-    let _broker = Mosquitto::start(port);
+    let _broker = options.broker(port);
     Station::train(&folder, &load.plant, port, training_slots);
     let station = Station::start(&folder, options);
     let mut cpu_s = Vec::new();
@@ -105,7 +105,7 @@ fn run(load: Load, training_slots: u64, options: &Options) -> (Outcome, f64, f64
 /// How long the broker alone takes to pass a burst on.
 fn idle(options: &Options) -> Outcome {
     let port = free_port();
-    let _running = (Mosquitto::start(port), rivals::idle_subscriber(port));
+    let _running = (options.broker(port), rivals::idle_subscriber(port));
     let burst = load(Shape::SharedFleet, Pace::Burst, options);
     Load { speech: Speech::Json, labels_a_second: 0, ..burst }.offer(port, || ()).expect("a load")
 }

@@ -17,6 +17,7 @@ mod usage;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
+use fogline_tests::Mosquitto;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
@@ -52,6 +53,9 @@ struct Options {
     /// The messages a second of `throughput` and `devices`, in place of a search and of 1,000
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     rate: Option<u32>,
+    /// Leaves Mosquitto's `set_tcp_nodelay` off, as it is by default
+    #[arg(long)]
+    nagle: bool,
     /// Runs each live gateway under a command, such as "perf record -g"
     #[arg(long, value_name = "COMMAND")]
     under: Option<String>,
@@ -66,6 +70,17 @@ struct Options {
 impl Options {
     fn wants(&self, row: &str) -> bool {
         self.only.as_ref().is_none_or(|text| row.to_lowercase().contains(&text.to_lowercase()))
+    }
+
+    fn broker(&self, port: u16) -> Mosquitto {
+        Mosquitto::start_from(
+            port,
+            &format!(
+                "{}set_tcp_nodelay {}\n",
+                Mosquitto::settings(port, "allow_anonymous true"),
+                !self.nagle
+            ),
+        )
     }
 
     fn duration(&self, full_s: u64, quick_s: u64) -> Duration {

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use fogline_tests::{Client, Mosquitto, Plant, Process, Scratch, Shape, free_port};
+use fogline_tests::{Client, Plant, Process, Scratch, Shape, free_port};
 use serde_json::{Value, json};
 
 use crate::station::{Station, start_agent};
@@ -64,7 +64,7 @@ fn deployment(port: u16, is_embedded: bool, page_port: Option<u16>) -> String {
 /// Labels every decision. Gives the labels learned and both peaks, early on and at the end.
 fn run(is_embedded: bool, has_page: bool, options: &Options) -> [(usize, f64, f64); 2] {
     let (port, page_port, folder) = (free_port(), has_page.then(free_port), Scratch::default());
-    let _broker = (!is_embedded).then(|| Mosquitto::start(port));
+    let _broker = (!is_embedded).then(|| options.broker(port));
     let plant = Plant { shape: Shape::Wide, devices: 4, period: Duration::from_millis(2) };
     let rows = plant.recording(LABELS as u64);
     let classes = Vec::from_iter(rows.lines().skip(1).filter_map(|row| row.rsplit(',').next()));

@@ -104,7 +104,7 @@ fn plant(rate: f64) -> Plant {
 /// Each has a new broker and a new receiver, so that no overload is felt by the next.
 fn attempt(receiver: Receiver, rate: f64, trained: &Scratch, options: &Options) -> Trial {
     let (port, folder) = (free_port(), Scratch::default());
-    let broker = Mosquitto::start(port);
+    let broker = options.broker(port);
     let load = Load {
         plant: plant(rate),
         speech: Speech::Json,

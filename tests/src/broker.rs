@@ -43,12 +43,13 @@ impl Mosquitto {
 
     /// The same, with these lines to say who may connect.
     pub fn start_with(port: u16, access: &str) -> Self {
-        // With its usual queue, a busy machine would make a test's own client miss messages.
-        Self::start_from(
-            port,
-            &format!(
-                "listener {port} 127.0.0.1\n{access}\nset_tcp_nodelay true\nmax_queued_messages 1000000\nlog_type error\n"
-            ),
+        Self::start_from(port, &(Self::settings(port, access) + "set_tcp_nodelay true\n"))
+    }
+
+    /// With its usual queue, a busy machine would make a test's own client miss messages.
+    pub fn settings(port: u16, access: &str) -> String {
+        format!(
+            "listener {port} 127.0.0.1\n{access}\nmax_queued_messages 1000000\nlog_type error\n"
         )
     }
 
