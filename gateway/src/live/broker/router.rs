@@ -6,8 +6,9 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::time::Duration;
 
 use fogline_agent::internal::{Frames, MAX_PACKET_BYTES, Prompt, Secret, Throttle, write_packet};
+use fogline_core::internal::{Direction, Topic};
 use rumqttc::{Connect, Login, Packet};
-use rumqttd::{Broker, Config, ConnectionSettings, RouterConfig, ServerSettings};
+use rumqttd::{Broker, Config, ConnectionSettings, RouterConfig, SegmentConfig, ServerSettings};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -16,9 +17,13 @@ use tracing::error;
 use super::front::MAX_CLIENTS;
 use crate::access::new_password;
 
-/// Each subscription keeps at most two segments, so a subscriber that falls further behind loses
-/// the oldest messages.
-const SEGMENT_BYTES: usize = 256 << 10;
+/// Each subscription keeps its last messages in this many segments, whether or not they are
+/// delivered, at about 300 bytes each. A subscriber that falls further behind loses the oldest.
+const SEGMENTS: usize = 9;
+const SEGMENT_BYTES: usize = 32 << 10;
+/// There is such a subscription for every device. It is sent little at a time, or a few packets
+/// that fill a segment each, and what it misses is sent again.
+const DEVICE_SEGMENT_BYTES: usize = 1 << 10;
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const ATTEMPTS_TO_START: usize = 3;
@@ -108,13 +113,17 @@ fn config(router: &Router) -> Config {
         next_connection_delay_ms: 0,
         connections,
     };
+    let to_devices = Topic::filter("+", "+", Direction::Down).to_string();
+    let of_device =
+        SegmentConfig { max_segment_size: DEVICE_SEGMENT_BYTES, max_segment_count: SEGMENTS };
     Config {
         router: RouterConfig {
             // It must never be the one to refuse: see the rule for client ids.
             max_connections: 2 * MAX_CLIENTS,
             max_outgoing_packet_count: 200,
             max_segment_size: SEGMENT_BYTES,
-            max_segment_count: 2,
+            max_segment_count: SEGMENTS,
+            custom_segment: Some(HashMap::from([(to_devices, of_device)])),
             ..RouterConfig::default()
         },
         // MQTT 3.1.1 only: some MQTT 5 publishes panic the connections of older subscribers.
