@@ -94,6 +94,11 @@ impl Gateway {
         Some(self.journal.as_mut()?.seal(now, &mut self.tasks, true))
     }
 
+    /// Whether another [last write](Self::poll_last_write) would have more snapshots.
+    pub fn owes_snapshots(&self) -> bool {
+        self.journal.as_ref().is_some_and(|journal| journal.owes_snapshots)
+    }
+
     /// What was stored is gone, so every task needs a new snapshot.
     pub fn handle_store_lost(&mut self) {
         self.tasks.iter_mut().for_each(|task| task.lag.is_break = true);

@@ -26,6 +26,9 @@ const MAX_WAITING_RECEIPTS: usize = 4_096;
 /// A snapshot is taken once the records since the last outweigh it twice, which bounds both the
 /// time to start and the wear on the disk. It is taken at least once a day.
 const LEAST_BYTES_BETWEEN_SNAPSHOTS: usize = 64 << 10;
+/// Tasks that are alike fall due together. Past this, the rest wait for a later batch, so that
+/// memory need not hold a copy of them all.
+const FULL_SNAPSHOT_BYTES: usize = 2 << 20;
 const DAY_US: u64 = 86_400 * SECOND_US;
 /// Nothing is deleted for its age until the date has held for this long, lest a wrong one wipe the history.
 const STEADY_DATE_US: u64 = 3_600 * SECOND_US;
@@ -53,6 +56,8 @@ pub(super) struct Journal {
     sealed_at: Instant,
     /// Whether something should be stored sooner than the interval, though nobody is waiting.
     pub is_hurried: bool,
+    /// Whether the last batch had no room for a snapshot that was due.
+    pub owes_snapshots: bool,
     failures: u8,
     /// The date's offset, and since when it has had it.
     steady: (u64, Instant),
@@ -67,6 +72,7 @@ impl Journal {
             receipts_in_flight: None,
             sealed_at: now.instant,
             is_hurried: false,
+            owes_snapshots: false,
             failures: 0,
             steady: (now.offset_us(), now.instant),
         }
@@ -163,6 +169,8 @@ impl Journal {
 
     pub fn seal(&mut self, now: Now, tasks: &mut [Task], is_last: bool) -> Batch {
         self.collect(now, tasks);
+        self.owes_snapshots = false;
+        let mut snapshot_bytes = 0;
         for task in tasks {
             task.roster.handle_storing();
             if let Some(monitor) = &mut task.monitor {
@@ -175,7 +183,12 @@ impl Journal {
             if task.steps.is_none() {
                 task.lag.is_break = false;
             } else if self.wants_snapshot(now, task.lag, is_last) {
+                if snapshot_bytes >= FULL_SNAPSHOT_BYTES && !task.lag.is_break {
+                    self.owes_snapshots = true;
+                    continue;
+                }
                 let state = task.snapshot();
+                snapshot_bytes += state.len();
                 let lag = std::mem::replace(
                     &mut task.lag,
                     Lag {

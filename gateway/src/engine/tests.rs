@@ -345,3 +345,27 @@ fn a_bad_label_gets_a_receipt_that_names_the_cause() {
         );
     }
 }
+
+#[test]
+fn large_snapshots_that_fall_due_together_are_stored_one_after_another() {
+    let task = |name| {
+        format!(
+            "[tasks.{name}]\nkind = 'fusion'\nclasses = [0, 1]\nperiod = '60s'\nsites.a.features = ['x']\n"
+        )
+    };
+    let mut bench =
+        Bench::of(&parse(&format!("name = 'test'\n{}{}", task("one"), task("two"))), &[1]);
+    bench.gateway.keep_journal(bench.now);
+    (0..2).for_each(|task| bench.gateway.set_head_starts(task, [vec![1; 2 << 20]].into_iter()));
+    let store = |Bench { gateway, now, .. }: &mut Bench| {
+        let batch = gateway.poll_last_write(*now).unwrap();
+        let tasks = Vec::from_iter(batch.snapshots.iter().map(|row| row.task.as_str())).join(" ");
+        gateway.handle_written(batch, Ok(()));
+        (tasks, gateway.owes_snapshots())
+    };
+    // A task's records mean nothing without its first.
+    assert_eq!(store(&mut bench), ("one two".to_owned(), false));
+    bench.hello(0, 2);
+    assert_eq!(store(&mut bench), ("one".to_owned(), true));
+    assert_eq!(store(&mut bench), ("two".to_owned(), false));
+}

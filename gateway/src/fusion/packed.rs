@@ -113,8 +113,11 @@ impl<T: Packable> PackedMap<T> {
 
     /// The place of a key's page, or where that would go.
     fn find(&self, key: Key) -> Result<usize, usize> {
-        match self.pages.back() {
-            Some(last) if last.first == page_of(key) => Ok(self.pages.len() - 1),
+        // Mostly no page is lacking, and then counting back from the last finds it.
+        let back = self.pages.back().and_then(|last| last.first.checked_sub(page_of(key)));
+        let back = back.and_then(|keys| usize::try_from(keys / PAGE_KEYS + 1).ok());
+        match back.and_then(|pages| self.pages.len().checked_sub(pages)) {
+            Some(place) if self.pages[place].first == page_of(key) => Ok(place),
             _ => self.pages.binary_search_by_key(&page_of(key), |page| page.first),
         }
     }

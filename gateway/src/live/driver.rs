@@ -312,14 +312,17 @@ impl Server {
             self.gateway.handle_written(batch, outcome);
         }
         self.publish();
-        if let Some(batch) = self.gateway.poll_last_write(self.clocks.now()) {
+        let mut is_stored = true;
+        while is_stored && let Some(batch) = self.gateway.poll_last_write(self.clocks.now()) {
             writer.start(batch, &self.deployment);
+            if let Some((batch, outcome)) = writer.finish().await {
+                is_stored = outcome.is_ok();
+                self.gateway.handle_written(batch, outcome);
+            }
+            if !self.gateway.owes_snapshots() {
+                break;
+            }
         }
-        let written = writer.finish().await;
-        let is_stored = written.as_ref().is_none_or(|(_, outcome)| outcome.is_ok());
-        written
-            .into_iter()
-            .for_each(|(batch, outcome)| self.gateway.handle_written(batch, outcome));
         self.writer = Some(writer);
         self.publish();
         is_stored
