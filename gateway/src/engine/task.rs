@@ -17,7 +17,7 @@ use super::journal::Lag;
 use super::member::{Member, Presence};
 use super::roster::Roster;
 use super::{Context, Notice, Now, Output, Rejection, Step, Steps, Stopwatch, TaskEngine};
-use crate::deployment::TaskPlan;
+use crate::deployment::{Kind, TaskPlan};
 use crate::events::Alarms;
 use crate::insight::Monitor;
 use crate::labels::{Diary, Term, Tuition};
@@ -288,10 +288,12 @@ impl Task {
                 Ok(())
             }
             Err(Unreadable::UnknownTag) => {
-                // What a chain's member says may be about an old item, but not about a future one.
-                let is_timely = match self.plan.chain() {
-                    Some(_) => key.0 <= now.unix_us + schedule.wait_us,
-                    None => schedule.start_us(key).abs_diff(now.unix_us) <= schedule.wait_us,
+                let is_near = |due_us: u64| due_us.abs_diff(now.unix_us) <= schedule.wait_us;
+                let is_timely = match self.plan.kind {
+                    // What a chain's member says may be about an old item, but not about a future one.
+                    Kind::Chain(_) => key.0 <= now.unix_us + schedule.wait_us,
+                    Kind::Peers(_) => is_near(schedule.local_deadline_us(key)),
+                    Kind::Fusion(_) => is_near(schedule.start_us(key)),
                 };
                 sender.reported_at = Some(now.instant);
                 sender.judge_clock(now.instant, is_timely, schedule.period_us, suspicions_allowed);

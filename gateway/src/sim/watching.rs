@@ -17,6 +17,11 @@ impl Player {
         self.world.gateway.sight(self.world.now, (0, decider))
     }
 
+    #[cfg(test)]
+    pub fn devices(&self) -> Vec<crate::insight::DeviceStatus> {
+        self.world.gateway.devices(self.world.now.instant, true)
+    }
+
     /// Asks a peers site's device, off the meter, and lets the time pass that this takes.
     pub fn fetch_weights(&mut self, site: usize) -> Option<Weights> {
         (self.world.network.metered, self.world.network.loss) = (false, 0.0);

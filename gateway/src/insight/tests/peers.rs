@@ -3,7 +3,7 @@ use fogline_core::{Key, Reading};
 use serde_json::json;
 
 use super::*;
-use crate::insight::Cell;
+use crate::insight::{Cell, DeviceState};
 use crate::learn::Dice;
 use crate::sim::testing::parse;
 use crate::sim::{PeersReplay, TableRow};
@@ -77,4 +77,11 @@ fn weights_come_from_the_device_and_move_with_labels_which_an_alarm_asks_for() {
     });
     assert_eq!(untaught, json!({ "name": "far", "toward": 1.0, "away": 0.0 }));
     assert!(taught["toward"] != 1.0, "{taught}");
+}
+
+#[test]
+fn a_site_that_reports_as_soon_as_it_has_decided_is_not_taken_for_late() {
+    let mut replay = leak("far", true);
+    let states = Vec::from_iter(replay.player().devices().into_iter().map(|device| device.state));
+    assert!(states.len() == 2 && states.iter().all(|it| *it < DeviceState::Stale), "{states:?}");
 }
