@@ -85,7 +85,8 @@ fn load(shape: Shape, pace: Pace, options: &Options) -> Load {
         speech: Speech::Fogline,
         spread: if pace == Pace::Spread { period / 4 } else { Duration::ZERO },
         warm_up: Duration::from_secs(2),
-        duration: options.duration(20, 5),
+        // A fast row fills the label window, and stores a snapshot of it.
+        duration: options.duration(if pace == Pace::Fast { 80 } else { 20 }, 5),
         labels_a_second: LABELS_A_SECOND,
         read_pause: Duration::ZERO,
     }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use fogline_core::internal::{Format, List, Stored, copy_by_snapshot, require};
+use fogline_core::internal::{Format, List, Saver, Stored, copy_by_snapshot, require};
 use fogline_core::{Instant, Key, RestoreError};
 
 use super::steps::{Step, Steps};
@@ -18,6 +18,9 @@ use crate::labels::{Claim, Term};
 const TASK: Format = Format { name: "task", version: 1 };
 /// No clock shows this. Further on, deadlines saturate, and every slot would be due for ever.
 const END_OF_TIME_US: u64 = 1 << 62;
+/// Allocators take this much straight from the system, so it costs only what is written, and is
+/// given back afterwards. A buffer that grew by doubling would leave its own size behind in the heap.
+const SNAPSHOT_ROOM_BYTES: usize = 33 << 20;
 
 /// A task as it was stored.
 pub(crate) struct Recovered(pub(super) Task);
@@ -116,14 +119,22 @@ impl Task {
     }
 
     pub(super) fn snapshot(&self) -> Vec<u8> {
-        TASK.seal_to_vec(|out| {
+        let save = |out: &mut Saver<'_>| {
             self.plan.save(out);
             self.engine.save(out);
             self.term.save(out);
             self.alarms.save(out);
             self.head_starts.save(out);
             (0..self.stored_links()).for_each(|member| self.roster.get(member).link.save(out));
-        })
+        };
+        let mut state = vec![0; SNAPSHOT_ROOM_BYTES.max(self.lag.snapshot_bytes / 4 * 5)];
+        let len = TASK.seal(&mut state, save);
+        if len > state.len() {
+            return TASK.seal_to_vec(save);
+        }
+        state.truncate(len);
+        state.shrink_to_fit();
+        state
     }
 
     /// Takes over from an earlier task of the same name, and returns whether it is defined the same.
