@@ -12,9 +12,16 @@ use crate::wire::{Channel, decode};
 
 const HEAD_START: Format = Format { name: "head start", version: 1 };
 
-/// Changes with whatever the learned state depends on.
-fn terms<'a>(role: &Role<'a>) -> (u64, Duty<'a>) {
-    (role.schedule.period_us, role.duty)
+impl<'a> Role<'a> {
+    /// Changes with whatever the learned state depends on. A fusion site's window is not of that,
+    /// and changes with the size of the deployment.
+    pub fn terms(&self) -> (u64, Duty<'a>) {
+        let mut duty = self.duty;
+        if let Duty::Fusion(role) = &mut duty {
+            role.label_window = 0;
+        }
+        (self.schedule.period_us, duty)
+    }
 }
 
 #[doc(hidden)]
@@ -27,7 +34,7 @@ impl Device<Heap> {
         sites.correct(Correction::OBLIVION);
         sites.as_peers_mut().into_iter().for_each(|sites| sites.forget_incidents());
         Some(HEAD_START.seal(buffer, |out| {
-            out.put(terms(&role));
+            out.put(role.terms());
             sites.save(out);
         }))
     }
@@ -39,7 +46,7 @@ impl Device<Heap> {
         let role: Role<'_> = decode(role).map_err(|_| RestoreError::Mismatch)?;
         let mut is_touched = false;
         let taken = HEAD_START.open(head_start, |from| {
-            require(from.get::<(u64, Duty<'_>)>()? == terms(&role))?;
+            require(from.get::<(u64, Duty<'_>)>()? == role.terms())?;
             is_touched = true;
             sites.restore(from)
         });

@@ -67,8 +67,8 @@ impl DeviceRole {
     }
 
     /// What it is asked for and how often, in a form to compare.
-    pub fn duty(&self) -> Option<(Vec<u8>, u64)> {
-        self.role().map(|role| (to_vec(&role.duty), role.schedule.period_us))
+    pub fn duty(&self) -> Option<Vec<u8>> {
+        self.role().map(|role| to_vec(&role.terms()))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Keeps the records that await labels within one budget, however many rooms and tasks there are.
 
+use std::iter::successors;
+
 use super::{DeploymentError, TaskPlan, Value, duration_text};
 
 /// For the fusion tasks that set no `label_window`, together.
@@ -12,11 +14,11 @@ fn claim_bytes(task: &TaskPlan, value: &Value) -> Option<usize> {
     is_usual.then(|| settings.label_window as usize * settings.slot_bytes())
 }
 
-/// The most that one task gets. It goes by halves, so that adding a task seldom changes the others.
+/// The most that one task gets. It falls by sixteenths, so that a small change seldom moves it.
 fn share_bytes(claims: &[usize]) -> usize {
     let fits =
         |share: &usize| claims.iter().map(|claim| claim.min(share)).sum::<usize>() <= BUDGET_BYTES;
-    (0..usize::BITS).map(|halvings| BUDGET_BYTES >> halvings).find(fits).unwrap_or(0)
+    successors(Some(BUDGET_BYTES), |share| Some(share * 15 / 16)).find(fits).unwrap_or(0)
 }
 
 /// Has the tasks that would take too much `read` again within their share. Returns a warning if
@@ -74,7 +76,22 @@ mod tests {
         assert_eq!(kept, [470]);
         assert!(warnings[0].contains("`label_window`: every 1,000 take 34.0 MB"), "{warnings:?}");
         let (kept, warnings) = windows(&[(500, "period = '1s'"), (1, "period = '60s'")]);
-        assert_eq!((kept, warnings.len()), (vec![470, 10_080], 1));
+        assert_eq!((kept, warnings.len()), (vec![882, 10_080], 1));
+    }
+
+    #[test]
+    fn records_are_kept_until_their_class_is_assumed_whatever_that_takes() {
+        let assuming = "period = '1s'\nunlabelled = { class = '0', after = '2h' }";
+        assert_eq!(windows(&[(1_000, assuming)]).0, [7_200 + 256]);
+    }
+
+    #[test]
+    fn another_window_is_no_other_duty_for_a_device() {
+        let [short, long] = [100, 200].map(|window| {
+            let keys = format!("method = 'votes'\nlabel_window = {window}");
+            crate::sim::testing::deployment(&keys).tasks[0].roles[0].clone()
+        });
+        assert!(short.encoded != long.encoded && short.has_duty_of(&long));
     }
 
     #[test]

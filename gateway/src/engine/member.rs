@@ -125,10 +125,12 @@ impl Member {
         } else if now.since(*self.untimely_since.get_or_insert(now))
             >= patience.delay_us(self.suspicions)
         {
-            (self.untimely_since, self.suspicions) = (None, (self.suspicions + 1).min(8));
             if invitations_allowed.admit(now) {
+                (self.untimely_since, self.suspicions) = (None, (self.suspicions + 1).min(8));
                 self.invite_soon(now);
             }
+            // One that must wait its turn is known to be out of time, too.
+            self.suspicions = self.suspicions.max(1);
         }
     }
 

@@ -17,6 +17,7 @@ use crate::deployment::{
     Classes, ColumnName, Columns, DeploymentError, Origin, SCHEDULE_KEYS, Section, TimeColumns,
     Value, duration_text, group_by_device,
 };
+use crate::labels::Unlabelled;
 
 const KEYS: [&str; 10] = [
     "classes",
@@ -153,7 +154,9 @@ impl FusionSettings {
             time_zone: None,
         };
         if task.get("label_window").is_none() {
-            settings.label_window = settings.usual_label_window(schedule.period_us, window_bytes);
+            let needed_us = Unlabelled::after_us_in(task).unwrap_or(0);
+            settings.label_window =
+                settings.usual_label_window(schedule.period_us, window_bytes, needed_us);
         }
         settings.check_fleet(task)?;
         settings.check_ids(task)?;

@@ -25,15 +25,23 @@ impl FusionSettings {
     }
 
     /// A week of records, as far as that is cheap, and in no more than `share_bytes`. Sites that
-    /// learn have to keep theirs too, so a short period gets them no more.
-    pub(super) fn usual_label_window(&self, period_us: u64, share_bytes: usize) -> u32 {
+    /// learn have to keep theirs too, so a short period gets them no more. The share never cuts
+    /// into `needed_us`.
+    pub(super) fn usual_label_window(
+        &self,
+        period_us: u64,
+        share_bytes: usize,
+        needed_us: u64,
+    ) -> u32 {
         if self.ids.is_some() {
             return USUAL_LABEL_WINDOW;
         }
         let week =
             (7 * 86_400 * SECOND_US / period_us).min((TASK_BYTES / self.slot_bytes()) as u64);
         let wanted = if self.method.label_batch().is_some() { 0 } else { week as u32 };
-        let affordable = (share_bytes / self.slot_bytes()).max(LEAST_LABEL_WINDOW);
+        let needed =
+            (needed_us / period_us).min(MAX_LABEL_WINDOW.into()) as usize + LEAST_LABEL_WINDOW;
+        let affordable = (share_bytes / self.slot_bytes()).max(needed);
         (wanted.max(USUAL_LABEL_WINDOW) as usize).min(affordable) as u32
     }
 

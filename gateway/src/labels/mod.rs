@@ -19,7 +19,7 @@ pub(crate) use diary::{Diary, DiaryEntry};
 pub(crate) use log::{LabelLog, bare};
 pub(crate) use mark::{Action, Claim, Mark};
 pub(crate) use runs::{MAX_BOOKINGS, Runs, count};
-pub(crate) use settings::Labelling;
+pub(crate) use settings::{Labelling, Unlabelled};
 pub(crate) use teacher::{Lesson, Source, Teacher, Term, Tuition, for_pupil};
 pub(crate) use truth::Truth;
 pub(crate) use when::{span, time_of_day, unix_us, when};

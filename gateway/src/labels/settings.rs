@@ -58,6 +58,11 @@ impl Labelling {
 }
 
 impl Unlabelled {
+    /// How long a task's records must be kept for it. Reading it whole reports any fault.
+    pub fn after_us_in(task: &Section<'_>) -> Option<u64> {
+        task.get("unlabelled")?.any_section().ok()?.get("after")?.duration_us(0..=YEAR_US).ok()
+    }
+
     fn read(value: &Value, plan: &TaskPlan) -> Result<Self, DeploymentError> {
         let table = value.section(&["class", "after"])?;
         let example = quoted(plan.classes().name(Class(0)));

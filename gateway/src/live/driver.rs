@@ -156,6 +156,8 @@ impl Server {
             }
             Incoming::Disconnected => {
                 self.is_connected = false;
+                // What came of the burst so far must not bring a device back online.
+                self.publish();
                 self.gateway.handle_disconnected();
                 self.herald.handle_disconnected();
             }
