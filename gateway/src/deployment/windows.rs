@@ -41,9 +41,8 @@ pub(super) fn ration(
     });
     Ok(short.min_by_key(|(reach_us, ..)| *reach_us).map(|(reach_us, slot_bytes, value)| {
         let advice = format!(
-            "a label can be only {} late, so that the deployment's records fit in {} MB. For more, set `label_window`: every 1,000 take {:.1} MB",
+            "a label can be only {} late, since the deployment's records would take much memory. For more, set `label_window`: every 1,000 take {:.1} MB",
             duration_text(reach_us),
-            BUDGET_BYTES / 1_000_000,
             slot_bytes as f64 / 1_000.0
         );
         value.error(advice).to_string()
