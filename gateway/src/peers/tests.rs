@@ -47,12 +47,12 @@ fn replay_in(top: &str, keys: &str, options: ReplayOptions) -> PeersReplay {
 }
 
 /// Scores begin once every half-hour of a weekday and of a weekend has been seen.
+fn options() -> ReplayOptions {
+    ReplayOptions { label_delay: 15, skip: 4_400, loss: 0.0, seed: 1, unreported: None }
+}
+
 fn replay(keys: &str, loss: f64) -> PeersReplay {
-    replay_in(
-        "",
-        keys,
-        ReplayOptions { label_delay: 15, skip: 4_400, loss, seed: 1, unreported: None },
-    )
+    replay_in("", keys, ReplayOptions { loss, ..options() })
 }
 
 fn row(at: u64, readings: &[f64], labels: &[Option<bool>]) -> TableRow {
@@ -117,7 +117,15 @@ fn a_vote_from_two_hops_away_comes_by_relay_a_slot_later_even_under_loss() {
         assert!(late_s == 0.0, "{method}: {late_s}");
         assert!(detect(&keys(false), 0.0, 1).0 < 0.4, "{method} without the relay");
     }
-    assert!(detect(&format!("relay = true\n{PIPE}"), 0.1, 1).0 >= 0.9);
+    // A run has only twelve leaks, so which packets one seed loses would decide it.
+    let detected = |seed| {
+        let options = ReplayOptions { loss: 0.1, seed, ..options() };
+        let mut replay = replay_in("", &format!("relay = true\n{PIPE}"), options);
+        leaks(8_000, 1, 1).for_each(|row| replay.play_row(row));
+        replay.report().detection.unwrap().detected.unwrap()
+    };
+    let mean = (1..=10).map(detected).sum::<f64>() / 10.0;
+    assert!(mean >= 0.9, "{mean}");
 }
 
 #[test]
