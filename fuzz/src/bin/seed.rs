@@ -69,7 +69,9 @@ fn main() -> Outcome {
         for version in fs::read_dir("../tests/samples")? {
             let version = version?;
             let folder = version.path().join(name);
-            if folder.exists() {
+            // Some samples have a namesake's method, but other devices.
+            let is_saved = |device| folder.join(format!("device-{device}.state")).exists();
+            if DEVICES.into_iter().all(is_saved) {
                 from_sample(method, &format!("{name}-{}", version.file_name().display()), &folder)?;
             }
         }
