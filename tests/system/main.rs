@@ -15,6 +15,7 @@ mod emulated;
 mod fleets;
 mod floods;
 mod gait;
+mod golden;
 mod home_assistant;
 mod kills;
 mod labels;
