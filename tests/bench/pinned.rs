@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use flate2::read::GzDecoder;
-use fogline_tests::{Plant, SETS, Scratch, Shape, gateway, real_data};
+use fogline_tests::{Plant, SETS, Scratch, Shape, gateway, has_real_data, real_data};
 use serde_json::Value;
 
 use crate::{Options, rivals, usage};
@@ -38,16 +38,14 @@ pub struct Pass {
 impl Workload {
     /// `occupancy` and `room`, or without `FOGLINE_DATA` generated streams of about their sizes.
     pub fn both() -> [Self; 2] {
-        let has_data = std::env::var_os("FOGLINE_DATA").is_some_and(|folder| !folder.is_empty());
         [("occupancy", 4, 20_000), ("room", 16, 10_000)].map(|(name, sites, rows)| {
             let set = SETS.iter().find(|set| set.name == name).expect("a set");
             let rules = format!("--label-delay {} --skip {}", set.label_delay, set.skip);
-            if !has_data {
+            if !has_real_data() {
                 return Self::generated(Shape::Wide, sites, rows, &rules);
             }
-            let path = |file: String| real_data(&file).expect("FOGLINE_DATA");
-            let packed = File::open(path(format!("{name}.csv.gz"))).expect("a recording");
-            let deployment = fs::read_to_string(path(format!("../deployments/{name}.toml")));
+            let packed = File::open(real_data(&format!("{name}.csv.gz"))).expect("a recording");
+            let deployment = fs::read_to_string(real_data(&format!("../deployments/{name}.toml")));
             let recording = read_to_string(GzDecoder::new(packed)).expect("gzip");
             Self::new(name, &deployment.expect("a deployment"), &recording, &rules)
         })

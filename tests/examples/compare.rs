@@ -32,7 +32,7 @@ fn main() {
 }
 
 fn cell(set: &Set, flags: &str, show: fn(Score) -> String) -> String {
-    set.measure(flags).map(show).unwrap_or_default()
+    show(set.measure(flags))
 }
 
 fn row(title: &str, cell: impl Fn(&Set) -> String) {

@@ -1,6 +1,6 @@
 //! Prints the table of `docs/trouble-sites.md`: the published figures beside ours.
 
-use fogline_tests::Stream;
+use fogline_tests::{Stream, has_real_data};
 
 const SEEDS: u64 = 5;
 const METHODS: [&str; 3] = [
@@ -14,8 +14,11 @@ fn main() {
         "| set | factor | `hdsm`, published | ours | `podsm`, published | ours, `gate = \"published\"` | ours, `gate = \"bayes\"` |"
     );
     println!("|---|---|---|---|---|---|---|");
-    let makers: [fn(u64) -> Option<Stream>; 3] =
-        [|_| Stream::occupancy(), |seed| Some(Stream::sea(seed)), |seed| Some(Stream::rbf(seed))];
+    let makers: [fn(u64) -> Option<Stream>; 3] = [
+        |_| has_real_data().then(Stream::occupancy),
+        |seed| Some(Stream::sea(seed)),
+        |seed| Some(Stream::rbf(seed)),
+    ];
     for make in makers {
         let streams: Vec<_> = (1..=SEEDS).filter_map(make).collect();
         for (first, published) in streams

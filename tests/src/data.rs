@@ -1,25 +1,27 @@
-//! Files for tests: made on the spot, or real recordings if the machine has them.
+//! Files for tests: made on the spot, or real recordings.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-/// A real recording from the folder that `FOGLINE_DATA` names. Without that, the test is skipped, and says so.
-pub fn real_data(file: &str) -> Option<PathBuf> {
-    let Some(folder) = std::env::var_os("FOGLINE_DATA").filter(|folder| !folder.is_empty()) else {
-        let test = std::thread::current();
-        // Not `eprintln!`, which the test runner would hide.
-        let _ = writeln!(
-            std::io::stderr(),
-            "SKIPPED {}: set FOGLINE_DATA to a folder with {file}",
-            test.name().unwrap_or("a test")
-        );
-        return None;
-    };
-    let path = PathBuf::from(folder).join(file);
+fn data_folder() -> Option<PathBuf> {
+    std::env::var_os("FOGLINE_DATA").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+/// Whether `FOGLINE_DATA` is set. Benchmarks may ask; a test must not, or it could pass untried.
+pub fn has_real_data() -> bool {
+    data_folder().is_some()
+}
+
+/// A real recording from the folder that `FOGLINE_DATA` names. It panics if there is none.
+///
+/// A test that calls it is ignored with the reason "needs FOGLINE_DATA", by which `tests/run --recordings` finds it.
+#[track_caller]
+pub fn real_data(file: &str) -> PathBuf {
+    let Some(folder) = data_folder() else { panic!("set FOGLINE_DATA to a folder with {file}") };
+    let path = folder.join(file);
     assert!(path.exists(), "FOGLINE_DATA is set, but there is no {}", path.display());
-    Some(path)
+    path
 }
 
 /// A folder that is removed when it is dropped.

@@ -19,7 +19,7 @@ mod wait;
 
 pub use broker::{Mosquitto, free_port, server};
 pub use client::Client;
-pub use data::{Scratch, real_data};
+pub use data::{Scratch, has_real_data, real_data};
 pub use date::FakeDate;
 pub use disk::{Damage, DiskFault, copy_folder};
 pub use family::is_running;

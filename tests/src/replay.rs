@@ -46,23 +46,23 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// UCI Occupancy Detection, shuffled as published. `None` without the real data.
-    pub fn occupancy() -> Option<Self> {
+    /// UCI Occupancy Detection, shuffled as published. It needs `FOGLINE_DATA`.
+    pub fn occupancy() -> Self {
         let features = ["Temperature", "Humidity", "CO2"].map(str::to_owned);
         let published = [
             [88.67, 99.31, 82.34, 57.70],
             [88.78, 149.68, 88.33, 108.12],
             [92.69, 307.20, 91.19, 220.78],
         ];
-        Some(Self::new(
+        Self::new(
             "OCC",
             Scratch::default(),
-            real_data("occupancy.csv.gz")?,
+            real_data("occupancy.csv.gz"),
             &features,
             2,
             10_000,
             published,
-        ))
+        )
     }
 
     /// SEA with gradual drift.

@@ -41,20 +41,20 @@ pub struct Score {
 }
 
 impl Set {
-    /// `None` without the real data.
-    pub fn measure(&self, flags: &str) -> Option<Score> {
-        let recording = real_data(&format!("{}.csv.gz", self.name))?;
-        let deployment = real_data(&format!("../deployments/{}.toml", self.name))?;
+    /// Replays it. It needs `FOGLINE_DATA`.
+    pub fn measure(&self, flags: &str) -> Score {
+        let recording = real_data(&format!("{}.csv.gz", self.name));
+        let deployment = real_data(&format!("../deployments/{}.toml", self.name));
         let report: Value = replay(
             &deployment,
             &recording,
             &format!("--label-delay {} --skip {} {flags}", self.label_delay, self.skip),
         );
         let percent = |key: &str| 100.0 * report[key].as_f64().expect("a number");
-        Some(Score {
+        Score {
             accuracy: percent("accuracy"),
             bytes: percent("share_of_raw"),
             calibration_error: percent("calibration_error"),
-        })
+        }
     }
 }

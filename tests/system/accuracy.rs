@@ -7,12 +7,11 @@ fn named(names: &[&str]) -> impl Iterator<Item = Set> {
 }
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn codes_keep_up_with_the_best_peer_for_no_more_than_raw_even_under_loss() {
     let mut lead = 0.0;
     for set in SETS {
-        let (Some(codes), Some(lossy)) = (set.measure(""), set.measure("--loss 0.05")) else {
-            return;
-        };
+        let (codes, lossy) = (set.measure(""), set.measure("--loss 0.05"));
         assert!(
             codes.accuracy >= set.best_peer - 1.0 && codes.bytes <= 100.0,
             "{codes:?} on {set:?}"
@@ -24,13 +23,13 @@ fn codes_keep_up_with_the_best_peer_for_no_more_than_raw_even_under_loss() {
 }
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn in_rooms_codes_send_a_sliver_of_raw_and_no_more_than_a_delta_that_is_as_accurate() {
     for set in named(&["occupancy-timed", "room"]) {
-        let Some(codes) = set.measure("") else { return };
+        let codes = set.measure("");
         assert!(codes.bytes <= 15.0, "{codes:?} on {set:?}");
         for deadband in [0.05, 0.1, 0.25] {
-            let delta =
-                set.measure(&format!("--set method=delta --set deadband={deadband}")).unwrap();
+            let delta = set.measure(&format!("--set method=delta --set deadband={deadband}"));
             assert!(
                 delta.accuracy < codes.accuracy || codes.bytes <= 1.1 * delta.bytes,
                 "{codes:?} against {delta:?} on {set:?}"
@@ -40,13 +39,10 @@ fn in_rooms_codes_send_a_sliver_of_raw_and_no_more_than_a_delta_that_is_as_accur
 }
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn votes_beat_podsm_on_accuracy_and_bytes() {
     for set in named(&["occupancy", "gas", "drive"]) {
-        let (Some(votes), Some(podsm)) =
-            (set.measure("--set method=votes"), set.measure("--set method=podsm"))
-        else {
-            return;
-        };
+        let (votes, podsm) = (set.measure("--set method=votes"), set.measure("--set method=podsm"));
         assert!(
             votes.accuracy > podsm.accuracy && votes.bytes < podsm.bytes,
             "{votes:?} against {podsm:?} on {set:?}"

@@ -6,8 +6,8 @@ use std::process::Command;
 use fogline_tests::{Scratch, real_data, replay};
 
 /// The deployment and the recording.
-fn files(folder: &Scratch) -> Option<(PathBuf, PathBuf)> {
-    let (model, recording) = (real_data("gait.onnx")?, real_data("gait.csv.gz")?);
+fn files(folder: &Scratch) -> (PathBuf, PathBuf) {
+    let (model, recording) = (real_data("gait.onnx"), real_data("gait.csv.gz"));
     let deployment = format!(
         "name = 'gait'
         [tasks.freeze]
@@ -22,15 +22,16 @@ fn files(folder: &Scratch) -> Option<(PathBuf, PathBuf)> {
             {{ name = 'model', model = {model:?}, inputs = {INPUTS:?}, workers = ['a', 'b'], service_time = '660ms' }},
         ]"
     );
-    Some((folder.write("gait.toml", deployment), recording))
+    (folder.write("gait.toml", deployment), recording)
 }
 
 const INPUTS: [&str; 6] = ["log_sd", "log_range", "log_low", "log_high", "peak_hz", "log_peak"];
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn each_patients_own_thresholds_beat_shared_ones_by_a_fifth_and_are_on_time() {
     let folder = Scratch::default();
-    let Some((deployment, recording)) = files(&folder) else { return };
+    let (deployment, recording) = files(&folder);
     let means = |configuration: &str| {
         let reports = [1, 2, 3, 4, 5].map(|seed| {
             let flags = format!(
@@ -46,9 +47,10 @@ fn each_patients_own_thresholds_beat_shared_ones_by_a_fifth_and_are_on_time() {
 }
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn the_workers_scores_are_those_that_the_recording_has() {
     let folder = Scratch::default();
-    let Some((deployment, recording)) = files(&folder) else { return };
+    let (deployment, recording) = files(&folder);
     let decisions = folder.path("decisions.csv");
     replay(&deployment, &recording, &format!("--decisions {}", decisions.display()));
     let column = |table: Vec<u8>, name: &str| -> Vec<Option<f64>> {

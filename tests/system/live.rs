@@ -16,9 +16,10 @@ fn starting_at(recording: &str, first_key: u64) -> String {
 }
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn three_agents_on_mosquitto_decide_every_slot_once_and_learn_the_occupancy() {
     const PERIOD_MS: u64 = 8;
-    let Some(path) = real_data("occupancy.csv.gz") else { return };
+    let path = real_data("occupancy.csv.gz");
     let mut recording = String::new();
     flate2::read::GzDecoder::new(std::fs::File::open(path).unwrap())
         .read_to_string(&mut recording)

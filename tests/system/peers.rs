@@ -76,26 +76,28 @@ fn check_warns_that_the_embedded_broker_goes_down_with_the_gateway() {
 }
 
 /// The shares of events detected and of quiet rows alarmed, by the deployment that comes with a recording.
-fn on_road(name: &str, flags: &str) -> Option<(f64, f64)> {
-    let deployment = real_data(&format!("../deployments/{name}.toml"))?;
-    let report: Value = replay(&deployment, &real_data(&format!("{name}.csv.gz"))?, flags);
-    Some((
+fn on_road(name: &str, flags: &str) -> (f64, f64) {
+    let deployment = real_data(&format!("../deployments/{name}.toml"));
+    let report: Value = replay(&deployment, &real_data(&format!("{name}.csv.gz")), flags);
+    (
         report["detected"].as_f64().expect("a share"),
         report["false_alarm_rate"].as_f64().expect("a rate"),
-    ))
+    )
 }
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn most_freeway_collisions_are_detected_within_the_allowance_even_under_loss() {
     for (flags, least) in [("", 0.55), ("--loss 0.1", 0.5)] {
         let flags = format!("--label-delay 15 --skip 10080 {flags}");
-        let Some((detected, false_alarms)) = on_road("freeway", &flags) else { return };
+        let (detected, false_alarms) = on_road("freeway", &flags);
         assert!(detected >= least && false_alarms <= 0.01, "{flags}: {detected} at {false_alarms}");
     }
 }
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn a_real_road_with_gaps_is_steered_near_the_allowance() {
-    let Some((_, false_alarms)) = on_road("i205", "--label-delay 15") else { return };
+    let (_, false_alarms) = on_road("i205", "--label-delay 15");
     assert!((0.002..=0.02).contains(&false_alarms), "{false_alarms}");
 }

@@ -65,8 +65,9 @@ const WITH_ROW_NAMES: [&str; 3] = [r#"time = "date""#, r#"period = "1m""#, r#"["
 const WITH_DATE_APART: [&str; 2] = [r#"time = ["Date", "Time"]"#, r#""S1_Temp", "S1_Light""#];
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn the_published_occupancy_files_replay_untouched() {
-    let Some(folder) = real_data("as-published") else { return };
+    let folder = real_data("as-published");
     for (file, rows) in
         [("datatest.txt", 2_665), ("datatest2.txt", 9_752), ("datatraining.txt", 8_143)]
     {

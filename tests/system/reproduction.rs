@@ -3,8 +3,9 @@
 use fogline_tests::Stream;
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn occupancy_comes_out_as_published_at_every_trouble_factor() {
-    let Some(stream) = Stream::occupancy() else { return };
+    let stream = Stream::occupancy();
     for (published, tolerance) in stream.published.into_iter().zip([0.35, 0.25, 0.25]) {
         let hdsm = stream.measure(published.factor, "--set method=hdsm");
         let podsm = stream.measure(published.factor, "--set method=podsm --set gate=published");

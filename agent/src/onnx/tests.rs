@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -180,12 +179,10 @@ fn a_missing_runtime_names_the_way_out_and_is_found_once_it_is_installed() {
 }
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn the_gait_model_gives_the_scores_that_were_recorded_with_it() {
-    let Some(data) = std::env::var_os("FOGLINE_DATA").filter(|folder| !folder.is_empty()) else {
-        // Not `eprintln!`, which the test runner would hide.
-        let notice = "SKIPPED the gait model's test: set FOGLINE_DATA to a folder with gait.onnx";
-        return writeln!(std::io::stderr(), "{notice}").unwrap();
-    };
+    let data = std::env::var_os("FOGLINE_DATA").filter(|folder| !folder.is_empty());
+    let data = data.expect("set FOGLINE_DATA to a folder with gait.onnx");
     let bytes = std::fs::read(Path::new(&data).join("gait.onnx")).unwrap();
     let mut network = Network::load(&bytes, &reading("probabilities"), 6).unwrap();
     let mut table = Recording::open(&Path::new(&data).join("gait.csv.gz")).unwrap();

@@ -1,7 +1,5 @@
 //! A board is a site like any other, to the byte, and keeps what it learns.
 
-use std::io::Read;
-
 use fogline_core::internal::cable::{Packet, ToBoard, ToBridge};
 use fogline_core::internal::fusion::{Down, Up};
 use fogline_core::internal::{Envelope, decode};
@@ -13,7 +11,7 @@ use fogline_tests::{
 use super::bench::Bench;
 use super::twin;
 use crate::peers::leaks;
-use crate::site::{Site, easy_recording, key_of, slot};
+use crate::site::{ROWS, Site, key_of, slot};
 
 fn messages(packet: Packet<'_>) -> impl Iterator<Item = (Key, &[u8])> {
     let envelope =
@@ -31,40 +29,112 @@ pub fn has_gate(bench: &Bench) -> bool {
         .any(|(_, it)| matches!(decode(it), Ok(Down::Route { gate: Some(_), .. })))
 }
 
-/// Whether each of the board's own votes from a slot on was right.
-pub fn own_votes(bench: &Bench, site: &Site, from: u64) -> Vec<bool> {
+const PODSM_PERIOD_MS: u64 = 8;
+
+struct SentVote {
+    key: u64,
+    is_right: bool,
+    has_fragment: bool,
+}
+
+/// The board's own votes from a slot on.
+fn sent_votes(bench: &Bench, site: &Site, from: u64) -> Vec<SentVote> {
     let heard = bench.tap.heard();
     let packets = heard
         .to_bridge()
         .filter_map(|it| if let ToBridge::Packet(packet) = it { Some(packet) } else { None });
     let votes =
         packets.flat_map(messages).filter_map(|(Key(key), message)| match decode(message) {
-            Ok(Up::Vote { vote, .. }) if key >= from => {
-                Some(vote.is_some_and(|vote| vote.class.0.to_string() == site.truth(key)))
-            }
+            Ok(Up::Vote { vote, fragment, .. }) if key >= from => Some(SentVote {
+                key,
+                is_right: vote.is_some_and(|vote| vote.class.0.to_string() == site.truth(key)),
+                has_fragment: fragment.is_some(),
+            }),
             _ => None,
         });
     votes.collect()
 }
 
-#[test]
-fn a_podsm_site_on_the_occupancy_sends_the_hosts_bytes_and_keeps_what_it_learned_over_a_reset() {
-    const PERIOD_MS: u64 = 8;
-    let mut recording = String::new();
-    match real_data("occupancy.csv.gz").map(|path| std::fs::File::open(path).unwrap()) {
-        Some(file) => {
-            _ = flate2::read::GzDecoder::new(file).read_to_string(&mut recording).unwrap()
+/// Whether each of the board's own votes from a slot on was right.
+pub fn own_votes(bench: &Bench, site: &Site, from: u64) -> Vec<bool> {
+    sent_votes(bench, site, from).iter().map(|vote| vote.is_right).collect()
+}
+
+/// Which sensors say nothing about the class of a generated row.
+#[derive(Clone, Copy, PartialEq)]
+enum Unsure {
+    Both,
+    Co2,
+    Humidity,
+    Neither,
+}
+
+impl Unsure {
+    /// Each site is unsure in just over the half of the rows that it forwards.
+    fn at(key: u64) -> Self {
+        match key % ROWS as u64 * 19 % 50 {
+            0..15 => Self::Both,
+            15..26 => Self::Co2,
+            26..37 => Self::Humidity,
+            _ => Self::Neither,
         }
-        // The test goes on, with made-up rows.
-        None => recording = easy_recording(),
     }
+}
+
+/// Rows that need a gate. Both sites are unsure often enough for the 500 errors that make a trouble
+/// site, and the sign of an unsure CO2 reading tells whether the other site is unsure too.
+fn recording_for_a_gate() -> String {
+    let mut dice = fastrand::Rng::with_seed(1);
+    let row = |key| {
+        let class = dice.u8(..2);
+        let clear = 6.0 * f64::from(class) - 3.0;
+        let centres = match Unsure::at(key) {
+            Unsure::Both => [0.0, 0.2],
+            Unsure::Co2 => [clear, -0.2],
+            Unsure::Humidity => [0.0, clear],
+            Unsure::Neither => [clear, clear],
+        };
+        let [humidity, co2] = centres.map(|centre| centre + 0.2 * (dice.f64() - 0.5));
+        format!("{humidity:.3},{co2:.3},{class}\n")
+    };
+    "Humidity,CO2,class\n".to_owned() + &(0..ROWS as u64).map(row).collect::<String>()
+}
+
+fn podsm_site(recording: &str) -> Site {
     let keys = format!(
-        "period = '{PERIOD_MS}ms'\nwait = '2s'\nmethod = 'podsm'\ntrouble_factor = 1\nbatch = 100\nfeedback_interval = 100"
+        "period = '{PODSM_PERIOD_MS}ms'\nwait = '2s'\nmethod = 'podsm'\ntrouble_factor = 1\nbatch = 100\nfeedback_interval = 100"
     );
-    let site = Site::with(|port| format!("url = 'mqtt://127.0.0.1:{port}'"), &keys, &recording);
+    Site::with(|port| format!("url = 'mqtt://127.0.0.1:{port}'"), &keys, recording)
+}
+
+#[test]
+fn a_podsm_site_obeys_its_gate_sends_the_hosts_bytes_and_keeps_what_it_learned_over_a_reset() {
+    let site = podsm_site(&recording_for_a_gate());
+    // With two sites, the board is a source of the only possible trouble site.
+    site.edit("sites.temperature.features = ['Temperature']", "");
+    let gated = check_podsm_board(&site, &["humidity"]);
+    let forwarded_share = |unsure| {
+        let votes = gated.iter().filter(|vote| Unsure::at(vote.key) == unsure);
+        votes.clone().filter(|vote| vote.has_fragment).count() as f64 / votes.count() as f64
+    };
+    // Without a gate, nearly all of both kinds are forwarded.
+    let [useful, useless] = [Unsure::Both, Unsure::Co2].map(forwarded_share);
+    assert!(useful > 0.7 && useless < 0.3, "{useful} and {useless} were forwarded");
+}
+
+#[test]
+#[ignore = "needs FOGLINE_DATA"]
+fn a_podsm_site_on_the_occupancy_sends_the_hosts_bytes_and_keeps_what_it_learned_over_a_reset() {
+    let file = std::fs::File::open(real_data("occupancy.csv.gz")).unwrap();
+    let recording = std::io::read_to_string(flate2::read::GzDecoder::new(file)).unwrap();
+    check_podsm_board(&podsm_site(&recording), &["humidity", "temperature"]);
+}
+
+/// Runs the board as "co2" until it has a gate, and then over a reset. Returns its votes under the gate.
+fn check_podsm_board(site: &Site, agents: &[&str]) -> Vec<SentVote> {
     let _broker = Mosquitto::start(site.port);
     let client = site.decisions();
-    let _others = (site.gateway(), ["humidity", "temperature"].map(|device| site.agent(device)));
+    let _others = (site.gateway(), Vec::from_iter(agents.iter().map(|device| site.agent(device))));
     let mut bench = Bench::start((site.port, "office", "co2", &site.recording));
 
     site.label_until(&client, "ok", &[]);
@@ -74,18 +144,22 @@ fn a_podsm_site_on_the_occupancy_sends_the_hosts_bytes_and_keeps_what_it_learned
         has_gate(&bench)
     });
     assert!(is_gated, "no gate reached the chip");
+    let gated_from = slot(PODSM_PERIOD_MS);
     site.label_next(&client, 150);
+    let gated = wait_for("votes under the gate", || {
+        Some(sent_votes(&bench, site, gated_from)).filter(|it| it.len() >= 200)
+    });
 
     bench.save_and_reset();
-    let restarted = slot(PERIOD_MS);
-    let votes = wait_for("votes", || {
-        Some(own_votes(&bench, &site, restarted)).filter(|it| it.len() >= 200)
-    });
+    let restarted = slot(PODSM_PERIOD_MS);
+    let votes =
+        wait_for("votes", || Some(own_votes(&bench, site, restarted)).filter(|it| it.len() >= 200));
     let right = votes.iter().filter(|is_right| **is_right).count();
     assert!(10 * right >= 6 * votes.len(), "{right} of {}", votes.len());
     let alike = twin::compare(&bench.tap.heard());
     assert!(matches!(alike[..], [(200..), (90..)]), "{alike:?}");
     println!("{alike:?} packets alike; {right} of {} votes right after the reset", votes.len());
+    gated
 }
 
 #[test]

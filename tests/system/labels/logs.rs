@@ -85,9 +85,10 @@ fn a_log_of_positives_labels_and_scores_a_recording_that_has_no_labels() {
 }
 
 #[test]
+#[ignore = "needs FOGLINE_DATA"]
 fn the_freeway_s_collision_log_says_what_its_label_columns_do() {
     let files = ["../deployments/freeway.toml", "freeway.csv.gz", "freeway-collisions.csv"];
-    let [Some(deployment), Some(recording), Some(log)] = files.map(real_data) else { return };
+    let [deployment, recording, log] = files.map(real_data);
     let folder = Scratch::default();
     // Its first day, since all of it takes long.
     let unzipped = finish(Command::new("gzip").arg("-dc").arg(recording)).1;
