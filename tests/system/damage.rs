@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use fogline_tests::{Damage, Mosquitto, Process, copy_folder};
 
-use crate::site::{ONE_DEVICE, Site, labels_learned};
+use crate::site::{ONE_DEVICE, Site, key_of, labels_learned, slot};
 
 /// A deployment that has run, with copies of the gateway's folder as "stopped" and as "killed".
 struct Scene {
@@ -134,7 +134,9 @@ fn an_agent_with_a_damaged_state_uses_the_one_before_or_else_asks_for_its_role()
             agent.wait_for_line(sequel);
             assert_eq!(agent.count_lines("ERROR cannot restore"), files.len(), "{damage:?}");
             assert!(site.state("co2").join("device.state.damaged").exists());
-            site.wait_for_fresh_readings();
+            // The slots of its absence may be decided on its last readings.
+            let back = slot(10);
+            site.decisions().json_until("a slot after its return", |next| key_of(next) > back);
             assert!(site.score() >= 90, "{damage:?}");
         }
     }

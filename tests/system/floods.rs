@@ -49,7 +49,7 @@ fn decisions_go_on_after_floods_of_garbage_hellos_and_labels() {
     let (mut gateway, agent) = (site.gateway(), site.agent("co2"));
     let taught = site.teach(150);
     let (client, mut dice) = (Client::connect(site.port, "marker"), fastrand::Rng::with_seed(1));
-    for round in 0..5_000 {
+    for round in 0..10_000 {
         let garbage: Vec<u8> = (0..dice.usize(..64)).map(|_| dice.u8(..)).collect();
         [UP, DOWN, LABELS].iter().for_each(|topic| client.publish(topic, garbage.clone()));
         client.publish(UP, hello(round));

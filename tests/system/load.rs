@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use fogline_tests::{
-    Load, Mosquitto, Plant, Process, Scratch, Shape, Speech, free_port, gateway, replay, wait_for,
+    Load, Mosquitto, Plant, Process, Scratch, Shape, Speech, free_port, gateway, replay,
 };
 
 #[test]
 fn generated_devices_get_right_decisions_and_their_labels_are_learned() {
     let plant = Plant { shape: Shape::SharedFleet, devices: 16, period: Duration::from_millis(20) };
     let (port, folder) = (free_port(), Scratch::default());
-    let (deployment, state) =
-        (folder.write("plant.toml", plant.deployment(port)), folder.path("state"));
+    // With the default wait, a busy machine would have records decided without their readings.
+    let text = plant.deployment(port).replace("period =", "wait = '60s'\nperiod =");
+    let (deployment, state) = (folder.write("plant.toml", text), folder.path("state"));
     let recording = folder.write("past.csv", plant.recording(50));
     replay(&deployment, &recording, &format!("--state-dir {}", state.display()));
     let _broker = Mosquitto::start(port);
@@ -26,12 +27,12 @@ fn generated_devices_get_right_decisions_and_their_labels_are_learned() {
         labels_a_second: 20,
         read_pause: Duration::ZERO,
     };
-    // A busy machine may be too late for a whole run.
-    let outcome = wait_for("a run with decisions and receipts", || {
-        let outcome = load.offer(port, || ()).expect("a load");
-        (outcome.decided >= 100 && outcome.learned > 0).then_some(outcome)
-    });
-    assert_eq!((outcome.offered, outcome.labels), (200, 20));
+    let outcome = load.run_to_completion(port).expect("a load");
+    assert_eq!([outcome.offered, outcome.decided, outcome.labels, outcome.learned], [200; 4]);
     // Guessing gets a half, and the best rule 99%.
-    assert!(outcome.right * 10 >= outcome.decided * 8, "{outcome:?}");
+    assert!(outcome.right >= 160, "{outcome:?}");
+
+    // How much of a paced run is in time depends on the machine, but its schedule does not.
+    let paced = load.offer(port, || ()).expect("a load");
+    assert_eq!((paced.offered, paced.labels), (200, 20));
 }

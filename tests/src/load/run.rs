@@ -93,6 +93,7 @@ struct Run {
     line: Line,
     heard: Receiver<(u64, BytesMut)>,
     tally: Tally,
+    receipts: usize,
     learned: usize,
 }
 
@@ -101,12 +102,7 @@ impl Load {
     pub fn offer(&self, port: u16, mut at_edge: impl FnMut()) -> io::Result<Outcome> {
         let (plant, period_us) = (self.plant, self.plant.period_us());
         let mut run = Run::start(self, port)?;
-        while !run.swarm.is_ready() {
-            if run.clock.0.elapsed() > PATIENCE {
-                return Err(io::Error::other("not every device was welcomed"));
-            }
-            run.until(run.clock.now_us() + 10_000)?;
-        }
+        run.wait_for("every device's welcome", |run| run.swarm.is_ready())?;
         let slots = |time: Duration| (time.as_micros() as u64).div_ceil(period_us);
         let first = run.clock.now_us() / period_us + 1 + slots(self.warm_up);
         let keys = first..first + slots(self.duration);
@@ -121,21 +117,36 @@ impl Load {
             let due_us = start_us + (end_us - start_us) * label / labels;
             run.until(due_us)?;
             let (room, key) = (label as usize % plant.rooms(), due_us / period_us);
-            let key = key - slots(self.warm_up / 2);
-            let class = u8::from(plant.class(room, key));
-            run.line.publish(
-                &format!("fogline/{DEPLOYMENT}/labels/{}", plant.task_of(room)),
-                json!({ "by": format!("r{room}"), "key": key, "class": class })
-                    .to_string()
-                    .as_bytes(),
-            );
-            run.line.flush()?;
+            run.label(plant, room, key - slots(self.warm_up / 2))?;
         }
         run.until(end_us - 1_000)?;
         at_edge();
         // The load goes on meanwhile, so the last slots have it no easier.
         run.until(end_us + PATIENCE_US)?;
-        Ok(Outcome { labels: labels as usize, learned: run.learned, ..run.tally.outcome() })
+        Ok(Outcome {
+            labels: labels as usize,
+            learned: run.learned,
+            ..run.tally.outcome(PATIENCE_US)
+        })
+    }
+
+    /// Runs it until every measured record is decided, however late, and then labels each of them.
+    ///
+    /// The counts do not depend on the machine's speed, provided that the task's `wait` is long.
+    pub fn run_to_completion(&self, port: u16) -> io::Result<Outcome> {
+        let (plant, period_us) = (self.plant, self.plant.period_us());
+        let mut run = Run::start(self, port)?;
+        run.wait_for("every device's welcome", |run| run.swarm.is_ready())?;
+        let first = (run.clock.now_us() + self.warm_up.as_micros() as u64) / period_us + 1;
+        let keys = first..first + (self.duration.as_micros() as u64).div_ceil(period_us);
+        run.tally = Tally::new(plant, keys.clone());
+        run.wait_for("every decision", |run| run.tally.is_complete())?;
+        let labels = keys.clone().count() * plant.rooms();
+        for key in keys {
+            (0..plant.rooms()).try_for_each(|room| run.label(plant, room, key))?;
+        }
+        run.wait_for("every receipt", |run| run.receipts == labels)?;
+        Ok(Outcome { labels, learned: run.learned, ..run.tally.outcome(u64::MAX) })
     }
 }
 
@@ -167,7 +178,28 @@ impl Run {
             Speech::Json => Box::new(JsonSensors::new(load.plant, clock.now_us())),
         };
         let tally = Tally::new(load.plant, 0..0);
-        Ok(Self { clock, swarm, outbox, line, heard, tally, learned: 0 })
+        Ok(Self { clock, swarm, outbox, line, heard, tally, receipts: 0, learned: 0 })
+    }
+
+    /// Keeps the devices running until a condition holds.
+    fn wait_for(&mut self, what: &str, is_met: impl Fn(&Self) -> bool) -> io::Result<()> {
+        let start = Instant::now();
+        while !is_met(self) {
+            if start.elapsed() > PATIENCE {
+                return Err(io::Error::other(format!("gave up waiting for {what}")));
+            }
+            self.until(self.clock.now_us() + 10_000)?;
+        }
+        Ok(())
+    }
+
+    fn label(&mut self, plant: Plant, room: usize, key: u64) -> io::Result<()> {
+        let class = u8::from(plant.class(room, key));
+        self.line.publish(
+            &format!("fogline/{DEPLOYMENT}/labels/{}", plant.task_of(room)),
+            json!({ "by": format!("r{room}"), "key": key, "class": class }).to_string().as_bytes(),
+        );
+        self.line.flush()
     }
 
     fn until(&mut self, end_us: u64) -> io::Result<()> {
@@ -196,6 +228,7 @@ impl Run {
                 self.tally.handle_decision(heard_us, &message.payload);
             } else {
                 let receipt: Value = serde_json::from_slice(&message.payload).expect("a receipt");
+                self.receipts += 1;
                 self.learned += usize::from(receipt["outcome"] == "learned");
             }
         }

@@ -91,14 +91,19 @@ impl Tally {
         }
     }
 
-    pub fn outcome(&self) -> Outcome {
+    pub fn is_complete(&self) -> bool {
+        self.records.iter().all(|record| record.decided_us.is_some())
+    }
+
+    /// A decision counts if it came within `limit_us` of its slot's start.
+    pub fn outcome(&self, limit_us: u64) -> Outcome {
         let lag_us = |place: usize| {
             let key = self.keys.start + (place / self.plant.rooms()) as u64;
             Some(self.records[place].decided_us?.saturating_sub(key * self.plant.period_us()))
         };
         let offered = self.records.len();
         let decided = (0..offered)
-            .filter(|place| lag_us(*place).is_some_and(|lag_us| lag_us <= PATIENCE_US))
+            .filter(|place| lag_us(*place).is_some_and(|lag_us| lag_us <= limit_us))
             .map(|place| self.records[place])
             .filter(|record| record.is_whole);
         let delays_us = (self.records.iter().filter(|record| record.sent_us > 0))
@@ -143,7 +148,7 @@ mod tests {
             let decision = format!(r#"{{"key":{key},"by":"r0","status":"{status}"}}"#);
             tally.handle_decision(key * 1_000_000 + lag_us, decision.as_bytes());
         }
-        let outcome = tally.outcome();
+        let outcome = tally.outcome(PATIENCE_US);
         assert_eq!((outcome.offered, outcome.decided), (5, 1));
         assert_eq!(outcome.delays_ms, [1.0, 2.0, 500.0]);
         assert_eq!(outcome.lag_growth_ms, 499.0);
