@@ -112,6 +112,8 @@ fn a_podsm_site_obeys_its_gate_sends_the_hosts_bytes_and_keeps_what_it_learned_o
     let site = podsm_site(&recording_for_a_gate());
     // With two sites, the board is a source of the only possible trouble site.
     site.edit("sites.temperature.features = ['Temperature']", "");
+    // The first gate is fitted on half a batch, and needs enough rows of both kinds.
+    site.edit("batch = 100", "batch = 900");
     let gated = check_podsm_board(&site, &["humidity"]);
     let forwarded_share = |unsure| {
         let votes = gated.iter().filter(|vote| Unsure::at(vote.key) == unsure);
