@@ -96,6 +96,9 @@ fn golden() -> Vec<(Vec<u8>, &'static str)> {
     let (status, incident) = (Status::Degraded, Some(Key(8)));
     let verdict =
         ToBridge::Verdict { site: "s", key, alarm: true, confidence: 0.5, status, incident };
+    let (status, incident) = (Status::Ok, None);
+    let calm =
+        ToBridge::Verdict { site: "s", key, alarm: false, confidence: 0.5, status, incident };
     let turn = Turn {
         at: Instant::from_micros(1),
         frame: Some(2),
@@ -120,6 +123,20 @@ fn golden() -> Vec<(Vec<u8>, &'static str)> {
         (to_vec(&ToBridge::Piece(piece)), "82118301024103"),
         (to_vec(&ToBridge::Written { next: 4 }), "821204"),
         (to_vec(&ToBridge::Turn(turn)), "8213860102f6f4f503"),
+        // Each optional field the other way round.
+        (
+            to_vec(&ToBoard::Greeting(Greeting { connection: Some(4), ..greeting })),
+            "82008601020403f5f4",
+        ),
+        (
+            to_vec(&ToBridge::Identity(Identity { boot: Some(4), ..identity })),
+            "820c8701616d0284192600190100190200188004f483010203",
+        ),
+        (to_vec(&calm), "860f617309f4fa3f00000000"),
+        (
+            to_vec(&ToBridge::Turn(Turn { frame: None, connection: Some(4), ..turn })),
+            "82138601f604f4f503",
+        ),
     ]
 }
 

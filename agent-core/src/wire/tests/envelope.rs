@@ -21,7 +21,7 @@ const PLAIN: Header = Header {
 const LABEL: &[u8] = &[0x82, 0x09, 0x01];
 const VOTE: &[u8] = &[0x82, 0x08, 0x02];
 
-pub const GOLDEN: [(Header, &[Item<'_>], &str); 6] = [
+pub const GOLDEN: [(Header, &[Item<'_>], &str); 7] = [
     (PLAIN, &[], "84 19012c 05 1818 00"),
     (Header { wants_ack: true, ..PLAIN }, &[], "84 19012c 05 1818 01"),
     (Header { saw_gap: true, ..PLAIN }, &[], "84 19012c 05 1818 02"),
@@ -31,6 +31,12 @@ pub const GOLDEN: [(Header, &[Item<'_>], &str); 6] = [
         Header { reliable: 2, ..PLAIN },
         &[(Key(1000), LABEL), (Key(1001), LABEL), (Key(999), VOTE)],
         "8a 19012c 05 1818 10 1903e8 820901 01 820901 21 820802",
+    ),
+    // Steps between keys wrap, and take up to 64 bits.
+    (
+        PLAIN,
+        &[(Key(u64::MAX), VOTE), (Key(1 << 32), VOTE), (Key(1 << 32), VOTE)],
+        "8a 19012c 05 1818 00 20 820802 1b0000000100000001 820802 00 820802",
     ),
 ];
 

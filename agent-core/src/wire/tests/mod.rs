@@ -4,6 +4,7 @@ mod catalogue;
 mod chain;
 mod compatibility;
 mod envelope;
+mod fields;
 mod hostile;
 mod round_trip;
 
