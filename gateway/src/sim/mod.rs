@@ -10,6 +10,8 @@ mod fusion;
 mod inspector;
 mod muster;
 mod network;
+#[cfg(test)]
+mod outages;
 mod peers;
 mod player;
 mod raw_twin;
