@@ -166,12 +166,15 @@ impl Run {
     #[track_caller]
     fn expect_every_reading(&mut self) {
         let slots = FIRST_KEY..self.next_slot();
-        let (ledger, spooled) = self.world.hosts[0].device.ledgers().next().unwrap();
+        let (ledger, _) = self.world.hosts[0].device.ledgers().next().unwrap();
         let sensed = SITES * (slots.end - slots.start);
         assert_eq!((ledger.produced as u64, ledger.dropped), (sensed, 0));
-        assert!((spooled as u64) < SITES * REJOIN_SLOTS, "{spooled} are still spooled");
         self.expect_outcome(slots.clone(), Outcome::Learned);
         assert_eq!(self.world.gateway.labels_learned(0), slots.end - slots.start);
+        // A reading leaves the spool once it is stored, and the labels have forced a commit.
+        self.pass(100);
+        let (_, spooled) = self.world.hosts[0].device.ledgers().next().unwrap();
+        assert!((spooled as u64) < SITES * REJOIN_SLOTS, "{spooled} are still spooled");
     }
 
     /// How many of the next 1,000 slots are decided rightly.
@@ -257,6 +260,8 @@ fn fifty_kills_keep_every_label_once_and_the_accuracy_of_an_undisturbed_twin() {
         for kill in 0..50 {
             let saved = snapshot(&run.world.hosts[0].device);
             let slots = run.pass(30);
+            // A slot whose readings were held back is decided only at the device's next message.
+            run.pass(150);
             run.expect_outcome(slots.clone(), Outcome::Learned);
             taught.extend(slots);
             run.pass(dice.u64(..40));
