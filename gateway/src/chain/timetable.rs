@@ -5,7 +5,7 @@ use super::turns::Cycle;
 pub(super) struct Timetable {
     /// With the time at which its first cycle began.
     current: (u64, Cycle),
-    /// Plans change only between two cycles.
+    /// With the end of the cycle that it waits for.
     next: Option<(u64, Cycle)>,
     /// For each source, the moment after the last slot that it used.
     free_from_us: Vec<u64>,
@@ -16,6 +16,10 @@ impl Timetable {
         Self { free_from_us: vec![0; cycle.turns.len()], current: (now_us, cycle), next: None }
     }
 
+    /// A plan starts when the running cycle ends, or after one gap if it would run twice by then.
+    ///
+    /// A cycle that was planned while a worker was slow or away can outlast a deadline, and would
+    /// keep items waiting long after the worker is back.
     pub fn change(&mut self, now_us: u64, cycle: Cycle) {
         if let Some(begun) = self.next.take_if(|(start_us, _)| *start_us <= now_us) {
             self.current = begun;
@@ -23,7 +27,12 @@ impl Timetable {
         let (start_us, current) = &self.current;
         let length_us = current.length_us().max(1);
         let boundary_us = start_us + now_us.saturating_sub(*start_us).next_multiple_of(length_us);
-        self.next = (cycle != *current).then_some((boundary_us, cycle));
+        let drained_us = now_us.saturating_add(cycle.gap_us());
+        if cycle.length_us() <= boundary_us.saturating_sub(drained_us) / 2 {
+            (self.current, self.next) = ((drained_us, cycle), None);
+        } else {
+            self.next = (cycle != *current).then_some((boundary_us, cycle));
+        }
     }
 
     /// The slot of a source's next item, which has been waiting since some time.
@@ -45,5 +54,36 @@ impl Timetable {
         // A lone source has no fixed slots, and only keeps its items apart.
         let is_alone = cycle.turns.iter().filter(|turn| turn.quota > 0).nth(1).is_none();
         self.free_from_us[source] = slot_us + if is_alone { cycle.length_us().max(1) } else { 1 };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fogline_core::internal::SECOND_US;
+
+    use super::*;
+    use crate::chain::turns::{Pipeline, Request, plan};
+
+    /// For two sources of two items a second, with a deadline of two minutes.
+    fn cycle(discharge_rate: f64, latency_s: f64) -> Cycle {
+        let request = Request { rate: 2.0, importance: 1.0, deadline_s: 120.0 };
+        plan(Pipeline { discharge_rate, latency_s, switch_s: 0.0 }, &[request; 2]).unwrap()
+    }
+
+    #[test]
+    fn a_cycle_planned_for_slow_workers_ends_one_gap_after_they_recover() {
+        let mut timetable = Timetable::new(0, cycle(1.0, 10.0));
+        assert!(timetable.slot_us(1, SECOND_US) > Some(60 * SECOND_US));
+        timetable.change(5 * SECOND_US, cycle(20.0, 0.1));
+        let slots_us = [0, 1].map(|source| timetable.slot_us(source, SECOND_US));
+        assert_eq!(slots_us, [Some(5_100_000), Some(5_250_000)]);
+    }
+
+    #[test]
+    fn a_plan_of_a_similar_length_waits_for_the_end_of_the_cycle() {
+        let mut timetable = Timetable::new(0, cycle(1.0, 10.0));
+        let before_us = timetable.slot_us(1, SECOND_US);
+        timetable.change(5 * SECOND_US, cycle(1.2, 15.0));
+        assert_eq!(timetable.slot_us(1, SECOND_US), before_us);
     }
 }

@@ -112,6 +112,11 @@ impl Cycle {
     pub fn length_us(&self) -> u64 {
         self.timetable.length_us
     }
+
+    /// The pause after each turn.
+    pub fn gap_us(&self) -> u64 {
+        self.timetable.gap_us
+    }
 }
 
 /// The sources that take turns. Counts of items are whole numbers, held as floats for the formulas.

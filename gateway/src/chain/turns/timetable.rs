@@ -5,6 +5,7 @@ use super::Turn;
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Timetable {
     pub length_us: u64,
+    pub gap_us: u64,
     /// Where in the cycle each source's turn begins.
     starts_us: Vec<u64>,
     spacing_us: f64,
@@ -22,7 +23,8 @@ impl Timetable {
             gaps += f64::from(turn.quota > 0);
         }
         let length_us = elapsed_us(items, gaps).max(1);
-        Self { length_us, starts_us, spacing_us, has_one_source: gaps == 1.0 }
+        let gap_us = elapsed_us(0.0, 1.0);
+        Self { length_us, gap_us, starts_us, spacing_us, has_one_source: gaps == 1.0 }
     }
 
     pub fn next_slot_us(&self, source: usize, quota: u32, not_before_us: u64) -> Option<u64> {
