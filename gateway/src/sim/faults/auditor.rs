@@ -21,6 +21,10 @@ pub(super) struct Auditor {
     decisions: Vec<Decision>,
     /// Each stored report by member, seat and key, with the slot that it was truly sensed in.
     stored: BTreeMap<(u16, u8, Key), Option<u64>>,
+    /// The date and steps of each stored row. A write that reported failure is repeated with the same rows.
+    rows: BTreeSet<(u64, Vec<u8>)>,
+    /// The reports that were stored more than once.
+    repeated: Vec<(u16, u8, Key)>,
 }
 
 impl Auditor {
@@ -60,7 +64,9 @@ impl Auditor {
 
     /// A batch has reached the disk.
     pub fn handle_stored(&mut self, batch: &Batch) {
-        for (_, step) in batch.records.iter().flat_map(|row| Steps::open(&row.steps).unwrap()) {
+        let new_rows =
+            batch.records.iter().filter(|row| self.rows.insert((row.unix_us, row.steps.clone())));
+        for (_, step) in new_rows.flat_map(|row| Steps::open(&row.steps).unwrap()) {
             let Step::Message { member, key, message } = step else { continue };
             let (seat, stamp) = match decode(message).unwrap() {
                 Up::Readings { seat: 1, code } if code.len() == 8 => {
@@ -69,8 +75,16 @@ impl Auditor {
                 Up::Readings { seat, .. } | Up::Ballot { seat, .. } => (seat, None),
                 Up::Vote { .. } | Up::Fragment { .. } | Up::Sighting { .. } => continue,
             };
-            self.stored.insert((member, seat, Key(key)), stamp.map(|stamp| stamp as u64));
+            let report = (member, seat, Key(key));
+            if self.stored.insert(report, stamp.map(|stamp| stamp as u64)).is_some() {
+                self.repeated.push(report);
+            }
         }
+    }
+
+    /// No report was stored twice, though devices repeat them in each new session.
+    pub fn check_repeats(&self) {
+        assert!(self.repeated.is_empty(), "the reports {:?} were stored again", self.repeated);
     }
 
     /// Every reading up to a slot was held back, stored, or dropped and counted.

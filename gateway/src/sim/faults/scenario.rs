@@ -142,6 +142,11 @@ impl Scenario {
         self.has(Fault::DeviceFreeze) || self.has(Fault::GatewayClockJump)
     }
 
+    /// Whether a seat can rightly report on a key twice: the clock goes back, or the task starts afresh.
+    pub fn reuses_keys(&self) -> bool {
+        self.has(Fault::GatewayClockJump) || self.has(Fault::Reload)
+    }
+
     /// Edition 1 has other settings than 0, and 2 another class or neighbour too.
     pub fn deployment(&self, edition: u8) -> Arc<Deployment> {
         let Self { method, period_ms, wait_ms, batch_ms, commit_slots, .. } = self;

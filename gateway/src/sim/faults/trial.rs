@@ -275,6 +275,9 @@ impl Trial {
             self.world.hosts.iter().map(|host| host.device.ledgers().next().unwrap().0).collect();
         let counted_through = self.schedule().slot_at(self.world.now.unix_us);
         (0..HEALTHY_SLOTS * TICKS_PER_SLOT).for_each(|_| self.tick());
+        if !self.scenario.reuses_keys() {
+            self.auditor.check_repeats();
+        }
         if !misled {
             self.auditor.check_slots(1 + self.schedule().wait_us / self.schedule().period_us);
         }
