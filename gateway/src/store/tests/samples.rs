@@ -2,6 +2,8 @@
 //!
 //! `FOGLINE_NEW_SAMPLES=FOLDER` writes those of the present formats. Released ones are never replaced.
 
+mod resumed;
+
 use std::fs;
 use std::path::PathBuf;
 
@@ -69,7 +71,7 @@ fn write(sample: &Sample, folder: &Path) {
 
 pub(super) fn trim(folder: &Path, keeps_spare: bool) {
     database(folder)
-        .execute_batch("DELETE FROM snapshots WHERE id < (SELECT max(id) FROM snapshots); VACUUM")
+        .execute_batch("DELETE FROM snapshots WHERE id NOT IN (SELECT max(id) FROM snapshots GROUP BY task); VACUUM")
         .unwrap();
     // A spare is a snapshot like that in the database, so one small one will do.
     let is_surplus = |path: &PathBuf| {
