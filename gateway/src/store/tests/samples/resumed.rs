@@ -65,11 +65,11 @@ const CASES: [Case; 16] = [
             sites.w = { features = ['a'], watch_for = 'rise', limit = 0.5, hold = '1m', while = 'b > -1' }",
         )
     }),
-    case("windows", 60, plain_row, |_| {
+    case("windows", 60, wider_row, |_| {
         deployment(
             "sites.e.features = [
-                { input = 'a', window = '5m', operation = ['mean', 'spread', 'minimum', 'maximum', 'slope', 'rms'] },
-                { input = 'a', window = '100m', operation = 'band-energy', band = [0.001, 0.005] },
+                { input = 'e', window = '5m', operation = ['mean', 'spread', 'minimum', 'maximum', 'slope', 'rms'] },
+                { input = 'e', window = '100m', operation = 'band-energy', band = [0.001, 0.005] },
                 { operation = 'time-of-day' },
             ]",
         )
@@ -173,6 +173,13 @@ fn slow_row(rig: &mut Rig, row: u64) {
 
 fn entangled_row(rig: &mut Rig, row: u64) {
     fusion_row(rig, row, entangled);
+}
+
+/// With further readings, for the windows of a fifth site.
+fn wider_row(rig: &mut Rig, row: u64) {
+    let mut record = nth(plain(row + 1), row);
+    record.readings.resize(16, record.readings[0]);
+    rig.play([record].into_iter());
 }
 
 fn untaught_row(rig: &mut Rig, row: u64) {
