@@ -48,12 +48,12 @@ pub struct Model {
     pub class: Option<u32>,
     /// How a picture becomes its input. Without it, it takes a row of features.
     #[n(4)]
-    pub picture: Option<Picture>,
+    pub picture: Option<ImageInput>,
 }
 
 /// How a picture is fed to a model: (pixel / 255 - mean) / deviation, for each channel.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
-pub struct Picture {
+pub struct ImageInput {
     /// The width that it is resized to.
     #[n(0)]
     pub width: u16,
@@ -71,7 +71,7 @@ pub struct Picture {
     pub deviation: [f32; 3],
 }
 
-/// The channels of a [`Picture`].
+/// The channels of a [`ImageInput`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 #[cbor(index_only)]
 pub enum Channels {
@@ -86,7 +86,7 @@ pub enum Channels {
     Gray,
 }
 
-impl Picture {
+impl ImageInput {
     /// The longest side.
     pub const MAX_SIDE: u16 = 4_096;
 }
@@ -94,10 +94,10 @@ impl Picture {
 impl Model {
     /// Whether its settings are within their limits.
     pub fn is_sound(&self) -> bool {
-        let picture_is_sound = |picture: Picture| {
+        let picture_is_sound = |picture: ImageInput| {
             [picture.width, picture.height]
                 .iter()
-                .all(|side| (1..=Picture::MAX_SIDE).contains(side))
+                .all(|side| (1..=ImageInput::MAX_SIDE).contains(side))
                 && picture.mean.iter().all(|mean| mean.is_finite())
                 && picture.deviation.iter().all(|deviation| deviation.is_normal())
         };
@@ -109,7 +109,7 @@ impl Model {
 /// A model's transfer, on a device's control channel.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 #[cbor(flat)]
-pub enum Transfer<'a> {
+pub enum ModelTransfer<'a> {
     /// The device asks for a piece of a file that one of its roles names.
     #[n(28)]
     Fetch {
@@ -145,7 +145,7 @@ pub enum Transfer<'a> {
     },
 }
 
-impl Transfer<'_> {
+impl ModelTransfer<'_> {
     /// The longest piece.
     pub const PIECE_BYTES: usize = 60 << 10;
 }

@@ -9,10 +9,9 @@
 use crc::{CRC_32_ISO_HDLC, Crc};
 use minicbor::{Decode, Decoder, Encode};
 
+use crate::kinds::peers::AlarmDirection;
 use crate::learn::GateForm;
-use crate::peers::Trouble;
-use crate::time::{Key, Schedule};
-use crate::window::Zone;
+use crate::time::{Key, Schedule, Zone};
 use crate::wire::{Hosted, Readable, Reader, Sink, Stream, Writable};
 
 /// A board has no kilobyte to spare for a table.
@@ -168,17 +167,17 @@ impl Format {
 #[macro_export]
 macro_rules! stored {
     ($name:ident $(<$parameter:ident: $bound:path>)? { $($field:tt),* $(,)? } $(if $sound:ident)?) => {
-        impl $(<$parameter: $bound>)? $crate::internal::Stored for $name $(<$parameter>)? {
-            fn save(&self, out: &mut $crate::internal::Saver<'_>) {
+        impl $(<$parameter: $bound>)? $crate::snapshot::Stored for $name $(<$parameter>)? {
+            fn save(&self, out: &mut $crate::snapshot::Saver<'_>) {
                 #[allow(unused_imports)]
-                use $crate::internal::Stored as _;
+                use $crate::snapshot::Stored as _;
                 $(self.$field.save(out);)*
             }
 
-            fn restore(&mut self, from: &mut $crate::internal::Loader<'_>) -> $crate::internal::Restored {
+            fn restore(&mut self, from: &mut $crate::snapshot::Loader<'_>) -> $crate::snapshot::Restored {
                 #[allow(unused_imports)]
-                use $crate::internal::Stored as _;
-                $crate::internal::require($(self.$field.restore(from).is_ok())&&* $(&& self.$sound())?)
+                use $crate::snapshot::Stored as _;
+                $crate::snapshot::require($(self.$field.restore(from).is_ok())&&* $(&& self.$sound())?)
             }
         }
     };
@@ -199,7 +198,21 @@ macro_rules! stored_as_cbor {
 }
 
 stored_as_cbor!(
-    bool, u8, u16, u32, i8, i16, i32, i64, f32, f64, Key, GateForm, Schedule, Trouble, Zone
+    bool,
+    u8,
+    u16,
+    u32,
+    i8,
+    i16,
+    i32,
+    i64,
+    f32,
+    f64,
+    Key,
+    GateForm,
+    Schedule,
+    AlarmDirection,
+    Zone
 );
 
 /// No count gets this far, and 256 that are below it can be added up.
@@ -263,7 +276,6 @@ impl<T: Stored, const N: usize> Stored for [T; N] {
 #[cfg(feature = "heap")]
 mod growable {
     //! Collections take their length from the snapshot.
-
     use alloc::collections::{BTreeMap, VecDeque};
     use alloc::string::String;
     use alloc::vec::Vec;

@@ -11,10 +11,10 @@ use bytemuck::Pod;
 const WORD_BYTES: usize = size_of::<u64>();
 
 /// A source of zeroed memory: an [`Arena`], or the heap.
-pub trait Storage: Source {}
+pub trait Storage: BufferSource {}
 
 /// What machines ask of their [`Storage`].
-pub trait Source {
+pub trait BufferSource {
     /// A run of plain values whose length is fixed when it is taken.
     type Slice<T: Pod>: DerefMut<Target = [T]>;
     /// The same, of which a host holds only as many as have been used.
@@ -24,7 +24,7 @@ pub trait Source {
     /// A device's tasks.
     type Tasks<T>: Default + DerefMut<Target = [T]>;
     /// The empty arena that measures for it. An arena's is of its own type, so no code is built twice.
-    type Tally: Tallying;
+    type Tally: CountsSize;
 
     /// Whether memory comes back, so that a device can take on a second role.
     const IS_RENEWABLE: bool;
@@ -66,7 +66,7 @@ impl<T> Buffer<T> for &mut [T] {
 }
 
 /// Storage that counts what is asked of it, and by default has nothing to give.
-pub trait Tallying: Storage + Default {
+pub trait CountsSize: Storage + Default {
     fn asked_bytes(&self) -> usize;
 }
 
@@ -98,7 +98,7 @@ impl<'a, const SITES: usize> Arena<'a, SITES> {
     }
 }
 
-impl<const SITES: usize> Tallying for Arena<'_, SITES> {
+impl<const SITES: usize> CountsSize for Arena<'_, SITES> {
     fn asked_bytes(&self) -> usize {
         self.asked_bytes
     }
@@ -106,7 +106,7 @@ impl<const SITES: usize> Tallying for Arena<'_, SITES> {
 
 impl<const SITES: usize> Storage for Arena<'_, SITES> {}
 
-impl<'a, const SITES: usize> Source for Arena<'a, SITES> {
+impl<'a, const SITES: usize> BufferSource for Arena<'a, SITES> {
     type Slice<T: Pod> = &'a mut [T];
     type Buffer<T: Pod> = &'a mut [T];
     type Seats<T> = heapless::Vec<T, SITES>;
@@ -166,7 +166,7 @@ impl<T> DerefMut for Single<T> {
 }
 
 /// Measures for the heap.
-pub(crate) type Tally = Arena<'static, 0>;
+pub(crate) type SizeCounter = Arena<'static, 0>;
 
 /// Storage from the host's allocator.
 #[cfg(feature = "heap")]
@@ -177,12 +177,12 @@ pub struct Heap;
 impl Storage for Heap {}
 
 #[cfg(feature = "heap")]
-impl Source for Heap {
+impl BufferSource for Heap {
     type Slice<T: Pod> = alloc::boxed::Box<[T]>;
     type Buffer<T: Pod> = growing::Growing<T>;
     type Seats<T> = alloc::vec::Vec<T>;
     type Tasks<T> = alloc::vec::Vec<T>;
-    type Tally = Tally;
+    type Tally = SizeCounter;
 
     const IS_RENEWABLE: bool = true;
 

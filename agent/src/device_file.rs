@@ -5,13 +5,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use fogline_host::failure::Failure;
+use fogline_host::settings::{Document, SettingsError, Value};
+use fogline_host::stages::Programs;
+use fogline_io::inputs::InputSettings;
+use fogline_io::mqtt::{BrokerAddress, read_broker};
+
 use crate::bridge::Boards;
-use crate::chain::{FeedSettings, Programs};
-use crate::driver::Identity;
-use crate::inputs::InputSettings;
-use crate::link::{BrokerAddress, Credentials};
-use crate::process::Failure;
-use crate::settings::{Document, SecretSource, SettingsError, Value};
+use crate::feeds::FeedSettings;
+use crate::identity::Identity;
 
 const MAX_SOURCES: usize = 4_096;
 
@@ -79,18 +81,6 @@ impl DeviceFile {
                 .ok_or_else(|| lack("device", "`device`"))?,
         })
     }
-}
-
-/// Reads `[broker]`, or one of `[brokers]`.
-pub(crate) fn read_broker(entry: &Value) -> Result<BrokerAddress, SettingsError> {
-    // The usual complaint would quote text, and with it any password.
-    let shape = "a broker is a table, with `url` and perhaps `username` and `password_file`";
-    entry.any_section().map_err(|_| entry.error(shape))?;
-    let table = entry.section(&[&["url"][..], &Credentials::KEYS].concat())?;
-    let credentials =
-        Credentials::read(&table, SecretSource::read_or_written(&table, "password")?)?;
-    credentials.check()?;
-    BrokerAddress::read(&table, credentials)
 }
 
 fn read_sources(table: &Value) -> Result<BTreeMap<String, FeedSettings>, SettingsError> {

@@ -1,5 +1,5 @@
 //! The `fogline-agent` program.
 
 fn main() -> std::process::ExitCode {
-    fogline_agent::main()
+    fogline_agent::cli::main()
 }

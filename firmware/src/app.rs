@@ -2,16 +2,16 @@
 
 use embedded_hal::digital::OutputPin;
 use embedded_hal::i2c::I2c;
-use fogline_core::internal::cable::{
-    CABLE_VERSION, Greeting, Health, Identity, ToBoard, ToBridge, frame_bytes,
+use fogline_core::cable::{
+    BoardHealth, BoardHello, BoardIdentity, CABLE_VERSION, ToBoard, ToBridge, frame_bytes,
 };
 use fogline_core::{Arena, Device, Instant};
 
-use crate::line::{self, Inbox};
+use crate::line::Inbox;
 use crate::senses::Senses;
 use crate::turn::{Ending, Life};
 use crate::vault::Vault;
-use crate::{Chip, Flash, Parts, Serial};
+use crate::{Chip, Flash, Parts, Serial, line};
 
 /// Well within the watchdog's time.
 const LONGEST_SLEEP_US: u64 = 1_000_000;
@@ -19,8 +19,8 @@ const LONGEST_SLEEP_US: u64 = 1_000_000;
 /// What outlasts a device.
 pub(crate) struct Board<C, S, F: Flash, I, L, const FRAME: usize> {
     /// The bridge's last.
-    pub greeting: Greeting,
-    pub health: Health,
+    pub greeting: BoardHello,
+    pub health: BoardHealth,
     pub serial: S,
     pub led: L,
     pub vault: Vault<F>,
@@ -37,8 +37,8 @@ pub fn run<const SITES: usize, const FRAME: usize, C: Chip>(
     const { assert!(SITES == C::MODEL.sites && FRAME == frame_bytes(C::MODEL.capacity)) };
     let capacity = C::MODEL.capacity;
     let mut board = Board::<_, _, _, _, _, FRAME> {
-        greeting: Greeting::default(),
-        health: Health::default(),
+        greeting: BoardHello::default(),
+        health: BoardHealth::default(),
         serial: parts.serial,
         led: parts.led,
         // CBOR makes no value of a model more than half as long again.
@@ -100,14 +100,14 @@ impl<C: Chip, S: Serial, F: Flash, I: I2c, L: OutputPin, const FRAME: usize>
     }
 
     pub fn identify(&mut self, boot: Option<u32>, has_role: bool) {
-        self.send(&ToBridge::Identity(Identity {
+        self.send(&ToBridge::Identity(BoardIdentity {
             version: CABLE_VERSION,
             model: C::MODEL.name,
             id: self.senses.chip.id(),
             capacity: C::MODEL.capacity,
             boot,
             has_role,
-            health: Health { failed_sensors: self.senses.failed, ..self.health },
+            health: BoardHealth { failed_sensors: self.senses.failed, ..self.health },
         }));
     }
 }

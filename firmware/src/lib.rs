@@ -5,13 +5,12 @@
 
 #![cfg_attr(not(test), no_std)]
 
+pub use app::run;
+pub use parts::{Chip, Flash, Parts, Serial};
+
 mod app;
 mod line;
 mod parts;
 mod senses;
 mod turn;
 mod vault;
-
-pub use app::run;
-pub use fogline_core::internal::cable::{BoardModel, frame_bytes};
-pub use parts::{Chip, Flash, Parts, Serial};

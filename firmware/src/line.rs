@@ -1,6 +1,6 @@
 //! The board's end of the cable.
 
-use fogline_core::internal::cable::{Deframer, Frame, ToBridge, frame};
+use fogline_core::cable::{CableFrame, Deframer, ToBridge, frame};
 
 use crate::Serial;
 
@@ -15,7 +15,7 @@ impl<const FRAME: usize> Inbox<FRAME> {
     }
 
     /// The next frame, if it has all come. Endless noise does not keep it from returning.
-    pub fn poll(&mut self, serial: &mut impl Serial, damaged: &mut u32) -> Option<Frame<'_>> {
+    pub fn poll(&mut self, serial: &mut impl Serial, damaged: &mut u32) -> Option<CableFrame<'_>> {
         let mut byte = [0];
         for _ in 0..FRAME {
             if !matches!(serial.read_ready(), Ok(true)) || !matches!(serial.read(&mut byte), Ok(1))

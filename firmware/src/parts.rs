@@ -2,7 +2,7 @@
 
 use embedded_hal::delay::DelayNs;
 use embedded_io::{Read, ReadReady, Write};
-use fogline_core::internal::cable::BoardModel;
+use fogline_core::cable::BoardModel;
 
 /// A board's hardware.
 pub struct Parts<C, S, F, I, L> {

@@ -2,10 +2,10 @@
 
 use embedded_hal::digital::OutputPin;
 use embedded_hal::i2c::I2c;
-use fogline_core::internal::SECOND_US;
-use fogline_core::internal::cable::{
-    Greeting, PIECE_BYTES, Packet, Piece, ToBoard, ToBridge, Turn,
+use fogline_core::cable::{
+    BoardHello, CablePacket, Chunk, LoopStats, PIECE_BYTES, ToBoard, ToBridge,
 };
+use fogline_core::time::SECOND_US;
 use fogline_core::{Arena, Audience, Device, Event, Instant};
 
 use crate::app::Board;
@@ -27,7 +27,7 @@ pub(crate) struct Life<'a, 'm, B, const SITES: usize> {
     device: &'a mut Device<Arena<'m, SITES>>,
     boot: u32,
     /// The turn at hand, as far as it has come.
-    turn: Turn,
+    turn: LoopStats,
     ending: Option<Ending>,
     greeted_at: Option<Instant>,
     /// When the present interval between saves began. `None` if one is due at once.
@@ -55,7 +55,7 @@ impl<
             board,
             device,
             boot,
-            turn: Turn::default(),
+            turn: LoopStats::default(),
             ending: None,
             greeted_at: None,
             saved_at,
@@ -67,7 +67,8 @@ impl<
         self.identify();
         loop {
             let now = self.board.begin_turn();
-            let idle = Turn { at: now, connection: self.turn.connection, ..Turn::default() };
+            let idle =
+                LoopStats { at: now, connection: self.turn.connection, ..LoopStats::default() };
             self.turn = idle;
             let Board { serial, health, .. } = self.board;
             if let Some(frame) = inbox.poll(serial, &mut health.damaged_frames) {
@@ -107,10 +108,10 @@ impl<
                     self.send_role();
                 }
             }
-            ToBoard::Packet(Packet { is_sideways: true, channel, bytes }) => {
+            ToBoard::Packet(CablePacket { is_sideways: true, channel, bytes }) => {
                 self.device.handle_neighbour_packet(now, channel, bytes);
             }
-            ToBoard::Packet(Packet { channel, bytes, .. }) => {
+            ToBoard::Packet(CablePacket { channel, bytes, .. }) => {
                 self.device.handle_packet(now, channel, bytes, &mut self.board.senses);
             }
             ToBoard::Feed { key, readings } => {
@@ -130,7 +131,7 @@ impl<
     }
 
     fn has_bridge(&self) -> bool {
-        self.greeted_at.is_some_and(|at| self.turn.at.since(at) < Greeting::SILENCE_US)
+        self.greeted_at.is_some_and(|at| self.turn.at.since(at) < BoardHello::SILENCE_US)
     }
 
     fn follow_bridge(&mut self) {
@@ -171,7 +172,7 @@ impl<
     fn transmit(&mut self) -> bool {
         let (mut buffer, mut has_sent) = ([0; FRAME], false);
         while let Some(transmit) = self.device.poll_transmit(self.turn.at, &mut buffer) {
-            self.board.send(&ToBridge::Packet(Packet {
+            self.board.send(&ToBridge::Packet(CablePacket {
                 is_sideways: transmit.audience == Audience::Neighbours,
                 channel: transmit.channel,
                 bytes: buffer.get(..transmit.len).unwrap_or_default(),
@@ -230,11 +231,11 @@ impl<
         let snapshot = vault.snapshot_before(u32::MAX).map_or(&[][..], |(_, bytes)| bytes);
         let rest = snapshot.get(offset as usize..).unwrap_or_default();
         let bytes = rest.get(..PIECE_BYTES).unwrap_or(rest);
-        let piece = Piece { offset, total: snapshot.len() as u32, bytes };
+        let piece = Chunk { offset, total: snapshot.len() as u32, bytes };
         crate::line::send::<FRAME>(serial, &ToBridge::Piece(piece));
     }
 
-    fn take_piece(&mut self, Piece { offset, total, bytes }: Piece<'_>) {
+    fn take_piece(&mut self, Chunk { offset, total, bytes }: Chunk<'_>) {
         self.saved_at = Some(self.turn.at);
         let vault = &mut self.board.vault;
         if offset == 0 {

@@ -1,28 +1,30 @@
 //! What the fuzz targets need of the gateway: a handle on it that takes and gives only bytes.
 
-use std::sync::Arc;
-
-use fogline_agent::internal::{Order, Report};
 use fogline_core::{Instant, RestoreError};
+use fogline_engine::clock::Now;
+use fogline_engine::gateway::Gateway;
+use fogline_engine::runner::RecoveredTask;
+use fogline_engine::task::Output;
+use fogline_host::settings::Document;
+use fogline_host::stages::{StageOrder, StageReport};
 
-use crate::deployment::{Deployment, Document};
-use crate::engine::{self, Now, Output, Recovered};
+use crate::deployment_file::DeploymentFile;
 
 /// A gateway with a journal. Its clock moves only when it is told to.
-pub struct Gateway {
-    machine: engine::Gateway,
+pub struct FuzzedGateway {
+    machine: Gateway,
     now: Now,
     /// How many decisions it has made.
     pub decisions: u64,
 }
 
-impl Gateway {
+impl FuzzedGateway {
     /// A gateway of a deployment, or what is wrong with that.
     pub fn new(deployment: &str, unix_us: u64) -> Result<Self, String> {
         let deployment = Document::parse("fuzz.toml", deployment)
-            .and_then(|document| Deployment::from_document(&document))
+            .and_then(|document| DeploymentFile::from_document(&document))
             .map_err(|error| error.to_string())?;
-        let mut machine = engine::Gateway::new(&Arc::new(deployment), 0, 0);
+        let mut machine = Gateway::new(&deployment.deployment, 0, 0);
         let now = Now { instant: Instant::default(), unix_us };
         machine.keep_journal(now);
         Ok(Self { machine, now, decisions: 0 })
@@ -30,7 +32,7 @@ impl Gateway {
 
     /// Has the first task go on from a snapshot and the steps after it, as the store does.
     pub fn recover(&mut self, snapshot: &[u8], steps: &[Vec<u8>]) -> Result<(), RestoreError> {
-        let mut recovered = Recovered::open(snapshot)?;
+        let mut recovered = RecoveredTask::open(snapshot)?;
         // A damaged row is passed over.
         steps.iter().for_each(|steps| _ = recovered.redo(steps));
         self.machine.recover(self.now, 0, recovered, None);
@@ -64,7 +66,7 @@ impl Gateway {
     }
 
     /// Has `stage` do all that waits for the stages at the gateway.
-    pub fn work(&mut self, stage: impl Fn(Order) -> Report) {
+    pub fn work(&mut self, stage: impl Fn(StageOrder) -> StageReport) {
         while let Some((post, order)) = self.machine.poll_order(self.now) {
             self.machine.handle_report(self.now, post, stage(order));
         }

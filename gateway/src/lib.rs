@@ -4,27 +4,24 @@
 //! This library exists for the `fogline-gateway` program, and has no stable interface.
 
 mod access;
-mod chain;
-mod cli;
+pub mod cli;
 mod demo;
-mod deployment;
-mod engine;
-mod events;
+mod deployment_file;
 mod export;
-mod fusion;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
 mod home_assistant;
 mod init;
-mod insight;
-mod labels;
-mod learn;
+mod label_log;
 mod live;
-mod peers;
-mod report;
+mod notice_log;
+mod output;
+mod replay;
 mod sim;
 mod store;
+#[cfg(test)]
+mod tests;
 mod web;
 
 #[doc(hidden)]

@@ -1,5 +1,5 @@
 //! The `fogline-gateway` program.
 
 fn main() -> std::process::ExitCode {
-    fogline_gateway::main()
+    fogline_gateway::cli::main()
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::UNIX_EPOCH;
 
-use fogline_agent::testing::mean_brightness;
+use fogline_host::onnx::testing::mean_brightness;
 use fogline_tests::{FakeDate, Mosquitto, Process, Scratch};
 
 use crate::chains::plant::{Plant, grey, score, take};

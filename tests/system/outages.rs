@@ -6,7 +6,7 @@
 //! skips slots. So these tests find out which slots it has sensed, and demand all of those. The
 //! simulator's `outages` demands every slot.
 
-use fogline_core::internal::Envelope;
+use fogline_core::wire::Envelope;
 use fogline_core::{Capacity, Device, Heap, Instant, Key, Reading, SensorId, Sensors};
 use fogline_tests::{Client, Mosquitto, Process, Proxy, wait_for};
 

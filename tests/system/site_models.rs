@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
-use fogline_agent::testing::logistic;
+use fogline_host::onnx::testing::logistic;
 use fogline_tests::{Mosquitto, Scratch, gateway, replay};
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 use std::fmt::Write;
 
-use fogline_agent::testing::logistic;
+use fogline_host::onnx::testing::logistic;
 use fogline_tests::{Client, Mosquitto, Process, Scratch, agent, free_port, gateway, replay};
 use serde_json::{Value, json};
 

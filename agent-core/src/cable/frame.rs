@@ -33,13 +33,13 @@ pub fn frame<'a>(message: &dyn Writable, buffer: &'a mut [u8]) -> Option<&'a [u8
 
 /// A frame that came whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Frame<'a> {
+pub struct CableFrame<'a> {
     body: &'a [u8],
     /// Names it in a [`Turn`](super::Turn).
     pub checksum: u32,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> CableFrame<'a> {
     /// What it says.
     pub fn message<T: Readable<'a>>(&self) -> Result<T, Unreadable> {
         read(self.body)
@@ -76,13 +76,13 @@ impl<B: AsMut<[u8]>> Deframer<B> {
     }
 
     /// What has just ended.
-    pub fn take(&mut self) -> Result<Frame<'_>, Damaged> {
+    pub fn take(&mut self) -> Result<CableFrame<'_>, Damaged> {
         let stuffed = self.buffer.as_mut().get_mut(..core::mem::take(&mut self.len));
         let stuffed = stuffed.ok_or(Damaged)?;
         let len = decode_in_place(stuffed).map_err(|_| Damaged)?;
         let (body, checksum) = stuffed[..len].split_last_chunk().ok_or(Damaged)?;
         let checksum = u32::from_le_bytes(*checksum);
         let is_whole = !body.is_empty() && CHECKSUM.checksum(body) == checksum;
-        is_whole.then_some(Frame { body, checksum }).ok_or(Damaged)
+        is_whole.then_some(CableFrame { body, checksum }).ok_or(Damaged)
     }
 }

@@ -1,6 +1,6 @@
 //! What a board and its bridge say to each other. No tag serves both ways, so an echo means nothing.
 
-use crate::peers::Status;
+use crate::kinds::peers::Status;
 use crate::time::{Instant, Key};
 use crate::wire::{Capacity, Channel, Floats, on_wire};
 
@@ -15,9 +15,9 @@ pub const PIECE_BYTES: usize = 192;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ToBoard<'a> {
     /// Sent every so often, and whenever it has changed. The board answers with its identity.
-    Greeting(Greeting),
+    Greeting(BoardHello),
     /// From the gateway or a neighbour.
-    Packet(Packet<'a>),
+    Packet(CablePacket<'a>),
     /// The answer to [`ToBridge::Want`].
     Feed {
         /// The slot.
@@ -31,7 +31,7 @@ pub enum ToBoard<'a> {
         offset: u32,
     },
     /// A piece of a snapshot, from which the board starts again once it has it all.
-    Write(Piece<'a>),
+    Write(Chunk<'a>),
 }
 
 on_wire!(tagged ToBoard<'a> {
@@ -46,7 +46,7 @@ on_wire!(tagged ToBoard<'a> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ToBridge<'a> {
     /// Sent at every start, and in answer to a greeting.
-    Identity(Identity<'a>),
+    Identity(BoardIdentity<'a>),
     /// Sent when the board takes it on, and when a greeting asks.
     Role {
         /// Its task's.
@@ -55,7 +55,7 @@ pub enum ToBridge<'a> {
         role: &'a [u8],
     },
     /// For the gateway or the neighbours.
-    Packet(Packet<'a>),
+    Packet(CablePacket<'a>),
     /// A peers site's decision, to be published.
     Verdict {
         /// The site's name.
@@ -77,14 +77,14 @@ pub enum ToBridge<'a> {
         key: Key,
     },
     /// The answer to [`ToBoard::Read`]. Its total is 0 if the board has no snapshot.
-    Piece(Piece<'a>),
+    Piece(Chunk<'a>),
     /// The answer to [`ToBoard::Write`].
     Written {
         /// The offset that it takes next.
         next: u32,
     },
     /// Follows each turn of the board's loop that did something, while the greeting asks for that.
-    Turn(Turn),
+    Turn(LoopStats),
 }
 
 on_wire!(tagged ToBridge<'a> {
@@ -100,7 +100,7 @@ on_wire!(tagged ToBridge<'a> {
 
 /// All that a bridge wants a board to know.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Greeting {
+pub struct BoardHello {
     /// A random number, which a board that has just started takes for its boot.
     pub boot: u32,
     /// The bridge's date, by which a restored role runs until the gateway answers.
@@ -115,9 +115,9 @@ pub struct Greeting {
     pub wants_turns: bool,
 }
 
-on_wire!(fields Greeting { boot, unix_us, connection, save_every_s, wants_role, wants_turns });
+on_wire!(fields BoardHello { boot, unix_us, connection, save_every_s, wants_role, wants_turns });
 
-impl Greeting {
+impl BoardHello {
     /// The longest time between two.
     pub const INTERVAL_US: u64 = 2_000_000;
     /// Either end takes the other for gone after a silence of this length.
@@ -126,7 +126,7 @@ impl Greeting {
 
 /// Who a board is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Identity<'a> {
+pub struct BoardIdentity<'a> {
     /// Its [`CABLE_VERSION`].
     pub version: u8,
     /// The name of its [`BoardModel`](super::BoardModel).
@@ -140,14 +140,14 @@ pub struct Identity<'a> {
     /// Whether it has a role.
     pub has_role: bool,
     /// What has gone wrong since it was reset.
-    pub health: Health,
+    pub health: BoardHealth,
 }
 
-on_wire!(fields Identity<'a> { version, model, id, capacity, boot, has_role, health });
+on_wire!(fields BoardIdentity<'a> { version, model, id, capacity, boot, has_role, health });
 
 /// A board's troubles. The counts wrap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Health {
+pub struct BoardHealth {
     /// Frames that reached it damaged.
     pub damaged_frames: u32,
     /// Snapshots that its flash did not take.
@@ -156,11 +156,11 @@ pub struct Health {
     pub failed_sensors: u32,
 }
 
-on_wire!(fields Health { damaged_frames, failed_saves, failed_sensors });
+on_wire!(fields BoardHealth { damaged_frames, failed_saves, failed_sensors });
 
 /// The payload of a device topic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Packet<'a> {
+pub struct CablePacket<'a> {
     /// Whether it passes between neighbours, and not to or from the gateway.
     pub is_sideways: bool,
     /// What it is about.
@@ -169,11 +169,11 @@ pub struct Packet<'a> {
     pub bytes: &'a [u8],
 }
 
-on_wire!(fields Packet<'a> { is_sideways, channel, bytes });
+on_wire!(fields CablePacket<'a> { is_sideways, channel, bytes });
 
 /// Part of a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Piece<'a> {
+pub struct Chunk<'a> {
     /// Where it starts.
     pub offset: u32,
     /// The snapshot's length.
@@ -182,11 +182,11 @@ pub struct Piece<'a> {
     pub bytes: &'a [u8],
 }
 
-on_wire!(fields Piece<'a> { offset, total, bytes });
+on_wire!(fields Chunk<'a> { offset, total, bytes });
 
 /// What a board did in one turn, in the order of the fields. With the frames, it lets a host do the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Turn {
+pub struct LoopStats {
     /// The time that it went by.
     pub at: Instant,
     /// The checksum of the frame that it took.
@@ -201,4 +201,4 @@ pub struct Turn {
     pub took_us: u32,
 }
 
-on_wire!(fields Turn { at, frame, connection, timed_out, saved, took_us });
+on_wire!(fields LoopStats { at, frame, connection, timed_out, saved, took_us });

@@ -9,9 +9,9 @@ mod message;
 #[cfg(test)]
 mod tests;
 
-pub use catalogue::{BoardModel, OwnSensor};
-pub use frame::{Damaged, Deframer, Frame, frame, frame_bytes};
-pub use message::{
-    CABLE_VERSION, Greeting, Health, Identity, MAX_FED, PIECE_BYTES, Packet, Piece, ToBoard,
-    ToBridge, Turn,
+pub use self::catalogue::{BoardModel, OwnSensor};
+pub use self::frame::{CableFrame, Deframer, frame, frame_bytes};
+pub use self::message::{
+    BoardHealth, BoardHello, BoardIdentity, CABLE_VERSION, CablePacket, Chunk, LoopStats, MAX_FED,
+    PIECE_BYTES, ToBoard, ToBridge,
 };

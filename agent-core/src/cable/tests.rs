@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::garbage::damaged_versions;
-use crate::peers::Status;
+use crate::kinds::peers::Status;
 use crate::time::{Instant, Key};
 use crate::wire::{Capacity, Channel, Floats, Unreadable, Writable, to_vec};
 
@@ -12,8 +12,8 @@ fn framed(message: &dyn Writable) -> Vec<u8> {
     frame(message, &mut [0xAA; FRAME_BYTES]).unwrap().to_vec()
 }
 
-fn packet(bytes: &[u8]) -> Packet<'_> {
-    Packet { is_sideways: true, channel: Channel::from_number(u16::MAX), bytes }
+fn packet(bytes: &[u8]) -> CablePacket<'_> {
+    CablePacket { is_sideways: true, channel: Channel::from_number(u16::MAX), bytes }
 }
 
 /// The payload of every packet that is found.
@@ -64,7 +64,7 @@ fn any_length_of_noise_costs_no_frame_that_follows_it() {
 #[test]
 fn the_longest_messages_fit_a_frame_and_a_longer_one_is_refused() {
     let (bytes, most) = ([1; Capacity::BOARD.packet_bytes as usize], u32::MAX);
-    let piece = Piece { offset: most, total: most, bytes: &bytes[..PIECE_BYTES] };
+    let piece = Chunk { offset: most, total: most, bytes: &bytes[..PIECE_BYTES] };
     let feed = ToBoard::Feed { key: Key(u64::MAX), readings: Floats::of(&[1.1; MAX_FED]) };
     let role = ToBridge::Role { channel: Channel::from_number(u16::MAX), role: &bytes };
     for message in
@@ -78,13 +78,18 @@ fn the_longest_messages_fit_a_frame_and_a_longer_one_is_refused() {
 fn golden() -> Vec<(Vec<u8>, &'static str)> {
     let (key, channel) = (Key(9), Channel::from_number(5));
     let (packet, piece) = (
-        Packet { is_sideways: false, channel, bytes: &[1] },
-        Piece { offset: 1, total: 2, bytes: &[3] },
+        CablePacket { is_sideways: false, channel, bytes: &[1] },
+        Chunk { offset: 1, total: 2, bytes: &[3] },
     );
-    let greeting =
-        Greeting { boot: 1, unix_us: 2, save_every_s: 3, wants_role: true, ..Greeting::default() };
-    let health = Health { damaged_frames: 1, failed_saves: 2, failed_sensors: 3 };
-    let identity = Identity {
+    let greeting = BoardHello {
+        boot: 1,
+        unix_us: 2,
+        save_every_s: 3,
+        wants_role: true,
+        ..BoardHello::default()
+    };
+    let health = BoardHealth { damaged_frames: 1, failed_saves: 2, failed_sensors: 3 };
+    let identity = BoardIdentity {
         version: 1,
         model: "m",
         id: 2,
@@ -99,12 +104,12 @@ fn golden() -> Vec<(Vec<u8>, &'static str)> {
     let (status, incident) = (Status::Ok, None);
     let calm =
         ToBridge::Verdict { site: "s", key, alarm: false, confidence: 0.5, status, incident };
-    let turn = Turn {
+    let turn = LoopStats {
         at: Instant::from_micros(1),
         frame: Some(2),
         saved: true,
         took_us: 3,
-        ..Turn::default()
+        ..LoopStats::default()
     };
     vec![
         (to_vec(&ToBoard::Greeting(greeting)), "8200860102f603f5f4"),
@@ -125,16 +130,16 @@ fn golden() -> Vec<(Vec<u8>, &'static str)> {
         (to_vec(&ToBridge::Turn(turn)), "8213860102f6f4f503"),
         // Each optional field the other way round.
         (
-            to_vec(&ToBoard::Greeting(Greeting { connection: Some(4), ..greeting })),
+            to_vec(&ToBoard::Greeting(BoardHello { connection: Some(4), ..greeting })),
             "82008601020403f5f4",
         ),
         (
-            to_vec(&ToBridge::Identity(Identity { boot: Some(4), ..identity })),
+            to_vec(&ToBridge::Identity(BoardIdentity { boot: Some(4), ..identity })),
             "820c8701616d0284192600190100190200188004f483010203",
         ),
         (to_vec(&calm), "860f617309f4fa3f00000000"),
         (
-            to_vec(&ToBridge::Turn(Turn { frame: None, connection: Some(4), ..turn })),
+            to_vec(&ToBridge::Turn(LoopStats { frame: None, connection: Some(4), ..turn })),
             "82138601f604f4f503",
         ),
     ]

@@ -12,11 +12,12 @@
 //! session, so a slow or failing disk holds nothing up. Only what is *stored* is forgotten.
 
 use super::queue::{ENTRY_HEAD_BYTES, Queue};
-use super::retry::Patience;
+use super::retry::RetryTimer;
 use crate::storage::Storage;
 use crate::time::{Instant, Key, sooner};
 use crate::wire::{
-    Envelope, Header, Hosted, Item, MAX_HEADER_BYTES, MAX_KEY_BYTES, Message, Sink, Writable,
+    Envelope, EnvelopeEntry, EnvelopeHeader, Hosted, MAX_HEADER_BYTES, MAX_KEY_BYTES, Message,
+    Sink, Writable,
 };
 
 /// A link that has shown no loss asks for an acknowledgement once this many messages await one.
@@ -55,7 +56,7 @@ crate::stored!(LinkCounts { dropped, duplicates, skipped });
 
 /// A request for an acknowledgement that has not been answered.
 #[derive(Clone, Copy)]
-struct Question {
+struct TimeRequest {
     asked_at: Instant,
     /// It is answered once everything before this number is acknowledged.
     through: u32,
@@ -63,7 +64,7 @@ struct Question {
 
 /// The numbering that both ends agree on between one welcome and the next.
 #[derive(Default)]
-struct Session {
+struct LinkSession {
     epoch: u16,
     /// The number of the oldest message in the spool.
     oldest: u32,
@@ -74,7 +75,7 @@ struct Session {
     stored: u32,
     owes_answer: bool,
     saw_gap: bool,
-    question: Option<Question>,
+    question: Option<TimeRequest>,
     /// Where the spool was last rewound to, until that message is acknowledged.
     resending_from: Option<u32>,
     timeouts: u8,
@@ -85,12 +86,12 @@ pub struct Link<S: Storage> {
     spool: Queue<S>,
     latest: Queue<S>,
     packet_bytes: usize,
-    session: Option<Session>,
+    session: Option<LinkSession>,
     /// When the unsent messages must go.
     flush_at: Option<Instant>,
     wary_for: u8,
     has_disk: bool,
-    patience: Patience,
+    patience: RetryTimer,
     counts: LinkCounts,
 }
 
@@ -117,7 +118,7 @@ impl<S: Storage> Link<S> {
             flush_at: None,
             wary_for: 0,
             has_disk: false,
-            patience: Patience::NEW,
+            patience: RetryTimer::NEW,
             counts: LinkCounts::default(),
         }
     }
@@ -127,8 +128,8 @@ impl<S: Storage> Link<S> {
     /// The other end may thus get a message twice, and must know it by its key.
     pub fn open(&mut self, now: Instant, epoch: u16) {
         self.close();
-        self.session = Some(Session { epoch, ..Session::default() });
-        self.patience = Patience::NEW;
+        self.session = Some(LinkSession { epoch, ..LinkSession::default() });
+        self.patience = RetryTimer::NEW;
         self.flush_at = Some(now);
         // What a session starts with must arrive, and must not be sent yet again in the next.
         self.wary_for = self.wary_for.max(u8::from(self.spool.len() > 0));
@@ -278,7 +279,7 @@ impl<S: Storage> Link<S> {
         &mut self,
         now: Instant,
         envelope: &Envelope<'a>,
-    ) -> Option<impl Iterator<Item = Item<'a>> + use<'a, S>> {
+    ) -> Option<impl Iterator<Item = EnvelopeEntry<'a>> + use<'a, S>> {
         let header = envelope.header;
         let session = self.session.as_mut().filter(|session| session.epoch == header.epoch)?;
         let reliable = u32::from(header.reliable);
@@ -305,7 +306,7 @@ impl<S: Storage> Link<S> {
         Some(envelope.items().skip(passed_over as usize))
     }
 
-    fn handle_acknowledgement(&mut self, now: Instant, header: Header) {
+    fn handle_acknowledgement(&mut self, now: Instant, header: EnvelopeHeader) {
         let Some(session) = &mut self.session else { return };
         let past = |number: u32| header.acknowledged.wrapping_sub(number).cast_signed();
         if let Some(question) = session.question.take_if(|question| past(question.through) >= 0)
@@ -347,12 +348,12 @@ impl<S: Storage> Link<S> {
         sooner(self.flush_at.filter(|_| has_sendable), self.retry_at(session))
     }
 
-    fn retry_at(&self, session: &Session) -> Option<Instant> {
+    fn retry_at(&self, session: &LinkSession) -> Option<Instant> {
         session.question.map(|question| question.asked_at.after(self.patience.timeout_us()))
     }
 
     /// How many reliable messages are waiting and inside the window.
-    fn sendable(&self, session: &Session) -> usize {
+    fn sendable(&self, session: &LinkSession) -> usize {
         let window = if session.timeouts >= PROBE_AFTER_TIMEOUTS { 1 } else { WINDOW_MESSAGES };
         self.spool.len().min(self.spool.arrived() + window).saturating_sub(self.spool.sent())
     }
@@ -373,7 +374,7 @@ impl<S: Storage> Link<S> {
         }
 
         let mut room = self.packet_bytes.min(buffer.len()).checked_sub(MAX_HEADER_BYTES)?;
-        let mut fits = |(_, message): &Item<'_>| {
+        let mut fits = |(_, message): &EnvelopeEntry<'_>| {
             room.checked_sub(MAX_KEY_BYTES + message.len()).map(|left| room = left).is_some()
         };
         let reliable =
@@ -406,7 +407,7 @@ impl<S: Storage> Link<S> {
         }
     }
 
-    fn next_header(&mut self, now: Instant, reliable: usize) -> Option<Header> {
+    fn next_header(&mut self, now: Instant, reliable: usize) -> Option<EnvelopeHeader> {
         let session = self.session.as_mut()?;
         let sequence = session.oldest.wrapping_add(self.spool.sent() as u32);
         let through = sequence.wrapping_add(reliable as u32);
@@ -416,11 +417,11 @@ impl<S: Storage> Link<S> {
         if wants_ack {
             // Only progress restarts the timer, or a steady stream would never time out.
             let asked_at = session.question.map_or(now, |question| question.asked_at);
-            session.question = Some(Question { asked_at, through });
+            session.question = Some(TimeRequest { asked_at, through });
             self.wary_for = self.wary_for.saturating_sub(1);
         }
         session.owes_answer = false;
-        Some(Header {
+        Some(EnvelopeHeader {
             epoch: session.epoch,
             sequence,
             acknowledged: session.expected,

@@ -10,6 +10,6 @@ mod retry;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use clock::Clock;
-pub use link::{Delivery, Link, LinkCounts};
-pub use retry::Backoff;
+pub(crate) use self::clock::Clock;
+pub use self::link::{Delivery, Link};
+pub use self::retry::Backoff;

@@ -4,7 +4,7 @@
 use crate::snapshot::{Loader, RestoreError, Restored, Saver, Stored};
 use crate::storage::{Buffer, Storage};
 use crate::time::Key;
-use crate::wire::{Item, Sink, Writable};
+use crate::wire::{EnvelopeEntry, Sink, Writable};
 
 /// Each entry starts with its message's length and its key.
 pub(super) const ENTRY_HEAD_BYTES: usize = 4 + 8;
@@ -104,7 +104,7 @@ impl<S: Storage> Queue<S> {
     }
 
     #[cfg_attr(not(feature = "heap"), inline(never))]
-    pub fn unsent(&self) -> impl Iterator<Item = Item<'_>> {
+    pub fn unsent(&self) -> impl Iterator<Item = EnvelopeEntry<'_>> {
         entries(&self.bytes[self.mark..self.tail])
     }
 
@@ -161,7 +161,7 @@ impl<S: Storage> Queue<S> {
     }
 }
 
-fn entries(mut bytes: &[u8]) -> impl Iterator<Item = Item<'_>> {
+fn entries(mut bytes: &[u8]) -> impl Iterator<Item = EnvelopeEntry<'_>> {
     core::iter::from_fn(move || {
         let (len, rest) = bytes.split_first_chunk()?;
         let (key, rest) = rest.split_first_chunk()?;

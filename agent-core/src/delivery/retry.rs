@@ -20,13 +20,13 @@ impl Backoff {
 
 /// How long to wait for an acknowledgement, from the round trips seen so far.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Patience {
+pub(super) struct RetryTimer {
     round_trip_us: u64,
     /// Timeouts since the last clean round trip. They keep the delay long on a link that has slowed.
     doublings: u8,
 }
 
-impl Patience {
+impl RetryTimer {
     pub const NEW: Self = Self { round_trip_us: 0, doublings: 0 };
 
     pub fn timeout_us(self) -> u64 {

@@ -2,10 +2,9 @@
 //!
 //! It holds no records and no messages, so a host's fits a board.
 
-use super::guess::Correction;
 use super::machine::Device;
-use super::sites::Sites;
-use super::{Duty, Role};
+use crate::kinds::{KindRole, Role, Sites};
+use crate::site::KeyCorrection;
 use crate::snapshot::{Format, RestoreError, Restored, Stored, require};
 use crate::storage::Heap;
 use crate::wire::{Channel, decode};
@@ -15,9 +14,9 @@ const HEAD_START: Format = Format { name: "head start", version: 1 };
 impl<'a> Role<'a> {
     /// Changes with whatever the learned state depends on. A fusion site's window is not of that,
     /// and changes with the size of the deployment.
-    pub fn terms(&self) -> (u64, Duty<'a>) {
+    pub fn terms(&self) -> (u64, KindRole<'a>) {
         let mut duty = self.duty;
-        if let Duty::Fusion(role) = &mut duty {
+        if let KindRole::Fusion(role) = &mut duty {
             role.label_window = 0;
         }
         (self.schedule.period_us, duty)
@@ -31,7 +30,7 @@ impl Device<Heap> {
         let held = self.tasks.iter_mut().find(|held| channel == held.id.into())?;
         let (role, sites) = held.task.role_and_sites();
         let role: Role<'_> = decode(role).ok().filter(|_| !matches!(sites, Sites::Chain))?;
-        sites.correct(Correction::OBLIVION);
+        sites.correct(KeyCorrection::OBLIVION);
         sites.as_peers_mut().into_iter().for_each(|sites| sites.forget_incidents());
         Some(HEAD_START.seal(buffer, |out| {
             out.put(role.terms());
@@ -46,7 +45,7 @@ impl Device<Heap> {
         let role: Role<'_> = decode(role).map_err(|_| RestoreError::Mismatch)?;
         let mut is_touched = false;
         let taken = HEAD_START.open(head_start, |from| {
-            require(from.get::<(u64, Duty<'_>)>()? == role.terms())?;
+            require(from.get::<(u64, KindRole<'_>)>()? == role.terms())?;
             is_touched = true;
             sites.restore(from)
         });

@@ -2,15 +2,17 @@
 
 use heapless::Deque;
 
-use super::task::Task;
-use super::{Inheritance, Role, Sensors};
+use super::task::DeviceTask;
 use crate::delivery::Backoff;
-use crate::peers::Verdict;
+use crate::kinds::Role;
+use crate::kinds::peers::Verdict;
+use crate::sensors::Sensors;
+use crate::site::SitesKept;
 use crate::storage::Storage;
 use crate::time::{Instant, SECOND_US, sooner};
 use crate::wire::{
-    Abilities, Capacity, Channel, FromDevice, FromGateway, Ledger, PROTOCOL_VERSION, Refusal, Sink,
-    TaskId, Unreadable, read,
+    Abilities, Capacity, Channel, FromDevice, FromGateway, PROTOCOL_VERSION, ReadingCounts,
+    Refusal, Sink, TaskId, Unreadable, read,
 };
 
 const HELLO_BACKOFF: Backoff = Backoff { first_us: SECOND_US / 4, cap_us: 60 * SECOND_US };
@@ -69,9 +71,9 @@ pub struct Transmit {
     pub len: usize,
 }
 
-pub(super) struct Held<S: Storage> {
+pub(super) struct HostedTask<S: Storage> {
     pub id: TaskId,
-    pub task: Task<S>,
+    pub task: DeviceTask<S>,
     memory_bytes: u32,
     /// The hello that the last welcome answered. An answer to an earlier one is stale.
     answered_hello: Option<Instant>,
@@ -87,7 +89,7 @@ pub struct Device<S: Storage> {
     pub(super) capacity: Capacity,
     pub(super) abilities: Abilities,
     boot: u32,
-    pub(super) tasks: S::Tasks<Held<S>>,
+    pub(super) tasks: S::Tasks<HostedTask<S>>,
     /// Whether a role has been built on the storage.
     is_used: bool,
     connected: bool,
@@ -138,7 +140,7 @@ impl<S: Storage> Device<S> {
 
     /// Each task's counts, and how many messages it has spooled.
     #[doc(hidden)]
-    pub fn ledgers(&self) -> impl Iterator<Item = (Ledger, usize)> {
+    pub fn ledgers(&self) -> impl Iterator<Item = (ReadingCounts, usize)> {
         let lasting = self.tasks.iter().filter(|held| held.task.is_lasting());
         lasting.map(|held| (held.task.ledger(), held.task.spooled()))
     }
@@ -244,7 +246,7 @@ impl<S: Storage> Device<S> {
         id: TaskId,
         encoded_role: &[u8],
         sensors: &mut impl Sensors,
-    ) -> Result<(&mut Held<S>, bool), Refusal> {
+    ) -> Result<(&mut HostedTask<S>, bool), Refusal> {
         let role: Role<'_> = read(encoded_role).map_err(|_| Refusal::Unsupported)?;
         if !self.abilities.cover(role.abilities()) {
             return Err(Refusal::Unsupported);
@@ -283,7 +285,7 @@ impl<S: Storage> Device<S> {
         let inheritance = new.task.inherit(&role, &mut others[place].task);
         core::mem::swap(new, &mut others[place]);
         S::drop_last(&mut self.tasks);
-        if let Some(Inheritance { kept, reset, .. }) = inheritance {
+        if let Some(SitesKept { kept, reset, .. }) = inheritance {
             self.announce(Event::RoleChanged { kept, reset });
         }
         Ok((&mut self.tasks[place], true))
@@ -292,8 +294,8 @@ impl<S: Storage> Device<S> {
     /// Apart, so that a board's stack holds no more copies of a task than it must.
     #[inline(never)]
     fn build(&mut self, id: TaskId, role: &Role<'_>, encoded_bytes: usize, memory_bytes: u32) {
-        let task = Task::new(&mut self.storage, role, encoded_bytes, self.capacity);
-        S::hold(&mut self.tasks, Held { id, task, memory_bytes, answered_hello: None });
+        let task = DeviceTask::new(&mut self.storage, role, encoded_bytes, self.capacity);
+        S::hold(&mut self.tasks, HostedTask { id, task, memory_bytes, answered_hello: None });
     }
 
     fn announce(&mut self, event: Event) {

@@ -2,13 +2,13 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::given::{Classify, Given};
 use crate::learn::Reading;
+use crate::site::{Classify, GivenModel};
 use crate::storage::Storage;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Span {
+struct ScoreRange {
     seat: usize,
     first_input: usize,
     inputs: usize,
@@ -17,7 +17,7 @@ struct Span {
 
 /// Turns a role's features into its sites' readings. It takes no memory if they are the same.
 pub(super) struct Scoring<S: Storage> {
-    spans: S::Slice<Span>,
+    spans: S::Slice<ScoreRange>,
     readings: S::Slice<Reading>,
 }
 
@@ -25,13 +25,13 @@ impl<S: Storage> Scoring<S> {
     pub fn new<'a>(
         storage: &mut S,
         features: usize,
-        given: impl Iterator<Item = Given<'a>> + Clone,
+        given: impl Iterator<Item = GivenModel<'a>> + Clone,
     ) -> Self {
         let mut spans = storage.take(given.clone().count());
-        for (span, Given { seat, first_input, inputs, scores, .. }) in
+        for (span, GivenModel { seat, first_input, inputs, scores, .. }) in
             spans.iter_mut().zip(given.clone())
         {
-            *span = Span { seat: seat.into(), first_input, inputs, scores };
+            *span = ScoreRange { seat: seat.into(), first_input, inputs, scores };
         }
         let width = given.fold(None, |width, given| {
             Some(width.unwrap_or(features) - given.inputs + given.scores)
@@ -71,13 +71,8 @@ mod tests {
 
     #[test]
     fn scores_stand_in_for_their_inputs_and_other_features_pass_through() {
-        let given = [(1, 1, 3, 2), (3, 5, 1, 2)].map(|(seat, first_input, inputs, scores)| Given {
-            site: "",
-            model: &[],
-            seat,
-            first_input,
-            inputs,
-            scores,
+        let given = [(1, 1, 3, 2), (3, 5, 1, 2)].map(|(seat, first_input, inputs, scores)| {
+            GivenModel { site: "", model: &[], seat, first_input, inputs, scores }
         });
         let mut scoring = Scoring::new(&mut Heap, 7, given.into_iter());
         let features = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0].map(Reading::new);

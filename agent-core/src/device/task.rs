@@ -1,38 +1,36 @@
 //! One role at work: it reads the sensors at the start of each slot, and keeps its session alive.
 
-use super::given::Classify;
-use super::guess::Guess;
-use super::port::Recipient;
 #[cfg(feature = "heap")]
 use super::scoring::Scoring;
-use super::sites::Sites;
-use super::{Inheritance, Port, Role, Sensors, Slot};
 use crate::delivery::{Clock, Delivery, Link};
+use crate::kinds::peers::Verdict;
+use crate::kinds::{Role, Sites};
 use crate::learn::Class;
-use crate::peers::Verdict;
+use crate::sensors::Sensors;
+use crate::site::{Classify, ProvisionalKeys, Recipient, SitesKept, Slot, TaskLink};
 use crate::storage::Storage;
-use crate::time::{Instant, Key, Schedule, sooner};
-use crate::window::{Bank, Zone};
-use crate::wire::{Capacity, Envelope, Ledger, Refusal, Unreadable, Upkeep, read};
+use crate::time::{Instant, Key, Schedule, Zone, sooner};
+use crate::window::FeatureExtractor;
+use crate::wire::{Capacity, Envelope, ReadingCounts, Refusal, SessionMessage, Unreadable, read};
 
 /// The longest heartbeat.
 const HEARTBEAT_BYTES: usize = 32;
 
-pub(super) struct Task<S: Storage> {
+pub(crate) struct DeviceTask<S: Storage> {
     /// As it came, to tell whether the next one is the same.
     encoded_role: S::Slice<u8>,
     schedule: Schedule,
-    bank: Bank<S>,
+    bank: FeatureExtractor<S>,
     /// Unknown until the gateway has told it, which it does only if the task has a use for it.
     zone: Option<Zone>,
     #[cfg(feature = "heap")]
     scoring: Scoring<S>,
     sites: Sites<S>,
     link: Link<S>,
-    ledger: Ledger,
+    ledger: ReadingCounts,
     /// Unknown until the gateway has told the time, or the driver has guessed it.
     clock: Option<Clock>,
-    guess: Option<Guess>,
+    guess: Option<ProvisionalKeys>,
     /// The slot that was sensed last.
     last_key: Option<Key>,
     next_key: Key,
@@ -42,9 +40,9 @@ pub(super) struct Task<S: Storage> {
     slots_until_sync: u32,
 }
 
-crate::stored!(Task<S: Storage> { ledger, link, sites, guess, last_key, bank, zone });
+crate::stored!(DeviceTask<S: Storage> { ledger, link, sites, guess, last_key, bank, zone });
 
-impl<S: Storage> Task<S> {
+impl<S: Storage> DeviceTask<S> {
     /// It is of no use until it is [attached](Self::attach).
     pub fn new(storage: &mut S, role: &Role<'_>, encoded_bytes: usize, capacity: Capacity) -> Self {
         let latest_bytes =
@@ -52,7 +50,7 @@ impl<S: Storage> Task<S> {
         Self {
             encoded_role: storage.take(encoded_bytes),
             schedule: role.schedule,
-            bank: Bank::new(storage, role.features()),
+            bank: FeatureExtractor::new(storage, role.features()),
             zone: None,
             #[cfg(feature = "heap")]
             scoring: Scoring::new(storage, role.features().count(), role.given()),
@@ -63,7 +61,7 @@ impl<S: Storage> Task<S> {
                 latest_bytes,
                 capacity.packet_bytes as usize,
             ),
-            ledger: Ledger::default(),
+            ledger: ReadingCounts::default(),
             clock: None,
             guess: None,
             last_key: None,
@@ -95,7 +93,7 @@ impl<S: Storage> Task<S> {
     }
 
     /// Takes over whatever still applies from the task's earlier role.
-    pub fn inherit(&mut self, role: &Role<'_>, old: &mut Self) -> Option<Inheritance> {
+    pub fn inherit(&mut self, role: &Role<'_>, old: &mut Self) -> Option<SitesKept> {
         let old_role: Role<'_> = read(&old.encoded_role).ok()?;
         let inheritance = self.sites.inherit(role, &mut old.sites, &old_role);
         if inheritance.is_none_or(|inheritance| !inheritance.keeps_spool) {
@@ -119,7 +117,7 @@ impl<S: Storage> Task<S> {
             // Keys must rise, and a date before the last reading is wrong in any case.
             let unix_us = unix_us.max(self.last_key.map_or(0, |last| self.schedule.start_us(last)));
             self.set_clock(now, now, unix_us);
-            self.guess = Some(Guess::continued(self.guess, self.next_key));
+            self.guess = Some(ProvisionalKeys::continued(self.guess, self.next_key));
         }
     }
 
@@ -149,12 +147,12 @@ impl<S: Storage> Task<S> {
         !matches!(self.sites, Sites::Chain)
     }
 
-    pub fn port(&mut self, now: Instant) -> Option<Port<'_, S>> {
-        Some(Port { now, unix_us: self.clock?.unix_us(now), link: &mut self.link })
+    pub fn port(&mut self, now: Instant) -> Option<TaskLink<'_, S>> {
+        Some(TaskLink { now, unix_us: self.clock?.unix_us(now), link: &mut self.link })
     }
 
-    pub fn ledger(&self) -> Ledger {
-        Ledger { dropped: self.link.counts().dropped, ..self.ledger }
+    pub fn ledger(&self) -> ReadingCounts {
+        ReadingCounts { dropped: self.link.counts().dropped, ..self.ledger }
     }
 
     pub fn spooled(&self) -> usize {
@@ -205,11 +203,11 @@ impl<S: Storage> Task<S> {
         let Some(messages) = self.link.handle_envelope(now, &envelope) else { return };
         for (key, message) in messages {
             let outcome = match read(message) {
-                Ok(Upkeep::Time { asked_at, unix_us }) if asked_at <= now => {
+                Ok(SessionMessage::Time { asked_at, unix_us }) if asked_at <= now => {
                     self.set_clock(now, asked_at, unix_us);
                     Ok(())
                 }
-                Ok(Upkeep::Zone(zone)) => {
+                Ok(SessionMessage::Zone(zone)) => {
                     self.zone = Some(zone);
                     Ok(())
                 }
@@ -338,7 +336,12 @@ impl<S: Storage> Task<S> {
     fn send_heartbeat(&mut self, now: Instant, asked_at: Option<Instant>) {
         let ledger = self.ledger();
         let current = Key(self.next_key.0.saturating_sub(1));
-        self.link.enqueue(now, Delivery::Latest, current, &Upkeep::Heartbeat { ledger, asked_at });
+        self.link.enqueue(
+            now,
+            Delivery::Latest,
+            current,
+            &SessionMessage::Heartbeat { ledger, asked_at },
+        );
     }
 
     pub fn poll_transmit(&mut self, now: Instant, buffer: &mut [u8]) -> Option<usize> {

@@ -1,6 +1,6 @@
 //! How a confidence ranks among a site's recent ones.
 
-use super::Confidence;
+use super::vote::Confidence;
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::Storage;
 
@@ -55,7 +55,7 @@ impl<S: Storage> Stored for ConfidenceWindow<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Heap;
+    use crate::storage::Heap;
 
     fn rank_of_last(probabilities: impl IntoIterator<Item = f32>) -> f32 {
         let mut window = ConfidenceWindow::new(&mut Heap);

@@ -3,8 +3,8 @@
 //! The trouble site sees who sent what, so it keeps the [`GateStatistics`] and now and then feeds
 //! them back as a [`Gate`], which the source applies.
 
-use super::Reading;
 use super::gaussian::{Gaussian, log_density};
+use super::reading::Reading;
 use crate::storage::Storage;
 use crate::time::Key;
 use crate::wire::{Floats, on_wire};
@@ -139,7 +139,7 @@ crate::stored!(GateStatistics<S: Storage> { records, peer_silent, group_sizes, g
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Heap;
+    use crate::storage::Heap;
 
     /// Of 1,000 records, 100 from this source alone (mean 0, variance 1), 400 from both (mean 2,
     /// variance 1) and 100 from the peer alone.

@@ -2,24 +2,24 @@
 //!
 //! All maths goes through `libm`, so that every target gives the same bits.
 
+#[cfg(feature = "heap")]
+mod cached_bayes;
 mod confidence_window;
 mod gate;
 mod gaussian;
 mod naive_bayes;
 mod pending;
-#[cfg(feature = "heap")]
-mod primed_bayes;
 mod reading;
 mod spread;
 mod vote;
 
-pub use confidence_window::ConfidenceWindow;
-pub use gate::{Gate, GateForm, GateStatistics, Sent, explores};
-pub use gaussian::Gaussian;
-pub use naive_bayes::NaiveBayes;
-pub(crate) use pending::Pending;
 #[cfg(feature = "heap")]
-pub use primed_bayes::PrimedBayes;
-pub use reading::Reading;
-pub use spread::Spread;
-pub use vote::{Class, Confidence, Vote};
+pub use self::cached_bayes::CachedBayes;
+pub use self::confidence_window::ConfidenceWindow;
+pub use self::gate::{Gate, GateForm, GateStatistics, Sent, explores};
+pub use self::gaussian::Gaussian;
+pub use self::naive_bayes::NaiveBayes;
+pub(crate) use self::pending::PendingRecords;
+pub use self::reading::Reading;
+pub use self::spread::Spread;
+pub use self::vote::{Class, Confidence, Vote};

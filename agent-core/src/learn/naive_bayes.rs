@@ -1,7 +1,8 @@
 //! Gaussian naive Bayes: a site's local classifier, and the leaf of the gateway's trees.
 
 use super::gaussian::{Gaussian, log_density};
-use super::{Class, Confidence, Reading, Vote};
+use super::reading::Reading;
+use super::vote::{Class, Confidence, Vote};
 use crate::storage::Storage;
 
 /// No class's variance is taken for less than this share of the feature's own. A light that is 0
@@ -109,7 +110,7 @@ impl<S: Storage> NaiveBayes<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Heap;
+    use crate::storage::Heap;
 
     fn trained<const N: usize>(classes: usize, rows: &[([f32; N], u8)]) -> NaiveBayes<Heap> {
         let mut bayes = NaiveBayes::new(&mut Heap, N, classes);

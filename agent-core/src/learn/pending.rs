@@ -3,7 +3,7 @@
 //! It is also the device's label ledger: a record leaves when it is learned, so that a label
 //! trains at most once, however often it arrives.
 
-use super::Reading;
+use super::reading::Reading;
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::{Buffer, Storage};
 use crate::time::Key;
@@ -12,7 +12,7 @@ use crate::time::Key;
 const TAKEN: Key = Key(u64::MAX);
 
 /// A ring of the latest records. When it is full, the oldest is forgotten.
-pub(crate) struct Pending<S: Storage> {
+pub(crate) struct PendingRecords<S: Storage> {
     keys: S::Buffer<Key>,
     readings: S::Buffer<Reading>,
     width: usize,
@@ -22,7 +22,7 @@ pub(crate) struct Pending<S: Storage> {
     highest: Option<Key>,
 }
 
-impl<S: Storage> Pending<S> {
+impl<S: Storage> PendingRecords<S> {
     pub fn new(storage: &mut S, records: usize, width: usize) -> Self {
         let readings = storage.take_buffer(records.saturating_mul(width));
         Self { keys: storage.take_buffer(records), readings, width, len: 0, next: 0, highest: None }
@@ -110,7 +110,7 @@ impl<S: Storage> Pending<S> {
 
 /// Only what still awaits a label is stored, with the count of taken places before each, so that
 /// it expires when it would have.
-impl<S: Storage> Stored for Pending<S> {
+impl<S: Storage> Stored for PendingRecords<S> {
     fn save(&self, out: &mut Saver<'_>) {
         out.write(self.places().filter(|&place| self.keys[place] != TAKEN).count());
         let mut taken = 0_usize;
@@ -150,15 +150,15 @@ impl<S: Storage> Stored for Pending<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Heap;
     use crate::snapshot::copy_by_snapshot;
+    use crate::storage::Heap;
 
     fn row(key: u64) -> [Reading; 2] {
         [Reading::new(key as f32), Reading::MISSING]
     }
 
-    fn holding(capacity: usize, keys: impl IntoIterator<Item = u64>) -> Pending<Heap> {
-        let mut pending = Pending::new(&mut Heap, capacity, 2);
+    fn holding(capacity: usize, keys: impl IntoIterator<Item = u64>) -> PendingRecords<Heap> {
+        let mut pending = PendingRecords::new(&mut Heap, capacity, 2);
         keys.into_iter().for_each(|key| pending.push(Key(key), &row(key)));
         pending
     }

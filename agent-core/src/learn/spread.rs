@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Reading;
+use super::reading::Reading;
 use crate::root::square_root;
 
 /// The mean is over all values until there are this many, and then forgets at that pace.

@@ -9,19 +9,19 @@ use crate::root::square_root;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Section {
+struct Biquad {
     frequency: f64,
     /// One over the gain of its loop without delay.
     scale: f64,
     integrators: [f64; 2],
 }
 
-crate::stored!(Section { integrators });
+crate::stored!(Biquad { integrators });
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Filter {
-    sections: [Section; 3],
+    sections: [Biquad; 3],
     gain: f64,
     /// The first sample, which is taken off all others so that a large level does not ring. NaN before it.
     origin: f64,
@@ -47,7 +47,7 @@ impl Filter {
         let section = |(frequency, damping): (f32, f32)| {
             let (frequency, damping) = (f64::from(frequency), f64::from(damping));
             let scale = 1.0 / (1.0 + frequency * (frequency + damping));
-            Section { frequency, scale, integrators: [0.0; 2] }
+            Biquad { frequency, scale, integrators: [0.0; 2] }
         };
         let sections =
             [(centre, width), (centre * stagger, outer_damping), (centre / stagger, outer_damping)];
@@ -74,7 +74,7 @@ impl Filter {
             self.held = sample - self.origin;
         }
         let mut signal = self.held;
-        for Section { frequency, scale, integrators: [band, low] } in &mut self.sections {
+        for Biquad { frequency, scale, integrators: [band, low] } in &mut self.sections {
             signal = (*band + *frequency * (signal - *low)) * *scale;
             *band = signal + signal - *band;
             *low += (*frequency + *frequency) * signal;

@@ -1,7 +1,7 @@
 //! What a role says of one feature.
 
 use crate::built_in::WINDOWS;
-use crate::wire::{major, on_wire};
+use crate::wire::on_wire;
 
 /// One of a site's features.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -121,7 +121,7 @@ on_wire!(
         Self::Window(name, window) => Computed::Window(name, window).write(to),
         Self::TimeOfDay => Computed::TimeOfDay.write(to),
     },
-    |from| match from.is_at(major::TEXT) {
+    |from| match from.is_at(crate::wire::TEXT) {
         true => Self::Sensor(Readable::read(from)),
         false => match Computed::read(from) {
             Computed::Window(name, window) => Self::Window(name, window),

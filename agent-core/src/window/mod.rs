@@ -5,14 +5,12 @@
 //! neither the rate nor, beyond a point, the length.
 
 mod band;
-mod bank;
+mod extractor;
 mod feature;
 mod sampler;
 mod summary;
 #[cfg(test)]
 mod tests;
-mod zone;
 
-pub(crate) use bank::Bank;
-pub use feature::{Feature, Operation, Window};
-pub use zone::Zone;
+pub(crate) use self::extractor::FeatureExtractor;
+pub use self::feature::{Feature, Operation, Window};

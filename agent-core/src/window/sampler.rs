@@ -5,11 +5,11 @@ use core::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::band::Filter;
-use super::summary::Summary;
-use super::{Operation, Window};
+use super::feature::{Operation, Window};
+use super::summary::BlockSummary;
 use crate::delivery::Clock;
-use crate::device::{SensorId, Sensors, Tick};
 use crate::learn::Reading;
+use crate::sensors::{SensorId, Sensors, Tick};
 use crate::time::{Key, SECOND_US, Schedule, saturating_product};
 
 /// A window of more periods than this has several in a block, and its old end moves block by block.
@@ -90,7 +90,7 @@ impl Sampler {
     }
 
     pub fn words(&self) -> usize {
-        self.block_count() as usize * Summary::words(self.operation())
+        self.block_count() as usize * BlockSummary::words(self.operation())
     }
 
     /// A slot's block, counted from 1970 so that all devices agree, and how many of its slots came before.
@@ -100,7 +100,7 @@ impl Sampler {
     }
 
     fn words_of(&self, block: u64) -> Range<usize> {
-        let words = Summary::words(self.operation());
+        let words = BlockSummary::words(self.operation());
         let first = (block % u64::from(self.block_count())) as usize * words;
         first..first + words
     }
@@ -182,7 +182,7 @@ impl Loaded<'_> {
         let (block, slots_before) = sampler.block_of(key);
         let beats_before = f64::from(slots_before) * f64::from(per_slot);
         let words = &mut self.blocks[sampler.words_of(block)];
-        let mut summary = Summary::load(words);
+        let mut summary = BlockSummary::load(words);
         for beat in first.max(sampler.next)..end {
             let tick = Tick {
                 number: key.0.wrapping_mul(per_slot.into()).wrapping_add(beat.into()),
@@ -198,7 +198,7 @@ impl Loaded<'_> {
             }
             if let Some(value) = value.filter(|_| beat >= sampler.skipped) {
                 let beat = beats_before + f64::from(beat);
-                summary.merge(operation, Summary::of_sample(operation, value, beat));
+                summary.merge(operation, BlockSummary::of_sample(operation, value, beat));
             }
         }
         summary.store(words);
@@ -207,12 +207,12 @@ impl Loaded<'_> {
 
     /// The value for the slot that was sampled last.
     pub fn value(&self, schedule: &Schedule) -> Reading {
-        let (sampler, mut whole) = (&*self.sampler, Summary::default());
+        let (sampler, mut whole) = (&*self.sampler, BlockSummary::default());
         let (newest, slots_before) = sampler.block_of(sampler.key);
         let block_beats = f64::from(sampler.block_slots()) * f64::from(sampler.per_slot);
         let earlier = (sampler.slots - 1 - slots_before) / sampler.block_slots();
         for (back, block) in (0..=earlier).zip((0..=newest).rev()) {
-            let summary = Summary::load(&self.blocks[sampler.words_of(block)]);
+            let summary = BlockSummary::load(&self.blocks[sampler.words_of(block)]);
             whole.merge(sampler.operation(), summary.earlier(f64::from(back) * block_beats));
         }
         whole.value(sampler.operation(), sampler.rate_hz(schedule))

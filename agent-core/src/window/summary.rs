@@ -4,14 +4,14 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Operation;
+use super::feature::Operation;
 use crate::learn::Reading;
 use crate::root::square_root;
 
 /// An operation uses only the first [`words`](Self::words) fields, and only those are stored.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Summary {
+pub(super) struct BlockSummary {
     count: f64,
     /// The extreme, the sum, or the mean.
     level: f64,
@@ -21,7 +21,7 @@ pub(super) struct Summary {
     beat_moment: f64,
 }
 
-impl Summary {
+impl BlockSummary {
     pub fn words(operation: Operation) -> usize {
         match operation {
             Operation::Slope => 5,

@@ -1,8 +1,8 @@
 //! The messages that every kind of task shares: the handshake, heartbeats and the time.
 
-use super::{TaskId, on_wire};
-use crate::time::Instant;
-use crate::window::Zone;
+use super::layout::on_wire;
+use super::topic::TaskId;
+use crate::time::{Instant, Zone};
 
 /// What a device says on its control channel.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -76,11 +76,11 @@ on_wire!(tagged FromGateway<'a> {
 
 /// What keeps a session healthy. It travels in envelopes, beside the task's own messages.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Upkeep {
+pub enum SessionMessage {
     /// The device is alive, however quiet.
     Heartbeat {
         /// What became of its readings.
-        ledger: Ledger,
+        ledger: ReadingCounts,
         /// The device's own clock, if it wants the time.
         asked_at: Option<Instant>,
     },
@@ -95,7 +95,7 @@ pub enum Upkeep {
     Zone(Zone),
 }
 
-on_wire!(tagged Upkeep {
+on_wire!(tagged SessionMessage {
     6 => Heartbeat { ledger, asked_at },
     7 => Time { asked_at, unix_us },
     20 => Zone(zone),
@@ -103,7 +103,7 @@ on_wire!(tagged Upkeep {
 
 /// A device's running counts for one task. They wrap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ledger {
+pub struct ReadingCounts {
     /// Readings taken: one for each site and slot.
     pub produced: u32,
     /// Readings of which nothing was sent, on purpose.
@@ -114,9 +114,9 @@ pub struct Ledger {
     pub expired_labels: u32,
 }
 
-on_wire!(fields Ledger { produced, held_back, dropped, expired_labels });
+on_wire!(fields ReadingCounts { produced, held_back, dropped, expired_labels });
 
-crate::stored!(Ledger { produced, held_back, dropped, expired_labels });
+crate::stored!(ReadingCounts { produced, held_back, dropped, expired_labels });
 
 /// How much a device can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,8 @@
 //! The reliable messages come first, numbered from `sequence`. Each message is about the key that
 //! the steps so far add up to, so a batch of neighbouring slots spends one byte on each.
 
-use super::{Readable, Reader, Sink, Unreadable, Writable};
+use super::reader::{Readable, Reader, Unreadable};
+use super::sink::{Sink, Writable};
 use crate::time::Key;
 
 /// The array's head and four numbers at their longest.
@@ -20,7 +21,7 @@ const RELIABLE_SHIFT: u32 = 3;
 const UNSTORED_SHIFT: u32 = RELIABLE_SHIFT + u16::BITS;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Header {
+pub(crate) struct EnvelopeHeader {
     pub epoch: u16,
     /// The number of the first reliable message here or, with none, of the next to be sent.
     pub sequence: u32,
@@ -39,12 +40,12 @@ pub(crate) struct Header {
 }
 
 /// A message, still encoded, and the record that it is about.
-pub(crate) type Item<'a> = (Key, &'a [u8]);
+pub(crate) type EnvelopeEntry<'a> = (Key, &'a [u8]);
 
 /// An envelope whose structure has been checked.
 #[derive(Clone, Copy, Debug)]
 pub struct Envelope<'a> {
-    pub(crate) header: Header,
+    pub(crate) header: EnvelopeHeader,
     items: &'a [u8],
 }
 
@@ -56,7 +57,7 @@ impl<'a> Envelope<'a> {
         let (epoch, sequence, acknowledged) =
             (u16::read(&mut from), u32::read(&mut from), u32::read(&mut from));
         let control = u64::read(&mut from);
-        let header = Header {
+        let header = EnvelopeHeader {
             epoch,
             sequence,
             acknowledged,
@@ -83,7 +84,7 @@ impl<'a> Envelope<'a> {
     }
 
     /// Its messages, still encoded, each with its key.
-    pub fn items(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
+    pub fn items(&self) -> impl Iterator<Item = EnvelopeEntry<'a>> + use<'a> {
         let mut from = Reader::new(self.items);
         let mut key = Key(0);
         core::iter::from_fn(move || read_item(&mut from, key).inspect(|item| key = item.0))
@@ -92,9 +93,9 @@ impl<'a> Envelope<'a> {
     /// Writes an envelope of `count` items, and returns its length.
     pub(crate) fn encode<'i>(
         buffer: &mut [u8],
-        header: Header,
+        header: EnvelopeHeader,
         count: usize,
-        items: impl Iterator<Item = Item<'i>>,
+        items: impl Iterator<Item = EnvelopeEntry<'i>>,
     ) -> usize {
         let control = (u64::from(header.unstored) << UNSTORED_SHIFT)
             | (u64::from(header.reliable) << RELIABLE_SHIFT)
@@ -118,7 +119,7 @@ impl<'a> Envelope<'a> {
     }
 }
 
-fn read_item<'a>(from: &mut Reader<'a>, previous: Key) -> Option<Item<'a>> {
+fn read_item<'a>(from: &mut Reader<'a>, previous: Key) -> Option<EnvelopeEntry<'a>> {
     if from.rest().is_empty() {
         return None;
     }

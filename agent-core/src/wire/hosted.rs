@@ -9,7 +9,8 @@ use minicbor::decode::Error as DecodeError;
 use minicbor::encode::{Error as EncodeError, Write};
 use minicbor::{Decode, Decoder, Encode, Encoder};
 
-use super::{Readable, Reader, Sink, Unreadable, Writable};
+use super::reader::{Readable, Reader, Unreadable};
+use super::sink::{Sink, Writable};
 
 /// Anything that can be sent.
 pub trait Message: Encode<()> {}

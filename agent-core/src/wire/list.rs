@@ -3,7 +3,10 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use super::{Readable, Reader, Sink, Writable, on_wire, with_minicbor};
+use super::hosted::with_minicbor;
+use super::layout::on_wire;
+use super::reader::{Readable, Reader};
+use super::sink::{Sink, Writable};
 
 /// A CBOR array whose items were checked on arrival, and are decoded again as they are needed.
 #[derive(Clone, Copy)]

@@ -8,28 +8,29 @@ mod envelope;
 pub(crate) mod hosted;
 mod layout;
 mod list;
-pub(crate) mod major;
+mod major;
 mod reader;
 mod sink;
 #[cfg(test)]
 mod tests;
 mod topic;
 
-pub use control::{Abilities, Capacity, FromDevice, FromGateway, Ledger, Refusal, Upkeep};
-pub use envelope::Envelope;
-pub(crate) use envelope::{Header, Item, MAX_HEADER_BYTES, MAX_KEY_BYTES};
+pub use self::control::{
+    Abilities, Capacity, FromDevice, FromGateway, ReadingCounts, Refusal, SessionMessage,
+};
+pub use self::envelope::Envelope;
+pub(crate) use self::envelope::{EnvelopeEntry, EnvelopeHeader, MAX_HEADER_BYTES, MAX_KEY_BYTES};
 #[cfg(feature = "heap")]
-pub use hosted::to_vec;
-#[cfg(feature = "heap")]
-pub(crate) use hosted::whole;
-pub(crate) use hosted::{Hosted, with_minicbor};
-pub use hosted::{Message, decode};
-pub(crate) use layout::on_wire;
-pub use list::{Floats, List};
-pub use reader::Unreadable;
-pub(crate) use reader::{Readable, Reader, read};
-pub(crate) use sink::{Sink, Stream, Writable};
-pub use topic::{Channel, Direction, TaskId, Topic};
+pub use self::hosted::to_vec;
+pub(crate) use self::hosted::{Hosted, whole, with_minicbor};
+pub use self::hosted::{Message, decode};
+pub(crate) use self::layout::on_wire;
+pub use self::list::{Floats, List};
+pub(crate) use self::major::TEXT;
+pub use self::reader::Unreadable;
+pub(crate) use self::reader::{Readable, Reader, read};
+pub(crate) use self::sink::{Sink, Stream, Writable};
+pub use self::topic::{Channel, Direction, TaskId, Topic};
 
 /// The version of the protocol that this release speaks.
 pub const PROTOCOL_VERSION: u8 = 1;

@@ -8,7 +8,7 @@ use core::num::NonZeroU16;
 
 use crc::{CRC_16_IBM_3740, Crc, NoTable};
 
-use super::on_wire;
+use super::layout::on_wire;
 
 /// Short, because it is sent with every packet. The digit is the version of this layout.
 const PREFIX: &str = "f1";

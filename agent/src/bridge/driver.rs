@@ -5,33 +5,35 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use fogline_core::internal::{Backoff, SECOND_US};
+use fogline_core::delivery::Backoff;
+use fogline_core::time::SECOND_US;
 use fogline_core::{Key, Reading, SensorId, Sensors, Tick};
+use fogline_host::logging::Throttle;
+use fogline_host::time::unix_us;
+use fogline_io::mqtt::{BrokerAddress, Connection, Incoming, WaitingEvents};
+use fogline_io::process::Monotonic;
 use tokio::sync::watch;
 use tokio::task::{JoinSet, LocalSet};
 use tokio::time::{MissedTickBehavior, interval};
 use tracing::warn;
 
-use super::ferry::{Act, Ferry};
-use super::port::Port;
-use super::settings::{Address, Boards};
-use crate::events::WaitingEvents;
-use crate::link::{BrokerAddress, Connection, Incoming};
-use crate::process::{Monotonic, Throttle, unix_us};
+use super::board_port::{BoardPort, PortAction};
+use super::serial::SerialPort;
+use super::settings::{Boards, PortAddress};
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 const REOPEN: Backoff = Backoff { first_us: SECOND_US / 10, cap_us: 2 * SECOND_US };
 
 /// Sensors that the agent's own device and its boards all read, on one thread.
-pub(crate) struct Shared<S>(pub Rc<RefCell<S>>);
+pub(crate) struct BridgeContext<S>(pub Rc<RefCell<S>>);
 
-impl<S> Clone for Shared<S> {
+impl<S> Clone for BridgeContext<S> {
     fn clone(&self) -> Self {
         Self(Rc::clone(&self.0))
     }
 }
 
-impl<S: Sensors> Sensors for Shared<S> {
+impl<S: Sensors> Sensors for BridgeContext<S> {
     fn find(&mut self, feature: &str) -> Option<SensorId> {
         self.0.borrow_mut().find(feature)
     }
@@ -63,8 +65,8 @@ pub(crate) async fn carry<T>(
     let (local, mut drivers) = (LocalSet::new(), JoinSet::new());
     let (stop, stopped) = watch::channel(());
     for address in boards.ports() {
-        let driver = Driver {
-            ferry: Ferry::new(deployment, address.clone(), boards.clone(), fastrand::u64(..)),
+        let driver = BridgeDriver {
+            ferry: BoardPort::new(deployment, address.clone(), boards.clone(), fastrand::u64(..)),
             broker: broker.clone(),
             connection: None,
             is_connected: false,
@@ -88,8 +90,8 @@ pub(crate) async fn carry<T>(
     local.run_until(with_boards).await
 }
 
-struct Driver {
-    ferry: Ferry,
+struct BridgeDriver {
+    ferry: BoardPort,
     broker: BrokerAddress,
     connection: Option<Connection>,
     is_connected: bool,
@@ -98,10 +100,10 @@ struct Driver {
     congested: Throttle,
 }
 
-impl Driver {
+impl BridgeDriver {
     async fn run(
         mut self,
-        address: Address,
+        address: PortAddress,
         mut sensors: impl Sensors,
         mut stop: watch::Receiver<()>,
     ) {
@@ -110,7 +112,7 @@ impl Driver {
         loop {
             let opened = tokio::select! {
                 _ = stop.changed() => return,
-                opened = Port::open(address.clone()) => opened,
+                opened = SerialPort::open(address.clone()) => opened,
             };
             let ending = match opened {
                 Ok(mut port) => {
@@ -139,7 +141,7 @@ impl Driver {
     /// Until a stop, or until the port is of no more use.
     async fn serve(
         &mut self,
-        port: &mut Port,
+        port: &mut SerialPort,
         sensors: &mut impl Sensors,
         stop: &mut watch::Receiver<()>,
     ) -> Result<(), String> {
@@ -167,30 +169,30 @@ impl Driver {
         }
     }
 
-    async fn act(&mut self, port: &mut Port) -> Result<(), String> {
+    async fn act(&mut self, port: &mut SerialPort) -> Result<(), String> {
         while let Some(act) = self.ferry.poll_act(self.clock.now(), unix_us()) {
             let connection = self.connection.as_mut().filter(|_| self.is_connected);
             match (act, connection) {
-                (Act::Send(frame), _) => {
+                (PortAction::Send(frame), _) => {
                     if !port.send(&frame)
                         && let Some(so_far) = self.congested.admit()
                     {
                         warn!(so_far, "dropped a frame, because a board's cable is not keeping up");
                     }
                 }
-                (Act::GiveUp(cause), _) => return Err(cause),
-                (Act::Connect(session), _) => {
+                (PortAction::GiveUp(cause), _) => return Err(cause),
+                (PortAction::Connect(session), _) => {
                     self.hang_up().await;
                     self.connection = session.map(|it| Connection::open(self.broker.clone(), it));
                 }
-                (Act::Announce(event), _) => self.events.push(event),
-                (Act::Listen(filter, is_wanted), Some(connection)) => {
+                (PortAction::Announce(event), _) => self.events.push(event),
+                (PortAction::Listen(filter, is_wanted), Some(connection)) => {
                     connection.listen(filter, is_wanted)
                 }
-                (Act::Publish((topic, payload)), Some(connection)) => {
+                (PortAction::Publish((topic, payload)), Some(connection)) => {
                     _ = connection.publish(topic, payload)
                 }
-                (Act::Listen(..) | Act::Publish(_), None) => {}
+                (PortAction::Listen(..) | PortAction::Publish(_), None) => {}
             }
         }
         if let Some(connection) = self.connection.as_mut().filter(|_| self.is_connected) {

@@ -3,17 +3,15 @@
 //! `ferry` is the machine for one port, and `driver` gives it a `port` and a connection. `escort`
 //! stays with one board and checks what passes, and `handover` changes its snapshot for it.
 
+mod board_port;
+mod board_session;
 mod driver;
-mod escort;
-mod ferry;
-mod fit;
-mod handover;
-mod port;
+mod ownership;
+mod serial;
 mod settings;
-mod tenancy;
+mod state_transfer;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use driver::{Shared, carry};
-pub use fit::misfit;
-pub(crate) use settings::Boards;
+pub(crate) use self::driver::{BridgeContext, carry};
+pub(crate) use self::settings::Boards;

@@ -1,36 +1,42 @@
 //! The bridge's machines, where a board in QEMU cannot be made to misbehave.
 
-use fogline_core::internal::cable::{
-    CABLE_VERSION, Deframer, Greeting, Health, Identity, Piece, ToBoard, ToBridge, frame,
+use fogline_core::cable::{
+    BoardHealth, BoardHello, BoardIdentity, CABLE_VERSION, Chunk, Deframer, ToBoard, ToBridge,
+    frame,
 };
-use fogline_core::internal::peers::{Method, Origin, PeersRole, SiteRole, Trouble};
-use fogline_core::internal::{Duty, Feature, List, Role, SECOND_US, Schedule, TaskId, to_vec};
+use fogline_core::kinds::peers::{
+    AlarmDirection, PeersMethod, PeersRole, PeersSiteRole, VoteOrigin,
+};
+use fogline_core::kinds::{KindRole, Role};
+use fogline_core::time::{SECOND_US, Schedule};
+use fogline_core::window::Feature;
+use fogline_core::wire::{List, TaskId, to_vec};
 use fogline_core::{Capacity, Device, Heap, Instant, Key, Status};
+use fogline_host::device::snapshot;
+use fogline_io::mqtt::Incoming;
 
-use super::ferry::{Act, Ferry};
-use super::handover::{AnySensor, Change, Handover};
-use super::settings::Address;
+use super::board_port::{BoardPort, PortAction};
+use super::settings::PortAddress;
+use super::state_transfer::{AnySensor, StateChange, StateTransfer};
 use crate::device_file::DeviceFile;
-use crate::link::Incoming;
-use crate::store::snapshot;
 
 const START: Instant = Instant::from_micros(0);
 const BOARDS: &str = "[boards]
     any.port = 'tcp://a:1'
     known = { port = 'tcp://b:1', id = '00000000000000Ff' }";
 
-fn ferry(host: &str) -> Ferry {
+fn ferry(host: &str) -> BoardPort {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("pi.toml"), BOARDS).unwrap();
     let boards = DeviceFile::load(&folder.path().join("pi.toml")).unwrap().boards;
-    let mut ferry = Ferry::new("lab", Address::Tcp(host.to_owned()), boards, 1);
+    let mut ferry = BoardPort::new("lab", PortAddress::Tcp(host.to_owned()), boards, 1);
     ferry.handle_opened(START);
     ferry
 }
 
-fn identity(id: u64, boot: u32) -> Identity<'static> {
-    let (capacity, health) = (Capacity::BOARD, Health::default());
-    Identity {
+fn identity(id: u64, boot: u32) -> BoardIdentity<'static> {
+    let (capacity, health) = (Capacity::BOARD, BoardHealth::default());
+    BoardIdentity {
         version: CABLE_VERSION,
         model: "microbit",
         id,
@@ -41,24 +47,25 @@ fn identity(id: u64, boot: u32) -> Identity<'static> {
     }
 }
 
-fn acts(ferry: &mut Ferry, now: Instant) -> Vec<Act> {
+fn acts(ferry: &mut BoardPort, now: Instant) -> Vec<PortAction> {
     std::iter::from_fn(|| ferry.poll_act(now, 0)).collect()
 }
 
-fn say(ferry: &mut Ferry, message: ToBridge<'_>) -> Vec<Act> {
+fn say(ferry: &mut BoardPort, message: ToBridge<'_>) -> Vec<PortAction> {
     ferry.handle_bytes(START, frame(&message, &mut [0; 512]).unwrap(), &mut AnySensor);
     acts(ferry, START)
 }
 
 /// The client's id for each new connection, and nothing for each hanging up.
-fn connections(acts: &[Act]) -> Vec<&str> {
-    let sessions =
-        acts.iter().filter_map(|act| if let Act::Connect(it) = act { Some(it) } else { None });
+fn connections(acts: &[PortAction]) -> Vec<&str> {
+    let sessions = acts
+        .iter()
+        .filter_map(|act| if let PortAction::Connect(it) = act { Some(it) } else { None });
     sessions.map(|session| session.as_ref().map_or("", |it| it.client_id.as_str())).collect()
 }
 
-fn greeting(acts: &[Act]) -> Option<Greeting> {
-    let Some(Act::Send(bytes)) = acts.last() else { return None };
+fn greeting(acts: &[PortAction]) -> Option<BoardHello> {
+    let Some(PortAction::Send(bytes)) = acts.last() else { return None };
     let mut deframer = Deframer::new([0; 512]);
     bytes.iter().for_each(|byte| _ = deframer.push(*byte));
     if let Ok(ToBoard::Greeting(greeting)) = deframer.take().ok()?.message() {
@@ -70,22 +77,22 @@ fn greeting(acts: &[Act]) -> Option<Greeting> {
 
 fn peers_role(task: &str, false_alarm_rate: f32) -> Vec<u8> {
     let features = List::of(&[Feature::Sensor("speed")]);
-    let site = SiteRole {
+    let site = PeersSiteRole {
         name: "s",
         features,
-        trouble: Trouble::Fall,
+        trouble: AlarmDirection::Fall,
         origin: 0,
         peers: List::of(&[]),
         watching: None,
         model: None,
     };
     let sites = [site];
-    let duty = Duty::Peers(PeersRole {
+    let duty = KindRole::Peers(PeersRole {
         task,
-        method: Method::Graded { false_alarm_rate },
+        method: PeersMethod::Graded { false_alarm_rate },
         label_window: 10,
         neighbours: List::of(&["far"]),
-        origins: List::of(&[Origin { id: 1, is_passed_on: true }]),
+        origins: List::of(&[VoteOrigin { id: 1, is_passed_on: true }]),
         sites: List::of(&sites),
     });
     let schedule = Schedule {
@@ -99,9 +106,10 @@ fn peers_role(task: &str, false_alarm_rate: f32) -> Vec<u8> {
 }
 
 /// A ferry whose board has this role, and is connected.
-fn in_role(role: &[u8]) -> (Ferry, Vec<Act>) {
+fn in_role(role: &[u8]) -> (BoardPort, Vec<PortAction>) {
     let mut ferry = ferry("a:1");
-    let asked = say(&mut ferry, ToBridge::Identity(Identity { has_role: true, ..identity(1, 1) }));
+    let asked =
+        say(&mut ferry, ToBridge::Identity(BoardIdentity { has_role: true, ..identity(1, 1) }));
     assert!(connections(&asked).is_empty() && greeting(&asked).unwrap().wants_role);
     let told = say(&mut ferry, ToBridge::Role { channel: TaskId::of("t").into(), role });
     assert_eq!(connections(&told), ["fogline:lab:any"]);
@@ -129,7 +137,7 @@ fn a_board_is_known_by_its_id_on_any_port_or_else_by_its_port() {
 fn a_board_of_another_release_or_of_no_sane_capacity_is_not_carried() {
     let mut huge = identity(7, 1);
     huge.capacity.packet_bytes = u32::MAX;
-    for odd in [Identity { version: CABLE_VERSION + 1, ..identity(7, 1) }, huge] {
+    for odd in [BoardIdentity { version: CABLE_VERSION + 1, ..identity(7, 1) }, huge] {
         assert!(connections(&say(&mut ferry("a:1"), ToBridge::Identity(odd))).is_empty());
     }
 }
@@ -141,17 +149,17 @@ fn each_start_of_a_board_has_its_own_connection_and_a_silent_port_is_given_up() 
         .map(|boot| connections(&say(&mut ferry, ToBridge::Identity(identity(7, boot)))).join(">"));
     assert_eq!(changes, ["fogline:lab:any", "", ">fogline:lab:any"]);
     let mut now = START;
-    while !matches!(ferry.poll_act(now, 0), Some(Act::GiveUp(_))) {
+    while !matches!(ferry.poll_act(now, 0), Some(PortAction::GiveUp(_))) {
         now = ferry.poll_timeout().unwrap();
     }
-    assert_eq!(now, START.after(Greeting::SILENCE_US));
+    assert_eq!(now, START.after(BoardHello::SILENCE_US));
 }
 
 #[test]
 fn an_event_follows_from_the_incident_that_a_verdict_names_whichever_frames_are_lost() {
     let (mut ferry, connected) = in_role(&peers_role("t", 0.01));
     assert!(
-        matches!(&connected[0], Act::Listen(filter, true) if filter.starts_with("f1/lab/far/p/"))
+        matches!(&connected[0], PortAction::Listen(filter, true) if filter.starts_with("f1/lab/far/p/"))
     );
     assert!(greeting(&connected).unwrap().connection.is_some());
     let mut events = Vec::new();
@@ -161,7 +169,7 @@ fn an_event_follows_from_the_incident_that_a_verdict_names_whichever_frames_are_
             &mut ferry,
             ToBridge::Verdict { site: "s", key, alarm: true, confidence: 1.0, status, incident },
         ) {
-            if let Act::Announce((_, json)) = act {
+            if let PortAction::Announce((_, json)) = act {
                 let event: serde_json::Value = serde_json::from_slice(&json).unwrap();
                 events.push(format!("{} {}", event["state"], event["id"]).replace('"', ""));
             }
@@ -193,8 +201,8 @@ fn hand_over(
     loss: u32,
     flash_works: bool,
 ) -> (Result<String, String>, Vec<u8>) {
-    let change = Change::Role(new_role.to_vec());
-    let mut handover = Handover::new(START, TaskId::of("t"), change, Capacity::BOARD);
+    let change = StateChange::Role(new_role.to_vec());
+    let mut handover = StateTransfer::new(START, TaskId::of("t"), change, Capacity::BOARD);
     let (mut dice, mut written) = (fastrand::Rng::with_seed(loss.into()), Vec::new());
     loop {
         let now = handover.poll_timeout();
@@ -203,9 +211,9 @@ fn hand_over(
             Err(cause) => Some(Err(cause)),
             Ok(ToBoard::Read { offset }) if is_heard && is_answered => {
                 let bytes = old[offset as usize..].chunks(100).next().unwrap();
-                handover.handle_piece(now, Piece { offset, total: old.len() as u32, bytes })
+                handover.handle_piece(now, Chunk { offset, total: old.len() as u32, bytes })
             }
-            Ok(ToBoard::Write(Piece { offset, bytes, .. })) if is_heard => {
+            Ok(ToBoard::Write(Chunk { offset, bytes, .. })) if is_heard => {
                 if offset == 0 || !flash_works {
                     written.clear();
                 }

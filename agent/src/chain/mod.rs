@@ -3,25 +3,8 @@
 //! `host` and its `source`s and `station`s are state machines. A live driver adds `capture`, which
 //! paces the `feed`s, and `crew`, which runs the `stage`s.
 
-mod capture;
-mod child;
-mod crew;
-mod feed;
-mod host;
-mod order;
-mod picture;
 mod source;
-mod stage;
-mod station;
-#[cfg(test)]
-mod testing;
+mod task;
 
-pub(crate) use capture::Capture;
-pub(crate) use child::Child;
-pub use crew::Crew;
-pub use feed::{Captured, Feed, FeedSettings};
-pub(crate) use host::Host;
-pub use order::{Bench, Order, Post, Report};
-pub(crate) use source::Account;
-pub use stage::{Programs, Stage, Work};
-pub use station::Station;
+pub(crate) use self::source::SourceCounts;
+pub(crate) use self::task::ChainTask;

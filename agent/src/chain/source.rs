@@ -8,11 +8,14 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use fastrand::Rng;
 use fogline_core::Key;
-use fogline_core::internal::SECOND_US;
-use fogline_core::internal::chain::{ChainRole, Fault, Item, Parcel, Scored, SourceRole, Up};
+use fogline_core::kinds::chain::{
+    ChainRole, ItemMessage, PayloadSender, Scored, SourceRole, StageFault, Up,
+};
+use fogline_core::time::SECOND_US;
+use fogline_host::stages::StageInput;
+use fogline_host::wording::quoted;
 
-use super::{Captured, Work};
-use crate::suggest::quoted;
+use crate::feeds::Captured;
 
 /// Of each of a source's two queues. Past either limit, the oldest item is dropped.
 const MAX_ITEMS: usize = 1_024;
@@ -22,7 +25,7 @@ const MAX_LEAD_US: u64 = SECOND_US;
 
 /// What has become of a source's items on their device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Account {
+pub struct SourceCounts {
     pub captured: u64,
     /// For their age, or from a full queue.
     pub dropped: u64,
@@ -38,21 +41,21 @@ pub(super) struct Tuning {
     pub binding_stages: u8,
 }
 
-struct Held {
+struct HeldItem {
     key: Key,
-    item: Item,
+    item: ItemMessage,
     payload: Bytes,
 }
 
 #[derive(Default)]
 struct Backlog {
-    items: VecDeque<Held>,
+    items: VecDeque<HeldItem>,
     bytes: usize,
     dropped: u64,
 }
 
 impl Backlog {
-    fn push(&mut self, held: Held) {
+    fn push(&mut self, held: HeldItem) {
         self.bytes += held.payload.len();
         self.items.push_back(held);
         while self.items.len() > MAX_ITEMS || self.bytes > MAX_BYTES {
@@ -61,12 +64,12 @@ impl Backlog {
         }
     }
 
-    fn pop(&mut self) -> Option<Held> {
+    fn pop(&mut self) -> Option<HeldItem> {
         self.items.pop_front().inspect(|held| self.bytes -= held.payload.len())
     }
 
     /// The oldest that was captured at `fresh` or later.
-    fn pop_since(&mut self, fresh: Key) -> Option<Held> {
+    fn pop_since(&mut self, fresh: Key) -> Option<HeldItem> {
         loop {
             match self.pop()? {
                 held if held.key >= fresh => return Some(held),
@@ -76,7 +79,7 @@ impl Backlog {
     }
 }
 
-pub(super) struct Source {
+pub(super) struct SourceTask {
     pub role: SourceRole,
     /// It captures nothing until it has one.
     pub tuning: Option<Tuning>,
@@ -86,11 +89,11 @@ pub(super) struct Source {
     last_key: Key,
     unscored: Backlog,
     /// With whether a stage is at work on it.
-    in_hand: Option<(Held, bool)>,
+    in_hand: Option<(HeldItem, bool)>,
     unsent: Backlog,
 }
 
-impl Source {
+impl SourceTask {
     pub fn new(role: SourceRole, mut dice: Rng) -> Self {
         Self {
             role,
@@ -106,9 +109,9 @@ impl Source {
         }
     }
 
-    pub fn account(&self) -> Account {
+    pub fn account(&self) -> SourceCounts {
         let queued = self.unscored.items.len() + self.unsent.items.len();
-        Account {
+        SourceCounts {
             captured: self.captured,
             dropped: self.unscored.dropped + self.unsent.dropped,
             unsent: queued as u64 + u64::from(self.in_hand.is_some()),
@@ -124,20 +127,20 @@ impl Source {
             self.last_key.0.checked_sub(key.0).is_some_and(|by| by < self.role.deadline_us)
                 && self.last_key.0.saturating_sub(unix_us) < MAX_LEAD_US;
         self.last_key = if is_tie { self.last_key.next() } else { key };
-        let mut item = Item {
+        let mut item = ItemMessage {
             source: self.role.source,
             run: self.run,
             serial: self.captured as u32,
             is_audited: self.tuning.as_ref().is_some_and(|tuning| self.dice.f32() < tuning.audit),
-            ..Item::default()
+            ..ItemMessage::default()
         };
         self.captured += 1;
         let mut payload = Bytes::new();
         match captured {
             Ok(captured) => (item.readings, payload) = (captured.readings, captured.payload),
-            Err(cause) => item.trouble = Some(Fault::brief(cause)),
+            Err(cause) => item.trouble = Some(StageFault::brief(cause)),
         }
-        self.unscored.push(Held { key: self.last_key, item, payload });
+        self.unscored.push(HeldItem { key: self.last_key, item, payload });
         self.last_key
     }
 
@@ -147,7 +150,7 @@ impl Source {
             if self.in_hand.is_none() {
                 self.in_hand = Some((self.unscored.pop_since(self.fresh(unix_us))?, false));
             }
-            let (Held { item, .. }, is_at_work) = self.in_hand.as_ref()?;
+            let (HeldItem { item, .. }, is_at_work) = self.in_hand.as_ref()?;
             let (stage, goes_on) = (item.scores.len() as u8, self.goes_on(item));
             if *is_at_work {
                 return None;
@@ -166,7 +169,7 @@ impl Source {
         }
     }
 
-    fn goes_on(&self, item: &Item) -> bool {
+    fn goes_on(&self, item: &ItemMessage) -> bool {
         let binding_stages = self.tuning.as_ref().map_or(0, |tuning| tuning.binding_stages);
         item.trouble.is_none()
             && item.stopped_at.is_none_or(|stage| item.is_audited && stage >= binding_stages)
@@ -177,11 +180,11 @@ impl Source {
     }
 
     /// Hands the waiting item to its stage, which reads the features at these places.
-    pub fn start_work(&mut self, inputs: &[usize]) -> Option<(Key, Work)> {
-        let (Held { key, item, payload }, is_at_work) = self.in_hand.as_mut()?;
+    pub fn start_work(&mut self, inputs: &[usize]) -> Option<(Key, StageInput)> {
+        let (HeldItem { key, item, payload }, is_at_work) = self.in_hand.as_mut()?;
         *is_at_work = true;
         let reading = |&input: &usize| item.readings.get(input).copied().unwrap_or(f32::NAN);
-        let work = Work {
+        let work = StageInput {
             source: item.source,
             readings: inputs.iter().map(reading).collect(),
             payload: payload.clone(),
@@ -191,15 +194,16 @@ impl Source {
     }
 
     /// Takes what the stage made of it.
-    pub fn finish_work(&mut self, outcome: Result<Scored, Fault>, chain: &ChainRole) {
-        let Some((Held { item, .. }, is_at_work)) = &mut self.in_hand else { return };
+    pub fn finish_work(&mut self, outcome: Result<Scored, StageFault>, chain: &ChainRole) {
+        let Some((HeldItem { item, .. }, is_at_work)) = &mut self.in_hand else { return };
         *is_at_work = false;
         let stage = item.scores.len();
         let Scored { score, text } = match outcome {
             Ok(scored) => scored,
-            Err(Fault { cause, .. }) => {
+            Err(StageFault { cause, .. }) => {
                 let name = quoted(chain.stages.get(stage).map_or("", |stage| &stage.name));
-                return item.trouble = Some(Fault::brief(format_args!("stage {name}: {cause}")));
+                return item.trouble =
+                    Some(StageFault::brief(format_args!("stage {name}: {cause}")));
             }
         };
         let threshold = self.tuning.as_ref().and_then(|tuning| tuning.thresholds.get(stage));
@@ -211,9 +215,9 @@ impl Source {
     }
 
     /// The next item for the gateway that can still be of use.
-    pub fn poll_parcel(&mut self, unix_us: u64) -> Option<Parcel<Up, Bytes>> {
-        let Held { key, item, payload } = self.unsent.pop_since(self.fresh(unix_us))?;
-        Some(Parcel::new(item.source, key, Up::Item(item), payload))
+    pub fn poll_parcel(&mut self, unix_us: u64) -> Option<PayloadSender<Up, Bytes>> {
+        let HeldItem { key, item, payload } = self.unsent.pop_since(self.fresh(unix_us))?;
+        Some(PayloadSender::new(item.source, key, Up::Item(item), payload))
     }
 }
 
@@ -223,12 +227,12 @@ mod tests {
 
     const NOON_US: u64 = 1_800_000_000 * SECOND_US;
 
-    fn source() -> Source {
+    fn source() -> SourceTask {
         let role = SourceRole { deadline_us: 60 * SECOND_US, ..SourceRole::default() };
-        Source::new(role, Rng::with_seed(1))
+        SourceTask::new(role, Rng::with_seed(1))
     }
 
-    fn capture(source: &mut Source, unix_us: u64) -> u64 {
+    fn capture(source: &mut SourceTask, unix_us: u64) -> u64 {
         let item = Captured { readings: vec![1.0], payload: Bytes::new(), age_us: 0 };
         source.capture(unix_us, Ok(item)).0
     }
@@ -245,10 +249,10 @@ mod tests {
     fn every_item_is_sent_or_counted_as_dropped_or_unsent() {
         let (mut source, later_us) = (source(), NOON_US + 100 * SECOND_US);
         (0..1_030).for_each(|_| _ = capture(&mut source, NOON_US));
-        assert_eq!(source.account(), Account { captured: 1_030, dropped: 6, unsent: 1_024 });
+        assert_eq!(source.account(), SourceCounts { captured: 1_030, dropped: 6, unsent: 1_024 });
         (0..3).for_each(|_| _ = capture(&mut source, later_us));
         assert_eq!(source.wanted_stage(later_us, &ChainRole::default()), None);
         assert!(source.poll_parcel(later_us).is_some());
-        assert_eq!(source.account(), Account { captured: 1_033, dropped: 1_030, unsent: 2 });
+        assert_eq!(source.account(), SourceCounts { captured: 1_033, dropped: 1_030, unsent: 2 });
     }
 }

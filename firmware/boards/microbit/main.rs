@@ -4,8 +4,6 @@
 #![no_main]
 #![allow(unsafe_code, reason = "registers, interrupts and flash")]
 
-mod i2c;
-
 use core::cell::RefCell;
 use core::convert::Infallible;
 
@@ -17,10 +15,13 @@ use heapless::Deque;
 use nrf51_hal::adc::{Adc, AdcConfig};
 use nrf51_hal::gpio::{Floating, Input, Level, p0};
 use nrf51_hal::pac::adc::config::REFSEL_A as Reference;
-use nrf51_hal::pac::{self, Interrupt, interrupt};
-use nrf51_hal::wdt::{Watchdog, WatchdogHandle, count, handles::Hdl0};
-use nrf51_hal::{Clocks, Temp, Twi, Uart, twi, uart};
+use nrf51_hal::pac::{Interrupt, interrupt};
+use nrf51_hal::wdt::handles::Hdl0;
+use nrf51_hal::wdt::{Watchdog, WatchdogHandle, count};
+use nrf51_hal::{Clocks, Temp, Twi, Uart, pac, twi};
 use panic_halt as _;
+
+mod i2c;
 
 core::arch::global_asm!(include_str!("runtime.s"), options(raw));
 

@@ -1,7 +1,7 @@
 //! Readings that come over the cable. The board asks for each slot's as it begins, and waits a little.
 
-use fogline_core::internal::Floats;
-use fogline_core::internal::cable::MAX_FED;
+use fogline_core::cable::MAX_FED;
+use fogline_core::wire::Floats;
 use fogline_core::{Instant, Key, Reading};
 
 const ASKS: u8 = 4;

@@ -1,17 +1,17 @@
 //! The board's sensors by the names that a deployment gives them, and the readings that it is fed.
 
+use bus::Bus;
+use embedded_hal::i2c::I2c;
+pub(crate) use feed::{Feed, Wait};
+use fogline_core::cable::OwnSensor;
+use fogline_core::{Key, Reading, SensorId, Sensors};
+
+use crate::Chip;
+
 mod bus;
 mod feed;
 #[cfg(test)]
 mod tests;
-
-use embedded_hal::i2c::I2c;
-use fogline_core::internal::cable::OwnSensor;
-use fogline_core::{Key, Reading, SensorId, Sensors};
-
-use crate::Chip;
-use bus::Bus;
-pub(crate) use feed::{Feed, Wait};
 
 /// The numbers of [`OwnSensor`], where each run of them starts. Fed ones follow.
 const FIRST_ADC: u8 = 1;

@@ -3,8 +3,8 @@
 use embedded_hal::i2c::{ErrorKind, NoAcknowledgeSource};
 use embedded_hal_mock::eh1::i2c::{Mock, Transaction};
 use fogline_core::Instant;
-use fogline_core::internal::Floats;
-use fogline_core::internal::cable::MAX_FED;
+use fogline_core::cable::MAX_FED;
+use fogline_core::wire::Floats;
 
 use super::*;
 use crate::BoardModel;

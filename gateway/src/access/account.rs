@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use fogline_agent::internal::{listed, quoted};
+use fogline_host::wording::{listed, quoted};
 use serde::{Deserialize, Serialize};
 
-use super::PasswordHash;
+use super::password::PasswordHash;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -89,7 +89,7 @@ impl fmt::Display for Grants {
 }
 
 /// A name that is safe as a file's name and in a password file. Other bytes become `%` and two digits.
-pub(super) fn escaped(name: &str) -> String {
+pub(crate) fn escaped(name: &str) -> String {
     let spell = |(place, byte): (usize, u8)| match byte.is_ascii_alphanumeric()
         || b"-_".contains(&byte)
         || byte == b'.' && place > 0

@@ -4,7 +4,8 @@ use std::fs;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use fogline_agent::internal::{Failure, PemFile};
+use fogline_host::failure::Failure;
+use fogline_io::mqtt::PemFile;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use rcgen::{
@@ -14,9 +15,8 @@ use rcgen::{
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
-use super::Folder;
-use super::folder::{AUTHORITY, KEY, put};
 use super::password::hexadecimal;
+use crate::deployment_file::{AUTHORITY, AccessFolder, KEY, put};
 
 const YEAR: SignedDuration = SignedDuration::from_hours(365 * 24);
 const CERTIFICATE_YEARS: i32 = 10;
@@ -38,7 +38,7 @@ impl Issued {
 
 /// Gives the broker a new key and certificate. The first time, it founds the authority.
 pub(super) fn issue(
-    folder: &Folder,
+    folder: &AccessFolder,
     hosts: Vec<String>,
     now: Timestamp,
 ) -> Result<Issued, Failure> {
@@ -69,7 +69,7 @@ pub(super) fn issue(
     Ok(Issued { hosts, expires })
 }
 
-fn authority_key(folder: &Folder) -> Result<KeyPair, Failure> {
+fn authority_key(folder: &AccessFolder) -> Result<KeyPair, Failure> {
     let [certificate_path, key_path] = [AUTHORITY, KEY].map(|name| folder.authority().join(name));
     if certificate_path.exists() {
         let text = fs::read_to_string(&key_path).map_err(|error| error.to_string());

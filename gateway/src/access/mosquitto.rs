@@ -3,18 +3,19 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use fogline_agent::internal::{Failure, Node};
+use fogline_host::failure::Failure;
+use fogline_io::mqtt::Node;
 
-use super::rights::check_filter;
-use super::{Folder, Register, Rights};
-use crate::deployment::{Broker, Deployment};
+use super::register::Register;
+use super::rights::{Rights, check_filter};
+use crate::deployment_file::{AccessFolder, Broker, DeploymentFile};
 
 pub(super) const SETTINGS: &str = "mosquitto.conf";
 pub(super) const PASSWORDS: &str = "passwords";
 pub(super) const ACCESS_LIST: &str = "acl";
 const HEADING: &str = "# Written by `fogline-gateway provision`, which will replace any change.\n";
 
-pub(super) fn settings(broker: &Broker, folder: &Folder) -> Result<String, Failure> {
+pub(super) fn settings(broker: &Broker, folder: &AccessFolder) -> Result<String, Failure> {
     let path = std::path::absolute(folder.broker()).ok();
     let path =
         path.as_ref().and_then(|path| path.to_str()).filter(|it| !it.contains(char::is_control));
@@ -40,22 +41,18 @@ pub(super) fn settings(broker: &Broker, folder: &Folder) -> Result<String, Failu
     Ok(text)
 }
 
-pub(super) fn passwords(register: &Register, deployment: &str) -> String {
+pub(super) fn passwords(register: &Register, config: &str) -> String {
     let lines = register.accounts().iter().map(|account| {
-        format!(
-            "{}:{}\n",
-            account.holder.username(deployment),
-            String::from(account.password.clone())
-        )
+        format!("{}:{}\n", account.holder.username(config), String::from(account.password.clone()))
     });
     lines.collect()
 }
 
-pub(super) fn access_list(register: &Register, deployment: &Deployment) -> Result<String, Failure> {
+pub(super) fn access_list(register: &Register, config: &DeploymentFile) -> Result<String, Failure> {
     let mut text = HEADING.to_owned();
     for account in register.accounts() {
-        let Rights { reads, writes } = Rights::of(account, deployment);
-        let _ = write!(text, "\nuser {}\n", account.holder.username(&deployment.name));
+        let Rights { reads, writes } = Rights::of(account, config);
+        let _ = write!(text, "\nuser {}\n", account.holder.username(&config.deployment.name));
         for filter in BTreeSet::from_iter(reads.iter().chain(&writes)) {
             check_filter(filter).map_err(Failure::BadInput)?;
             let access = match (reads.contains(filter), writes.contains(filter)) {

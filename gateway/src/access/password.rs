@@ -5,8 +5,9 @@ use std::{fmt, io};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use fogline_agent::internal::Secret;
-use ring::pbkdf2::{self, PBKDF2_HMAC_SHA512};
+use fogline_host::settings::Secret;
+use ring::pbkdf2;
+use ring::pbkdf2::PBKDF2_HMAC_SHA512;
 use ring::rand::{SecureRandom, SystemRandom};
 use serde::{Deserialize, Serialize};
 

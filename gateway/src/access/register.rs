@@ -2,13 +2,15 @@
 
 use std::io::ErrorKind;
 
-use fogline_agent::internal::{Failure, quoted};
-use fogline_core::internal::Topic;
+use fogline_core::wire::Topic;
+use fogline_host::failure::Failure;
+use fogline_host::wording::quoted;
 use serde::{Deserialize, Serialize};
 
+use super::account::{Account, Holder};
 use super::authority::Issued;
 use super::rights::check_filter;
-use super::{Account, Folder, Holder};
+use crate::deployment_file::AccessFolder;
 
 const VERSION: u32 = 1;
 
@@ -30,7 +32,7 @@ impl Register {
     }
 
     /// `None` if nothing has been provisioned.
-    pub fn load(folder: &Folder, deployment: &str) -> Result<Option<Self>, Failure> {
+    pub fn load(folder: &AccessFolder, deployment: &str) -> Result<Option<Self>, Failure> {
         let path = folder.register();
         let unusable = |cause| Failure::BadInput(format!("{}: {cause}", path.display()));
         let bytes = match std::fs::read(&path) {

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use fogline_agent::internal::quoted;
-use fogline_core::internal::{Direction, Topic};
+use fogline_core::wire::{Direction, Topic};
+use fogline_engine::deployment::Deployment;
+use fogline_engine::gateway::PublicTopic;
+use fogline_engine::labels::TeacherSource;
+use fogline_engine::task::TaskPlan;
+use fogline_host::wording::quoted;
 
-use super::{Account, Holder};
-use crate::deployment::{Deployment, TaskPlan};
-use crate::engine::PublicTopic;
-use crate::labels::Source;
+use super::account::{Account, Holder};
+use crate::deployment_file::DeploymentFile;
 
 /// Topic filters. Whatever they do not match is forbidden.
 #[derive(Clone, Debug, Default)]
@@ -19,11 +21,12 @@ pub(crate) struct Rights {
 
 impl Rights {
     /// `deployment` has the tasks of every gateway.
-    pub fn of(account: &Account, deployment: &Deployment) -> Self {
+    pub fn of(account: &Account, config: &DeploymentFile) -> Self {
+        let deployment = &config.deployment;
         let Account { holder, grants, .. } = account;
         let mut rights = Self { reads: grants.reads.clone(), writes: grants.writes.clone() };
         match holder {
-            Holder::Gateway => rights.add_gateway(deployment),
+            Holder::Gateway => rights.add_gateway(config),
             Holder::Client(_) => _ = rights.reads.insert(all_public(deployment)),
             Holder::Device(_) => {}
         }
@@ -35,7 +38,8 @@ impl Rights {
         rights
     }
 
-    fn add_gateway(&mut self, deployment: &Deployment) {
+    fn add_gateway(&mut self, config: &DeploymentFile) {
+        let deployment = &config.deployment;
         let devices = |direction| Topic::filter(&deployment.name, "+", direction).to_string();
         self.reads.extend([
             devices(Direction::Up),
@@ -43,12 +47,12 @@ impl Rights {
             all_public(deployment),
         ]);
         self.writes.extend([devices(Direction::Down), all_public(deployment)]);
-        if let Some(prefix) = &deployment.home_assistant {
+        if let Some(prefix) = &config.home_assistant {
             self.reads.insert(format!("{prefix}/status"));
             self.writes.insert(format!("{prefix}/device/+/config"));
         }
         for teacher in deployment.tasks.iter().filter_map(|task| task.labelling.teacher.as_ref()) {
-            if let Source::Topic { topics, .. } = &teacher.source {
+            if let TeacherSource::Topic { topics, .. } = &teacher.source {
                 self.reads.extend(topics.keys().cloned());
             }
         }

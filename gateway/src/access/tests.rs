@@ -2,12 +2,13 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use fogline_agent::internal::DeviceFile;
+use fogline_agent::device_file::DeviceFile;
+use fogline_host::settings::Document;
 use jiff::{SignedDuration, Timestamp};
 use tempfile::TempDir;
 
 use super::*;
-use crate::deployment::{Deployment, Document};
+use crate::deployment_file::DeploymentFile;
 
 const TASKS: &str = "
     [tasks.leaks]
@@ -34,10 +35,10 @@ impl Bench {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    fn deployment(&self, broker: &str, tasks: &str) -> Result<Deployment, String> {
+    fn config(&self, broker: &str, tasks: &str) -> Result<DeploymentFile, String> {
         let name = self.0.path().join("pipe.toml").display().to_string();
         Document::parse(&name, &format!("name = 'pipe'\nbroker = {{ {broker} }}\n{tasks}"))
-            .and_then(|document| Deployment::from_document(&document))
+            .and_then(|document| DeploymentFile::from_document(&document))
             .map_err(|error| error.to_string())
     }
 
@@ -46,10 +47,10 @@ impl Bench {
         &self,
         now: Timestamp,
         broker: &str,
-        order: impl FnOnce(&mut Office<'_>) -> Result<(), fogline_agent::internal::Failure>,
+        order: impl FnOnce(&mut Provisioner<'_>) -> Result<(), fogline_host::failure::Failure>,
     ) -> Result<Vec<String>, String> {
-        let deployment = self.deployment(broker, TASKS)?;
-        let written = Office::open(&deployment, deployment.broker.access.as_ref().unwrap())
+        let config = self.config(broker, TASKS)?;
+        let written = Provisioner::open(&config, config.broker.access.as_ref().unwrap())
             .and_then(|mut office| order(&mut office).and_then(|()| office.close(now)));
         let name = |path: &PathBuf| path.strip_prefix(self.path("")).unwrap().display().to_string();
         written.map(|(_, paths)| paths.iter().map(name).collect()).map_err(|it| it.to_string())
@@ -77,7 +78,7 @@ fn one(name: &str) -> std::collections::BTreeSet<String> {
 
 #[test]
 fn a_device_gets_its_own_topics_its_neighbours_votes_and_nothing_else() {
-    let (bench, id) = (Bench::new(), fogline_core::internal::TaskId::of("leaks"));
+    let (bench, id) = (Bench::new(), fogline_core::wire::TaskId::of("leaks"));
     bench.grant(device("pi"), Grants::default()).unwrap();
     assert_eq!(
         bench.lines_of("device.pi@pipe"),
@@ -108,7 +109,7 @@ fn grants_add_up_and_a_board_has_one_bridge() {
             .unwrap_err()
             .contains(r#"device "hub" already acts"#)
     );
-    let only = |office: &mut Office<'_>| office.grant(device("hub"), Grants::default(), true);
+    let only = |office: &mut Provisioner<'_>| office.grant(device("hub"), Grants::default(), true);
     bench.run_at(Timestamp::now(), SECURE, only).unwrap();
     assert_eq!(
         bench.lines_of("device.hub@pipe"),
@@ -187,8 +188,8 @@ fn a_certificate_is_renewed_in_its_last_year_by_the_same_authority() {
     bench.grant(device("pi"), Grants::default()).unwrap();
     let after = |years: i64| Timestamp::now() + SignedDuration::from_hours(years * 366 * 24);
     assert_eq!(bench.run_at(after(8), SECURE, |_| Ok(())).unwrap(), [""; 0]);
-    let deployment = bench.deployment(SECURE, TASKS).unwrap();
-    assert!(oversights(&deployment, after(9)).iter().any(|it| it.contains("near its end")));
+    let config = bench.config(SECURE, TASKS).unwrap();
+    assert!(oversights(&config, after(9)).iter().any(|it| it.contains("near its end")));
 
     // The authority's key may be kept elsewhere until then, and is never replaced unasked.
     fs::rename(bench.path("authority/key.pem"), bench.path("away")).unwrap();
@@ -222,7 +223,7 @@ fn accounts_that_cannot_be_read_are_not_taken_to_be_in_order() {
     let bench = Bench::new();
     bench.grant(device("pi"), Grants::default()).unwrap();
     fs::write(bench.path("broker/accounts.json"), "").unwrap();
-    let noticed = oversights(&bench.deployment(SECURE, TASKS).unwrap(), Timestamp::now());
+    let noticed = oversights(&bench.config(SECURE, TASKS).unwrap(), Timestamp::now());
     assert!(noticed.concat().contains("were not checked"));
 }
 
@@ -231,7 +232,7 @@ fn a_missing_account_and_an_access_list_that_is_behind_are_noticed() {
     let bench = Bench::new();
     bench.grant(device("pi"), Grants::default()).unwrap();
     let noticed = |tasks: &str| {
-        oversights(&bench.deployment(SECURE, tasks).unwrap(), Timestamp::now()).join("\n")
+        oversights(&bench.config(SECURE, tasks).unwrap(), Timestamp::now()).join("\n")
     };
     assert!(noticed(TASKS).contains(r#""bit""#) && !noticed(TASKS).contains("is behind"));
     assert!(noticed(&TASKS.replace("['far']", "['..']")).contains("is behind"));
@@ -276,7 +277,7 @@ fn each_mistake_under_broker_is_named_without_showing_a_secret() {
         ("listen = '127.0.0.1:0', access = 'a'", "cannot be 0"),
         ("access = 'a', hosts = ['pi:8883']", "without a port"),
     ] {
-        let error = Bench::new().deployment(broker, TASKS).unwrap_err();
+        let error = Bench::new().config(broker, TASKS).unwrap_err();
         assert!(
             error.contains(cause) && error.contains(":2: ") && !error.contains("hunter2"),
             "{error}"

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use fogline_agent::internal::{Failure, listed};
+use fogline_host::failure::Failure;
+use fogline_host::wording::{byte_size, listed};
 
-use crate::report::byte_size;
 use crate::store::{Archive, back_up};
 
 #[derive(Args)]

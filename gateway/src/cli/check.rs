@@ -1,20 +1,24 @@
 //! `check`
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Display, Formatter};
+use std::fmt;
+use std::fmt::{Display, Formatter};
 use std::path::PathBuf;
 
 use clap::Args;
-use fogline_agent::internal::{Failure, listed, misfit};
-use fogline_core::internal::cable::BoardModel;
-use fogline_core::internal::chain::Scorer;
+use fogline_core::cable::BoardModel;
+use fogline_core::kinds::chain::Scorer;
 use fogline_core::{Capacity, Key};
+use fogline_engine::kinds::chain::ChainSettings;
+use fogline_engine::task::TaskPlan;
+use fogline_host::boards::misfit;
+use fogline_host::failure::Failure;
+use fogline_host::settings::duration_text;
+use fogline_host::wording::{Table, byte_size, listed};
 use tracing::warn;
 
 use crate::access::oversights;
-use crate::chain::ChainSettings;
-use crate::deployment::{Deployment, TaskPlan, duration_text};
-use crate::report::{Table, byte_size};
+use crate::deployment_file::DeploymentFile;
 
 #[derive(Args)]
 pub(super) struct Check {
@@ -24,27 +28,28 @@ pub(super) struct Check {
 
 impl Check {
     pub fn execute(self) -> Result<(), Failure> {
-        let deployment = Deployment::load(&self.deployment)?;
-        deployment.warnings.iter().for_each(|warning| warn!("{warning}"));
-        oversights(&deployment, jiff::Timestamp::now()).iter().for_each(|it| warn!("{it}"));
+        let config = DeploymentFile::load(&self.deployment)?;
+        config.warnings.iter().for_each(|warning| warn!("{warning}"));
+        oversights(&config, jiff::Timestamp::now()).iter().for_each(|it| warn!("{it}"));
         // Only a warning, since the file may be meant for another machine.
-        let token = deployment.http.as_ref().and_then(|http| http.token().err());
-        for lack in deployment.broker.checked_address().err().into_iter().chain(token) {
+        let token = config.http.as_ref().and_then(|http| http.token().err());
+        for lack in config.broker.checked_address().err().into_iter().chain(token) {
             warn!("`run` would not start here: {lack}");
         }
-        for task in &deployment.tasks {
+        for task in &config.deployment.tasks {
             let trial =
                 task.chain().map_or_else(|| task.check_site_models(), |it| it.check_models());
             if let Some(no_runtime) = trial? {
                 warn!("the models' shapes were not checked, since {no_runtime}");
             }
         }
-        super::print(fmt::from_fn(|f| describe(f, &deployment, self.deployment.display())))
+        super::print(fmt::from_fn(|f| describe(f, &config, self.deployment.display())))
     }
 }
 
-fn describe(f: &mut Formatter<'_>, deployment: &Deployment, path: impl Display) -> fmt::Result {
-    writeln!(f, "{path} is valid: deployment {}, on {}", deployment.name, deployment.broker)?;
+fn describe(f: &mut Formatter<'_>, config: &DeploymentFile, path: impl Display) -> fmt::Result {
+    let deployment = &config.deployment;
+    writeln!(f, "{path} is valid: deployment {}, on {}", deployment.name, config.broker)?;
     for gateway in &deployment.gateways {
         let tasks = listed(gateway.tasks.iter().map(String::as_str));
         writeln!(f, "Gateway {} runs {tasks}", gateway.name)?;

@@ -4,22 +4,23 @@ use std::io;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use fogline_agent::internal::{Failure, block_on, stop_requested};
+use fogline_host::failure::Failure;
+use fogline_io::process::{block_on, stop_requested};
 
-use crate::demo::Scorer;
+use crate::demo::DemoScorer;
 
 #[derive(Args)]
 pub(super) struct Demo {
     /// What to show
-    #[arg(value_enum, default_value_t = Scene::Office)]
-    scene: Scene,
+    #[arg(value_enum, default_value_t = DemoName::Office)]
+    scene: DemoName,
     /// Stop after this long, such as 30s [default: until Ctrl-C]
     #[arg(long, value_parser = humantime::parse_duration)]
     duration: Option<Duration>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Scene {
+enum DemoName {
     /// Three devices tell whether an office is empty, at work or in a meeting
     Office,
     /// Ten speed sensors watch a freeway for collisions, through rush hours and rain
@@ -37,9 +38,9 @@ impl Demo {
                     tokio::time::timeout(self.duration.unwrap_or(Duration::MAX), interrupted).await;
             };
             match self.scene {
-                Scene::Office => crate::demo::office(stop).await,
-                Scene::Freeway => crate::demo::freeway(stop).await,
-                Scene::Lectures => crate::demo::lectures(stop).await,
+                DemoName::Office => crate::demo::office(stop).await,
+                DemoName::Freeway => crate::demo::freeway(stop).await,
+                DemoName::Lectures => crate::demo::lectures(stop).await,
             }
         })
     }
@@ -48,7 +49,7 @@ impl Demo {
 #[derive(Args)]
 pub(super) struct DemoStage {
     #[arg(value_enum)]
-    scorer: Scorer,
+    scorer: DemoScorer,
 }
 
 impl DemoStage {

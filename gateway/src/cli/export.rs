@@ -4,20 +4,22 @@ use std::io;
 use std::path::PathBuf;
 
 use clap::Args;
-use fogline_agent::internal::{Failure, did_you_mean, quoted};
+use fogline_engine::labels::{unix_us, when};
+use fogline_host::failure::Failure;
+use fogline_host::wording::{did_you_mean, quoted};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::export::{self, Format, Subject};
-use crate::labels::{unix_us, when};
-use crate::report::OutputFile;
+use crate::export;
+use crate::export::{ExportFormat, ExportTable};
+use crate::output::OutputFile;
 use crate::store::Archive;
 
 #[derive(Args)]
-pub(super) struct Export {
+pub(super) struct ExportCommand {
     /// What to write
     #[arg(value_enum, default_value = "decisions")]
-    subject: Subject,
+    subject: ExportTable,
     /// The folder of a gateway, which may be running
     #[arg(long, value_name = "DIR")]
     state_dir: PathBuf,
@@ -35,13 +37,13 @@ pub(super) struct Export {
     time_zone: TimeZone,
     /// The default is csv, or jsonl for an output file that ends so
     #[arg(long, value_enum)]
-    format: Option<Format>,
+    format: Option<ExportFormat>,
     /// Write to this file, and not to standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 
-impl Export {
+impl ExportCommand {
     pub fn execute(self) -> Result<(), Failure> {
         let now = Timestamp::now().to_zoned_datetime(self.time_zone.clone());
         let read = |time: &Option<String>, usual| {
@@ -64,7 +66,8 @@ impl Export {
         }
         let ending = self.output.as_ref().and_then(|path| path.extension()?.to_str());
         let is_json = matches!(ending, Some("jsonl" | "ndjson"));
-        let format = self.format.unwrap_or(if is_json { Format::Jsonl } else { Format::Csv });
+        let format =
+            self.format.unwrap_or(if is_json { ExportFormat::Jsonl } else { ExportFormat::Csv });
         let name = self.output.as_ref().map_or("the output".into(), |path| path.to_string_lossy());
         let failure = &|error| Failure::writing(&name, &error);
         let export = export::Export { archive: &archive, task, within_us, format, failure };

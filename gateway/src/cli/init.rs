@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use fogline_agent::internal::Failure;
+use fogline_host::failure::Failure;
+use fogline_host::settings::Document;
 use jiff::tz::TimeZone;
 
-use crate::deployment::{Deployment, Document};
-use crate::init::{Request, guess};
-use crate::labels::Truth;
+use crate::deployment_file::DeploymentFile;
+use crate::init::{InitRequest, guess};
+use crate::replay::LogLabels;
 
 #[derive(Args)]
 pub(super) struct Init {
@@ -31,13 +32,13 @@ pub(super) struct Init {
     #[arg(long, value_name = "DURATION", value_parser = period_us)]
     period: Option<u64>,
     #[command(flatten)]
-    settings: Settings,
+    settings: RecordingFlags,
 }
 
 /// The keys of a deployment's `[recording]`.
 #[derive(Args)]
 #[command(next_help_heading = "How the recording is written, where that cannot be worked out")]
-struct Settings {
+struct RecordingFlags {
     /// Such as windows-1251 or shift_jis
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
@@ -76,7 +77,7 @@ struct Settings {
     max_age: Option<String>,
 }
 
-impl Settings {
+impl RecordingFlags {
     fn into_pairs(self) -> Vec<(&'static str, String)> {
         let single = [
             ("encoding", self.encoding),
@@ -121,13 +122,14 @@ impl Init {
         }
         let settings = settings.into_pairs();
         let draft =
-            guess(Request { recordings, settings, label, labels, time, time_zone, period_us })?;
+            guess(InitRequest { recordings, settings, label, labels, time, time_zone, period_us })?;
         let text = draft.to_string();
         // Whatever is printed has passed the checks of `check`.
         let deployment =
-            Deployment::from_document(&Document::parse("the guessed deployment", &text)?)?;
+            DeploymentFile::from_document(&Document::parse("the guessed deployment", &text)?)?
+                .deployment;
         if let Some(log) = &draft.log {
-            Truth::read(&log.path, &deployment)?;
+            LogLabels::read(&log.path, &deployment)?;
         }
         draft.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         super::print(text)

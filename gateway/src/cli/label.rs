@@ -5,15 +5,22 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
-use fogline_agent::internal::{BrokerAddress, DeviceFile, Failure, block_on, timestamp};
+use fogline_agent::device_file::DeviceFile;
+use fogline_engine::deployment::Deployment;
+use fogline_engine::labels::{Label, Outcome, span, time_of_day, unix_us, when};
+use fogline_engine::task::TaskPlan;
+use fogline_host::failure::Failure;
+use fogline_host::settings::Document;
+use fogline_host::time::timestamp;
+use fogline_io::mqtt::BrokerAddress;
+use fogline_io::process::block_on;
 use jiff::{SignedDuration, Timestamp, ToSpan, ZonedDateTime};
 use serde_json::Value;
 use tracing::warn;
 
-use crate::deployment::{Deployment, Document, TaskPlan};
-use crate::engine::{Label, Outcome};
-use crate::labels::{LabelLog, span, time_of_day, unix_us, when};
-use crate::live::Courier;
+use crate::deployment_file::{Broker, DeploymentFile};
+use crate::label_log::LabelLog;
+use crate::live::LabelClient;
 
 #[derive(Args)]
 pub(super) struct SendLabel {
@@ -75,17 +82,18 @@ fn length(text: &str) -> Result<SignedDuration, &'static str> {
 impl SendLabel {
     pub fn execute(self) -> Result<(), Failure> {
         let document = Document::load(&self.deployment)?;
-        let deployment = Deployment::of_one_task(document, self.task.as_deref(), &[])?;
+        let config = DeploymentFile::of_one_task(document, self.task.as_deref(), &[])?;
+        let deployment = &config.deployment;
         let (plan, now) = (
             &deployment.tasks[0],
             Timestamp::now().to_zoned_datetime(deployment.time_zone.clone()),
         );
         let (subjects, labels): (Vec<_>, _) = match &self.file {
-            Some(path) => self.rows(path, &deployment, &now)?.into_iter().unzip(),
+            Some(path) => self.rows(path, deployment, &now)?.into_iter().unzip(),
             None => [self.label(plan, &now).map_err(Failure::BadInput)?].into_iter().unzip(),
         };
-        let courier = Courier {
-            broker: self.broker(&deployment)?,
+        let courier = LabelClient {
+            broker: self.broker(&config.broker)?,
             deployment: &deployment.name,
             task: &plan.name,
             patience: self.timeout.try_into().unwrap_or(Duration::ZERO),
@@ -113,12 +121,12 @@ impl SendLabel {
         delivery.and_then(|()| self.verdict(&outcomes))
     }
 
-    fn broker(&self, deployment: &Deployment) -> Result<BrokerAddress, Failure> {
+    fn broker(&self, usual: &Broker) -> Result<BrokerAddress, Failure> {
         let usual = match &self.config {
             Some(path) => DeviceFile::load(path)?.broker.ok_or_else(|| {
                 Failure::BadInput(format!("{} names no [broker]", path.display()))
             })?,
-            None => deployment.broker.checked_address()?,
+            None => usual.checked_address()?,
         };
         BrokerAddress::choose(self.broker.as_deref(), Some(usual.clone()))
             .map(|it| it.unwrap_or(usual))

@@ -13,11 +13,14 @@ mod run;
 mod status;
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use fogline_agent::internal::{Failure, Reference, start_logging};
+use fogline_host::failure::Failure;
+use fogline_host::logging::start_logging;
+use fogline_io::process::ManualCommand;
 
 /// Turns small sensors into one classifier that keeps learning.
 #[derive(Parser)]
@@ -39,23 +42,23 @@ enum Command {
     /// Validate a deployment, and show what each device will be asked for
     Check(check::Check),
     /// Run a deployment on recordings, and report its accuracy and traffic
-    Replay(replay::Replay),
+    Replay(replay::ReplayCommand),
     /// Print a chain's schedule, or why none is feasible
     Plan(plan::Plan),
     /// Make, renew or revoke a device's credentials, and write the broker's access list
     Provision(provision::Provision),
     /// Run a deployment until stopped
-    Run(run::Run),
+    Run(run::RunCommand),
     /// Show what a running gateway decides, how well, and which devices are ill
-    Status(status::Status),
+    Status(status::StatusCommand),
     /// Tell a running gateway what is or was the case, and wait for its receipt
     Label(label::SendLabel),
     /// Write the stored decisions or labels as CSV or JSON Lines
-    Export(export::Export),
+    Export(export::ExportCommand),
     /// Copy a state folder safely, even while its gateway runs
     Backup(backup::Backup),
     #[command(flatten)]
-    Reference(Reference),
+    Reference(ManualCommand),
 }
 
 /// The whole of the `fogline-gateway` program.

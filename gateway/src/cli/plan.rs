@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use fogline_agent::internal::{Failure, quoted};
+use fogline_engine::kinds::chain::Forecast;
+use fogline_host::failure::Failure;
+use fogline_host::settings::{Document, Override};
+use fogline_host::wording::quoted;
 
-use crate::chain::Forecast;
-use crate::deployment::{Deployment, Document, Override};
+use crate::deployment_file::DeploymentFile;
 
 #[derive(Args)]
 pub(super) struct Plan {
@@ -27,7 +29,8 @@ impl Plan {
     pub fn execute(self) -> Result<(), Failure> {
         let document = Document::load(&self.deployment)?;
         let task = self.task.or_else(|| only_chain(&document));
-        let deployment = Deployment::of_one_task(document, task.as_deref(), &self.set)?;
+        let deployment =
+            DeploymentFile::of_one_task(document, task.as_deref(), &self.set)?.deployment;
         let plan = &deployment.tasks[0];
         let settings = plan.chain().ok_or_else(|| {
             let (path, task) = (self.deployment.display(), quoted(&plan.name));
@@ -38,7 +41,7 @@ impl Plan {
 }
 
 fn only_chain(document: &Document) -> Option<String> {
-    let deployment = Deployment::from_document(document).ok()?;
-    let mut chains = deployment.tasks.into_iter().filter(|task| task.chain().is_some());
-    chains.next().filter(|_| chains.next().is_none()).map(|task| task.name)
+    let deployment = DeploymentFile::from_document(document).ok()?.deployment;
+    let mut chains = deployment.tasks.iter().filter(|task| task.chain().is_some());
+    chains.next().filter(|_| chains.next().is_none()).map(|task| task.name.clone())
 }

@@ -1,17 +1,18 @@
 //! `provision`
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt;
+use std::fmt::{Display, Formatter};
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use fogline_agent::internal::Failure;
-use fogline_core::internal::Topic;
+use fogline_core::wire::Topic;
+use fogline_host::failure::Failure;
+use fogline_host::wording::Table;
 use jiff::Timestamp;
 use tracing::warn;
 
-use crate::access::{Folder, Grants, Holder, Office, Register, oversights};
-use crate::deployment::Deployment;
-use crate::report::Table;
+use crate::access::{Grants, Holder, Provisioner, Register, oversights};
+use crate::deployment_file::{AccessFolder, DeploymentFile};
 
 /// Past this many changed files, they are only counted.
 const MAX_FILES_SHOWN: usize = 20;
@@ -59,9 +60,9 @@ fn name(text: &str) -> Result<String, &'static str> {
 
 impl Provision {
     pub fn execute(self) -> Result<(), Failure> {
-        let deployment = Deployment::load(&self.deployment)?;
-        deployment.warnings.iter().for_each(|warning| warn!("{warning}"));
-        let folder = deployment.broker.access.as_ref().ok_or_else(|| {
+        let config = DeploymentFile::load(&self.deployment)?;
+        config.warnings.iter().for_each(|warning| warn!("{warning}"));
+        let folder = config.broker.access.as_ref().ok_or_else(|| {
             Failure::BadInput(format!(
                 r#"{}: name a folder for the accounts first, such as access = "access" under [broker]"#,
                 self.deployment.display()
@@ -72,20 +73,20 @@ impl Provision {
             Some(name) if self.client => Holder::Client(name),
             Some(name) => Holder::Device(name),
         };
-        let mut office = Office::open(&deployment, folder)?;
-        self.order(&mut office, &holder, &deployment)?;
+        let mut office = Provisioner::open(&config, folder)?;
+        self.order(&mut office, &holder, &config)?;
         let (register, written) = office.close(Timestamp::now())?;
-        let report = Report { deployment: &deployment, folder, register, holder, written };
+        let report = ProvisionReport { config: &config, folder, register, holder, written };
         super::print(report)?;
-        oversights(&deployment, Timestamp::now()).iter().for_each(|it| warn!("{it}"));
+        oversights(&config, Timestamp::now()).iter().for_each(|it| warn!("{it}"));
         Ok(())
     }
 
     fn order(
         &self,
-        office: &mut Office<'_>,
+        office: &mut Provisioner<'_>,
         holder: &Holder,
-        deployment: &Deployment,
+        config: &DeploymentFile,
     ) -> Result<(), Failure> {
         if self.revoke {
             return office.revoke(holder);
@@ -93,7 +94,7 @@ impl Provision {
         if self.renew {
             office.renew(holder)?;
         }
-        for device in deployment.devices.iter().filter(|_| self.all) {
+        for device in config.deployment.devices.iter().filter(|_| self.all) {
             if office.register().acting_for(device).is_none() {
                 office.grant(Holder::Device(device.clone()), Grants::default(), false)?;
             }
@@ -105,22 +106,22 @@ impl Provision {
 }
 
 /// What was done, and what is left for the operator to do.
-struct Report<'a> {
-    deployment: &'a Deployment,
-    folder: &'a Folder,
+struct ProvisionReport<'a> {
+    config: &'a DeploymentFile,
+    folder: &'a AccessFolder,
     register: Register,
     holder: Holder,
     written: Vec<PathBuf>,
 }
 
-impl Display for Report<'_> {
+impl Display for ProvisionReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { deployment, folder, register, holder, written } = self;
+        let Self { config, folder, register, holder, written } = self;
         let mut table = Table::new("<<<");
         table.row(["account", "user name", "may also"]);
         let is_shown = |other: &Holder| other == holder || *holder == Holder::Gateway;
         for account in register.accounts().iter().filter(|it| is_shown(&it.holder)) {
-            let username = account.holder.username(&deployment.name);
+            let username = account.holder.username(&config.deployment.name);
             table.row([&account.holder.to_string(), &username, &account.grants.to_string()]);
         }
         match register.get(holder) {
@@ -140,15 +141,15 @@ impl Display for Report<'_> {
     }
 }
 
-impl Report<'_> {
+impl ProvisionReport<'_> {
     fn advise(&self, f: &mut Formatter<'_>, own: &std::path::Path) -> fmt::Result {
         let has_changed =
             |folder: &std::path::Path| self.written.iter().any(|it| it.starts_with(folder));
         let (broker, shown) = (self.folder.broker(), own.display());
         if has_changed(&broker) {
-            match self.deployment.broker.listen {
+            match self.config.broker.listen {
                 Some(_) => writeln!(f, "\nIf the gateway is running, send it SIGHUP.")?,
-                None if self.deployment.broker.address.nodes().len() > 1 => writeln!(
+                None if self.config.broker.address.nodes().len() > 1 => writeln!(
                     f,
                     "\nGive every node of the cluster these accounts. {} lists their topics.",
                     broker.join("acl").display()

@@ -5,16 +5,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use fogline_agent::internal::{DeviceFile, Failure};
+use fogline_agent::device_file::DeviceFile;
+use fogline_engine::deployment::Deployment;
+use fogline_host::failure::Failure;
+use fogline_host::settings::{Document, Override};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::deployment::{Deployment, Document, Override};
+use crate::deployment_file::DeploymentFile;
 use crate::live::LIVE_SEED;
-use crate::report::{Chronicler, Comparison, DecisionsFile, HtmlFile, Report};
-use crate::sim::{Bequest, ReplayOptions, Rows, playback};
+use crate::replay::{
+    Comparison, DecisionsFile, HtmlFile, HtmlRecorder, PretrainedState, ReplayOptions, Report,
+    Rows, playback,
+};
 
 #[derive(Args)]
-pub(super) struct Replay {
+pub(super) struct ReplayCommand {
     /// The deployment file
     deployment: PathBuf,
     /// Tables of readings and labels, played one after another; - is standard input
@@ -68,7 +73,7 @@ fn probability(text: &str) -> Result<f64, &'static str> {
         .ok_or("give a share from 0 to 1, such as 0.05 for 5%")
 }
 
-impl Replay {
+impl ReplayCommand {
     pub fn execute(self) -> Result<(), Failure> {
         let deployment = self.load(&[])?;
         let inputs = self.inputs();
@@ -86,7 +91,7 @@ impl Replay {
         let more = settings.iter().filter_map(|setting| setting.parse().ok());
         let overrides: Vec<Override> = self.set.iter().cloned().chain(more).collect();
         let document = Document::load(&self.deployment)?;
-        Ok(Arc::new(Deployment::of_one_task(document, self.task.as_deref(), &overrides)?))
+        Ok(DeploymentFile::of_one_task(document, self.task.as_deref(), &overrides)?.deployment)
     }
 
     fn compare_methods(&self, deployment: &Deployment) -> Result<Comparison, Failure> {
@@ -129,7 +134,8 @@ impl Replay {
             return Err(settings.origin.error("a replay needs `label`, the recording's column of true classes, such as label = \"class\", or else --labels FILE").into());
         }
         let progress = self.progress_bar()?;
-        let bequest = self.state_dir.as_deref().map(|it| Bequest::open(it, plan)).transpose()?;
+        let bequest =
+            self.state_dir.as_deref().map(|it| PretrainedState::open(it, plan)).transpose()?;
         let mut decisions = self
             .decisions
             .as_ref()
@@ -148,7 +154,7 @@ impl Replay {
         let device_file = self.config.as_deref().map(DeviceFile::load).transpose()?;
         let options = ReplayOptions { label_delay, skip, loss, seed, unreported };
         let mut replay = playback(deployment, options, device_file.unwrap_or_default().programs)?;
-        let mut chronicler = html.is_some().then(|| Chronicler::new(replay.as_mut()));
+        let mut chronicler = html.is_some().then(|| HtmlRecorder::new(replay.as_mut()));
         let mut finished = false;
         while !finished {
             match rows.read()? {

@@ -2,22 +2,22 @@
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::Args;
-use fogline_agent::internal::{
-    BrokerAddress, Failure, Node, Supervisor, block_on, listed, listen, stop_requested,
-};
+use fogline_host::failure::Failure;
+use fogline_host::wording::listed;
+use fogline_io::mqtt::{BrokerAddress, Node};
+use fogline_io::process::{Supervisor, block_on, listen, stop_requested};
 use tokio::signal::unix::SignalKind;
 use tracing::{error, info, warn};
 
 use crate::access::oversights;
-use crate::deployment::Deployment;
-use crate::live::{EmbeddedBroker, Guard, Server};
+use crate::deployment_file::DeploymentFile;
+use crate::live::{BrokerAuth, EmbeddedBroker, Server};
 use crate::store::Store;
 
 #[derive(Args)]
-pub(super) struct Run {
+pub(super) struct RunCommand {
     /// The deployment file. SIGHUP reads it again
     deployment: PathBuf,
     /// Run only the tasks that [gateways] gives to this one [default: $FOGLINE_GATEWAY]
@@ -28,28 +28,28 @@ pub(super) struct Run {
     state_dir: Option<PathBuf>,
 }
 
-impl Run {
+impl RunCommand {
     pub fn execute(self) -> Result<(), Failure> {
         block_on(async {
             let (mut stop, mut hangups) =
                 (Box::pin(stop_requested()?), listen(SignalKind::hangup())?);
-            let mut deployment = self.load()?;
+            let mut config = self.load()?;
             let store = self.state_dir.as_deref().map(Store::lock).transpose()?;
             if store.is_none() {
                 warn!(
                     "without --state-dir nothing is stored, and all that is learned ends with this process"
                 );
             }
-            let (address, embedded) = reach(&deployment).await?;
-            let mut server = Server::start(&deployment, address, store)?;
+            let (address, embedded) = reach(&config).await?;
+            let mut server = Server::start(&config, address, store)?;
             info!(
                 "deployment {:?} is waiting for {}",
-                deployment.name,
-                listed(deployment.devices.iter().map(String::as_str))
+                config.deployment.name,
+                listed(config.deployment.devices.iter().map(String::as_str))
             );
             let supervisor = Supervisor::find();
             loop {
-                supervisor.ready(&format!("Running deployment {:?}", deployment.name));
+                supervisor.ready(&format!("Running deployment {:?}", config.deployment.name));
                 let wants_reload = async {
                     tokio::select! {
                         () = &mut stop => false,
@@ -61,17 +61,17 @@ impl Run {
                     return server.stop().await;
                 }
                 supervisor.reloading();
-                match self.load_like(&deployment) {
+                match self.load_like(&config) {
                     Ok(changed) => {
-                        deployment = changed;
-                        server.reload(&deployment).await;
+                        config = changed;
+                        server.reload(&config.deployment).await;
                         info!("reloaded {}", self.deployment.display());
                     }
                     Err(failure) => error!("{failure}. The deployment goes on as it was"),
                 }
                 // Even after a mistake in the deployment, since an account may have been revoked.
                 if let Some(embedded) = &embedded {
-                    match Guard::load(&deployment) {
+                    match BrokerAuth::load(&config) {
                         Ok(guard) => embedded.change_guard(guard),
                         Err(failure) => error!("{failure}. The accounts stay as they were"),
                     }
@@ -80,19 +80,19 @@ impl Run {
         })
     }
 
-    fn load(&self) -> Result<Arc<Deployment>, Failure> {
-        let deployment = Deployment::load(&self.deployment)?;
-        deployment.warnings.iter().for_each(|warning| warn!("{warning}"));
-        oversights(&deployment, jiff::Timestamp::now()).iter().for_each(|it| warn!("{it}"));
+    fn load(&self) -> Result<DeploymentFile, Failure> {
+        let config = DeploymentFile::load(&self.deployment)?;
+        config.warnings.iter().for_each(|warning| warn!("{warning}"));
+        oversights(&config, jiff::Timestamp::now()).iter().for_each(|it| warn!("{it}"));
         // A service's command line is fixed, but its environment is the operator's.
         let name = self.gateway.clone().or_else(|| std::env::var("FOGLINE_GATEWAY").ok());
-        let share = Arc::new(deployment).of_gateway(name.as_deref());
+        let share = config.of_gateway(name.as_deref());
         share.map_err(|cause| Failure::BadInput(format!("{}: {cause}", self.deployment.display())))
     }
 
-    fn load_like(&self, running: &Deployment) -> Result<Arc<Deployment>, Failure> {
+    fn load_like(&self, running: &DeploymentFile) -> Result<DeploymentFile, Failure> {
         let changed = self.load()?;
-        let is_alike = changed.name == running.name
+        let is_alike = changed.deployment.name == running.deployment.name
             && changed.broker == running.broker
             && changed.http == running.http
             && changed.home_assistant == running.home_assistant;
@@ -107,16 +107,19 @@ impl Run {
 
 /// Starts the broker, if it is the embedded one.
 async fn reach(
-    deployment: &Deployment,
+    config: &DeploymentFile,
 ) -> Result<(BrokerAddress, Option<EmbeddedBroker>), Failure> {
-    let address = deployment.broker.checked_address()?;
-    let Some(listen) = deployment.broker.listen else {
+    let address = config.broker.checked_address()?;
+    let Some(listen) = config.broker.listen else {
         // Each gateway starts at another node, so that a cluster shares the load.
-        let place =
-            deployment.gateways.iter().position(|it| Some(&*it.name) == deployment.gateway());
+        let place = config
+            .deployment
+            .gateways
+            .iter()
+            .position(|it| Some(&*it.name) == config.deployment.gateway());
         return Ok((address.starting_at(place.unwrap_or(0)), None));
     };
-    let embedded = EmbeddedBroker::start(listen, Guard::load(deployment)?).await.map_err(|error| {
+    let embedded = EmbeddedBroker::start(listen, BrokerAuth::load(config)?).await.map_err(|error| {
         let advice = match error.kind() {
             ErrorKind::AddrInUse => format!("If that is your broker, set url = \"mqtt://{listen}\" under [broker]. If not, set `listen` there to a free port"),
             _ => "Set `listen` under [broker] to an address of this machine".to_owned(),

@@ -3,9 +3,9 @@
 mod freeway;
 mod lectures;
 mod office;
-mod stage;
+mod runner;
 mod timeline;
 
-pub(crate) use freeway::freeway;
-pub(crate) use lectures::{Scorer, lectures};
-pub(crate) use office::office;
+pub(crate) use self::freeway::freeway;
+pub(crate) use self::lectures::{DemoScorer, lectures};
+pub(crate) use self::office::office;

@@ -10,7 +10,7 @@ const OPENING_MINUTE: u64 = 7 * 60;
 /// More than any reader lags by.
 const KEPT_MINUTES: usize = 8_192;
 
-pub(super) trait Model {
+pub(super) trait WorldModel {
     /// What there is to know about one minute.
     type Minute: Copy;
     const FEATURES: &[&str];
@@ -21,27 +21,30 @@ pub(super) trait Model {
     fn reading(minute: &Self::Minute, feature: usize) -> f64;
 }
 
-pub(super) struct Timeline<M: Model> {
+pub(super) struct Timeline<M: WorldModel> {
     opening: Key,
-    past: RefCell<Past<M>>,
+    past: RefCell<PastMinutes<M>>,
 }
 
-struct Past<M: Model> {
+struct PastMinutes<M: WorldModel> {
     model: M,
     /// How many minutes came before those that are kept.
     forgotten: u64,
     kept: VecDeque<M::Minute>,
 }
 
-impl<M: Model> Timeline<M> {
+impl<M: WorldModel> Timeline<M> {
     /// The first morning begins in the slot `opening`.
     pub fn new(opening: Key, model: M) -> Self {
-        Self { opening, past: RefCell::new(Past { model, forgotten: 0, kept: VecDeque::new() }) }
+        Self {
+            opening,
+            past: RefCell::new(PastMinutes { model, forgotten: 0, kept: VecDeque::new() }),
+        }
     }
 
     /// `None` before the opening, and long after the slot.
     pub fn minute(&self, key: Key) -> Option<M::Minute> {
-        let Past { model, forgotten, kept } = &mut *self.past.borrow_mut();
+        let PastMinutes { model, forgotten, kept } = &mut *self.past.borrow_mut();
         let elapsed = key.0.checked_sub(self.opening.0)?;
         while *forgotten + kept.len() as u64 <= elapsed {
             kept.push_back(model.step(OPENING_MINUTE + *forgotten + kept.len() as u64));
@@ -65,7 +68,7 @@ impl<M: Model> Timeline<M> {
     }
 }
 
-impl<M: Model> Sensors for &Timeline<M> {
+impl<M: WorldModel> Sensors for &Timeline<M> {
     fn find(&mut self, feature: &str) -> Option<SensorId> {
         M::FEATURES.iter().position(|name| *name == feature).map(|place| SensorId(place as u16))
     }

@@ -1,26 +1,27 @@
 //! The stored history as tables. Rows are streamed, and only the labels that stand are held.
 
+mod labels;
 mod parts;
-mod sheet;
-mod standing;
+mod table;
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::ops::Range;
 
 use clap::ValueEnum;
-use fogline_agent::internal::{Failure, timestamp};
+use fogline_engine::labels::Action;
+use fogline_host::failure::Failure;
+use fogline_host::time::timestamp;
 use serde_json::{Value, json};
 
-pub(crate) use sheet::Format;
-use sheet::Sheet;
-use standing::{Standing, Stands};
-
-use crate::labels::Action;
+use self::labels::{LabelInForce, LabelsInForce};
+pub(crate) use self::table::ExportFormat;
+use self::table::TableWriter;
 use crate::store::Archive;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub(crate) enum Subject {
+pub(crate) enum ExportTable {
     /// Each decision, with the label that stands for it
     Decisions,
     /// The labels that stand, as intervals
@@ -33,7 +34,7 @@ pub(crate) struct Export<'a> {
     pub archive: &'a Archive,
     pub task: Option<&'a str>,
     pub within_us: Range<u64>,
-    pub format: Format,
+    pub format: ExportFormat,
     /// Says where the output goes, when writing it fails.
     pub failure: &'a dyn Fn(io::Error) -> Failure,
 }
@@ -49,16 +50,19 @@ fn by_and_stage(task: &str, name: Option<&str>) -> [Value; 2] {
 }
 
 impl Export<'_> {
-    pub fn write(&self, subject: Subject, out: impl Write) -> Result<(), Failure> {
+    pub fn write(&self, subject: ExportTable, out: impl Write) -> Result<(), Failure> {
         match subject {
-            Subject::Decisions => self.decisions(out),
-            Subject::Labels => self.labels(out),
-            Subject::History => self.history(out),
+            ExportTable::Decisions => self.decisions(out),
+            ExportTable::Labels => self.labels(out),
+            ExportTable::History => self.history(out),
         }
     }
 
-    fn standings(&self, within_us: &Range<u64>) -> Result<BTreeMap<String, Standing>, Failure> {
-        let (mut standings, mut starts) = (BTreeMap::<_, Standing>::new(), BTreeMap::new());
+    fn standings(
+        &self,
+        within_us: &Range<u64>,
+    ) -> Result<BTreeMap<String, LabelsInForce>, Failure> {
+        let (mut standings, mut starts) = (BTreeMap::<_, LabelsInForce>::new(), BTreeMap::new());
         for task in self.archive.tasks()? {
             starts.insert(task.clone(), self.archive.first_decision_us(&task)?);
         }
@@ -91,7 +95,7 @@ impl Export<'_> {
             "time", "task", "by", "key", "class", "confidence", "status", "label", "label_assumed",
             "missing", "in_incident", "outcome", "text",
         ];
-        let mut sheet = Sheet::new(out, self.format, header).map_err(self.failure)?;
+        let mut sheet = TableWriter::new(out, self.format, header).map_err(self.failure)?;
         self.archive.decisions(self.task, |it| {
             if !self.within_us.contains(&it.unix_us) {
                 return Ok(());
@@ -126,11 +130,11 @@ impl Export<'_> {
             standings.entry(task).and_modify(|standing| standing.include(&by));
         }
         let header = ["from", "to", "task", "by", "stage", "class", "assumed", "key"];
-        let mut sheet = Sheet::new(out, self.format, header).map_err(self.failure)?;
+        let mut sheet = TableWriter::new(out, self.format, header).map_err(self.failure)?;
         for (task, standing) in &standings {
             let mut append = |name,
                               during_us: Option<Range<u64>>,
-                              (class, is_assumed): Stands<'_>,
+                              (class, is_assumed): LabelInForce<'_>,
                               id: Option<u64>| {
                 let [by, stage] = by_and_stage(task, name);
                 let [from, to] =
@@ -155,7 +159,7 @@ impl Export<'_> {
     fn history(&self, out: impl Write) -> Result<(), Failure> {
         let header =
             ["received", "from", "to", "task", "by", "stage", "action", "class", "outcome", "key"];
-        let mut sheet = Sheet::new(out, self.format, header).map_err(self.failure)?;
+        let mut sheet = TableWriter::new(out, self.format, header).map_err(self.failure)?;
         self.archive.labels(self.task, |it| {
             // A label of an id goes by when it came.
             let Range { start, end } =

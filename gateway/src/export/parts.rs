@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::labels::{Claim, Mark};
+use fogline_engine::labels::{Claim, Mark};
 
 #[derive(Default)]
-struct Trail {
+struct IdDecisions {
     /// Each with the time at which it came.
     claims: Vec<(u64, Claim)>,
     /// When each part with this id began.
@@ -14,9 +14,9 @@ struct Trail {
 
 /// By room and id. Only ids that have been labelled are here.
 #[derive(Default)]
-pub(super) struct Parts(BTreeMap<(Option<String>, u64), Trail>);
+pub(super) struct IdLabels(BTreeMap<(Option<String>, u64), IdDecisions>);
 
-impl Parts {
+impl IdLabels {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -50,12 +50,13 @@ impl Parts {
 
 #[cfg(test)]
 mod tests {
+    use fogline_engine::labels::Action;
+
     use super::*;
-    use crate::labels::Action;
 
     #[test]
     fn a_label_is_for_the_latest_part_with_its_id() {
-        let mut parts = Parts::default();
+        let mut parts = IdLabels::default();
         parts.add_claim(None, 7, 15, Claim::of(Action::Label, 0));
         parts.add_claim(None, 7, 16, Claim::of(Action::Correct, 2));
         parts.add_claim(None, 7, 35, Claim::of(Action::Label, 1));

@@ -4,10 +4,11 @@
 
 use std::collections::BTreeSet;
 
+use fogline_engine::deployment::Deployment;
+use fogline_engine::task::TaskPlan;
 use serde_json::{Value, json};
 
 use super::Retained;
-use crate::deployment::{Deployment, TaskPlan};
 
 pub(super) fn gateway_topic(deployment: &Deployment) -> String {
     match deployment.gateway() {

@@ -10,11 +10,13 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fogline_core::internal::{SECOND_US, Topic};
+use fogline_core::time::SECOND_US;
+use fogline_engine::deployment::Deployment;
+use fogline_engine::gateway::Gateway;
+use fogline_engine::task::{DecisionStatus, Notice, Output};
 use serde::Serialize;
 
-use crate::deployment::{Deployment, DeploymentError, Value};
-use crate::engine::{Gateway, Notice, Output, Status};
+use crate::deployment_file::DeploymentFile;
 
 const ONLINE: &[u8] = b"online";
 const OFFLINE: &[u8] = b"offline";
@@ -26,29 +28,12 @@ const STATE_SPACING_US: u64 = SECOND_US;
 /// A topic, and what the broker is to keep there. Nothing at all deletes what it had.
 pub(crate) type Retained = (String, Vec<u8>);
 
-/// The discovery prefix that the deployment's `home_assistant` key gives, unless that is `false`.
-pub(crate) fn read_prefix(value: Option<&Value>) -> Result<Option<String>, DeploymentError> {
-    let usual = || "homeassistant".to_owned();
-    let Some(value) = value else { return Ok(Some(usual())) };
-    if value.any_section().is_err() {
-        return Ok(value.flag()?.then(usual));
-    }
-    value.section(&["prefix"])?.or("prefix", Some(usual()), |prefix| {
-        let text = prefix.text()?;
-        let cause = format!("each part of `prefix` must be a name, and {}", Topic::NAME_RULE);
-        text.split('/')
-            .all(Topic::allows_name)
-            .then_some(Some(text))
-            .ok_or_else(|| prefix.error(cause))
-    })
-}
-
 /// What one room, site, source or task last showed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-struct State {
+struct EntityState {
     class: Option<String>,
     confidence: Option<f64>,
-    status: Option<Status>,
+    status: Option<DecisionStatus>,
     alarm: bool,
     /// The time of the decision that it is from.
     #[serde(skip)]
@@ -57,26 +42,29 @@ struct State {
 
 pub(crate) struct HomeAssistant {
     deployment: Arc<Deployment>,
+    /// Of its discovery topics. `None` if it is to be told nothing.
+    pub prefix: Option<String>,
     /// By task, and then by decider.
-    states: Vec<BTreeMap<String, State>>,
+    states: Vec<BTreeMap<String, EntityState>>,
     is_online: Vec<bool>,
 }
 
 impl HomeAssistant {
     /// The gateway knows which alarms are open from before.
-    pub fn new(deployment: &Arc<Deployment>, gateway: &Gateway) -> Self {
+    pub fn new(deployment: &Arc<Deployment>, prefix: Option<String>, gateway: &Gateway) -> Self {
         let states = deployment.tasks.iter().enumerate().map(|(task, plan)| {
-            let state = |by| State { alarm: gateway.is_alarmed(task, by), ..State::default() };
+            let state =
+                |by| EntityState { alarm: gateway.is_alarmed(task, by), ..EntityState::default() };
             plan.deciders().into_iter().map(|by| (by.to_owned(), state(by))).collect()
         });
         let is_online = vec![false; deployment.devices.len()];
-        Self { deployment: Arc::clone(deployment), states: states.collect(), is_online }
+        Self { deployment: Arc::clone(deployment), prefix, states: states.collect(), is_online }
     }
 
     /// For the broker to publish when the gateway is gone.
-    pub fn will(deployment: &Deployment) -> Option<Retained> {
-        let topic = discovery::gateway_topic(deployment);
-        deployment.home_assistant.as_ref().map(|_| (topic, OFFLINE.into()))
+    pub fn will(config: &DeploymentFile) -> Option<Retained> {
+        let topic = discovery::gateway_topic(&config.deployment);
+        config.home_assistant.as_ref().map(|_| (topic, OFFLINE.into()))
     }
 
     /// The answer to a will in its own name: that of an earlier connection, or of a rival.
@@ -85,8 +73,8 @@ impl HomeAssistant {
     }
 
     /// Where Home Assistant says that it has started.
-    pub fn birth_topic(deployment: &Deployment) -> Option<String> {
-        deployment.home_assistant.as_ref().map(|prefix| format!("{prefix}/status"))
+    pub fn birth_topic(config: &DeploymentFile) -> Option<String> {
+        config.home_assistant.as_ref().map(|prefix| format!("{prefix}/status"))
     }
 
     pub fn is_birth(payload: &[u8]) -> bool {
@@ -95,7 +83,7 @@ impl HomeAssistant {
 
     /// Everything, for a broker or a Home Assistant that may have forgotten it.
     pub fn announce(&self) -> Vec<Retained> {
-        let Some(prefix) = &self.deployment.home_assistant else { return Vec::new() };
+        let Some(prefix) = &self.prefix else { return Vec::new() };
         let states = (self.states.iter().enumerate()).flat_map(|(task, states)| {
             states.iter().map(move |(by, it)| self.of_state(task, by, it))
         });
@@ -115,7 +103,7 @@ impl HomeAssistant {
         for (name, is_online) in self.deployment.devices.iter().zip(&mut self.is_online) {
             *is_online = old.deployment.device(name).is_some_and(|device| old.is_online[device]);
         }
-        let Some(prefix) = &self.deployment.home_assistant else { return Vec::new() };
+        let Some(prefix) = &self.prefix else { return Vec::new() };
         // What has only moved to another gateway is for that one to announce.
         let mut kept = discovery::topics(self.deployment.whole(), prefix);
         kept.insert(discovery::gateway_topic(&self.deployment));
@@ -125,7 +113,7 @@ impl HomeAssistant {
 
     /// What an output changes, if anything.
     pub fn observe(&mut self, output: &Output) -> Option<Retained> {
-        self.deployment.home_assistant.as_ref()?;
+        self.prefix.as_ref()?;
         match output {
             Output::Decision { task, decision } if decision.passage.is_none() => {
                 let plan = &self.deployment.tasks[*task];
@@ -139,7 +127,7 @@ impl HomeAssistant {
                 }
                 let confidence = decision.vote.map(|_| decision.confidence());
                 let is_close = |(a, b): (f64, f64)| (a - b).abs() < CONFIDENCE_STEP;
-                let mut new = State {
+                let mut new = EntityState {
                     class: decision.vote.map(|vote| plan.classes().name(vote.class).to_owned()),
                     confidence: old.confidence,
                     status: Some(decision.status),
@@ -178,7 +166,7 @@ impl HomeAssistant {
         self.is_online.fill(false);
     }
 
-    fn of_state(&self, task: usize, by: &str, state: &State) -> Retained {
+    fn of_state(&self, task: usize, by: &str, state: &EntityState) -> Retained {
         let topic = discovery::state_topic(&self.deployment, &self.deployment.tasks[task], by);
         (topic, serde_json::to_vec(state).unwrap_or_default())
     }

@@ -1,15 +1,15 @@
 use std::collections::BTreeSet;
 
 use fogline_core::Key;
-use fogline_core::internal::{Class, Confidence, Vote};
+use fogline_core::learn::{Class, Confidence, Vote};
+use fogline_engine::task::{Decider, Decision};
+use fogline_host::settings::Document;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::engine::{Decider, Decision};
-use crate::sim::testing::parse;
 
 fn rooms(top: &str, rooms: &str) -> HomeAssistant {
-    let deployment = parse(&format!(
+    let text = format!(
         "name = 'haus'\n{top}
         [tasks.use]
         kind = 'fusion'
@@ -17,8 +17,14 @@ fn rooms(top: &str, rooms: &str) -> HomeAssistant {
         classes = ['empty', '{{{{ 7 * 7 }}}}']
         each = [{rooms}]
         sites.air = {{ features = ['{{each}}/co2'], device = 'pi' }}"
-    ));
-    HomeAssistant::new(&deployment, &Gateway::new(&deployment, 0, 0))
+    );
+    let config =
+        DeploymentFile::from_document(&Document::parse("test.toml", &text).unwrap()).unwrap();
+    HomeAssistant::new(
+        &config.deployment,
+        config.home_assistant,
+        &Gateway::new(&config.deployment, 0, 0),
+    )
 }
 
 fn configs(shown: &HomeAssistant) -> Vec<(String, Value)> {
@@ -64,7 +70,7 @@ fn a_state_is_published_only_when_it_changes_and_at_most_once_a_second() {
                 class: Class(class),
                 confidence: Confidence::from_probability(probability),
             }),
-            status: Status::Ok,
+            status: DecisionStatus::Ok,
             missing: Vec::new(),
             effort: None,
             passage: None,

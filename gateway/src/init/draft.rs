@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use fogline_agent::internal::quoted;
+use fogline_host::wording::quoted;
 
 /// Its `Display` is the deployment file.
 #[derive(Debug)]
@@ -16,24 +16,24 @@ pub(crate) struct Draft {
     pub settings: Vec<(&'static str, String)>,
     pub time_zone: Option<String>,
     pub time: Vec<String>,
-    pub period: Period,
-    pub label: Label,
+    pub period: PeriodGuess,
+    pub label: LabelGuess,
     /// Where the labels are, if they are not in a column.
-    pub log: Option<Log>,
-    pub sites: Vec<Site>,
+    pub log: Option<LogGuess>,
+    pub sites: Vec<SiteGuess>,
     pub left_out: Vec<LeftOut>,
     /// What the user should look at before trusting a replay.
     pub warnings: Vec<String>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Period {
+pub(crate) struct PeriodGuess {
     pub length_us: u64,
     pub reason: &'static str,
 }
 
 #[derive(Debug)]
-pub(crate) struct Label {
+pub(crate) struct LabelGuess {
     pub column: String,
     /// `None` if the user named it.
     pub guessed_from: Option<&'static str>,
@@ -42,7 +42,7 @@ pub(crate) struct Label {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Log {
+pub(crate) struct LogGuess {
     pub path: PathBuf,
     /// When a record that it does not list is taken to be of the first class.
     pub after_us: u64,
@@ -53,7 +53,7 @@ pub(crate) struct Log {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Site {
+pub(crate) struct SiteGuess {
     pub name: String,
     pub features: Vec<String>,
 }

@@ -1,19 +1,19 @@
 //! Which columns are sensors, and why the others are not.
 
-use fogline_agent::internal::Failure;
+use fogline_host::failure::Failure;
+use fogline_host::settings::MAX_TEXT_BYTES;
 
 use super::draft::LeftOut;
 use super::names::{has_word, words};
-use super::profile::{ColumnProfile, Profile};
+use super::profile::{ColumnProfile, RecordingProfile};
 use super::time::TIME_WORDS;
-use crate::deployment::MAX_TEXT_BYTES;
 
 /// As the last word of a name.
 const ID_WORDS: [&str; 7] = ["id", "uuid", "row", "rowid", "seq", "sequence", "serial"];
 
 /// The names of the features, and the rest but for the time and the label.
 pub(super) fn choose(
-    profile: &Profile,
+    profile: &RecordingProfile,
     label: Option<&str>,
 ) -> Result<(Vec<String>, Vec<LeftOut>), Failure> {
     let (mut features, mut left_out) = (Vec::new(), Vec::new());

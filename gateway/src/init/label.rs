@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use fogline_agent::internal::{Failure, Recording, folded, listed, quoted, truth};
+use fogline_engine::settings::Classes;
+use fogline_host::failure::Failure;
+use fogline_host::recording::{Recording, folded, truth};
+use fogline_host::settings::MAX_TEXT_BYTES;
+use fogline_host::wording::{listed, quoted};
 
-use super::draft::Label;
+use super::draft::LabelGuess;
 use super::names::has_word;
-use super::profile::{ColumnProfile, Profile};
-use crate::deployment::{Classes, MAX_TEXT_BYTES};
+use super::profile::{ColumnProfile, RecordingProfile};
 
 const LABEL_WORDS: [&str; 7] =
     ["label", "labels", "class", "target", "truth", "outcome", "category"];
@@ -18,18 +21,18 @@ const QUESTION_WORDS: [&str; 9] =
 const FEW_CLASSES: usize = 20;
 
 pub(super) fn choose(
-    profile: &Profile,
+    profile: &RecordingProfile,
     first: &Recording,
     named: Option<&str>,
-) -> Result<Label, Failure> {
+) -> Result<LabelGuess, Failure> {
     let Some(name) = named else { return guess(profile, first.is_in_written_order()) };
     let refuse = |cause| Failure::BadInput(format!("--label is {}, {cause}", quoted(name)));
     let column = &profile.columns[first.column(name).map_err(refuse)?.index()];
     let classes = classes_of(column).map_err(refuse)?;
-    Ok(Label { column: column.name.clone(), guessed_from: None, classes })
+    Ok(LabelGuess { column: column.name.clone(), guessed_from: None, classes })
 }
 
-fn guess(profile: &Profile, is_in_written_order: bool) -> Result<Label, Failure> {
+fn guess(profile: &RecordingProfile, is_in_written_order: bool) -> Result<LabelGuess, Failure> {
     let candidates: Vec<_> = profile
         .columns
         .iter()
@@ -60,11 +63,15 @@ fn guess(profile: &Profile, is_in_written_order: bool) -> Result<Label, Failure>
             "no column is plainly the label. Name it with --label, from {choices}"
         ))
     })?;
-    Ok(Label { column: column.name.clone(), guessed_from: Some(clue), classes: classes.clone() })
+    Ok(LabelGuess {
+        column: column.name.clone(),
+        guessed_from: Some(clue),
+        classes: classes.clone(),
+    })
 }
 
 /// A slip of the hand becomes a class like any other, and only its rarity shows it.
-pub(super) fn warning(label: &Label) -> Option<String> {
+pub(super) fn warning(label: &LabelGuess) -> Option<String> {
     let most_rows = label.classes.iter().map(|(_, rows)| *rows).max()?;
     let is_rare = |rows: u64| rows <= 2 && rows * 10 <= most_rows;
     let rare = label.classes.iter().filter(|(_, rows)| is_rare(*rows));

@@ -3,16 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use fogline_agent::internal::{Failure, Layout, listed, quoted};
-use fogline_core::internal::{SECOND_US, Topic};
+use fogline_core::time::SECOND_US;
+use fogline_core::wire::Topic;
+use fogline_engine::settings::Classes;
+use fogline_host::failure::Failure;
+use fogline_host::recording::Layout;
+use fogline_host::wording::{listed, quoted};
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use super::draft::{Draft, Label, LeftOut, Log, Site};
-use super::profile::Profile;
+use super::draft::{Draft, LabelGuess, LeftOut, LogGuess, SiteGuess};
+use super::profile::RecordingProfile;
 use super::sites;
-use crate::deployment::Classes;
-use crate::labels::{LabelLog, bare};
+use crate::label_log::{LabelLog, bare};
 
 const EACH: &str = "{each}";
 /// A log that lists one of these says by that what the rest of the time is.
@@ -24,7 +27,7 @@ pub(super) fn read(
     path: &Path,
     zone: &TimeZone,
     layout: &Layout,
-) -> Result<(Label, BTreeSet<String>), Failure> {
+) -> Result<(LabelGuess, BTreeSet<String>), Failure> {
     let rows = LabelLog::open(path, zone, layout)?.read_all()?;
     let refuse = |cause| Err(Failure::BadInput(format!("{}: {cause}", path.display())));
     if rows.is_empty() {
@@ -54,14 +57,19 @@ pub(super) fn read(
     let stem = path.file_name().unwrap_or_default().to_string_lossy();
     let column = stem.split('.').next().unwrap_or_default().to_owned();
     let rooms = rows.iter().filter_map(|row| text(&row.label.by)).map(|room| bare(&room));
-    Ok((Label { column, guessed_from: None, classes: classes.collect() }, rooms.collect()))
+    Ok((LabelGuess { column, guessed_from: None, classes: classes.collect() }, rooms.collect()))
 }
 
 /// Has the log label a draft, and makes that a fleet if the recording has the log's rooms.
-pub(super) fn apply(draft: &mut Draft, path: &Path, rooms: &BTreeSet<String>, profile: &Profile) {
+pub(super) fn apply(
+    draft: &mut Draft,
+    path: &Path,
+    rooms: &BTreeSet<String>,
+    profile: &RecordingProfile,
+) {
     let period_us = draft.period.length_us;
     let after_us = (3_600 * SECOND_US).clamp(2 * period_us, 3_600 * period_us);
-    let mut log = Log { path: path.to_owned(), after_us, ..Log::default() };
+    let mut log = LogGuess { path: path.to_owned(), after_us, ..LogGuess::default() };
     if let Some((column, each)) = column_of_rooms(profile, rooms) {
         draft.left_out.retain(|it| it.column != column);
         draft.warnings.retain(|it| !it.contains(&quoted(&column)));
@@ -85,7 +93,10 @@ pub(super) fn apply(draft: &mut Draft, path: &Path, rooms: &BTreeSet<String>, pr
 }
 
 /// The column whose values are rooms, and those.
-fn column_of_rooms(profile: &Profile, rooms: &BTreeSet<String>) -> Option<(String, Vec<String>)> {
+fn column_of_rooms(
+    profile: &RecordingProfile,
+    rooms: &BTreeSet<String>,
+) -> Option<(String, Vec<String>)> {
     profile.columns.iter().filter(|column| column.texts > 0).find_map(|column| {
         let values = Vec::from_iter(column.spellings.as_ref()?.keys().cloned());
         let fits = values.iter().all(|value| Topic::allows_name(value))
@@ -120,7 +131,7 @@ fn split_room<'a>(feature: &'a str, rooms: &BTreeSet<String>) -> Option<(&'a str
 }
 
 /// Makes one site of the features that every room has. Returns whether there are several such rooms.
-fn fold_into_fleet(draft: &mut Draft, log: &mut Log, rooms: &BTreeSet<String>) -> bool {
+fn fold_into_fleet(draft: &mut Draft, log: &mut LogGuess, rooms: &BTreeSet<String>) -> bool {
     let features = Vec::from_iter(draft.sites.iter().flat_map(|site| &site.features).cloned());
     let mut by_room = BTreeMap::<_, BTreeSet<_>>::new();
     for (room, template) in features.iter().filter_map(|feature| split_room(feature, rooms)) {
@@ -160,7 +171,7 @@ fn fold_into_fleet(draft: &mut Draft, log: &mut Log, rooms: &BTreeSet<String>) -
     let (shared, free) =
         (Vec::from_iter(shared.iter().cloned()), names.filter(|it| !log.common.contains(it)));
     let own = free.zip(shared.chunks(sites::MAX_FEATURES));
-    draft.sites.extend(own.map(|(name, features)| Site { name, features: features.to_vec() }));
+    draft.sites.extend(own.map(|(name, features)| SiteGuess { name, features: features.to_vec() }));
     log.each = each.into_iter().map(str::to_owned).collect();
     true
 }

@@ -17,15 +17,16 @@ mod time;
 
 use std::path::PathBuf;
 
-use fogline_agent::internal::{Failure, Layout, Recording};
+use fogline_host::failure::Failure;
+use fogline_host::recording::{Layout, Recording};
 use jiff::tz::TimeZone;
 
-pub(crate) use draft::Draft;
-use profile::Profile;
+use self::draft::Draft;
+use self::profile::RecordingProfile;
 
 /// What the user has said. The rest is guessed.
 #[derive(Default)]
-pub(crate) struct Request {
+pub(crate) struct InitRequest {
     pub recordings: Vec<PathBuf>,
     /// Keys of `[recording]`, with their values.
     pub settings: Vec<(&'static str, String)>,
@@ -38,7 +39,7 @@ pub(crate) struct Request {
     pub period_us: Option<u64>,
 }
 
-impl Request {
+impl InitRequest {
     fn zone(&self) -> TimeZone {
         self.time_zone.clone().unwrap_or(TimeZone::UTC)
     }
@@ -59,7 +60,7 @@ impl Request {
     }
 }
 
-pub(crate) fn guess(mut request: Request) -> Result<Draft, Failure> {
+pub(crate) fn guess(mut request: InitRequest) -> Result<Draft, Failure> {
     let path =
         request.recordings.first().ok_or_else(|| Failure::bad_input("name a recording"))?.clone();
     let mut first = Recording::open_with(&path, &request.layout()?)?;
@@ -71,7 +72,7 @@ pub(crate) fn guess(mut request: Request) -> Result<Draft, Failure> {
         request.settings.push(("time_unit", unit.to_owned()));
     }
     request.period_us = request.period_us.or(resampled_us);
-    let profile = Profile::read(&request, &time)?;
+    let profile = RecordingProfile::read(&request, &time)?;
     let (label, rooms) = match &request.labels {
         Some(_) if time.is_empty() && resampled_us.is_none() => {
             return Err(Failure::bad_input(

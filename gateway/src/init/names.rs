@@ -1,6 +1,6 @@
 //! The words in a column's name, and names that are safe in a topic and as a TOML key.
 
-use fogline_agent::internal::folded;
+use fogline_host::recording::folded;
 
 /// It leaves room for a number within the 64 bytes of a name.
 const MAX_NAME_BYTES: usize = 56;

@@ -1,10 +1,13 @@
 //! A draft as a commented deployment file.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt;
+use std::fmt::{Display, Formatter};
 
-use fogline_agent::internal::{Layout, duration_text, listed, quoted};
+use fogline_host::recording::Layout;
+use fogline_host::settings::duration_text;
+use fogline_host::wording::{listed, quoted};
 
-use super::draft::{Draft, Label, Log};
+use super::draft::{Draft, LabelGuess, LogGuess};
 
 const COMMENT_COLUMN: usize = 36;
 const MAX_LISTED_CLASSES: usize = 12;
@@ -54,7 +57,7 @@ impl Draft {
     }
 
     fn print_task(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Label { column, guessed_from, classes } = &self.label;
+        let LabelGuess { column, guessed_from, classes } = &self.label;
         writeln!(f, "\n[tasks.{}]", key(&self.task))?;
         entry(f, "kind", text("fusion"), "the sites see different features of one thing")?;
         let counts = classes
@@ -106,7 +109,7 @@ impl Draft {
     }
 }
 
-fn print_log(f: &mut Formatter<'_>, log: &Log, usual: &str) -> fmt::Result {
+fn print_log(f: &mut Formatter<'_>, log: &LogGuess, usual: &str) -> fmt::Result {
     let (class, after) = (text(usual), text(&duration_text(log.after_us)));
     let unlabelled = format!("{{ class = {class}, after = {after} }}");
     entry(f, "unlabelled", unlabelled, "what the log does not list by then")?;

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use fogline_agent::internal::{Column, Failure, Recording, RecordingError, Row, quoted};
+use fogline_host::failure::Failure;
+use fogline_host::recording::{Column, Recording, RecordingError, Row};
+use fogline_host::settings::MAX_TEXT_BYTES;
+use fogline_host::wording::quoted;
 
-use super::Request;
-use super::time::Steps;
-use crate::deployment::MAX_TEXT_BYTES;
+use super::InitRequest;
+use super::time::TimeSteps;
 
 /// Enough for the most classes, each in two spellings.
 const MAX_SPELLINGS: usize = 512;
@@ -78,15 +80,15 @@ impl ColumnProfile {
 }
 
 #[derive(Default)]
-pub(super) struct Profile {
+pub(super) struct RecordingProfile {
     /// Those of the first file, in its order.
     pub columns: Vec<ColumnProfile>,
     pub rows: u64,
-    pub steps: Steps,
+    pub steps: TimeSteps,
 }
 
-impl Profile {
-    pub fn read(request: &Request, time: &[String]) -> Result<Self, Failure> {
+impl RecordingProfile {
+    pub fn read(request: &InitRequest, time: &[String]) -> Result<Self, Failure> {
         let (layout, mut profile) = (request.layout()?, Self::default());
         for path in &request.recordings {
             let mut recording = Recording::open_with(path, &layout)?;
@@ -103,7 +105,7 @@ impl Profile {
         &mut self,
         recording: &mut Recording,
         time: &[Column],
-        request: &Request,
+        request: &InitRequest,
     ) -> Result<(), Failure> {
         let mut found = Vec::new();
         for profile in self.columns.iter_mut().filter(|column| !column.is_time) {

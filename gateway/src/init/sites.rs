@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::draft::Site;
+use super::draft::SiteGuess;
 use super::names::{safe, without_domain, words};
 
 /// Every method takes this many.
@@ -60,7 +60,7 @@ const ASPECTS: [&str; 14] =
     ["x", "y", "z", "min", "max", "mean", "avg", "std", "rms", "slope", "ratio", "raw", "c", "f"];
 
 /// In the order of their first features.
-pub(super) fn group(features: &[String]) -> Vec<Site> {
+pub(super) fn group(features: &[String]) -> Vec<SiteGuess> {
     let mut places: Vec<_> = features.iter().map(|feature| place_of(feature)).collect();
     join_to_shorter(&mut places);
     let mut groups = gather(features, &places);
@@ -83,20 +83,20 @@ pub(super) fn group(features: &[String]) -> Vec<Site> {
                     .find(|name| taken.insert(name.clone()))
             };
             let name = (part > 0).then(numbered).flatten().unwrap_or_else(|| place.clone());
-            sites.push(Site { name, features: features.to_vec() });
+            sites.push(SiteGuess { name, features: features.to_vec() });
         }
     }
     sites
 }
 
-struct Place {
+struct NamedPlace {
     name: String,
     /// Whether the column's name showed where the place ends and the quantity begins.
     is_sure: bool,
 }
 
-fn place_of(feature: &str) -> Place {
-    let place = |name: &str, is_sure| Place { name: safe(name, "site"), is_sure };
+fn place_of(feature: &str) -> NamedPlace {
+    let place = |name: &str, is_sure| NamedPlace { name: safe(name, "site"), is_sure };
     let name = without_domain(feature);
     let name = name.split(['(', '[']).next().filter(|name| !name.trim().is_empty()).unwrap_or(name);
     // The point of `PM2.5` is no step of a path.
@@ -127,7 +127,7 @@ fn place_of(feature: &str) -> Place {
 }
 
 /// `kitchen_dew_point` is in `kitchen`, if other columns show that to be a place.
-fn join_to_shorter(places: &mut [Place]) {
+fn join_to_shorter(places: &mut [NamedPlace]) {
     let known: HashSet<_> = places.iter().map(|place| place.name.clone()).collect();
     for place in places.iter_mut().filter(|place| !place.is_sure) {
         let mut ends = place.name.rmatch_indices('-').map(|(end, _)| end);
@@ -137,7 +137,7 @@ fn join_to_shorter(places: &mut [Place]) {
     }
 }
 
-fn gather(features: &[String], places: &[Place]) -> Vec<(String, Vec<String>)> {
+fn gather(features: &[String], places: &[NamedPlace]) -> Vec<(String, Vec<String>)> {
     let (mut groups, mut numbers) = (Vec::<(String, Vec<String>)>::new(), HashMap::new());
     for (feature, place) in features.iter().zip(places) {
         let number = *numbers.entry(&place.name).or_insert_with(|| {

@@ -1,7 +1,11 @@
 use std::fmt::Write;
 
-use super::{Draft, Request, guess, sites};
-use crate::deployment::{Deployment, Document};
+use fogline_engine::deployment::Deployment;
+use fogline_host::settings::Document;
+
+use super::draft::Draft;
+use super::{InitRequest, guess, sites};
+use crate::deployment_file::DeploymentFile;
 
 const SECOND_US: u64 = 1_000_000;
 
@@ -14,7 +18,10 @@ fn table(header: &str, row: impl Fn(u32) -> String) -> String {
 }
 
 /// The draft, whose printed form must be a valid deployment.
-fn draft_with(files: &[&str], request: Request) -> Result<(Draft, Deployment), String> {
+fn draft_with(
+    files: &[&str],
+    request: InitRequest,
+) -> Result<(Draft, std::sync::Arc<Deployment>), String> {
     let folder = tempfile::tempdir().unwrap();
     let write = |(number, text): (usize, &&str)| {
         let path = folder.path().join(format!("My #{number}\nlog.csv"));
@@ -22,17 +29,17 @@ fn draft_with(files: &[&str], request: Request) -> Result<(Draft, Deployment), S
         path
     };
     let recordings = files.iter().enumerate().map(write).collect();
-    let draft = guess(Request { recordings, ..request }).map_err(|error| error.to_string())?;
+    let draft = guess(InitRequest { recordings, ..request }).map_err(|error| error.to_string())?;
     let document = Document::parse("init.toml", &draft.to_string()).unwrap();
-    Ok((draft, Deployment::from_document(&document).unwrap()))
+    Ok((draft, DeploymentFile::from_document(&document).unwrap().deployment))
 }
 
 fn draft(text: &str) -> Draft {
-    draft_with(&[text], Request::default()).unwrap().0
+    draft_with(&[text], InitRequest::default()).unwrap().0
 }
 
-fn labelled(label: &str) -> Request {
-    Request { label: Some(label.to_owned()), ..Request::default() }
+fn labelled(label: &str) -> InitRequest {
+    InitRequest { label: Some(label.to_owned()), ..InitRequest::default() }
 }
 
 fn sites_of(features: &[&str]) -> Vec<String> {
@@ -108,7 +115,7 @@ fn any_header_or_class_survives_printing() {
             ["it's \\", "\"\"\"x\""][row as usize % 2]
         )
     });
-    let (_, deployment) = draft_with(&[&text], Request::default()).unwrap();
+    let (_, deployment) = draft_with(&[&text], InitRequest::default()).unwrap();
     let task = deployment.tasks[0].fusion().unwrap();
     assert_eq!(
         (task.width(), &*deployment.name, &*deployment.tasks[0].name),
@@ -147,7 +154,7 @@ fn a_label_that_cannot_be_one_is_refused_with_the_cause() {
     let text: String = (0..600).map(|row| format!("{},{}.5,1\n", row % 2, row * 7 % 601)).collect();
     let text = format!("door,co2,on_line\n{text}");
     for (request, cause) in [
-        (Request::default(), r#"Name it with --label, from "door""#),
+        (InitRequest::default(), r#"Name it with --label, from "door""#),
         (labelled("dor"), r#"Did you mean "door"?"#),
         (labelled("co2"), "more than 255 different values"),
         (labelled("on_line"), r#"is "1" in every row"#),
@@ -196,7 +203,7 @@ fn an_ambiguity_stops_it_and_the_setting_goes_into_the_deployment() {
         table("day;v;class", |row| format!("03/04/2025 8:{row:02};1,23{};{}", row % 3, row % 2));
     let with = |settings: &[(&'static str, &str)]| {
         let settings = settings.iter().map(|(key, text)| (*key, (*text).to_owned())).collect();
-        draft_with(&[&text], Request { settings, ..Request::default() })
+        draft_with(&[&text], InitRequest { settings, ..InitRequest::default() })
     };
     assert!(with(&[]).unwrap_err().contains("--date-order"));
     assert!(with(&[("date_order", "dmy")]).unwrap_err().contains("--decimal"));
@@ -213,7 +220,7 @@ fn an_ambiguity_stops_it_and_the_setting_goes_into_the_deployment() {
 fn several_files_give_all_their_classes_and_their_common_columns() {
     let first = table("a,b,class", |row| format!("{},{},idle", row % 3, row % 5));
     let second = table("CLASS,A", |row| format!("busy,{}", row % 3));
-    let (draft, _) = draft_with(&[&first, &second], Request::default()).unwrap();
+    let (draft, _) = draft_with(&[&first, &second], InitRequest::default()).unwrap();
     assert_eq!(draft.label.classes, [("busy".to_owned(), 40), ("idle".to_owned(), 40)]);
     assert_eq!((&*draft.sites[0].features[0], &*draft.left_out[0].column), ("a", "b"));
 }

@@ -1,12 +1,13 @@
 //! Which columns have the time, and how far apart the rows are.
 
-use fogline_agent::internal::{Column, Failure, Recording, Row, typical_period_us};
+use fogline_host::failure::Failure;
+use fogline_host::recording::{Column, Recording, Row, typical_period_us};
+use fogline_host::settings::MAX_TEXT_BYTES;
 use jiff::tz::TimeZone;
 
-use super::Request;
-use super::draft::Period;
+use super::InitRequest;
+use super::draft::PeriodGuess;
 use super::names::{has_word, words};
-use crate::deployment::MAX_TEXT_BYTES;
 
 pub(super) const TIME_WORDS: [&str; 12] = [
     "time",
@@ -30,7 +31,7 @@ const USUAL_PERIOD_US: u64 = 60_000_000;
 
 /// How many of a column's first cells are of each kind.
 #[derive(Clone, Default)]
-struct Tally {
+struct StepCounts {
     filled: usize,
     dates: usize,
     times_of_day: usize,
@@ -44,7 +45,7 @@ struct Tally {
     last: Option<String>,
 }
 
-impl Tally {
+impl StepCounts {
     fn add(&mut self, row: Row<'_>, column: Column) {
         let Some(text) = row.text(column).ok().filter(|_| !row.is_missing(column)) else { return };
         let number = row.number(column).ok().flatten();
@@ -87,7 +88,10 @@ impl Tally {
 }
 
 /// The names of a time column, of a date's and a time of day's, or of none.
-pub(super) fn find(recording: &mut Recording, request: &Request) -> Result<Vec<String>, Failure> {
+pub(super) fn find(
+    recording: &mut Recording,
+    request: &InitRequest,
+) -> Result<Vec<String>, Failure> {
     if !request.time.is_empty() || recording.resampled_time().is_some() {
         return Ok(request.time.clone());
     }
@@ -98,18 +102,21 @@ pub(super) fn find(recording: &mut Recording, request: &Request) -> Result<Vec<S
             && recording.column(name).is_ok()
             && label != Some(*column)
     };
-    let mut tallies: Vec<_> =
-        recording.columns().filter(can_be_named).map(|column| (column, Tally::default())).collect();
+    let mut tallies: Vec<_> = recording
+        .columns()
+        .filter(can_be_named)
+        .map(|column| (column, StepCounts::default()))
+        .collect();
     for _ in 0..ROWS_LOOKED_AT {
         let Some(row) = recording.next_row()? else { break };
         tallies.iter_mut().for_each(|(column, tally)| tally.add(row, *column));
     }
     // Of two that would do, one whose name says so, and then the first.
     tallies.sort_by_key(|(column, _)| !has_word(recording.name(*column), &TIME_WORDS));
-    let first = |test: &dyn Fn(Column, &Tally) -> bool| {
+    let first = |test: &dyn Fn(Column, &StepCounts) -> bool| {
         tallies.iter().find(|(column, tally)| test(*column, tally)).map(|(column, _)| *column)
     };
-    let is_date = |tally: &Tally| tally.is_mostly(tally.dates);
+    let is_date = |tally: &StepCounts| tally.is_mostly(tally.dates);
     let moment = first(&|_, tally| is_date(tally) && tally.has_clock && tally.varies);
     let date = first(&|_, tally| is_date(tally) && !tally.has_clock);
     let time_of_day =
@@ -139,7 +146,7 @@ pub(super) fn unit_in_name(time: &[String]) -> Option<&'static str> {
 
 /// The steps in time from each row to the next.
 #[derive(Default)]
-pub(super) struct Steps {
+pub(super) struct TimeSteps {
     last_us: Option<u64>,
     lengths_us: Vec<u64>,
     forward: u64,
@@ -147,7 +154,7 @@ pub(super) struct Steps {
     still: u64,
 }
 
-impl Steps {
+impl TimeSteps {
     pub fn add(&mut self, unix_us: u64) {
         let Some(last_us) = self.last_us.replace(unix_us) else { return };
         self.forward += u64::from(unix_us > last_us);
@@ -164,7 +171,7 @@ impl Steps {
         1 + (self.still + moves / 2) / moves
     }
 
-    pub fn period(&self, given_us: Option<u64>, is_resampled: bool) -> Period {
+    pub fn period(&self, given_us: Option<u64>, is_resampled: bool) -> PeriodGuess {
         let rows_per_time = self.rows_per_time();
         let steps_us: Vec<_> =
             self.lengths_us.iter().map(|step_us| step_us / rows_per_time).collect();
@@ -176,7 +183,7 @@ impl Steps {
             (None, Some(period_us)) => (period_us, "the usual step from one row to the next"),
             (None, None) => (USUAL_PERIOD_US, "a placeholder, since no column has dated times"),
         };
-        Period { length_us, reason }
+        PeriodGuess { length_us, reason }
     }
 
     pub fn warning(&self) -> Option<String> {

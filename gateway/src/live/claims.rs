@@ -7,17 +7,17 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use fogline_agent::internal::{Throttle, listed, quoted};
+use fogline_engine::deployment::Deployment;
+use fogline_host::logging::Throttle;
+use fogline_host::wording::{listed, quoted};
 use serde::{Deserialize, Serialize};
 use tracing::{error, info};
-
-use crate::deployment::Deployment;
 
 /// Claims are also made on connecting. This finds a rival after a split in a cluster has healed.
 pub(super) const CLAIM_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Claim {
+struct TaskClaim {
     #[serde(flatten)]
     claimant: Claimant,
     process: u32,
@@ -36,7 +36,7 @@ struct Claimant {
 
 pub(super) struct Claims {
     pub topic: String,
-    own: Claim,
+    own: TaskClaim,
     /// The tasks that it stands back from, each with who runs it.
     ceded: BTreeMap<String, Claimant>,
     is_due: bool,
@@ -50,7 +50,12 @@ impl Claims {
         let claimant = Claimant { gateway: deployment.gateway().map(str::to_owned), host };
         let mut claims = Self {
             topic: format!("fogline/{}/claims", deployment.name),
-            own: Claim { claimant, process: std::process::id(), instance, tasks: BTreeMap::new() },
+            own: TaskClaim {
+                claimant,
+                process: std::process::id(),
+                instance,
+                tasks: BTreeMap::new(),
+            },
             ceded: BTreeMap::new(),
             is_due: false,
             has_changed: false,
@@ -77,7 +82,7 @@ impl Claims {
     ///
     /// Returns whether a latecomer has just started a task that runs here.
     pub fn handle_claim(&mut self, payload: &[u8], unix_us: u64) -> bool {
-        let other = serde_json::from_slice::<Claim>(payload).ok();
+        let other = serde_json::from_slice::<TaskClaim>(payload).ok();
         let Some(other) = other.filter(|it| it.instance != self.own.instance) else { return false };
         let (mut kept, mut lost, mut is_challenged) = (Vec::new(), Vec::new(), false);
         for (task, since) in &mut self.own.tasks {
@@ -133,7 +138,7 @@ impl Claims {
     }
 }
 
-fn report(rival: &Claim, kept: Vec<&str>, lost: Vec<&str>) {
+fn report(rival: &TaskClaim, kept: Vec<&str>, lost: Vec<&str>) {
     for (tasks, sequel) in [
         (
             kept,
@@ -150,7 +155,7 @@ fn report(rival: &Claim, kept: Vec<&str>, lost: Vec<&str>) {
     }
 }
 
-impl fmt::Display for Claim {
+impl fmt::Display for TaskClaim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Claimant { gateway, host } = &self.claimant;
         let name = gateway.as_deref().map_or_else(|| "the one".to_owned(), quoted);
@@ -160,8 +165,9 @@ impl fmt::Display for Claim {
 
 #[cfg(test)]
 mod tests {
+    use fogline_engine::testing::parse;
+
     use super::*;
-    use crate::sim::testing::parse;
 
     fn tasks(names: &[&str]) -> std::sync::Arc<Deployment> {
         let task = |name| {

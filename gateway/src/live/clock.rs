@@ -1,8 +1,8 @@
 //! The monotonic clock and the date, read as one.
 
-use fogline_agent::internal::{Monotonic, unix_us};
-
-use crate::engine::Now;
+use fogline_engine::clock::Now;
+use fogline_host::time::unix_us;
+use fogline_io::process::Monotonic;
 
 /// The date is followed once it has moved this far from the monotonic clock. Less is wobble.
 const STEP_US: u64 = 20_000;

@@ -6,27 +6,32 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fogline_agent::internal::{
-    BrokerAddress, Connection, Crew, Failure, Incoming, Programs, Session,
-};
 use fogline_core::Instant;
+use fogline_engine::clock::Now;
+use fogline_engine::deployment::Deployment;
+use fogline_engine::devices::Rejection;
+use fogline_engine::gateway::Gateway;
+use fogline_engine::kinds::chain::ChainStatus;
+use fogline_engine::monitor::BrokerStatus;
+use fogline_engine::task::{Notice, Output, TaskPlan};
+use fogline_host::failure::Failure;
+use fogline_host::stages::Programs;
+use fogline_io::mqtt::{BrokerAddress, Connection, Incoming, Session};
+use fogline_io::stage_threads::StageThreads;
 use tokio::time::{Interval, MissedTickBehavior, interval};
 use tracing::{error, info, warn};
 
-use super::Clocks;
 use super::claims::{CLAIM_EVERY, Claims};
-use super::clerk::Clerk;
-use super::herald::Herald;
-use super::log::Log;
-use super::pace::Pace;
-use super::watcher::Watcher;
-use super::writer::Writer;
-use crate::chain::Standing;
-use crate::deployment::{Deployment, TaskPlan};
-use crate::engine::{Gateway, Notice, Now, Output, Rejection};
-use crate::insight::BrokerStatus;
+use super::clock::Clocks;
+use super::coalescing::Coalescing;
+use super::http_requests::HttpRequests;
+use super::log_watcher::LogWatcher;
+use super::state_publisher::StatePublisher;
+use super::store_writer::StoreWriter;
+use crate::deployment_file::DeploymentFile;
+use crate::notice_log::NoticeLog;
 use crate::store::Store;
-use crate::web::{Request, Scene};
+use crate::web::{GatewayAccess, Request};
 
 /// Learners need their random draws to be fair, not secret.
 pub(crate) const LIVE_SEED: u64 = 0;
@@ -43,16 +48,17 @@ pub(crate) struct Server {
     clocks: Clocks,
     connection: Connection,
     /// `None` with the embedded broker, which a pause would hold up too.
-    pace: Option<Pace>,
+    pace: Option<Coalescing>,
     is_connected: bool,
     /// As it may be shown.
     broker_url: String,
-    crew: Crew,
-    herald: Herald,
-    writer: Option<Writer>,
-    clerk: Clerk,
-    watcher: Watcher,
-    log: Log,
+    has_accounts: bool,
+    crew: StageThreads,
+    herald: StatePublisher,
+    writer: Option<StoreWriter>,
+    clerk: HttpRequests,
+    watcher: LogWatcher,
+    log: NoticeLog,
     /// Decisions and receipts that the broker was not there to take.
     unpublished: u64,
 }
@@ -60,17 +66,20 @@ pub(crate) struct Server {
 impl Server {
     /// Recovers what is stored, and starts connecting.
     pub fn start(
-        deployment: &Arc<Deployment>,
+        config: &DeploymentFile,
         broker: BrokerAddress,
         mut store: Option<Store>,
     ) -> Result<Self, Failure> {
+        let deployment = &config.deployment;
         let (mut gateway, mut clocks) =
             (Gateway::new(deployment, LIVE_SEED, fastrand::u16(..)), Clocks::start());
         store
             .as_mut()
             .map_or(Ok(()), |store| store.recover(clocks.now(), deployment, &mut gateway))?;
-        watch(&mut gateway, clocks.now(), deployment, store.as_ref());
-        let herald = Herald::new(deployment, &gateway);
+        if config.http.is_some() {
+            watch(&mut gateway, clocks.now(), store.as_ref());
+        }
+        let herald = StatePublisher::new(config, &gateway);
         let claims = Claims::new(deployment, fastrand::u32(..), clocks.now().unix_us);
         let mut reminders = interval(CLAIM_EVERY);
         reminders.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -83,7 +92,7 @@ impl Server {
                 .into_iter()
                 .chain(herald.topics().chain([&claims.topic]).cloned())
                 .collect(),
-            will: Herald::will(deployment),
+            will: StatePublisher::will(config),
         };
         Ok(Self {
             assigned: Arc::clone(deployment),
@@ -93,15 +102,16 @@ impl Server {
             gateway,
             clocks,
             broker_url: broker.to_string(),
+            has_accounts: config.broker.access.is_some(),
             connection: Connection::open(broker, session),
-            pace: deployment.broker.listen.is_none().then(Pace::default),
+            pace: config.broker.listen.is_none().then(Coalescing::default),
             is_connected: false,
-            crew: Crew::new(Programs::default()),
+            crew: StageThreads::new(Programs::default()),
             herald,
-            writer: store.map(Writer::new),
-            clerk: Clerk::start(deployment)?,
-            watcher: Watcher::start(deployment),
-            log: Log::default(),
+            writer: store.map(StoreWriter::new),
+            clerk: HttpRequests::start(config.http.as_ref())?,
+            watcher: LogWatcher::start(deployment),
+            log: NoticeLog::default(),
             unpublished: 0,
         })
     }
@@ -186,10 +196,10 @@ impl Server {
                 let broker = BrokerStatus {
                     url: self.broker_url.clone(),
                     connected: self.is_connected,
-                    has_accounts: self.assigned.broker.access.is_some(),
+                    has_accounts: self.has_accounts,
                     ceded_tasks: self.claims.ceded().cloned().collect(),
                 };
-                look(Scene { gateway: &mut self.gateway, now: self.clocks.now(), broker });
+                look(GatewayAccess { gateway: &mut self.gateway, now: self.clocks.now(), broker });
             }
             Request::Label { task, payload, reply } => {
                 let (now, label) = (self.clocks.now(), (task.as_str(), &payload[..]));
@@ -253,7 +263,7 @@ impl Server {
     }
 
     /// How a task stands, if it is a chain.
-    pub fn standing(&self, task: usize) -> Option<Standing> {
+    pub fn standing(&self, task: usize) -> Option<ChainStatus> {
         self.gateway.standing(task)
     }
 
@@ -272,7 +282,7 @@ impl Server {
         let topics = self.gateway.changing_filters();
         self.gateway.reload(now, deployment);
         self.resubscribe(&topics);
-        self.watcher = Watcher::start(deployment);
+        self.watcher = LogWatcher::start(deployment);
         let is_unchanged = |task: &&TaskPlan| old.tasks.iter().any(|old| old.is_defined_like(task));
         let unchanged: Vec<_> = deployment.tasks.iter().filter(is_unchanged).collect();
         self.crew.retain(|post| unchanged.iter().any(|task| post.channel == task.id.into()));
@@ -298,12 +308,9 @@ impl Server {
                 error!(task = task.name, "{failure}. The task starts afresh");
             }
         }
-        watch(
-            &mut self.gateway,
-            now,
-            deployment,
-            self.writer.as_ref().map(Writer::store).as_deref(),
-        );
+        if self.page().is_some() {
+            watch(&mut self.gateway, now, self.writer.as_ref().map(StoreWriter::store).as_deref());
+        }
         self.herald.reload(deployment, &self.gateway, &mut self.connection);
     }
 
@@ -361,9 +368,6 @@ impl Server {
     }
 }
 
-/// Has the tasks monitored, if there is a page to look at them on.
-fn watch(gateway: &mut Gateway, now: Now, deployment: &Deployment, store: Option<&Store>) {
-    if deployment.http.is_some() {
-        gateway.watch(now, |task| store.map_or_else(Vec::new, |store| store.rollups(task)));
-    }
+fn watch(gateway: &mut Gateway, now: Now, store: Option<&Store>) {
+    gateway.watch(now, |task| store.map_or_else(Vec::new, |store| store.rollups(task)));
 }

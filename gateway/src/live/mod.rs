@@ -2,18 +2,15 @@
 
 mod broker;
 mod claims;
-mod clerk;
 mod clock;
-mod courier;
+mod coalescing;
 mod driver;
-mod herald;
-mod log;
-mod pace;
-mod watcher;
-mod writer;
+mod http_requests;
+mod label_client;
+mod log_watcher;
+mod state_publisher;
+mod store_writer;
 
-pub(crate) use broker::{EmbeddedBroker, Guard};
-pub(crate) use clock::Clocks;
-pub(crate) use courier::Courier;
-pub(crate) use driver::{LIVE_SEED, Server};
-pub(crate) use log::Log;
+pub(crate) use self::broker::{BrokerAuth, EmbeddedBroker};
+pub(crate) use self::driver::{LIVE_SEED, Server};
+pub(crate) use self::label_client::LabelClient;

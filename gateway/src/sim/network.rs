@@ -4,21 +4,21 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use fogline_agent::internal::{Session, Traffic};
-use fogline_core::internal::{Direction, Topic};
+use fogline_core::wire::{Direction, Topic};
 use fogline_core::{Channel, Instant};
-
-use crate::deployment::Deployment;
+use fogline_engine::deployment::Deployment;
+use fogline_host::traffic::Traffic;
+use fogline_io::mqtt::Session;
 
 #[derive(Clone, Copy)]
-pub(super) struct Address {
+pub struct Address {
     /// The one that sends it, if it goes up, and otherwise the one that it is for.
     pub device: usize,
     pub direction: Direction,
     pub channel: Channel,
 }
 
-pub(super) struct Network {
+pub struct Network {
     pub latency_us: u64,
     /// The chance that a packet never arrives. It is weighed all the same.
     pub loss: f64,

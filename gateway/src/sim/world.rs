@@ -2,30 +2,38 @@
 
 use std::sync::Arc;
 
-use fogline_agent::internal::{
-    Captured, Models, Session, Traffic, Workshop, host_device, publications,
-};
-use fogline_core::internal::{Class, Confidence, Direction, Vote, sooner};
+use fogline_agent::feeds::Captured;
+use fogline_agent::host_tasks::HostTasks;
+use fogline_core::learn::{Class, Confidence, Vote};
+use fogline_core::time::sooner;
+use fogline_core::wire::Direction;
 use fogline_core::{Audience, Capacity, Channel, Device, Heap, Instant, Key, Sensors};
+use fogline_engine::clock::{Now, Stopwatch, timed};
+use fogline_engine::deployment::Deployment;
+use fogline_engine::gateway::Gateway;
+use fogline_engine::task::Decision;
+use fogline_host::device::host_device;
+use fogline_host::models::Models;
+use fogline_host::published::publications;
+use fogline_host::traffic::Traffic;
+use fogline_io::mqtt::Session;
 
-use super::crew::Crews;
 use super::network::{Address, Network};
+use super::stages::SimulatedStages;
 use super::wake_ups::WakeUps;
-use crate::deployment::Deployment;
-use crate::engine::{Decision, Gateway, Now, Stopwatch, timed};
 
 /// Any number will do that takes as many bytes as a random one.
 const BOOT: u32 = 1 << 31;
 
 /// The sensors of every device.
-pub(super) trait Scenery: Sensors {
+pub(crate) trait DeviceSensors: Sensors {
     /// Says which device is about to look for its sensors.
     fn turn_to(&mut self, _device: usize) {}
 }
 
-pub(super) struct Host {
+pub struct SimulatedDevice {
     pub device: Device<Heap>,
-    pub workshop: Workshop,
+    pub workshop: HostTasks,
     pub is_running: bool,
     /// How far its monotonic clock is behind the world's.
     pub lag_us: u64,
@@ -33,7 +41,7 @@ pub(super) struct Host {
     pub busy_ns: u64,
 }
 
-impl Host {
+impl SimulatedDevice {
     pub fn local(&self, now: Instant) -> Instant {
         Instant::from_micros(now.as_micros() - self.lag_us)
     }
@@ -46,13 +54,13 @@ impl Host {
     }
 }
 
-pub(super) struct World {
+pub(crate) struct World {
     deployment: Arc<Deployment>,
     pub gateway: Gateway,
     pub gateway_is_running: bool,
-    pub hosts: Vec<Host>,
+    pub hosts: Vec<SimulatedDevice>,
     pub network: Network,
-    pub crews: Crews,
+    pub crews: SimulatedStages,
     pub now: Now,
     /// What the sites that decide for themselves have published. It is the caller's to take.
     pub site_decisions: Vec<Decision>,
@@ -71,9 +79,9 @@ impl World {
         // A site's model is fetched once in its life, which is no part of its traffic.
         let of_sites = deployment.tasks.iter().filter(|task| task.chain().is_none());
         let shelf: Models = of_sites.flat_map(|task| task.models().clone()).collect();
-        let host = |_| Host {
+        let host = |_| SimulatedDevice {
             device: host_device(BOOT),
-            workshop: Workshop::new(seeds.u64(..), Box::new(shelf.clone())),
+            workshop: HostTasks::new(seeds.u64(..), Box::new(shelf.clone())),
             is_running: true,
             lag_us: 0,
             busy_ns: 0,
@@ -84,7 +92,7 @@ impl World {
             gateway_is_running: true,
             hosts: deployment.devices.iter().map(host).collect(),
             network: Network::new(deployment, latency_us, seed),
-            crews: Crews::default(),
+            crews: SimulatedStages::default(),
             now: Now { instant: Instant::default(), unix_us: 0 },
             site_decisions: Vec::new(),
             stopwatch: None,
@@ -136,7 +144,7 @@ impl World {
     /// Runs whatever is due next, if that is before the Unix time `until_us`, and returns whether it was.
     ///
     /// The gateway's outputs are then the caller's to take.
-    pub fn step(&mut self, until_us: u64, sensors: &mut impl Scenery) -> bool {
+    pub fn step(&mut self, until_us: u64, sensors: &mut impl DeviceSensors) -> bool {
         self.flush_gateway();
         let until = self.now.instant.after(until_us.saturating_sub(self.now.unix_us));
         let gateway_wake_up =
@@ -189,7 +197,7 @@ impl World {
         self.network.handle_elapsed(elapsed_us);
     }
 
-    fn deliver(&mut self, address: Address, sensors: &mut impl Scenery) {
+    fn deliver(&mut self, address: Address, sensors: &mut impl DeviceSensors) {
         let Address { device: place, direction, channel } = address;
         let (host, bytes) = (&mut self.hosts[place], &self.arrival[..]);
         match direction {

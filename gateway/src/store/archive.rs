@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use fogline_agent::internal::Failure;
+use fogline_engine::journal::LabelRow;
+use fogline_host::failure::Failure;
 use rusqlite::{Row, params};
 
 use super::database::{Database, DatabaseError, read_label};
 use super::folder::{DATABASE, open_to_read};
-use crate::engine::LabelRow;
 
 /// Rows are read this many at a time. One long read would make the gateway's log grow for as long
 /// as whoever takes the output dawdles.

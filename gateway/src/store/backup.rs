@@ -3,14 +3,15 @@
 //! Copying the files would not do: the database and its log change while they are read.
 
 use std::error::Error;
-use std::fs::{self, File, Permissions};
+use std::fs;
+use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use fogline_agent::internal::Failure;
+use fogline_host::failure::Failure;
 use rusqlite::Connection;
 
-use super::Archive;
+use super::archive::Archive;
 use super::database::Database;
 use super::folder::DATABASE;
 

@@ -1,11 +1,10 @@
 //! Opening the database, and writing batches to it.
 
 use fogline_core::Key;
+use fogline_engine::journal::{Batch, LabelRow, SnapshotRow};
 use rusqlite::types::FromSqlError;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, Row, Transaction, params};
 use serde::de::DeserializeOwned;
-
-use crate::engine::{Batch, LabelRow, SnapshotRow};
 
 const VERSION: u32 = 1;
 const GENERATIONS: u32 = 2;

@@ -2,16 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use fogline_agent::internal::{Failure, Generations, StateFolder, Throttle};
-use fogline_core::internal::{SECOND_US, TaskId};
+use fogline_core::time::SECOND_US;
+use fogline_core::wire::TaskId;
+use fogline_engine::clock::Now;
+use fogline_engine::deployment::Deployment;
+use fogline_engine::gateway::{Gateway, StoredSizes};
+use fogline_engine::journal::{Batch, WriteError};
+use fogline_engine::monitor::RollupRow;
+use fogline_engine::runner::RecoveredTask;
+use fogline_host::failure::Failure;
+use fogline_host::logging::Throttle;
+use fogline_host::state::{Generations, StateFolder};
 use rusqlite::{Connection, OpenFlags};
 use tracing::{error, info, warn};
 
 use super::database::{Database, DatabaseError, LastIds};
 use super::wal::Reach;
-use crate::deployment::Deployment;
-use crate::engine::{Batch, Footing, Gateway, Now, Recovered, WriteError};
-use crate::insight::RollupRow;
 
 pub(super) const DATABASE: &str = "gateway.db";
 /// Deleting dirties pages too, so it is done for this share of the retention at a time, or this long.
@@ -123,13 +129,19 @@ impl Store {
             || self.folder.file(&spare_name(task)).exists())
     }
 
-    fn read(&self, task: &str) -> Result<Option<(Recovered, Option<Footing>)>, DatabaseError> {
+    fn read(
+        &self,
+        task: &str,
+    ) -> Result<Option<(RecoveredTask, Option<StoredSizes>)>, DatabaseError> {
         self.open_to_read()?.map_or(Ok(None), |database| database.recover(task))
     }
 
-    fn read_spare(&self, task: &str) -> Result<Option<(Recovered, Option<Footing>)>, Failure> {
+    fn read_spare(
+        &self,
+        task: &str,
+    ) -> Result<Option<(RecoveredTask, Option<StoredSizes>)>, Failure> {
         let Some(mut recovered) = (Generations { folder: &self.folder, name: &spare_name(task) })
-            .load(Recovered::open)?
+            .load(RecoveredTask::open)?
         else {
             return Ok(None);
         };

@@ -1,18 +1,19 @@
 //! Bringing a task back: its newest whole snapshot, and then everything stored after that.
 
 use fogline_core::RestoreError;
+use fogline_engine::gateway::StoredSizes;
+use fogline_engine::runner::RecoveredTask;
 use rusqlite::params;
 use tracing::error;
 
 use super::database::{Database, DatabaseError, read_label};
-use crate::engine::{Footing, Recovered};
 
 impl Database {
     /// `None` if it has no usable snapshot of the task. There is no footing if anything was damaged.
     pub fn recover(
         &self,
         task: &str,
-    ) -> Result<Option<(Recovered, Option<Footing>)>, DatabaseError> {
+    ) -> Result<Option<(RecoveredTask, Option<StoredSizes>)>, DatabaseError> {
         let mut snapshots = self.connection.prepare(
             "SELECT last_records, last_label, state FROM snapshots WHERE task = ? ORDER BY id DESC",
         )?;
@@ -20,15 +21,15 @@ impl Database {
         let mut is_whole = true;
         while let Some(row) = rows.next()? {
             let state = row.get_ref(2)?.as_blob().map_err(rusqlite::Error::from)?;
-            match Recovered::open(state) {
+            match RecoveredTask::open(state) {
                 Ok(mut recovered) => {
                     let record_bytes = self.redo(task, row.get(0)?, &mut recovered)?;
                     if record_bytes.is_none() {
                         self.relabel(task, row.get(1)?, &mut recovered)?;
                     }
-                    let footing = record_bytes
-                        .filter(|_| is_whole)
-                        .map(|record_bytes| Footing { snapshot_bytes: state.len(), record_bytes });
+                    let footing = record_bytes.filter(|_| is_whole).map(|record_bytes| {
+                        StoredSizes { snapshot_bytes: state.len(), record_bytes }
+                    });
                     return Ok(Some((recovered, footing)));
                 }
                 Err(RestoreError::Version(version)) => {
@@ -49,7 +50,7 @@ impl Database {
         &self,
         task: &str,
         after: i64,
-        recovered: &mut Recovered,
+        recovered: &mut RecoveredTask,
     ) -> Result<Option<usize>, DatabaseError> {
         let mut records = self
             .connection
@@ -80,7 +81,7 @@ impl Database {
         &self,
         task: &str,
         after: i64,
-        recovered: &mut Recovered,
+        recovered: &mut RecoveredTask,
     ) -> Result<(), DatabaseError> {
         let mut labels = self
             .connection

@@ -1,9 +1,9 @@
 //! The roll-ups behind the page's charts. Each task has a bounded number, which are replaced in place.
 
+use fogline_engine::monitor::{Counts, RollupRow};
 use rusqlite::{Row, Transaction, params};
 
 use super::database::{Database, DatabaseError};
-use crate::insight::{Counts, RollupRow};
 
 pub(super) fn replace(transaction: &Transaction<'_>, rows: &[RollupRow]) -> rusqlite::Result<()> {
     for tier in rows.chunk_by(|a, b| (&a.task, a.width_us) == (&b.task, b.width_us)) {

@@ -5,14 +5,16 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, async_trait};
-use fogline_agent::internal::quoted;
 use fogline_core::Key;
-use fogline_core::internal::SECOND_US;
+use fogline_core::time::SECOND_US;
+use fogline_engine::monitor::TaskView;
+use fogline_host::wording::quoted;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Desk, for_browsers, problem};
-use crate::insight::Sight;
+use super::pictures::for_browsers;
+use super::problem;
+use super::requests::RequestQueue;
 
 const USUAL_SPAN_S: u64 = 3_600;
 const LONGEST_SPAN_S: u64 = 31 * 86_400;
@@ -39,7 +41,7 @@ impl Problem {
     }
 }
 
-type Answer = Result<Response, Problem>;
+type ApiResult = Result<Response, Problem>;
 
 #[derive(Deserialize)]
 struct Route {
@@ -55,13 +57,13 @@ struct Options {
 }
 
 /// What a request about a task names.
-pub(super) struct Question {
+pub(super) struct ViewQuery {
     route: Route,
     options: Options,
 }
 
 #[async_trait]
-impl<S: Send + Sync> FromRequestParts<S> for Question {
+impl<S: Send + Sync> FromRequestParts<S> for ViewQuery {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
@@ -75,7 +77,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Question {
     }
 }
 
-impl Question {
+impl ViewQuery {
     fn key(&self) -> Result<Key, Problem> {
         let key = self.route.key.as_deref().unwrap_or_default();
         let cause =
@@ -86,9 +88,9 @@ impl Question {
     /// `absence` is the error if `look` finds nothing.
     async fn put<T: Send + 'static>(
         self,
-        desk: &Desk,
+        desk: &RequestQueue,
         absence: &'static str,
-        look: impl FnOnce(Sight<'_>) -> Option<T> + Send + 'static,
+        look: impl FnOnce(TaskView<'_>) -> Option<T> + Send + 'static,
     ) -> Result<T, Problem> {
         let seen = desk.look(move |scene| {
             let place = scene.gateway.locate(&self.route.task, self.options.by.as_deref())?;
@@ -99,32 +101,32 @@ impl Question {
     }
 }
 
-pub(super) async fn status(State(desk): State<Desk>) -> Answer {
+pub(super) async fn status(State(desk): State<RequestQueue>) -> ApiResult {
     let overview = desk.look(|mut scene| scene.overview()).await.ok_or_else(Problem::busy)?;
     Ok(Json(overview).into_response())
 }
 
-pub(super) async fn task(State(desk): State<Desk>, question: Question) -> Answer {
+pub(super) async fn task(State(desk): State<RequestQueue>, question: ViewQuery) -> ApiResult {
     Ok(Json(question.put(&desk, "the task has not started", |sight| sight.details()).await?)
         .into_response())
 }
 
-pub(super) async fn history(State(desk): State<Desk>, question: Question) -> Answer {
+pub(super) async fn history(State(desk): State<RequestQueue>, question: ViewQuery) -> ApiResult {
     let span_s = Some(question.options.span_s.unwrap_or(USUAL_SPAN_S))
         .filter(|span_s| (1..=LONGEST_SPAN_S).contains(span_s))
         .ok_or_else(|| {
             Problem::bad(format!("`span_s` must be from 1 to {LONGEST_SPAN_S}, which is 31 days"))
         })?;
-    let look = move |sight: Sight<'_>| Some(sight.history(span_s * SECOND_US));
+    let look = move |sight: TaskView<'_>| Some(sight.history(span_s * SECOND_US));
     Ok(Json(question.put(&desk, "the task has not started", look).await?).into_response())
 }
 
-pub(super) async fn decision(State(desk): State<Desk>, question: Question) -> Answer {
+pub(super) async fn decision(State(desk): State<RequestQueue>, question: ViewQuery) -> ApiResult {
     let (key, absence) = (question.key()?, "there was no such decision, or it is no longer kept");
     Ok(Json(question.put(&desk, absence, move |sight| sight.explain(key)).await?).into_response())
 }
 
-pub(super) async fn picture(State(desk): State<Desk>, question: Question) -> Answer {
+pub(super) async fn picture(State(desk): State<RequestQueue>, question: ViewQuery) -> ApiResult {
     let (key, absence) = (question.key()?, "that item had no picture, or it is no longer kept");
     let payload = question.put(&desk, absence, move |sight| sight.picture(key)).await?;
     let (kind, picture) = for_browsers(payload).ok_or_else(|| {
@@ -133,7 +135,10 @@ pub(super) async fn picture(State(desk): State<Desk>, question: Question) -> Ans
     Ok(([(header::CONTENT_TYPE, kind)], picture).into_response())
 }
 
-pub(super) async fn contributions(State(desk): State<Desk>, question: Question) -> Answer {
+pub(super) async fn contributions(
+    State(desk): State<RequestQueue>,
+    question: ViewQuery,
+) -> ApiResult {
     let subject = (question.route.task.clone(), question.options.by.clone());
     let (last, is_due) = desk.appraiser.last(&subject);
     if is_due {

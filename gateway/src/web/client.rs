@@ -1,26 +1,27 @@
 //! Asks a running gateway, for the `status` command.
 
-use std::fmt;
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::str::FromStr;
+use std::{fmt, io};
 
 use axum::http::Uri;
-use fogline_agent::internal::{Failure, Secret};
+use fogline_engine::monitor::Overview;
+use fogline_host::failure::Failure;
+use fogline_host::settings::Secret;
 
-use super::PATIENCE;
-use crate::insight::Overview;
+use super::requests::PATIENCE;
 
 const MAX_ANSWER_BYTES: u64 = 64 << 20;
 
 /// Where a gateway serves HTTP.
 #[derive(Clone, Debug)]
-pub(crate) struct Site {
+pub(crate) struct StatusClient {
     host: String,
     port: u16,
 }
 
-impl From<SocketAddr> for Site {
+impl From<SocketAddr> for StatusClient {
     fn from(address: SocketAddr) -> Self {
         let host = if address.is_ipv6() {
             format!("[{}]", address.ip())
@@ -31,7 +32,7 @@ impl From<SocketAddr> for Site {
     }
 }
 
-impl FromStr for Site {
+impl FromStr for StatusClient {
     type Err = &'static str;
 
     fn from_str(url: &str) -> Result<Self, Self::Err> {
@@ -48,13 +49,13 @@ impl FromStr for Site {
     }
 }
 
-impl fmt::Display for Site {
+impl fmt::Display for StatusClient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "http://{}:{}", self.host, self.port)
     }
 }
 
-impl Site {
+impl StatusClient {
     /// The answer to `/api/status` as it came, and what it means.
     pub fn status(&self, token: Option<&Secret>) -> Result<(String, Overview), Failure> {
         let answer = self.get("/api/status", token).map_err(|error| {

@@ -6,12 +6,13 @@ use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use fogline_engine::labels::{MAX_LABEL_BYTES, Outcome};
 
-use super::{Desk, Refusal, Request, problem};
-use crate::engine::{MAX_LABEL_BYTES, Outcome};
+use super::problem;
+use super::requests::{LabelRefusal, Request, RequestQueue};
 
 pub(super) async fn post(
-    State(desk): State<Desk>,
+    State(desk): State<RequestQueue>,
     Path(task): Path<String>,
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
@@ -31,8 +32,8 @@ pub(super) async fn post(
     };
     match desk.ask(|reply| Request::Label { task, payload, reply }).await {
         Some(Ok(receipt)) => (status_of(receipt.records.summary()), Json(receipt)).into_response(),
-        Some(Err(Refusal::NoSuchTask(cause))) => problem(StatusCode::NOT_FOUND, &cause),
-        Some(Err(Refusal::Flood)) => {
+        Some(Err(LabelRefusal::NoSuchTask(cause))) => problem(StatusCode::NOT_FOUND, &cause),
+        Some(Err(LabelRefusal::Flood)) => {
             let cause =
                 "labels are coming faster than they can be learned or stored. Send it again";
             ([(header::RETRY_AFTER, "1")], problem(StatusCode::TOO_MANY_REQUESTS, cause))

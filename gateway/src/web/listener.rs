@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use fogline_agent::internal::{Failure, Throttle};
+use fogline_host::failure::Failure;
+use fogline_host::logging::Throttle;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
@@ -18,8 +19,9 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::guard::Token;
-use super::{Desk, PATIENCE, Request, router};
-use crate::deployment::HttpSettings;
+use super::requests::{PATIENCE, Request, RequestQueue};
+use super::router;
+use crate::deployment_file::HttpSettings;
 
 /// Past this many the oldest is closed, so that stalled clients cannot lock the others out.
 const MAX_CONNECTIONS: usize = 128;
@@ -56,7 +58,7 @@ fn start(
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {
             tokio::select! {
-                () = accept(TcpListener::from_std(socket)?, router(Desk::new(sender.clone()), token)) => {}
+                () = accept(TcpListener::from_std(socket)?, router(RequestQueue::new(sender.clone()), token)) => {}
                 () = sender.closed() => {}
             }
             Ok(())

@@ -5,24 +5,24 @@ use std::fmt::{Display, Write};
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use fogline_engine::devices::{DeviceState, DeviceStatus, Rejection};
+use fogline_engine::kinds::chain::{ChainStatus, ItemCounts};
+use fogline_engine::monitor::{Counts, Overview, TaskStatus};
 
 use super::api::Problem;
-use super::{Desk, Scene};
-use crate::chain::{Standing, Tally};
-use crate::engine::Rejection;
-use crate::insight::{Counts, DeviceState, DeviceStatus, Overview, TaskStatus};
+use super::requests::{GatewayAccess, RequestQueue};
 
 /// What is copied from the gateway.
 struct Figures {
     overview: Overview,
     /// By task.
     totals: Vec<(Counts, [u64; 3])>,
-    chains: Vec<(String, Standing)>,
+    chains: Vec<(String, ChainStatus)>,
     rejections: Vec<(Rejection, u64)>,
 }
 
 impl Figures {
-    fn of(mut scene: Scene<'_>) -> Self {
+    fn of(mut scene: GatewayAccess<'_>) -> Self {
         let (overview, gateway) = (scene.overview(), scene.gateway);
         let mut totals = |task| {
             gateway.sight(scene.now, (task, 0)).map(|it| (it.monitor.totals, it.monitor.decisions))
@@ -44,7 +44,7 @@ impl Figures {
     }
 }
 
-pub(super) async fn get(State(desk): State<Desk>) -> Result<Response, Problem> {
+pub(super) async fn get(State(desk): State<RequestQueue>) -> Result<Response, Problem> {
     let figures = desk.look(Figures::of).await.ok_or_else(Problem::busy)?;
     let mut out = Exposition::default();
     write_gateway(&mut out, &figures);
@@ -193,12 +193,13 @@ fn write_devices(out: &mut Exposition, devices: &[DeviceStatus]) {
     );
 }
 
-fn write_chains(out: &mut Exposition, chains: &[(String, Standing)]) {
+fn write_chains(out: &mut Exposition, chains: &[(String, ChainStatus)]) {
     let sources =
         || chains.iter().flat_map(|(task, it)| it.sources.iter().map(move |source| (task, source)));
     out.family("chain_items_total", "A source's items, by what became of them.");
     for (task, source) in sources() {
-        let Tally { passed, rejected, late, expired, overflowed, failed, lost, .. } = source.tally;
+        let ItemCounts { passed, rejected, late, expired, overflowed, failed, lost, .. } =
+            source.tally;
         let outcomes = ["passed", "rejected", "late", "expired", "overflowed", "failed", "lost"];
         for (outcome, count) in
             outcomes.into_iter().zip([passed, rejected, late, expired, overflowed, failed, lost])

@@ -4,15 +4,15 @@
 //! can hold up a decision.
 
 mod api;
-mod appraiser;
 mod assets;
 mod client;
-mod desk;
+mod contributions;
 mod guard;
 mod labels;
 mod listener;
 mod metrics;
 mod pictures;
+mod requests;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::StatusCode;
@@ -20,18 +20,17 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use fogline_engine::labels::MAX_LABEL_BYTES;
 use serde_json::json;
 
-pub(crate) use assets::standalone;
-pub(crate) use client::Site;
-use desk::{Desk, PATIENCE};
-pub(crate) use desk::{LabelReply, Refusal, Request, Scene};
-pub(crate) use listener::serve;
-pub(crate) use pictures::for_browsers;
+pub(crate) use self::assets::standalone;
+pub(crate) use self::client::StatusClient;
+pub(crate) use self::listener::serve;
+pub(crate) use self::pictures::for_browsers;
+use self::requests::RequestQueue;
+pub(crate) use self::requests::{GatewayAccess, LabelRefusal, LabelReply, Request};
 
-use crate::engine::MAX_LABEL_BYTES;
-
-fn router(desk: Desk, token: guard::Token) -> Router {
+fn router(desk: RequestQueue, token: guard::Token) -> Router {
     Router::new()
         .route("/api/status", get(api::status))
         .route("/api/tasks/:task", get(api::task))
@@ -51,7 +50,7 @@ fn router(desk: Desk, token: guard::Token) -> Router {
         .with_state(desk)
 }
 
-async fn health(State(desk): State<Desk>) -> Response {
+async fn health(State(desk): State<RequestQueue>) -> Response {
     match desk.ask(Request::Health).await {
         Some(true) => Json(json!({ "status": "ok" })).into_response(),
         Some(false) => {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fogline_core::internal::{Direction, FromGateway, Topic, decode, to_vec};
+use fogline_core::wire::{Direction, FromGateway, Topic, decode, to_vec};
 use fogline_core::{
     Audience, Capacity, Channel, Device, Event, Heap, Instant, Key, Reading, SensorId, Sensors,
 };

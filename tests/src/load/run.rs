@@ -1,11 +1,13 @@
 //! Offers a load to whatever listens on a broker.
 
 use std::io;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc;
+use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use bytes::BytesMut;
-use fogline_core::internal::{Direction, SECOND_US, Topic};
+use fogline_core::time::SECOND_US;
+use fogline_core::wire::{Direction, Topic};
 use rumqttc::Publish;
 use serde_json::{Value, json};
 

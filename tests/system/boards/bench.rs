@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fogline_core::internal::cable::ToBridge;
+use fogline_core::cable::ToBridge;
 use fogline_tests::{Microbit, Process, Scratch, agent, free_port};
 
 use super::tap::Tap;

@@ -4,8 +4,9 @@ use std::fmt::Write;
 use std::path::Path;
 
 use fogline_core::Capacity;
-use fogline_core::internal::cable::ToBridge;
-use fogline_core::internal::{Role, decode};
+use fogline_core::cable::ToBridge;
+use fogline_core::kinds::Role;
+use fogline_core::wire::decode;
 use fogline_tests::{
     Client, Microbit, Mosquitto, Process, Scratch, agent, free_port, gateway, sections,
 };

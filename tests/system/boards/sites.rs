@@ -1,8 +1,8 @@
 //! A board is a site like any other, to the byte, and keeps what it learns.
 
-use fogline_core::internal::cable::{Packet, ToBoard, ToBridge};
-use fogline_core::internal::fusion::{Down, Up};
-use fogline_core::internal::{Envelope, decode};
+use fogline_core::cable::{CablePacket, ToBoard, ToBridge};
+use fogline_core::kinds::fusion::{Down, Up};
+use fogline_core::wire::{Envelope, decode};
 use fogline_core::{Channel, Key};
 use fogline_tests::{
     Client, Mosquitto, Process, Scratch, agent, free_port, gateway, real_data, wait_for,
@@ -13,7 +13,7 @@ use super::twin;
 use crate::peers::leaks;
 use crate::site::{ROWS, Site, key_of, slot};
 
-fn messages(packet: Packet<'_>) -> impl Iterator<Item = (Key, &[u8])> {
+fn messages(packet: CablePacket<'_>) -> impl Iterator<Item = (Key, &[u8])> {
     let envelope =
         Envelope::decode(packet.bytes).ok().filter(|_| packet.channel != Channel::CONTROL);
     envelope.into_iter().flat_map(|envelope| envelope.items())

@@ -4,8 +4,8 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use fogline_core::internal::cable::{Deframer, Frame, ToBoard, ToBridge};
-use fogline_core::internal::{decode, to_vec};
+use fogline_core::cable::{CableFrame, Deframer, ToBoard, ToBridge};
+use fogline_core::wire::{decode, to_vec};
 use fogline_tests::wait_for;
 
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl Tap {
         wait_for(what, || self.heard().to_bridge().skip(before).any(|it| is_it(&it)).then_some(()));
     }
 
-    fn pump(&self, from: &TcpStream, to: &TcpStream, keep: fn(&mut Heard, Frame<'_>)) {
+    fn pump(&self, from: &TcpStream, to: &TcpStream, keep: fn(&mut Heard, CableFrame<'_>)) {
         let [mut from, mut to] = [from, to].map(|stream| stream.try_clone().expect("a handle"));
         to.set_nodelay(true).expect("a socket");
         let (tap, mut dice) = (self.clone(), fastrand::Rng::with_seed(1));

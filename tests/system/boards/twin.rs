@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use fogline_agent::internal::snapshot;
-use fogline_core::internal::cable::{Packet, ToBoard, ToBridge, Turn};
-use fogline_core::internal::to_vec;
+use fogline_core::cable::{CablePacket, LoopStats, ToBoard, ToBridge};
+use fogline_core::wire::to_vec;
 use fogline_core::{Audience, Capacity, Device, Heap, Key, Reading, SensorId, Sensors};
+use fogline_host::device::snapshot;
 
 use super::tap::Heard;
 
@@ -45,14 +45,14 @@ impl Twin {
     }
 
     /// What it sends in a turn.
-    fn take(&mut self, turn: Turn, frame: Option<ToBoard<'_>>) -> Vec<Vec<u8>> {
+    fn take(&mut self, turn: LoopStats, frame: Option<ToBoard<'_>>) -> Vec<Vec<u8>> {
         let (Self { device, fed, connection }, now) = (self, turn.at);
         match frame {
             Some(ToBoard::Greeting(greeting)) => device.assume_time(now, greeting.unix_us),
-            Some(ToBoard::Packet(Packet { is_sideways: true, channel, bytes })) => {
+            Some(ToBoard::Packet(CablePacket { is_sideways: true, channel, bytes })) => {
                 device.handle_neighbour_packet(now, channel, bytes);
             }
-            Some(ToBoard::Packet(Packet { channel, bytes, .. })) => {
+            Some(ToBoard::Packet(CablePacket { channel, bytes, .. })) => {
                 device.handle_packet(now, channel, bytes, fed)
             }
             Some(ToBoard::Feed { key, readings }) => {
@@ -71,7 +71,7 @@ impl Twin {
         while let Some(transmit) = device.poll_transmit(now, &mut buffer) {
             let (is_sideways, bytes) =
                 (transmit.audience == Audience::Neighbours, &buffer[..transmit.len]);
-            sent.push(to_vec(&ToBridge::Packet(Packet {
+            sent.push(to_vec(&ToBridge::Packet(CablePacket {
                 is_sideways,
                 channel: transmit.channel,
                 bytes,

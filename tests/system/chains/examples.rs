@@ -1,6 +1,6 @@
 //! The example in deploy/, as it is shipped.
 
-use fogline_agent::testing::mean_brightness;
+use fogline_host::onnx::testing::mean_brightness;
 use fogline_tests::{Process, gateway};
 
 use super::plant::{Plant, grey};

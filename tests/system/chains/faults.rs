@@ -1,6 +1,6 @@
 //! Each fault is named, and stops nothing else.
 
-use fogline_agent::testing::{logistic, mean_brightness};
+use fogline_host::onnx::testing::{logistic, mean_brightness};
 use fogline_tests::{Client, Process};
 use serde_json::Value;
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use fogline_agent::testing::{F32, Graph, mean_brightness};
+use fogline_host::onnx::testing::{F32, Graph, mean_brightness};
 use fogline_tests::{Client, Process};
 use serde_json::Value;
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::Heap;
-use crate::delivery::{Delivery, Link};
+use crate::delivery::link::{Delivery, Link};
+use crate::storage::Heap;
 use crate::time::{Instant, Key, sooner};
 use crate::wire::{Envelope, decode};
 

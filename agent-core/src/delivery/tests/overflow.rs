@@ -3,7 +3,7 @@
 use minicbor::bytes::ByteArray;
 
 use super::network::{ENTRY_BYTES, FAR, Faults, LATENCY_US, NEAR, Network, PACKET_BYTES};
-use crate::delivery::Delivery::{Bulk, Latest, Reliable};
+use crate::delivery::link::Delivery::{Bulk, Latest, Reliable};
 use crate::time::Key;
 
 fn holding_four() -> Network {

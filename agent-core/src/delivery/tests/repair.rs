@@ -1,7 +1,7 @@
 //! Order, acknowledgement and repair within one session.
 
 use super::network::{FAR, Faults, LATENCY_US, NEAR, Network};
-use crate::delivery::Delivery;
+use crate::delivery::link::Delivery;
 use crate::time::{Key, SECOND_US};
 
 const ROUGH: Faults = Faults { loss: 0.2, duplication: 0.2, jitter_us: 5 * LATENCY_US };

@@ -1,7 +1,7 @@
 //! What outlives a session, and what does not.
 
 use super::network::{FAR, NEAR, Network};
-use crate::delivery::Delivery::{Latest, Reliable};
+use crate::delivery::link::Delivery::{Latest, Reliable};
 use crate::snapshot::copy_by_snapshot;
 
 #[test]

@@ -1,9 +1,9 @@
 //! A device that starts without its gateway.
 
-use super::bench::*;
+use super::harness::*;
 use super::policies::light;
-use crate::device::Device;
-use crate::fusion::Policy;
+use crate::device::machine::Device;
+use crate::kinds::fusion::Policy;
 use crate::storage::Heap;
 use crate::time::SECOND_US;
 use crate::wire::Capacity;

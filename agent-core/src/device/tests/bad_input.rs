@@ -1,13 +1,13 @@
 //! What a device does with packets that it cannot use.
 
-use super::bench::*;
-use crate::device::{Device, Event};
-use crate::fusion::Down;
+use super::harness::*;
+use crate::device::machine::{Device, Event};
 use crate::garbage::damaged_versions;
+use crate::kinds::fusion::Down;
 use crate::learn::{Class, Gate, GateForm};
 use crate::storage::Heap;
 use crate::time::Key;
-use crate::wire::{Capacity, Channel, Floats, Ledger, Upkeep, to_vec};
+use crate::wire::{Capacity, Channel, Floats, ReadingCounts, SessionMessage, to_vec};
 
 const FIRST: Key = Key(START + 1);
 const LATER_MESSAGE: (u16, &str) = (1000, "later");
@@ -53,8 +53,11 @@ fn a_message_that_does_not_fit_the_role_is_counted_and_changes_nothing() {
     bench.send(FIRST, &Down::Label { class: Class(2) });
     bench.send(FIRST, &Down::Route { seat: 1, cut: 2.0, gate: None });
     bench.send(FIRST, &gated_route(&[1.0; 8]));
-    bench.send(FIRST, &Upkeep::Time { asked_at: bench.now.after(1), unix_us: 0 });
-    bench.send(FIRST, &Upkeep::Heartbeat { ledger: Ledger::default(), asked_at: None });
+    bench.send(FIRST, &SessionMessage::Time { asked_at: bench.now.after(1), unix_us: 0 });
+    bench.send(
+        FIRST,
+        &SessionMessage::Heartbeat { ledger: ReadingCounts::default(), asked_at: None },
+    );
     assert_eq!(bench.device.malformed(), 5);
     assert_eq!(bench.run_slots(1), after_one_slot().run_slots(1));
 }
@@ -92,7 +95,7 @@ fn a_device_recovers_from_any_damaged_envelope() {
     let mut sender = after_one_slot();
     sender.queue(FIRST, &Down::Label { class: Class(1) });
     sender.queue(FIRST, &gated_route(&[0.0, 1.0, 2.0, 1.0]));
-    sender.queue(FIRST, &Upkeep::Time { asked_at: sender.now, unix_us: sender.unix_us() });
+    sender.queue(FIRST, &SessionMessage::Time { asked_at: sender.now, unix_us: sender.unix_us() });
     for packet in damaged_versions(&sender.next_envelope().unwrap()) {
         let mut bench = after_one_slot();
         bench.inject(task().into(), &packet);

@@ -1,7 +1,8 @@
 //! A role's memory is known beforehand, to the word.
 
-use super::bench::*;
-use crate::device::{Device, Event, Role};
+use super::harness::*;
+use crate::device::machine::{Device, Event};
+use crate::kinds::Role;
 use crate::storage::Arena;
 use crate::wire::{Capacity, Refusal, TaskId};
 

@@ -1,7 +1,8 @@
 //! Hellos, welcomes and declines.
 
-use super::bench::*;
-use crate::device::{Device, Event, Role};
+use super::harness::*;
+use crate::device::machine::{Device, Event};
+use crate::kinds::Role;
 use crate::storage::{Arena, Heap, Storage};
 use crate::time::{Instant, SECOND_US, Schedule};
 use crate::wire::*;

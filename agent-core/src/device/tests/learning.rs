@@ -1,7 +1,7 @@
 //! Labels, routes and gates.
 
-use super::bench::*;
-use crate::fusion::Down;
+use super::harness::*;
+use crate::kinds::fusion::Down;
 use crate::learn::{Gate, GateForm, Vote, explores};
 use crate::time::{Key, SECOND_US};
 use crate::wire::{Capacity, Floats};

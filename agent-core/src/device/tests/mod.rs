@@ -2,9 +2,9 @@
 
 mod alone;
 mod bad_input;
-mod bench;
 mod capacity;
 mod handshake;
+mod harness;
 mod learning;
 mod policies;
 mod roles;

@@ -1,18 +1,19 @@
 //! What the sites of `raw`, `delta`, `codes` and `votes` send, and when.
 
-use super::bench::*;
-use crate::device::{Duty, Role};
-use crate::fusion::{Down, FusionRole, Policy, SiteRole, Up};
+use super::harness::*;
+use crate::kinds::fusion::{Down, FusionRole, FusionSiteRole, Policy, Up};
+use crate::kinds::{KindRole, Role};
 use crate::time::{Key, SECOND_US, Schedule};
 use crate::wire::{Capacity, Floats, List};
 
 pub fn role_of(policy: Policy, classes: u8, features: &'static [&'static str]) -> Role<'static> {
     let sites = List::of(
-        vec![SiteRole { name: "site", policy, features: plain(features), model: None }].leak(),
+        vec![FusionSiteRole { name: "site", policy, features: plain(features), model: None }]
+            .leak(),
     );
     Role {
         schedule: SCHEDULE,
-        duty: Duty::Fusion(FusionRole {
+        duty: KindRole::Fusion(FusionRole {
             classes,
             label_window: 200,
             sites,

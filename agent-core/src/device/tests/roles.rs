@@ -1,9 +1,10 @@
 //! What a device keeps when its role changes.
 
-use super::bench::*;
+use super::harness::*;
 use super::policies::light;
-use crate::device::{Duty, Event, Role};
-use crate::fusion::{FusionRole, Policy};
+use crate::device::machine::Event;
+use crate::kinds::fusion::{FusionRole, Policy};
+use crate::kinds::{KindRole, Role};
 use crate::time::{Key, SECOND_US, Schedule};
 
 /// The events of changing a taught device's role, and which of its sites then vote.
@@ -28,9 +29,11 @@ fn a_site_keeps_its_model_through_a_new_schedule_or_a_new_neighbour() {
 
 #[test]
 fn a_site_starts_afresh_with_other_features_or_classes() {
-    let Duty::Fusion(duty) = simple_role().duty else { unreachable!() };
-    let renamed =
-        Role { duty: Duty::Fusion(FusionRole { classes_checksum: 1, ..duty }), ..simple_role() };
+    let KindRole::Fusion(duty) = simple_role().duty else { unreachable!() };
+    let renamed = Role {
+        duty: KindRole::Fusion(FusionRole { classes_checksum: 1, ..duty }),
+        ..simple_role()
+    };
     for role in [role(2, &[&["light", "sound"]]), role(3, &[&["light"]]), renamed] {
         assert_eq!(change_to(&role), (changed(0, 1), vec![false]));
     }
@@ -61,10 +64,15 @@ fn the_spool_is_kept_if_it_means_the_same_and_otherwise_counted() {
 #[test]
 fn a_device_that_runs_no_models_declines_a_site_that_has_one() {
     let mut role = simple_role();
-    let crate::device::Duty::Fusion(duty) = &mut role.duty else { unreachable!() };
+    let crate::kinds::KindRole::Fusion(duty) = &mut role.duty else { unreachable!() };
     let sites = Vec::from_iter(
-        duty.sites.iter().map(|site| crate::fusion::SiteRole { model: Some(b"m"), ..site }),
+        duty.sites
+            .iter()
+            .map(|site| crate::kinds::fusion::FusionSiteRole { model: Some(b"m"), ..site }),
     );
     duty.sites = crate::wire::List::of(sites.leak());
-    assert_eq!(Bench::connected().welcome(&role), [Event::Declined(crate::Refusal::Unsupported)]);
+    assert_eq!(
+        Bench::connected().welcome(&role),
+        [Event::Declined(crate::wire::Refusal::Unsupported)]
+    );
 }

@@ -1,10 +1,11 @@
 //! When a device reads its sensors, and how it keeps time.
 
-use super::bench::*;
-use crate::device::{Device, Role};
+use super::harness::*;
+use crate::device::machine::Device;
+use crate::kinds::Role;
 use crate::storage::Heap;
 use crate::time::{Key, SECOND_US, Schedule};
-use crate::wire::{Capacity, Ledger, Upkeep};
+use crate::wire::{Capacity, ReadingCounts, SessionMessage};
 
 /// Runs until the device asks for the time, and answers.
 fn tell_time(bench: &mut Bench) {
@@ -13,7 +14,7 @@ fn tell_time(bench: &mut Bench) {
     let unix_us = asked_at.as_micros().wrapping_add(bench.offset_us);
     // The answer is taken to come from the middle of the round trip.
     let unix_us = unix_us + bench.now.since(asked_at) / 2;
-    bench.send(Key(0), &Upkeep::Time { asked_at, unix_us });
+    bench.send(Key(0), &SessionMessage::Time { asked_at, unix_us });
 }
 
 #[test]
@@ -73,7 +74,7 @@ fn a_device_that_has_sent_nothing_for_the_heartbeat_interval_sends_one() {
         bench.device.handle_timeout(bench.now, &mut Room);
     }
     bench.run_for(0);
-    let ledger = Ledger { produced: 2, ..Ledger::default() };
+    let ledger = ReadingCounts { produced: 2, ..ReadingCounts::default() };
     assert_eq!(bench.heartbeats[1..], [(Key(START + 2), ledger, None)]);
 }
 
@@ -99,7 +100,7 @@ fn votes_lost_to_a_disconnection_are_in_the_ledger() {
     assert_eq!(bench.run_slots(30), []);
     bench.device.handle_connected(bench.now);
     let ledger = bench.ledger(&simple_role());
-    assert_eq!(ledger, Ledger { produced: 32, dropped: 30, ..Ledger::default() });
+    assert_eq!(ledger, ReadingCounts { produced: 32, dropped: 30, ..ReadingCounts::default() });
 }
 
 #[test]

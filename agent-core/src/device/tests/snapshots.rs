@@ -1,10 +1,11 @@
 //! Saving and restoring a device.
 
-use super::bench::*;
-use crate::device::{Device, SensorId, Sensors};
-use crate::fusion::Down;
+use super::harness::*;
+use crate::device::machine::Device;
 use crate::garbage::damaged_versions;
+use crate::kinds::fusion::Down;
 use crate::learn::Reading;
+use crate::sensors::{SensorId, Sensors};
 use crate::snapshot::RestoreError;
 use crate::storage::{Arena, Heap, Storage};
 use crate::time::Key;

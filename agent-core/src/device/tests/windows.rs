@@ -1,12 +1,13 @@
 //! Computed features on a whole device.
 
-use super::bench::*;
-use crate::device::{Device, Duty, Event, Role};
-use crate::fusion::{Down, FusionRole, Policy, SiteRole};
+use super::harness::*;
+use crate::device::machine::{Device, Event};
+use crate::kinds::fusion::{Down, FusionRole, FusionSiteRole, Policy};
+use crate::kinds::{KindRole, Role};
 use crate::storage::Arena;
-use crate::time::Key;
-use crate::window::{Feature, Operation, Window, Zone};
-use crate::wire::{Capacity, List, Refusal, Upkeep, decode, to_vec};
+use crate::time::{Key, Zone};
+use crate::window::{Feature, Operation, Window};
+use crate::wire::{Capacity, List, Refusal, SessionMessage, decode, to_vec};
 
 fn over(per_slot: u32, slots: u32, operation: Operation) -> Feature<'static> {
     Feature::Window("accel", Window { per_slot, slots, skipped: 0, operation })
@@ -14,10 +15,10 @@ fn over(per_slot: u32, slots: u32, operation: Operation) -> Feature<'static> {
 
 fn reading_of(features: &[Feature<'static>], classes: u8) -> Role<'static> {
     let features = List::of(features.to_vec().leak());
-    let site = SiteRole { name: "site", policy: Policy::Forward, features, model: None };
+    let site = FusionSiteRole { name: "site", policy: Policy::Forward, features, model: None };
     let sites = List::of(vec![site].leak());
     let duty = FusionRole { classes, label_window: 200, sites, classes_checksum: 0, ids: None };
-    Role { schedule: SCHEDULE, duty: Duty::Fusion(duty) }
+    Role { schedule: SCHEDULE, duty: KindRole::Fusion(duty) }
 }
 
 /// The features of the next slot.
@@ -57,7 +58,7 @@ fn a_window_that_a_changed_role_still_has_keeps_its_samples() {
 fn the_time_of_day_is_missing_until_the_zone_is_known() {
     let mut bench = Bench::joined(&reading_of(&[Feature::TimeOfDay], 2));
     assert!(next_fragment(&mut bench).1[0].is_nan());
-    bench.send(Key(0), &Upkeep::Zone(Zone { offset_s: 3_600, ..Zone::default() }));
+    bench.send(Key(0), &SessionMessage::Zone(Zone { offset_s: 3_600, ..Zone::default() }));
     let (key, fragment) = next_fragment(&mut bench);
     assert_eq!(fragment, [((key.0 + 3_600) % 86_400) as f32 / 3_600.0]);
 }

@@ -5,7 +5,7 @@ use core::f64::consts::{PI, TAU};
 use fastrand::Rng;
 
 use super::rig::*;
-use crate::window::Operation;
+use crate::window::feature::Operation;
 
 /// The energy in the second slot, when the filter has settled. Frequencies are shares of the rate.
 fn energy(low: f64, high: f64, signal: impl Fn(f64) -> f64) -> f64 {

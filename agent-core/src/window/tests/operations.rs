@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::rig::*;
 use crate::snapshot::copy_by_snapshot;
-use crate::window::{Operation, Window};
+use crate::window::feature::{Operation, Window};
 
 const PLAIN: [Operation; 6] = [
     Operation::Mean,

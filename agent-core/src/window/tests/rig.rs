@@ -1,11 +1,12 @@
 //! A bank of features on a virtual clock, with a signal for sensors.
 
 use crate::delivery::Clock;
-use crate::device::{SensorId, Sensors, Tick};
 use crate::learn::Reading;
+use crate::sensors::{SensorId, Sensors, Tick};
 use crate::storage::Heap;
 use crate::time::{Instant, Key, SECOND_US, Schedule};
-use crate::window::{Bank, Feature, Operation, Window};
+use crate::window::extractor::FeatureExtractor;
+use crate::window::feature::{Feature, Operation, Window};
 
 pub const FIRST: u64 = 900_000_000;
 pub const SCHEDULE: Schedule = Schedule {
@@ -38,14 +39,14 @@ pub fn window(per_slot: u32, slots: u32, operation: Operation) -> Window {
 }
 
 pub struct Rig<T> {
-    pub bank: Bank<Heap>,
+    pub bank: FeatureExtractor<Heap>,
     pub sensors: T,
 }
 
 impl<T: Sensors> Rig<T> {
     pub fn new(windows: &[Window], mut sensors: T) -> Self {
         let features = || windows.iter().map(|window| Feature::Window("x", *window));
-        let mut bank = Bank::new(&mut Heap, features());
+        let mut bank = FeatureExtractor::new(&mut Heap, features());
         bank.attach(features(), &mut sensors).unwrap();
         Self { bank, sensors }
     }

@@ -1,10 +1,10 @@
 //! When beats are taken, and what a clock that misbehaves does to them.
 
 use super::rig::*;
-use crate::device::{SensorId, Sensors};
 use crate::learn::Reading;
-use crate::time::{Key, SECOND_US};
-use crate::window::{Operation, Zone};
+use crate::sensors::{SensorId, Sensors};
+use crate::time::{Key, SECOND_US, Zone};
+use crate::window::feature::Operation;
 
 /// Has only a latest value, which counts how often it was read.
 struct Counter(f32, u64);

@@ -7,13 +7,15 @@ use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
 
-use super::{chain, hex};
-use crate::device::{Duty, Role};
-use crate::fusion::{Down, FusionRole, Policy, SiteRole, Up};
+use super::chain;
+use crate::kinds::fusion::{Down, FusionRole, FusionSiteRole, Policy, Up};
+use crate::kinds::peers::{
+    AlarmDirection, Condition, LimitRole, Peer, PeersSiteRole, Relation, VoteOrigin,
+};
+use crate::kinds::{KindRole, Role, peers};
 use crate::learn::{Class, Confidence, Gate, GateForm, Vote};
-use crate::peers;
 use crate::time::{Instant, Schedule};
-use crate::window::{Feature, Zone};
+use crate::window::Feature;
 use crate::wire::*;
 
 /// What the tests need of a message.
@@ -44,7 +46,7 @@ macro_rules! table {
         let rows = vec![$({
             let example = $example;
             assert!(matches!(example, $variant), "{example:?} is in the wrong row");
-            Row { example, bytes: hex($bytes).leak(), arbitrary: $arbitrary.boxed() }
+            Row { example, bytes: super::hex($bytes).leak(), arbitrary: $arbitrary.boxed() }
         }),+];
         match rows[0].example {
             $($variant => {})+
@@ -140,11 +142,13 @@ fn from_gateway() -> Vec<Row<FromGateway<'static>>> {
     }
 }
 
-fn upkeep() -> Vec<Row<Upkeep>> {
-    use Upkeep::*;
-    let heartbeat = |([produced, held_back, dropped, expired_labels], asked_at): ([u32; 4], _)| {
-        Heartbeat { ledger: Ledger { produced, held_back, dropped, expired_labels }, asked_at }
-    };
+fn upkeep() -> Vec<Row<SessionMessage>> {
+    use SessionMessage::*;
+    let heartbeat =
+        |([produced, held_back, dropped, expired_labels], asked_at): ([u32; 4], _)| Heartbeat {
+            ledger: ReadingCounts { produced, held_back, dropped, expired_labels },
+            asked_at,
+        };
     table! {
         Heartbeat { asked_at: None, .. } => heartbeat(([100, 3, 2, 1], None)),
             "82 06 84 1864 03 02 01",
@@ -155,10 +159,10 @@ fn upkeep() -> Vec<Row<Upkeep>> {
         Time { .. } => Time { asked_at: THEN, unix_us: UNIX_US },
             "83 07 1903e8 1b0006000000000001",
             (instant(), any::<u64>()).prop_map(|(asked_at, unix_us)| Time { asked_at, unix_us });
-        Upkeep::Zone(_) => Upkeep::Zone(self::Zone { offset_s: -3600, until_us: Some(9), later_offset_s: 1 }),
+        SessionMessage::Zone(_) => SessionMessage::Zone(crate::time::Zone { offset_s: -3600, until_us: Some(9), later_offset_s: 1 }),
             "82 14 83 390e0f 09 01",
             any::<(i32, Option<u64>, i32)>()
-                .prop_map(|(offset_s, until_us, later_offset_s)| Upkeep::Zone(self::Zone { offset_s, until_us, later_offset_s }));
+                .prop_map(|(offset_s, until_us, later_offset_s)| SessionMessage::Zone(crate::time::Zone { offset_s, until_us, later_offset_s }));
     }
 }
 
@@ -229,8 +233,8 @@ fn fusion_down() -> Vec<Row<Down<'static>>> {
     }
 }
 
-fn peers_sideways() -> Vec<Row<peers::Sideways<'static>>> {
-    use peers::Sideways::*;
+fn peers_sideways() -> Vec<Row<peers::PeerMessage<'static>>> {
+    use peers::PeerMessage::*;
     table! {
         Votes { .. } => Votes { key: 1000, votes: &[7, 0, 0, 0, 1, 0, 0xf0] },
             "83 10 1903e8 47 07000000 0100 f0",
@@ -272,9 +276,10 @@ fn peers_down() -> Vec<Row<peers::Down>> {
     }
 }
 
-fn peers_methods() -> Vec<Row<peers::Method>> {
-    use peers::Method::*;
-    let costs = |(beta, miss, averaging)| peers::Costs { beta, miss, false_alarm: 1.0, averaging };
+fn peers_methods() -> Vec<Row<peers::PeersMethod>> {
+    use peers::PeersMethod::*;
+    let costs =
+        |(beta, miss, averaging)| peers::ErrorCosts { beta, miss, false_alarm: 1.0, averaging };
     let any_costs = || (0.1..9.0_f32, 0.1..9.0_f32, any::<bool>()).prop_map(costs);
     table! {
         Graded { .. } => Graded { false_alarm_rate: 0.25 },
@@ -290,11 +295,11 @@ fn peers_methods() -> Vec<Row<peers::Method>> {
 }
 
 fn peers_role(
-    (method, name, id, limit): (peers::Method, &'static str, u32, Option<f32>),
+    (method, name, id, limit): (peers::PeersMethod, &'static str, u32, Option<f32>),
 ) -> Role<'static> {
-    use peers::*;
+    use crate::kinds::peers::PeersRole;
     let condition = Some(Condition { feature: "on", threshold: 0.5, is_above: true });
-    let watching = Some(Watching {
+    let watching = Some(LimitRole {
         baseline_slots: 20,
         settle_slots: 5,
         hold_slots: 16,
@@ -304,18 +309,18 @@ fn peers_role(
     });
     let peers = List::of(&[Peer { origin: 0, relation: Relation::Opposite }]);
     let sites = List::of(
-        vec![SiteRole {
+        vec![PeersSiteRole {
             name,
             features: List::of(&[Feature::Sensor("v")]),
             model: None,
-            trouble: Trouble::Rise,
+            trouble: AlarmDirection::Rise,
             origin: 0,
             peers,
             watching,
         }]
         .leak(),
     );
-    let origins = List::of(vec![Origin { id, is_passed_on: true }].leak());
+    let origins = List::of(vec![VoteOrigin { id, is_passed_on: true }].leak());
     Role {
         schedule: Schedule {
             period_us: 9,
@@ -324,7 +329,7 @@ fn peers_role(
             sync_slots: 20,
             batch_us: 0,
         },
-        duty: Duty::Peers(PeersRole {
+        duty: KindRole::Peers(PeersRole {
             task: "t",
             method,
             label_window: 7,
@@ -374,7 +379,7 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
         sync_slots,
         batch_us,
     };
-    let site = |(name, policy, features)| SiteRole {
+    let site = |(name, policy, features)| FusionSiteRole {
         name,
         policy,
         features: List::of(
@@ -384,7 +389,7 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
     };
     let fusion = move |(timing, classes, label_window, sites, classes_checksum)| Role {
         schedule: schedule(timing),
-        duty: Duty::Fusion(FusionRole {
+        duty: KindRole::Fusion(FusionRole {
             classes,
             label_window,
             sites: List::of(sites),
@@ -392,20 +397,21 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
             ids: None,
         }),
     };
-    let chain = move |role| Role { schedule: schedule((9, 4, 10, 20, 0)), duty: Duty::Chain(role) };
+    let chain =
+        move |role| Role { schedule: schedule((9, 4, 10, 20, 0)), duty: KindRole::Chain(role) };
     let air = &*vec![site(("air", Policy::Forward, &["CO2", "T"][..]))].leak();
     let any_site = (name(), any_of(policies()), leaked(vec(name(), 0..4))).prop_map(site);
     table! {
-        Role { duty: Duty::Fusion(_), .. } => fusion(((1_000_000, 1000, 10, 60, 5), 2, 100, air, 9)),
+        Role { duty: KindRole::Fusion(_), .. } => fusion(((1_000_000, 1000, 10, 60, 5), 2, 100, air, 9)),
             "82 85 1a000f4240 1903e8 0a 183c 05 82 00 84 02 1864 81 83 63616972 8100 82 63434f32 6154 09",
             (any::<(u64, u64, u32, u32, u64)>(), any::<u8>(), any::<u32>(), leaked(vec(any_site, 0..4)), any::<u32>())
                 .prop_map(fusion);
-        Role { duty: Duty::Peers(_), .. } =>
-            peers_role((peers::Method::Graded { false_alarm_rate: 0.25 }, "s", 3, None)),
+        Role { duty: KindRole::Peers(_), .. } =>
+            peers_role((peers::PeersMethod::Graded { false_alarm_rate: 0.25 }, "s", 3, None)),
             "82 85 09 04 0a 14 00 82 01 86 6174 8200fa3e800000 07 81612b 818203f5 81 86 6173 816176 01 00 81820003 86 14 05 10 fa40800000 f6 83 626f6e fa3f000000 f5",
             (any_of(peers_methods()), name(), any::<u32>(), option::of(-9.0..9.0_f32))
                 .prop_map(peers_role);
-        Role { duty: Duty::Chain(_), .. } => chain(b"role"),
+        Role { duty: KindRole::Chain(_), .. } => chain(b"role"),
             "82 85 09 04 0a 14 00 82 02 44726f6c65",
             bytes().prop_map(chain);
     }

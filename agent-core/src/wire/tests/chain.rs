@@ -5,18 +5,20 @@ use proptest::option;
 use proptest::prelude::*;
 
 use super::catalogue::{Row, any_of, bytes, name, table};
-use super::hex;
-use crate::chain::*;
-use crate::model::{Channels, Model, ModelFile, Picture, Transfer};
+use crate::kinds::chain::{
+    ChainRole, Crop, Down, ItemMessage, Job, PayloadPiece, Scored, Scorer, SourceOverride,
+    SourceRole, StageConfig, StageFault, StageRole, Up,
+};
+use crate::model::{Channels, ImageInput, Model, ModelFile, ModelTransfer};
 
 const FILE: ModelFile = ModelFile { hash: [0xab; 32], bytes: 300 };
 const FILE_BYTES: &str =
     "82 5820 abababababababababababababababababababababababababababababababab 19012c";
 
-pub fn freight() -> Vec<Row<Freight<'static>>> {
-    let piece = |(source, offset, bytes)| Freight::Piece { source, offset, bytes };
+pub fn freight() -> Vec<Row<PayloadPiece<'static>>> {
+    let piece = |(source, offset, bytes)| PayloadPiece::Piece { source, offset, bytes };
     table! {
-        Freight::Piece { .. } => piece((1, 1000, b"ab")), "84 15 01 1903e8 426162",
+        PayloadPiece::Piece { .. } => piece((1, 1000, b"ab")), "84 15 01 1903e8 426162",
             (any::<u16>(), any::<u32>(), bytes()).prop_map(piece);
     }
 }
@@ -24,7 +26,7 @@ pub fn freight() -> Vec<Row<Freight<'static>>> {
 pub fn up() -> Vec<Row<Up>> {
     let item =
         |(serial, readings, stopped_at, text): (u32, Vec<f32>, Option<u8>, Option<String>)| {
-            Up::Item(Item {
+            Up::Item(ItemMessage {
                 source: 1,
                 run: 2,
                 serial,
@@ -39,7 +41,8 @@ pub fn up() -> Vec<Row<Up>> {
         };
     let scored =
         |(source, score, text)| Up::Scored { source, stage: 2, scored: Scored { score, text } };
-    let failed = |(source, cause)| Up::Failed { source, stage: 2, fault: Fault::of_worker(cause) };
+    let failed =
+        |(source, cause)| Up::Failed { source, stage: 2, fault: StageFault::of_worker(cause) };
     let fitness = |(stage, trouble)| Up::Fitness { stage, trouble };
     table! {
         Up::Item(_) => item((3, vec![0.5], Some(0), Some("a".into()))),
@@ -74,22 +77,23 @@ pub fn down() -> Vec<Row<Down>> {
     }
 }
 
-pub fn transfers() -> Vec<Row<Transfer<'static>>> {
-    let fetch = |offset| Transfer::Fetch { file: FILE, offset };
-    let offer = |task| Transfer::Offer { task: crate::wire::TaskId::of(task), file: FILE };
-    let supply = |(offset, bytes)| Transfer::Supply { file: FILE, offset, bytes };
+pub fn transfers() -> Vec<Row<ModelTransfer<'static>>> {
+    let fetch = |offset| ModelTransfer::Fetch { file: FILE, offset };
+    let offer =
+        |task| ModelTransfer::Offer { task: crate::wire::topic::TaskId::of(task), file: FILE };
+    let supply = |(offset, bytes)| ModelTransfer::Supply { file: FILE, offset, bytes };
     table! {
-        Transfer::Fetch { .. } => fetch(7), &format!("83 181c {FILE_BYTES} 07"),
+        ModelTransfer::Fetch { .. } => fetch(7), &format!("83 181c {FILE_BYTES} 07"),
             any::<u32>().prop_map(fetch);
-        Transfer::Supply { .. } => supply((7, b"ab")), &format!("84 181d {FILE_BYTES} 07 426162"),
+        ModelTransfer::Supply { .. } => supply((7, b"ab")), &format!("84 181d {FILE_BYTES} 07 426162"),
             (any::<u32>(), bytes()).prop_map(supply);
-        Transfer::Offer { .. } => offer("123456789"), &format!("83 181f 1929b1 {FILE_BYTES}"),
+        ModelTransfer::Offer { .. } => offer("123456789"), &format!("83 181f 1929b1 {FILE_BYTES}"),
             name().prop_map(offer);
     }
 }
 
 pub fn scorers() -> Vec<Row<Scorer>> {
-    let picture = Picture {
+    let picture = ImageInput {
         width: 4,
         height: 3,
         channels: Channels::Gray,
@@ -121,8 +125,8 @@ pub fn roles() -> Vec<Row<ChainRole>> {
             stage: 0,
             name: "n".into(),
             inputs: vec!["f".into()],
-            recipe: Recipe { scorer: Scorer::Feature, crop: None },
-            exceptions: vec![Exception { source: 0, recipe: Recipe { scorer, crop } }],
+            recipe: StageConfig { scorer: Scorer::Feature, crop: None },
+            exceptions: vec![SourceOverride { source: 0, recipe: StageConfig { scorer, crop } }],
         }],
         stages_on_source: 1,
         features: vec!["f".into()],

@@ -6,9 +6,13 @@ use serde_cbor::Value;
 
 use super::{hex, seeded};
 use crate::time::Key;
-use crate::wire::{Envelope, Header, Item, MAX_HEADER_BYTES, MAX_KEY_BYTES, Unreadable, to_vec};
+use crate::wire::envelope::{
+    Envelope, EnvelopeEntry, EnvelopeHeader, MAX_HEADER_BYTES, MAX_KEY_BYTES,
+};
+use crate::wire::hosted::to_vec;
+use crate::wire::reader::Unreadable;
 
-const PLAIN: Header = Header {
+const PLAIN: EnvelopeHeader = EnvelopeHeader {
     epoch: 300,
     sequence: 5,
     acknowledged: 24,
@@ -21,14 +25,14 @@ const PLAIN: Header = Header {
 const LABEL: &[u8] = &[0x82, 0x09, 0x01];
 const VOTE: &[u8] = &[0x82, 0x08, 0x02];
 
-pub const GOLDEN: [(Header, &[Item<'_>], &str); 7] = [
+pub const GOLDEN: [(EnvelopeHeader, &[EnvelopeEntry<'_>], &str); 7] = [
     (PLAIN, &[], "84 19012c 05 1818 00"),
-    (Header { wants_ack: true, ..PLAIN }, &[], "84 19012c 05 1818 01"),
-    (Header { saw_gap: true, ..PLAIN }, &[], "84 19012c 05 1818 02"),
-    (Header { unstored: 3, ..PLAIN }, &[], "84 19012c 05 1818 1a00180000"),
-    (Header { from_oldest: true, ..PLAIN }, &[], "84 19012c 05 1818 04"),
+    (EnvelopeHeader { wants_ack: true, ..PLAIN }, &[], "84 19012c 05 1818 01"),
+    (EnvelopeHeader { saw_gap: true, ..PLAIN }, &[], "84 19012c 05 1818 02"),
+    (EnvelopeHeader { unstored: 3, ..PLAIN }, &[], "84 19012c 05 1818 1a00180000"),
+    (EnvelopeHeader { from_oldest: true, ..PLAIN }, &[], "84 19012c 05 1818 04"),
     (
-        Header { reliable: 2, ..PLAIN },
+        EnvelopeHeader { reliable: 2, ..PLAIN },
         &[(Key(1000), LABEL), (Key(1001), LABEL), (Key(999), VOTE)],
         "8a 19012c 05 1818 10 1903e8 820901 01 820901 21 820802",
     ),
@@ -41,14 +45,14 @@ pub const GOLDEN: [(Header, &[Item<'_>], &str); 7] = [
 ];
 
 /// Encodes into the room that the link reckons with.
-fn encode(header: Header, items: &[Item<'_>]) -> Vec<u8> {
+fn encode(header: EnvelopeHeader, items: &[EnvelopeEntry<'_>]) -> Vec<u8> {
     let bodies: usize = items.iter().map(|(_, message)| MAX_KEY_BYTES + message.len()).sum();
     let mut packet = vec![0; MAX_HEADER_BYTES + bodies];
     let len = Envelope::encode(&mut packet, header, items.len(), items.iter().copied());
     packet[..len].to_vec()
 }
 
-fn open(packet: &[u8]) -> Result<(Header, Vec<Item<'_>>), Unreadable> {
+fn open(packet: &[u8]) -> Result<(EnvelopeHeader, Vec<EnvelopeEntry<'_>>), Unreadable> {
     Envelope::decode(packet).map(|envelope| (envelope.header, envelope.items().collect()))
 }
 
@@ -87,7 +91,7 @@ proptest! {
         messages in vec(any::<(u64, [u32; 2])>(), 0..150),
     ) {
         let reliable = reliable.min(messages.len() as u16);
-        let header = Header {
+        let header = EnvelopeHeader {
             epoch, sequence, acknowledged, unstored, reliable, wants_ack, saw_gap, from_oldest,
         };
         let encoded: Vec<_> = messages.iter().map(|(key, body)| (Key(*key), to_vec(body))).collect();

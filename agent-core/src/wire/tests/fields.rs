@@ -3,14 +3,18 @@
 
 use super::catalogue::Wire;
 use super::hex;
-use crate::chain::{self, ChainRole, Fault, Item, Job, Scored};
-use crate::fusion::{self, FusionRole, Policy};
+use crate::kinds::chain::{ChainRole, ItemMessage, Job, Scored, StageFault};
+use crate::kinds::fusion::{FusionRole, Policy};
+use crate::kinds::peers::{AlarmDirection, LimitRole, Peer, Relation, Status};
+use crate::kinds::{fusion, peers};
 use crate::learn::{Class, Confidence, Vote};
 use crate::model::{Channels, Model};
-use crate::peers::{self, Peer, Relation, Status, Trouble, Watching};
-use crate::time::Key;
-use crate::window::{Feature, Operation, Window, Zone};
-use crate::wire::{Floats, List, Unreadable, Upkeep, decode, to_vec};
+use crate::time::{Key, Zone};
+use crate::window::{Feature, Operation, Window};
+use crate::wire::control::SessionMessage;
+use crate::wire::hosted::{decode, to_vec};
+use crate::wire::list::{Floats, List};
+use crate::wire::reader::Unreadable;
 
 #[track_caller]
 fn assert_bytes<T: Wire>(value: T, digits: &str) {
@@ -57,15 +61,16 @@ fn every_numbered_variant_has_its_number() {
     {
         assert_bytes(channels, digits);
     }
-    assert_bytes(Trouble::Fall, "00");
-    assert_bytes(Trouble::Rise, "01");
-    assert_bytes(Fault::of_item("a"), "82 00 6161");
+    assert_bytes(AlarmDirection::Fall, "00");
+    assert_bytes(AlarmDirection::Rise, "01");
+    assert_bytes(StageFault::of_item("a"), "82 00 6161");
 }
 
 #[test]
 fn a_fusion_role_may_end_with_ids_and_its_site_with_a_model() {
     let features = List::of(&[Feature::Sensor("a"), Feature::TimeOfDay]);
-    let site = fusion::SiteRole { name: "s", policy: Policy::Raw, features, model: Some(&[7]) };
+    let site =
+        fusion::FusionSiteRole { name: "s", policy: Policy::Raw, features, model: Some(&[7]) };
     assert_bytes(site, "84 6173 8101 82 6161 8101 4107");
     let ids = Some(List::of(&["id"]));
     let role =
@@ -75,18 +80,21 @@ fn a_fusion_role_may_end_with_ids_and_its_site_with_a_model() {
 
 #[test]
 fn an_absent_field_of_a_peers_site_is_null_in_the_middle_and_left_out_at_the_end() {
-    let site = peers::SiteRole {
+    let site = peers::PeersSiteRole {
         name: "s",
         features: List::of(&[Feature::Sensor("v")]),
-        trouble: Trouble::Fall,
+        trouble: AlarmDirection::Fall,
         origin: 3,
         peers: List::of(&[]),
         watching: None,
         model: None,
     };
     assert_bytes(site, "85 6173 816176 00 03 80");
-    assert_bytes(peers::SiteRole { model: Some(&[7]), ..site }, "87 6173 816176 00 03 80 f6 4107");
-    let watching = Watching {
+    assert_bytes(
+        peers::PeersSiteRole { model: Some(&[7]), ..site },
+        "87 6173 816176 00 03 80 f6 4107",
+    );
+    let watching = LimitRole {
         baseline_slots: 1,
         settle_slots: 2,
         hold_slots: 3,
@@ -95,7 +103,7 @@ fn an_absent_field_of_a_peers_site_is_null_in_the_middle_and_left_out_at_the_end
         condition: None,
     };
     assert_bytes(watching, "84 01 02 03 fa40800000");
-    assert_bytes(Watching { limit: Some(0.5), ..watching }, "85 01 02 03 fa40800000 fa3f000000");
+    assert_bytes(LimitRole { limit: Some(0.5), ..watching }, "85 01 02 03 fa40800000 fa3f000000");
 }
 
 #[test]
@@ -104,16 +112,16 @@ fn a_vote_with_a_fragment_and_a_zone_that_never_changes_have_their_bytes() {
     let fragment = Some(Floats::of(&[]));
     assert_bytes(fusion::Up::Vote { seat: 2, vote, fragment }, "84 08 02 82 01 00 40");
     let zone = Zone { offset_s: 3600, until_us: None, later_offset_s: 0 };
-    assert_bytes(Upkeep::Zone(zone), "82 14 83 190e10 f6 00");
+    assert_bytes(SessionMessage::Zone(zone), "82 14 83 190e10 f6 00");
 }
 
 #[test]
 fn the_messages_of_a_chain_have_their_bytes_without_their_optional_fields() {
-    use chain::{Down, Up};
-    let item = Item { readings: vec![0.5], scores: vec![2.0], ..Item::default() };
+    use crate::kinds::chain::{Down, Up};
+    let item = ItemMessage { readings: vec![0.5], scores: vec![2.0], ..ItemMessage::default() };
     let start = "00 00 00 81fa3f000000 f4 81fa40000000 00";
     assert_bytes(Up::Item(item.clone()), &format!("82 16 87 {start}"));
-    let troubled = Item { trouble: Some("a".into()), ..item };
+    let troubled = ItemMessage { trouble: Some("a".into()), ..item };
     assert_bytes(Up::Item(troubled), &format!("82 16 8a {start} f6 f6 6161"));
     let scored = Scored { score: 0.5, text: None };
     assert_bytes(Up::Scored { source: 1, stage: 2, scored }, "84 17 01 02 81 fa3f000000");

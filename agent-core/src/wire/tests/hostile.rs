@@ -4,7 +4,8 @@ use super::catalogue::{Check, Row, Wire, check_every_table};
 use super::envelope::GOLDEN;
 use super::hex;
 use crate::garbage::damaged_versions;
-use crate::wire::{Envelope, decode, to_vec};
+use crate::wire::envelope::Envelope;
+use crate::wire::hosted::{decode, to_vec};
 
 #[test]
 fn a_decoder_refuses_garbage_or_reads_a_message_that_is_stable() {
@@ -43,5 +44,5 @@ fn a_million_levels_of_nesting_are_skipped_without_a_stack() {
     assert!(messages == [&nested]);
 
     let goodbye = [hex("83 01 07"), nested].concat();
-    assert_eq!(decode(&goodbye), Ok(crate::wire::FromDevice::Goodbye { boot: 7 }));
+    assert_eq!(decode(&goodbye), Ok(crate::wire::control::FromDevice::Goodbye { boot: 7 }));
 }

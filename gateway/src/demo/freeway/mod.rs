@@ -1,23 +1,24 @@
 //! Ten speed sensors watch a freeway for collisions.
 
-mod operator;
+mod client;
 mod traffic;
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
-use fogline_agent::internal::Failure;
+use fogline_host::failure::Failure;
 
-use self::operator::Operator;
+use self::client::FreewayClient;
 use self::traffic::Freeway;
-use super::stage::Stage;
+use super::runner::DemoRunner;
 
 const SEED: u64 = 1;
 
 /// Runs the freeway until `stop`.
 pub(crate) async fn freeway(stop: impl Future<Output = ()>) -> Result<(), Failure> {
     let stage =
-        Stage::set("freeway.toml", include_str!("freeway.toml"), Freeway::new(SEED)).await?;
-    let mut operator = Operator::new(&stage.deployment, &stage.world, stage.broker());
+        DemoRunner::set("freeway.toml", include_str!("freeway.toml"), Freeway::new(SEED)).await?;
+    let mut operator = FreewayClient::new(&stage.config.deployment, &stage.world, stage.broker());
     let out = &mut io::stdout();
     let show = async {
         stage.introduce(out, "freeway", "events")?;

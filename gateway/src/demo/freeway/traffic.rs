@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use crate::demo::timeline::{DAY_MINUTES, Model};
-use crate::learn::Dice;
+use fogline_learn::SeededRng;
+
+use crate::demo::timeline::{DAY_MINUTES, WorldModel};
 
 pub(super) const LENGTH: f64 = CELLS as f64 * CELL;
 const CELL: f64 = 0.1;
@@ -33,7 +34,7 @@ pub(super) struct Freeway {
     rain_minutes_left: u32,
     /// From 0, dry, to 1, soaked.
     wetness: f64,
-    dice: Dice,
+    dice: SeededRng,
 }
 
 struct Carriageway {
@@ -53,23 +54,23 @@ struct Collision {
 
 /// A cell's means over a minute.
 #[derive(Clone, Copy, Default)]
-struct Traffic {
+struct RoadTraffic {
     flow: f64,
     density: f64,
 }
 
-fn between(dice: &mut Dice, range: Range<f64>) -> f64 {
+fn between(dice: &mut SeededRng, range: Range<f64>) -> f64 {
     range.start + (range.end - range.start) * dice.0.f64()
 }
 
-fn happens(dice: &mut Dice, per_day: f64) -> bool {
+fn happens(dice: &mut SeededRng, per_day: f64) -> bool {
     dice.0.f64() < per_day / DAY_MINUTES as f64
 }
 
 impl Freeway {
     /// The seed also lays out the road: its speed limit, bottlenecks and rush hours.
     pub fn new(seed: u64) -> Self {
-        let mut dice = Dice::new(seed);
+        let mut dice = SeededRng::new(seed);
         let carriageways = [(); 2].map(|()| Carriageway {
             collision: None,
             density: [1.0; CELLS],
@@ -81,7 +82,7 @@ impl Freeway {
     }
 }
 
-impl Model for Freeway {
+impl WorldModel for Freeway {
     type Minute = Minute;
     const FEATURES: &[&str] = &["e1", "e2", "e3", "e4", "e5", "w1", "w2", "w3", "w4", "w5"];
 
@@ -121,7 +122,7 @@ impl Carriageway {
         CAPACITY * if is_weekend { daytime } else { daytime.max(rush) }
     }
 
-    fn collide_or_clear(&mut self, demand: f64, dice: &mut Dice) {
+    fn collide_or_clear(&mut self, demand: f64, dice: &mut SeededRng) {
         let exposure = demand / (0.4 * CAPACITY);
         match &mut self.collision {
             Some(collision) if collision.minutes_left > 1 => collision.minutes_left -= 1,
@@ -138,7 +139,7 @@ impl Carriageway {
     }
 
     /// Moves the traffic for a minute.
-    fn drive(&mut self, demand: f64, wetness: f64) -> [Traffic; CELLS] {
+    fn drive(&mut self, demand: f64, wetness: f64) -> [RoadTraffic; CELLS] {
         let free_speed = self.free_speed * (1.0 - 0.22 * wetness);
         let mut capacity = [CAPACITY * (1.0 - 0.12 * wetness); CELLS];
         capacity[self.bottleneck] *= 0.8;
@@ -146,7 +147,7 @@ impl Carriageway {
             capacity[collision.cell] *= collision.capacity_left;
         }
         let room = |density: f64| WAVE_SPEED * (JAM_DENSITY - density);
-        let mut means = [Traffic::default(); CELLS];
+        let mut means = [RoadTraffic::default(); CELLS];
         for _ in 0..STEPS_PER_MINUTE {
             let mut inflow = demand.min(room(self.density[0]));
             for (cell, mean) in means.iter_mut().enumerate() {
@@ -164,8 +165,8 @@ impl Carriageway {
     }
 }
 
-impl Traffic {
-    fn sensed_speed(self, dice: &mut Dice) -> f64 {
+impl RoadTraffic {
+    fn sensed_speed(self, dice: &mut SeededRng) -> f64 {
         let vehicles = self.flow / 60.0;
         if dice.0.f64() < libm::exp(-vehicles) {
             return f64::NAN;

@@ -4,28 +4,31 @@
 //! `scorers` are the stages' programs, and the `viewer` watches, labels and sums up.
 
 mod canvas;
+mod client;
 mod scorers;
 mod script;
-mod studio;
 mod summary;
 mod tools;
-mod viewer;
+mod videos;
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::rc::Rc;
 
-use fogline_agent::internal::{
-    BrokerAddress, DeviceFile, Equipment, Failure, Identity, drive, new_device,
-};
+use fogline_agent::device_file::DeviceFile;
+use fogline_agent::driver::{DeviceResources, drive, new_device};
+use fogline_agent::identity::Identity;
 use fogline_core::{Key, Reading, SensorId, Sensors};
+use fogline_host::failure::Failure;
+use fogline_io::mqtt::BrokerAddress;
 use tokio::sync::watch;
 use tokio::task::{JoinSet, LocalSet};
 
-pub(crate) use self::scorers::Scorer;
-use self::viewer::{LABEL_DELAY, Viewer};
-use super::stage::{deployment_with_page, invite, start_free_broker};
+use self::client::{LABEL_DELAY, LecturesClient};
+pub(crate) use self::scorers::DemoScorer;
+use super::runner::{deployment_with_page, invite, start_free_broker};
 use crate::live::Server;
 
 /// Runs the lectures until `stop`.
@@ -37,14 +40,15 @@ pub(crate) async fn lectures(stop: impl Future<Output = ()>) -> Result<(), Failu
         .map_err(unwritten)?;
     let folder = tempfile::Builder::new().prefix("fogline-lectures-").tempdir();
     let folder = folder.map_err(|error| Failure::writing("a temporary folder", &error))?;
-    let films = studio::film_all(folder.path())?;
+    let films = videos::film_all(folder.path())?;
     let equipment = Rc::new(equip(folder.path())?);
-    let deployment = deployment_with_page("lectures.toml", include_str!("lectures.toml"))?;
+    let config = deployment_with_page("lectures.toml", include_str!("lectures.toml"))?;
+    let deployment = &config.deployment;
     let broker = BrokerAddress::from(start_free_broker().await?);
-    let mut server = Server::start(&deployment, broker.clone(), None)?;
+    let mut server = Server::start(&config, broker.clone(), None)?;
     introduce(out, &broker, server.page(), folder.path()).map_err(unwritten)?;
 
-    let mut viewer = Viewer::new(&deployment, films, broker.clone());
+    let mut viewer = LecturesClient::new(deployment, films, broker.clone());
     let show = async {
         viewer.wait_until_connected().await;
         let (running, stopped) = watch::channel(());
@@ -70,13 +74,13 @@ pub(crate) async fn lectures(stop: impl Future<Output = ()>) -> Result<(), Failu
 }
 
 /// One device file serves all devices.
-fn equip(folder: &Path) -> Result<Equipment, Failure> {
+fn equip(folder: &Path) -> Result<DeviceResources, Failure> {
     let path = folder.join("device.toml");
     std::env::current_exe()
         .and_then(|own| std::os::unix::fs::symlink(own, folder.join("fogline-gateway")))
         .and_then(|()| std::fs::write(&path, include_str!("device.toml")))
         .map_err(|error| Failure::writing("the device file", &error))?;
-    Ok(Equipment { file: DeviceFile::load(&path)?, ..Equipment::default() })
+    Ok(DeviceResources { file: DeviceFile::load(&path)?, ..DeviceResources::default() })
 }
 
 fn introduce(
@@ -99,7 +103,7 @@ Ctrl-C stops it. Until then the videos are in {}",
 
 async fn run_agent(
     identity: Identity,
-    equipment: Rc<Equipment>,
+    equipment: Rc<DeviceResources>,
     mut stopped: watch::Receiver<()>,
 ) -> Result<(), Failure> {
     let stop = async { _ = stopped.changed().await };

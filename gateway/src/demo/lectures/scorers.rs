@@ -1,6 +1,7 @@
 //! The programs of the lectures' stages. They speak the protocol that any stage's program does.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io;
+use std::io::{BufRead, Read, Write};
 use std::process::Command;
 
 use clap::ValueEnum;
@@ -16,7 +17,7 @@ const BACKGROUND_LEVELS: u8 = 12;
 const LEAST_LINES: usize = 5;
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum Scorer {
+pub(crate) enum DemoScorer {
     /// The share of the picture that is plain background
     Slide,
     /// The number of words that Tesseract reads, which are passed on
@@ -26,12 +27,12 @@ pub(crate) enum Scorer {
 }
 
 #[derive(Deserialize)]
-struct Request {
+struct ScorerRequest {
     bytes: u64,
     text: Option<String>,
 }
 
-impl Scorer {
+impl DemoScorer {
     /// Answers requests until the input ends.
     pub fn serve(self, mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
         loop {
@@ -39,7 +40,7 @@ impl Scorer {
             if input.read_line(&mut line)? == 0 {
                 return Ok(());
             }
-            let Request { bytes, text } = serde_json::from_str(&line)?;
+            let ScorerRequest { bytes, text } = serde_json::from_str(&line)?;
             input.by_ref().take(bytes).read_to_end(&mut payload)?;
             let answer = self.answer(&payload, &text.unwrap_or_default());
             writeln!(output, "{}", answer.unwrap_or_else(|cause| json!({ "error": cause })))?;

@@ -1,15 +1,18 @@
 //! How the lectures stand at the end.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
-use super::viewer::{Viewer, Watched};
-use crate::chain::Standing;
-use crate::report::{Table, grouped, percent, share};
+use fogline_engine::kinds::chain::ChainStatus;
+use fogline_engine::scores::share;
+use fogline_host::wording::{Table, grouped, percent};
+
+use super::client::{LecturesClient, Watched};
 
 pub(super) fn write(
     out: &mut impl Write,
-    standing: &Standing,
-    viewer: &Viewer<'_>,
+    standing: &ChainStatus,
+    viewer: &LecturesClient<'_>,
 ) -> io::Result<()> {
     let (mut funnels, mut points) = (Table::new("<>>>>>>>"), Table::new("<>>>>>>>><"));
     funnels.row(["source", "frames", "changed", "slide", "text", "code", "wanted", "crossed"]);

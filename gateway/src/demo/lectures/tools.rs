@@ -1,9 +1,10 @@
 //! The other programs that the lectures need.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::process::{Command, Stdio};
 
-use fogline_agent::internal::Failure;
+use fogline_host::failure::Failure;
 
 /// Names all that is missing at once.
 pub(super) fn require() -> Result<(), Failure> {

@@ -1,22 +1,24 @@
 //! Three devices tell what an office is being used for.
 
-mod audience;
+mod client;
 mod room;
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
-use fogline_agent::internal::Failure;
+use fogline_host::failure::Failure;
 
-use self::audience::{Audience, LABEL_DELAY_SLOTS};
-use self::room::Room;
-use super::stage::Stage;
+use self::client::{LABEL_DELAY_SLOTS, OfficeClient};
+use self::room::OfficeModel;
+use super::runner::DemoRunner;
 
 const SEED: u64 = 1;
 
 /// Runs the office until `stop`.
 pub(crate) async fn office(stop: impl Future<Output = ()>) -> Result<(), Failure> {
-    let stage = Stage::set("office.toml", include_str!("office.toml"), Room::new(SEED)).await?;
-    let mut audience = Audience::new(&stage.deployment, &stage.world, stage.broker());
+    let stage =
+        DemoRunner::set("office.toml", include_str!("office.toml"), OfficeModel::new(SEED)).await?;
+    let mut audience = OfficeClient::new(&stage.config.deployment, &stage.world, stage.broker());
     let out = &mut io::stdout();
     let show = async {
         stage.introduce(out, "office", "decisions")?;

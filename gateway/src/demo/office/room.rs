@@ -2,10 +2,10 @@
 
 use std::f64::consts::PI;
 
-use fogline_core::internal::Class;
+use fogline_core::learn::Class;
+use fogline_learn::SeededRng;
 
-use crate::demo::timeline::{DAY_MINUTES, Model};
-use crate::learn::Dice;
+use crate::demo::timeline::{DAY_MINUTES, WorldModel};
 
 const FEATURES: [&str; 5] = ["co2", "temperature", "light", "sound", "motion"];
 
@@ -23,8 +23,8 @@ pub(super) struct Minute {
     readings: [f64; FEATURES.len()],
 }
 
-pub(super) struct Room {
-    dice: Dice,
+pub(super) struct OfficeModel {
+    dice: SeededRng,
     activity: Activity,
     people: f64,
     lamp_is_on: bool,
@@ -33,10 +33,10 @@ pub(super) struct Room {
     celsius: f64,
 }
 
-impl Room {
+impl OfficeModel {
     pub fn new(seed: u64) -> Self {
         Self {
-            dice: Dice::new(seed),
+            dice: SeededRng::new(seed),
             activity: Activity::Empty,
             people: 0.0,
             lamp_is_on: false,
@@ -63,7 +63,7 @@ impl Room {
     }
 }
 
-impl Model for Room {
+impl WorldModel for OfficeModel {
     type Minute = Minute;
     const FEATURES: &[&str] = &FEATURES;
 

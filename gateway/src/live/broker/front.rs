@@ -6,7 +6,8 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use fogline_agent::internal::{Frames, Prompt, Throttle, write_packet};
+use fogline_host::logging::Throttle;
+use fogline_io::mqtt::{Frames, NoDelayStream, write_packet};
 use rumqttc::{ConnAck, Connect, ConnectReturnCode, Packet};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpStream};
@@ -14,8 +15,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use super::Guard;
-use super::guard::Pass;
+use super::auth::{Admitted, BrokerAuth};
 use super::relay::{Reader, Relay, Writer, next_packet};
 use super::router::Router;
 use super::rules::objection;
@@ -32,7 +32,7 @@ const TLS_GREETING: u8 = 0x16;
 
 /// Each has its own throttle, so that a flood of one hides no other.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Refused {
+pub(super) enum Denied {
     Connection,
     Login,
     Packet,
@@ -40,16 +40,16 @@ pub(super) enum Refused {
 }
 
 /// One client, and what it shares with the others.
-pub(super) struct Visit {
+pub(super) struct Handshake {
     address: SocketAddr,
-    pub guard: watch::Receiver<Guard>,
-    throttles: Arc<Mutex<HashMap<Refused, Throttle>>>,
+    pub guard: watch::Receiver<BrokerAuth>,
+    throttles: Arc<Mutex<HashMap<Denied, Throttle>>>,
 }
 
 pub(super) async fn serve(
     listener: TcpListener,
     router: watch::Receiver<Router>,
-    guard: watch::Receiver<Guard>,
+    guard: watch::Receiver<BrokerAuth>,
 ) {
     let (places, throttles) = (Arc::new(Semaphore::new(most_clients())), Arc::default());
     loop {
@@ -57,9 +57,9 @@ pub(super) async fn serve(
             sleep(Duration::from_millis(10)).await;
             continue;
         };
-        let visit = Visit { address, guard: guard.clone(), throttles: Arc::clone(&throttles) };
+        let visit = Handshake { address, guard: guard.clone(), throttles: Arc::clone(&throttles) };
         let Ok(place) = Arc::clone(&places).try_acquire_owned() else {
-            visit.refuse(Refused::Connection, "there are too many clients");
+            visit.refuse(Denied::Connection, "there are too many clients");
             continue;
         };
         let mut router = router.clone();
@@ -82,15 +82,15 @@ fn most_clients() -> usize {
     (files.saturating_sub(RESERVED_FILES) / FILES_PER_CLIENT).clamp(1, MAX_CLIENTS as u64) as usize
 }
 
-impl Visit {
+impl Handshake {
     /// Logs why, and returns an error to end the visit with.
-    pub fn refuse(&self, what: Refused, cause: &str) -> io::Error {
+    pub fn refuse(&self, what: Denied, cause: &str) -> io::Error {
         let mut throttles = self.throttles.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(so_far) = throttles.entry(what).or_default().admit() {
             let what = match what {
-                Refused::Connection => "a connection",
-                Refused::Login => "a login",
-                Refused::Packet | Refused::Publication => "a packet",
+                Denied::Connection => "a connection",
+                Denied::Login => "a login",
+                Denied::Packet | Denied::Publication => "a packet",
             };
             warn!(so_far, "the embedded broker refused {what} from {}: {cause}", self.address);
         }
@@ -112,9 +112,9 @@ impl Visit {
         if client.peek(&mut first).await? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        let client = Prompt::new(client)?;
+        let client = NoDelayStream::new(client)?;
         let tls = self.guard.borrow().tls.clone();
-        let refuse = |cause: &str| self.refuse(Refused::Connection, cause);
+        let refuse = |cause: &str| self.refuse(Denied::Connection, cause);
         match (tls, first == [TLS_GREETING]) {
             (None, false) => {
                 let (reader, writer) = tokio::io::split(client);
@@ -136,17 +136,17 @@ impl Visit {
         &self,
         reader: &mut Reader,
         writer: &mut Writer,
-    ) -> io::Result<(Connect, Option<Pass>)> {
+    ) -> io::Result<(Connect, Option<Admitted>)> {
         let packet = next_packet(reader, self).await?;
         let mut connect = match (objection(&packet, true), packet) {
             (None, Packet::Connect(connect)) => connect,
-            (cause, _) => return Err(self.refuse(Refused::Packet, cause.unwrap_or_default())),
+            (cause, _) => return Err(self.refuse(Denied::Packet, cause.unwrap_or_default())),
         };
         let admitted = self.guard.borrow().admit(&connect);
         let pass = match admitted {
             Ok(pass) => pass,
             Err(cause) => {
-                let refusal = self.refuse(Refused::Login, &cause);
+                let refusal = self.refuse(Denied::Login, &cause);
                 let answer = ConnAck::new(ConnectReturnCode::NotAuthorized, false);
                 return write_packet(writer, &Packet::ConnAck(answer)).await.and(Err(refusal));
             }

@@ -4,8 +4,8 @@
 //! take, and a router that stops all the same is replaced. It lives as long as the process.
 //! TLS, passwords and rights are the front's work too.
 
+mod auth;
 mod front;
-mod guard;
 mod relay;
 mod router;
 mod rules;
@@ -18,25 +18,25 @@ use std::net::SocketAddr;
 use tokio::net::TcpListener;
 use tokio::sync::{oneshot, watch};
 
-pub(crate) use guard::Guard;
-use router::Router;
+pub(crate) use self::auth::BrokerAuth;
+use self::router::Router;
 
 /// A broker that is running.
 pub(crate) struct EmbeddedBroker {
     /// Where it listens.
     pub address: SocketAddr,
-    guard: watch::Sender<Guard>,
+    guard: watch::Sender<BrokerAuth>,
 }
 
 impl EmbeddedBroker {
     /// Port 0 asks for a free one.
-    pub async fn start(listen: SocketAddr, guard: Guard) -> io::Result<Self> {
+    pub async fn start(listen: SocketAddr, guard: BrokerAuth) -> io::Result<Self> {
         let (guard, watched) = watch::channel(guard);
         Ok(Self { address: start(listen, watched).await?.0, guard })
     }
 
     /// It holds for clients that are connected too.
-    pub fn change_guard(&self, guard: Guard) {
+    pub fn change_guard(&self, guard: BrokerAuth) {
         self.guard.send_replace(guard);
     }
 }
@@ -44,7 +44,7 @@ impl EmbeddedBroker {
 /// Returns the front's address, and the router as it changes.
 async fn start(
     listen: SocketAddr,
-    guard: watch::Receiver<Guard>,
+    guard: watch::Receiver<BrokerAuth>,
 ) -> io::Result<(SocketAddr, watch::Receiver<Router>)> {
     let (started, outcome) = oneshot::channel();
     let serve = async move {

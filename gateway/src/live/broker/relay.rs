@@ -3,13 +3,14 @@
 use std::io;
 use std::time::Duration;
 
-use fogline_agent::internal::{Frame, Frames, MAX_PACKET_BYTES, Prompt, quoted, write_packet};
+use fogline_host::wording::quoted;
+use fogline_io::mqtt::{Frame, Frames, MAX_PACKET_BYTES, NoDelayStream, write_packet};
 use rumqttc::{Packet, QoS};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::timeout;
 
-use super::front::{Refused, Visit};
-use super::guard::Pass;
+use super::auth::Admitted;
+use super::front::{Denied, Handshake};
 use super::rules::objection;
 use crate::access::Rights;
 
@@ -21,24 +22,29 @@ pub(super) type Reader = Frames<Box<dyn AsyncRead + Send + Unpin>>;
 pub(super) type Writer = Box<dyn AsyncWrite + Send + Unpin>;
 
 pub(super) struct Relay<'a> {
-    pub visit: &'a Visit,
+    pub visit: &'a Handshake,
     /// `None` where there are no accounts.
-    pub pass: Option<Pass>,
+    pub pass: Option<Admitted>,
 }
 
-pub(super) async fn next_packet(client: &mut Reader, visit: &Visit) -> io::Result<Packet> {
+pub(super) async fn next_packet(client: &mut Reader, visit: &Handshake) -> io::Result<Packet> {
     match client.next().await {
         Ok(Frame::Packet(packet)) => Ok(packet),
         Err(error) if error.kind() != io::ErrorKind::InvalidData => Err(error),
         _ => {
             let cause = format!("it is unreadable, or over the limit of {MAX_PACKET_BYTES} bytes");
-            Err(visit.refuse(Refused::Packet, &cause))
+            Err(visit.refuse(Denied::Packet, &cause))
         }
     }
 }
 
 impl Relay<'_> {
-    pub async fn run(&self, reader: Reader, writer: Writer, router: Prompt) -> io::Result<()> {
+    pub async fn run(
+        &self,
+        reader: Reader,
+        writer: Writer,
+        router: NoDelayStream,
+    ) -> io::Result<()> {
         let (from_router, mut to_router) = tokio::io::split(router);
         let inward = async {
             let _ = self.pass_in(reader, &mut to_router).await;
@@ -64,15 +70,19 @@ impl Relay<'_> {
         let (pass, mut guard) = (self.pass.as_ref()?, self.visit.guard.clone());
         guard.wait_for(|guard| guard.rights(pass).is_none()).await.ok()?;
         let cause = format!("{} has been renewed or revoked", quoted(&pass.username));
-        Some(self.visit.refuse(Refused::Login, &cause))
+        Some(self.visit.refuse(Denied::Login, &cause))
     }
 
-    fn allows(&self, pass: &Pass, test: impl FnOnce(&Rights) -> bool) -> bool {
+    fn allows(&self, pass: &Admitted, test: impl FnOnce(&Rights) -> bool) -> bool {
         self.visit.guard.borrow().rights(pass).is_some_and(test)
     }
 
     /// Packets are written anew, so the router's parser sees only well-formed ones.
-    async fn pass_in(&self, mut client: Reader, router: &mut WriteHalf<Prompt>) -> io::Result<()> {
+    async fn pass_in(
+        &self,
+        mut client: Reader,
+        router: &mut WriteHalf<NoDelayStream>,
+    ) -> io::Result<()> {
         loop {
             let mut packet = next_packet(&mut client, self.visit).await?;
             match (self.judge(&packet), &mut packet) {
@@ -91,14 +101,14 @@ impl Relay<'_> {
 
     fn judge(&self, packet: &Packet) -> io::Result<()> {
         match (objection(packet, false), packet, &self.pass) {
-            (Some(cause), ..) => Err(self.visit.refuse(Refused::Packet, cause)),
+            (Some(cause), ..) => Err(self.visit.refuse(Denied::Packet, cause)),
             (None, Packet::Publish(publish), Some(pass))
                 if !self.allows(pass, |rights| rights.may_write(&publish.topic)) =>
             {
                 let [name, topic] = [&pass.username, &publish.topic].map(|text| quoted(text));
                 Err(self
                     .visit
-                    .refuse(Refused::Publication, &format!("{name} may not publish on {topic}")))
+                    .refuse(Denied::Publication, &format!("{name} may not publish on {topic}")))
             }
             _ => Ok(()),
         }
@@ -107,8 +117,8 @@ impl Relay<'_> {
     /// As on Mosquitto, any subscription is granted, and brings only what the account may read.
     async fn sift_out(
         &self,
-        pass: &Pass,
-        router: ReadHalf<Prompt>,
+        pass: &Admitted,
+        router: ReadHalf<NoDelayStream>,
         mut client: Writer,
     ) -> io::Result<()> {
         let mut frames = Frames::new(router);
@@ -123,7 +133,7 @@ impl Relay<'_> {
     }
 }
 
-async fn pass_out(mut router: ReadHalf<Prompt>, mut client: Writer) -> io::Result<()> {
+async fn pass_out(mut router: ReadHalf<NoDelayStream>, mut client: Writer) -> io::Result<()> {
     let mut chunk = vec![0; CHUNK_BYTES];
     while let bytes @ 1.. = router.read(&mut chunk).await? {
         client.write_all(&chunk[..bytes]).await?;

@@ -5,8 +5,10 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::time::Duration;
 
-use fogline_agent::internal::{Frames, MAX_PACKET_BYTES, Prompt, Secret, Throttle, write_packet};
-use fogline_core::internal::{Direction, Topic};
+use fogline_core::wire::{Direction, Topic};
+use fogline_host::logging::Throttle;
+use fogline_host::settings::Secret;
+use fogline_io::mqtt::{Frames, MAX_PACKET_BYTES, NoDelayStream, write_packet};
 use rumqttc::{Connect, Login, Packet};
 use rumqttd::{Broker, Config, ConnectionSettings, RouterConfig, SegmentConfig, ServerSettings};
 use tokio::net::TcpStream;
@@ -38,8 +40,8 @@ pub(super) struct Router {
 
 impl Router {
     /// Opens a client's session, under the front's own login.
-    pub async fn connect(&self, connect: Connect) -> io::Result<Prompt> {
-        let mut stream = Prompt::new(TcpStream::connect(self.address).await?)?;
+    pub async fn connect(&self, connect: Connect) -> io::Result<NoDelayStream> {
+        let mut stream = NoDelayStream::new(TcpStream::connect(self.address).await?)?;
         let login = Some(Login::new(USERNAME, self.password.expose()));
         write_packet(&mut stream, &Packet::Connect(Connect { login, ..connect })).await?;
         Ok(stream)

@@ -2,7 +2,7 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use fogline_agent::internal::{Frame, Frames, Prompt};
+use fogline_io::mqtt::{Frame, Frames, NoDelayStream};
 use rumqttc::{Connect, LastWill, Packet, Publish, QoS, Subscribe};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
@@ -13,7 +13,7 @@ use super::*;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 async fn start_open() -> (SocketAddr, watch::Receiver<Router>) {
-    start((Ipv4Addr::LOCALHOST, 0).into(), watch::channel(Guard::default()).1).await.unwrap()
+    start((Ipv4Addr::LOCALHOST, 0).into(), watch::channel(BrokerAuth::default()).1).await.unwrap()
 }
 
 fn connect(id: &str) -> Packet {
@@ -28,11 +28,11 @@ fn subscribe(filter: &str) -> Packet {
     Packet::Subscribe(Subscribe { pkid: 1, ..Subscribe::new(filter, QoS::AtMostOnce) })
 }
 
-async fn send(address: SocketAddr, packets: &[Packet]) -> Frames<Prompt> {
-    send_on(Prompt::new(TcpStream::connect(address).await.unwrap()).unwrap(), packets).await
+async fn send(address: SocketAddr, packets: &[Packet]) -> Frames<NoDelayStream> {
+    send_on(NoDelayStream::new(TcpStream::connect(address).await.unwrap()).unwrap(), packets).await
 }
 
-async fn send_on(mut stream: Prompt, packets: &[Packet]) -> Frames<Prompt> {
+async fn send_on(mut stream: NoDelayStream, packets: &[Packet]) -> Frames<NoDelayStream> {
     let mut bytes = BytesMut::new();
     packets.iter().for_each(|packet| _ = packet.write(&mut bytes, usize::MAX).unwrap());
     stream.write_all(&bytes).await.unwrap();
@@ -40,7 +40,7 @@ async fn send_on(mut stream: Prompt, packets: &[Packet]) -> Frames<Prompt> {
 }
 
 /// The topic of the next message, or `None` if the broker hangs up first.
-async fn next_topic(client: &mut Frames<Prompt>) -> Option<String> {
+async fn next_topic(client: &mut Frames<NoDelayStream>) -> Option<String> {
     loop {
         let frame = timeout(PATIENCE, client.next()).await.unwrap().ok()?;
         if let Frame::Packet(Packet::Publish(publish)) = frame {
@@ -49,7 +49,7 @@ async fn next_topic(client: &mut Frames<Prompt>) -> Option<String> {
     }
 }
 
-async fn listener(address: SocketAddr) -> Frames<Prompt> {
+async fn listener(address: SocketAddr) -> Frames<NoDelayStream> {
     let mut client = send(address, &[connect("listener"), subscribe("#"), publish("ready")]).await;
     assert_eq!(next_topic(&mut client).await.as_deref(), Some("ready"));
     client

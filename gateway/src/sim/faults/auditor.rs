@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fogline_core::Key;
-use fogline_core::internal::fusion::{Up, read_code};
-use fogline_core::internal::{Ledger, decode};
+use fogline_core::kinds::fusion::{Up, read_code};
+use fogline_core::wire::{ReadingCounts, decode};
+use fogline_engine::journal::Batch;
+use fogline_engine::labels::Outcome;
+use fogline_engine::task::{Decision, DecisionStatus, Step, Steps};
 
-use super::scenario::{Scene, truth};
-use crate::engine::{Batch, Decision, Outcome, Status, Step, Steps};
+use super::scenario::{TrueSensors, truth};
 
 #[derive(Default)]
 pub(super) struct Auditor {
@@ -91,7 +93,7 @@ impl Auditor {
     pub fn check_ledger(
         &self,
         member: u16,
-        Ledger { produced, held_back, dropped, .. }: Ledger,
+        ReadingCounts { produced, held_back, dropped, .. }: ReadingCounts,
         through: Key,
         rejected: u64,
     ) {
@@ -110,8 +112,9 @@ impl Auditor {
     /// Every stored reading is within `slack` slots of when it was truly sensed.
     pub fn check_slots(&self, slack: u64) {
         for ((_, _, key), stamp) in &self.stored {
-            let off = stamp
-                .map_or(0, |stamp| key.0.wrapping_sub(stamp).wrapping_add(slack) % Scene::STAMPS);
+            let off = stamp.map_or(0, |stamp| {
+                key.0.wrapping_sub(stamp).wrapping_add(slack) % TrueSensors::STAMPS
+            });
             assert!(
                 off <= 2 * slack,
                 "the reading of {key:?} was sensed in a slot that ends in {stamp:?}"
@@ -130,7 +133,7 @@ impl Auditor {
             last.windows(2).all(|pair| pair[0].key.next() == pair[1].key),
             "slots are being skipped"
         );
-        assert!(last.iter().all(|decision| decision.status == Status::Ok), "{last:?}");
+        assert!(last.iter().all(|decision| decision.status == DecisionStatus::Ok), "{last:?}");
         let right = last
             .iter()
             .filter(|decision| decision.vote.is_some_and(|vote| vote.class == truth(decision.key)))

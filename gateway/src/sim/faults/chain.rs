@@ -5,16 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use fogline_agent::internal::{Captured, NoShelf, Workshop, host_device};
-use fogline_core::internal::SECOND_US;
+use fogline_agent::feeds::Captured;
+use fogline_agent::host_tasks::HostTasks;
+use fogline_core::time::SECOND_US;
 use fogline_core::{Channel, Key};
+use fogline_engine::deployment::Deployment;
+use fogline_engine::gateway::Gateway;
+use fogline_engine::kinds::chain::ItemOutcome;
+use fogline_engine::labels::Outcome;
+use fogline_engine::task::Output;
+use fogline_engine::testing::parse;
+use fogline_host::device::host_device;
+use fogline_host::models::NoCache;
 
-use super::disk::{self, Disk};
-use crate::chain::Fate;
-use crate::deployment::Deployment;
-use crate::engine::{Gateway, Outcome, Output};
-use crate::sim::tape::Tape;
-use crate::sim::testing::parse;
+use super::disk;
+use super::disk::Disk;
+use crate::sim::sensors::RowSensors;
 use crate::sim::world::World;
 
 const SOURCES: [&str; 2] = ["a", "b"];
@@ -22,22 +28,22 @@ const WORKERS: [&str; 2] = ["v", "w"];
 const TICK_US: u64 = SECOND_US / 4;
 const TICKS: u64 = 200;
 
-pub(super) struct Trial {
+pub(super) struct ChainTrial {
     deployment: Arc<Deployment>,
     world: World,
-    tape: Tape,
+    tape: RowSensors,
     disk: Disk,
     dice: Rng,
     /// Whether only the network and one worker at a time fail, which must cost no item.
     is_gentle: bool,
     captured: [Vec<Key>; 2],
     /// By this run of the gateway. The next may decide again what this one had not stored.
-    decided: BTreeMap<(String, Key), Fate>,
+    decided: BTreeMap<(String, Key), ItemOutcome>,
     labelled: BTreeSet<(usize, Key)>,
     acknowledged: u64,
 }
 
-impl Trial {
+impl ChainTrial {
     pub fn new(seed: u64) -> Self {
         let mut dice = Rng::with_seed(seed);
         let scheduler = if dice.bool() { "continuous" } else { "turns" };
@@ -63,7 +69,7 @@ impl Trial {
         world.gateway.keep_journal(world.now);
         world.connect();
         Self {
-            tape: Tape::new(&deployment.tasks[0]),
+            tape: RowSensors::new(&deployment.tasks[0]),
             deployment,
             world,
             disk: Disk::new(),
@@ -118,7 +124,7 @@ impl Trial {
         let until_us = self.world.now.unix_us + duration_us;
         while self.world.step(until_us, &mut self.tape) {
             if let Some(batch) = self.world.gateway.poll_write(self.world.now) {
-                let written = self.disk.write(&batch, disk::Fate::Written);
+                let written = self.disk.write(&batch, disk::WriteResult::Written);
                 self.world.gateway.handle_written(batch, written);
             }
             while let Some(output) = self.world.gateway.poll_output() {
@@ -164,7 +170,7 @@ impl Trial {
         }
         world.crews.disband(Some(place));
         world.hosts[place].device = host_device(boot);
-        world.hosts[place].workshop = Workshop::new(boot.into(), Box::new(NoShelf));
+        world.hosts[place].workshop = HostTasks::new(boot.into(), Box::new(NoCache));
         world.connect_device(place);
     }
 

@@ -1,13 +1,15 @@
 //! The real database, in memory, behind a disk that can fail.
 
+use fogline_engine::gateway::StoredSizes;
+use fogline_engine::journal::{Batch, WriteError};
+use fogline_engine::runner::RecoveredTask;
 use rusqlite::Connection;
 
-use crate::engine::{Batch, Footing, Recovered, WriteError};
 use crate::store::Database;
 
 /// What becomes of a write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum WriteResult {
     Written,
     Failed,
     /// It is on the disk, but an error is reported, as when only the last flush fails.
@@ -21,9 +23,9 @@ impl Disk {
         Self(Database::new(Connection::open_in_memory().unwrap()).unwrap())
     }
 
-    pub fn write(&mut self, batch: &Batch, fate: Fate) -> Result<(), WriteError> {
+    pub fn write(&mut self, batch: &Batch, fate: WriteResult) -> Result<(), WriteError> {
         match fate {
-            Fate::Written => {
+            WriteResult::Written => {
                 self.0.write(batch).unwrap();
                 batch
                     .expired_us
@@ -32,14 +34,14 @@ impl Disk {
                     .for_each(|before_us| _ = self.0.expire(before_us).unwrap());
                 return Ok(());
             }
-            Fate::Unconfirmed => self.0.write_unconfirmed(batch).unwrap(),
-            Fate::Failed => {}
+            WriteResult::Unconfirmed => self.0.write_unconfirmed(batch).unwrap(),
+            WriteResult::Failed => {}
         }
         Err(WriteError { cause: "no space".to_owned(), store_is_lost: false })
     }
 
     /// Opens the database as a new process would.
-    pub fn reopen(&mut self, task: &str) -> Option<(Recovered, Option<Footing>)> {
+    pub fn reopen(&mut self, task: &str) -> Option<(RecoveredTask, Option<StoredSizes>)> {
         let connection =
             std::mem::replace(&mut self.0.connection, Connection::open_in_memory().unwrap());
         self.0 = Database::new(connection).unwrap();

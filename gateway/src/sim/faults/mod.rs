@@ -6,7 +6,7 @@
 mod auditor;
 mod chain;
 mod disk;
-mod mishaps;
+mod injector;
 mod scenario;
 mod sites;
 mod trial;
@@ -38,7 +38,7 @@ fn peers_keep_the_promises_too() {
 
 #[test]
 fn chains_account_for_every_item() {
-    try_each_seed(|seed| chain::Trial::new(seed).run(), |_| String::new());
+    try_each_seed(|seed| chain::ChainTrial::new(seed).run(), |_| String::new());
 }
 
 #[test]

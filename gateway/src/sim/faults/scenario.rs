@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use fogline_core::internal::{Class, Schedule};
+use fogline_core::learn::Class;
+use fogline_core::time::Schedule;
 use fogline_core::{Key, Reading, SensorId, Sensors};
+use fogline_engine::deployment::Deployment;
+use fogline_engine::kinds::fusion::FusionMethod;
+use fogline_engine::testing::{deployment, parse};
 
-use crate::deployment::Deployment;
-use crate::fusion::Method;
-use crate::sim::testing::{deployment, parse};
-use crate::sim::world::Scenery;
+use crate::sim::world::DeviceSensors;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fault {
@@ -55,7 +56,7 @@ pub(super) struct Scenario {
     pub peers: Option<&'static str>,
     /// Whether the task is a fleet. Only its room [`WATCHED_ROOM`] is labelled.
     pub is_fleet: bool,
-    pub method: Method,
+    pub method: FusionMethod,
     period_ms: u64,
     wait_ms: u64,
     batch_ms: u64,
@@ -77,7 +78,7 @@ impl Scenario {
         Self {
             peers: None,
             is_fleet: false,
-            method: pick(dice, &Method::NAMED).1,
+            method: pick(dice, &FusionMethod::NAMED).1,
             period_ms,
             wait_ms: pick(dice, &[period_ms / 2, 3 * period_ms]),
             batch_ms: pick(dice, &[0, 0, 2 * period_ms]),
@@ -105,7 +106,8 @@ impl Scenario {
 
     /// Rooms share their devices and their model, unless their sites learn.
     pub fn shares_model(&self) -> bool {
-        self.is_fleet && matches!(self.method, Method::Codes | Method::Raw | Method::Delta)
+        self.is_fleet
+            && matches!(self.method, FusionMethod::Codes | FusionMethod::Raw | FusionMethod::Delta)
     }
 
     /// Edition 1 has another room where that takes no other device. It renumbers the rest.
@@ -199,11 +201,11 @@ pub(super) fn leaks(key: Key) -> bool {
 
 /// Sensors that follow the true time, whichever slot a device believes it to be.
 #[derive(Default)]
-pub(super) struct Scene {
+pub(super) struct TrueSensors {
     slot: Key,
 }
 
-impl Scene {
+impl TrueSensors {
     /// The feature `noise` is the slot, modulo this.
     pub const STAMPS: u64 = 4_096;
 
@@ -212,9 +214,9 @@ impl Scene {
     }
 }
 
-impl Scenery for Scene {}
+impl DeviceSensors for TrueSensors {}
 
-impl Sensors for Scene {
+impl Sensors for TrueSensors {
     fn find(&mut self, feature: &str) -> Option<SensorId> {
         let place = ["noise", "steady", "pressure"].iter().position(|name| *name == feature);
         Some(SensorId(place.unwrap_or(3) as u16))

@@ -1,8 +1,9 @@
 //! Holds the site that decides in a peers task to its promises.
 
+use fogline_engine::task::{Decision, DecisionStatus};
+
 use super::scenario::{LEAK_CYCLE, leaks};
 use super::trial::TICKS_PER_SLOT;
-use crate::engine::{Decision, Status};
 
 #[derive(Default)]
 pub(super) struct SiteAuditor {
@@ -43,7 +44,7 @@ impl SiteAuditor {
             last.windows(2).all(|pair| pair[0].key.next() == pair[1].key),
             "slots are being skipped"
         );
-        assert!(last.iter().all(|decision| decision.status == Status::Ok), "{last:?}");
+        assert!(last.iter().all(|decision| decision.status == DecisionStatus::Ok), "{last:?}");
         let alarms =
             last.iter().filter(|decision| decision.vote.is_some_and(|vote| vote.class.0 == 1));
         let (right, wrong): (Vec<_>, Vec<_>) =

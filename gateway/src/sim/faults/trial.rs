@@ -5,18 +5,20 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use fogline_core::Key;
-use fogline_core::internal::Schedule;
+use fogline_core::time::Schedule;
+use fogline_engine::deployment::Deployment;
+use fogline_engine::devices::{MISSED_HEARTBEATS, Rejection};
+use fogline_engine::journal::Batch;
+use fogline_engine::kinds::fusion::FusionMethod;
+use fogline_engine::task::{Notice, Output};
 
 use super::auditor::Auditor;
-use super::disk::{Disk, Fate};
-use super::mishaps::Mishaps;
-use super::scenario::{Fault, Scenario, Scene, WATCHED_ROOM};
+use super::disk::{Disk, WriteResult};
+use super::injector::Injector;
+use super::scenario::{Fault, Scenario, TrueSensors, WATCHED_ROOM};
 use super::sites::SiteAuditor;
-use crate::deployment::Deployment;
-use crate::engine::{Batch, MISSED_HEARTBEATS, Notice, Output, Rejection};
-use crate::fusion::Method;
-use crate::sim::testing::FIRST_KEY;
 use crate::sim::world::World;
+use crate::tests::FIRST_KEY;
 
 pub(super) const TICKS_PER_SLOT: u64 = 4;
 const TROUBLED_SLOTS: u64 = 150;
@@ -31,13 +33,13 @@ pub(super) struct Trial {
     pub deployment: Arc<Deployment>,
     pub world: World,
     pub dice: Rng,
-    pub scene: Scene,
+    pub scene: TrueSensors,
     pub disk: Disk,
     pub auditor: Auditor,
     /// Of a room that stays in the fleet throughout, and is never labelled.
     pub neighbour: Auditor,
     sites: SiteAuditor,
-    pub mishaps: Mishaps,
+    pub mishaps: Injector,
     /// The batch that is being written, and the engine's state when it was sealed.
     pub writing: Option<(Batch, Option<Vec<u8>>)>,
     /// The engine's state as the disk should give it back, where that is being checked.
@@ -61,12 +63,12 @@ impl Trial {
         world.gateway.keep_journal(world.now);
         world.connect();
         Self {
-            mishaps: Mishaps::new(world.hosts.len()),
+            mishaps: Injector::new(world.hosts.len()),
             scenario,
             deployment,
             world,
             dice: Rng::with_seed(!seed),
-            scene: Scene::default(),
+            scene: TrueSensors::default(),
             disk: Disk::new(),
             auditor: Auditor::default(),
             neighbour: Auditor::default(),
@@ -158,8 +160,8 @@ impl Trial {
             if self.writing.is_none() {
                 let batch = self.world.gateway.poll_write(self.world.now);
                 // An inquiry of `votes` is not in a snapshot, so its recovery is close but not exact.
-                let is_exact =
-                    self.scenario.has(Fault::GatewayCrash) && self.scenario.method != Method::Votes;
+                let is_exact = self.scenario.has(Fault::GatewayCrash)
+                    && self.scenario.method != FusionMethod::Votes;
                 self.writing = batch.map(|batch| {
                     (
                         batch,
@@ -173,17 +175,17 @@ impl Trial {
                 return;
             }
             let fate = if self.mishaps.disk_is_failing() {
-                [Fate::Failed, Fate::Unconfirmed][self.dice.usize(..2)]
+                [WriteResult::Failed, WriteResult::Unconfirmed][self.dice.usize(..2)]
             } else {
-                Fate::Written
+                WriteResult::Written
             };
             self.finish_writing(fate);
         }
     }
 
-    pub fn finish_writing(&mut self, fate: Fate) {
+    pub fn finish_writing(&mut self, fate: WriteResult) {
         let Some((batch, state)) = self.writing.take() else { return };
-        if fate != Fate::Failed {
+        if fate != WriteResult::Failed {
             if self.scenario.peers.is_none() {
                 self.auditor.handle_stored(&batch);
             }

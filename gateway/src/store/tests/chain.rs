@@ -1,12 +1,13 @@
 //! A chain's stored form: its sample, and what a changed task keeps.
 
+use fogline_engine::kinds::chain::ItemOutcome;
+use fogline_engine::labels::Outcome;
+use fogline_engine::task::Notice;
+use fogline_engine::testing::parse;
 use serde_json::json;
 
 use super::samples::{copy_files, trim, versions};
 use super::*;
-use crate::chain::Fate;
-use crate::engine::{Notice, Outcome};
-use crate::sim::testing::parse;
 
 const TAUGHT_ITEMS: u64 = 120;
 
@@ -44,7 +45,7 @@ fn write(folder: &Path) -> serde_json::Value {
 fn passes(rig: &mut Rig, source: usize) -> [bool; 4] {
     [0, 1, 2, 3].map(|place| {
         capture(rig, source, place);
-        rig.decisions.last().unwrap().passage.as_ref().unwrap().outcome == Fate::Passed
+        rig.decisions.last().unwrap().passage.as_ref().unwrap().outcome == ItemOutcome::Passed
     })
 }
 

@@ -1,9 +1,10 @@
 //! A changed deployment, at a restart or a reload.
 
 use fogline_core::Reading;
+use fogline_engine::labels::Outcome;
+use fogline_engine::task::Notice;
 
 use super::*;
-use crate::engine::{Notice, Outcome};
 
 fn resets(rig: &Rig) -> Option<String> {
     rig.notices.iter().find_map(|notice| match notice {

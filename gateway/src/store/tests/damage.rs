@@ -41,7 +41,7 @@ fn the_label_in_a_damaged_row_of_records_is_still_known() {
         .unwrap();
     let mut rig = start("", &folder, 80);
     let last = ["p", "q", "r"][rows(79..80).next().unwrap().label.unwrap().index()];
-    assert_eq!(rig.label(FIRST_KEY + 79, last), crate::engine::Outcome::Duplicate);
+    assert_eq!(rig.label(FIRST_KEY + 79, last), fogline_engine::labels::Outcome::Duplicate);
 }
 
 #[test]

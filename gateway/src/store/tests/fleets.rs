@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use fogline_core::Reading;
-use fogline_core::internal::Vote;
+use fogline_core::learn::Vote;
+use fogline_engine::deployment::Deployment;
+use fogline_engine::labels::Outcome;
+use fogline_engine::task::{DecisionStatus, Notice};
+use fogline_engine::testing::parse;
 use serde_json::json;
 
 use super::samples::{copy_files, trim, versions};
 use super::*;
-use crate::deployment::Deployment;
-use crate::engine::{Notice, Outcome, Status};
-use crate::sim::testing::parse;
 
 fn fleet(rooms: &[&str], keys: &str) -> Arc<Deployment> {
     let classes = if keys.contains("classes") { "" } else { "classes = ['p', 'q']" };
@@ -41,7 +42,8 @@ fn play(rig: &mut Rig, plan: &Deployment, rows: Range<u64>, labelled: &[&str]) -
         let mut decisions = rig.sense(FIRST_KEY + row, vec![Reading::new((row % 2) as f32); 4]);
         assert_eq!(decisions.len(), plan.deciders().len());
         decisions.retain(|it| {
-            it.status == Status::Ok && plan.classes().name(it.vote.unwrap().class) == truth(row)
+            it.status == DecisionStatus::Ok
+                && plan.classes().name(it.vote.unwrap().class) == truth(row)
         });
         trained = decisions.into_iter().map(|decision| decision.by.unwrap().name).collect();
         labelled.iter().for_each(|room| assert_eq!(label(rig, room, row), Outcome::Learned));
@@ -152,7 +154,7 @@ fn play_parts(rig: &mut Rig, rows: Range<u64>, labelled: Range<u64>) -> usize {
         let is_right = |vote: Vote| u64::from(vote.class.0) == row % 2;
         decisions
             .iter()
-            .filter(|it| it.status == Status::Ok && it.vote.is_some_and(is_right))
+            .filter(|it| it.status == DecisionStatus::Ok && it.vote.is_some_and(is_right))
             .count()
     };
     rows.map(right_in).sum()

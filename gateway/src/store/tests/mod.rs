@@ -1,23 +1,24 @@
 //! The store on a real disk, under a simulated deployment.
 
-mod bequests;
 mod chain;
 mod changes;
 mod damage;
 mod fleets;
 mod nonsense;
 mod peers;
+mod pretrained;
 mod retention;
 mod samples;
 
 use std::ops::Range;
 use std::path::Path;
 
+use fogline_engine::testing::deployment;
 use rusqlite::Connection;
 use tempfile::TempDir;
 
-use crate::sim::testing::{FIRST_KEY, deployment, plain};
-use crate::sim::{Record, Rig};
+use crate::replay::Record;
+use crate::tests::{FIRST_KEY, Rig, plain};
 
 /// In memory where the machine has such a folder, since these tests commit hundreds of times.
 fn folder() -> TempDir {
@@ -50,8 +51,11 @@ fn after_a_power_cut_the_engine_is_exactly_as_it_was() {
         rig.play(rows(40..80));
         let before = rig.gateway().engine_state(0);
         drop(rig);
-        let (recovered, _) =
-            super::Database::new(database(&folder)).unwrap().recover("shape").unwrap().unwrap();
+        let (recovered, _) = super::database::Database::new(database(&folder))
+            .unwrap()
+            .recover("shape")
+            .unwrap()
+            .unwrap();
         assert!(recovered.engine_state() == before, "{keys}");
     }
 }

@@ -1,11 +1,13 @@
 //! Stored steps that have a good checksum, and that no gateway wrote.
 
 use fogline_core::RestoreError;
-use fogline_core::internal::{Format, List, Restored, to_vec};
+use fogline_core::snapshot::{Format, Restored};
+use fogline_core::wire::{List, to_vec};
+use fogline_engine::runner::RecoveredTask;
+use fogline_engine::task::Step;
 use minicbor::bytes::ByteSlice;
 
 use super::*;
-use crate::engine::{Recovered, Step};
 
 /// Applies one step to a task that is deciding.
 fn redo(unix_us: u64, step: Step<'_>) -> Restored {
@@ -15,7 +17,7 @@ fn redo(unix_us: u64, step: Step<'_>) -> Restored {
     let encoded = to_vec(&(unix_us.cast_signed(), step));
     let sealed = Format { name: "records", version: 1 }
         .seal_to_vec(|out| out.put(<&ByteSlice>::from(&encoded[..])));
-    Recovered::open(&rig.gateway().snapshot(0)).unwrap().redo(&sealed)
+    RecoveredTask::open(&rig.gateway().snapshot(0)).unwrap().redo(&sealed)
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! The samples of a peers task's formats, at the gateway and on its devices.
 
 use fogline_core::{Key, Reading};
+use fogline_engine::labels::Outcome;
+use fogline_engine::task::DecisionStatus;
+use fogline_engine::testing::parse;
 use serde_json::json;
 
 use super::samples::{copy_files, trim, versions};
 use super::*;
-use crate::engine::{Outcome, Status};
-use crate::sim::testing::parse;
 
 const METHODS: [&str; 2] = ["graded", "published"];
 const TAUGHT_ROWS: u64 = 600;
@@ -71,7 +72,7 @@ fn every_peers_sample_opens_whole_and_detects_without_another_label() {
         let decisions = rig.site_decisions();
         assert!(
             decisions.len() == 2 * 200
-                && decisions.iter().all(|decision| decision.status == Status::Ok)
+                && decisions.iter().all(|decision| decision.status == DecisionStatus::Ok)
         );
         let alarms: Vec<_> = decisions
             .iter()

@@ -36,7 +36,7 @@ fn past_its_size_the_oldest_decisions_go_first_and_never_what_a_snapshot_needs()
     }
     rig.play(rows(600..650));
     drop(rig);
-    let database = crate::store::Database::new(database(&folder)).unwrap();
+    let database = crate::store::database::Database::new(database(&folder)).unwrap();
     let max_bytes = database.used_bytes().unwrap() - 20_000;
     assert!(database.shrink_to(max_bytes).unwrap() && database.used_bytes().unwrap() <= max_bytes);
     assert!(number(&folder, "SELECT min(id) FROM decisions") > 1);

@@ -7,9 +7,10 @@ mod resumed;
 use std::fs;
 use std::path::PathBuf;
 
+use fogline_engine::task::Notice;
+
 use super::*;
-use crate::engine::Notice;
-use crate::sim::testing::entangled;
+use crate::tests::entangled;
 
 struct Sample {
     name: &'static str,

@@ -7,13 +7,14 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use fogline_core::{Key, Reading};
+use fogline_engine::deployment::Deployment;
+use fogline_engine::testing::parse;
 use rusqlite::types::Value;
 use serde_json::json;
 
 use super::*;
-use crate::deployment::Deployment;
-use crate::sim::testing::{parse, play, slow};
-use crate::sim::{Bequest, Playback, ReplayOptions};
+use crate::replay::{Playback, PretrainedState, ReplayOptions};
+use crate::tests::{play, slow};
 
 /// Rows that are played after the last snapshot, and so are stored only as steps.
 const UNSAVED_ROWS: u64 = 10;
@@ -259,12 +260,12 @@ impl Case {
     fn write(&self, folder: &Path) {
         fs::create_dir_all(folder).unwrap();
         if self.name == "site-model" {
-            let model = fogline_agent::testing::logistic(&[2.0, 2.0], -2.0);
+            let model = fogline_host::onnx::testing::logistic(&[2.0, 2.0], -2.0);
             fs::write(folder.join("model.onnx"), model).unwrap();
         }
         if self.name == "head-start" {
             let (mut replay, _) = play(HEAD_START, ReplayOptions::default(), plain(self.rows));
-            let bequest = Bequest::open(folder, &deployment(HEAD_START).tasks[0]).unwrap();
+            let bequest = PretrainedState::open(folder, &deployment(HEAD_START).tasks[0]).unwrap();
             bequest.leave(replay.player()).unwrap();
         } else {
             let mut rig = self.start(folder, 0);

@@ -1,0 +1,79 @@
+//! What a device offers a host that does some of its tasks itself.
+
+use super::machine::{Device, count};
+use crate::learn::{Class, Reading};
+use crate::sensors::Sensors;
+use crate::site::TaskLink;
+use crate::storage::Storage;
+use crate::time::{Instant, Key};
+use crate::wire::{Abilities, Channel, Refusal, TaskId, Unreadable};
+
+#[doc(hidden)]
+impl<S: Storage> Device<S> {
+    /// Offers the gateway what the driver can do, beside what the core can.
+    #[must_use]
+    pub fn with_abilities(mut self, abilities: Abilities) -> Self {
+        self.abilities.0 |= abilities.0;
+        self
+    }
+
+    /// Each task's channel and encoded role.
+    pub fn roles(&self) -> impl Iterator<Item = (Channel, &[u8])> {
+        self.tasks.iter().map(|held| (held.id.into(), held.task.encoded_role()))
+    }
+
+    /// The slot that the next timeout would sense, for a driver that must fetch its readings first.
+    pub fn due_key(&self, now: Instant) -> Option<Key> {
+        self.tasks.iter().find_map(|held| held.task.due_key(now))
+    }
+
+    /// What its sites made of their last slots by themselves: the highest of their classes.
+    pub fn decided(&self) -> Option<Class> {
+        self.tasks.iter().filter_map(|held| held.task.decided).max()
+    }
+
+    /// Takes on a role outside any session, as a bridge does with its copy of a board.
+    pub fn reassign(
+        &mut self,
+        task: TaskId,
+        role: &[u8],
+        sensors: &mut impl Sensors,
+    ) -> Result<(), Refusal> {
+        self.adopt(task, role, sensors).map(drop)
+    }
+
+    /// A task's port, once it knows the time.
+    pub fn port(&mut self, now: Instant, channel: Channel) -> Option<TaskLink<'_, S>> {
+        self.tasks.iter_mut().find(|held| channel == held.id.into())?.task.port(now)
+    }
+
+    /// Does what is due, and has `classify` fill in the scores of each seat that has a model.
+    pub fn handle_timeout_for(
+        &mut self,
+        now: Instant,
+        sensors: &mut impl Sensors,
+        mut classify: impl FnMut((Channel, u8), &[Reading], &mut [Reading]),
+    ) {
+        for held in self.tasks.iter_mut() {
+            let channel = held.id.into();
+            held.task.handle_timeout(now, sensors, &mut |seat, inputs, scores| {
+                classify((channel, seat), inputs, scores)
+            });
+        }
+    }
+
+    /// Takes a packet of a task's channel, and has `driver` deal with the task's own messages.
+    pub fn handle_packet_for(
+        &mut self,
+        now: Instant,
+        channel: Channel,
+        packet: &[u8],
+        mut driver: impl FnMut(Key, &[u8]) -> Result<(), Unreadable>,
+    ) {
+        if let Some(held) = self.tasks.iter_mut().find(|held| channel == held.id.into()) {
+            held.task.handle_packet(now, packet, &mut driver, |cause| {
+                count(cause, &mut self.malformed, &mut self.unknown)
+            });
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! What the gateway asks of a device in a fusion task.
+
+use crate::built_in;
+use crate::site::GivenModel;
+use crate::window::Feature;
+use crate::wire::{List, on_wire};
+
+/// A device's part of a fusion task.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FusionRole<'a> {
+    /// How many classes there are.
+    pub classes: u8,
+    /// How many records to keep for late labels, if the device has the room.
+    pub label_window: u32,
+    /// The device's sites. Messages name one by its *seat*: its place here.
+    pub sites: List<'a, FusionSiteRole<'a>>,
+    /// Changes with the classes' names or order, which makes a site's classifier worthless.
+    pub classes_checksum: u32,
+    /// Where records have ids: the sensor that shows them, for each site.
+    pub ids: Option<List<'a, &'a str>>,
+}
+
+on_wire!(fields FusionRole<'a> { classes, label_window, sites, classes_checksum, ids });
+
+/// One site of a [`FusionRole`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FusionSiteRole<'a> {
+    /// The site's name, which identifies it from one role to the next.
+    pub name: &'a str,
+    /// What it sends.
+    pub policy: Policy,
+    /// Its features.
+    pub features: List<'a, Feature<'a>>,
+    /// An encoded model, whose scores for those features are the site's readings.
+    pub model: Option<&'a [u8]>,
+}
+
+on_wire!(fields FusionSiteRole<'a> { name, policy, features, model });
+
+impl FusionSiteRole<'_> {
+    /// How many readings it has.
+    pub(super) fn width(&self, classes: usize) -> usize {
+        if self.model.is_some() { classes } else { self.features.len() }
+    }
+
+    /// Whether its readings mean what the other's do.
+    pub(super) fn reads_like(&self, other: &Self) -> bool {
+        self.features == other.features && self.model == other.model
+    }
+}
+
+/// The site's half of a method.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Policy {
+    /// `hdsm` and `podsm`: vote on every record, and attach the fragment when unsure.
+    Forward,
+    /// `raw`: send every reading.
+    Raw,
+    /// `delta`: send the readings when one has moved.
+    Delta {
+        /// How far, as a share of its spread.
+        deadband: f32,
+    },
+    /// `codes`: send short codes, when a reading has moved by as much as the gateway allows it.
+    Codes,
+    /// `votes`: send a ballot when it changes.
+    Votes {
+        /// Whether the readings stay on the device even when they are pulled.
+        private: bool,
+    },
+}
+
+on_wire!(tagged Policy {
+    0 => Forward,
+    1 => Raw,
+    2 => Delta { deadband },
+    3 => Codes,
+    4 => Votes { private },
+});
+
+impl Policy {
+    pub(super) fn is_built_in(self) -> bool {
+        match self {
+            Self::Forward => built_in::PODSM,
+            Self::Raw | Self::Delta { .. } | Self::Codes => built_in::CODES,
+            Self::Votes { .. } => built_in::VOTES,
+        }
+    }
+
+    /// Whether the site has a classifier of its own, and so must be sent the labels.
+    pub fn learns(self) -> bool {
+        matches!(self, Self::Forward | Self::Votes { .. })
+    }
+}
+
+impl<'a> FusionRole<'a> {
+    /// The most sites of one task on one device.
+    pub const MAX_SITES: usize = 256;
+    /// The most features of one site.
+    pub const MAX_FEATURES: usize = 256;
+
+    pub(crate) fn given(&self) -> impl Iterator<Item = GivenModel<'a>> + Clone + use<'a> {
+        let (scores, mut end) = (self.classes.into(), 0);
+        (0..=u8::MAX).zip(self.sites.iter()).filter_map(move |(seat, site)| {
+            let (first_input, inputs) = (end, site.features.len());
+            end += inputs;
+            Some(GivenModel {
+                site: site.name,
+                seat,
+                model: site.model?,
+                first_input,
+                inputs,
+                scores,
+            })
+        })
+    }
+
+    #[inline(never)]
+    pub(crate) fn is_sound(&self) -> bool {
+        let fits = |site: FusionSiteRole<'_>| {
+            site.policy.is_built_in() && (1..=Self::MAX_FEATURES).contains(&site.features.len())
+        };
+        let fits_ids = |ids: List<'_, &str>| {
+            ids.len() == self.sites.len()
+                && self.sites.iter().all(|site| site.policy == Policy::Raw)
+        };
+        self.classes >= 2
+            && self.ids.is_none_or(fits_ids)
+            && (1..=Self::MAX_SITES).contains(&self.sites.len())
+            && self.sites.iter().all(fits)
+    }
+}

@@ -1,0 +1,150 @@
+//! One site, of whichever policy.
+
+use core::mem::swap;
+
+use super::coding::CodingSite;
+use super::forwarding::ForwardingSite;
+use super::message::Down;
+use super::role::{FusionSiteRole, Policy};
+use super::voting::VotingSite;
+use crate::built_in;
+use crate::learn::{Class, Reading};
+use crate::site::{KeyCorrection, Slot};
+use crate::snapshot::{Loader, Restored, Saver, Stored};
+use crate::storage::Storage;
+
+pub(super) enum FusionSite<S: Storage> {
+    Forwarding(ForwardingSite<S>),
+    Coding(CodingSite<S>),
+    Voting(VotingSite<S>),
+}
+
+impl<S: Storage> FusionSite<S> {
+    #[inline(never)]
+    pub fn new(storage: &mut S, role: &FusionSiteRole<'_>, classes: usize) -> Self {
+        assert!(role.policy.is_built_in());
+        match role.policy {
+            Policy::Forward => Self::Forwarding(ForwardingSite::new(storage, role, classes)),
+            Policy::Raw | Policy::Delta { .. } | Policy::Codes => {
+                Self::Coding(CodingSite::new(storage, role.policy, role.width(classes)))
+            }
+            Policy::Votes { private } => {
+                Self::Voting(VotingSite::new(storage, private, role, classes))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn is_built_in(&self) -> bool {
+        match self {
+            Self::Forwarding(_) => built_in::PODSM,
+            Self::Coding(_) => built_in::CODES,
+            Self::Voting(_) => built_in::VOTES,
+        }
+    }
+
+    /// An upper bound, over both directions.
+    pub fn longest_message_bytes(role: &FusionSiteRole<'_>, classes: usize) -> usize {
+        let features = role.width(classes);
+        match role.policy {
+            Policy::Forward => ForwardingSite::<S>::longest_message_bytes(features),
+            Policy::Raw | Policy::Delta { .. } | Policy::Codes => {
+                CodingSite::<S>::longest_message_bytes(features)
+            }
+            Policy::Votes { .. } => VotingSite::<S>::longest_message_bytes(features, classes),
+        }
+    }
+
+    /// Takes over what a site of the same features has learned, and returns whether that applied.
+    pub fn inherit(&mut self, old: &mut Self, same_classes: bool) -> bool {
+        match (self, old) {
+            (Self::Coding(site), Self::Coding(old)) => swap(&mut site.spreads, &mut old.spreads),
+            (Self::Forwarding(site), Self::Forwarding(old)) if same_classes => {
+                swap(&mut site.classifier, &mut old.classifier);
+                swap(&mut site.confidences, &mut old.confidences);
+            }
+            (
+                Self::Forwarding(ForwardingSite { classifier, .. })
+                | Self::Voting(VotingSite { classifier, .. }),
+                Self::Forwarding(ForwardingSite { classifier: old, .. })
+                | Self::Voting(VotingSite { classifier: old, .. }),
+            ) if same_classes => swap(classifier, old),
+            _ => return false,
+        }
+        true
+    }
+
+    pub fn correct(&mut self, correction: KeyCorrection) {
+        if let Self::Coding(CodingSite { latch, .. }) | Self::Voting(VotingSite { latch, .. }) =
+            self
+        {
+            latch.correct(correction);
+        }
+    }
+
+    /// A session has begun, with a gateway that may have forgotten everything.
+    pub fn handle_joined(&mut self, seat: u8, slot: &mut Slot<'_, S>) {
+        assert!(self.is_built_in());
+        match self {
+            Self::Forwarding(_) => {}
+            Self::Coding(site) => site.handle_joined(seat, slot),
+            Self::Voting(site) => site.handle_joined(seat, slot),
+        }
+    }
+
+    pub fn sense(&mut self, seat: u8, readings: &[Reading], slot: &mut Slot<'_, S>) {
+        assert!(self.is_built_in());
+        match self {
+            Self::Forwarding(site) => site.sense(seat, readings, slot),
+            Self::Coding(site) => site.sense(seat, readings, slot),
+            Self::Voting(site) => site.sense(seat, readings, slot),
+        }
+    }
+
+    pub fn learn(&mut self, readings: &[Reading], class: Class) {
+        assert!(self.is_built_in());
+        match self {
+            Self::Forwarding(site) => site.learn(readings, class),
+            Self::Coding(_) => {}
+            Self::Voting(site) => site.learn(readings, class),
+        }
+    }
+
+    pub fn handle_pull(&self, seat: u8, readings: &[Reading], slot: &mut Slot<'_, S>) {
+        assert!(self.is_built_in());
+        if let Self::Voting(site) = self {
+            site.handle_pull(seat, readings, slot);
+        }
+    }
+
+    /// Returns whether the message made sense.
+    pub fn handle_feedback(&mut self, message: &Down<'_>) -> bool {
+        assert!(self.is_built_in());
+        match (self, *message) {
+            (Self::Forwarding(site), Down::Route { cut, gate, .. }) => site.set_route(cut, gate),
+            (Self::Coding(site), Down::Deadbands { levels, .. }) => site.set_levels(levels),
+            _ => false,
+        }
+    }
+}
+
+impl<S: Storage> Stored for FusionSite<S> {
+    fn save(&self, out: &mut Saver<'_>) {
+        assert!(self.is_built_in());
+        match self {
+            Self::Forwarding(site) => site.save(out),
+            Self::Coding(site) => site.save(out),
+            Self::Voting(site) => site.save(out),
+        }
+    }
+
+    #[cfg_attr(not(feature = "heap"), inline(never))]
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        assert!(self.is_built_in());
+        match self {
+            Self::Forwarding(site) => site.restore(from),
+            Self::Coding(site) => site.restore(from),
+            Self::Voting(site) => site.restore(from),
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! All of one device's sites in one fusion task. They share a record's readings and its label.
+
+use core::ops::Range;
+
+use super::id_site::IdSite;
+use super::message::Down;
+use super::role::{FusionRole, FusionSiteRole};
+use super::site::FusionSite;
+use crate::learn::{PendingRecords, Reading};
+use crate::sensors::{SensorId, Sensors};
+use crate::site::{KeyCorrection, SitesKept, Slot, numbered};
+use crate::storage::Storage;
+use crate::time::Key;
+use crate::wire::{Capacity, Unreadable, read};
+
+struct FusionSiteEntry<S: Storage> {
+    site: FusionSite<S>,
+    /// The site's part of the device's readings.
+    features: Range<usize>,
+}
+
+crate::stored!(FusionSiteEntry<S: Storage> { site });
+
+pub(crate) struct FusionSites<S: Storage> {
+    classes: u8,
+    seats: S::Seats<FusionSiteEntry<S>>,
+    /// Where records have ids, one speaks for each seat.
+    stations: S::Slice<IdSite>,
+    pending: PendingRecords<S>,
+}
+
+crate::stored!(FusionSites<S: Storage> { seats, stations, pending });
+
+impl<S: Storage> FusionSites<S> {
+    #[inline(never)]
+    pub fn new(storage: &mut S, role: &FusionRole<'_>, capacity: Capacity) -> Self {
+        let mut seats = S::Seats::default();
+        let mut width = 0;
+        for site in role.sites.iter() {
+            let features = width..width + site.width(role.classes.into());
+            width = features.end;
+            let site = FusionSite::new(storage, &site, role.classes.into());
+            storage.seat(&mut seats, FusionSiteEntry { site, features });
+        }
+        let learns = role.sites.iter().any(|site| site.policy.learns());
+        let records = if learns { role.label_window.min(capacity.pending_records) } else { 0 };
+        Self {
+            classes: role.classes,
+            seats,
+            stations: storage.take(role.ids.map_or(0, |ids| ids.len())),
+            pending: PendingRecords::new(storage, records as usize, width),
+        }
+    }
+
+    /// The longest message of each site.
+    pub fn longest_messages<'a>(role: &FusionRole<'a>) -> impl Iterator<Item = usize> + use<'a, S> {
+        let classes = role.classes.into();
+        let id_bytes = role.ids.map_or(0, |_| IdSite::ID_BYTES);
+        role.sites
+            .iter()
+            .map(move |site| FusionSite::<S>::longest_message_bytes(&site, classes) + id_bytes)
+    }
+
+    /// Takes over whatever the sites of an earlier role have that still applies.
+    pub fn inherit<'a>(
+        &mut self,
+        role: &FusionRole<'a>,
+        old: &mut Self,
+        old_role: &FusionRole<'a>,
+        same_slots: bool,
+    ) -> SitesKept {
+        let same_classes =
+            (role.classes, role.classes_checksum) == (old_role.classes, old_role.classes_checksum);
+        // A model's readings are one for each class.
+        let reads_alike = |site: &FusionSiteRole<'a>, old: &FusionSiteRole<'a>| {
+            site.reads_like(old) && (same_classes || site.model.is_none())
+        };
+        let mut kept = 0;
+        for (seat, site) in self.seats.iter_mut().zip(role.sites.iter()) {
+            let mut old_seats = old.seats.iter_mut().zip(old_role.sites.iter());
+            let namesake =
+                old_seats.find(|(_, old)| old.name == site.name && reads_alike(&site, old));
+            kept += u16::from(
+                namesake.is_some_and(|(old, _)| seat.site.inherit(&mut old.site, same_classes)),
+            );
+        }
+        let same_readings = role.sites.len() == old_role.sites.len()
+            && role
+                .sites
+                .iter()
+                .zip(old_role.sites.iter())
+                .all(|(site, old)| reads_alike(&site, &old));
+        if same_slots && same_readings {
+            self.pending.inherit(&old.pending);
+        }
+        let keeps_spool =
+            same_slots && same_classes && role.sites == old_role.sites && role.ids == old_role.ids;
+        if keeps_spool {
+            self.stations.copy_from_slice(&old.stations);
+        }
+        SitesKept { kept, reset: role.sites.len() as u16 - kept, keeps_spool }
+    }
+
+    pub fn correct(&mut self, correction: KeyCorrection) {
+        self.seats.iter_mut().for_each(|seat| seat.site.correct(correction));
+        self.pending.rekey(|key| correction.apply(key));
+    }
+
+    pub fn handle_joined(&mut self, slot: &mut Slot<'_, S>) {
+        for (seat, FusionSiteEntry { site, .. }) in numbered(self.seats.iter_mut()) {
+            site.handle_joined(seat, slot);
+        }
+    }
+
+    /// Reads the ids that the sites see in a slot. `features` are the sensors of all the role's.
+    pub fn see_ids(
+        &mut self,
+        features: impl DoubleEndedIterator<Item = SensorId>,
+        sensors: &mut impl Sensors,
+        key: Key,
+    ) {
+        for (station, sensor) in self.stations.iter_mut().rev().zip(features.rev()) {
+            station.see(sensors.read_id(sensor, key));
+        }
+    }
+
+    #[inline(never)]
+    pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
+        self.pending.push(slot.key, readings);
+        for (seat, FusionSiteEntry { site, features }) in numbered(self.seats.iter_mut()) {
+            let readings = &readings[features.clone()];
+            slot.produce(|slot| match self.stations.get_mut(usize::from(seat)) {
+                Some(station) => station.sense(seat, readings, slot),
+                None => site.sense(seat, readings, slot),
+            });
+        }
+    }
+
+    /// `slot` is that of the record which the message is about.
+    #[inline(never)]
+    pub fn handle_message(
+        &mut self,
+        message: &[u8],
+        slot: &mut Slot<'_, S>,
+    ) -> Result<(), Unreadable> {
+        let message = read(message)?;
+        let understood = match message {
+            Down::Label { class } if class.0 < self.classes => {
+                match self.pending.take(slot.key) {
+                    Some(readings) => {
+                        for FusionSiteEntry { site, features } in self.seats.iter_mut() {
+                            site.learn(&readings[features.clone()], class);
+                        }
+                    }
+                    None => slot.count_expired_label(),
+                }
+                true
+            }
+            Down::Pull => {
+                if let Some(readings) = self.pending.get(slot.key) {
+                    for (seat, FusionSiteEntry { site, features }) in numbered(self.seats.iter()) {
+                        site.handle_pull(seat, &readings[features.clone()], slot);
+                    }
+                }
+                true
+            }
+            _ => message
+                .seat()
+                .and_then(|seat| self.seats.get_mut(usize::from(seat)))
+                .is_some_and(|seat| seat.site.handle_feedback(&message)),
+        };
+        understood.then_some(()).ok_or(Unreadable::Malformed)
+    }
+}

@@ -1,0 +1,162 @@
+//! How a site that follows the task's method decides on the votes.
+
+use core::ops::Range;
+
+use super::PeerVote;
+use super::graded::Detector;
+use super::incident::Signs;
+use super::perceptron::{Perceptron, PerceptronScores};
+use super::role::{Peer, PeersMethod};
+use super::vote_history::VoteHistory;
+use crate::snapshot::{Loader, Restored, Saver, Stored};
+use crate::storage::Storage;
+use crate::time::Key;
+use crate::wire::List;
+
+pub(super) struct Opinion {
+    pub alarm: bool,
+    /// Of an incident.
+    pub chance: f32,
+    pub signs: Signs,
+}
+
+impl Opinion {
+    pub fn of_chance(chance: f32) -> Self {
+        let alarm = chance > 0.5;
+        Self { alarm, chance, signs: Signs { is_bad: alarm, is_good: !alarm } }
+    }
+}
+
+pub(super) fn logistic(log_odds: f32) -> f32 {
+    1.0 / (1.0 + libm::expf(-log_odds))
+}
+
+pub(super) enum Combiner<S: Storage> {
+    Graded(Detector<S>),
+    Published(Perceptron<S>),
+    /// It has a weight for the site's own vote only.
+    Shared(Perceptron<S>),
+}
+
+impl<S: Storage> Combiner<S> {
+    pub fn new(storage: &mut S, method: PeersMethod, peers: List<'_, Peer>, slots: usize) -> Self {
+        match method {
+            PeersMethod::Graded { false_alarm_rate } => {
+                Self::Graded(Detector::new(storage, peers, false_alarm_rate, slots))
+            }
+            PeersMethod::Published(costs) => {
+                Self::Published(Perceptron::new(storage, costs, peers.len(), peers.len(), slots))
+            }
+            PeersMethod::Shared { costs, .. } => {
+                Self::Shared(Perceptron::new(storage, costs, 1, 2, slots))
+            }
+        }
+    }
+
+    /// Returns whether the old one was of the same method.
+    pub fn inherit(&mut self, old: &Self, kept: impl Iterator<Item = (usize, usize)>) -> bool {
+        match (self, old) {
+            (Self::Graded(detector), Self::Graded(old)) => detector.inherit(old, kept),
+            (Self::Published(perceptron), Self::Published(old)) => perceptron.inherit(old, kept),
+            (Self::Shared(perceptron), Self::Shared(old)) => {
+                perceptron.inherit(old, [(0, 0)].into_iter())
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    pub fn is_warm(&self) -> bool {
+        match self {
+            Self::Graded(_) => true,
+            Self::Published(perceptron) | Self::Shared(perceptron) => perceptron.is_taught,
+        }
+    }
+
+    /// What a peer's vote toward trouble adds to the score, and one away from it.
+    pub fn weights(&self, peer: usize) -> Option<[f32; 2]> {
+        match self {
+            Self::Graded(detector) => detector.weights(peer),
+            Self::Published(perceptron) | Self::Shared(perceptron) => {
+                perceptron.averaged.get(peer).map(|weight| [*weight, -weight])
+            }
+        }
+    }
+
+    pub fn ring(&mut self) -> &mut VoteHistory<S> {
+        match self {
+            Self::Graded(detector) => &mut detector.ring,
+            Self::Published(perceptron) | Self::Shared(perceptron) => &mut perceptron.ring,
+        }
+    }
+
+    /// Begins a slot, and returns the site's weighted vote, if that is what it sends.
+    pub fn begin(&mut self, own: PeerVote) -> PerceptronScores {
+        match self {
+            Self::Graded(_) => {}
+            Self::Published(perceptron) => perceptron.average(),
+            Self::Shared(perceptron) => {
+                perceptron.average();
+                return perceptron.scores(&[own], 0);
+            }
+        }
+        PerceptronScores::default()
+    }
+
+    /// `weighted` is the sum of every site's weighted vote, where those are what is sent.
+    pub fn decide(
+        &mut self,
+        key: Key,
+        votes: &[PeerVote],
+        own: PeerVote,
+        weighted: PerceptronScores,
+    ) -> Opinion {
+        let (perceptron, score) = match self {
+            Self::Graded(detector) => return detector.decide(key, votes),
+            Self::Published(perceptron) => {
+                perceptron.ring.push(key, false, votes);
+                let score = perceptron.scores(votes, 1).deciding;
+                (perceptron, score)
+            }
+            Self::Shared(perceptron) => {
+                let PerceptronScores { learning, deciding } = weighted + perceptron.scores(&[0], 1);
+                perceptron.ring.push(
+                    key,
+                    false,
+                    &[own, PeerVote::from(learning > 0.0) - PeerVote::from(learning < 0.0)],
+                );
+                (perceptron, deciding)
+            }
+        };
+        let alarm = score > 0.0;
+        Opinion {
+            alarm,
+            chance: logistic(perceptron.log_odds(score)),
+            signs: Signs { is_bad: alarm, is_good: !alarm },
+        }
+    }
+
+    pub fn learn(&mut self, keys: Range<Key>, is_incident: bool) {
+        match self {
+            Self::Graded(detector) => detector.learn(keys, is_incident),
+            Self::Published(perceptron) => perceptron.learn(keys, is_incident),
+            Self::Shared(perceptron) => perceptron.learn_own_weight(keys, is_incident),
+        }
+    }
+}
+
+impl<S: Storage> Stored for Combiner<S> {
+    fn save(&self, out: &mut Saver<'_>) {
+        match self {
+            Self::Graded(detector) => detector.save(out),
+            Self::Published(perceptron) | Self::Shared(perceptron) => perceptron.save(out),
+        }
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        match self {
+            Self::Graded(detector) => detector.restore(from),
+            Self::Published(perceptron) | Self::Shared(perceptron) => perceptron.restore(from),
+        }
+    }
+}

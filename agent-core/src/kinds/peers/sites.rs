@@ -1,0 +1,298 @@
+//! All of one device's sites in one peers task. They share the votes that it has heard.
+
+use core::ops::Range;
+
+use super::message::{Down, PeerMessage, Up};
+use super::perceptron::PerceptronScores;
+use super::profile::ProfileSlot;
+use super::role::{PeersMethod, PeersRole};
+use super::site::{PeersSite, SiteDecision};
+use super::verdict::{Status, Verdict};
+use super::vote_table::{VOTE_BYTES, VoteTable};
+use crate::delivery::Delivery;
+use crate::learn::{Class, Confidence, Reading};
+use crate::site::{KeyCorrection, SitesKept, Slot, numbered};
+use crate::storage::Storage;
+use crate::time::{Key, Schedule};
+use crate::wire::{Capacity, Sink, Unreadable, read};
+
+/// The longest message to or from the gateway, and the longest to neighbours less its votes.
+const MESSAGE_BYTES: usize = 21;
+
+struct PeersSiteEntry<S: Storage> {
+    site: PeersSite<S>,
+    name: S::Slice<u8>,
+    /// The site's part of the device's readings.
+    features: Range<usize>,
+    /// What the gateway was last told.
+    reported: Option<(bool, bool, Status)>,
+    unpublished: Option<SiteDecision>,
+}
+
+crate::stored!(PeersSiteEntry<S: Storage> { site });
+
+/// The weighted votes of one slot, so far.
+#[derive(Clone, Copy, Debug, Default)]
+struct SlotDecision {
+    key: Key,
+    sum: PerceptronScores,
+    devices: u16,
+}
+
+pub(crate) struct PeersSites<S: Storage> {
+    task: S::Slice<u8>,
+    seats: S::Seats<PeersSiteEntry<S>>,
+    board: VoteTable<S>,
+    /// Where weighted votes are what is sent, how many devices send them.
+    sharing_devices: Option<u16>,
+    /// Of an even slot and of an odd one, since a neighbour's clock may be a little ahead.
+    tallies: [SlotDecision; 2],
+    /// This slot's packet to the neighbours, until it has left.
+    outgoing: Option<(Key, usize, PerceptronScores)>,
+    outgoing_votes: S::Slice<u8>,
+    /// Whether the neighbours may have missed something.
+    must_announce: bool,
+    undecided: Option<Key>,
+}
+
+crate::stored!(PeersSites<S: Storage> { seats, board });
+
+fn copy_of<S: Storage>(storage: &mut S, text: &str) -> S::Slice<u8> {
+    let mut copy = storage.take(text.len());
+    copy.iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte);
+    copy
+}
+
+fn passed_on_bytes(role: &PeersRole<'_>) -> usize {
+    VOTE_BYTES * role.origins.iter().filter(|origin| origin.is_passed_on).count()
+}
+
+impl<S: Storage> PeersSites<S> {
+    pub fn new(
+        storage: &mut S,
+        role: &PeersRole<'_>,
+        schedule: &Schedule,
+        capacity: Capacity,
+    ) -> Self {
+        let (mut seats, mut width) = (S::Seats::default(), 0);
+        let ring_slots = role.label_window.min(capacity.pending_records) as usize;
+        for site in role.sites.iter() {
+            let features = width..width + site.width();
+            width = features.end;
+            let (name, site) = (
+                copy_of(storage, site.name),
+                PeersSite::new(storage, &site, role.method, schedule.period_us, ring_slots),
+            );
+            storage.seat(
+                &mut seats,
+                PeersSiteEntry { site, name, features, reported: None, unpublished: None },
+            );
+        }
+        Self {
+            task: copy_of(storage, role.task),
+            seats,
+            board: VoteTable::new(storage, role.origins, schedule),
+            sharing_devices: if let PeersMethod::Shared { devices, .. } = role.method {
+                Some(devices)
+            } else {
+                None
+            },
+            tallies: Default::default(),
+            outgoing: None,
+            outgoing_votes: storage.take(passed_on_bytes(role)),
+            must_announce: true,
+            undecided: None,
+        }
+    }
+
+    pub fn longest_message_bytes(role: &PeersRole<'_>) -> usize {
+        MESSAGE_BYTES + passed_on_bytes(role)
+    }
+
+    /// Takes over whatever the sites of an earlier role have that still applies.
+    pub fn inherit(
+        &mut self,
+        role: &PeersRole<'_>,
+        old: &mut Self,
+        old_role: &PeersRole<'_>,
+        same_slots: bool,
+    ) -> SitesKept {
+        let mut kept = 0;
+        for (seat, site) in self.seats.iter_mut().zip(role.sites.iter()) {
+            let mut old_seats = old.seats.iter_mut().zip(old_role.sites.iter());
+            let namesake = old_seats.find(|(_, old)| {
+                (old.name, old.features, old.model, old.trouble)
+                    == (site.name, site.features, site.model, site.trouble)
+            });
+            kept += u16::from(namesake.is_some_and(|(old, _)| {
+                seat.site.inherit(role, &mut old.site, old_role, same_slots)
+            }));
+        }
+        self.board.inherit(&old.board);
+        let same_seats =
+            role.sites.iter().map(|site| site.name).eq(old_role.sites.iter().map(|site| site.name));
+        SitesKept {
+            kept,
+            reset: role.sites.len() as u16 - kept,
+            keeps_spool: same_slots && same_seats,
+        }
+    }
+
+    pub fn correct(&mut self, correction: KeyCorrection) {
+        if !correction.is_nil() {
+            self.seats.iter_mut().for_each(|seat| seat.site.forget_slots());
+            (self.undecided, self.must_announce) = (None, true);
+        }
+    }
+
+    #[cfg(feature = "heap")]
+    pub fn forget_incidents(&mut self) {
+        self.seats.iter_mut().for_each(|seat| seat.site.forget_incident());
+    }
+
+    pub fn handle_connected(&mut self) {
+        self.must_announce = true;
+    }
+
+    pub fn handle_joined(&mut self) {
+        self.seats.iter_mut().for_each(|seat| seat.reported = None);
+    }
+
+    #[inline(never)]
+    pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
+        let start_us = slot.schedule.start_us(slot.key);
+        let moment = ProfileSlot::at(start_us, slot.zone.offset_s_at(start_us));
+        let is_due = core::mem::take(&mut self.must_announce) || !slot.is_consecutive;
+        let cast = |PeersSiteEntry { site, features, .. }: &mut PeersSiteEntry<S>| {
+            site.sense(&readings[features.clone()], moment, is_due, &mut self.board, slot)
+        };
+        let weighted = self
+            .seats
+            .iter_mut()
+            .map(cast)
+            .fold(PerceptronScores::default(), |sum, scores| sum + scores);
+        self.count(slot.key, weighted);
+        let len = self.board.announce(slot.key, &mut self.outgoing_votes);
+        self.outgoing =
+            (len > 0 || self.sharing_devices > Some(1)).then_some((slot.key, len, weighted));
+        self.undecided = Some(slot.key);
+    }
+
+    fn count(&mut self, key: Key, weighted: PerceptronScores) {
+        let tally = &mut self.tallies[(key.0 % 2) as usize];
+        let so_far = Some(*tally).filter(|tally| tally.key == key).unwrap_or_default();
+        *tally = SlotDecision {
+            key,
+            sum: so_far.sum + weighted,
+            devices: so_far.devices.saturating_add(1),
+        };
+    }
+
+    /// Writes this slot's packet to the neighbours, if there is one, and returns its length.
+    pub fn poll_sideways(&mut self, buffer: &mut [u8]) -> Option<usize> {
+        let (Key(key), len, PerceptronScores { learning, deciding }) = self.outgoing.take()?;
+        let message = match self.sharing_devices {
+            Some(_) => PeerMessage::Weighted { key, learning, deciding },
+            None => PeerMessage::Votes { key, votes: &self.outgoing_votes[..len] },
+        };
+        Some(Sink::fill(buffer, &message)).filter(|len| *len <= buffer.len())
+    }
+
+    #[inline(never)]
+    pub fn handle_sideways(&mut self, packet: &[u8], now: Key) -> Result<(), Unreadable> {
+        let understood = match read(packet)? {
+            PeerMessage::Votes { key, votes } => self.board.hear(votes, Key(key), now),
+            PeerMessage::Weighted { key, learning, deciding } => {
+                let is_finite = [learning, deciding]
+                    .into_iter()
+                    .all(|score| Reading::new(score).get().is_some());
+                if is_finite && (now..=now.next()).contains(&Key(key)) {
+                    self.count(Key(key), PerceptronScores { learning, deciding });
+                }
+                is_finite
+            }
+        };
+        understood.then_some(()).ok_or(Unreadable::Malformed)
+    }
+
+    /// The slot that has been sensed, and awaits the neighbours' votes.
+    pub fn undecided(&self) -> Option<Key> {
+        self.undecided
+    }
+
+    #[inline(never)]
+    pub fn decide(&mut self, slot: &mut Slot<'_, S>) {
+        self.undecided = None;
+        let tally = Some(self.tallies[(slot.key.0 % 2) as usize])
+            .filter(|tally| tally.key == slot.key)
+            .unwrap_or_default();
+        let is_whole = self.sharing_devices.is_none_or(|devices| tally.devices >= devices);
+        for (seat, PeersSiteEntry { site, reported, unpublished, .. }) in
+            numbered(self.seats.iter_mut())
+        {
+            *unpublished = site.decide(slot.key, &self.board, tally.sum, is_whole);
+            slot.produce(|slot| {
+                let Some(SiteDecision { alarm, incident, confidence, status, .. }) = *unpublished
+                else {
+                    return;
+                };
+                let in_incident = incident.is_some();
+                slot.decided = slot.decided.max(Some(Class(alarm.into())));
+                if reported.replace((alarm, in_incident, status))
+                    != Some((alarm, in_incident, status))
+                {
+                    let confidence = Confidence::from_probability(confidence);
+                    slot.send(
+                        Delivery::Reliable,
+                        &Up::Decided { seat, alarm, in_incident, confidence, status },
+                    );
+                }
+            });
+        }
+    }
+
+    pub fn has_verdict(&self) -> bool {
+        self.seats.iter().any(|seat| seat.unpublished.is_some())
+    }
+
+    pub fn poll_verdict(&mut self, schedule: &Schedule) -> Option<Verdict<'_>> {
+        let seat = self.seats.iter_mut().find(|seat| seat.unpublished.is_some())?;
+        let SiteDecision { key, alarm, confidence, status, incident, event } =
+            seat.unpublished.take()?;
+        let [task, site] =
+            [&self.task, &seat.name].map(|name| str::from_utf8(name).unwrap_or_default());
+        Some(Verdict {
+            task,
+            site,
+            key,
+            unix_us: schedule.start_us(key),
+            alarm,
+            confidence,
+            status,
+            in_incident: incident.is_some(),
+            incident,
+            event,
+        })
+    }
+
+    #[inline(never)]
+    pub fn handle_message(
+        &mut self,
+        message: &[u8],
+        slot: &mut Slot<'_, S>,
+    ) -> Result<(), Unreadable> {
+        let message @ (Down::Labels { seat, .. } | Down::Weigh { seat, .. }) = read(message)?;
+        let site = &mut self.seats.get_mut(usize::from(seat)).ok_or(Unreadable::Malformed)?.site;
+        match message {
+            Down::Labels { slots, is_incident, .. } => {
+                site.learn(slot.key..Key(slot.key.0.saturating_add(slots.into())), is_incident)
+            }
+            Down::Weigh { peer, .. } => {
+                let weights = site.judge().and_then(|judge| judge.weights(peer.into()));
+                let [toward, away] = weights.ok_or(Unreadable::Malformed)?;
+                slot.send(Delivery::Latest, &Up::Weight { seat, peer, toward, away });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,14 @@
+//! What a device lends the sites of any kind of task.
+
+mod given_model;
+mod kept;
+mod provisional_keys;
+mod slot;
+mod task_link;
+
+pub(crate) use self::given_model::{Classify, GivenModel};
+pub(crate) use self::kept::SitesKept;
+pub(crate) use self::provisional_keys::{KeyCorrection, ProvisionalKeys};
+pub(crate) use self::slot::{Slot, numbered};
+pub(crate) use self::task_link::Recipient;
+pub use self::task_link::TaskLink;

@@ -1,0 +1,73 @@
+//! A site's view of the record at hand, and its only way to the gateway.
+
+use crate::delivery::{Delivery, Link};
+use crate::learn::Class;
+use crate::storage::Storage;
+use crate::time::{Instant, Key, Schedule, Zone};
+use crate::wire::{ReadingCounts, Writable};
+
+pub(crate) struct Slot<'a, S: Storage> {
+    pub key: Key,
+    /// Whether the slot before it was the last to be sensed.
+    pub is_consecutive: bool,
+    /// UTC, unless the slot is being sensed and the gateway has said otherwise.
+    pub zone: Zone,
+    pub schedule: &'a Schedule,
+    /// What a site has made of it by itself. Of several sites, the highest class.
+    pub decided: Option<Class>,
+    now: Instant,
+    link: &'a mut Link<S>,
+    ledger: &'a mut ReadingCounts,
+    spoke: bool,
+}
+
+impl<'a, S: Storage> Slot<'a, S> {
+    pub fn new(
+        now: Instant,
+        key: Key,
+        schedule: &'a Schedule,
+        link: &'a mut Link<S>,
+        ledger: &'a mut ReadingCounts,
+    ) -> Self {
+        Self {
+            key,
+            is_consecutive: false,
+            zone: Zone::default(),
+            schedule,
+            now,
+            link,
+            ledger,
+            decided: None,
+            spoke: false,
+        }
+    }
+
+    /// Sends a message about this record. A reliable one may wait for others to share its packet.
+    pub fn send(&mut self, delivery: Delivery, message: &dyn Writable) {
+        self.spoke = true;
+        let delay_us = if delivery == Delivery::Latest { 0 } else { self.schedule.batch_us };
+        self.link.enqueue(self.now.after(delay_us), delivery, self.key, message);
+    }
+
+    /// Sends again what was said of an earlier record. The gateway knows it by its key.
+    pub fn repeat(&mut self, key: Key, message: &dyn Writable) {
+        self.link.enqueue(self.now, Delivery::Reliable, key, message);
+    }
+
+    /// Runs one site on its reading, and books that as held back unless the site sends something.
+    pub fn produce(&mut self, site: impl FnOnce(&mut Self)) {
+        self.spoke = false;
+        site(self);
+        self.ledger.produced = self.ledger.produced.wrapping_add(1);
+        self.ledger.held_back = self.ledger.held_back.wrapping_add(u32::from(!self.spoke));
+    }
+
+    pub fn count_expired_label(&mut self) {
+        self.ledger.expired_labels = self.ledger.expired_labels.wrapping_add(1);
+    }
+}
+
+/// Each site with its seat. A role has at most 256.
+pub(crate) fn numbered<T>(sites: impl Iterator<Item = T>) -> impl Iterator<Item = (u8, T)> {
+    sites.enumerate().map(|(seat, site)| (seat as u8, site))
+}

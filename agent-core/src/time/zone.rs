@@ -1,0 +1,32 @@
+//! Local time, as far as a device needs it.
+
+use super::local_s;
+use crate::wire::on_wire;
+
+const DAY_S: u64 = 86_400;
+
+/// How far local time is ahead of UTC. It knows its next change, so that one made without the
+/// gateway is on time too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Zone {
+    /// In seconds.
+    pub offset_s: i32,
+    /// The Unix time at which that changes, if it ever does.
+    pub until_us: Option<u64>,
+    /// The offset from then on.
+    pub later_offset_s: i32,
+}
+
+on_wire!(fields Zone { offset_s, until_us, later_offset_s });
+
+impl Zone {
+    pub(crate) fn offset_s_at(self, unix_us: u64) -> i32 {
+        let has_changed = self.until_us.is_some_and(|until_us| until_us <= unix_us);
+        if has_changed { self.later_offset_s } else { self.offset_s }
+    }
+
+    /// What a clock on the wall shows, from 0 up to 24.
+    pub fn hours_at(self, unix_us: u64) -> f32 {
+        (local_s(unix_us, self.offset_s_at(unix_us)) % DAY_S) as u32 as f32 / 3_600.0
+    }
+}

@@ -1,0 +1,153 @@
+//! The rows of delimited text, each made as wide as the header or refused.
+
+use std::collections::{HashMap, HashSet};
+
+use csv::StringRecord;
+
+use super::RowReader;
+use super::records::{RawRows, split_date};
+use super::shape::Dialect;
+use crate::recording::ReadFault;
+use crate::recording::bytes::Text;
+use crate::recording::cells::{folded, is_among, is_missing, is_value, trimmed};
+use crate::recording::layout::setting;
+
+const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
+
+pub(super) struct Delimited {
+    records: RawRows,
+    shape: Dialect,
+    folded_names: Vec<String>,
+    /// The names, trimmed and in lower case, which a header that comes again starts with one of.
+    first_cells: HashSet<String>,
+    /// Where each column is, after a header that has come again in another order.
+    places: Option<Vec<usize>>,
+    spare: StringRecord,
+}
+
+impl Delimited {
+    pub fn new(text: Text, shape: Dialect) -> Result<Self, ReadFault> {
+        Ok(Self {
+            records: RawRows::new(text, shape.delimiter, shape.data_line)?,
+            folded_names: shape.names.iter().map(|name| folded(name)).collect(),
+            first_cells: shape.names.iter().map(|name| name.to_ascii_lowercase()).collect(),
+            shape,
+            places: None,
+            spare: StringRecord::new(),
+        })
+    }
+
+    /// Whether a row is a comment, a sum or the header of a file that was joined on.
+    fn passes_over(&mut self, cells: &StringRecord) -> bool {
+        let first = trimmed(&cells[0]);
+        if first.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
+            return false;
+        }
+        // A spreadsheet fills a cell that is too narrow with `#`, and the rest of that row is data.
+        let is_data = || {
+            cells.len() >= self.shape.names.len()
+                && (!self.shape.starts_with_values
+                    || cells.iter().any(|cell| is_value(trimmed(cell))))
+        };
+        let is_remark = first.starts_with('#') && !is_missing(first) || first.starts_with("```");
+        is_remark && !is_data()
+            || self.shape.starts_with_values && is_among(first, &SUMMARIES)
+            || self.first_cells.contains(&first.to_ascii_lowercase()) && self.follows_header(cells)
+    }
+
+    fn follows_header(&mut self, cells: &StringRecord) -> bool {
+        let mut rest = cells.iter().map(trimmed).skip(self.shape.header_width);
+        if rest.any(|cell| !cell.is_empty()) || cells.iter().any(|cell| is_value(trimmed(cell))) {
+            return false;
+        }
+        let names: Vec<_> = cells.iter().map(|cell| folded(trimmed(cell))).collect();
+        if names.starts_with(&self.folded_names) {
+            self.places = None;
+            return true;
+        }
+        let place_by_name: HashMap<_, _> = names.iter().zip(0..).collect();
+        let place = |name| place_by_name.get(name).copied();
+        let places: Option<Vec<_>> = self.folded_names.iter().map(place).collect();
+        let is_reordered = places.as_ref().is_some_and(|places| {
+            places.iter().collect::<HashSet<_>>().len() == places.len()
+                && places.iter().all(|place| *place < places.len())
+        });
+        if is_reordered {
+            self.places = places;
+        }
+        is_reordered
+    }
+
+    fn fit(&mut self, cells: &mut StringRecord) -> Result<(), ReadFault> {
+        let Dialect { header_width, row_width, has_row_names, delimiter, .. } = self.shape;
+        let (found, named) = (cells.len(), self.shape.names.len());
+        if has_row_names {
+            rebuild(cells, &mut self.spare, |old, new| new.extend(old.iter().skip(1)));
+        }
+        while delimiter == b' ' && cells.len() > named {
+            let words: Vec<_> = cells.iter().collect();
+            let Some(place) = split_date(words.iter().copied()) else { break };
+            let joined = words[place..place + 2].join(" ");
+            *cells = [&words[..place], &[&joined], &words[place + 2..]].concat().into();
+        }
+        // Empty cells at the end pass only as the file's habit, since a stray delimiter makes one too.
+        let is_padded = [header_width, row_width].contains(&cells.len())
+            && cells.len() > named
+            && cells.iter().skip(header_width).all(|cell| trimmed(cell).is_empty());
+        if cells.len() != named && !is_padded {
+            return Err(self.misfit(found));
+        }
+        if let Some(places) = &self.places {
+            rebuild(cells, &mut self.spare, |old, new| {
+                new.extend(places.iter().map(|place| &old[*place]))
+            });
+        }
+        Ok(())
+    }
+
+    fn misfit(&self, found: usize) -> ReadFault {
+        let Dialect { header_width, row_width, has_row_names, delimiter, .. } = self.shape;
+        let mut cause = format!("the row has {found} fields, but the header has {header_width}");
+        if has_row_names {
+            cause += ", and the other rows have a row name too";
+        } else if found == row_width && found == header_width + 1 {
+            cause += &format!(". If rows start with a name, set {} to true", setting("row_names"));
+        } else if found == row_width {
+            let (line, delimiter) = (setting("header_line"), setting("delimiter"));
+            cause += &format!(". If the header was misread, set {line} or {delimiter}");
+        }
+        if delimiter == b',' && found > header_width && !has_row_names {
+            cause += ". A cell with a comma in it needs quotes";
+        }
+        ReadFault::at(self.records.line, cause)
+    }
+}
+
+fn rebuild(
+    cells: &mut StringRecord,
+    spare: &mut StringRecord,
+    fill: impl FnOnce(&StringRecord, &mut StringRecord),
+) {
+    spare.clear();
+    fill(cells, spare);
+    std::mem::swap(cells, spare);
+}
+
+impl RowReader for Delimited {
+    fn read(&mut self, cells: &mut StringRecord) -> Result<bool, ReadFault> {
+        while self.records.read(cells)? {
+            if !self.passes_over(cells) {
+                return self.fit(cells).map(|()| true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn line(&self) -> u64 {
+        self.records.line
+    }
+
+    fn bytes_read(&self) -> u64 {
+        self.records.bytes_read()
+    }
+}

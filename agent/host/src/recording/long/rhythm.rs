@@ -1,0 +1,88 @@
+//! How often sensors report, and so how long a slot is and how long a value holds.
+
+use crate::recording::cells::is_missing;
+use crate::recording::layout::Layout;
+
+const SECOND_US: u64 = 1_000_000;
+const DAY_US: u64 = 86_400 * SECOND_US;
+const KEPT_STEPS: usize = 255;
+/// A sensor is taken for silent after this many of its longer steps.
+const MISSED_REPORTS: u64 = 3;
+/// What people set a logger to, in milliseconds.
+const ROUND_PERIODS_MS: [u64; 30] = [
+    1, 2, 5, 10, 20, 50, 100, 200, 250, 500, 1000, 2000, 5000, 10_000, 15_000, 20_000, 30_000,
+    60_000, 120_000, 300_000, 600_000, 900_000, 1_200_000, 1_800_000, 3_600_000, 7_200_000,
+    10_800_000, 21_600_000, 43_200_000, 86_400_000,
+];
+
+/// The median of the steps between times, rounded to a period that somebody would choose.
+pub fn typical_period_us(steps_us: &[u64]) -> Option<u64> {
+    let median_us = quantile(steps_us, 50)?.clamp(1000, 7 * DAY_US);
+    let round_us = ROUND_PERIODS_MS.iter().map(|period_ms| period_ms * 1000);
+    let nearest_us = round_us.min_by_key(|period_us| period_us.abs_diff(median_us))?;
+    let unit_us = if median_us >= 10 * SECOND_US { SECOND_US } else { 1000 };
+    // A loop that sleeps for a round time takes a little longer, and the shorter period merges no rows.
+    let is_near =
+        (nearest_us - nearest_us / 50..=nearest_us + nearest_us / 10).contains(&median_us);
+    Some(if is_near { nearest_us } else { median_us / unit_us * unit_us })
+}
+
+fn quantile(values: &[u64], percent: usize) -> Option<u64> {
+    let mut values = values.to_vec();
+    values.sort_unstable();
+    values.get(values.len().saturating_sub(1) * percent / 100).copied()
+}
+
+/// One sensor's reports, in the file's order.
+#[derive(Default)]
+pub(super) struct Rhythm {
+    last: Option<(u64, String)>,
+    steps_us: Vec<u64>,
+    /// It has repeated itself or given a quantity, which a switch that reports changes does not.
+    is_periodic: bool,
+}
+
+impl Rhythm {
+    pub fn add(&mut self, unix_us: u64, text: &str) {
+        let is_quantity = text.len() > 1 && text.parse::<f64>().is_ok() && !is_missing(text);
+        self.is_periodic |= is_quantity;
+        if let Some((last_us, last_text)) = self.last.replace((unix_us, text.to_owned()))
+            && last_us != unix_us
+        {
+            self.is_periodic |= last_text == text;
+            if self.steps_us.len() < KEPT_STEPS {
+                self.steps_us.push(last_us.abs_diff(unix_us));
+            }
+        }
+    }
+}
+
+pub(super) struct Timing {
+    pub period_us: u64,
+    /// For each sensor, how long its value holds.
+    pub max_ages_us: Vec<u64>,
+    /// A longer silence of all sensors is a gap in the recording, and has no rows.
+    pub longest_silence_us: u64,
+}
+
+pub(super) fn timing(rhythms: &[Rhythm], logs_changes: bool, layout: &Layout) -> Timing {
+    let median_steps = |only_periodic: bool| -> Vec<_> {
+        let rhythms = rhythms.iter().filter(|rhythm| rhythm.is_periodic || !only_periodic);
+        rhythms.filter_map(|rhythm| quantile(&rhythm.steps_us, 50)).collect()
+    };
+    let period_us = layout
+        .period_us
+        .or_else(|| typical_period_us(&median_steps(true)))
+        .or_else(|| typical_period_us(&median_steps(false)))
+        .unwrap_or(60 * SECOND_US);
+    let own_age_us = |rhythm: &Rhythm| {
+        let step_us = quantile(&rhythm.steps_us, 90).unwrap_or(period_us);
+        (rhythm.is_periodic && !logs_changes).then(|| step_us.saturating_mul(MISSED_REPORTS))
+    };
+    let ages_us = rhythms.iter().map(|rhythm| layout.max_age_us.or_else(|| own_age_us(rhythm)));
+    Timing {
+        period_us,
+        longest_silence_us: ages_us.clone().flatten().max().unwrap_or(DAY_US),
+        max_ages_us: ages_us.map(|age_us| age_us.unwrap_or(u64::MAX)).collect(),
+    }
+}

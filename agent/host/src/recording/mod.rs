@@ -1,0 +1,89 @@
+//! The one reader of recordings: tables of past readings and labels, streamed a row at a time.
+//!
+//! `bytes` makes text of a file, `formats` makes rows of text, `long` resamples a row for each
+//! reading into a row for each slot, and `cells` says what a cell means. Whatever can be read in
+//! two ways is settled by the rest of the file or by a [`Layout`], or else is refused.
+
+mod bytes;
+mod cells;
+mod formats;
+mod id;
+mod layout;
+mod long;
+mod row;
+mod survey;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub use self::cells::{folded, truth};
+pub use self::id::parse_id;
+pub use self::layout::Layout;
+pub use self::long::typical_period_us;
+pub use self::row::Row;
+pub use self::table::{Column, Recording};
+use crate::failure::Failure;
+
+/// The most columns.
+const MAX_COLUMNS: usize = 16_384;
+
+/// What is wrong with a recording, and where.
+#[derive(Clone, Debug, thiserror::Error)]
+pub struct RecordingError {
+    path: PathBuf,
+    line: Option<u64>,
+    cause: String,
+    is_ambiguity: bool,
+}
+
+impl RecordingError {
+    /// Whether a cell can be read in two ways, so that a setting would mend it.
+    pub fn is_ambiguity(&self) -> bool {
+        self.is_ambiguity
+    }
+}
+
+impl fmt::Display for RecordingError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { path, line, cause, .. } = self;
+        match line {
+            Some(line) => write!(f, "{}:{line}: {cause}", path.display()),
+            None => write!(f, "{}: {cause}", path.display()),
+        }
+    }
+}
+
+/// An error from a part that does not know the file's name.
+#[derive(Debug)]
+struct ReadFault {
+    line: Option<u64>,
+    cause: String,
+}
+
+impl ReadFault {
+    fn at(line: u64, cause: impl fmt::Display) -> Self {
+        Self { line: Some(line), cause: cause.to_string() }
+    }
+
+    fn of_file(cause: impl fmt::Display) -> Self {
+        Self { line: None, cause: cause.to_string() }
+    }
+
+    fn unreadable(error: std::io::Error) -> Self {
+        Self::of_file(format!("cannot read it: {error}"))
+    }
+
+    fn in_file(self, path: &Path) -> RecordingError {
+        let Self { line, cause } = self;
+        RecordingError { path: path.to_owned(), line, cause, is_ambiguity: false }
+    }
+}
+
+impl From<RecordingError> for Failure {
+    fn from(error: RecordingError) -> Self {
+        Self::bad_input(error)
+    }
+}

@@ -1,0 +1,108 @@
+//! The programs that a device's own file allows its stages to run.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use fogline_core::time::SECOND_US;
+
+use crate::settings::{SettingsError, Value};
+use crate::wording::{did_you_mean, quoted};
+
+const MAX_PROGRAMS: usize = 256;
+const MAX_WORDS: usize = 256;
+const USUAL_TIMEOUT_US: u64 = 30 * SECOND_US;
+const MAX_TIMEOUT_US: u64 = 3_600 * SECOND_US;
+
+/// The `[programs]` of a device file.
+#[derive(Clone, Debug, Default)]
+pub struct Programs(Vec<ProgramSettings>);
+
+#[derive(Clone, Debug)]
+pub(super) struct ProgramSettings {
+    pub name: String,
+    pub executable: PathBuf,
+    arguments: Vec<String>,
+    folder: PathBuf,
+    pub timeout: Duration,
+    is_dismissed: Arc<AtomicBool>,
+}
+
+/// While it lasts, programs may finish the item that they have in hand.
+#[derive(Default)]
+pub struct Lease(Arc<AtomicBool>);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Programs {
+    /// They will run in `folder`, which is absolute.
+    pub fn read(table: &Value, folder: &Path) -> Result<Self, SettingsError> {
+        let entries = table.entries(0..=MAX_PROGRAMS)?.iter();
+        entries
+            .map(|entry| ProgramSettings::read(entry, folder))
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+
+    /// The same programs, to be given up on once the lease is dropped.
+    pub fn under(&self, lease: &Lease) -> Self {
+        let mut programs = self.clone();
+        programs.0.iter_mut().for_each(|program| program.is_dismissed = Arc::clone(&lease.0));
+        programs
+    }
+
+    pub(super) fn get(&self, name: &str) -> Result<&ProgramSettings, String> {
+        self.0.iter().find(|program| program.name == name).ok_or_else(|| {
+            let advice = match self.0[..] {
+                [] => "Add it under [programs], in the file that --config names".to_owned(),
+                _ => did_you_mean(name, self.0.iter().map(|program| program.name.as_str())),
+            };
+            format!("this device's file has no program {}. {advice}", quoted(name))
+        })
+    }
+}
+
+impl ProgramSettings {
+    fn read(entry: &Value, folder: &Path) -> Result<Self, SettingsError> {
+        const EXAMPLE: &str = r#"["python3", "score.py"]"#;
+        let section = entry.section(&["command", "timeout"])?;
+        let command = section.require("command", EXAMPLE)?;
+        let words = command.list(1..=MAX_WORDS).map_err(|_| {
+            command.error(format!("`command` must be a list of 1 to {MAX_WORDS} words, such as {EXAMPLE}. No shell reads it"))
+        })?;
+        let executable = match words[0].long_text()? {
+            word if word.is_empty() => {
+                return Err(command.error("`command` must begin with a program"));
+            }
+            // `Command` leaves it open which folder a relative path starts from.
+            word if word.contains('/') => folder.join(word),
+            word => word.into(),
+        };
+        let timeout_us = section
+            .or("timeout", USUAL_TIMEOUT_US, |value| value.duration_us(1_000..=MAX_TIMEOUT_US))?;
+        Ok(Self {
+            name: entry.key().to_owned(),
+            executable,
+            arguments: words[1..].iter().map(Value::long_text).collect::<Result<_, _>>()?,
+            folder: folder.to_owned(),
+            timeout: Duration::from_micros(timeout_us),
+            is_dismissed: Arc::default(),
+        })
+    }
+
+    pub fn is_dismissed(&self) -> bool {
+        self.is_dismissed.load(Ordering::Relaxed)
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.executable);
+        command.args(&self.arguments).current_dir(&self.folder);
+        command
+    }
+}

@@ -1,0 +1,9 @@
+//! What outlives a process: its state folder, and files that survive a power cut.
+
+mod folder;
+mod generations;
+mod lock;
+
+pub use self::folder::StateFolder;
+pub use self::generations::Generations;
+pub use self::lock::try_lock;

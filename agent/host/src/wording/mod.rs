@@ -1,0 +1,7 @@
+//! How messages, tables and numbers are written for people.
+
+mod suggest;
+mod table;
+
+pub use self::suggest::{did_you_mean, listed, quoted};
+pub use self::table::{Table, byte_size, grouped, percent};

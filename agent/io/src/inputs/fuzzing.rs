@@ -1,0 +1,28 @@
+//! What the fuzz targets need of the inputs.
+
+use fogline_core::Instant;
+
+use super::message::{MAX_MESSAGE_BYTES, RowHeader, decode};
+use super::stream::{Framer, StreamChunk};
+
+/// Reads one sensor's messages, and each of their fields as a feature would.
+pub fn decode_all(messages: &[&[u8]]) {
+    let mut header = RowHeader::new(Vec::new(), vec!["co2".to_owned()]);
+    for field in messages.iter().filter_map(|message| decode(message, &mut header).ok()).flatten() {
+        assert!(field.is_named(&field.name));
+        std::hint::black_box((field.is_named("values[*]"), field.datum.number()));
+    }
+}
+
+/// What each kind of framer cuts from a stream that arrives in some reads, as text.
+pub fn pieces(reads: &[&[u8]]) -> [Vec<String>; 3] {
+    [Framer::lines(), Framer::serial_lines(), Framer::objects()].map(|mut framer| {
+        let pieces = reads.iter().flat_map(|bytes| framer.cut(Instant::default(), bytes));
+        let checked = pieces.inspect(|piece| {
+            if let StreamChunk::Whole(message) | StreamChunk::Doubtful(message) = piece {
+                assert!((1..=MAX_MESSAGE_BYTES).contains(&message.len()));
+            }
+        });
+        checked.map(|piece| format!("{piece:?}")).collect()
+    })
+}

@@ -1,0 +1,193 @@
+//! One feature's latest value, and how long it may still be used. It reads no clock.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use fogline_core::{Instant, Reading, Tick};
+use fogline_host::settings::duration_text;
+
+use super::jitter_buffer::{JitterBuffer, Slip};
+use super::message::Datum;
+use super::settings::{FieldSettings, Flow, Renew};
+
+/// A slower window watches a level, and is better served by the latest value than by a queue.
+const SLOWEST_STREAMED_HZ: f32 = 20.0;
+/// Of different rates at once. Beyond it the oldest goes, which an earlier role most likely left.
+const MAX_PLAYOUTS: usize = 8;
+
+/// A value, and what is known of its age.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ValueUpdate<'a> {
+    pub datum: &'a Datum,
+    /// `None` if it is unknown, and the value is to count as new.
+    pub age_us: Option<u64>,
+    /// It may be a repeat from a sender's cache.
+    pub is_echo: bool,
+    /// It is from the broker's store, and may well have been seen before.
+    pub is_retained: bool,
+}
+
+/// What the log should say, once.
+#[derive(Debug, PartialEq)]
+pub(super) enum UpdateEffect {
+    Stale(String),
+    Back,
+}
+
+/// Why a value was taken as missing, though its sender did not say that it was.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(super) enum Invalid {
+    #[error("{0} is one of its sentinels")]
+    Sentinel(f64),
+    #[error("{0} is outside its range")]
+    OutOfRange(f64),
+    #[error("it is a word that is not among its `values`")]
+    Word,
+}
+
+#[derive(Debug)]
+pub(super) struct LatestValue {
+    feature: FieldSettings,
+    latest: Reading,
+    /// The same exactly, and unscaled, if it is a whole number.
+    id: Option<u64>,
+    /// `None` until the first value.
+    expires: Option<Instant>,
+    /// Why nothing newer has come, if that is known.
+    hindrance: Option<String>,
+    is_reported_stale: bool,
+    /// One for each rate at which windows sample it.
+    playouts: Vec<JitterBuffer>,
+}
+
+/// A gauge between its input's thread and the device's. Neither holds it over any I/O.
+#[derive(Clone, Debug)]
+pub(super) struct SharedValue(Arc<Mutex<LatestValue>>);
+
+impl SharedValue {
+    pub fn new(feature: FieldSettings) -> Self {
+        Self(Arc::new(Mutex::new(LatestValue {
+            feature,
+            latest: Reading::MISSING,
+            id: None,
+            expires: None,
+            hindrance: None,
+            is_reported_stale: false,
+            playouts: Vec::new(),
+        })))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, LatestValue> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl LatestValue {
+    pub fn offer(&mut self, now: Instant, offer: ValueUpdate<'_>) -> Result<(), Invalid> {
+        let age_us = offer.age_us.unwrap_or(0);
+        let Some(life_us) = self.feature.max_age_us.checked_sub(age_us) else {
+            let age = duration_text(age_us / 1_000 * 1_000);
+            self.hinder(format!("The last value was {age} old when it came"));
+            return Ok(());
+        };
+        if offer.is_retained && self.expires > Some(now.after(life_us)) {
+            return Ok(());
+        }
+        let converted = convert(&self.feature, offer.datum);
+        let reading = *converted.as_ref().unwrap_or(&Reading::MISSING);
+        let id = offer.datum.id().filter(|_| converted.is_ok());
+        self.playouts.iter_mut().for_each(|playout| playout.push(now, reading));
+        let needs_change = offer.age_us.is_none()
+            || match self.feature.renew {
+                Renew::Messages => false,
+                Renew::Reports => offer.is_echo,
+                Renew::Changes => true,
+            };
+        if needs_change && self.expires.is_some() && (reading, id) == (self.latest, self.id) {
+            self.hinder("Its sender only repeats itself".to_owned());
+            return Ok(());
+        }
+        (self.latest, self.expires, self.hindrance) = (reading, Some(now.after(life_us)), None);
+        self.id = id;
+        converted.map(drop)
+    }
+
+    /// Notes a likely cause, for when the value goes stale.
+    pub fn hinder(&mut self, cause: String) {
+        self.hindrance = Some(cause);
+    }
+
+    /// One sample failed. The value is missing, though not yet stale.
+    pub fn miss(&mut self, cause: String) {
+        (self.latest, self.id) = (Reading::MISSING, None);
+        self.hinder(cause);
+    }
+
+    /// The sensor is known to be gone, so its value is stale at once.
+    pub fn withdraw(&mut self, cause: String) {
+        self.expires = Some(Instant::default());
+        self.miss(cause);
+    }
+
+    pub fn has_had_a_value(&self) -> bool {
+        self.expires.is_some()
+    }
+
+    pub fn read_id(&self, now: Instant) -> Option<u64> {
+        self.id.filter(|_| self.expires.is_some_and(|expires| now < expires))
+    }
+
+    /// The sample for a window's beat, or `None` if the latest value serves.
+    pub fn sample(&mut self, tick: Tick) -> Option<(Reading, Option<Slip>)> {
+        let sender_hz = match self.feature.flow {
+            Flow::Stated(rate_hz) => rate_hz,
+            Flow::Streamed if tick.rate_hz >= SLOWEST_STREAMED_HZ => tick.rate_hz.into(),
+            Flow::Streamed | Flow::Occasional => return None,
+        };
+        let known = self.playouts.iter().position(|playout| playout.beat_hz == tick.rate_hz);
+        let place = known.unwrap_or_else(|| {
+            if self.playouts.len() == MAX_PLAYOUTS {
+                self.playouts.remove(0);
+            }
+            self.playouts.push(JitterBuffer::new(tick.rate_hz, sender_hz));
+            self.playouts.len() - 1
+        });
+        let (reading, slip) = self.playouts[place].sample(tick);
+        Some((if self.is_reported_stale { Reading::MISSING } else { reading }, slip))
+    }
+
+    /// The clock began when the input did.
+    pub fn read(&mut self, now: Instant) -> (Reading, Option<UpdateEffect>) {
+        let first_due = Instant::from_micros(self.feature.max_age_us);
+        let is_stale = now >= self.expires.unwrap_or(first_due);
+        let news = (is_stale != self.is_reported_stale).then(|| match &self.hindrance {
+            _ if !is_stale => UpdateEffect::Back,
+            Some(cause) => UpdateEffect::Stale(cause.clone()),
+            None => UpdateEffect::Stale(format!(
+                "Nothing has come for {}",
+                duration_text(self.feature.max_age_us)
+            )),
+        });
+        self.is_reported_stale = is_stale;
+        (if is_stale { Reading::MISSING } else { self.latest }, news)
+    }
+}
+
+fn convert(feature: &FieldSettings, datum: &Datum) -> Result<Reading, Invalid> {
+    let listed = feature.values.iter().find(|(word, _)| match datum {
+        Datum::Text(text) => word.eq_ignore_ascii_case(text.trim()),
+        Datum::Flag(flag) => word.parse() == Ok(*flag),
+        _ => false,
+    });
+    let raw = listed.map(|(_, value)| *value).or_else(|| datum.number()).ok_or(Invalid::Word)?;
+    let value = raw * feature.scale + feature.offset;
+    if feature.sentinels.contains(&raw) {
+        Err(Invalid::Sentinel(raw))
+    } else if raw > Reading::LIMIT.into() && datum.id().is_some() {
+        // No range reaches this far, but an id does.
+        Ok(Reading::MISSING)
+    } else if value.is_finite() && !feature.range.contains(&value) {
+        Err(Invalid::OutOfRange(value))
+    } else {
+        Ok(Reading::new(value as f32))
+    }
+}

@@ -1,0 +1,28 @@
+//! Where a device's readings come from.
+//!
+//! Each input has a thread that waits on the outside world: `mqtt`, `stream` or `sysfs`. What it
+//! hears becomes a `message` of named fields, which its `intake` deals out to a `gauge` for each
+//! feature. `Inputs` only ever looks at the gauges, so no sensor can hold up a slot.
+
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
+mod jitter_buffer;
+mod latest;
+mod message;
+mod mqtt;
+mod playback;
+mod router;
+mod sensors;
+mod settings;
+mod stop;
+mod stream;
+mod survey;
+mod sysfs;
+#[cfg(test)]
+mod tests;
+
+pub use self::mqtt::connect;
+pub use self::playback::RecordingPlayer;
+pub use self::sensors::Inputs;
+pub use self::settings::{FieldSettings, InputSettings};
+pub use self::survey::{HeardTopics, Listing, list_ports, list_sysfs, list_termux};

@@ -1,0 +1,112 @@
+//! Listens to the topics of devices that cannot run Fogline, on one connection for each broker.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tracing::{error, info};
+
+use super::message::{Datum, RowHeader, decode};
+use super::router::{Arrival, InputRouter};
+use super::settings::Subscription;
+use super::stop::Stop;
+use crate::mqtt::{BrokerAddress, Connection, Incoming, Session};
+use crate::process::Monotonic;
+
+/// A dead connection must be noticed well within a value's maximum age.
+const KEEP_ALIVE: Duration = Duration::from_secs(30);
+
+/// Connects under an id of its own, so that it never displaces an agent.
+pub fn connect(broker: BrokerAddress, filters: Vec<String>) -> Connection {
+    let client_id = format!("fogline-in-{:08x}", fastrand::u32(..));
+    Connection::open_leniently(
+        broker,
+        Session { client_id, keep_alive: KEEP_ALIVE, filters, will: None },
+    )
+}
+
+/// Whether a message on an availability topic says online or offline, in any of the usual spellings.
+pub(super) fn says_online(payload: &[u8]) -> Option<bool> {
+    decode(payload, &mut RowHeader::default()).ok()?.iter().find_map(|field| match &field.datum {
+        Datum::Text(word) if word.eq_ignore_ascii_case("online") => Some(true),
+        Datum::Text(word) if word.eq_ignore_ascii_case("offline") => Some(false),
+        _ => None,
+    })
+}
+
+/// The inputs of one broker.
+#[derive(Default)]
+pub(super) struct Listener {
+    devices: Vec<TopicMessage>,
+    routes: BTreeMap<String, Vec<TopicRoute>>,
+}
+
+struct TopicMessage {
+    intake: InputRouter,
+    is_offline: bool,
+}
+
+/// What a topic tells of the device at some place.
+#[derive(Clone, Copy)]
+enum TopicRoute {
+    Values(usize),
+    Availability(usize),
+}
+
+impl Listener {
+    pub fn add(&mut self, subscription: &Subscription, intake: InputRouter) {
+        let place = self.devices.len();
+        self.devices.push(TopicMessage { intake, is_offline: false });
+        self.routes.entry(subscription.topic.clone()).or_default().push(TopicRoute::Values(place));
+        if let Some(topic) = &subscription.availability {
+            self.routes.entry(topic.clone()).or_default().push(TopicRoute::Availability(place));
+        }
+    }
+
+    pub fn handle_message(&mut self, arrival: Arrival, topic: &str, payload: &[u8]) {
+        for route in self.routes.get(topic).into_iter().flatten() {
+            match *route {
+                TopicRoute::Values(place) => {
+                    let device = &mut self.devices[place];
+                    if !(device.is_offline && arrival.is_retained) {
+                        device.intake.handle_message(arrival, payload);
+                    }
+                }
+                TopicRoute::Availability(place) => {
+                    let device = &mut self.devices[place];
+                    device.is_offline = says_online(payload) == Some(false);
+                    if device.is_offline {
+                        device.intake.withdraw("Its device is offline");
+                    }
+                }
+            }
+        }
+    }
+
+    /// On a runtime of its own, so that a flood of messages takes no time from the device's loop.
+    pub fn run(mut self, broker: BrokerAddress, clock: Monotonic, stop: &Stop) {
+        match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => {
+                runtime.block_on(self.listen(broker, clock, stop));
+                runtime.shutdown_background();
+            }
+            Err(cause) => error!("cannot listen to {broker}: {cause}"),
+        }
+        self.devices.iter().for_each(|device| device.intake.log_tally());
+    }
+
+    async fn listen(&mut self, broker: BrokerAddress, clock: Monotonic, stop: &Stop) {
+        let mut connection = connect(broker.clone(), self.routes.keys().cloned().collect());
+        loop {
+            match tokio::select! { () = stop.requested() => return, it = connection.next() => it } {
+                Incoming::Message { topic, payload, retained } => {
+                    let arrival = Arrival { is_retained: retained, ..Arrival::live(clock) };
+                    self.handle_message(arrival, &topic, &payload);
+                }
+                Incoming::Connected => {
+                    info!("inputs are listening to {} topics of {broker}", self.routes.len());
+                }
+                Incoming::Disconnected | Incoming::Refused => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,284 @@
+//! Deals one input's messages out to its features' gauges. It is told the time.
+
+use std::collections::BTreeSet;
+
+use fogline_core::Instant;
+use fogline_core::time::SECOND_US;
+use fogline_host::logging::Throttle;
+use fogline_host::time::unix_us;
+use fogline_host::wording::{did_you_mean, quoted};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use tracing::{info, warn};
+
+use super::latest::{SharedValue, ValueUpdate};
+use super::message::{BadMessage, Datum, Echoes, Field, RowHeader, Stamp, decode};
+use super::settings::{Input, InputSource};
+use crate::process::Monotonic;
+
+pub(super) const MAX_MESSAGES_A_SECOND: u32 = 5_000;
+const MAX_UNKNOWN_FIELDS: usize = 256;
+/// A date before 2000 is from a clock that has not been set.
+const FIRST_DATE_US: u64 = 946_684_800 * SECOND_US;
+/// A date further ahead than this shows that one of the two clocks is wrong.
+const CLOCK_SLACK_US: u64 = 60 * SECOND_US;
+/// As seconds this is past the year 5000.
+const FIRST_MILLISECONDS: f64 = 1e11;
+
+/// When and how a message came.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Arrival {
+    pub now: Instant,
+    pub unix_us: u64,
+    pub is_retained: bool,
+}
+
+impl Arrival {
+    pub fn live(clock: Monotonic) -> Self {
+        Self { now: clock.now(), unix_us: unix_us(), is_retained: false }
+    }
+
+    /// `None` if it cannot be known.
+    fn age_us(self, stamp: Option<Stamp>) -> Option<u64> {
+        match stamp {
+            Some(Stamp::UnixUs(date))
+                if (FIRST_DATE_US..=self.unix_us + CLOCK_SLACK_US).contains(&date) =>
+            {
+                Some(self.unix_us.saturating_sub(date))
+            }
+            _ if self.is_retained => None,
+            Some(Stamp::BeforeSendingUs(age_us)) => Some(age_us),
+            _ => Some(0),
+        }
+    }
+}
+
+/// What has become of an input's messages.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct InputCounts {
+    pub read: u64,
+    pub unreadable: u64,
+    pub over_rate: u64,
+    pub invalid_values: u64,
+    /// The first few fields that no feature reads.
+    pub unknown_fields: BTreeSet<String>,
+}
+
+pub(super) struct InputRouter {
+    pub input: Input,
+    pub tally: InputCounts,
+    /// When something last came that was not an echo.
+    pub last_news: Instant,
+    gauges: Vec<(SharedValue, Throttle)>,
+    header: RowHeader,
+    echoes: Echoes,
+    /// The second that is being counted, and its messages so far.
+    pace: (u64, u32),
+    refusals: Throttle,
+    floods: Throttle,
+    bad_times: Throttle,
+    has_explained_retained: bool,
+}
+
+impl InputRouter {
+    /// There is a gauge for each of the input's features.
+    pub fn new(input: Input, gauges: &[SharedValue]) -> Self {
+        let mut intake = Self {
+            input,
+            tally: InputCounts::default(),
+            last_news: Instant::default(),
+            gauges: gauges.iter().map(|gauge| (gauge.clone(), Throttle::default())).collect(),
+            header: RowHeader::default(),
+            echoes: Echoes::default(),
+            pace: (0, 0),
+            refusals: Throttle::default(),
+            floods: Throttle::default(),
+            bad_times: Throttle::default(),
+            has_explained_retained: false,
+        };
+        intake.forget_header();
+        intake
+    }
+
+    /// The sender may be another board now, or have other firmware.
+    pub fn forget_header(&mut self) {
+        let wanted = self.input.features.iter().map(|feature| feature.field.clone()).collect();
+        self.header = RowHeader::new(self.input.columns.clone(), wanted);
+    }
+
+    /// Whether one more message would be over the limit for this second.
+    pub fn is_at_full_rate(&self, now: Instant) -> bool {
+        self.pace == (now.as_micros() / SECOND_US, MAX_MESSAGES_A_SECOND)
+    }
+
+    pub fn handle_message(&mut self, arrival: Arrival, payload: &[u8]) {
+        if self.is_at_full_rate(arrival.now) {
+            self.tally.over_rate += 1;
+            if let Some(so_far) = self.floods.admit() {
+                let name = &self.input.name;
+                warn!(
+                    so_far,
+                    "input {name:?} dropped a message, at its limit of {MAX_MESSAGES_A_SECOND} a second"
+                );
+            }
+            return;
+        }
+        let second = arrival.now.as_micros() / SECOND_US;
+        self.pace = (second, if self.pace.0 == second { self.pace.1 + 1 } else { 1 });
+        match decode(payload, &mut self.header) {
+            Ok(mut fields) => {
+                match self.input.source {
+                    InputSource::Mqtt(_) => self.echoes.mark_battery_report(&mut fields),
+                    InputSource::Termux { .. } => self.echoes.mark_frozen_axes(&mut fields),
+                    _ => {}
+                }
+                self.handle_fields(arrival, &fields);
+            }
+            Err(cause) => self.refuse(&cause),
+        }
+    }
+
+    /// A line that may have lost its beginning. A header is still good, and JSON shows whether it is whole.
+    pub fn handle_doubtful_line(&mut self, arrival: Arrival, line: &[u8]) {
+        if let Ok(fields) = decode(line, &mut self.header)
+            && line.starts_with(b"{")
+        {
+            self.handle_fields(arrival, &fields);
+        }
+    }
+
+    pub fn handle_fields(&mut self, arrival: Arrival, fields: &[Field]) {
+        self.tally.read += 1;
+        if fields.iter().any(|field| !field.is_echo) {
+            self.last_news = arrival.now;
+        }
+        let stamp = self.stamp_of(fields);
+        let mut is_used = vec![false; fields.len()];
+        for place in 0..self.gauges.len() {
+            let mut is_found = false;
+            for (field, is_used) in fields.iter().zip(&mut is_used) {
+                if field.is_named(&self.input.features[place].field) {
+                    (is_found, *is_used) = (true, true);
+                    self.offer(place, arrival, field, field.stamp.or(stamp));
+                }
+            }
+            if !is_found && !fields.is_empty() {
+                self.note_absence(place, fields);
+            }
+        }
+        for (field, _) in fields.iter().zip(is_used).filter(|(_, is_used)| !is_used) {
+            let unknown = &mut self.tally.unknown_fields;
+            if unknown.len() < MAX_UNKNOWN_FIELDS && self.input.time.as_ref() != Some(&field.name) {
+                unknown.insert(field.name.clone());
+            }
+        }
+    }
+
+    pub fn refuse(&mut self, cause: &BadMessage) {
+        self.tally.unreadable += 1;
+        if let Some(so_far) = self.refusals.admit() {
+            warn!(so_far, "input {:?} passed over a message: {cause}", self.input.name);
+        }
+    }
+
+    /// Its source is known to be gone, so every value is missing from now on.
+    pub fn withdraw(&mut self, cause: &str) {
+        self.gauges.iter().for_each(|(gauge, _)| gauge.lock().withdraw(cause.to_owned()));
+    }
+
+    /// A sample could not be taken, so the value is missing until one can.
+    pub fn fail(&mut self, cause: &str) {
+        for (gauge, complaints) in &mut self.gauges {
+            gauge.lock().miss(cause.to_owned());
+            if let Some(so_far) = complaints.admit() {
+                warn!(so_far, "input {:?} missed a reading. {cause}", self.input.name);
+            }
+        }
+    }
+
+    pub fn log_tally(&self) {
+        let InputCounts { read, unreadable, over_rate, invalid_values, unknown_fields } =
+            &self.tally;
+        info!(
+            "input {:?} is stopping. Messages read: {read}; unreadable: {unreadable}; over the rate: {over_rate}; invalid values: {invalid_values}; unknown fields: {}",
+            self.input.name,
+            unknown_fields.len()
+        );
+    }
+
+    fn offer(&mut self, place: usize, arrival: Arrival, field: &Field, stamp: Option<Stamp>) {
+        let (gauge, complaints) = &mut self.gauges[place];
+        let age_us = arrival.age_us(stamp);
+        if age_us.is_none()
+            && !matches!(&self.input.source, InputSource::Mqtt(it) if it.trusts_retained)
+        {
+            if !std::mem::replace(&mut self.has_explained_retained, true) {
+                info!(
+                    "input {:?} waits for a new message, since the age of the retained one is unknown. To use it, set `time` or `retained = true`",
+                    self.input.name
+                );
+            }
+            return;
+        }
+        let offer = ValueUpdate {
+            datum: &field.datum,
+            age_us,
+            is_echo: field.is_echo,
+            is_retained: arrival.is_retained,
+        };
+        let outcome = gauge.lock().offer(arrival.now, offer);
+        if let Err(cause) = outcome {
+            self.tally.invalid_values += 1;
+            if let Some(so_far) = complaints.admit() {
+                warn!(
+                    so_far,
+                    "took a value of {:?} as missing: {cause}", self.input.features[place].name
+                );
+            }
+        }
+    }
+
+    /// Senders may leave a field out now and then, but one that has never come is likely misspelt.
+    fn note_absence(&mut self, place: usize, fields: &[Field]) {
+        let ((gauge, complaints), feature) = (&mut self.gauges[place], &self.input.features[place]);
+        let absence = format!("Its messages have no field {}", quoted(&feature.field));
+        let is_new = !gauge.lock().has_had_a_value();
+        if is_new && let Some(so_far) = complaints.admit() {
+            let advice = did_you_mean(&feature.field, fields.iter().map(|it| it.name.as_str()));
+            warn!(
+                so_far,
+                "{}: {:?} has no value yet. {absence}. {advice}", feature.origin, feature.name
+            );
+        }
+        gauge.lock().hinder(absence);
+    }
+
+    fn stamp_of(&mut self, fields: &[Field]) -> Option<Stamp> {
+        let name = self.input.time.as_ref().filter(|_| !fields.is_empty())?;
+        let date =
+            fields.iter().find(|field| field.name == *name).and_then(|it| self.date_us(&it.datum));
+        if date.is_none()
+            && let Some(so_far) = self.bad_times.admit()
+        {
+            let input = &self.input.name;
+            warn!(
+                so_far,
+                "input {input:?} has a message with no ISO 8601 or Unix time in {name:?}"
+            );
+        }
+        date.map(Stamp::UnixUs)
+    }
+
+    fn date_us(&self, datum: &Datum) -> Option<u64> {
+        match (datum.number(), datum) {
+            (Some(number), _) if number.is_finite() => {
+                Some((number * if number < FIRST_MILLISECONDS { 1e6 } else { 1e3 }) as u64)
+            }
+            (_, Datum::Text(text)) => {
+                let local = |_| self.input.time_zone.to_timestamp(text.parse::<DateTime>()?);
+                Some(text.parse::<Timestamp>().or_else(local).ok()?.as_microsecond().max(0) as u64)
+            }
+            _ => None,
+        }
+    }
+}

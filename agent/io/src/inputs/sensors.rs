@@ -1,0 +1,202 @@
+//! All of a device's sensors: the inputs of its file, and behind them any recording that it plays.
+
+use std::thread;
+use std::thread::JoinHandle;
+
+use fogline_core::{Key, Reading, SensorId, Sensors, Tick};
+use fogline_host::failure::Failure;
+use fogline_host::logging::Throttle;
+use fogline_host::wording::{did_you_mean, quoted};
+use tracing::{info, warn};
+
+use super::latest::{SharedValue, UpdateEffect};
+use super::mqtt::Listener;
+use super::playback::RecordingPlayer;
+use super::router::InputRouter;
+use super::settings::{Input, InputSettings, InputSource, MAX_FEATURES};
+use super::stop::Stop;
+use super::{stream, sysfs};
+use crate::mqtt::BrokerAddress;
+use crate::process::Monotonic;
+
+/// The player's sensors are numbered from here.
+const FIRST_PLAYED: u16 = MAX_FEATURES as u16;
+
+/// Dropping it ends every input, and the programs that they started.
+pub struct Inputs {
+    gauges: Vec<(String, SharedValue)>,
+    player: RecordingPlayer,
+    /// Why the last feature was not found.
+    complaint: Option<String>,
+    slips: Throttle,
+    clock: Monotonic,
+    stop: Stop,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Inputs {
+    /// Starts sampling. `usual_broker` serves the MQTT inputs that name none.
+    pub fn start(
+        settings: &InputSettings,
+        usual_broker: Option<&BrokerAddress>,
+        player: RecordingPlayer,
+    ) -> Result<Self, Failure> {
+        let gauges = settings.features().map(|it| (it.name.clone(), SharedValue::new(it.clone())));
+        let mut inputs = Self {
+            gauges: gauges.collect(),
+            player,
+            complaint: None,
+            slips: Throttle::default(),
+            clock: Monotonic::counting_sleep(),
+            stop: Stop::default(),
+            threads: Vec::new(),
+        };
+        let mut listeners: Vec<(BrokerAddress, Listener)> = Vec::new();
+        let mut first = 0;
+        for input in &settings.inputs {
+            let own = &inputs.gauges[first..first + input.features.len()];
+            let own: Vec<_> = own.iter().map(|(_, gauge)| gauge.clone()).collect();
+            first += own.len();
+            match &input.source {
+                InputSource::Mqtt(subscription) => {
+                    let own_broker =
+                        subscription.broker.as_ref().map(|it| it.or_alike(usual_broker));
+                    let broker = own_broker.or(usual_broker).ok_or_else(|| {
+                        let name = quoted(&input.name);
+                        input.origin.error(format!(
+                            "input {name} needs a broker. Set `broker`, or pass --broker"
+                        ))
+                    })?;
+                    let place =
+                        listeners.iter().position(|(it, _)| it == broker).unwrap_or_else(|| {
+                            listeners.push((broker.clone(), Listener::default()));
+                            listeners.len() - 1
+                        });
+                    listeners[place].1.add(subscription, InputRouter::new(input.clone(), &own));
+                }
+                InputSource::Sysfs { chip, every_us } => {
+                    // A read can block in the kernel for ever. So each has a thread, and nobody waits for it.
+                    for (feature, gauge) in input.features.iter().zip(own) {
+                        let alone = Input { features: vec![feature.clone()], ..input.clone() };
+                        let (root, chip, every_us) =
+                            (settings.sysfs.clone(), chip.clone(), *every_us);
+                        let intake = InputRouter::new(alone, &[gauge]);
+                        inputs.spawn(move |clock, stop| {
+                            sysfs::poll(&root, &chip, every_us, intake, clock, stop)
+                        })?;
+                    }
+                }
+                _ => {
+                    let intake = InputRouter::new(input.clone(), &own);
+                    let thread =
+                        inputs.spawn(move |clock, stop| stream::follow(intake, clock, stop))?;
+                    inputs.threads.push(thread);
+                }
+            }
+        }
+        for (broker, listener) in listeners {
+            let thread = inputs.spawn(move |clock, stop| listener.run(broker, clock, stop))?;
+            inputs.threads.push(thread);
+        }
+        Ok(inputs)
+    }
+
+    /// The clock that dates its samples. A driver must use the same, since it dates the beats.
+    pub fn clock(&self) -> Monotonic {
+        self.clock
+    }
+
+    /// Why the last feature that was not found is missing.
+    pub fn take_complaint(&mut self) -> Option<String> {
+        self.complaint.take()
+    }
+
+    /// The device file's features, in the order of their sensors.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.gauges.iter().map(|(name, _)| name.as_str())
+    }
+
+    fn spawn(
+        &self,
+        work: impl FnOnce(Monotonic, &Stop) + Send + 'static,
+    ) -> Result<JoinHandle<()>, Failure> {
+        let (clock, stop) = (self.clock, self.stop.clone());
+        let thread =
+            thread::Builder::new().name("input".to_owned()).spawn(move || work(clock, &stop));
+        thread.map_err(|error| Failure::Other(format!("cannot start an input: {error}")))
+    }
+
+    fn complain(&mut self, feature: &str) {
+        let played = self.player.names();
+        self.complaint = if self.gauges.is_empty() || played.iter().any(|name| name == feature) {
+            self.player.take_complaint()
+        } else {
+            let advice =
+                did_you_mean(feature, self.names().chain(played.iter().map(String::as_str)));
+            let feature = quoted(feature);
+            Some(format!(
+                "this device's role reads {feature}, which its device file does not have. {advice}"
+            ))
+        };
+    }
+}
+
+impl Sensors for Inputs {
+    fn read_id(&mut self, sensor: SensorId, key: Key) -> Option<u64> {
+        match self.gauges.get(usize::from(sensor.0)) {
+            Some((_, gauge)) => gauge.lock().read_id(self.clock.now()),
+            None => self.player.read_id(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), key),
+        }
+    }
+
+    fn find(&mut self, feature: &str) -> Option<SensorId> {
+        let own = self.names().position(|name| name == feature).map(|place| place as u16);
+        let found = own.or_else(|| self.player.find(feature)?.0.checked_add(FIRST_PLAYED));
+        if found.is_none() {
+            self.complain(feature);
+        }
+        found.map(SensorId)
+    }
+
+    fn read(&mut self, sensor: SensorId, key: Key) -> Reading {
+        let Some((name, gauge)) = self.gauges.get(usize::from(sensor.0)) else {
+            return self.player.read(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), key);
+        };
+        let (reading, news) = gauge.lock().read(self.clock.now());
+        match news {
+            Some(UpdateEffect::Stale(cause)) => {
+                warn!("{name:?} is stale, and counts as missing. {cause}")
+            }
+            Some(UpdateEffect::Back) => info!("{name:?} is back"),
+            None => {}
+        }
+        reading
+    }
+
+    fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {
+        let latest = self.read(sensor, tick.key);
+        let Some((name, gauge)) = self.gauges.get(usize::from(sensor.0)) else {
+            return self.player.sample(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), tick);
+        };
+        let Some((reading, slip)) = gauge.lock().sample(tick) else {
+            return if tick.is_overdue { Reading::MISSING } else { latest };
+        };
+        if let Some(slip) = slip
+            && let Some(so_far) = self.slips.admit()
+        {
+            warn!(
+                so_far,
+                "a window reads {name:?} {} times a second, and {slip}. If it is sent at another rate, set `rate`",
+                tick.rate_hz
+            );
+        }
+        reading
+    }
+}
+
+impl Drop for Inputs {
+    fn drop(&mut self) {
+        self.stop.request();
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}

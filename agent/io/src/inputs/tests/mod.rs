@@ -1,0 +1,87 @@
+//! Formats and ages are tested on a virtual clock, and each input against a stand-in.
+
+mod ages;
+mod bursts;
+mod drivers;
+mod formats;
+mod live;
+mod settings;
+mod streams;
+
+use fogline_core::Instant;
+use fogline_core::time::SECOND_US;
+use fogline_host::settings::Document;
+
+use super::latest::{SharedValue, UpdateEffect};
+use super::router::{Arrival, InputRouter};
+use super::settings::InputSettings;
+
+/// 2026-03-02T08:15:00Z, when the virtual clock starts.
+const START_S: u64 = 1_772_439_300;
+
+fn load_in(folder: &std::path::Path, text: &str) -> Result<InputSettings, String> {
+    let path = folder.join("pi.toml");
+    std::fs::write(&path, text).unwrap();
+    let keys = [&InputSettings::KEYS[..], &["deployment", "device", "broker"]].concat();
+    let read = |file: Document| InputSettings::read(file.root().section(&keys)?, folder);
+    Document::load(&path).and_then(read).map_err(|error| error.to_string())
+}
+
+fn load(text: &str) -> Result<InputSettings, String> {
+    load_in(tempfile::tempdir().unwrap().path(), text)
+}
+
+/// One input on a virtual clock.
+struct Desk {
+    intake: InputRouter,
+    gauges: Vec<SharedValue>,
+    second: u64,
+    news: Vec<UpdateEffect>,
+}
+
+impl Desk {
+    fn new(keys: &str) -> Self {
+        let input = load(&format!("[inputs.a]\n{keys}")).unwrap().inputs.remove(0);
+        let gauges: Vec<_> = input.features.iter().cloned().map(SharedValue::new).collect();
+        Self { intake: InputRouter::new(input, &gauges), gauges, second: 0, news: Vec::new() }
+    }
+
+    /// On a topic, with a feature for each of these fields.
+    fn reading(fields: &[&str]) -> Self {
+        let feature = |(place, field)| format!("features.f{place} = '{field}'\n");
+        Self::new(&format!(
+            "mqtt = 't'\n{}",
+            fields.iter().enumerate().map(feature).collect::<String>()
+        ))
+    }
+
+    fn arrival(&self, is_retained: bool) -> Arrival {
+        let now = Instant::from_micros(self.second * SECOND_US);
+        Arrival { now, unix_us: (START_S + self.second) * SECOND_US, is_retained }
+    }
+
+    fn at(&mut self, second: u64) -> &mut Self {
+        self.second = second;
+        self
+    }
+
+    fn hear(&mut self, payload: impl AsRef<[u8]>) -> Vec<Option<f32>> {
+        self.intake.handle_message(self.arrival(false), payload.as_ref());
+        self.read()
+    }
+
+    fn hear_retained(&mut self, payload: &str) -> Vec<Option<f32>> {
+        self.intake.handle_message(self.arrival(true), payload.as_bytes());
+        self.read()
+    }
+
+    fn read(&mut self) -> Vec<Option<f32>> {
+        let now = self.arrival(false).now;
+        let read = |gauge: &SharedValue| {
+            let (reading, news) = gauge.lock().read(now);
+            self.news.extend(news);
+            reading.get()
+        };
+        self.gauges.iter().map(read).collect()
+    }
+}

@@ -1,0 +1,241 @@
+//! Where the broker is, and how to get in.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::str::FromStr;
+
+use fogline_host::failure::Failure;
+use fogline_host::settings::{SecretSource, Section, SettingsError, Value};
+
+use super::credentials::Credentials;
+
+const PLAIN_PORT: u16 = 1883;
+const TLS_PORT: u16 = 8883;
+const MAX_NODES: usize = 16;
+
+/// One host and port, written `mqtt://HOST[:PORT]` or `mqtts://HOST[:PORT]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    /// A name or an IP address, without brackets.
+    pub host: String,
+    /// Its TCP port.
+    pub port: u16,
+    /// Whether it speaks TLS.
+    pub has_tls: bool,
+}
+
+/// A broker, or the nodes of a cluster in the order in which they are tried, and the credentials for it.
+///
+/// It shows only its URLs, with commas between them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BrokerAddress {
+    /// At least one. Either all have TLS or none has.
+    nodes: Vec<Node>,
+    pub(super) credentials: Box<Credentials>,
+}
+
+impl BrokerAddress {
+    /// Reads a table's `url`, which is one or a list, and its credentials.
+    pub fn read(table: &Section<'_>, credentials: Credentials) -> Result<Self, SettingsError> {
+        let url = table.require("url", r#""mqtt://127.0.0.1:1883""#)?;
+        Self::read_url(url)?.with(credentials).map_err(|cause| url.error(cause))
+    }
+
+    /// Reads a URL, or a list of them.
+    pub(crate) fn read_url(value: &Value) -> Result<Self, SettingsError> {
+        let urls = value.list(0..=usize::MAX).unwrap_or(std::slice::from_ref(value));
+        let urls: Vec<String> = urls.iter().map(Value::long_text).collect::<Result<_, _>>()?;
+        urls.join(",").parse().map_err(|cause| value.error(cause))
+    }
+
+    /// Not left to clap, which would repeat a URL that might hold a password.
+    pub fn from_flag(url: &str) -> Result<Self, Failure> {
+        url.parse().map_err(bad_flag)
+    }
+
+    /// The broker that `--broker` names, or else `usual`. Either way, it has the credentials of `usual`.
+    pub fn choose(flag: Option<&str>, usual: Option<Self>) -> Result<Option<Self>, Failure> {
+        let Some(url) = flag else { return Ok(usual) };
+        let credentials = usual.map(|usual| *usual.credentials).unwrap_or_default();
+        Self::from_flag(url)?.with(credentials).map(Some).map_err(bad_flag)
+    }
+
+    /// `usual`, with its credentials, if this bare URL is one of its own. No other broker is shown them.
+    pub fn or_alike<'a>(&'a self, usual: Option<&'a Self>) -> &'a Self {
+        let is_bare = *self.credentials == Credentials::default();
+        let has_these = |usual: &&Self| self.nodes.iter().all(|node| usual.nodes.contains(node));
+        usual.filter(|usual| is_bare && has_these(usual)).unwrap_or(self)
+    }
+
+    /// The same broker, entered with these.
+    pub fn with(self, credentials: Credentials) -> Result<Self, &'static str> {
+        if credentials.has_certificates() && !self.has_tls() {
+            return Err("certificates are set, but mqtt:// is without TLS. Write mqtts://");
+        }
+        Ok(Self { credentials: Box::new(credentials), ..self })
+    }
+
+    /// The same nodes, of which it tries this one first.
+    #[must_use]
+    pub fn starting_at(mut self, place: usize) -> Self {
+        let first = place % self.nodes.len();
+        self.nodes.rotate_left(first);
+        self
+    }
+
+    /// In the order in which they are tried.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// Whether it is reached over TLS.
+    pub fn has_tls(&self) -> bool {
+        self.nodes.iter().any(|node| node.has_tls)
+    }
+
+    /// What it is entered with.
+    pub fn credentials(&self) -> &Credentials {
+        &self.credentials
+    }
+}
+
+fn bad_flag(cause: &str) -> Failure {
+    Failure::bad_input(format!("--broker: {cause}"))
+}
+
+impl Node {
+    /// Whether text is a host's name or an IP address.
+    pub fn allows_host(host: &str) -> bool {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+        (1..=253).contains(&host.len()) && host.chars().all(is_plain)
+            || host.parse::<Ipv6Addr>().is_ok()
+    }
+
+    /// Whether what is sent to it stays on this machine.
+    pub fn is_local(&self) -> bool {
+        self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
+}
+
+impl FromStr for Node {
+    type Err = &'static str;
+
+    fn from_str(url: &str) -> Result<Self, Self::Err> {
+        let (authority, has_tls) = match url.split_once("://") {
+            Some(("mqtt" | "tcp", rest)) => (rest.trim_end_matches('/'), false),
+            Some(("mqtts" | "ssl" | "tls", rest)) => (rest.trim_end_matches('/'), true),
+            Some(_) => return Err("the broker's URL must start with mqtt:// or mqtts://"),
+            None => (url, false),
+        };
+        let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
+            Some((host, port)) => (host, port.parse().ok().filter(|port| *port > 0)),
+            None => (authority, Some(if has_tls { TLS_PORT } else { PLAIN_PORT })),
+        };
+        let port = port.ok_or("the broker's port must be a number from 1 to 65535")?;
+        let ipv6 = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+        ipv6.filter(|host| host.parse::<Ipv6Addr>().is_ok())
+            .or(Some(host).filter(|host| Self::allows_host(host) && !host.contains(':')))
+            .map(|host| Self { host: host.to_owned(), port, has_tls })
+            .ok_or("the broker's URL needs a host, as in mqtt://127.0.0.1:1883")
+    }
+}
+
+impl FromStr for BrokerAddress {
+    type Err = &'static str;
+
+    /// The messages never repeat the URL, which might hold a password.
+    fn from_str(urls: &str) -> Result<Self, Self::Err> {
+        if urls.contains('@') {
+            return Err(
+                "the broker's URL cannot hold a user name or password. Put `username` and `password_file` under [broker], or under [brokers.NAME] for an input",
+            );
+        }
+        let nodes: Vec<Node> =
+            urls.split(',').map(|url| url.trim().parse()).collect::<Result<_, _>>()?;
+        if nodes.len() > MAX_NODES {
+            return Err("a broker can have at most 16 URLs");
+        }
+        // Otherwise whoever can block one port could have the password sent in the clear.
+        if nodes.iter().any(|node| node.has_tls != nodes[0].has_tls) {
+            return Err("the broker's URLs must all be mqtts://, or all mqtt://");
+        }
+        Ok(Self { nodes, credentials: Box::default() })
+    }
+}
+
+impl From<Node> for BrokerAddress {
+    fn from(node: Node) -> Self {
+        Self { nodes: vec![node], credentials: Box::default() }
+    }
+}
+
+impl From<SocketAddr> for BrokerAddress {
+    fn from(address: SocketAddr) -> Self {
+        Node { host: address.ip().to_string(), port: address.port(), has_tls: false }.into()
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port, has_tls } = self;
+        let scheme = if *has_tls { "mqtts" } else { "mqtt" };
+        if host.contains(':') {
+            write!(f, "{scheme}://[{host}]:{port}")
+        } else {
+            write!(f, "{scheme}://{host}:{port}")
+        }
+    }
+}
+
+impl fmt::Display for BrokerAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.nodes.iter().map(Node::to_string)).join(","))
+    }
+}
+
+/// Reads `[broker]`, or one of `[brokers]`.
+pub fn read_broker(entry: &Value) -> Result<BrokerAddress, SettingsError> {
+    // The usual complaint would quote text, and with it any password.
+    let shape = "a broker is a table, with `url` and perhaps `username` and `password_file`";
+    entry.any_section().map_err(|_| entry.error(shape))?;
+    let table = entry.section(&[&["url"][..], &Credentials::KEYS].concat())?;
+    let credentials =
+        Credentials::read(&table, SecretSource::read_or_written(&table, "password")?)?;
+    credentials.check()?;
+    BrokerAddress::read(&table, credentials)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_spellings_are_read() {
+        for (written, meant) in [
+            ("mqtt://pi.local", "mqtt://pi.local:1883"),
+            ("tcp://127.0.0.1:1884/", "mqtt://127.0.0.1:1884"),
+            ("localhost:99", "mqtt://localhost:99"),
+            ("mqtt://[::1]", "mqtt://[::1]:1883"),
+            ("mqtt://[::1]:7", "mqtt://[::1]:7"),
+            ("mqtts://a, ssl://b:1", "mqtts://a:8883,mqtts://b:1"),
+        ] {
+            assert_eq!(written.parse::<BrokerAddress>().unwrap().to_string(), meant);
+        }
+    }
+
+    #[test]
+    fn a_bad_url_is_refused_with_its_cause() {
+        for (url, cause) in [
+            ("http://pi", "mqtt://"),
+            ("mqtt://pi:70000", "port"),
+            ("mqtt://", "host"),
+            ("mqtt://pi/path", "host"),
+            ("mqtt://a,", "host"),
+            ("mqtt://me:secret@pi", "password"),
+            ("mqtt://me:1,secret@pi", "password"),
+            ("mqtts://a,mqtt://b", "all be mqtts://"),
+        ] {
+            assert!(url.parse::<BrokerAddress>().unwrap_err().contains(cause), "{url}");
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! MQTT 3.1.1, for the agent and the gateway alike.
+//!
+//! Everything goes at QoS 0, because the delivery layer repairs loss end to end. That leaves so
+//! little of the protocol that rumqttc is used for its packets only. Its event loop cannot pass
+//! over an oversize packet, so one large retained message would have it reconnect for ever.
+
+mod address;
+mod connection;
+mod credentials;
+mod dial;
+mod frames;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
+mod reconnect;
+mod session;
+mod socket;
+mod tls;
+mod waiting_events;
+
+pub use self::address::{BrokerAddress, Node, read_broker};
+pub use self::connection::{Connection, Incoming};
+pub use self::credentials::{CertificateFiles, Credentials, PemFile};
+pub use self::dial::write_packet;
+pub use self::frames::{Frame, Frames, MAX_PACKET_BYTES};
+pub use self::session::{Session, Will, is_valid_filter};
+pub use self::socket::NoDelayStream;
+pub use self::tls::tls_provider;
+pub use self::waiting_events::WaitingEvents;

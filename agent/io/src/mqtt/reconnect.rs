@@ -1,0 +1,210 @@
+//! The background half of a connection: it goes round the broker's nodes until one lets it stay.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::io;
+use std::time::Duration;
+
+use bytes::BytesMut;
+use fogline_core::delivery::Backoff;
+use fogline_core::time::SECOND_US;
+use fogline_host::logging::Throttle;
+use rumqttc::{Packet, Publish, SubAck, SubscribeReasonCode};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep, timeout};
+use tracing::{info, warn};
+
+use super::address::{BrokerAddress, Node};
+use super::connection::{Incoming, LATER_PACKET_ID};
+use super::dial::{PATIENCE, Reader, Writer, dial, write_packet};
+use super::frames::{Frame, MAX_PACKET_BYTES};
+use super::session::Session;
+use super::tls::denied;
+
+const WRITE_BYTES: usize = 64 << 10;
+const MAX_CAUSES: usize = 256;
+/// For each round of the nodes.
+const RECONNECT: Backoff = Backoff { first_us: SECOND_US / 10, cap_us: 10 * SECOND_US };
+/// Only a connection that lasts this long resets the back-off, so that a port which accepts and
+/// then drops is not hammered.
+const STABLE_SPELL: Duration = Duration::from_secs(30);
+/// This many short-lived connections in a row suggest a rival with the same id.
+const FLAPPING_CONNECTIONS: u8 = 3;
+/// A node that loses power says nothing, and another is worth having only if that is soon noticed.
+const CLUSTER_KEEP_ALIVE: Duration = Duration::from_secs(10);
+
+pub(super) struct Reconnector {
+    pub address: BrokerAddress,
+    pub session: Session,
+    pub is_lenient: bool,
+    pub to_send: mpsc::Receiver<Packet>,
+    pub received: mpsc::Sender<Incoming>,
+    pub failed: watch::Sender<Option<String>>,
+}
+
+/// What has gone wrong since the last stable spell.
+#[derive(Default)]
+struct FailureLog {
+    failures: usize,
+    short_lived: u8,
+    /// By node, and by a refusal's cause less its dates, so that hours of one trouble hide no wrong password.
+    throttles: BTreeMap<(usize, Option<String>), Throttle>,
+}
+
+impl Reconnector {
+    pub async fn run(mut self) {
+        let (nodes, mut troubles) = (self.address.nodes().to_vec(), FailureLog::default());
+        if nodes.len() > 1 {
+            self.session.keep_alive = self.session.keep_alive.min(CLUSTER_KEEP_ALIVE);
+        }
+        let is_exposed = nodes.iter().any(|node| !node.has_tls && !node.is_local());
+        if is_exposed && self.address.credentials.password.is_some() {
+            warn!(
+                "the password for {} crosses the network in the clear. Use mqtts://",
+                self.address
+            );
+        }
+        for (place, node) in nodes.iter().enumerate().cycle() {
+            let Err(error) = self.visit(node, &mut troubles).await else { return };
+            let is_refusal = error.kind() == io::ErrorKind::PermissionDenied;
+            let cause = match troubles.short_lived >= FLAPPING_CONNECTIONS && !is_refusal {
+                true => format!(
+                    "{node} keeps dropping this connection: {error}. Is another process also running as {:?}?",
+                    self.session.client_id
+                ),
+                false => format!("no connection to {node}: {error}"),
+            };
+            if troubles.throttles.len() >= MAX_CAUSES {
+                troubles.throttles.clear();
+            }
+            let kind = (place, is_refusal.then(|| cause.replace(char::is_numeric, "")));
+            if let Some(attempts) = troubles.throttles.entry(kind).or_default().admit() {
+                warn!(
+                    attempts,
+                    "{cause}{}",
+                    if cause.ends_with('?') { "" } else { ". Trying again" }
+                );
+            }
+            self.failed.send_replace(Some(cause));
+            let rounds = u8::try_from(troubles.failures / nodes.len()).unwrap_or(u8::MAX);
+            let delay_us = RECONNECT.delay_us(rounds) / nodes.len() as u64;
+            troubles.failures += 1;
+            tokio::select! {
+                // The jitter keeps a thousand devices from returning in the same instant.
+                () = sleep(Duration::from_micros(fastrand::u64(delay_us / 2..=delay_us))) => {}
+                () = async { while self.to_send.recv().await.is_some() {} } => return,
+            }
+        }
+    }
+
+    /// Stays on one node for as long as it can. Returns `Ok` only when the owner has closed the connection.
+    async fn visit(&mut self, node: &Node, troubles: &mut FailureLog) -> io::Result<()> {
+        let (frames, writer) = dial(node, &self.address.credentials, &self.session).await?;
+        let since = Instant::now();
+        if troubles.short_lived < FLAPPING_CONNECTIONS {
+            info!("connected to {node}");
+        }
+        self.failed.send_replace(None);
+        let Self { received, session, is_lenient, to_send, .. } = self;
+        let outcome = tokio::select! {
+            Err(error) = read_all(frames, received, session, *is_lenient) => Err(error),
+            outcome = write_all(writer, to_send, session.keep_alive) => outcome,
+        };
+        if outcome.is_err() {
+            let _ = received.send(Incoming::Disconnected).await;
+        }
+        if since.elapsed() >= STABLE_SPELL {
+            *troubles = FailureLog::default();
+        } else {
+            troubles.short_lived = troubles.short_lived.saturating_add(1);
+        }
+        outcome
+    }
+}
+
+async fn read_all(
+    mut frames: Reader,
+    received: &mpsc::Sender<Incoming>,
+    Session { keep_alive, filters, .. }: &Session,
+    is_lenient: bool,
+) -> io::Result<Infallible> {
+    let mut refusals = Throttle::default();
+    loop {
+        let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "it has stopped answering pings");
+        let frame = match frames.cut()? {
+            Some(frame) => frame,
+            None => timeout(*keep_alive + PATIENCE, frames.next()).await.map_err(silent)??,
+        };
+        let incoming = match frame {
+            Frame::Packet(Packet::Publish(Publish { topic, payload, retain, .. })) => {
+                Incoming::Message { topic, payload, retained: retain }
+            }
+            // Hanging up would not do: a role that is out of date may name a former neighbour.
+            Frame::Packet(Packet::SubAck(answer)) if answer.pkid == LATER_PACKET_ID => {
+                if answer.return_codes.contains(&SubscribeReasonCode::Failure) {
+                    warn!(
+                        "the broker refuses a subscription to a neighbour, a task or a teacher. Check its access list"
+                    );
+                }
+                continue;
+            }
+            Frame::Packet(Packet::SubAck(answer)) => {
+                for cause in refused(filters, answer) {
+                    if !is_lenient {
+                        return Err(denied(format!("it {cause}")));
+                    }
+                    warn!("the broker {cause}");
+                }
+                Incoming::Connected
+            }
+            Frame::Packet(_) => continue,
+            Frame::Refused { bytes } => {
+                if let Some(so_far) = refusals.admit() {
+                    warn!(
+                        so_far,
+                        "refused a packet of {bytes} bytes: it is unreadable, or over the limit of {MAX_PACKET_BYTES}"
+                    );
+                }
+                Incoming::Refused
+            }
+        };
+        received.send(incoming).await.map_err(io::Error::other)?;
+    }
+}
+
+fn refused(filters: &[String], answer: SubAck) -> impl Iterator<Item = String> {
+    let answers = filters.iter().zip(answer.return_codes);
+    answers.filter(|(_, code)| *code == SubscribeReasonCode::Failure).map(|(filter, _)| {
+        let aside = if filter.contains(['.', ' ']) {
+            ". NATS takes no dot or space in a topic"
+        } else {
+            ""
+        };
+        format!("refuses a subscription to {filter:?}. Check its access list{aside}")
+    })
+}
+
+async fn write_all(
+    mut writer: Writer,
+    to_send: &mut mpsc::Receiver<Packet>,
+    keep_alive: Duration,
+) -> io::Result<()> {
+    let mut pings = tokio::time::interval_at(Instant::now() + keep_alive, keep_alive);
+    let mut buffer = BytesMut::new();
+    loop {
+        tokio::select! {
+            _ = pings.tick() => write_packet(&mut writer, &Packet::PingReq).await?,
+            first = to_send.recv() => {
+                let Some(first) = first else { return writer.shutdown().await };
+                // Whatever else is waiting shares the system call.
+                first.write(&mut buffer, usize::MAX).map_err(io::Error::other)?;
+                while buffer.len() < WRITE_BYTES && let Ok(next) = to_send.try_recv() {
+                    next.write(&mut buffer, usize::MAX).map_err(io::Error::other)?;
+                }
+                writer.write_all_buf(&mut buffer).await?;
+                writer.flush().await?;
+            }
+        }
+    }
+}

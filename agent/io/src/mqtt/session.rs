@@ -1,0 +1,117 @@
+//! What a client tells the broker of itself, and what its packets weigh.
+
+use std::time::Duration;
+
+use fogline_core::Channel;
+use fogline_core::wire::{Direction, Topic};
+use fogline_host::settings::Secret;
+use fogline_host::traffic::Traffic;
+use rumqttc::{Connect, LastWill, Login, Packet, QoS, Subscribe, SubscribeFilter};
+use sha2::{Digest, Sha256};
+
+/// A password this long cannot be worked out from a part of its hash.
+const LONG_PASSWORD_BYTES: usize = 32;
+
+/// A client's name, subscriptions and last will.
+#[derive(Clone, Debug)]
+pub struct Session {
+    /// A broker drops the older of two clients with the same id.
+    pub client_id: String,
+    /// The interval between pings.
+    pub keep_alive: Duration,
+    /// The topic filters to subscribe to.
+    pub filters: Vec<String>,
+    /// For the broker to publish when the connection ends.
+    pub will: Option<Will>,
+}
+
+/// A client's last message.
+#[derive(Clone, Debug)]
+pub struct Will {
+    /// Its topic.
+    pub topic: String,
+    /// Its bytes.
+    pub payload: Vec<u8>,
+    /// Whether the broker is to keep it for later subscribers.
+    pub is_retained: bool,
+}
+
+impl Session {
+    /// A device pings seldom, since it may otherwise send little else.
+    pub const DEVICE_KEEP_ALIVE: Duration = Duration::from_secs(300);
+
+    /// The session of a device.
+    pub fn of_device(deployment: &str, device: &str, goodbye: &[u8]) -> Self {
+        let control =
+            Topic { deployment, device, direction: Direction::Up, channel: Channel::CONTROL };
+        Self {
+            client_id: format!("fogline:{deployment}:{device}"),
+            keep_alive: Self::DEVICE_KEEP_ALIVE,
+            filters: vec![Topic::filter(deployment, device, Direction::Down).to_string()],
+            will: Some(Will {
+                topic: control.to_string(),
+                payload: goodbye.to_vec(),
+                is_retained: false,
+            }),
+        }
+    }
+
+    pub(super) fn connect(&self, username: Option<&str>, password: Option<&Secret>) -> Packet {
+        let will = |Will { topic, payload, is_retained }: &Will| {
+            LastWill::new(topic, payload.clone(), QoS::AtMostOnce, *is_retained)
+        };
+        Packet::Connect(Connect {
+            keep_alive: u16::try_from(self.keep_alive.as_secs()).unwrap_or(u16::MAX),
+            last_will: self.will.as_ref().map(will),
+            login: username.map(|name| Login::new(name, password.map_or("", Secret::expose))),
+            ..Connect::new(self.guarded_id(password))
+        })
+    }
+
+    /// Mosquitto lets any account take any client id, and so throw its holder out. With a long
+    /// password, the id of a session that has a will is one that only its holders can work out.
+    fn guarded_id(&self, password: Option<&Secret>) -> String {
+        let id = &self.client_id;
+        match password.map(Secret::expose) {
+            Some(password) if self.will.is_some() && password.len() >= LONG_PASSWORD_BYTES => {
+                let hash = Sha256::new().chain_update(id).chain_update(password).finalize();
+                hash[..8].iter().fold(format!("{id}:"), |id, byte| format!("{id}{byte:02x}"))
+            }
+            _ => id.clone(),
+        }
+    }
+
+    pub(super) fn subscribe(&self) -> Packet {
+        let filter = |path: &String| SubscribeFilter::new(path.clone(), QoS::AtMostOnce);
+        Packet::Subscribe(Subscribe { pkid: 1, filters: self.filters.iter().map(filter).collect() })
+    }
+
+    /// Connecting and subscribing, with the broker's answers.
+    pub fn opening_traffic(&self) -> Traffic {
+        let answers = Traffic::packet(2) + Traffic::packet(2 + self.filters.len());
+        answers
+            + Traffic {
+                packets: 2,
+                bytes: (self.connect(None, None).size() + self.subscribe().size()) as u64,
+            }
+    }
+}
+
+/// Whether a broker would take it in a subscription.
+pub fn is_valid_filter(filter: &str) -> bool {
+    rumqttc::valid_filter(filter)
+}
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_publish_weighs_what_is_written() {
+        for payload_bytes in [0, 120, 121, 122, 16_376, 16_377, 16_378, 70_000] {
+            let publish = rumqttc::Publish::new("topic", QoS::AtMostOnce, vec![0; payload_bytes]);
+            let mut written = bytes::BytesMut::new();
+            publish.write(&mut written).unwrap();
+            assert_eq!(Traffic::publish(5, payload_bytes).bytes, written.len() as u64);
+        }
+    }
+}

@@ -1,0 +1,348 @@
+//! Stays with one board: it knows its role, feeds it, publishes for it, and vets what it is sent.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use fogline_core::cable::{
+    BoardModel, CablePacket, OwnSensor, ToBoard, ToBridge, frame, frame_bytes,
+};
+use fogline_core::kinds::{KindRole, Role};
+use fogline_core::model::ModelTransfer;
+use fogline_core::time::sooner;
+use fogline_core::wire::{
+    Direction, Floats, FromDevice, FromGateway, TaskId, Topic, decode, to_vec,
+};
+use fogline_core::{Channel, Instant, Key, Refusal, SensorId, Sensors, Transition, Verdict};
+use fogline_host::boards::{fed_names, misfit};
+use fogline_host::logging::Throttle;
+use fogline_host::models::{ModelFetcher, NoCache};
+use fogline_host::published::publications;
+use fogline_host::wording::{did_you_mean, quoted};
+use tracing::{error, info, warn};
+
+use super::board_port::PortAction;
+use super::ownership::{Ownership, OwnershipClaim};
+use super::state_transfer::{StateChange, StateTransfer, TransferResult};
+
+/// The role that a board has.
+struct BoardRole {
+    channel: Channel,
+    encoded: Vec<u8>,
+    /// The agent's own input for each feature that is fed.
+    fed: Vec<Option<SensorId>>,
+}
+
+pub(super) struct BoardSession {
+    deployment: String,
+    pub name: String,
+    pub model: BoardModel,
+    pub acts: VecDeque<PortAction>,
+    role: Option<BoardRole>,
+    tenancy: Ownership,
+    handover: Option<StateTransfer>,
+    /// The last role that a handover was tried for, so that a failure does not repeat for ever.
+    tried: Option<Vec<u8>>,
+    /// A task that is new to the board, so that any head start is for it.
+    novice_of: Option<TaskId>,
+    library: ModelFetcher,
+    /// When each site's open incident began.
+    incidents: BTreeMap<String, Key>,
+    strangers: Throttle,
+    oversize: Throttle,
+}
+
+impl BoardSession {
+    pub fn new(deployment: &str, name: &str, model: BoardModel) -> Self {
+        Self {
+            deployment: deployment.to_owned(),
+            name: name.to_owned(),
+            model,
+            acts: VecDeque::new(),
+            role: None,
+            tenancy: Ownership::default(),
+            handover: None,
+            tried: None,
+            novice_of: None,
+            library: ModelFetcher::new(Box::new(NoCache)),
+            incidents: BTreeMap::new(),
+            strangers: Throttle::default(),
+            oversize: Throttle::default(),
+        }
+    }
+
+    pub fn knows_role(&self) -> bool {
+        self.role.is_some()
+    }
+
+    fn role(&self) -> Option<(Channel, Role<'_>)> {
+        self.role.as_ref().and_then(|held| Some((held.channel, decode(&held.encoded).ok()?)))
+    }
+
+    /// The topics of the board's neighbours.
+    pub fn filters(&self) -> BTreeSet<String> {
+        let of = |(channel, role): (Channel, Role<'_>)| {
+            let topic = |name| Topic::neighbour(&self.deployment, name, channel).to_string();
+            role.neighbours().map(topic).collect()
+        };
+        self.role().map(of).unwrap_or_default()
+    }
+
+    pub fn send(&mut self, message: &ToBoard<'_>) {
+        match frame(message, &mut vec![0; frame_bytes(self.model.capacity)]) {
+            Some(frame) => self.acts.push_back(PortAction::Send(frame.to_vec())),
+            None => self.oversize.admit().into_iter().for_each(|so_far| {
+                warn!(so_far, "dropped a packet that is too long for board {:?}", self.name)
+            }),
+        }
+    }
+
+    fn publish(&mut self, direction: Direction, channel: Channel, payload: Vec<u8>) {
+        let topic = Topic { deployment: &self.deployment, device: &self.name, direction, channel };
+        self.acts.push_back(PortAction::Publish((topic.to_string(), payload)));
+    }
+
+    /// The board has started again, with whatever role it had saved.
+    pub fn handle_restart(&mut self) {
+        (self.role, self.tenancy) = (None, Ownership::default());
+        if let Some(handover) = self.handover.take() {
+            let ending = handover.handle_restart();
+            self.tried.take_if(|_| ending.is_err());
+            self.end_handover(ending);
+        }
+    }
+
+    /// Takes anything from the board but its identity.
+    pub fn handle_board(
+        &mut self,
+        now: Instant,
+        message: ToBridge<'_>,
+        sensors: &mut impl Sensors,
+    ) {
+        let handover = self.handover.as_mut();
+        let ending = match message {
+            ToBridge::Piece(piece) => handover.and_then(|it| it.handle_piece(now, piece)),
+            ToBridge::Written { next } => handover.and_then(|it| it.handle_written(now, next)),
+            _ => None,
+        };
+        ending.into_iter().for_each(|ending| self.end_handover(ending));
+        match message {
+            ToBridge::Role { channel, role } => self.take_role(channel, role, sensors),
+            ToBridge::Packet(CablePacket { is_sideways, channel, bytes }) => {
+                if channel == Channel::CONTROL
+                    && let Ok(FromDevice::Decline { refusal, .. }) = decode(bytes)
+                {
+                    error!("board {:?} cannot take its role: {refusal}", self.name);
+                }
+                let direction = if is_sideways { Direction::Sideways } else { Direction::Up };
+                self.publish(direction, channel, bytes.to_vec());
+            }
+            ToBridge::Want { key } => {
+                let fed = self.role.iter().flat_map(|held| &held.fed);
+                let readings: Vec<_> = fed
+                    .map(|sensor| sensor.map(|it| sensors.read(it, key)).unwrap_or_default())
+                    .collect();
+                self.send(&ToBoard::Feed { key, readings: Floats::of_readings(&readings) });
+            }
+            ToBridge::Verdict { .. } => self.publish_verdict(message),
+            _ => {}
+        }
+    }
+
+    fn take_role(&mut self, channel: Channel, encoded: &[u8], sensors: &mut impl Sensors) {
+        // Its names go into topics, and the board has not checked them.
+        let role = decode::<Role<'_>>(encoded)
+            .ok()
+            .filter(|role| role.fit(self.model.capacity, u32::MAX).is_ok());
+        let fed = role.iter().flat_map(fed_names).map(|name| sensors.find(name)).collect();
+        if self.role.is_none() {
+            info!("board {:?} has its role in {:?}", self.name, self.deployment);
+        }
+        let encoded = role.map_or_else(Vec::new, |_| encoded.to_vec());
+        self.tenancy.handle_role(channel);
+        self.role = Some(BoardRole { channel, encoded, fed });
+    }
+
+    /// An event is a change of the incident that a site names, so it outlasts a lost frame.
+    fn publish_verdict(&mut self, message: ToBridge<'_>) {
+        let Some(held) = &self.role else { return };
+        let Ok(Role { schedule, duty: KindRole::Peers(duty) }) = decode(&held.encoded) else {
+            return;
+        };
+        let verdict = Verdict::of_board(duty.task, &schedule, message);
+        let Some(mut verdict) =
+            verdict.filter(|it| duty.sites.iter().any(|site| site.name == it.site))
+        else {
+            return;
+        };
+        self.acts.push_back(PortAction::Publish(publications(&self.deployment, &verdict).0));
+        let before = match verdict.incident {
+            Some(opened) => self.incidents.insert(verdict.site.to_owned(), opened),
+            None => self.incidents.remove(verdict.site),
+        };
+        if before != verdict.incident {
+            let cleared = before.map(|key| (Transition::Cleared, key));
+            for event in
+                cleared.into_iter().chain(verdict.incident.map(|key| (Transition::Opened, key)))
+            {
+                verdict.event = Some(event);
+                self.acts
+                    .extend(publications(&self.deployment, &verdict).1.map(PortAction::Announce));
+            }
+        }
+    }
+
+    /// Takes a message from the broker.
+    pub fn handle_broker(
+        &mut self,
+        now: Instant,
+        topic: &str,
+        bytes: &[u8],
+        sensors: &mut impl Sensors,
+    ) {
+        let Some(Topic { device, direction, channel, .. }) = Topic::parse(topic) else { return };
+        let is_for_board = match direction {
+            Direction::Down => channel != Channel::CONTROL || self.vet_control(now, bytes, sensors),
+            Direction::Sideways => device != self.name,
+            Direction::Up => false,
+        };
+        if is_for_board {
+            let is_sideways = direction == Direction::Sideways;
+            self.send(&ToBoard::Packet(CablePacket { is_sideways, channel, bytes }));
+        }
+    }
+
+    /// Returns whether the board should have the message.
+    fn vet_control(&mut self, now: Instant, packet: &[u8], sensors: &mut impl Sensors) -> bool {
+        match (decode(packet), decode(packet)) {
+            (Ok(FromGateway::Welcome { task, role, hello_sent_at, .. }), _) => {
+                self.handover.is_none()
+                    && self.vet_task(task, hello_sent_at)
+                    && self.vet_role(now, task, role, sensors)
+            }
+            (Ok(FromGateway::Stranger), _) => {
+                if self.strangers.admit().is_some() {
+                    let Self { deployment, name, .. } = self;
+                    warn!(
+                        "deployment {deployment:?} has no device {name:?}. Check the name under [boards] against its sites"
+                    );
+                }
+                false
+            }
+            (_, Ok(ModelTransfer::Offer { task, file })) => {
+                if self.novice_of == Some(task) {
+                    self.library.want(now, [file].into_iter());
+                }
+                false
+            }
+            (_, Ok(ModelTransfer::Supply { file, offset, bytes })) => {
+                self.library.handle_piece(now, file, offset, bytes);
+                false
+            }
+            _ => true,
+        }
+    }
+
+    fn vet_task(&mut self, task: TaskId, hello: Instant) -> bool {
+        let claim = self.tenancy.handle_welcome(task.into(), hello);
+        if claim == OwnershipClaim::Decline {
+            self.decline(task, Refusal::StorageSpent, "it serves another task already");
+        }
+        claim == OwnershipClaim::Grant
+    }
+
+    fn decline(&mut self, task: TaskId, refusal: Refusal, cause: &str) {
+        error!("board {:?} cannot take its role: {cause}", self.name);
+        self.publish(
+            Direction::Up,
+            Channel::CONTROL,
+            to_vec(&FromDevice::Decline { task, refusal }),
+        );
+    }
+
+    /// The bridge declines what the board could not tell is wrong, and hands over to a changed role.
+    fn vet_role(
+        &mut self,
+        now: Instant,
+        task: TaskId,
+        encoded: &[u8],
+        sensors: &mut impl Sensors,
+    ) -> bool {
+        let Ok(role) = decode::<Role<'_>>(encoded) else { return true };
+        if let Some((refusal, cause)) =
+            misfit(&role, self.model).or_else(|| lacking_input(&role, sensors))
+        {
+            // This much the board can tell for itself, and at no cost.
+            if matches!(refusal, Refusal::TooLarge { .. }) {
+                return true;
+            }
+            self.decline(task, refusal, &cause);
+            return false;
+        }
+        match self.role.as_ref().filter(|held| held.channel == task.into()) {
+            None => self.novice_of = Some(task),
+            Some(held) if held.encoded != encoded && self.tried.as_deref() != Some(encoded) => {
+                self.tried = Some(encoded.to_vec());
+                self.handover = Some(StateTransfer::new(
+                    now,
+                    task,
+                    StateChange::Role(encoded.to_vec()),
+                    self.model.capacity,
+                ));
+            }
+            Some(_) => {}
+        }
+        self.handover.is_none()
+    }
+
+    fn end_handover(&mut self, ending: TransferResult) {
+        self.handover = None;
+        match ending {
+            Ok(outcome) => info!("board {:?} {outcome}", self.name),
+            Err(cause) => {
+                warn!("what board {:?} has learned could not be changed for it: {cause}", self.name)
+            }
+        }
+    }
+
+    /// Does what is due, and what the last message has made possible.
+    pub fn advance(&mut self, now: Instant) {
+        if let Some(task) = self.novice_of
+            && let Some((_, learned)) = self.library.models().first_key_value()
+            && self.role.as_ref().is_some_and(|held| held.channel == task.into())
+            && self.handover.is_none()
+        {
+            self.handover = Some(StateTransfer::new(
+                now,
+                task,
+                StateChange::HeadStart(learned.clone()),
+                self.model.capacity,
+            ));
+            self.novice_of = None;
+            self.library.want(now, std::iter::empty());
+        }
+        if let Some(fetch) = self.library.poll_transmit(now) {
+            self.publish(Direction::Up, Channel::CONTROL, fetch);
+        }
+        let Some(mut handover) = self.handover.take() else { return };
+        match handover.poll_transmit(now).transpose() {
+            Ok(message) => message.iter().for_each(|message| self.send(message)),
+            Err(cause) => return self.end_handover(Err(cause)),
+        }
+        self.handover = Some(handover);
+    }
+
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        sooner(self.handover.as_ref().map(StateTransfer::poll_timeout), self.library.poll_timeout())
+    }
+}
+
+fn lacking_input(role: &Role<'_>, sensors: &mut impl Sensors) -> Option<(Refusal, String)> {
+    let mut is_lacking =
+        |name: &str| OwnSensor::named(name).is_none() && sensors.find(name).is_none();
+    let (place, name) = role.sensors().enumerate().find(|(_, name)| is_lacking(name))?;
+    let cause = format!(
+        "{} is neither an input of this agent nor one of a board's own sensors. {}",
+        quoted(name),
+        did_you_mean(name, OwnSensor::NAMES)
+    );
+    Some((Refusal::no_such_sensor(place as u32), cause))
+}

@@ -1,0 +1,317 @@
+//! Drives a device and its workshop from tokio: MQTT, timers and reports in; MQTT, orders and saves out.
+
+mod capture;
+mod resources;
+
+use std::collections::BTreeSet;
+use std::pin::pin;
+
+use fogline_core::time::sooner;
+use fogline_core::wire::{Direction, FromGateway, ReadingCounts, Topic, decode};
+use fogline_core::{Audience, Capacity, Channel, Device, Event, Heap, Refusal, Sensors};
+use fogline_host::device::host_device;
+use fogline_host::logging::Throttle;
+use fogline_host::published::publications;
+use fogline_host::stages::{StageId, StageReport};
+use fogline_host::time::unix_us;
+use fogline_io::mqtt::{Connection, Incoming, Session, WaitingEvents};
+use fogline_io::process::Monotonic;
+use fogline_io::stage_threads::StageThreads;
+use tracing::{error, info, warn};
+
+use self::capture::Capture;
+pub use self::resources::DeviceResources;
+use crate::autosave::Autosave;
+use crate::chain::SourceCounts;
+use crate::host_tasks::HostTasks;
+use crate::identity::Identity;
+
+/// A device without a role.
+pub fn new_device() -> Device<Heap> {
+    host_device(fastrand::u32(..))
+}
+
+/// Why a device cannot fill a role.
+#[derive(Debug, thiserror::Error)]
+pub enum MissingSensor {
+    /// Its sensors lack a feature.
+    #[error("{0}")]
+    Sensor(Refusal),
+    /// A source has no feed that works.
+    #[error("{0}")]
+    Feed(String),
+}
+
+/// Runs a device until `stop`, or until it is given a role that it cannot fill.
+pub async fn drive(
+    identity: &Identity,
+    device: Device<Heap>,
+    keeper: Option<Autosave>,
+    equipment: &DeviceResources,
+    sensors: &mut impl Sensors,
+    stop: impl Future<Output = ()>,
+) -> Result<(), MissingSensor> {
+    drive_on(Monotonic::counting_sleep(), identity, device, keeper, equipment, sensors, stop).await
+}
+
+/// The same, on a clock that the sensors share.
+pub(crate) async fn drive_on(
+    clock: Monotonic,
+    identity: &Identity,
+    mut device: Device<Heap>,
+    keeper: Option<Autosave>,
+    equipment: &DeviceResources,
+    sensors: &mut impl Sensors,
+    stop: impl Future<Output = ()>,
+) -> Result<(), MissingSensor> {
+    let session =
+        Session::of_device(&identity.deployment, &identity.device, device.goodbye().as_ref());
+    device.assume_time(clock.now(), unix_us());
+    let mut driver = Driver {
+        identity,
+        equipment,
+        device,
+        workshop: HostTasks::new(fastrand::u64(..), equipment.shelf()),
+        crew: StageThreads::new(equipment.file.programs.clone()),
+        capture: Capture::default(),
+        connection: Connection::open(identity.broker.clone(), session),
+        filters: None,
+        is_resting: false,
+        events: WaitingEvents::default(),
+        keeper,
+        clock,
+        packet: vec![0; Capacity::HOST.packet_bytes as usize],
+        strangers: Throttle::default(),
+        garbage: Throttle::default(),
+        faults: Throttle::default(),
+    };
+    let mut stop = pin!(stop);
+    let outcome = loop {
+        let wake_up =
+            sooner(driver.workshop.poll_timeout(&driver.device), driver.capture.poll_timeout());
+        tokio::select! {
+            () = &mut stop => break Ok(()),
+            incoming = driver.connection.next() => driver.handle(incoming, sensors),
+            () = clock.sleep_until(wake_up) => driver.workshop.handle_timeout(&mut driver.device, clock.now(), sensors),
+            (post, report) = driver.crew.next() => driver.handle_report(post, report),
+            opened = driver.capture.opened() => if let Err(cause) = opened { break Err(MissingSensor::Feed(cause)) },
+            Some(keeper) = save_due(&mut driver.keeper) => keeper.save(&driver.device),
+        }
+        let worked = driver.work(sensors);
+        driver.transmit();
+        driver.publish_verdicts();
+        if let Err(lack) = driver.handle_events().map_err(MissingSensor::Sensor).and(worked) {
+            break Err(lack);
+        }
+    };
+    driver.close().await;
+    outcome
+}
+
+async fn save_due(keeper: &mut Option<Autosave>) -> Option<&mut Autosave> {
+    keeper.as_mut()?.due().await;
+    keeper.as_mut()
+}
+
+struct Driver<'a> {
+    identity: &'a Identity,
+    equipment: &'a DeviceResources,
+    device: Device<Heap>,
+    workshop: HostTasks,
+    crew: StageThreads,
+    capture: Capture,
+    connection: Connection,
+    /// The neighbours' topics that it has subscribed to, while it is connected.
+    filters: Option<BTreeSet<String>>,
+    /// Whether it has stopped saying hello, until a gateway invites it.
+    is_resting: bool,
+    events: WaitingEvents,
+    keeper: Option<Autosave>,
+    clock: Monotonic,
+    packet: Vec<u8>,
+    strangers: Throttle,
+    garbage: Throttle,
+    faults: Throttle,
+}
+
+impl Driver<'_> {
+    fn handle(&mut self, incoming: Incoming, sensors: &mut impl Sensors) {
+        let now = self.clock.now();
+        match incoming {
+            Incoming::Connected => {
+                self.filters = Some(BTreeSet::new());
+                self.follow_neighbours();
+                self.device.handle_connected(now);
+            }
+            Incoming::Disconnected => {
+                self.filters = None;
+                self.device.handle_disconnected();
+            }
+            Incoming::Message { topic, payload, retained: false } => {
+                let Some(Topic { device: sender, direction, channel, .. }) = Topic::parse(&topic)
+                else {
+                    return;
+                };
+                if self.is_resting
+                    && channel == Channel::CONTROL
+                    && decode(&payload) == Ok(FromGateway::Invite)
+                {
+                    self.is_resting = false;
+                    self.device.handle_connected(now);
+                }
+                let unused = |device: &Device<Heap>| (device.malformed(), device.unknown());
+                let before = unused(&self.device);
+                match direction {
+                    Direction::Down => self.workshop.handle_packet(
+                        &mut self.device,
+                        now,
+                        channel,
+                        &payload,
+                        sensors,
+                    ),
+                    Direction::Sideways if sender != self.identity.device => {
+                        self.device.handle_neighbour_packet(now, channel, &payload)
+                    }
+                    Direction::Sideways | Direction::Up => {}
+                }
+                if unused(&self.device) != before
+                    && let Some(so_far) = self.garbage.admit()
+                {
+                    warn!(so_far, "ignored a message on {topic:?} that this release cannot read");
+                }
+            }
+            // The gateway retains nothing, so this is somebody else's, and old.
+            Incoming::Message { retained: true, .. } | Incoming::Refused => {}
+        }
+    }
+
+    fn handle_report(&mut self, post: StageId, report: StageReport) {
+        let trouble = match &report {
+            StageReport::Fitness(trouble) => trouble.as_ref(),
+            StageReport::Scored { outcome, .. } => outcome.as_ref().err().map(|fault| &fault.cause),
+        };
+        if let Some(cause) = trouble
+            && let Some(stage) =
+                self.workshop.role(post.channel).and_then(|role| role.stage(post.stage))
+            && let Some(so_far) = self.faults.admit()
+        {
+            warn!(so_far, "stage {:?}: {cause}", stage.name);
+        }
+        self.workshop.handle_report(&mut self.device, self.clock.now(), post, report);
+    }
+
+    /// Keeps the sources and stages of its chains going.
+    fn work(&mut self, sensors: &mut impl Sensors) -> Result<(), MissingSensor> {
+        while let Some(channel) = self.workshop.poll_changed_role() {
+            self.crew.retain(|post| post.channel != channel);
+            let role = self.workshop.role(channel);
+            self.capture
+                .follow(channel, role, self.equipment, sensors)
+                .map_err(MissingSensor::Feed)?;
+        }
+        self.capture.advance(self.clock.now(), &mut self.workshop, &mut self.device, sensors);
+        while let Some((post, order)) = self.workshop.poll_order() {
+            self.crew.take(post, order);
+        }
+        Ok(())
+    }
+
+    fn follow_neighbours(&mut self) {
+        let Some(filters) = &mut self.filters else { return };
+        let topic = |(name, channel)| {
+            Topic::neighbour(&self.identity.deployment, name, channel).to_string()
+        };
+        let wanted: BTreeSet<String> = self.device.neighbours().map(topic).collect();
+        filters
+            .symmetric_difference(&wanted)
+            .for_each(|filter| self.connection.listen(filter.clone(), wanted.contains(filter)));
+        *filters = wanted;
+    }
+
+    fn transmit(&mut self) {
+        let Identity { deployment, device, .. } = self.identity;
+        while let Some(transmit) = self.device.poll_transmit(self.clock.now(), &mut self.packet) {
+            let direction = if transmit.audience == Audience::Gateway {
+                Direction::Up
+            } else {
+                Direction::Sideways
+            };
+            let topic = Topic { deployment, device, direction, channel: transmit.channel };
+            self.connection.publish(topic.to_string(), self.packet[..transmit.len].to_vec());
+        }
+        if let Some(fetch) = self.workshop.poll_fetch(self.clock.now()) {
+            let topic =
+                Topic { deployment, device, direction: Direction::Up, channel: Channel::CONTROL };
+            self.connection.publish(topic.to_string(), fetch);
+        }
+    }
+
+    /// A decision is soon stale, but an operator must hear of every event.
+    fn publish_verdicts(&mut self) {
+        let is_connected = self.filters.is_some();
+        while let Some(verdict) = self.device.poll_verdict() {
+            let ((topic, decision), event) = publications(&self.identity.deployment, &verdict);
+            is_connected.then(|| self.connection.publish(topic, decision));
+            let Some(event) = event else { continue };
+            info!(
+                "site {:?} of task {:?}: an incident has {}",
+                verdict.site,
+                verdict.task,
+                if verdict.in_incident { "opened" } else { "cleared" }
+            );
+            self.events.push(event);
+            self.keeper.iter_mut().for_each(Autosave::hurry);
+        }
+        if is_connected {
+            self.events.publish(&mut self.connection);
+        }
+    }
+
+    fn handle_events(&mut self) -> Result<(), Refusal> {
+        let Identity { deployment, device, .. } = self.identity;
+        while let Some(event) = self.device.poll_event() {
+            match event {
+                Event::Joined { new_role: true, .. } => {
+                    info!("{device:?} has its role in {deployment:?}");
+                    self.keeper.iter_mut().for_each(Autosave::hurry);
+                    self.follow_neighbours();
+                }
+                Event::Joined { .. } => info!("{device:?} has rejoined {deployment:?}"),
+                Event::RoleChanged { kept, reset, .. } => info!(
+                    "{device:?} has a changed role. Sites that keep what they learned: {kept}; that start afresh: {reset}"
+                ),
+                Event::Declined(refusal @ Refusal::NoSuchSensor { .. }) => return Err(refusal),
+                Event::Declined(refusal) => error!("{device:?} cannot take its role: {refusal}"),
+                Event::Stranger if !self.equipment.file.boards.is_empty() => {
+                    info!("{device:?} has no sites in {deployment:?}, and only carries its boards");
+                    self.device.handle_disconnected();
+                    self.is_resting = true;
+                }
+                Event::Stranger if self.strangers.admit().is_some() => {
+                    warn!(
+                        "deployment {deployment:?} has no device {device:?}. Check --device against the deployment's sites"
+                    );
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    async fn close(self) {
+        tokio::join!(self.connection.close(), self.crew.close());
+        if let Some(keeper) = self.keeper {
+            keeper.close(&self.device).await;
+        }
+        for (source, SourceCounts { captured, dropped, unsent }) in self.workshop.accounts() {
+            info!(
+                "stopping. Items captured by source {source:?}: {captured}; dropped: {dropped}; unsent: {unsent}"
+            );
+        }
+        for (ReadingCounts { produced, held_back, dropped, .. }, spooled) in self.device.ledgers() {
+            info!(
+                "stopping. Readings taken: {produced}; held back: {held_back}; dropped: {dropped}; spooled: {spooled}"
+            );
+        }
+    }
+}

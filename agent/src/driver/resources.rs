@@ -1,0 +1,33 @@
+//! What a device has beside its sensors.
+
+use std::path::PathBuf;
+
+use fogline_host::models::{FolderCache, ModelCache, NoCache};
+
+use crate::device_file::DeviceFile;
+use crate::feeds::FeedSettings;
+
+/// The default has nothing.
+#[derive(Clone, Default)]
+pub struct DeviceResources {
+    /// Its programs and feeds.
+    pub file: DeviceFile,
+    /// The recording of every source that the file does not name.
+    pub play: Option<PathBuf>,
+    /// Where it may keep models.
+    pub state_dir: Option<PathBuf>,
+}
+
+impl DeviceResources {
+    pub(crate) fn feed_of(&self, source: &str) -> Option<FeedSettings> {
+        let played = || self.play.as_deref().map(FeedSettings::recording);
+        self.file.sources.get(source).cloned().or_else(played)
+    }
+
+    pub(crate) fn shelf(&self) -> Box<dyn ModelCache> {
+        match &self.state_dir {
+            Some(folder) => Box::new(FolderCache::new(folder)),
+            None => Box::new(NoCache),
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! The pictures that arrive in a folder.
+//!
+//! The folder is listed again and again, since a network mount sends no notice of new files.
+
+use std::collections::{BinaryHeap, HashMap};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::mpsc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use fogline_core::kinds::chain::MAX_PAYLOAD_BYTES;
+use fogline_host::logging::Throttle;
+use fogline_host::stages::is_cut_short;
+use fogline_host::time::unix_us;
+use tracing::warn;
+
+use super::seen::{FileVersion, Seen};
+use super::settings::FolderSettings;
+use super::{FeedFrame, too_long};
+
+const EXTENSIONS: [&str; 10] =
+    ["jpg", "jpeg", "png", "webp", "bmp", "pnm", "pbm", "pgm", "ppm", "pam"];
+/// Between listings. A file must also stay unchanged this long.
+const PAUSE: Duration = Duration::from_millis(100);
+/// An unfinished file that stays unchanged this long is reported as lost.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// The most new files that are kept from one listing.
+const BATCH: usize = 4_096;
+
+pub(super) struct FolderFeed {
+    frames: Receiver<Result<FeedFrame, String>>,
+    /// Dropping it stops the thread, which is not joined: a dead mount could hold it for ever.
+    _running: Sender<()>,
+}
+
+impl FolderFeed {
+    pub fn watch(settings: &FolderSettings) -> Result<Self, String> {
+        let mut seen = Seen::default();
+        let mut last_existing_us = None;
+        list(&settings.path, |file| {
+            last_existing_us = last_existing_us.max(Some(file.version.arrived_us));
+            if !settings.takes_existing {
+                seen.insert(file.version);
+            }
+        })
+        .map_err(|error| format!("cannot read the folder {}: {error}", settings.path.display()))?;
+        // Without a buffer, the thread reads one file ahead and knows when it has been taken.
+        let (outlet, frames) = mpsc::sync_channel(0);
+        let (running, stopped) = mpsc::channel();
+        let watcher = FolderWatcher {
+            settings: settings.clone(),
+            outlet,
+            seen,
+            waiting: HashMap::new(),
+            last_existing_us,
+            last_idle: Instant::now(),
+            complaints: Throttle::default(),
+        };
+        thread::Builder::new()
+            .name("folder".to_owned())
+            .spawn(move || watcher.run(&stopped))
+            .map_err(|error| format!("cannot start a thread: {error}"))?;
+        Ok(Self { frames, _running: running })
+    }
+
+    pub fn take(&mut self) -> Option<Result<FeedFrame, String>> {
+        self.frames.try_recv().ok()
+    }
+}
+
+/// Ordered by arrival.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Listed {
+    version: FileVersion,
+    modified: (i64, i64),
+    name: OsString,
+    bytes: u64,
+}
+
+fn list(folder: &Path, mut visit: impl FnMut(Listed)) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        // A link such as latest.jpg is left out, since it would give a picture twice.
+        if is_picture_name(&name.to_string_lossy().to_lowercase())
+            && let Ok(file) = entry.metadata()
+            && file.is_file()
+        {
+            let (version, modified) =
+                (FileVersion::of(&name, &file), (file.mtime(), file.mtime_nsec()));
+            visit(Listed { version, modified, name, bytes: file.len() });
+        }
+    }
+    Ok(())
+}
+
+fn is_picture_name(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(stem, extension)| {
+        let is_temporary =
+            name.starts_with(['.', '~']) || stem.ends_with(".tmp") || stem.ends_with(".part");
+        EXTENSIONS.contains(&extension) && !is_temporary
+    })
+}
+
+struct FolderWatcher {
+    settings: FolderSettings,
+    outlet: SyncSender<Result<FeedFrame, String>>,
+    seen: Seen,
+    /// The last listing's new files, each with when it was found to be unfinished, if it was.
+    waiting: HashMap<u64, Option<Instant>>,
+    /// When the last of the files arrived that were there at the start.
+    last_existing_us: Option<i64>,
+    /// When a listing last had nothing new. No file is older, whatever a file server's clock says.
+    last_idle: Instant,
+    complaints: Throttle,
+}
+
+impl FolderWatcher {
+    fn run(mut self, stopped: &Receiver<()>) {
+        loop {
+            let start = Instant::now();
+            let files = self.new_files();
+            let mut pause = PAUSE;
+            if files.is_empty() {
+                self.last_idle = start;
+                // A large folder is listed less often, so that watching takes a tenth of a core.
+                pause = pause.max(9 * start.elapsed());
+            }
+            if self.offer(files).is_none()
+                || stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout)
+            {
+                return;
+            }
+        }
+    }
+
+    /// The first to have arrived, in the order in which they were written.
+    fn new_files(&mut self) -> Vec<Listed> {
+        let mut first = BinaryHeap::new();
+        let listing = list(&self.settings.path, |file| {
+            if !self.seen.contains(file.version) {
+                first.push(file);
+            }
+            if first.len() > BATCH {
+                first.pop();
+            }
+        });
+        if let Err(error) = listing
+            && self.complaints.admit().is_some()
+        {
+            warn!("cannot read the folder {}: {error}. Trying again", self.settings.path.display());
+        }
+        let mut files = first.into_vec();
+        files.sort_by(|a, b| (a.modified, &a.name).cmp(&(b.modified, &b.name)));
+        files
+    }
+
+    /// Hands over the files that have settled. `None` once the feed is gone.
+    fn offer(&mut self, files: Vec<Listed>) -> Option<()> {
+        let waited = std::mem::take(&mut self.waiting);
+        let mut is_behind_a_newcomer = false;
+        for file in files {
+            let fingerprint = file.version.fingerprint;
+            let known = waited.get(&fingerprint).copied();
+            is_behind_a_newcomer |= known.is_none();
+            let unfinished_since = known.flatten();
+            if is_behind_a_newcomer
+                || unfinished_since.is_some_and(|since| since.elapsed() < PATIENCE)
+            {
+                self.waiting.insert(fingerprint, unfinished_since);
+                continue;
+            }
+            let path = self.settings.path.join(&file.name);
+            let outcome = match read(&path, &file) {
+                Ok(None) => continue,
+                Ok(Some(bytes)) if !is_cut_short(&bytes) => Ok(bytes),
+                Ok(Some(_)) if unfinished_since.is_none() => {
+                    self.waiting.insert(fingerprint, Some(Instant::now()));
+                    continue;
+                }
+                Ok(Some(bytes)) => Err(format!("is cut short, after {} bytes", bytes.len())),
+                Err(cause) => Err(cause),
+            };
+            let may_delete = self.settings.deletes && outcome.is_ok();
+            let frame = outcome
+                .map(|bytes| FeedFrame { payload: bytes.into(), captured: self.captured(&file) });
+            self.outlet.send(frame.map_err(|cause| format!("{} {cause}", path.display()))).ok()?;
+            if !(may_delete && self.delete(&path, &file)) {
+                self.seen.insert(file.version);
+            }
+        }
+        Some(())
+    }
+
+    /// A backlog from before the start would be past its deadline at once, so it has no age.
+    fn captured(&self, file: &Listed) -> Option<Instant> {
+        let arrived_us = file.version.arrived_us;
+        if Some(arrived_us) <= self.last_existing_us {
+            return None;
+        }
+        let age = Duration::from_micros(unix_us().saturating_sub(arrived_us.max(0) as u64));
+        Instant::now().checked_sub(age).max(Some(self.last_idle))
+    }
+
+    fn delete(&mut self, path: &Path, file: &Listed) -> bool {
+        is_unchanged(path, file)
+            && fs::remove_file(path)
+                .inspect_err(|error| {
+                    if self.complaints.admit().is_some() {
+                        warn!("cannot delete {}: {error}", path.display());
+                    }
+                })
+                .is_ok()
+    }
+}
+
+/// `None` if the file has been written to since it was listed. The error goes on from its path.
+fn read(path: &Path, file: &Listed) -> Result<Option<Vec<u8>>, String> {
+    if file.bytes > MAX_PAYLOAD_BYTES as u64 {
+        return Err(too_long(file.bytes));
+    }
+    let mut bytes = Vec::with_capacity(file.bytes as usize);
+    match File::open(path).and_then(|opened| opened.take(file.bytes).read_to_end(&mut bytes)) {
+        Ok(_) => Ok(is_unchanged(path, file).then_some(bytes)),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Err("was removed before its turn".to_owned())
+        }
+        Err(error) => Err(format!("cannot be read: {error}")),
+    }
+}
+
+fn is_unchanged(path: &Path, file: &Listed) -> bool {
+    fs::symlink_metadata(path)
+        .is_ok_and(|now| FileVersion::of(&file.name, &now).fingerprint == file.version.fingerprint)
+}

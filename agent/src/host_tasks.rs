@@ -1,0 +1,218 @@
+//! What a host does beside the core's device: its parts of chains, and its sites' and stages' models.
+//!
+//! It is a state machine too, and stands between a driver and the device.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use fogline_core::kinds::chain::ChainRole;
+use fogline_core::kinds::{KindRole, Role};
+use fogline_core::model::{ModelFile, ModelTransfer};
+use fogline_core::time::sooner;
+use fogline_core::wire::{FromGateway, decode};
+use fogline_core::{Channel, Device, Heap, Instant, Key, Sensors};
+use fogline_host::models::{ModelCache, ModelFetcher, SiteModels};
+use fogline_host::stages::{StageId, StageOrder, StageReport};
+use tracing::{info, warn};
+
+use crate::chain::{ChainTask, SourceCounts};
+use crate::feeds::Captured;
+
+/// After each `handle_*` call, drain the device, [`poll_fetch`](Self::poll_fetch) and
+/// [`poll_order`](Self::poll_order).
+pub struct HostTasks {
+    hosts: BTreeMap<Channel, ChainTask>,
+    library: ModelFetcher,
+    /// `None` until it has seen the roles that the device was restored with.
+    panel: Option<SiteModels>,
+    dice: Rng,
+    /// The tasks whose roles have changed since that was last asked.
+    changed: Vec<Channel>,
+    /// The tasks that are new to the device, each with any head start that has been offered for it.
+    novices: BTreeMap<Channel, Option<ModelFile>>,
+}
+
+impl HostTasks {
+    /// `seed` fixes which items are audited, and should differ from that of the last start.
+    pub fn new(seed: u64, shelf: Box<dyn ModelCache>) -> Self {
+        Self {
+            hosts: BTreeMap::new(),
+            library: ModelFetcher::new(shelf),
+            panel: None,
+            dice: Rng::with_seed(seed),
+            changed: Vec::new(),
+            novices: BTreeMap::new(),
+        }
+    }
+
+    /// Takes a packet from the gateway, and passes on what is the device's.
+    pub fn handle_packet(
+        &mut self,
+        device: &mut Device<Heap>,
+        now: Instant,
+        channel: Channel,
+        packet: &[u8],
+        sensors: &mut impl Sensors,
+    ) {
+        if let Some(host) = self.hosts.get_mut(&channel) {
+            device.handle_packet_for(now, channel, packet, |key, message| {
+                host.handle_message(key, message)
+            });
+        } else if channel != Channel::CONTROL {
+            device.handle_packet(now, channel, packet, sensors);
+        } else if let Ok(ModelTransfer::Supply { file, offset, bytes }) = decode(packet) {
+            self.library.handle_piece(now, file, offset, bytes);
+        } else if let Ok(ModelTransfer::Offer { task, file }) = decode(packet) {
+            self.novices.entry(task.into()).and_modify(|offer| *offer = Some(file));
+            self.follow_models(device, now);
+        } else if let Ok(FromGateway::Welcome { task, .. }) = decode(packet) {
+            if device.roles().all(|(own, _)| own != task.into()) {
+                self.novices.insert(task.into(), None);
+            }
+            device.handle_packet(now, channel, packet, sensors);
+            self.follow_role(device, now, task.into());
+        } else {
+            device.handle_packet(now, channel, packet, sensors);
+        }
+        self.take_head_starts(device);
+        self.panel.iter_mut().for_each(|panel| panel.load(now, self.library.models()));
+        self.advance(device, now);
+    }
+
+    fn take_head_starts(&mut self, device: &mut Device<Heap>) {
+        self.novices.retain(|channel, offer| {
+            let Some(bytes) = offer.and_then(|file| self.library.models().get(&file)) else {
+                return true;
+            };
+            match device.take_head_start(*channel, bytes) {
+                Ok(()) => info!("its sites start from what a replay has learned"),
+                Err(cause) => {
+                    warn!("its sites cannot start from what a replay has learned: {cause}")
+                }
+            }
+            false
+        });
+    }
+
+    fn follow_role(&mut self, device: &Device<Heap>, now: Instant, channel: Channel) {
+        let encoded = device.roles().find(|(own, _)| *own == channel);
+        let role = encoded.and_then(|(_, role)| chain_role(role));
+        if self.role(channel) != role.as_ref() {
+            self.hosts.remove(&channel);
+            self.hosts.extend(role.map(|role| (channel, ChainTask::new(role, &mut self.dice))));
+            if !self.changed.contains(&channel) {
+                self.changed.push(channel);
+            }
+        }
+        self.follow_models(device, now);
+        self.hosts.get_mut(&channel).into_iter().for_each(ChainTask::handle_joined);
+    }
+
+    fn follow_models(&mut self, device: &Device<Heap>, now: Instant) {
+        let panel = self.panel.get_or_insert_default();
+        panel.follow(device.roles());
+        let stages = self.hosts.values().flat_map(|host| &host.role.stages);
+        let of_stages = stages.flat_map(|stage| stage.models()).map(|model| model.file);
+        self.library.want(
+            now,
+            of_stages.chain(panel.files()).chain(self.novices.values().flatten().copied()),
+        );
+    }
+
+    /// Takes a source's item, or the cause for which one was lost. Returns the item's key.
+    pub fn handle_capture(
+        &mut self,
+        device: &mut Device<Heap>,
+        now: Instant,
+        (channel, source): (Channel, u16),
+        captured: Result<Captured, String>,
+    ) -> Option<Key> {
+        let unix_us = device.port(now, channel)?.unix_us;
+        let key = self.hosts.get_mut(&channel)?.handle_capture(unix_us, source, captured);
+        self.advance(device, now);
+        key
+    }
+
+    /// Takes the report of one of its orders.
+    pub fn handle_report(
+        &mut self,
+        device: &mut Device<Heap>,
+        now: Instant,
+        post: StageId,
+        report: StageReport,
+    ) {
+        if let Some(host) = self.hosts.get_mut(&post.channel) {
+            host.handle_report(now, post.stage, report);
+        }
+        self.advance(device, now);
+    }
+
+    /// Does what is due, for the device too. Calling it early is harmless.
+    pub fn handle_timeout(
+        &mut self,
+        device: &mut Device<Heap>,
+        now: Instant,
+        sensors: &mut impl Sensors,
+    ) {
+        if self.panel.is_none() {
+            self.follow_models(device, now);
+        }
+        let panel = self.panel.get_or_insert_default();
+        panel.load(now, self.library.models());
+        device.handle_timeout_for(now, sensors, |seat, inputs, scores| {
+            panel.classify(seat, inputs, scores)
+        });
+        self.advance(device, now);
+    }
+
+    fn advance(&mut self, device: &mut Device<Heap>, now: Instant) {
+        for (channel, host) in &mut self.hosts {
+            if let Some(port) = device.port(now, *channel) {
+                host.advance(port, self.library.models());
+            }
+        }
+    }
+
+    /// The next packet for the control channel.
+    pub fn poll_fetch(&mut self, now: Instant) -> Option<Vec<u8>> {
+        self.library.poll_transmit(now)
+    }
+
+    /// The next thing for a stage to do.
+    pub fn poll_order(&mut self) -> Option<(StageId, StageOrder)> {
+        self.hosts.iter_mut().find_map(|(&channel, host)| {
+            host.poll_order().map(|(stage, order)| (StageId { channel, stage }, order))
+        })
+    }
+
+    /// A task whose chain role is new or gone. Its earlier stages and feeds should end.
+    pub fn poll_changed_role(&mut self) -> Option<Channel> {
+        self.changed.pop()
+    }
+
+    /// The sooner of its own wake-up and the device's.
+    pub fn poll_timeout(&self, device: &Device<Heap>) -> Option<Instant> {
+        let first = sooner(device.poll_timeout(), self.library.poll_timeout());
+        self.hosts.values().map(ChainTask::poll_timeout).fold(first, sooner)
+    }
+
+    /// The device's role in a chain task.
+    pub fn role(&self, channel: Channel) -> Option<&ChainRole> {
+        self.hosts.get(&channel).map(|host| &host.role)
+    }
+
+    /// The items a second that the gateway wants of a source.
+    pub fn rate(&self, (channel, source): (Channel, u16)) -> f64 {
+        self.hosts.get(&channel).map_or(0.0, |host| host.rate(source))
+    }
+
+    /// Each source's name, and what has become of its items.
+    pub(crate) fn accounts(&self) -> impl Iterator<Item = (&str, SourceCounts)> {
+        self.hosts.values().flat_map(ChainTask::accounts)
+    }
+}
+
+fn chain_role(encoded: &[u8]) -> Option<ChainRole> {
+    let KindRole::Chain(duty) = decode::<Role<'_>>(encoded).ok()?.duty else { return None };
+    decode(duty).ok()
+}

@@ -1,0 +1,155 @@
+//! What teachers need of the rest of a deployment.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use fogline_core::learn::Class;
+use fogline_core::wire::Topic;
+use fogline_host::settings::{Document, SettingsError};
+use fogline_host::wording::{did_you_mean, listed, quoted};
+use serde_json::json;
+
+use crate::labels::{Teacher, TeacherSource, for_pupil};
+use crate::task::{ReadContext, TaskPlan};
+
+/// A task of the gateway's own making, in which devices send a teacher's readings. It decides nothing.
+#[derive(Clone, Debug)]
+pub struct TeacherFeed {
+    pub plan: TaskPlan,
+    /// The place of the task that is taught.
+    pub task: usize,
+    /// For each member and each of its seats, the places of the pupils that go by that reading.
+    pub pupils: Vec<Vec<Vec<usize>>>,
+}
+
+/// Checks every teacher, and returns what those that are sensors need.
+pub(super) fn appoint(tasks: &[TaskPlan]) -> Result<Vec<TeacherFeed>, SettingsError> {
+    let mut lookouts = Vec::<TeacherFeed>::new();
+    for (place, task) in tasks.iter().enumerate() {
+        let Some(teacher) = &task.labelling.teacher else { continue };
+        let at_teacher = |cause| teacher.origin.error(cause);
+        match &teacher.source {
+            TeacherSource::Task { name, by, .. } => {
+                check_task(tasks, task, teacher, name, by.as_deref()).map_err(at_teacher)?;
+            }
+            TeacherSource::Sensor { device, feature } => {
+                let lookout =
+                    TeacherFeed::new(place, task, teacher, device, feature).map_err(at_teacher)?;
+                let mut others = tasks.iter().chain(lookouts.iter().map(|it| &it.plan));
+                if others.any(|other| other.id == lookout.plan.id) {
+                    return Err(at_teacher(
+                        "the teacher hashes to a task's id. Rename this task".to_owned(),
+                    ));
+                }
+                lookouts.push(lookout);
+            }
+            TeacherSource::Topic { .. } => {}
+        }
+    }
+    Ok(lookouts)
+}
+
+fn check_task(
+    tasks: &[TaskPlan],
+    pupil: &TaskPlan,
+    teacher: &Teacher,
+    name: &str,
+    by: Option<&str>,
+) -> Result<(), String> {
+    let named = |name: &str| tasks.iter().find(|task| task.name == name);
+    let master = named(name).ok_or_else(|| {
+        let advice = did_you_mean(name, tasks.iter().map(|task| task.name.as_str()));
+        format!("there is no task {}. {advice}", quoted(name))
+    })?;
+    let teacher_of = |task: &&TaskPlan| match &task.labelling.teacher.as_ref()?.source {
+        TeacherSource::Task { name, .. } => named(name),
+        _ => None,
+    };
+    let mut line = vec![pupil.name.as_str()];
+    for above in std::iter::successors(Some(master), teacher_of).take(tasks.len()) {
+        line.push(&above.name);
+        if above.name == pupil.name {
+            let circle = line.join(" ← ");
+            return Err(format!(
+                "teachers must not go round in a circle, as in {circle}. Remove one"
+            ));
+        }
+    }
+    let classes = || master.classes().iter().map(|(_, name)| name);
+    if !classes().any(|class| teacher.rule.classify(class).is_some()) {
+        return Err(format!(
+            "none of the teacher's classes, {}, is one of this task's. Map them, such as classes = {{ {} = {} }}",
+            listed(classes()),
+            quoted(master.classes().name(Class(1))),
+            quoted(pupil.classes().name(Class(1)))
+        ));
+    }
+    let deciders = master.deciders();
+    for pupil_name in pupil.deciders() {
+        let wanted = by.map(|by| for_pupil(by, pupil_name));
+        match wanted.as_deref() {
+            Some(wanted) if !deciders.contains(&wanted) => {
+                let advice = did_you_mean(wanted, deciders.iter().copied());
+                return Err(format!("task {} has no {}. {advice}", quoted(name), quoted(wanted)));
+            }
+            None if deciders.len() > 1 => {
+                return Err(format!(
+                    r#"task {} decides for {}. Choose with `by`, such as by = {} or by = "{{each}}""#,
+                    quoted(name),
+                    listed(deciders.iter().copied()),
+                    quoted(deciders[0])
+                ));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+impl TeacherFeed {
+    fn new(
+        place: usize,
+        task: &TaskPlan,
+        teacher: &Teacher,
+        device: &str,
+        feature: &str,
+    ) -> Result<Self, String> {
+        let mut sensors = BTreeMap::<String, BTreeMap<String, Vec<usize>>>::new();
+        for (place, pupil) in task.deciders().into_iter().enumerate() {
+            let (device, feature) = (for_pupil(device, pupil), for_pupil(feature, pupil));
+            if !Topic::allows_name(&device) {
+                return Err(format!(
+                    "{} cannot go in an MQTT topic: {}",
+                    quoted(&device),
+                    Topic::NAME_RULE
+                ));
+            }
+            let role = task.roles.iter().find(|it| it.device == device).and_then(|it| it.role());
+            if role.is_some_and(|role| role.sensors().any(|own| own == feature)) {
+                let feature = quoted(&feature);
+                return Err(format!(
+                    "the task reads {feature} itself, so it would be told the answer"
+                ));
+            }
+            sensors.entry(device).or_default().entry(feature).or_default().push(place);
+        }
+        // As text, so that it is checked and given its defaults like any task. JSON's strings are TOML's too.
+        let (id, period_us) = (task.id, teacher.period_us);
+        let mut text = format!(
+            "[teacher-{id}]\nkind = 'fusion'\nmethod = 'raw'\nclasses = [0, 1]\nlabel_window = 1\nperiod = '{period_us}us'\n"
+        );
+        let all = sensors.iter().flat_map(|(device, own)| own.keys().map(move |it| (device, it)));
+        for (site, (device, feature)) in all.enumerate() {
+            let (device, feature) = (json!(device), json!(feature));
+            let _ = writeln!(
+                text,
+                "sites.t{site:05} = {{ device = {device}, features = [{feature}] }}"
+            );
+        }
+        let plan = Document::parse("the teacher's sensors", &text).and_then(|document| {
+            TaskPlan::read(&document.root().entries(1..=1)?[0], ReadContext::PLAIN)
+        });
+        let pupils = sensors.into_values().map(|own| own.into_values().collect()).collect();
+        Ok(Self { plan: plan.map_err(|error| error.to_string())?, task: place, pupils })
+    }
+}

@@ -1,0 +1,62 @@
+//! What a task's devices are told of the deployment's time zone.
+
+use std::ops::Range;
+
+use fogline_core::Key;
+use fogline_core::delivery::Delivery;
+use fogline_core::time::Zone;
+use fogline_core::wire::SessionMessage;
+use fogline_host::time::timestamp;
+use jiff::tz::TimeZone;
+
+use crate::clock::Now;
+use crate::runner::TaskRunner;
+
+pub struct ZoneUpdates {
+    time_zone: TimeZone,
+    zone: Zone,
+    /// The Unix times for which that was worked out. Empty until the first member is told.
+    span_us: Range<u64>,
+}
+
+impl ZoneUpdates {
+    pub fn new(name: &str) -> Self {
+        let time_zone = TimeZone::get(name).unwrap_or(TimeZone::UTC);
+        Self { time_zone, zone: Zone::default(), span_us: 0..0 }
+    }
+
+    /// Returns whether the members know too little by now.
+    fn turn_to(&mut self, unix_us: u64) -> bool {
+        if self.span_us.contains(&unix_us) {
+            return false;
+        }
+        let offset_s = self.time_zone.to_offset(timestamp(unix_us)).seconds();
+        let change = self.time_zone.following(timestamp(unix_us)).next();
+        let zone = Zone {
+            offset_s,
+            until_us: change
+                .as_ref()
+                .and_then(|it| it.timestamp().as_microsecond().try_into().ok()),
+            later_offset_s: change.map_or(offset_s, |change| change.offset().seconds()),
+        };
+        let is_news = !self.span_us.is_empty() && zone != self.zone;
+        (self.zone, self.span_us) = (zone, unix_us..zone.until_us.unwrap_or(u64::MAX));
+        is_news
+    }
+}
+
+impl TaskRunner {
+    /// Tells a member that is joining of the zone, and every member of a change to or from summer time.
+    pub fn follow_zone(&mut self, now: Now, joining: Option<usize>) {
+        let Some(almanac) = &mut self.almanac else { return };
+        let told = match (almanac.turn_to(now.unix_us), joining) {
+            (true, _) => 0..self.plan.roles.len(),
+            (false, Some(member)) => member..member + 1,
+            (false, None) => return,
+        };
+        for member in told {
+            let link = &mut self.roster.touch(member).link;
+            link.send(now.instant, Delivery::Reliable, Key(0), &SessionMessage::Zone(almanac.zone));
+        }
+    }
+}

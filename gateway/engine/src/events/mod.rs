@@ -1,0 +1,9 @@
+//! Alarms of fusion and chain tasks, which open and clear far less often than decisions change.
+//!
+//! A peers site raises its own, so that they go on without the gateway.
+
+mod alarms;
+mod rules;
+
+pub(crate) use self::alarms::{AlarmEvent, Alarms};
+pub(crate) use self::rules::EventRules;

@@ -1,0 +1,130 @@
+//! The gateway in MQTT's terms: which topic carries what.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use fogline_core::Channel;
+use fogline_core::wire::{Direction, FromDevice, FromGateway, Topic, decode, to_vec};
+
+use super::machine::Gateway;
+use crate::clock::Now;
+use crate::devices::{GatewayTransmit, Rejection};
+use crate::task::{Notice, Output};
+
+/// `fogline/DEPLOYMENT/SUBJECT/TASK`, which carries JSON for people and other programs.
+#[derive(Clone, Copy, Debug)]
+pub struct PublicTopic<'a> {
+    pub deployment: &'a str,
+    pub subject: &'static str,
+    pub task: &'a str,
+}
+
+impl PublicTopic<'_> {
+    pub const DECISIONS: &'static str = "decisions";
+    pub const EVENTS: &'static str = "events";
+    pub const LABELS: &'static str = "labels";
+    pub const RECEIPTS: &'static str = "receipts";
+}
+
+impl fmt::Display for PublicTopic<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "fogline/{}/{}/{}", self.deployment, self.subject, self.task)
+    }
+}
+
+impl Gateway {
+    fn public_topic(&self, subject: &'static str, task: &str) -> String {
+        PublicTopic { deployment: &self.deployment.name, subject, task }.to_string()
+    }
+
+    fn device_topic(&self, device: &str, channel: Channel) -> String {
+        Topic { deployment: &self.deployment.name, device, direction: Direction::Down, channel }
+            .to_string()
+    }
+
+    /// What to subscribe to.
+    pub fn filters(&self) -> Vec<String> {
+        let devices = match self.deployment.gateway() {
+            Some(_) => self.filter_of(Channel::CONTROL),
+            None => Topic::filter(&self.deployment.name, "+", Direction::Up).to_string(),
+        };
+        vec![devices, self.public_topic(PublicTopic::LABELS, "+")]
+    }
+
+    /// What else to subscribe to, which a reload may change. One of several gateways hears only its own tasks.
+    pub fn changing_filters(&self) -> BTreeSet<String> {
+        let channels = self.deployment.gateway().map(|_| self.deployment.channels());
+        let tasks = channels.into_iter().flatten().map(|channel| self.filter_of(channel));
+        tasks.chain(self.teacher_topics().cloned()).chain(self.vote_filters()).collect()
+    }
+
+    fn filter_of(&self, channel: Channel) -> String {
+        Topic { deployment: &self.deployment.name, device: "+", direction: Direction::Up, channel }
+            .to_string()
+    }
+
+    /// Takes a message that one of the [`filters`](Self::filters) matched.
+    pub fn handle_publication(&mut self, now: Now, topic: &str, payload: &[u8], retained: bool) {
+        if self.overhear(now, topic, payload, retained) {
+            return;
+        }
+        let Some(Topic { device: name, direction, channel, .. }) = Topic::parse(topic) else {
+            // A retained label is safe, since a label names its records and trains once.
+            let name =
+                topic.strip_prefix(&self.public_topic(PublicTopic::LABELS, "")).unwrap_or_default();
+            return match self.deployment.task(name) {
+                Some(task) => self.handle_label(now, task, payload),
+                None if self.deployment.whole().task(name).is_some() => {}
+                None => self.reject(topic.to_owned(), Rejection::Misaddressed),
+            };
+        };
+        match self.deployment.device(name) {
+            _ if self.deployment.leaves_to_others(name, channel) => {}
+            _ if retained => self.reject(name.to_owned(), Rejection::Retained),
+            Some(device) if direction == Direction::Sideways => {
+                self.handle_votes(now, device, channel, payload)
+            }
+            Some(device) => self.handle_packet(now, device, channel, payload),
+            None if Topic::allows_name(name)
+                && matches!(decode(payload), Ok(FromDevice::Hello { .. }))
+                && self.strangers_allowed.admit(now.instant) =>
+            {
+                self.outputs.push_back(Output::Notice {
+                    task: None,
+                    notice: Notice::Stranger { device: name.to_owned() },
+                });
+            }
+            None => self.reject(name.to_owned(), Rejection::Misaddressed),
+        }
+    }
+
+    pub fn topic_of(&self, transmit: &GatewayTransmit) -> String {
+        self.device_topic(&self.deployment.devices[transmit.device], transmit.channel)
+    }
+
+    /// The topic and payload to publish for an output, if any.
+    pub fn publication_of(&self, output: &Output) -> Option<(String, Vec<u8>)> {
+        let (subject, task, json) = match output {
+            Output::Decision { decision, .. } if decision.is_of_site() => return None,
+            Output::Decision { task, decision } => {
+                let plan = &self.deployment.tasks[*task];
+                (PublicTopic::DECISIONS, &plan.name, serde_json::to_vec(&decision.public(plan)))
+            }
+            Output::Receipt(receipt) => {
+                (PublicTopic::RECEIPTS, &receipt.task, serde_json::to_vec(receipt))
+            }
+            Output::Notice { notice: Notice::Stranger { device }, .. } => {
+                return Some((
+                    self.device_topic(device, Channel::CONTROL),
+                    to_vec(&FromGateway::Stranger),
+                ));
+            }
+            Output::Notice { task: Some(task), notice: Notice::Alarm(event) } => {
+                let task = &self.deployment.tasks[*task].name;
+                (PublicTopic::EVENTS, task, serde_json::to_vec(&event.public()))
+            }
+            Output::Notice { .. } => return None,
+        };
+        Some((self.public_topic(subject, task), json.ok()?))
+    }
+}

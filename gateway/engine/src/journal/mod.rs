@@ -1,0 +1,267 @@
+//! What is to be stored, when, and what must wait until it is.
+//!
+//! One batch is written at a time, as one transaction. A label's receipt leaves only once its
+//! batch is on the disk, and so does the word to devices that they may forget their readings.
+//! Decisions wait for nothing.
+
+mod batch;
+
+use std::collections::VecDeque;
+
+use fogline_core::Instant;
+use fogline_core::delivery::Backoff;
+use fogline_core::time::SECOND_US;
+
+pub use self::batch::{Batch, LabelRow, SnapshotRow, WriteError};
+use self::batch::{DecisionRow, RecordsRow};
+use crate::clock::Now;
+use crate::deployment::StoreSettings;
+use crate::runner::{Outputs, TaskRunner};
+use crate::task::{Decision, Notice, Output, Receipt};
+
+/// Labels that come faster than this share a commit.
+const COMMIT_SPACING_US: u64 = SECOND_US / 50;
+const RETRIES: Backoff = Backoff { first_us: SECOND_US / 2, cap_us: 30 * SECOND_US };
+/// This much is committed without waiting for the interval.
+const FULL_BATCH_BYTES: usize = 1 << 20;
+/// Past this, a disk that takes nothing is given up on, until a snapshot can stand for what is lost.
+const MAX_BACKLOG_BYTES: usize = 16 << 20;
+const MAX_WAITING_RECEIPTS: usize = 4_096;
+/// A snapshot is taken once the records since the last outweigh it twice, which bounds both the
+/// time to start and the wear on the disk. It is taken at least once a day.
+const LEAST_BYTES_BETWEEN_SNAPSHOTS: usize = 64 << 10;
+/// Tasks that are alike fall due together. Past this, the rest wait for a later batch, so that
+/// memory need not hold a copy of them all.
+const FULL_SNAPSHOT_BYTES: usize = 2 << 20;
+const DAY_US: u64 = 86_400 * SECOND_US;
+/// Nothing is deleted for its age until the date has held for this long, lest a wrong one wipe the history.
+const STEADY_DATE_US: u64 = 3_600 * SECOND_US;
+
+/// How far a task's last snapshot is behind.
+#[derive(Clone, Copy, Debug)]
+pub struct SnapshotLag {
+    pub is_break: bool,
+    pub snapshot_bytes: usize,
+    pub record_bytes: usize,
+    pub since: Instant,
+}
+
+impl SnapshotLag {
+    pub const BREAK: Self =
+        Self { is_break: true, snapshot_bytes: 0, record_bytes: 0, since: Instant::from_micros(0) };
+}
+
+pub struct Journal {
+    pub settings: StoreSettings,
+    open: Batch,
+    /// The receipts of the batch that is being written, if one is, and then those of the open one.
+    receipts: VecDeque<Receipt>,
+    receipts_in_flight: Option<usize>,
+    sealed_at: Instant,
+    /// Whether something should be stored sooner than the interval, though nobody is waiting.
+    pub is_hurried: bool,
+    /// Whether the last batch had no room for a snapshot that was due.
+    pub owes_snapshots: bool,
+    failures: u8,
+    /// The date's offset, and since when it has had it.
+    steady: (u64, Instant),
+}
+
+impl Journal {
+    pub fn new(settings: StoreSettings, now: Now) -> Self {
+        Self {
+            settings,
+            open: Batch::default(),
+            receipts: VecDeque::new(),
+            receipts_in_flight: None,
+            sealed_at: now.instant,
+            is_hurried: false,
+            owes_snapshots: false,
+            failures: 0,
+            steady: (now.offset_us(), now.instant),
+        }
+    }
+
+    pub fn add_decision(&mut self, task: &TaskRunner, decision: &Decision) {
+        let text = decision.passage.as_ref().and_then(|passage| passage.text.as_ref());
+        self.open.text_bytes += text.map_or(0, String::len);
+        self.open.decisions.push(DecisionRow {
+            task: task.plan.name.clone(),
+            by: decision.by.clone(),
+            key: decision.key,
+            unix_us: decision.unix_us(&task.plan),
+            horizon_us: task.plan.horizon_slots() * task.plan.key_us(),
+            class: decision.vote.map(|vote| task.plan.classes().name(vote.class).to_owned()),
+            confidence: decision.confidence(),
+            status: decision.status,
+            missing: decision.missing.clone(),
+            passage: decision.passage.clone(),
+        });
+    }
+
+    /// Whether another label can be taken. One that cannot gets no receipt, and is sent again.
+    pub fn has_room_for_label(&self) -> bool {
+        self.receipts.len() < MAX_WAITING_RECEIPTS
+    }
+
+    /// Even the receipt of a repeat waits, since it vouches for the first copy.
+    pub fn add_labels(&mut self, rows: impl Iterator<Item = LabelRow>, receipt: Receipt) {
+        self.open.labels.extend(rows);
+        self.receipts.push_back(receipt);
+    }
+
+    /// Moves the tasks' steps and their own labels into the open batch.
+    pub fn collect(&mut self, now: Now, tasks: &mut [TaskRunner]) {
+        for task in tasks {
+            self.open.labels.append(&mut task.unstored_labels);
+            if let Some(steps) = task.steps.as_mut().and_then(|steps| std::mem::take(steps).seal())
+            {
+                task.lag.record_bytes += steps.len();
+                self.open.records.push(RecordsRow {
+                    task: task.plan.name.clone(),
+                    unix_us: now.unix_us,
+                    steps,
+                });
+            }
+        }
+    }
+
+    fn backlog_bytes(&self, tasks: &[TaskRunner]) -> usize {
+        self.open.bytes()
+            + tasks
+                .iter()
+                .filter_map(|task| task.steps.as_ref())
+                .map(|steps| steps.bytes())
+                .sum::<usize>()
+    }
+
+    pub fn poll_timeout(&self, tasks: &[TaskRunner]) -> Option<Instant> {
+        let backlog_bytes = self.backlog_bytes(tasks);
+        let delay_us = match self.failures {
+            _ if self.receipts_in_flight.is_some() => return None,
+            failures @ 1.. => RETRIES.delay_us(failures - 1),
+            0 if tasks.iter().any(|task| task.lag.is_break) => 0,
+            0 if !self.receipts.is_empty() || backlog_bytes >= FULL_BATCH_BYTES => {
+                COMMIT_SPACING_US
+            }
+            0 if self.is_hurried => SECOND_US.min(self.settings.commit_interval_us),
+            0 if backlog_bytes > 0 => self.settings.commit_interval_us,
+            0 => return None,
+        };
+        Some(self.sealed_at.after(delay_us))
+    }
+
+    pub fn poll_write(
+        &mut self,
+        now: Now,
+        tasks: &mut [TaskRunner],
+        outputs: &mut Outputs,
+    ) -> Option<Batch> {
+        if self.backlog_bytes(tasks) > MAX_BACKLOG_BYTES {
+            self.collect(now, tasks);
+            outputs.push_back(Output::Notice {
+                task: None,
+                notice: Notice::BacklogDropped { decisions: self.open.decisions.len() },
+            });
+            self.open = Batch { labels: std::mem::take(&mut self.open.labels), ..Batch::default() };
+            tasks.iter_mut().for_each(|task| task.lag.is_break = true);
+        }
+        self.poll_timeout(tasks)
+            .filter(|due| *due <= now.instant)
+            .map(|_| self.seal(now, tasks, false))
+    }
+
+    pub fn seal(&mut self, now: Now, tasks: &mut [TaskRunner], is_last: bool) -> Batch {
+        self.collect(now, tasks);
+        self.owes_snapshots = false;
+        let mut snapshot_bytes = 0;
+        for task in tasks {
+            task.roster.handle_storing();
+            if let Some(monitor) = &mut task.monitor {
+                self.open.rollups.extend(monitor.poll_rollups(
+                    &task.plan.name,
+                    now.instant,
+                    is_last,
+                ));
+            }
+            if task.steps.is_none() {
+                task.lag.is_break = false;
+            } else if self.wants_snapshot(now, task.lag, is_last) {
+                if snapshot_bytes >= FULL_SNAPSHOT_BYTES && !task.lag.is_break {
+                    self.owes_snapshots = true;
+                    continue;
+                }
+                let state = task.snapshot();
+                snapshot_bytes += state.len();
+                let lag = std::mem::replace(
+                    &mut task.lag,
+                    SnapshotLag {
+                        is_break: false,
+                        snapshot_bytes: state.len(),
+                        record_bytes: 0,
+                        since: now.instant,
+                    },
+                );
+                self.open.snapshots.push(SnapshotRow {
+                    task: task.plan.name.clone(),
+                    unix_us: now.unix_us,
+                    state,
+                    is_break: lag.is_break,
+                });
+            }
+        }
+        (self.sealed_at, self.is_hurried, self.receipts_in_flight) =
+            (now.instant, false, Some(self.receipts.len()));
+        Batch { expired_us: self.expired_us(now), ..std::mem::take(&mut self.open) }
+    }
+
+    fn wants_snapshot(&self, now: Now, lag: SnapshotLag, is_last: bool) -> bool {
+        let is_old = now.instant.since(lag.since) >= DAY_US.min(self.settings.keep_for_us / 2);
+        let is_outweighed =
+            lag.record_bytes >= LEAST_BYTES_BETWEEN_SNAPSHOTS.max(2 * lag.snapshot_bytes);
+        // A disk with no room for a snapshot may still have some for labels.
+        lag.is_break
+            || self.failures == 0 && lag.record_bytes > 0 && (is_old || is_outweighed || is_last)
+    }
+
+    fn expired_us(&mut self, now: Now) -> Option<u64> {
+        if now.offset_us().abs_diff(self.steady.0) > STEADY_DATE_US {
+            self.steady = (now.offset_us(), now.instant);
+        }
+        let is_steady =
+            now.instant.since(self.steady.1) >= STEADY_DATE_US.min(self.settings.keep_for_us);
+        now.unix_us.checked_sub(self.settings.keep_for_us).filter(|_| is_steady)
+    }
+
+    pub fn handle_written(
+        &mut self,
+        batch: Batch,
+        outcome: Result<(), WriteError>,
+        tasks: &mut [TaskRunner],
+        outputs: &mut Outputs,
+    ) {
+        let receipts = self.receipts_in_flight.take().unwrap_or(0);
+        let Err(error) = outcome else {
+            outputs.extend(self.receipts.drain(..receipts).map(Box::new).map(Output::Receipt));
+            tasks.iter_mut().for_each(|task| task.roster.handle_stored());
+            if std::mem::take(&mut self.failures) > 0 {
+                outputs.push_back(Output::Notice { task: None, notice: Notice::StoreRecovered });
+            }
+            return;
+        };
+        self.failures = self.failures.saturating_add(1);
+        for task in tasks {
+            task.lag.is_break |= error.store_is_lost
+                || batch.snapshots.iter().any(|row| row.is_break && row.task == task.plan.name);
+        }
+        let newer = std::mem::replace(&mut self.open, Batch { snapshots: Vec::new(), ..batch });
+        self.open.records.extend(newer.records);
+        self.open.decisions.extend(newer.decisions);
+        self.open.text_bytes += newer.text_bytes;
+        self.open.labels.extend(newer.labels);
+        outputs.push_back(Output::Notice {
+            task: None,
+            notice: Notice::StoreFailed { cause: error.cause },
+        });
+    }
+}

@@ -1,0 +1,309 @@
+//! One item's way through a chain: admitted once, scored stage by stage, and decided once.
+
+use fogline_core::kinds::chain::{MAX_TEXT_BYTES, Scored, StageFault, StageFaultKind};
+use fogline_core::learn::{Class, Confidence, Vote};
+use fogline_core::time::SECOND_US;
+use fogline_core::{Key, Reading};
+use fogline_host::wording::quoted;
+
+use super::ChainEngine;
+use crate::devices::Rejection;
+use crate::kinds::chain::items::{HistoryEntry, Item, ItemDetails, ItemOutcome, ItemResult};
+use crate::kinds::chain::notice::{ChainNotice, StageLocation};
+use crate::kinds::chain::planner::seconds;
+use crate::kinds::chain::workers::StageQueues;
+use crate::task::{Context, Decider, Decision, DecisionStatus, Notice};
+
+/// An item may seem this much younger than the gateway's clock allows.
+const CLOCK_ERROR_US: u64 = 2 * SECOND_US;
+/// An item fails once every worker has failed on it, and there have been this many tries.
+const LEAST_ATTEMPTS: usize = 2;
+
+impl ChainEngine {
+    pub(super) fn admit(
+        &mut self,
+        member: usize,
+        key: Key,
+        mut sent: fogline_core::kinds::chain::ItemMessage,
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection> {
+        let (source, now) = (usize::from(sent.source), context.now);
+        let payload = self.couriers[member].arriving.take(sent.source, key, sent.payload_bytes);
+        if self.told.get(source).is_none_or(|told| told.member != member) {
+            return Err(Rejection::Misaddressed);
+        } else if !self.could_be(&sent) {
+            return Err(Rejection::Malformed);
+        } else if key.0 > now.unix_us + CLOCK_ERROR_US {
+            return Err(Rejection::Future);
+        } else if self.books[source].has_had(key, sent.run, sent.serial) {
+            return Err(Rejection::Duplicate);
+        }
+        let (now_us, age_us) = (now.instant.as_micros(), now.unix_us.saturating_sub(key.0));
+        let (run, serial) = (sent.run, sent.serial);
+        let most_since_start = self.settings.sources[source].max_rate * seconds(now_us) + 1.0;
+        if self.books[source].is_blank() && f64::from(serial) > most_since_start {
+            self.enter(source, key, HistoryEntry::Resumed { run, serial }, context);
+        }
+        self.enter(source, key, HistoryEntry::Came { run, serial }, context);
+        let (trouble, is_whole) = (sent.trouble.take(), payload.is_some());
+        let item = Item {
+            source,
+            key,
+            arrived_us: now_us,
+            due_us: (now_us + self.settings.sources[source].deadline_us).saturating_sub(age_us),
+            readings: sent.readings,
+            payload: payload.unwrap_or_default().into(),
+            text: sent.text,
+            scores: sent.scores.into_iter().map(usable).collect(),
+            is_audited: sent.is_audited && trouble.is_none() && is_whole,
+            stopped_at: sent.stopped_at.map(usize::from),
+            ..Item::default()
+        };
+        context.monitor().into_iter().for_each(|it| it.handle_item(source, key, &item.payload));
+        (0..item.sent()).for_each(|stage| self.planner.meter.count(now_us, source, stage));
+        match trouble {
+            _ if item.stopped_at.is_some() => self.move_on(item, context),
+            Some(cause) => {
+                self.give_up(item, ItemOutcome::Failed, Some(StageFault::brief(cause)), context)
+            }
+            None if !is_whole => self.give_up(item, ItemOutcome::Lost, None, context),
+            None => self.move_on(item, context),
+        }
+        Ok(())
+    }
+
+    /// Whether a device that follows its role could have sent an item.
+    fn could_be(&self, item: &fogline_core::kinds::chain::ItemMessage) -> bool {
+        let (scored, on_source) = (item.scores.len(), self.settings.stages_on_source());
+        let has_ended = item.trouble.is_some() || item.stopped_at.is_some();
+        scored <= on_source
+            && item.stopped_at.is_none_or(|stage| usize::from(stage) < scored)
+            && (has_ended || scored == on_source && item.readings.len() == self.features)
+            && item.readings.len() <= self.features
+            && item.text.as_ref().is_none_or(|text| text.len() <= MAX_TEXT_BYTES)
+    }
+
+    /// Decides an item if its scores do, and then puts it in its next line or closes it.
+    fn move_on(&mut self, mut item: Item, context: &mut Context<'_>) {
+        let (stage, settings) = (item.stage(), &self.settings);
+        let is_through = stage == settings.stages.len();
+        let is_audit = item.is_audited
+            && item.stopped_at >= Some(settings.binding_stages())
+            && stage >= settings.stages_on_source();
+        let is_first = stage == settings.stages_on_source();
+        if !settings.stages[stage..].iter().any(|later| later.needs_payload) {
+            item.payload = bytes::Bytes::new();
+        }
+        if item.stopped_at.is_some() {
+            self.decide(&mut item, ItemOutcome::Rejected, None, context);
+        } else if is_through && item.scores.last().is_some_and(|score| score.is_nan()) {
+            let cause = "a reading that the last stage needs is missing".to_owned();
+            self.decide(&mut item, ItemOutcome::Failed, Some(cause), context);
+        } else if is_through {
+            self.decide(&mut item, ItemOutcome::Passed, None, context);
+        }
+        if is_through || item.fate.is_some() && !is_audit {
+            return self.close(item, context);
+        }
+        if item.fate.is_none() {
+            self.planner.meter.count(context.now.instant.as_micros(), item.source, stage);
+        }
+        let needs_turn = is_first && item.fate.is_none() && self.planner.timetable.is_some();
+        self.enqueue(
+            if needs_turn { StageQueues::Gate } else { StageQueues::Stage(stage) },
+            item,
+            context,
+        );
+    }
+
+    pub(super) fn enqueue(&mut self, hall: StageQueues, item: Item, context: &mut Context<'_>) {
+        for pushed_out in self.queues.push(hall, item) {
+            self.give_up(pushed_out, ItemOutcome::Overflowed, None, context);
+        }
+    }
+
+    /// Takes what a worker, or the gateway itself, made of an item. The first answer counts.
+    pub(super) fn handle_answer(
+        &mut self,
+        worker: Option<usize>,
+        stage: usize,
+        (source, key): (usize, Key),
+        answer: Result<Scored, StageFault>,
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection> {
+        let place = self.pool.lane_of(stage, worker).ok_or(Rejection::Misaddressed)?;
+        let (lane, now_us) = (&mut self.pool.stages[stage][place], context.now.instant.as_micros());
+        let mut job = lane.finish(source, key).ok_or(Rejection::Stale)?;
+        let own = job.item.take();
+        if own.is_none() {
+            self.planner.hurry();
+        }
+        match answer {
+            Ok(scored) => {
+                lane.note_success(now_us, &job);
+                if let Some(item) = own.or_else(|| self.reclaim(stage, source, key)) {
+                    self.record_score(item, scored, context);
+                }
+            }
+            Err(StageFault { kind: StageFaultKind::Item, cause }) => {
+                if let Some(item) = own.or_else(|| self.reclaim(stage, source, key)) {
+                    self.fail_at(stage, item, cause, context);
+                }
+            }
+            Err(StageFault { kind: StageFaultKind::Worker, cause }) => {
+                lane.note_failure(now_us);
+                let (at, cause) = (self.workplace(stage, worker), StageFault::brief(cause));
+                context
+                    .notice(Notice::Chain(ChainNotice::WorkerFailed { at, cause: cause.clone() }));
+                // A late failure counts too, or an item that crashes a program slowly would be tried for ever.
+                if let Some(item) = own.or_else(|| self.queues.claim(stage, source, key)) {
+                    self.retry(item, place, cause, context);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// An item that was taken from a slow worker, from wherever it is now.
+    fn reclaim(&mut self, stage: usize, source: usize, key: Key) -> Option<Item> {
+        let mut jobs = self.pool.stages[stage].iter_mut().filter_map(|lane| lane.job.as_mut());
+        let held = jobs.find(|job| (job.source, job.key) == (source, key) && job.item.is_some());
+        held.and_then(|job| job.item.take()).or_else(|| self.queues.claim(stage, source, key))
+    }
+
+    fn record_score(&mut self, mut item: Item, scored: Scored, context: &mut Context<'_>) {
+        let (stage, score) = (item.stage(), usable(scored.score));
+        // A missing score stops nothing, since the later stages may still tell.
+        if score < self.planner.courses[item.source].thresholds[stage] {
+            item.stopped_at.get_or_insert(stage);
+        }
+        item.scores.push(score);
+        item.failures.clear();
+        if let Some(mut text) = scored.text {
+            text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
+            item.text = Some(text);
+        }
+        self.move_on(item, context);
+    }
+
+    fn retry(&mut self, mut item: Item, lane: usize, cause: String, context: &mut Context<'_>) {
+        let stage = item.stage();
+        item.failures.push(lane);
+        let mut lanes = self.pool.stages[stage].iter().enumerate();
+        let is_hopeless = lanes.all(|(it, lane)| !lane.is_usable() || item.failures.contains(&it));
+        if is_hopeless && item.failures.len() >= LEAST_ATTEMPTS {
+            // The item is to blame, and a run of such must not keep the workers from all others.
+            let now_us = context.now.instant.as_micros();
+            item.failures.iter().for_each(|lane| self.pool.stages[stage][*lane].pardon(now_us));
+            self.fail_at(stage, item, cause, context);
+        } else {
+            self.enqueue(StageQueues::Stage(stage), item, context);
+        }
+    }
+
+    fn fail_at(&mut self, stage: usize, item: Item, cause: String, context: &mut Context<'_>) {
+        let name = quoted(&self.settings.stages[stage].role.name);
+        let cause = StageFault::brief(format_args!("stage {name}: {cause}"));
+        self.give_up(item, ItemOutcome::Failed, Some(cause), context);
+    }
+
+    /// Ends an item where it is. For an audit, which is decided, that loses only an example.
+    pub(super) fn give_up(
+        &mut self,
+        mut item: Item,
+        fate: ItemOutcome,
+        cause: Option<String>,
+        context: &mut Context<'_>,
+    ) {
+        self.decide(&mut item, fate, cause, context);
+        self.close(item, context);
+    }
+
+    fn close(&mut self, item: Item, context: &mut Context<'_>) {
+        let (fate, sent) = (item.fate.unwrap_or_default(), item.sent() as u8);
+        let ending = ItemResult { fate, sent, scores: item.scores, audit: self.planner.audit };
+        self.enter(item.source, item.key, HistoryEntry::Left(ending), context);
+    }
+
+    /// Publishes an item's decision, unless it has one.
+    fn decide(
+        &mut self,
+        item: &mut Item,
+        fate: ItemOutcome,
+        error: Option<String>,
+        context: &mut Context<'_>,
+    ) {
+        if item.fate.is_some() {
+            return;
+        }
+        let is_late = fate.has_passed().is_some() && context.now.instant.as_micros() > item.due_us;
+        let fate = *item.fate.insert(if is_late { ItemOutcome::Late } else { fate });
+        self.planner.note_decision(item.source, fate);
+        let source = self.settings.sources[item.source].name.clone();
+        match (&error, fate.has_passed()) {
+            (Some(cause), _) => {
+                let (source, cause) = (source.clone(), cause.clone());
+                context.notice(Notice::Chain(ChainNotice::ItemFailed { source, cause }));
+            }
+            (None, None) => {
+                context.notice(Notice::Chain(ChainNotice::Shed { source: source.clone(), fate }))
+            }
+            (None, Some(_)) => {}
+        }
+        let ended_at = self.settings.stages.get(item.stopped_at.unwrap_or(item.stage()));
+        context.decide(Decision {
+            slot: None,
+            key: item.key,
+            by: Some(Decider::named(source)),
+            vote: fate.has_passed().map(|has_passed| self.vote(item.source, has_passed)),
+            status: self.status(item),
+            missing: Vec::new(),
+            effort: None,
+            passage: Some(Box::new(ItemDetails {
+                outcome: fate,
+                ended_at: ended_at.map(|stage| stage.role.name.clone()),
+                scores: item.scores[..item.sent()].to_vec(),
+                text: item.text.clone().filter(|_| fate == ItemOutcome::Passed),
+                error,
+            })),
+        });
+    }
+
+    /// The confidence is how often such a decision is right, by the source's operating point.
+    fn vote(&self, source: usize, has_passed: bool) -> Vote {
+        let right =
+            self.planner.courses[source].point.as_ref().map(|(point, _)| match has_passed {
+                true => point.true_passes / point.passes,
+                false => 1.0 - (point.prior - point.true_passes) / (1.0 - point.passes),
+            });
+        let right = right.filter(|right| right.is_finite()).unwrap_or(0.5);
+        Vote {
+            class: Class(has_passed.into()),
+            confidence: Confidence::from_probability(right as f32),
+        }
+    }
+
+    fn status(&self, item: &Item) -> DecisionStatus {
+        let is_decided = item.fate.and_then(ItemOutcome::has_passed).is_some();
+        let learns = self.settings.binding_stages() < self.settings.stages.len();
+        if !is_decided || item.scores.iter().any(|score| score.is_nan()) {
+            DecisionStatus::Degraded
+        } else if learns && self.planner.courses[item.source].point.is_none() {
+            DecisionStatus::WarmingUp
+        } else {
+            DecisionStatus::Ok
+        }
+    }
+
+    pub(super) fn workplace(&self, stage: usize, member: Option<usize>) -> StageLocation {
+        StageLocation {
+            stage: self.settings.stages[stage].role.name.clone(),
+            device: member.map(|member| self.couriers[member].device.clone()),
+        }
+    }
+}
+
+/// A score that no threshold can be compared with is missing.
+fn usable(score: f32) -> f32 {
+    Reading::new(score).into()
+}

@@ -1,0 +1,80 @@
+//! What a chain's engine shows of its items.
+
+use std::ops::Range;
+
+use fogline_core::Key;
+use fogline_core::learn::Class;
+
+use super::ChainEngine;
+use crate::kinds::chain::items::{ItemOutcome, ItemRecord, ItemResult};
+use crate::scores::{LabelChange, Prediction};
+use crate::task::{Context, Inspect, PastDecision, PastDecisions, SiteVote};
+
+impl ItemRecord {
+    pub fn said(&self) -> Option<Prediction> {
+        let has_passed = self.ending.as_ref()?.fate.has_passed();
+        Some(self.guesses.with_class(has_passed.map(|it| Class(it.into()))))
+    }
+}
+
+impl ChainEngine {
+    /// Passes on the truths that a source's book has just been told.
+    pub(super) fn note_labels(&mut self, source: usize, context: &mut Context<'_>) {
+        for (key, said, labels) in std::mem::take(&mut self.books[source].relabelled) {
+            if let Some(monitor) = context.monitor() {
+                monitor.handle_relabelled(LabelChange {
+                    decider: source,
+                    key,
+                    unix_us: key.0,
+                    said,
+                    labels,
+                });
+            }
+        }
+    }
+
+    fn past_of(&self, source: usize, key: Key, record: &ItemRecord) -> Option<PastDecision> {
+        let ending = record.ending.as_ref()?;
+        let past = PastDecision::new(key, key.0, record.said()?, record.truths.whole());
+        Some(PastDecision { doubt: self.doubt(source, ending), fate: Some(ending.fate), ..past })
+    }
+
+    /// A label teaches most of an item that got far, and whose last score was near the threshold.
+    fn doubt(&self, source: usize, ItemResult { fate, sent, scores, .. }: &ItemResult) -> f64 {
+        let (sent, binding) = (usize::from(*sent), self.settings.binding_stages());
+        let Some(score) = scores.get(sent.wrapping_sub(1)).filter(|_| sent > binding) else {
+            return 0.0;
+        };
+        let threshold = self.planner.courses[source].thresholds[sent - 1];
+        let distance =
+            (score - threshold).abs() / (score.abs() + threshold.abs()).max(f32::EPSILON);
+        let nearness = if distance.is_finite() { 1.0 - distance } else { 0.0 };
+        let depth = (sent - binding) as f32 / (self.settings.stages.len() - binding) as f32;
+        f64::from(depth * (nearness + f32::from(*fate == ItemOutcome::Passed)) / 2.0)
+    }
+}
+
+impl Inspect for ChainEngine {
+    fn records(&self, source: usize, during_us: Range<u64>) -> PastDecisions<'_> {
+        let records = self.books[source].recent.range(Key(during_us.start)..Key(during_us.end));
+        Box::new(records.rev().filter_map(move |(key, record)| self.past_of(source, *key, record)))
+    }
+
+    fn explain(&self, source: usize, key: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
+        let record = self.books[source].recent.get(&key)?;
+        let ItemResult { fate, sent, scores, .. } = record.ending.as_ref()?;
+        let voices = self.settings.stages.iter().zip(1..).map(|(stage, number): (_, u8)| {
+            let has_passed = if number < *sent { Some(true) } else { fate.has_passed() };
+            let class = has_passed.filter(|_| number <= *sent).map(|it| Class(it.into()));
+            let score = scores.get(usize::from(number) - 1).copied();
+            SiteVote {
+                name: stage.role.name.clone(),
+                is_missing: score.is_none(),
+                said: Prediction::default().with_class(class),
+                score,
+                readings: Vec::new(),
+            }
+        });
+        Some((self.past_of(source, key, record)?, voices.collect()))
+    }
+}

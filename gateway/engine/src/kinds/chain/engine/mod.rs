@@ -1,0 +1,283 @@
+//! A chain's engine: its parts, and its answers to what every kind of task is asked.
+
+mod dispatch;
+mod flow;
+mod inspect;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fogline_core::kinds::chain::{Down, PayloadAssembler, PayloadSender, Up};
+use fogline_core::snapshot::{Loader, Restored, Saver, Stored, require};
+use fogline_core::wire::{Unreadable, decode, to_vec};
+use fogline_core::{Instant, Key, RestoreError};
+use fogline_host::models::Models;
+use fogline_host::stages::{StageOrder, StageReport, StageSetup};
+
+use super::items::{HistoryEntry, HistoryLimits, ItemHistory, LabelTarget};
+use super::planner::Planner;
+use super::settings::{ChainSettings, Placement};
+use super::status::ChainStatus;
+use super::workers::{Queues, Workers};
+use crate::clock::Now;
+use crate::devices::Rejection;
+use crate::labels::{Claim, Outcomes};
+use crate::task::{Context, TaskEngine};
+
+/// What passes between the gateway and one member.
+#[derive(Default)]
+pub(super) struct MemberPayloads {
+    pub device: String,
+    pub arriving: PayloadAssembler,
+    pub leaving: VecDeque<PayloadSender<Down, Bytes>>,
+}
+
+/// What a source's device was last told.
+pub(super) struct SentTuning {
+    pub member: usize,
+    pub tune: Option<Down>,
+}
+
+pub(crate) struct ChainEngine {
+    pub(super) settings: Arc<ChainSettings>,
+    pub(super) rules: HistoryLimits,
+    /// By source. They are all that is stored.
+    pub(super) books: Vec<ItemHistory>,
+    pub(super) queues: Queues,
+    pub(super) pool: Workers,
+    pub(super) planner: Planner,
+    pub(super) was_infeasible: bool,
+    /// By member.
+    pub(super) couriers: Vec<MemberPayloads>,
+    /// By source.
+    pub(super) told: Vec<SentTuning>,
+    pub(super) has_untold: bool,
+    /// The stages that run at the gateway, and what they are to do.
+    stations: Vec<StageSetup>,
+    pub(super) orders: VecDeque<(u8, StageOrder)>,
+    pub(super) features: usize,
+    /// For each stage, the places of its inputs among those.
+    pub(super) inputs: Vec<Vec<usize>>,
+}
+
+/// What a chain hands on to that of a changed task.
+pub struct ChainCarryover {
+    settings: Arc<ChainSettings>,
+    books: Vec<ItemHistory>,
+}
+
+impl ChainEngine {
+    pub fn new(settings: &Arc<ChainSettings>) -> Self {
+        let (devices, features) = (settings.devices(), settings.features());
+        let source_names: Arc<[String]> = settings.source_names().into();
+        let at_gateway = settings.stages.iter().filter(|stage| stage.place == Placement::Gateway);
+        let place = |input: &String| features.iter().position(|feature| feature == input);
+        let inputs =
+            settings.stages.iter().map(|it| it.role.inputs.iter().filter_map(place).collect());
+        let member = |name: &str| devices.partition_point(|device| *device < name);
+        let courier = |device: &&str| MemberPayloads {
+            device: (*device).to_owned(),
+            ..MemberPayloads::default()
+        };
+        Self {
+            rules: HistoryLimits::of(settings),
+            books: vec![ItemHistory::default(); settings.sources.len()],
+            queues: Queues::new(settings),
+            pool: Workers::new(settings),
+            planner: Planner::new(settings),
+            was_infeasible: false,
+            couriers: devices.iter().map(courier).collect(),
+            told: (settings.sources.iter())
+                .map(|source| SentTuning { member: member(&source.device), tune: None })
+                .collect(),
+            has_untold: true,
+            stations: at_gateway
+                .map(|stage| StageSetup::new(stage.role.clone(), Arc::clone(&source_names)))
+                .collect(),
+            orders: VecDeque::new(),
+            features: features.len(),
+            inputs: inputs.collect(),
+            settings: Arc::clone(settings),
+        }
+    }
+
+    /// Takes over the book of each source that is still there, and says what could not be kept.
+    pub fn inherit(
+        &mut self,
+        ChainCarryover { settings: old, books }: ChainCarryover,
+    ) -> Vec<String> {
+        let mut resets = Vec::new();
+        for (before, (mut book, source)) in books.into_iter().zip(&old.sources).enumerate() {
+            let Ok(place) = self.settings.source(&source.name) else { continue };
+            book.abandon_open(HistoryLimits::of(&old));
+            if !self.settings.scores_like(place, &old, before) {
+                resets.push(source.name.as_str());
+                book = book.without_scores();
+            }
+            self.books[place] = book;
+        }
+        let names = fogline_host::wording::listed(resets.iter().copied());
+        let reset =
+            format!("the stages score differently, so thresholds are learned afresh for {names}");
+        if resets.is_empty() { Vec::new() } else { vec![reset] }
+    }
+
+    /// Changes a source's book, and has that stored.
+    pub(super) fn enter(
+        &mut self,
+        source: usize,
+        key: Key,
+        entry: HistoryEntry,
+        context: &mut Context<'_>,
+    ) {
+        context.store_entry(key, || to_vec(&(source as u16, &entry)));
+        let entered = self.books[source].enter(key, entry, self.rules);
+        debug_assert!(entered.is_ok(), "the engine's own entries fit its rules");
+        self.note_labels(source, context);
+    }
+}
+
+impl ChainSettings {
+    /// Whether a source's scores mean what those of another task's source did.
+    fn scores_like(&self, source: usize, other: &Self, other_source: usize) -> bool {
+        let mut pairs = self.stages.iter().zip(&other.stages);
+        self.stages.len() == other.stages.len()
+            && self.binding_stages() == other.binding_stages()
+            && pairs.all(|(own, other)| {
+                own.role.inputs == other.role.inputs
+                    && own.role.recipe_of(source as u16)
+                        == other.role.recipe_of(other_source as u16)
+            })
+    }
+}
+
+impl Stored for ChainEngine {
+    fn save(&self, out: &mut Saver<'_>) {
+        self.books[..].save(out);
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        self.books[..].restore(from)?;
+        self.books.iter().try_for_each(|book| book.follows(self.rules))
+    }
+}
+
+impl TaskEngine for ChainEngine {
+    fn handle_restart(&mut self) {
+        self.books.iter_mut().for_each(|book| book.abandon_open(self.rules));
+    }
+
+    fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {
+        self.couriers[member].leaving.clear();
+        let own = self.told.iter_mut().filter(|told| told.member == member);
+        own.for_each(|told| told.tune = None);
+        self.has_untold = true;
+        self.forget_work_of(member, context);
+    }
+
+    fn handle_message(
+        &mut self,
+        member: usize,
+        key: Key,
+        message: &[u8],
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection> {
+        let worker = Some(member);
+        match decode(message) {
+            Ok(Up::Item(item)) => self.admit(member, key, item, context),
+            Ok(Up::Scored { source, stage, scored }) => {
+                self.handle_answer(worker, stage.into(), (source.into(), key), Ok(scored), context)
+            }
+            Ok(Up::Failed { source, stage, fault }) => {
+                self.handle_answer(worker, stage.into(), (source.into(), key), Err(fault), context)
+            }
+            Ok(Up::Fitness { stage, trouble }) => {
+                self.handle_fitness(worker, stage.into(), trouble, context)
+            }
+            Err(Unreadable::UnknownTag) => {
+                Ok(self.couriers[member].arriving.handle_piece(key, message)?)
+            }
+            Err(Unreadable::Malformed) => Err(Rejection::Malformed),
+        }
+    }
+
+    fn handle_label(
+        &mut self,
+        questions: &[u16],
+        keys: Range<Key>,
+        claim: Claim,
+        context: &mut Context<'_>,
+    ) -> Outcomes {
+        let mut outcomes = Outcomes::default();
+        for number in questions {
+            if let Some(LabelTarget { source, subject }) =
+                LabelTarget::numbered(*number, &self.settings)
+            {
+                outcomes += self.books[source].label(keys.clone(), subject, claim, self.rules);
+                self.note_labels(source, context);
+            }
+        }
+        outcomes
+    }
+
+    /// Deadlines are kept on the monotonic clock.
+    fn handle_clock_jump(&mut self, _: u64, _: &mut Context<'_>) {}
+
+    fn advance(&mut self, context: &mut Context<'_>) {
+        self.dispatch(context);
+    }
+
+    fn poll_timeout(&self, now: Now) -> Option<u64> {
+        let now_us = now.instant.as_micros();
+        let retries =
+            self.stations.iter().filter_map(StageSetup::poll_timeout).map(Instant::as_micros);
+        let wake_up_us = retries.chain(self.next_dispatch_us(now_us)).min()?;
+        Some(now.unix_us + wake_up_us.saturating_sub(now_us))
+    }
+
+    fn labels_learned(&self) -> u64 {
+        self.books.iter().map(|book| book.labels_learned).sum()
+    }
+
+    fn legacy(&self) -> crate::task::Legacy {
+        let (settings, books) = (Arc::clone(&self.settings), self.books.clone());
+        crate::task::Legacy::Chain(ChainCarryover { settings, books })
+    }
+
+    fn redo(&mut self, key: Key, entry: &[u8]) -> Restored {
+        let (source, entry): (u16, HistoryEntry) =
+            decode(entry).map_err(|_| RestoreError::Mismatch)?;
+        require(usize::from(source) < self.books.len())?;
+        let book = &mut self.books[usize::from(source)];
+        book.enter(key, entry, self.rules).map(|()| book.relabelled.clear())
+    }
+
+    fn poll_order(&mut self, now: Instant, models: &Models) -> Option<(u8, StageOrder)> {
+        let set_up = |it: &mut StageSetup| Some((it.role.stage, it.poll_order(now, models)?));
+        self.stations.iter_mut().find_map(set_up).or_else(|| self.orders.pop_front())
+    }
+
+    fn handle_report(&mut self, stage: u8, report: StageReport, context: &mut Context<'_>) {
+        let Some(station) = self.stations.iter_mut().find(|it| it.role.stage == stage) else {
+            return;
+        };
+        // The gateway's own reports are never misaddressed.
+        let _ = match report {
+            StageReport::Fitness(trouble) => {
+                if !station.handle_fitness(context.now.instant, trouble.clone()) {
+                    return;
+                }
+                self.handle_fitness(None, stage.into(), trouble, context)
+            }
+            StageReport::Scored { source, key, outcome } => {
+                self.handle_answer(None, stage.into(), (source.into(), key), outcome, context)
+            }
+        };
+    }
+
+    fn standing(&self) -> Option<ChainStatus> {
+        Some(ChainStatus::of(self))
+    }
+}

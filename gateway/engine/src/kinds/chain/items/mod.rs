@@ -1,0 +1,109 @@
+//! An item while the gateway has it, and the ways in which that can end.
+
+mod counts;
+mod history;
+mod label_target;
+mod labels;
+mod sample;
+
+use bytes::Bytes;
+use fogline_core::Key;
+use minicbor::{Decode, Encode};
+use serde::Serialize;
+
+pub use self::counts::ItemCounts;
+pub use self::history::{HistoryEntry, HistoryLimits, ItemHistory};
+pub(super) use self::history::{ItemRecord, ItemResult};
+pub use self::label_target::LabelTarget;
+
+/// What became of an item.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Encode, Decode)]
+#[serde(rename_all = "kebab-case")]
+#[cbor(index_only)]
+pub enum ItemOutcome {
+    /// It passed every stage in time.
+    #[n(0)]
+    Passed,
+    /// A stage stopped it in time.
+    #[n(1)]
+    Rejected,
+    /// It was served, but after its deadline.
+    #[n(2)]
+    Late,
+    /// It waited until it could no longer be served in time.
+    #[n(3)]
+    Expired,
+    /// It was the oldest in its source's full queue.
+    #[n(4)]
+    Overflowed,
+    /// A stage could not score it.
+    #[n(5)]
+    Failed,
+    /// Its device dropped it, or the gateway stopped while it had it.
+    #[default]
+    #[n(6)]
+    Lost,
+}
+
+impl ItemOutcome {
+    /// The decision, if there was one in time.
+    pub fn has_passed(self) -> Option<bool> {
+        match self {
+            Self::Passed => Some(true),
+            Self::Rejected => Some(false),
+            _ => None,
+        }
+    }
+}
+
+/// Times are on the gateway's monotonic clock.
+#[derive(Debug, Default)]
+pub struct Item {
+    pub source: usize,
+    pub key: Key,
+    pub arrived_us: u64,
+    pub due_us: u64,
+    pub readings: Vec<f32>,
+    pub payload: Bytes,
+    pub text: Option<String>,
+    /// Of the stages that it has run.
+    pub scores: Vec<f32>,
+    pub is_audited: bool,
+    pub stopped_at: Option<usize>,
+    /// Once it is decided. It goes on after that only as an audit.
+    pub fate: Option<ItemOutcome>,
+    /// The lanes that failed on it at this stage, once for each time.
+    pub failures: Vec<usize>,
+}
+
+impl Item {
+    /// The stage that it needs next.
+    pub fn stage(&self) -> usize {
+        self.scores.len()
+    }
+
+    /// How many of the stages that it has run its thresholds sent it to.
+    pub fn sent(&self) -> usize {
+        self.stopped_at.map_or(self.scores.len(), |stage| stage + 1)
+    }
+
+    /// What counts against a queue's bytes.
+    pub fn bytes(&self) -> u64 {
+        (self.payload.len() + self.text.as_ref().map_or(0, String::len)) as u64
+    }
+}
+
+/// What a chain's decision says beyond its class.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct ItemDetails {
+    pub outcome: ItemOutcome,
+    /// The stage where it did, unless it got through them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<String>,
+    /// Of the stages that decided it. In JSON, a missing one is null.
+    pub scores: Vec<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}

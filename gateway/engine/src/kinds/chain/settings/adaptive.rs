@@ -1,0 +1,84 @@
+//! How a source's detections make it keener.
+
+use fogline_core::time::SECOND_US;
+use fogline_host::settings::{SettingsError, Value};
+use minicbor::{Decode, Encode};
+
+use super::DAY_US;
+
+/// The rate rises once for so many detections.
+const DETECTIONS_A_RISE: f64 = 10.0;
+/// Theta never falls below this share of its own value.
+const LEAST_THETA_SHARE: f64 = 0.1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+pub struct Adaptive {
+    /// What each detection takes off theta.
+    #[n(0)]
+    theta_step: f64,
+    /// The share by which the rate rises.
+    #[n(1)]
+    rate_step: f64,
+    #[n(2)]
+    pub max_rate_factor: f64,
+    /// A detection counts for half as much after this long, so that a source calms down again.
+    #[n(3)]
+    pub half_life_us: u64,
+}
+
+impl Adaptive {
+    /// The steps are the published ones.
+    const USUAL: Self = Self {
+        theta_step: 0.004,
+        rate_step: 0.08,
+        max_rate_factor: 4.0,
+        half_life_us: 600 * SECOND_US,
+    };
+
+    /// A flag, or a table of what differs from the usual.
+    pub(super) fn read(value: &Value) -> Result<Option<Self>, SettingsError> {
+        if value.any_section().is_err() {
+            return Ok(value.flag()?.then_some(Self::USUAL));
+        }
+        let table = value.section(&["theta_step", "rate_step", "max_rate_factor", "half_life"])?;
+        let number = |key, usual, range| table.or(key, usual, |value| value.number(range));
+        let Self { theta_step, rate_step, max_rate_factor, half_life_us } = Self::USUAL;
+        Ok(Some(Self {
+            theta_step: number("theta_step", theta_step, 0.0..=1.0)?,
+            rate_step: number("rate_step", rate_step, 0.0..=10.0)?,
+            max_rate_factor: number("max_rate_factor", max_rate_factor, 1.0..=100.0)?,
+            half_life_us: table
+                .or("half_life", half_life_us, |time| time.duration_us(SECOND_US..=DAY_US))?,
+        }))
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        (0.0..=1.0).contains(&self.theta_step)
+            && (0.0..=10.0).contains(&self.rate_step)
+            && (1.0..=100.0).contains(&self.max_rate_factor)
+            && (SECOND_US..=DAY_US).contains(&self.half_life_us)
+    }
+
+    pub fn theta(&self, usual: f64, detections: f64) -> f64 {
+        (usual - self.theta_step * detections).max(LEAST_THETA_SHARE * usual)
+    }
+
+    /// How many times its own rate a source asks for.
+    pub fn rate_factor(&self, detections: f64) -> f64 {
+        let rises = (detections.round() / DETECTIONS_A_RISE).floor();
+        libm::pow(1.0 + self.rate_step, rises).min(self.max_rate_factor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_steps_are_the_published_ones_within_their_limits() {
+        let usual = Adaptive::USUAL;
+        assert_eq!([0.0, 25.0, 1e3].map(|hits| usual.theta(0.5, hits)), [0.5, 0.4, 0.05]);
+        let factors = [9.0, 10.0, 29.0, 1e9].map(|hits| usual.rate_factor(hits));
+        assert_eq!(factors, [1.0, 1.08, 1.08 * 1.08, 4.0]);
+    }
+}

@@ -1,0 +1,187 @@
+//! What is kept of a chain only to be looked at: its funnel, its last hits and its last pictures.
+//! None of it is stored.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use fogline_core::Key;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::items::{ItemCounts, ItemOutcome};
+use super::settings::ChainSettings;
+use super::status::{ChainStatus, WorkerStatus, threshold_json};
+use crate::clock::seconds;
+use crate::task::{Decision, Inspect};
+
+const HITS: usize = 12;
+const HIT_TEXT_BYTES: usize = 400;
+const PICTURES: usize = 256;
+/// For the last pictures, and as much again for those of hits. The oldest go.
+const PICTURE_BYTES: usize = 4 << 20;
+
+struct KeptItem {
+    source: usize,
+    key: Key,
+    picture: Option<Bytes>,
+    text: Option<String>,
+}
+
+/// Newest first.
+#[derive(Default)]
+struct KeptItems(VecDeque<KeptItem>);
+
+impl KeptItems {
+    fn hang(&mut self, exhibit: KeptItem, most: usize) {
+        self.0.push_front(exhibit);
+        self.0.truncate(most);
+        let mut bytes = 0;
+        for exhibit in &mut self.0 {
+            bytes += exhibit.picture.as_ref().map_or(0, Bytes::len);
+            exhibit.picture.take_if(|_| bytes > PICTURE_BYTES);
+        }
+    }
+
+    fn picture(&self, source: usize, key: Key) -> Option<&Bytes> {
+        self.0.iter().find(|it| (it.source, it.key) == (source, key))?.picture.as_ref()
+    }
+}
+
+pub struct ChainView {
+    latest: KeptItems,
+    hits: KeptItems,
+    /// The items that were decided, those of them that each stage scored, and those that passed.
+    funnel: Vec<u64>,
+    /// By source: the size of the last payload that crossed the network.
+    payload_bytes: Vec<u64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ChainDetails {
+    sources: Vec<SourceDetails>,
+    stages: Vec<StageDetails>,
+    items: u64,
+    passed: u64,
+    hits: Vec<Hit>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct SourceDetails {
+    name: String,
+    queued: u32,
+    queue_limit: u32,
+    rate: f64,
+    thresholds: Vec<Value>,
+    taught_by: &'static str,
+    on_time: Option<f64>,
+    utility: Option<f64>,
+    items: ItemCounts,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct StageDetails {
+    name: String,
+    items: u64,
+    workers: Vec<WorkerStatus>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Hit {
+    by: String,
+    key: String,
+    time_s: f64,
+    text: Option<String>,
+    label: Option<String>,
+    has_picture: bool,
+}
+
+impl ChainView {
+    pub fn new(settings: &ChainSettings) -> Self {
+        Self {
+            latest: KeptItems::default(),
+            hits: KeptItems::default(),
+            funnel: vec![0; settings.stages.len() + 2],
+            payload_bytes: vec![0; settings.sources.len()],
+        }
+    }
+
+    /// Takes an item as it arrives, and returns about how many bytes of it stayed on its source.
+    pub fn handle_item(&mut self, source: usize, key: Key, payload: &Bytes) -> u64 {
+        if payload.is_empty() {
+            return self.payload_bytes[source];
+        }
+        self.payload_bytes[source] = payload.len() as u64;
+        if image::guess_format(payload).is_ok_and(|format| format.reading_enabled()) {
+            self.latest.hang(
+                KeptItem { source, key, picture: Some(payload.clone()), text: None },
+                PICTURES,
+            );
+        }
+        0
+    }
+
+    pub fn handle_decision(&mut self, source: usize, Decision { key, passage, .. }: &Decision) {
+        let Some(passage) = passage else { return };
+        let has_passed = passage.outcome == ItemOutcome::Passed;
+        let reached = 1 + passage.scores.len() + usize::from(has_passed);
+        self.funnel.iter_mut().take(reached).for_each(|items| *items += 1);
+        if has_passed {
+            let text = passage
+                .text
+                .as_ref()
+                .map(|it| it[..it.floor_char_boundary(HIT_TEXT_BYTES)].to_owned());
+            let picture = self.latest.picture(source, *key).cloned();
+            self.hits.hang(KeptItem { source, key: *key, picture, text }, HITS);
+        }
+    }
+
+    pub fn picture(&self, source: usize, key: Key) -> Option<&Bytes> {
+        self.hits.picture(source, key).or_else(|| self.latest.picture(source, key))
+    }
+
+    /// The source and the key of each hit, newest first.
+    pub fn hits(&self) -> impl Iterator<Item = (usize, Key)> {
+        self.hits.0.iter().map(|hit| (hit.source, hit.key))
+    }
+
+    pub fn details(
+        &self,
+        settings: &ChainSettings,
+        standing: ChainStatus,
+        engine: &dyn Inspect,
+    ) -> ChainDetails {
+        let sources = standing.sources.into_iter().map(|source| SourceDetails {
+            queued: source.queued,
+            queue_limit: settings.queue_items,
+            rate: source.rate,
+            thresholds: source.thresholds.iter().copied().map(threshold_json).collect(),
+            taught_by: source.taught_by,
+            on_time: source.tally.on_time(),
+            utility: source.tally.utility(source.usual_theta),
+            items: source.tally,
+            name: source.name,
+        });
+        let stages = standing.stages.into_iter().zip(&self.funnel[1..]);
+        let hit = |hit: &KeptItem| {
+            let past = engine.records(hit.source, hit.key.0..hit.key.next().0).next();
+            let label = past.and_then(|past| past.mark.class());
+            Hit {
+                by: settings.sources[hit.source].name.clone(),
+                key: hit.key.0.to_string(),
+                time_s: seconds(hit.key.0),
+                text: hit.text.clone(),
+                label: label.map(|class| class.0.to_string()),
+                has_picture: hit.picture.is_some(),
+            }
+        };
+        ChainDetails {
+            sources: sources.collect(),
+            stages: stages
+                .map(|(it, &items)| StageDetails { name: it.name, items, workers: it.workers })
+                .collect(),
+            items: self.funnel[0],
+            passed: self.funnel[self.funnel.len() - 1],
+            hits: self.hits.0.iter().map(hit).collect(),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! A fleet at work: it hands each message and label to the engine of its room.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use fogline_core::kinds::fusion::Up;
+use fogline_core::wire::decode;
+use fogline_core::{Key, stored};
+
+use super::timers::RoomTimers;
+use crate::clock::Now;
+use crate::devices::Rejection;
+use crate::kinds::fusion::room::{Room, RoomLayout, SiteAddress};
+use crate::kinds::fusion::settings::FusionSettings;
+use crate::labels::{Claim, Outcomes};
+use crate::task::{Context, Legacy, TaskEngine};
+
+pub(crate) struct Fleet<R: Room> {
+    pub(super) rooms: Box<[R]>,
+    /// A room without sites. It keeps the model that is shared, and lends it to the room at work.
+    pub(super) keeper: R,
+    pub(super) shares_model: bool,
+    /// Learned by rooms that are gone.
+    pub(super) earlier_labels: u64,
+    room_at: BTreeMap<SiteAddress, usize>,
+    agenda: RoomTimers,
+}
+
+stored!(Fleet<R: Room> { rooms, keeper, earlier_labels, agenda });
+
+impl<R: Room> Fleet<R> {
+    pub fn new(settings: &FusionSettings, build: impl Fn(&RoomLayout) -> R) -> Self {
+        let seatings = settings.seatings();
+        let mut room_at = BTreeMap::new();
+        for (room, seating) in seatings.iter().enumerate() {
+            room_at.extend(seating.seats.iter().map(|seat| (*seat, room)));
+        }
+        Self {
+            rooms: seatings.iter().map(&build).collect(),
+            keeper: build(&RoomLayout::vacant(settings)),
+            shares_model: settings.shares_model(),
+            earlier_labels: 0,
+            room_at,
+            agenda: RoomTimers::new(seatings.len()),
+        }
+    }
+
+    /// Has a room do something with the model that is its own or lent to it.
+    fn visit<T>(&mut self, room: usize, work: impl FnOnce(&mut R) -> T) -> T {
+        let engine = &mut self.rooms[room];
+        if !self.shares_model {
+            return work(engine);
+        }
+        engine.swap_model(&mut self.keeper);
+        let result = work(engine);
+        engine.swap_model(&mut self.keeper);
+        result
+    }
+
+    /// The same, for news after which the room may have something to decide.
+    fn tell<T>(&mut self, room: usize, news: impl FnOnce(&mut R) -> T) -> T {
+        self.agenda.hurry(room);
+        self.visit(room, news)
+    }
+}
+
+impl<R: Room> TaskEngine for Fleet<R> {
+    fn handle_restart(&mut self) {
+        (0..self.rooms.len()).for_each(|room| self.tell(room, R::handle_restart));
+    }
+
+    fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {
+        let seats = SiteAddress { member, seat: 0 }..=SiteAddress { member, seat: u8::MAX };
+        let mut rooms: Vec<usize> = self.room_at.range(seats).map(|(_, room)| *room).collect();
+        rooms.dedup();
+        for room in rooms {
+            self.tell(room, |room| room.handle_joined(member, context));
+        }
+    }
+
+    fn handle_message(
+        &mut self,
+        member: usize,
+        key: Key,
+        message: &[u8],
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection> {
+        let seat = SiteAddress { member, seat: decode::<Up<'_>>(message)?.seat() };
+        let room = *self.room_at.get(&seat).ok_or(Rejection::Malformed)?;
+        self.visit(room, |room| room.handle_message(member, key, message, context))?;
+        self.agenda.hurry(room);
+        Ok(())
+    }
+
+    fn handle_label(
+        &mut self,
+        rooms: &[u16],
+        keys: Range<Key>,
+        claim: Claim,
+        context: &mut Context<'_>,
+    ) -> Outcomes {
+        let mut outcomes = Outcomes::default();
+        for room in rooms.iter().map(|&room| usize::from(room)) {
+            if room < self.rooms.len() {
+                outcomes +=
+                    self.visit(room, |it| it.handle_label(&[], keys.clone(), claim, context));
+            }
+        }
+        outcomes
+    }
+
+    fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {
+        for room in 0..self.rooms.len() {
+            self.tell(room, |room| room.handle_clock_jump(before_us, context));
+        }
+    }
+
+    fn advance(&mut self, context: &mut Context<'_>) {
+        for room in self.agenda.due(context.now.unix_us) {
+            self.visit(room, |room| room.advance(context));
+            self.agenda.set(room, self.rooms[room].poll_timeout(context.now));
+            context.note_change();
+        }
+    }
+
+    fn poll_timeout(&self, _: Now) -> Option<u64> {
+        self.agenda.next_us()
+    }
+
+    fn labels_learned(&self) -> u64 {
+        self.earlier_labels + self.rooms.iter().map(R::labels_learned).sum::<u64>()
+    }
+
+    fn legacy(&self) -> Legacy {
+        Legacy::Fusion(self.estate())
+    }
+}

@@ -1,0 +1,35 @@
+//! What a fleet shows of its rooms.
+
+use std::ops::Range;
+
+use fogline_core::Key;
+use fogline_learn::LabelledSample;
+
+use super::engine::Fleet;
+use crate::kinds::fusion::room::Room;
+use crate::task::{Inspect, PastDecision, PastDecisions, SiteVote, TroubleSiteInfo};
+
+impl<R: Room> Fleet<R> {
+    /// The room that has this one's model.
+    fn keeper_for(&self, room: usize) -> &R {
+        if self.shares_model { &self.keeper } else { &self.rooms[room] }
+    }
+}
+
+impl<R: Room> Inspect for Fleet<R> {
+    fn records(&self, room: usize, during_us: Range<u64>) -> PastDecisions<'_> {
+        self.rooms[room].past(during_us)
+    }
+
+    fn explain(&self, room: usize, key: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
+        self.rooms[room].voices(key, self.keeper_for(room))
+    }
+
+    fn sample(&self, room: usize) -> Option<LabelledSample> {
+        Some(self.keeper_for(room).lessons())
+    }
+
+    fn trouble_sites(&self, room: usize) -> Vec<TroubleSiteInfo> {
+        self.keeper_for(room).graph()
+    }
+}

@@ -1,0 +1,52 @@
+//! When each room next needs attention, so that a packet costs the same among a thousand rooms as
+//! among three.
+
+use std::collections::BTreeSet;
+
+use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
+use smallvec::SmallVec;
+
+pub(super) struct RoomTimers {
+    /// Each room's Unix time.
+    times_us: Box<[Option<u64>]>,
+    /// The same, soonest first.
+    queue: BTreeSet<(u64, usize)>,
+}
+
+impl RoomTimers {
+    pub fn new(rooms: usize) -> Self {
+        Self { times_us: vec![None; rooms].into(), queue: BTreeSet::new() }
+    }
+
+    pub fn set(&mut self, room: usize, at_us: Option<u64>) {
+        if let Some(before_us) = std::mem::replace(&mut self.times_us[room], at_us) {
+            self.queue.remove(&(before_us, room));
+        }
+        self.queue.extend(at_us.map(|at_us| (at_us, room)));
+    }
+
+    /// Makes a room due at once.
+    pub fn hurry(&mut self, room: usize) {
+        self.set(room, Some(0));
+    }
+
+    /// Mostly it is the one room that a packet was for.
+    pub fn due(&self, unix_us: u64) -> SmallVec<[usize; 4]> {
+        self.queue.range(..=(unix_us, usize::MAX)).map(|(_, room)| *room).collect()
+    }
+
+    pub fn next_us(&self) -> Option<u64> {
+        self.queue.first().map(|(at_us, _)| *at_us)
+    }
+}
+
+/// It is stored because a recovered fleet must visit its rooms exactly as the live one did.
+impl Stored for RoomTimers {
+    fn save(&self, out: &mut Saver<'_>) {
+        self.times_us.iter().for_each(|at_us| out.put(at_us));
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        (0..self.times_us.len()).try_for_each(|room| from.get().map(|at_us| self.set(room, at_us)))
+    }
+}

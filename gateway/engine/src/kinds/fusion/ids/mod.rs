@@ -1,0 +1,12 @@
+//! Tasks whose records are named by an id in the readings: a *part* that moves down a *line*.
+//!
+//! Its sites see it at different times, and each reports it once. So nothing here is in the order
+//! of the keys, and silence means nothing.
+
+mod carryover;
+mod inspect;
+mod parts;
+mod room;
+
+pub(super) use self::parts::Part;
+pub(super) use self::room::IdRoom;

@@ -1,0 +1,115 @@
+//! The feedback of `codes`: the widest deadbands that leave the decisions almost as they are.
+//!
+//! The forests say how the features' deadbands should compare. One number scales them all, and is
+//! steered by deciding some records a second time, with every value shaken within its deadband.
+//! That takes no labels, costs the same for any number of features, and is not fooled by
+//! features that can stand in for one another.
+
+use std::ops::Range;
+
+use fogline_core::kinds::fusion::DeadbandLevel;
+use fogline_core::learn::Spread;
+use fogline_core::{Reading, stored};
+use fogline_learn::{Ensemble, SeededRng};
+
+/// The accuracy, as the ensemble itself expects it, that may be given up for silence.
+const BUDGET: f32 = 0.002;
+/// In levels.
+const LARGEST_OFFSET: f32 = 3.0;
+const WIDEST: f32 = DeadbandLevel::WIDEST.0 as f32;
+/// In records.
+const PROBE_EVERY: u64 = 4;
+const REVIEW_EVERY: u64 = 256;
+
+pub(super) struct Deadbands {
+    spreads: Box<[Spread]>,
+    /// The level of the most important feature.
+    base: f32,
+    /// How many levels wider each feature's deadband is than that one's.
+    offsets: Box<[f32]>,
+    /// What the sites have been told.
+    levels: Box<[u8]>,
+    records: u64,
+    dice: SeededRng,
+}
+
+stored!(Deadbands { spreads, base, offsets, levels, records, dice });
+
+impl Deadbands {
+    pub fn new(features: usize, seed: u64) -> Self {
+        Self {
+            spreads: vec![Spread::default(); features].into(),
+            base: DeadbandLevel::FIRST.0.into(),
+            offsets: vec![0.0; features].into(),
+            levels: vec![DeadbandLevel::FIRST.0; features].into(),
+            records: 0,
+            dice: SeededRng::new(seed),
+        }
+    }
+
+    fn wanted(&self, feature: usize) -> f32 {
+        (self.base + self.offsets[feature]).clamp(0.0, WIDEST)
+    }
+
+    fn wanted_level(&self, feature: usize) -> DeadbandLevel {
+        DeadbandLevel((self.wanted(feature) + 0.5) as u8)
+    }
+
+    /// Takes note of a decided record, and returns whether the sites' levels are due for review.
+    ///
+    /// `is_judged` if the ensemble has just judged it. The readings are used up.
+    pub fn observe(
+        &mut self,
+        ensemble: &mut Ensemble,
+        record: &mut [Reading],
+        is_judged: bool,
+    ) -> bool {
+        self.spreads.iter_mut().zip(&*record).for_each(|(spread, reading)| spread.add(*reading));
+        self.records += 1;
+        if is_judged && self.records.is_multiple_of(PROBE_EVERY) {
+            self.probe(ensemble, record);
+        }
+        self.records.is_multiple_of(REVIEW_EVERY) && self.rank(ensemble)
+    }
+
+    fn probe(&mut self, ensemble: &mut Ensemble, record: &mut [Reading]) {
+        for (feature, reading) in record.iter_mut().enumerate() {
+            let reach = self.wanted_level(feature).share() * self.spreads[feature].deviation();
+            *reading = Reading::new(f32::from(*reading) + reach * (2.0 * self.dice.0.f32() - 1.0));
+        }
+        let Some(regret) = ensemble.regret(record) else { return };
+        self.base = (self.base + BUDGET - regret).clamp(-LARGEST_OFFSET, WIDEST);
+    }
+
+    /// Returns whether any feature matters yet.
+    fn rank(&mut self, ensemble: &Ensemble) -> bool {
+        let importances: Vec<f32> =
+            (0..self.offsets.len()).map(|feature| ensemble.importance(feature)).collect();
+        let top = importances.iter().copied().fold(0.0, f32::max);
+        if top > 0.0 {
+            // Harm grows as importance times the square of the deadband, and is shared out equally.
+            self.offsets = importances
+                .iter()
+                .map(|importance| (0.5 * libm::log2f(top / importance)).min(LARGEST_OFFSET))
+                .collect();
+        }
+        top > 0.0
+    }
+
+    /// A site's new levels, if any is a whole level from where it should be.
+    pub fn revise(&mut self, site: Range<usize>) -> Option<&[u8]> {
+        let is_stale = site
+            .clone()
+            .any(|feature| (self.wanted(feature) - f32::from(self.levels[feature])).abs() >= 1.0);
+        is_stale.then(|| {
+            site.clone().for_each(|feature| self.levels[feature] = self.wanted_level(feature).0);
+            &self.levels[site]
+        })
+    }
+
+    /// A site's levels, unless they are those that it starts a session with.
+    pub fn revised(&self, site: Range<usize>) -> Option<&[u8]> {
+        Some(&self.levels[site])
+            .filter(|levels| levels.iter().any(|level| *level != DeadbandLevel::FIRST.0))
+    }
+}

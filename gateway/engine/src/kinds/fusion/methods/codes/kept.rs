@@ -1,0 +1,113 @@
+//! What is kept of each record until its label comes. There may be millions, so every byte counts.
+
+use fogline_core::Reading;
+use fogline_core::kinds::fusion::read_code;
+use fogline_core::snapshot::{Loader, Restored, Saver, Stored, require};
+use fogline_learn::is_blank;
+use minicbor::bytes::ByteSlice;
+use smallvec::SmallVec;
+
+use crate::kinds::fusion::methods::SiteReport;
+
+/// A site's readings, which are stored as short as they were sent.
+#[derive(Debug, Default)]
+pub struct Code {
+    readings: SmallVec<[Reading; 8]>,
+    /// The bytes of each.
+    width: usize,
+}
+
+impl Code {
+    /// `None` unless its length suits this many features.
+    pub fn read(code: &[u8], features: usize) -> Option<Self> {
+        let width = code.len().checked_div(features)?;
+        Some(Self { readings: read_code(code, features)?.collect(), width })
+    }
+
+    /// Its length on the wire.
+    pub fn bytes(&self) -> usize {
+        self.width * self.readings.len()
+    }
+}
+
+impl Stored for Code {
+    fn save(&self, out: &mut Saver<'_>) {
+        let leading = |it: &Reading| f32::from(*it).to_be_bytes().into_iter().take(self.width);
+        let code: SmallVec<[u8; 32]> = self.readings.iter().flat_map(leading).collect();
+        self.readings.len().save(out);
+        out.put(<&ByteSlice>::from(&code[..]));
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        let (features, code) = (from.count()?, from.get::<&ByteSlice>()?);
+        require(Self::read(code, features).map(|code| *self = code).is_some())
+    }
+}
+
+impl SiteReport for Code {
+    fn is_blank(&self) -> bool {
+        is_blank(&self.readings)
+    }
+}
+
+impl AsRef<[Reading]> for Code {
+    fn as_ref(&self) -> &[Reading] {
+        &self.readings
+    }
+}
+
+/// The experts' probabilities, in 255ths. They only weigh the experts, over thousands of labels.
+#[derive(Debug, Default)]
+pub struct Opinions(SmallVec<[u8; 32]>);
+
+impl Opinions {
+    const WHOLE: f32 = u8::MAX as f32;
+
+    pub fn of(probabilities: &[f32]) -> Self {
+        Self(probabilities.iter().map(|share| (share * Self::WHOLE + 0.5) as u8).collect())
+    }
+
+    pub fn probabilities(&self) -> SmallVec<[f32; 32]> {
+        self.0.iter().map(|&parts| f32::from(parts) / Self::WHOLE).collect()
+    }
+}
+
+impl Stored for Opinions {
+    fn save(&self, out: &mut Saver<'_>) {
+        out.put(<&ByteSlice>::from(&self.0[..]));
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        from.get::<&ByteSlice>().map(|parts| self.0 = SmallVec::from_slice(parts))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fogline_core::snapshot::{pack, unpack};
+
+    use super::*;
+
+    #[test]
+    fn a_code_of_any_width_is_kept_exactly_in_two_bytes_more_than_it_came_in() {
+        // Each is 1.5, a missing reading, and one that is out of range.
+        for width in 2..=4 {
+            let sent =
+                [1.5, f32::NAN, 3e30].map(|value: f32| value.to_be_bytes()[..width].to_vec());
+            let mut kept = [0; 20];
+            let len = pack(&Code::read(&sent.concat(), 3).unwrap(), &mut kept);
+            let code: Code = unpack(&kept[..len]).unwrap();
+            assert_eq!(code.as_ref(), [Reading::new(1.5), Reading::MISSING, Reading::MISSING]);
+            assert_eq!((code.bytes(), len), (3 * width, 3 * width + 2));
+        }
+        assert!(unpack::<Code>(&[0, 0x40]).is_err());
+    }
+
+    #[test]
+    fn an_opinion_is_kept_to_within_half_a_255th() {
+        let given = [0.0, 0.001, 0.3, 0.5, 0.999, 1.0];
+        let kept = Opinions::of(&given).probabilities();
+        assert_eq!((kept[0], kept[5]), (0.0, 1.0));
+        assert!(given.iter().zip(kept).all(|(given, kept)| (given - kept).abs() < 0.002));
+    }
+}

@@ -1,0 +1,194 @@
+//! The gateway's half of a fusion method.
+
+mod codes;
+mod trouble;
+mod votes;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use fogline_core::kinds::fusion::{Down, Up};
+use fogline_core::learn::{Class, Vote};
+use fogline_core::snapshot::Stored;
+use fogline_core::{Key, Reading};
+use fogline_learn::LabelledSample;
+use smallvec::{SmallVec, smallvec};
+
+pub(super) use self::codes::CodesLearner;
+pub use self::trouble::{
+    CostMeter, Costs, CreationMonitor, PairWindow, Pairs, Removal, RemovalMonitors, Supplied,
+    TroubleEvent, TroubleNetwork, TroubleReport, creation_threshold, epsilon,
+};
+pub(super) use self::votes::VotesLearner;
+use super::carryover::NamedExamples;
+use super::room::SiteAddress;
+use super::slots::ReceivedReport;
+use crate::clock::Stopwatch;
+use crate::devices::Rejection;
+use crate::task::{Context, Notice, SiteVote, TroubleSiteInfo};
+
+/// What one site said of one record.
+pub trait SiteReport: Stored + Default + Send {
+    /// Whether it says only that the site's sensors gave nothing.
+    fn is_blank(&self) -> bool;
+}
+
+/// Every site's word on a record, where there is one.
+pub(super) type Reports<R> = [Option<ReceivedReport<R>>];
+
+/// Turns the sites' reports into an answer, and learns when the label comes.
+///
+/// Sites are numbered as in the task's settings. Records are decided in the order of their keys,
+/// and each is learned at most once, at any later time or never.
+pub trait Learner: Stored + Send + Sized + 'static {
+    type Report: SiteReport;
+    /// What must be kept of a decision in order to learn from it. A record that had none has the default.
+    type Memo: Stored + Default + Send;
+    /// Whether it learns from the reports, including those that came too late for the decision.
+    const USES_HINDSIGHT: bool = true;
+    /// Whether it may ask the sites for more before it decides.
+    const INQUIRES: bool = false;
+
+    /// Checks a site's message. `None` if that is no report, but something that the learner asked for.
+    fn read(
+        &mut self,
+        site: usize,
+        key: Key,
+        message: &Up<'_>,
+    ) -> Result<Option<Self::Report>, Rejection>;
+
+    /// Whether a restored report is safe to decide on.
+    fn can_use(&self, _report: &Self::Report) -> bool {
+        true
+    }
+
+    /// Repeats a site's standing orders, at the start of a session.
+    fn greet(&self, _site: usize, _sites: &mut Downlink<'_, '_>) {}
+
+    /// Asked from when the reports are in until it agrees, or the record's time is up.
+    fn is_ready(
+        &mut self,
+        _reports: &Reports<Self::Report>,
+        _sites: &mut Downlink<'_, '_>,
+    ) -> bool {
+        true
+    }
+
+    fn decide(
+        &mut self,
+        reports: &Reports<Self::Report>,
+        sites: &mut Downlink<'_, '_>,
+    ) -> LearnerAnswer<Self::Memo>;
+
+    /// `reports` is empty unless it [uses hindsight](Self::USES_HINDSIGHT).
+    fn learn(
+        &mut self,
+        memo: Self::Memo,
+        reports: &Reports<Self::Report>,
+        class: Class,
+        sites: &mut Downlink<'_, '_>,
+    );
+
+    /// What [`voices`](Self::voices) and [`sample`](Self::sample) still need of a memo once it has taught.
+    fn remains(_: &Self::Memo) -> Self::Memo {
+        Self::Memo::default()
+    }
+
+    /// Each site's part in a past decision, and then whatever else had a say.
+    fn voices(&self, memo: &Self::Memo, reports: &Reports<Self::Report>) -> Vec<SiteVote>;
+
+    /// Labelled records as it sees them: those that it remembers, or else the `labelled`, newest first.
+    fn sample(&self, labelled: impl Iterator<Item = (Self::Memo, Class)>) -> LabelledSample;
+
+    fn trouble_sites(&self) -> Vec<TroubleSiteInfo> {
+        Vec::new()
+    }
+
+    /// Exchanges what has been learned, and keeps what is about its own sites.
+    fn swap_model(&mut self, other: &mut Self) {
+        std::mem::swap(self, other);
+    }
+
+    /// The labelled records that it remembers.
+    fn lessons(&self) -> Vec<NamedExamples> {
+        Vec::new()
+    }
+
+    /// Learns what it can from a predecessor's lessons, and returns the class of each that it took.
+    fn relearn(&mut self, _lessons: &[NamedExamples]) -> Vec<Class> {
+        Vec::new()
+    }
+}
+
+/// The sites' readings in a row, each in its columns, and missing where there are none.
+pub(super) fn assemble<R: AsRef<[Reading]>>(
+    columns: &[Range<usize>],
+    reports: &Reports<R>,
+) -> SmallVec<[Reading; 64]> {
+    let mut record = smallvec![Reading::MISSING; columns.last().map_or(0, |last| last.end)];
+    for (columns, heard) in columns.iter().zip(reports) {
+        let readings = heard.as_ref().map_or(&[][..], |heard| heard.report.as_ref());
+        record[columns.clone()]
+            .iter_mut()
+            .zip(readings)
+            .for_each(|(place, reading)| *place = *reading);
+    }
+    record
+}
+
+pub struct LearnerAnswer<Memo> {
+    /// `None` while there is nothing to go on.
+    pub vote: Option<Vote>,
+    pub memo: Memo,
+    pub effort: Option<Effort>,
+}
+
+/// What a record cost, in the terms of the trouble-site papers.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Effort {
+    /// Fragments sent to trouble sites, by primary sites and by other trouble sites.
+    pub fragments: usize,
+    /// The features in them.
+    pub features: usize,
+    /// The gateway's classifiers, each after its sources. Empty without a stopwatch.
+    pub nodes: Vec<NodeEffort>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeEffort {
+    /// Sites are the first nodes, with their own numbers.
+    pub id: usize,
+    pub sources: Vec<usize>,
+    /// Predicting this record, and training since the one before.
+    pub busy_ns: u64,
+}
+
+/// A learner's way to its sites and to the log.
+pub struct Downlink<'a, 'c> {
+    /// The record at hand.
+    pub key: Key,
+    pub seats: &'a [SiteAddress],
+    pub context: &'a mut Context<'c>,
+}
+
+impl Downlink<'_, '_> {
+    /// Sends a site the message made for its seat, reliably.
+    pub fn tell<'m>(&mut self, site: usize, message: impl FnOnce(u8) -> Down<'m>) {
+        let SiteAddress { member, seat } = self.seats[site];
+        self.context.send(member, self.key, &message(seat));
+    }
+
+    /// Sends each of the devices that these sites are on a message that is useless when late.
+    pub fn ask_devices_of(&mut self, sites: &[usize], message: &Down<'_>) {
+        let members: BTreeSet<usize> = sites.iter().map(|&site| self.seats[site].member).collect();
+        members.into_iter().for_each(|member| self.context.send_once(member, self.key, message));
+    }
+
+    pub fn notice(&mut self, notice: Notice) {
+        self.context.notice(notice);
+    }
+
+    pub fn stopwatch(&self) -> Option<Stopwatch> {
+        self.context.stopwatch
+    }
+}

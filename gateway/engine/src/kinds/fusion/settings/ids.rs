@@ -1,0 +1,98 @@
+//! The keys of a task whose records are named by an id.
+
+use std::collections::BTreeMap;
+
+use fogline_core::stored;
+use fogline_core::time::{SECOND_US, Schedule};
+use fogline_host::settings::{Section, SettingsError};
+use fogline_host::wording::{did_you_mean, quoted};
+
+use super::FusionSettings;
+use super::method::FusionMethod;
+use super::site::FusionSiteSettings;
+use crate::settings::ColumnName;
+
+const YEAR_US: u64 = 365 * 86_400 * SECOND_US;
+
+#[derive(Clone, Debug, Default)]
+pub struct IdSettings {
+    /// The sensor that shows the id, for each site.
+    pub sensors: Vec<String>,
+    /// From a record's first report until its id may name another.
+    pub reuse_after_us: u64,
+    pub column: Option<ColumnName>,
+}
+
+stored!(IdSettings { sensors, reuse_after_us });
+
+impl IdSettings {
+    pub const KEYS: [&str; 3] = ["id", "id_at", "reuse_after"];
+
+    /// `None` for a task that has slots.
+    pub fn read(
+        task: &Section<'_>,
+        sites: &[FusionSiteSettings],
+        schedule: Schedule,
+    ) -> Result<Option<Self>, SettingsError> {
+        let Some(id) = task.get("id") else {
+            return match Self::KEYS.iter().find_map(|key| task.get(key)) {
+                Some(stray) => Err(stray.error(format!(
+                    "`{}` is for a task whose records have ids. Name their sensor, such as id = \"serial\"",
+                    stray.key()
+                ))),
+                None => Ok(None),
+            };
+        };
+        let mut sensors = vec![id.text()?; sites.len()];
+        let places: BTreeMap<&str, usize> = sites.iter().map(|it| &*it.name).zip(0..).collect();
+        for entry in task.or("id_at", &[][..], |table| table.entries(0..=sites.len()))? {
+            let place = places.get(entry.key()).ok_or_else(|| {
+                let advice = did_you_mean(entry.key(), places.keys().copied());
+                entry.error(format!("there is no site {}. {advice}", quoted(entry.key())))
+            })?;
+            sensors[*place] = entry.text()?;
+        }
+        let usual_us = (10 * schedule.wait_us).max(600 * SECOND_US);
+        let reuse_after_us = task.or("reuse_after", usual_us, |after| {
+            after.duration_us(schedule.wait_us..=YEAR_US.max(schedule.wait_us))
+        })?;
+        Ok(Some(Self { sensors, reuse_after_us, column: ColumnName::read(Some(id))? }))
+    }
+}
+
+impl FusionSettings {
+    /// Refuses what has no meaning without slots.
+    pub(super) fn check_ids(&self, task: &Section<'_>) -> Result<(), SettingsError> {
+        let Some((ids, id)) = self.ids.as_ref().zip(task.get("id")) else { return Ok(()) };
+        let place = |key| task.get(key).unwrap_or(id);
+        if !matches!(self.method, FusionMethod::Codes | FusionMethod::Raw) {
+            let reason = match self.method {
+                FusionMethod::Hdsm | FusionMethod::Podsm => {
+                    "needs every site's vote on a record at one time"
+                }
+                _ => "takes a silent site to be unchanged",
+            };
+            return Err(place("method").error(format!(
+                "method {} {reason}, which cannot hold for records with an `id`. Remove `method`",
+                quoted(self.method.name())
+            )));
+        }
+        if self.horizon_slots > 0 {
+            return Err(place("horizon").error(
+                "a record with an `id` has one class, and none at a later time. Remove `horizon`",
+            ));
+        }
+        let column = ids.column.iter().map(|column| &column.name);
+        for name in ids.sensors.iter().chain(column) {
+            if let Some(site) = self.sites.iter().find(|it| it.sensor_names().any(|it| it == name))
+            {
+                return Err(site.origin.error(format!(
+                    "site {} reads {}, which is the id, and says nothing of the next part. Remove it from `features`",
+                    quoted(&site.name),
+                    quoted(name)
+                )));
+            }
+        }
+        Ok(())
+    }
+}

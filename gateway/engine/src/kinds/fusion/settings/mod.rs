@@ -1,0 +1,266 @@
+//! A fusion task's part of the deployment file.
+
+mod fleet;
+mod ids;
+mod label_window;
+mod method;
+mod site;
+mod trouble;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fmt::Formatter;
+use std::ops::Range;
+
+use fogline_core::kinds::fusion::FusionRole;
+use fogline_core::stored;
+use fogline_core::time::Schedule;
+use fogline_host::models::Models;
+use fogline_host::settings::{Origin, Section, SettingsError, Value, duration_text};
+use fogline_host::wording::{listed, quoted};
+
+pub(crate) use self::fleet::{FleetSettings, fill};
+pub(super) use self::ids::IdSettings;
+use self::label_window::{MAX_LABEL_WINDOW, USUAL_LABEL_WINDOW};
+pub use self::method::FusionMethod;
+pub(super) use self::site::FusionSiteSettings;
+use self::site::read_site;
+pub(super) use self::trouble::Aggregation;
+pub use self::trouble::TroubleSettings;
+use super::methods::TroubleNetwork;
+use crate::labels::Unlabelled;
+use crate::settings::{Classes, ColumnName, Columns, SCHEDULE_KEYS, TimeColumns};
+use crate::task::group_by_device;
+
+const KEYS: [&str; 10] = [
+    "classes",
+    "label",
+    "time",
+    "method",
+    "sites",
+    "label_window",
+    "memory_mb",
+    "deadband",
+    "batch_delay",
+    "horizon",
+];
+const MAX_SITES: usize = 4_096;
+const MAX_HORIZON_SLOTS: u32 = 100_000;
+const QUEUED_LABEL_BYTES: usize = 16;
+const FEEDBACK_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Debug, Default)]
+pub struct FusionSettings {
+    pub classes: Classes,
+    pub label: Option<ColumnName>,
+    pub time: Option<TimeColumns>,
+    pub method: FusionMethod,
+    /// By name, so that the order in the file changes no decision.
+    pub sites: Vec<FusionSiteSettings>,
+    /// How many decided records are kept for their labels.
+    pub label_window: u32,
+    /// The cap on the gateway's models.
+    pub memory_bytes: usize,
+    /// Of `delta`, as a share of the spread.
+    pub deadband: f32,
+    pub trouble: TroubleSettings,
+    pub fleet: Option<FleetSettings>,
+    /// How far ahead of its record the class that is decided lies.
+    pub horizon_slots: u32,
+    /// Only if a site reads the time of day.
+    pub time_zone: Option<String>,
+    /// `None` if a record is a slot.
+    pub ids: Option<IdSettings>,
+    /// The files of its sites' models.
+    pub models: Models,
+    pub origin: Origin,
+}
+
+stored!(FusionSettings {
+    classes, method, sites, label_window, memory_bytes, deadband, trouble, fleet, horizon_slots, ids,
+    time_zone,
+} if is_sound);
+
+impl FusionSettings {
+    fn is_sound(&self) -> bool {
+        let most_sites =
+            if self.method.has_trouble_sites() { TroubleNetwork::MAX_SITES } else { MAX_SITES };
+        (1..=most_sites).contains(&self.sites.len())
+            && (1..=MAX_LABEL_WINDOW).contains(&self.label_window)
+            && self.horizon_slots <= MAX_HORIZON_SLOTS
+            && self.is_within_fleet_limits()
+            && self.ids.as_ref().is_none_or(|ids| ids.sensors.len() == self.sites.len())
+    }
+
+    /// Whether a model of the other settings is one of these, as it is.
+    pub(super) fn has_model_of(&self, other: &Self) -> bool {
+        let same_sites = self.sites.len() == other.sites.len()
+            && self.sites.iter().zip(&other.sites).all(|(site, other)| site.is_like(other));
+        let same_learner = self.method.family() == other.method.family()
+            && self.ids.is_some() == other.ids.is_some()
+            && (!self.method.has_trouble_sites() || self.trouble.has_aggregator_of(&other.trouble));
+        let same_question =
+            self.classes == other.classes && self.horizon_slots == other.horizon_slots;
+        same_sites && same_learner && same_question
+    }
+
+    /// Every method's keys are allowed under any method, so that one file serves a comparison.
+    pub fn keys() -> Vec<&'static str> {
+        [&SCHEDULE_KEYS[..], &KEYS, &FleetSettings::KEYS, &IdSettings::KEYS, &TroubleSettings::KEYS]
+            .concat()
+    }
+
+    /// Its records get `window_bytes`, unless it says how many to keep.
+    pub fn read(
+        task: &Section<'_>,
+        schedule: Schedule,
+        window_bytes: usize,
+    ) -> Result<Self, SettingsError> {
+        let classes = Classes::read(task.require("classes", r#"["empty", "occupied"]"#)?)?;
+        let (label, time) =
+            (ColumnName::read(task.get("label"))?, TimeColumns::read(task.get("time"))?);
+        let method = task
+            .or("method", FusionMethod::default(), |method| method.choice(&FusionMethod::NAMED))?;
+        let mut models = Models::new();
+        let table = task.require("sites", r#"{ air = { features = ["CO2"] } }"#)?;
+        let mut sites: Vec<_> = table
+            .entries(1..=MAX_SITES)?
+            .iter()
+            .map(|site| {
+                read_site(
+                    site,
+                    label.as_ref(),
+                    method,
+                    classes.len(),
+                    schedule.period_us,
+                    &mut models,
+                )
+            })
+            .collect::<Result<_, _>>()?;
+        sites.sort_by(|a, b| a.name.cmp(&b.name));
+        if method.has_trouble_sites() && sites.len() > TroubleNetwork::MAX_SITES {
+            let (count, most) = (sites.len(), TroubleNetwork::MAX_SITES);
+            return Err(table.error(format!(
+                "there are {count} sites, and method {} takes at most {most}",
+                quoted(method.name())
+            )));
+        }
+        let mut settings = Self {
+            label_window: task.or("label_window", USUAL_LABEL_WINDOW, |window| {
+                window.count(1..=MAX_LABEL_WINDOW)
+            })?,
+            memory_bytes: task.or("memory_mb", 64, |memory| memory.count(1..=4_000))? as usize
+                * 1_000_000,
+            deadband: task.or("deadband", 0.1, |deadband| deadband.number(0.0..=100.0))? as f32,
+            trouble: TroubleSettings::read(task, &sites)?,
+            fleet: FleetSettings::read(task)?,
+            horizon_slots: task
+                .or("horizon", 0, |horizon| read_horizon(horizon, schedule.period_us))?,
+            ids: IdSettings::read(task, &sites, schedule)?,
+            origin: task.origin().clone(),
+            classes,
+            label,
+            time,
+            method,
+            sites,
+            models,
+            time_zone: None,
+        };
+        if task.get("label_window").is_none() {
+            let needed_us = Unlabelled::after_us_in(task).unwrap_or(0);
+            settings.label_window =
+                settings.usual_label_window(schedule.period_us, window_bytes, needed_us);
+        }
+        settings.check_fleet(task)?;
+        settings.check_ids(task)?;
+        if let Some((device, _)) = settings
+            .unrolled()
+            .sites_by_device()
+            .iter()
+            .find(|(_, sites)| sites.len() > FusionRole::MAX_SITES)
+        {
+            return Err(table.error(format!(
+                "device {} has more than the limit of {} sites",
+                quoted(device),
+                FusionRole::MAX_SITES
+            )));
+        }
+        Ok(settings)
+    }
+
+    /// Each device's sites. Devices are in the order of members, and sites in that of seats.
+    pub fn sites_by_device(&self) -> BTreeMap<&str, Vec<usize>> {
+        group_by_device(self.sites.iter().map(|site| site.device.as_str()))
+    }
+
+    /// What the sites read as they stand, whether or not they are a fleet's template.
+    pub(super) fn columns_of_sites(&self) -> Columns {
+        let features = self.sites.iter().flat_map(FusionSiteSettings::recorded_columns);
+        Columns {
+            features: features.collect(),
+            labels: vec![self.label.clone()],
+            ids: self.ids.iter().filter_map(|ids| ids.column.clone()).collect(),
+            time: self.time.clone(),
+            ..Columns::default()
+        }
+    }
+
+    /// Every site's features, one site after another.
+    pub fn features(&self) -> impl Iterator<Item = String> {
+        self.sites.iter().flat_map(FusionSiteSettings::reading_names)
+    }
+
+    /// Each site's place among those.
+    pub fn columns(&self) -> Vec<Range<usize>> {
+        let place = |end: &mut usize, site: &FusionSiteSettings| {
+            Some(std::mem::replace(end, *end + site.width())..*end)
+        };
+        self.sites.iter().scan(0, place).collect()
+    }
+
+    pub fn width(&self) -> usize {
+        self.sites.iter().map(FusionSiteSettings::width).sum()
+    }
+
+    /// How many decided records are kept. Each waits out the horizon before its label can come.
+    pub fn kept_records(&self) -> u32 {
+        self.label_window + self.horizon_slots
+    }
+
+    /// Says what sets it apart from a plain task, a line for each.
+    pub fn describe(&self, f: &mut Formatter<'_>, period_us: u64) -> fmt::Result {
+        if let Some(FleetSettings { rooms, shares_model, .. }) = &self.fleet {
+            let model = if *shares_model { "one shared model" } else { "a model each" };
+            let names = listed(rooms.iter().map(String::as_str));
+            writeln!(f, "It does so for {} rooms, with {model}: {names}", rooms.len())?;
+        }
+        if let Some(IdSettings { reuse_after_us, .. }) = self.ids {
+            let after = duration_text(reuse_after_us);
+            writeln!(f, "A record is named by its id, which may be used again after {after}")?;
+        }
+        if self.horizon_slots > 0 {
+            let ahead = duration_text(u64::from(self.horizon_slots) * period_us);
+            writeln!(f, "Each decision is about the class {ahead} ahead")?;
+        }
+        Ok(())
+    }
+
+    /// A device can be owed a window of labels, and feedback.
+    pub fn spool_bytes(&self) -> usize {
+        let labels =
+            if self.method.label_batch().is_some() { self.label_window as usize } else { 0 };
+        labels * QUEUED_LABEL_BYTES + FEEDBACK_BYTES
+    }
+}
+
+fn read_horizon(horizon: &Value, period_us: u64) -> Result<u32, SettingsError> {
+    let horizon_us = horizon.duration_us(0..=u64::from(MAX_HORIZON_SLOTS) * period_us)?;
+    let slots = horizon_us.div_ceil(period_us);
+    if slots * period_us != horizon_us {
+        return Err(horizon.error(format!(
+            "`horizon` must be a whole number of periods, such as \"{}\"",
+            duration_text(slots * period_us)
+        )));
+    }
+    Ok(slots as u32)
+}

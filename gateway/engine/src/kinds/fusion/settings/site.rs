@@ -1,0 +1,98 @@
+//! One site of a fusion task, as the deployment file gives it.
+
+use fogline_core::kinds::fusion::FusionRole;
+use fogline_core::stored;
+use fogline_host::models::Models;
+use fogline_host::settings::{Origin, SettingsError, Value};
+use fogline_host::wording::quoted;
+
+use super::method::FusionMethod;
+use crate::settings::{ColumnName, FeatureSettings, SiteModel, columns_of};
+
+#[derive(Clone, Debug, Default)]
+pub struct FusionSiteSettings {
+    pub name: String,
+    pub device: String,
+    pub features: Vec<FeatureSettings>,
+    /// With one, its readings are the scores for those features.
+    pub model: Option<SiteModel>,
+    /// Whether its readings must stay on its device.
+    pub private: bool,
+    pub origin: Origin,
+}
+
+stored!(FusionSiteSettings { name, device, features, model, private });
+
+impl FusionSiteSettings {
+    /// Whether it is the same site, wherever it runs.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.name == other.name && self.features == other.features && self.model == other.model
+    }
+
+    /// How many readings it has.
+    pub fn width(&self) -> usize {
+        self.model.as_ref().map_or(self.features.len(), |model| model.scores)
+    }
+
+    /// A name for each reading, which changes whenever its meaning does.
+    pub fn reading_names(&self) -> Vec<String> {
+        let names = self.features.iter().map(FeatureSettings::name).collect();
+        let Some(model) = &self.model else { return names };
+        let meaning = format!("{:?}", (&model.encoded, names));
+        let hash = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC).checksum(meaning.as_bytes());
+        (0..model.scores).map(|class| format!("score {class} of model {hash:08x}")).collect()
+    }
+
+    /// The sensors that it asks its device for.
+    pub fn sensor_names(&self) -> impl Iterator<Item = &str> {
+        self.features.iter().filter_map(FeatureSettings::sensor)
+    }
+
+    /// The same site, with each of those renamed.
+    pub fn with_names(&self, rename: impl Fn(&str) -> String) -> Self {
+        Self {
+            features: self.features.iter().map(|it| it.renamed(&rename)).collect(),
+            ..self.clone()
+        }
+    }
+
+    /// What it reads from a recording.
+    pub fn recorded_columns(&self) -> impl Iterator<Item = ColumnName> {
+        columns_of(&self.name, self.sensor_names(), &self.origin).into_iter()
+    }
+}
+
+pub(super) fn read_site(
+    value: &Value,
+    label: Option<&ColumnName>,
+    method: FusionMethod,
+    classes: usize,
+    period_us: u64,
+    models: &mut Models,
+) -> Result<FusionSiteSettings, SettingsError> {
+    let name = value.key_as_name()?;
+    let site =
+        value.section(&[&["features", "device", "private"][..], &SiteModel::KEYS].concat())?;
+    let listed = site.require("features", r#"["CO2"]"#)?;
+    let features = FeatureSettings::read_list(listed, FusionRole::MAX_FEATURES, period_us)?;
+    let reads = |name: &str| features.iter().any(|feature| feature.sensor() == Some(name));
+    if let Some(label) = label.filter(|label| reads(&label.name)) {
+        let (site, label) = (quoted(&name), quoted(&label.name));
+        return Err(listed.error(format!(
+            "site {site} reads {label}, which is the label, so it would be told the answer"
+        )));
+    }
+    let private = site.or("private", false, Value::flag)?;
+    if private && method != FusionMethod::Votes {
+        let (site, method) = (quoted(&name), quoted(method.name()));
+        return Err(value.error(format!("site {site} is private, but method {method} would send its readings. Set method = \"votes\"")));
+    }
+    Ok(FusionSiteSettings {
+        private,
+        model: SiteModel::read(&site, classes, models)?,
+        device: site.or("device", name.clone(), Value::name)?,
+        name,
+        features,
+        origin: listed.origin().clone(),
+    })
+}

@@ -1,0 +1,119 @@
+//! From a task's sites and their neighbourhoods to what each device is told.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crc::{CRC_32_ISO_HDLC, Crc};
+use fogline_core::kinds::peers::{Peer, PeersMethod, PeersRole, PeersSiteRole, VoteOrigin};
+use fogline_core::wire::List;
+
+use super::neighbourhood::Neighbourhoods;
+use super::settings::{LimitSettings, PeersSettings};
+use crate::settings::FeatureSettings;
+
+/// Names a site on the wire, whatever else is in the deployment.
+pub(super) fn site_id(name: &str) -> u32 {
+    const HASH: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
+    HASH.checksum(name.as_bytes())
+}
+
+#[derive(Default)]
+struct Wiring<'a> {
+    neighbours: BTreeSet<&'a str>,
+    /// The votes that the device holds, each with whether it passes it on.
+    origins: BTreeMap<u32, bool>,
+}
+
+impl PeersSettings {
+    /// Shows each device's role to `visit`.
+    pub fn map_roles<T>(
+        &self,
+        task: &str,
+        mut visit: impl FnMut(&str, PeersRole<'_>) -> T,
+    ) -> Vec<T> {
+        let (neighbourhoods, devices) = (Neighbourhoods::new(self), self.sites_by_device());
+        let peers: Vec<_> = (0..self.sites.len()).map(|site| neighbourhoods.peers(site)).collect();
+        let id = |site: usize| site_id(&self.sites[site].name);
+        let device = |site: usize| self.sites[site].device.as_str();
+        let mut wirings = BTreeMap::<&str, Wiring<'_>>::new();
+        for (site, peers) in peers.iter().enumerate() {
+            // Even a vote that no other device needs is sent, for the gateway to show.
+            *wirings.entry(device(site)).or_default().origins.entry(id(site)).or_default() |=
+                !self.shares_label;
+            for [origin, listener, speaker] in neighbourhoods.hops(site, peers) {
+                let is_remote = device(listener) != device(speaker);
+                *wirings
+                    .entry(device(speaker))
+                    .or_default()
+                    .origins
+                    .entry(id(origin))
+                    .or_default() |= is_remote;
+                let wiring = wirings.entry(device(listener)).or_default();
+                wiring.origins.entry(id(origin)).or_default();
+                wiring.neighbours.extend(is_remote.then_some(device(speaker)));
+            }
+        }
+        let method = match (self.is_published, self.shares_label) {
+            (false, _) => PeersMethod::Graded { false_alarm_rate: self.false_alarm_rate },
+            (true, false) => PeersMethod::Published(self.costs),
+            (true, true) => {
+                PeersMethod::Shared { costs: self.costs, devices: devices.len() as u16 }
+            }
+        };
+        let role_of = |((name, sites), wiring): ((&&str, &Vec<usize>), Wiring<'_>)| {
+            let origins: Vec<_> = wiring
+                .origins
+                .into_iter()
+                .map(|(id, is_passed_on)| VoteOrigin { id, is_passed_on })
+                .collect();
+            let origin =
+                |site: usize| origins.partition_point(|origin| origin.id < id(site)) as u16;
+            let heard = |&site: &usize| {
+                Vec::from_iter(
+                    peers[site]
+                        .iter()
+                        .map(|&(peer, relation)| Peer { origin: origin(peer), relation }),
+                )
+            };
+            let heard: Vec<_> = sites.iter().map(heard).collect();
+            let features_of = |&site: &usize| {
+                self.sites[site].features.iter().map(FeatureSettings::as_role).collect()
+            };
+            let features: Vec<Vec<_>> = sites.iter().map(features_of).collect();
+            let site_role = |((&place, peers), features): ((&usize, _), _)| {
+                let site = &self.sites[place];
+                let watching = site.watch.as_ref().map(LimitSettings::as_role);
+                PeersSiteRole {
+                    name: &site.name,
+                    features: List::of(Vec::as_slice(features)),
+                    model: site.model.as_ref().map(|model| &model.encoded[..]),
+                    trouble: site.trouble,
+                    origin: origin(place),
+                    peers: List::of(Vec::as_slice(peers)),
+                    watching,
+                }
+            };
+            let sites: Vec<_> = sites.iter().zip(&heard).zip(&features).map(site_role).collect();
+            let neighbours =
+                if self.shares_label { vec!["+"] } else { Vec::from_iter(wiring.neighbours) };
+            // Its labels come in batches, and so a little later than they reach the gateway.
+            let label_window = self.label_window + self.label_batch() as u32;
+            visit(
+                name,
+                PeersRole {
+                    task,
+                    method,
+                    label_window,
+                    neighbours: List::of(&neighbours),
+                    origins: List::of(&origins),
+                    sites: List::of(&sites),
+                },
+            )
+        };
+        devices.iter().zip(wirings.into_values()).map(role_of).collect()
+    }
+
+    /// Sites are sent their labels once in this many slots. The published method has them at once, as published.
+    pub(super) fn label_batch(&self) -> u64 {
+        if self.is_published { 1 } else { 16 }
+    }
+}

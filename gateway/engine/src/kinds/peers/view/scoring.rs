@@ -1,0 +1,114 @@
+//! The sites' decisions against their labels, over the slots of which both are known.
+
+use std::ops::Range;
+
+use fogline_core::Key;
+use fogline_core::learn::Class;
+use serde::{Deserialize, Serialize};
+
+use super::{HeardDecision, PeersView, SiteTrack};
+use crate::labels::count;
+use crate::scores::{Prediction, Score, share};
+use crate::task::{Inspect, PastDecision};
+
+/// Of each site, this many of the last changes are searched for alarms that want a label.
+const SEARCHED_CHANGES: usize = 32;
+/// An incident opens a few slots after its alarm, and is asked about together with it.
+const LULL_SLOTS: u64 = 5;
+
+/// Shares are `None` where there was nothing to count.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LiveDetection {
+    /// Runs of slots that are labelled 1 at one site.
+    pub events: u64,
+    /// The share of them with an alarm within `detect_within`.
+    pub detected: Option<f64>,
+    /// Alarms for each slot that is labelled 0.
+    pub false_alarm_rate: Option<f64>,
+}
+
+impl SiteTrack {
+    fn has_alarm(&self, keys: Range<Key>) -> bool {
+        self.verdicts.within(keys).any(|(_, verdict)| verdict.is_some_and(HeardDecision::is_alarm))
+    }
+}
+
+impl PeersView {
+    /// The last `label_window` slots that are over.
+    fn window(&self, now_us: u64) -> Range<Key> {
+        let present = self.schedule.slot_at(now_us);
+        Key(present.0.saturating_sub(self.label_window))..present
+    }
+
+    /// As in a replay, the majority is judged with hindsight.
+    pub fn score(&self, engine: &dyn Inspect, now_us: u64) -> (Score, LiveDetection) {
+        let (mut score, mut events, mut detected) = (Score::default(), 0, 0);
+        let (mut calm_slots, mut false_alarms) = (0, 0);
+        for (site, track) in self.tracks.iter().enumerate() {
+            let mut incidents: Vec<Range<Key>> = Vec::new();
+            for (keys, mark) in engine.labelled(site, self.window(now_us)) {
+                let Some(label) = mark.class() else { continue };
+                for (keys, verdict) in track.verdicts.within(keys.clone()) {
+                    let Some(verdict) = verdict else { continue };
+                    if label == Class(0) {
+                        calm_slots += count(&keys);
+                        false_alarms += count(&keys) * u64::from(verdict.is_alarm());
+                    }
+                    for (keys, last_label) in track.last_labels.within(keys) {
+                        let said =
+                            Prediction::guessing(None, last_label).with_class(verdict.said.class());
+                        score.add(said, label, count(&keys));
+                    }
+                }
+                match incidents.last_mut() {
+                    _ if label == Class(0) => {}
+                    Some(last) if last.end == keys.start => last.end = keys.end,
+                    _ => incidents.push(keys),
+                }
+            }
+            for Range { start, end } in
+                incidents.into_iter().filter(|it| track.verdicts.at(it.start).is_some())
+            {
+                events += 1;
+                detected += u64::from(
+                    track.has_alarm(start..end.min(Key(start.0 + self.detect_within_slots))),
+                );
+            }
+        }
+        let (detected, false_alarm_rate) =
+            (share(detected, events), share(false_alarms, calm_slots));
+        (score.with_hindsight(), LiveDetection { events, detected, false_alarm_rate })
+    }
+
+    /// Alarms that nobody has confirmed or denied, each with its site and its end. Those that
+    /// became incidents come first.
+    pub fn unlabelled_alarms(
+        &self,
+        engine: &dyn Inspect,
+        now_us: u64,
+    ) -> Vec<(usize, PastDecision, Option<u64>)> {
+        let mut found = Vec::new();
+        for (site, track) in self.tracks.iter().enumerate() {
+            let stretches = track.verdicts.within(self.window(now_us)).rev().take(SEARCHED_CHANGES);
+            let roused: Vec<_> = stretches
+                .filter_map(|(keys, verdict)| Some((keys, verdict?)))
+                .filter(|(_, verdict)| verdict.is_alarm() || verdict.in_incident)
+                .collect();
+            for spell in roused
+                .chunk_by(|(later, _), (earlier, _)| later.start.0 - earlier.end.0 <= LULL_SLOTS)
+            {
+                let ((last, _), (first, verdict)) = (&spell[0], &spell[spell.len() - 1]);
+                let past = self.past(engine, site, first.start, *verdict);
+                if past.given_label().is_none() {
+                    let doubt = if spell.iter().any(|(_, it)| it.in_incident) { 1.0 } else { 0.5 };
+                    found.push((
+                        site,
+                        PastDecision { doubt, ..past },
+                        Some(self.schedule.start_us(last.end)),
+                    ));
+                }
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,26 @@
+//! What every kind of task knows about labels. `docs/labels.md` describes it for users.
+//!
+//! A [`Claim`] is what somebody says of some records, and a [`Mark`] what stands for one of them.
+//! Each engine keeps its own marks, on its records or as [`MarkRuns`]. `log` reads claims from a file,
+//! for a replay's `truth` or a running gateway's `diary`, and a `teacher` makes them by itself.
+
+mod log_schedule;
+mod mark;
+mod message;
+mod outcome;
+mod runs;
+mod settings;
+mod teacher;
+mod times;
+
+pub use self::log_schedule::LogEntry;
+pub(crate) use self::log_schedule::LogSchedule;
+pub use self::mark::{Action, Claim, Mark};
+pub use self::message::{Label, MAX_LABEL_BYTES, ResolvedLabel};
+pub use self::outcome::{Outcome, Outcomes};
+pub(crate) use self::runs::MAX_BOOKINGS;
+pub use self::runs::{MarkRuns, count};
+pub(crate) use self::settings::{Labelling, Unlabelled};
+pub use self::teacher::TeacherSource;
+pub(crate) use self::teacher::{LabelQueue, Teacher, TeacherLabel, TeachingPeriod, for_pupil};
+pub use self::times::{span, time_of_day, unix_us, when};

@@ -1,0 +1,16 @@
+//! Teachers: a sensor, a topic or another task whose word becomes a task's labels.
+//!
+//! `settings` reads one, `rule` turns what it says into a class, and `tuition` into intervals.
+
+mod queue;
+mod rule;
+mod settings;
+
+pub(crate) use self::queue::{LabelQueue, TeacherLabel, TeachingPeriod};
+pub(crate) use self::settings::Teacher;
+pub use self::settings::TeacherSource;
+
+/// A teacher's name for one room, site or source.
+pub(crate) fn for_pupil(template: &str, pupil: &str) -> String {
+    template.replace("{each}", pupil)
+}

@@ -1,0 +1,21 @@
+//! The gateway as a state machine: packets, labels and the time go in, and packets, decisions and
+//! the next wake-up come out. It has no stable interface.
+
+#![allow(missing_docs, reason = "it is no public API, so a comment must add to a name")]
+
+pub mod clock;
+pub mod deployment;
+pub mod devices;
+mod events;
+
+pub mod gateway;
+pub mod journal;
+pub mod kinds;
+pub mod labels;
+pub mod monitor;
+pub mod runner;
+pub mod scores;
+pub mod settings;
+pub mod task;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;

@@ -1,0 +1,20 @@
+//! What there is to see of a running task: for the page, the API, `/metrics` and `status`.
+//!
+//! A task has a [`Monitor`] only where somebody may look, and no decision depends on it. The
+//! monitor counts what passes. What an engine keeps anyway is read from it through [`Inspect`].
+//! The types that serialise are the API, which `docs/api.md` describes.
+
+mod counters;
+mod details;
+mod history;
+mod raw_traffic;
+mod rollups;
+mod status;
+mod timeline;
+
+pub use self::counters::KindView;
+pub(crate) use self::counters::Monitor;
+pub use self::details::{TaskDetails, TaskView};
+pub use self::history::{History, Series};
+pub use self::rollups::{Counts, RollupRow, Rollups};
+pub use self::status::{BrokerStatus, Overview, TaskStatus};

@@ -1,0 +1,140 @@
+//! The whole deployment at a glance: `/api/status`, which the `status` command reads back.
+
+use std::collections::BTreeMap;
+
+use fogline_host::published::published_confidence;
+use serde::{Deserialize, Serialize};
+
+use super::counters::{KindView, LastDecision};
+use super::details::TaskView;
+use crate::clock::seconds;
+use crate::devices::DeviceStatus;
+use crate::kinds::peers::LiveDetection;
+use crate::scores::Accuracy;
+use crate::task::DecisionStatus;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Overview {
+    pub deployment: String,
+    pub version: String,
+    pub time_s: f64,
+    pub broker: BrokerStatus,
+    pub tasks: Vec<TaskStatus>,
+    pub devices: Vec<DeviceStatus>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BrokerStatus {
+    pub url: String,
+    pub connected: bool,
+    pub has_accounts: bool,
+    /// Those that this gateway stands back from, since another on the broker claimed them first.
+    pub ceded_tasks: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskStatus {
+    pub name: String,
+    pub kind: String,
+    pub method: String,
+    pub classes: Vec<String>,
+    /// `None` where records come at their own pace.
+    pub period_s: Option<f64>,
+    pub horizon_s: f64,
+    pub deciders: usize,
+    /// The newest of any decider.
+    pub decision: Option<CurrentDecision>,
+    /// How many deciders last said each class.
+    pub standing: BTreeMap<String, usize>,
+    pub open_alarms: usize,
+    pub labels_learned: u64,
+    #[serde(flatten)]
+    pub accuracy: Accuracy,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detection: Option<LiveDetection>,
+    pub traffic: TrafficStatus,
+}
+
+/// Of the last day, as far as the gateway was running.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct TrafficStatus {
+    pub over_s: f64,
+    pub bytes: u64,
+    pub raw_bytes: u64,
+}
+
+/// A decider's last decision.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CurrentDecision {
+    pub key: String,
+    pub time_s: f64,
+    pub by: String,
+    pub class: Option<String>,
+    pub confidence: f64,
+    pub status: DecisionStatus,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<String>,
+    pub alarm_open: bool,
+}
+
+impl TaskView<'_> {
+    pub fn status(&self) -> TaskStatus {
+        let (plan, monitor) = (self.plan, self.monitor);
+        let (kind, score, detection) = match &monitor.subject {
+            KindView::Fusion => ("fusion", monitor.recent.score(), None),
+            KindView::Chain(_) => ("chain", monitor.recent.score(), None),
+            KindView::Peers(peers) => {
+                let (score, detection) = peers.score(self.engine, self.now_us);
+                ("peers", score, Some(detection))
+            }
+        };
+        let (mut counts, mut open_alarms) = (vec![0; plan.classes().len()], 0);
+        for (decider, latest) in monitor.latest.iter().enumerate() {
+            let Some(latest) = latest else { continue };
+            latest.vote.into_iter().for_each(|vote| counts[vote.class.index()] += 1);
+            open_alarms += usize::from(self.has_alarm(decider, latest));
+        }
+        let classes: Vec<String> = plan.classes().iter().map(|(_, name)| name.to_owned()).collect();
+        let day = monitor.rollups.day(self.now_us);
+        TaskStatus {
+            name: plan.name.clone(),
+            kind: kind.to_owned(),
+            method: plan.method_name().to_owned(),
+            period_s: (plan.chain().is_none() && !plan.has_ids()).then(|| seconds(plan.key_us())),
+            horizon_s: seconds(plan.horizon_slots() * plan.key_us()),
+            deciders: plan.deciders().len(),
+            decision: self.current(monitor.newest),
+            standing: classes.iter().cloned().zip(counts).filter(|(_, count)| *count > 0).collect(),
+            classes,
+            open_alarms,
+            labels_learned: self.engine.labels_learned(),
+            accuracy: score.accuracy(),
+            detection,
+            traffic: TrafficStatus {
+                over_s: seconds(day.covered),
+                bytes: day.bytes,
+                raw_bytes: day.raw_bytes,
+            },
+        }
+    }
+
+    fn has_alarm(&self, decider: usize, latest: &LastDecision) -> bool {
+        latest.in_incident || self.alarms.is_open(&self.monitor.deciders[decider])
+    }
+
+    pub(super) fn current(&self, decider: usize) -> Option<CurrentDecision> {
+        let latest = self.monitor.latest.get(decider)?.as_ref()?;
+        Some(CurrentDecision {
+            key: latest.key.0.to_string(),
+            time_s: seconds(latest.unix_us),
+            by: self.monitor.deciders[decider].clone(),
+            class: self.class_name(latest.vote.map(|vote| vote.class)),
+            confidence: published_confidence(
+                latest.vote.map_or(0.0, |it| it.confidence.probability()),
+            ),
+            status: latest.status,
+            missing: latest.missing.clone(),
+            alarm_open: self.has_alarm(decider, latest),
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! Single records: one for each column of a timeline, and those that are most worth a label.
+
+use std::collections::BTreeMap;
+
+use fogline_core::time::SECOND_US;
+use serde::Serialize;
+
+use super::counters::KindView;
+use super::details::TaskView;
+use super::history::TimeBins;
+use crate::clock::seconds;
+use crate::kinds::chain::ItemOutcome;
+use crate::task::PastDecision;
+
+/// A column stands for one of its newest records, out of this many.
+const CANDIDATES_A_COLUMN: usize = 64;
+/// Moments are chosen from this many of the newest records, which the deciders share.
+const CANDIDATE_MOMENTS: usize = 2_000;
+const MOMENTS: usize = 6;
+/// Neighbours in time teach much the same, so at most one is taken from this many slots or seconds.
+const MOMENT_SPACING: u64 = 30;
+/// A decision that is surer than this is not worth anybody's time.
+const LEAST_DOUBT: f64 = 0.05;
+
+/// A record as the API gives it.
+#[derive(Clone, Debug, Serialize)]
+pub struct PublicRecord {
+    /// As text, since an id can be too large for a browser's numbers.
+    key: String,
+    time_s: f64,
+    class: Option<String>,
+    confidence: Option<f64>,
+    label: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    label_assumed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<ItemOutcome>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LabelSuggestion {
+    by: String,
+    #[serde(flatten)]
+    record: PublicRecord,
+    /// Of a peers site: when the alarm or the incident ended, or now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    until_s: Option<f64>,
+}
+
+impl TaskView<'_> {
+    pub(super) fn glimpse(&self, past: &PastDecision) -> PublicRecord {
+        PublicRecord {
+            key: past.key.0.to_string(),
+            time_s: seconds(past.unix_us),
+            class: self.class_name(past.said.class()),
+            confidence: past.said.confidence(),
+            label: self.class_name(past.mark.class()),
+            label_assumed: past.mark.is_assumed(),
+            outcome: past.fate,
+        }
+    }
+
+    /// A pass or a label is rare, and so is preferred to what is merely newer.
+    pub(super) fn timeline(&self, columns: TimeBins) -> Vec<Option<PublicRecord>> {
+        let rarity = |past: &PastDecision| {
+            (past.fate == Some(ItemOutcome::Passed), past.given_label().is_some())
+        };
+        let pick = |during_us| {
+            let records = self.engine.records(self.decider, during_us).take(CANDIDATES_A_COLUMN);
+            records
+                .min_by_key(|past| std::cmp::Reverse(rarity(past)))
+                .map(|past| self.glimpse(&past))
+        };
+        columns.iter().map(pick).collect()
+    }
+
+    /// The unlabelled records of all deciders whose labels would teach the most, best first.
+    pub fn moments(&self) -> Vec<LabelSuggestion> {
+        let mut found = match &self.monitor.subject {
+            KindView::Peers(peers) => peers.unlabelled_alarms(self.engine, self.now_us),
+            _ => self.doubtful_records(),
+        };
+        let rank = |(_, past, _): &(usize, PastDecision, _)| (past.doubt, past.unix_us);
+        found.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
+        let moment =
+            |(decider, past, until_us): &(usize, PastDecision, Option<u64>)| LabelSuggestion {
+                by: self.monitor.deciders[*decider].clone(),
+                record: self.glimpse(past),
+                until_s: until_us.map(seconds),
+            };
+        found.iter().take(MOMENTS).map(moment).collect()
+    }
+
+    fn doubtful_records(&self) -> Vec<(usize, PastDecision, Option<u64>)> {
+        let deciders = self.monitor.deciders.len();
+        let unit_us = if self.plan.chain().is_some() { SECOND_US } else { self.plan.key_us() };
+        let mut best = BTreeMap::<_, PastDecision>::new();
+        for decider in 0..deciders {
+            let records = self
+                .engine
+                .records(decider, 0..self.now_us)
+                .take(CANDIDATE_MOMENTS.div_ceil(deciders));
+            for past in records.filter(|past| past.mark.is_blank() && past.doubt >= LEAST_DOUBT) {
+                let rival = best
+                    .entry((decider, past.unix_us / (MOMENT_SPACING * unit_us)))
+                    .or_insert(past);
+                if past.doubt >= rival.doubt {
+                    *rival = past;
+                }
+            }
+        }
+        best.into_iter().map(|((decider, _), past)| (decider, past, None)).collect()
+    }
+}

@@ -1,0 +1,349 @@
+//! One task at work: the sessions with its members, around the engine of its kind.
+
+mod alarms;
+mod head_starts;
+mod labels;
+mod own_labels;
+mod snapshot;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use fogline_core::delivery::Delivery;
+use fogline_core::time::{SECOND_US, Schedule, sooner};
+use fogline_core::wire::{Abilities, Envelope, List, SessionMessage, Unreadable, decode};
+use fogline_core::{Capacity, Instant, Key, Refusal};
+use fogline_host::stages::StageReport;
+use fogline_host::wording::quoted;
+
+use self::head_starts::HeadStarts;
+pub use self::snapshot::RecoveredTask;
+use crate::clock::{Now, Stopwatch};
+use crate::devices::{
+    MISSED_HEARTBEATS, Member, Members, Presence, RateLimit, Rejection, ZoneUpdates,
+};
+use crate::events::Alarms;
+use crate::journal::{LabelRow, SnapshotLag};
+use crate::labels::{LabelQueue, LogSchedule, TeachingPeriod};
+use crate::monitor::Monitor;
+use crate::task::{Context, Kind, Notice, Output, Step, Steps, TaskEngine, TaskPlan};
+
+pub struct TaskRunner {
+    pub plan: Arc<TaskPlan>,
+    pub place: usize,
+    pub engine: Box<dyn TaskEngine>,
+    pub roster: Members,
+    pub stopwatch: Option<Stopwatch>,
+    /// The offset of the date that the members were last told.
+    pub offset_us: Option<u64>,
+    /// What the engine has been told since the last batch, if there is a store.
+    pub steps: Option<Steps>,
+    pub lag: SnapshotLag,
+    /// `None` if its devices have no use for local time.
+    pub almanac: Option<ZoneUpdates>,
+    pub alarms: Alarms,
+    pub head_starts: HeadStarts,
+    pub labels_allowed: RateLimit,
+    /// Records before this one have been given the class of what stays unlabelled.
+    pub assumed_to: Key,
+    /// The labels that the gateway has given by itself since the last batch.
+    pub unstored_labels: Vec<LabelRow>,
+    pub diary: LogSchedule,
+    /// The watched log has its own, so that a long one holds up no other label.
+    pub rows_allowed: RateLimit,
+    pub tuition: LabelQueue,
+    pub term: TeachingPeriod,
+    pub monitor: Option<Box<Monitor>>,
+    /// Only a lookout has these: messages with their members and keys, which its engine never sees.
+    pub overheard: Option<Vec<(usize, Key, Vec<u8>)>>,
+}
+
+/// Where a task's outputs go.
+pub(crate) type Outputs = VecDeque<Output>;
+
+impl TaskRunner {
+    /// `devices` are the deployment's, sorted.
+    pub fn new(plan: Arc<TaskPlan>, place: usize, devices: &[String], seed: u64) -> Self {
+        let Schedule { period_us, wait_us, heartbeat_slots, .. } = plan.schedule;
+        let patience_us = MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us + wait_us;
+        let mut labels_a_slot =
+            plan.fleet().map_or_else(|| plan.columns().labels.len(), |it| it.rooms.len()) as f64;
+        let mut bytes_allowed = RateLimit::of_reports(period_us);
+        if let Some(chain) = plan.chain() {
+            let items_a_second: f64 = chain.sources.iter().map(|source| source.max_rate).sum();
+            labels_a_slot *= items_a_second * period_us as f64 / SECOND_US as f64;
+            bytes_allowed = RateLimit::BULK;
+        }
+        let member = |device| Member::new(device, plan.spool_bytes(), patience_us, bytes_allowed);
+        let members = plan
+            .roles
+            .iter()
+            .map(|role| member(devices.partition_point(|device| *device < role.device)));
+        Self {
+            engine: plan.engine(seed),
+            almanac: plan.time_zone().map(ZoneUpdates::new),
+            roster: Members::new(members.collect()),
+            plan,
+            place,
+            stopwatch: None,
+            offset_us: None,
+            steps: None,
+            lag: SnapshotLag::BREAK,
+            alarms: Alarms::default(),
+            head_starts: HeadStarts::default(),
+            labels_allowed: RateLimit::of_labels(period_us, labels_a_slot),
+            assumed_to: Key(0),
+            unstored_labels: Vec::new(),
+            diary: LogSchedule::default(),
+            rows_allowed: RateLimit::of_labels(period_us, labels_a_slot),
+            tuition: LabelQueue::default(),
+            term: TeachingPeriod::default(),
+            monitor: None,
+            overheard: None,
+        }
+    }
+
+    pub fn with_engine<T>(
+        &mut self,
+        now: Now,
+        outputs: &mut Outputs,
+        act: impl FnOnce(&mut dyn TaskEngine, &mut Context<'_>) -> T,
+    ) -> T {
+        let earlier = outputs.len();
+        let mut context = Context::new(now, self.place, &mut self.roster, outputs);
+        context.stopwatch = self.stopwatch;
+        context.steps = self.steps.as_mut();
+        context.monitor = self.monitor.as_deref_mut();
+        let result = act(self.engine.as_mut(), &mut context);
+        self.watch_alarms(now, earlier, outputs);
+        result
+    }
+
+    /// Records what the engine has just been told.
+    pub fn note(&mut self, now: Now, step: Step<'_>) {
+        if self.plan.chain().is_none()
+            || matches!(step, Step::Label { .. } | Step::Term { .. } | Step::Restart)
+        {
+            self.steps.iter_mut().for_each(|steps| steps.push(now.unix_us, step));
+        }
+    }
+
+    /// Has devices keep what they send until it is stored, where that is what recovery rests on.
+    pub fn await_storage(&mut self) {
+        if self.plan.chain().is_none() {
+            self.roster.await_storage();
+        }
+    }
+
+    pub fn handle_report(
+        &mut self,
+        now: Now,
+        stage: u8,
+        report: StageReport,
+        outputs: &mut Outputs,
+    ) {
+        self.with_engine(now, outputs, |engine, context| {
+            engine.handle_report(stage, report, context)
+        });
+    }
+
+    pub fn notice(&self, outputs: &mut Outputs, notice: Notice) {
+        outputs.push_back(Output::Notice { task: Some(self.place), notice });
+    }
+
+    fn name_of(&self, member: usize) -> String {
+        self.plan.roles[member].device.clone()
+    }
+
+    /// Notices a step of the date that would put the members in the wrong slot.
+    pub fn watch_clock(&mut self, now: Now, outputs: &mut Outputs) {
+        self.tell_time(now);
+        let by_us = now
+            .offset_us()
+            .wrapping_sub(*self.offset_us.get_or_insert(now.offset_us()))
+            .cast_signed();
+        let Schedule { period_us, wait_us, .. } = self.plan.schedule;
+        if by_us.unsigned_abs() > period_us.min(wait_us) / 2 {
+            self.offset_us = Some(now.offset_us());
+            self.notice(outputs, Notice::ClockJump { by_us });
+            self.tuition.doubt(None);
+            let before_us = now.unix_us.saturating_sub_signed(by_us);
+            self.with_engine(now, outputs, |engine, context| {
+                engine.handle_clock_jump(before_us, context)
+            });
+            self.note(now, Step::ClockJump { before_us, absent: List::of(&self.roster.absent()) });
+            self.roster.dismiss_all(Some(now.instant));
+        }
+    }
+
+    /// Opens a member's session. It is told its role even if that cannot fit, so that it can say so too.
+    pub fn welcome(
+        &mut self,
+        now: Now,
+        member: usize,
+        epoch: u16,
+        capacity: Capacity,
+        abilities: Abilities,
+        outputs: &mut Outputs,
+    ) {
+        let role = self.plan.roles[member].role().filter(|role| abilities.cover(role.abilities()));
+        if let Err(refusal) =
+            role.map_or(Err(Refusal::Unsupported), |role| role.fit(capacity, capacity.memory_bytes))
+        {
+            return self.handle_decline(member, refusal, outputs);
+        }
+        if self.plan.chain().is_some() {
+            // Its jobs go to whoever is free now, and the rest is said again.
+            self.roster.touch(member).link.rekey(|_| None);
+        }
+        if self.overheard.is_none() {
+            self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
+        }
+        self.note(now, Step::Joined(member as u16));
+        self.follow_zone(now, Some(member));
+        self.roster.touch(member).welcome(now.instant, epoch, capacity);
+    }
+
+    pub fn handle_decline(&mut self, member: usize, refusal: Refusal, outputs: &mut Outputs) {
+        if self.roster.get(member).presence() == Presence::Declined {
+            return;
+        }
+        self.roster.touch(member).decline();
+        let lacking = match (refusal, self.plan.roles[member].role()) {
+            (Refusal::NoSuchSensor { feature, .. }, Some(role)) => {
+                role.sensors().nth(feature as usize)
+            }
+            _ => None,
+        };
+        let needs_models =
+            self.plan.roles[member].role().is_some_and(|role| role.given().count() > 0);
+        let cause = lacking.map_or_else(
+            || match refusal {
+                Refusal::Unsupported if needs_models => {
+                    "it cannot run a site's model. Only an agent can".to_owned()
+                }
+                _ => refusal.to_string(),
+            },
+            |feature| format!("it has no sensor for {}", quoted(feature)),
+        );
+        self.roster.touch(member).refusal.clone_from(&cause);
+        self.notice(outputs, Notice::Declined { device: self.name_of(member), cause });
+    }
+
+    pub fn handle_goodbye(&mut self, now: Now, member: usize, outputs: &mut Outputs) {
+        if self.roster.get(member).is_expected() {
+            self.notice(outputs, Notice::Left { device: self.name_of(member) });
+        }
+        self.roster.touch(member).has_left = true;
+        self.tell_away(member);
+        // The will of a broken connection can arrive after the hello of the next.
+        self.roster.touch(member).dismiss(Some(now.instant));
+    }
+
+    /// Returns why each message that was not used was not.
+    pub fn handle_envelope(
+        &mut self,
+        now: Now,
+        member: usize,
+        envelope: &Envelope<'_>,
+        suspicions_allowed: &mut RateLimit,
+        outputs: &mut Outputs,
+    ) -> Vec<Rejection> {
+        let sender = self.roster.touch(member);
+        if sender.bytes_allowed.is_spent(now.instant) {
+            return vec![Rejection::Flood];
+        }
+        let presence = sender.presence();
+        let Some(messages) = sender.link.handle_envelope(now.instant, envelope) else {
+            // Otherwise it was merely overtaken by the start of a newer session.
+            if matches!(presence, Presence::Absent | Presence::Silent) {
+                sender.invite_soon(now.instant);
+            }
+            return vec![Rejection::Stale];
+        };
+        sender.handle_heard(now.instant);
+        if presence != Presence::Present {
+            self.notice(outputs, Notice::Joined { device: self.name_of(member) });
+        }
+        messages
+            .filter_map(|(key, message)| {
+                self.handle_message(now, member, key, message, suspicions_allowed, outputs).err()
+            })
+            .collect()
+    }
+
+    fn handle_message(
+        &mut self,
+        now: Now,
+        member: usize,
+        key: Key,
+        message: &[u8],
+        suspicions_allowed: &mut RateLimit,
+        outputs: &mut Outputs,
+    ) -> Result<(), Rejection> {
+        let (sender, schedule) = (self.roster.touch(member), self.plan.schedule);
+        sender.bytes_allowed.pay(message.len() as u64 + 1);
+        match decode(message) {
+            Ok(SessionMessage::Heartbeat { ledger, asked_at }) => {
+                sender.ledger = ledger;
+                if let Some(asked_at) = asked_at {
+                    sender.link.send(
+                        now.instant,
+                        Delivery::Latest,
+                        key,
+                        &SessionMessage::Time { asked_at, unix_us: now.unix_us },
+                    );
+                }
+                Ok(())
+            }
+            Err(Unreadable::UnknownTag) => {
+                let is_near = |due_us: u64| due_us.abs_diff(now.unix_us) <= schedule.wait_us;
+                let is_timely = match self.plan.kind {
+                    // What a chain's member says may be about an old item, but not about a future one.
+                    Kind::Chain(_) => key.0 <= now.unix_us + schedule.wait_us,
+                    Kind::Peers(_) => is_near(schedule.local_deadline_us(key)),
+                    Kind::Fusion(_) => is_near(schedule.start_us(key)),
+                };
+                sender.reported_at = Some(now.instant);
+                sender.judge_clock(now.instant, is_timely, schedule.period_us, suspicions_allowed);
+                if let Some(overheard) = &mut self.overheard {
+                    let is_possible =
+                        key <= schedule.slot_at(now.unix_us + schedule.wait_us).next();
+                    return is_possible
+                        .then(|| overheard.push((member, key, message.to_vec())))
+                        .ok_or(Rejection::Future);
+                }
+                self.with_engine(now, outputs, |engine, context| {
+                    engine.handle_message(member, key, message, context)
+                })?;
+                self.note(now, Step::Message { member: member as u16, key: key.0, message });
+                Ok(())
+            }
+            Ok(SessionMessage::Time { .. } | SessionMessage::Zone(_))
+            | Err(Unreadable::Malformed) => Err(Rejection::Malformed),
+        }
+    }
+
+    pub fn advance(&mut self, now: Now, outputs: &mut Outputs) {
+        for member in self.roster.handle_timeout(now.instant) {
+            self.tell_away(member);
+            self.notice(outputs, Notice::Silent { device: self.name_of(member) });
+        }
+        let (has_acted, absent) = self.with_engine(now, outputs, |engine, context| {
+            engine.advance(context);
+            (context.has_acted, context.found_absent.take())
+        });
+        if has_acted && self.steps.is_some() {
+            self.note(now, Step::Advance { absent: List::of(&Vec::from_iter(absent)) });
+        }
+        self.give_labels(now, outputs);
+        self.assume(now, outputs);
+        self.follow_zone(now, None);
+    }
+
+    pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
+        let engine = self.engine.poll_timeout(now).map(|unix_us| now.instant_at(unix_us));
+        let alarms = self.alarms.poll_timeout(&self.plan.events);
+        [engine, alarms, self.labels_due(now)].into_iter().fold(self.roster.poll_timeout(), sooner)
+    }
+}

@@ -1,0 +1,103 @@
+//! Labels that a task gives itself when they are due: its watched log's, and its teacher's.
+
+use std::sync::Arc;
+
+use fogline_core::{Instant, Key};
+use fogline_host::wording::quoted;
+
+use super::{Outputs, TaskRunner};
+use crate::clock::Now;
+use crate::gateway::Gateway;
+use crate::labels::{
+    Action, Claim, LogEntry, Outcome, ResolvedLabel, Teacher, TeacherLabel, TeachingPeriod,
+};
+use crate::task::{Notice, Step, TaskPlan};
+
+impl Gateway {
+    /// Takes all that a task's watched log says now.
+    pub fn handle_log(&mut self, now: Now, task: usize, rows: Vec<LogEntry>) {
+        let task = &mut self.tasks[task];
+        let key = task.key_at(now);
+        task.diary.handle_rows(rows, key);
+    }
+}
+
+impl TaskRunner {
+    /// The key that the diary has reached. A row with an id has no time to wait for.
+    fn key_at(&self, now: Now) -> Key {
+        Key(if self.plan.has_ids() { u64::MAX - 1 } else { now.unix_us / self.plan.key_us() })
+    }
+
+    /// Gives the labels that are due.
+    pub(super) fn give_labels(&mut self, now: Now, outputs: &mut Outputs) {
+        let plan = Arc::clone(&self.plan);
+        let key = self.key_at(now);
+        while !self.rows_allowed.is_spent(now.instant)
+            && let Some((line, row)) = self.diary.poll_row(key)
+        {
+            let outcomes = self.give(now, &row, outputs);
+            self.rows_allowed.pay(self.cost(now, &row, outcomes));
+            if line > 0 && outcomes[Outcome::Conflict] > 0 {
+                let cause = format!(
+                    "line {line} of the log is at odds with an earlier label, which stands. To replace that, give the row the action \"correct\""
+                );
+                self.notice(outputs, Notice::InvalidLabel { cause });
+            }
+        }
+        let Some(teacher) = &plan.labelling.teacher else { return };
+        self.tuition.advance(now.unix_us, teacher.period_us);
+        while let Some(lesson) = self.tuition.poll_lesson(now.unix_us) {
+            self.teach(now, &plan, teacher, lesson, outputs);
+        }
+    }
+
+    fn teach(
+        &mut self,
+        now: Now,
+        plan: &TaskPlan,
+        teacher: &Teacher,
+        lesson: TeacherLabel,
+        outputs: &mut Outputs,
+    ) {
+        let (TeacherLabel { pupil, during_us, class }, name) = (lesson, teacher.name());
+        let since_us = if self.term.teacher == name { self.term.since_us } else { now.unix_us };
+        let ends = [teacher.until_us, teacher.for_us.map(|for_us| since_us + for_us)];
+        let end_us = ends.into_iter().flatten().min().unwrap_or(u64::MAX);
+        if during_us.start >= end_us && !std::mem::replace(&mut self.tuition.has_ended, true) {
+            let news = format!(
+                "{name} has finished teaching, and can be removed from {}",
+                quoted(&plan.name)
+            );
+            self.notice(outputs, Notice::Teaching(news));
+        }
+        let [start, end] =
+            [during_us.start, during_us.end.min(end_us)].map(|us| Key(us.div_ceil(plan.key_us())));
+        if start >= end {
+            return;
+        }
+        let addressee =
+            plan.addressees().get(pupil).map(|(site, name)| (*site, (*name).to_owned()));
+        let (sites, names) = addressee.into_iter().unzip();
+        let claim = Claim { action: Action::Label, class: Some(class), looks_ahead: true };
+        let outcomes =
+            self.give(now, &ResolvedLabel { sites, names, keys: start..end, claim }, outputs);
+        if outcomes.has_changes() && self.term.teacher != name {
+            self.note(now, Step::Term { teacher: &name });
+            self.notice(outputs, Notice::Teaching(format!("{name} has begun to teach")));
+            self.term = TeachingPeriod { teacher: name, since_us };
+        }
+    }
+
+    /// When there are more labels to give.
+    pub(super) fn labels_due(&self, now: Now) -> Option<Instant> {
+        let row = self.diary.next_due().map(|key| {
+            let due_us =
+                if key <= self.key_at(now) { 0 } else { key.0.saturating_mul(self.plan.key_us()) };
+            now.instant_at(due_us).max(self.rows_allowed.renewed_at())
+        });
+        let teacher = self.plan.labelling.teacher.as_ref();
+        let lesson = teacher.and_then(|teacher| self.tuition.poll_timeout(teacher.period_us));
+        let others = lesson.into_iter().chain(self.assumptions_due_us());
+        row.into_iter().chain(others.map(|unix_us| now.instant_at(unix_us))).min()
+    }
+}

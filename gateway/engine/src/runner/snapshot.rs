@@ -1,0 +1,184 @@
+//! A task's way through a restart or a changed deployment.
+//!
+//! A snapshot starts with the task's own definition. It is always restored under that, brought up
+//! to date, and only then handed on to the task as it is defined now.
+
+use std::sync::Arc;
+
+use fogline_core::snapshot::{Format, Saver, Stored, copy_by_snapshot, require};
+use fogline_core::wire::List;
+use fogline_core::{Instant, Key, RestoreError};
+
+use super::{Outputs, TaskRunner};
+use crate::clock::Now;
+use crate::journal::LabelRow;
+use crate::kinds::chain::LabelTarget;
+use crate::labels::{Claim, Outcome, TeachingPeriod};
+use crate::task::{Context, Notice, Step, Steps, TaskPlan};
+
+const TASK: Format = Format { name: "task", version: 1 };
+/// No clock shows this. Further on, deadlines saturate, and every slot would be due for ever.
+const END_OF_TIME_US: u64 = 1 << 62;
+/// Allocators take this much straight from the system, so it costs only what is written, and is
+/// given back afterwards. A buffer that grew by doubling would leave its own size behind in the heap.
+const SNAPSHOT_ROOM_BYTES: usize = 33 << 20;
+
+/// A task as it was stored.
+pub struct RecoveredTask(pub(crate) TaskRunner);
+
+impl RecoveredTask {
+    pub fn open(snapshot: &[u8]) -> Result<Self, RestoreError> {
+        let mut restored = None;
+        TASK.open(snapshot, |from| {
+            let task =
+                restored.insert(TaskRunner::new(Arc::new(TaskPlan::restore(from)?), 0, &[], 0));
+            task.engine.restore(from)?;
+            task.term.restore(from)?;
+            task.alarms.restore(from)?;
+            task.head_starts.restore(from)?;
+            (0..task.stored_links())
+                .try_for_each(|member| task.roster.touch(member).link.restore(from))
+        })?;
+        restored.map(Self).ok_or(RestoreError::Mismatch)
+    }
+
+    /// Applies steps that were stored after the snapshot. What they decide was published at the time.
+    pub fn redo(&mut self, sealed: &[u8]) -> Result<(), RestoreError> {
+        Steps::open(sealed)?.into_iter().try_for_each(|(unix_us, step)| self.apply(unix_us, step))
+    }
+
+    /// Applies a stored label. One that has been learned already changes nothing.
+    pub fn relabel(&mut self, row: &LabelRow) {
+        let plan = &self.0.plan;
+        let (addressees, names) = (plan.addressees(), row.sites.iter());
+        let number = |name: &String| match plan.chain() {
+            Some(settings) => LabelTarget::named(name, settings).map(LabelTarget::number),
+            None => addressees.iter().find(|(_, known)| known == name).map(|(site, _)| *site),
+        };
+        let sites: Vec<u16> = match row.sites[..] {
+            [] => addressees.iter().map(|(site, _)| *site).collect(),
+            _ => names.filter_map(number).collect(),
+        };
+        let class = row.class.as_ref().map(|class| plan.classes().find(class));
+        if class == Some(None) || row.key_us != plan.stored_key_us(row.action) {
+            return;
+        }
+        let looks_ahead = row.outcome != Outcome::Unknown;
+        let claim = Claim { action: row.action, class: class.flatten(), looks_ahead };
+        let (first_key, end_key, sites) = (row.keys.start.0, row.keys.end.0, List::of(&sites));
+        let _ = self.apply(row.unix_us, Step::Label { first_key, end_key, claim, sites });
+    }
+
+    fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
+        let before_us = if let Step::ClockJump { before_us, .. } = step { before_us } else { 0 };
+        require(unix_us.max(before_us) < END_OF_TIME_US)?;
+        let TaskRunner { plan, engine, roster, alarms, term, .. } = &mut self.0;
+        let absent: Vec<u16> = match step {
+            Step::Advance { absent } | Step::ClockJump { absent, .. } => absent.iter().collect(),
+            _ => Vec::new(),
+        };
+        let members = roster.len();
+        let member = |member: u16| require(usize::from(member) < members).map(|()| member.into());
+        let mut outputs = Outputs::new();
+        let context = &mut Context::new(
+            Now { instant: Instant::default(), unix_us },
+            0,
+            roster,
+            &mut outputs,
+        );
+        context.recorded_absences = Some(&absent);
+        match step {
+            Step::Restart => engine.handle_restart(),
+            Step::Joined(joined) => engine.handle_joined(member(joined)?, context),
+            Step::Message { member: sender, key, message } => {
+                _ = engine.handle_message(member(sender)?, Key(key), message, context)
+            }
+            Step::Label { first_key, end_key, claim, sites } => {
+                require(first_key <= end_key && claim.fits(plan.classes().len()))?;
+                engine.handle_label(
+                    &Vec::from_iter(sites.iter()),
+                    Key(first_key)..Key(end_key),
+                    claim,
+                    context,
+                );
+            }
+            Step::ClockJump { before_us, .. } => engine.handle_clock_jump(before_us, context),
+            Step::Advance { .. } => engine.advance(context),
+            Step::Term { teacher } => {
+                *term = TeachingPeriod { teacher: teacher.to_owned(), since_us: unix_us }
+            }
+            Step::Entry { key, entry } => engine.redo(Key(key), entry)?,
+            Step::Alarm { by, opened, class } => alarms.redo(by, class, Key(opened)),
+        }
+        Ok(())
+    }
+}
+
+impl TaskRunner {
+    /// A chain's links hold only jobs, whose pictures must not reach the disk.
+    fn stored_links(&self) -> usize {
+        if self.plan.chain().is_some() { 0 } else { self.roster.len() }
+    }
+
+    pub fn snapshot(&self) -> Vec<u8> {
+        let save = |out: &mut Saver<'_>| {
+            self.plan.save(out);
+            self.engine.save(out);
+            self.term.save(out);
+            self.alarms.save(out);
+            self.head_starts.save(out);
+            (0..self.stored_links()).for_each(|member| self.roster.get(member).link.save(out));
+        };
+        let mut state = vec![0; SNAPSHOT_ROOM_BYTES.max(self.lag.snapshot_bytes / 4 * 5)];
+        let len = TASK.seal(&mut state, save);
+        if len > state.len() {
+            return TASK.seal_to_vec(save);
+        }
+        state.truncate(len);
+        state.shrink_to_fit();
+        state
+    }
+
+    /// Takes over from an earlier task of the same name, and returns whether it is defined the same.
+    pub fn succeed(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
+        self.term = old.term;
+        self.alarms = old.alarms.handed_on();
+        self.head_starts = old.head_starts.handed_on(&old.plan, &self.plan);
+        if self.plan.is_defined_like(&old.plan) {
+            if self.plan.labelling.log == old.plan.labelling.log {
+                self.diary = old.diary;
+            }
+            self.roster.adopt(old.roster);
+            (self.engine, self.offset_us, self.monitor) = (old.engine, old.offset_us, old.monitor);
+            return true;
+        }
+        let (engine, resets) = self.plan.engine_after(&old.plan, old.engine.as_ref(), seed);
+        self.engine = engine;
+        self.engine.handle_restart();
+        for (member, role) in self.plan.roles.iter().enumerate().take(self.stored_links()) {
+            // What a device is still owed means the same only under the same duty.
+            if let Some(before) = old.plan.roles.iter().position(|old| old.has_duty_of(role)) {
+                let _ = copy_by_snapshot(
+                    &old.roster.get(before).link,
+                    &mut self.roster.touch(member).link,
+                );
+            }
+        }
+        self.notice(outputs, Notice::Redefined { resets });
+        false
+    }
+}
+
+#[cfg(any(test, feature = "testing"))]
+impl TaskRunner {
+    pub fn engine_state(&self) -> Vec<u8> {
+        TASK.seal_to_vec(|out| self.engine.save(out))
+    }
+}
+
+#[cfg(any(test, feature = "testing"))]
+impl RecoveredTask {
+    pub fn engine_state(&self) -> Vec<u8> {
+        self.0.engine_state()
+    }
+}

@@ -1,0 +1,78 @@
+//! A task's classes, and the ways in which people write them.
+
+use crc::{CRC_32_ISO_HDLC, Crc};
+use fogline_core::learn::Class;
+use fogline_core::stored;
+use fogline_host::recording::{folded, truth};
+use fogline_host::settings::{SettingsError, Value};
+use fogline_host::wording::did_you_mean;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Classes(Vec<String>);
+
+stored!(Classes { 0 } if is_sound);
+
+impl Classes {
+    /// A class travels as one byte.
+    pub const MAX: usize = 255;
+
+    pub fn read(value: &Value) -> Result<Self, SettingsError> {
+        value.distinct_texts(2..=Self::MAX).map(Self)
+    }
+
+    /// Of a task that asks a yes/no question.
+    pub fn no_and_yes() -> Self {
+        Self(["0", "1"].map(str::to_owned).into())
+    }
+
+    fn is_sound(&self) -> bool {
+        (2..=Self::MAX).contains(&self.len())
+    }
+
+    /// Changes with their names or their order.
+    pub fn checksum(&self) -> u32 {
+        Crc::<u32>::new(&CRC_32_ISO_HDLC).checksum(self.0.join("\0").as_bytes())
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn name(&self, class: Class) -> &str {
+        &self.0[class.index()]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Class, &str)> {
+        (0..=u8::MAX).map(Class).zip(self.0.iter().map(String::as_str))
+    }
+
+    /// The class with this name or else the only one like it, as `1.0`, `TRUE` and `yes` are like `1`.
+    pub fn find(&self, text: &str) -> Option<Class> {
+        let exact = self.iter().find(|(_, name)| *name == text);
+        let only_like = |form: &str| {
+            let mut alike = self.iter().filter(|(_, name)| Self::plain_form(name) == form);
+            alike.next().filter(|_| alike.next().is_none())
+        };
+        let by_truth = || only_like(if truth(text.trim())? { "1" } else { "0" });
+        exact
+            .or_else(|| only_like(&Self::plain_form(text)))
+            .or_else(by_truth)
+            .map(|(class, _)| class)
+    }
+
+    /// What all spellings of one class have in common.
+    pub fn plain_form(text: &str) -> String {
+        let text = folded(text);
+        let number = text.parse::<f64>().ok().or_else(|| text.parse::<bool>().ok().map(f64::from));
+        // Adding zero makes 0 of -0.
+        number.map_or(text, |number| (number + 0.0).to_string())
+    }
+
+    /// Why some text was not found. It goes on from the text itself.
+    pub fn complaint(&self, text: &str) -> String {
+        format!(
+            "is not one of the task's classes. {}",
+            did_you_mean(text, self.iter().map(|(_, name)| name))
+        )
+    }
+}

@@ -1,0 +1,17 @@
+//! The pieces of a task's settings that all kinds share.
+
+mod choice;
+mod classes;
+mod columns;
+mod feature;
+mod model;
+mod schedule;
+mod site_model;
+
+pub(crate) use self::choice::stored_by_name;
+pub use self::classes::Classes;
+pub use self::columns::{ColumnName, Columns, TimeColumns};
+pub(crate) use self::feature::{FeatureSettings, columns_of};
+pub(crate) use self::model::{MODEL_KEYS, read_model};
+pub(crate) use self::schedule::{MAX_WAIT_SLOTS, SCHEDULE_KEYS, is_sound, read_schedule};
+pub(crate) use self::site_model::SiteModel;

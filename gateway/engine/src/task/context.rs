@@ -1,0 +1,116 @@
+//! What a kind of task must provide, and what it is lent in return.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, VecDeque};
+
+use fogline_core::delivery::{Delivery, Link};
+use fogline_core::wire::Message;
+use fogline_core::{Heap, Key};
+
+use super::decision::{Decision, Output};
+use super::notice::Notice;
+use super::steps::{Step, Steps};
+use crate::clock::{Now, Stopwatch};
+use crate::devices::Members;
+use crate::monitor::Monitor;
+
+/// A task engine's way to its members and to the world.
+pub struct Context<'a> {
+    pub now: Now,
+    pub stopwatch: Option<Stopwatch>,
+    /// Who was not expected at the time, while a stored step is applied again.
+    pub recorded_absences: Option<&'a [u16]>,
+    /// Who was asked about and was not expected. Only they need be recorded.
+    pub found_absent: RefCell<BTreeSet<u16>>,
+    /// Whether anything has been sent, decided or noticed.
+    pub has_acted: bool,
+    pub steps: Option<&'a mut Steps>,
+    pub monitor: Option<&'a mut Monitor>,
+    task: usize,
+    roster: &'a mut Members,
+    outputs: &'a mut VecDeque<Output>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        now: Now,
+        task: usize,
+        roster: &'a mut Members,
+        outputs: &'a mut VecDeque<Output>,
+    ) -> Self {
+        Self {
+            now,
+            stopwatch: None,
+            recorded_absences: None,
+            found_absent: RefCell::default(),
+            has_acted: false,
+            steps: None,
+            monitor: None,
+            task,
+            roster,
+            outputs,
+        }
+    }
+
+    /// Whether a member is worth waiting for. Only for advancing, and at a jump of the clock.
+    pub fn expects(&self, member: usize) -> bool {
+        match self.recorded_absences {
+            Some(absent) => absent.binary_search(&(member as u16)).is_err(),
+            None if self.roster.get(member).is_expected() => true,
+            None => {
+                self.found_absent.borrow_mut().insert(member as u16);
+                false
+            }
+        }
+    }
+
+    /// Sends a member a message about a record, reliably. It waits for a member that is away.
+    pub fn send(&mut self, member: usize, key: Key, message: &impl Message) {
+        self.transmit(member, Delivery::Reliable, key, message);
+    }
+
+    /// Sends a member a message that is useless when late.
+    pub fn send_once(&mut self, member: usize, key: Key, message: &impl Message) {
+        self.transmit(member, Delivery::Latest, key, message);
+    }
+
+    fn transmit(&mut self, member: usize, delivery: Delivery, key: Key, message: &impl Message) {
+        self.has_acted = true;
+        self.roster.touch(member).link.send(self.now.instant, delivery, key, message);
+    }
+
+    /// A member's link, for an engine that paces what it sends.
+    pub fn link(&mut self, member: usize) -> &mut Link<Heap> {
+        &mut self.roster.touch(member).link
+    }
+
+    /// Has a change of the engine stored, if there is a store.
+    pub fn store_entry(&mut self, key: Key, entry: impl FnOnce() -> Vec<u8>) {
+        if let Some(steps) = &mut self.steps {
+            steps.push(self.now.unix_us, Step::Entry { key: key.0, entry: &entry() });
+        }
+    }
+
+    /// There is one only where somebody may look, so nothing that is decided may depend on it.
+    pub fn monitor(&mut self) -> Option<&mut Monitor> {
+        self.monitor.as_deref_mut()
+    }
+
+    /// Says that advancing has changed the engine, though nothing may come of it.
+    pub fn note_change(&mut self) {
+        self.has_acted = true;
+    }
+
+    pub fn decide(&mut self, decision: Decision) {
+        self.output(Output::Decision { task: self.task, decision });
+    }
+
+    pub fn notice(&mut self, notice: Notice) {
+        self.output(Output::Notice { task: Some(self.task), notice });
+    }
+
+    fn output(&mut self, output: Output) {
+        self.has_acted = true;
+        self.outputs.push_back(output);
+    }
+}

@@ -1,0 +1,96 @@
+//! What an engine shows of itself. Rooms, sources and peers sites are all *deciders*, numbered from 0.
+
+use std::ops::Range;
+
+use fogline_core::learn::{Class, Vote};
+use fogline_core::{Key, Reading};
+use fogline_learn::LabelledSample;
+use serde::Serialize;
+
+use crate::kinds::chain::ItemOutcome;
+use crate::labels::Mark;
+use crate::scores::Prediction;
+
+/// Such a record is from before the first label, or has no readings. It is better than none.
+const DOUBT_OF_NO_DECISION: f64 = 0.1;
+
+/// A decided record that is still kept for its label.
+#[derive(Clone, Copy, Debug)]
+pub struct PastDecision {
+    pub key: Key,
+    /// The time that its class is about.
+    pub unix_us: u64,
+    pub said: Prediction,
+    pub mark: Mark,
+    /// From 0 to 1: how much a label of it is expected to teach.
+    pub doubt: f64,
+    /// Of a chain's item.
+    pub fate: Option<ItemOutcome>,
+}
+
+impl PastDecision {
+    /// One that is as doubtful as it was unsure.
+    pub fn new(key: Key, unix_us: u64, said: Prediction, mark: Mark) -> Self {
+        let doubt = said.confidence().map_or(DOUBT_OF_NO_DECISION, |confidence| 1.0 - confidence);
+        Self { key, unix_us, said, mark, doubt, fate: None }
+    }
+
+    /// Its label, unless that is only assumed.
+    pub fn given_label(&self) -> Option<Class> {
+        self.mark.class().filter(|_| !self.mark.is_assumed())
+    }
+}
+
+/// Newest first.
+pub(crate) type PastDecisions<'a> = Box<dyn Iterator<Item = PastDecision> + 'a>;
+
+/// One site's or stage's part in a decision.
+#[derive(Clone, Debug, Default)]
+pub struct SiteVote {
+    pub name: String,
+    pub is_missing: bool,
+    pub said: Prediction,
+    /// A stage's score, or a peer's vote in grades.
+    pub score: Option<f32>,
+    pub readings: Vec<Reading>,
+}
+
+impl SiteVote {
+    pub fn of(vote: Option<Vote>, readings: &[Reading]) -> Self {
+        let said = Prediction::default().with_vote(vote);
+        Self { said, readings: readings.to_vec(), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TroubleSiteInfo {
+    pub name: String,
+    /// Sites, or earlier trouble sites.
+    pub sources: [String; 2],
+}
+
+/// Nothing here may take longer for a larger `label_window`, unless its caller reads on.
+pub trait Inspect {
+    fn records(&self, _decider: usize, _during_us: Range<u64>) -> PastDecisions<'_> {
+        Box::new(std::iter::empty())
+    }
+
+    /// A record with its sites in their order, and then whatever else had a say.
+    fn explain(&self, _decider: usize, _: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
+        None
+    }
+
+    /// Labelled records, to tell what each site is worth.
+    fn sample(&self, _decider: usize) -> Option<LabelledSample> {
+        None
+    }
+
+    fn trouble_sites(&self, _decider: usize) -> Vec<TroubleSiteInfo> {
+        Vec::new()
+    }
+
+    /// A peers site's labels, in the order of their slots.
+    fn labelled(&self, _site: usize, _keys: Range<Key>) -> Vec<(Range<Key>, Mark)> {
+        Vec::new()
+    }
+}

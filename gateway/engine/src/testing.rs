@@ -1,0 +1,39 @@
+//! Deployments for tests.
+
+use std::sync::Arc;
+
+use fogline_host::settings::Document;
+
+use crate::deployment::Deployment;
+
+/// A task with three classes and four sites on three devices. `keys` go into the task.
+pub fn deployment(keys: &str) -> Arc<Deployment> {
+    let is_set = |key| keys.lines().any(|line| line.trim_start().starts_with(key));
+    let usual = |key, value| if is_set(key) { String::new() } else { format!("{key} = {value}") };
+    let (period, classes) = (usual("period", "'60s'"), usual("classes", "['p', 'q', 'r']"));
+    let text = format!(
+        "name = 'test'
+        [tasks.shape]
+        kind = 'fusion'
+        {classes}
+        sites.a.features = ['a']
+        sites.b.features = ['b']
+        sites.c = {{ features = ['c'], device = 'pi' }}
+        sites.d = {{ features = ['d', 'noise'], device = 'pi' }}
+        {period}
+        {keys}"
+    );
+    parse(&text)
+}
+
+/// A whole deployment, which must be valid.
+pub fn parse(text: &str) -> Arc<Deployment> {
+    Arc::new(read("test.toml", text).expect("a valid deployment"))
+}
+
+/// A deployment as if from the file `name`, or what is wrong with it.
+pub fn read(name: &str, text: &str) -> Result<Deployment, String> {
+    let document = Document::parse(name, text).map_err(|error| error.to_string())?;
+    let top = document.root().any_section();
+    top.and_then(|top| Deployment::read(&top)).map_err(|error| error.to_string())
+}

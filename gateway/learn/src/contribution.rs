@@ -1,0 +1,159 @@
+//! What each site of a fusion task is worth: a forest is trained anew without it, and on it alone.
+//!
+//! Hiding a site from the model that has learned with it would be cheaper. But that makes both of
+//! two twins look needed, when either can go.
+
+use std::ops::Range;
+
+use fogline_core::Reading;
+use fogline_core::learn::Class;
+use serde::Serialize;
+
+use crate::ensemble::cross_validate;
+
+/// Each site takes two more rounds of training.
+const MOST_SITES: usize = 64;
+const LEAST_RECORDS: usize = 100;
+const MOST_RECORDS: usize = 2_000;
+/// With many sites or features there are fewer records, so that the work stays within seconds.
+const RECORDS_TIMES_SITES: usize = 16_000;
+const MOST_READINGS: usize = 1 << 18;
+/// Neighbours in time are alike, so records are held out, and their errors are judged, in this many stretches.
+const STRETCHES: usize = 20;
+/// A smaller gain in accuracy is not worth a sensor, however sure it is.
+const LEAST_GAIN: f64 = 0.005;
+
+/// Labelled records in the order of time. It is a copy, so the work can be done on another thread.
+#[derive(Clone, Debug, Default)]
+pub struct LabelledSample {
+    pub sites: Vec<String>,
+    pub classes: usize,
+    /// Each site's place in a record.
+    pub columns: Vec<Range<usize>>,
+    pub records: Vec<(Vec<Reading>, Class)>,
+}
+
+impl LabelledSample {
+    /// How many records of this shape are worth taking.
+    pub fn room_for(columns: &[Range<usize>]) -> usize {
+        let width = columns.last().map_or(1, |last| last.end.max(1));
+        let affordable = (RECORDS_TIMES_SITES / columns.len().max(1)).min(MOST_READINGS / width);
+        if columns.len() > MOST_SITES { 0 } else { affordable.clamp(LEAST_RECORDS, MOST_RECORDS) }
+    }
+
+    /// Takes records evenly from all that there are.
+    pub fn of<'a>(
+        columns: &[Range<usize>],
+        records: impl ExactSizeIterator<Item = (&'a [Reading], Class)>,
+    ) -> Self {
+        let (room, count) = (Self::room_for(columns), records.len().max(1));
+        let is_taken = |place: usize| place * room / count != (place + 1) * room / count;
+        let taken = records.enumerate().filter(|(place, _)| is_taken(*place));
+        let records = taken.map(|(_, (record, class))| (record.to_vec(), class)).collect();
+        Self { columns: columns.to_vec(), records, ..Self::default() }
+    }
+
+    /// Whether each record is decided right by a forest that has not seen it, from these sites.
+    fn hits(&self, is_used: impl Fn(usize) -> bool) -> Vec<bool> {
+        let used = self.columns.iter().enumerate().filter(|(site, _)| is_used(*site));
+        let features: Vec<usize> = used.flat_map(|(_, columns)| columns.clone()).collect();
+        let narrowed = |(record, class): &(Vec<Reading>, Class)| {
+            (features.iter().map(|&feature| record[feature]).collect(), *class)
+        };
+        cross_validate(&Vec::from_iter(self.records.iter().map(narrowed)), self.classes, STRETCHES)
+    }
+
+    /// It takes up to some seconds.
+    pub fn contributions(&self) -> Contributions {
+        let (records, first) = (self.records.len(), self.records.first().map(|(_, class)| class));
+        let obstacle = if self.sites.len() > MOST_SITES {
+            Some(format!("It is estimated for at most {MOST_SITES} sites"))
+        } else if records < LEAST_RECORDS || self.records.iter().all(|it| Some(&it.1) == first) {
+            Some(format!("It takes {LEAST_RECORDS} labelled records, of two classes or more"))
+        } else {
+            None
+        };
+        if obstacle.is_some() {
+            return Contributions { records, obstacle, ..Contributions::default() };
+        }
+        let (with_all, with_none) = (self.hits(|_| true), self.hits(|_| false));
+        let of_site = |(site, name): (usize, &String)| {
+            let (without, alone) =
+                (self.hits(|other| other != site), self.hits(|other| other == site));
+            let gain = Gain::of(&with_all, &without);
+            let verdict = match (gain.is_real(), Gain::of(&alone, &with_none).is_real()) {
+                (true, _) => Usefulness::Needed,
+                (false, true) => Usefulness::Redundant,
+                (false, false) => Usefulness::Useless,
+            };
+            Contribution {
+                name: name.clone(),
+                gain: gain.mean,
+                margin: gain.margin,
+                alone: accuracy(&alone),
+                verdict,
+            }
+        };
+        Contributions {
+            records,
+            obstacle: None,
+            with_all: Some(accuracy(&with_all)),
+            with_none: Some(accuracy(&with_none)),
+            sites: self.sites.iter().enumerate().map(of_site).collect(),
+        }
+    }
+}
+
+fn accuracy(hits: &[bool]) -> f64 {
+    hits.iter().filter(|hit| **hit).count() as f64 / hits.len() as f64
+}
+
+/// How much more accurate one forest is than another on the same records.
+struct Gain {
+    mean: f64,
+    /// Two standard errors.
+    margin: f64,
+}
+
+impl Gain {
+    fn of(better: &[bool], worse: &[bool]) -> Self {
+        let (mean, length) = (accuracy(better) - accuracy(worse), better.len().div_ceil(STRETCHES));
+        let stretches = better.chunks(length).zip(worse.chunks(length));
+        let count = stretches.len() as f64;
+        let squares: f64 = stretches.map(|(a, b)| (accuracy(a) - accuracy(b) - mean).powi(2)).sum();
+        Self { mean, margin: 2.0 * (squares / (count - 1.0) / count).sqrt() }
+    }
+
+    fn is_real(&self) -> bool {
+        self.mean > self.margin.max(LEAST_GAIN)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Contributions {
+    pub records: usize,
+    /// Why there is no estimate.
+    pub obstacle: Option<String>,
+    pub with_all: Option<f64>,
+    pub with_none: Option<f64>,
+    pub sites: Vec<Contribution>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Contribution {
+    pub name: String,
+    /// The accuracy that is lost without it.
+    pub gain: f64,
+    pub margin: f64,
+    pub alone: f64,
+    pub verdict: Usefulness,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Usefulness {
+    Needed,
+    /// It knows something, but so do the others.
+    Redundant,
+    Useless,
+}

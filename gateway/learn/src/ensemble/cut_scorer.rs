@@ -1,0 +1,70 @@
+//! Judging a node's candidate cuts on some of its examples.
+//!
+//! Several cuts are judged in one pass, each in a lane of the same vector instructions.
+
+use std::array::from_fn;
+
+use super::cut::Cut;
+use super::examples::{Example, ExampleBuffer};
+
+pub(super) const LANES: usize = 4;
+/// A cut is judged on at most this many examples.
+pub(super) const JURORS: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Candidates {
+    pub features: [usize; LANES],
+    pub thresholds: [f32; LANES],
+}
+
+pub(super) struct CutScorer {
+    /// Scratch: for each class, the jurors below each cut and those above.
+    tally: Vec<[[i32; LANES]; 2]>,
+}
+
+impl CutScorer {
+    pub fn new(classes: usize) -> Self {
+        Self { tally: vec![Default::default(); classes] }
+    }
+
+    /// Each cut, and the Gini impurity that it removes. Missing values gain nothing.
+    pub fn judge(
+        &mut self,
+        memory: &ExampleBuffer,
+        examples: &[Example],
+        &Candidates { features, thresholds }: &Candidates,
+    ) -> [(Cut, f32); LANES] {
+        let tally = &mut self.tally[..];
+        let jurors = examples.iter().step_by(examples.len().div_ceil(JURORS));
+        let count = jurors.len() as f32;
+        for &juror in jurors {
+            let record = memory.record(juror);
+            let values: [f32; LANES] = from_fn(|lane| record[features[lane]].into());
+            let [below, above] = &mut tally[juror.class.index()];
+            *below = from_fn(|lane| below[lane] + i32::from(values[lane] <= thresholds[lane]));
+            *above = from_fn(|lane| above[lane] + i32::from(values[lane] > thresholds[lane]));
+        }
+        // Of those below, those above, and all. Counts this small are exact as floats.
+        let (mut sizes, mut squares) = ([[0.0; LANES]; 3], [[0.0; LANES]; 3]);
+        for sides in tally {
+            let [below, above] = std::mem::take(sides);
+            for lane in 0..LANES {
+                let [below, above] = [below[lane] as f32, above[lane] as f32];
+                for (part, count) in [below, above, below + above].into_iter().enumerate() {
+                    sizes[part][lane] += count;
+                    squares[part][lane] += count * count;
+                }
+            }
+        }
+        let purity = |part: usize, lane: usize| squares[part][lane] / sizes[part][lane].max(1.0);
+        let gains: [f32; LANES] =
+            from_fn(|lane| (purity(0, lane) + purity(1, lane) - purity(2, lane)) / count);
+        from_fn(|lane| {
+            let missing_is_above = sizes[1][lane] > sizes[0][lane];
+            (
+                Cut { feature: features[lane], threshold: thresholds[lane], missing_is_above },
+                gains[lane],
+            )
+        })
+    }
+}

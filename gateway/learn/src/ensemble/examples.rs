@@ -1,0 +1,81 @@
+//! The latest labelled records.
+
+use fogline_core::learn::Class;
+use fogline_core::{Reading, stored};
+
+/// A record in the memory. It is small, since growing a tree is mostly moving these about.
+#[derive(Clone, Copy)]
+pub(super) struct Example {
+    place: u16,
+    pub class: Class,
+}
+
+/// A ring, which grows only as labels come.
+pub(super) struct ExampleBuffer {
+    features: usize,
+    classes: usize,
+    capacity: usize,
+    readings: Vec<Reading>,
+    labels: Vec<Class>,
+    /// Where the next record goes.
+    next: usize,
+}
+
+stored!(ExampleBuffer { readings, labels, next } if is_sound);
+
+impl ExampleBuffer {
+    pub const fn new(features: usize, classes: usize, capacity: usize) -> Self {
+        Self { features, classes, capacity, readings: Vec::new(), labels: Vec::new(), next: 0 }
+    }
+
+    pub fn bytes_per_example(features: usize) -> usize {
+        features * size_of::<Reading>() + size_of::<Class>()
+    }
+
+    fn is_sound(&self) -> bool {
+        let in_place = if self.len() < self.capacity {
+            self.next == self.len()
+        } else {
+            self.next < self.capacity && self.len() == self.capacity
+        };
+        in_place
+            && self.readings.len() == self.len() * self.features
+            && self.labels.iter().all(|class| class.index() < self.classes)
+    }
+
+    pub fn len(&self) -> usize {
+        self.labels.len()
+    }
+
+    pub fn push(&mut self, record: &[Reading], class: Class) {
+        if self.len() < self.capacity {
+            if self.readings.len() == self.readings.capacity() {
+                // Doubling would leave half of a fleet's memory unused.
+                let more = (self.len() / 4 + 1).min(self.capacity - self.len());
+                self.readings.reserve_exact(more * self.features);
+            }
+            self.readings.extend(record);
+            self.labels.push(class);
+        } else {
+            self.readings[self.next * self.features..][..self.features].copy_from_slice(record);
+            self.labels[self.next] = class;
+        }
+        self.next = (self.next + 1) % self.capacity;
+    }
+
+    /// The newest has age 0.
+    pub fn get(&self, age: usize) -> Example {
+        let place =
+            if age < self.next { self.next - 1 - age } else { self.next + self.len() - 1 - age };
+        Example { place: place as u16, class: self.labels[place] }
+    }
+
+    pub fn record(&self, example: Example) -> &[Reading] {
+        &self.readings[usize::from(example.place) * self.features..][..self.features]
+    }
+
+    /// NaN if it is missing.
+    pub fn value(&self, example: Example, feature: usize) -> f32 {
+        self.readings[usize::from(example.place) * self.features + feature].into()
+    }
+}

@@ -1,0 +1,103 @@
+//! An extremely randomised tree (Geurts and others, 2006), laid out to be walked without a branch.
+
+use fogline_core::{Reading, stored};
+
+use super::cut::Cut;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct TreeLimits {
+    pub features: usize,
+    pub classes: usize,
+    pub depth: u8,
+    /// How many random cuts compete for a node.
+    pub tries: usize,
+}
+
+impl TreeLimits {
+    pub fn deep(features: usize, classes: usize) -> Self {
+        Self { features, classes, depth: 32, tries: 2 * features.isqrt() + 2 }
+    }
+}
+
+/// A record with each value twice: a missing one is first below every cut, and then above.
+#[derive(Default, PartialEq)]
+pub(super) struct Probe(Vec<[f32; 2]>);
+
+impl Probe {
+    pub fn set(&mut self, record: &[Reading]) {
+        let both_ways = |reading: &Reading| {
+            reading.get().map_or([f32::NEG_INFINITY, f32::INFINITY], |value| [value; 2])
+        };
+        self.0.clear();
+        self.0.extend(record.iter().map(both_ways));
+    }
+}
+
+/// A leaf leads to itself, so that a step need not ask whether it has arrived.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct TreeNode {
+    threshold: f32,
+    /// Its value's place in a [`Probe`].
+    column: u32,
+    /// How far on the lower child is. The upper follows that.
+    to_lower: u16,
+    /// A leaf's number in its tree.
+    pub leaf: u16,
+}
+
+stored!(TreeNode { threshold, column, to_lower, leaf });
+
+impl TreeNode {
+    pub fn fork(cut: Cut, to_lower: usize) -> Self {
+        let column = 2 * cut.feature as u32 + u32::from(cut.missing_is_above);
+        Self { threshold: cut.threshold, column, to_lower: to_lower as u16, leaf: 0 }
+    }
+
+    pub fn leaf(number: usize) -> Self {
+        Self { threshold: f32::INFINITY, column: 0, to_lower: 0, leaf: number as u16 }
+    }
+
+    pub fn is_leaf(self) -> bool {
+        self.to_lower == 0
+    }
+
+    /// How far on a record's next node is.
+    pub fn step(self, probe: &Probe) -> usize {
+        let is_above = probe.0.as_flattened()[self.column as usize] > self.threshold;
+        usize::from(self.to_lower) + usize::from(is_above)
+    }
+
+    /// Whether it can be walked, in a tree with this many nodes after it and this many leaves.
+    pub fn fits(self, shape: TreeLimits, nodes_after: usize, leaves: usize) -> bool {
+        let leads_on = match self.is_leaf() {
+            true => self.threshold == f32::INFINITY && usize::from(self.leaf) < leaves,
+            false => usize::from(self.to_lower) < nodes_after,
+        };
+        leads_on && (self.column as usize) < 2 * shape.features
+    }
+}
+
+pub(super) struct Tree {
+    /// The root, and every child after its parent.
+    pub nodes: Vec<TreeNode>,
+    /// For each leaf, the examples of each class. A tree is felled before any count could reach
+    /// twice the longest memory.
+    pub counts: Vec<u16>,
+    /// How much impurity each feature's cuts removed, per example.
+    pub gains: Vec<f32>,
+}
+
+impl Tree {
+    pub fn bytes_per_leaf(classes: usize) -> usize {
+        2 * size_of::<TreeNode>() + classes * size_of::<u16>()
+    }
+
+    /// The class counts of a record's leaf.
+    pub fn counts_at(&mut self, probe: &Probe, classes: usize) -> &mut [u16] {
+        let mut place = 0;
+        while !self.nodes[place].is_leaf() {
+            place += self.nodes[place].step(probe);
+        }
+        &mut self.counts[usize::from(self.nodes[place].leaf) * classes..][..classes]
+    }
+}

@@ -1,0 +1,145 @@
+//! A running deployment as a person reads it in a terminal.
+
+use std::fmt;
+use std::fmt::{Display, Formatter};
+use std::time::Duration;
+
+use fogline_engine::devices::{DeviceState, DeviceStatus};
+use fogline_engine::monitor::{Overview, TaskStatus};
+use fogline_engine::scores::share;
+use fogline_engine::task::DecisionStatus;
+use fogline_host::wording::{Table, byte_size, grouped, percent};
+
+/// Those that are stale or dead are all listed.
+const WELL_DEVICES_SHOWN: usize = 20;
+
+pub(crate) struct StatusText<'a> {
+    pub overview: &'a Overview,
+    pub lists_all: bool,
+}
+
+impl Display for StatusText<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Overview { deployment, broker, tasks, devices, time_s, .. } = self.overview;
+        let link = if broker.connected { "connected to" } else { "NOT CONNECTED to" };
+        let [name, url] = [deployment, &broker.url].map(|text| text.escape_debug());
+        writeln!(f, "Deployment {name}, {link} {url}")?;
+        for task in broker.ceded_tasks.iter().map(|task| task.escape_debug()) {
+            writeln!(
+                f,
+                "\nTask {task} is NOT RUN HERE, since another gateway claimed it first. The log says which."
+            )?;
+        }
+        tasks.iter().try_for_each(|task| write_task(f, task, *time_s))?;
+        write_devices(f, devices, self.lists_all)?;
+        match devices.first().filter(|_| devices.iter().all(|it| it.silent_s.is_none())) {
+            Some(first) if broker.connected && broker.has_accounts => writeln!(
+                f,
+                "\nNo device has connected yet. Provision each, copy its folder to it, and start its agent there:\n  fogline-gateway provision DEPLOYMENT {}\n  fogline-agent run --config device.toml",
+                first.name.escape_debug()
+            ),
+            Some(first) if broker.connected => writeln!(
+                f,
+                "\nNo device has connected yet. Start an agent on each, such as:\n  fogline-agent run --broker {url} --deployment {name} --device {} --config device.toml",
+                first.name.escape_debug()
+            ),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// In its two largest units.
+fn span(seconds: f64) -> String {
+    let whole = humantime::format_duration(Duration::from_secs(seconds as u64)).to_string();
+    Vec::from_iter(whole.split(' ').take(2)).join(" ")
+}
+
+fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Result {
+    let mut table = Table::new("<<");
+    let decision = task.decision.as_ref().map_or("none yet".to_owned(), |it| {
+        let class = it.class.as_ref().map_or("no class".to_owned(), |class| {
+            format!("{class}, {:.0}% sure", 100.0 * it.confidence)
+        });
+        let by = if task.deciders > 1 { format!(", by {}", it.by) } else { String::new() };
+        let status = match it.status {
+            DecisionStatus::Ok => String::new(),
+            DecisionStatus::WarmingUp => ", warming up".to_owned(),
+            DecisionStatus::Degraded if it.missing.is_empty() => ", degraded".to_owned(),
+            DecisionStatus::Degraded => format!(", degraded: without {}", it.missing.join(", ")),
+        };
+        format!("{class}{by}, {} ago{status}", span(now_s - it.time_s))
+    });
+    table.row(["decision", &decision]);
+    if task.deciders > 1 {
+        let counts = Vec::from_iter(
+            task.standing.iter().map(|(class, count)| format!("{count} say {class}")),
+        );
+        table.row([&format!("of all {}", task.deciders), &counts.join(", ")]);
+    }
+    if task.open_alarms > 0 {
+        table.row(["ALARMS OPEN", &task.open_alarms.to_string()]);
+    }
+    let it = task.accuracy;
+    let [accuracy, majority, last_label] =
+        [it.accuracy, it.majority_accuracy, it.last_label_accuracy].map(percent);
+    if it.scored == 0 {
+        table.row(["accuracy", "not known until a decision has been labelled"]);
+    } else {
+        let verdict = if it.loses_to_baseline() { ". The learner LOSES" } else { "" };
+        table.row([
+            "accuracy",
+            &format!("{accuracy} of the last {} labelled records", grouped(it.scored)),
+        ]);
+        table.row([
+            "baselines",
+            &format!("{majority} by the majority, {last_label} by the last label{verdict}"),
+        ]);
+    }
+    if let Some(it) = task.detection.filter(|_| it.scored > 0) {
+        let events = match it.events {
+            0 => "no event is labelled".to_owned(),
+            1 => format!("{} of 1 event", percent(it.detected)),
+            events => format!("{} of {events} events", percent(it.detected)),
+        };
+        let false_alarms =
+            it.false_alarm_rate.map(|rate| format!(", at {} false alarms", percent(Some(rate))));
+        table.row(["detected", &(events + &false_alarms.unwrap_or_default())]);
+    }
+    table.row(["labels learned", &grouped(task.labels_learned)]);
+    let traffic = task.traffic;
+    let of_raw = share(traffic.bytes, traffic.raw_bytes)
+        .map(|it| format!(", {} of sending everything", percent(Some(it))));
+    table.row([
+        "traffic",
+        &format!(
+            "{} in {}{}",
+            byte_size(traffic.bytes),
+            span(traffic.over_s),
+            of_raw.unwrap_or_default()
+        ),
+    ]);
+    let [name, kind, method] =
+        [&task.name, &task.kind, &task.method].map(|text| text.escape_debug());
+    write!(f, "\nTask {name}: {kind}, by method {method}\n{table}")
+}
+
+fn write_devices(f: &mut Formatter<'_>, devices: &[DeviceStatus], lists_all: bool) -> fmt::Result {
+    let count = |state| devices.iter().filter(|device| device.state == state).count();
+    let counts = DeviceState::NAMED.map(|(name, state)| format!("{} {name}", count(state)));
+    let ill = count(DeviceState::Stale) + count(DeviceState::Dead);
+    let mut worst_first = Vec::from_iter(devices);
+    worst_first.sort_by_key(|device| std::cmp::Reverse(device.state));
+    let shown = if lists_all { devices.len() } else { devices.len().min(ill + WELL_DEVICES_SHOWN) };
+    let mut table = Table::new("<<<<");
+    for device in &worst_first[..shown] {
+        let heard = device
+            .silent_s
+            .map_or("never heard".to_owned(), |it| format!("heard {} ago", span(it)));
+        table.row([&device.name, device.state.name(), &heard, &device.reason]);
+    }
+    write!(f, "\nDevices: {}\n{table}", counts.join(", "))?;
+    match devices.len() - shown {
+        0 => Ok(()),
+        more => writeln!(f, "  and {more} more that are well, which --all lists"),
+    }
+}

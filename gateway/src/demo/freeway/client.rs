@@ -1,0 +1,176 @@
+//! The freeway's outside client. It hears the sites' events, and reports each collision by its place.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::io::Write;
+use std::time::Duration;
+
+use fogline_core::Key;
+use fogline_core::time::SECOND_US;
+use fogline_engine::deployment::Deployment;
+use fogline_engine::gateway::PublicTopic;
+use fogline_host::time::unix_us;
+use fogline_io::mqtt::{BrokerAddress, Connection, Incoming};
+use serde::Deserialize;
+
+use super::traffic::{Freeway, LENGTH};
+use crate::demo::runner::{outside_client, topic};
+use crate::demo::timeline::Timeline;
+
+const HEADINGS: [&str; 2] = ["eastbound", "westbound"];
+
+#[derive(Deserialize)]
+struct HeardEvent {
+    state: String,
+    key: u64,
+    by: String,
+}
+
+struct ReportedCollision {
+    since: Key,
+    position: f64,
+    has_alarm: bool,
+}
+
+#[derive(Default)]
+struct CarriagewayState {
+    collision: Option<ReportedCollision>,
+    /// The sites that have an incident open. One alarm stands for them all.
+    alarmed: BTreeSet<String>,
+}
+
+pub(super) struct FreewayClient<'a> {
+    deployment: &'a Deployment,
+    freeway: &'a Timeline<Freeway>,
+    connection: Connection,
+    next: Key,
+    is_raining: bool,
+    carriageways: [CarriagewayState; 2],
+    collisions: u64,
+    caught: u64,
+    false_alarms: u64,
+}
+
+impl<'a> FreewayClient<'a> {
+    pub fn new(
+        deployment: &'a Deployment,
+        freeway: &'a Timeline<Freeway>,
+        broker: BrokerAddress,
+    ) -> Self {
+        Self {
+            deployment,
+            freeway,
+            connection: outside_client(broker, vec![topic(deployment, "events") + "/#"]),
+            next: deployment.tasks[0].schedule.slot_at(unix_us()),
+            is_raining: false,
+            carriageways: Default::default(),
+            collisions: 0,
+            caught: 0,
+            false_alarms: 0,
+        }
+    }
+
+    /// Prints what happens, for ever.
+    pub async fn watch(&mut self, out: &mut impl Write) -> io::Result<()> {
+        let schedule = self.deployment.tasks[0].schedule;
+        let mut slots = tokio::time::interval(Duration::from_micros(schedule.period_us));
+        slots.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
+        loop {
+            let incoming = tokio::select! {
+                incoming = self.connection.next() => Some(incoming),
+                _ = slots.tick() => None,
+            };
+            while self.next <= schedule.slot_at(unix_us()) {
+                self.follow_truth(self.next, out)?;
+                self.next = self.next.next();
+            }
+            if let Some(Incoming::Message { payload, .. }) = incoming
+                && let Ok(event) = serde_json::from_slice(&payload)
+            {
+                self.handle_event(event, out)?;
+            }
+        }
+    }
+
+    fn follow_truth(&mut self, key: Key, out: &mut impl Write) -> io::Result<()> {
+        let Some(minute) = self.freeway.minute(key) else { return Ok(()) };
+        let time = self.freeway.time_at(key);
+        if std::mem::replace(&mut self.is_raining, minute.is_raining) != minute.is_raining {
+            writeln!(
+                out,
+                "{time}  (the rain {})",
+                if minute.is_raining { "begins" } else { "ends" }
+            )?;
+        }
+        for (side, mile) in minute.collisions.into_iter().enumerate() {
+            let collision = &mut self.carriageways[side].collision;
+            if let (Some(mile), None) = (mile, &collision) {
+                let position = if side == 0 { mile } else { LENGTH - mile };
+                *collision = Some(ReportedCollision { since: key, position, has_alarm: false });
+                self.collisions += 1;
+                writeln!(out, "{time}  (a collision at mile {position:.1} {})", HEADINGS[side])?;
+            } else if let Some(over) = collision.take_if(|_| mile.is_none()) {
+                self.report(side, &over, key);
+                writeln!(
+                    out,
+                    "{time}  (the {} collision is over, and is reported)",
+                    HEADINGS[side]
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, side: usize, collision: &ReportedCollision, end: Key) {
+        let seconds =
+            |key| self.deployment.tasks[0].schedule.start_us(key) as f64 / SECOND_US as f64;
+        let label = serde_json::json!({
+            "from": seconds(collision.since),
+            "to": seconds(end),
+            "position": collision.position,
+            "direction": if side == 0 { "rising" } else { "falling" },
+            "class": "1",
+        });
+        self.connection
+            .publish(topic(self.deployment, PublicTopic::LABELS), label.to_string().into_bytes());
+    }
+
+    fn handle_event(
+        &mut self,
+        HeardEvent { state, key, by }: HeardEvent,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
+        let side = usize::from(by.starts_with('w'));
+        let (time, heading) = (self.freeway.time_at(Key(key)), HEADINGS[side]);
+        let CarriagewayState { collision, alarmed } = &mut self.carriageways[side];
+        if state != "open" {
+            let was_last = alarmed.remove(&by) && alarmed.is_empty();
+            return if was_last { writeln!(out, "{time}  all clear {heading}") } else { Ok(()) };
+        }
+        let is_first = alarmed.is_empty();
+        alarmed.insert(by.clone());
+        match collision {
+            Some(collision) if !collision.has_alarm => {
+                (collision.has_alarm, self.caught) = (true, self.caught + 1);
+                let minutes = key.saturating_sub(collision.since.0);
+                writeln!(
+                    out,
+                    "{time}  ALARM {heading} from {by}, {minutes} minutes after the collision"
+                )
+            }
+            None if is_first => {
+                self.false_alarms += 1;
+                writeln!(out, "{time}  ALARM {heading} from {by}, with no collision there")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn write_summary(&self, out: &mut impl Write) -> io::Result<()> {
+        let Self { collisions, caught, false_alarms, .. } = self;
+        writeln!(
+            out,
+            "\nCollisions: {collisions}. With an alarm while they lasted: {caught}. Alarms with no collision: {false_alarms}."
+        )
+    }
+}

@@ -1,0 +1,162 @@
+//! The `[broker]` table.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use fogline_host::failure::Failure;
+use fogline_host::settings::{SecretSource, Section, SettingsError, Value};
+use fogline_io::mqtt::{BrokerAddress, Credentials, Node};
+
+use super::access_folder::AccessFolder;
+
+const KEYS: [&str; 6] = ["url", "listen", "access", "hosts", "tls", "allow_anonymous"];
+const MAX_HOSTS: usize = 16;
+
+/// Where the devices and the gateway meet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Broker {
+    /// How the gateway, and any command beside it, gets in.
+    pub address: BrokerAddress,
+    /// Where it listens, if it is inside the gateway.
+    pub listen: Option<SocketAddr>,
+    /// The nodes as devices reach them.
+    pub public: Vec<Node>,
+    /// Where `provision` keeps the accounts.
+    pub access: Option<AccessFolder>,
+    /// Whether its certificate is one that `provision` issues.
+    pub has_own_certificate: bool,
+}
+
+impl Broker {
+    pub const USUAL_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 1883);
+    const USUAL_TLS_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8883);
+
+    pub(super) fn read(
+        table: Option<&Value>,
+        deployment: &str,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, SettingsError> {
+        let Some(table) = table else {
+            return Ok(Self::open(Self::USUAL_ADDRESS.into(), Some(Self::USUAL_ADDRESS)));
+        };
+        let table = table.section(&[&KEYS[..], &Credentials::KEYS].concat())?;
+        let access = table.get("access").map(AccessFolder::read).transpose()?;
+        let mut broker = match table.get("url") {
+            Some(_) => Self::external(&table)?,
+            None => Self::embedded(&table, warnings)?,
+        };
+        let Some(access) = access else {
+            refuse(&table, &["hosts", "tls"], "goes with `access`, which is not set")?;
+            return Ok(broker);
+        };
+        let login = ["username", "password_file", "password_env", "allow_anonymous"];
+        refuse(&table, &login, "cannot go with `access`, where `provision` keeps every account")?;
+        let given = broker.address.credentials().clone();
+        broker.has_own_certificate = broker.address.has_tls() && given.authorities.is_none();
+        let credentials = access.gateway_credentials(deployment, given, broker.has_own_certificate);
+        broker.address = broker.address.with(credentials).map_err(|cause| table.error(cause))?;
+        broker.access = Some(access);
+        if let Some(hosts) = table.get("hosts") {
+            broker.public = read_hosts(hosts, &broker.address.nodes()[0])?;
+        } else if broker.listen.is_some_and(|listen| listen.ip().is_unspecified()) {
+            return Err(table.error(
+                r#"say by which name or address devices reach this machine, such as hosts = ["gateway.local"]"#,
+            ));
+        }
+        Ok(broker)
+    }
+
+    fn open(address: BrokerAddress, listen: Option<SocketAddr>) -> Self {
+        let public = address.nodes().to_vec();
+        Self { address, listen, public, access: None, has_own_certificate: false }
+    }
+
+    fn external(table: &Section<'_>) -> Result<Self, SettingsError> {
+        let cause = "is for the embedded broker, and `url` names another. Remove one";
+        refuse(table, &["listen", "tls", "allow_anonymous"], cause)?;
+        let credentials = Credentials::read(table, SecretSource::read(table, "password")?)?;
+        Ok(Self::open(BrokerAddress::read(table, credentials)?, None))
+    }
+
+    fn embedded(table: &Section<'_>, warnings: &mut Vec<String>) -> Result<Self, SettingsError> {
+        let cause = r#"is for a broker that `url` names. The embedded one gets its passwords and certificate from `provision`: set access = "access""#;
+        refuse(table, &Credentials::KEYS, cause)?;
+        let has_accounts = table.get("access").is_some();
+        let has_tls = table.or("tls", true, Value::flag)? && has_accounts;
+        let is_open_by_name = table.or("allow_anonymous", false, Value::flag)?;
+        let usual = if has_tls { Self::USUAL_TLS_ADDRESS } else { Self::USUAL_ADDRESS };
+        let listen = table.or("listen", usual, Value::socket_address)?;
+        let at_listen =
+            |cause| table.get("listen").map_or(table.error(cause), |it| it.error(cause));
+        if has_accounts && listen.port() == 0 {
+            return Err(at_listen(
+                "with `access` the port cannot be 0, since device files name it",
+            ));
+        }
+        let risk = match (listen.ip().is_loopback(), has_accounts) {
+            (true, _) => None,
+            (false, true) => {
+                (!has_tls).then_some("without TLS, passwords cross the network in the clear")
+            }
+            (false, false) if is_open_by_name => Some(
+                "the embedded broker has no passwords, so anyone who can reach it can send readings and labels",
+            ),
+            (false, false) => {
+                return Err(at_listen(
+                    r#"anyone who could reach this address could send readings and labels. Set access = "access" under [broker] and run `provision`, or on a network that you trust set allow_anonymous = true"#,
+                ));
+            }
+        };
+        warnings.extend(risk.map(|risk| at_listen(risk).to_string()));
+        let host = match listen.ip() {
+            ip if !ip.is_unspecified() => ip,
+            IpAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+        };
+        let node = Node { host: host.to_string(), port: listen.port(), has_tls };
+        Ok(Self::open(node.into(), Some(listen)))
+    }
+
+    /// Its address, once the files of the gateway's credentials have been found good.
+    pub fn checked_address(&self) -> Result<BrokerAddress, Failure> {
+        let advice = if self.access.is_some() { ". `provision` writes that folder" } else { "" };
+        let checked = self.address.credentials().check();
+        checked
+            .map(|()| self.address.clone())
+            .map_err(|error| Failure::BadInput(format!("{error}{advice}")))
+    }
+
+    /// Every name by which somebody reaches it, each once.
+    pub fn hosts(&self) -> Vec<String> {
+        let nodes = self.public.iter().chain(self.address.nodes());
+        let mut hosts = Vec::from_iter(nodes.map(|node| node.host.clone()));
+        hosts.sort();
+        hosts.dedup();
+        hosts
+    }
+}
+
+impl fmt::Display for Broker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.listen {
+            Some(listen) => write!(f, "the embedded broker at {listen}"),
+            None => write!(f, "the broker at {}", self.address),
+        }
+    }
+}
+
+fn refuse(table: &Section<'_>, keys: &[&str], cause: &str) -> Result<(), SettingsError> {
+    let stray = keys.iter().find_map(|key| table.get(key));
+    stray.map_or(Ok(()), |stray| Err(stray.error(format!("`{}` {cause}", stray.key()))))
+}
+
+/// Nodes that are like `model` but for their hosts.
+fn read_hosts(value: &Value, model: &Node) -> Result<Vec<Node>, SettingsError> {
+    let node = |host: String| match Node::allows_host(&host) {
+        true => Ok(Node { host, ..model.clone() }),
+        false => {
+            Err(value.error("each of `hosts` must be a name or an IP address, without a port"))
+        }
+    };
+    value.one_or_more_texts(MAX_HOSTS)?.into_iter().map(node).collect()
+}

@@ -1,0 +1,64 @@
+//! Answers what the HTTP side asks of the gateway.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use fogline_engine::clock::Now;
+use fogline_engine::deployment::Deployment;
+use fogline_engine::gateway::Gateway;
+use fogline_engine::task::Receipt;
+use fogline_host::failure::Failure;
+use fogline_host::wording::{did_you_mean, quoted};
+use tokio::sync::mpsc;
+
+use crate::deployment_file::HttpSettings;
+use crate::web::{LabelRefusal, LabelReply, Request, serve};
+
+pub(super) struct HttpRequests {
+    /// Where HTTP is served, if it is.
+    pub address: Option<SocketAddr>,
+    requests: Option<mpsc::Receiver<Request>>,
+    /// Those who await a receipt, by ticket. There are no more than there are connections.
+    waiting: BTreeMap<u64, LabelReply>,
+    tickets: u64,
+}
+
+impl HttpRequests {
+    pub fn start(http: Option<&HttpSettings>) -> Result<Self, Failure> {
+        let (address, requests) = http.map(serve).transpose()?.unzip();
+        Ok(Self { address, requests, waiting: BTreeMap::new(), tickets: 0 })
+    }
+
+    /// `None` at once if nothing listens. It is safe to cancel.
+    pub async fn next(&mut self) -> Option<Request> {
+        self.requests.as_mut()?.recv().await
+    }
+
+    pub fn handle_label(
+        &mut self,
+        now: Now,
+        gateway: &mut Gateway,
+        deployment: &Deployment,
+        (name, payload): (&str, &[u8]),
+        reply: LabelReply,
+    ) {
+        let Some(task) = deployment.task(name) else {
+            let advice = did_you_mean(name, deployment.tasks.iter().map(|task| task.name.as_str()));
+            let cause = format!("there is no task {}. {advice}", quoted(name));
+            return drop(reply.send(Err(LabelRefusal::NoSuchTask(cause))));
+        };
+        self.tickets += 1;
+        if gateway.handle_ticketed_label(now, task, payload, Some(self.tickets)) {
+            self.waiting.retain(|_, reply| !reply.is_closed());
+            self.waiting.insert(self.tickets, reply);
+        } else {
+            let _ = reply.send(Err(LabelRefusal::Flood));
+        }
+    }
+
+    pub fn handle_receipt(&mut self, receipt: &Receipt) {
+        if let Some(reply) = receipt.ticket.and_then(|ticket| self.waiting.remove(&ticket)) {
+            let _ = reply.send(Ok(receipt.clone()));
+        }
+    }
+}

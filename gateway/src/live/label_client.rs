@@ -1,0 +1,102 @@
+//! Sends labels to a running gateway over MQTT, until each has its receipt.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fogline_engine::gateway::PublicTopic;
+use fogline_engine::labels::Label;
+use fogline_host::failure::Failure;
+use fogline_io::mqtt::{BrokerAddress, Connection, Incoming, Session};
+use serde_json::Value;
+use tokio::time::{Instant, interval, sleep_until};
+
+/// The most labels that await their receipts.
+const WINDOW: usize = 200;
+const RESEND_EVERY: Duration = Duration::from_secs(2);
+
+pub(crate) struct LabelClient<'a> {
+    pub broker: BrokerAddress,
+    pub deployment: &'a str,
+    pub task: &'a str,
+    /// How long to go on without any receipt.
+    pub patience: Duration,
+}
+
+impl LabelClient<'_> {
+    /// Shows `answered` each label's place and its receipt.
+    pub async fn deliver(
+        &self,
+        labels: Vec<Label>,
+        mut answered: impl FnMut(usize, Value),
+    ) -> Result<(), Failure> {
+        let topic = |subject| {
+            PublicTopic { deployment: self.deployment, subject, task: self.task }.to_string()
+        };
+        let sender = format!("{:012x}", fastrand::u64(..1 << 48));
+        let session = Session {
+            client_id: format!("fogline-{sender}"),
+            keep_alive: Duration::from_secs(30),
+            filters: vec![topic(PublicTopic::RECEIPTS)],
+            will: None,
+        };
+        let mut connection = Connection::open(self.broker.clone(), session);
+        let mut unsent = labels.into_iter().enumerate().peekable();
+        let mut unanswered = BTreeMap::<usize, Vec<u8>>::new();
+        let (mut is_connected, mut is_amending) = (false, false);
+        let (mut resend, mut give_up) = (interval(RESEND_EVERY), Instant::now() + self.patience);
+        while unsent.peek().is_some() || !unanswered.is_empty() {
+            // A correction must neither overtake what it corrects nor be overtaken, so it travels alone.
+            while is_connected
+                && unanswered.len() < WINDOW
+                && let Some((place, label)) = unsent
+                    .next_if(|(_, it)| unanswered.is_empty() || !is_amending && it.action.is_none())
+            {
+                is_amending = label.action.is_some();
+                let label = Label { id: Some(format!("{sender}-{place}").into()), ..label };
+                let payload =
+                    serde_json::to_vec(&label).map_err(|it| Failure::Other(it.to_string()))?;
+                connection.publish(topic(PublicTopic::LABELS), payload.clone());
+                unanswered.insert(place, payload);
+                resend.reset();
+            }
+            tokio::select! {
+                incoming = connection.next() => match incoming {
+                    Incoming::Connected => is_connected = true,
+                    Incoming::Disconnected => is_connected = false,
+                    Incoming::Message { payload, .. } => {
+                        let receipt: Value = serde_json::from_slice(&payload).unwrap_or_default();
+                        let id = receipt["id"].as_str().and_then(|id| id.strip_prefix(&sender));
+                        let place = id.and_then(|id| id.strip_prefix('-')?.parse().ok());
+                        if let Some(place) = place.filter(|place| unanswered.remove(place).is_some()) {
+                            answered(place, receipt);
+                            give_up = Instant::now() + self.patience;
+                        }
+                    }
+                    Incoming::Refused => {}
+                },
+                _ = resend.tick(), if is_connected => {
+                    for payload in unanswered.values() {
+                        connection.publish(topic(PublicTopic::LABELS), payload.clone());
+                    }
+                }
+                () = sleep_until(give_up) => return Err(self.silence(is_connected, connection.failure())),
+            }
+        }
+        connection.close().await;
+        Ok(())
+    }
+
+    fn silence(&self, is_connected: bool, failure: Option<String>) -> Failure {
+        let (broker, patience) = (&self.broker, humantime::format_duration(self.patience));
+        let leave = self.broker.credentials().username.as_ref();
+        let leave = leave.map(|name| format!(" May {name:?} label this task?")).unwrap_or_default();
+        Failure::Other(match (is_connected, failure) {
+            (true, _) => format!(
+                "no receipt came in {patience}. Is the gateway of {:?} running on {broker}, and can it write its store?{leave} Sending a label again is safe",
+                self.deployment
+            ),
+            (false, Some(cause)) => cause,
+            (false, None) => format!("there is no connection to {broker}. Is it running?"),
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! What the gateway publishes that must not simply be missed: events, and its state in Home Assistant.
+
+use std::sync::Arc;
+
+use fogline_core::Instant;
+use fogline_core::time::SECOND_US;
+use fogline_engine::deployment::Deployment;
+use fogline_engine::gateway::Gateway;
+use fogline_engine::task::Output;
+use fogline_io::mqtt::{Connection, WaitingEvents, Will};
+
+use crate::deployment_file::DeploymentFile;
+use crate::home_assistant::HomeAssistant;
+
+/// Anybody can say that Home Assistant has started, and the answer is long.
+const BIRTH_SPACING_US: u64 = SECOND_US;
+
+pub(super) struct StatePublisher {
+    home_assistant: HomeAssistant,
+    birth_topic: Option<String>,
+    will_topic: Option<String>,
+    born_at: Option<Instant>,
+    /// Those that the broker was not there to take.
+    pub events: WaitingEvents,
+}
+
+impl StatePublisher {
+    pub fn new(config: &DeploymentFile, gateway: &Gateway) -> Self {
+        Self {
+            home_assistant: HomeAssistant::new(
+                &config.deployment,
+                config.home_assistant.clone(),
+                gateway,
+            ),
+            birth_topic: HomeAssistant::birth_topic(config),
+            will_topic: HomeAssistant::will(config).map(|(topic, _)| topic),
+            born_at: None,
+            events: WaitingEvents::default(),
+        }
+    }
+
+    pub fn will(config: &DeploymentFile) -> Option<Will> {
+        let (topic, payload) = HomeAssistant::will(config)?;
+        Some(Will { topic, payload, is_retained: true })
+    }
+
+    /// The broker may have kept nothing.
+    pub fn handle_connected(&mut self, connection: &mut Connection) {
+        self.home_assistant.announce().into_iter().for_each(|it| _ = connection.retain(it));
+        self.events.publish(connection);
+    }
+
+    pub fn handle_disconnected(&mut self) {
+        self.home_assistant.handle_disconnected();
+    }
+
+    /// What to subscribe to.
+    pub fn topics(&self) -> impl Iterator<Item = &String> {
+        self.birth_topic.iter().chain(&self.will_topic)
+    }
+
+    /// Takes a message of one of the [`topics`](Self::topics).
+    pub fn handle_message(
+        &mut self,
+        now: Instant,
+        (topic, payload): (&str, &[u8]),
+        connection: &mut Connection,
+    ) {
+        if self.will_topic.as_deref() == Some(topic) {
+            HomeAssistant::deny_will(topic, payload).map(|denial| connection.retain(denial));
+        } else if HomeAssistant::is_birth(payload) {
+            self.announce_again(now, connection);
+        }
+    }
+
+    pub fn announce_again(&mut self, now: Instant, connection: &mut Connection) {
+        if self.born_at.is_none_or(|at| now.since(at) >= BIRTH_SPACING_US) {
+            self.born_at = Some(now);
+            self.handle_connected(connection);
+        }
+    }
+
+    /// Without a connection, what it changes is published with everything else later.
+    pub fn observe(&mut self, output: &Output, connection: Option<&mut Connection>) {
+        if let Some((changed, connection)) = self.home_assistant.observe(output).zip(connection) {
+            connection.retain(changed);
+        }
+    }
+
+    pub fn reload(
+        &mut self,
+        deployment: &Arc<Deployment>,
+        gateway: &Gateway,
+        connection: &mut Connection,
+    ) {
+        let new = HomeAssistant::new(deployment, self.home_assistant.prefix.clone(), gateway);
+        let old = std::mem::replace(&mut self.home_assistant, new);
+        let deletions = self.home_assistant.succeed(&old).into_iter();
+        deletions.chain(self.home_assistant.announce()).for_each(|it| _ = connection.retain(it));
+    }
+}

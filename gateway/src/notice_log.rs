@@ -1,0 +1,66 @@
+//! Writes the gateway's notices to the log, where none that repeats can fill it.
+
+use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
+
+use fogline_engine::devices::Rejection;
+use fogline_engine::kinds::chain::ChainNotice;
+use fogline_engine::task::Notice;
+use fogline_host::logging::Throttle;
+use tracing::{debug, error, info, warn};
+
+#[derive(Default)]
+pub(crate) struct NoticeLog {
+    throttles: HashMap<ThrottleKey, Throttle>,
+}
+
+/// Notices that share a throttle.
+#[derive(PartialEq, Eq, Hash)]
+enum ThrottleKey {
+    Notice(Discriminant<Notice>),
+    Rejection(Discriminant<Rejection>),
+    /// With the task and the subject, so that one that keeps failing hides no other's first fault.
+    Chain(Discriminant<ChainNotice>, Option<String>, String),
+}
+
+impl NoticeLog {
+    pub fn write(&mut self, task: Option<&str>, notice: &Notice) {
+        let topic = match notice {
+            Notice::Joined { .. }
+            | Notice::Teaching(_)
+            | Notice::Trouble(_)
+            | Notice::Alarm(_)
+            | Notice::Incident { .. }
+            | Notice::Chain(ChainNotice::Ready(_))
+            | Notice::StoreRecovered => {
+                return info!(task, "{notice}");
+            }
+            Notice::Left { .. }
+            | Notice::Silent { .. }
+            | Notice::Declined { .. }
+            | Notice::ClockJump { .. }
+            | Notice::MemoryCap { .. }
+            | Notice::Redefined { .. } => {
+                return warn!(task, "{notice}");
+            }
+            Notice::Chain(ChainNotice::Unfit { .. }) => return error!(task, "{notice}"),
+            Notice::Rejected { rejection, .. } if rejection.is_routine() => {
+                return debug!("{notice}");
+            }
+            Notice::Rejected { rejection, .. } => ThrottleKey::Rejection(discriminant(rejection)),
+            Notice::Chain(news) => {
+                ThrottleKey::Chain(discriminant(news), task.map(str::to_owned), news.subject())
+            }
+            _ => ThrottleKey::Notice(discriminant(notice)),
+        };
+        let Some(so_far) = self.throttles.entry(topic).or_default().admit() else {
+            return;
+        };
+        match notice {
+            Notice::StoreFailed { .. } | Notice::BacklogDropped { .. } => {
+                error!(so_far, "{notice}")
+            }
+            _ => warn!(task, so_far, "{notice}"),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What a log of labels says of each row of a recording.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use fogline_core::Key;
+use fogline_core::learn::Class;
+use fogline_engine::deployment::Deployment;
+use fogline_engine::kinds::chain::LabelTarget;
+use fogline_engine::labels::{MarkRuns, Outcome, ResolvedLabel};
+use fogline_engine::task::TaskPlan;
+use fogline_host::failure::Failure;
+use tracing::warn;
+
+use crate::label_log::LabelLog;
+
+pub(crate) struct LogLabels {
+    path: PathBuf,
+    /// By the number that an engine knows a room, site or question by.
+    runs: BTreeMap<u16, MarkRuns>,
+    /// The class of what the log does not list.
+    rest: Option<Class>,
+    /// Whether any row of the recording has been within one of the log's.
+    has_matched: bool,
+}
+
+impl LogLabels {
+    /// For the deployment's only task.
+    pub fn read(path: &Path, deployment: &Deployment) -> Result<Self, Failure> {
+        let plan = &deployment.tasks[0];
+        if plan.has_ids() {
+            let cause = "--labels goes by times, but this task's records have ids. Give the recording a `label` column";
+            return Err(Failure::bad_input(cause));
+        }
+        let rows = LabelLog::open(path, &deployment.time_zone, &deployment.layout)?.read_all()?;
+        let (mut runs, mut classes) = (BTreeMap::<_, MarkRuns>::new(), BTreeSet::new());
+        let (mut strangers, mut conflicts) = (Vec::new(), Vec::new());
+        for row in &rows {
+            let complaint = |cause| format!("{}:{}: {cause}", path.display(), row.line);
+            let ResolvedLabel { sites, keys, claim, .. } = match row.for_task(plan) {
+                Ok((_, resolved)) => resolved,
+                Err(cause) if row.is_for_others(plan) => {
+                    strangers.push(complaint(cause));
+                    continue;
+                }
+                Err(cause) => return Err(Failure::BadInput(complaint(cause))),
+            };
+            classes.extend(claim.class.map(|class| class.0));
+            for site in if sites.is_empty() { vec![0] } else { sites } {
+                let outcomes =
+                    runs.entry(site).or_default().reserve(keys.clone(), claim, usize::MAX);
+                if outcomes[Outcome::Conflict] > 0 && conflicts.last() != Some(&row.line) {
+                    conflicts.push(row.line);
+                }
+            }
+        }
+        match strangers.first() {
+            Some(first) if strangers.len() == rows.len() => {
+                return Err(Failure::BadInput(first.clone()));
+            }
+            Some(first) => warn!("{first}. {} rows for other places are left out", strangers.len()),
+            None => {}
+        }
+        if let Some(line) = conflicts.first() {
+            let (path, count) = (path.display(), conflicts.len());
+            warn!(
+                "{path}:{line}: an earlier row gives this time another class, which stands. {count} rows are like that"
+            );
+        }
+        let other = match Vec::from_iter(classes)[..] {
+            [only] if plan.classes().len() == 2 => Some(Class(only ^ 1)),
+            _ => None,
+        };
+        let rest = plan.labelling.unlabelled.map(|unlabelled| unlabelled.class).or(other);
+        Ok(Self { path: path.to_owned(), runs, rest, has_matched: false })
+    }
+
+    /// Fills in the labels of a row that was taken at this time, in the order of the task's columns.
+    pub fn label(
+        &mut self,
+        plan: &TaskPlan,
+        unix_us: u64,
+        source: usize,
+        labels: &mut [Option<Class>],
+    ) {
+        // Loggers jitter, so a row counts as taken at the nearest start of a slot.
+        let key = Key((unix_us + plan.key_us() / 2) / plan.key_us());
+        let addressees = if plan.peers().is_some() { plan.addressees() } else { Vec::new() };
+        for (place, label) in (0_u16..).zip(labels) {
+            let (number, has_rest) = match plan.chain() {
+                Some(_) => (LabelTarget { source, subject: place as u8 }.number(), place == 0),
+                None => {
+                    let decides = addressees.binary_search_by_key(&place, |(it, _)| *it).is_ok();
+                    // A fleet's row is of every room, or else of the one that it names.
+                    (place + source as u16, decides || addressees.is_empty())
+                }
+            };
+            let listed = self.runs.get(&number).and_then(|runs| runs.get(key).class());
+            self.has_matched |= listed.is_some();
+            *label = listed.or(self.rest.filter(|_| has_rest));
+        }
+    }
+
+    /// A log that has missed every row is of another time, and its score would mean nothing.
+    pub fn check_use(&self) -> Result<(), Failure> {
+        self.has_matched.then_some(()).ok_or_else(|| {
+            Failure::BadInput(format!(
+                "{}: none of its intervals has a row of the recording in it. Check their dates, and the deployment's `time_zone`",
+                self.path.display()
+            ))
+        })
+    }
+}

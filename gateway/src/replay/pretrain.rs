@@ -1,0 +1,40 @@
+//! Leaves what a replay has learned in a state folder, for `run` to start from.
+
+use std::path::Path;
+
+use fogline_engine::task::TaskPlan;
+use fogline_host::failure::Failure;
+use fogline_host::wording::quoted;
+
+use super::player::Player;
+use crate::store::Store;
+
+/// The folder is held from before the replay, so that a refusal costs no time.
+pub(crate) struct PretrainedState(Store);
+
+impl PretrainedState {
+    /// Refuses a folder that has the task already, since that may have learned for a year.
+    pub fn open(folder: &Path, plan: &TaskPlan) -> Result<Self, Failure> {
+        let store = Store::lock(folder)?;
+        if store.has_task(&plan.name)? {
+            return Err(Failure::BadInput(format!(
+                "{} already has what task {} has learned, and a replay would replace that. Give --state-dir another folder, or delete this one",
+                folder.display(),
+                quoted(&plan.name)
+            )));
+        }
+        Ok(Self(store))
+    }
+
+    pub fn leave(mut self, Player { deployment, world, .. }: &mut Player) -> Result<(), Failure> {
+        // The deployment has one task, so its devices are that task's members.
+        let channel = deployment.tasks[0].id.into();
+        world
+            .gateway
+            .set_head_starts(0, world.hosts.iter_mut().map(|host| host.head_start(channel)));
+        world.gateway.leave_the_past(0);
+        world.gateway.keep_journal(world.now);
+        let Some(batch) = world.gateway.poll_last_write(world.now) else { return Ok(()) };
+        self.0.write(&batch, deployment).map_err(|error| Failure::Other(error.cause))
+    }
+}

@@ -1,0 +1,172 @@
+//! `replay --compare`: every method on the same rows, and which of them are worth choosing between.
+
+use std::fmt;
+use std::fmt::{Display, Formatter};
+
+use fogline_engine::kinds::fusion::FusionMethod;
+use fogline_engine::task::{Kind, TaskPlan};
+use fogline_host::wording::{Table, byte_size, grouped, percent};
+use serde::Serialize;
+
+use super::Report;
+
+const PLOT_COLUMNS: usize = 56;
+const PLOT_LINES: usize = 11;
+
+/// Its JSON keys are public, and are kept.
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Comparison {
+    methods: Vec<MethodResult>,
+    refused: Vec<Refused>,
+}
+
+#[derive(Debug, Serialize)]
+struct MethodResult {
+    /// As `--set` takes them.
+    settings: Vec<String>,
+    /// Whether no other has as much merit for fewer bytes, or more for as many.
+    #[serde(rename = "efficient")]
+    is_efficient: bool,
+    #[serde(flatten)]
+    report: Report,
+}
+
+#[derive(Debug, Serialize)]
+struct Refused {
+    settings: Vec<String>,
+    cause: String,
+}
+
+impl MethodResult {
+    fn name(&self) -> String {
+        Vec::from_iter(self.settings.iter().filter_map(|it| it.split('=').nth(1))).join(", ")
+    }
+
+    fn accuracy(&self) -> f64 {
+        self.report.scores.accuracy.unwrap_or(0.0)
+    }
+
+    /// What to choose by. Where incidents or hits are rare, accuracy favours whatever never raises one.
+    fn merit(&self) -> Option<f64> {
+        match (&self.report.detection, &self.report.chain) {
+            (Some(detection), _) => detection.detected,
+            (_, Some(chain)) => chain.utility(),
+            _ => self.report.scores.accuracy,
+        }
+    }
+}
+
+impl Comparison {
+    /// The settings of each method that a task's kind has.
+    pub fn candidates(plan: &TaskPlan) -> Vec<Vec<String>> {
+        let method = |name: &str| vec![format!("method={name}")];
+        match plan.kind {
+            Kind::Fusion(_) => FusionMethod::NAMED.map(|(name, _)| method(name)).into(),
+            Kind::Peers(_) => ["graded", "published"].map(method).into(),
+            Kind::Chain(_) => (["continuous", "turns"].into_iter())
+                .flat_map(|it| {
+                    ["per-source", "shared"]
+                        .map(|how| vec![format!("scheduler={it}"), format!("configuration={how}")])
+                })
+                .collect(),
+        }
+    }
+
+    pub fn add(&mut self, settings: Vec<String>, report: Report) {
+        self.methods.push(MethodResult { settings, is_efficient: true, report });
+        let points = Vec::from_iter(self.methods.iter().map(|it| (it.merit(), it.report.bytes)));
+        for (entrant, own) in self.methods.iter_mut().zip(&points) {
+            entrant.is_efficient = own.0.is_some()
+                && !points.iter().any(|it| it != own && it.0 >= own.0 && it.1 <= own.1);
+        }
+    }
+
+    /// Takes a method that the task cannot have.
+    pub fn refuse(&mut self, settings: Vec<String>, cause: String) {
+        self.refused.push(Refused { settings, cause });
+    }
+
+    /// Accuracy upward, and the logarithm of the bytes to the right. A method is its letter.
+    fn plot(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let ends = |value: fn(&MethodResult) -> f64| {
+            self.methods
+                .iter()
+                .map(value)
+                .fold([f64::MAX, f64::MIN], |[low, high], it| [low.min(it), high.max(it)])
+        };
+        let log_bytes = |it: &MethodResult| (it.report.bytes.max(1) as f64).ln();
+        let ([worst, best], [least, most]) = (ends(MethodResult::accuracy), ends(log_bytes));
+        let place = |value: f64, span: f64, places: usize| {
+            (value / span.max(1e-9) * (places - 1) as f64).round() as usize
+        };
+        let mut lines = vec![vec![' '; PLOT_COLUMNS + self.methods.len()]; PLOT_LINES];
+        for (entrant, letter) in self.methods.iter().zip('A'..) {
+            let line = &mut lines[place(best - entrant.accuracy(), best - worst, PLOT_LINES)];
+            let rest = &mut line[place(log_bytes(entrant) - least, most - least, PLOT_COLUMNS)..];
+            rest.iter_mut().find(|it| **it == ' ').into_iter().for_each(|free| *free = letter);
+        }
+        for (number, line) in lines.iter().enumerate() {
+            let accuracy = best - (best - worst) * number as f64 / (PLOT_LINES - 1) as f64;
+            let tick = if number % 5 == 0 { percent(Some(accuracy)) } else { String::new() };
+            writeln!(f, "{}", format!("  {tick:>7} | {}", String::from_iter(line)).trim_end())?;
+        }
+        let [left, right] = [least, most].map(|log| byte_size(log.exp().round() as u64));
+        writeln!(f, "          +{}", "-".repeat(PLOT_COLUMNS + 1))?;
+        writeln!(f, "            {left:<12}{:^32}{right:>12}", "bytes, on a logarithmic scale")
+    }
+}
+
+impl Display for Comparison {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(MethodResult { report: first, .. }) = self.methods.first() else { return Ok(()) };
+        let [records, scored, delay] =
+            [first.records, first.scores.scored, first.label_delay].map(grouped);
+        writeln!(
+            f,
+            "Task {}: {records} rows read, {scored} scored, labels {delay} rows late\n",
+            first.task
+        )?;
+        let heading = match first {
+            Report { detection: Some(_), .. } => "detected / false alarms",
+            Report { chain: Some(_), .. } => "utility / on time",
+            _ => "share of raw",
+        };
+        let mut table = Table::new("<<>>><");
+        table.row(["", "method", "accuracy", "bytes", heading]);
+        for (entrant, letter) in self.methods.iter().zip('A'..) {
+            let report = &entrant.report;
+            let figure = match (&report.detection, &report.chain) {
+                (Some(it), _) => {
+                    format!("{} / {}", percent(it.detected), percent(it.false_alarm_rate))
+                }
+                (_, Some(chain)) => chain.headline(),
+                _ => percent(report.share_of_raw),
+            };
+            let remarks = [
+                (entrant.is_efficient, "best for its bytes"),
+                (report.scores.loses_to_baseline, "LOSES to a baseline"),
+            ];
+            let remark =
+                Vec::from_iter(remarks.iter().filter(|(holds, _)| *holds).map(|(_, it)| *it))
+                    .join(", ");
+            table.row([
+                &letter.to_string(),
+                &entrant.name(),
+                &percent(report.scores.accuracy),
+                &grouped(report.bytes),
+                &figure,
+                &remark,
+            ]);
+        }
+        table.row(["", "guessing the majority", &percent(first.scores.majority_accuracy)]);
+        table.row(["", "repeating the last label", &percent(first.scores.last_label_accuracy)]);
+        writeln!(f, "{table}")?;
+        match first.scores.accuracy {
+            Some(_) => self.plot(f)?,
+            None => writeln!(f, "No row was scored, so only the bytes can be compared.")?,
+        }
+        self.refused.iter().try_for_each(|it| {
+            writeln!(f, "\nNot run with {}: {}", it.settings.join(" "), it.cause)
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! The row at hand, as every simulated device's sensors.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use fogline_core::{Key, Reading, SensorId, Sensors, Tick};
+use fogline_engine::kinds::fusion::FusionSettings;
+use fogline_engine::task::TaskPlan;
+
+use super::world::DeviceSensors;
+
+#[derive(Clone, Default)]
+pub(crate) struct RowSensors {
+    /// A place in the readings that has each feature.
+    places: BTreeMap<String, usize>,
+    /// The same for each device, where one name is another sensor on each.
+    own_places: Vec<BTreeMap<String, usize>>,
+    /// The room of each device's sensors of ids. Those are numbered down from the highest.
+    id_rooms: BTreeMap<(usize, String), u16>,
+    /// By room.
+    pub ids: Vec<Option<u64>>,
+    device: usize,
+    /// In the order of the task's [`columns`](TaskPlan::columns), one line after another.
+    pub readings: Vec<Reading>,
+    /// More than one if the task samples faster than its period.
+    lines: u32,
+    is_blank: bool,
+}
+
+impl RowSensors {
+    pub fn new(plan: &TaskPlan) -> Self {
+        let features = plan.columns().features;
+        Self {
+            own_places: Vec::new(),
+            id_rooms: plan.fusion().map(id_rooms).unwrap_or_default(),
+            ids: Vec::new(),
+            device: 0,
+            places: features.into_iter().map(|feature| feature.name).zip(0..).collect(),
+            readings: Vec::new(),
+            lines: plan.samples_a_slot(),
+            is_blank: false,
+        }
+    }
+
+    /// It has every sensor that is asked for, and none gives anything.
+    pub fn blank() -> Self {
+        Self { lines: 1, is_blank: true, ..Self::default() }
+    }
+
+    /// A sensor's last value in some lines.
+    fn latest(&self, sensor: SensorId, lines: Range<u32>) -> Reading {
+        let width = self.readings.len() / self.lines as usize;
+        let value = |line| self.readings.get(line as usize * width + usize::from(sensor.0))?.get();
+        lines.rev().find_map(value).map_or(Reading::MISSING, Reading::new)
+    }
+
+    /// Gives each device sensors of its own, and returns the place of each site's columns in turn.
+    pub fn lay_out(&mut self, settings: &FusionSettings) -> Vec<usize> {
+        let devices: Vec<&str> = settings.sites_by_device().into_keys().collect();
+        self.own_places = vec![BTreeMap::new(); devices.len()];
+        let mut places = Vec::new();
+        for site in &settings.sites {
+            let own = &mut self.own_places[devices.partition_point(|it| *it < &*site.device)];
+            for column in site.recorded_columns() {
+                places.push(*own.entry(column.name).or_insert(places.len()));
+            }
+        }
+        places
+    }
+}
+
+fn id_rooms(settings: &FusionSettings) -> BTreeMap<(usize, String), u16> {
+    let (all, mut rooms) = (settings.unrolled(), BTreeMap::new());
+    let Some(ids) = &all.ids else { return rooms };
+    for (device, sites) in all.sites_by_device().into_values().enumerate() {
+        for site in sites {
+            rooms.insert((device, ids.sensors[site].clone()), (site / settings.sites.len()) as u16);
+        }
+    }
+    rooms
+}
+
+impl DeviceSensors for RowSensors {
+    fn turn_to(&mut self, device: usize) {
+        self.device = device;
+    }
+}
+
+impl Sensors for RowSensors {
+    fn find(&mut self, feature: &str) -> Option<SensorId> {
+        if self.is_blank {
+            return Some(SensorId(0));
+        }
+        if let Some(room) = self.id_rooms.get(&(self.device, feature.to_owned())) {
+            return Some(SensorId(u16::MAX - room));
+        }
+        let places = self.own_places.get(self.device).unwrap_or(&self.places);
+        places.get(feature).and_then(|&place| place.try_into().ok()).map(SensorId)
+    }
+
+    fn read_id(&mut self, sensor: SensorId, _: Key) -> Option<u64> {
+        *self.ids.get(usize::from(u16::MAX - sensor.0))?
+    }
+
+    fn read(&mut self, sensor: SensorId, _: Key) -> Reading {
+        match self.lines {
+            1 => self.readings.get(usize::from(sensor.0)).copied().unwrap_or_default(),
+            lines => self.latest(sensor, 0..lines),
+        }
+    }
+
+    fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {
+        self.latest(sensor, tick.rows(self.lines))
+    }
+
+    /// A record's samples are here only once its slot starts.
+    fn batch_us(&mut self, _: SensorId) -> u64 {
+        u64::MAX
+    }
+}
