@@ -24,6 +24,7 @@
 #[cfg(feature = "heap")]
 extern crate alloc;
 
+pub mod alarm;
 mod built_in;
 pub mod cable;
 pub mod delivery;
@@ -46,8 +47,9 @@ pub mod time;
 pub mod window;
 pub mod wire;
 
+pub use alarm::Transition;
 pub use device::{Audience, Device, Event, Transmit};
-pub use kinds::peers::{Status, Transition, Verdict};
+pub use kinds::peers::{Status, Verdict};
 pub use learn::Reading;
 pub use sensors::{SensorId, Sensors, Tick};
 pub use snapshot::RestoreError;

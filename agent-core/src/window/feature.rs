@@ -1,7 +1,7 @@
 //! What a role says of one feature.
 
 use crate::built_in::WINDOWS;
-use crate::wire::on_wire;
+use crate::wire::{Readable, on_wire};
 
 /// One of a site's features.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,6 +1,6 @@
 //! One event when an incident opens, and one when it clears.
 
-use super::verdict::Transition;
+use crate::alarm::Transition;
 use crate::time::Key;
 
 /// What one slot says of the incident. Between bad and good lies the hysteresis.

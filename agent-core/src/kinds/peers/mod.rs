@@ -29,7 +29,7 @@ pub use self::role::{
     Relation, VoteOrigin,
 };
 pub(super) use self::sites::PeersSites;
-pub use self::verdict::{Status, Transition, Verdict};
+pub use self::verdict::{Status, Verdict};
 
 /// Positive for trouble, negative against it, and 0 for nothing to say.
 type PeerVote = i8;

@@ -1,5 +1,6 @@
 //! What a site has decided, for its driver to publish.
 
+use crate::alarm::Transition;
 use crate::cable::ToBridge;
 use crate::time::{Key, Schedule};
 use crate::wire::on_wire;
@@ -17,15 +18,6 @@ pub enum Status {
 }
 
 on_wire!(numbered Status { 0 => Ok, 1 => WarmingUp, 2 => Degraded });
-
-/// The start or the end of an incident.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Transition {
-    /// It has opened.
-    Opened,
-    /// It has cleared.
-    Cleared,
-}
 
 /// One site's decision in one slot.
 #[derive(Clone, Copy, Debug, PartialEq)]
