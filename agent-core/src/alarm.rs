@@ -59,7 +59,11 @@ impl Alarm {
     }
 
     /// Changes if the evidence suffices, and returns how, with the key that it opened with.
-    pub fn poll_transition(&mut self, key: Key, hysteresis: Hysteresis) -> Option<(Transition, Key)> {
+    pub fn poll_transition(
+        &mut self,
+        key: Key,
+        hysteresis: Hysteresis,
+    ) -> Option<(Transition, Key)> {
         if self.shortfall(hysteresis) > 0 {
             return None;
         }

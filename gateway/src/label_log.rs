@@ -44,25 +44,27 @@ impl LogRow {
             let class = plan.positive_class().ok_or(
                 "it has no class. Add a column `class` or, if the task has two classes, name the other one in `unlabelled`",
             )?;
-            label.class = Some(plan.classes().name(class).into());
+            label.class = Some(plan.shape.classes.name(class).into());
         }
         // A task of one room has no use for the column that names it, or whoever booked it.
-        let addressees = plan.addressees();
-        label.by.take_if(|_| addressees.is_empty());
+        label.by.take_if(|_| plan.shape.is_plain);
         // A calendar has "Room 1" for room-1.
         let by = label.by.as_ref().and_then(Value::as_str);
-        if let Some(by) = by.filter(|by| addressees.iter().all(|(_, name)| name != by)).map(bare)
-            && let [(_, only)] = Vec::from_iter(addressees.iter().filter(|it| bare(it.1) == by))[..]
+        if let Some(by) = by.filter(|by| plan.shape.find_subject(by).is_err()).map(bare)
+            && let [only] =
+                Vec::from_iter(plan.shape.deciding_names().filter(|it| bare(it) == by))[..]
         {
-            label.by = Some((*only).into());
+            label.by = Some(only.into());
         }
-        label.resolve(plan).map(|resolved| (label, resolved))
+        plan.resolve(&label).map(|resolved| (label, resolved))
     }
 
     /// A building's log has rooms, and a road's has stretches, that have no sensors.
     pub fn is_for_others(&self, plan: &TaskPlan) -> bool {
         let has_place = self.label.by.is_some() || self.label.position.is_some();
-        has_place && !plan.addressees().is_empty() && self.label.sites(plan).is_err()
+        has_place
+            && !plan.shape.is_plain
+            && plan.settings.label_targets(&self.label, &plan.shape).is_err()
     }
 }
 

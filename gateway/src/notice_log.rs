@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
 use fogline_engine::devices::Rejection;
-use fogline_engine::kinds::chain::ChainNotice;
-use fogline_engine::task::Notice;
+use fogline_engine::task::{Notice, Severity};
 use fogline_host::logging::Throttle;
 use tracing::{debug, error, info, warn};
 
@@ -19,8 +18,8 @@ pub(crate) struct NoticeLog {
 enum ThrottleKey {
     Notice(Discriminant<Notice>),
     Rejection(Discriminant<Rejection>),
-    /// With the task and the subject, so that one that keeps failing hides no other's first fault.
-    Chain(Discriminant<ChainNotice>, Option<String>, String),
+    /// With the task.
+    Kind(Option<String>, String),
 }
 
 impl NoticeLog {
@@ -28,10 +27,8 @@ impl NoticeLog {
         let topic = match notice {
             Notice::Joined { .. }
             | Notice::Teaching(_)
-            | Notice::Trouble(_)
             | Notice::Alarm(_)
             | Notice::Incident { .. }
-            | Notice::Chain(ChainNotice::Ready(_))
             | Notice::StoreRecovered => {
                 return info!(task, "{notice}");
             }
@@ -43,14 +40,16 @@ impl NoticeLog {
             | Notice::Redefined { .. } => {
                 return warn!(task, "{notice}");
             }
-            Notice::Chain(ChainNotice::Unfit { .. }) => return error!(task, "{notice}"),
+            Notice::Kind(own) => match own.severity() {
+                Severity::Info => return info!(task, "{notice}"),
+                Severity::Warning(key) => ThrottleKey::Kind(task.map(str::to_owned), key),
+                Severity::Error => return error!(task, "{notice}"),
+            },
             Notice::Rejected { rejection, .. } if rejection.is_routine() => {
                 return debug!("{notice}");
             }
             Notice::Rejected { rejection, .. } => ThrottleKey::Rejection(discriminant(rejection)),
-            Notice::Chain(news) => {
-                ThrottleKey::Chain(discriminant(news), task.map(str::to_owned), news.subject())
-            }
+
             _ => ThrottleKey::Notice(discriminant(notice)),
         };
         let Some(so_far) = self.throttles.entry(topic).or_default().admit() else {

@@ -33,6 +33,6 @@ pub fn timed<T>(stopwatch: Option<Stopwatch>, busy_ns: &mut u64, work: impl FnOn
     result
 }
 
-pub(crate) fn seconds(micros: u64) -> f64 {
+pub fn seconds(micros: u64) -> f64 {
     micros as f64 / SECOND_US as f64
 }

@@ -3,11 +3,11 @@
 
 #![allow(missing_docs, reason = "it is no public API, so a comment must add to a name")]
 
+pub mod batch;
 pub mod clock;
 pub mod deployment;
 pub mod devices;
 mod events;
-
 pub mod gateway;
 pub mod journal;
 pub mod kinds;

@@ -37,3 +37,5 @@ pub fn read(name: &str, text: &str) -> Result<Deployment, String> {
     let top = document.root().any_section();
     top.and_then(|top| Deployment::read(&top)).map_err(|error| error.to_string())
 }
+
+pub const FIRST_KEY: u64 = 30_000_000;

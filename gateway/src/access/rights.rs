@@ -64,13 +64,12 @@ impl Rights {
         let own = |direction| Topic::filter(&deployment.name, device, direction).to_string();
         self.writes.insert(own(Direction::Up));
         self.reads.insert(own(Direction::Down));
-        for task in &deployment.tasks {
-            let Some(peers) = task.peers() else { continue };
+        for task in deployment.tasks.iter().filter(|task| task.shape.sites_decide) {
             let Some(role) = task.roles.iter().find(|it| it.device == device) else { continue };
             let votes = |of| Topic::neighbour(&deployment.name, of, task.id.into()).to_string();
             self.writes.insert(votes(device));
             self.reads.extend(role.role().iter().flat_map(|role| role.neighbours()).map(votes));
-            for site in peers.sites.iter().filter(|site| site.device == device) {
+            for site in task.shape.sites.iter().filter(|site| site.device == device) {
                 let topic =
                     |subject| format!("{}/{}", public(deployment, subject, task), site.name);
                 self.writes.extend([PublicTopic::DECISIONS, PublicTopic::EVENTS].map(topic));

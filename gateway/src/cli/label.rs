@@ -184,12 +184,12 @@ impl SendLabel {
             let [from, to] = ends.map(|end| end.to_zoned_datetime(now.time_zone().clone()));
             format!("{} to {}", from.strftime("%F %T"), to.strftime("%F %T %Z"))
         };
-        label.resolve(plan).map_err(|cause| format!("the label cannot be sent: {cause}"))?;
+        plan.resolve(&label).map_err(|cause| format!("the label cannot be sent: {cause}"))?;
         Ok((subject, label))
     }
 
     fn interval(&self, plan: &TaskPlan, now: &ZonedDateTime) -> Result<[Timestamp; 2], String> {
-        let slot_us = unix_us(now.timestamp()) / plan.key_us() * plan.key_us();
+        let slot_us = unix_us(now.timestamp()) / plan.shape.key_us * plan.shape.key_us;
         let from = self.from.as_deref().map(|from| when(from, now)).transpose()?;
         let to = match (self.to.as_deref(), self.lasting) {
             // A bare time of day is the next such after the start.
@@ -206,13 +206,13 @@ impl SendLabel {
                 timestamp(unix_us(from.unwrap_or(now.timestamp())) + lasting.as_micros() as u64)
             }
             (None, None) if from.is_some() => now.timestamp(),
-            (None, None) if plan.chain().is_some() => {
+            (None, None) if plan.shape.has_items() => {
                 return Err(
                     "a chain has no slots, so say which items: give --key, --from or --for"
                         .to_owned(),
                 );
             }
-            (None, None) => timestamp(slot_us + plan.key_us()),
+            (None, None) => timestamp(slot_us + plan.shape.key_us),
         };
         // From the start of the present slot, since that is when its record was read.
         Ok([from.unwrap_or(timestamp(slot_us)), to])

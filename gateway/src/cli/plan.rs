@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use fogline_engine::kinds::chain::Forecast;
+use fogline_engine::kinds::chain::{ChainSettings, Forecast};
 use fogline_host::failure::Failure;
 use fogline_host::settings::{Document, Override};
 use fogline_host::wording::quoted;
@@ -32,7 +32,7 @@ impl Plan {
         let deployment =
             DeploymentFile::of_one_task(document, task.as_deref(), &self.set)?.deployment;
         let plan = &deployment.tasks[0];
-        let settings = plan.chain().ok_or_else(|| {
+        let settings = plan.settings_as::<ChainSettings>().ok_or_else(|| {
             let (path, task) = (self.deployment.display(), quoted(&plan.name));
             Failure::BadInput(format!("{path}: task {task} is no chain, and so has no schedule"))
         })?;
@@ -42,6 +42,7 @@ impl Plan {
 
 fn only_chain(document: &Document) -> Option<String> {
     let deployment = DeploymentFile::from_document(document).ok()?.deployment;
-    let mut chains = deployment.tasks.iter().filter(|task| task.chain().is_some());
+    let mut chains =
+        deployment.tasks.iter().filter(|task| task.settings_as::<ChainSettings>().is_some());
     chains.next().filter(|_| chains.next().is_none()).map(|task| task.name.clone())
 }

@@ -14,8 +14,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::deployment_file::DeploymentFile;
 use crate::live::LIVE_SEED;
 use crate::replay::{
-    Comparison, DecisionsFile, HtmlFile, HtmlRecorder, PretrainedState, ReplayOptions, Report,
-    Rows, playback,
+    Comparison, DecisionsFile, HtmlFile, HtmlRecorder, PretrainedState, Replay, ReplayInput,
+    ReplayOptions, Report, Rows, replay_kind,
 };
 
 #[derive(Args)]
@@ -101,7 +101,7 @@ impl ReplayCommand {
             return Err(Failure::BadInput(cause.to_owned()));
         }
         let mut comparison = Comparison::default();
-        for settings in Comparison::candidates(&deployment.tasks[0]) {
+        for settings in (replay_kind(&deployment.tasks[0]).variants)() {
             match self.load(&settings) {
                 Ok(variant) => comparison.add(settings, self.play(&variant, None)?),
                 Err(cause) => comparison.refuse(settings, cause.to_string()),
@@ -128,19 +128,16 @@ impl ReplayCommand {
         html: Option<HtmlFile>,
     ) -> Result<Report, Failure> {
         let plan = &deployment.tasks[0];
-        if let Some(settings) =
-            plan.fusion().filter(|settings| settings.label.is_none() && self.labels.is_none())
-        {
-            return Err(settings.origin.error("a replay needs `label`, the recording's column of true classes, such as label = \"class\", or else --labels FILE").into());
-        }
+        let programs =
+            self.config.as_deref().map(DeviceFile::load).transpose()?.unwrap_or_default().programs;
+        Replay::check(
+            plan,
+            ReplayInput { has_label_log: self.labels.is_some(), programs: &programs },
+        )?;
         let progress = self.progress_bar()?;
-        let bequest =
+        let pretrained =
             self.state_dir.as_deref().map(|it| PretrainedState::open(it, plan)).transpose()?;
-        let mut decisions = self
-            .decisions
-            .as_ref()
-            .map(|path| DecisionsFile::create(path, &self.inputs(), plan))
-            .transpose()?;
+
         let mut rows = Rows::new(deployment, &self.recordings);
         self.labels.iter().try_for_each(|log| rows.label_from(log))?;
         let delay_us = self.label_delay.saturating_mul(plan.schedule.period_us);
@@ -151,10 +148,13 @@ impl ReplayCommand {
         }
         let unreported = self.labels.as_ref().and(plan.labelling.unlabelled).map(|it| it.class);
         let Self { label_delay, skip, loss, seed, .. } = *self;
-        let device_file = self.config.as_deref().map(DeviceFile::load).transpose()?;
+
         let options = ReplayOptions { label_delay, skip, loss, seed, unreported };
-        let mut replay = playback(deployment, options, device_file.unwrap_or_default().programs)?;
-        let mut chronicler = html.is_some().then(|| HtmlRecorder::new(replay.as_mut()));
+        let mut replay = Replay::new(deployment, options);
+        replay.set_programs(programs);
+        let create = |path: &PathBuf| DecisionsFile::create(path, &self.inputs(), &replay);
+        let mut decisions = self.decisions.as_ref().map(create).transpose()?;
+        let mut recorder = html.is_some().then(|| HtmlRecorder::new(&mut replay));
         let mut finished = false;
         while !finished {
             match rows.read()? {
@@ -164,20 +164,20 @@ impl ReplayCommand {
                     finished = true;
                 }
             }
-            while let Some(verdict) = replay.poll_verdict() {
-                decisions.as_mut().map_or(Ok(()), |file| file.write(plan, &verdict))?;
-                chronicler.iter_mut().for_each(|it| it.handle_verdict(replay.as_mut(), &verdict));
+            while let Some(scored) = replay.poll_scored() {
+                decisions.as_mut().map_or(Ok(()), |file| file.write(&replay, &scored))?;
+                recorder.iter_mut().for_each(|it| it.handle_scored(&mut replay, &scored));
             }
-            chronicler.iter_mut().for_each(|it| it.handle_row(replay.as_mut()));
+            recorder.iter_mut().for_each(|it| it.handle_row(&mut replay));
             if rows.bytes_read() != progress.position() {
                 progress.set_position(rows.bytes_read());
             }
         }
         decisions.map_or(Ok(()), DecisionsFile::commit)?;
         let report = replay.report();
-        bequest.map_or(Ok(()), |bequest| bequest.leave(replay.player()))?;
-        let story = chronicler.and_then(|chronicler| chronicler.finish(replay.as_mut(), &report));
-        html.zip(story).map_or(Ok(()), |(html, story)| html.write(&story))?;
+        pretrained.map_or(Ok(()), |pretrained| pretrained.leave(&mut replay.player))?;
+        let data = recorder.and_then(|recorder| recorder.finish(&mut replay, &report));
+        html.zip(data).map_or(Ok(()), |(html, data)| html.write(&data))?;
         Ok(report)
     }
 

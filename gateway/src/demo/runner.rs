@@ -60,7 +60,7 @@ impl<M: WorldModel + 'static> DemoRunner<M> {
             out,
             "{} agents and a gateway talk MQTT through mqtt://{broker}, by method {}.",
             devices.len(),
-            tasks[0].method_name()
+            tasks[0].shape.method
         )?;
         invite(out, self.page.get())?;
         writeln!(out, "Ctrl-C stops it. To listen in:\n")?;

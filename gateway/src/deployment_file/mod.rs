@@ -46,7 +46,7 @@ impl DeploymentFile {
         let mut warnings = Vec::new();
         let broker = Broker::read(top.get("broker"), &deployment.name, &mut warnings)?;
         for task in Deployment::tasks_in(&top)?.filter(|_| broker.listen.is_some()) {
-            if deployment.task(task.key()).is_some_and(|it| deployment.tasks[it].peers().is_some())
+            if deployment.task(task.key()).is_some_and(|it| deployment.tasks[it].shape.sites_decide)
             {
                 let risk = "sites go on deciding without the gateway, but the embedded broker goes down with it. Set `url` under [broker] to one that runs by itself";
                 warnings.push(task.error(risk).to_string());
@@ -135,7 +135,7 @@ fn read_gateways(
 /// A warning, if the broker is a cluster and NATS would not take one of the names.
 fn unfit_for_nats(deployment: &Deployment, broker: &Broker) -> Option<String> {
     let tasks =
-        deployment.tasks.iter().flat_map(|task| task.deciders().into_iter().chain([&*task.name]));
+        deployment.tasks.iter().flat_map(|task| task.shape.deciding_names().chain([&*task.name]));
     let others = deployment.devices.iter().chain(deployment.gateways.iter().map(|it| &it.name));
     let names = tasks.chain(others.chain([&deployment.name]).map(String::as_str));
     let unfit =

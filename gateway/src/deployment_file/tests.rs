@@ -156,7 +156,7 @@ fn an_override_reaches_one_task_as_toml_or_as_text() {
         one(Some("other"), &["period=5ms", "classes=[1, 2, 3]", "sites.door.device=pi"]).unwrap();
     let [task] = &config.deployment.tasks[..] else { panic!("one task was asked for") };
     assert_eq!(
-        (task.schedule.period_us, task.classes().len(), &config.deployment.devices[..]),
+        (task.schedule.period_us, task.shape.classes.len(), &config.deployment.devices[..]),
         (5_000, 3, &["pi".to_owned()][..])
     );
 }
@@ -166,7 +166,7 @@ fn a_class_is_found_however_a_tool_spells_it_unless_that_is_ambiguous() {
     let config =
         read(&OFFICE.replace(r#"["0", "1"]"#, r#"["0", "1", "busy", "ab", "AB"]"#)).unwrap();
     let found = ["1.0", "TRUE", "-0", " Busy ", "AB", "Ab", "2"]
-        .map(|text| config.deployment.tasks[0].classes().find(text));
+        .map(|text| config.deployment.tasks[0].shape.classes.find(text));
     assert_eq!(
         found,
         [Some(1), Some(1), Some(0), Some(2), Some(4), None, None].map(|class| class.map(Class))

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use fogline_core::Key;
 use fogline_core::learn::Class;
-use fogline_engine::journal::LabelRow;
+use fogline_engine::batch::LabelRow;
 use fogline_engine::labels::{Claim, Mark, MarkRuns, Outcome};
 
 use super::parts::IdLabels;

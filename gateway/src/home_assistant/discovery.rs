@@ -28,7 +28,7 @@ pub(super) fn presence_topic(deployment: &Deployment, device: &str) -> String {
 /// All that any of a deployment's gateways keeps with the broker, but for its own presence.
 pub(super) fn topics(deployment: &Deployment, prefix: &str) -> BTreeSet<String> {
     let states = (deployment.tasks.iter())
-        .flat_map(|task| task.deciders().into_iter().map(|by| state_topic(deployment, task, by)));
+        .flat_map(|task| task.shape.deciding_names().map(|by| state_topic(deployment, task, by)));
     let presences = deployment.devices.iter().map(|device| presence_topic(deployment, device));
     configs(deployment, prefix)
         .into_iter()
@@ -60,7 +60,7 @@ pub(super) fn configs(deployment: &Deployment, prefix: &str) -> Vec<Retained> {
     };
     let has_entities = |task: &&TaskPlan| entities_of(task) != json!({});
     let deciders = deployment.tasks.iter().filter(has_entities).flat_map(|task| {
-        task.deciders().into_iter().map(move |by| {
+        task.shape.deciding_names().map(move |by| {
             let owner = if by == task.name { &deployment.name } else { by };
             let (name, topic) =
                 (format!("{owner} {}", task.name), state_topic(deployment, task, by));
@@ -84,7 +84,7 @@ pub(super) fn configs(deployment: &Deployment, prefix: &str) -> Vec<Retained> {
 
 fn entities_of(task: &TaskPlan) -> Value {
     let mut entities = json!({});
-    if task.peers().is_some() || !task.events.classes.is_empty() {
+    if task.shape.sites_decide || !task.events.classes.is_empty() {
         entities["alarm"] = json!({
             "platform": "binary_sensor",
             "name": "Alarm",
@@ -92,10 +92,10 @@ fn entities_of(task: &TaskPlan) -> Value {
         });
     }
     // A chain decides of items, so it has no class of the moment.
-    if task.chain().is_some() {
+    if task.shape.has_items() {
         return entities;
     }
-    let classes: Vec<&str> = task.classes().iter().map(|(_, name)| name).collect();
+    let classes: Vec<&str> = task.shape.classes.iter().map(|(_, name)| name).collect();
     entities["class"] = json!({
         "platform": "sensor",
         "name": "Class",

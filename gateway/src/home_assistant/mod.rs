@@ -13,6 +13,7 @@ use std::sync::Arc;
 use fogline_core::time::SECOND_US;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::gateway::Gateway;
+use fogline_engine::settings::Keys;
 use fogline_engine::task::{DecisionStatus, Notice, Output};
 use serde::Serialize;
 
@@ -53,9 +54,11 @@ impl HomeAssistant {
     /// The gateway knows which alarms are open from before.
     pub fn new(deployment: &Arc<Deployment>, prefix: Option<String>, gateway: &Gateway) -> Self {
         let states = deployment.tasks.iter().enumerate().map(|(task, plan)| {
-            let state =
-                |by| EntityState { alarm: gateway.is_alarmed(task, by), ..EntityState::default() };
-            plan.deciders().into_iter().map(|by| (by.to_owned(), state(by))).collect()
+            let state = |by| EntityState {
+                alarm: gateway.task(task).is_alarmed(by),
+                ..EntityState::default()
+            };
+            plan.shape.deciding_names().map(|by| (by.to_owned(), state(by))).collect()
         });
         let is_online = vec![false; deployment.devices.len()];
         Self { deployment: Arc::clone(deployment), prefix, states: states.collect(), is_online }
@@ -115,23 +118,25 @@ impl HomeAssistant {
     pub fn observe(&mut self, output: &Output) -> Option<Retained> {
         self.prefix.as_ref()?;
         match output {
-            Output::Decision { task, decision } if decision.passage.is_none() => {
+            Output::Decision { task, decision }
+                if !self.deployment.tasks[*task].shape.has_items() =>
+            {
                 let plan = &self.deployment.tasks[*task];
-                let by = decision.by.as_ref().map_or(&plan.name, |by| &by.name);
+                let by = decision.by(plan);
                 let old = self.states[*task].get(by)?;
                 let unix_us = decision.unix_us(plan);
                 // Every slot has a decision, so a change that lasts is shown by a later one.
-                let is_followed = plan.fusion().is_some() && !plan.has_ids();
+                let is_followed = plan.shape.keys == Keys::Slots && !decision.is_of_site();
                 if is_followed && unix_us.abs_diff(old.unix_us) < STATE_SPACING_US {
                     return None;
                 }
                 let confidence = decision.vote.map(|_| decision.confidence());
                 let is_close = |(a, b): (f64, f64)| (a - b).abs() < CONFIDENCE_STEP;
                 let mut new = EntityState {
-                    class: decision.vote.map(|vote| plan.classes().name(vote.class).to_owned()),
+                    class: decision.vote.map(|vote| plan.shape.classes.name(vote.class).to_owned()),
                     confidence: old.confidence,
                     status: Some(decision.status),
-                    alarm: decision.by.as_ref().and_then(|by| by.in_incident).unwrap_or(old.alarm),
+                    alarm: decision.in_incident.unwrap_or(old.alarm),
                     unix_us: old.unix_us,
                 };
                 if new == *old && old.confidence.zip(confidence).is_none_or(is_close) {

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use fogline_core::Key;
 use fogline_core::learn::{Class, Confidence, Vote};
-use fogline_engine::task::{Decider, Decision};
+use fogline_engine::task::Decision;
 use fogline_host::settings::Document;
 use serde_json::{Value, json};
 
@@ -65,15 +65,15 @@ fn a_state_is_published_only_when_it_changes_and_at_most_once_a_second() {
         let decision = Decision {
             slot: None,
             key: Key(key),
-            by: Some(Decider::named("a".to_owned())),
+            subject: 0,
             vote: Some(Vote {
                 class: Class(class),
                 confidence: Confidence::from_probability(probability),
             }),
             status: DecisionStatus::Ok,
             missing: Vec::new(),
-            effort: None,
-            passage: None,
+            in_incident: None,
+            detail: None,
         };
         let (topic, state) = shown.observe(&Output::Decision { task: 0, decision })?;
         assert_eq!(topic, "fogline/haus/state/use/a");

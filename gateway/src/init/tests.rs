@@ -1,6 +1,7 @@
 use std::fmt::Write;
 
 use fogline_engine::deployment::Deployment;
+use fogline_engine::kinds::fusion::FusionSettings;
 use fogline_host::settings::Document;
 
 use super::draft::Draft;
@@ -116,7 +117,7 @@ fn any_header_or_class_survives_printing() {
         )
     });
     let (_, deployment) = draft_with(&[&text], InitRequest::default()).unwrap();
-    let task = deployment.tasks[0].fusion().unwrap();
+    let task = deployment.tasks[0].settings_as::<FusionSettings>().unwrap();
     assert_eq!(
         (task.width(), &*deployment.name, &*deployment.tasks[0].name),
         (6, "my-0-log", "the-class")

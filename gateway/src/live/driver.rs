@@ -137,7 +137,7 @@ impl Server {
                 (post, report) = self.crew.next() => self.gateway.handle_report(self.clocks.now(), post, report),
                 _ = self.reminders.tick() => self.claims.repeat(),
                 Some(request) = self.clerk.next() => self.answer(request),
-                Some((task, rows)) = self.watcher.next() => self.gateway.handle_log(self.clocks.now(), task, rows),
+                Some((task, rows)) = self.watcher.next() => self.gateway.task_mut(task).handle_log(self.clocks.now(), rows),
                 Some((batch, outcome)) = async { self.writer.as_mut()?.finish().await } => self.gateway.handle_written(batch, outcome),
             }
         }
@@ -264,7 +264,7 @@ impl Server {
 
     /// How a task stands, if it is a chain.
     pub fn standing(&self, task: usize) -> Option<ChainStatus> {
-        self.gateway.standing(task)
+        ChainStatus::of(self.gateway.task(task).engine.as_ref())
     }
 
     /// Changes to another deployment, with the same name and broker.

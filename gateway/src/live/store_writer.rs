@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use fogline_engine::batch::{Batch, WriteError};
 use fogline_engine::deployment::Deployment;
-use fogline_engine::journal::{Batch, WriteError};
 use tokio::task::JoinHandle;
 
 use crate::store::Store;

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use fogline_core::Key;
 use fogline_core::learn::Class;
 use fogline_engine::deployment::Deployment;
-use fogline_engine::kinds::chain::LabelTarget;
 use fogline_engine::labels::{MarkRuns, Outcome, ResolvedLabel};
 use fogline_engine::task::TaskPlan;
 use fogline_host::failure::Failure;
@@ -28,7 +27,7 @@ impl LogLabels {
     /// For the deployment's only task.
     pub fn read(path: &Path, deployment: &Deployment) -> Result<Self, Failure> {
         let plan = &deployment.tasks[0];
-        if plan.has_ids() {
+        if plan.shape.has_ids() {
             let cause = "--labels goes by times, but this task's records have ids. Give the recording a `label` column";
             return Err(Failure::bad_input(cause));
         }
@@ -37,7 +36,7 @@ impl LogLabels {
         let (mut strangers, mut conflicts) = (Vec::new(), Vec::new());
         for row in &rows {
             let complaint = |cause| format!("{}:{}: {cause}", path.display(), row.line);
-            let ResolvedLabel { sites, keys, claim, .. } = match row.for_task(plan) {
+            let ResolvedLabel { targets, keys, claim } = match row.for_task(plan) {
                 Ok((_, resolved)) => resolved,
                 Err(cause) if row.is_for_others(plan) => {
                     strangers.push(complaint(cause));
@@ -46,7 +45,7 @@ impl LogLabels {
                 Err(cause) => return Err(Failure::BadInput(complaint(cause))),
             };
             classes.extend(claim.class.map(|class| class.0));
-            for site in if sites.is_empty() { vec![0] } else { sites } {
+            for site in if plan.shape.is_plain { vec![0] } else { targets.numbers } {
                 let outcomes =
                     runs.entry(site).or_default().reserve(keys.clone(), claim, usize::MAX);
                 if outcomes[Outcome::Conflict] > 0 && conflicts.last() != Some(&row.line) {
@@ -68,7 +67,7 @@ impl LogLabels {
             );
         }
         let other = match Vec::from_iter(classes)[..] {
-            [only] if plan.classes().len() == 2 => Some(Class(only ^ 1)),
+            [only] if plan.shape.classes.len() == 2 => Some(Class(only ^ 1)),
             _ => None,
         };
         let rest = plan.labelling.unlabelled.map(|unlabelled| unlabelled.class).or(other);
@@ -84,17 +83,13 @@ impl LogLabels {
         labels: &mut [Option<Class>],
     ) {
         // Loggers jitter, so a row counts as taken at the nearest start of a slot.
-        let key = Key((unix_us + plan.key_us() / 2) / plan.key_us());
-        let addressees = if plan.peers().is_some() { plan.addressees() } else { Vec::new() };
+        let key = Key((unix_us + plan.shape.key_us / 2) / plan.shape.key_us);
+        let subjects = &plan.shape.subjects;
         for (place, label) in (0_u16..).zip(labels) {
-            let (number, has_rest) = match plan.chain() {
-                Some(_) => (LabelTarget { source, subject: place as u8 }.number(), place == 0),
-                None => {
-                    let decides = addressees.binary_search_by_key(&place, |(it, _)| *it).is_ok();
-                    // A fleet's row is of every room, or else of the one that it names.
-                    (place + source as u16, decides || addressees.is_empty())
-                }
-            };
+            // A row has a label for every subject, or else those of the one that it names.
+            let number = subjects[source].target + place;
+            let subject = subjects.binary_search_by_key(&number, |subject| subject.target);
+            let has_rest = subject.is_ok_and(|subject| subjects[subject].decides);
             let listed = self.runs.get(&number).and_then(|runs| runs.get(key).class());
             self.has_matched |= listed.is_some();
             *label = listed.or(self.rest.filter(|_| has_rest));

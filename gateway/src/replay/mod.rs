@@ -1,4 +1,7 @@
-//! What a replay is to its caller, whatever the kind of task.
+//! `replay`: a recording's rows through the simulator, with their labels revealed late.
+//!
+//! `rows` reads them, the `player` runs the world from row to row, and the `evaluator` holds labels
+//! back and keeps the score. One of the `kinds` matches decisions to rows.
 
 mod evaluator;
 mod kinds;
@@ -8,21 +11,24 @@ mod player;
 mod pretrain;
 mod report;
 mod rows;
-mod watching;
+mod slots;
 
 use std::sync::Arc;
 
 use fogline_core::learn::Class;
-use fogline_core::time::SECOND_US;
+use fogline_core::{Key, Reading};
 use fogline_engine::deployment::Deployment;
-use fogline_engine::labels::Outcomes;
-use fogline_engine::scores::Scores;
-use fogline_engine::task::{Decision, Kind};
+use fogline_engine::task::TaskPlan;
 use fogline_host::failure::Failure;
 use fogline_host::stages::Programs;
 
-use self::kinds::IdMatcher;
-pub(crate) use self::kinds::{ChainReplay, FusionReplay, PeersReplay, Record};
+pub(crate) use self::evaluator::ScoredDecision;
+#[cfg(test)]
+pub(crate) use self::kinds::FusionFindings;
+use self::kinds::KindReplay;
+#[cfg(test)]
+pub(crate) use self::kinds::fetch_weights;
+pub(crate) use self::kinds::{ReplayInput, replay_kind};
 pub(crate) use self::log_labels::LogLabels;
 pub(crate) use self::output::{DecisionsFile, HtmlFile, HtmlRecorder};
 use self::player::Player;
@@ -45,90 +51,103 @@ pub(crate) struct ReplayOptions {
     pub unreported: Option<Class>,
 }
 
-impl ReplayOptions {
-    pub(super) fn reveals(self, class: Class) -> bool {
-        self.unreported != Some(class)
-    }
-}
-
-/// A row, and what was made of it.
-#[derive(Clone, Debug)]
-pub(crate) struct ScoredDecision {
-    pub row: u64,
-    pub decision: Decision,
+/// A row of a plain task.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Record {
+    pub key: Key,
+    /// Every site's, one site after another.
+    pub readings: Vec<Reading>,
     pub label: Option<Class>,
 }
 
-/// Plays rows, reveals their labels late, and keeps the score.
-pub(crate) trait Playback {
+/// The replay of a deployment's only task.
+pub(crate) struct Replay {
+    pub player: Player,
+    kind: Box<dyn KindReplay>,
+}
+
+impl Replay {
+    /// Refuses a task that lacks what a replay of recordings needs, or that cannot run here.
+    pub fn check(plan: &TaskPlan, input: ReplayInput<'_>) -> Result<(), Failure> {
+        (replay_kind(plan).check)(plan, input)?;
+        SampleBatcher::check(plan)
+    }
+
+    pub fn new(deployment: &Arc<Deployment>, options: ReplayOptions) -> Self {
+        let mut player = Player::new(deployment, options);
+        Self { kind: (replay_kind(&deployment.tasks[0]).start)(&mut player), player }
+    }
+
+    /// Gives every simulated device these programs for its stages.
+    pub fn set_programs(&mut self, programs: Programs) {
+        self.player.world.crews.programs = programs;
+    }
+
     /// Each row's key must be later than the last one's.
-    fn play_row(&mut self, row: TableRow);
+    pub fn play_row(&mut self, row: TableRow) {
+        self.kind.play_row(row, &mut self.player);
+    }
+
+    pub fn play(&mut self, Record { key, readings, label }: Record) {
+        self.play_wide(key, readings, &[label]);
+    }
+
+    /// Plays a row that has every subject's readings, and a label for each.
+    pub fn play_wide(&mut self, key: Key, readings: Vec<Reading>, labels: &[Option<Class>]) {
+        self.play_row(TableRow {
+            key,
+            readings,
+            labels: labels.to_vec(),
+            item: Default::default(),
+        });
+    }
 
     /// Decides the rows that are still waiting.
-    fn finish(&mut self);
+    pub fn finish(&mut self) {
+        self.kind.finish(&mut self.player);
+    }
 
     /// The next decision, in the order of the rows.
-    fn poll_verdict(&mut self) -> Option<ScoredDecision>;
-
-    fn report(&self) -> Report;
-
-    fn player(&mut self) -> &mut Player;
-}
-
-/// The replay of a deployment's only task.
-pub(crate) fn playback(
-    deployment: &Arc<Deployment>,
-    options: ReplayOptions,
-    programs: Programs,
-) -> Result<Box<dyn Playback>, Failure> {
-    SampleBatcher::check(&deployment.tasks[0])?;
-    if let Some(no_runtime) = deployment.tasks[0].check_site_models()? {
-        return Err(Failure::BadInput(no_runtime));
+    pub fn poll_scored(&mut self) -> Option<ScoredDecision> {
+        self.player.evaluator.scored.pop_front()
     }
-    Ok(match &deployment.tasks[0].kind {
-        Kind::Fusion(settings) => {
-            settings.check_recordable()?;
-            if settings.ids.is_some() {
-                Box::new(FusionReplay::<IdMatcher>::judged(deployment, options))
-            } else {
-                Box::new(FusionReplay::new(deployment, options))
-            }
-        }
-        Kind::Peers(settings) => Box::new(PeersReplay::new(deployment, settings, options)),
-        Kind::Chain(settings) => {
-            Box::new(ChainReplay::new(deployment, settings, options, programs)?)
-        }
-    })
+
+    pub fn report(&self) -> Report {
+        self.kind.complete(Report::of(&self.player), &self.player)
+    }
 }
 
-impl Player {
-    /// The part of a report that every kind has.
-    pub(super) fn report(&self, scores: Scores, labels: Outcomes) -> Report {
-        let (plan, traffic) = (&self.deployment.tasks[0], self.world.network.traffic());
-        Report {
-            deployment: self.deployment.name.clone(),
-            task: plan.name.clone(),
-            method: plan.method_name(),
-            records: self.rows,
-            skipped: self.options.skip.min(self.rows),
-            label_delay: self.options.label_delay,
-            loss: self.options.loss,
-            seed: self.options.seed,
-            period_us: plan.schedule.period_us,
-            scores,
-            each: Vec::new(),
-            horizon_s: (plan.horizon_slots() > 0).then(|| {
-                (plan.horizon_slots() * plan.schedule.period_us) as f64 / SECOND_US as f64
-            }),
-            labels,
-            bytes: traffic.bytes,
-            messages: traffic.packets,
-            raw_bytes: None,
-            share_of_raw: None,
-            costs: None,
-            trouble_sites: None,
-            detection: None,
-            chain: None,
+#[cfg(test)]
+impl Replay {
+    pub fn set_loss(&mut self, loss: f64) {
+        self.player.options.loss = loss;
+    }
+
+    /// Has a device take some times as long over each job as is declared.
+    pub fn slow_down(&mut self, device: &str, times: u64) {
+        self.player.world.crews.slowness.insert(self.player.deployment.device(device), times);
+    }
+
+    /// Publishes a label as a person would, and returns its receipt.
+    pub fn label(&mut self, label: &serde_json::Value) -> Box<fogline_engine::task::Receipt> {
+        use fogline_engine::task::Output;
+        if self.player.plan().shape.has_items() {
+            // The last item has yet to reach the gateway.
+            self.run_until(
+                self.player.world.now.unix_us + 2 * self.player.world.network.latency_us,
+            );
         }
+        let world = &mut self.player.world;
+        world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
+        let mut outputs = std::iter::from_fn(|| world.gateway.poll_output());
+        outputs.find_map(|it| if let Output::Receipt(it) = it { Some(it) } else { None }).unwrap()
+    }
+
+    pub fn run_until(&mut self, unix_us: u64) {
+        self.player.run_until(unix_us, self.kind.as_mut());
+    }
+
+    pub fn labels_learned(&self) -> u64 {
+        self.player.world.gateway.labels_learned(0)
     }
 }

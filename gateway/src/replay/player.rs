@@ -5,8 +5,11 @@ use std::sync::Arc;
 use fogline_core::time::Schedule;
 use fogline_core::{Key, Reading};
 use fogline_engine::deployment::Deployment;
+use fogline_engine::monitor::TaskView;
+use fogline_engine::task::{Decision, Notice, Output, TaskPlan};
 
 use super::ReplayOptions;
+use super::evaluator::Evaluator;
 use crate::sim::{RowSensors, World};
 
 /// The latency of a local network, where the period leaves time for it.
@@ -14,13 +17,19 @@ const LATENCY_US: u64 = 1_000;
 /// Enough one-way trips to open a session and deliver what is owed in it.
 const HANDSHAKE_TRIPS: u64 = 10;
 
-/// Follows the decisions of one kind of task.
-pub(super) trait Referee {
-    /// Takes what the world has put out, and may reveal labels to it.
-    fn observe(&mut self, world: &mut World);
+/// Matches decisions to the rows that were played. The defaults take no notice of anything.
+pub(super) trait Matcher {
+    fn handle_decision(&mut self, _: Decision, _: &mut Player) {}
+
+    fn handle_notice(&mut self, _: &Notice) {}
+
+    /// Does what time alone has made due. It is called before and after each output.
+    fn advance(&mut self, _: &mut Player) {}
 
     /// Whether a row that was played has not been decided.
-    fn is_waiting(&self) -> bool;
+    fn is_waiting(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) struct Player {
@@ -28,6 +37,7 @@ pub(crate) struct Player {
     pub options: ReplayOptions,
     pub(super) world: World,
     pub(super) tape: RowSensors,
+    pub evaluator: Evaluator,
     /// How many have been played.
     pub rows: u64,
     schedule: Schedule,
@@ -45,46 +55,51 @@ impl Player {
             options,
             world,
             tape: RowSensors::new(plan),
+            evaluator: Evaluator::new(&plan.shape, options),
             rows: 0,
             schedule: plan.schedule,
         }
     }
 
+    pub fn plan(&self) -> &TaskPlan {
+        &self.deployment.tasks[0]
+    }
+
     /// Goes to the start of the next row's slot, which must be later than the last one's.
-    pub(super) fn cue(&mut self, key: Key, referee: &mut impl Referee) {
+    pub(super) fn cue(&mut self, key: Key, matcher: &mut dyn Matcher) {
         if self.rows == 0 {
             self.world.network.metered = self.options.skip == 0;
             self.world.set_clock(self.eve_us(key));
             self.world.connect();
         } else if self.world.now.unix_us < self.eve_us(key) {
             // Nothing happened in a gap, so the date leaps it, and the handshake that follows is free.
-            self.settle_before(key, referee);
+            self.settle_before(key, matcher);
             self.world.set_clock(self.eve_us(key));
         } else {
             return;
         }
-        self.run_until(self.schedule.start_us(key), referee);
+        self.run_until(self.schedule.start_us(key), matcher);
     }
 
     /// Plays the row that was cued, to the eve of the next slot.
-    pub(super) fn play(&mut self, key: Key, readings: Vec<Reading>, referee: &mut impl Referee) {
+    pub(super) fn play(&mut self, key: Key, readings: Vec<Reading>, matcher: &mut dyn Matcher) {
         (self.world.network.metered, self.world.network.loss) =
             (self.rows >= self.options.skip, self.options.loss);
         self.tape.readings = readings;
         self.rows += 1;
-        self.run_until(self.eve_us(key.next()), referee);
+        self.run_until(self.eve_us(key.next()), matcher);
     }
 
     /// Decides the rows that are still waiting.
-    pub(super) fn finish(&mut self, referee: &mut impl Referee) {
-        self.settle_before(Key(u64::MAX), referee);
+    pub(super) fn finish(&mut self, matcher: &mut dyn Matcher) {
+        self.settle_before(Key(u64::MAX), matcher);
     }
 
     /// Runs on, unmetered and with the last readings, for as long as any row awaits its decision.
-    fn settle_before(&mut self, key: Key, referee: &mut impl Referee) {
+    fn settle_before(&mut self, key: Key, matcher: &mut dyn Matcher) {
         (self.world.network.metered, self.world.network.loss) = (false, 0.0);
-        while referee.is_waiting() && self.world.now.unix_us < self.eve_us(key) {
-            self.run_until(self.world.now.unix_us + self.schedule.period_us, referee);
+        while matcher.is_waiting() && self.world.now.unix_us < self.eve_us(key) {
+            self.run_until(self.world.now.unix_us + self.schedule.period_us, matcher);
         }
     }
 
@@ -93,10 +108,36 @@ impl Player {
         self.schedule.start_us(key) - HANDSHAKE_TRIPS * self.world.network.latency_us
     }
 
-    fn run_until(&mut self, unix_us: u64, referee: &mut impl Referee) {
+    pub(super) fn run_until(&mut self, unix_us: u64, matcher: &mut dyn Matcher) {
         while self.world.step(unix_us, &mut self.tape) {
-            referee.observe(&mut self.world);
+            self.take_outputs(matcher);
         }
+    }
+
+    pub(super) fn take_outputs(&mut self, matcher: &mut dyn Matcher) {
+        loop {
+            matcher.advance(self);
+            match self.world.gateway.poll_output() {
+                Some(Output::Decision { decision, .. }) => matcher.handle_decision(decision, self),
+                Some(Output::Notice { notice, .. }) => matcher.handle_notice(&notice),
+                Some(Output::Receipt(receipt)) => self.evaluator.outcomes += receipt.records,
+                None => return,
+            }
+        }
+    }
+
+    /// Gives the gateway a monitor, which changes no decision and no byte.
+    pub fn watch(&mut self) {
+        self.world.gateway.watch(self.world.now, |_| Vec::new());
+    }
+
+    pub fn sight(&mut self, subject: usize) -> Option<TaskView<'_>> {
+        self.world.gateway.sight(self.world.now, (0, subject))
+    }
+
+    #[cfg(test)]
+    pub fn devices(&self) -> Vec<fogline_engine::devices::DeviceStatus> {
+        self.world.gateway.devices(self.world.now.instant, true)
     }
 
     /// Stops every machine, and starts new ones from their snapshots.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fogline_core::{Key, Reading, SensorId, Sensors, Tick};
-use fogline_engine::kinds::fusion::FusionSettings;
+use fogline_engine::settings::Columns;
 use fogline_engine::task::TaskPlan;
 
 use super::world::DeviceSensors;
@@ -29,10 +29,10 @@ pub(crate) struct RowSensors {
 
 impl RowSensors {
     pub fn new(plan: &TaskPlan) -> Self {
-        let features = plan.columns().features;
+        let Columns { features, id_sensors, .. } = plan.settings.recorded_columns();
         Self {
             own_places: Vec::new(),
-            id_rooms: plan.fusion().map(id_rooms).unwrap_or_default(),
+            id_rooms: id_sensors,
             ids: Vec::new(),
             device: 0,
             places: features.into_iter().map(|feature| feature.name).zip(0..).collect(),
@@ -54,30 +54,19 @@ impl RowSensors {
         lines.rev().find_map(value).map_or(Reading::MISSING, Reading::new)
     }
 
-    /// Gives each device sensors of its own, and returns the place of each site's columns in turn.
-    pub fn lay_out(&mut self, settings: &FusionSettings) -> Vec<usize> {
-        let devices: Vec<&str> = settings.sites_by_device().into_keys().collect();
-        self.own_places = vec![BTreeMap::new(); devices.len()];
-        let mut places = Vec::new();
-        for site in &settings.sites {
-            let own = &mut self.own_places[devices.partition_point(|it| *it < &*site.device)];
-            for column in site.recorded_columns() {
-                places.push(*own.entry(column.name).or_insert(places.len()));
-            }
-        }
-        places
+    /// Gives each device sensors of its own, and returns the place of each of these columns, which
+    /// come after their device's member number.
+    pub fn lay_out(
+        &mut self,
+        members: usize,
+        columns: impl Iterator<Item = (usize, String)>,
+    ) -> Vec<usize> {
+        self.own_places = vec![BTreeMap::new(); members];
+        let place = |(next, (member, name)): (usize, (usize, String))| {
+            *self.own_places[member].entry(name).or_insert(next)
+        };
+        columns.enumerate().map(place).collect()
     }
-}
-
-fn id_rooms(settings: &FusionSettings) -> BTreeMap<(usize, String), u16> {
-    let (all, mut rooms) = (settings.unrolled(), BTreeMap::new());
-    let Some(ids) = &all.ids else { return rooms };
-    for (device, sites) in all.sites_by_device().into_values().enumerate() {
-        for site in sites {
-            rooms.insert((device, ids.sensors[site].clone()), (site / settings.sites.len()) as u16);
-        }
-    }
-    rooms
 }
 
 impl DeviceSensors for RowSensors {

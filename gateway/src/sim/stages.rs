@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use fogline_core::{Instant, Key};
 use fogline_engine::deployment::Deployment;
+use fogline_engine::kinds::chain::ChainSettings;
 use fogline_host::stages::{Programs, StageExecutor, StageId, StageOrder, StageReport};
 
 /// The device that runs a stage, or `None` for the gateway.
@@ -35,7 +36,9 @@ impl SimulatedStages {
         let (bench, busy_until) = self.benches.entry((runner, post)).or_default();
         if let StageOrder::Score(key, _) = &order {
             let task = deployment.tasks.iter().find(|task| post.channel == task.id.into());
-            let stage = task.and_then(|task| task.chain()?.stages.get(usize::from(post.stage)));
+            let stage = task.and_then(|task| {
+                task.settings_as::<ChainSettings>()?.stages.get(usize::from(post.stage))
+            });
             let slowness = self.slowness.get(&runner).unwrap_or(&1);
             *busy_until =
                 now.max(*busy_until).after(stage.map_or(0, |it| it.service_us * slowness));

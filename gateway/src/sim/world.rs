@@ -11,6 +11,7 @@ use fogline_core::{Audience, Capacity, Channel, Device, Heap, Instant, Key, Sens
 use fogline_engine::clock::{Now, Stopwatch, timed};
 use fogline_engine::deployment::Deployment;
 use fogline_engine::gateway::Gateway;
+use fogline_engine::kinds::chain::ChainSettings;
 use fogline_engine::task::Decision;
 use fogline_host::device::host_device;
 use fogline_host::models::Models;
@@ -77,8 +78,8 @@ impl World {
     pub fn new(deployment: &Arc<Deployment>, latency_us: u64, seed: u64) -> Self {
         let mut seeds = fastrand::Rng::with_seed(seed);
         // A site's model is fetched once in its life, which is no part of its traffic.
-        let of_sites = deployment.tasks.iter().filter(|task| task.chain().is_none());
-        let shelf: Models = of_sites.flat_map(|task| task.models().clone()).collect();
+        let of_sites = deployment.tasks.iter().filter(|task| !task.shape.has_payloads);
+        let shelf: Models = of_sites.flat_map(|task| task.shape.models.clone()).collect();
         let host = |_| SimulatedDevice {
             device: host_device(BOOT),
             workshop: HostTasks::new(seeds.u64(..), Box::new(shelf.clone())),
@@ -133,7 +134,8 @@ impl World {
     /// Has a chain's source capture an item, and returns its key if the source is at work.
     pub fn capture(&mut self, task: usize, source: usize, captured: Captured) -> Option<Key> {
         let plan = &self.deployment.tasks[task];
-        let place = self.deployment.device(&plan.chain()?.sources[source].device)?;
+        let place =
+            self.deployment.device(&plan.settings_as::<ChainSettings>()?.sources[source].device)?;
         let (host, source) = (&mut self.hosts[place], (plan.id.into(), source as u16));
         let now = host.local(self.now.instant);
         let key = host.workshop.handle_capture(&mut host.device, now, source, Ok(captured));
@@ -245,13 +247,16 @@ impl World {
                 class: Class(verdict.alarm.into()),
                 confidence: Confidence::from_probability(verdict.confidence),
             };
-            self.site_decisions.push(Decision::of_site(
-                verdict.site,
-                verdict.key,
-                vote,
-                verdict.status,
-                verdict.in_incident,
-            ));
+            let plan = self.deployment.task(verdict.task).map(|task| &self.deployment.tasks[task]);
+            if let Some(subject) = plan.and_then(|plan| plan.shape.subject(verdict.site)) {
+                self.site_decisions.push(Decision::of_site(
+                    subject,
+                    verdict.key,
+                    vote,
+                    verdict.status,
+                    verdict.in_incident,
+                ));
+            }
         }
         while let Some((post, order)) = host.workshop.poll_order() {
             self.crews.take(&self.deployment, now, Some(place), post, order);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use fogline_engine::journal::LabelRow;
+use fogline_engine::batch::LabelRow;
 use fogline_host::failure::Failure;
 use rusqlite::{Row, params};
 

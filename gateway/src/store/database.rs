@@ -1,7 +1,7 @@
 //! Opening the database, and writing batches to it.
 
 use fogline_core::Key;
-use fogline_engine::journal::{Batch, LabelRow, SnapshotRow};
+use fogline_engine::batch::{Batch, LabelRow, SnapshotRow};
 use rusqlite::types::FromSqlError;
 use rusqlite::{Connection, ErrorCode, MAIN_DB, Row, Transaction, params};
 use serde::de::DeserializeOwned;
@@ -127,10 +127,10 @@ fn insert_rows(
             row.confidence,
             word(row.status),
             missing,
-            row.by.as_ref().map(|by| &by.name),
-            row.by.as_ref().and_then(|by| by.in_incident),
-            row.passage.as_ref().map(|passage| word(passage.outcome)),
-            row.passage.as_ref().and_then(|passage| passage.text.as_ref()),
+            row.by,
+            row.in_incident,
+            row.outcome,
+            row.text,
             row.horizon_us.cast_signed()
         ])?;
     }

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use fogline_core::time::SECOND_US;
 use fogline_core::wire::TaskId;
+use fogline_engine::batch::{Batch, WriteError};
 use fogline_engine::clock::Now;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::gateway::{Gateway, StoredSizes};
-use fogline_engine::journal::{Batch, WriteError};
 use fogline_engine::monitor::RollupRow;
 use fogline_engine::runner::RecoveredTask;
 use fogline_host::failure::Failure;

@@ -13,10 +13,8 @@ use fogline_engine::deployment::Deployment;
 use fogline_engine::devices::Rejection;
 use fogline_engine::gateway::Gateway;
 use fogline_engine::task::{Notice, Output};
-use fogline_engine::testing::{deployment, parse};
+use fogline_engine::testing::{FIRST_KEY, deployment, parse};
 use serde_json::{Value, json};
-
-use super::support::FIRST_KEY;
 
 const MINUTE_US: u64 = 60 * SECOND_US;
 /// The devices `a`, `b` and `pi` have these many sites.
@@ -194,8 +192,10 @@ fn a_device_is_not_waited_for_after_its_will_or_three_missed_heartbeats() {
         assert_eq!(bench.published.len() as u64, slot + u64::from(slot == 7), "slot {slot}");
         bench.wait(60);
     }
-    assert!(bench.notices.contains(&Notice::Left { device: "b".to_owned() }));
-    assert!(bench.notices.contains(&Notice::Silent { device: "pi".to_owned() }));
+    assert!(bench.notices.iter().any(|it| matches!(it, Notice::Left { device } if device == "b")));
+    assert!(
+        bench.notices.iter().any(|it| matches!(it, Notice::Silent { device } if device == "pi"))
+    );
 }
 
 #[test]
@@ -222,7 +222,7 @@ fn two_processes_with_one_identity_are_noticed() {
     bench.hello(0, 2);
     assert!(bench.notices.is_empty());
     bench.hello(0, 1);
-    assert_eq!(bench.notices, [Notice::Twins { device: "a".to_owned() }]);
+    assert!(matches!(&bench.notices[..], [Notice::Twins { device }] if device == "a"));
 }
 
 #[test]
@@ -360,7 +360,9 @@ fn large_snapshots_that_fall_due_together_are_stored_one_after_another() {
     let mut bench =
         Bench::of(&parse(&format!("name = 'test'\n{}{}", task("one"), task("two"))), &[1]);
     bench.gateway.keep_journal(bench.now);
-    (0..2).for_each(|task| bench.gateway.set_head_starts(task, [vec![1; 2 << 20]].into_iter()));
+    (0..2).for_each(|task| {
+        bench.gateway.task_mut(task).head_starts = [vec![1; 2 << 20]].into_iter().collect()
+    });
     let store = |Bench { gateway, now, .. }: &mut Bench| {
         let batch = gateway.poll_last_write(*now).unwrap();
         let tasks = Vec::from_iter(batch.snapshots.iter().map(|row| row.task.as_str())).join(" ");

@@ -6,12 +6,12 @@ use std::path::Path;
 use fogline_core::Key;
 use fogline_engine::labels::Outcome::*;
 use fogline_engine::labels::{Outcome, count};
-use fogline_engine::testing::{deployment, parse};
+use fogline_engine::testing::{FIRST_KEY, deployment, parse};
 use fogline_host::settings::Document;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::support::{FIRST_KEY, Rig, plain};
+use super::support::{Rig, plain};
 use crate::deployment_file::DeploymentFile;
 use crate::export::{Export, ExportFormat, ExportTable};
 use crate::label_log::{LabelLog, LogRow};
@@ -128,7 +128,7 @@ fn thousands_of_bookings_wait_for_days_through_power_cuts_and_a_wrong_date() {
 fn a_label_days_late_trains_under_the_defaults() {
     let reach_days = |period: &str| {
         let plan = &deployment(&format!("period = '{period}'")).tasks[0];
-        plan.label_reach_us().unwrap() / 86_400_000_000
+        plan.shape.label_reach_us.unwrap() / 86_400_000_000
     };
     assert_eq!(["10m", "60s", "10s", "5s", "1s"].map(reach_days), [70, 7, 7, 6, 1]);
     let folder = folder();
@@ -189,7 +189,7 @@ fn read_log(folder: &Path, text: &str) -> Result<Vec<(String, u64, u64)>, String
     let read = |row: &LogRow| {
         let (_, it) = row.for_task(&deployment.tasks[0])?;
         assert_eq!(it.claim.class.map(|class| class.0), Some(0));
-        Ok((it.names.concat(), it.keys.start.0 % 1_440, count(&it.keys)))
+        Ok((it.targets.names.concat(), it.keys.start.0 % 1_440, count(&it.keys)))
     };
     rows.map_err(|error| error.to_string())?.iter().map(read).collect()
 }

@@ -9,6 +9,5 @@ mod outages;
 mod peers;
 mod replay;
 mod support;
-mod teachers;
 
-pub(crate) use self::support::{FIRST_KEY, Rig, entangled, plain, play, slow};
+pub(crate) use self::support::{Rig, entangled, plain, play, slow};

@@ -10,12 +10,11 @@ use fogline_engine::deployment::Deployment;
 use fogline_engine::gateway::Gateway;
 use fogline_engine::labels::Outcome;
 use fogline_engine::task::{Decision, Output};
-use fogline_engine::testing::parse;
+use fogline_engine::testing::{FIRST_KEY, parse};
 use fogline_host::device::{host_device, snapshot};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::support::FIRST_KEY;
 use crate::sim::{DeviceSensors, World};
 use crate::store::Store;
 

@@ -7,12 +7,12 @@ use fogline_core::learn::Class;
 use fogline_core::{Key, Reading};
 use fogline_engine::deployment::Deployment;
 use fogline_engine::kinds::peers::{Neighbourhoods, PeersSettings};
-use fogline_engine::task::Kind;
+use fogline_engine::scores::Detection;
+use fogline_engine::testing::FIRST_KEY;
 use fogline_learn::SeededRng;
 use serde_json::json;
 
-use super::support::FIRST_KEY;
-use crate::replay::{PeersReplay, Playback, ReplayOptions, TableRow};
+use crate::replay::{Replay, ReplayOptions, TableRow};
 
 /// Only the far end of this pipe senses a leak, and only the near end is asked.
 const PIPE: &str = "
@@ -36,13 +36,13 @@ fn read(file: &str, top: &str, keys: &str) -> Result<Deployment, String> {
 }
 
 fn settings_of(deployment: &Deployment) -> PeersSettings {
-    let Kind::Peers(settings) = &deployment.tasks[0].kind else { unreachable!() };
+    let settings: &PeersSettings = deployment.tasks[0].settings_as().unwrap();
     settings.clone()
 }
 
-fn replay_in(top: &str, keys: &str, options: ReplayOptions) -> PeersReplay {
+fn replay_in(top: &str, keys: &str, options: ReplayOptions) -> Replay {
     let deployment = Arc::new(read("test.toml", top, keys).unwrap());
-    PeersReplay::new(&deployment, &settings_of(&deployment), options)
+    Replay::new(&deployment, options)
 }
 
 /// Scores begin once every half-hour of a weekday and of a weekend has been seen.
@@ -50,7 +50,7 @@ fn options() -> ReplayOptions {
     ReplayOptions { label_delay: 15, skip: 4_400, loss: 0.0, seed: 1, unreported: None }
 }
 
-fn replay(keys: &str, loss: f64) -> PeersReplay {
+fn replay(keys: &str, loss: f64) -> Replay {
     replay_in("", keys, ReplayOptions { loss, ..options() })
 }
 
@@ -81,7 +81,7 @@ fn detect(keys: &str, loss: f64, labelled_sites: usize) -> (f64, f64, f64) {
     let mut replay = replay(keys, loss);
     leaks(8_000, labelled_sites, keys.contains("relay").into())
         .for_each(|row| replay.play_row(row));
-    let found = replay.report().detection.unwrap();
+    let found = *replay.report().findings_as::<Detection>();
     (
         found.detected.unwrap(),
         found.time_to_detect_s.unwrap_or(f64::NAN),
@@ -121,7 +121,7 @@ fn a_vote_from_two_hops_away_comes_by_relay_a_slot_later_even_under_loss() {
         let options = ReplayOptions { loss: 0.1, seed, ..options() };
         let mut replay = replay_in("", &format!("relay = true\n{PIPE}"), options);
         leaks(8_000, 1, 1).for_each(|row| replay.play_row(row));
-        replay.report().detection.unwrap().detected.unwrap()
+        replay.report().findings_as::<Detection>().detected.unwrap()
     };
     let mean = (1..=10).map(detected).sum::<f64>() / 10.0;
     assert!(mean >= 0.9, "{mean}");
@@ -141,11 +141,11 @@ fn restoring_every_machine_mid_replay_changes_no_decision() {
         let decisions = |restart_at| {
             let mut replay = replay(&format!("method = '{method}'\nrelay = true\n{PIPE}"), 0.0);
             for (row, at) in leaks(1_500, 1, 0).zip(0..) {
-                (at == restart_at).then(|| replay.restart());
+                (at == restart_at).then(|| replay.player.restart().unwrap());
                 replay.play_row(row);
             }
             Vec::from_iter(
-                std::iter::from_fn(|| replay.poll_verdict())
+                std::iter::from_fn(|| replay.poll_scored())
                     .map(|verdict| (verdict.row, verdict.decision.vote)),
             )
         };
@@ -161,13 +161,14 @@ fn a_report_for_a_place_labels_the_sites_upstream_once_and_unreported_slots_turn
     (0..400).for_each(|at| replay.play_row(row(at, &[60.0; 8], &[None; 8])));
     let mut report = |from: u64, position: f64| {
         let [from, to] = [from, from + 35].map(|at| (FIRST_KEY + at) * 60);
-        replay.label(&json!({ "from": from, "to": to, "position": position, "direction": "rising", "class": "1" }))
+        let label = json!({ "from": from, "to": to, "position": position, "direction": "rising", "class": "1" });
+        json!(replay.label(&label))
     };
     assert_eq!(report(300, 3.5)["records"], json!({ "learned": 2 * 35 }));
     assert_eq!(report(300, 4.5)["records"], json!({ "learned": 35, "duplicate": 35 }));
     assert_eq!(report(100, 3.5)["records"], json!({ "corrected": 2 * 35 }));
     assert!(report(300, 0.5)["error"].as_str().unwrap().contains("no site watches"));
-    let mut error = |label| replay.label(&label)["error"].to_string();
+    let mut error = |label| json!(replay.label(&label))["error"].to_string();
     assert!(error(json!({ "key": FIRST_KEY, "class": 1 })).contains("needs `by`"));
     assert!(error(json!({ "key": FIRST_KEY, "by": "e11", "class": 1 })).contains("e1"));
 }
@@ -190,7 +191,7 @@ fn the_usual_value_follows_the_local_clock_into_summer_time() {
                 ..row(0, &[speed], &[(at < 5 * 1_440).then_some(is_jammed)])
             });
         }
-        let last_day = std::iter::from_fn(|| replay.poll_verdict()).skip(7 * 1_440);
+        let last_day = std::iter::from_fn(|| replay.poll_scored()).skip(7 * 1_440);
         last_day
             .filter(|verdict| verdict.decision.vote.is_some_and(|vote| vote.class.0 == 1))
             .count()
@@ -216,8 +217,8 @@ fn a_month_of_rising_vibration_with_daily_stops_raises_one_alarm_and_a_healthy_o
                 &[None],
             ));
         }
-        let open: Vec<bool> = std::iter::from_fn(|| replay.poll_verdict())
-            .map(|verdict| verdict.decision.by.unwrap().in_incident.unwrap())
+        let open: Vec<bool> = std::iter::from_fn(|| replay.poll_scored())
+            .map(|verdict| verdict.decision.in_incident.unwrap())
             .collect();
         let changes: Vec<u64> =
             (1..open.len()).filter(|&at| open[at] != open[at - 1]).map(|at| at as u64).collect();

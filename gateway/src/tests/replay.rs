@@ -5,7 +5,7 @@ use fogline_engine::task::DecisionStatus;
 use fogline_engine::testing::deployment;
 
 use super::support::{entangled, plain, play};
-use crate::replay::{FusionReplay, Playback, Record, ReplayOptions, ScoredDecision};
+use crate::replay::{FusionFindings, Record, Replay, ReplayOptions, ScoredDecision};
 
 const HDSM: &str = "method = 'hdsm'";
 
@@ -28,16 +28,16 @@ fn restoring_snapshots_in_mid_replay_changes_no_decision() {
         "method = 'podsm'\nbatch = 200\ngate = 'published'",
     ] {
         let (whole, undisturbed) = play(keys, options, entangled(3_000));
-        let mut replay = FusionReplay::new(&deployment(keys), options);
+        let mut replay = Replay::new(&deployment(keys), options);
         for (row, record) in entangled(3_000).enumerate() {
             replay.play(record);
             if row % 271 == 5 {
                 replay.player.restart().unwrap();
             }
         }
-        let restarted: Vec<_> = std::iter::from_fn(|| replay.poll_verdict()).collect();
+        let restarted: Vec<_> = std::iter::from_fn(|| replay.poll_scored()).collect();
         assert!(answers(&restarted) == answers(&undisturbed), "{keys}");
-        let costs = whole.report().costs;
+        let costs = whole.report().findings_as::<FusionFindings>().costs;
         assert!(
             costs.is_none_or(|costs| costs.fragments_per_100 > 30.0),
             "trouble sites must have had a part in it"

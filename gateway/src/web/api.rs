@@ -94,7 +94,7 @@ impl ViewQuery {
     ) -> Result<T, Problem> {
         let seen = desk.look(move |scene| {
             let place = scene.gateway.locate(&self.route.task, self.options.by.as_deref())?;
-            scene.gateway.inquire(scene.now, place);
+            scene.gateway.refresh(scene.now, place);
             scene.gateway.sight(scene.now, place).and_then(look).ok_or_else(|| absence.to_owned())
         });
         seen.await.ok_or_else(Problem::busy)?.map_err(|cause| Problem(StatusCode::NOT_FOUND, cause))
@@ -107,7 +107,7 @@ pub(super) async fn status(State(desk): State<RequestQueue>) -> ApiResult {
 }
 
 pub(super) async fn task(State(desk): State<RequestQueue>, question: ViewQuery) -> ApiResult {
-    Ok(Json(question.put(&desk, "the task has not started", |sight| sight.details()).await?)
+    Ok(Json(question.put(&desk, "the task has not started", |sight| Some(sight.details())).await?)
         .into_response())
 }
 

@@ -32,7 +32,9 @@ impl Figures {
         Self {
             totals,
             chains: tasks
-                .filter_map(|(place, it)| Some((it.name.clone(), gateway.standing(place)?)))
+                .filter_map(|(place, it)| {
+                    Some((it.name.clone(), ChainStatus::of(gateway.task(place).engine.as_ref())?))
+                })
                 .collect(),
             rejections: gateway
                 .rejections()

@@ -11,9 +11,9 @@ pub(super) const BUDGET_BYTES: usize = 16_000_000;
 
 /// What a task's records take in the end, if it leaves their number to the default.
 fn claim_bytes(task: &TaskPlan, value: &Value) -> Option<usize> {
-    let settings = task.fusion().filter(|settings| settings.ids.is_none())?;
+    let cost = task.settings.window_cost()?;
     let is_usual = value.any_section().ok()?.get("label_window").is_none();
-    is_usual.then(|| settings.label_window as usize * settings.slot_bytes())
+    is_usual.then_some(cost.slots * cost.slot_bytes)
 }
 
 /// The most that one task gets. It falls by sixteenths, so that a small change seldom moves it.
@@ -38,8 +38,8 @@ pub(super) fn ration(
         **task = read(value, share)?;
     }
     let short = claimants.iter().filter_map(|(_, task, value)| {
-        let settings = task.fusion().filter(|settings| settings.has_short_window())?;
-        Some((task.label_reach_us()?, settings.slot_bytes(), value))
+        let cost = task.settings.window_cost().filter(|cost| cost.is_short)?;
+        Some((task.shape.label_reach_us?, cost.slot_bytes, value))
     });
     Ok(short.min_by_key(|(reach_us, ..)| *reach_us).map(|(reach_us, slot_bytes, value)| {
         let advice = format!(
@@ -66,7 +66,10 @@ mod tests {
         let text = String::from_iter(tasks.iter().enumerate().map(task));
         let text = format!("name = 'test'\n{text}");
         let Deployment { tasks, warnings, .. } = crate::testing::read("test.toml", &text).unwrap();
-        (tasks.iter().map(|task| task.fusion().unwrap().label_window).collect(), warnings)
+        (
+            tasks.iter().map(|task| task.settings.window_cost().unwrap().slots as u32).collect(),
+            warnings,
+        )
     }
 
     #[test]
@@ -92,7 +95,7 @@ mod tests {
             let keys = format!("method = 'votes'\nlabel_window = {window}");
             crate::testing::deployment(&keys).tasks[0].roles[0].clone()
         });
-        assert!(short.encoded != long.encoded && short.has_duty_of(&long));
+        assert!(short.encoded != long.encoded && short.asks_the_same_as(&long));
     }
 
     #[test]

@@ -15,8 +15,8 @@ use fogline_host::wording::{did_you_mean, quoted};
 use jiff::tz::TimeZone;
 
 pub(crate) use self::store::StoreSettings;
-use crate::task;
-use crate::task::TaskPlan;
+use crate::kinds::KINDS;
+use crate::task::{ReadContext, TaskPlan};
 
 /// The most tasks in a deployment.
 const MAX_TASKS: usize = 256;
@@ -58,7 +58,7 @@ impl Deployment {
         let values = Vec::from_iter(Self::tasks_in(top)?);
         let read = |value: &Value, window_bytes| {
             let time_zone = time_zone.iana_name().unwrap_or("UTC");
-            TaskPlan::read(value, task::ReadContext { time_zone, window_bytes })
+            TaskPlan::read(value, ReadContext { time_zone, window_bytes }, KINDS)
         };
         for value in &values {
             let task = read(value, label_windows::BUDGET_BYTES)?;
@@ -111,11 +111,6 @@ impl Deployment {
             .get("tasks")
             .ok_or_else(|| top.error("there is no task. Add one, such as [tasks.occupancy]"))?;
         Ok(tasks.entries(1..=MAX_TASKS)?.iter())
-    }
-
-    /// See [`TaskPlan::as_raw`].
-    pub fn as_raw(&self) -> Self {
-        Self { tasks: self.tasks.iter().map(TaskPlan::as_raw).collect(), ..self.clone() }
     }
 
     /// A task's place in [`tasks`](Self::tasks).

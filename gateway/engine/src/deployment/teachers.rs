@@ -9,7 +9,9 @@ use fogline_host::settings::{Document, SettingsError};
 use fogline_host::wording::{did_you_mean, listed, quoted};
 use serde_json::json;
 
-use crate::labels::{Teacher, TeacherSource, for_pupil};
+use crate::kinds::KINDS;
+use crate::labels::{Teacher, TeacherSource, for_subject};
+use crate::settings::Subject;
 use crate::task::{ReadContext, TaskPlan};
 
 /// A task of the gateway's own making, in which devices send a teacher's readings. It decides nothing.
@@ -75,18 +77,18 @@ fn check_task(
             ));
         }
     }
-    let classes = || master.classes().iter().map(|(_, name)| name);
+    let classes = || master.shape.classes.iter().map(|(_, name)| name);
     if !classes().any(|class| teacher.rule.classify(class).is_some()) {
         return Err(format!(
             "none of the teacher's classes, {}, is one of this task's. Map them, such as classes = {{ {} = {} }}",
             listed(classes()),
-            quoted(master.classes().name(Class(1))),
-            quoted(pupil.classes().name(Class(1)))
+            quoted(master.shape.classes.name(Class(1))),
+            quoted(pupil.shape.classes.name(Class(1)))
         ));
     }
-    let deciders = master.deciders();
-    for pupil_name in pupil.deciders() {
-        let wanted = by.map(|by| for_pupil(by, pupil_name));
+    let deciders = Vec::from_iter(master.shape.deciding_names());
+    for pupil_name in pupil.shape.deciding_names() {
+        let wanted = by.map(|by| for_subject(by, pupil_name));
         match wanted.as_deref() {
             Some(wanted) if !deciders.contains(&wanted) => {
                 let advice = did_you_mean(wanted, deciders.iter().copied());
@@ -115,8 +117,8 @@ impl TeacherFeed {
         feature: &str,
     ) -> Result<Self, String> {
         let mut sensors = BTreeMap::<String, BTreeMap<String, Vec<usize>>>::new();
-        for (place, pupil) in task.deciders().into_iter().enumerate() {
-            let (device, feature) = (for_pupil(device, pupil), for_pupil(feature, pupil));
+        for (place, Subject { name: pupil, .. }) in task.shape.deciding() {
+            let (device, feature) = (for_subject(device, pupil), for_subject(feature, pupil));
             if !Topic::allows_name(&device) {
                 return Err(format!(
                     "{} cannot go in an MQTT topic: {}",
@@ -147,7 +149,7 @@ impl TeacherFeed {
             );
         }
         let plan = Document::parse("the teacher's sensors", &text).and_then(|document| {
-            TaskPlan::read(&document.root().entries(1..=1)?[0], ReadContext::PLAIN)
+            TaskPlan::read(&document.root().entries(1..=1)?[0], ReadContext::PLAIN, KINDS)
         });
         let pupils = sensors.into_values().map(|own| own.into_values().collect()).collect();
         Ok(Self { plan: plan.map_err(|error| error.to_string())?, task: place, pupils })

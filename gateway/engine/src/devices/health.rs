@@ -6,16 +6,13 @@ use fogline_host::wording::quoted;
 use serde::{Deserialize, Serialize};
 
 use super::member::{MISSED_HEARTBEATS, Member, Presence};
-use crate::clock::seconds;
-use crate::gateway::Gateway;
-use crate::runner::TaskRunner;
 
 /// However short the period, a device is not called quiet or stale over a hiccup.
 const LEAST_PATIENCE_US: u64 = 2 * SECOND_US;
 
 impl Member {
     /// `blank_site` is one of its sites that the last decision was made without.
-    fn health(
+    pub(crate) fn health(
         &self,
         now: Instant,
         schedule: Schedule,
@@ -59,50 +56,6 @@ impl Member {
             Presence::Present => (Quiet, "it has nothing new to report, and its heartbeats come"),
         };
         (state, reason.to_owned())
-    }
-}
-
-impl TaskRunner {
-    fn add_health(&self, now: Instant, devices: &mut [DeviceStatus]) {
-        let mut blank_sites = vec![None; self.roster.len()];
-        for (member, site) in self.monitor.iter().flat_map(|monitor| monitor.missing_sites()) {
-            blank_sites[member] = Some(site);
-        }
-        for (place, blank_site) in blank_sites.into_iter().enumerate() {
-            let member = self.roster.get(place);
-            let (state, reason) = member.health(now, self.plan.schedule, blank_site);
-            let device = &mut devices[member.device];
-            // Being quiet in one task does not make it less live.
-            let is_worse = state.max(device.state) >= DeviceState::Stale && state > device.state;
-            let is_livelier = (state, device.state) == (DeviceState::Live, DeviceState::Quiet);
-            if device.reason.is_empty() || is_worse || is_livelier {
-                (device.state, device.reason) = (state, reason);
-            }
-            let silent_s = member.heard_at().map(|at| seconds(now.since(at) / 1_000 * 1_000));
-            device.silent_s = device.silent_s.into_iter().chain(silent_s).reduce(f64::min);
-            device.readings.produced += u64::from(member.ledger.produced);
-            device.readings.held_back += u64::from(member.ledger.held_back);
-            device.readings.dropped += u64::from(member.ledger.dropped);
-        }
-    }
-}
-
-impl Gateway {
-    /// In the order of their names.
-    pub fn devices(&self, now: Instant, has_broker: bool) -> Vec<DeviceStatus> {
-        let blank = |name: &String| DeviceStatus {
-            name: name.clone(),
-            state: DeviceState::Dead,
-            reason: String::new(),
-            silent_s: None,
-            readings: ReadingTotals::default(),
-        };
-        let mut devices: Vec<_> = self.deployment.devices.iter().map(blank).collect();
-        self.tasks.iter().for_each(|task| task.add_health(now, &mut devices));
-        for device in devices.iter_mut().filter(|_| !has_broker) {
-            device.reason = "the gateway has no connection to the broker".to_owned();
-        }
-        devices
     }
 }
 

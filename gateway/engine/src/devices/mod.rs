@@ -7,6 +7,7 @@ mod rate_limit;
 mod rejection;
 mod zone;
 
+pub(crate) use self::health::ReadingTotals;
 pub use self::health::{DeviceState, DeviceStatus};
 pub use self::member::MISSED_HEARTBEATS;
 pub(crate) use self::member::{Member, Presence};

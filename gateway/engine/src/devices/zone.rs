@@ -9,8 +9,8 @@ use fogline_core::wire::SessionMessage;
 use fogline_host::time::timestamp;
 use jiff::tz::TimeZone;
 
+use super::members::Members;
 use crate::clock::Now;
-use crate::runner::TaskRunner;
 
 pub struct ZoneUpdates {
     time_zone: TimeZone,
@@ -43,20 +43,17 @@ impl ZoneUpdates {
         (self.zone, self.span_us) = (zone, unix_us..zone.until_us.unwrap_or(u64::MAX));
         is_news
     }
-}
 
-impl TaskRunner {
     /// Tells a member that is joining of the zone, and every member of a change to or from summer time.
-    pub fn follow_zone(&mut self, now: Now, joining: Option<usize>) {
-        let Some(almanac) = &mut self.almanac else { return };
-        let told = match (almanac.turn_to(now.unix_us), joining) {
-            (true, _) => 0..self.plan.roles.len(),
+    pub fn update(&mut self, now: Now, members: &mut Members, joining: Option<usize>) {
+        let told = match (self.turn_to(now.unix_us), joining) {
+            (true, _) => 0..members.len(),
             (false, Some(member)) => member..member + 1,
             (false, None) => return,
         };
         for member in told {
-            let link = &mut self.roster.touch(member).link;
-            link.send(now.instant, Delivery::Reliable, Key(0), &SessionMessage::Zone(almanac.zone));
+            let link = &mut members.touch(member).link;
+            link.send(now.instant, Delivery::Reliable, Key(0), &SessionMessage::Zone(self.zone));
         }
     }
 }

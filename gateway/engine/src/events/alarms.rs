@@ -1,15 +1,18 @@
-//! Follows each decider's decisions, and opens and clears its alarm.
+//! Follows each subject's decisions, and opens and clears its alarm.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use fogline_core::{Instant, Key, stored};
+use fogline_core::alarm::Alarm;
+use fogline_core::learn::Class;
+use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
+use fogline_core::{Instant, Key, Transition, stored};
 use fogline_host::published::PublicEvent;
 use fogline_host::wording::quoted;
 
 use super::rules::EventRules;
 use crate::clock::Now;
-use crate::task::{Decision, DecisionStatus, TaskPlan};
+use crate::settings::TaskShape;
 
 /// An alarm has opened or cleared.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,97 +26,112 @@ pub struct AlarmEvent {
     pub unix_us: u64,
 }
 
-/// Classes and deciders go by name, so that an alarm outlives a change of the deployment.
+/// One class at one subject, whose evidence is the time that passes. Classes and subjects go by
+/// name, so that an alarm outlives a change of the deployment.
 #[derive(Clone, Debug, Default)]
-struct Alarm {
+struct ClassAlarm {
     class: String,
-    opened: Key,
-    /// When its class was last decided, and for which record. A restart counts as such a time.
-    seen_at: Option<Instant>,
+    alarm: Alarm,
+    /// How far time has been counted. After a restart it counts from the first look.
+    counted_at: Option<Instant>,
+    /// The record for which its class was last decided.
     seen: Key,
 }
 
 #[derive(Debug, Default)]
 pub struct Alarms {
-    open: BTreeMap<String, Alarm>,
-    /// A class that would be an alarm, and since when it has been decided.
-    rising: BTreeMap<String, (String, Instant)>,
+    open: BTreeMap<String, ClassAlarm>,
+    /// Those whose class is being decided, and that have yet to open.
+    rising: BTreeMap<String, ClassAlarm>,
     /// No later than the first alarm that time alone clears.
     look_at: Option<Instant>,
     has_looked: bool,
 }
 
-stored!(Alarm { class, opened });
 stored!(Alarms { open });
+
+impl Stored for ClassAlarm {
+    fn save(&self, out: &mut Saver<'_>) {
+        self.class.save(out);
+        self.opened().save(out);
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        *self = Self::new(&from.fresh::<String>()?, Some(from.fresh()?));
+        Ok(())
+    }
+}
 
 impl Alarms {
     pub fn is_open(&self, by: &str) -> bool {
         self.open.contains_key(by)
     }
 
-    /// One decision can clear an alarm, and open another.
+    /// Takes a class that was decided for a subject's record. It can clear one alarm, and open another.
     pub fn handle_decision(
         &mut self,
         now: Now,
-        plan: &TaskPlan,
-        decision: &Decision,
+        (rules, shape): (&EventRules, &TaskShape),
+        (subject, key, decided): (usize, Key, Class),
         events: &mut Vec<AlarmEvent>,
     ) {
-        let (rules, by) = (&plan.events, decision.by.as_ref().map_or(&plan.name, |by| &by.name));
-        // A chain's starting thresholds are the user's own, but an untaught classifier only guesses.
-        let is_guess = decision.status == DecisionStatus::WarmingUp && decision.passage.is_none();
-        let Some(vote) = decision.vote.filter(|_| !is_guess && !rules.classes.is_empty()) else {
-            return;
-        };
-        let (class, key) = (plan.classes().name(vote.class), decision.key);
-        if let Some(alarm) = self.open.get_mut(by).filter(|alarm| alarm.class == class) {
-            (alarm.seen_at, alarm.seen) = (Some(now.instant), key);
-            self.rising.remove(by);
-            return;
-        }
-        let is_over = |alarm: &mut Alarm| alarm.end(now, rules) <= now.instant;
-        if self.open.get_mut(by).is_some_and(is_over) {
-            events.extend(self.open.remove(by).map(|alarm| alarm.event(by, false, key, now)));
-        }
-        if !rules.classes.contains(&vote.class) {
-            self.rising.remove(by);
-            return;
-        }
-        let since = match self.rising.get(by) {
-            Some((rising, since)) if rising == class => *since,
-            _ => {
-                self.rising.entry(by.clone()).insert_entry((class.to_owned(), now.instant)).get().1
+        let (by, class) = (&shape.subjects[subject].name, shape.classes.name(decided));
+        if let Some(open) = self.open.get_mut(by) {
+            open.count_time(now);
+            if open.class == class {
+                open.alarm.oppose(u64::MAX);
+                open.seen = key;
+                self.rising.remove(by);
+                return;
             }
-        };
-        if now.instant.since(since) >= rules.confirm_us && !self.open.contains_key(by) {
-            let seen_at = Some(now.instant);
-            let alarm = Alarm { class: class.to_owned(), opened: key, seen_at, seen: key };
-            events.push(alarm.event(by, true, key, now));
-            self.open.insert(by.clone(), alarm);
-            self.rising.remove(by);
+            if let Some(event) = open.poll_event(by, key, rules, now) {
+                events.push(event);
+                self.open.remove(by);
+            }
+        }
+        let earlier = self.rising.remove(by).filter(|rising| rising.class == class);
+        if !rules.classes.contains(&decided) {
+            return;
+        }
+        let mut rising = earlier.unwrap_or_else(|| ClassAlarm::new(class, None));
+        rising.count_time(now);
+        if !self.is_open(by)
+            && let Some(event) = rising.poll_event(by, key, rules, now)
+        {
+            events.push(event);
+            self.open.insert(by.clone(), ClassAlarm { seen: key, ..rising });
             self.look_at = self.look_at.or(Some(now.instant.after(rules.hold_us)));
+        } else {
+            self.rising.insert(by.clone(), rising);
         }
     }
 
     /// Clears the alarms that time has ended, and at first those that the deployment no longer has.
-    pub fn advance(&mut self, now: Now, plan: &TaskPlan, events: &mut Vec<AlarmEvent>) {
+    pub fn advance(
+        &mut self,
+        now: Now,
+        (rules, shape): (&EventRules, &TaskShape),
+        events: &mut Vec<AlarmEvent>,
+    ) {
         let is_first = !std::mem::replace(&mut self.has_looked, true);
-        if !is_first && self.poll_timeout(&plan.events).is_none_or(|at| at > now.instant) {
+        if !is_first && self.poll_timeout(rules).is_none_or(|at| at > now.instant) {
             return;
         }
-        let (rules, deciders) = (&plan.events, plan.deciders());
         let is_raised =
-            |class: &str| plan.classes().find(class).is_some_and(|it| rules.classes.contains(&it));
-        let mut ends = Vec::new();
-        let is_over = |by: &String, alarm: &mut Alarm| {
-            let end = alarm.end(now, rules);
-            ends.extend(Some(end).filter(|end| *end > now.instant));
-            rules.clears_in_silence && end <= now.instant
-                || is_first && !(deciders.contains(&by.as_str()) && is_raised(&alarm.class))
-        };
-        let over = self.open.extract_if(.., is_over);
-        events.extend(over.map(|(by, it)| it.event(&by, false, it.seen.max(it.opened), now)));
-        self.look_at = ends.into_iter().min();
+            |class: &str| shape.classes.find(class).is_some_and(|it| rules.classes.contains(&it));
+        self.open.retain(|by, open| {
+            open.count_time(now);
+            let is_gone = is_first && !(shape.find_subject(by).is_ok() && is_raised(&open.class));
+            if is_gone {
+                open.alarm.support(u64::MAX);
+            }
+            if is_gone || rules.clears_in_silence {
+                events.extend(open.poll_event(by, open.seen.max(open.opened()), rules, now));
+            }
+            open.alarm.opened().is_some()
+        });
+        let left_us = self.open.values().map(|open| open.alarm.shortfall(rules.hysteresis()));
+        self.look_at = left_us.min().map(|left_us| now.instant.after(left_us));
     }
 
     pub fn poll_timeout(&self, rules: &EventRules) -> Option<Instant> {
@@ -123,24 +141,40 @@ impl Alarms {
     /// Applies an event that was stored.
     pub fn redo(&mut self, by: &str, class: Option<&str>, opened: Key) {
         self.open.remove(by);
-        let alarm = |class: &str| Alarm { class: class.to_owned(), opened, ..Alarm::default() };
-        self.open.extend(class.map(|class| (by.to_owned(), alarm(class))));
+        self.open.extend(class.map(|class| (by.to_owned(), ClassAlarm::new(class, Some(opened)))));
     }
 
-    /// What the task's successor starts from.
-    pub fn handed_on(self) -> Self {
+    /// What a changed task starts from.
+    pub fn carried_over(self) -> Self {
         Self { open: self.open, ..Self::default() }
     }
 }
 
-impl Alarm {
-    fn end(&mut self, now: Now, rules: &EventRules) -> Instant {
-        self.seen_at.get_or_insert(now.instant).after(rules.hold_us)
+impl ClassAlarm {
+    fn new(class: &str, opened: Option<Key>) -> Self {
+        Self { class: class.to_owned(), alarm: Alarm::new(opened), ..Self::default() }
     }
 
-    fn event(&self, by: &str, is_open: bool, key: Key, now: Now) -> AlarmEvent {
-        let (by, class) = (by.to_owned(), self.class.clone());
-        AlarmEvent { by, class, is_open, opened: self.opened, key, unix_us: now.unix_us }
+    fn opened(&self) -> Key {
+        self.alarm.opened().unwrap_or_default()
+    }
+
+    fn count_time(&mut self, now: Now) {
+        let since = self.counted_at.replace(now.instant).unwrap_or(now.instant);
+        self.alarm.support(now.instant.since(since));
+    }
+
+    fn poll_event(
+        &mut self,
+        by: &str,
+        key: Key,
+        rules: &EventRules,
+        now: Now,
+    ) -> Option<AlarmEvent> {
+        let (transition, opened) = self.alarm.poll_transition(key, rules.hysteresis())?;
+        let (by, class, is_open) =
+            (by.to_owned(), self.class.clone(), transition == Transition::Opened);
+        Some(AlarmEvent { by, class, is_open, opened, key, unix_us: now.unix_us })
     }
 }
 
@@ -160,12 +194,12 @@ impl fmt::Display for AlarmEvent {
 
 #[cfg(test)]
 mod tests {
-    use fogline_core::learn::{Class, Vote};
+    use fogline_core::learn::Class;
     use fogline_core::snapshot::copy_by_snapshot;
     use fogline_core::time::SECOND_US;
 
     use super::*;
-    use crate::task::Decider;
+    use crate::task::TaskPlan;
     use crate::testing::{deployment, parse};
 
     fn at(seconds: u64) -> Now {
@@ -177,20 +211,14 @@ mod tests {
         let mut events = Vec::new();
         for (slot, letter) in (first..).zip(classes.chars()) {
             let class = "pqr".find(letter).map(|place| Class(place as u8));
-            let decision = Decision {
-                slot: None,
-                key: Key(slot),
-                by: plan.chain().map(|_| Decider::named("a".to_owned())),
-                vote: class.map(|class| Vote { class, ..Vote::default() }),
-                status: DecisionStatus::Ok,
-                missing: Vec::new(),
-                effort: None,
-                passage: None,
-            };
+
             // Decisions come a little early or late.
             let now = at(60 * slot + slot % 2);
-            alarms.advance(now, plan, &mut events);
-            alarms.handle_decision(now, plan, &decision, &mut events);
+            let task = (&plan.events, &*plan.shape);
+            alarms.advance(now, task, &mut events);
+            if let Some(class) = class {
+                alarms.handle_decision(now, task, (0, Key(slot), class), &mut events);
+            }
         }
         let sign = |event: &AlarmEvent| if event.is_open { '+' } else { '-' };
         let texts = events.iter().map(|it| format!("{}{}{}", sign(it), it.class, it.key.0));

@@ -1,11 +1,12 @@
 //! A task's `events` key. It is no part of the stored definition, since nothing learned depends on it.
 
+use fogline_core::alarm::Hysteresis;
 use fogline_core::learn::Class;
 use fogline_core::time::SECOND_US;
 use fogline_host::settings::{SettingsError, Value};
 use fogline_host::wording::quoted;
 
-use crate::task::{Kind, TaskPlan};
+use crate::settings::TaskShape;
 
 const MAX_SPAN_US: u64 = 7 * 86_400 * SECOND_US;
 /// Where one of two classes is called so, the other is the alarm.
@@ -21,22 +22,20 @@ pub struct EventRules {
     pub hold_us: u64,
     /// Whether time alone clears one. Otherwise it takes another class, so that a dead sensor does not.
     pub clears_in_silence: bool,
+    /// Whether a decision counts while the task is warming up.
+    pub trusts_warm_up: bool,
 }
 
 impl EventRules {
     pub const KEY: &str = "events";
 
-    pub fn read(value: Option<&Value>, plan: &TaskPlan) -> Result<Self, SettingsError> {
-        let period_us = match (&plan.kind, value) {
-            (Kind::Peers(_), None) => return Ok(Self::default()),
-            (Kind::Peers(_), Some(value)) => {
-                return Err(value
-                    .error("a peers site raises its own events, so the task takes no `events`"));
-            }
-            (Kind::Chain(_), _) => 0,
-            (Kind::Fusion(_), _) => plan.schedule.period_us,
-        };
-        let classes = plan.classes();
+    pub fn read(value: Option<&Value>, shape: &TaskShape) -> Result<Self, SettingsError> {
+        if shape.sites_decide {
+            let cause = "a peers site raises its own events, so the task takes no `events`";
+            return value.map_or(Ok(Self::default()), |value| Err(value.error(cause)));
+        }
+        let period_us = if shape.has_items() { 0 } else { shape.key_us };
+        let classes = &shape.classes;
         let calm = CALM_NAMES.iter().find_map(|name| classes.find(name)).unwrap_or(Class(0));
         let mut rules = Self {
             classes: classes
@@ -46,10 +45,12 @@ impl EventRules {
                 .collect(),
             confirm_us: period_us,
             hold_us: if period_us == 0 { 30 * SECOND_US } else { 5 * period_us },
-            clears_in_silence: plan.chain().is_some(),
+            clears_in_silence: shape.has_items(),
+            // A chain's starting thresholds are the user's own, but an untaught classifier only guesses.
+            trusts_warm_up: shape.has_items(),
         };
         match value {
-            Some(table) if table.any_section().is_ok() => rules.amend(table, plan)?,
+            Some(table) if table.any_section().is_ok() => rules.amend(table, shape)?,
             Some(flag) if !flag.flag()? => return Ok(Self::default()),
             _ => {}
         }
@@ -59,7 +60,11 @@ impl EventRules {
         Ok(rules)
     }
 
-    fn amend(&mut self, table: &Value, plan: &TaskPlan) -> Result<(), SettingsError> {
+    pub(super) fn hysteresis(&self) -> Hysteresis {
+        Hysteresis { to_open: self.confirm_us, to_clear: self.hold_us }
+    }
+
+    fn amend(&mut self, table: &Value, shape: &TaskShape) -> Result<(), SettingsError> {
         let table = table.section(&["classes", "confirm", "hold"])?;
         let span = |span: &Value| span.duration_us(0..=MAX_SPAN_US);
         self.confirm_us = table.or("confirm", self.confirm_us, span)?;
@@ -67,10 +72,10 @@ impl EventRules {
         let Some(list) = table.get("classes") else { return Ok(()) };
         let find = |name: &String| {
             let unknown =
-                || list.error(format!("{} {}", quoted(name), plan.classes().complaint(name)));
-            plan.classes().find(name).ok_or_else(unknown)
+                || list.error(format!("{} {}", quoted(name), shape.classes.complaint(name)));
+            shape.classes.find(name).ok_or_else(unknown)
         };
-        let names = list.distinct_texts(1..=plan.classes().len())?;
+        let names = list.distinct_texts(1..=shape.classes.len())?;
         self.classes = names.iter().map(find).collect::<Result<_, _>>()?;
         Ok(())
     }

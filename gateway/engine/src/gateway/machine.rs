@@ -1,46 +1,33 @@
-//! The machine that drivers own. It answers hellos, and hands everything else to its task.
+//! The machine that drivers own.  It hands each packet and label to its task.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use fogline_core::model::ModelTransfer;
+use fogline_core::learn::Class;
 use fogline_core::time::sooner;
-use fogline_core::wire::{
-    Abilities, Envelope, FromDevice, FromGateway, PROTOCOL_VERSION, Unreadable, decode, to_vec,
-};
-use fogline_core::{Capacity, Channel, Instant};
+use fogline_core::wire::{Envelope, Unreadable, decode};
+use fogline_core::{Capacity, Channel, Instant, Key};
+use fogline_host::stages::{StageId, StageOrder, StageReport};
 
+use super::control::{FIRST_EPOCH, HelloState};
+use super::teachers::Teachers;
 use crate::clock::{Now, Stopwatch};
 use crate::deployment::Deployment;
 use crate::devices::{GatewayTransmit, RateLimit, Rejection};
 use crate::journal::Journal;
+use crate::labels::{Action, Claim, Outcomes};
 use crate::runner::{Outputs, TaskRunner};
 use crate::task::{Notice, Output, TaskPlan};
-
-/// Smaller epochs would encode shorter, and make traffic depend on luck.
-const FIRST_EPOCH: u16 = 256;
-
-/// What a device's hellos have shown.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct HelloState {
-    boot: u32,
-    sent_at: Instant,
-    previous_boot: Option<u32>,
-    epoch: u16,
-    hellos_allowed: RateLimit,
-    pub fetches_allowed: RateLimit,
-}
 
 /// After each `handle_*` call, drain [`poll_transmit`](Self::poll_transmit) and
 /// [`poll_output`](Self::poll_output), then sleep until [`poll_timeout`](Self::poll_timeout).
 pub struct Gateway {
     pub deployment: Arc<Deployment>,
     /// The deployment's, and then its lookouts.
-    pub tasks: Vec<TaskRunner>,
+    pub(super) tasks: Vec<TaskRunner>,
     /// The place of each channel's task, so that a packet costs the same among many tasks as with one.
     pub(super) task_on: BTreeMap<Channel, usize>,
-    /// The places of the tasks that have a teacher.
-    pub(super) taught: Vec<usize>,
+    pub(super) teachers: Teachers,
     pub(super) seed: u64,
     /// Whether its tasks are monitored.
     pub(super) is_watched: bool,
@@ -51,7 +38,7 @@ pub struct Gateway {
     pub(super) first_epoch: u16,
     /// Answers on devices' control channels.
     pub(super) replies: VecDeque<GatewayTransmit>,
-    pub outputs: Outputs,
+    pub(super) outputs: Outputs,
     pub(super) rejections: BTreeMap<Rejection, u64>,
     buffer: Box<[u8]>,
 }
@@ -66,10 +53,10 @@ impl Gateway {
             .map(|it| TaskRunner { overheard: Some(Vec::new()), ..task(&it.plan, it.task) });
         let own = deployment.tasks.iter().zip(0..).map(|(plan, place)| task(plan, place));
         let tasks: Vec<TaskRunner> = own.chain(lookouts).collect();
-        let is_taught = |place: &usize| tasks[*place].plan.labelling.teacher.is_some();
+
         Self {
             task_on: tasks.iter().map(|task| task.plan.id.into()).zip(0..).collect(),
-            taught: (0..tasks.len()).filter(is_taught).collect(),
+            teachers: Teachers::new(deployment),
             tasks,
             seed,
             is_watched: false,
@@ -86,9 +73,12 @@ impl Gateway {
         }
     }
 
-    /// Only before the task has had a message.
-    pub fn replace_engine(&mut self, task: usize, engine: Box<dyn crate::task::TaskEngine>) {
-        self.tasks[task].engine = engine;
+    pub fn task(&self, task: usize) -> &TaskRunner {
+        &self.tasks[task]
+    }
+
+    pub fn task_mut(&mut self, task: usize) -> &mut TaskRunner {
+        &mut self.tasks[task]
     }
 
     /// Has decisions say what they cost.
@@ -145,110 +135,77 @@ impl Gateway {
             &mut self.outputs,
         );
         task.advance(now, &mut self.outputs);
-        self.handle_lookouts();
+        self.teachers.handle_feeds(&mut self.tasks);
         rejections.into_iter().for_each(|rejection| self.reject_from(device, rejection));
         Ok(())
     }
 
-    fn handle_control(&mut self, now: Now, device: usize, message: FromDevice) {
-        self.watch_clock(now);
-        match message {
-            FromDevice::Hello {
-                boot,
-                sent_at,
-                oldest_version,
-                newest_version,
-                capacity,
-                abilities,
-            } => {
-                let epoch = match self.admit(now, device, boot, sent_at) {
-                    Ok(epoch) => epoch,
-                    Err(rejection) => return self.reject_from(device, rejection),
-                };
-                // It is about to send its backlog, and should soon be able to forget that.
-                self.journal.iter_mut().for_each(|journal| journal.is_hurried = true);
-                let understood = (oldest_version..=newest_version).contains(&PROTOCOL_VERSION);
-                let abilities = if understood { abilities } else { Abilities(0) };
-                for (task, member) in memberships(&mut self.tasks, device) {
-                    task.welcome(now, member, epoch, capacity, abilities, &mut self.outputs);
-                    let welcome = FromGateway::Welcome {
-                        boot,
-                        hello_sent_at: sent_at,
-                        version: PROTOCOL_VERSION,
-                        task: task.plan.id,
-                        epoch,
-                        unix_us: now.unix_us,
-                        role: &task.plan.roles[member].encoded,
-                    };
-                    self.replies.push_back(GatewayTransmit {
-                        device,
-                        channel: Channel::CONTROL,
-                        packet: to_vec(&welcome),
-                    });
-                    if let Some((file, _)) = task.head_starts.of(member) {
-                        let packet =
-                            to_vec(&ModelTransfer::Offer { task: task.plan.id, file: *file });
-                        self.replies.push_back(GatewayTransmit {
-                            device,
-                            channel: Channel::CONTROL,
-                            packet,
-                        });
-                    }
-                }
-            }
-            FromDevice::Goodbye { boot }
-                if self.callers[device].is_some_and(|caller| caller.boot == boot) =>
-            {
-                memberships(&mut self.tasks, device)
-                    .for_each(|(task, member)| task.handle_goodbye(now, member, &mut self.outputs));
-            }
-            FromDevice::Goodbye { .. } => self.reject_from(device, Rejection::Stale),
-            FromDevice::Decline { task: id, refusal } => {
-                if let Some((task, member)) =
-                    memberships(&mut self.tasks, device).find(|(task, _)| task.plan.id == id)
-                {
-                    task.handle_decline(member, refusal, &mut self.outputs);
-                }
-            }
-        }
-        self.handle_timeout(now);
+    /// Takes what was published on a task's topic for labels. A receipt follows, whatever it was,
+    /// unless labels come faster than is allowed or than they can be stored.
+    pub fn handle_label(&mut self, now: Now, task: usize, payload: &[u8]) {
+        self.handle_ticketed_label(now, task, payload, None);
     }
 
-    /// The epoch for a hello's sessions, unless it is a repeat or has been overtaken.
-    fn admit(
+    /// The same, with a ticket for its receipt. Returns whether there will be one.
+    pub fn handle_ticketed_label(
         &mut self,
         now: Now,
-        device: usize,
-        boot: u32,
-        sent_at: Instant,
-    ) -> Result<u16, Rejection> {
-        let Some(last) = &mut self.callers[device] else {
-            let first = HelloState {
-                boot,
-                sent_at,
-                previous_boot: None,
-                epoch: self.first_epoch,
-                hellos_allowed: RateLimit::HELLOS,
-                fetches_allowed: RateLimit::BULK,
-            };
-            return Ok(self.callers[device].insert(first).epoch);
-        };
-        if last.boot == boot && sent_at <= last.sent_at {
-            return Err(Rejection::Duplicate);
+        task: usize,
+        payload: &[u8],
+        ticket: Option<u64>,
+    ) -> bool {
+        if !self.has_room_for_label(now, task) {
+            let sender = format!("whoever labels {}", self.tasks[task].plan.name);
+            self.reject(sender, Rejection::Flood);
+            return false;
         }
-        if !last.hellos_allowed.admit(now.instant) {
-            return Err(Rejection::Flood);
+        let task = &mut self.tasks[task];
+        task.watch_clock(now, &mut self.outputs);
+        let (row, mut receipt) = task.handle_label(now, payload, &mut self.outputs);
+        receipt.ticket = ticket;
+        match &mut self.journal {
+            Some(journal) => journal.add_labels(task.unstored_labels.drain(..).chain(row), receipt),
+            None => self.outputs.push_back(Output::Receipt(receipt.into())),
         }
-        if last.previous_boot == Some(boot) {
-            let notice = Notice::Twins { device: self.deployment.devices[device].clone() };
-            self.outputs.push_back(Output::Notice { task: None, notice });
+        true
+    }
+
+    /// A replay's label, which needs no parsing, no receipt and no storing.
+    pub fn handle_known_label(
+        &mut self,
+        now: Now,
+        task: usize,
+        targets: &[u16],
+        key: Key,
+        class: Class,
+    ) -> Outcomes {
+        let claim = Claim { action: Action::Label, class: Some(class), looks_ahead: false };
+        let task = &mut self.tasks[task];
+        task.watch_clock(now, &mut self.outputs);
+        task.with_engine(now, &mut self.outputs, |engine, context| {
+            engine.handle_label(targets, key..key.next(), claim, context)
+        })
+    }
+
+    fn has_room_for_label(&mut self, now: Now, task: usize) -> bool {
+        !self.tasks[task].labels_allowed.is_spent(now.instant)
+            && self.journal.as_ref().is_none_or(|journal| journal.has_room_for_label())
+    }
+
+    /// The next thing for one of its own stages to do. Drain it with the rest.
+    pub fn poll_order(&mut self, now: Now) -> Option<(StageId, StageOrder)> {
+        self.tasks.iter_mut().find_map(|task| {
+            let (stage, order) = task.engine.poll_order(now.instant, &task.plan.shape.models)?;
+            Some((StageId { channel: task.plan.id.into(), stage }, order))
+        })
+    }
+
+    pub fn handle_report(&mut self, now: Now, post: StageId, report: StageReport) {
+        if let Some(task) = self.task_on.get(&post.channel).map(|task| &mut self.tasks[*task]) {
+            task.watch_clock(now, &mut self.outputs);
+            task.handle_report(now, post.stage, report, &mut self.outputs);
+            task.advance(now, &mut self.outputs);
         }
-        if last.boot != boot {
-            last.previous_boot = Some(last.boot);
-        }
-        (last.boot, last.sent_at, last.epoch) =
-            (boot, sent_at, last.epoch.wrapping_add(1).max(FIRST_EPOCH));
-        Ok(last.epoch)
     }
 
     /// Does what is due. Calling it early is harmless.
@@ -257,11 +214,11 @@ impl Gateway {
         self.tasks.iter_mut().for_each(|task| task.advance(now, &mut self.outputs));
     }
 
-    fn watch_clock(&mut self, now: Now) {
+    pub(super) fn watch_clock(&mut self, now: Now) {
         self.tasks.iter_mut().for_each(|task| task.watch_clock(now, &mut self.outputs));
     }
 
-    fn reject_from(&mut self, device: usize, rejection: Rejection) {
+    pub(super) fn reject_from(&mut self, device: usize, rejection: Rejection) {
         self.reject(self.deployment.devices[device].clone(), rejection);
     }
 
@@ -297,7 +254,7 @@ impl Gateway {
         if let Output::Decision { task, decision } = &output {
             self.tasks[*task].tell_decision(decision);
         }
-        self.learn_from(&output);
+        self.teachers.handle_output(&mut self.tasks, &output);
         if let Output::Notice { notice: Notice::Alarm(_), .. } = output {
             // After a power cut, an alarm must clear under the id with which it opened.
             self.journal.iter_mut().for_each(|journal| journal.is_hurried = true);

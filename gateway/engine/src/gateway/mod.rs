@@ -4,11 +4,13 @@
 //! `gateway` routes, `task` runs one task's sessions, and the task's kind supplies the
 //! [`TaskEngine`] that decides. `steps`, `snapshot` and `journal` make any such engine durable.
 
+mod control;
 mod machine;
 mod monitoring;
-mod stages;
 mod storage;
 mod teachers;
+#[cfg(test)]
+mod tests;
 mod topics;
 
 pub use self::machine::Gateway;

@@ -3,19 +3,17 @@
 use std::fmt;
 use std::fmt::Write;
 
-use fogline_core::Channel;
-use fogline_core::delivery::Delivery;
 use fogline_core::wire::{Direction, Topic};
+use fogline_core::{Channel, Instant};
 use fogline_host::traffic::Traffic;
 use fogline_host::wording::{did_you_mean, quoted};
 
 use super::machine::{Gateway, memberships};
 use crate::clock::{Now, seconds};
 use crate::deployment::Deployment;
-use crate::devices::Presence;
+use crate::devices::{DeviceState, DeviceStatus, ReadingTotals};
 use crate::monitor::{BrokerStatus, Monitor, Overview, RollupRow, TaskView};
 use crate::runner::TaskRunner;
-use crate::task::Decision;
 
 /// It is as long in any direction.
 fn topic_bytes(deployment: &str, device: &str, channel: Channel) -> usize {
@@ -29,23 +27,6 @@ fn topic_bytes(deployment: &str, device: &str, channel: Channel) -> usize {
     let mut length = Length(0);
     let _ = write!(length, "{}", Topic { deployment, device, direction: Direction::Up, channel });
     length.0
-}
-
-impl TaskRunner {
-    pub fn tell_time(&mut self, now: Now) {
-        if let Some(monitor) = &mut self.monitor {
-            monitor
-                .handle_time(now, |member| self.roster.get(member).presence() == Presence::Present);
-        }
-    }
-
-    pub(super) fn tell_decision(&mut self, decision: &Decision) {
-        self.monitor.iter_mut().for_each(|monitor| monitor.handle_decision(&self.plan, decision));
-    }
-
-    pub fn tell_away(&mut self, member: usize) {
-        self.monitor.iter_mut().for_each(|monitor| monitor.handle_away(member));
-    }
 }
 
 impl Gateway {
@@ -65,7 +46,7 @@ impl Gateway {
     /// What to subscribe to in order to hear the votes of peers, if there is a page to show them on.
     pub(super) fn vote_filters(&self) -> impl Iterator<Item = String> {
         let Deployment { name, tasks, .. } = &*self.deployment;
-        (tasks.iter().filter(|task| task.peers().is_some() && self.is_watched))
+        (tasks.iter().filter(|task| task.shape.sites_decide && self.is_watched))
             .map(move |task| Topic::neighbour(name, "+", task.id.into()).to_string())
     }
 
@@ -111,7 +92,7 @@ impl Gateway {
         }
     }
 
-    /// A task's place, and that of one of its deciders or else of the first. An error has advice.
+    /// A task's place, and that of one of its subjects or else of the first. An error has advice.
     pub fn locate(&self, task: &str, by: Option<&str>) -> Result<(usize, usize), String> {
         let Some(place) = self.deployment.task(task) else {
             let names = self.deployment.tasks.iter().map(|task| task.name.as_str());
@@ -121,22 +102,20 @@ impl Gateway {
                 did_you_mean(task, names)
             ));
         };
-        let TaskRunner { plan, monitor, .. } = &self.tasks[place];
-        let names = plan.deciders();
-        let by = by.unwrap_or(names[0]);
-        let decider =
-            monitor.as_ref().and_then(|monitor| monitor.decider(by)).ok_or_else(|| {
-                format!(
-                    "nothing in that task is called {}. {}",
-                    quoted(by),
-                    did_you_mean(by, names.iter().copied())
-                )
-            })?;
-        Ok((place, decider))
+        let shape = &self.tasks[place].plan.shape;
+        let by = by.or(shape.deciding_names().next()).unwrap_or_default();
+        let subject = shape.subject(by).ok_or_else(|| {
+            format!(
+                "nothing in that task is called {}. {}",
+                quoted(by),
+                did_you_mean(by, shape.deciding_names())
+            )
+        })?;
+        Ok((place, subject))
     }
 
     /// `None` unless the gateway is [watching](Self::watch).
-    pub fn sight(&mut self, now: Now, (task, decider): (usize, usize)) -> Option<TaskView<'_>> {
+    pub fn sight(&mut self, now: Now, (task, subject): (usize, usize)) -> Option<TaskView<'_>> {
         let task = &mut self.tasks[task];
         task.tell_time(now);
         Some(TaskView {
@@ -144,9 +123,26 @@ impl Gateway {
             engine: task.engine.as_ref(),
             monitor: task.monitor.as_deref()?,
             alarms: &task.alarms,
-            decider,
+            subject,
             now_us: now.unix_us,
         })
+    }
+
+    /// In the order of their names.
+    pub fn devices(&self, now: Instant, has_broker: bool) -> Vec<DeviceStatus> {
+        let blank = |name: &String| DeviceStatus {
+            name: name.clone(),
+            state: DeviceState::Dead,
+            reason: String::new(),
+            silent_s: None,
+            readings: ReadingTotals::default(),
+        };
+        let mut devices: Vec<_> = self.deployment.devices.iter().map(blank).collect();
+        self.tasks.iter().for_each(|task| task.add_health(now, &mut devices));
+        for device in devices.iter_mut().filter(|_| !has_broker) {
+            device.reason = "the gateway has no connection to the broker".to_owned();
+        }
+        devices
     }
 
     pub fn overview(&mut self, now: Now, broker: BrokerStatus) -> Overview {
@@ -161,15 +157,9 @@ impl Gateway {
         }
     }
 
-    /// Asks a peers site for its weights, unless it has just been asked.
-    pub fn inquire(&mut self, now: Now, (task, site): (usize, usize)) {
-        let TaskRunner { plan, monitor, roster, .. } = &mut self.tasks[task];
-        if let Some(peers) = monitor.as_mut().and_then(|monitor| monitor.peers_mut())
-            && let Some((member, question)) = peers.poll_question(site, now.instant)
-            && roster.get(member).is_expected()
-        {
-            let key = plan.schedule.slot_at(now.unix_us);
-            roster.touch(member).link.send(now.instant, Delivery::Latest, key, &question);
-        }
+    /// See [`KindView::refresh`].
+    pub fn refresh(&mut self, now: Now, (task, subject): (usize, usize)) {
+        let TaskRunner { monitor, roster, .. } = &mut self.tasks[task];
+        monitor.iter_mut().for_each(|monitor| monitor.view.refresh(subject, now, roster));
     }
 }

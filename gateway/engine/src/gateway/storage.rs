@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::machine::Gateway;
+use crate::batch::{Batch, WriteError};
 use crate::clock::Now;
 use crate::deployment::Deployment;
-use crate::journal::{Batch, Journal, SnapshotLag, WriteError};
-use crate::runner::RecoveredTask;
+use crate::journal::Journal;
+use crate::runner::{RecoveredTask, SnapshotLag};
 use crate::task::{Step, Steps};
 
 /// Where a recovered task stands in the store.

@@ -55,7 +55,7 @@ impl Gateway {
     pub fn changing_filters(&self) -> BTreeSet<String> {
         let channels = self.deployment.gateway().map(|_| self.deployment.channels());
         let tasks = channels.into_iter().flatten().map(|channel| self.filter_of(channel));
-        tasks.chain(self.teacher_topics().cloned()).chain(self.vote_filters()).collect()
+        tasks.chain(self.teachers.topics().cloned()).chain(self.vote_filters()).collect()
     }
 
     fn filter_of(&self, channel: Channel) -> String {
@@ -65,7 +65,7 @@ impl Gateway {
 
     /// Takes a message that one of the [`filters`](Self::filters) matched.
     pub fn handle_publication(&mut self, now: Now, topic: &str, payload: &[u8], retained: bool) {
-        if self.overhear(now, topic, payload, retained) {
+        if self.teachers.handle_publication(&mut self.tasks, now, topic, payload, retained) {
             return;
         }
         let Some(Topic { device: name, direction, channel, .. }) = Topic::parse(topic) else {

@@ -3,3 +3,8 @@
 pub mod chain;
 pub mod fusion;
 pub mod peers;
+
+use crate::task::Kind;
+
+/// The registry. A new kind is a folder beside these, and an entry here.
+pub const KINDS: &[Kind] = &[fusion::KIND, peers::KIND, chain::KIND];

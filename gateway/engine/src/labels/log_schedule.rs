@@ -15,8 +15,14 @@ pub type LogEntry = (u64, ResolvedLabel);
 /// All that a row says: its keys, whom it is for, its action and its class.
 type EntryKey = (Key, Key, Vec<u16>, u8, Option<u8>);
 
-fn gist(ResolvedLabel { sites, keys, claim, .. }: &ResolvedLabel) -> EntryKey {
-    (keys.start, keys.end, sites.clone(), claim.action as u8, claim.class.map(|class| class.0))
+fn gist(ResolvedLabel { targets, keys, claim }: &ResolvedLabel) -> EntryKey {
+    (
+        keys.start,
+        keys.end,
+        targets.numbers.clone(),
+        claim.action as u8,
+        claim.class.map(|class| class.0),
+    )
 }
 
 #[derive(Default)]
@@ -78,7 +84,7 @@ mod tests {
     fn read(diary: &mut LogSchedule, rows: &[(u64, u64)], now: u64) {
         let entry = |(line, &(from, to))| {
             let (keys, claim) = (Key(from)..Key(to), Claim::of(Action::Label, 1));
-            (line, ResolvedLabel { sites: Vec::new(), names: Vec::new(), keys, claim })
+            (line, ResolvedLabel { targets: Default::default(), keys, claim })
         };
         diary.handle_rows((1..).zip(rows).map(entry).collect(), Key(now));
     }

@@ -3,15 +3,13 @@
 use std::path::PathBuf;
 
 use fogline_core::learn::Class;
-use fogline_core::stored;
 use fogline_core::time::SECOND_US;
 use fogline_host::settings::{Section, SettingsError, Value, duration_text};
 use fogline_host::wording::quoted;
 use jiff::tz::TimeZone;
 
 use super::teacher::Teacher;
-use crate::settings::Classes;
-use crate::task::{Kind, TaskPlan};
+use crate::settings::{Classes, TaskShape};
 
 const YEAR_US: u64 = 365 * 86_400 * SECOND_US;
 
@@ -23,10 +21,6 @@ pub struct Labelling {
     pub teacher: Option<Teacher>,
 }
 
-// The labels that a log or a teacher gives are stored like any other, so recovery needs neither,
-// and a task is the same task without them.
-stored!(Labelling { unlabelled });
-
 /// The class of a record that has had no label for some time.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Unlabelled {
@@ -34,24 +28,19 @@ pub struct Unlabelled {
     pub after_us: u64,
 }
 
-stored!(Unlabelled { class, after_us });
-
 impl Labelling {
     pub const KEYS: [&str; 3] = ["unlabelled", "labels_from", "teacher"];
 
-    /// Gives a plan its settings. A teacher's classes depend on `unlabelled`.
-    pub fn read_into(
-        plan: &mut TaskPlan,
-        task: &Section<'_>,
-        zone: &str,
-    ) -> Result<(), SettingsError> {
+    pub fn read(task: &Section<'_>, shape: &TaskShape, zone: &str) -> Result<Self, SettingsError> {
         let zone = TimeZone::get(zone).unwrap_or(TimeZone::UTC);
-        plan.labelling.unlabelled =
-            task.or("unlabelled", None, |it| Unlabelled::read(it, plan).map(Some))?;
-        plan.labelling.teacher =
-            task.or("teacher", None, |it| Teacher::read(it, plan, &zone).map(Some))?;
-        plan.labelling.log = task.get("labels_from").map(Value::path).transpose()?;
-        Ok(())
+        let unlabelled = task.or("unlabelled", None, |it| Unlabelled::read(it, shape).map(Some))?;
+        let positive = positive_class(&shape.classes, unlabelled);
+        Ok(Self {
+            unlabelled,
+            teacher: task
+                .or("teacher", None, |it| Teacher::read(it, shape, positive, &zone).map(Some))?,
+            log: task.get("labels_from").map(Value::path).transpose()?,
+        })
     }
 
     /// Whether restored settings are of a task with this many classes.
@@ -66,13 +55,13 @@ impl Unlabelled {
         task.get("unlabelled")?.any_section().ok()?.get("after")?.duration_us(0..=YEAR_US).ok()
     }
 
-    fn read(value: &Value, plan: &TaskPlan) -> Result<Self, SettingsError> {
+    fn read(value: &Value, shape: &TaskShape) -> Result<Self, SettingsError> {
         let table = value.section(&["class", "after"])?;
-        let example = quoted(plan.classes().name(Class(0)));
-        let class = read_class(table.require("class", &example)?, plan.classes())?;
+        let example = quoted(shape.classes.name(Class(0)));
+        let class = read_class(table.require("class", &example)?, &shape.classes)?;
         let after = table.require("after", "\"2h\"")?;
         let after_us = after.duration_us(1_000..=YEAR_US)?;
-        match plan.label_reach_us().filter(|reach_us| after_us >= *reach_us) {
+        match shape.label_reach_us.filter(|reach_us| after_us >= *reach_us) {
             Some(reach_us) => Err(after.error(format!(
                 "records are kept for {}, so they would be gone by then. Shorten `after`, or raise `label_window`",
                 duration_text(reach_us)
@@ -89,23 +78,8 @@ pub(super) fn read_class(value: &Value, classes: &Classes) -> Result<Class, Sett
         .ok_or_else(|| value.error(format!("{} {}", quoted(&text), classes.complaint(&text))))
 }
 
-impl TaskPlan {
-    /// How long a record is kept for its label. A chain counts items, whose pace is not known.
-    pub fn label_reach_us(&self) -> Option<u64> {
-        let window = match &self.kind {
-            Kind::Fusion(_) if self.has_ids() => return None,
-            Kind::Fusion(settings) => settings.label_window,
-            Kind::Peers(settings) => settings.label_window,
-            Kind::Chain(_) => return None,
-        };
-        Some(u64::from(window).saturating_mul(self.schedule.period_us))
-    }
-
-    /// The class of an interval that names none: of two, the one that is not the usual state.
-    pub fn positive_class(&self) -> Option<Class> {
-        let classes = self.classes();
-        let usual = self.labelling.unlabelled.map(|unlabelled| unlabelled.class);
-        let positive = usual.map(|usual| Class(usual.0 ^ 1)).or_else(|| classes.find("1"));
-        positive.filter(|_| classes.len() == 2)
-    }
+/// Of two classes, the one that is not the usual state.
+pub fn positive_class(classes: &Classes, unlabelled: Option<Unlabelled>) -> Option<Class> {
+    let positive = unlabelled.map(|usual| Class(usual.class.0 ^ 1)).or_else(|| classes.find("1"));
+    positive.filter(|_| classes.len() == 2)
 }

@@ -1,31 +1,24 @@
 //! Counts what passes through one task. A packet costs it an addition, and a label a few look-ups.
 
+use std::any::Any;
+
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use fogline_core::learn::Vote;
 use fogline_core::time::SECOND_US;
 use fogline_core::{Instant, Key};
 
+use super::recent::RecentScores;
 use super::rollups::{Counts, RollupRow, Rollups};
 use crate::clock::Now;
-use crate::kinds::chain::ChainView;
-use crate::kinds::peers::PeersView;
-use crate::scores::{LabelChange, RecentScores};
-use crate::task::{Decision, DecisionStatus, Inspect, Kind, MapCell, TaskPlan};
+use crate::scores::LabelChange;
+use crate::task::{Decision, DecisionStatus, Inspect, KindView, MapMark, Observer, TaskPlan};
 
 const FASTEST_PACE_US: u64 = SECOND_US / 4;
 /// Roll-ups join a commit this seldom, since each time dirties a page.
 const STORE_EVERY_US: u64 = 600 * SECOND_US;
 
-/// What is followed of only one kind of task.
-pub enum KindView {
-    Fusion,
-    Peers(PeersView),
-    Chain(ChainView),
-}
-
-/// A decider's last decision.
+/// A subject's last decision.
 #[derive(Clone, Debug)]
 pub(super) struct LastDecision {
     pub key: Key,
@@ -37,18 +30,16 @@ pub(super) struct LastDecision {
 }
 
 pub struct Monitor {
-    pub subject: KindView,
+    pub view: Box<dyn KindView>,
     pub(super) rollups: Rollups,
     pub(super) recent: RecentScores,
-    /// In rising order.
-    pub(super) deciders: Vec<String>,
+    /// By subject.
     pub(super) latest: Vec<Option<LastDecision>>,
-    /// Who decided last.
+    /// The subject of the last decision.
     pub(super) newest: usize,
     /// Since it began: the traffic, and the decisions that were ok, warming up and degraded.
     pub totals: Counts,
     pub decisions: [u64; 3],
-    /// Of a fusion task.
     member_of_site: BTreeMap<String, usize>,
     raw_slot_bytes: Vec<f64>,
     period_us: u64,
@@ -70,35 +61,21 @@ impl Monitor {
         now: Now,
         topic_bytes: impl Fn(&str) -> usize,
     ) -> Self {
-        let (period_us, horizon_us) =
-            (plan.schedule.period_us, plan.horizon_slots() * plan.key_us());
-        let mut member_of_site = BTreeMap::new();
-        let (subject, pace_us) = match &plan.kind {
-            Kind::Fusion(settings) => {
-                let all = settings.unrolled();
-                for (member, sites) in all.sites_by_device().values().enumerate() {
-                    member_of_site
-                        .extend(sites.iter().map(|&site| (all.sites[site].name.clone(), member)));
-                }
-                (KindView::Fusion, FASTEST_PACE_US.next_multiple_of(period_us))
-            }
-            Kind::Peers(settings) => (
-                KindView::Peers(PeersView::new(settings, plan)),
-                FASTEST_PACE_US.next_multiple_of(period_us),
-            ),
-            Kind::Chain(settings) => (KindView::Chain(ChainView::new(settings)), SECOND_US),
-        };
-        let deciders: Vec<String> = match plan.peers() {
-            Some(settings) => settings.sites.iter().map(|site| site.name.clone()).collect(),
-            None => plan.deciders().into_iter().map(str::to_owned).collect(),
-        };
-        let layout = if let KindView::Peers(peers) = &subject { peers.layout() } else { 0 };
+        let (shape, period_us, view) =
+            (&plan.shape, plan.schedule.period_us, plan.settings.view(plan));
+        let (horizon_us, subjects) = (shape.horizon_us(), shape.subjects.len());
+        let pace_us = FASTEST_PACE_US.next_multiple_of(shape.step_us());
+        let member_of_site = shape
+            .sites
+            .iter()
+            .filter_map(|site| Some((site.name.clone(), plan.member(&site.device)?)))
+            .collect();
+        let layout = view.map().map_or(0, |map| map.layout());
         Self {
-            subject,
+            view,
             rollups: Rollups::new(pace_us, layout, now.unix_us),
-            recent: RecentScores::recall(engine, deciders.len(), now.unix_us, horizon_us),
-            latest: vec![None; deciders.len()],
-            deciders,
+            recent: RecentScores::recall(engine, subjects, now.unix_us, horizon_us),
+            latest: vec![None; subjects],
             newest: 0,
             totals: Counts::default(),
             decisions: [0; 3],
@@ -114,16 +91,9 @@ impl Monitor {
         }
     }
 
-    pub fn decider(&self, name: &str) -> Option<usize> {
-        self.deciders.binary_search_by(|known| known.as_str().cmp(name)).ok()
-    }
-
-    pub fn peers(&self) -> Option<&PeersView> {
-        if let KindView::Peers(peers) = &self.subject { Some(peers) } else { None }
-    }
-
-    pub fn peers_mut(&mut self) -> Option<&mut PeersView> {
-        if let KindView::Peers(peers) = &mut self.subject { Some(peers) } else { None }
+    /// The kind's own part, if it is of this type.
+    pub fn view_as<V: KindView>(&self) -> Option<&V> {
+        (self.view.as_ref() as &dyn Any).downcast_ref()
     }
 
     /// Closes the steps that are over. Call it before anything else of that moment.
@@ -144,7 +114,7 @@ impl Monitor {
             raw_bytes: (bytes_a_us * covered as f64).round() as u64,
             ..Counts::default()
         };
-        let cells = self.peers().map_or_else(Vec::new, PeersView::standing);
+        let cells = self.view.map().map_or_else(Vec::new, |map| map.current_cells());
         let pending = std::mem::take(&mut self.pending);
         self.totals += pending;
         self.totals += spell(steps * self.pace_us);
@@ -167,60 +137,62 @@ impl Monitor {
         }
     }
 
-    /// Takes a chain's item as it arrives.
-    pub fn handle_item(&mut self, source: usize, key: Key, payload: &Bytes) {
-        if let KindView::Chain(gallery) = &mut self.subject {
-            self.pending.raw_bytes += gallery.handle_item(source, key, payload);
-        }
-    }
-
     pub fn handle_decision(&mut self, plan: &TaskPlan, decision: &Decision) {
-        let Some(decider) = decision.by.as_ref().map_or(Some(0), |by| self.decider(&by.name))
-        else {
-            return;
-        };
-        let Decision { key, vote, status, .. } = *decision;
+        let Decision { subject, key, vote, status, .. } = *decision;
         let (unix_us, missing) = (decision.unix_us(plan), decision.missing.clone());
-        let in_incident = decision.by.as_ref().is_some_and(|by| by.in_incident == Some(true));
+        let in_incident = decision.in_incident == Some(true);
         self.decisions[status as usize] += 1;
-        self.latest[decider] =
+        self.latest[subject] =
             Some(LastDecision { key, unix_us, vote, status, missing, in_incident });
-        self.newest = decider;
-        match &mut self.subject {
-            KindView::Fusion => {}
-            KindView::Peers(peers) => {
-                let (row, cell) = peers.handle_decision(decider, key, vote, in_incident);
-                self.paint(unix_us, row, cell);
-            }
-            KindView::Chain(gallery) => gallery.handle_decision(decider, decision),
+        self.newest = subject;
+        if let Some(mark) = self.view.handle_decision(decision) {
+            self.paint(mark);
         }
     }
 
     /// Takes what a member has told its neighbours, and the weight of that packet.
     pub fn handle_votes(&mut self, member: usize, packet: &[u8], bytes: u64) {
-        let KindView::Peers(peers) = &mut self.subject else { return };
-        self.pending.bytes += bytes * (1 + peers.listeners(member));
-        for (unix_us, row, cell) in peers.handle_votes(member, packet, self.now.unix_us) {
-            self.paint(unix_us, row, cell);
+        self.pending.bytes += bytes * (1 + self.view.listeners(member));
+        for mark in self.view.handle_neighbour_packet(member, packet, self.now.unix_us) {
+            self.paint(mark);
         }
     }
 
     /// A member has left, or fallen silent.
     pub fn handle_away(&mut self, member: usize) {
-        if let KindView::Peers(peers) = &mut self.subject {
-            peers
-                .handle_away(member, self.now.unix_us)
-                .iter()
-                .for_each(|&site| self.latest[site] = None);
+        let silenced = self.view.handle_away(member, self.now.unix_us);
+        if !silenced.is_empty() {
+            silenced.iter().for_each(|&subject| self.latest[subject] = None);
             self.newest = self.latest.iter().position(Option::is_some).unwrap_or(0);
         }
     }
 
-    fn paint(&mut self, unix_us: u64, row: usize, cell: MapCell) {
+    fn paint(&mut self, MapMark { unix_us, row, cell }: MapMark) {
         self.rollups.at(self.now.unix_us, unix_us, |bucket| bucket.paint(row, cell));
     }
 
-    pub fn handle_relabelled(&mut self, mut change: LabelChange) {
+    /// The sites that the last decisions were made without, each with its member.
+    pub fn missing_sites(&self) -> impl Iterator<Item = (usize, &str)> {
+        let missing = self.latest.iter().flatten().flat_map(|latest| &latest.missing);
+        missing.filter_map(|site| Some((*self.member_of_site.get(site)?, site.as_str())))
+    }
+
+    /// What should join a commit that is being made anyway.
+    pub fn poll_rollups(&mut self, task: &str, now: Instant, is_last: bool) -> Vec<RollupRow> {
+        if now.since(self.stored_at) < STORE_EVERY_US && !is_last {
+            return Vec::new();
+        }
+        self.stored_at = now;
+        self.rollups.take_unstored(task)
+    }
+
+    pub fn restore(&mut self, rows: &[RollupRow]) {
+        rows.iter().for_each(|row| self.rollups.restore(self.now.unix_us, row));
+    }
+}
+
+impl Observer for Monitor {
+    fn handle_label_change(&mut self, mut change: LabelChange) {
         // A booking can score a forecast at once, which must not pass for a wrong clock.
         change.unix_us = change.unix_us.saturating_sub(self.horizon_us);
         self.recent.apply(change, self.now.unix_us);
@@ -243,22 +215,11 @@ impl Monitor {
         });
     }
 
-    /// The sites that the last decisions were made without, each with its member.
-    pub fn missing_sites(&self) -> impl Iterator<Item = (usize, &str)> {
-        let missing = self.latest.iter().flatten().flat_map(|latest| &latest.missing);
-        missing.filter_map(|site| Some((*self.member_of_site.get(site)?, site.as_str())))
+    fn handle_unsent(&mut self, bytes: u64) {
+        self.pending.raw_bytes += bytes;
     }
 
-    /// What should join a commit that is being made anyway.
-    pub fn poll_rollups(&mut self, task: &str, now: Instant, is_last: bool) -> Vec<RollupRow> {
-        if now.since(self.stored_at) < STORE_EVERY_US && !is_last {
-            return Vec::new();
-        }
-        self.stored_at = now;
-        self.rollups.take_unstored(task)
-    }
-
-    pub fn restore(&mut self, rows: &[RollupRow]) {
-        rows.iter().for_each(|row| self.rollups.restore(self.now.unix_us, row));
+    fn view_mut(&mut self) -> &mut dyn KindView {
+        self.view.as_mut()
     }
 }

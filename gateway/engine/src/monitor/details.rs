@@ -3,21 +3,17 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use fogline_core::Key;
 use fogline_core::learn::Class;
+use fogline_core::{Key, Reading};
 use fogline_learn::LabelledSample;
 use serde::Serialize;
 
-use super::counters::{KindView, Monitor};
+use super::counters::Monitor;
 use super::status::CurrentDecision;
 use super::timeline::{LabelSuggestion, PublicRecord};
 use crate::events::Alarms;
-use crate::kinds::chain::ChainDetails;
-use crate::kinds::fusion::{FusionSettings, fill};
-use crate::kinds::peers::Weights;
-use crate::scores::Score;
-use crate::settings::FeatureSettings;
-use crate::task::{SiteVote, TaskEngine, TaskPlan, TroubleSiteInfo};
+use crate::scores::{LiveDetection, Scoreboard};
+use crate::task::{JsonFields, SiteVote, TaskEngine, TaskPlan, Viewpoint};
 
 /// A task as it stands, with one of its deciders in view.
 pub struct TaskView<'a> {
@@ -25,19 +21,19 @@ pub struct TaskView<'a> {
     pub engine: &'a dyn TaskEngine,
     pub monitor: &'a Monitor,
     pub alarms: &'a Alarms,
-    pub decider: usize,
+    pub subject: usize,
     pub now_us: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Serialize)]
 pub struct TaskDetails {
-    /// The decider in view.
+    /// The subject in view.
     by: String,
     pub deciders: Vec<SubjectStatus>,
     pub confusion: Vec<Confusion>,
     pub moments: Vec<LabelSuggestion>,
     #[serde(flatten)]
-    kind: KindDetails,
+    kind: Option<JsonFields>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -51,21 +47,6 @@ pub struct Confusion {
     label: Option<String>,
     class: Option<String>,
     records: u64,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(untagged)]
-enum KindDetails {
-    Fusion { sites: Vec<SiteInfo>, trouble_sites: Vec<TroubleSiteInfo> },
-    Peers { weights: Weights },
-    Chain(ChainDetails),
-}
-
-#[derive(Clone, Debug, Serialize)]
-struct SiteInfo {
-    name: String,
-    device: String,
-    features: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -92,127 +73,84 @@ struct PublicVote {
 impl TaskView<'_> {
     /// `None` too for a number that damaged state has made up.
     pub(super) fn class_name(&self, class: Option<Class>) -> Option<String> {
-        let classes = self.plan.classes();
+        let classes = &self.plan.shape.classes;
         class.filter(|class| class.index() < classes.len()).map(|it| classes.name(it).to_owned())
     }
 
-    /// A site's or a device's name in the room that is in view.
-    fn in_room(&self, name: &str) -> String {
-        self.plan
-            .fleet()
-            .map_or_else(|| name.to_owned(), |fleet| fill(name, &fleet.rooms[self.decider]))
-    }
-
-    pub fn confusion(&self, score: &Score) -> Vec<Confusion> {
-        let cell = |(&(label, class), &records)| Confusion {
+    pub fn confusion(&self, score: &Scoreboard) -> Vec<Confusion> {
+        let cell = |(label, class, records)| Confusion {
             label: self.class_name(Some(label)),
             class: self.class_name(class),
             records,
         };
-        score.confusion.iter().map(cell).collect()
+        score.confusion().map(cell).collect()
     }
 
-    pub fn details(&self) -> Option<TaskDetails> {
-        let (kind, score) = match &self.monitor.subject {
-            KindView::Fusion => {
-                (self.fusion_details(self.plan.fusion()?), self.monitor.recent.score())
-            }
-            KindView::Peers(peers) => (
-                KindDetails::Peers { weights: self.weights()? },
-                peers.score(self.engine, self.now_us).0,
-            ),
-            KindView::Chain(gallery) => (
-                KindDetails::Chain(gallery.details(
-                    self.plan.chain()?,
-                    self.engine.standing()?,
-                    self.engine,
-                )),
-                self.monitor.recent.score(),
-            ),
+    pub(super) fn viewpoint(&self) -> Viewpoint<'_> {
+        Viewpoint {
+            plan: self.plan,
+            engine: self.engine,
+            subject: self.subject,
+            now_us: self.now_us,
+        }
+    }
+
+    pub(super) fn name_of(&self, subject: usize) -> String {
+        self.plan.shape.subjects[subject].name.clone()
+    }
+
+    pub(super) fn score(&self) -> (Scoreboard, Option<LiveDetection>) {
+        match self.monitor.view.score(self.viewpoint()) {
+            Some((score, detection)) => (score, Some(detection)),
+            None => (self.monitor.recent.score(), None),
+        }
+    }
+
+    pub fn details(&self) -> TaskDetails {
+        let status = |(subject, _)| SubjectStatus {
+            name: self.name_of(subject),
+            decision: self.current(subject),
         };
-        let decider = |name: &str| SubjectStatus {
-            name: name.to_owned(),
-            decision: self.monitor.decider(name).and_then(|decider| self.current(decider)),
-        };
-        Some(TaskDetails {
-            by: self.monitor.deciders[self.decider].clone(),
-            deciders: self.plan.deciders().into_iter().map(decider).collect(),
-            confusion: self.confusion(&score),
+        TaskDetails {
+            by: self.name_of(self.subject),
+            deciders: self.plan.shape.deciding().map(status).collect(),
+            confusion: self.confusion(&self.score().0),
             moments: self.moments(),
-            kind,
-        })
-    }
-
-    /// Those of the peers site that is in view, as far as its device has told them.
-    pub fn weights(&self) -> Option<Weights> {
-        Some(self.monitor.peers()?.weights(self.decider, &self.monitor.deciders))
-    }
-
-    fn fusion_details(&self, settings: &FusionSettings) -> KindDetails {
-        let sites = settings.sites.iter().map(|site| SiteInfo {
-            name: self.in_room(&site.name),
-            device: self.in_room(&site.device),
-            features: site
-                .features
-                .iter()
-                .map(FeatureSettings::name)
-                .map(|it| self.in_room(&it))
-                .collect(),
-        });
-        let in_room = |site: TroubleSiteInfo| TroubleSiteInfo {
-            name: self.in_room(&site.name),
-            sources: site.sources.map(|source| self.in_room(&source)),
-        };
-        let trouble_sites =
-            self.engine.trouble_sites(self.decider).into_iter().map(in_room).collect();
-        KindDetails::Fusion { sites: sites.collect(), trouble_sites }
+            kind: self.monitor.view.details(self.viewpoint()),
+        }
     }
 
     /// `None` if there is no such decision, or no longer.
     pub fn explain(&self, key: Key) -> Option<Explanation> {
-        let (past, voices) = match &self.monitor.subject {
-            KindView::Peers(peers) => peers.explain(
-                self.engine,
-                (self.decider, key),
-                &self.monitor.deciders,
-                self.now_us,
-            )?,
-            _ => self.engine.explain(self.decider, key)?,
-        };
-        let public = |(place, voice): (usize, SiteVote)| {
-            let site = self.plan.fusion().and_then(|settings| settings.sites.get(place));
-            let names = site.into_iter().flat_map(|site| site.reading_names());
-            PublicVote {
-                name: self.in_room(site.map_or(&voice.name, |site| &site.name)),
-                missing: voice.is_missing,
-                class: self.class_name(voice.said.class()),
-                confidence: voice.said.confidence(),
-                score: voice.score,
-                readings: names
-                    .zip(voice.readings)
-                    .map(|(name, it)| (self.in_room(&name), it.get()))
-                    .collect(),
-            }
+        let (past, votes) = self.monitor.view.explain(self.viewpoint(), key)?;
+        let public = |vote: SiteVote| PublicVote {
+            missing: vote.is_missing,
+            class: self.class_name(vote.said.class()),
+            confidence: vote.said.confidence(),
+            score: vote.score,
+            readings: vote
+                .reading_names
+                .into_iter()
+                .zip(vote.readings.into_iter().map(Reading::get))
+                .collect(),
+            name: vote.name,
         };
         Some(Explanation {
-            by: self.monitor.deciders[self.decider].clone(),
+            by: self.name_of(self.subject),
             record: self.glimpse(&past),
-            label_key: key.0.saturating_add(self.plan.horizon_slots()).to_string(),
-            votes: voices.into_iter().enumerate().map(public).collect(),
+            label_key: key.0.saturating_add(self.plan.shape.horizon_slots).to_string(),
+            votes: votes.into_iter().map(public).collect(),
             has_picture: self.picture(key).is_some(),
         })
     }
 
     /// An item's payload, if it is a picture and still kept.
     pub fn picture(&self, key: Key) -> Option<Bytes> {
-        let KindView::Chain(gallery) = &self.monitor.subject else { return None };
-        gallery.picture(self.decider, key).cloned()
+        self.monitor.view.picture(self.subject, key).cloned()
     }
 
-    /// `None` unless it is a fusion task.
+    /// `None` for a kind that cannot tell what its sites are worth.
     pub fn sample(&self) -> Option<LabelledSample> {
-        let sites = self.plan.fusion()?.sites.iter().map(|site| self.in_room(&site.name));
-        let (classes, sample) = (self.plan.classes().len(), self.engine.sample(self.decider)?);
-        Some(LabelledSample { sites: sites.collect(), classes, ..sample })
+        self.monitor.view.sample(self.viewpoint())
     }
 }

@@ -93,7 +93,7 @@ impl TaskView<'_> {
             count: present / merged - first / merged + 1,
         };
         let mut counts = vec![Counts::default(); columns.count as usize];
-        let places = self.monitor.peers().map_or(&[][..], |peers| peers.places());
+        let places = self.monitor.view.map().map_or(&[][..], |map| map.places());
         let mut cells = vec![vec![MapCell::default(); counts.len()]; places.len()];
         for (place, bucket) in tier.buckets.range(first..=present) {
             let column = (place / merged - first / merged) as usize;
@@ -101,9 +101,9 @@ impl TaskView<'_> {
             cells.iter_mut().zip(&bucket.cells).for_each(|(row, cell)| row[column] |= *cell);
         }
         let mut timeline = Vec::new();
-        if let Some(peers) = self.monitor.peers() {
+        if let Some(map) = self.monitor.view.map() {
             for (row, during_us) in
-                peers.labelled_incidents(self.engine, columns.from_us..self.now_us)
+                map.labelled_incidents(self.engine, columns.from_us..self.now_us)
             {
                 cells[row][columns.over(during_us)]
                     .iter_mut()

@@ -8,11 +8,11 @@ mod counters;
 mod details;
 mod history;
 mod raw_traffic;
+mod recent;
 mod rollups;
 mod status;
 mod timeline;
 
-pub use self::counters::KindView;
 pub(crate) use self::counters::Monitor;
 pub use self::details::{TaskDetails, TaskView};
 pub use self::history::{History, Series};

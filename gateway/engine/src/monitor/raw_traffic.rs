@@ -4,7 +4,8 @@ use fogline_core::kinds::fusion::{EXACT_WIDTH, Up};
 use fogline_core::wire::to_vec;
 use fogline_host::traffic::Traffic;
 
-use crate::task::{Kind, TaskPlan};
+use crate::settings::Keys;
+use crate::task::TaskPlan;
 
 /// An envelope's array head, epoch, two counters and flags, once a session is a few hundred messages old.
 const HEADER_BYTES: usize = 9;
@@ -19,17 +20,12 @@ pub(super) fn slot_bytes(
     now_us: u64,
     topic_bytes: impl Fn(&str) -> usize,
 ) -> Vec<f64> {
+    if plan.shape.keys != Keys::Slots {
+        return Vec::new();
+    }
     let mut widths = vec![Vec::new(); plan.roles.len()];
-    let mut seat = |device: &String, width| {
-        let member = plan.roles.binary_search_by(|role| role.device.cmp(device));
-        member.into_iter().for_each(|member| widths[member].push(width));
-    };
-    match &plan.kind {
-        Kind::Fusion(settings) if !plan.has_ids() => {
-            settings.unrolled().sites.iter().for_each(|site| seat(&site.device, site.width()))
-        }
-        Kind::Peers(settings) => settings.sites.iter().for_each(|site| seat(&site.device, 1)),
-        _ => return Vec::new(),
+    for site in &plan.shape.sites {
+        plan.member(&site.device).into_iter().for_each(|member| widths[member].push(site.width));
     }
     // Every message but the first has a key of one byte.
     let key_bytes = to_vec(&plan.schedule.slot_at(now_us).0).len() - 1;

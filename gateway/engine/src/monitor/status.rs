@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use fogline_host::published::published_confidence;
 use serde::{Deserialize, Serialize};
 
-use super::counters::{KindView, LastDecision};
+use super::counters::LastDecision;
 use super::details::TaskView;
 use crate::clock::seconds;
 use crate::devices::DeviceStatus;
-use crate::kinds::peers::LiveDetection;
-use crate::scores::Accuracy;
+use crate::scores::{Accuracy, LiveDetection};
+use crate::settings::Keys;
 use crate::task::DecisionStatus;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ pub struct TaskStatus {
     pub period_s: Option<f64>,
     pub horizon_s: f64,
     pub deciders: usize,
-    /// The newest of any decider.
+    /// The newest of any subject.
     pub decision: Option<CurrentDecision>,
     /// How many deciders last said each class.
     pub standing: BTreeMap<String, usize>,
@@ -63,7 +63,7 @@ pub struct TrafficStatus {
     pub raw_bytes: u64,
 }
 
-/// A decider's last decision.
+/// A subject's last decision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CurrentDecision {
     pub key: String,
@@ -80,29 +80,23 @@ pub struct CurrentDecision {
 impl TaskView<'_> {
     pub fn status(&self) -> TaskStatus {
         let (plan, monitor) = (self.plan, self.monitor);
-        let (kind, score, detection) = match &monitor.subject {
-            KindView::Fusion => ("fusion", monitor.recent.score(), None),
-            KindView::Chain(_) => ("chain", monitor.recent.score(), None),
-            KindView::Peers(peers) => {
-                let (score, detection) = peers.score(self.engine, self.now_us);
-                ("peers", score, Some(detection))
-            }
-        };
-        let (mut counts, mut open_alarms) = (vec![0; plan.classes().len()], 0);
-        for (decider, latest) in monitor.latest.iter().enumerate() {
+        let (score, detection) = self.score();
+        let (mut counts, mut open_alarms) = (vec![0; plan.shape.classes.len()], 0);
+        for (subject, latest) in monitor.latest.iter().enumerate() {
             let Some(latest) = latest else { continue };
             latest.vote.into_iter().for_each(|vote| counts[vote.class.index()] += 1);
-            open_alarms += usize::from(self.has_alarm(decider, latest));
+            open_alarms += usize::from(self.has_alarm(subject, latest));
         }
-        let classes: Vec<String> = plan.classes().iter().map(|(_, name)| name.to_owned()).collect();
+        let classes: Vec<String> =
+            plan.shape.classes.iter().map(|(_, name)| name.to_owned()).collect();
         let day = monitor.rollups.day(self.now_us);
         TaskStatus {
             name: plan.name.clone(),
-            kind: kind.to_owned(),
-            method: plan.method_name().to_owned(),
-            period_s: (plan.chain().is_none() && !plan.has_ids()).then(|| seconds(plan.key_us())),
-            horizon_s: seconds(plan.horizon_slots() * plan.key_us()),
-            deciders: plan.deciders().len(),
+            kind: plan.kind.name.to_owned(),
+            method: plan.shape.method.to_owned(),
+            period_s: (plan.shape.keys == Keys::Slots).then(|| seconds(plan.shape.key_us)),
+            horizon_s: seconds(plan.shape.horizon_us()),
+            deciders: plan.shape.deciding().count(),
             decision: self.current(monitor.newest),
             standing: classes.iter().cloned().zip(counts).filter(|(_, count)| *count > 0).collect(),
             classes,
@@ -118,23 +112,23 @@ impl TaskView<'_> {
         }
     }
 
-    fn has_alarm(&self, decider: usize, latest: &LastDecision) -> bool {
-        latest.in_incident || self.alarms.is_open(&self.monitor.deciders[decider])
+    fn has_alarm(&self, subject: usize, latest: &LastDecision) -> bool {
+        latest.in_incident || self.alarms.is_open(&self.plan.shape.subjects[subject].name)
     }
 
-    pub(super) fn current(&self, decider: usize) -> Option<CurrentDecision> {
-        let latest = self.monitor.latest.get(decider)?.as_ref()?;
+    pub(super) fn current(&self, subject: usize) -> Option<CurrentDecision> {
+        let latest = self.monitor.latest.get(subject)?.as_ref()?;
         Some(CurrentDecision {
             key: latest.key.0.to_string(),
             time_s: seconds(latest.unix_us),
-            by: self.monitor.deciders[decider].clone(),
+            by: self.name_of(subject),
             class: self.class_name(latest.vote.map(|vote| vote.class)),
             confidence: published_confidence(
                 latest.vote.map_or(0.0, |it| it.confidence.probability()),
             ),
             status: latest.status,
             missing: latest.missing.clone(),
-            alarm_open: self.has_alarm(decider, latest),
+            alarm_open: self.has_alarm(subject, latest),
         })
     }
 }

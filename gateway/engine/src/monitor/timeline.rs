@@ -2,19 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use fogline_core::time::SECOND_US;
 use serde::Serialize;
 
-use super::counters::KindView;
 use super::details::TaskView;
 use super::history::TimeBins;
 use crate::clock::seconds;
-use crate::kinds::chain::ItemOutcome;
-use crate::task::PastDecision;
+use crate::task::{PastDecision, Suggestion};
 
 /// A column stands for one of its newest records, out of this many.
 const CANDIDATES_A_COLUMN: usize = 64;
-/// Moments are chosen from this many of the newest records, which the deciders share.
+/// Moments are chosen from this many of the newest records, which the subjects share.
 const CANDIDATE_MOMENTS: usize = 2_000;
 const MOMENTS: usize = 6;
 /// Neighbours in time teach much the same, so at most one is taken from this many slots or seconds.
@@ -34,7 +31,7 @@ pub struct PublicRecord {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     label_assumed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    outcome: Option<ItemOutcome>,
+    outcome: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -56,17 +53,15 @@ impl TaskView<'_> {
             confidence: past.said.confidence(),
             label: self.class_name(past.mark.class()),
             label_assumed: past.mark.is_assumed(),
-            outcome: past.fate,
+            outcome: past.outcome,
         }
     }
 
     /// A pass or a label is rare, and so is preferred to what is merely newer.
     pub(super) fn timeline(&self, columns: TimeBins) -> Vec<Option<PublicRecord>> {
-        let rarity = |past: &PastDecision| {
-            (past.fate == Some(ItemOutcome::Passed), past.given_label().is_some())
-        };
+        let rarity = |past: &PastDecision| (past.is_rare, past.given_label().is_some());
         let pick = |during_us| {
-            let records = self.engine.records(self.decider, during_us).take(CANDIDATES_A_COLUMN);
+            let records = self.engine.records(self.subject, during_us).take(CANDIDATES_A_COLUMN);
             records
                 .min_by_key(|past| std::cmp::Reverse(rarity(past)))
                 .map(|past| self.glimpse(&past))
@@ -74,41 +69,43 @@ impl TaskView<'_> {
         columns.iter().map(pick).collect()
     }
 
-    /// The unlabelled records of all deciders whose labels would teach the most, best first.
+    /// The unlabelled records of all subjects whose labels would teach the most, best first.
     pub fn moments(&self) -> Vec<LabelSuggestion> {
-        let mut found = match &self.monitor.subject {
-            KindView::Peers(peers) => peers.unlabelled_alarms(self.engine, self.now_us),
-            _ => self.doubtful_records(),
-        };
-        let rank = |(_, past, _): &(usize, PastDecision, _)| (past.doubt, past.unix_us);
+        let mut found = self
+            .monitor
+            .view
+            .suggestions(self.viewpoint())
+            .unwrap_or_else(|| self.doubtful_records());
+        let rank = |it: &Suggestion| (it.decision.doubt, it.decision.unix_us);
         found.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
-        let moment =
-            |(decider, past, until_us): &(usize, PastDecision, Option<u64>)| LabelSuggestion {
-                by: self.monitor.deciders[*decider].clone(),
-                record: self.glimpse(past),
-                until_s: until_us.map(seconds),
-            };
+        let moment = |Suggestion { subject, decision, until_us }: &Suggestion| LabelSuggestion {
+            by: self.name_of(*subject),
+            record: self.glimpse(decision),
+            until_s: until_us.map(seconds),
+        };
         found.iter().take(MOMENTS).map(moment).collect()
     }
 
-    fn doubtful_records(&self) -> Vec<(usize, PastDecision, Option<u64>)> {
-        let deciders = self.monitor.deciders.len();
-        let unit_us = if self.plan.chain().is_some() { SECOND_US } else { self.plan.key_us() };
+    fn doubtful_records(&self) -> Vec<Suggestion> {
+        let subjects = self.plan.shape.subjects.len();
+        let unit_us = self.plan.shape.step_us();
         let mut best = BTreeMap::<_, PastDecision>::new();
-        for decider in 0..deciders {
+        for subject in 0..subjects {
             let records = self
                 .engine
-                .records(decider, 0..self.now_us)
-                .take(CANDIDATE_MOMENTS.div_ceil(deciders));
+                .records(subject, 0..self.now_us)
+                .take(CANDIDATE_MOMENTS.div_ceil(subjects));
             for past in records.filter(|past| past.mark.is_blank() && past.doubt >= LEAST_DOUBT) {
                 let rival = best
-                    .entry((decider, past.unix_us / (MOMENT_SPACING * unit_us)))
+                    .entry((subject, past.unix_us / (MOMENT_SPACING * unit_us)))
                     .or_insert(past);
                 if past.doubt >= rival.doubt {
                     *rival = past;
                 }
             }
         }
-        best.into_iter().map(|((decider, _), past)| (decider, past, None)).collect()
+        best.into_iter()
+            .map(|((subject, _), decision)| Suggestion { subject, decision, until_us: None })
+            .collect()
     }
 }

@@ -1,18 +1,30 @@
-//! A task's dealings with its alarms.
+//! Shows a task's decisions to its alarms.
 
 use super::{Outputs, TaskRunner};
 use crate::clock::Now;
-use crate::gateway::Gateway;
-use crate::task::{Notice, Output, Step};
+use crate::task::{DecisionStatus, Notice, Output, Step};
 
 impl TaskRunner {
+    pub fn is_alarmed(&self, by: &str) -> bool {
+        self.alarms.is_open(by)
+    }
+
     /// Shows the alarms the time, and the decisions from a place in the outputs on.
     pub(super) fn watch_alarms(&mut self, now: Now, from: usize, outputs: &mut Outputs) {
         let mut events = Vec::new();
-        self.alarms.advance(now, &self.plan, &mut events);
+        let task = (&self.plan.events, &*self.plan.shape);
+        self.alarms.advance(now, task, &mut events);
         for output in outputs.range(from..) {
-            if let Output::Decision { decision, .. } = output {
-                self.alarms.handle_decision(now, &self.plan, decision, &mut events);
+            if let Output::Decision { decision, .. } = output
+                && let Some(vote) = decision.vote.filter(|_| !task.0.classes.is_empty())
+                && (decision.status != DecisionStatus::WarmingUp || task.0.trusts_warm_up)
+            {
+                self.alarms.handle_decision(
+                    now,
+                    task,
+                    (decision.subject, decision.key, vote.class),
+                    &mut events,
+                );
             }
         }
         for event in events {
@@ -21,18 +33,5 @@ impl TaskRunner {
             self.steps.iter_mut().for_each(|steps| steps.push(now.unix_us, step));
             self.notice(outputs, Notice::Alarm(event));
         }
-    }
-}
-
-impl Gateway {
-    pub fn is_alarmed(&self, task: usize, by: &str) -> bool {
-        self.tasks[task].alarms.is_open(by)
-    }
-
-    /// Forgets what a task has under way at the end of a replay, which means nothing to a live one.
-    pub fn leave_the_past(&mut self, task: usize) {
-        let task = &mut self.tasks[task];
-        task.alarms = Default::default();
-        (0..task.roster.len()).for_each(|member| task.roster.touch(member).link.rekey(|_| None));
     }
 }

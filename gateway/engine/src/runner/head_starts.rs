@@ -8,7 +8,6 @@ use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
 use fogline_host::models::describe_model;
 use minicbor::bytes::ByteSlice;
 
-use crate::gateway::Gateway;
 use crate::task::{DeviceRole, TaskPlan};
 
 /// By member. They are fetched as models are.
@@ -26,9 +25,9 @@ impl HeadStarts {
             return self;
         }
         // In reverse, so that the first of several with one duty is taken.
-        let duties = old.roles.iter().map(DeviceRole::duty);
+        let duties = old.roles.iter().map(DeviceRole::terms);
         let member_with: BTreeMap<_, _> = duties.zip(0..old.roles.len()).rev().collect();
-        let own = new.roles.iter().map(|role| self.of(*member_with.get(&role.duty())?).cloned());
+        let own = new.roles.iter().map(|role| self.of(*member_with.get(&role.terms())?).cloned());
         Self(own.collect())
     }
 }
@@ -53,12 +52,5 @@ impl Stored for HeadStarts {
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
         let each = (0..from.count()?).map(|_| from.get::<&ByteSlice>().map(|bytes| bytes.to_vec()));
         each.collect::<Result<_, _>>().map(|restored| *self = restored)
-    }
-}
-
-impl Gateway {
-    /// Has a task offer one to each of its members, in their order, from now on.
-    pub fn set_head_starts(&mut self, task: usize, each: impl Iterator<Item = Vec<u8>>) {
-        self.tasks[task].head_starts = each.collect();
     }
 }

@@ -3,6 +3,7 @@
 mod alarms;
 mod head_starts;
 mod labels;
+mod monitoring;
 mod own_labels;
 mod snapshot;
 
@@ -10,7 +11,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use fogline_core::delivery::Delivery;
-use fogline_core::time::{SECOND_US, Schedule, sooner};
+use fogline_core::time::{Schedule, sooner};
 use fogline_core::wire::{Abilities, Envelope, List, SessionMessage, Unreadable, decode};
 use fogline_core::{Capacity, Instant, Key, Refusal};
 use fogline_host::stages::StageReport;
@@ -18,15 +19,16 @@ use fogline_host::wording::quoted;
 
 use self::head_starts::HeadStarts;
 pub use self::snapshot::RecoveredTask;
+pub(crate) use self::snapshot::SnapshotLag;
+use crate::batch::LabelRow;
 use crate::clock::{Now, Stopwatch};
 use crate::devices::{
     MISSED_HEARTBEATS, Member, Members, Presence, RateLimit, Rejection, ZoneUpdates,
 };
 use crate::events::Alarms;
-use crate::journal::{LabelRow, SnapshotLag};
 use crate::labels::{LabelQueue, LogSchedule, TeachingPeriod};
 use crate::monitor::Monitor;
-use crate::task::{Context, Kind, Notice, Output, Step, Steps, TaskEngine, TaskPlan};
+use crate::task::{Context, Notice, Observer, Output, Step, Steps, TaskEngine, TaskPlan};
 
 pub struct TaskRunner {
     pub plan: Arc<TaskPlan>,
@@ -66,22 +68,18 @@ impl TaskRunner {
     pub fn new(plan: Arc<TaskPlan>, place: usize, devices: &[String], seed: u64) -> Self {
         let Schedule { period_us, wait_us, heartbeat_slots, .. } = plan.schedule;
         let patience_us = MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us + wait_us;
-        let mut labels_a_slot =
-            plan.fleet().map_or_else(|| plan.columns().labels.len(), |it| it.rooms.len()) as f64;
-        let mut bytes_allowed = RateLimit::of_reports(period_us);
-        if let Some(chain) = plan.chain() {
-            let items_a_second: f64 = chain.sources.iter().map(|source| source.max_rate).sum();
-            labels_a_slot *= items_a_second * period_us as f64 / SECOND_US as f64;
-            bytes_allowed = RateLimit::BULK;
-        }
-        let member = |device| Member::new(device, plan.spool_bytes(), patience_us, bytes_allowed);
+        let shape = &plan.shape;
+        let labels_a_slot = shape.labels_a_slot;
+        let bytes_allowed =
+            if shape.has_payloads { RateLimit::BULK } else { RateLimit::of_reports(period_us) };
+        let member = |device| Member::new(device, shape.spool_bytes, patience_us, bytes_allowed);
         let members = plan
             .roles
             .iter()
             .map(|role| member(devices.partition_point(|device| *device < role.device)));
         Self {
             engine: plan.engine(seed),
-            almanac: plan.time_zone().map(ZoneUpdates::new),
+            almanac: shape.time_zone.as_deref().map(ZoneUpdates::new),
             roster: Members::new(members.collect()),
             plan,
             place,
@@ -103,6 +101,12 @@ impl TaskRunner {
         }
     }
 
+    /// Forgets what is under way at the end of a replay, which means nothing to a live gateway.
+    pub fn forget_pending(&mut self) {
+        self.alarms = Alarms::default();
+        (0..self.roster.len()).for_each(|member| self.roster.touch(member).link.rekey(|_| None));
+    }
+
     pub fn with_engine<T>(
         &mut self,
         now: Now,
@@ -113,7 +117,7 @@ impl TaskRunner {
         let mut context = Context::new(now, self.place, &mut self.roster, outputs);
         context.stopwatch = self.stopwatch;
         context.steps = self.steps.as_mut();
-        context.monitor = self.monitor.as_deref_mut();
+        context.monitor = self.monitor.as_deref_mut().map(|it| it as &mut dyn Observer);
         let result = act(self.engine.as_mut(), &mut context);
         self.watch_alarms(now, earlier, outputs);
         result
@@ -121,7 +125,7 @@ impl TaskRunner {
 
     /// Records what the engine has just been told.
     pub fn note(&mut self, now: Now, step: Step<'_>) {
-        if self.plan.chain().is_none()
+        if !self.plan.shape.has_payloads
             || matches!(step, Step::Label { .. } | Step::Term { .. } | Step::Restart)
         {
             self.steps.iter_mut().for_each(|steps| steps.push(now.unix_us, step));
@@ -130,7 +134,7 @@ impl TaskRunner {
 
     /// Has devices keep what they send until it is stored, where that is what recovery rests on.
     pub fn await_storage(&mut self) {
-        if self.plan.chain().is_none() {
+        if !self.plan.shape.has_payloads {
             self.roster.await_storage();
         }
     }
@@ -192,7 +196,7 @@ impl TaskRunner {
         {
             return self.handle_decline(member, refusal, outputs);
         }
-        if self.plan.chain().is_some() {
+        if self.plan.shape.has_payloads {
             // Its jobs go to whoever is free now, and the rest is said again.
             self.roster.touch(member).link.rekey(|_| None);
         }
@@ -200,7 +204,7 @@ impl TaskRunner {
             self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
         }
         self.note(now, Step::Joined(member as u16));
-        self.follow_zone(now, Some(member));
+        self.almanac.iter_mut().for_each(|zone| zone.update(now, &mut self.roster, Some(member)));
         self.roster.touch(member).welcome(now.instant, epoch, capacity);
     }
 
@@ -298,11 +302,13 @@ impl TaskRunner {
             }
             Err(Unreadable::UnknownTag) => {
                 let is_near = |due_us: u64| due_us.abs_diff(now.unix_us) <= schedule.wait_us;
-                let is_timely = match self.plan.kind {
-                    // What a chain's member says may be about an old item, but not about a future one.
-                    Kind::Chain(_) => key.0 <= now.unix_us + schedule.wait_us,
-                    Kind::Peers(_) => is_near(schedule.local_deadline_us(key)),
-                    Kind::Fusion(_) => is_near(schedule.start_us(key)),
+                let is_timely = if self.plan.shape.has_items() {
+                    // What a member says may be about an old item, but not about a future one.
+                    key.0 <= now.unix_us + schedule.wait_us
+                } else if self.plan.shape.sites_decide {
+                    is_near(schedule.local_deadline_us(key))
+                } else {
+                    is_near(schedule.start_us(key))
                 };
                 sender.reported_at = Some(now.instant);
                 sender.judge_clock(now.instant, is_timely, schedule.period_us, suspicions_allowed);
@@ -338,7 +344,7 @@ impl TaskRunner {
         }
         self.give_labels(now, outputs);
         self.assume(now, outputs);
-        self.follow_zone(now, None);
+        self.almanac.iter_mut().for_each(|zone| zone.update(now, &mut self.roster, None));
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {

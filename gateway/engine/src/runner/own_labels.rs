@@ -7,25 +7,24 @@ use fogline_host::wording::quoted;
 
 use super::{Outputs, TaskRunner};
 use crate::clock::Now;
-use crate::gateway::Gateway;
 use crate::labels::{
     Action, Claim, LogEntry, Outcome, ResolvedLabel, Teacher, TeacherLabel, TeachingPeriod,
 };
 use crate::task::{Notice, Step, TaskPlan};
 
-impl Gateway {
-    /// Takes all that a task's watched log says now.
-    pub fn handle_log(&mut self, now: Now, task: usize, rows: Vec<LogEntry>) {
-        let task = &mut self.tasks[task];
-        let key = task.key_at(now);
-        task.diary.handle_rows(rows, key);
-    }
-}
-
 impl TaskRunner {
+    /// Takes all that its watched log says now.
+    pub fn handle_log(&mut self, now: Now, rows: Vec<LogEntry>) {
+        self.diary.handle_rows(rows, self.key_at(now));
+    }
+
     /// The key that the diary has reached. A row with an id has no time to wait for.
     fn key_at(&self, now: Now) -> Key {
-        Key(if self.plan.has_ids() { u64::MAX - 1 } else { now.unix_us / self.plan.key_us() })
+        Key(if self.plan.shape.has_ids() {
+            u64::MAX - 1
+        } else {
+            now.unix_us / self.plan.shape.key_us
+        })
     }
 
     /// Gives the labels that are due.
@@ -70,17 +69,15 @@ impl TaskRunner {
             );
             self.notice(outputs, Notice::Teaching(news));
         }
-        let [start, end] =
-            [during_us.start, during_us.end.min(end_us)].map(|us| Key(us.div_ceil(plan.key_us())));
+        let [start, end] = [during_us.start, during_us.end.min(end_us)]
+            .map(|us| Key(us.div_ceil(plan.shape.key_us)));
         if start >= end {
             return;
         }
-        let addressee =
-            plan.addressees().get(pupil).map(|(site, name)| (*site, (*name).to_owned()));
-        let (sites, names) = addressee.into_iter().unzip();
+        let targets =
+            plan.shape.subjects.get(pupil).filter(|_| !plan.shape.is_plain).into_iter().collect();
         let claim = Claim { action: Action::Label, class: Some(class), looks_ahead: true };
-        let outcomes =
-            self.give(now, &ResolvedLabel { sites, names, keys: start..end, claim }, outputs);
+        let outcomes = self.give(now, &ResolvedLabel { targets, keys: start..end, claim }, outputs);
         if outcomes.has_changes() && self.term.teacher != name {
             self.note(now, Step::Term { teacher: &name });
             self.notice(outputs, Notice::Teaching(format!("{name} has begun to teach")));
@@ -91,8 +88,11 @@ impl TaskRunner {
     /// When there are more labels to give.
     pub(super) fn labels_due(&self, now: Now) -> Option<Instant> {
         let row = self.diary.next_due().map(|key| {
-            let due_us =
-                if key <= self.key_at(now) { 0 } else { key.0.saturating_mul(self.plan.key_us()) };
+            let due_us = if key <= self.key_at(now) {
+                0
+            } else {
+                key.0.saturating_mul(self.plan.shape.key_us)
+            };
             now.instant_at(due_us).max(self.rows_allowed.renewed_at())
         });
         let teacher = self.plan.labelling.teacher.as_ref();

@@ -10,10 +10,10 @@ use fogline_core::wire::List;
 use fogline_core::{Instant, Key, RestoreError};
 
 use super::{Outputs, TaskRunner};
+use crate::batch::LabelRow;
 use crate::clock::Now;
-use crate::journal::LabelRow;
-use crate::kinds::chain::LabelTarget;
-use crate::labels::{Claim, Outcome, TeachingPeriod};
+use crate::kinds::KINDS;
+use crate::labels::{Action, Claim, Outcome, TeachingPeriod};
 use crate::task::{Context, Notice, Step, Steps, TaskPlan};
 
 const TASK: Format = Format { name: "task", version: 1 };
@@ -30,8 +30,12 @@ impl RecoveredTask {
     pub fn open(snapshot: &[u8]) -> Result<Self, RestoreError> {
         let mut restored = None;
         TASK.open(snapshot, |from| {
-            let task =
-                restored.insert(TaskRunner::new(Arc::new(TaskPlan::restore(from)?), 0, &[], 0));
+            let task = restored.insert(TaskRunner::new(
+                Arc::new(TaskPlan::restore(from, KINDS)?),
+                0,
+                &[],
+                0,
+            ));
             task.engine.restore(from)?;
             task.term.restore(from)?;
             task.alarms.restore(from)?;
@@ -50,17 +54,15 @@ impl RecoveredTask {
     /// Applies a stored label. One that has been learned already changes nothing.
     pub fn relabel(&mut self, row: &LabelRow) {
         let plan = &self.0.plan;
-        let (addressees, names) = (plan.addressees(), row.sites.iter());
-        let number = |name: &String| match plan.chain() {
-            Some(settings) => LabelTarget::named(name, settings).map(LabelTarget::number),
-            None => addressees.iter().find(|(_, known)| known == name).map(|(site, _)| *site),
-        };
+        let number = |name: &String| plan.settings.target_named(name, &plan.shape);
         let sites: Vec<u16> = match row.sites[..] {
-            [] => addressees.iter().map(|(site, _)| *site).collect(),
-            _ => names.filter_map(number).collect(),
+            [] => plan.shape.all_targets(),
+            _ => row.sites.iter().filter_map(number).collect(),
         };
-        let class = row.class.as_ref().map(|class| plan.classes().find(class));
-        if class == Some(None) || row.key_us != plan.stored_key_us(row.action) {
+        let class = row.class.as_ref().map(|class| plan.shape.classes.find(class));
+        if class == Some(None)
+            || row.key_us != plan.shape.stored_key_us(row.action == Action::Assume)
+        {
             return;
         }
         let looks_ahead = row.outcome != Outcome::Unknown;
@@ -94,7 +96,7 @@ impl RecoveredTask {
                 _ = engine.handle_message(member(sender)?, Key(key), message, context)
             }
             Step::Label { first_key, end_key, claim, sites } => {
-                require(first_key <= end_key && claim.fits(plan.classes().len()))?;
+                require(first_key <= end_key && claim.fits(plan.shape.classes.len()))?;
                 engine.handle_label(
                     &Vec::from_iter(sites.iter()),
                     Key(first_key)..Key(end_key),
@@ -115,9 +117,9 @@ impl RecoveredTask {
 }
 
 impl TaskRunner {
-    /// A chain's links hold only jobs, whose pictures must not reach the disk.
+    /// Links with payloads hold only jobs, whose pictures must not reach the disk.
     fn stored_links(&self) -> usize {
-        if self.plan.chain().is_some() { 0 } else { self.roster.len() }
+        if self.plan.shape.has_payloads { 0 } else { self.roster.len() }
     }
 
     pub fn snapshot(&self) -> Vec<u8> {
@@ -142,7 +144,7 @@ impl TaskRunner {
     /// Takes over from an earlier task of the same name, and returns whether it is defined the same.
     pub fn succeed(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
         self.term = old.term;
-        self.alarms = old.alarms.handed_on();
+        self.alarms = old.alarms.carried_over();
         self.head_starts = old.head_starts.handed_on(&old.plan, &self.plan);
         if self.plan.is_defined_like(&old.plan) {
             if self.plan.labelling.log == old.plan.labelling.log {
@@ -157,7 +159,7 @@ impl TaskRunner {
         self.engine.handle_restart();
         for (member, role) in self.plan.roles.iter().enumerate().take(self.stored_links()) {
             // What a device is still owed means the same only under the same duty.
-            if let Some(before) = old.plan.roles.iter().position(|old| old.has_duty_of(role)) {
+            if let Some(before) = old.plan.roles.iter().position(|old| old.asks_the_same_as(role)) {
                 let _ = copy_by_snapshot(
                     &old.roster.get(before).link,
                     &mut self.roster.touch(member).link,
@@ -181,4 +183,18 @@ impl RecoveredTask {
     pub fn engine_state(&self) -> Vec<u8> {
         self.0.engine_state()
     }
+}
+
+/// How far a task's last snapshot is behind.
+#[derive(Clone, Copy, Debug)]
+pub struct SnapshotLag {
+    pub is_break: bool,
+    pub snapshot_bytes: usize,
+    pub record_bytes: usize,
+    pub since: Instant,
+}
+
+impl SnapshotLag {
+    pub const BREAK: Self =
+        Self { is_break: true, snapshot_bytes: 0, record_bytes: 0, since: Instant::from_micros(0) };
 }

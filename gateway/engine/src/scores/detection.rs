@@ -3,7 +3,7 @@
 //! An event is a run of 1s in one site's label.
 
 use fogline_core::time::SECOND_US;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::scoreboard::share;
 
@@ -118,6 +118,17 @@ impl DetectionCounter {
                 .map(|per_row| per_row * 86_400.0 / period_s),
         }
     }
+}
+
+/// Shares are `None` where there was nothing to count.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LiveDetection {
+    /// Runs of slots that are labelled 1 at one site.
+    pub events: u64,
+    /// The share of them with an alarm within `detect_within`.
+    pub detected: Option<f64>,
+    /// Alarms for each slot that is labelled 0.
+    pub false_alarm_rate: Option<f64>,
 }
 
 #[cfg(test)]

@@ -2,12 +2,11 @@
 
 mod detection;
 mod prediction;
-mod recent;
 mod scoreboard;
 
+pub(crate) use self::detection::LiveDetection;
 pub use self::detection::{Detection, DetectionCounter};
-pub use self::prediction::Prediction;
-pub(crate) use self::prediction::{Baselines, LabelChange};
-pub use self::recent::Score;
-pub(crate) use self::recent::{Accuracy, RecentScores};
-pub use self::scoreboard::{Guesses, Scoreboard, Scores, share};
+pub(crate) use self::prediction::LabelChange;
+pub use self::prediction::{Baselines, Prediction};
+pub(crate) use self::scoreboard::Accuracy;
+pub use self::scoreboard::{Scoreboard, Scores, share};

@@ -91,6 +91,11 @@ impl Baselines {
         Prediction::guessing(majority, self.last_label)
     }
 
+    /// Takes a label that is the newest, whatever its record.
+    pub fn handle_label(&mut self, class: Class) {
+        self.reveal(self.last_key, self.last_key, [None, Some(class)]);
+    }
+
     /// A record's label has changed. `key` rises with the time, and `now` is the present one.
     pub fn reveal(&mut self, key: Key, now: Key, [before, after]: [Option<Class>; 2]) {
         if let Some(count) = before.and_then(|class| self.labels_by_class.get_mut(class.index())) {
@@ -112,7 +117,7 @@ impl Baselines {
 #[derive(Clone, Copy, Debug)]
 pub struct LabelChange {
     /// The room or source.
-    pub decider: usize,
+    pub subject: usize,
     pub key: Key,
     /// The time that its class is about.
     pub unix_us: u64,

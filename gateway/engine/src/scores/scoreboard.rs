@@ -1,36 +1,40 @@
-//! How good a run of decisions was, beside what could be had without learning.
+//! Decisions against their labels. The page, `status` and a replay all count with it.
+
+use std::collections::BTreeMap;
 
 use fogline_core::learn::{Class, Vote};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::prediction::Prediction;
 use crate::settings::Classes;
 
 const CONFIDENCE_BINS: usize = 10;
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Tally {
-    labelled: u64,
-    decided: u64,
-    right: u64,
-    revealed: u64,
-}
-
-/// What could be said of a record without learning, from the labels revealed before it.
-#[derive(Clone, Copy, Debug)]
-pub struct Guesses {
-    last_label: Option<Class>,
-    majority: Option<Class>,
-}
-
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Scoreboard {
-    by_class: Vec<Tally>,
-    last_revealed: Option<Class>,
-    last_label_right: u64,
-    /// `None` if the majority is judged with hindsight.
-    majority_right: Option<u64>,
+    /// By label and decision.
+    confusion: BTreeMap<(Class, Option<Class>), u64>,
+    /// Of the decisions, the majority and the last label.
+    hits: [u64; 3],
+    /// Whether the majority is the class that turns out commonest, and not that which had been.
+    has_hindsight: bool,
     /// For each tenth of confidence, the right decisions less those that were expected.
     surprises: [f64; CONFIDENCE_BINS],
+}
+
+/// Each share is `None` if nothing was scored.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Accuracy {
+    pub scored: u64,
+    pub accuracy: Option<f64>,
+    pub majority_accuracy: Option<f64>,
+    pub last_label_accuracy: Option<f64>,
+}
+
+impl Accuracy {
+    pub fn loses_to_baseline(&self) -> bool {
+        self.accuracy < self.majority_accuracy || self.accuracy < self.last_label_accuracy
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -65,74 +69,71 @@ pub fn share(part: u64, whole: u64) -> Option<f64> {
 }
 
 impl Scoreboard {
-    pub fn new(classes: &Classes) -> Self {
-        Self {
-            by_class: vec![Tally::default(); classes.len()],
-            last_revealed: None,
-            last_label_right: 0,
-            majority_right: None,
-            surprises: [0.0; CONFIDENCE_BINS],
-        }
+    pub fn new(has_hindsight: bool) -> Self {
+        Self { has_hindsight, ..Self::default() }
     }
 
-    /// Has the majority be that of the labels revealed so far.
-    pub fn forgo_hindsight(&mut self) {
-        self.majority_right = Some(0);
+    /// Counts some records that were predicted and labelled alike. No decision counts as wrong.
+    pub fn add(&mut self, prediction: Prediction, label: Class, records: u64) {
+        self.hits
+            .iter_mut()
+            .zip(prediction.hits(label))
+            .for_each(|(hits, hit)| *hits += hit * records);
+        *self.confusion.entry((label, prediction.class())).or_default() += records;
     }
 
-    pub fn guesses(&self) -> Guesses {
-        let commonest = (0..=u8::MAX).zip(&self.by_class).max_by_key(|(_, tally)| tally.revealed);
-        let majority = self.last_revealed.and(commonest).map(|(class, _)| Class(class));
-        Guesses { last_label: self.last_revealed, majority }
-    }
-
-    /// No decision counts as wrong.
-    pub fn score(&mut self, vote: Option<Vote>, label: Class) {
-        self.score_beside(vote, label, self.guesses());
-    }
-
-    /// The same, beside guesses that were made earlier or elsewhere.
-    pub fn score_beside(&mut self, vote: Option<Vote>, label: Class, guesses: Guesses) {
-        self.by_class[label.index()].labelled += 1;
-        self.last_label_right += u64::from(guesses.last_label == Some(label));
-        if let Some(right) = &mut self.majority_right {
-            *right += u64::from(guesses.majority == Some(label));
-        }
-        if let Some(Vote { class: decided, confidence }) = vote {
+    /// Counts one record whose confidence is known exactly, beside the baselines' `guesses`.
+    pub fn add_vote(&mut self, vote: Option<Vote>, guesses: Prediction, label: Class) {
+        self.add(guesses.with_class(vote.map(|vote| vote.class)), label, 1);
+        if let Some(Vote { class, confidence }) = vote {
             let confidence = f64::from(confidence.probability());
             let bin = ((confidence * CONFIDENCE_BINS as f64) as usize).min(CONFIDENCE_BINS - 1);
-            self.surprises[bin] += f64::from(decided == label) - confidence;
-            let tally = &mut self.by_class[decided.index()];
-            tally.decided += 1;
-            tally.right += u64::from(decided == label);
+            self.surprises[bin] += f64::from(class == label) - confidence;
         }
     }
 
-    pub fn reveal(&mut self, label: Option<Class>) {
-        self.last_revealed = label;
-        label.into_iter().for_each(|class| self.by_class[class.index()].revealed += 1);
+    /// Each label and decision that has occurred, and how often.
+    pub fn confusion(&self) -> impl Iterator<Item = (Class, Option<Class>, u64)> {
+        self.confusion.iter().map(|(&(label, decided), &records)| (label, decided, records))
+    }
+
+    fn count(&self, is_counted: impl Fn(Class, Option<Class>) -> bool) -> u64 {
+        self.confusion()
+            .filter(|(label, decided, _)| is_counted(*label, *decided))
+            .map(|it| it.2)
+            .sum()
+    }
+
+    pub fn accuracy(&self) -> Accuracy {
+        let mut labels = BTreeMap::<Class, u64>::new();
+        self.confusion()
+            .for_each(|(label, _, records)| *labels.entry(label).or_default() += records);
+        let (scored, mut hits) = (labels.values().sum(), self.hits);
+        if self.has_hindsight {
+            hits[1] = labels.into_values().max().unwrap_or(0);
+        }
+        let [accuracy, majority_accuracy, last_label_accuracy] =
+            hits.map(|hits| share(hits, scored));
+        Accuracy { scored, accuracy, majority_accuracy, last_label_accuracy }
     }
 
     pub fn scores(&self, classes: &Classes) -> Scores {
-        let each = |count: fn(&Tally) -> u64| self.by_class.iter().map(count);
-        let (scored, right) = (each(|tally| tally.labelled).sum(), each(|tally| tally.right).sum());
-        let commonest = self.majority_right.or(each(|tally| tally.labelled).max()).unwrap_or(0);
-        let class_score = |((_, name), tally): ((Class, &str), &Tally)| ClassScore {
-            class: name.to_owned(),
-            rows: tally.labelled,
-            precision: share(tally.right, tally.decided),
-            recall: share(tally.right, tally.labelled),
+        let class_score = |(class, name): (Class, &str)| {
+            let rows = self.count(|label, _| label == class);
+            let right = self.confusion.get(&(class, Some(class))).copied().unwrap_or(0);
+            let precision = share(right, self.count(|_, decided| decided == Some(class)));
+            ClassScore { class: name.to_owned(), rows, precision, recall: share(right, rows) }
         };
+        let (overall, decided) = (self.accuracy(), self.count(|_, decided| decided.is_some()));
+        let surprise: f64 = self.surprises.iter().map(|surprise| surprise.abs()).sum();
         Scores {
-            scored,
-            accuracy: share(right, scored),
-            majority_accuracy: share(commonest, scored),
-            last_label_accuracy: share(self.last_label_right, scored),
-            loses_to_baseline: right < commonest.max(self.last_label_right),
-            calibration_error: share(1, each(|tally| tally.decided).sum()).map(|each| {
-                each * self.surprises.iter().map(|surprise| surprise.abs()).sum::<f64>()
-            }),
-            classes: classes.iter().zip(&self.by_class).map(class_score).collect(),
+            scored: overall.scored,
+            accuracy: overall.accuracy,
+            majority_accuracy: overall.majority_accuracy,
+            last_label_accuracy: overall.last_label_accuracy,
+            loses_to_baseline: overall.loses_to_baseline(),
+            calibration_error: share(1, decided).map(|each| each * surprise),
+            classes: classes.iter().map(class_score).collect(),
         }
     }
 }

@@ -2,15 +2,12 @@
 
 use crc::{CRC_32_ISO_HDLC, Crc};
 use fogline_core::learn::Class;
-use fogline_core::stored;
 use fogline_host::recording::{folded, truth};
 use fogline_host::settings::{SettingsError, Value};
 use fogline_host::wording::did_you_mean;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Classes(Vec<String>);
-
-stored!(Classes { 0 } if is_sound);
+pub struct Classes(pub(super) Vec<String>);
 
 impl Classes {
     /// A class travels as one byte.
@@ -25,7 +22,7 @@ impl Classes {
         Self(["0", "1"].map(str::to_owned).into())
     }
 
-    fn is_sound(&self) -> bool {
+    pub(super) fn is_sound(&self) -> bool {
         (2..=Self::MAX).contains(&self.len())
     }
 

@@ -1,5 +1,7 @@
 //! What a task reads from a recording.
 
+use std::collections::BTreeMap;
+
 use fogline_host::settings::{Origin, SettingsError, Value};
 
 /// The name of a recording's column, and where the deployment asks for it.
@@ -62,6 +64,10 @@ pub struct Columns {
     pub labels: Vec<Option<ColumnName>>,
     /// Where records have ids, one for each of those labels.
     pub ids: Vec<ColumnName>,
+    /// The subject of each sensor of ids, by its device's member number and its name.
+    pub id_sensors: BTreeMap<(usize, String), u16>,
+    /// Whether a column may be a feature and a label too, as when one site reads another's truth.
+    pub may_read_labels: bool,
     pub time: Option<TimeColumns>,
     /// The name of the row's source or room, and the file of a chain's picture.
     pub source: Option<ColumnName>,

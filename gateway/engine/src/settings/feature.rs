@@ -1,13 +1,11 @@
 //! A site's `features`: sensors by name, and tables that ask for something computed.
 
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
 use fogline_core::time::SECOND_US;
 use fogline_core::window::{Feature, Operation, Window};
 use fogline_host::settings::{Origin, Section, SettingsError, Value, duration_text};
 use fogline_host::wording::quoted;
 
 use super::columns::ColumnName;
-use crate::task::TaskPlan;
 
 const KEYS: [&str; 5] = ["input", "rate", "window", "operation", "band"];
 const MAX_RATE_HZ: f64 = 100_000.0;
@@ -35,10 +33,10 @@ const CHOICES: [(&str, OperationChoice); 8] = [
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FeatureSettings {
     /// `None` for the time of day.
-    sensor: Option<String>,
-    window: Option<Window>,
+    pub sensor: Option<String>,
+    pub window: Option<Window>,
     /// What the window does, in words.
-    manner: String,
+    pub manner: String,
 }
 
 impl FeatureSettings {
@@ -96,19 +94,6 @@ impl FeatureSettings {
             (Some(sensor), Some(window)) => Feature::Window(sensor, window),
             (None, _) => Feature::TimeOfDay,
         }
-    }
-}
-
-impl Stored for FeatureSettings {
-    fn save(&self, out: &mut Saver<'_>) {
-        self.sensor.save(out);
-        out.put(self.window);
-        self.manner.save(out);
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        *self = Self { sensor: from.fresh()?, window: from.get()?, manner: from.fresh()? };
-        Ok(())
     }
 }
 
@@ -239,22 +224,4 @@ fn read_bands(value: &Value, rate_hz: f64) -> Result<Vec<(String, Operation)>, S
         Ok((format!("energy from {low} to {high} Hz"), operation))
     };
     bands.iter().map(read).collect()
-}
-
-impl TaskPlan {
-    /// The most samples that any window takes in a period.
-    pub fn samples_a_slot(&self) -> u32 {
-        let rate = |feature: Feature<'_>| match feature {
-            Feature::Window(_, window) => Some(window.per_slot),
-            _ => None,
-        };
-        let roles = self.roles.iter().filter_map(|device| device.role());
-        roles.flat_map(|role| role.features()).filter_map(rate).max().unwrap_or(1)
-    }
-
-    /// The name of the time zone, if its devices must be told of it.
-    pub fn time_zone(&self) -> Option<&str> {
-        let of_fusion = || self.fusion()?.time_zone.as_deref();
-        self.peers().map(|settings| settings.time_zone.as_str()).or_else(of_fusion)
-    }
 }

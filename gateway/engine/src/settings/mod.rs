@@ -6,7 +6,9 @@ mod columns;
 mod feature;
 mod model;
 mod schedule;
+mod shape;
 mod site_model;
+mod stored;
 
 pub(crate) use self::choice::stored_by_name;
 pub use self::classes::Classes;
@@ -14,4 +16,6 @@ pub use self::columns::{ColumnName, Columns, TimeColumns};
 pub(crate) use self::feature::{FeatureSettings, columns_of};
 pub(crate) use self::model::{MODEL_KEYS, read_model};
 pub(crate) use self::schedule::{MAX_WAIT_SLOTS, SCHEDULE_KEYS, is_sound, read_schedule};
-pub(crate) use self::site_model::SiteModel;
+pub(crate) use self::shape::{AmendmentNotes, SiteShape};
+pub use self::shape::{Keys, Subject, TaskShape};
+pub(crate) use self::site_model::{SiteModel, check_site_models};

@@ -1,7 +1,6 @@
 //! An ONNX model as the classifier of a fusion or peers site.
 
 use fogline_core::model::Model;
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored, require};
 use fogline_core::wire::to_vec;
 use fogline_host::models::Models;
 use fogline_host::onnx::Classifier;
@@ -9,11 +8,10 @@ use fogline_host::settings::{Origin, Section, SettingsError};
 use fogline_host::wording::quoted;
 
 use super::model::read_model;
-use crate::task::{Kind, TaskPlan};
 
 #[derive(Clone, Debug, Default)]
 pub struct SiteModel {
-    model: Model,
+    pub model: Model,
     /// As a role has it.
     pub encoded: Vec<u8>,
     /// One for each class, or only the chance of an incident.
@@ -50,46 +48,25 @@ impl SiteModel {
     }
 }
 
-impl Stored for SiteModel {
-    fn save(&self, out: &mut Saver<'_>) {
-        out.put(&self.model);
-        self.scores.save(out);
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        (self.model, self.scores) = (from.get()?, from.get::<u8>()?.into());
-        self.encoded = to_vec(&self.model);
-        require(self.model.is_sound() && self.scores > 0)
-    }
-}
-
-impl TaskPlan {
-    /// Loads each site's model, and returns a warning instead if there is no ONNX Runtime to do that.
-    pub fn check_site_models(&self) -> Result<Option<String>, SettingsError> {
-        let sites: Vec<_> = match &self.kind {
-            Kind::Fusion(task) => {
-                task.sites.iter().map(|it| (&it.name, it.features.len(), &it.model)).collect()
-            }
-            Kind::Peers(task) => {
-                task.sites.iter().map(|it| (&it.name, it.features.len(), &it.model)).collect()
-            }
-            Kind::Chain(_) => Vec::new(),
+/// Loads the model of each site, which comes after its name and its number of features. Returns a
+/// warning instead if there is no ONNX Runtime to do that.
+pub(crate) fn check_site_models<'a>(
+    sites: impl Iterator<Item = (&'a String, usize, &'a Option<SiteModel>)>,
+    models: &Models,
+) -> Result<Option<String>, SettingsError> {
+    let mut tried = Vec::new();
+    for (name, inputs, given) in sites {
+        let Some(given) = given.as_ref().filter(|given| !tried.contains(&(*given, inputs))) else {
+            continue;
         };
-        let mut tried = Vec::new();
-        for (name, inputs, given) in sites {
-            let Some(given) = given.as_ref().filter(|given| !tried.contains(&(*given, inputs)))
-            else {
-                continue;
-            };
-            let Some(bytes) = self.models().get(&given.model.file) else { continue };
-            match Classifier::load(bytes, &given.model, inputs, given.scores) {
-                Ok(_) => tried.push((given, inputs)),
-                Err(error) if error.is_runtime_missing() => return Ok(Some(error.to_string())),
-                Err(error) => {
-                    return Err(given.origin.error(format!("site {}: {error}", quoted(name))));
-                }
+        let Some(bytes) = models.get(&given.model.file) else { continue };
+        match Classifier::load(bytes, &given.model, inputs, given.scores) {
+            Ok(_) => tried.push((given, inputs)),
+            Err(error) if error.is_runtime_missing() => return Ok(Some(error.to_string())),
+            Err(error) => {
+                return Err(given.origin.error(format!("site {}: {error}", quoted(name))));
             }
         }
-        Ok(None)
     }
+    Ok(None)
 }

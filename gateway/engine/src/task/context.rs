@@ -1,5 +1,6 @@
 //! What a kind of task must provide, and what it is lent in return.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::collections::{BTreeSet, VecDeque};
 
@@ -10,9 +11,9 @@ use fogline_core::{Heap, Key};
 use super::decision::{Decision, Output};
 use super::notice::Notice;
 use super::steps::{Step, Steps};
+use super::view::{KindView, Observer};
 use crate::clock::{Now, Stopwatch};
 use crate::devices::Members;
-use crate::monitor::Monitor;
 
 /// A task engine's way to its members and to the world.
 pub struct Context<'a> {
@@ -25,7 +26,7 @@ pub struct Context<'a> {
     /// Whether anything has been sent, decided or noticed.
     pub has_acted: bool,
     pub steps: Option<&'a mut Steps>,
-    pub monitor: Option<&'a mut Monitor>,
+    pub monitor: Option<&'a mut dyn Observer>,
     task: usize,
     roster: &'a mut Members,
     outputs: &'a mut VecDeque<Output>,
@@ -92,8 +93,13 @@ impl<'a> Context<'a> {
     }
 
     /// There is one only where somebody may look, so nothing that is decided may depend on it.
-    pub fn monitor(&mut self) -> Option<&mut Monitor> {
+    pub fn monitor(&mut self) -> Option<&mut (dyn Observer + 'a)> {
         self.monitor.as_deref_mut()
+    }
+
+    /// The kind's own part of the [monitor](Self::monitor).
+    pub fn view<V: KindView>(&mut self) -> Option<&mut V> {
+        (self.monitor()?.view_mut() as &mut dyn Any).downcast_mut()
     }
 
     /// Says that advancing has changed the engine, though nothing may come of it.
@@ -105,8 +111,8 @@ impl<'a> Context<'a> {
         self.output(Output::Decision { task: self.task, decision });
     }
 
-    pub fn notice(&mut self, notice: Notice) {
-        self.output(Output::Notice { task: Some(self.task), notice });
+    pub fn notice(&mut self, notice: impl Into<Notice>) {
+        self.output(Output::Notice { task: Some(self.task), notice: notice.into() });
     }
 
     fn output(&mut self, output: Output) {

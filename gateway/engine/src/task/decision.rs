@@ -1,5 +1,9 @@
 //! What the gateway has to tell people and other programs.
 
+use std::any::Any;
+use std::fmt::Debug;
+use std::sync::Arc;
+
 use fogline_core::Key;
 use fogline_core::learn::Vote;
 use fogline_host::published::published_confidence;
@@ -10,8 +14,6 @@ use serde::{Deserialize, Serialize};
 use super::notice::Notice;
 use super::plan::TaskPlan;
 use super::receipt::Receipt;
-use crate::kinds::chain::ItemDetails;
-use crate::kinds::fusion::Effort;
 
 /// Tasks are numbered as in the deployment.
 #[derive(Debug)]
@@ -42,42 +44,40 @@ impl DecisionStatus {
     }
 }
 
-/// A site that decides for itself, and publishes that itself; a chain's source; or a fleet's room.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Decider {
-    pub name: String,
-    /// Only of a site.
-    pub in_incident: Option<bool>,
-}
-
-impl Decider {
-    /// One that the gateway decides for.
-    pub fn named(name: String) -> Self {
-        Self { name, in_incident: None }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Decision {
     pub key: Key,
     /// Where the key is an id: the slot of the record's first report.
     pub slot: Option<Key>,
-    /// `None` if it is the gateway's.
-    pub by: Option<Decider>,
+    /// Its place among the task's subjects.
+    pub subject: usize,
     /// `None` if there was nothing to go on.
     pub vote: Option<Vote>,
     pub status: DecisionStatus,
     /// The sites that it was made without.
     pub missing: Vec<String>,
-    /// Only under a method with trouble sites.
-    pub effort: Option<Effort>,
-    /// Of a chain's item.
-    pub passage: Option<Box<ItemDetails>>,
+    /// Only a site that decides for itself says, and it has published the decision already.
+    pub in_incident: Option<bool>,
+    pub detail: Option<Arc<dyn DecisionDetail>>,
 }
 
 impl Decision {
+    /// One that says nothing more than this.
+    pub fn new(subject: usize, key: Key, vote: Option<Vote>, status: DecisionStatus) -> Self {
+        Self {
+            key,
+            slot: None,
+            subject,
+            vote,
+            status,
+            missing: Vec::new(),
+            in_incident: None,
+            detail: None,
+        }
+    }
+
     pub fn of_site(
-        name: &str,
+        subject: usize,
         key: Key,
         vote: Vote,
         status: fogline_core::Status,
@@ -88,16 +88,17 @@ impl Decision {
             fogline_core::Status::WarmingUp => DecisionStatus::WarmingUp,
             _ => DecisionStatus::Degraded,
         };
-        Self {
-            key,
-            slot: None,
-            by: Some(Decider { name: name.to_owned(), in_incident: Some(in_incident) }),
-            vote: Some(vote),
-            status,
-            missing: Vec::new(),
-            effort: None,
-            passage: None,
-        }
+        Self { in_incident: Some(in_incident), ..Self::new(subject, key, Some(vote), status) }
+    }
+
+    /// Its detail, if that is of this type.
+    pub fn detail_as<T: DecisionDetail>(&self) -> Option<&T> {
+        (self.detail.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    /// The name of its subject.
+    pub fn by<'a>(&self, plan: &'a TaskPlan) -> &'a str {
+        &plan.shape.subjects[self.subject].name
     }
 
     /// To four decimals, and 0 without a class.
@@ -107,12 +108,12 @@ impl Decision {
 
     /// The start of its slot, or its item's capture.
     pub fn unix_us(&self, plan: &TaskPlan) -> u64 {
-        self.slot.unwrap_or(self.key).0.saturating_mul(plan.key_us())
+        self.slot.unwrap_or(self.key).0.saturating_mul(plan.shape.key_us)
     }
 
     /// Whether a site has published it already.
     pub fn is_of_site(&self) -> bool {
-        self.by.as_ref().is_some_and(|by| by.in_incident.is_some())
+        self.in_incident.is_some()
     }
 
     /// The form in which it is published.
@@ -132,20 +133,39 @@ impl Decision {
             #[serde(skip_serializing_if = "<[_]>::is_empty")]
             missing: &'a [String],
             #[serde(flatten)]
-            passage: Option<&'a ItemDetails>,
+            detail: Option<&'a dyn erased_serde::Serialize>,
         }
-        let about_key = (plan.horizon_slots() > 0).then(|| self.key.0 + plan.horizon_slots());
+        let about_key =
+            (plan.shape.horizon_slots > 0).then(|| self.key.0 + plan.shape.horizon_slots);
         Public {
             key: self.key.0,
             about_key,
             about_time: about_key.map(|key| timestamp(plan.schedule.start_us(Key(key)))),
             time: timestamp(self.unix_us(plan)),
-            by: self.by.as_ref().map_or(&plan.name, |by| &by.name),
-            class: self.vote.map(|vote| plan.classes().name(vote.class)),
+            by: self.by(plan),
+            class: self.vote.map(|vote| plan.shape.classes.name(vote.class)),
             confidence: self.confidence(),
             status: self.status,
             missing: &self.missing,
-            passage: self.passage.as_deref(),
+            detail: self.detail.as_ref().and_then(|detail| detail.public()),
         }
+    }
+}
+
+/// What one kind's decisions say beyond their class.
+pub trait DecisionDetail: Any + Debug + Send + Sync {
+    /// Fields that join the published JSON.
+    fn public(&self) -> Option<&dyn erased_serde::Serialize> {
+        None
+    }
+
+    /// For the stored decision's column `outcome`.
+    fn outcome(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// For its column `text`.
+    fn text(&self) -> Option<&str> {
+        None
     }
 }

@@ -1,5 +1,6 @@
 //! What a kind of task must do at run time.
 
+use std::any::Any;
 use std::ops::Range;
 
 use fogline_core::snapshot::{Restored, Stored, require};
@@ -11,14 +12,13 @@ use super::context::Context;
 use super::inspect::Inspect;
 use crate::clock::Now;
 use crate::devices::Rejection;
-use crate::kinds::chain::ChainStatus;
 use crate::labels::{Claim, Outcomes};
 
 /// The part of a task that depends on its kind. Its devices are its *members*, numbered from 0.
 ///
 /// The same calls must always leave it in the same state, since that is how it is recovered.
-/// A chain's messages are too large to store, so it is recovered from labels and its own entries.
-pub trait TaskEngine: Inspect + Stored + Send {
+/// One that [has payloads](TaskShape::has_payloads) is recovered from labels and its own entries.
+pub trait TaskEngine: Any + Inspect + Stored + Send {
     /// The gateway has been down for some time, and its clock may now show anything.
     fn handle_restart(&mut self);
 
@@ -34,10 +34,10 @@ pub trait TaskEngine: Inspect + Stored + Send {
         context: &mut Context<'_>,
     ) -> Result<(), Rejection>;
 
-    /// A claim about some records, for some sites if those decide for themselves.
+    /// A claim about some records of some [targets](Targets). A plain task's labels have none.
     fn handle_label(
         &mut self,
-        sites: &[u16],
+        targets: &[u16],
         keys: Range<Key>,
         claim: Claim,
         context: &mut Context<'_>,
@@ -55,8 +55,6 @@ pub trait TaskEngine: Inspect + Stored + Send {
     /// Over its whole life, and those of its predecessors.
     fn labels_learned(&self) -> u64;
 
-    fn legacy(&self) -> Legacy;
-
     /// Applies again what it gave to [`Context::store_entry`].
     fn redo(&mut self, _: Key, _entry: &[u8]) -> Restored {
         require(false)
@@ -68,15 +66,11 @@ pub trait TaskEngine: Inspect + Stored + Send {
     }
 
     fn handle_report(&mut self, _stage: u8, _: StageReport, _: &mut Context<'_>) {}
-
-    fn standing(&self) -> Option<ChainStatus> {
-        None
-    }
 }
 
-/// What an engine hands on to that of a changed task.
-pub enum Legacy {
-    Fusion(crate::kinds::fusion::Carryover),
-    Peers(crate::kinds::peers::PeersCarryover),
-    Chain(crate::kinds::chain::ChainCarryover),
+impl dyn TaskEngine {
+    /// Itself, if it is of this type.
+    pub fn downcast<T: TaskEngine>(&self) -> Option<&T> {
+        (self as &dyn Any).downcast_ref()
+    }
 }

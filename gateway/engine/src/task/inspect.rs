@@ -1,13 +1,11 @@
-//! What an engine shows of itself. Rooms, sources and peers sites are all *deciders*, numbered from 0.
+//! What an engine shows of itself.
 
 use std::ops::Range;
 
 use fogline_core::learn::{Class, Vote};
 use fogline_core::{Key, Reading};
 use fogline_learn::LabelledSample;
-use serde::Serialize;
 
-use crate::kinds::chain::ItemOutcome;
 use crate::labels::Mark;
 use crate::scores::Prediction;
 
@@ -24,15 +22,17 @@ pub struct PastDecision {
     pub mark: Mark,
     /// From 0 to 1: how much a label of it is expected to teach.
     pub doubt: f64,
-    /// Of a chain's item.
-    pub fate: Option<ItemOutcome>,
+    /// What became of it, where that is more than its class.
+    pub outcome: Option<&'static str>,
+    /// Whether a timeline should prefer it to the records around it.
+    pub is_rare: bool,
 }
 
 impl PastDecision {
     /// One that is as doubtful as it was unsure.
     pub fn new(key: Key, unix_us: u64, said: Prediction, mark: Mark) -> Self {
         let doubt = said.confidence().map_or(DOUBT_OF_NO_DECISION, |confidence| 1.0 - confidence);
-        Self { key, unix_us, said, mark, doubt, fate: None }
+        Self { key, unix_us, said, mark, doubt, outcome: None, is_rare: false }
     }
 
     /// Its label, unless that is only assumed.
@@ -53,6 +53,8 @@ pub struct SiteVote {
     /// A stage's score, or a peer's vote in grades.
     pub score: Option<f32>,
     pub readings: Vec<Reading>,
+    /// A kind's view fills them in.
+    pub reading_names: Vec<String>,
 }
 
 impl SiteVote {
@@ -62,35 +64,19 @@ impl SiteVote {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct TroubleSiteInfo {
-    pub name: String,
-    /// Sites, or earlier trouble sites.
-    pub sources: [String; 2],
-}
-
 /// Nothing here may take longer for a larger `label_window`, unless its caller reads on.
 pub trait Inspect {
-    fn records(&self, _decider: usize, _during_us: Range<u64>) -> PastDecisions<'_> {
+    fn records(&self, _subject: usize, _during_us: Range<u64>) -> PastDecisions<'_> {
         Box::new(std::iter::empty())
     }
 
     /// A record with its sites in their order, and then whatever else had a say.
-    fn explain(&self, _decider: usize, _: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
+    fn explain(&self, _subject: usize, _: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
         None
     }
 
     /// Labelled records, to tell what each site is worth.
-    fn sample(&self, _decider: usize) -> Option<LabelledSample> {
+    fn sample(&self, _subject: usize) -> Option<LabelledSample> {
         None
-    }
-
-    fn trouble_sites(&self, _decider: usize) -> Vec<TroubleSiteInfo> {
-        Vec::new()
-    }
-
-    /// A peers site's labels, in the order of their slots.
-    fn labelled(&self, _site: usize, _keys: Range<Key>) -> Vec<(Range<Key>, Mark)> {
-        Vec::new()
     }
 }

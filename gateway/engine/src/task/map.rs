@@ -1,4 +1,4 @@
-//! The position-by-time map of a peers task.
+//! The cells of a map of subjects against time.
 
 use std::ops::BitOrAssign;
 
@@ -73,4 +73,12 @@ impl MapRow {
         let (votes, marks) = cells.map(|cell| (cell.vote, cell.marks)).unzip();
         Self { place, votes, marks }
     }
+}
+
+/// Something that happened in one row at one time.
+#[derive(Clone, Copy, Debug)]
+pub struct MapMark {
+    pub unix_us: u64,
+    pub row: usize,
+    pub cell: MapCell,
 }

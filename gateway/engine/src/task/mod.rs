@@ -2,22 +2,37 @@
 
 mod context;
 mod decision;
+mod describe;
 mod engine;
 mod inspect;
+mod kind;
 mod map;
 mod notice;
 mod plan;
 mod receipt;
+mod role;
 mod steps;
+mod stored;
+mod view;
 
 pub use self::context::Context;
-pub use self::decision::{Decider, Decision, DecisionStatus, Output};
-pub use self::engine::{Legacy, TaskEngine};
+pub(crate) use self::decision::DecisionDetail;
+pub use self::decision::{Decision, DecisionStatus, Output};
+pub(crate) use self::describe::{describe_devices, describe_schedule};
+pub use self::engine::TaskEngine;
 pub use self::inspect::Inspect;
-pub(crate) use self::inspect::{PastDecision, PastDecisions, SiteVote, TroubleSiteInfo};
+pub(crate) use self::inspect::{PastDecision, PastDecisions, SiteVote};
+pub(crate) use self::kind::{
+    CarriedOver, Kind, KindSettings, ReadContext, SharedSettings, WindowCost, restore_settings,
+};
+pub(crate) use self::map::MapMark;
 pub use self::map::{MapCell, MapPlace, MapRow};
-pub use self::notice::Notice;
-pub use self::plan::{DeviceRole, Kind, TaskPlan};
-pub(crate) use self::plan::{ReadContext, group_by_device};
+pub(crate) use self::notice::KindNotice;
+pub use self::notice::{Notice, Severity};
+pub use self::plan::TaskPlan;
 pub use self::receipt::Receipt;
+pub use self::role::DeviceRole;
+pub(crate) use self::role::group_by_device;
 pub use self::steps::{Step, Steps};
+pub use self::view::{JsonFields, KindView, MapView};
+pub(crate) use self::view::{Observer, Suggestion, Viewpoint};

@@ -1,15 +1,15 @@
 //! What an operator would want to find in the log.
 
+use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
 use fogline_host::wording::quoted;
 
 use crate::devices::Rejection;
 use crate::events::AlarmEvent;
-use crate::kinds::chain::ChainNotice;
-use crate::kinds::fusion::TroubleEvent;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Notice {
     Joined {
         device: String,
@@ -64,8 +64,7 @@ pub enum Notice {
         site: String,
         is_open: bool,
     },
-    Trouble(TroubleEvent),
-    Chain(ChainNotice),
+    Kind(Arc<dyn KindNotice>),
     Alarm(AlarmEvent),
     MemoryCap {
         model: String,
@@ -133,18 +132,39 @@ impl fmt::Display for Notice {
                 f,
                 "the store has been failing for too long: {decisions} decisions and their records will be missing from it"
             ),
-            Self::Trouble(TroubleEvent { name, removal: None, .. }) => {
-                write!(f, "created trouble site {name}")
-            }
-            Self::Trouble(TroubleEvent { name, removal: Some(removal), .. }) => {
-                write!(f, "removed trouble site {name}: {removal}")
-            }
-            Self::Chain(news) => news.fmt(f),
+            Self::Kind(notice) => fmt::Display::fmt(notice, f),
             Self::Alarm(event) => event.fmt(f),
             Self::MemoryCap { model } => write!(
                 f,
                 "{model} has reached its share of `memory_mb`. It goes on learning, but stops growing"
             ),
         }
+    }
+}
+
+/// A notice that only one kind of task has.
+pub trait KindNotice: Any + fmt::Debug + fmt::Display + Send + Sync {
+    fn severity(&self) -> Severity;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Info,
+    /// It may repeat, so those of one task with this key share a throttle.
+    Warning(String),
+    Error,
+}
+
+impl<T: KindNotice> From<T> for Notice {
+    fn from(notice: T) -> Self {
+        Self::Kind(Arc::new(notice))
+    }
+}
+
+impl Notice {
+    /// Itself, if it is a kind's own and of this type.
+    pub fn downcast<T: KindNotice>(&self) -> Option<&T> {
+        let Self::Kind(notice) = self else { return None };
+        (notice.as_ref() as &dyn Any).downcast_ref()
     }
 }

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::plan::{Kind, TaskPlan};
+use super::plan::TaskPlan;
 use crate::labels::{Action, Claim, Label, Outcome, Outcomes};
+use crate::settings::AmendmentNotes;
 
 /// What became of a label. It repeats the label's fields.
 #[derive(Clone, Debug, Serialize)]
@@ -47,20 +48,11 @@ impl Receipt {
 fn note(plan: &TaskPlan, action: Action, records: Outcomes) -> Option<&'static str> {
     let [corrected, withdrawn, expired] =
         [Outcome::Corrected, Outcome::Withdrawn, Outcome::Expired].map(|it| records[it] > 0);
-    Some(match &plan.kind {
-        _ if expired && action != Action::Label => {
-            "Only the stored history is changed, since the records have left `label_window`"
-        }
-        _ if !corrected && !withdrawn => return None,
-        Kind::Chain(_) => {
-            "Thresholds are chosen without the old label from now on. Past decisions stand"
-        }
-        Kind::Fusion(settings) if corrected && !settings.method.has_trouble_sites() => {
-            "The gateway learns the new class, unless a record has taught it before. Whatever the old label has taught is not undone"
-        }
-        _ if corrected => {
-            "Whatever the old label has taught is not undone, and a record that has trained does not train again"
-        }
-        _ => "Whatever the label has taught is not undone",
-    })
+    if expired && action != Action::Label {
+        return Some(
+            "Only the stored history is changed, since the records have left `label_window`",
+        );
+    }
+    let AmendmentNotes { correction, withdrawal } = plan.shape.amendment_notes;
+    corrected.then_some(correction).or(withdrawn.then_some(withdrawal))
 }

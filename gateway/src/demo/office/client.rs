@@ -12,7 +12,8 @@ use fogline_core::learn::{Class, Confidence, Vote};
 use fogline_core::wire::{Direction, Topic};
 use fogline_engine::deployment::Deployment;
 use fogline_engine::gateway::PublicTopic;
-use fogline_engine::scores::{Scoreboard, share};
+use fogline_engine::kinds::fusion::FusionSettings;
+use fogline_engine::scores::{Baselines, Scoreboard, share};
 use fogline_engine::task::TaskPlan;
 use fogline_host::traffic::Traffic;
 use fogline_host::wording::{byte_size, grouped, percent};
@@ -22,7 +23,7 @@ use serde::Deserialize;
 use super::room::OfficeModel;
 use crate::demo::runner::{outside_client, topic};
 use crate::demo::timeline::Timeline;
-use crate::replay::{FusionReplay, Playback, Record, ReplayOptions};
+use crate::replay::{Record, Replay, ReplayOptions};
 
 pub(super) const LABEL_DELAY_SLOTS: usize = 30;
 
@@ -40,9 +41,10 @@ pub(super) struct OfficeClient<'a> {
     connection: Connection,
     unrevealed: VecDeque<(Key, Class)>,
     scoreboard: Scoreboard,
+    baselines: Baselines,
     traffic: Traffic,
     /// The same slots by method `raw`, only to weigh its traffic.
-    raw: FusionReplay,
+    raw: Replay,
     /// The newest decision, and the truth.
     latest: Option<(Key, Option<Class>, Class)>,
 }
@@ -64,9 +66,10 @@ impl<'a> OfficeClient<'a> {
             office,
             connection: outside_client(broker, filters),
             unrevealed: VecDeque::new(),
-            scoreboard: Scoreboard::new(plan.classes()),
+            scoreboard: Scoreboard::new(true),
+            baselines: Baselines::default(),
             traffic: Traffic::default(),
-            raw: FusionReplay::new(&Arc::new(deployment.as_raw()), ReplayOptions::default()),
+            raw: Replay::new(&as_raw(deployment), ReplayOptions::default()),
             latest: None,
         }
     }
@@ -100,7 +103,7 @@ impl<'a> OfficeClient<'a> {
         if Topic::parse(&topic).is_some() {
             self.traffic += Traffic::publish(topic.len(), payload.len());
         } else if let Ok(Decided { key, class, confidence }) = serde_json::from_slice(&payload) {
-            let class = class.and_then(|class| self.plan.classes().find(&class));
+            let class = class.and_then(|class| self.plan.shape.classes.find(&class));
             self.handle_decision(
                 Key(key),
                 class.map(|class| Vote {
@@ -113,19 +116,19 @@ impl<'a> OfficeClient<'a> {
 
     fn handle_decision(&mut self, key: Key, vote: Option<Vote>) {
         let Some(truth) = self.office.minute(key).map(|minute| minute.class) else { return };
-        self.scoreboard.score(vote, truth);
+        self.scoreboard.add_vote(vote, self.baselines.guess(), truth);
         if self.latest.is_none_or(|(latest, ..)| latest < key) {
             self.raw.play(Record { key, readings: Vec::new(), label: None });
-            self.raw.poll_verdict();
+            self.raw.poll_scored();
         }
         self.latest = Some((key, vote.map(|vote| vote.class), truth));
         self.unrevealed.push_back((key, truth));
         if self.unrevealed.len() > LABEL_DELAY_SLOTS
             && let Some((key, class)) = self.unrevealed.pop_front()
         {
-            self.scoreboard.reveal(Some(class));
+            self.baselines.handle_label(class);
             let label =
-                serde_json::json!({ "key": key.0, "class": self.plan.classes().name(class) });
+                serde_json::json!({ "key": key.0, "class": self.plan.shape.classes.name(class) });
             self.connection.publish(
                 topic(self.deployment, PublicTopic::LABELS),
                 label.to_string().into_bytes(),
@@ -135,7 +138,8 @@ impl<'a> OfficeClient<'a> {
 
     fn write_progress(&self, out: &mut impl Write) -> io::Result<()> {
         let Some((key, decided, truth)) = self.latest else { return Ok(()) };
-        let (classes, scores) = (self.plan.classes(), self.scoreboard.scores(self.plan.classes()));
+        let (classes, scores) =
+            (&self.plan.shape.classes, self.scoreboard.scores(&self.plan.shape.classes));
         let [accuracy, majority, last_label] =
             [scores.accuracy, scores.majority_accuracy, scores.last_label_accuracy].map(percent);
         let bytes = self.share_of_raw();
@@ -159,7 +163,7 @@ impl<'a> OfficeClient<'a> {
     }
 
     pub fn write_summary(&self, out: &mut impl Write) -> io::Result<()> {
-        let scores = self.scoreboard.scores(self.plan.classes());
+        let scores = self.scoreboard.scores(&self.plan.shape.classes);
         writeln!(
             out,
             "\n{} simulated minutes were decided with {} accuracy, learning from nothing, for {}: {} of what sending every reading takes.",
@@ -179,4 +183,12 @@ fn write_line(
         out,
         "{time:<14}{truth:<10}{decided:<10}{accuracy:>9}{majority:>10}{last_label:>12}{bytes:>14}"
     )
+}
+
+/// The same deployment, sending every reading.
+fn as_raw(deployment: &Deployment) -> Arc<Deployment> {
+    let raw = |plan: &TaskPlan| Some(plan.settings_as::<FusionSettings>()?.raw_plan(plan));
+    let mut copy = deployment.clone();
+    copy.tasks = deployment.tasks.iter().filter_map(raw).collect();
+    Arc::new(copy)
 }

@@ -4,8 +4,93 @@ mod chain;
 mod fusion;
 mod peers;
 
-pub(crate) use self::chain::ChainReplay;
-pub(super) use self::chain::ChainReport;
-pub(crate) use self::fusion::{FusionReplay, Record};
-pub(super) use self::fusion::{IdMatcher, RoomRow, TroubleHistory};
-pub(crate) use self::peers::PeersReplay;
+use std::collections::BTreeMap;
+
+use fogline_engine::task::{Decision, JsonFields, TaskPlan};
+use fogline_host::failure::Failure;
+use fogline_host::stages::Programs;
+use serde::Serialize;
+
+#[cfg(test)]
+pub(crate) use self::fusion::FusionFindings;
+#[cfg(test)]
+pub(crate) use self::peers::fetch_weights;
+use super::player::{Matcher, Player};
+use super::report::Report;
+use super::rows::TableRow;
+use super::slots::SlotMatcher;
+
+/// The registry. A kind that is not here has its slots replayed as they are.
+const KINDS: [ReplayKind; 3] = [fusion::KIND, peers::KIND, chain::KIND];
+
+pub(crate) fn replay_kind(plan: &TaskPlan) -> ReplayKind {
+    KINDS.into_iter().find(|kind| kind.name == plan.kind.name).unwrap_or(ReplayKind::PLAIN)
+}
+
+pub(crate) struct ReplayKind {
+    name: &'static str,
+    pub check: fn(&TaskPlan, ReplayInput<'_>) -> Result<(), Failure>,
+    pub(super) start: fn(&mut Player) -> Box<dyn KindReplay>,
+    /// What `--compare` tries, each as the settings that `--set` takes.
+    pub variants: fn() -> Vec<Vec<String>>,
+}
+
+impl ReplayKind {
+    const PLAIN: Self = Self {
+        name: "",
+        check: |plan, _| check_models(plan),
+        start: |_| Box::new(SlotMatcher::default()),
+        variants: || vec![Vec::new()],
+    };
+}
+
+/// What a replay is given beside its recordings.
+#[derive(Clone, Copy)]
+pub(crate) struct ReplayInput<'a> {
+    pub has_label_log: bool,
+    pub programs: &'a Programs,
+}
+
+/// One kind's part in a replay.
+pub(super) trait KindReplay: Matcher {
+    fn play_row(&mut self, row: TableRow, player: &mut Player);
+
+    /// Decides and scores whatever is left.
+    fn finish(&mut self, _: &mut Player) {}
+
+    /// Adds to what the report of any kind has.
+    fn complete(&self, report: Report, _: &Player) -> Report {
+        report
+    }
+
+    /// The columns that it adds to `--decisions`.
+    fn columns(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// A decision's cells in those.
+    fn cells(&self, _: &Decision) -> Vec<ExtraCell> {
+        Vec::new()
+    }
+
+    /// By subject, what the HTML report shows of the models on devices. It may run the world on.
+    fn fetch_weights(&self, _: &mut Player) -> BTreeMap<String, JsonFields> {
+        BTreeMap::new()
+    }
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(super) enum ExtraCell {
+    Count(u64),
+    Number(Option<f32>),
+    Word(Option<&'static str>),
+}
+
+fn method_variants<'a>(methods: impl IntoIterator<Item = &'a str>) -> Vec<Vec<String>> {
+    methods.into_iter().map(|name| vec![format!("method={name}")]).collect()
+}
+
+fn check_models(plan: &TaskPlan) -> Result<(), Failure> {
+    plan.settings.check_models()?.map_or(Ok(()), |no_runtime| Err(Failure::BadInput(no_runtime)))
+}

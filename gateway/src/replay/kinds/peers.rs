@@ -1,90 +1,63 @@
 //! The replay of a peers task, whose sites decide each row within its slot.
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fmt::Formatter;
 
 use fogline_core::Key;
 use fogline_core::learn::Class;
-use fogline_engine::deployment::Deployment;
-use fogline_engine::kinds::peers::PeersSettings;
-use fogline_engine::labels::Outcomes;
-use fogline_engine::scores::{DetectionCounter, Scoreboard, Scores};
-use fogline_engine::task::Output;
+use fogline_engine::kinds::peers::{PeersSettings, PeersView, Weights};
+use fogline_engine::scores::{Detection, DetectionCounter, Scores};
+use fogline_engine::settings::Subject;
+use fogline_engine::task::{Decision, JsonFields, TaskPlan};
+use fogline_host::wording::{Table, grouped, percent};
 
-use crate::replay::player::{Player, Referee};
-use crate::replay::report::Report;
+use super::{ExtraCell, KindReplay, ReplayKind, method_variants};
+use crate::replay::evaluator::{Evaluator, Recipients};
+use crate::replay::player::{Matcher, Player};
+use crate::replay::report::{Findings, Headline, Report};
 use crate::replay::rows::TableRow;
-use crate::replay::{Playback, ReplayOptions, ScoredDecision};
-use crate::sim::World;
 
-pub(crate) struct PeersReplay {
-    pub(super) player: Player,
-    /// Only looked up, so its order cannot matter.
-    site_named: HashMap<String, usize>,
-    /// The sites that decide, if one label is for them all.
-    sharers: Option<Vec<u16>>,
-    receipts: Receipts,
-    /// Each row's key, and its label for each site.
-    unrevealed: VecDeque<(Key, Vec<Option<Class>>)>,
-    last_revealed: Vec<Option<Class>>,
-    verdicts: VecDeque<ScoredDecision>,
+pub(super) const KIND: ReplayKind = ReplayKind {
+    name: "peers",
+    start: |player| Box::new(PeersReplay::new(player.plan())),
+    variants: || method_variants(["graded", "published"]),
+    ..ReplayKind::PLAIN
+};
+
+/// The HTML report has the weights of this many sites, in the order of their names.
+const WEIGHED_SITES: usize = 200;
+/// A question and its answer for each peer that a site can have, with some to spare.
+const WEIGHING_TRIPS: u64 = 600;
+
+struct PeersReplay {
+    /// Whether one label is for all the sites that decide.
+    shares_label: bool,
     scored_rows: u64,
-    scoreboard: Scoreboard,
     detections: DetectionCounter,
 }
 
-#[derive(Default)]
-struct Receipts(Outcomes);
-
-impl Referee for Receipts {
-    fn observe(&mut self, world: &mut World) {
-        while let Some(output) = world.gateway.poll_output() {
-            if let Output::Receipt(receipt) = output {
-                self.0 += receipt.records;
-            }
-        }
-    }
-
-    fn is_waiting(&self) -> bool {
-        false
-    }
-}
-
 impl PeersReplay {
-    pub fn new(
-        deployment: &Arc<Deployment>,
-        settings: &PeersSettings,
-        options: ReplayOptions,
-    ) -> Self {
+    fn new(plan: &TaskPlan) -> Self {
+        let none = PeersSettings::default();
+        let settings = plan.settings_as().unwrap_or(&none);
         Self {
-            player: Player::new(deployment, options),
-            site_named: settings.sites.iter().map(|site| site.name.clone()).zip(0..).collect(),
-            sharers: settings.sites_named(None).ok(),
-            receipts: Receipts::default(),
-            unrevealed: VecDeque::new(),
-            last_revealed: vec![None; settings.sites.len()],
-            verdicts: VecDeque::new(),
+            shares_label: settings.sites_named(None).is_ok(),
             scored_rows: 0,
-            scoreboard: Scoreboard::new(&settings.classes),
             detections: DetectionCounter::new(
                 settings.sites.len(),
-                deployment.tasks[0].schedule.period_us,
+                plan.schedule.period_us,
                 settings.detect_within_us,
             ),
         }
     }
 
-    fn score(&mut self, row: u64, key: Key, labels: &[Option<Class>]) {
-        let is_scored = row >= self.player.options.skip;
+    fn score(&mut self, row: u64, key: Key, labels: &[Option<Class>], player: &mut Player) {
+        let is_scored = row >= player.options.skip;
         self.scored_rows += u64::from(is_scored && labels.iter().any(Option::is_some));
-        for decision in
-            self.player.world.site_decisions.drain(..).filter(|decision| decision.key == key)
+        for decision in player.world.site_decisions.drain(..).filter(|decision| decision.key == key)
         {
-            let Some((site, by)) =
-                decision.by.as_ref().and_then(|by| Some((*self.site_named.get(&by.name)?, by)))
-            else {
-                continue;
-            };
+            let (site, in_incident) = (decision.subject, decision.in_incident == Some(true));
             let (label, alarm) =
                 (labels[site], decision.vote.is_some_and(|vote| vote.class.0 != 0));
             self.detections.add(
@@ -92,81 +65,109 @@ impl PeersReplay {
                 is_scored,
                 label.map(|class| class.0 != 0),
                 alarm,
-                by.in_incident == Some(true),
+                in_incident,
             );
-            if let Some(label) = label.filter(|_| is_scored) {
-                self.scoreboard.reveal(self.last_revealed[site]);
-                self.scoreboard.score(decision.vote, label);
-            }
-            self.verdicts.push_back(ScoredDecision { row, decision, label });
+            player.evaluator.score(row, decision, label, player.evaluator.guesses(site));
         }
     }
 
-    fn reveal(&mut self, key: Key, labels: Vec<Option<Class>>) {
-        let world = &mut self.player.world;
+    fn hold(&self, row: u64, key: Key, labels: &[Option<Class>], evaluator: &mut Evaluator) {
         let mut last_shared = None;
-        for (site, class) in (0..).zip(labels).filter_map(|(site, class)| Some((site, class?))) {
-            self.last_revealed[usize::from(site)] = Some(class);
-            let is_repeat = self.sharers.is_some() && last_shared.replace(class) == Some(class);
-            if self.player.options.reveals(class) && !is_repeat {
-                let sites = self.sharers.as_deref().unwrap_or(std::slice::from_ref(&site));
-                self.receipts.0 +=
-                    world.gateway.handle_known_label(world.now, 0, sites, key, class);
-            }
-        }
-        self.receipts.observe(world);
-    }
-}
-
-#[cfg(test)]
-impl PeersReplay {
-    /// Publishes a label as a person would, and returns its receipt.
-    pub fn label(&mut self, label: &serde_json::Value) -> serde_json::Value {
-        let world = &mut self.player.world;
-        world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
-        let receipt =
-            std::iter::from_fn(|| world.gateway.poll_output()).find_map(|output| match output {
-                Output::Receipt(receipt) => Some(receipt),
-                _ => None,
-            });
-        serde_json::to_value(receipt).unwrap()
-    }
-
-    pub fn restart(&mut self) {
-        self.player.restart().unwrap();
-    }
-}
-
-impl Playback for PeersReplay {
-    fn play_row(&mut self, TableRow { key, readings, labels, .. }: TableRow) {
-        let row = self.player.rows;
-        self.player.cue(key, &mut self.receipts);
-        self.player.play(key, readings, &mut self.receipts);
-        self.score(row, key, &labels);
-        self.unrevealed.push_back((key, labels));
-        if self.unrevealed.len() as u64 > self.player.options.label_delay
-            && let Some((key, labels)) = self.unrevealed.pop_front()
+        for (site, class) in
+            labels.iter().enumerate().filter_map(|(site, class)| Some((site, (*class)?)))
         {
-            self.reveal(key, labels);
+            let mut label = evaluator.label_of(site, row, key, class);
+            if self.shares_label {
+                let is_sent = last_shared.replace(class) != Some(class)
+                    && !matches!(label.recipients, Recipients::Nobody);
+                label.recipients = if is_sent { Recipients::All } else { Recipients::Nobody };
+            }
+            evaluator.hold(label);
         }
     }
+}
 
-    fn finish(&mut self) {}
+/// The gateway hears only the decisions that differ from the last, so they are taken from the devices.
+impl Matcher for PeersReplay {}
 
-    fn player(&mut self) -> &mut Player {
-        &mut self.player
+impl KindReplay for PeersReplay {
+    fn play_row(&mut self, TableRow { key, readings, labels, .. }: TableRow, player: &mut Player) {
+        let row = player.rows;
+        player.cue(key, self);
+        player.play(key, readings, self);
+        self.score(row, key, &labels, player);
+        self.hold(row, key, &labels, &mut player.evaluator);
+        player.evaluator.reveal_due(row, &mut player.world);
+        player.take_outputs(self);
     }
 
-    fn poll_verdict(&mut self) -> Option<ScoredDecision> {
-        self.verdicts.pop_front()
+    fn complete(&self, report: Report, _: &Player) -> Report {
+        let scores = Scores { scored: self.scored_rows, ..report.scores };
+        Report { scores, findings: Some(Box::new(self.detections.summary())), ..report }
     }
 
-    fn report(&self) -> Report {
-        let classes = self.player.deployment.tasks[0].classes();
-        let scores = Scores { scored: self.scored_rows, ..self.scoreboard.scores(classes) };
-        Report {
-            detection: Some(self.detections.summary()),
-            ..self.player.report(scores, self.receipts.0)
-        }
+    fn columns(&self) -> Vec<String> {
+        vec!["in_incident".to_owned()]
     }
+
+    fn cells(&self, decision: &Decision) -> Vec<ExtraCell> {
+        vec![ExtraCell::Count((decision.in_incident == Some(true)).into())]
+    }
+
+    fn fetch_weights(&self, player: &mut Player) -> BTreeMap<String, JsonFields> {
+        let shape = player.plan().shape.clone();
+        let weigh = |(site, subject): (usize, &Subject)| {
+            Some((subject.name.clone(), Box::new(fetch_weights(player, site)?) as JsonFields))
+        };
+        shape.deciding().take(WEIGHED_SITES).filter_map(weigh).collect()
+    }
+}
+
+/// Asks a site's device, off the meter, and lets the time pass that this takes.
+pub(crate) fn fetch_weights(player: &mut Player, site: usize) -> Option<Weights> {
+    let world = &mut player.world;
+    (world.network.metered, world.network.loss) = (false, 0.0);
+    let until_us = world.now.unix_us + WEIGHING_TRIPS * world.network.latency_us;
+    world.gateway.refresh(world.now, (0, site));
+    while !player.sight(site)?.monitor.view_as::<PeersView>()?.has_weights(site)
+        && player.world.step(until_us, &mut player.tape)
+    {}
+    let task = player.sight(site)?;
+    Some(task.monitor.view_as::<PeersView>()?.weights(site, &task.plan.shape))
+}
+
+impl Findings for Detection {
+    fn write_first(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write_detection(f, self)
+    }
+
+    fn headline(&self) -> Option<Headline> {
+        let text = format!("{} / {}", percent(self.detected), percent(self.false_alarm_rate));
+        Some(Headline { heading: "detected / false alarms", text, merit: self.detected })
+    }
+}
+
+fn write_detection(f: &mut Formatter<'_>, detection: &Detection) -> fmt::Result {
+    let figure = |value: Option<f64>, unit: &str| {
+        value.map_or_else(|| "-".to_owned(), |value| format!("{value:.2}{unit}"))
+    };
+    let mut table = Table::new("<><");
+    if detection.false_incidents_per_day.is_some() {
+        table.row(["events", &grouped(detection.events), "runs of 1s in a site's label"]);
+        table.row(["detected", &percent(detection.detected), "by an alarm within `detect_within`"]);
+        table.row(["time to detect", &figure(detection.time_to_detect_s, " s"), "mean"]);
+        table.row(["false alarms", &percent(detection.false_alarm_rate), "of rows labelled 0"]);
+        table.row([
+            "opened in time",
+            &percent(detection.opened_in_time),
+            "of events, as an incident",
+        ]);
+        table.row([
+            "false incidents",
+            &figure(detection.false_incidents_per_day, ""),
+            "a day at each site",
+        ]);
+    }
+    table.row(["incidents", &grouped(detection.incidents), "which --decisions shows"]);
+    write!(f, "\nDetection\n{table}")
 }

@@ -7,22 +7,19 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fogline_core::learn::Class;
-use fogline_engine::kinds::peers::Weights;
-use fogline_engine::monitor::{History, KindView, TaskDetails, TaskStatus, TaskView};
-use fogline_engine::scores::{Prediction, Score};
-use fogline_engine::task::MapCell;
+use fogline_engine::monitor::{History, TaskDetails, TaskStatus, TaskView};
+use fogline_engine::task::{JsonFields, MapCell, MapView};
 use fogline_host::failure::Failure;
 use fogline_learn::Contributions;
 use serde::Serialize;
 
 use super::series::ReplaySeries;
 use crate::output::OutputFile;
+use crate::replay::Replay;
+use crate::replay::evaluator::ScoredDecision;
+use crate::replay::player::Player;
 use crate::replay::report::Report;
-use crate::replay::{Playback, ScoredDecision};
 use crate::web::{for_browsers, standalone};
-
-/// A peers task's report has the weights of this many sites, in the order of their names.
-const WEIGHED_SITES: usize = 200;
 
 pub(crate) struct HtmlFile(OutputFile, File);
 
@@ -51,106 +48,83 @@ pub(crate) struct HtmlData<'a> {
     details: TaskDetails,
     history: History,
     contributions: Option<Contributions>,
-    /// By site.
-    weights: BTreeMap<String, Weights>,
-    /// `data:` URLs, by `SOURCE/KEY`.
+    /// By subject.
+    weights: BTreeMap<String, JsonFields>,
+    /// `data:` URLs, by `SUBJECT/KEY`.
     pictures: BTreeMap<String, String>,
 }
 
 /// Follows a replay.
 pub(crate) struct HtmlRecorder {
-    course: ReplaySeries,
-    score: Score,
-    skip: u64,
+    series: ReplaySeries,
 }
 
 impl HtmlRecorder {
     /// Before the first row.
-    pub fn new(replay: &mut dyn Playback) -> Self {
-        let player = replay.player();
+    pub fn new(Replay { player, .. }: &mut Replay) -> Self {
         player.watch();
-        let map_rows = player.sight(0).and_then(|it| Some(it.monitor.peers()?.places().len()));
-        let skip = player.options.skip;
-        Self {
-            course: ReplaySeries::new(skip, map_rows.unwrap_or(0)),
-            score: Score::default(),
-            skip,
-        }
+        let map_rows = with_map(player, |map| map.places().len()).unwrap_or(0);
+        Self { series: ReplaySeries::new(player.options.skip, map_rows) }
     }
 
-    pub fn handle_verdict(
+    pub fn handle_scored(
         &mut self,
-        replay: &mut dyn Playback,
+        replay: &mut Replay,
         ScoredDecision { row, decision, label }: &ScoredDecision,
     ) {
-        if let Some(label) = label.filter(|_| *row >= self.skip) {
-            self.score.add(Prediction::default().with_vote(decision.vote), label, 1);
-        }
-        let Some(by) = decision.by.as_ref().filter(|_| decision.is_of_site()) else { return };
-        let map_row = |sight: TaskView<'_>| {
-            Some(sight.monitor.peers()?.row_of(sight.monitor.decider(&by.name)?))
+        let Some(map_row) = with_map(&mut replay.player, |map| map.row_of(decision.subject)) else {
+            return;
         };
         let is_alarm = decision.vote.is_some_and(|vote| vote.class == Class(1));
-        let mut cell = MapCell::of_verdict(is_alarm, by.in_incident == Some(true));
+        let mut cell = MapCell::of_verdict(is_alarm, decision.in_incident == Some(true));
         cell.marks |= u8::from(*label == Some(Class(1))) * MapCell::LABELLED;
-        replay
-            .player()
-            .sight(0)
-            .and_then(map_row)
-            .into_iter()
-            .for_each(|it| self.course.paint(*row, it, cell));
+        self.series.paint(*row, map_row, cell);
     }
 
-    /// After a row and its verdicts.
-    pub fn handle_row(&mut self, replay: &mut dyn Playback) {
-        let rows = replay.player().rows;
-        let standing = replay.player().sight(0).and_then(|it| Some(it.monitor.peers()?.standing()));
-        for (map_row, MapCell { vote, .. }) in standing.into_iter().flatten().enumerate() {
-            self.course.paint(rows.saturating_sub(1), map_row, MapCell { vote, marks: 0 });
+    /// After a row and its decisions.
+    pub fn handle_row(&mut self, replay: &mut Replay) {
+        let (rows, cells) =
+            (replay.player.rows, with_map(&mut replay.player, |map| map.current_cells()));
+        for (map_row, MapCell { vote, .. }) in cells.into_iter().flatten().enumerate() {
+            self.series.paint(rows.saturating_sub(1), map_row, MapCell { vote, marks: 0 });
         }
-        self.course.advance(rows, || replay.report());
+        self.series.advance(rows, || replay.report());
     }
 
     /// It runs the replay's world on a little, so whatever else is wanted of that must be taken first.
-    pub fn finish<'a>(self, replay: &mut dyn Playback, report: &'a Report) -> Option<HtmlData<'a>> {
-        let player = replay.player();
-        let sight = player.sight(0)?;
-        let mut details = sight.details()?;
+    pub fn finish<'a>(
+        self,
+        Replay { player, kind }: &mut Replay,
+        report: &'a Report,
+    ) -> Option<HtmlData<'a>> {
+        let score = player.evaluator.overall.clone();
+        let task = player.sight(0)?;
+        let mut details = task.details();
         (details.confusion, details.moments, details.deciders) =
-            (sight.confusion(&self.score), Vec::new(), Vec::new());
-        let mut story = HtmlData {
+            (task.confusion(&score), Vec::new(), Vec::new());
+        Some(HtmlData {
             report,
-            task: sight.status(),
+            task: task.status(),
             details,
             history: self
-                .course
-                .finish(report, sight.monitor.peers().map_or(&[], |it| it.places())),
-            contributions: sight.sample().map(|sample| sample.contributions()),
-            weights: BTreeMap::new(),
-            pictures: pictures(&sight),
-        };
-        let sites =
-            sight.plan.peers().into_iter().flat_map(|settings| settings.sites.iter().enumerate());
-        let sites: Vec<_> = sites
-            .filter(|(_, it)| it.decides())
-            .map(|(site, it)| (site, it.name.clone()))
-            .collect();
-        for (site, name) in sites.into_iter().take(WEIGHED_SITES) {
-            story.weights.extend(player.fetch_weights(site).map(|weights| (name, weights)));
-        }
-        Some(story)
+                .series
+                .finish(report, task.monitor.view.map().map_or(&[], |map| map.places())),
+            contributions: task.sample().map(|sample| sample.contributions()),
+            pictures: pictures(&task),
+            weights: kind.fetch_weights(player),
+        })
     }
 }
 
-fn pictures(sight: &TaskView<'_>) -> BTreeMap<String, String> {
-    let (KindView::Chain(gallery), Some(settings)) = (&sight.monitor.subject, sight.plan.chain())
-    else {
-        return BTreeMap::new();
-    };
-    let pictures = gallery.hits().filter_map(|(source, key)| {
-        let (kind, bytes) = for_browsers(gallery.picture(source, key)?.clone())?;
+fn with_map<T>(player: &mut Player, read: impl FnOnce(&dyn MapView) -> T) -> Option<T> {
+    player.sight(0)?.monitor.view.map().map(read)
+}
+
+fn pictures(TaskView { plan, monitor, .. }: &TaskView<'_>) -> BTreeMap<String, String> {
+    let pictures = monitor.view.shown_pictures().into_iter().filter_map(|(subject, key)| {
+        let (kind, bytes) = for_browsers(monitor.view.picture(subject, key)?.clone())?;
         let url = format!("data:{kind};base64,{}", BASE64_STANDARD.encode(bytes));
-        Some((format!("{}/{}", settings.sources[source].name, key.0), url))
+        Some((format!("{}/{}", plan.shape.subjects[subject].name, key.0), url))
     });
     pictures.collect()
 }

@@ -3,8 +3,6 @@
 use std::fmt;
 use std::fmt::{Display, Formatter};
 
-use fogline_engine::kinds::fusion::FusionMethod;
-use fogline_engine::task::{Kind, TaskPlan};
 use fogline_host::wording::{Table, byte_size, grouped, percent};
 use serde::Serialize;
 
@@ -46,32 +44,12 @@ impl MethodResult {
         self.report.scores.accuracy.unwrap_or(0.0)
     }
 
-    /// What to choose by. Where incidents or hits are rare, accuracy favours whatever never raises one.
     fn merit(&self) -> Option<f64> {
-        match (&self.report.detection, &self.report.chain) {
-            (Some(detection), _) => detection.detected,
-            (_, Some(chain)) => chain.utility(),
-            _ => self.report.scores.accuracy,
-        }
+        self.report.headline().map_or(self.report.scores.accuracy, |headline| headline.merit)
     }
 }
 
 impl Comparison {
-    /// The settings of each method that a task's kind has.
-    pub fn candidates(plan: &TaskPlan) -> Vec<Vec<String>> {
-        let method = |name: &str| vec![format!("method={name}")];
-        match plan.kind {
-            Kind::Fusion(_) => FusionMethod::NAMED.map(|(name, _)| method(name)).into(),
-            Kind::Peers(_) => ["graded", "published"].map(method).into(),
-            Kind::Chain(_) => (["continuous", "turns"].into_iter())
-                .flat_map(|it| {
-                    ["per-source", "shared"]
-                        .map(|how| vec![format!("scheduler={it}"), format!("configuration={how}")])
-                })
-                .collect(),
-        }
-    }
-
     pub fn add(&mut self, settings: Vec<String>, report: Report) {
         self.methods.push(MethodResult { settings, is_efficient: true, report });
         let points = Vec::from_iter(self.methods.iter().map(|it| (it.merit(), it.report.bytes)));
@@ -126,22 +104,13 @@ impl Display for Comparison {
             "Task {}: {records} rows read, {scored} scored, labels {delay} rows late\n",
             first.task
         )?;
-        let heading = match first {
-            Report { detection: Some(_), .. } => "detected / false alarms",
-            Report { chain: Some(_), .. } => "utility / on time",
-            _ => "share of raw",
-        };
+        let heading = first.headline().map_or("share of raw", |headline| headline.heading);
         let mut table = Table::new("<<>>><");
         table.row(["", "method", "accuracy", "bytes", heading]);
         for (entrant, letter) in self.methods.iter().zip('A'..) {
             let report = &entrant.report;
-            let figure = match (&report.detection, &report.chain) {
-                (Some(it), _) => {
-                    format!("{} / {}", percent(it.detected), percent(it.false_alarm_rate))
-                }
-                (_, Some(chain)) => chain.headline(),
-                _ => percent(report.share_of_raw),
-            };
+            let figure =
+                report.headline().map_or_else(|| percent(report.share_of_raw), |it| it.text);
             let remarks = [
                 (entrant.is_efficient, "best for its bytes"),
                 (report.scores.loses_to_baseline, "LOSES to a baseline"),

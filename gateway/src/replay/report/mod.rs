@@ -1,20 +1,25 @@
-//! What a replay found: as text or a page for people, as JSON for programs, and row by row as CSV.
+//! What a replay found: as text for people, and as JSON for programs.
 
 mod comparison;
 mod subjects;
 mod text;
 
-use fogline_engine::kinds::fusion::Costs;
+use std::any::Any;
+use std::fmt;
+use std::fmt::{Debug, Formatter};
+
+use fogline_engine::clock::seconds;
 use fogline_engine::labels::Outcomes;
-use fogline_engine::scores::{Detection, Scores};
+use fogline_engine::scores::Scores;
+use fogline_host::wording::Table;
 use serde::Serialize;
 
 pub(crate) use self::comparison::Comparison;
-pub(super) use self::subjects::SubjectScores;
-use super::kinds::{ChainReport, TroubleHistory};
+use self::subjects::SubjectScores;
+use super::player::Player;
 
 /// Its JSON keys are public, and are kept.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Debug, Serialize)]
 pub(crate) struct Report {
     pub deployment: String,
     pub task: String,
@@ -44,11 +49,75 @@ pub(crate) struct Report {
     pub raw_bytes: Option<u64>,
     pub share_of_raw: Option<f64>,
     #[serde(flatten)]
-    pub costs: Option<Costs>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub trouble_sites: Option<TroubleHistory>,
-    #[serde(flatten)]
-    pub detection: Option<Detection>,
-    #[serde(flatten)]
-    pub chain: Option<ChainReport>,
+    pub findings: Option<Box<dyn Findings>>,
+}
+
+/// What one kind of task adds to a report. Its fields join the JSON.
+pub(crate) trait Findings: Any + Debug + erased_serde::Serialize {
+    /// Before the accuracy.
+    fn write_first(&self, _: &mut Formatter<'_>) -> fmt::Result {
+        Ok(())
+    }
+
+    fn add_costs(&self, _: &mut Table) {}
+
+    fn write_last(&self, _: &mut Formatter<'_>) -> fmt::Result {
+        Ok(())
+    }
+
+    /// `None` if methods are compared by accuracy.
+    fn headline(&self) -> Option<Headline> {
+        None
+    }
+}
+
+erased_serde::serialize_trait_object!(Findings);
+
+/// What methods are compared by, where accuracy would favour whatever never raises an alarm.
+pub(crate) struct Headline {
+    pub heading: &'static str,
+    pub text: String,
+    pub merit: Option<f64>,
+}
+
+impl Report {
+    /// The part that every kind has.
+    pub fn of(player: &Player) -> Self {
+        let Player { deployment, options, evaluator, world, rows, .. } = player;
+        let (plan, traffic) = (player.plan(), world.network.traffic());
+        let each = plan.shape.subjects.iter().zip(&evaluator.by_subject).map(|(subject, board)| {
+            SubjectScores { by: subject.name.clone(), scores: board.scores(&plan.shape.classes) }
+        });
+        Self {
+            deployment: deployment.name.clone(),
+            task: plan.name.clone(),
+            method: plan.shape.method,
+            records: *rows,
+            skipped: options.skip.min(*rows),
+            label_delay: options.label_delay,
+            loss: options.loss,
+            seed: options.seed,
+            period_us: plan.schedule.period_us,
+            scores: evaluator.overall.scores(&plan.shape.classes),
+            each: each.collect(),
+            horizon_s: Some(plan.shape.horizon_us())
+                .filter(|horizon_us| *horizon_us > 0)
+                .map(seconds),
+            labels: evaluator.outcomes,
+            bytes: traffic.bytes,
+            messages: traffic.packets,
+            raw_bytes: None,
+            share_of_raw: None,
+            findings: None,
+        }
+    }
+
+    pub fn headline(&self) -> Option<Headline> {
+        self.findings.as_ref()?.headline()
+    }
+
+    #[cfg(test)]
+    pub fn findings_as<T: Findings>(&self) -> &T {
+        (self.findings.as_deref().unwrap() as &dyn Any).downcast_ref().unwrap()
+    }
 }

@@ -5,16 +5,13 @@ use std::fmt::{Display, Formatter};
 
 use fogline_core::time::SECOND_US;
 use fogline_engine::labels::Outcome;
-use fogline_engine::scores::{Detection, Scores, share};
+use fogline_engine::scores::{Scores, share};
 use fogline_host::settings::duration_text;
 use fogline_host::wording::{Table, byte_size, grouped, percent};
 
 use super::Report;
-use crate::replay::kinds::TroubleHistory;
 
 const DAY_US: f64 = 86_400.0 * SECOND_US as f64;
-/// The JSON has them all.
-const TROUBLE_SITES_SHOWN: usize = 20;
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -29,8 +26,7 @@ impl Display for Report {
             let ahead = duration_text((horizon_s * SECOND_US as f64).round() as u64);
             writeln!(f, "Each decision is scored against the label {ahead} after its row")?;
         }
-        self.detection.map_or(Ok(()), |detection| write_detection(f, &detection))?;
-        self.chain.as_ref().map_or(Ok(()), |chain| chain.fmt(f))?;
+        self.findings.iter().try_for_each(|findings| findings.write_first(f))?;
         write_scores(f, &self.scores)?;
         super::subjects::write_rooms(f, &self.each)?;
         if let expired @ 1.. = self.labels[Outcome::Expired] {
@@ -41,7 +37,7 @@ impl Display for Report {
             )?;
         }
         self.write_costs(f)?;
-        self.trouble_sites.as_ref().map_or(Ok(()), |history| write_trouble_sites(f, history))
+        self.findings.iter().try_for_each(|findings| findings.write_last(f))
     }
 }
 
@@ -65,51 +61,10 @@ impl Report {
             ]);
         }
         table.row(["MQTT packets", &grouped(self.messages), "to and from devices"]);
-        if let Some(costs) = self.costs {
-            let features = format!("{} of all features", percent(Some(costs.feature_share)));
-            table.row([
-                "fragments per 100 rows",
-                &format!("{:.2}", costs.fragments_per_100),
-                &features,
-            ]);
-            table.row([
-                "critical path",
-                &format!("{:.2} µs", costs.critical_path_us),
-                "mean, on this machine",
-            ]);
-            table.row([
-                "between completions",
-                &format!("{:.2} µs", costs.between_completions_us),
-                "mean, on this machine",
-            ]);
-        }
+        self.findings.iter().for_each(|findings| findings.add_costs(&mut table));
+
         write!(f, "\nCost\n{table}")
     }
-}
-
-fn write_detection(f: &mut Formatter<'_>, detection: &Detection) -> fmt::Result {
-    let figure = |value: Option<f64>, unit: &str| {
-        value.map_or_else(|| "-".to_owned(), |value| format!("{value:.2}{unit}"))
-    };
-    let mut table = Table::new("<><");
-    if detection.false_incidents_per_day.is_some() {
-        table.row(["events", &grouped(detection.events), "runs of 1s in a site's label"]);
-        table.row(["detected", &percent(detection.detected), "by an alarm within `detect_within`"]);
-        table.row(["time to detect", &figure(detection.time_to_detect_s, " s"), "mean"]);
-        table.row(["false alarms", &percent(detection.false_alarm_rate), "of rows labelled 0"]);
-        table.row([
-            "opened in time",
-            &percent(detection.opened_in_time),
-            "of events, as an incident",
-        ]);
-        table.row([
-            "false incidents",
-            &figure(detection.false_incidents_per_day, ""),
-            "a day at each site",
-        ]);
-    }
-    table.row(["incidents", &grouped(detection.incidents), "which --decisions shows"]);
-    write!(f, "\nDetection\n{table}")
 }
 
 fn write_scores(f: &mut Formatter<'_>, scores: &Scores) -> fmt::Result {
@@ -145,31 +100,4 @@ fn write_scores(f: &mut Formatter<'_>, scores: &Scores) -> fmt::Result {
     scores.calibration_error.map_or(Ok(()), |error| {
         writeln!(f, "\n  Confidence is {:.1} points from accuracy, on average.", 100.0 * error)
     })
-}
-
-fn write_trouble_sites(
-    f: &mut Formatter<'_>,
-    TroubleHistory(lives): &TroubleHistory,
-) -> fmt::Result {
-    if lives.is_empty() {
-        return writeln!(f, "\nNo trouble site was created. The first takes 500 wrong decisions.");
-    }
-    let earlier = lives.len().saturating_sub(TROUBLE_SITES_SHOWN);
-    let mut table = Table::new(">>><<");
-    table.row(["order", "from row", "to row", "removed for", "sources"]);
-    for life in &lives[earlier..] {
-        let to_row = life.removed_row.map_or_else(|| "end".to_owned(), grouped);
-        table.row([
-            &life.order.to_string(),
-            &grouped(life.created_row),
-            &to_row,
-            life.removed_for.as_deref().unwrap_or(""),
-            &life.name,
-        ]);
-    }
-    write!(f, "\nTrouble sites\n{table}")?;
-    if earlier > 0 {
-        writeln!(f, "  and {} earlier ones, which --json lists", grouped(earlier as u64))?;
-    }
-    Ok(())
 }

@@ -51,8 +51,9 @@ impl SampleBatcher {
 
     /// Refuses a task whose fast recording could not be played.
     pub fn check(plan: &TaskPlan) -> Result<(), Failure> {
-        let (per_slot, width) = (plan.samples_a_slot() as usize, plan.columns().features.len());
-        let cause = if per_slot > 1 && plan.fleet().is_some_and(|fleet| fleet.column.is_some()) {
+        let columns = plan.settings.recorded_columns();
+        let (per_slot, width) = (plan.samples_a_slot() as usize, columns.features.len());
+        let cause = if per_slot > 1 && columns.source.is_some() {
             "a task that samples faster than its period needs a recording with a column for each room's sensor. Remove `each_column`".to_owned()
         } else if per_slot.saturating_mul(width) > MAX_READINGS {
             format!(

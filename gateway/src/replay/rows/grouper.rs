@@ -3,7 +3,7 @@
 use fogline_core::{Key, Reading};
 
 use super::TableRow;
-use crate::replay::kinds::RoomRow;
+use crate::replay::slots::SubjectRow;
 
 /// A row may be this far behind those before it, as when summer time ends.
 const DISORDER_US: u64 = 2 * 3_600 * fogline_core::time::SECOND_US;
@@ -44,9 +44,25 @@ pub(crate) struct SlotRows {
     pub key: Key,
     pub readings: Vec<Reading>,
     /// By room.
-    pub turns: Vec<Option<RoomRow>>,
+    pub turns: Vec<Option<SubjectRow>>,
     /// How many rows it is made of.
     pub rows: u64,
+}
+
+impl SlotRows {
+    /// Of a row that has every subject. `turns` is a vector to use again.
+    pub fn of_wide(
+        TableRow { key, readings, labels, item }: TableRow,
+        row: u64,
+        mut turns: Vec<Option<SubjectRow>>,
+    ) -> Self {
+        let of_subject = |(subject, label)| {
+            Some(SubjectRow { row, label, id: item.ids.get(subject).copied().flatten() })
+        };
+        turns.clear();
+        turns.extend(labels.into_iter().enumerate().map(of_subject));
+        Self { key, readings, turns, rows: 1 }
+    }
 }
 
 pub(crate) struct RowGrouper {
@@ -79,7 +95,7 @@ impl RowGrouper {
                 open.readings[place] = *reading;
             }
         }
-        open.turns[item.source] = Some(RoomRow {
+        open.turns[item.source] = Some(SubjectRow {
             row: self.rows,
             label: labels[0],
             id: item.ids.first().copied().flatten(),

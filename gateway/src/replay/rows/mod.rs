@@ -76,7 +76,7 @@ pub(crate) struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub fn new(deployment: &'a Deployment, paths: &'a [PathBuf]) -> Self {
         let plan = &deployment.tasks[0];
-        let columns = plan.columns();
+        let columns = plan.settings.recorded_columns();
         let layout = (deployment.layout.clone())
             .with_period_us(plan.schedule.period_us.div_ceil(plan.samples_a_slot().into()))
             .with_zone(deployment.time_zone.clone())
@@ -85,7 +85,7 @@ impl<'a> Rows<'a> {
             deployment,
             columns,
             // A chain's row is an item, whatever its columns are called.
-            layout: if plan.chain().is_some() { layout.wide() } else { layout },
+            layout: if plan.shape.has_items() { layout.wide() } else { layout },
             paths,
             table: None,
             previous: None,
@@ -122,19 +122,13 @@ impl<'a> Rows<'a> {
                 has_rows,
             }) = &mut self.table
             {
-                // Long form has its times without being told.
-                if self.truth.is_some() && time.is_none() {
-                    let cause =
-                        "--labels needs the task to have `time`, the recording's column of times";
-                    return Err(Failure::bad_input(cause));
-                }
                 if let Some(row) = recording.next_row()? {
                     *has_rows = true;
                     let unix_us = time
                         .filter(|&(date, _)| !row.is_missing(date))
                         .map(|(date, time_of_day)| row.unix_us_at(date, time_of_day, zone))
                         .transpose()?;
-                    let after = |previous| key_after(previous, unix_us, plan.key_us());
+                    let after = |previous| key_after(previous, unix_us, plan.shape.key_us);
                     let mut key = *self.previous.insert(after(self.previous));
                     let mut readings = Vec::with_capacity(features.len());
                     for &column in &*features {
@@ -143,23 +137,25 @@ impl<'a> Rows<'a> {
                     let (columns, mut labels) = (&*labels, Vec::with_capacity(labels.len()));
                     for column in columns {
                         labels.push(
-                            column.map_or(Ok(None), |it| read_label(plan.classes(), row, it))?,
+                            column
+                                .map_or(Ok(None), |it| read_label(&plan.shape.classes, row, it))?,
                         );
                     }
                     let ids = ids.iter().map(|&column| row.id(column)).collect::<Result<_, _>>()?;
                     let mut item = RowItem { ids, ..RowItem::default() };
-                    if let Some((column, chain)) = source.zip(plan.chain()) {
-                        item.source = chain
-                            .source(row.text(column)?)
-                            .map_err(|cause| row.error(column, cause))?;
-                    }
-                    if let Some((column, fleet)) = source.zip(plan.fleet()) {
-                        item.source = fleet
-                            .room(row.text(column)?.trim())
-                            .map_err(|cause| row.error(column, cause))?;
-                        key =
-                            (self.roll.enter(item.source, plan.key_us(), after, unix_us.is_some()))
-                                .map_err(|cause| row.error(column, cause))?;
+                    if let Some(column) = *source {
+                        let subject =
+                            plan.settings.find_subject(row.text(column)?.trim(), &plan.shape);
+                        item.source = subject.map_err(|cause| row.error(column, cause))?;
+                        if !plan.shape.has_items() {
+                            let slot = self.roll.enter(
+                                item.source,
+                                plan.shape.key_us,
+                                after,
+                                unix_us.is_some(),
+                            );
+                            key = slot.map_err(|cause| row.error(column, cause))?;
+                        }
                     }
                     if let Some((column, folder)) = image {
                         item.payload = read_payload(row, *column, folder)?;
@@ -192,7 +188,7 @@ impl<'a> Rows<'a> {
                     "--labels needs the task to have `time`, the recording's column of times",
                 ));
             }
-            if plan.fusion().is_some() {
+            if !self.columns.may_read_labels {
                 table.keep_label_hidden(&self.columns)?;
             }
             self.table = Some(table);

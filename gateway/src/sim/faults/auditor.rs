@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fogline_core::Key;
 use fogline_core::kinds::fusion::{Up, read_code};
 use fogline_core::wire::{ReadingCounts, decode};
-use fogline_engine::journal::Batch;
+use fogline_engine::batch::Batch;
 use fogline_engine::labels::Outcome;
 use fogline_engine::task::{Decision, DecisionStatus, Step, Steps};
 

@@ -11,7 +11,7 @@ use fogline_core::time::SECOND_US;
 use fogline_core::{Channel, Key};
 use fogline_engine::deployment::Deployment;
 use fogline_engine::gateway::Gateway;
-use fogline_engine::kinds::chain::ItemOutcome;
+use fogline_engine::kinds::chain::{ChainStatus, ItemDetails, ItemOutcome};
 use fogline_engine::labels::Outcome;
 use fogline_engine::task::Output;
 use fogline_engine::testing::parse;
@@ -130,8 +130,10 @@ impl ChainTrial {
             while let Some(output) = self.world.gateway.poll_output() {
                 match output {
                     Output::Decision { decision, .. } => {
-                        let item = (decision.by.unwrap().name, decision.key);
-                        let first = self.decided.insert(item, decision.passage.unwrap().outcome);
+                        let item = (SOURCES[decision.subject].to_owned(), decision.key);
+                        let first = self
+                            .decided
+                            .insert(item, decision.detail_as::<ItemDetails>().unwrap().outcome);
                         assert_eq!(first, None, "{:?} was decided twice", decision.key);
                     }
                     Output::Receipt(it) => self.acknowledged += it.records[Outcome::Learned],
@@ -197,7 +199,7 @@ impl ChainTrial {
 
     /// `calm_from` counts each source's items before the faults were lifted.
     fn audit(&mut self, calm_from: [usize; 2]) {
-        let standing = self.world.gateway.standing(0).unwrap();
+        let standing = ChainStatus::of(self.world.gateway.task(0).engine.as_ref()).unwrap();
         for ((source, keys), calm_from) in
             standing.sources.iter().zip(&self.captured).zip(calm_from)
         {

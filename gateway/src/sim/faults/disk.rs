@@ -1,7 +1,7 @@
 //! The real database, in memory, behind a disk that can fail.
 
+use fogline_engine::batch::{Batch, WriteError};
 use fogline_engine::gateway::StoredSizes;
-use fogline_engine::journal::{Batch, WriteError};
 use fogline_engine::runner::RecoveredTask;
 use rusqlite::Connection;
 

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use fastrand::Rng;
 use fogline_core::Key;
 use fogline_core::time::Schedule;
+use fogline_engine::batch::Batch;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::devices::{MISSED_HEARTBEATS, Rejection};
-use fogline_engine::journal::Batch;
 use fogline_engine::kinds::fusion::FusionMethod;
 use fogline_engine::task::{Notice, Output};
+use fogline_engine::testing::FIRST_KEY;
 
 use super::auditor::Auditor;
 use super::disk::{Disk, WriteResult};
@@ -18,7 +19,6 @@ use super::injector::Injector;
 use super::scenario::{Fault, Scenario, TrueSensors, WATCHED_ROOM};
 use super::sites::SiteAuditor;
 use crate::sim::world::World;
-use crate::tests::FIRST_KEY;
 
 pub(super) const TICKS_PER_SLOT: u64 = 4;
 const TROUBLED_SLOTS: u64 = 150;
@@ -146,7 +146,7 @@ impl Trial {
     fn send_label(&mut self, key: Key) {
         if self.world.gateway_is_running && self.mishaps.broker_is_up() {
             self.auditor.labelled.insert(key);
-            let class = self.deployment.tasks[0].classes().name(self.scenario.truth(key));
+            let class = self.deployment.tasks[0].shape.classes.name(self.scenario.truth(key));
             let by = self.scenario.is_fleet.then_some(WATCHED_ROOM);
             let label = serde_json::json!({ "key": key.0, "by": by, "class": class });
             self.world.gateway.handle_label(self.world.now, 0, label.to_string().as_bytes());
@@ -199,7 +199,8 @@ impl Trial {
         while let Some(output) = self.world.gateway.poll_output() {
             match &output {
                 Output::Decision { decision, .. } if !decision.is_of_site() => {
-                    match decision.by.as_ref().map(|by| by.name.as_str()) {
+                    let plan = &self.deployment.tasks[0];
+                    match Some(decision.by(plan)).filter(|_| !plan.shape.is_plain) {
                         None | Some(WATCHED_ROOM) => self.auditor.handle_decision(decision.clone()),
                         Some("west") => self.neighbour.handle_decision(decision.clone()),
                         Some(_) => {}

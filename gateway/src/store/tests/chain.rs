@@ -1,6 +1,6 @@
 //! A chain's stored form: its sample, and what a changed task keeps.
 
-use fogline_engine::kinds::chain::ItemOutcome;
+use fogline_engine::kinds::chain::{ItemDetails, ItemOutcome};
 use fogline_engine::labels::Outcome;
 use fogline_engine::task::Notice;
 use fogline_engine::testing::parse;
@@ -45,7 +45,8 @@ fn write(folder: &Path) -> serde_json::Value {
 fn passes(rig: &mut Rig, source: usize) -> [bool; 4] {
     [0, 1, 2, 3].map(|place| {
         capture(rig, source, place);
-        rig.decisions.last().unwrap().passage.as_ref().unwrap().outcome == ItemOutcome::Passed
+        rig.decisions.last().unwrap().detail_as::<ItemDetails>().unwrap().outcome
+            == ItemOutcome::Passed
     })
 }
 

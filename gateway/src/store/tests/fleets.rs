@@ -40,12 +40,12 @@ fn play(rig: &mut Rig, plan: &Deployment, rows: Range<u64>, labelled: &[&str]) -
     let (plan, mut trained) = (&plan.tasks[0], Vec::new());
     for row in rows {
         let mut decisions = rig.sense(FIRST_KEY + row, vec![Reading::new((row % 2) as f32); 4]);
-        assert_eq!(decisions.len(), plan.deciders().len());
+        assert_eq!(decisions.len(), plan.shape.subjects.len());
         decisions.retain(|it| {
             it.status == DecisionStatus::Ok
-                && plan.classes().name(it.vote.unwrap().class) == truth(row)
+                && plan.shape.classes.name(it.vote.unwrap().class) == truth(row)
         });
-        trained = decisions.into_iter().map(|decision| decision.by.unwrap().name).collect();
+        trained = decisions.into_iter().map(|decision| decision.by(plan).to_owned()).collect();
         labelled.iter().for_each(|room| assert_eq!(label(rig, room, row), Outcome::Learned));
     }
     trained

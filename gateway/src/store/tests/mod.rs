@@ -13,12 +13,12 @@ mod samples;
 use std::ops::Range;
 use std::path::Path;
 
-use fogline_engine::testing::deployment;
+use fogline_engine::testing::{FIRST_KEY, deployment};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
 use crate::replay::Record;
-use crate::tests::{FIRST_KEY, Rig, plain};
+use crate::tests::{Rig, plain};
 
 /// In memory where the machine has such a folder, since these tests commit hundreds of times.
 fn folder() -> TempDir {

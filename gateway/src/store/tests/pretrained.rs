@@ -5,7 +5,7 @@ use fogline_engine::task::{DecisionStatus, Notice};
 use fogline_host::device::snapshot;
 
 use super::*;
-use crate::replay::{Playback, PretrainedState, ReplayOptions};
+use crate::replay::{PretrainedState, ReplayOptions};
 use crate::tests::play;
 
 const METHODS: [&str; 3] = ["", "method = 'votes'", "method = 'podsm'"];
@@ -14,7 +14,7 @@ fn bequeath(keys: &str, folder: &Path) {
     let (mut replay, _) = play(keys, ReplayOptions::default(), rows(0..200));
     PretrainedState::open(folder, &deployment(keys).tasks[0])
         .unwrap()
-        .leave(replay.player())
+        .leave(&mut replay.player)
         .unwrap();
 }
 

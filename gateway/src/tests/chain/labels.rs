@@ -13,7 +13,7 @@ fn key(second: u64) -> u64 {
 }
 
 /// Plays items of source `a`, two seconds apart. The last is still in the chain.
-fn play_items(replay: &mut ChainReplay, seconds: std::ops::Range<u64>) {
+fn play_items(replay: &mut Replay, seconds: std::ops::Range<u64>) {
     seconds.for_each(|it| {
         replay.play_row(TableRow { key: Key(key(it)), ..row(0, &[1.0], &[None; 2]) })
     });

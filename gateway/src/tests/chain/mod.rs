@@ -9,22 +9,26 @@ mod workers;
 
 use fogline_core::learn::Class;
 use fogline_core::{Key, Reading};
-use fogline_engine::kinds::chain::ItemOutcome;
+use fogline_engine::kinds::chain::{ItemDetails, ItemOutcome};
 use fogline_engine::testing::parse;
 use fogline_host::stages::Programs;
 use fogline_learn::SeededRng;
 use serde_json::Value;
 
-use crate::replay::{ChainReplay, Playback, ReplayOptions, RowItem, ScoredDecision, TableRow};
+use crate::replay::{Replay, ReplayInput, ReplayOptions, RowItem, ScoredDecision, TableRow};
 
 const START: Key = Key(1_800_000_000_000_000);
 
 /// `task` is the table of a chain task.
-fn start(task: &str, options: ReplayOptions) -> ChainReplay {
+fn start(task: &str, options: ReplayOptions) -> Replay {
     let text = format!("name = 'test'\n[tasks.watch]\nkind = 'chain'\nsource = 'source'\n{task}");
     let deployment = parse(&text);
-    let settings = deployment.tasks[0].chain().unwrap();
-    ChainReplay::new(&deployment, settings, options, Programs::default()).unwrap()
+    Replay::check(
+        &deployment.tasks[0],
+        ReplayInput { has_label_log: false, programs: &Programs::default() },
+    )
+    .unwrap();
+    Replay::new(&deployment, options)
 }
 
 /// The labels are the task's, and then each stage's.
@@ -38,12 +42,12 @@ fn row(source: usize, readings: &[f64], labels: &[Option<bool>]) -> TableRow {
 }
 
 fn finish(
-    mut replay: ChainReplay,
+    mut replay: Replay,
     rows: impl Iterator<Item = TableRow>,
 ) -> (Value, Vec<ScoredDecision>) {
     rows.for_each(|row| replay.play_row(row));
     replay.finish();
-    let verdicts = std::iter::from_fn(|| replay.poll_verdict()).collect();
+    let verdicts = std::iter::from_fn(|| replay.poll_scored()).collect();
     (serde_json::to_value(replay.report()).unwrap(), verdicts)
 }
 
@@ -59,7 +63,7 @@ fn figure(report: &Value, pointer: &str) -> f64 {
 }
 
 fn fate(verdict: &ScoredDecision) -> ItemOutcome {
-    verdict.decision.passage.as_ref().unwrap().outcome
+    verdict.decision.detail_as::<ItemDetails>().unwrap().outcome
 }
 
 /// Two sources in turn, of which a fifth of the items are wanted. Both scores tell that, but the

@@ -12,7 +12,7 @@ fn rules() -> HistoryLimits {
     let task = "name = 'test'\n[tasks.watch]\nkind = 'chain'\ndeadline = '1s'\nsources.a = {}
         label_window = 1\nstages = [{ name = 'only', feature = 'x' }]";
     let deployment = parse(task);
-    let settings: &ChainSettings = deployment.tasks[0].chain().unwrap();
+    let settings: &ChainSettings = deployment.tasks[0].settings_as::<ChainSettings>().unwrap();
     HistoryLimits::of(settings)
 }
 

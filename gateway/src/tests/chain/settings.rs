@@ -1,7 +1,7 @@
 //! Deployments that are refused, and the schedules of those that are not.
 
 use fogline_engine::deployment::Deployment;
-use fogline_engine::kinds::chain::Forecast;
+use fogline_engine::kinds::chain::{ChainSettings, Forecast};
 use fogline_host::settings::Document;
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ fn read(task: &str) -> Result<Deployment, String> {
 
 fn forecast(task: &str) -> Value {
     let deployment = read(task).unwrap();
-    json!(Forecast::of("watch", deployment.tasks[0].chain().unwrap()))
+    json!(Forecast::of("watch", deployment.tasks[0].settings_as::<ChainSettings>().unwrap()))
 }
 
 #[test]
@@ -103,6 +103,6 @@ fn an_override_finds_a_stage_by_its_name() {
     let refusal = set("stages.three.learn=false").unwrap_err().to_string();
     assert!(refusal.ends_with("\"stages\" has nothing named \"three\""), "{refusal}");
     let deployment = DeploymentFile::from_document(&document).unwrap().deployment;
-    let stages = &deployment.tasks[0].chain().unwrap().stages;
+    let stages = &deployment.tasks[0].settings_as::<ChainSettings>().unwrap().stages;
     assert_eq!([stages[0].service_us, stages[1].service_us], [1_000, 2_000_000]);
 }

@@ -79,8 +79,9 @@ fn thresholds_that_are_learned_reach_the_source_and_audits_still_cross() {
         ]";
     let options = ReplayOptions { skip: 1_500, ..ReplayOptions::default() };
     let (report, verdicts) = finish(start(task, options), two_sources(3_000, 5.0, true));
-    let was_sent =
-        |verdict: &&ScoredDecision| verdict.decision.passage.as_ref().unwrap().scores.len() == 2;
+    let was_sent = |verdict: &&ScoredDecision| {
+        verdict.decision.detail_as::<ItemDetails>().unwrap().scores.len() == 2
+    };
     let sent = verdicts[1_500..].iter().filter(was_sent).count() as f64 / 1_500.0;
     let audited = (figure(&report, "/stage_share/dear") - sent) / (1.0 - sent);
     assert!(
@@ -102,8 +103,9 @@ fn each_worker_fetches_the_models_and_a_source_can_have_its_own() {
     );
     let rows = (0..3).map(|source| row(source, &[2.0], &[None; 2]));
     let (_, verdicts) = finish(start(&task, ReplayOptions::default()), rows);
-    let score =
-        |it: &ScoredDecision| (it.decision.passage.as_ref().unwrap().scores[0] * 1e3).round();
+    let score = |it: &ScoredDecision| {
+        (it.decision.detail_as::<ItemDetails>().unwrap().scores[0] * 1e3).round()
+    };
     assert_eq!(verdicts.iter().map(score).collect::<Vec<_>>(), [881.0, 119.0, 119.0]);
 }
 
@@ -136,7 +138,8 @@ fn a_corrupt_picture_fails_alone_and_says_why() {
             verdicts.iter().map(fate).collect::<Vec<_>>(),
             [ItemOutcome::Passed, ItemOutcome::Failed, ItemOutcome::Passed]
         );
-        let error = verdicts[1].decision.passage.as_ref().unwrap().error.as_ref().unwrap();
+        let error =
+            verdicts[1].decision.detail_as::<ItemDetails>().unwrap().error.as_ref().unwrap();
         assert!(error.contains("picture"), "{error}");
     }
 }

@@ -1,12 +1,12 @@
 use fogline_core::learn::{Class, Vote};
 use fogline_core::{Key, Reading};
 use fogline_engine::task::DecisionStatus;
-use fogline_engine::testing::parse;
+use fogline_engine::testing::{FIRST_KEY, parse};
 use fogline_host::settings::Document;
 
 use crate::deployment_file::DeploymentFile;
-use crate::replay::{FusionReplay, Playback, Record, ReplayOptions, ScoredDecision};
-use crate::tests::support::{FIRST_KEY, entangled, plain, play};
+use crate::replay::{Record, Replay, ReplayOptions, ScoredDecision};
+use crate::tests::support::{entangled, plain, play};
 
 /// The sites of [`play`]'s task, for each room. `own` goes before the devices' names.
 fn text(own: &str, keys: &str) -> String {
@@ -29,16 +29,16 @@ fn play_pair(
     own: &str,
     keys: &str,
     rows: impl Iterator<Item = (Record, Record)>,
-) -> (FusionReplay, [Vec<ScoredDecision>; 2]) {
+) -> (Replay, [Vec<ScoredDecision>; 2]) {
     let deployment = parse(&text(own, &format!("each = ['west', 'east']\n{keys}")));
-    let mut replay = FusionReplay::new(&deployment, ReplayOptions::default());
+    let mut replay = Replay::new(&deployment, ReplayOptions::default());
     for (east, west) in rows {
         let readings = [east.readings, west.readings].concat();
         replay.play_wide(east.key, readings, &[east.label, west.label]);
     }
     replay.finish();
-    let (east, west) = std::iter::from_fn(|| replay.poll_verdict())
-        .partition(|verdict| verdict.decision.by.as_ref().unwrap().name == "east");
+    let (east, west) = std::iter::from_fn(|| replay.poll_scored())
+        .partition(|verdict| verdict.decision.by(&deployment.tasks[0]) == "east");
     (replay, [east, west])
 }
 
@@ -120,12 +120,12 @@ fn the_most_rooms_are_each_decided_once_a_slot() {
         share_model = true
         sites.a = {{ features = ['{{each}}/a'], device = '{{each}}' }}"
     ));
-    assert_eq!(deployment.tasks[0].deciders().len(), 1_024);
-    let mut replay = FusionReplay::new(&deployment, ReplayOptions::default());
+    assert_eq!(deployment.tasks[0].shape.subjects.len(), 1_024);
+    let mut replay = Replay::new(&deployment, ReplayOptions::default());
     for row in 0..3 {
         replay.play_wide(Key(FIRST_KEY + row), vec![Reading::new(1.0); 1_024], &[None; 1_024]);
     }
-    assert_eq!(std::iter::from_fn(|| replay.poll_verdict()).count(), 3 * 1_024);
+    assert_eq!(std::iter::from_fn(|| replay.poll_scored()).count(), 3 * 1_024);
 }
 
 #[test]

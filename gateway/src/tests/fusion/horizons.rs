@@ -4,13 +4,13 @@ use fogline_core::learn::Class;
 use fogline_core::{Key, Reading};
 use fogline_engine::labels::Outcome;
 use fogline_engine::task::{Notice, Output};
-use fogline_engine::testing::deployment;
+use fogline_engine::testing::{FIRST_KEY, deployment};
 use fogline_host::settings::Document;
 use serde_json::{Value, json};
 
 use crate::deployment_file::DeploymentFile;
-use crate::replay::{Playback, Record, ReplayOptions, Report};
-use crate::tests::support::{FIRST_KEY, Rig, plain, play};
+use crate::replay::{Record, ReplayOptions, Report};
+use crate::tests::support::{Rig, plain, play};
 
 /// Records whose readings tell the class of three slots later, and nothing of their own.
 fn omens(count: u64) -> impl Iterator<Item = Record> {

@@ -4,13 +4,13 @@ use fogline_core::Reading;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::labels::Outcome;
 use fogline_engine::task::{Decision, DecisionStatus};
-use fogline_engine::testing::parse;
+use fogline_engine::testing::{FIRST_KEY, parse};
 use fogline_host::settings::Document;
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::deployment_file::DeploymentFile;
-use crate::tests::support::{FIRST_KEY, Rig};
+use crate::tests::support::Rig;
 
 fn text(keys: &str) -> String {
     format!(

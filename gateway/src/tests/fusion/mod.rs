@@ -8,10 +8,11 @@ mod trouble_sites;
 use fogline_core::learn::Class;
 use fogline_core::{Key, Reading};
 use fogline_engine::task::DecisionStatus;
+use fogline_engine::testing::FIRST_KEY;
 use fogline_learn::SeededRng;
 
-use super::support::{FIRST_KEY, entangled, plain, play, slow};
-use crate::replay::{Playback, Record, ReplayOptions, Report};
+use super::support::{entangled, plain, play, slow};
+use crate::replay::{Record, ReplayOptions, Report};
 
 /// Records made from a row's number and a uniform draw. Features that `row` leaves out are constant.
 fn made(count: u64, row: impl Fn(u64, f32) -> (Vec<f32>, u8)) -> impl Iterator<Item = Record> {

@@ -2,16 +2,16 @@ use fogline_core::Key;
 use fogline_core::learn::{Class, Vote};
 use fogline_core::snapshot::copy_by_snapshot;
 use fogline_engine::kinds::fusion::{
-    CreationMonitor, PairWindow, Pairs, Removal, RemovalMonitors, SlotRoom, Supplied,
-    TroubleNetwork, TroubleReport, TroubleSettings, creation_threshold, epsilon,
+    CreationMonitor, FusionSettings, PairWindow, Pairs, Removal, RemovalMonitors, SlotRoom,
+    Supplied, TroubleNetwork, TroubleReport, TroubleSettings, creation_threshold, epsilon,
 };
 use fogline_engine::testing::deployment;
 
-use crate::replay::{FusionReplay, Playback, ReplayOptions};
+use crate::replay::{FusionFindings, Replay, ReplayOptions};
 use crate::tests::support::{entangled, play};
 
 fn settings(keys: &str) -> TroubleSettings {
-    deployment(keys).tasks[0].fusion().unwrap().trouble
+    deployment(keys).tasks[0].settings_as::<FusionSettings>().unwrap().trouble
 }
 
 #[test]
@@ -130,13 +130,13 @@ fn rarer_feedback_costs_fewer_bytes() {
 
 #[test]
 fn an_outage_is_not_held_against_a_trouble_site() {
-    let mut replay = FusionReplay::new(
-        &deployment("method = 'hdsm'\ntrouble_factor = 6"),
-        ReplayOptions::default(),
-    );
+    let mut replay =
+        Replay::new(&deployment("method = 'hdsm'\ntrouble_factor = 6"), ReplayOptions::default());
     let mut records = entangled(4_000);
     records.by_ref().take(2_000).for_each(|record| replay.play(record));
-    let history = |replay: &FusionReplay| serde_json::json!(replay.report().trouble_sites);
+    let history = |replay: &Replay| {
+        serde_json::json!(replay.report().findings_as::<FusionFindings>().trouble_sites)
+    };
     let before = history(&replay);
     assert!(before.as_array().unwrap().iter().any(|site| site["removed_row"].is_null()));
     replay.set_loss(1.0);
@@ -147,7 +147,7 @@ fn an_outage_is_not_held_against_a_trouble_site() {
 #[test]
 fn a_stored_vote_for_a_class_that_does_not_exist_is_refused() {
     let plan = &deployment("method = 'hdsm'").tasks[0];
-    let settings = plan.fusion().unwrap();
+    let settings = plan.settings_as::<FusionSettings>().unwrap();
     let seating = &settings.seatings()[0];
     let engine =
         || SlotRoom::new(settings, plan.schedule, seating, TroubleNetwork::new(settings, 0));

@@ -21,7 +21,7 @@ fn records(count: u64) -> impl Iterator<Item = Record> {
 
 fn verdicts(keys: &str, count: u64) -> Vec<Usefulness> {
     let mut replay = watched_replay(&deployment(keys), 0, records(count));
-    let estimate = replay.player().sight(0).unwrap().sample().unwrap().contributions();
+    let estimate = replay.player.sight(0).unwrap().sample().unwrap().contributions();
     assert_eq!(estimate.obstacle.is_some(), estimate.sites.is_empty());
     estimate.sites.iter().map(|site| site.verdict).collect()
 }

@@ -10,12 +10,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fogline_engine::deployment::Deployment;
+use fogline_engine::testing::FIRST_KEY;
 use serde::Serialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::support::{FIRST_KEY, Rig, plain};
-use crate::replay::{FusionReplay, Playback, Record, ReplayOptions};
+use super::support::{Rig, plain};
+use crate::replay::{Record, Replay, ReplayOptions};
 
 fn folder() -> TempDir {
     TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap()
@@ -33,12 +34,11 @@ fn watched_replay(
     deployment: &Arc<Deployment>,
     label_delay: u64,
     mut records: impl Iterator<Item = Record>,
-) -> FusionReplay {
-    let mut replay =
-        FusionReplay::new(deployment, ReplayOptions { label_delay, ..Default::default() });
+) -> Replay {
+    let mut replay = Replay::new(deployment, ReplayOptions { label_delay, ..Default::default() });
     // The first row sets the date.
     replay.play(Record { label: None, ..records.next().unwrap() });
-    replay.player().watch();
+    replay.player.watch();
     records.for_each(|record| replay.play(record));
     replay.finish();
     replay

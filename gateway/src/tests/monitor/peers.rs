@@ -1,16 +1,17 @@
 use fogline_core::learn::Class;
 use fogline_core::{Key, Reading};
 use fogline_engine::devices::DeviceState;
+use fogline_engine::scores::Detection;
 use fogline_engine::task::MapCell;
 use fogline_engine::testing::parse;
 use fogline_learn::SeededRng;
 use serde_json::json;
 
 use super::*;
-use crate::replay::{PeersReplay, TableRow};
+use crate::replay::{Replay, TableRow, fetch_weights};
 
 /// The pressure at `far` halves for 20 slots from slot 200, and `near` is labelled so if `is_labelled`.
-fn leak(device: &str, is_labelled: bool) -> PeersReplay {
+fn leak(device: &str, is_labelled: bool) -> Replay {
     let deployment = parse(&format!(
         "name = 'test'
         [tasks.leaks]
@@ -19,10 +20,10 @@ fn leak(device: &str, is_labelled: bool) -> PeersReplay {
         sites.far = {{ features = ['far'], device = '{device}' }}
         sites.near = {{ features = ['near'], label = 'leak', listens_to = ['far'] }}"
     ));
-    let settings = deployment.tasks[0].peers().unwrap();
+
     let (mut replay, mut dice) =
-        (PeersReplay::new(&deployment, settings, ReplayOptions::default()), SeededRng::new(1));
-    replay.player().watch();
+        (Replay::new(&deployment, ReplayOptions::default()), SeededRng::new(1));
+    replay.player.watch();
     for row in 0..230 {
         let is_leaking = (200..220).contains(&row);
         let readings = [if is_leaking { 50.0 } else { 100.0 }, 100.0]
@@ -43,7 +44,7 @@ fn the_map_has_the_vote_the_alarm_and_the_label_where_they_were_even_on_one_devi
     for device in ["far", "near"] {
         let mut replay = leak(device, true);
         let report = replay.report();
-        let sight = replay.player().sight(1).unwrap();
+        let sight = replay.player.sight(1).unwrap();
         let history = json(sight.history(3_600_000_000));
         let column =
             |row: u64| ((FIRST_KEY + row) - history["from"].as_f64().unwrap() as u64 / 60) as usize;
@@ -60,7 +61,8 @@ fn the_map_has_the_vote_the_alarm_and_the_label_where_they_were_even_on_one_devi
         let opened = json(sight.explain(Key(FIRST_KEY + 200)));
         assert_eq!((&opened["class"], &opened["votes"][1]["name"]), (&json!("1"), &json!("far")));
         assert!(opened["votes"][1]["score"].as_f64() > Some(0.0));
-        let (live, replayed) = (sight.status().detection.unwrap(), report.detection.unwrap());
+        let (live, replayed) =
+            (sight.status().detection.unwrap(), report.findings_as::<Detection>());
         assert_eq!((live.events, live.detected), (replayed.events, replayed.detected));
         assert!((live.false_alarm_rate.unwrap() - replayed.false_alarm_rate.unwrap()).abs() < 1e-3);
     }
@@ -70,13 +72,13 @@ fn the_map_has_the_vote_the_alarm_and_the_label_where_they_were_even_on_one_devi
 fn weights_come_from_the_device_and_move_with_labels_which_an_alarm_asks_for() {
     let [untaught, taught] = [false, true].map(|is_labelled| {
         let mut replay = leak("far", is_labelled);
-        let moments = json(replay.player().sight(1).unwrap().moments());
+        let moments = json(replay.player.sight(1).unwrap().moments());
         assert_eq!(
             moments[0]["key"] == json!((FIRST_KEY + 200).to_string()),
             !is_labelled,
             "{moments}"
         );
-        json(replay.player().fetch_weights(1))["peers"][1].take()
+        json(fetch_weights(&mut replay.player, 1))["peers"][1].take()
     });
     assert_eq!(untaught, json!({ "name": "far", "toward": 1.0, "away": 0.0 }));
     assert!(taught["toward"] != 1.0, "{taught}");
@@ -84,7 +86,7 @@ fn weights_come_from_the_device_and_move_with_labels_which_an_alarm_asks_for() {
 
 #[test]
 fn a_site_that_reports_as_soon_as_it_has_decided_is_not_taken_for_late() {
-    let mut replay = leak("far", true);
-    let states = Vec::from_iter(replay.player().devices().into_iter().map(|device| device.state));
+    let replay = leak("far", true);
+    let states = Vec::from_iter(replay.player.devices().into_iter().map(|device| device.state));
     assert!(states.len() == 2 && states.iter().all(|it| *it < DeviceState::Stale), "{states:?}");
 }

@@ -16,7 +16,7 @@ fn the_monitor_scores_and_weighs_as_the_replay_does_and_changes_nothing() {
             })
         };
         let mut replay = watched_replay(&deployment(keys), 0, records());
-        let (report, status) = (replay.report(), replay.player().sight(0).unwrap().status());
+        let (report, status) = (replay.report(), replay.player.sight(0).unwrap().status());
         assert_eq!(
             (status.accuracy.scored, status.accuracy.accuracy),
             (report.scores.scored, report.scores.accuracy),
@@ -44,7 +44,7 @@ fn the_monitor_scores_and_weighs_as_the_replay_does_and_changes_nothing() {
 fn a_naive_guess_knows_only_the_labels_that_had_come_by_then() {
     let last_label = |delay| {
         let mut replay = watched_replay(&deployment(""), delay, slow(400));
-        replay.player().sight(0).unwrap().status().accuracy.last_label_accuracy.unwrap()
+        replay.player.sight(0).unwrap().status().accuracy.last_label_accuracy.unwrap()
     };
     assert!(last_label(0) > 0.95 && last_label(100) < 0.3);
 }
@@ -78,7 +78,7 @@ fn a_correction_is_scored_in_place_of_its_label_and_a_withdrawal_not_at_all() {
 fn a_labelled_decision_shows_every_sites_vote_under_every_method() {
     for method in ["codes", "votes", "hdsm"] {
         let mut replay = watched_replay(&deployment(&format!("method = '{method}'")), 0, plain(80));
-        let opened = json(replay.player().sight(0).unwrap().explain(Key(FIRST_KEY + 70)));
+        let opened = json(replay.player.sight(0).unwrap().explain(Key(FIRST_KEY + 70)));
         let votes = opened["votes"].as_array().unwrap();
         assert_eq!(Vec::from_iter(votes.iter().map(|it| &it["name"])), ["a", "b", "c", "d"]);
         assert!(votes.iter().all(|vote| vote["class"] == opened["label"]), "{opened}");
@@ -91,8 +91,8 @@ fn the_moments_are_unlabelled_apart_and_the_least_sure() {
         .zip(entangled(600))
         .map(|(row, it)| Record { label: it.label.filter(|_| row < 300), ..it });
     let mut replay = watched_replay(&deployment(""), 0, records);
-    let moments = json(replay.player().sight(0).unwrap().moments());
-    let confidences: Vec<_> = std::iter::from_fn(|| replay.poll_verdict())
+    let moments = json(replay.player.sight(0).unwrap().moments());
+    let confidences: Vec<_> = std::iter::from_fn(|| replay.poll_scored())
         .skip(300)
         .map(|it| it.decision.confidence())
         .collect();

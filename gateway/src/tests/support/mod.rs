@@ -4,13 +4,11 @@ mod rig;
 
 use fogline_core::learn::Class;
 use fogline_core::{Key, Reading};
-use fogline_engine::testing::deployment;
+use fogline_engine::testing::{FIRST_KEY, deployment};
 use fogline_learn::SeededRng;
 
 pub(crate) use self::rig::Rig;
-use crate::replay::{FusionReplay, Playback, Record, ReplayOptions, ScoredDecision};
-
-pub(crate) const FIRST_KEY: u64 = 30_000_000;
+use crate::replay::{Record, Replay, ReplayOptions, ScoredDecision};
 
 /// Records from many small clouds, which overlap in any one feature, so that no site does well alone.
 pub(crate) fn entangled(count: u64) -> impl Iterator<Item = Record> {
@@ -54,10 +52,10 @@ pub(crate) fn play(
     keys: &str,
     options: ReplayOptions,
     records: impl Iterator<Item = Record>,
-) -> (FusionReplay, Vec<ScoredDecision>) {
-    let mut replay = FusionReplay::new(&deployment(keys), options);
+) -> (Replay, Vec<ScoredDecision>) {
+    let mut replay = Replay::new(&deployment(keys), options);
     records.for_each(|record| replay.play(record));
     replay.finish();
-    let verdicts = std::iter::from_fn(|| replay.poll_verdict()).collect();
+    let verdicts = std::iter::from_fn(|| replay.poll_scored()).collect();
     (replay, verdicts)
 }

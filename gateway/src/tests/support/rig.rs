@@ -102,7 +102,7 @@ impl Rig {
                 .and_then(|decision| decision.vote);
             let label = label.map(|class| ["p", "q", "r"][class.index()]);
             let is_right = decided.is_some_and(|vote| {
-                Some(self.deployment.tasks[0].classes().name(vote.class)) == label
+                Some(self.deployment.tasks[0].shape.classes.name(vote.class)) == label
             });
             label
                 .into_iter()

@@ -4,8 +4,10 @@
 //! to workers. `planner` sets thresholds and rates from what is in each source's `book`, by the
 //! mathematics of `points`, `turns`, `rates` and `routing`.
 
+mod describe;
 mod engine;
 mod items;
+mod kind;
 mod notice;
 mod planner;
 mod roles;
@@ -14,13 +16,12 @@ mod status;
 mod view;
 mod workers;
 
-pub(crate) use self::engine::{ChainCarryover, ChainEngine};
 pub use self::items::{
-    HistoryEntry, HistoryLimits, Item, ItemCounts, ItemDetails, ItemHistory, ItemOutcome,
-    LabelTarget,
+    HistoryEntry, HistoryLimits, ItemCounts, ItemDetails, ItemHistory, ItemOutcome, LabelTarget,
 };
 pub use self::notice::ChainNotice;
 pub use self::planner::Forecast;
 pub use self::settings::ChainSettings;
 pub use self::status::{ChainStatus, threshold_json, threshold_text};
-pub(crate) use self::view::{ChainDetails, ChainView};
+
+pub(super) use self::kind::KIND;

@@ -5,6 +5,7 @@ use std::fmt;
 use fogline_host::wording::quoted;
 
 use super::items::ItemOutcome;
+use crate::task::{KindNotice, Severity};
 
 /// A stage, and the device that runs it unless that is the gateway.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,18 +36,6 @@ pub enum ChainNotice {
     },
     /// No cycle of turns keeps every deadline.
     Infeasible(String),
-}
-
-impl ChainNotice {
-    /// The source or the workplace that it is about. A deployment has only so many.
-    pub fn subject(&self) -> String {
-        match self {
-            Self::Ready(at) | Self::Overdue(at) => at.to_string(),
-            Self::Unfit { at, .. } | Self::WorkerFailed { at, .. } => at.to_string(),
-            Self::ItemFailed { source, .. } | Self::Shed { source, .. } => source.clone(),
-            Self::Infeasible(_) => String::new(),
-        }
-    }
 }
 
 impl fmt::Display for StageLocation {
@@ -82,5 +71,20 @@ impl fmt::Display for ChainNotice {
             }
             Self::Infeasible(why) => write!(f, "{why}. Meanwhile each source has one item a turn"),
         }
+    }
+}
+
+impl KindNotice for ChainNotice {
+    /// A source or worker that keeps failing must hide no other's first fault.
+    fn severity(&self) -> Severity {
+        Severity::Warning(match self {
+            Self::Ready(_) => return Severity::Info,
+            Self::Unfit { .. } => return Severity::Error,
+            Self::Overdue(at) => format!("overdue {at}"),
+            Self::WorkerFailed { at, .. } => format!("failed {at}"),
+            Self::ItemFailed { source, .. } => format!("failed source {source}"),
+            Self::Shed { source, .. } => format!("shed source {source}"),
+            Self::Infeasible(_) => "infeasible".to_owned(),
+        })
     }
 }

@@ -9,6 +9,7 @@ use super::engine::ChainEngine;
 use super::items::ItemCounts;
 use super::planner::Search;
 use super::workers::{Replica, StageFlow};
+use crate::task::TaskEngine;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ChainStatus {
@@ -54,7 +55,9 @@ pub struct WorkerStatus {
 }
 
 impl ChainStatus {
-    pub(super) fn of(chain: &ChainEngine) -> Self {
+    /// `None` unless the engine is a chain's.
+    pub fn of(engine: &dyn TaskEngine) -> Option<Self> {
+        let chain: &ChainEngine = engine.downcast()?;
         let sources = chain.settings.sources.iter().zip(&chain.planner.courses).enumerate();
         let sources = sources.map(|(place, (source, course))| SourceStatus {
             name: source.name.clone(),
@@ -84,7 +87,7 @@ impl ChainStatus {
             });
             StageStatus { name: stage.role.name.clone(), workers: workers.collect() }
         });
-        Self { sources: sources.collect(), stages: stages.collect() }
+        Some(Self { sources: sources.collect(), stages: stages.collect() })
     }
 }
 

@@ -8,11 +8,11 @@ use fogline_core::Key;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::items::{ItemCounts, ItemOutcome};
+use super::items::{ItemCounts, ItemDetails, ItemOutcome};
 use super::settings::ChainSettings;
 use super::status::{ChainStatus, WorkerStatus, threshold_json};
 use crate::clock::seconds;
-use crate::task::{Decision, Inspect};
+use crate::task::{Decision, JsonFields, KindView, MapMark, Viewpoint};
 
 const HITS: usize = 12;
 const HIT_TEXT_BYTES: usize = 400;
@@ -119,9 +119,12 @@ impl ChainView {
         }
         0
     }
+}
 
-    pub fn handle_decision(&mut self, source: usize, Decision { key, passage, .. }: &Decision) {
-        let Some(passage) = passage else { return };
+impl KindView for ChainView {
+    fn handle_decision(&mut self, decision: &Decision) -> Option<MapMark> {
+        let (source, key, passage) =
+            (decision.subject, &decision.key, decision.detail_as::<ItemDetails>()?);
         let has_passed = passage.outcome == ItemOutcome::Passed;
         let reached = 1 + passage.scores.len() + usize::from(has_passed);
         self.funnel.iter_mut().take(reached).for_each(|items| *items += 1);
@@ -133,23 +136,11 @@ impl ChainView {
             let picture = self.latest.picture(source, *key).cloned();
             self.hits.hang(KeptItem { source, key: *key, picture, text }, HITS);
         }
+        None
     }
 
-    pub fn picture(&self, source: usize, key: Key) -> Option<&Bytes> {
-        self.hits.picture(source, key).or_else(|| self.latest.picture(source, key))
-    }
-
-    /// The source and the key of each hit, newest first.
-    pub fn hits(&self) -> impl Iterator<Item = (usize, Key)> {
-        self.hits.0.iter().map(|hit| (hit.source, hit.key))
-    }
-
-    pub fn details(
-        &self,
-        settings: &ChainSettings,
-        standing: ChainStatus,
-        engine: &dyn Inspect,
-    ) -> ChainDetails {
+    fn details(&self, Viewpoint { plan, engine, .. }: Viewpoint<'_>) -> Option<JsonFields> {
+        let (settings, standing) = (plan.settings_as::<ChainSettings>()?, ChainStatus::of(engine)?);
         let sources = standing.sources.into_iter().map(|source| SourceDetails {
             queued: source.queued,
             queue_limit: settings.queue_items,
@@ -174,7 +165,7 @@ impl ChainView {
                 has_picture: hit.picture.is_some(),
             }
         };
-        ChainDetails {
+        Some(Box::new(ChainDetails {
             sources: sources.collect(),
             stages: stages
                 .map(|(it, &items)| StageDetails { name: it.name, items, workers: it.workers })
@@ -182,6 +173,14 @@ impl ChainView {
             items: self.funnel[0],
             passed: self.funnel[self.funnel.len() - 1],
             hits: self.hits.0.iter().map(hit).collect(),
-        }
+        }))
+    }
+
+    fn picture(&self, source: usize, key: Key) -> Option<&Bytes> {
+        self.hits.picture(source, key).or_else(|| self.latest.picture(source, key))
+    }
+
+    fn shown_pictures(&self) -> Vec<(usize, Key)> {
+        self.hits.0.iter().map(|hit| (hit.source, hit.key)).collect()
     }
 }

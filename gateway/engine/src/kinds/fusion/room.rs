@@ -1,18 +1,20 @@
-//! What decides for one room. A task that is no fleet is a single room without a name.
+//! What decides for one room. A plain task's one room has no name.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fogline_core::Key;
+use fogline_core::snapshot::Stored;
 use fogline_learn::LabelledSample;
 
 use super::carryover::{NamedState, Redefinition};
-use super::methods::Learner;
 use super::settings::{FusionSettings, fill};
-use super::slots::SlotRoom;
-use crate::task::{Decider, PastDecision, PastDecisions, SiteVote, TaskEngine, TroubleSiteInfo};
+use crate::clock::Now;
+use crate::devices::Rejection;
+use crate::labels::{Claim, Outcomes};
+use crate::task::{Context, PastDecision, PastDecisions, SiteVote};
 
-pub(super) trait Room: TaskEngine + InspectRoom + 'static {
+pub(super) trait Room: RoomEngine + InspectRoom + Stored + Send + 'static {
     /// Exchanges what has been learned. Records and labels stay where they are.
     fn swap_model(&mut self, other: &mut Self);
 
@@ -32,7 +34,6 @@ pub struct SiteAddress {
 /// Who a room is, and where its sites are.
 #[derive(Clone, Debug)]
 pub struct RoomLayout {
-    room: Option<String>,
     /// Among the fleet's rooms.
     pub place: usize,
     /// By site.
@@ -45,7 +46,6 @@ impl RoomLayout {
     fn new(settings: &FusionSettings, room: Option<&String>, seats: &[SiteAddress]) -> Self {
         let name = |name: &String| room.map_or_else(|| name.clone(), |room| fill(name, room));
         Self {
-            room: room.cloned(),
             place: room.and_then(|room| settings.rooms().binary_search(room).ok()).unwrap_or(0),
             seats: seats.to_vec(),
             site_names: settings.sites.iter().map(|site| name(&site.name)).collect(),
@@ -72,11 +72,6 @@ impl RoomLayout {
         let mut members: Vec<_> = self.site_at.keys().map(|seat| seat.member).collect();
         members.dedup();
         members
-    }
-
-    /// What its decisions have in `by`.
-    pub fn decider(&self) -> Option<Decider> {
-        self.room.clone().map(Decider::named)
     }
 
     pub fn names_of(&self, sites: &[usize]) -> Vec<String> {
@@ -106,41 +101,27 @@ pub(super) trait InspectRoom {
     fn voices(&self, key: Key, keeper: &Self) -> Option<(PastDecision, Vec<SiteVote>)>;
 
     fn lessons(&self) -> LabelledSample;
-
-    fn graph(&self) -> Vec<TroubleSiteInfo> {
-        Vec::new()
-    }
 }
 
-impl<L: Learner> InspectRoom for SlotRoom<L> {
-    fn past(&self, during_us: Range<u64>) -> PastDecisions<'_> {
-        let key = |unix_us: u64| {
-            Key(unix_us.div_ceil(self.schedule.period_us).saturating_sub(self.horizon_slots))
-        };
-        let records = self.history.newest_first(key(during_us.start)..key(during_us.end));
-        Box::new(records.filter_map(|(key, kept)| {
-            Some(PastDecision::new(key, self.about_us(key), kept.said?, kept.mark))
-        }))
-    }
-
-    fn voices(&self, key: Key, keeper: &Self) -> Option<(PastDecision, Vec<SiteVote>)> {
-        let kept = self.history.get(key)?;
-        let past = PastDecision::new(key, self.about_us(key), kept.said?, kept.mark);
-        let sites = 0..self.seating.seats.len();
-        // A report that came after the decision is not behind it.
-        let heard = |site| self.inbox.heard(site, key, true).filter(|_| kept.was_present(site));
-        let mut voices =
-            keeper.learner.voices(&kept.memo, &Vec::from_iter(sites.clone().map(heard)));
-        sites.zip(&mut voices).for_each(|(site, voice)| voice.is_missing = !kept.was_present(site));
-        Some((past, voices))
-    }
-
-    fn lessons(&self) -> LabelledSample {
-        let records = self.history.newest_first(Key(0)..Key(u64::MAX));
-        self.learner.sample(records.filter_map(|(_, kept)| Some((kept.memo, kept.mark.class()?))))
-    }
-
-    fn graph(&self) -> Vec<TroubleSiteInfo> {
-        self.learner.trouble_sites()
-    }
+/// [`TaskEngine`] for one room.
+pub trait RoomEngine {
+    fn handle_restart(&mut self);
+    fn handle_joined(&mut self, member: usize, context: &mut Context<'_>);
+    fn handle_message(
+        &mut self,
+        member: usize,
+        key: Key,
+        message: &[u8],
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection>;
+    fn handle_label(
+        &mut self,
+        keys: Range<Key>,
+        claim: Claim,
+        context: &mut Context<'_>,
+    ) -> Outcomes;
+    fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>);
+    fn advance(&mut self, context: &mut Context<'_>);
+    fn poll_timeout(&self, now: Now) -> Option<u64>;
+    fn labels_learned(&self) -> u64;
 }

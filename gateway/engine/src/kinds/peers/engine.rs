@@ -1,6 +1,5 @@
 //! The gateway's part in a peers task: it books labels, passes them on, and keeps the sites' decisions.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fogline_core::kinds::peers::{Down, Up};
@@ -10,10 +9,10 @@ use fogline_core::wire::decode;
 use fogline_core::{Key, stored};
 
 use super::settings::PeersSettings;
+use super::view::PeersView;
 use crate::clock::Now;
 use crate::devices::Rejection;
 use crate::labels::{Claim, MAX_BOOKINGS, Mark, MarkRuns, Outcome, Outcomes, count};
-use crate::monitor::Monitor;
 use crate::task::{Context, Decision, Inspect, Notice, TaskEngine};
 
 /// A site that has this many runs of labels lets go of those that are older than its window.
@@ -41,7 +40,7 @@ struct SiteState {
 
 stored!(SiteState { account });
 
-pub(crate) struct PeersEngine {
+pub struct PeersEngine {
     schedule: Schedule,
     label_window: u64,
     label_batch: u64,
@@ -62,13 +61,6 @@ struct Progress {
 }
 
 stored!(Progress { first_key, last_batch, labels_learned });
-
-/// What a peers task hands on. The models are on the devices, which see to their own.
-pub struct PeersCarryover {
-    period_us: u64,
-    accounts: BTreeMap<String, SiteLabels>,
-    progress: Progress,
-}
 
 impl PeersEngine {
     pub fn new(settings: &PeersSettings, schedule: Schedule) -> Self {
@@ -97,15 +89,23 @@ impl PeersEngine {
         }
     }
 
-    /// Takes what applies, and returns what did not.
-    pub fn inherit(&mut self, mut legacy: PeersCarryover) -> Vec<String> {
+    /// A site's labels, in the order of their slots.
+    pub(super) fn labelled(&self, site: usize, keys: Range<Key>) -> Vec<(Range<Key>, Mark)> {
+        self.sites[site].account.labels.within(keys).collect()
+    }
+
+    /// Takes what applies of an earlier task's, and returns what did not. The models are on the
+    /// devices, which see to their own.
+    pub fn inherit(&mut self, old: &Self) -> Vec<String> {
         let mut resets = vec!["each device says which of its sites keep their models".to_owned()];
-        self.progress.labels_learned = legacy.progress.labels_learned;
-        if legacy.period_us == self.schedule.period_us {
-            self.progress = legacy.progress;
-            self.sites.iter_mut().for_each(|site| {
-                site.account = legacy.accounts.remove(&site.name).unwrap_or_default()
-            });
+        self.progress.labels_learned = old.progress.labels_learned;
+        if old.schedule.period_us == self.schedule.period_us {
+            self.progress = old.progress;
+            for site in &mut self.sites {
+                let before = old.sites.binary_search_by(|it| it.name.cmp(&site.name));
+                site.account =
+                    before.map(|before| old.sites[before].account.clone()).unwrap_or_default();
+            }
         } else {
             resets.push(
                 "earlier slots can no longer be labelled, since the period gives them other keys"
@@ -164,11 +164,7 @@ impl PeersEngine {
     }
 }
 
-impl Inspect for PeersEngine {
-    fn labelled(&self, site: usize, keys: Range<Key>) -> Vec<(Range<Key>, Mark)> {
-        self.sites[site].account.labels.within(keys).collect()
-    }
-}
+impl Inspect for PeersEngine {}
 
 impl TaskEngine for PeersEngine {
     fn handle_restart(&mut self) {}
@@ -193,8 +189,7 @@ impl TaskEngine for PeersEngine {
                 (alarm, in_incident, confidence, status)
             }
             Up::Weight { peer, toward, away, .. } => {
-                let (unix_us, peers) =
-                    (context.now.unix_us, context.monitor().and_then(Monitor::peers_mut));
+                let (unix_us, peers) = (context.now.unix_us, context.view::<PeersView>());
                 if let Some(next) =
                     peers.and_then(|it| it.handle_weight(site, peer, [toward, away], unix_us))
                 {
@@ -217,7 +212,7 @@ impl TaskEngine for PeersEngine {
             context.notice(Notice::Incident { site: name.clone(), is_open: in_incident });
         }
         context.decide(Decision::of_site(
-            name,
+            site,
             key,
             Vote { class: Class(alarm.into()), confidence },
             status,
@@ -257,7 +252,7 @@ impl TaskEngine for PeersEngine {
                 continue;
             }
             outcomes += self.book(site, open.clone(), claim, undecided);
-            if let Some(peers) = context.monitor().and_then(Monitor::peers_mut) {
+            if let Some(peers) = context.view::<PeersView>() {
                 peers.handle_label(site, open.clone(), &self.sites[site].account.labels, undecided);
             }
             if self.label_batch == 1 {
@@ -288,15 +283,5 @@ impl TaskEngine for PeersEngine {
 
     fn labels_learned(&self) -> u64 {
         self.progress.labels_learned
-    }
-
-    fn legacy(&self) -> crate::task::Legacy {
-        let accounts =
-            self.sites.iter().map(|site| (site.name.clone(), site.account.clone())).collect();
-        crate::task::Legacy::Peers(PeersCarryover {
-            period_us: self.schedule.period_us,
-            accounts,
-            progress: self.progress,
-        })
     }
 }

@@ -3,13 +3,13 @@
 //! The gateway works out who listens to whom, passes labels on, and keeps the history.
 
 mod engine;
+mod kind;
 mod neighbourhood;
 mod roles;
 mod settings;
 mod view;
 
-pub(crate) use self::engine::{PeersCarryover, PeersEngine};
+pub(super) use self::kind::KIND;
 pub use self::neighbourhood::Neighbourhoods;
 pub use self::settings::PeersSettings;
-pub use self::view::Weights;
-pub(crate) use self::view::{LiveDetection, PeersView};
+pub use self::view::{PeersView, Weights};

@@ -6,7 +6,6 @@ use fogline_host::wording::quoted;
 
 use crate::labels::settings::read_class;
 use crate::settings::Classes;
-use crate::task::TaskPlan;
 
 #[derive(Clone, Debug)]
 pub enum TeacherRule {
@@ -28,8 +27,11 @@ pub enum TeacherRule {
 impl TeacherRule {
     pub const KEYS: [&str; 5] = ["classes", "above", "below", "class", "otherwise"];
 
-    pub fn read(teacher: &Section<'_>, plan: &TaskPlan) -> Result<Self, SettingsError> {
-        let classes = plan.classes();
+    pub fn read(
+        teacher: &Section<'_>,
+        classes: &Classes,
+        positive: Option<Class>,
+    ) -> Result<Self, SettingsError> {
         let [table, above, below, class, otherwise] = Self::KEYS.map(|key| teacher.get(key));
         match (table, above.or(below), class.or(otherwise)) {
             (Some(table), Some(_), _) => {
@@ -44,10 +46,7 @@ impl TeacherRule {
                 return entries.collect::<Result<_, _>>().map(Self::Table);
             }
             (None, None, None) => {
-                return Ok(Self::ByName {
-                    classes: classes.clone(),
-                    positive: plan.positive_class(),
-                });
+                return Ok(Self::ByName { classes: classes.clone(), positive });
             }
             (None, Some(_), _) => {}
         }
@@ -56,7 +55,7 @@ impl TeacherRule {
         if above >= below {
             return Err(teacher.error("no value is both over `above` and under `below`"));
         }
-        let class = match plan.positive_class().filter(|_| class.is_none()) {
+        let class = match positive.filter(|_| class.is_none()) {
             Some(positive) => positive,
             None => {
                 read_class(teacher.require("class", &quoted(classes.name(Class(1))))?, classes)?

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use fogline_core::learn::Class;
 use fogline_core::time::SECOND_US;
 use fogline_host::settings::{Origin, Section, SettingsError, Value};
 use fogline_host::wording::quoted;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::for_pupil;
+use super::for_subject;
 use super::rule::TeacherRule;
 use crate::labels::times::{unix_us, when};
-use crate::task::TaskPlan;
+use crate::settings::TaskShape;
 
 const HOUR_US: u64 = 3_600 * SECOND_US;
 const YEAR_US: u64 = 365 * 24 * HOUR_US;
@@ -53,8 +54,13 @@ pub enum TeacherSource {
 }
 
 impl Teacher {
-    pub fn read(value: &Value, plan: &TaskPlan, zone: &TimeZone) -> Result<Self, SettingsError> {
-        if plan.has_ids() {
+    pub fn read(
+        value: &Value,
+        shape: &TaskShape,
+        positive: Option<Class>,
+        zone: &TimeZone,
+    ) -> Result<Self, SettingsError> {
+        if shape.has_ids() {
             return Err(value.error(
                 "a teacher labels times, but this task's records have ids. Label them by `key`",
             ));
@@ -65,7 +71,7 @@ impl Teacher {
             &["task", "by", "min_confidence", "hold"],
         ];
         let common: &[&str] =
-            if plan.chain().is_some() { &["until", "for", "period"] } else { &["until", "for"] };
+            if shape.has_items() { &["until", "for", "period"] } else { &["until", "for"] };
         let any = value.section(&[&kinds.concat(), common, &TeacherRule::KEYS].concat())?;
         let [keys] =
             Vec::from_iter(kinds.into_iter().filter(|keys| any.get(keys[0]).is_some()))[..]
@@ -75,7 +81,7 @@ impl Teacher {
             ));
         };
         let table = value.section(&[keys, common, &TeacherRule::KEYS].concat())?;
-        let usual_us = if plan.chain().is_some() { SECOND_US } else { plan.schedule.period_us };
+
         let until = |until: &Value| {
             // A time such as "tomorrow" would move with every start, so only a date can pass.
             let long_ago = (Timestamp::UNIX_EPOCH - jiff::SignedDuration::from_hours(24 * 36_500))
@@ -84,9 +90,9 @@ impl Teacher {
             time.map_err(|_| until.error(r#"`until` must be a date, such as "2027-01-08" or "2027-01-08 18:00". For a length of time, use `for`"#))
         };
         Ok(Self {
-            source: TeacherSource::read(&table, plan)?,
-            rule: TeacherRule::read(&table, plan)?,
-            period_us: table.or("period", usual_us, |it| it.duration_us(1_000..=HOUR_US))?,
+            source: TeacherSource::read(&table, shape)?,
+            rule: TeacherRule::read(&table, &shape.classes, positive)?,
+            period_us: table.or("period", shape.step_us(), |it| it.duration_us(1_000..=HOUR_US))?,
             until_us: table.or("until", None, until)?,
             for_us: table.or("for", None, |it| it.duration_us(1_000..=10 * YEAR_US).map(Some))?,
             origin: value.origin().clone(),
@@ -106,7 +112,7 @@ impl Teacher {
 }
 
 impl TeacherSource {
-    fn read(table: &Section<'_>, plan: &TaskPlan) -> Result<Self, SettingsError> {
+    fn read(table: &Section<'_>, shape: &TaskShape) -> Result<Self, SettingsError> {
         if let Some(feature) = table.get("feature") {
             let device = table.require("device", "\"pi-1\"")?.text()?;
             return Ok(Self::Sensor { device, feature: feature.text()? });
@@ -124,8 +130,8 @@ impl TeacherSource {
             return Err(topic.error("a teacher's `topic` has no wildcard or control character. Write {each} for the room"));
         }
         let mut topics = BTreeMap::<_, Vec<_>>::new();
-        for (place, pupil) in plan.deciders().into_iter().enumerate() {
-            topics.entry(for_pupil(&template, pupil)).or_default().push(place);
+        for (place, subject) in shape.deciding() {
+            topics.entry(for_subject(&template, &subject.name)).or_default().push(place);
         }
         if topics.keys().any(|topic| topic.starts_with("fogline/")) {
             return Err(topic

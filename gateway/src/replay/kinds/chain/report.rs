@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fmt::{Display, Formatter};
+use std::fmt::Formatter;
 
 use fogline_engine::kinds::chain::{ChainStatus, ItemCounts, threshold_json, threshold_text};
 use fogline_engine::scores::share;
 use fogline_host::wording::{Table, grouped, percent};
 use serde::Serialize;
+
+use crate::replay::report::{Findings, Headline};
 
 /// Its JSON keys are public, and are kept.
 #[derive(Clone, Debug, Serialize)]
@@ -87,19 +89,20 @@ impl ChainReport {
     pub fn utility(&self) -> Option<f64> {
         self.whole.utility
     }
-
-    /// The utility and the share that was on time, for one cell of a table.
-    pub fn headline(&self) -> String {
-        format!("{} / {}", utility_text(self.whole.utility), percent(self.whole.on_time))
-    }
 }
 
 fn utility_text(utility: Option<f64>) -> String {
     utility.map_or_else(|| "-".to_owned(), |it| format!("{it:.4}"))
 }
 
-impl Display for ChainReport {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+impl Findings for ChainReport {
+    fn headline(&self) -> Option<Headline> {
+        let text =
+            format!("{} / {}", utility_text(self.whole.utility), percent(self.whole.on_time));
+        Some(Headline { heading: "utility / on time", text, merit: self.utility() })
+    }
+
+    fn write_first(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut results = Table::new("<>>>>>>>>>");
         #[rustfmt::skip]
         results.row(["source", "items", "utility", "on time", "passed", "late", "expired", "overflowed", "failed", "lost"]);

@@ -1,201 +1,236 @@
-//! The replay of a fusion task.
+//! The replay of a fusion task, with the traffic of `raw` and the costs of trouble sites beside it.
 
 mod ids;
 mod raw_traffic;
 mod report;
-mod slots;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 use std::time::Instant;
 
-use fogline_core::learn::Class;
 use fogline_core::{Key, Reading};
-use fogline_engine::deployment::Deployment;
-use fogline_engine::kinds::fusion::{FusionMethod, FusionSettings};
+use fogline_engine::kinds::fusion::{
+    CostMeter, Effort, FusionMethod, FusionSettings, TroubleEvent,
+};
 use fogline_engine::scores::share;
+use fogline_engine::task::{Decision, Notice, TaskPlan};
+use fogline_host::failure::Failure;
 
-pub(crate) use self::ids::IdMatcher;
+use self::ids::IdMatcher;
 use self::raw_traffic::RawTraffic;
-pub(crate) use self::report::TroubleHistory;
-pub(crate) use self::slots::RoomRow;
-use self::slots::SlotMatcher;
-use crate::replay::evaluator::Evaluator;
-use crate::replay::player::{Player, Referee};
+pub(crate) use self::report::FusionFindings;
+use self::report::TroubleHistory;
+use super::{ExtraCell, KindReplay, ReplayInput, ReplayKind, check_models, method_variants};
+use crate::replay::player::{Matcher, Player};
 use crate::replay::report::Report;
 use crate::replay::rows::{RowGrouper, SlotRows, TableRow};
-use crate::replay::{Playback, ReplayOptions, ScoredDecision};
+use crate::replay::slots::{RowMatcher, SlotMatcher, SubjectRow};
 
-/// A row of a task that is no fleet.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Record {
-    pub key: Key,
-    /// Every site's, one site after another.
-    pub readings: Vec<Reading>,
-    pub label: Option<Class>,
-}
-
-/// Keeps the score, in the way that suits the task's kind of key.
-pub(super) trait Judge: Referee {
-    fn new(deployment: &Arc<Deployment>, settings: &FusionSettings, options: ReplayOptions)
-    -> Self;
-
-    /// Takes each room's part in the slot that is about to be played.
-    fn expect(&mut self, key: Key, turns: &[Option<RoomRow>]);
-
-    /// Scores whatever is left.
-    fn finish(&mut self);
-
-    fn scorer(&mut self) -> &mut Evaluator;
-
-    fn report(&self, player: &Player) -> Report;
-}
-
-pub(crate) struct FusionReplay<J = SlotMatcher> {
-    pub player: Player,
-    judge: J,
-    /// Of a recording that has a row for each room and time.
-    muster: Option<RowGrouper>,
-    slots: u64,
-    last_key: Key,
-    /// `None` if its own traffic is that of `raw`.
-    raw: Option<RawTraffic>,
-    /// Where the method reports its time: the scored slots so far.
-    clocked_slots: Option<u64>,
-    turns: Vec<Option<RoomRow>>,
-}
+pub(super) const KIND: ReplayKind = ReplayKind {
+    name: "fusion",
+    check,
+    start: |player| Box::new(FusionReplay::new(player)),
+    variants: || method_variants(FusionMethod::NAMED.map(|(name, _)| name)),
+};
 
 /// Reading the clock costs as much as a classifier, so only one slot in this many is timed.
 /// It is a prime, to keep out of step with what learners do every so often.
 const TIME_EVERY: u64 = 17;
+
+fn check(plan: &TaskPlan, input: ReplayInput<'_>) -> Result<(), Failure> {
+    let Some(settings) = plan.settings_as::<FusionSettings>() else { return Ok(()) };
+    if settings.label.is_none() && !input.has_label_log {
+        return Err(settings.origin.error("a replay needs `label`, the recording's column of true classes, such as label = \"class\", or else --labels FILE").into());
+    }
+    check_models(plan)?;
+    Ok(settings.check_recordable()?)
+}
 
 fn stopwatch_ns() -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed().as_nanos() as u64
 }
 
-impl FusionReplay {
-    /// Of a task that has slots.
-    pub fn new(deployment: &Arc<Deployment>, options: ReplayOptions) -> Self {
-        Self::judged(deployment, options)
-    }
-
-    pub fn play(&mut self, Record { key, readings, label }: Record) {
-        self.play_wide(key, readings, &[label]);
-    }
-
-    /// Plays a row that has every room's readings, and a label for each.
-    pub fn play_wide(&mut self, key: Key, readings: Vec<Reading>, labels: &[Option<Class>]) {
-        self.play_row(TableRow {
-            key,
-            readings,
-            labels: labels.to_vec(),
-            item: Default::default(),
-        });
-    }
-
-    #[cfg(test)]
-    pub fn set_loss(&mut self, loss: f64) {
-        self.player.options.loss = loss;
-    }
+struct FusionReplay {
+    matcher: Box<dyn RowMatcher>,
+    has_ids: bool,
+    /// Of a recording that has a row for each room and time.
+    grouper: Option<RowGrouper>,
+    slots: u64,
+    last_key: Key,
+    last_row: u64,
+    /// `None` if its own traffic is that of `raw`.
+    raw: Option<RawTraffic>,
+    /// Where the method reports its time: the scored slots so far.
+    clocked_slots: Option<u64>,
+    costs: CostMeter,
+    /// The features of one record.
+    width: usize,
+    /// For each room, each site's device and how many sites share that.
+    hosts: Vec<Vec<(usize, u64)>>,
+    /// `None` under a method that has no trouble sites, and in a fleet, whose rooms each have their own.
+    trouble: Option<TroubleHistory>,
+    /// The vector of the last slot, for the next.
+    spare: Vec<Option<SubjectRow>>,
 }
 
-#[expect(private_bounds, reason = "only this module chooses the judge")]
-impl<J: Judge> FusionReplay<J> {
-    pub fn judged(deployment: &Arc<Deployment>, options: ReplayOptions) -> Self {
-        let (plan, mut player) = (&deployment.tasks[0], Player::new(deployment, options));
-        let none = FusionSettings::default();
-        let settings = plan.fusion().unwrap_or(&none);
-        let muster = (plan.fleet().filter(|fleet| fleet.column.is_some())).map(|fleet| {
-            RowGrouper::new(fleet.rooms.len(), player.tape.lay_out(&settings.unrolled()))
+impl FusionReplay {
+    fn new(player: &mut Player) -> Self {
+        let (plan, none) = (player.plan().clone(), FusionSettings::default());
+        let settings = plan.settings_as().unwrap_or(&none);
+        let (all, has_ids) = (settings.unrolled(), plan.shape.has_ids());
+        let mut hosts = vec![(0, 0); all.sites.len()];
+        for (device, sites) in all.sites_by_device().values().enumerate() {
+            sites.iter().for_each(|&site| hosts[site] = (device, sites.len() as u64));
+        }
+        let grouper = settings.fleet.as_ref().filter(|fleet| fleet.column.is_some()).map(|fleet| {
+            let sites = all.sites.iter().zip(&hosts);
+            let columns = sites.flat_map(|(site, (member, _))| {
+                site.recorded_columns().map(|it| (*member, it.name))
+            });
+            RowGrouper::new(fleet.rooms.len(), player.tape.lay_out(plan.roles.len(), columns))
         });
-        let is_raw = settings.method == FusionMethod::Raw || plan.has_ids();
+        if !plan.shape.is_plain {
+            player.evaluator.score_each_subject();
+        }
+        let (is_raw, has_trouble_sites) =
+            (settings.method == FusionMethod::Raw || has_ids, settings.method.has_trouble_sites());
         Self {
-            raw: (!is_raw || plan.schedule.batch_us > 0).then(|| RawTraffic::new(&player)),
-            player,
-            judge: J::new(deployment, settings, options),
-            muster,
+            matcher: match &settings.ids {
+                Some(ids) => {
+                    Box::new(IdMatcher::new(&plan, settings.label_window, ids.reuse_after_us))
+                }
+                None => Box::new(SlotMatcher::default()),
+            },
+            has_ids,
+            grouper,
             slots: 0,
             last_key: Key(0),
-            clocked_slots: settings.method.has_trouble_sites().then_some(0),
-            turns: Vec::new(),
+            last_row: 0,
+            raw: (!is_raw || plan.schedule.batch_us > 0)
+                .then(|| RawTraffic::new(player, settings.raw_plan(&plan))),
+            clocked_slots: has_trouble_sites.then_some(0),
+            costs: CostMeter::default(),
+            width: settings.width(),
+            hosts: hosts.chunks(settings.sites.len()).map(<[_]>::to_vec).collect(),
+            trouble: (has_trouble_sites && plan.shape.is_plain).then(TroubleHistory::default),
+            spare: Vec::new(),
         }
     }
 
-    fn play_slot(&mut self, SlotRows { key, readings, turns, rows }: SlotRows) {
+    fn play_slot(
+        &mut self,
+        SlotRows { key, readings, turns, rows }: SlotRows,
+        player: &mut Player,
+    ) {
         let after = std::mem::replace(&mut self.last_key, key).next();
-        if after < key && self.player.tape.ids.iter().any(Option::is_some) {
-            // A gap has no parts, so the stations see the last ones leave.
-            self.player.tape.ids.clear();
-            self.play_both(after, Vec::new(), 0);
+        if after < key && player.tape.ids.iter().any(Option::is_some) {
+            // A gap has no parts, so the sites see the last ones leave.
+            player.tape.ids.clear();
+            self.play_both(after, Vec::new(), 0, player);
         }
-        self.player.cue(key, &mut self.judge);
+        player.cue(key, self);
         if let Some(slots) = &mut self.clocked_slots
-            && self.player.rows + rows > self.player.options.skip
+            && player.rows + rows > player.options.skip
         {
-            self.player
-                .world
-                .set_stopwatch(slots.is_multiple_of(TIME_EVERY).then_some(stopwatch_ns));
+            player.world.set_stopwatch(slots.is_multiple_of(TIME_EVERY).then_some(stopwatch_ns));
             *slots += 1;
         }
-        self.player.tape.ids.clear();
-        self.player.tape.ids.extend(turns.iter().map(|turn| turn.and_then(|turn| turn.id)));
-        self.judge.expect(key, &turns);
-        self.play_both(key, readings, rows);
-        (self.slots, self.turns) = (self.slots + 1, turns);
+        player.tape.ids.clear();
+        player.tape.ids.extend(turns.iter().map(|turn| turn.and_then(|turn| turn.id)));
+        self.last_row = turns.iter().flatten().map(|turn| turn.row).fold(self.last_row, u64::max);
+        self.matcher.expect(key, &turns, player);
+        self.play_both(key, readings, rows, player);
+        (self.slots, self.spare) = (self.slots + 1, turns);
     }
 
-    /// Plays a slot that is made of this many rows, here and in the twin.
-    fn play_both(&mut self, key: Key, readings: Vec<Reading>, rows: u64) {
-        self.player.play(key, readings, &mut self.judge);
-        self.player.rows = self.player.rows + rows - 1;
-        self.raw.iter_mut().for_each(|raw| raw.follow(key, &self.player));
+    /// Plays a slot that is made of this many rows, here and by method `raw`.
+    fn play_both(&mut self, key: Key, readings: Vec<Reading>, rows: u64, player: &mut Player) {
+        player.play(key, readings, self);
+        player.rows = player.rows + rows - 1;
+        self.raw.iter_mut().for_each(|raw| raw.follow(key, player));
+    }
+
+    fn count_effort(&mut self, effort: &Effort, room: usize, row: u64, player: &mut Player) {
+        let world = &mut player.world;
+        if row >= player.options.skip {
+            self.costs.count(effort);
+        }
+        if world.stopwatch.is_some() {
+            let busy_ns = |&(device, sites): &(usize, u64)| world.hosts[device].busy_ns / sites;
+            if row >= player.options.skip {
+                self.costs.time(self.hosts[room].iter().map(busy_ns), effort);
+            }
+            self.hosts[room].iter().for_each(|&(device, _)| world.hosts[device].busy_ns = 0);
+        }
     }
 }
 
-impl<J: Judge> Playback for FusionReplay<J> {
-    fn play_row(&mut self, row: TableRow) {
-        if let Some(muster) = &mut self.muster {
-            return muster.add(row).into_iter().for_each(|slot| self.play_slot(slot));
+impl Matcher for FusionReplay {
+    fn handle_decision(&mut self, decision: Decision, player: &mut Player) {
+        if let Some(effort) = decision.detail_as()
+            && let Some(row) = self.matcher.row_of(&decision)
+        {
+            self.count_effort(effort, decision.subject, row, player);
         }
-        let TableRow { key, readings, labels, item, .. } = row;
-        let turn = |(room, label)| {
-            Some(RoomRow {
-                row: self.player.rows,
-                label,
-                id: item.ids.get(room).copied().flatten(),
-            })
+        self.matcher.handle_decision(decision, player);
+    }
+
+    fn handle_notice(&mut self, notice: &Notice) {
+        if let Some((history, event)) = self.trouble.as_mut().zip(notice.downcast::<TroubleEvent>())
+        {
+            history.add(event.clone(), self.last_row);
+        } else if let Notice::MemoryCap { .. } = notice {
+            tracing::warn!("{notice}");
+        }
+    }
+
+    fn advance(&mut self, player: &mut Player) {
+        self.matcher.advance(player);
+    }
+
+    fn is_waiting(&self) -> bool {
+        self.matcher.is_waiting()
+    }
+}
+
+impl KindReplay for FusionReplay {
+    fn play_row(&mut self, row: TableRow, player: &mut Player) {
+        let complete = match &mut self.grouper {
+            Some(grouper) => grouper.add(row),
+            None => Some(SlotRows::of_wide(row, player.rows, std::mem::take(&mut self.spare))),
         };
-        let mut turns = std::mem::take(&mut self.turns);
-        turns.clear();
-        turns.extend(labels.into_iter().enumerate().map(turn));
-        self.play_slot(SlotRows { key, readings, turns, rows: 1 });
+        complete.into_iter().for_each(|slot| self.play_slot(slot, player));
     }
 
-    fn finish(&mut self) {
-        if let Some(last) = self.muster.as_mut().and_then(RowGrouper::finish) {
-            self.play_slot(last);
+    fn finish(&mut self, player: &mut Player) {
+        if let Some(last) = self.grouper.as_mut().and_then(RowGrouper::finish) {
+            self.play_slot(last, player);
         }
-        self.player.finish(&mut self.judge);
-        self.judge.finish();
+        player.finish(self);
+        self.matcher.score_rest(player);
     }
 
-    fn player(&mut self) -> &mut Player {
-        &mut self.player
-    }
-
-    fn poll_verdict(&mut self) -> Option<ScoredDecision> {
-        self.judge.scorer().verdicts.pop_front()
-    }
-
-    fn report(&self) -> Report {
-        let report = self.judge.report(&self.player);
+    fn complete(&self, report: Report, _: &Player) -> Report {
         let raw_bytes = self.raw.as_ref().map_or(report.bytes, RawTraffic::bytes);
         let slots_a_row = share(self.slots, report.records).unwrap_or(1.0);
+        let findings = FusionFindings {
+            costs: self.costs.costs(self.width),
+            trouble_sites: self.trouble.clone(),
+        };
         Report {
             period_us: (report.period_us as f64 * slots_a_row) as u64,
             raw_bytes: Some(raw_bytes),
             share_of_raw: share(report.bytes, raw_bytes),
+            findings: Some(Box::new(findings)),
             ..report
         }
+    }
+
+    fn columns(&self) -> Vec<String> {
+        Vec::from_iter(self.has_ids.then(|| "key".to_owned()))
+    }
+
+    fn cells(&self, decision: &Decision) -> Vec<ExtraCell> {
+        Vec::from_iter(self.has_ids.then_some(ExtraCell::Count(decision.key.0)))
     }
 }

@@ -15,10 +15,10 @@ use fogline_engine::clock::Now;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::devices::Rejection;
 use fogline_engine::labels::{Claim, Outcomes};
-use fogline_engine::task::{Context, DeviceRole, Inspect, Legacy, TaskEngine};
+use fogline_engine::task::{Context, DeviceRole, Inspect, TaskEngine, TaskPlan};
 
-use crate::replay::player::{Player, Referee};
-use crate::sim::{RowSensors, World};
+use crate::replay::player::{Matcher, Player};
+use crate::sim::RowSensors;
 
 pub(super) struct RawTraffic {
     player: Player,
@@ -28,26 +28,27 @@ pub(super) struct RawTraffic {
 }
 
 impl RawTraffic {
-    pub fn new(real: &Player) -> Self {
-        let (whole, has_ids) = (real.deployment.as_raw(), real.deployment.tasks[0].has_ids());
-        let deaf_player = |deployment: Deployment| {
+    pub fn new(real: &Player, raw: TaskPlan) -> Self {
+        let (mut whole, has_ids) = (Deployment::clone(&real.deployment), raw.shape.has_ids());
+        whole.tasks = vec![raw];
+        let null_player = |deployment: Deployment| {
             let mut player = Player::new(&Arc::new(deployment), real.options);
-            player.world.gateway.replace_engine(0, Box::new(NullEngine));
+            player.world.gateway.task_mut(0).engine = Box::new(NullEngine);
             player.tape = if has_ids { real.tape.clone() } else { RowSensors::blank() };
             player
         };
         if has_ids || real.options.loss > 0.0 {
-            return Self { player: deaf_player(whole), opening: None, has_ids };
+            return Self { player: null_player(whole), opening: None, has_ids };
         }
         let (mut reduced, kinds) = (whole.clone(), kinds(&whole.tasks[0].roles));
         reduced.tasks[0].roles = kinds.iter().map(|alike| alike[0].clone()).collect();
         reduced.devices = kinds.iter().map(|alike| alike[0].device.clone()).collect();
-        let mut player = deaf_player(reduced);
+        let mut player = null_player(reduced);
         for (place, alike) in kinds.iter().enumerate() {
             let names = alike.iter().map(|role| role.device.as_str());
             player.world.network.weigh_as(place, &whole.name, names);
         }
-        Self { player, opening: (real.options.skip == 0).then(|| deaf_player(whole)), has_ids }
+        Self { player, opening: (real.options.skip == 0).then(|| null_player(whole)), has_ids }
     }
 
     /// Plays the slot that the real player has just played.
@@ -84,18 +85,8 @@ fn kinds(roles: &[DeviceRole]) -> Vec<Vec<&DeviceRole>> {
     kinds
 }
 
-/// An engine, and a referee, that take no notice of anything.
+/// An engine, and a matcher, that take no notice of anything.
 struct NullEngine;
-
-impl Referee for NullEngine {
-    fn observe(&mut self, world: &mut World) {
-        while world.gateway.poll_output().is_some() {}
-    }
-
-    fn is_waiting(&self) -> bool {
-        false
-    }
-}
 
 impl TaskEngine for NullEngine {
     fn handle_restart(&mut self) {}
@@ -133,11 +124,9 @@ impl TaskEngine for NullEngine {
     fn labels_learned(&self) -> u64 {
         0
     }
-
-    fn legacy(&self) -> Legacy {
-        unreachable!("a twin is never reloaded")
-    }
 }
+
+impl Matcher for NullEngine {}
 
 impl Inspect for NullEngine {}
 

@@ -1,7 +1,13 @@
-//! When each trouble site came and went.
+//! What a replay found of a fusion task's trouble sites: their costs, and when each came and went.
 
-use fogline_engine::kinds::fusion::TroubleEvent;
+use std::fmt;
+use std::fmt::Formatter;
+
+use fogline_engine::kinds::fusion::{Costs, TroubleEvent};
+use fogline_host::wording::{Table, grouped, percent};
 use serde::Serialize;
+
+use crate::replay::report::Findings;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct TroubleSiteSpan {
@@ -36,4 +42,69 @@ impl TroubleHistory {
             }),
         }
     }
+}
+
+/// The JSON has them all.
+const TROUBLE_SITES_SHOWN: usize = 20;
+
+#[derive(Debug, Serialize)]
+pub(crate) struct FusionFindings {
+    #[serde(flatten)]
+    pub costs: Option<Costs>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trouble_sites: Option<TroubleHistory>,
+}
+
+impl Findings for FusionFindings {
+    fn add_costs(&self, table: &mut Table) {
+        if let Some(costs) = self.costs {
+            let features = format!("{} of all features", percent(Some(costs.feature_share)));
+            table.row([
+                "fragments per 100 rows",
+                &format!("{:.2}", costs.fragments_per_100),
+                &features,
+            ]);
+            table.row([
+                "critical path",
+                &format!("{:.2} µs", costs.critical_path_us),
+                "mean, on this machine",
+            ]);
+            table.row([
+                "between completions",
+                &format!("{:.2} µs", costs.between_completions_us),
+                "mean, on this machine",
+            ]);
+        }
+    }
+
+    fn write_last(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.trouble_sites.as_ref().map_or(Ok(()), |history| write_trouble_sites(f, history))
+    }
+}
+
+fn write_trouble_sites(
+    f: &mut Formatter<'_>,
+    TroubleHistory(lives): &TroubleHistory,
+) -> fmt::Result {
+    if lives.is_empty() {
+        return writeln!(f, "\nNo trouble site was created. The first takes 500 wrong decisions.");
+    }
+    let earlier = lives.len().saturating_sub(TROUBLE_SITES_SHOWN);
+    let mut table = Table::new(">>><<");
+    table.row(["order", "from row", "to row", "removed for", "sources"]);
+    for life in &lives[earlier..] {
+        let to_row = life.removed_row.map_or_else(|| "end".to_owned(), grouped);
+        table.row([
+            &life.order.to_string(),
+            &grouped(life.created_row),
+            &to_row,
+            life.removed_for.as_deref().unwrap_or(""),
+            &life.name,
+        ]);
+    }
+    write!(f, "\nTrouble sites\n{table}")?;
+    if earlier > 0 {
+        writeln!(f, "  and {} earlier ones, which --json lists", grouped(earlier as u64))?;
+    }
+    Ok(())
 }

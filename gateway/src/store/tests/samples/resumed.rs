@@ -13,7 +13,7 @@ use rusqlite::types::Value;
 use serde_json::json;
 
 use super::*;
-use crate::replay::{Playback, PretrainedState, ReplayOptions};
+use crate::replay::{PretrainedState, ReplayOptions};
 use crate::tests::{play, slow};
 
 /// Rows that are played after the last snapshot, and so are stored only as steps.
@@ -250,9 +250,10 @@ impl Case {
     fn start(&self, folder: &Path, row: u64) -> Rig {
         let deployment = (self.deployment)(folder);
         // An item takes over a second, so a chain must resume later than its row.
-        let key = match deployment.tasks[0].chain() {
-            Some(_) => 1_800_000_000 + 2 * row,
-            None => FIRST_KEY + row,
+        let key = if deployment.tasks[0].shape.has_items() {
+            1_800_000_000 + 2 * row
+        } else {
+            FIRST_KEY + row
         };
         Rig::start(&deployment, folder, key).unwrap().watched()
     }
@@ -266,7 +267,7 @@ impl Case {
         if self.name == "head-start" {
             let (mut replay, _) = play(HEAD_START, ReplayOptions::default(), plain(self.rows));
             let bequest = PretrainedState::open(folder, &deployment(HEAD_START).tasks[0]).unwrap();
-            bequest.leave(replay.player()).unwrap();
+            bequest.leave(&mut replay.player).unwrap();
         } else {
             let mut rig = self.start(folder, 0);
             for row in 0..self.rows {

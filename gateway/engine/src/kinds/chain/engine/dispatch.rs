@@ -14,7 +14,7 @@ use crate::kinds::chain::notice::ChainNotice;
 use crate::kinds::chain::planner::why_infeasible;
 use crate::kinds::chain::settings::Scheduler;
 use crate::kinds::chain::workers::StageQueues;
-use crate::task::{Context, Notice};
+use crate::task::Context;
 
 impl ChainEngine {
     pub(super) fn dispatch(&mut self, context: &mut Context<'_>) {
@@ -64,8 +64,7 @@ impl ChainEngine {
                 }
                 let Some(item) = item else { continue };
                 if is_present {
-                    context
-                        .notice(Notice::Chain(ChainNotice::Overdue(self.workplace(stage, member))));
+                    context.notice(ChainNotice::Overdue(self.workplace(stage, member)));
                 }
                 self.enqueue(StageQueues::Stage(stage), item, context);
             }
@@ -99,10 +98,10 @@ impl ChainEngine {
         }
         self.planner.hurry();
         let at = self.workplace(stage, member);
-        context.notice(Notice::Chain(match trouble {
+        context.notice(match trouble {
             Some(cause) => ChainNotice::Unfit { at, cause: StageFault::brief(cause) },
             None => ChainNotice::Ready(at),
-        }));
+        });
         Ok(())
     }
 
@@ -111,10 +110,7 @@ impl ChainEngine {
         let trouble = self.planner.plan(now_us, &self.settings, &self.books, &self.pool);
         let is_news = !std::mem::replace(&mut self.was_infeasible, trouble.is_some());
         if let Some(trouble) = trouble.filter(|_| is_news) {
-            context.notice(Notice::Chain(ChainNotice::Infeasible(why_infeasible(
-                trouble,
-                &self.settings,
-            ))));
+            context.notice(ChainNotice::Infeasible(why_infeasible(trouble, &self.settings)));
         }
         self.has_untold = true;
     }

@@ -1,6 +1,8 @@
 //! One item's way through a chain: admitted once, scored stage by stage, and decided once.
 
-use fogline_core::kinds::chain::{MAX_TEXT_BYTES, Scored, StageFault, StageFaultKind};
+use std::sync::Arc;
+
+use fogline_core::kinds::chain::{ItemMessage, MAX_TEXT_BYTES, Scored, StageFault, StageFaultKind};
 use fogline_core::learn::{Class, Confidence, Vote};
 use fogline_core::time::SECOND_US;
 use fogline_core::{Key, Reading};
@@ -11,8 +13,9 @@ use crate::devices::Rejection;
 use crate::kinds::chain::items::{HistoryEntry, Item, ItemDetails, ItemOutcome, ItemResult};
 use crate::kinds::chain::notice::{ChainNotice, StageLocation};
 use crate::kinds::chain::planner::seconds;
+use crate::kinds::chain::view::ChainView;
 use crate::kinds::chain::workers::StageQueues;
-use crate::task::{Context, Decider, Decision, DecisionStatus, Notice};
+use crate::task::{Context, Decision, DecisionStatus};
 
 /// An item may seem this much younger than the gateway's clock allows.
 const CLOCK_ERROR_US: u64 = 2 * SECOND_US;
@@ -24,7 +27,7 @@ impl ChainEngine {
         &mut self,
         member: usize,
         key: Key,
-        mut sent: fogline_core::kinds::chain::ItemMessage,
+        mut sent: ItemMessage,
         context: &mut Context<'_>,
     ) -> Result<(), Rejection> {
         let (source, now) = (usize::from(sent.source), context.now);
@@ -59,7 +62,11 @@ impl ChainEngine {
             stopped_at: sent.stopped_at.map(usize::from),
             ..Item::default()
         };
-        context.monitor().into_iter().for_each(|it| it.handle_item(source, key, &item.payload));
+        if let Some(unsent_bytes) =
+            context.view::<ChainView>().map(|it| it.handle_item(source, key, &item.payload))
+        {
+            context.monitor().into_iter().for_each(|it| it.handle_unsent(unsent_bytes));
+        }
         (0..item.sent()).for_each(|stage| self.planner.meter.count(now_us, source, stage));
         match trouble {
             _ if item.stopped_at.is_some() => self.move_on(item, context),
@@ -73,7 +80,7 @@ impl ChainEngine {
     }
 
     /// Whether a device that follows its role could have sent an item.
-    fn could_be(&self, item: &fogline_core::kinds::chain::ItemMessage) -> bool {
+    fn could_be(&self, item: &ItemMessage) -> bool {
         let (scored, on_source) = (item.scores.len(), self.settings.stages_on_source());
         let has_ended = item.trouble.is_some() || item.stopped_at.is_some();
         scored <= on_source
@@ -153,8 +160,7 @@ impl ChainEngine {
             Err(StageFault { kind: StageFaultKind::Worker, cause }) => {
                 lane.note_failure(now_us);
                 let (at, cause) = (self.workplace(stage, worker), StageFault::brief(cause));
-                context
-                    .notice(Notice::Chain(ChainNotice::WorkerFailed { at, cause: cause.clone() }));
+                context.notice(ChainNotice::WorkerFailed { at, cause: cause.clone() });
                 // A late failure counts too, or an item that crashes a program slowly would be tried for ever.
                 if let Some(item) = own.or_else(|| self.queues.claim(stage, source, key)) {
                     self.retry(item, place, cause, context);
@@ -243,29 +249,22 @@ impl ChainEngine {
         match (&error, fate.has_passed()) {
             (Some(cause), _) => {
                 let (source, cause) = (source.clone(), cause.clone());
-                context.notice(Notice::Chain(ChainNotice::ItemFailed { source, cause }));
+                context.notice(ChainNotice::ItemFailed { source, cause });
             }
-            (None, None) => {
-                context.notice(Notice::Chain(ChainNotice::Shed { source: source.clone(), fate }))
-            }
+            (None, None) => context.notice(ChainNotice::Shed { source: source.clone(), fate }),
             (None, Some(_)) => {}
         }
         let ended_at = self.settings.stages.get(item.stopped_at.unwrap_or(item.stage()));
+        let vote = fate.has_passed().map(|has_passed| self.vote(item.source, has_passed));
         context.decide(Decision {
-            slot: None,
-            key: item.key,
-            by: Some(Decider::named(source)),
-            vote: fate.has_passed().map(|has_passed| self.vote(item.source, has_passed)),
-            status: self.status(item),
-            missing: Vec::new(),
-            effort: None,
-            passage: Some(Box::new(ItemDetails {
+            detail: Some(Arc::new(ItemDetails {
                 outcome: fate,
                 ended_at: ended_at.map(|stage| stage.role.name.clone()),
                 scores: item.scores[..item.sent()].to_vec(),
                 text: item.text.clone().filter(|_| fate == ItemOutcome::Passed),
                 error,
             })),
+            ..Decision::new(item.source, item.key, vote, self.status(item))
         });
     }
 

@@ -22,8 +22,8 @@ impl ChainEngine {
     pub(super) fn note_labels(&mut self, source: usize, context: &mut Context<'_>) {
         for (key, said, labels) in std::mem::take(&mut self.books[source].relabelled) {
             if let Some(monitor) = context.monitor() {
-                monitor.handle_relabelled(LabelChange {
-                    decider: source,
+                monitor.handle_label_change(LabelChange {
+                    subject: source,
                     key,
                     unix_us: key.0,
                     said,
@@ -36,7 +36,12 @@ impl ChainEngine {
     fn past_of(&self, source: usize, key: Key, record: &ItemRecord) -> Option<PastDecision> {
         let ending = record.ending.as_ref()?;
         let past = PastDecision::new(key, key.0, record.said()?, record.truths.whole());
-        Some(PastDecision { doubt: self.doubt(source, ending), fate: Some(ending.fate), ..past })
+        Some(PastDecision {
+            doubt: self.doubt(source, ending),
+            outcome: Some(ending.fate.name()),
+            is_rare: ending.fate == ItemOutcome::Passed,
+            ..past
+        })
     }
 
     /// A label teaches most of an item that got far, and whose last score was near the threshold.
@@ -72,7 +77,7 @@ impl Inspect for ChainEngine {
                 is_missing: score.is_none(),
                 said: Prediction::default().with_class(class),
                 score,
-                readings: Vec::new(),
+                ..SiteVote::default()
             }
         });
         Some((self.past_of(source, key, record)?, voices.collect()))

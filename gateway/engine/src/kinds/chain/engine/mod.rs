@@ -19,7 +19,6 @@ use fogline_host::stages::{StageOrder, StageReport, StageSetup};
 use super::items::{HistoryEntry, HistoryLimits, ItemHistory, LabelTarget};
 use super::planner::Planner;
 use super::settings::{ChainSettings, Placement};
-use super::status::ChainStatus;
 use super::workers::{Queues, Workers};
 use crate::clock::Now;
 use crate::devices::Rejection;
@@ -62,12 +61,6 @@ pub(crate) struct ChainEngine {
     pub(super) inputs: Vec<Vec<usize>>,
 }
 
-/// What a chain hands on to that of a changed task.
-pub struct ChainCarryover {
-    settings: Arc<ChainSettings>,
-    books: Vec<ItemHistory>,
-}
-
 impl ChainEngine {
     pub fn new(settings: &Arc<ChainSettings>) -> Self {
         let (devices, features) = (settings.devices(), settings.features());
@@ -104,15 +97,12 @@ impl ChainEngine {
     }
 
     /// Takes over the book of each source that is still there, and says what could not be kept.
-    pub fn inherit(
-        &mut self,
-        ChainCarryover { settings: old, books }: ChainCarryover,
-    ) -> Vec<String> {
+    pub fn inherit(&mut self, Self { settings: old, books, .. }: &Self) -> Vec<String> {
         let mut resets = Vec::new();
-        for (before, (mut book, source)) in books.into_iter().zip(&old.sources).enumerate() {
+        for (before, (mut book, source)) in books.iter().cloned().zip(&old.sources).enumerate() {
             let Ok(place) = self.settings.source(&source.name) else { continue };
-            book.abandon_open(HistoryLimits::of(&old));
-            if !self.settings.scores_like(place, &old, before) {
+            book.abandon_open(HistoryLimits::of(old));
+            if !self.settings.scores_like(place, old, before) {
                 resets.push(source.name.as_str());
                 book = book.without_scores();
             }
@@ -241,11 +231,6 @@ impl TaskEngine for ChainEngine {
         self.books.iter().map(|book| book.labels_learned).sum()
     }
 
-    fn legacy(&self) -> crate::task::Legacy {
-        let (settings, books) = (Arc::clone(&self.settings), self.books.clone());
-        crate::task::Legacy::Chain(ChainCarryover { settings, books })
-    }
-
     fn redo(&mut self, key: Key, entry: &[u8]) -> Restored {
         let (source, entry): (u16, HistoryEntry) =
             decode(entry).map_err(|_| RestoreError::Mismatch)?;
@@ -275,9 +260,5 @@ impl TaskEngine for ChainEngine {
                 self.handle_answer(None, stage.into(), (source.into(), key), outcome, context)
             }
         };
-    }
-
-    fn standing(&self) -> Option<ChainStatus> {
-        Some(ChainStatus::of(self))
     }
 }

@@ -48,6 +48,7 @@ mod tests {
     use crate::kinds::chain::items::history::{
         HistoryEntry, HistoryLimits, ItemHistory, ItemResult,
     };
+    use crate::kinds::chain::settings::ChainSettings;
     use crate::labels::Outcome::*;
     use crate::labels::{Action, Claim};
     use crate::testing::parse;
@@ -61,8 +62,10 @@ mod tests {
             sources.door = { rate = 1.0, deadline = '5s' }
             stages = [{ name = 'person', feature = 'score', service_time = '10ms' }]",
         );
-        let (rules, mut book) =
-            (HistoryLimits::of(deployment.tasks[0].chain().unwrap()), ItemHistory::default());
+        let (rules, mut book) = (
+            HistoryLimits::of(deployment.tasks[0].settings_as::<ChainSettings>().unwrap()),
+            ItemHistory::default(),
+        );
         let label = |book: &mut ItemHistory, [from, to]: [u64; 2], action, class| {
             book.label(Key(from)..Key(to), 0, Claim::of(action, class), rules).summary()
         };

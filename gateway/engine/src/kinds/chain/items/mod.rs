@@ -9,16 +9,16 @@ mod sample;
 use bytes::Bytes;
 use fogline_core::Key;
 use minicbor::{Decode, Encode};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 pub use self::counts::ItemCounts;
 pub use self::history::{HistoryEntry, HistoryLimits, ItemHistory};
 pub(super) use self::history::{ItemRecord, ItemResult};
 pub use self::label_target::LabelTarget;
+use crate::task::DecisionDetail;
 
 /// What became of an item.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Encode, Decode)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 #[cbor(index_only)]
 pub enum ItemOutcome {
     /// It passed every stage in time.
@@ -46,6 +46,19 @@ pub enum ItemOutcome {
 }
 
 impl ItemOutcome {
+    /// As it is published.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Rejected => "rejected",
+            Self::Late => "late",
+            Self::Expired => "expired",
+            Self::Overflowed => "overflowed",
+            Self::Failed => "failed",
+            Self::Lost => "lost",
+        }
+    }
+
     /// The decision, if there was one in time.
     pub fn has_passed(self) -> Option<bool> {
         match self {
@@ -106,4 +119,24 @@ pub struct ItemDetails {
     pub text: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+}
+
+impl Serialize for ItemOutcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl DecisionDetail for ItemDetails {
+    fn public(&self) -> Option<&dyn erased_serde::Serialize> {
+        Some(self)
+    }
+
+    fn outcome(&self) -> Option<&'static str> {
+        Some(self.outcome.name())
+    }
+
+    fn text(&self) -> Option<&str> {
+        self.text.as_deref()
+    }
 }

@@ -11,7 +11,7 @@ use super::ChainSettings;
 
 impl ChainSettings {
     /// Loads each model, and returns a warning instead if there is no ONNX Runtime to do that.
-    pub fn check_models(&self) -> Result<Option<String>, SettingsError> {
+    pub fn check_stage_models(&self) -> Result<Option<String>, SettingsError> {
         for stage in &self.stages {
             for model in stage.role.models() {
                 let Some(bytes) = self.models.get(&model.file) else { continue };
@@ -45,7 +45,7 @@ impl ChainSettings {
                 .error(format!("a replay of this chain needs {lack}"))
                 .into());
         }
-        if let Some(no_runtime) = self.check_models()? {
+        if let Some(no_runtime) = self.check_stage_models()? {
             return Err(Failure::Other(no_runtime));
         }
         let is_program =

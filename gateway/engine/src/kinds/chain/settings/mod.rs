@@ -6,11 +6,11 @@ mod adaptive;
 mod check;
 mod source;
 mod stage;
+mod stored;
 
 use std::ops::RangeInclusive;
 
 use fogline_core::kinds::chain::{MAX_PAYLOAD_BYTES, MAX_STAGES};
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored, require};
 use fogline_core::time::{SECOND_US, Schedule};
 use fogline_host::models::Models;
 use fogline_host::settings::{Origin, Section, SettingsError, Value};
@@ -20,7 +20,7 @@ use minicbor::{Decode, Encode};
 use self::adaptive::Adaptive;
 use self::source::SourceSettings;
 pub(super) use self::stage::{Placement, StageSettings};
-use crate::settings::{Classes, ColumnName, Columns, TimeColumns};
+use crate::settings::{ColumnName, Columns, TimeColumns};
 
 /// The shares of items that can be audited.
 pub(super) const AUDITS: RangeInclusive<f32> = 0.001..=1.0;
@@ -89,17 +89,6 @@ pub struct Recorded {
     pub label: Option<ColumnName>,
     pub time: Option<TimeColumns>,
     pub image: Option<ColumnName>,
-}
-
-impl Stored for ChainSettings {
-    fn save(&self, out: &mut Saver<'_>) {
-        out.put(self);
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        *self = from.get()?;
-        require(self.is_sound())
-    }
 }
 
 impl ChainSettings {
@@ -185,7 +174,7 @@ impl ChainSettings {
         Schedule { period_us, wait_us, heartbeat_slots: 2, sync_slots, batch_us: 0 }
     }
 
-    fn is_sound(&self) -> bool {
+    pub(super) fn is_sound(&self) -> bool {
         let is_on_source = |stage: &StageSettings| stage.place == Placement::Source;
         (1..=MAX_SOURCES).contains(&self.sources.len())
             && (1..=MAX_STAGES).contains(&self.stages.len())
@@ -199,12 +188,6 @@ impl ChainSettings {
             && self.switch_us.max(self.latency_us.unwrap_or(0)) <= DAY_US
             && self.discharge_rate.is_none_or(|rate| (1e-6..=1e6).contains(&rate))
             && self.adaptive.is_none_or(|adaptive| adaptive.is_sound())
-    }
-
-    pub fn classes() -> &'static Classes {
-        static CLASSES: std::sync::LazyLock<Classes> =
-            std::sync::LazyLock::new(Classes::no_and_yes);
-        &CLASSES
     }
 
     pub fn method_name(&self) -> &'static str {
@@ -252,12 +235,13 @@ impl ChainSettings {
         };
         let of_stages = self.stages.iter().map(|stage| stage.truth_column.clone());
         Columns {
-            ids: Vec::new(),
+            may_read_labels: true,
             features: self.features().iter().filter_map(feature).collect(),
             labels: [self.recorded.label.clone()].into_iter().chain(of_stages).collect(),
             time: self.recorded.time.clone(),
             source: self.recorded.source.clone(),
             image: self.recorded.image.clone(),
+            ..Columns::default()
         }
     }
 }

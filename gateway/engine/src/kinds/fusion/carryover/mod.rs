@@ -50,15 +50,18 @@ pub(super) struct Redefinition<'a> {
 }
 
 impl<'a> Redefinition<'a> {
-    pub fn new(new: &'a FusionSettings, schedule: Schedule, old: &Predecessor<'a>) -> Self {
+    pub fn new(
+        (new, schedule): (&'a FusionSettings, Schedule),
+        (old, old_schedule): (&'a FusionSettings, Schedule),
+    ) -> Self {
         let horizon_us = |settings: &FusionSettings, schedule: Schedule| {
             u64::from(settings.horizon_slots) * schedule.period_us
         };
         Self {
             new,
-            old: old.settings,
-            periods_us: [schedule.period_us, old.schedule.period_us],
-            same_horizon: horizon_us(new, schedule) == horizon_us(old.settings, old.schedule),
+            old,
+            periods_us: [schedule.period_us, old_schedule.period_us],
+            same_horizon: horizon_us(new, schedule) == horizon_us(old, old_schedule),
         }
     }
 
@@ -86,11 +89,4 @@ impl<'a> Redefinition<'a> {
         let resets = heir.inherit(self, bequest.legacy);
         (heir, resets)
     }
-}
-
-/// A task as it was defined before.
-pub(crate) struct Predecessor<'a> {
-    pub settings: &'a FusionSettings,
-    pub schedule: Schedule,
-    pub estate: Carryover,
 }

@@ -6,10 +6,43 @@ use fogline_host::wording::{listed, quoted};
 use super::engine::Fleet;
 use crate::kinds::fusion::carryover::{Carryover, NamedExamples, Redefinition, RoomCarryover};
 use crate::kinds::fusion::room::{Room, RoomLayout};
-use crate::task::TaskEngine;
+use crate::kinds::fusion::settings::FusionSettings;
+use crate::task::{CarriedOver, TaskEngine};
 
 impl<R: Room> Fleet<R> {
-    pub(super) fn estate(&self) -> Carryover {
+    /// An engine with these rooms, and whatever still applies of an `old` one.
+    pub fn build(
+        settings: &FusionSettings,
+        old: Option<(Redefinition<'_>, Carryover)>,
+        room: impl Fn(&RoomLayout) -> R,
+    ) -> CarriedOver {
+        let mut fleet = Self::new(settings, &room);
+        let resets = match old {
+            None => Vec::new(),
+            Some((change, old)) if fleet.is_plain => fleet.inherit_whole(&change, old.whole, room),
+            Some((change, old)) => fleet.inherit(&change, old, room),
+        };
+        (Box::new(fleet), resets)
+    }
+
+    fn inherit_whole(
+        &mut self,
+        change: &Redefinition<'_>,
+        mut whole: RoomCarryover,
+        build: impl Fn(&RoomLayout) -> R,
+    ) -> Vec<String> {
+        let (was_fleet, layout) = (change.old.fleet.is_some(), &change.new.seatings()[0]);
+        whole.snapshot.take_if(|_| was_fleet);
+        let (room, mut resets) = change.heir(whole, || build(layout));
+        self.rooms[0] = room;
+        resets.extend(was_fleet.then(|| "the records of its rooms are forgotten".to_owned()));
+        resets
+    }
+
+    pub fn carryover(&self) -> Carryover {
+        if self.is_plain {
+            return Carryover::of(&self.rooms[0]);
+        }
         let rooms: Vec<_> = self.rooms.iter().map(RoomCarryover::of).collect();
         let mut whole = RoomCarryover::of(&self.keeper);
         if !self.shares_model {

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use fogline_core::Key;
 use fogline_core::kinds::fusion::Up;
+use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
 use fogline_core::wire::decode;
-use fogline_core::{Key, stored};
 
 use super::timers::RoomTimers;
 use crate::clock::Now;
@@ -13,20 +14,42 @@ use crate::devices::Rejection;
 use crate::kinds::fusion::room::{Room, RoomLayout, SiteAddress};
 use crate::kinds::fusion::settings::FusionSettings;
 use crate::labels::{Claim, Outcomes};
-use crate::task::{Context, Legacy, TaskEngine};
+use crate::task::{Context, TaskEngine};
 
 pub(crate) struct Fleet<R: Room> {
     pub(super) rooms: Box<[R]>,
     /// A room without sites. It keeps the model that is shared, and lends it to the room at work.
     pub(super) keeper: R,
     pub(super) shares_model: bool,
+    /// Whether its one room is the task itself.
+    pub(super) is_plain: bool,
     /// Learned by rooms that are gone.
     pub(super) earlier_labels: u64,
     room_at: BTreeMap<SiteAddress, usize>,
     agenda: RoomTimers,
 }
 
-stored!(Fleet<R: Room> { rooms, keeper, earlier_labels, agenda });
+impl<R: Room> Stored for Fleet<R> {
+    fn save(&self, out: &mut Saver<'_>) {
+        if self.is_plain {
+            return self.rooms[0].save(out);
+        }
+        self.rooms.save(out);
+        self.keeper.save(out);
+        self.earlier_labels.save(out);
+        self.agenda.save(out);
+    }
+
+    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
+        if self.is_plain {
+            return self.rooms[0].restore(from);
+        }
+        self.rooms.restore(from)?;
+        self.keeper.restore(from)?;
+        self.earlier_labels.restore(from)?;
+        self.agenda.restore(from)
+    }
+}
 
 impl<R: Room> Fleet<R> {
     pub fn new(settings: &FusionSettings, build: impl Fn(&RoomLayout) -> R) -> Self {
@@ -39,6 +62,7 @@ impl<R: Room> Fleet<R> {
             rooms: seatings.iter().map(&build).collect(),
             keeper: build(&RoomLayout::vacant(settings)),
             shares_model: settings.shares_model(),
+            is_plain: settings.fleet.is_none(),
             earlier_labels: 0,
             room_at,
             agenda: RoomTimers::new(seatings.len()),
@@ -59,8 +83,15 @@ impl<R: Room> Fleet<R> {
 
     /// The same, for news after which the room may have something to decide.
     fn tell<T>(&mut self, room: usize, news: impl FnOnce(&mut R) -> T) -> T {
-        self.agenda.hurry(room);
+        self.wake(room);
         self.visit(room, news)
+    }
+
+    /// A plain task's room needs no timer, since it is asked every time.
+    fn wake(&mut self, room: usize) {
+        if !self.is_plain {
+            self.agenda.hurry(room);
+        }
     }
 }
 
@@ -85,10 +116,14 @@ impl<R: Room> TaskEngine for Fleet<R> {
         message: &[u8],
         context: &mut Context<'_>,
     ) -> Result<(), Rejection> {
-        let seat = SiteAddress { member, seat: decode::<Up<'_>>(message)?.seat() };
-        let room = *self.room_at.get(&seat).ok_or(Rejection::Malformed)?;
+        let room = if self.is_plain {
+            0
+        } else {
+            let seat = SiteAddress { member, seat: decode::<Up<'_>>(message)?.seat() };
+            *self.room_at.get(&seat).ok_or(Rejection::Malformed)?
+        };
         self.visit(room, |room| room.handle_message(member, key, message, context))?;
-        self.agenda.hurry(room);
+        self.wake(room);
         Ok(())
     }
 
@@ -100,10 +135,10 @@ impl<R: Room> TaskEngine for Fleet<R> {
         context: &mut Context<'_>,
     ) -> Outcomes {
         let mut outcomes = Outcomes::default();
+        let rooms = if self.is_plain { &[0] } else { rooms };
         for room in rooms.iter().map(|&room| usize::from(room)) {
             if room < self.rooms.len() {
-                outcomes +=
-                    self.visit(room, |it| it.handle_label(&[], keys.clone(), claim, context));
+                outcomes += self.visit(room, |it| it.handle_label(keys.clone(), claim, context));
             }
         }
         outcomes
@@ -116,6 +151,9 @@ impl<R: Room> TaskEngine for Fleet<R> {
     }
 
     fn advance(&mut self, context: &mut Context<'_>) {
+        if self.is_plain {
+            return self.rooms[0].advance(context);
+        }
         for room in self.agenda.due(context.now.unix_us) {
             self.visit(room, |room| room.advance(context));
             self.agenda.set(room, self.rooms[room].poll_timeout(context.now));
@@ -123,15 +161,11 @@ impl<R: Room> TaskEngine for Fleet<R> {
         }
     }
 
-    fn poll_timeout(&self, _: Now) -> Option<u64> {
-        self.agenda.next_us()
+    fn poll_timeout(&self, now: Now) -> Option<u64> {
+        if self.is_plain { self.rooms[0].poll_timeout(now) } else { self.agenda.next_us() }
     }
 
     fn labels_learned(&self) -> u64 {
         self.earlier_labels + self.rooms.iter().map(R::labels_learned).sum::<u64>()
-    }
-
-    fn legacy(&self) -> Legacy {
-        Legacy::Fusion(self.estate())
     }
 }

@@ -7,11 +7,11 @@ use fogline_learn::LabelledSample;
 
 use super::engine::Fleet;
 use crate::kinds::fusion::room::Room;
-use crate::task::{Inspect, PastDecision, PastDecisions, SiteVote, TroubleSiteInfo};
+use crate::task::{Inspect, PastDecision, PastDecisions, SiteVote};
 
 impl<R: Room> Fleet<R> {
     /// The room that has this one's model.
-    fn keeper_for(&self, room: usize) -> &R {
+    pub fn model_of(&self, room: usize) -> &R {
         if self.shares_model { &self.keeper } else { &self.rooms[room] }
     }
 }
@@ -22,14 +22,10 @@ impl<R: Room> Inspect for Fleet<R> {
     }
 
     fn explain(&self, room: usize, key: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
-        self.rooms[room].voices(key, self.keeper_for(room))
+        self.rooms[room].voices(key, self.model_of(room))
     }
 
     fn sample(&self, room: usize) -> Option<LabelledSample> {
-        Some(self.keeper_for(room).lessons())
-    }
-
-    fn trouble_sites(&self, room: usize) -> Vec<TroubleSiteInfo> {
-        self.keeper_for(room).graph()
+        Some(self.model_of(room).lessons())
     }
 }

@@ -33,8 +33,8 @@ impl IdRoom {
         if let Some((monitor, PastDecision { key, unix_us, said, .. })) =
             context.monitor().zip(self.past_of(part))
         {
-            let decider = self.seating.place;
-            monitor.handle_relabelled(LabelChange { decider, key, unix_us, said, labels });
+            let subject = self.seating.place;
+            monitor.handle_label_change(LabelChange { subject, key, unix_us, said, labels });
         }
     }
 }

@@ -14,13 +14,12 @@ use fogline_learn::Ensemble;
 use super::parts::{Part, Parts};
 use crate::clock::Now;
 use crate::devices::Rejection;
-use crate::kinds::fusion::carryover::Carryover;
-use crate::kinds::fusion::room::RoomLayout;
+use crate::kinds::fusion::room::{RoomEngine, RoomLayout};
 use crate::kinds::fusion::settings::{FusionSettings, IdSettings};
 use crate::kinds::fusion::slots::is_warm;
 use crate::labels::{Action, Claim, Mark, Outcome, Outcomes};
 use crate::scores::Baselines;
-use crate::task::{Context, Decision, DecisionStatus, Legacy, TaskEngine};
+use crate::task::{Context, Decision, DecisionStatus};
 
 /// Beyond this many parts or `label_window`, the oldest is decided without waiting any longer.
 const MAX_OPEN_PARTS: usize = 10_000;
@@ -147,15 +146,11 @@ impl IdRoom {
             (None, judgement.map(|it| it.opinions.clone()).unwrap_or_default());
         part.said = Some(self.guesser.guess().with_vote(vote));
         let absent: Vec<_> = (0..self.columns.len()).filter(|it| !part.is_reported[*it]).collect();
+        let status = DecisionStatus::of(is_warm(&self.labels_by_class), absent.is_empty());
         context.decide(Decision {
-            key: part.id,
             slot: Some(part.slot),
-            by: self.seating.decider(),
-            vote,
-            status: DecisionStatus::of(is_warm(&self.labels_by_class), absent.is_empty()),
             missing: self.seating.names_of(&absent),
-            effort: None,
-            passage: None,
+            ..Decision::new(self.seating.place, part.id, vote, status)
         });
         self.teach(serial, |mark| ((), mark.take_lesson(1)));
         self.note_label(serial, None, context);
@@ -210,7 +205,7 @@ impl IdRoom {
     }
 }
 
-impl TaskEngine for IdRoom {
+impl RoomEngine for IdRoom {
     fn handle_restart(&mut self) {
         self.is_paused = true;
     }
@@ -259,7 +254,7 @@ impl TaskEngine for IdRoom {
     /// An assumption is about slots, and any other claim about one id.
     fn handle_label(
         &mut self,
-        _: &[u16],
+
         keys: Range<Key>,
         claim: Claim,
         context: &mut Context<'_>,
@@ -300,9 +295,5 @@ impl TaskEngine for IdRoom {
 
     fn labels_learned(&self) -> u64 {
         self.labels_learned
-    }
-
-    fn legacy(&self) -> Legacy {
-        Legacy::Fusion(Carryover::of(self))
     }
 }

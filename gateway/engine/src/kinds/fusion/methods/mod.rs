@@ -25,7 +25,7 @@ use super::room::SiteAddress;
 use super::slots::ReceivedReport;
 use crate::clock::Stopwatch;
 use crate::devices::Rejection;
-use crate::task::{Context, Notice, SiteVote, TroubleSiteInfo};
+use crate::task::{Context, DecisionDetail, Notice, SiteVote};
 
 /// What one site said of one record.
 pub trait SiteReport: Stored + Default + Send {
@@ -99,10 +99,6 @@ pub trait Learner: Stored + Send + Sized + 'static {
 
     /// Labelled records as it sees them: those that it remembers, or else the `labelled`, newest first.
     fn sample(&self, labelled: impl Iterator<Item = (Self::Memo, Class)>) -> LabelledSample;
-
-    fn trouble_sites(&self) -> Vec<TroubleSiteInfo> {
-        Vec::new()
-    }
 
     /// Exchanges what has been learned, and keeps what is about its own sites.
     fn swap_model(&mut self, other: &mut Self) {
@@ -184,7 +180,7 @@ impl Downlink<'_, '_> {
         members.into_iter().for_each(|member| self.context.send_once(member, self.key, message));
     }
 
-    pub fn notice(&mut self, notice: Notice) {
+    pub fn notice(&mut self, notice: impl Into<Notice>) {
         self.context.notice(notice);
     }
 
@@ -192,3 +188,5 @@ impl Downlink<'_, '_> {
         self.context.stopwatch
     }
 }
+
+impl DecisionDetail for Effort {}

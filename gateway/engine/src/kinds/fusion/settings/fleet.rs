@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use fogline_core::stored;
 use fogline_core::wire::Topic;
 use fogline_host::settings::{Section, SettingsError, Value};
 use fogline_host::wording::{did_you_mean, quoted};
@@ -42,12 +41,10 @@ pub struct FleetSettings {
     pub column: Option<ColumnName>,
 }
 
-stored!(FleetSettings { rooms, shares_model } if is_sound);
-
 impl FleetSettings {
     pub const KEYS: [&str; 4] = ["each", "share_model", "common", "each_column"];
 
-    fn is_sound(&self) -> bool {
+    pub(super) fn is_sound(&self) -> bool {
         (1..=MAX_ROOMS).contains(&self.rooms.len()) && self.rooms.is_sorted_by(|a, b| a < b)
     }
 
@@ -122,7 +119,7 @@ impl FusionSettings {
         Cow::Owned(Self { sites: sites.collect(), ids, fleet: None, ..self.clone() })
     }
 
-    pub fn recorded_columns(&self) -> Columns {
+    pub fn columns_of_rooms(&self) -> Columns {
         let id = self.ids.as_ref().and_then(|ids| ids.column.clone());
         let renamed = |column: &Option<ColumnName>, rename: &dyn Fn(&str) -> String| {
             column.clone().map(|column| ColumnName { name: rename(&column.name), ..column })
@@ -178,7 +175,7 @@ impl FusionSettings {
         }
         self.check_collisions(fleet, task)?;
         self.check_method(task)?;
-        let columns = self.recorded_columns();
+        let columns = self.columns_of_rooms();
         let labels: BTreeSet<_> = columns.labels.iter().flatten().map(|it| &it.name).collect();
         if let Some(leak) = columns.features.iter().find(|it| labels.contains(&it.name)) {
             return Err(leak.origin.error(format!(

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use fogline_core::stored;
 use fogline_core::time::{SECOND_US, Schedule};
 use fogline_host::settings::{Section, SettingsError};
 use fogline_host::wording::{did_you_mean, quoted};
@@ -22,8 +21,6 @@ pub struct IdSettings {
     pub reuse_after_us: u64,
     pub column: Option<ColumnName>,
 }
-
-stored!(IdSettings { sensors, reuse_after_us });
 
 impl IdSettings {
     pub const KEYS: [&str; 3] = ["id", "id_at", "reuse_after"];
@@ -61,6 +58,18 @@ impl IdSettings {
 }
 
 impl FusionSettings {
+    /// See [`Columns::id_sensors`].
+    pub fn id_sensors(&self) -> BTreeMap<(usize, String), u16> {
+        let (all, mut rooms) = (self.unrolled(), BTreeMap::new());
+        let Some(ids) = &all.ids else { return rooms };
+        for (device, sites) in all.sites_by_device().into_values().enumerate() {
+            for site in sites {
+                rooms.insert((device, ids.sensors[site].clone()), (site / self.sites.len()) as u16);
+            }
+        }
+        rooms
+    }
+
     /// Refuses what has no meaning without slots.
     pub(super) fn check_ids(&self, task: &Section<'_>) -> Result<(), SettingsError> {
         let Some((ids, id)) = self.ids.as_ref().zip(task.get("id")) else { return Ok(()) };

@@ -1,7 +1,5 @@
 //! The fusion methods. Each is a site policy in the core plus a learner here.
 
-use crate::settings::stored_by_name;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FusionMethod {
     /// Short codes, when the decision may change.
@@ -18,8 +16,6 @@ pub enum FusionMethod {
     /// Readings that have moved by a fixed share of their spread.
     Delta,
 }
-
-stored_by_name!(FusionMethod);
 
 impl FusionMethod {
     pub const NAMED: [(&str, Self); 6] = [

@@ -5,6 +5,7 @@ mod ids;
 mod label_window;
 mod method;
 mod site;
+mod stored;
 mod trouble;
 
 use std::collections::BTreeMap;
@@ -13,13 +14,13 @@ use std::fmt::Formatter;
 use std::ops::Range;
 
 use fogline_core::kinds::fusion::FusionRole;
-use fogline_core::stored;
 use fogline_core::time::Schedule;
 use fogline_host::models::Models;
 use fogline_host::settings::{Origin, Section, SettingsError, Value, duration_text};
 use fogline_host::wording::{listed, quoted};
 
-pub(crate) use self::fleet::{FleetSettings, fill};
+use self::fleet::FleetSettings;
+pub(super) use self::fleet::fill;
 pub(super) use self::ids::IdSettings;
 use self::label_window::{MAX_LABEL_WINDOW, USUAL_LABEL_WINDOW};
 pub use self::method::FusionMethod;
@@ -76,13 +77,8 @@ pub struct FusionSettings {
     pub origin: Origin,
 }
 
-stored!(FusionSettings {
-    classes, method, sites, label_window, memory_bytes, deadband, trouble, fleet, horizon_slots, ids,
-    time_zone,
-} if is_sound);
-
 impl FusionSettings {
-    fn is_sound(&self) -> bool {
+    pub(super) fn is_sound(&self) -> bool {
         let most_sites =
             if self.method.has_trouble_sites() { TroubleNetwork::MAX_SITES } else { MAX_SITES };
         (1..=most_sites).contains(&self.sites.len())
@@ -228,7 +224,7 @@ impl FusionSettings {
     }
 
     /// Says what sets it apart from a plain task, a line for each.
-    pub fn describe(&self, f: &mut Formatter<'_>, period_us: u64) -> fmt::Result {
+    pub fn describe_options(&self, f: &mut Formatter<'_>, period_us: u64) -> fmt::Result {
         if let Some(FleetSettings { rooms, shares_model, .. }) = &self.fleet {
             let model = if *shares_model { "one shared model" } else { "a model each" };
             let names = listed(rooms.iter().map(String::as_str));

@@ -1,7 +1,6 @@
 //! One site of a fusion task, as the deployment file gives it.
 
 use fogline_core::kinds::fusion::FusionRole;
-use fogline_core::stored;
 use fogline_host::models::Models;
 use fogline_host::settings::{Origin, SettingsError, Value};
 use fogline_host::wording::quoted;
@@ -20,8 +19,6 @@ pub struct FusionSiteSettings {
     pub private: bool,
     pub origin: Origin,
 }
-
-stored!(FusionSiteSettings { name, device, features, model, private });
 
 impl FusionSiteSettings {
     /// Whether it is the same site, wherever it runs.

@@ -1,7 +1,6 @@
 //! The keys of `hdsm` and `podsm`.
 
 use fogline_core::learn::GateForm;
-use fogline_core::stored;
 use fogline_host::settings::{Section, SettingsError};
 
 use super::site::FusionSiteSettings;
@@ -17,8 +16,6 @@ pub struct TroubleSettings {
     pub rule: Aggregation,
     pub gate: GateForm,
 }
-
-stored!(TroubleSettings { factor, batch, feedback_interval, rule, gate });
 
 impl TroubleSettings {
     pub const KEYS: [&str; 6] =

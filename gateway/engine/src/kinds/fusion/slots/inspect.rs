@@ -11,25 +11,7 @@ use super::room::SlotRoom;
 use crate::kinds::fusion::methods::Learner;
 use crate::kinds::fusion::room::InspectRoom;
 use crate::scores::LabelChange;
-use crate::task::{Context, Inspect, PastDecision, PastDecisions, SiteVote, TroubleSiteInfo};
-
-impl<R: InspectRoom> Inspect for R {
-    fn records(&self, _: usize, during_us: Range<u64>) -> PastDecisions<'_> {
-        self.past(during_us)
-    }
-
-    fn explain(&self, _: usize, key: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
-        self.voices(key, self)
-    }
-
-    fn sample(&self, _: usize) -> Option<LabelledSample> {
-        Some(self.lessons())
-    }
-
-    fn trouble_sites(&self, _: usize) -> Vec<TroubleSiteInfo> {
-        self.graph()
-    }
-}
+use crate::task::{Context, PastDecision, PastDecisions, SiteVote};
 
 /// Sites that send readings do not vote, so each gets the class that its readings alone point to.
 pub(crate) fn voices_of_readings(
@@ -63,8 +45,37 @@ impl<L: Learner> SlotRoom<L> {
         self.guesser.reveal(key, self.schedule.slot_at(context.now.unix_us), labels);
         let said = record.said.filter(|_| !self.history.is_shelved(key));
         if let Some((monitor, said)) = context.monitor().zip(said) {
-            let (decider, unix_us) = (self.seating.place, self.about_us(key));
-            monitor.handle_relabelled(LabelChange { decider, key, unix_us, said, labels });
+            let (subject, unix_us) = (self.seating.place, self.about_us(key));
+            monitor.handle_label_change(LabelChange { subject, key, unix_us, said, labels });
         }
+    }
+}
+
+impl<L: Learner> InspectRoom for SlotRoom<L> {
+    fn past(&self, during_us: Range<u64>) -> PastDecisions<'_> {
+        let key = |unix_us: u64| {
+            Key(unix_us.div_ceil(self.schedule.period_us).saturating_sub(self.horizon_slots))
+        };
+        let records = self.history.newest_first(key(during_us.start)..key(during_us.end));
+        Box::new(records.filter_map(|(key, kept)| {
+            Some(PastDecision::new(key, self.about_us(key), kept.said?, kept.mark))
+        }))
+    }
+
+    fn voices(&self, key: Key, keeper: &Self) -> Option<(PastDecision, Vec<SiteVote>)> {
+        let kept = self.history.get(key)?;
+        let past = PastDecision::new(key, self.about_us(key), kept.said?, kept.mark);
+        let sites = 0..self.seating.seats.len();
+        // A report that came after the decision is not behind it.
+        let heard = |site| self.inbox.heard(site, key, true).filter(|_| kept.was_present(site));
+        let mut voices =
+            keeper.learner.voices(&kept.memo, &Vec::from_iter(sites.clone().map(heard)));
+        sites.zip(&mut voices).for_each(|(site, voice)| voice.is_missing = !kept.was_present(site));
+        Some((past, voices))
+    }
+
+    fn lessons(&self) -> LabelledSample {
+        let records = self.history.newest_first(Key(0)..Key(u64::MAX));
+        self.learner.sample(records.filter_map(|(_, kept)| Some((kept.memo, kept.mark.class()?))))
     }
 }

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use fogline_core::kinds::fusion::Up;
 use fogline_core::learn::Class;
@@ -17,13 +18,12 @@ use super::inbox::Inbox;
 use super::records::{KeptRecord, RecordWindow};
 use crate::clock::Now;
 use crate::devices::Rejection;
-use crate::kinds::fusion::carryover::Carryover;
 use crate::kinds::fusion::methods::{Downlink, Learner, LearnerAnswer, SiteReport};
-use crate::kinds::fusion::room::{RoomLayout, SiteAddress};
+use crate::kinds::fusion::room::{RoomEngine, RoomLayout, SiteAddress};
 use crate::kinds::fusion::settings::{FusionMethod, FusionSettings};
 use crate::labels::{Claim, Mark, MarkRuns, Outcomes};
 use crate::scores::Baselines;
-use crate::task::{Context, Decision, DecisionStatus, Legacy, TaskEngine};
+use crate::task::{Context, Decision, DecisionStatus};
 
 /// After a stall of more slots than this, the oldest are passed over and not decided.
 const MAX_BACKLOG_SLOTS: u64 = 30_000;
@@ -156,16 +156,12 @@ impl<L: Learner> SlotRoom<L> {
         let absent: Vec<usize> = (0..reports.len()).filter(is_absent).collect();
         let has_given = self.given_sites.iter().any(|site| !is_absent(site));
         let status = DecisionStatus::of(self.is_warm() || has_given, absent.is_empty());
-        let (by, missing) = (self.seating.decider(), self.seating.names_of(&absent));
+        let (missing, detail) =
+            (self.seating.names_of(&absent), effort.map(|it| Arc::new(it) as _));
         context.decide(Decision {
-            key,
-            slot: None,
-            by,
-            vote,
-            status,
             missing,
-            effort,
-            passage: None,
+            detail,
+            ..Decision::new(self.seating.place, key, vote, status)
         });
         self.next_key = Some(key.next());
         let said = Some(self.guesser.guess().with_vote(vote));
@@ -214,7 +210,7 @@ impl<L: Learner> SlotRoom<L> {
     }
 }
 
-impl<L: Learner> TaskEngine for SlotRoom<L> {
+impl<L: Learner> RoomEngine for SlotRoom<L> {
     fn handle_restart(&mut self) {
         self.started = false;
     }
@@ -265,7 +261,7 @@ impl<L: Learner> TaskEngine for SlotRoom<L> {
 
     fn handle_label(
         &mut self,
-        _: &[u16],
+
         keys: Range<Key>,
         claim: Claim,
         context: &mut Context<'_>,
@@ -305,9 +301,5 @@ impl<L: Learner> TaskEngine for SlotRoom<L> {
 
     fn labels_learned(&self) -> u64 {
         self.labels_learned
-    }
-
-    fn legacy(&self) -> Legacy {
-        Legacy::Fusion(Carryover::of(self))
     }
 }

@@ -1,11 +1,11 @@
 //! A peers task's part of the deployment file.
 
 mod site;
+mod stored;
 
 use std::collections::BTreeMap;
 
 use fogline_core::kinds::peers::{AlarmDirection, ErrorCosts, PeersRole};
-use fogline_core::stored;
 use fogline_core::time::SECOND_US;
 use fogline_host::models::Models;
 use fogline_host::settings::{Section, SettingsError, Value};
@@ -16,6 +16,7 @@ use self::site::{cell_of, read_trouble};
 use super::neighbourhood::Neighbourhoods;
 use super::roles::site_id;
 use crate::settings::{Classes, ColumnName, Columns, SCHEDULE_KEYS, TimeColumns, columns_of};
+use crate::task::group_by_device;
 
 const KEYS: [&str; 16] = [
     "method",
@@ -59,10 +60,6 @@ pub struct PeersSettings {
     /// The files of its sites' models.
     pub models: Models,
 }
-
-stored!(PeersSettings {
-    sites, is_published, false_alarm_rate, costs, shares_label, relays, range, label_window, time_zone, classes,
-} if is_sound);
 
 impl PeersSettings {
     pub fn keys() -> Vec<&'static str> {
@@ -160,7 +157,7 @@ impl PeersSettings {
         )))
     }
 
-    fn is_sound(&self) -> bool {
+    pub(super) fn is_sound(&self) -> bool {
         (1..=MAX_SITES).contains(&self.sites.len())
             && (1..=MAX_LABEL_WINDOW).contains(&self.label_window)
             && self.classes == Classes::no_and_yes()
@@ -177,7 +174,7 @@ impl PeersSettings {
 
     /// Each device's sites. Devices are in the order of members, and sites in that of seats.
     pub(super) fn sites_by_device(&self) -> BTreeMap<&str, Vec<usize>> {
-        crate::task::group_by_device(self.sites.iter().map(|site| site.device.as_str()))
+        group_by_device(self.sites.iter().map(|site| site.device.as_str()))
     }
 
     pub fn columns(&self) -> Columns {

@@ -1,8 +1,8 @@
 //! One site of a peers task, as the deployment describes it.
 
+use fogline_core::Reading;
 use fogline_core::kinds::peers::{AlarmDirection, Condition, LimitRole, PeersRole};
 use fogline_core::time::SECOND_US;
-use fogline_core::{Reading, stored};
 use fogline_host::models::Models;
 use fogline_host::settings::{CellType, Origin, Section, SettingsError, Value};
 use fogline_host::wording::quoted;
@@ -35,8 +35,6 @@ pub struct RoadPlace {
     pub is_rising: bool,
 }
 
-stored!(RoadPlace { road, position, is_rising });
-
 impl RoadPlace {
     pub const DIRECTIONS: [(&str, bool); 2] = [("rising", true), ("falling", false)];
 
@@ -53,23 +51,19 @@ impl RoadPlace {
 #[derive(Clone, Debug, Default)]
 pub struct ConditionSettings {
     pub feature: String,
-    threshold: f32,
-    is_above: bool,
+    pub threshold: f32,
+    pub is_above: bool,
 }
-
-stored!(ConditionSettings { feature, threshold, is_above });
 
 #[derive(Clone, Debug, Default)]
 pub struct LimitSettings {
-    baseline_slots: u32,
-    settle_slots: u32,
-    hold_slots: u32,
-    deviations: f32,
-    limit: Option<f32>,
+    pub baseline_slots: u32,
+    pub settle_slots: u32,
+    pub hold_slots: u32,
+    pub deviations: f32,
+    pub limit: Option<f32>,
     pub condition: Option<ConditionSettings>,
 }
-
-stored!(LimitSettings { baseline_slots, settle_slots, hold_slots, deviations, limit, condition });
 
 #[derive(Clone, Debug, Default)]
 pub struct PeersSiteSettings {
@@ -87,18 +81,6 @@ pub struct PeersSiteSettings {
     pub(super) label: Option<ColumnName>,
     pub(super) origin: Origin,
 }
-
-stored!(PeersSiteSettings {
-    name,
-    device,
-    features,
-    model,
-    trouble,
-    decides,
-    place,
-    listens_to,
-    watch
-});
 
 pub(super) fn read_trouble(value: &Value) -> Result<AlarmDirection, SettingsError> {
     value.choice(&[("fall", AlarmDirection::Fall), ("rise", AlarmDirection::Rise)])

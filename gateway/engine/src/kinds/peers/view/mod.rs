@@ -9,21 +9,28 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fogline_core::Key;
+use fogline_core::delivery::Delivery;
 use fogline_core::kinds::peers::PeerMessage;
-use fogline_core::learn::{Class, Vote};
+use fogline_core::learn::Class;
 use fogline_core::time::Schedule;
 use fogline_core::wire::decode;
+use serde::Serialize;
 
 use self::changes::Changes;
-pub(crate) use self::scoring::LiveDetection;
 use self::weights::WeightRequest;
 pub use self::weights::Weights;
+use super::engine::PeersEngine;
 use super::neighbourhood::Neighbourhoods;
 use super::roles::site_id;
 use super::settings::PeersSettings;
+use crate::clock::Now;
+use crate::devices::Members;
 use crate::labels::{Mark, MarkRuns};
-use crate::scores::Prediction;
-use crate::task::{Inspect, MapCell, MapPlace, PastDecision, SiteVote, TaskPlan};
+use crate::scores::{LiveDetection, Prediction, Scoreboard};
+use crate::task::{
+    Decision, JsonFields, KindView, MapCell, MapMark, MapPlace, MapView, PastDecision, SiteVote,
+    Suggestion, TaskEngine, TaskPlan, Viewpoint,
+};
 
 /// With more sites, neighbours share a row of the map.
 const MOST_ROWS: usize = 100;
@@ -120,86 +127,9 @@ impl PeersView {
         }
     }
 
-    /// By row of the map.
-    pub fn places(&self) -> &[MapPlace] {
-        &self.places
-    }
-
-    /// Changes when a row of the map comes to mean other sites.
-    pub fn layout(&self) -> u32 {
-        site_id(&Vec::from_iter(self.places.iter().map(|place| place.sites.join(" "))).join("\n"))
-    }
-
-    pub fn listeners(&self, member: usize) -> u64 {
-        self.listeners[member]
-    }
-
-    pub fn row_of(&self, site: usize) -> usize {
-        self.tracks[site].row
-    }
-
     fn cell_of_vote(&self, vote: i8) -> MapCell {
         let grades = (f32::from(vote) / self.grade).abs().ceil() as i8;
         MapCell { vote: grades * vote.signum(), marks: MapCell::HEARD }
-    }
-
-    /// What stands now, by row of the map.
-    pub fn standing(&self) -> Vec<MapCell> {
-        let mut cells = vec![MapCell::default(); self.places.len()];
-        for SiteTrack { row, votes, verdicts, .. } in &self.tracks {
-            cells[*row] |=
-                votes.last().map_or_else(MapCell::default, |vote| self.cell_of_vote(vote));
-            if let Some(verdict) = verdicts.last() {
-                cells[*row] |= MapCell::of_verdict(verdict.is_alarm(), verdict.in_incident);
-            }
-        }
-        cells
-    }
-
-    /// Returns the time, the row and the cell of each vote that is the member's own.
-    pub fn handle_votes(
-        &mut self,
-        member: usize,
-        packet: &[u8],
-        now_us: u64,
-    ) -> Vec<(u64, usize, MapCell)> {
-        let Ok(PeerMessage::Votes { key: sent, votes }) = decode(packet) else { return Vec::new() };
-        let horizon = self.schedule.slot_at(now_us).next();
-        let take = |&[a, b, c, d, low, high, vote]: &[u8; 7]| {
-            let site = *self.site_with_id.get(&u32::from_le_bytes([a, b, c, d]))?;
-            let key = Key(sent.saturating_sub(u16::from_le_bytes([low, high]).into()));
-            let track =
-                Some(&mut self.tracks[site]).filter(|it| it.member == member && key <= horizon)?;
-            track.votes.set(key, Some(vote.cast_signed()), self.most_changes);
-            Some((self.schedule.start_us(key), track.row, self.cell_of_vote(vote.cast_signed())))
-        };
-        votes.as_chunks().0.iter().filter_map(take).collect()
-    }
-
-    /// Returns its row and its cell.
-    pub fn handle_decision(
-        &mut self,
-        site: usize,
-        key: Key,
-        vote: Option<Vote>,
-        in_incident: bool,
-    ) -> (usize, MapCell) {
-        let (track, verdict) = (
-            &mut self.tracks[site],
-            HeardDecision { said: Prediction::default().with_vote(vote), in_incident },
-        );
-        track.verdicts.set(key, Some(verdict), self.most_changes);
-        (track.row, MapCell::of_verdict(verdict.is_alarm(), in_incident))
-    }
-
-    /// What a member's sites last said stands no longer. Returns those sites.
-    pub fn handle_away(&mut self, member: usize, now_us: u64) -> &[usize] {
-        let next = self.schedule.slot_at(now_us).next();
-        for &site in &self.members[member] {
-            self.tracks[site].votes.set(next, None, self.most_changes);
-            self.tracks[site].verdicts.set(next, None, self.most_changes);
-        }
-        &self.members[member]
     }
 
     /// A site's `labels` have changed among `keys`. `undecided` is the next slot.
@@ -222,12 +152,162 @@ impl PeersView {
         }
     }
 
-    /// Each with its row of the map.
-    pub fn labelled_incidents(
+    fn past(
         &self,
-        engine: &dyn Inspect,
+        engine: &PeersEngine,
+        site: usize,
+        key: Key,
+        verdict: HeardDecision,
+    ) -> PastDecision {
+        let mark =
+            engine.labelled(site, key..key.next()).first().map_or_else(Mark::default, |it| it.1);
+        PastDecision::new(key, self.schedule.start_us(key), verdict.said, mark)
+    }
+}
+
+/// By member.
+fn listeners(plan: &TaskPlan) -> Vec<u64> {
+    let (mut listeners, mut to_all) = (vec![0; plan.roles.len()], 0);
+    for name in plan.roles.iter().filter_map(|role| role.role()).flat_map(|role| role.neighbours())
+    {
+        match plan.roles.binary_search_by(|role| role.device.as_str().cmp(name)) {
+            Ok(speaker) => listeners[speaker] += 1,
+            Err(_) => to_all += 1,
+        }
+    }
+    listeners.into_iter().map(|count| count + to_all).collect()
+}
+
+#[derive(Serialize)]
+struct PeersDetails {
+    weights: Weights,
+}
+
+impl KindView for PeersView {
+    fn handle_decision(&mut self, decision: &Decision) -> Option<MapMark> {
+        let (track, in_incident) =
+            (&mut self.tracks[decision.subject], decision.in_incident == Some(true));
+        let heard =
+            HeardDecision { said: Prediction::default().with_vote(decision.vote), in_incident };
+        track.verdicts.set(decision.key, Some(heard), self.most_changes);
+        let cell = MapCell::of_verdict(heard.is_alarm(), in_incident);
+        Some(MapMark { unix_us: self.schedule.start_us(decision.key), row: track.row, cell })
+    }
+
+    /// Only the votes that are the member's own count.
+    fn handle_neighbour_packet(
+        &mut self,
+        member: usize,
+        packet: &[u8],
+        now_us: u64,
+    ) -> Vec<MapMark> {
+        let Ok(PeerMessage::Votes { key: sent, votes }) = decode(packet) else { return Vec::new() };
+        let horizon = self.schedule.slot_at(now_us).next();
+        let take = |&[a, b, c, d, low, high, vote]: &[u8; 7]| {
+            let site = *self.site_with_id.get(&u32::from_le_bytes([a, b, c, d]))?;
+            let key = Key(sent.saturating_sub(u16::from_le_bytes([low, high]).into()));
+            let track =
+                Some(&mut self.tracks[site]).filter(|it| it.member == member && key <= horizon)?;
+            track.votes.set(key, Some(vote.cast_signed()), self.most_changes);
+            Some(MapMark {
+                unix_us: self.schedule.start_us(key),
+                row: track.row,
+                cell: self.cell_of_vote(vote.cast_signed()),
+            })
+        };
+        votes.as_chunks().0.iter().filter_map(take).collect()
+    }
+
+    fn listeners(&self, member: usize) -> u64 {
+        self.listeners[member]
+    }
+
+    fn handle_away(&mut self, member: usize, now_us: u64) -> &[usize] {
+        let next = self.schedule.slot_at(now_us).next();
+        for &site in &self.members[member] {
+            self.tracks[site].votes.set(next, None, self.most_changes);
+            self.tracks[site].verdicts.set(next, None, self.most_changes);
+        }
+        &self.members[member]
+    }
+
+    fn refresh(&mut self, site: usize, now: Now, members: &mut Members) {
+        if let Some((member, question)) = self.poll_question(site, now.instant)
+            && members.get(member).is_expected()
+        {
+            let key = self.schedule.slot_at(now.unix_us);
+            members.touch(member).link.send(now.instant, Delivery::Latest, key, &question);
+        }
+    }
+
+    fn details(&self, at: Viewpoint<'_>) -> Option<JsonFields> {
+        Some(Box::new(PeersDetails { weights: self.weights(at.subject, &at.plan.shape) }))
+    }
+
+    fn explain(&self, at: Viewpoint<'_>, key: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
+        let (engine, site, now_us) = (at.engine.downcast()?, at.subject, at.now_us);
+        let track = &self.tracks[site];
+        let verdict = track.verdicts.at(key).filter(|_| key <= self.schedule.slot_at(now_us))?;
+        let voice = |peer: usize| {
+            let score = self.tracks[peer].votes.at(key).map(|vote| f32::from(vote) / self.grade);
+            SiteVote {
+                name: at.plan.shape.subjects[peer].name.clone(),
+                is_missing: score.is_none(),
+                score,
+                ..SiteVote::default()
+            }
+        };
+        let others = track.peers.iter().map(|&peer| usize::from(peer)).filter(|peer| *peer != site);
+        Some((
+            self.past(engine, site, key, verdict),
+            [site].into_iter().chain(others).map(voice).collect(),
+        ))
+    }
+
+    fn score(&self, at: Viewpoint<'_>) -> Option<(Scoreboard, LiveDetection)> {
+        Some(self.score_window(at.engine.downcast()?, at.now_us))
+    }
+
+    fn suggestions(&self, at: Viewpoint<'_>) -> Option<Vec<Suggestion>> {
+        Some(self.unlabelled_alarms(at.engine.downcast()?, at.now_us))
+    }
+
+    fn map(&self) -> Option<&dyn MapView> {
+        Some(self)
+    }
+}
+
+impl MapView for PeersView {
+    fn places(&self) -> &[MapPlace] {
+        &self.places
+    }
+
+    fn layout(&self) -> u32 {
+        site_id(&Vec::from_iter(self.places.iter().map(|place| place.sites.join(" "))).join("\n"))
+    }
+
+    fn row_of(&self, site: usize) -> usize {
+        self.tracks[site].row
+    }
+
+    fn current_cells(&self) -> Vec<MapCell> {
+        let mut cells = vec![MapCell::default(); self.places.len()];
+        for SiteTrack { row, votes, verdicts, .. } in &self.tracks {
+            cells[*row] |=
+                votes.last().map_or_else(MapCell::default, |vote| self.cell_of_vote(vote));
+            if let Some(verdict) = verdicts.last() {
+                cells[*row] |= MapCell::of_verdict(verdict.is_alarm(), verdict.in_incident);
+            }
+        }
+        cells
+    }
+
+    fn labelled_incidents(
+        &self,
+        engine: &dyn TaskEngine,
         during_us: Range<u64>,
     ) -> Vec<(usize, Range<u64>)> {
+        let Some(engine) = engine.downcast::<PeersEngine>() else { return Vec::new() };
         let keys =
             self.schedule.slot_at(during_us.start)..self.schedule.slot_at(during_us.end).next();
         let mut incidents = Vec::new();
@@ -244,55 +324,4 @@ impl PeersView {
         }
         incidents
     }
-
-    fn past(
-        &self,
-        engine: &dyn Inspect,
-        site: usize,
-        key: Key,
-        verdict: HeardDecision,
-    ) -> PastDecision {
-        let mark =
-            engine.labelled(site, key..key.next()).first().map_or_else(Mark::default, |it| it.1);
-        PastDecision::new(key, self.schedule.start_us(key), verdict.said, mark)
-    }
-
-    /// `names` are all sites'.
-    pub fn explain(
-        &self,
-        engine: &dyn Inspect,
-        (site, key): (usize, Key),
-        names: &[String],
-        now_us: u64,
-    ) -> Option<(PastDecision, Vec<SiteVote>)> {
-        let track = &self.tracks[site];
-        let verdict = track.verdicts.at(key).filter(|_| key <= self.schedule.slot_at(now_us))?;
-        let voice = |peer: usize| {
-            let score = self.tracks[peer].votes.at(key).map(|vote| f32::from(vote) / self.grade);
-            SiteVote {
-                name: names[peer].clone(),
-                is_missing: score.is_none(),
-                score,
-                ..SiteVote::default()
-            }
-        };
-        let others = track.peers.iter().map(|&peer| usize::from(peer)).filter(|peer| *peer != site);
-        Some((
-            self.past(engine, site, key, verdict),
-            [site].into_iter().chain(others).map(voice).collect(),
-        ))
-    }
-}
-
-/// By member.
-fn listeners(plan: &TaskPlan) -> Vec<u64> {
-    let (mut listeners, mut to_all) = (vec![0; plan.roles.len()], 0);
-    for name in plan.roles.iter().filter_map(|role| role.role()).flat_map(|role| role.neighbours())
-    {
-        match plan.roles.binary_search_by(|role| role.device.as_str().cmp(name)) {
-            Ok(speaker) => listeners[speaker] += 1,
-            Err(_) => to_all += 1,
-        }
-    }
-    listeners.into_iter().map(|count| count + to_all).collect()
 }

@@ -4,28 +4,17 @@ use std::ops::Range;
 
 use fogline_core::Key;
 use fogline_core::learn::Class;
-use serde::{Deserialize, Serialize};
 
 use super::{HeardDecision, PeersView, SiteTrack};
+use crate::kinds::peers::engine::PeersEngine;
 use crate::labels::count;
-use crate::scores::{Prediction, Score, share};
-use crate::task::{Inspect, PastDecision};
+use crate::scores::{LiveDetection, Prediction, Scoreboard, share};
+use crate::task::{PastDecision, Suggestion};
 
 /// Of each site, this many of the last changes are searched for alarms that want a label.
 const SEARCHED_CHANGES: usize = 32;
 /// An incident opens a few slots after its alarm, and is asked about together with it.
 const LULL_SLOTS: u64 = 5;
-
-/// Shares are `None` where there was nothing to count.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LiveDetection {
-    /// Runs of slots that are labelled 1 at one site.
-    pub events: u64,
-    /// The share of them with an alarm within `detect_within`.
-    pub detected: Option<f64>,
-    /// Alarms for each slot that is labelled 0.
-    pub false_alarm_rate: Option<f64>,
-}
 
 impl SiteTrack {
     fn has_alarm(&self, keys: Range<Key>) -> bool {
@@ -41,8 +30,12 @@ impl PeersView {
     }
 
     /// As in a replay, the majority is judged with hindsight.
-    pub fn score(&self, engine: &dyn Inspect, now_us: u64) -> (Score, LiveDetection) {
-        let (mut score, mut events, mut detected) = (Score::default(), 0, 0);
+    pub(super) fn score_window(
+        &self,
+        engine: &PeersEngine,
+        now_us: u64,
+    ) -> (Scoreboard, LiveDetection) {
+        let (mut score, mut events, mut detected) = (Scoreboard::new(true), 0, 0);
         let (mut calm_slots, mut false_alarms) = (0, 0);
         for (site, track) in self.tracks.iter().enumerate() {
             let mut incidents: Vec<Range<Key>> = Vec::new();
@@ -77,16 +70,12 @@ impl PeersView {
         }
         let (detected, false_alarm_rate) =
             (share(detected, events), share(false_alarms, calm_slots));
-        (score.with_hindsight(), LiveDetection { events, detected, false_alarm_rate })
+        (score, LiveDetection { events, detected, false_alarm_rate })
     }
 
-    /// Alarms that nobody has confirmed or denied, each with its site and its end. Those that
+    /// Alarms that nobody has confirmed or denied. Those that
     /// became incidents come first.
-    pub fn unlabelled_alarms(
-        &self,
-        engine: &dyn Inspect,
-        now_us: u64,
-    ) -> Vec<(usize, PastDecision, Option<u64>)> {
+    pub fn unlabelled_alarms(&self, engine: &PeersEngine, now_us: u64) -> Vec<Suggestion> {
         let mut found = Vec::new();
         for (site, track) in self.tracks.iter().enumerate() {
             let stretches = track.verdicts.within(self.window(now_us)).rev().take(SEARCHED_CHANGES);
@@ -101,11 +90,11 @@ impl PeersView {
                 let past = self.past(engine, site, first.start, *verdict);
                 if past.given_label().is_none() {
                     let doubt = if spell.iter().any(|(_, it)| it.in_incident) { 1.0 } else { 0.5 };
-                    found.push((
-                        site,
-                        PastDecision { doubt, ..past },
-                        Some(self.schedule.start_us(last.end)),
-                    ));
+                    found.push(Suggestion {
+                        subject: site,
+                        decision: PastDecision { doubt, ..past },
+                        until_us: Some(self.schedule.start_us(last.end)),
+                    });
                 }
             }
         }

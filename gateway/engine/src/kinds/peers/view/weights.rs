@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::PeersView;
 use crate::clock::seconds;
+use crate::settings::TaskShape;
 
 /// A site is asked again after this long, or after a second until it has answered once.
 const ASK_EVERY_US: u64 = 10 * SECOND_US;
@@ -76,13 +77,12 @@ impl PeersView {
         self.tracks[site].inquiry.weights.len() == self.tracks[site].peers.len()
     }
 
-    /// `names` are all sites'.
-    pub fn weights(&self, site: usize, names: &[String]) -> Weights {
+    pub fn weights(&self, site: usize, shape: &TaskShape) -> Weights {
         let track = &self.tracks[site];
         let peers = track.peers.iter().enumerate().map(|(place, &peer)| {
             let [toward, away] =
                 [0, 1].map(|side| track.inquiry.weights.get(place).map(|it| it[side]));
-            Weight { name: names[usize::from(peer)].clone(), toward, away }
+            Weight { name: shape.subjects[usize::from(peer)].name.clone(), toward, away }
         });
         Weights { time_s: track.inquiry.answered_us.map(seconds), peers: peers.collect() }
     }

@@ -6,7 +6,8 @@ use fogline_learn::LabelledSample;
 
 use super::memo::TroubleMemo;
 use super::network::TroubleNetwork;
-use crate::task::{SiteVote, TroubleSiteInfo};
+use crate::kinds::fusion::view::TroubleSiteInfo;
+use crate::task::SiteVote;
 
 impl TroubleNetwork {
     /// Every site's vote, and those of the trouble sites that ran.
@@ -41,7 +42,7 @@ impl TroubleNetwork {
         LabelledSample { records: records.collect(), columns, ..LabelledSample::default() }
     }
 
-    pub(super) fn outline(&self) -> Vec<TroubleSiteInfo> {
+    pub fn trouble_sites(&self) -> Vec<TroubleSiteInfo> {
         let sites = self.graph.trouble_sites().filter_map(|(node, site)| {
             let sources = self.graph.both(site.sources)?.map(|source| source.name.clone());
             Some(TroubleSiteInfo { name: node.name.clone(), sources })

@@ -17,7 +17,7 @@ use crate::kinds::fusion::methods::{
 };
 use crate::kinds::fusion::settings::{Aggregation, FusionMethod, FusionSettings, TroubleSettings};
 use crate::kinds::fusion::slots::ReceivedReport;
-use crate::task::{Notice, SiteVote, TroubleSiteInfo};
+use crate::task::{Notice, SiteVote};
 
 /// The stacker's id among the nodes of an [`Effort`].
 const STACKER: usize = usize::MAX;
@@ -316,9 +316,5 @@ impl Learner for TroubleNetwork {
 
     fn sample(&self, labelled: impl Iterator<Item = (TroubleMemo, Class)>) -> LabelledSample {
         self.sample_of_votes(labelled)
-    }
-
-    fn trouble_sites(&self) -> Vec<TroubleSiteInfo> {
-        self.outline()
     }
 }

@@ -4,6 +4,8 @@
 //! over those that were decided before a site existed or had learned anything, so that rare or
 //! late labels do not condemn a site before it has had its chance.
 
+use std::fmt;
+
 use fogline_core::learn::{Class, Vote};
 
 use super::memo::{BySite, TroubleMemo};
@@ -11,7 +13,7 @@ use super::monitors::{Removal, Supplied};
 use super::network::TroubleNetwork;
 use super::pairs::Pair;
 use crate::kinds::fusion::methods::Downlink;
-use crate::task::Notice;
+use crate::task::{KindNotice, Severity};
 
 /// A trouble site came or went.
 #[derive(Clone, Debug, PartialEq)]
@@ -100,7 +102,7 @@ impl TroubleNetwork {
         let Some(node) = self.graph.join(pair, self.decided, self.dice.0.u64(..)) else { return };
         let event =
             TroubleEvent { id: node.id, name: node.name.clone(), order: node.order, removal: None };
-        sites.notice(Notice::Trouble(event));
+        sites.notice(event);
         pair.into_iter().for_each(|source| self.route(source, sites));
     }
 
@@ -113,7 +115,22 @@ impl TroubleNetwork {
         self.pairs.forget(id);
         self.pairs.bar(site.sources);
         let event = TroubleEvent { id, name: node.name, order: node.order, removal: Some(removal) };
-        sites.notice(Notice::Trouble(event));
+        sites.notice(event);
         site.sources.into_iter().for_each(|source| self.route(source, sites));
+    }
+}
+
+impl fmt::Display for TroubleEvent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.removal {
+            None => write!(f, "created trouble site {}", self.name),
+            Some(removal) => write!(f, "removed trouble site {}: {removal}", self.name),
+        }
+    }
+}
+
+impl KindNotice for TroubleEvent {
+    fn severity(&self) -> Severity {
+        Severity::Info
     }
 }

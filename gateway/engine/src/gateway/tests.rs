@@ -3,15 +3,14 @@
 use fogline_core::learn::{Class, Confidence, Vote};
 use fogline_core::time::SECOND_US;
 use fogline_core::{Instant, Key};
-use fogline_engine::clock::Now;
-use fogline_engine::gateway::Gateway;
-use fogline_engine::labels::Outcome;
-use fogline_engine::runner::RecoveredTask;
-use fogline_engine::task::{Decider, Decision, Notice, Output};
-use fogline_engine::testing::parse;
 use serde_json::json;
 
-use super::support::FIRST_KEY;
+use super::machine::Gateway;
+use crate::clock::Now;
+use crate::labels::Outcome;
+use crate::runner::RecoveredTask;
+use crate::task::{Decision, DecisionStatus, Notice, Output};
+use crate::testing::{FIRST_KEY, parse};
 
 const MINUTE_US: u64 = 60 * SECOND_US;
 const CAMERA: &str = "[tasks.teacher]
@@ -58,9 +57,8 @@ impl School {
     fn decide(&mut self, second: u64, key: u64, class: u8) {
         self.0.handle_timeout(at(second));
         let vote = Vote { class: Class(class), confidence: Confidence::default() };
-        let site = Decision::of_site("door", Key(key), vote, fogline_core::Status::Ok, false);
-        let decision = Decision { by: Some(Decider::named("door".to_owned())), ..site };
-        self.0.learn_from(&Output::Decision { task: 1, decision });
+        let decision = Decision::new(0, Key(key), Some(vote), DecisionStatus::Ok);
+        self.0.teachers.handle_output(&mut self.0.tasks, &Output::Decision { task: 1, decision });
         self.0.handle_timeout(at(second));
     }
 
@@ -109,7 +107,7 @@ fn a_peers_site_teaches_until_its_next_decision_or_its_end() {
     school.decide(245, FIRST_KEY + 4, 0);
     school.0.handle_timeout(at(400));
     let notice = Notice::Left { device: "door".to_owned() };
-    school.0.learn_from(&Output::Notice { task: Some(1), notice });
+    school.0.teachers.handle_output(&mut school.0.tasks, &Output::Notice { task: Some(1), notice });
     assert_eq!(school.labels(), ".1100....");
 }
 

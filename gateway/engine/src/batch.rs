@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use fogline_core::Key;
 
-use crate::kinds::chain::ItemDetails;
 use crate::labels::{Action, Outcome};
 use crate::monitor::RollupRow;
-use crate::task::{Decider, DecisionStatus};
+use crate::task::DecisionStatus;
 
 /// What a decision or a label counts as.
 const ROW_BYTES: usize = 128;
@@ -38,7 +37,9 @@ pub struct RecordsRow {
 #[derive(Debug)]
 pub struct DecisionRow {
     pub task: String,
-    pub by: Option<Decider>,
+    /// `None` in a plain task.
+    pub by: Option<String>,
+    pub in_incident: Option<bool>,
     pub key: Key,
     /// The start of its slot.
     pub unix_us: u64,
@@ -48,7 +49,8 @@ pub struct DecisionRow {
     pub confidence: f64,
     pub status: DecisionStatus,
     pub missing: Vec<String>,
-    pub passage: Option<Box<ItemDetails>>,
+    pub outcome: Option<&'static str>,
+    pub text: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -106,7 +108,7 @@ pub struct WriteError {
 }
 
 impl Batch {
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.records.iter().map(|row| row.steps.len()).sum::<usize>()
             + self.text_bytes
             + ROW_BYTES * (self.decisions.len() + self.labels.len() + self.rollups.len())

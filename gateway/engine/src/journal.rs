@@ -4,19 +4,16 @@
 //! batch is on the disk, and so does the word to devices that they may forget their readings.
 //! Decisions wait for nothing.
 
-mod batch;
-
 use std::collections::VecDeque;
 
 use fogline_core::Instant;
 use fogline_core::delivery::Backoff;
 use fogline_core::time::SECOND_US;
 
-pub use self::batch::{Batch, LabelRow, SnapshotRow, WriteError};
-use self::batch::{DecisionRow, RecordsRow};
+use crate::batch::{Batch, DecisionRow, LabelRow, RecordsRow, SnapshotRow, WriteError};
 use crate::clock::Now;
 use crate::deployment::StoreSettings;
-use crate::runner::{Outputs, TaskRunner};
+use crate::runner::{Outputs, SnapshotLag, TaskRunner};
 use crate::task::{Decision, Notice, Output, Receipt};
 
 /// Labels that come faster than this share a commit.
@@ -36,20 +33,6 @@ const FULL_SNAPSHOT_BYTES: usize = 2 << 20;
 const DAY_US: u64 = 86_400 * SECOND_US;
 /// Nothing is deleted for its age until the date has held for this long, lest a wrong one wipe the history.
 const STEADY_DATE_US: u64 = 3_600 * SECOND_US;
-
-/// How far a task's last snapshot is behind.
-#[derive(Clone, Copy, Debug)]
-pub struct SnapshotLag {
-    pub is_break: bool,
-    pub snapshot_bytes: usize,
-    pub record_bytes: usize,
-    pub since: Instant,
-}
-
-impl SnapshotLag {
-    pub const BREAK: Self =
-        Self { is_break: true, snapshot_bytes: 0, record_bytes: 0, since: Instant::from_micros(0) };
-}
 
 pub struct Journal {
     pub settings: StoreSettings,
@@ -83,19 +66,22 @@ impl Journal {
     }
 
     pub fn add_decision(&mut self, task: &TaskRunner, decision: &Decision) {
-        let text = decision.passage.as_ref().and_then(|passage| passage.text.as_ref());
-        self.open.text_bytes += text.map_or(0, String::len);
+        let detail = decision.detail.as_deref();
+        let text = detail.and_then(|detail| detail.text());
+        self.open.text_bytes += text.map_or(0, str::len);
         self.open.decisions.push(DecisionRow {
             task: task.plan.name.clone(),
-            by: decision.by.clone(),
+            by: (!task.plan.shape.is_plain).then(|| decision.by(&task.plan).to_owned()),
+            in_incident: decision.in_incident,
             key: decision.key,
             unix_us: decision.unix_us(&task.plan),
-            horizon_us: task.plan.horizon_slots() * task.plan.key_us(),
-            class: decision.vote.map(|vote| task.plan.classes().name(vote.class).to_owned()),
+            horizon_us: task.plan.shape.horizon_us(),
+            class: decision.vote.map(|vote| task.plan.shape.classes.name(vote.class).to_owned()),
             confidence: decision.confidence(),
             status: decision.status,
             missing: decision.missing.clone(),
-            passage: decision.passage.clone(),
+            outcome: detail.and_then(|detail| detail.outcome()),
+            text: text.map(str::to_owned),
         });
     }
 

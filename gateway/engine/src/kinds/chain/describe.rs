@@ -1,0 +1,44 @@
+//! What `check` prints of a chain.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::fmt::{Display, Formatter};
+
+use fogline_core::kinds::chain::Scorer;
+use fogline_host::wording::{Table, listed};
+
+use super::settings::ChainSettings;
+
+pub(super) fn describe_chain(
+    f: &mut Formatter<'_>,
+    task: &str,
+    chain: &ChainSettings,
+) -> fmt::Result {
+    let names = chain.stages.iter().map(|stage| stage.role.name.as_str());
+    let (stages, scheduler) = (names.collect::<Vec<_>>().join(" → "), chain.method_name());
+    writeln!(
+        f,
+        "\nTask {task} passes items through {stages}, by scheduler {scheduler}. `plan` prints its schedule"
+    )?;
+    let mut table = Table::new("<<<<");
+    table.row(["device", "sources", "stages", "needs"]);
+    for device in chain.devices() {
+        let role = chain.role(task, device);
+        let sources =
+            role.sources.iter().map(|it| role.source_names[usize::from(it.source)].as_str());
+        let needs = role.stages.iter().filter_map(|stage| match &stage.recipe.scorer {
+            Scorer::Model(_) => Some("ONNX Runtime".to_owned()),
+            Scorer::Program(name) => Some(format!("[programs.{name}]")),
+            Scorer::Feature | Scorer::Change => None,
+        });
+        let needs: BTreeSet<String> = needs.collect();
+        let stages = role.stages.iter().map(|stage| stage.name.as_str());
+        table.row([
+            device,
+            &listed(sources),
+            &listed(stages),
+            &listed(needs.iter().map(String::as_str)),
+        ]);
+    }
+    table.fmt(f)
+}

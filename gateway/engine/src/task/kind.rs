@@ -1,0 +1,124 @@
+//! What a kind of task supplies: an entry for the registry, and settings from which all else follows.
+
+use std::any::Any;
+use std::fmt;
+use std::fmt::{Debug, Formatter};
+use std::sync::Arc;
+
+use fogline_core::RestoreError;
+use fogline_core::snapshot::{Loader, Stored};
+use fogline_core::time::Schedule;
+use fogline_host::settings::{Section, SettingsError};
+
+use super::describe::{describe_devices, describe_schedule};
+use super::engine::TaskEngine;
+use super::plan::TaskPlan;
+use super::role::DeviceRole;
+use super::view::{KindView, PlainView};
+use crate::labels::{Label, Targets};
+use crate::settings::{Columns, TaskShape};
+
+/// A kind's entry in the registry.
+#[derive(Debug)]
+pub struct Kind {
+    /// As a task's `kind` has it.
+    pub name: &'static str,
+    /// Those of a task's keys that are its own.
+    pub keys: fn() -> Vec<&'static str>,
+    pub read:
+        fn(&Section<'_>, ReadContext<'_>) -> Result<(Schedule, SharedSettings), SettingsError>,
+    pub restore: fn(&mut Loader<'_>) -> Result<SharedSettings, RestoreError>,
+}
+
+pub type SharedSettings = Arc<dyn KindSettings>;
+
+/// What a task takes from its deployment.
+#[derive(Clone, Copy)]
+pub struct ReadContext<'a> {
+    pub time_zone: &'a str,
+    /// Its share of the memory for records that await labels.
+    pub window_bytes: usize,
+}
+
+impl ReadContext<'_> {
+    /// For a task that reads no time of day, and sets its own `label_window`.
+    pub const PLAIN: Self = Self { time_zone: "UTC", window_bytes: 0 };
+}
+
+/// What a task's records take while they await labels.
+#[derive(Clone, Copy, Debug)]
+pub struct WindowCost {
+    pub slots: usize,
+    pub slot_bytes: usize,
+    /// Whether the size of the deployment has left it fewer slots than is usual.
+    pub is_short: bool,
+}
+
+/// An engine, and a word on each thing that it could not keep of the one before.
+pub type CarriedOver = (Box<dyn TaskEngine>, Vec<String>);
+
+/// One task's settings, as far as they depend on its kind. The defaults suit a plain task.
+pub trait KindSettings: Any + Debug + Stored + Send + Sync {
+    fn shape(&self, task: &str, schedule: Schedule) -> TaskShape;
+
+    /// By the device's name.
+    fn roles(&self, task: &str, schedule: Schedule) -> Vec<DeviceRole>;
+
+    /// What a replay reads from a recording.
+    fn recorded_columns(&self) -> Columns;
+
+    fn engine(self: Arc<Self>, schedule: Schedule, seed: u64) -> Box<dyn TaskEngine>;
+
+    /// An engine with whatever still applies of an earlier task's. `None` if that was of another kind.
+    fn engine_after(
+        self: Arc<Self>,
+        _: Schedule,
+        _seed: u64,
+        _old: &TaskPlan,
+        _old_engine: &dyn TaskEngine,
+    ) -> Option<CarriedOver> {
+        None
+    }
+
+    /// Whom a label is for.
+    fn label_targets(&self, label: &Label, shape: &TaskShape) -> Result<Targets, String> {
+        shape.labelled_subject(label.by().as_deref()).map(Targets::from_iter)
+    }
+
+    /// The number of a target whose name was stored.
+    fn target_named(&self, name: &str, shape: &TaskShape) -> Option<u16> {
+        shape.find_subject(name).ok().map(|place| shape.subjects[place].target)
+    }
+
+    /// See [`TaskShape::find_subject`], which knows no word for a subject.
+    fn find_subject(&self, name: &str, shape: &TaskShape) -> Result<usize, String> {
+        shape.find_subject(name)
+    }
+
+    /// What the page shows of the task, beyond what it shows of any.
+    fn view(&self, _: &TaskPlan) -> Box<dyn KindView> {
+        Box::new(PlainView)
+    }
+
+    /// Loads each model, and returns a warning instead if there is no ONNX Runtime to do that.
+    fn check_models(&self) -> Result<Option<String>, SettingsError> {
+        Ok(None)
+    }
+
+    /// What `check` prints.
+    fn describe(&self, plan: &TaskPlan, f: &mut Formatter<'_>) -> fmt::Result {
+        describe_schedule(plan, f).and_then(|()| describe_devices(plan, f))
+    }
+
+    /// `None` unless its records count against the deployment's budget.
+    fn window_cost(&self) -> Option<WindowCost> {
+        None
+    }
+}
+
+/// A [`Kind::restore`].
+pub fn restore_settings<T: KindSettings + Default>(
+    from: &mut Loader<'_>,
+) -> Result<SharedSettings, RestoreError> {
+    Ok(Arc::new(from.fresh::<T>()?))
+}
