@@ -1,5 +1,9 @@
 //! The gateway as a state machine: packets, labels and the time go in, and packets, decisions and
 //! the next wake-up come out. It has no stable interface.
+//!
+//! From the top down: the `gateway` routes to a `runner` for each task of the `deployment`. That drives
+//! an engine of one of the `kinds`, through the contract in `task`. The `journal` says what to store,
+//! and a `monitor` what to show. The other modules hold what every kind shares.
 
 #![allow(missing_docs, reason = "it is no public API, so a comment must add to a name")]
 

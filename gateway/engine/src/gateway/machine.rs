@@ -1,4 +1,4 @@
-//! The machine that drivers own.  It hands each packet and label to its task.
+//! Hands each packet and label to its task, and collects what the tasks put out.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;

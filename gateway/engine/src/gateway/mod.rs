@@ -1,8 +1,7 @@
-//! The gateway as a state machine: packets, labels and the time go in, and packets, decisions and
-//! the next wake-up come out. `live` and `sim` are its two drivers.
+//! The machine that drivers own, over all the tasks of a deployment.
 //!
-//! `gateway` routes, `task` runs one task's sessions, and the task's kind supplies the
-//! [`TaskEngine`] that decides. `steps`, `snapshot` and `journal` make any such engine durable.
+//! `machine` takes packets, labels and the time, and `topics` puts that in MQTT's terms. `control`
+//! answers hellos. `storage` and `monitoring` are its sides toward the store and the page.
 
 mod control;
 mod machine;

@@ -1,4 +1,4 @@
-//! The gateway's dealings with its store, and with a changed deployment.
+//! Recovering tasks, handing batches to the store, and changing the deployment.
 
 use std::sync::Arc;
 

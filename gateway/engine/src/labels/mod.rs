@@ -1,8 +1,8 @@
 //! What every kind of task knows about labels. `docs/labels.md` describes it for users.
 //!
-//! A [`Claim`] is what somebody says of some records, and a [`Mark`] what stands for one of them.
-//! Each engine keeps its own marks, on its records or as [`MarkRuns`]. `log` reads claims from a file,
-//! for a replay's `truth` or a running gateway's `diary`, and a `teacher` makes them by itself.
+//! A [`Label`] is the JSON that was sent, a [`Claim`] what it says of some records, and a [`Mark`]
+//! what stands for one of them. Each engine keeps its own marks, on its records or as [`MarkRuns`].
+//! A watched log's rows wait in a [`LogSchedule`], and a `teacher` makes labels by itself.
 
 mod log_schedule;
 mod mark;

@@ -1,4 +1,4 @@
-//! One task at work: the sessions with its members, around the engine of its kind.
+//! One running task: the sessions with its devices, around the engine of its kind.
 
 mod alarms;
 mod head_starts;

@@ -1,6 +1,6 @@
-//! Teachers: a sensor, a topic or another task whose word becomes a task's labels.
+//! Teachers: a sensor, a topic or another task whose values become a task's labels.
 //!
-//! `settings` reads one, `rule` turns what it says into a class, and `tuition` into intervals.
+//! `settings` reads one, `rule` turns a value into a class, and `queue` turns those into intervals.
 
 mod queue;
 mod rule;
