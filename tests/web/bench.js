@@ -12,11 +12,23 @@ import { loadavg } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { AGENT, dice, freePort, GATEWAY, inspect, launch, scratch, start, visit, waitFor, write } from "./harness.js";
+import {
+  AGENT,
+  seededRandom,
+  freePort,
+  GATEWAY,
+  inspect,
+  launch,
+  scratch,
+  start,
+  visit,
+  waitFor,
+  write,
+} from "./harness.js";
 
 const DEVICES = Array.from({ length: 1000 }, (_, place) => `d${String(place).padStart(4, "0")}`);
 const [LOADS, WATCH_MS, STALLED, LOOKERS] = [7, 20000, 120, 8];
-const [brokerPort, httpPort, random] = [await freePort(), await freePort(), dice()];
+const [brokerPort, httpPort, random] = [await freePort(), await freePort(), seededRandom()];
 const [url, state] = [`http://127.0.0.1:${httpPort}/`, join(scratch, "state")];
 
 // Every device is a room of a fleet and a site of a road. A third task decides ten times a second, to be timed.

@@ -65,7 +65,7 @@ export async function waitFor(what, poll, patienceMs = PATIENCE_MS) {
 }
 
 /** The same numbers from 0 to 1 in every run. */
-export function dice(seed = 1) {
+export function seededRandom(seed = 1) {
   return () => (seed = (seed * 48271) % 2147483647) / 2147483647;
 }
 

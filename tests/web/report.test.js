@@ -74,7 +74,7 @@ test("a comparison plots every method, each as a replay of its own would have it
     assert.deepEqual(votes, JSON.parse(replay(recording, "--task", "room", "--json", "--set", settings[0])));
     assert.equal(
       efficient,
-      !methods.some((/** @type {Entrant} */ it) => it.bytes < votes.bytes && (it.accuracy ?? 0) >= votes.accuracy),
+      !methods.some((/** @type {MethodResult} */ it) => it.bytes < votes.bytes && (it.accuracy ?? 0) >= votes.accuracy),
     );
   }));
 

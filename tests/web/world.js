@@ -1,13 +1,13 @@
 // A deployment with a task of each kind and names that are markup, and recordings for it.
 
-import { dice, write } from "./harness.js";
+import { seededRandom, write } from "./harness.js";
 
 export const MARKUP = "<script>alert(1)</script>";
 /** A source's name goes into topics, and so may have no slash. */
 export const SOURCE = '<script>alert("1")\\';
 export const ROWS = 600;
 
-const random = dice();
+const random = seededRandom();
 const noise = () => random() + random() + random() - 1.5;
 
 /** The class of a row. Only `air` tells the last from the others, only `desk` the first two apart, and `fan` is noise. @param {number} row */

@@ -1,4 +1,4 @@
-//! The page's files, which are in the binary, and a report's one file, which is made of the same.
+//! Serves the page's embedded files, and bundles them into a standalone HTML report.
 
 use axum::extract::Path;
 use axum::http::header;
@@ -16,20 +16,22 @@ macro_rules! files {
 type Files = &'static [(&'static str, &'static str)];
 
 const STYLES: Files = files!["base.css", "layout.css", "charts.css"];
-/// Each comes after those that it imports.
+/// A report joins these into one script, so each follows its imports, and no two share a top-level name.
 const SHARED: Files = files![
     "dom.js",
     "format.js",
-    "axes.js",
-    "lines.js",
     "figures.js",
-    "graph.js",
+    "axes.js",
     "brush.js",
+    "lines.js",
+    "graph.js",
     "map.js",
-    "scores.js",
+    "plain.js",
     "fusion.js",
     "peers.js",
     "chain.js",
+    "kinds.js",
+    "scores.js",
 ];
 const LIVE: Files = files![
     "api.js",
@@ -78,7 +80,7 @@ pub(crate) fn standalone(data: &impl Serialize) -> Result<String, serde_json::Er
     let style: String = STYLES.iter().map(|(_, sheet)| *sheet).collect();
     let [script_hash, style_hash] =
         [&script, &style].map(|text| BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes())));
-    // So that no name can end the element that it is in.
+    // Escaped, so that no name in the data can close the script element.
     let data = serde_json::to_string(data)?.replace('<', r"\u003c");
     Ok(format!(
         r#"<!doctype html>

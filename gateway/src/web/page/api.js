@@ -3,10 +3,10 @@
 import { redraw } from "./dom.js";
 
 const TOKEN_KEY = "fogline-token";
-const PATIENCE_MS = 15000;
+const TIMEOUT_MS = 15000;
 const KEPT_PICTURES = 48;
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   /** @param {number} status @param {string} cause */
   constructor(status, cause) {
     super(cause);
@@ -36,14 +36,14 @@ export function setToken(text) {
 /** @param {string} path @param {RequestInit} init */
 function send(path, init = {}) {
   const headers = { ...init.headers, ...(token !== null && { Authorization: `Bearer ${token}` }) };
-  return fetch(`api/${path}`, { ...init, headers, signal: AbortSignal.timeout(PATIENCE_MS) });
+  return fetch(`api/${path}`, { ...init, headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
 }
 
 /** `null` if the answer is still being worked out. @param {string} path */
 export async function get(path) {
   const response = await send(path);
   const body = await response.json();
-  if (!response.ok) throw new Refusal(response.status, body.error);
+  if (!response.ok) throw new ApiError(response.status, body.error);
   return response.status === 202 ? null : body;
 }
 

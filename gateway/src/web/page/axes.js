@@ -28,19 +28,19 @@ export function ticksBetween(from, to, step, name, offset = 0) {
   }));
 }
 
-/** @param {Course} course @param {number} column */
-export const startOf = (course, column) => course.from + column * course.step;
+/** @param {Series} series @param {number} column */
+export const startOf = (series, column) => series.from + column * series.step;
 
-/** @param {Course} course @param {number} column */
-export function columnName(course, column) {
-  const start = startOf(course, column);
-  return course.inRows ? `from row ${count(start)}` : when(start);
+/** @param {Series} series @param {number} column */
+export function columnName(series, column) {
+  const start = startOf(series, column);
+  return series.inRows ? `from row ${count(start)}` : when(start);
 }
 
-/** @param {Course} course */
-export function timeAxis(course) {
-  const [from, to] = [course.from, startOf(course, course.covered.length)];
-  if (course.inRows) {
+/** @param {Series} series */
+export function timeAxis(series) {
+  const [from, to] = [series.from, startOf(series, series.covered.length)];
+  if (series.inRows) {
     return {
       title: "row of the recording",
       ticks: ticksBetween(from, to, Math.max(1, roundStep(to - from, 7)), count),

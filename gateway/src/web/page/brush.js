@@ -7,6 +7,8 @@ import { html, redraw } from "./dom.js";
 /** @typedef {{ time: number, row: number, anchor: number | null }} Cursor */
 /** @typedef {{ row: number, first: number, last: number }} Picked Both columns are included. */
 
+export const KEYS_HINT = "By keyboard: arrows move, Shift extends, Enter opens.";
+
 /** A press that moves less is a tap. */
 const DRAG_PX = 6;
 
@@ -21,27 +23,27 @@ export const isBrushing = () => press !== null || [...cursors.values()].some((it
 /** @param {number} value @param {number} length */
 const within = (value, length) => Math.max(0, Math.min(length - 1, Math.floor(value)));
 
-/** @param {Course} course @param {number} time */
-const columnAt = (course, time) => within((time - course.from) / course.step, course.covered.length);
+/** @param {Series} series @param {number} time */
+const columnAt = (series, time) => within((time - series.from) / series.step, series.covered.length);
 
-/** What a chart's cursor is on, if it has one. @param {string} id @param {Course} course */
-export function pointed(id, course) {
+/** What a chart's cursor is on, if it has one. @param {string} id @param {Series} series */
+export function pointed(id, series) {
   const cursor = cursors.get(id);
   if (!cursor) return null;
-  const [column, anchor] = [cursor.time, cursor.anchor ?? cursor.time].map((time) => columnAt(course, time));
+  const [column, anchor] = [cursor.time, cursor.anchor ?? cursor.time].map((time) => columnAt(series, time));
   return { row: cursor.row, column, first: Math.min(column, anchor), last: Math.max(column, anchor) };
 }
 
 /**
  * Without `onPick`, it only points.
- * @param {{ id: string, course: Course, label: string, reading: string, rows?: number,
+ * @param {{ id: string, series: Series, label: string, reading: string, rows?: number,
  *   onPick?: (picked: Picked, isInterval: boolean) => void }} options
  */
-export function brush({ id, course, label, reading, rows = 1, onPick }) {
-  const columns = course.covered.length;
+export function brush({ id, series, label, reading, rows = 1, onPick }) {
+  const columns = series.covered.length;
   const move = (/** @type {number} */ column, /** @type {number} */ row, /** @type {boolean} */ extending) => {
     const old = cursors.get(id);
-    const time = startOf(course, within(column, columns) + 0.5);
+    const time = startOf(series, within(column, columns) + 0.5);
     const isExtended = extending && onPick && old;
     cursors.set(
       id,
@@ -65,14 +67,14 @@ export function brush({ id, course, label, reading, rows = 1, onPick }) {
     redraw();
   };
   const pick = () => {
-    const [picked, cursor] = [pointed(id, course), cursors.get(id)];
+    const [picked, cursor] = [pointed(id, series), cursors.get(id)];
     if (!picked || !cursor) return;
     const isInterval = cursor.anchor !== null;
     [press, cursor.anchor] = [null, null];
     onPick?.(picked, isInterval);
   };
   const onkeydown = (/** @type {KeyboardEvent} */ event) => {
-    const { column, row } = pointed(id, course) ?? { column: columns, row: 0 };
+    const { column, row } = pointed(id, series) ?? { column: columns, row: 0 };
     /** @type {Record<string, number[]>} */
     const steps = {
       ArrowLeft: [-1, 0],
@@ -90,7 +92,7 @@ export function brush({ id, course, label, reading, rows = 1, onPick }) {
     else return;
     event.preventDefault();
   };
-  const at = pointed(id, course);
+  const at = pointed(id, series);
   const shade =
     at &&
     `left:${along(at.first / columns)};width:${along((at.last + 1 - at.first) / columns)};top:${along(at.row / rows)};height:${along(1 / rows)}`;

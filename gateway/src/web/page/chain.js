@@ -1,8 +1,9 @@
-// A chain: its sources, its funnel, its workers and its hits.
+// Chain tasks: their sources, funnel, workers and hits.
 
 import { html } from "./dom.js";
 import { badge, bar, bars, card, nothing, table } from "./figures.js";
-import { count, figure, labelName, percent, when } from "./format.js";
+import { count, figure, percent, when } from "./format.js";
+import { PLAIN } from "./plain.js";
 
 const SHED = ["late", "expired", "overflowed", "failed", "lost"];
 /** @type {Record<string, string>} */
@@ -14,10 +15,10 @@ const TEACHERS = {
 };
 
 /** @param {Record<string, number>} items */
-export const itemsIn = (items) => ["passed", "rejected", ...SHED].reduce((all, fate) => all + items[fate], 0);
+const itemsIn = (items) => ["passed", "rejected", ...SHED].reduce((all, fate) => all + items[fate], 0);
 
 /** @param {Details} details @param {string} over */
-export function sourcesCard({ sources, stages }, over) {
+function sourcesCard({ sources, stages }, over) {
   const rows = sources.map(({ name, queued, queue_limit, rate, thresholds, taught_by, on_time, utility, items }) => {
     const shed = SHED.filter((fate) => items[fate] > 0).map((fate) => `${count(items[fate])} ${fate}`);
     const limits = thresholds.map((it, stage) =>
@@ -46,7 +47,7 @@ export function sourcesCard({ sources, stages }, over) {
 }
 
 /** @param {Details} details @param {string} note */
-export function funnelCard({ stages, items, passed }, note) {
+function funnelCard({ stages, items, passed }, note) {
   const title = "Funnel";
   if (items === 0) return card({ title }, nothing("No item has come yet."));
   /** @type {(name: string, reached: number, style: string) => [string, number, Child, string]} */
@@ -71,7 +72,7 @@ export function funnelCard({ stages, items, passed }, note) {
 }
 
 /** @param {Details} details */
-export function workersCard({ stages }) {
+function workersCard({ stages }) {
   const rows = stages.flatMap(({ name, workers }) =>
     workers.map((worker) => [
       name,
@@ -91,8 +92,8 @@ export function workersCard({ stages }) {
   );
 }
 
-/** @param {Task} task @param {Hit[]} hits @param {(hit: Hit) => string | undefined} pictureOf @param {(hit: Hit) => void} [onOpen] */
-export function hitsCard(task, hits, pictureOf, onOpen) {
+/** @param {Hit[]} hits @param {(hit: Hit) => string | undefined} pictureOf @param {(hit: Hit) => void} [onOpen] */
+function hitsCard(hits, pictureOf, onOpen) {
   const tile = (/** @type {Hit} */ hit) => {
     const src = hit.has_picture && pictureOf(hit);
     const attributes = { "data-key": `${hit.by}/${hit.key}`, onclick: onOpen && (() => onOpen(hit)) };
@@ -104,7 +105,7 @@ export function hitsCard(task, hits, pictureOf, onOpen) {
       hit.text && html("code", {}, hit.text.trim().replace(/\n\s*\n/g, "\n")),
       hit.label === null
         ? onOpen && badge("calm", "no label")
-        : badge(hit.label === "1" ? "good" : "bad", labelName(task, hit.label)),
+        : badge(hit.label === "1" ? "good" : "bad", CHAIN.labelName(hit.label)),
     );
   };
   return card(
@@ -112,3 +113,54 @@ export function hitsCard(task, hits, pictureOf, onOpen) {
     hits.length === 0 ? nothing("No item has passed yet.") : html("div.hits.holds", {}, hits.map(tile)),
   );
 }
+
+/** The figures of a chain over the scored rows only, as in the text report. @param {ReplayData} replay @returns {Details} */
+function scoredPart({ report, details }) {
+  const items = itemsIn(report.items ?? {});
+  return {
+    ...details,
+    items,
+    passed: report.items?.passed ?? 0,
+    stages: details.stages.map((it) => ({ ...it, items: Math.round(items * (report.stage_share?.[it.name] ?? 0)) })),
+    sources: details.sources.map((it) => ({ ...it, ...report.sources?.[it.name], thresholds: it.thresholds })),
+  };
+}
+
+/** @type {Kind} */
+export const CHAIN = {
+  ...PLAIN,
+  subjectNoun: "source",
+  recordNoun: "item",
+  keyedNoun: "item",
+  decidedName: (name) => ["rejected", "passed"][Number(name)],
+  labelName: (name) => ["not wanted", "wanted"][Number(name)],
+  suggestionsNote: "Recent unlabelled items that got far, or were near a threshold.",
+  decidesEverySlot: false,
+  votesTable(votes) {
+    const result = (/** @type {Vote} */ it) =>
+      it.class !== null ? CHAIN.decidedName(it.class) : it.missing ? "not reached" : "scored only";
+    const rows = votes.map((it) => [it.name, figure(it.score), result(it)]);
+    return table("Votes", ["Stage", ">Score", "Result"], rows);
+  },
+  liveCards: ({ details }, page) => [
+    sourcesCard(details, "the task's whole life"),
+    funnelCard(details, "The items decided since the gateway started, and how far they got."),
+    workersCard(details),
+    hitsCard(details.hits, page.pictureUrl, (hit) => page.openDecision(hit.by, hit.key)),
+    page.timeline(),
+    page.suggestions(),
+    page.confusion(),
+    page.accuracy(),
+    page.traffic(),
+  ],
+  reportCards(replay, common) {
+    const scored = scoredPart(replay);
+    return [
+      sourcesCard(scored, "the scored rows"),
+      funnelCard(scored, "The scored rows, and the stages that each ran, audits included."),
+      workersCard(replay.details),
+      hitsCard(replay.details.hits, (hit) => replay.pictures[`${hit.by}/${hit.key}`]),
+      common,
+    ];
+  },
+};

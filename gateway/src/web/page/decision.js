@@ -2,8 +2,9 @@
 
 import { get, pictureUrl, taskPath } from "./api.js";
 import { html, patch } from "./dom.js";
-import { badge, nothing, table } from "./figures.js";
-import { decidedName, duration, figure, percent, when } from "./format.js";
+import { nothing } from "./figures.js";
+import { duration, when } from "./format.js";
+import { kindOf } from "./kinds.js";
 import { classButtons, sendLabel } from "./labelling.js";
 import { describe } from "./timeline.js";
 
@@ -47,55 +48,10 @@ export function askInterval(task, by, from, to) {
   ]);
 }
 
-/** @param {Task} task @param {Voice[]} votes */
-function votesTable(task, votes) {
-  const absent = (/** @type {string} */ text) => badge("warn", text);
-  if (task.kind === "peers") {
-    const meaning = (/** @type {number} */ score) =>
-      score === 0 ? "nothing to say" : score > 0 ? "toward trouble" : "away from trouble";
-    return table(
-      "Votes",
-      ["Site", ">Vote", "Meaning"],
-      votes.map((it) => [it.name, figure(it.score), it.score === null ? absent("not heard") : meaning(it.score)]),
-    );
-  }
-  if (task.kind === "chain") {
-    const result = (/** @type {Voice} */ it) =>
-      it.class !== null ? decidedName(task, it.class) : it.missing ? "not reached" : "scored only";
-    return table(
-      "Votes",
-      ["Stage", ">Score", "Result"],
-      votes.map((it) => [it.name, figure(it.score), result(it)]),
-    );
-  }
-  const rows = votes.map((it) => [
-    it.name,
-    it.missing ? absent("missing") : it.class,
-    percent(it.confidence, 0),
-    html(
-      "span.chips",
-      {},
-      Object.entries(it.readings).map(([name, value]) =>
-        html("span.chip", {}, `${name} `, html("b", {}, figure(value, 4))),
-      ),
-    ),
-  ]);
-  const sendsVotes = task.period_s !== null && ["votes", "hdsm", "podsm"].includes(task.method);
-  return [
-    table("Votes", ["Site", "Vote", ">Sure", "Readings"], rows),
-    !sendsVotes &&
-      html(
-        "p.note",
-        {},
-        "These sites send readings. A vote is what a site's readings alone point to, by what has been learned until now.",
-      ),
-  ];
-}
-
 /** With `until`, a label is for all the time up to then. @param {Task} task @param {string} by @param {string} key @param {number} [until] */
 export async function openDecision(task, by, key, until) {
   try {
-    /** @type {Explained} */
+    /** @type {Explanation} */
     const it = await get(taskPath(task.name, `/decisions/${key}`, { by }));
     const isLabelled = it.label !== null && !it.label_assumed;
     /** @type {Label} */
@@ -106,9 +62,9 @@ export async function openDecision(task, by, key, until) {
       const src = it.has_picture && pictureUrl(task.name, it);
       return [
         html("p.verdict", {}, describe(task, it), until ? `. It lasted until ${when(until)}` : ""),
-        task.period_s === null && task.kind === "fusion" && html("p.note", {}, `Part ${it.key}`),
+        kindOf(task).hasIds(task) && html("p.note", {}, `Part ${it.key}`),
         src && html("img", { src, alt: "The item's picture" }),
-        votesTable(task, it.votes),
+        kindOf(task).votesTable(it.votes, task),
         question(task, label, isLabelled),
       ];
     });

@@ -24,11 +24,11 @@ function flattened(child) {
 }
 
 /** @template {HTMLElement | SVGElement} T @param {T} element @param {Attributes} attributes @param {Child} children */
-function furnished(element, attributes, children) {
+function populated(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value === false || value === null || value === undefined) continue;
     if (typeof value === "function") Reflect.set(element, name, value);
-    // The policy forbids the attribute, but not the property.
+    // The content security policy forbids the attribute, but not the property.
     else if (name === "style") element.style.cssText = String(value);
     else element.setAttribute(name, value === true ? "" : String(value));
   }
@@ -39,19 +39,19 @@ function furnished(element, attributes, children) {
 /** An element from a name such as `p.note.wide`. @param {string} name @param {Attributes} attributes @param {Child[]} children */
 export function html(name, attributes = {}, ...children) {
   const [tag, ...classes] = name.split(".");
-  return furnished(document.createElement(tag), { class: classes.join(" ") || null, ...attributes }, children);
+  return populated(document.createElement(tag), { class: classes.join(" ") || null, ...attributes }, children);
 }
 
 /** @param {string} name @param {Attributes} attributes @param {Child[]} children */
 export function svg(name, attributes = {}, ...children) {
   const [tag, ...classes] = name.split(".");
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  return furnished(element, { class: classes.join(" ") || null, ...attributes }, children);
+  return populated(element, { class: classes.join(" ") || null, ...attributes }, children);
 }
 
 /** @param {HTMLElement} old @param {HTMLElement} fresh */
 function morph(old, fresh) {
-  // Whether a disclosure is open is the reader's to say.
+  // Keep `open`, which the user toggles on a disclosure.
   for (const name of old.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
@@ -96,20 +96,20 @@ export function patch(parent, children) {
   while (old) dropOld();
 }
 
-const stage = { draw: () => {}, isDue: false };
+const renderer = { draw: () => {}, isDue: false };
 
 /** Shows a view, and again after each `redraw`. @param {() => Child} view */
 export function mount(view) {
   const root = document.body.appendChild(html("div.app"));
-  stage.draw = () => patch(root, view());
-  stage.draw();
+  renderer.draw = () => patch(root, view());
+  renderer.draw();
 }
 
 export function redraw() {
-  if (stage.isDue) return;
-  stage.isDue = true;
+  if (renderer.isDue) return;
+  renderer.isDue = true;
   requestAnimationFrame(() => {
-    stage.isDue = false;
-    stage.draw();
+    renderer.isDue = false;
+    renderer.draw();
   });
 }

@@ -58,26 +58,3 @@ export function when(unixSeconds) {
   const day = dayOf(unixSeconds);
   return day === dayOf(Date.now() / 1000) ? clock(unixSeconds) : `${day}, ${clock(unixSeconds)}`;
 }
-
-/** Peers and chains decide and are told 0 or 1, which each have a word. */
-const WORDS = {
-  peers: { decided: ["no alarm", "alarm"], labelled: ["no incident", "incident"] },
-  chain: { decided: ["rejected", "passed"], labelled: ["not wanted", "wanted"] },
-};
-
-/** @param {Task} task @param {string | null} name */
-export function decidedName(task, name) {
-  if (name === null) return "no decision";
-  return task.kind === "fusion" ? name : WORDS[task.kind].decided[Number(name)];
-}
-
-/** @param {Task} task @param {string} name */
-export function labelName(task, name) {
-  return task.kind === "fusion" ? name : WORDS[task.kind].labelled[Number(name)];
-}
-
-/** @param {Task} task */
-export const deciderNoun = (task) => ({ fusion: "room", peers: "site", chain: "source" })[task.kind];
-
-/** @param {Task} task */
-export const recordNoun = (task) => ({ fusion: "record", peers: "site-slot", chain: "item" })[task.kind];

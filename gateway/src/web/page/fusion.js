@@ -1,8 +1,10 @@
-// What each site of a fusion task is worth.
+// Fusion tasks: the sites' votes, what each site contributes, and the graph of trouble sites.
 
 import { html } from "./dom.js";
 import { badge, bar, card, nothing, table } from "./figures.js";
 import { counted, figure, percent } from "./format.js";
+import { graphCard } from "./graph.js";
+import { PLAIN, siteVotesTable } from "./plain.js";
 
 const VERDICTS = {
   needed: () => badge("good", "needed"),
@@ -21,7 +23,7 @@ function advice(sites) {
 }
 
 /** @param {Contributions | null} estimate `null` while it is being worked out. */
-export function contributionsCard(estimate) {
+function contributionsCard(estimate) {
   const title = "What each site contributes";
   if (!estimate) return card({ title }, nothing("Training a model without each site…"));
   if (estimate.obstacle) return card({ title }, nothing(`${estimate.obstacle}.`));
@@ -46,3 +48,34 @@ export function contributionsCard(estimate) {
     html("p.advice", {}, advice(sites)),
   );
 }
+
+/** @type {Kind} */
+export const FUSION = {
+  ...PLAIN,
+  subjectNoun: "room",
+  keyedNoun: "part",
+  needsLabels: true,
+  hasContributions: true,
+  hasIds: (task) => task.period_s === null,
+  votesTable(votes, task) {
+    const sendsVotes = task.period_s !== null && ["votes", "hdsm", "podsm"].includes(task.method);
+    const note =
+      "These sites send readings. A vote is what a site's readings alone point to, by what has been learned until now.";
+    return [siteVotesTable(votes), !sendsVotes && html("p.note", {}, note)];
+  },
+  liveCards: ({ task, details, contributions }, page) => [
+    page.timeline(),
+    page.accuracy(),
+    page.traffic(),
+    contributionsCard(contributions),
+    page.suggestions(),
+    page.confusion(),
+    graphCard(task, details),
+    task.deciders > 1 && page.subjects(),
+  ],
+  reportCards: ({ task, details, contributions }, common) => [
+    common,
+    contributionsCard(contributions),
+    graphCard(task, details),
+  ],
+};

@@ -3,7 +3,8 @@
 import { postLabel } from "./api.js";
 import { html, patch } from "./dom.js";
 import { badge } from "./figures.js";
-import { count, labelName } from "./format.js";
+import { count } from "./format.js";
+import { kindOf, labelName } from "./kinds.js";
 
 const TOAST_MS = 12000;
 /** @type {Record<string, string>} */
@@ -63,17 +64,15 @@ export function classButtons(task, title, onChoose) {
   return html("div.classes", { role: "group", "aria-label": title }, buttons);
 }
 
-/** One tap for what is the case now. @param {Task} task @param {string} by @param {Current | null} last */
+/** One tap for what is the case now. @param {Task} task @param {string} by @param {LatestDecision | null} last */
 export function nowButtons(task, by, last) {
   const period = task.period_s;
   if (period === null && !last) return null;
-  const subject = task.deciders > 1 ? by : "It";
+  const kind = kindOf(task);
   const title =
     period === null
-      ? `The last ${task.kind === "chain" ? "item" : "part"}${task.deciders > 1 ? ` of ${by}` : ""} was`
-      : task.kind === "peers"
-        ? `At ${by} there is now`
-        : `${subject} is now`;
+      ? `The last ${kind.keyedNoun}${task.deciders > 1 ? ` of ${by}` : ""} was`
+      : kind.nowPrompt(task, by);
   const onChoose = (/** @type {string} */ name) => {
     if (period === null) return sendLabel(task, { by, key: last?.key, class: name });
     // From the start of the present slot, since that is when its record was read.

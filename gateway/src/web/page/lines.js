@@ -18,16 +18,16 @@ export const total = (values) => values.reduce((sum, value) => sum + value, 0);
 
 /**
  * The legend gives each line's value at the cursor, or else over the whole chart.
- * @param {{ id: string, course: Course, lines: Line[], low: number, high: number, step: number,
+ * @param {{ id: string, series: Series, lines: Line[], low: number, high: number, step: number,
  *   tick: (value: number) => string, name: (value: number) => string }} chart
  */
-function lineChart({ id, course, lines, low, high, step, tick, name }) {
-  const column = pointed(id, course)?.column;
+function lineChart({ id, series, lines, low, high, step, tick, name }) {
+  const column = pointed(id, series)?.column;
   const shown = (/** @type {Line} */ line) => {
     const value = column === undefined ? line.overall : line.values[column];
     return value === null ? "–" : name(value);
   };
-  const place = column === undefined ? "Overall" : columnName(course, column);
+  const place = column === undefined ? "Overall" : columnName(series, column);
   const reading = `${place}: ${lines.map((line) => `${line.name} ${shown(line)}`).join(", ")}`;
   // A value that has no neighbour becomes a short dash.
   const path = (/** @type {Line} */ { values }) =>
@@ -43,11 +43,11 @@ function lineChart({ id, course, lines, low, high, step, tick, name }) {
     plot({
       label: reading,
       height: 170,
-      box: [course.covered.length, 100],
-      x: timeAxis(course),
+      box: [series.covered.length, 100],
+      x: timeAxis(series),
       y: ticksBetween(low, high, step, tick),
       marks: lines.map((line) => svg(`path.${line.style}`, { d: path(line) })).reverse(),
-      overlay: brush({ id, course, label: `${id} over time`, reading }),
+      overlay: brush({ id, series, label: `${id} over time`, reading }),
     }),
     html(
       "div.readout",
@@ -79,56 +79,56 @@ function bridged(values) {
   return values;
 }
 
-/** @param {Course} course */
-export function accuracyCard(course) {
+/** @param {Series} series */
+export function accuracyCard(series) {
   const title = "Accuracy over time";
-  const least = Math.max(LEAST_SCORED, Number((total(course.scored) / PARTS.accuracy).toPrecision(1)));
+  const least = Math.max(LEAST_SCORED, Number((total(series.scored) / PARTS.accuracy).toPrecision(1)));
   const note = `Each point is over the last ${count(least)} or so labelled decisions up to it.`;
-  if (total(course.scored) === 0) return card({ title }, nothing("No decision of this time has a label."));
+  if (total(series.scored) === 0) return card({ title }, nothing("No decision of this time has a label."));
   const line = (/** @type {string} */ name, /** @type {string} */ style, /** @type {number[]} */ right) => ({
     name,
     style,
-    values: bridged(trailing(right, course.scored, least)),
-    overall: total(right) / total(course.scored),
+    values: bridged(trailing(right, series.scored, least)),
+    overall: total(right) / total(series.scored),
   });
   const lines = [
-    line("Fogline", "line.own", course.right),
-    line("last label", "line.dashed", course.last_label_right),
-    line("majority", "line.dotted", course.majority_right),
+    line("Fogline", "line.own", series.right),
+    line("last label", "line.dashed", series.last_label_right),
+    line("majority", "line.dotted", series.majority_right),
   ];
   const worst = Math.min(0.96, ...lines.flatMap((it) => it.values).filter((it) => it !== null));
   const step = roundStep(1 - worst, 5);
   const tick = (/** @type {number} */ share) => percent(share, 0);
   const low = Math.floor(worst / step) * step;
-  return card({ title, note }, lineChart({ id: "accuracy", course, lines, low, high: 1, step, tick, name: percent }));
+  return card({ title, note }, lineChart({ id: "accuracy", series, lines, low, high: 1, step, tick, name: percent }));
 }
 
-/** @param {Course} course */
-export function trafficCard(course) {
+/** @param {Series} series */
+export function trafficCard(series) {
   const title = "Traffic over time";
-  const covered = total(course.covered);
+  const covered = total(series.covered);
   if (covered === 0) return card({ title }, nothing("Nothing has been counted yet."));
-  const stretch = course.step * Math.ceil(course.covered.length / PARTS.traffic);
-  const usual = Math.max(total(course.bytes), total(course.raw_bytes)) / covered;
+  const stretch = series.step * Math.ceil(series.covered.length / PARTS.traffic);
+  const usual = Math.max(total(series.bytes), total(series.raw_bytes)) / covered;
   /** @type {[string, number]} */
-  const [unit, per] = course.inRows ? ["row", 1] : usual >= 100 ? ["s", 1] : usual >= 2 ? ["min", 60] : ["h", 3600];
+  const [unit, per] = series.inRows ? ["row", 1] : usual >= 100 ? ["s", 1] : usual >= 2 ? ["min", 60] : ["h", 3600];
   const line = (/** @type {string} */ name, /** @type {string} */ style, /** @type {number[]} */ bytes) => ({
     name,
     style,
     values: trailing(
       bytes.map((it) => per * it),
-      course.covered,
+      series.covered,
       0.99 * stretch,
     ),
     overall: (per * total(bytes)) / covered,
   });
-  const lines = [line("sent", "line.own", course.bytes)];
-  if (total(course.raw_bytes) > 0) lines.push(line("sending everything", "line.dashed", course.raw_bytes));
+  const lines = [line("sent", "line.own", series.bytes)];
+  if (total(series.raw_bytes) > 0) lines.push(line("sending everything", "line.dashed", series.raw_bytes));
   const most = Math.max(4, ...lines.flatMap((it) => it.values.map((value) => value ?? 0)));
   const step = roundStep(most, 5);
   const name = (/** @type {number} */ bytes) => `${size(bytes)}/${unit}`;
   const each = { s: "second", min: "minute", h: "hour" }[unit] ?? unit;
-  const note = `MQTT bytes to and from devices for each ${each}, as a mean over ${course.inRows ? counted(stretch, "row") : duration(stretch)}.`;
+  const note = `MQTT bytes to and from devices for each ${each}, as a mean over ${series.inRows ? counted(stretch, "row") : duration(stretch)}.`;
   const high = Math.ceil(most / step) * step;
-  return card({ title, note }, lineChart({ id: "traffic", course, lines, low: 0, high, step, tick: size, name }));
+  return card({ title, note }, lineChart({ id: "traffic", series, lines, low: 0, high, step, tick: size, name }));
 }

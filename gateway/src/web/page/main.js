@@ -1,11 +1,12 @@
 // The live page: it asks the gateway once a second while it is in view, and draws what it is told.
 
-import { get, hasToken, Refusal, setToken, taskPath } from "./api.js";
+import { get, hasToken, ApiError, setToken, taskPath } from "./api.js";
 import { isBrushing } from "./brush.js";
 import { redrawDialog } from "./decision.js";
 import { html, mount, redraw } from "./dom.js";
 import { badge, card, logo, nothing } from "./figures.js";
 import { when } from "./format.js";
+import { kindOf } from "./kinds.js";
 import { gatewayClock } from "./labelling.js";
 import { overview, taskLink } from "./overview.js";
 import { taskPage, usualSpan } from "./task.js";
@@ -15,10 +16,10 @@ const PAUSE_MS = 1000;
 const state = {
   /** @type {Status | null} */
   status: null,
-  /** @type {import("./task.js").View | null} */
+  /** @type {View | null} */
   view: null,
   /** Why the last round failed. @type {Error | null} */
-  trouble: null,
+  failure: null,
   /** Counts the rounds, so that one which has been overtaken is dropped. */
   round: 0,
   timer: 0,
@@ -39,41 +40,41 @@ function route() {
 async function loadView(task, now, mayHold) {
   const { by, span: wanted } = route();
   const span = wanted || usualSpan(task);
-  const [details, course, contributions] = await Promise.all([
+  const [details, series, contributions] = await Promise.all([
     get(taskPath(task.name, "", { by })),
     get(taskPath(task.name, "/history", { by, span_s: span })),
-    task.kind === "fusion" ? get(taskPath(task.name, "/contributions", { by })) : null,
+    kindOf(task).hasContributions ? get(taskPath(task.name, "/contributions", { by })) : null,
   ]);
-  // What somebody is about to press must not move away.
+  // Freeze a list while it is hovered or focused, so that its buttons do not move.
   const old = mayHold && state.view?.task.name === task.name && state.view;
   const isAiming =
     document.querySelector(".holds :focus-visible") ||
     (matchMedia("(hover)").matches && document.querySelector(".holds:hover"));
   if (old && isAiming) Object.assign(details, { moments: old.details.moments, hits: old.details.hits });
-  return { task, details, course: old && isBrushing() ? old.course : course, contributions, span, now };
+  return { task, details, series: old && isBrushing() ? old.series : series, contributions, span, now };
 }
 
 async function refresh(mayHold = false) {
   const [round, { name }] = [++state.round, route()];
   clearTimeout(state.timer);
   /** @type {Partial<typeof state>} */
-  const news = { trouble: null };
+  const update = { failure: null };
   try {
     /** @type {Status} */
-    const status = (news.status = await get("status"));
+    const status = (update.status = await get("status"));
     gatewayClock.offset = status.time_s - performance.now() / 1000;
     const task = status.tasks.find((it) => it.name === name);
-    news.view = task ? await loadView(task, status.time_s, mayHold) : null;
+    update.view = task ? await loadView(task, status.time_s, mayHold) : null;
   } catch (error) {
-    news.trouble = /** @type {Error} */ (error);
+    update.failure = /** @type {Error} */ (error);
   }
   if (round !== state.round) return;
-  Object.assign(state, news);
+  Object.assign(state, update);
   redraw();
   if (!document.hidden && !isLocked()) state.timer = window.setTimeout(() => refresh(true), PAUSE_MS);
 }
 
-const isLocked = () => state.trouble instanceof Refusal && state.trouble.status === 401;
+const isLocked = () => state.failure instanceof ApiError && state.failure.status === 401;
 
 /** @param {string | null} token */
 function signIn(token) {
@@ -118,12 +119,12 @@ function signInForm() {
 }
 
 function banner() {
-  const { status, trouble } = state;
+  const { status, failure } = state;
   const age = status ? ` What is shown is from ${when(status.time_s)}.` : "";
   const text =
-    trouble instanceof Refusal
-      ? `The gateway says: ${trouble.message}.`
-      : trouble
+    failure instanceof ApiError
+      ? `The gateway says: ${failure.message}.`
+      : failure
         ? `The gateway does not answer.${age}`
         : status?.broker.connected === false &&
           `There is no connection to the broker at ${status.broker.url}, so nothing is heard from any device.`;
@@ -131,12 +132,12 @@ function banner() {
 }
 
 function masthead() {
-  const [{ status, trouble }, { name }] = [state, route()];
+  const [{ status, failure }, { name }] = [state, route()];
   const link = (/** @type {string} */ text, /** @type {string | null} */ task) =>
     html("a", { href: task === null ? "#" : taskLink(task), "aria-current": task === name && "page" }, text);
   const ill = status?.devices.filter((it) => it.state === "stale" || it.state === "dead").length;
   const health =
-    trouble || !status?.broker.connected
+    failure || !status?.broker.connected
       ? badge("bad", "offline")
       : status.broker.ceded_tasks.length > 0
         ? badge("bad", "standing back")
@@ -167,14 +168,14 @@ function masthead() {
 }
 
 function page() {
-  const [{ status, view, trouble }, { name }] = [state, route()];
+  const [{ status, view, failure }, { name }] = [state, route()];
   if (isLocked()) return signInForm();
-  if (!status) return [banner(), !trouble && nothing("Loading…")];
+  if (!status) return [banner(), !failure && nothing("Loading…")];
   if (name === null) return [banner(), overview(status)];
   const isKnown = status.tasks.some((it) => it.name === name);
   return [
     banner(),
-    view?.task.name === name ? taskPage(view) : !trouble && nothing(isKnown ? "Loading…" : `There is no task ${name}.`),
+    view?.task.name === name ? taskPage(view) : !failure && nothing(isKnown ? "Loading…" : `There is no task ${name}.`),
   ];
 }
 

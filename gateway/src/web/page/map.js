@@ -16,8 +16,8 @@ function rowName({ sites, position, direction }) {
   return position === null ? name : `${name} · ${figure(position, 4)} ${direction === "rising" ? "↓" : "↑"}`;
 }
 
-/** @param {Course} course @param {MapRow} row @param {number} column */
-function cellText(course, row, column) {
+/** @param {Series} series @param {MapRow} row @param {number} column */
+function cellText(series, row, column) {
   const [vote, marks] = [row.votes[column], row.marks[column]];
   const facts = [
     vote !== 0 && `vote of ${Math.abs(vote)} ${vote > 0 ? "toward" : "away from"} trouble`,
@@ -26,12 +26,12 @@ function cellText(course, row, column) {
     marks & MARKS.labelled && "labelled incident",
     !(marks & MARKS.heard) && "not heard",
   ];
-  return `${row.road ?? ""} ${rowName(row)}, ${columnName(course, column)}: ${facts.filter(Boolean).join(", ") || "calm"}`.trim();
+  return `${row.road ?? ""} ${rowName(row)}, ${columnName(series, column)}: ${facts.filter(Boolean).join(", ") || "calm"}`.trim();
 }
 
-/** @param {Course} course @param {string} hint @param {(picked: import("./brush.js").Picked, isInterval: boolean) => void} [onPick] */
-export function voteMap(course, hint, onPick) {
-  const rows = course.map ?? [];
+/** @param {Series} series @param {string} hint @param {(picked: import("./brush.js").Picked, isInterval: boolean) => void} [onPick] */
+export function voteMap(series, hint, onPick) {
+  const rows = series.map ?? [];
   const layer = (
     /** @type {string} */ style,
     /** @type {(vote: number, marks: number) => number} */ heightOf,
@@ -46,8 +46,8 @@ export function voteMap(course, hint, onPick) {
     return svg(`path.${style}`, { d: paths.join("") });
   };
   const strength = (/** @type {number} */ vote) => (vote > 0 ? 0.2 + (0.5 * Math.min(vote, FULL_VOTE)) / FULL_VOTE : 0);
-  const at = pointed("map", course);
-  const reading = at && rows[at.row] ? cellText(course, rows[at.row], at.column) : "";
+  const at = pointed("map", series);
+  const reading = at && rows[at.row] ? cellText(series, rows[at.row], at.column) : "";
   const every = Math.ceil(rows.length / MAP_LABELS);
   const y = rows.map((row, place) => ({ at: 1 - (place + 0.5) / rows.length, text: rowName(row) }));
   const sides = rows.map(
@@ -60,8 +60,8 @@ export function voteMap(course, hint, onPick) {
     plot({
       label: "Votes, alarms and incidents of each site over time",
       height: Math.min(600, Math.max(30 * rows.length, 48)),
-      box: [course.covered.length, rows.length],
-      x: timeAxis(course),
+      box: [series.covered.length, rows.length],
+      x: timeAxis(series),
       y: y.filter((_, place) => place % every === 0),
       hasLanes: true,
       marks: [
@@ -95,7 +95,7 @@ export function voteMap(course, hint, onPick) {
         ),
         svg("path.line.side", { d: sides.filter(Boolean).join("") }),
       ],
-      overlay: brush({ id: "map", course, rows: rows.length, label: "Map of votes", reading, onPick }),
+      overlay: brush({ id: "map", series, rows: rows.length, label: "Map of votes", reading, onPick }),
     }),
     legend([
       ["mark.toward", "vote toward trouble (rises)"],

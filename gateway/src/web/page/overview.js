@@ -3,7 +3,8 @@
 import { openDecision } from "./decision.js";
 import { html, redraw } from "./dom.js";
 import { badge, card, headline, nothing, table } from "./figures.js";
-import { ago, count, counted, decidedName, deciderNoun, duration, percent, recordNoun } from "./format.js";
+import { ago, count, counted, duration, percent } from "./format.js";
+import { decidedName, kindOf } from "./kinds.js";
 import { nowButtons } from "./labelling.js";
 import { accuracyHeadline, detectionHeadline, trafficHeadline } from "./scores.js";
 
@@ -28,18 +29,19 @@ export function taskSummary(task) {
   const facts = [
     task.kind,
     `method ${task.method}`,
-    task.deciders > 1 && counted(task.deciders, deciderNoun(task)),
+    task.deciders > 1 && counted(task.deciders, kindOf(task).subjectNoun),
     task.period_s && `every ${duration(task.period_s)}`,
     task.horizon_s > 0 && `${duration(task.horizon_s)} ahead`,
   ];
   return facts.filter(Boolean).join(" · ");
 }
 
-/** A peers site tells only of changes, so its silence says nothing. @param {Task} task @param {Current} it @param {number} now */
-export function standingBadge(task, it, now) {
-  const isOld = task.kind === "fusion" && task.period_s !== null && now - it.time_s > 3 * task.period_s + 30;
+/** @param {Task} task @param {LatestDecision} it @param {number} now */
+export function statusBadge(task, it, now) {
+  const kind = kindOf(task);
+  const isOld = kind.decidesEverySlot && task.period_s !== null && now - it.time_s > 3 * task.period_s + 30;
   if (isOld) return badge("bad", "out of date");
-  if (it.alarm_open && task.kind === "peers") return badge("bad", "incident open");
+  if (it.alarm_open && kind.alarmIsIncident) return badge("bad", "incident open");
   if (it.status === "degraded")
     return badge(
       "warn",
@@ -48,7 +50,19 @@ export function standingBadge(task, it, now) {
   return it.status === "ok" ? badge("good", "ok") : badge("calm", "warming up");
 }
 
-/** @param {Task} task @param {Current | null} it @param {number} now @param {boolean} isOfAll */
+/** @param {Task} task */
+function commonestDecision(task) {
+  const counts = Object.entries(task.standing).sort((a, b) => b[1] - a[1]);
+  const alarms = task.open_alarms > 0 && badge("calm", `${counted(task.open_alarms, "alarm")} open`);
+  const [name, most] = counts[0] ?? [null, 0];
+  const others = counts.slice(1, 4).map(([other, number]) => `; ${decidedName(task, other)} at ${count(number)}`);
+  return {
+    value: [decidedName(task, name), alarms],
+    note: [name !== null && `at ${count(most)} of ${counted(task.deciders, kindOf(task).subjectNoun)}`, others],
+  };
+}
+
+/** @param {Task} task @param {LatestDecision | null} it @param {number} now @param {boolean} isOfAll */
 function decisionHeadline(task, it, now, isOfAll) {
   const learned = html(
     "p.note",
@@ -56,56 +70,32 @@ function decisionHeadline(task, it, now, isOfAll) {
     html("b.learned", {}, count(task.labels_learned)),
     task.labels_learned === 1 ? " label learned" : " labels learned",
   );
-  const why =
-    task.kind === "peers" ? "There is none while its device is away." : "There is none until a device reports.";
-  if (!it) return headline("Decision", "–", html("p.note", {}, why), learned);
-  const counts = Object.entries(task.standing).sort((a, b) => b[1] - a[1]);
+  const kind = kindOf(task);
+  if (!it) return headline("Decision", "–", html("p.note", {}, kind.noDecisionNote), learned);
   if (isOfAll && task.deciders > 1) {
-    if (task.kind === "peers") {
-      const heard = counts.reduce((all, [, sites]) => all + sites, 0);
-      const value = task.open_alarms > 0 ? html("span.bad", {}, counted(task.open_alarms, "incident")) : "no incident";
-      const note = `open at the ${count(heard)} of ${counted(task.deciders, "site")} that are heard; ${count(task.standing[1] ?? 0)} in alarm`;
-      return headline("Decision", value, html("p.note", {}, note), learned);
-    }
-    const alarms = task.open_alarms > 0 && badge("calm", `${counted(task.open_alarms, "alarm")} open`);
-    const [name, most] = counts[0] ?? [null, 0];
-    const others = counts.slice(1, 4).map(([other, number]) => `; ${decidedName(task, other)} at ${count(number)}`);
-    return headline(
-      "Decision",
-      [decidedName(task, name), alarms],
-      html("p.note", {}, name !== null && `at ${count(most)} of ${counted(task.deciders, deciderNoun(task))}`, others),
-      learned,
-    );
+    const { value, note } = (kind.summarise ?? commonestDecision)(task);
+    return headline("Decision", value, html("p.note", {}, note), learned);
   }
   const sure = it.class === null ? "" : `${percent(it.confidence, 0)} sure, `;
   return headline(
     task.deciders > 1 ? `Decision of ${it.by}` : "Decision",
-    [decidedName(task, it.class), standingBadge(task, it, now)],
-    html(
-      "p.note",
-      {},
-      sure,
-      task.kind === "peers" ? "changed " : "",
-      ago(now - it.time_s),
-      task.kind !== "peers" && it.alarm_open && "; its alarm is open",
-    ),
+    [decidedName(task, it.class), statusBadge(task, it, now)],
+    html("p.note", {}, sure, kind.decisionAge(ago(now - it.time_s), it)),
     learned,
     html("button.plain", { onclick: () => openDecision(task, it.by, it.key) }, "See the votes"),
   );
 }
 
-/** @param {Task} task @param {Current | null} decision @param {number} now @param {boolean} isOfAll */
+/** @param {Task} task @param {LatestDecision | null} decision @param {number} now @param {boolean} isOfAll */
 export function headlines(task, decision, now, isOfAll) {
+  const { recordNoun, accuracyCaveat } = kindOf(task);
   const { bytes, raw_bytes, over_s } = task.traffic;
   return html(
     "div.headlines",
     {},
     decisionHeadline(task, decision, now, isOfAll),
     task.detection && detectionHeadline(task.detection),
-    accuracyHeadline(
-      task,
-      `over the last ${counted(task.scored, `labelled ${recordNoun(task)}`)}${task.kind === "peers" ? ". An alarm marks only the start of an incident" : ""}`,
-    ),
+    accuracyHeadline(task, `over the last ${counted(task.scored, `labelled ${recordNoun}`)}${accuracyCaveat}`),
     over_s > 0
       ? trafficHeadline(bytes, raw_bytes, `over ${duration(over_s)}`)
       : headline("Traffic", "–", html("p.note", {}, "Counted when the first slot ends.")),
@@ -205,7 +195,7 @@ function nextStep({ deployment, broker, devices, tasks }) {
     return card({ title: `Not run here: ${broker.ceded_tasks.join(", ")}`, isWide: true }, html("p", {}, advice));
   }
   if (devices.some((it) => it.silent_s !== null)) {
-    const untaught = tasks.find((it) => it.kind === "fusion" && it.labels_learned === 0 && it.decision);
+    const untaught = tasks.find((it) => kindOf(it).needsLabels && it.labels_learned === 0 && it.decision);
     return (
       untaught &&
       card(

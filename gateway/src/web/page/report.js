@@ -1,66 +1,28 @@
 // The page of `replay --html`, whose data is in the file itself.
 
-import { funnelCard, hitsCard, itemsIn, sourcesCard, workersCard } from "./chain.js";
-import { html, mount, redraw } from "./dom.js";
-import { badge, card, chooser, headline, logo, table } from "./figures.js";
+import { html, mount } from "./dom.js";
+import { badge, card, headline, logo, table } from "./figures.js";
 import { count, counted, figure, percent, size } from "./format.js";
-import { contributionsCard } from "./fusion.js";
-import { graphCard } from "./graph.js";
+import { kindOf, subjectHeadings } from "./kinds.js";
 import { accuracyCard, trafficCard } from "./lines.js";
-import { voteMap } from "./map.js";
-import { weightsCard } from "./peers.js";
 import { methodName, scatter } from "./scatter.js";
 import { accuracyHeadline, confusionCard, detectionHeadline, loses, trafficHeadline } from "./scores.js";
 
-/** @type {Story | Comparison} */
+/** @type {ReplayData | Comparison} */
 const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
-/** @type {string | null} */
-let chosenSite = null;
 
-/** The figures of a chain over the scored rows only, as in the text report. @param {Story} story @returns {Details} */
-function scoredPart({ report, details }) {
-  const items = itemsIn(report.items ?? {});
-  return {
-    ...details,
-    items,
-    passed: report.items?.passed ?? 0,
-    stages: details.stages.map((it) => ({ ...it, items: Math.round(items * (report.stage_share?.[it.name] ?? 0)) })),
-    sources: details.sources.map((it) => ({ ...it, ...report.sources?.[it.name], thresholds: it.thresholds })),
-  };
+/** @param {ReplayData} replay */
+function replayCards(replay) {
+  const { report, task, details } = replay;
+  const series = { ...replay.history, inRows: true };
+  const common = [accuracyCard(series), trafficCard(series), confusionCard(task, details.confusion)];
+  return [kindOf(task).reportCards(replay, common), report.each && subjectScoresCard(task, report.each)];
 }
 
-/** @param {Story} story */
-function storyCards(story) {
-  const { report, task, details, weights } = story;
-  const course = { ...story.history, inRows: true };
-  const common = [accuracyCard(course), trafficCard(course), confusionCard(task, details.confusion)];
-  if (task.kind === "peers") {
-    const site = chosenSite ?? Object.keys(weights)[0];
-    const choose = (/** @type {string} */ name) => {
-      chosenSite = name;
-      redraw();
-    };
-    const note = `A column is ${counted(course.step, "row")}, and shows its strongest vote. Arrows give the direction of travel.`;
-    return [
-      card(
-        { title: "Votes by position and time", note, isWide: true },
-        voteMap(course, "Point at it, or use the arrow keys, to read a cell."),
-      ),
-      common,
-      weightsCard(site, weights[site], "at the end", chooser("site", Object.keys(weights), site, choose)),
-    ];
-  }
-  if (task.kind === "chain") {
-    const scored = scoredPart(story);
-    return [
-      sourcesCard(scored, "the scored rows"),
-      funnelCard(scored, "The scored rows, and the stages that each ran, audits included."),
-      workersCard(details),
-      hitsCard(task, details.hits, (hit) => story.pictures[`${hit.by}/${hit.key}`]),
-      common,
-    ];
-  }
-  const rooms = report.each?.map((it) => [
+/** @param {Task} task @param {(Accuracy & { by: string })[]} subjects */
+function subjectScoresCard(task, subjects) {
+  const [title, heading] = subjectHeadings(task);
+  const rows = subjects.map((it) => [
     it.by,
     count(it.scored),
     percent(it.accuracy),
@@ -68,23 +30,11 @@ function storyCards(story) {
     percent(it.majority_accuracy),
     loses(it) && badge("warn", "loses"),
   ]);
-  return [
-    common,
-    contributionsCard(story.contributions),
-    graphCard(task, details),
-    rooms &&
-      card(
-        { title: "Rooms" },
-        html(
-          "div.scroller.tall",
-          {},
-          table("Rooms", ["Room", ">Scored", ">Fogline", ">Last label", ">Majority", "Verdict"], rooms),
-        ),
-      ),
-  ];
+  const headings = [heading, ">Scored", ">Fogline", ">Last label", ">Majority", "Verdict"];
+  return card({ title }, html("div.scroller.tall", {}, table(title, headings, rows)));
 }
 
-/** @param {Replayed} report */
+/** @param {ReplayReport} report */
 function summaryCard(report) {
   const { events, detected = null, false_alarm_rate = null } = report;
   const rows = report.records - report.skipped;
@@ -120,7 +70,7 @@ function summaryCard(report) {
 
 /** @param {Comparison} comparison */
 function comparisonCards({ methods, refused }) {
-  /** @type {[string, (it: Entrant) => string][]} */
+  /** @type {[string, (it: MethodResult) => string][]} */
   const own = methods[0].items
     ? [
         [">Utility", (it) => figure(it.utility)],
@@ -181,7 +131,7 @@ mount(() => {
         {},
         html("div", {}, html("h1", {}, report.task), html("p.note", {}, facts.filter(Boolean).join(" · "))),
       ),
-      html("div.grid", {}, "methods" in data ? comparisonCards(data) : [summaryCard(report), storyCards(data)]),
+      html("div.grid", {}, "methods" in data ? comparisonCards(data) : [summaryCard(report), replayCards(data)]),
     ),
   ];
 });

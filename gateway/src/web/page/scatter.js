@@ -4,10 +4,10 @@ import { along, legend, plot, roundStep, ticksBetween } from "./axes.js";
 import { html, svg } from "./dom.js";
 import { percent, size } from "./format.js";
 
-/** @param {Entrant} it */
+/** @param {MethodResult} it */
 export const methodName = (it) => it.settings.map((setting) => setting.split("=")[1]).join(", ");
 
-/** @param {Entrant[]} methods */
+/** @param {MethodResult[]} methods */
 export function scatter(methods) {
   const logs = methods.map((it) => Math.log10(Math.max(1, it.bytes)));
   const [left, right] = [Math.min(...logs) - 0.2, Math.max(...logs) + 0.2];
@@ -31,10 +31,10 @@ export function scatter(methods) {
       const beside = points
         .filter((it) => Math.abs(it.x - point.x) < 0.2 && Math.abs(it.y - point.y) < 0.1)
         .map((it) => it.x);
-      const rivals = points.slice(0, place).filter((it) => Math.abs(it.x - point.x) < 0.3);
+      const above = points.slice(0, place).filter((it) => Math.abs(it.x - point.x) < 0.3);
       point.isLeft = Math.max(...beside) > 0.62;
       point.edge = point.isLeft ? Math.min(...beside) - 0.03 : Math.max(...beside) + 0.03;
-      point.slot = Math.max(point.y, ...rivals.map((it) => it.slot + 0.055));
+      point.slot = Math.max(point.y, ...above.map((it) => it.slot + 0.055));
     });
   const frontier = points.filter((it) => it.method.efficient).sort((a, b) => a.x - b.x);
   const powers = Array.from({ length: Math.ceil(right) + 1 }, (_, power) => 10 ** power);

@@ -2,7 +2,8 @@
 
 import { html } from "./dom.js";
 import { badge, bars, card, headline, nothing, table } from "./figures.js";
-import { count, counted, decidedName, labelName, percent, size } from "./format.js";
+import { count, counted, percent, size } from "./format.js";
+import { decidedName, labelName } from "./kinds.js";
 
 /** With more classes, a matrix cannot be read, and the commonest mistakes are listed. */
 const MATRIX_CLASSES = 16;

@@ -1,23 +1,18 @@
-// One task's page: how it stands, the ways to teach it, and the charts of its kind.
+// One task's page: its status, the ways to label it, and the cards that its kind chooses.
 
 import { pictureUrl } from "./api.js";
 import { startOf } from "./axes.js";
-import { funnelCard, hitsCard, sourcesCard, workersCard } from "./chain.js";
+import { KEYS_HINT } from "./brush.js";
 import { askInterval, openDecision } from "./decision.js";
 import { html } from "./dom.js";
 import { badge, card, chooser, nothing, table } from "./figures.js";
-import { ago, decidedName, deciderNoun, duration, percent, when } from "./format.js";
-import { contributionsCard } from "./fusion.js";
-import { graphCard } from "./graph.js";
+import { duration, percent, when } from "./format.js";
+import { decidedName, kindOf, subjectHeadings } from "./kinds.js";
 import { classButtons, nowButtons, sendLabel } from "./labelling.js";
 import { accuracyCard, trafficCard } from "./lines.js";
-import { voteMap } from "./map.js";
-import { headlines, standingBadge, taskLink, taskSummary } from "./overview.js";
-import { weightsCard } from "./peers.js";
+import { headlines, statusBadge, taskLink, taskSummary } from "./overview.js";
 import { confusionCard } from "./scores.js";
 import { describe, timeline } from "./timeline.js";
-
-/** @typedef {{ task: Task, details: Details, course: Course, contributions: Contributions | null, span: number, now: number }} View */
 
 /** @type {[string, number][]} */
 const SPANS = [
@@ -28,8 +23,7 @@ const SPANS = [
   ["Week", 604800],
   ["Month", 2678400],
 ];
-const ROOMS_SHOWN = 50;
-const KEYS_HINT = "By keyboard: arrows move, Shift extends, Enter opens.";
+const SUBJECTS_SHOWN = 50;
 
 /** Those that hold ten records or more. @param {Task} task */
 const spansOf = (task) =>
@@ -44,61 +38,34 @@ const linkFrom = ({ task, details, span }, change) =>
   taskLink(task.name, { by: details.by, span: String(span), ...change });
 
 /** @param {View} view */
-function deciderChooser(view) {
+function subjectChooser(view) {
   const names = view.details.deciders.map((it) => it.name);
   return (
     names.length > 1 &&
-    chooser(deciderNoun(view.task), names, view.details.by, (by) => location.replace(linkFrom(view, { by })))
+    chooser(kindOf(view.task).subjectNoun, names, view.details.by, (by) => location.replace(linkFrom(view, { by })))
   );
 }
 
 /** @param {View} view */
-function timelineCard({ task, details: { by }, course, now }) {
-  const hasIds = task.kind === "fusion" && task.period_s === null;
+function timelineCard({ task, details: { by }, series, now }) {
+  const hasIds = kindOf(task).hasIds(task);
   const hint = hasIds
     ? "Tap a part to open and label it. By keyboard: arrows move, Enter opens."
     : `Drag to label an interval, or tap a decision to open it. ${KEYS_HINT}`;
-  const chart = timeline(task, course, hint, ({ first, last }, isInterval) => {
+  const chart = timeline(task, series, hint, ({ first, last }, isInterval) => {
     if (isInterval && !hasIds)
-      return askInterval(task, by, startOf(course, first), Math.min(now, startOf(course, last + 1)));
+      return askInterval(task, by, startOf(series, first), Math.min(now, startOf(series, last + 1)));
     // A finger is wider than a column.
-    const near = [0, -1, 1, -2, 2].map((step) => course.timeline?.[last + step]).find(Boolean);
+    const near = [0, -1, 1, -2, 2].map((step) => series.timeline?.[last + step]).find(Boolean);
     return near && openDecision(task, by, near.key);
   });
-  const note = `${task.deciders > 1 ? `Of ${by}. ` : ""}A column is ${duration(course.step)}, and shows one of its last decisions.`;
+  const note = `${task.deciders > 1 ? `Of ${by}. ` : ""}A column is ${duration(series.step)}, and shows one of its last decisions.`;
   return card({ title: "Timeline", note, isWide: true }, chart);
 }
 
 /** @param {View} view */
-function mapCard({ task, details, course, now }) {
-  const chart = voteMap(
-    course,
-    `Drag along a row to label an interval, or tap to see the votes. ${KEYS_HINT}`,
-    ({ row, first, last }, isInterval) => {
-      const sites = course.map?.[row].sites ?? [];
-      const by = sites.includes(details.by) ? details.by : sites[0];
-      const [from, to] = [startOf(course, first), Math.min(now, startOf(course, last + 1))];
-      return isInterval
-        ? askInterval(task, by, from, to)
-        : openDecision(task, by, String(Math.floor((from + to) / 2 / (task.period_s ?? 1))));
-    },
-  );
-  const shared = course.map?.some((row) => row.sites.length > 1)
-    ? " Neighbours share a row; choose a site above to label just that one."
-    : "";
-  return card(
-    {
-      title: "Votes by position and time",
-      note: `A column is ${duration(course.step)}, and shows its strongest vote. Arrows give the direction of travel.${shared}`,
-      isWide: true,
-    },
-    chart,
-  );
-}
-
-/** @param {View} view */
-function momentsCard({ task, details }) {
-  const item = (/** @type {Moment} */ it) => {
+function suggestionsCard({ task, details }) {
+  const item = (/** @type {Suggestion} */ it) => {
     const place = it.until_s
       ? { from: it.time_s, to: it.until_s }
       : { key: String(BigInt(it.key) + BigInt(Math.round(task.horizon_s / (task.period_s ?? 1)))) };
@@ -119,32 +86,27 @@ function momentsCard({ task, details }) {
         ),
     );
   };
-  const note = {
-    fusion: "Recent unlabelled decisions that it was least sure of.",
-    peers: "Recent alarms that nobody has confirmed or denied.",
-    chain: "Recent unlabelled items that got far, or were near a threshold.",
-  }[task.kind];
   return card(
-    { title: "Worth a label", note },
+    { title: "Worth a label", note: kindOf(task).suggestionsNote },
     details.moments.length > 0 ? html("ul.moments.holds", {}, details.moments.map(item)) : nothing("Nothing just now."),
   );
 }
 
 /** @param {View} view */
-function decidersCard(view) {
+function subjectsCard(view) {
   const { task, details, now } = view;
-  const worry = (/** @type {Current | null} */ it) =>
-    it?.alarm_open && task.kind === "peers" ? 2 : Number(it?.status !== "ok");
-  const worstFirst = [...details.deciders].sort((a, b) => worry(b.decision) - worry(a.decision));
+  const severity = (/** @type {LatestDecision | null} */ it) =>
+    it?.alarm_open && kindOf(task).alarmIsIncident ? 2 : Number(it?.status !== "ok");
+  const worstFirst = [...details.deciders].sort((a, b) => severity(b.decision) - severity(a.decision));
   const rows = worstFirst
-    .slice(0, ROOMS_SHOWN)
+    .slice(0, SUBJECTS_SHOWN)
     .map(({ name, decision: it }) => [
       html("a", { href: linkFrom(view, { by: name }) }, name),
       decidedName(task, it?.class ?? null),
       percent(it?.class ? it.confidence : null, 0),
-      it ? standingBadge(task, it, now) : badge("bad", "not heard"),
+      it ? statusBadge(task, it, now) : badge("bad", "not heard"),
     ]);
-  const [title, heading] = task.kind === "peers" ? ["Sites", "Site"] : ["Rooms", "Room"];
+  const [title, heading] = subjectHeadings(task);
   const note = `Each one's last decision, with any trouble first.${worstFirst.length > rows.length ? ` The first ${rows.length} are listed.` : ""}`;
   return card(
     { title, note },
@@ -154,47 +116,19 @@ function decidersCard(view) {
 
 /** @param {View} view */
 function cardsOf(view) {
-  const { task, details, course, now } = view;
-  const confusion = confusionCard(task, details.confusion);
-  if (task.kind === "peers") {
-    const age =
-      details.weights.time_s === null ? "as far as it has told" : `as it told ${ago(now - details.weights.time_s)}`;
-    return [
-      mapCard(view),
-      momentsCard(view),
-      weightsCard(details.by, details.weights, age, deciderChooser(view)),
-      decidersCard(view),
-      trafficCard(course),
-      confusion,
-    ];
-  }
-  const charts = [accuracyCard(course), trafficCard(course)];
-  if (task.kind === "fusion") {
-    return [
-      timelineCard(view),
-      charts,
-      contributionsCard(view.contributions),
-      momentsCard(view),
-      confusion,
-      graphCard(task, details),
-      task.deciders > 1 && decidersCard(view),
-    ];
-  }
-  return [
-    sourcesCard(details, "the task's whole life"),
-    funnelCard(details, "The items decided since the gateway started, and how far they got."),
-    workersCard(details),
-    hitsCard(
-      task,
-      details.hits,
-      (hit) => pictureUrl(task.name, hit),
-      (hit) => openDecision(task, hit.by, hit.key),
-    ),
-    timelineCard(view),
-    momentsCard(view),
-    confusion,
-    charts,
-  ];
+  const { task, details, series } = view;
+  return kindOf(task).liveCards(view, {
+    timeline: () => timelineCard(view),
+    accuracy: () => accuracyCard(series),
+    traffic: () => trafficCard(series),
+    confusion: () => confusionCard(task, details.confusion),
+    suggestions: () => suggestionsCard(view),
+    subjects: () => subjectsCard(view),
+    subjectChooser: () => subjectChooser(view),
+    pictureUrl: (item) => pictureUrl(task.name, item),
+    openDecision: (by, key) => openDecision(task, by, key),
+    askInterval: (by, from, to) => askInterval(task, by, from, to),
+  });
 }
 
 /** @param {View} view */
@@ -210,7 +144,7 @@ export function taskPage(view) {
       "div.title",
       {},
       html("div", {}, html("h1", { tabindex: -1 }, task.name), html("p.note", {}, taskSummary(task))),
-      html("div.tools", {}, deciderChooser(view), html("nav.spans", { "aria-label": "Span of the charts" }, spans)),
+      html("div.tools", {}, subjectChooser(view), html("nav.spans", { "aria-label": "Span of the charts" }, spans)),
     ),
     html(
       "div.grid",

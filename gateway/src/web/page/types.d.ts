@@ -1,4 +1,4 @@
-// The API as docs/api.md describes it, and a replay's report. Only `tsc` reads this file.
+// The API as docs/api.md describes it, a replay's report, and what a kind of task provides. Only `tsc` reads this file.
 
 type Share = number | null;
 type Child = Node | string | number | false | null | undefined | Child[];
@@ -35,13 +35,13 @@ interface Detection {
 
 interface Task extends Accuracy {
   name: string;
-  kind: "fusion" | "peers" | "chain";
+  kind: string;
   method: string;
   classes: string[];
   period_s: number | null;
   horizon_s: number;
   deciders: number;
-  decision: Current | null;
+  decision: LatestDecision | null;
   standing: Record<string, number>;
   open_alarms: number;
   labels_learned: number;
@@ -49,7 +49,7 @@ interface Task extends Accuracy {
   traffic: { over_s: number; bytes: number; raw_bytes: number };
 }
 
-interface Current {
+interface LatestDecision {
   key: string;
   time_s: number;
   by: string;
@@ -60,7 +60,7 @@ interface Current {
   alarm_open: boolean;
 }
 
-interface Glimpse {
+interface PastDecision {
   key: string;
   time_s: number;
   class: string | null;
@@ -70,19 +70,19 @@ interface Glimpse {
   outcome?: string;
 }
 
-interface Moment extends Glimpse {
+interface Suggestion extends PastDecision {
   by: string;
   until_s?: number;
 }
 
-interface Explained extends Glimpse {
+interface Explanation extends PastDecision {
   by: string;
   label_key: string;
   has_picture: boolean;
-  votes: Voice[];
+  votes: Vote[];
 }
 
-interface Voice {
+interface Vote {
   name: string;
   missing: boolean;
   class: string | null;
@@ -94,9 +94,9 @@ interface Voice {
 /** Each kind of task has only its own of the later keys. */
 interface Details {
   by: string;
-  deciders: { name: string; decision: Current | null }[];
+  deciders: { name: string; decision: LatestDecision | null }[];
   confusion: { label: string | null; class: string | null; records: number }[];
-  moments: Moment[];
+  moments: Suggestion[];
   sites: { name: string; device: string; features: string[] }[];
   trouble_sites: { name: string; sources: string[] }[];
   weights: Weights;
@@ -141,7 +141,7 @@ interface Hit {
   has_picture: boolean;
 }
 
-interface Course {
+interface Series {
   from: number;
   step: number;
   covered: number[];
@@ -151,7 +151,7 @@ interface Course {
   right: number[];
   majority_right: number[];
   last_label_right: number[];
-  timeline?: (Glimpse | null)[];
+  timeline?: (PastDecision | null)[];
   map?: MapRow[];
   /** Set by a report, whose columns are rows and not seconds. */
   inRows?: boolean;
@@ -190,7 +190,7 @@ interface Receipt {
   error?: string;
 }
 
-interface Replayed extends Accuracy, Partial<Detection> {
+interface ReplayReport extends Accuracy, Partial<Detection> {
   deployment: string;
   task: string;
   method: string;
@@ -211,22 +211,79 @@ interface Replayed extends Accuracy, Partial<Detection> {
   each?: (Accuracy & { by: string })[];
 }
 
-interface Entrant extends Replayed {
+interface MethodResult extends ReplayReport {
   settings: string[];
   efficient: boolean;
 }
 
-interface Story {
-  report: Replayed;
+interface ReplayData {
+  report: ReplayReport;
   task: Task;
   details: Details;
-  history: Course;
+  history: Series;
   contributions: Contributions | null;
   weights: Record<string, Weights>;
   pictures: Record<string, string>;
 }
 
 interface Comparison {
-  methods: Entrant[];
+  methods: MethodResult[];
   refused: { settings: string[]; cause: string }[];
+}
+
+/** The data of one task's live page. */
+interface View {
+  task: Task;
+  details: Details;
+  series: Series;
+  contributions: Contributions | null;
+  span: number;
+  now: number;
+}
+
+/** The cards and actions of the live page. A kind's module cannot import them, since it is part of a report too. */
+interface LivePage {
+  timeline(): Child;
+  accuracy(): Child;
+  traffic(): Child;
+  confusion(): Child;
+  suggestions(): Child;
+  subjects(): Child;
+  subjectChooser(): Child;
+  pictureUrl(item: Hit): string | undefined;
+  openDecision(by: string, key: string): unknown;
+  askInterval(by: string, from: number, to: number): unknown;
+}
+
+/** All that the page knows about a kind of task. `plain.js` has the defaults. */
+interface Kind {
+  subjectNoun: string;
+  recordNoun: string;
+  /** What a key names in a task that has no period. */
+  keyedNoun: string;
+  decidedName(name: string): string;
+  labelName(name: string): string;
+  /** Precedes the buttons that label the present slot. */
+  nowPrompt(task: Task, by: string): string;
+  noDecisionNote: string;
+  /** `age` is such as "3 s ago". */
+  decisionAge(age: string, decision: LatestDecision): Child;
+  /** Appended to the note under the accuracy. */
+  accuracyCaveat: string;
+  suggestionsNote: string;
+  /** If so, an old decision is marked as out of date. */
+  decidesEverySlot: boolean;
+  /** If so, an open alarm is shown as a fault, and is listed first. */
+  alarmIsIncident: boolean;
+  /** If so, the overview asks for the first labels. */
+  needsLabels: boolean;
+  hasContributions: boolean;
+  /** If so, records are labelled one by one, and not by interval. */
+  hasIds(task: Task): boolean;
+  /** The overview's headline for several subjects. The default is the commonest decision. */
+  summarise?(task: Task): { value: Child; note: Child };
+  votesTable(votes: Vote[], task: Task): Child;
+  liveCards(view: View, page: LivePage): Child;
+  /** `common` has the cards that every report shows. */
+  reportCards(replay: ReplayData, common: Child): Child;
 }
