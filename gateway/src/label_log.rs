@@ -46,7 +46,7 @@ impl LogRow {
             )?;
             label.class = Some(plan.shape.classes.name(class).into());
         }
-        // A task of one room has no use for the column that names it, or whoever booked it.
+        // A plain task ignores `by`, which may hold the room's name or whoever booked it.
         label.by.take_if(|_| plan.shape.is_plain);
         // A calendar has "Room 1" for room-1.
         let by = label.by.as_ref().and_then(Value::as_str);
@@ -59,7 +59,7 @@ impl LogRow {
         plan.resolve(&label).map(|resolved| (label, resolved))
     }
 
-    /// A building's log has rooms, and a road's has stretches, that have no sensors.
+    /// Whether the row names a room or position that the task has no sensors for.
     pub fn is_for_others(&self, plan: &TaskPlan) -> bool {
         let has_place = self.label.by.is_some() || self.label.position.is_some();
         has_place
@@ -68,7 +68,7 @@ impl LogRow {
     }
 }
 
-/// An open log. A row that makes no sense is an error, after which the next can be read.
+/// An open log. An invalid row is an error, after which the next can still be read.
 pub(crate) struct LabelLog {
     table: Recording,
     columns: LogColumns,
@@ -77,7 +77,7 @@ pub(crate) struct LabelLog {
 }
 
 impl LabelLog {
-    /// Times without an offset are taken to be in `zone`, and to be written as `recordings` has them.
+    /// Times without an offset are in `zone`. Their format is that of `recordings`.
     pub fn open(path: &Path, zone: &TimeZone, recordings: &Layout) -> Result<Self, RecordingError> {
         let table = Recording::open_with(path, &recordings.of_times().wide())?;
         Ok(Self { columns: LogColumns::find(&table)?, table, zone: zone.clone(), rows: 0 })
@@ -100,7 +100,7 @@ impl LabelLog {
         Ok(None)
     }
 
-    /// Every row, unless one makes no sense.
+    /// Fails on the first invalid row.
     pub fn read_all(mut self) -> Result<Vec<LogRow>, RecordingError> {
         std::iter::from_fn(|| self.next_row().transpose()).map(Result::flatten).collect()
     }

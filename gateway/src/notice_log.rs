@@ -1,4 +1,4 @@
-//! Writes the gateway's notices to the log, where none that repeats can fill it.
+//! Logs the gateway's notices, and throttles those that can repeat.
 
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};

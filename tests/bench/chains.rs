@@ -3,12 +3,12 @@
 use std::io::{self, BufRead, Read};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use fogline_tests::{Scratch, free_port, overhear, quantile};
+use fogline_tests::{Scratch, free_port, quantile, subscribe_timed};
 use serde_json::Value;
 
-use crate::station::{Station, start_agent};
-use crate::table::{Table, Target, number, percent};
-use crate::{Options, usage};
+use crate::processes::{LiveGateway, start_agent};
+use crate::table::{MarkdownTable, Target, number, percent};
+use crate::{BenchOptions, usage};
 
 const ITEMS_A_SECOND: u64 = 200;
 const WARM_UP: Duration = Duration::from_secs(1);
@@ -16,11 +16,11 @@ const WARM_UP: Duration = Duration::from_secs(1);
 const SIDE: usize = 100;
 
 /// Every stage passes every item, so each goes the whole way.
-const CHAINS: [(&str, Feed, &[&str]); 4] = [
-    ("features, one stage at the gateway", Feed::Rows, &["feature = 'x'"]),
+const CHAINS: [(&str, ItemSource, &[&str]); 4] = [
+    ("features, one stage at the gateway", ItemSource::Rows, &["feature = 'x'"]),
     (
         "features, a stage each at the source, the gateway and a worker",
-        Feed::Rows,
+        ItemSource::Rows,
         &[
             "feature = 'x', on_source = true",
             "feature = 'y'",
@@ -29,24 +29,24 @@ const CHAINS: [(&str, Feed, &[&str]); 4] = [
     ),
     (
         "features, a program at a worker",
-        Feed::Rows,
+        ItemSource::Rows,
         &["program = 'pass', inputs = ['x', 'y', 'z'], workers = ['worker']"],
     ),
     (
         "frames of 10 KB, a program at a worker",
-        Feed::Frames,
+        ItemSource::Frames,
         &["program = 'pass', workers = ['worker']"],
     ),
 ];
 
 #[derive(Clone, Copy)]
-enum Feed {
+enum ItemSource {
     Rows,
     Frames,
 }
 
-pub fn measure(options: &Options) {
-    let mut table = Table::new(
+pub fn measure(options: &BenchOptions) {
+    let mut table = MarkdownTable::new(
         "A chain's overhead",
         &[
             "chain",
@@ -60,7 +60,7 @@ pub fn measure(options: &Options) {
     );
     for (name, feed, stages) in CHAINS.into_iter().filter(|(name, ..)| options.wants(name)) {
         eprintln!("{name}");
-        let Run { passed, delays_ms, cpu_ms: [own @ .., broker] } = run(feed, stages, options);
+        let ChainRun { passed, delays_ms, cpu_ms: [own @ .., broker] } = run(feed, stages, options);
         table.row(&[
             name,
             &percent(passed, delays_ms.len()),
@@ -73,7 +73,7 @@ pub fn measure(options: &Options) {
     }
 }
 
-struct Run {
+struct ChainRun {
     passed: usize,
     /// From an item's capture until its decision is read, in rising order.
     delays_ms: Vec<f64>,
@@ -81,7 +81,7 @@ struct Run {
     cpu_ms: [f64; 4],
 }
 
-fn run(feed: Feed, stages: &[&str], options: &Options) -> Run {
+fn run(feed: ItemSource, stages: &[&str], options: &BenchOptions) -> ChainRun {
     let (port, folder) = (free_port(), Scratch::default());
     let items = (options.duration(10, 3).as_secs() * ITEMS_A_SECOND) as usize;
     let broker = options.broker(port);
@@ -90,15 +90,15 @@ fn run(feed: Feed, stages: &[&str], options: &Options) -> Run {
     let driver = std::env::current_exe().expect("the driver's own path");
     let worker_file =
         folder.write("worker.toml", format!("programs.pass.command = [{driver:?}, '--pass']"));
-    let station = Station::start(&folder, options);
+    let live = LiveGateway::start(&folder, options);
     let worker = start_agent(&folder, port, "worker", "--config", &worker_file);
     // The source sets its clock by one round trip, which must not wait for anybody's start.
     std::thread::sleep(WARM_UP);
     let source = start_agent(&folder, port, "camera", "--config", &source_file);
 
-    let ids = [source.id(), station.id, worker.id(), broker.process.id()];
+    let ids = [source.id(), live.id, worker.id(), broker.process.id()];
     let (mut first, mut start_s, mut passed, mut delays_ms) = (None, None, 0, Vec::new());
-    overhear(port, "fogline/bench/decisions/watch", |payload| {
+    subscribe_timed(port, "fogline/bench/decisions/watch", |payload| {
         let now_us = UNIX_EPOCH.elapsed().expect("a date after 1970").as_micros() as f64;
         if first.get_or_insert_with(Instant::now).elapsed() > WARM_UP {
             start_s.get_or_insert_with(|| ids.map(usage::cpu_s));
@@ -110,10 +110,10 @@ fn run(feed: Feed, stages: &[&str], options: &Options) -> Run {
     })
     .expect("decisions");
     let (start_s, end_s) = (start_s.expect("an item"), ids.map(usage::cpu_s));
-    station.stop();
+    live.stop();
     delays_ms.sort_by(f64::total_cmp);
     let cpu_ms = std::array::from_fn(|who| (end_s[who] - start_s[who]) * 1e3 / items as f64);
-    Run { passed, delays_ms, cpu_ms }
+    ChainRun { passed, delays_ms, cpu_ms }
 }
 
 fn deployment(port: u16, stages: &[&str]) -> String {
@@ -127,13 +127,13 @@ fn deployment(port: u16, stages: &[&str]) -> String {
     )
 }
 
-impl Feed {
+impl ItemSource {
     /// Writes at least so many items, and gives the source's device file.
     fn write(self, folder: &Scratch, items: usize) -> &'static str {
-        let mut dice = fastrand::Rng::with_seed(1);
+        let mut rng = fastrand::Rng::with_seed(1);
         match self {
             Self::Rows => {
-                let row = |_| format!("{},{},{}\n", dice.f32(), dice.f32(), dice.f32());
+                let row = |_| format!("{},{},{}\n", rng.f32(), rng.f32(), rng.f32());
                 folder.write(
                     "rows.csv",
                     format!("x,y,z\n{}", String::from_iter((0..items).map(row))),
@@ -144,7 +144,7 @@ impl Feed {
                 std::fs::create_dir(folder.path("frames")).expect("a folder");
                 for frame in 0..items + 5 * ITEMS_A_SECOND as usize {
                     let mut file = format!("P5 {SIDE} {SIDE} 255\n").into_bytes();
-                    file.extend(std::iter::repeat_with(|| dice.u8(..)).take(SIDE * SIDE));
+                    file.extend(std::iter::repeat_with(|| rng.u8(..)).take(SIDE * SIDE));
                     folder.write(&format!("frames/{frame:06}.pgm"), file);
                 }
                 "sources.camera = { folder = 'frames', existing = true }"

@@ -1,8 +1,8 @@
 //! A replay's speed, against libraries for online learning.
 
-use crate::Options;
+use crate::BenchOptions;
 use crate::pinned::{Pass, Workload};
-use crate::table::{Table, Target, number};
+use crate::table::{MarkdownTable, Target, number};
 
 /// Each with how many times as fast as River's forest it must be.
 pub const METHODS: [(&str, f64); 2] = [("codes", 25.0), ("podsm", 15.0)];
@@ -14,8 +14,8 @@ const RIVALS: [(&str, &str); 3] = [
     ("MOA's forest", "moa-forest"),
 ];
 
-pub fn measure(options: &Options) {
-    let mut table = Table::new(
+pub fn measure(options: &BenchOptions) {
+    let mut table = MarkdownTable::new(
         "Replay",
         &["set", "learner", "rows a second", "times River's forest", "accuracy, %", "peak MB"],
     );

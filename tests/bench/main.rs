@@ -2,14 +2,14 @@
 //! `docs/benchmarks.md`. Start it with `tests/bench/run`, which installs the rivals.
 
 mod chains;
-mod crowd;
 mod learners;
 mod machine;
+mod many_devices;
 mod office;
 mod pinned;
+mod processes;
 mod rivals;
 mod scaling;
-mod station;
 mod table;
 mod throughput;
 mod usage;
@@ -20,7 +20,7 @@ use clap::{Parser, ValueEnum};
 use fogline_tests::Mosquitto;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Part {
+enum Benchmark {
     /// Rows a second on one core, against River and MOA
     Replay,
     /// Replays of ten times the rows, and of 1,000 peers
@@ -38,9 +38,9 @@ enum Part {
 /// Measures Fogline beside its rivals. Tables go to standard output, and progress to standard error.
 #[derive(Parser)]
 #[command(bin_name = "tests/bench/run")]
-struct Options {
+struct BenchOptions {
     /// What to measure; by default, everything
-    parts: Vec<Part>,
+    parts: Vec<Benchmark>,
     /// Shorter runs, with rougher figures
     #[arg(long)]
     quick: bool,
@@ -67,7 +67,7 @@ struct Options {
     pass: bool,
 }
 
-impl Options {
+impl BenchOptions {
     fn wants(&self, row: &str) -> bool {
         self.only.as_ref().is_none_or(|text| row.to_lowercase().contains(&text.to_lowercase()))
     }
@@ -89,7 +89,7 @@ impl Options {
 }
 
 fn main() {
-    let options = Options::parse();
+    let options = BenchOptions::parse();
     if let Some(port) = options.count {
         return rivals::be_idle_subscriber(port);
     }
@@ -97,15 +97,15 @@ fn main() {
         return chains::be_program();
     }
     machine::describe();
-    for part in Part::value_variants() {
+    for part in Benchmark::value_variants() {
         if options.parts.is_empty() || options.parts.contains(part) {
             match part {
-                Part::Replay => learners::measure(&options),
-                Part::Scaling => scaling::measure(&options),
-                Part::Throughput => throughput::measure(&options),
-                Part::Devices => crowd::measure(&options),
-                Part::Office => office::measure(&options),
-                Part::Chain => chains::measure(&options),
+                Benchmark::Replay => learners::measure(&options),
+                Benchmark::Scaling => scaling::measure(&options),
+                Benchmark::Throughput => throughput::measure(&options),
+                Benchmark::Devices => many_devices::measure(&options),
+                Benchmark::Office => office::measure(&options),
+                Benchmark::Chain => chains::measure(&options),
             }
         }
     }

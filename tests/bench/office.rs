@@ -4,12 +4,12 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use fogline_tests::{Client, Plant, Process, Scratch, Shape, free_port};
+use fogline_tests::{Client, Process, Scratch, Shape, Topology, free_port};
 use serde_json::{Value, json};
 
-use crate::station::{Station, start_agent};
-use crate::table::{Table, Target, number};
-use crate::{Options, usage};
+use crate::processes::{LiveGateway, start_agent};
+use crate::table::{MarkdownTable, Target, number};
+use crate::{BenchOptions, usage};
 
 const SITES: [&str; 3] = ["r0-co2", "r0-light", "r0-heat"];
 /// A week of minutes, and more than the 8,192 that the learner remembers.
@@ -31,8 +31,8 @@ const ROWS: [(&str, bool, bool); 3] = [
     ("embedded, with the page", true, true),
 ];
 
-pub fn measure(options: &Options) {
-    let mut table = Table::new(
+pub fn measure(options: &BenchOptions) {
+    let mut table = MarkdownTable::new(
         "Three sites",
         &["broker", "labels learned", "the gateway's peak MB", "the largest agent's"],
     );
@@ -62,15 +62,15 @@ fn deployment(port: u16, is_embedded: bool, page_port: Option<u16>) -> String {
 }
 
 /// Labels every decision. Gives the labels learned and both peaks, early on and at the end.
-fn run(is_embedded: bool, has_page: bool, options: &Options) -> [(usize, f64, f64); 2] {
+fn run(is_embedded: bool, has_page: bool, options: &BenchOptions) -> [(usize, f64, f64); 2] {
     let (port, page_port, folder) = (free_port(), has_page.then(free_port), Scratch::default());
     let _broker = (!is_embedded).then(|| options.broker(port));
-    let plant = Plant { shape: Shape::Wide, devices: 4, period: Duration::from_millis(2) };
-    let rows = plant.recording(LABELS as u64);
+    let topology = Topology { shape: Shape::Wide, devices: 4, period: Duration::from_millis(2) };
+    let rows = topology.recording(LABELS as u64);
     let classes = Vec::from_iter(rows.lines().skip(1).filter_map(|row| row.rsplit(',').next()));
     let recording = folder.write("recording.csv", &rows);
     folder.write("deployment.toml", deployment(port, is_embedded, page_port));
-    let station = Station::start(&folder, options);
+    let live = LiveGateway::start(&folder, options);
     let client = Client::connect(port, "fogline/bench/+/room");
     let agents = SITES.map(|site| start_agent(&folder, port, site, "--play", &recording));
 
@@ -94,12 +94,12 @@ fn run(is_embedded: bool, has_page: bool, options: &Options) -> [(usize, f64, f6
     };
     let peak_mb = |id| usage::peak_mb(id).expect("a running process");
     label_until(EARLY_LABELS);
-    let early = (EARLY_LABELS, peak_mb(station.id), largest(peak_mb));
+    let early = (EARLY_LABELS, peak_mb(live.id), largest(peak_mb));
     let labels = if options.quick { LABELS / 5 } else { LABELS };
     label_until(labels);
     // The kernel counts pages in batches, so its peak can fall a little.
     let agent_mb = largest(usage::last_peak_mb).max(early.2);
-    [early, (labels, station.stop(), agent_mb)]
+    [early, (labels, live.stop(), agent_mb)]
 }
 
 fn browse(port: u16) {

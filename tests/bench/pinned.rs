@@ -8,10 +8,10 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use flate2::read::GzDecoder;
-use fogline_tests::{Plant, SETS, Scratch, Shape, gateway, has_real_data, real_data};
+use fogline_tests::{SETS, Scratch, Shape, Topology, gateway, has_real_data, real_data};
 use serde_json::Value;
 
-use crate::{Options, rivals, usage};
+use crate::{BenchOptions, rivals, usage};
 
 /// Everybody gets so many passes, of which the fastest counts, but starts none after so long.
 const PASSES: usize = 10;
@@ -52,9 +52,9 @@ impl Workload {
     }
 
     pub fn generated(shape: Shape, devices: usize, rows: u64, rules: &str) -> Self {
-        let plant = Plant { shape, devices, period: Duration::from_secs(60) };
+        let topology = Topology { shape, devices, period: Duration::from_secs(60) };
         let name = format!("generated, {devices} sites");
-        Self::new(&name, &plant.deployment(1883), &plant.recording(rows), rules)
+        Self::new(&name, &topology.deployment(1883), &topology.recording(rows), rules)
     }
 
     fn new(name: &str, deployment: &str, recording: &str, rules: &str) -> Self {
@@ -78,7 +78,7 @@ impl Workload {
     }
 
     /// Times the whole command, from outside.
-    pub fn replay(&self, method: &str, options: &Options) -> Pass {
+    pub fn replay(&self, method: &str, options: &BenchOptions) -> Pass {
         eprintln!("{method} on {} rows of {}", self.rows, self.name);
         let peak = self.folder.path("peak");
         let mut command = on_one_core("/usr/bin/time");
@@ -99,7 +99,7 @@ impl Workload {
     }
 
     /// A rival times its own loop.
-    pub fn rival(&self, learner: &str, options: &Options) -> Pass {
+    pub fn rival(&self, learner: &str, options: &BenchOptions) -> Pass {
         eprintln!("{learner} on {}", self.name);
         let [python, script] = rivals::learner();
         let mut command = on_one_core(python);
@@ -114,7 +114,7 @@ impl Workload {
     }
 }
 
-fn passes(options: &Options) -> usize {
+fn passes(options: &BenchOptions) -> usize {
     if options.quick { 1 } else { PASSES }
 }
 

@@ -2,20 +2,20 @@
 
 use fogline_tests::Shape;
 
-use crate::Options;
+use crate::BenchOptions;
 use crate::learners::METHODS;
 use crate::pinned::Workload;
-use crate::table::{Table, Target, number};
+use crate::table::{MarkdownTable, Target, number};
 
-pub fn measure(options: &Options) {
+pub fn measure(options: &BenchOptions) {
     rows(options);
     if options.wants("peers") {
         peers(options);
     }
 }
 
-fn rows(options: &Options) {
-    let mut table = Table::new(
+fn rows(options: &BenchOptions) {
+    let mut table = MarkdownTable::new(
         "Ten times the rows",
         &["set", "method", "seconds", "times as long", "peak MB", "times the memory"],
     );
@@ -35,9 +35,11 @@ fn rows(options: &Options) {
     }
 }
 
-fn peers(options: &Options) {
-    let mut table =
-        Table::new("Many peers", &["sites", "µs a site and row", "times that of 20", "peak MB"]);
+fn peers(options: &BenchOptions) {
+    let mut table = MarkdownTable::new(
+        "Many peers",
+        &["sites", "µs a site and row", "times that of 20", "peak MB"],
+    );
     let rows = if options.quick { 500 } else { 2_000 };
     let mut of_few = None;
     for (name, sites) in [("20", 20), ("1,000", 1_000)] {

@@ -1,12 +1,12 @@
 //! Markdown tables, and figures beside their targets.
 
 /// Printed when it is dropped, so that progress does not come between its rows.
-pub struct Table {
+pub struct MarkdownTable {
     text: String,
     has_rows: bool,
 }
 
-impl Table {
+impl MarkdownTable {
     pub fn new(title: &str, columns: &[&str]) -> Self {
         let (header, rule) = (columns.join(" | "), "|---".repeat(columns.len()));
         Self { text: format!("\n### {title}\n\n| {header} |\n{rule}|\n"), has_rows: false }
@@ -18,7 +18,7 @@ impl Table {
     }
 }
 
-impl Drop for Table {
+impl Drop for MarkdownTable {
     fn drop(&mut self) {
         if self.has_rows {
             print!("{}", self.text);

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use fogline_tests::{
-    Load, Mosquitto, Outcome, Plant, Scratch, Shape, Speech, copy_folder, free_port, quantile,
+    LoadResults, Mosquitto, OfferedLoad, Protocol, Scratch, Shape, Topology, copy_folder,
+    free_port, quantile,
 };
 
-use crate::station::Station;
-use crate::table::{Table, Target, number, percent};
-use crate::{Options, rivals, usage};
+use crate::processes::LiveGateway;
+use crate::table::{MarkdownTable, Target, number, percent};
+use crate::{BenchOptions, rivals, usage};
 
 pub const DEVICES: usize = 1_000;
 /// With 250 rooms, these fill the shared model's memory of 8,192 labels.
@@ -34,24 +35,24 @@ const RECEIVERS: [(&str, Receiver, f64); 4] = [
     ("Node-RED, one function node", Receiver::NodeRed("function.json"), 16_000.0),
 ];
 
-struct Trial {
+struct RateTrial {
     rate: f64,
-    outcome: Outcome,
+    outcome: LoadResults,
     /// For each message: of the receiver, the broker and the generator.
     cpu_us: [f64; 3],
     peak_mb: f64,
 }
 
-impl Trial {
+impl RateTrial {
     fn is_sustained(&self) -> bool {
-        let Outcome { offered, decided, lag_growth_ms, .. } = self.outcome;
+        let LoadResults { offered, decided, lag_growth_ms, .. } = self.outcome;
         decided as f64 >= SUSTAINED_SHARE * offered as f64 && lag_growth_ms <= SUSTAINED_GROWTH_MS
     }
 }
 
-pub fn measure(options: &Options) {
+pub fn measure(options: &BenchOptions) {
     let trained = Scratch::default();
-    Station::train(&trained, &plant(1_000.0), free_port(), TRAINING_SLOTS);
+    LiveGateway::train(&trained, &topology(1_000.0), free_port(), TRAINING_SLOTS);
     let mut best = Vec::new();
     for (name, receiver, start) in RECEIVERS.into_iter().filter(|(name, ..)| options.wants(name)) {
         let attempt = |rate| {
@@ -78,7 +79,7 @@ pub fn measure(options: &Options) {
 /// Doubles or halves the rate until it has one on each side, and narrows those to a ratio.
 ///
 /// A hiccup of the machine can fail any trial, so the rate that ends the search must fail twice.
-fn search(mut rate: f64, ratio: f64, attempt: impl Fn(f64) -> Trial) -> Trial {
+fn search(mut rate: f64, ratio: f64, attempt: impl Fn(f64) -> RateTrial) -> RateTrial {
     let (mut best, mut failed) = (None, Vec::new());
     loop {
         let is_second_try = failed.pop_if(|lowest| *lowest == rate).is_some();
@@ -96,18 +97,18 @@ fn search(mut rate: f64, ratio: f64, attempt: impl Fn(f64) -> Trial) -> Trial {
     }
 }
 
-fn plant(rate: f64) -> Plant {
+fn topology(rate: f64) -> Topology {
     let period = Duration::from_micros((DEVICES as f64 * 1e6 / rate) as u64);
-    Plant { shape: Shape::SharedFleet, devices: DEVICES, period }
+    Topology { shape: Shape::SharedFleet, devices: DEVICES, period }
 }
 
 /// Each has a new broker and a new receiver, so that no overload is felt by the next.
-fn attempt(receiver: Receiver, rate: f64, trained: &Scratch, options: &Options) -> Trial {
+fn attempt(receiver: Receiver, rate: f64, trained: &Scratch, options: &BenchOptions) -> RateTrial {
     let (port, folder) = (free_port(), Scratch::default());
     let broker = options.broker(port);
-    let load = Load {
-        plant: plant(rate),
-        speech: Speech::Json,
+    let load = OfferedLoad {
+        topology: topology(rate),
+        protocol: Protocol::Json,
         spread: Duration::ZERO,
         warm_up: Duration::from_secs(2),
         duration: options.duration(4, 2),
@@ -117,41 +118,45 @@ fn attempt(receiver: Receiver, rate: f64, trained: &Scratch, options: &Options) 
     match receiver {
         Receiver::Idle => offer(load, port, rivals::idle_subscriber(port).id(), &broker),
         Receiver::Gateway => {
-            folder.write("deployment.toml", load.plant.deployment(port));
+            folder.write("deployment.toml", load.topology.deployment(port));
             copy_folder(&trained.path("state"), &folder.path("state"));
-            let station = Station::start(&folder, options);
-            let load = Load { speech: Speech::Fogline, labels_a_second: LABELS_A_SECOND, ..load };
-            let trial = offer(load, port, station.id, &broker);
-            station.stop();
+            let live = LiveGateway::start(&folder, options);
+            let load = OfferedLoad {
+                protocol: Protocol::Fogline,
+                labels_a_second: LABELS_A_SECOND,
+                ..load
+            };
+            let trial = offer(load, port, live.id, &broker);
+            live.stop();
             trial
         }
         Receiver::NodeRed(flow) => {
             let node_red = rivals::node_red(flow, port, &folder);
             // It is slow until its compiler has seen the load, and must not be judged on that backlog.
-            Load { duration: Duration::ZERO, ..load }.offer(port, || ()).expect("a broker");
+            OfferedLoad { duration: Duration::ZERO, ..load }.offer(port, || ()).expect("a broker");
             usage::wait_until_idle(node_red.id());
             offer(load, port, node_red.id(), &broker)
         }
     }
 }
 
-fn offer(load: Load, port: u16, receiver: u32, broker: &Mosquitto) -> Trial {
+fn offer(load: OfferedLoad, port: u16, receiver: u32, broker: &Mosquitto) -> RateTrial {
     let ids = [receiver, broker.process.id(), std::process::id()];
     let mut cpu_s = Vec::new();
     let outcome = load.offer(port, || cpu_s.push(ids.map(usage::cpu_s))).expect("a load");
     let messages = 4.0 * outcome.offered as f64;
-    Trial {
-        rate: load.plant.rate(),
+    RateTrial {
+        rate: load.topology.rate(),
         outcome,
         cpu_us: std::array::from_fn(|who| (cpu_s[1][who] - cpu_s[0][who]) * 1e6 / messages),
         peak_mb: usage::peak_mb(receiver).expect("a running receiver"),
     }
 }
 
-fn print(best: &[(&str, Receiver, Trial)], are_limits: bool) {
+fn print(best: &[(&str, Receiver, RateTrial)], are_limits: bool) {
     let gateway = best.iter().find(|(_, receiver, _)| *receiver == Receiver::Gateway);
     let gateway = gateway.map(|(.., trial)| if trial.is_sustained() { trial.rate } else { 0.0 });
-    let mut table = Table::new(
+    let mut table = MarkdownTable::new(
         "Live throughput",
         &[
             "receiver",
@@ -166,7 +171,7 @@ fn print(best: &[(&str, Receiver, Trial)], are_limits: bool) {
         ],
     );
     for (name, receiver, trial) in best {
-        let Trial { rate, outcome, cpu_us, peak_mb } = trial;
+        let RateTrial { rate, outcome, cpu_us, peak_mb } = trial;
         let ratio =
             gateway.filter(|_| are_limits && trial.is_sustained()).and_then(
                 |gateway| match receiver {

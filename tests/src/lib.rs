@@ -5,8 +5,8 @@ mod broker;
 mod client;
 mod data;
 mod date;
+mod descendants;
 mod disk;
-mod family;
 mod load;
 mod microbit;
 mod nats;
@@ -21,10 +21,11 @@ pub use broker::{Mosquitto, free_port, server};
 pub use client::Client;
 pub use data::{Scratch, has_real_data, real_data};
 pub use date::FakeDate;
+pub use descendants::is_running;
 pub use disk::{Damage, DiskFault, copy_folder};
-pub use family::is_running;
 pub use load::{
-    Load, Outcome, Plant, READINGS_FILTER, Shape, Speech, count_readings, overhear, quantile,
+    LoadResults, OfferedLoad, Protocol, READINGS_FILTER, Shape, Topology, count_readings, quantile,
+    subscribe_timed,
 };
 pub use microbit::{Microbit, sections};
 pub use nats::NatsCluster;

@@ -37,19 +37,19 @@ fn a_backup_of_a_running_gateway_has_every_acknowledged_label_and_devices_follow
 #[test]
 fn a_backup_replaces_nothing_and_one_that_fails_leaves_nothing() {
     let site = Site::embedded(QUICK);
-    let (state, shelf) = (site.state("gateway"), site.folder.path("shelf"));
+    let (state, backups) = (site.state("gateway"), site.folder.path("shelf"));
     let expect_failure = |copy: &Path, status, words| {
         let outcome = back_up(&state, copy);
         assert!(outcome.0 == Some(status) && outcome.1.contains(words), "{outcome:?}");
     };
-    expect_failure(&shelf, 2, "Name the folder that `run` was given");
+    expect_failure(&backups, 2, "Name the folder that `run` was given");
     let mut gateway = site.gateway();
     gateway.wait_for_line("is waiting for");
     gateway.stop();
     expect_failure(&state, 2, "it exists");
-    expect_failure(&shelf.join("copy"), 2, "does not exist");
+    expect_failure(&backups.join("copy"), 2, "does not exist");
 
-    std::fs::create_dir(&shelf).unwrap();
+    std::fs::create_dir(&backups).unwrap();
     let mut database = std::fs::read(state.join("gateway.db")).unwrap();
     // A snapshot begins with the name of its format, as CBOR text.
     for at in 0..database.len() {
@@ -58,6 +58,6 @@ fn a_backup_replaces_nothing_and_one_that_fails_leaves_nothing() {
         }
     }
     std::fs::write(state.join("gateway.db"), database).unwrap();
-    expect_failure(&shelf.join("copy"), 1, "every snapshot of task \"occupancy\" is damaged");
-    assert_eq!(std::fs::read_dir(&shelf).unwrap().count(), 0);
+    expect_failure(&backups.join("copy"), 1, "every snapshot of task \"occupancy\" is damaged");
+    assert_eq!(std::fs::read_dir(&backups).unwrap().count(), 0);
 }

@@ -7,20 +7,20 @@ use std::time::{Duration, Instant};
 use fogline_tests::{Client, Mosquitto, NatsCluster, Process, free_port, wait_for};
 use serde_json::{Value, json};
 
+use crate::all_kinds::{AllKinds, DEVICES, PERIOD_MS};
 use crate::site::{key_of, slot};
-use crate::works::{DEVICES, PERIOD_MS, Works};
 
 const GATEWAYS: &str = "gateways.north.tasks = ['use']\ngateways.south.tasks = ['leaks', 'watch']";
 /// For each gateway, a task that takes labels, and who decides in it.
 const LABELLED: [(&str, &str); 2] = [("use", "use"), ("leaks", "near")];
 
-fn gateway(works: &Works, name: &str) -> Process {
-    works.gateway(&format!("--gateway {name} --state-dir {name}"))
+fn gateway(setup: &AllKinds, name: &str) -> Process {
+    setup.gateway(&format!("--gateway {name} --state-dir {name}"))
 }
 
-fn agent(works: &Works, device: &str, urls: &str) -> Process {
+fn agent(setup: &AllKinds, device: &str, urls: &str) -> Process {
     let flags = format!("--broker {urls} --deployment works --device {device}");
-    Process::start(&mut works.agent_command(&flags))
+    Process::start(&mut setup.agent_command(&flags))
 }
 
 /// Somebody who labels every decision that was made with every site, and notes the receipts.
@@ -101,13 +101,13 @@ fn node_of(process: &Process, cluster: &NatsCluster) -> usize {
 #[test]
 fn two_gateways_go_on_deciding_when_a_node_is_killed_and_lose_no_acknowledged_label() {
     let mut cluster = NatsCluster::start();
-    let works = Works::new(&format!("broker.url = {:?}\n{GATEWAYS}", cluster.urls(0)));
-    let mut gateways = ["north", "south"].map(|name| gateway(&works, name));
+    let setup = AllKinds::new(&format!("broker.url = {:?}\n{GATEWAYS}", cluster.urls(0)));
+    let mut gateways = ["north", "south"].map(|name| gateway(&setup, name));
     gateways.iter().for_each(|gateway| _ = gateway.wait_for_line("connected to"));
     // It takes one gateway and one device with it, while the others stay where they are.
     let victim = node_of(&gateways[0], &cluster);
     let _agents = [("near", victim), ("far", victim + 1)]
-        .map(|(device, first)| agent(&works, device, &cluster.urls(first).join(",")));
+        .map(|(device, first)| agent(&setup, device, &cluster.urls(first).join(",")));
     let spared_port = cluster.ports[(victim + 2) % 3];
     let mut operator = Operator::new(spared_port);
     operator.see_all_go_on();
@@ -125,7 +125,7 @@ fn two_gateways_go_on_deciding_when_a_node_is_killed_and_lose_no_acknowledged_la
         let output = gateway.output();
         assert!(!output.contains("ignored") && !output.contains("ERROR"), "{output}");
     }
-    let _gateways = ["north", "south"].map(|name| gateway(&works, name));
+    let _gateways = ["north", "south"].map(|name| gateway(&setup, name));
     let (receipts, mut unconfirmed) =
         (Client::connect(spared_port, "fogline/works/receipts/#"), operator.acknowledged);
     let count = unconfirmed.len();
@@ -150,10 +150,10 @@ fn two_gateways_go_on_deciding_when_a_node_is_killed_and_lose_no_acknowledged_la
 fn two_gateways_that_claim_one_task_name_each_other_and_only_the_first_runs_it() {
     let port = free_port();
     let (_broker, url) = (Mosquitto::start(port), format!("mqtt://127.0.0.1:{port}"));
-    let works = Works::new(&format!("broker.url = '{url}'\n{GATEWAYS}"));
+    let setup = AllKinds::new(&format!("broker.url = '{url}'\n{GATEWAYS}"));
     let moved = "gateways.north.tasks = ['leaks']\ngateways.south.tasks = ['use', 'watch']";
-    let elsewhere = Works::new(&format!("broker.url = '{url}'\n{moved}"));
-    let (north, _agents) = (gateway(&works, "north"), DEVICES.map(|it| agent(&works, it, &url)));
+    let elsewhere = AllKinds::new(&format!("broker.url = '{url}'\n{moved}"));
+    let (north, _agents) = (gateway(&setup, "north"), DEVICES.map(|it| agent(&setup, it, &url)));
     let decisions = || Client::connect(port, "fogline/works/decisions/use");
     let expect_each_once = || {
         let (client, mut keys) = (decisions(), BTreeSet::new());
@@ -176,7 +176,7 @@ fn two_gateways_that_claim_one_task_name_each_other_and_only_the_first_runs_it()
     expect_each_once();
     Client::connect(port, "fogline/works/decisions/watch").next();
 
-    std::fs::copy(&elsewhere.deployment, &works.deployment).unwrap();
+    std::fs::copy(&elsewhere.deployment, &setup.deployment).unwrap();
     north.signal("HUP");
     south.wait_for_line("has given the task up");
     north.wait_for_line("reloaded");
@@ -192,10 +192,10 @@ fn two_gateways_that_claim_one_task_name_each_other_and_only_the_first_runs_it()
 fn home_assistant_hears_of_a_shared_device_once_and_of_each_gateway_by_itself() {
     let port = free_port();
     let _broker = Mosquitto::start(port);
-    let works = Works::new(&format!("broker.url = 'mqtt://127.0.0.1:{port}'\n{GATEWAYS}"));
+    let setup = AllKinds::new(&format!("broker.url = 'mqtt://127.0.0.1:{port}'\n{GATEWAYS}"));
     let (news, mut configs) = (Client::connect(port, "#"), BTreeMap::new());
-    let _north = gateway(&works, "north");
-    let mut south = Process::start(works.command("run", "").env("FOGLINE_GATEWAY", "south"));
+    let _north = gateway(&setup, "north");
+    let mut south = Process::start(setup.command("run", "").env("FOGLINE_GATEWAY", "south"));
     let mut awaited =
         BTreeSet::from(["north", "south"].map(|it| format!("fogline/works/gateways/{it}")));
     while !awaited.is_empty() {
@@ -230,8 +230,8 @@ fn a_node_that_falls_silent_is_left_for_the_next() {
     let ports = [free_port(), free_port()];
     let (nodes, urls) =
         (ports.map(Mosquitto::start), ports.map(|it| format!("mqtt://127.0.0.1:{it}")));
-    let works = Works::new("");
-    let near = agent(&works, "near", &urls.join(","));
+    let setup = AllKinds::new("");
+    let near = agent(&setup, "near", &urls.join(","));
     near.wait_for_line(&format!("connected to {}", urls[0]));
     nodes[0].process.signal("STOP");
     near.wait_for_line("it has stopped answering pings");

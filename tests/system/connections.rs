@@ -50,9 +50,9 @@ fn a_copied_identity_is_named_on_both_sides() {
     let (gateway, _agents) = (site.gateway(), site.agents());
     site.whole_decisions(1);
     let elsewhere = Site::new(QUICK);
-    let mut twin = Process::start(&mut elsewhere.agent_command("co2", site.port));
-    twin.wait_for_line("Is another process also running as \"fogline:office:co2\"?");
+    let mut duplicate = Process::start(&mut elsewhere.agent_command("co2", site.port));
+    duplicate.wait_for_line("Is another process also running as \"fogline:office:co2\"?");
     gateway.wait_for_line("take turns at being device \"co2\". Was its identity copied?");
-    twin.kill();
+    duplicate.kill();
     site.label_until(&site.decisions(), "ok", &[]);
 }

@@ -8,13 +8,13 @@ use fogline_tests::{Damage, Mosquitto, Process, copy_folder};
 use crate::site::{ONE_DEVICE, Site, key_of, labels_learned, slot};
 
 /// A deployment that has run, with copies of the gateway's folder as "stopped" and as "killed".
-struct Scene {
+struct SavedRun {
     site: Site,
     agent: Process,
     _broker: Mosquitto,
 }
 
-impl Scene {
+impl SavedRun {
     /// The gateway learns 150 labels and stops, then 10 and stops, then 10 and is killed.
     fn new() -> Self {
         let site = Site::new(&format!("period = '10ms'\nwait = '1s'\n{ONE_DEVICE}"));
@@ -62,14 +62,14 @@ impl Scene {
 
 #[test]
 fn a_damaged_database_is_set_aside_and_the_spare_snapshot_used() {
-    let scene = Scene::new();
+    let saved = SavedRun::new();
     for damage in Damage::ALL {
-        let gateway = scene.gateway_with("stopped", damage, &["gateway.db"]);
+        let gateway = saved.gateway_with("stopped", damage, &["gateway.db"]);
         assert!(gateway.wait_for_line("gateway.db is damaged").contains("ERROR"));
         gateway.wait_for_line("the spare one is used");
-        assert!(scene.file("gateway.db.damaged").is_some());
-        assert!(scene.site.score() >= 90, "{damage:?}");
-        assert_eq!(scene.labels_kept(gateway), 160, "{damage:?}");
+        assert!(saved.file("gateway.db.damaged").is_some());
+        assert!(saved.site.score() >= 90, "{damage:?}");
+        assert_eq!(saved.labels_kept(gateway), 160, "{damage:?}");
     }
 }
 
@@ -89,37 +89,37 @@ fn a_database_that_is_found_lost_by_the_last_commit_is_written_anew() {
 
 #[test]
 fn a_damaged_log_is_reported_and_costs_only_the_commits_in_it() {
-    let scene = Scene::new();
-    assert_eq!(scene.labels_kept(scene.gateway_with("killed", Damage::Zeroed, &[])), 170);
+    let saved = SavedRun::new();
+    assert_eq!(saved.labels_kept(saved.gateway_with("killed", Damage::Zeroed, &[])), 170);
     for damage in Damage::ALL {
-        let gateway = scene.gateway_with("killed", damage, &["-wal"]);
+        let gateway = saved.gateway_with("killed", damage, &["-wal"]);
         assert!(gateway.wait_for_line("gateway.db-wal is damaged").contains("ERROR"));
-        assert!(scene.file("-wal.damaged").is_some());
-        let kept = scene.labels_kept(gateway);
+        assert!(saved.file("-wal.damaged").is_some());
+        let kept = saved.labels_kept(gateway);
         assert!((160..170).contains(&kept), "{kept} labels after {damage:?}");
     }
 }
 
 #[test]
 fn a_damaged_spare_gives_way_to_the_one_before_and_then_to_a_fresh_start() {
-    let scene = Scene::new();
+    let saved = SavedRun::new();
     for damage in Damage::ALL {
-        assert_eq!(scene.labels_kept(scene.gateway_with("stopped", damage, &[".spare"])), 160);
+        assert_eq!(saved.labels_kept(saved.gateway_with("stopped", damage, &[".spare"])), 160);
 
-        let gateway = scene.gateway_with("stopped", damage, &["gateway.db", ".spare"]);
+        let gateway = saved.gateway_with("stopped", damage, &["gateway.db", ".spare"]);
         gateway.wait_for_line(".spare.damaged, and the generation before it is used");
-        let kept = scene.labels_kept(gateway);
+        let kept = saved.labels_kept(gateway);
         assert!((150..=160).contains(&kept), "{kept} labels after {damage:?}");
 
-        let gateway = scene.gateway_with("stopped", damage, &["gateway.db", ".spare", ".previous"]);
+        let gateway = saved.gateway_with("stopped", damage, &["gateway.db", ".spare", ".previous"]);
         gateway.wait_for_line("what it held is lost");
-        assert_eq!(scene.labels_kept(gateway), 0);
+        assert_eq!(saved.labels_kept(gateway), 0);
     }
 }
 
 #[test]
 fn an_agent_with_a_damaged_state_uses_the_one_before_or_else_asks_for_its_role() {
-    let Scene { site, mut agent, _broker } = Scene::new();
+    let SavedRun { site, mut agent, _broker } = SavedRun::new();
     let _gateway = site.gateway();
     agent.stop();
     copy_folder(&site.state("co2"), &site.state("whole"));

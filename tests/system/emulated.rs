@@ -8,7 +8,7 @@ use std::time::UNIX_EPOCH;
 use fogline_host::onnx::testing::mean_brightness;
 use fogline_tests::{FakeDate, Mosquitto, Process, Scratch};
 
-use crate::chains::plant::{Plant, grey, score, take};
+use crate::chains::deployment::{ChainDeployment, grey, score, take};
 use crate::site::{ONE_DEVICE, Site, noisy_recording};
 
 /// A year and a Unix time in it, on either side of the end of a 32-bit `time_t`.
@@ -117,7 +117,7 @@ fn an_armv7_agent_is_a_site_of_a_live_task() {
 #[test]
 #[ignore = "cross/test runs it"]
 fn an_aarch64_worker_runs_an_onnx_model_on_an_armv7_camera_s_pictures() {
-    let plant = Plant::new(
+    let chains = ChainDeployment::new(
         "[tasks.watch]
         kind = 'chain'
         deadline = '10m'
@@ -130,9 +130,9 @@ fn an_aarch64_worker_runs_an_onnx_model_on_an_armv7_camera_s_pictures() {
         timeout = '1m'
         learn = false",
     );
-    plant.folder.write("bright.onnx", mean_brightness(1, 4, 4));
-    let (decisions, gateway) = (plant.decisions("watch"), plant.gateway());
-    let mut worker = AARCH64.emulate(&plant.agent_command("worker", ""));
+    chains.folder.write("bright.onnx", mean_brightness(1, 4, 4));
+    let (decisions, gateway) = (chains.decisions("watch"), chains.gateway());
+    let mut worker = AARCH64.emulate(&chains.agent_command("worker", ""));
     worker.env("FOGLINE_ONNXRUNTIME", path_in("FOGLINE_AARCH64_ONNXRUNTIME"));
     let root = root_of_a_pi();
     worker.env("QEMU_LD_PREFIX", root.path(""));
@@ -140,7 +140,7 @@ fn an_aarch64_worker_runs_an_onnx_model_on_an_armv7_camera_s_pictures() {
     gateway.wait_for_line(r#"stage "bright" on "worker" is ready"#);
 
     let levels = [0, 51, 102, 153, 204, 255];
-    let camera = plant.agent_command("camera", &plant.pictures("camera", levels.map(grey)));
+    let camera = chains.agent_command("camera", &chains.pictures("camera", levels.map(grey)));
     let _camera = Process::start(&mut ARMV7.emulate(&camera));
     let level = |decision| (255.0 * score(&decision, 0)).round() as u8;
     let mut scored: Vec<u8> = take(&decisions, levels.len()).into_iter().map(level).collect();

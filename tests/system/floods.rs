@@ -48,9 +48,9 @@ fn decisions_go_on_after_floods_of_garbage_hellos_and_labels() {
     let _broker = Mosquitto::start(site.port);
     let (mut gateway, agent) = (site.gateway(), site.agent("co2"));
     let taught = site.teach(150);
-    let (client, mut dice) = (Client::connect(site.port, "marker"), fastrand::Rng::with_seed(1));
+    let (client, mut rng) = (Client::connect(site.port, "marker"), fastrand::Rng::with_seed(1));
     for round in 0..10_000 {
-        let garbage: Vec<u8> = (0..dice.usize(..64)).map(|_| dice.u8(..)).collect();
+        let garbage: Vec<u8> = (0..rng.usize(..64)).map(|_| rng.u8(..)).collect();
         [UP, DOWN, LABELS].iter().for_each(|topic| client.publish(topic, garbage.clone()));
         client.publish(UP, hello(round));
         client.publish(&format!("f1/office/stranger-{round}/u/0"), hello(round));

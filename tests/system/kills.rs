@@ -1,4 +1,4 @@
-//! Fifty `kill -9`s under load, beside an undisturbed twin that reads the same rows in the same slots.
+//! Fifty `kill -9`s under load, beside an undisturbed control that reads the same rows in the same slots.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ const PERIOD_MS: u64 = 10;
 const RESEND_AFTER: Duration = Duration::from_millis(500);
 
 /// A deployment, and a user who labels each decision until the label has a receipt.
-struct Run {
+struct LabelledRun {
     site: Site,
     broker: Mosquitto,
     gateway: Process,
@@ -26,7 +26,7 @@ struct Run {
     learned: BTreeSet<u64>,
 }
 
-impl Run {
+impl LabelledRun {
     fn start() -> Self {
         let site = Site::with(
             |port| format!("url = 'mqtt://127.0.0.1:{port}'"),
@@ -100,7 +100,7 @@ fn is_decision_with_a_reading(message: &Value) -> bool {
 }
 
 #[track_caller]
-fn work_until(runs: &mut [Run; 2], what: &str, is_met: impl Fn(&Run) -> bool) {
+fn work_until(runs: &mut [LabelledRun; 2], what: &str, is_met: impl Fn(&LabelledRun) -> bool) {
     wait_for(what, || {
         runs.iter_mut().for_each(|run| run.work(true));
         is_met(&runs[0]).then_some(())
@@ -108,7 +108,7 @@ fn work_until(runs: &mut [Run; 2], what: &str, is_met: impl Fn(&Run) -> bool) {
 }
 
 /// Of the first `ROWS` slots that both runs decide with every site, the share that each gets right.
-fn accuracies(runs: &[Run; 2]) -> [f64; 2] {
+fn accuracies(runs: &[LabelledRun; 2]) -> [f64; 2] {
     let clients = runs.each_ref().map(|run| run.site.decisions());
     let next = |run: usize, from: u64| {
         clients[run].json_until("every site", |next| next["status"] == "ok" && key_of(next) >= from)
@@ -129,20 +129,20 @@ fn accuracies(runs: &[Run; 2]) -> [f64; 2] {
 #[test]
 fn fifty_kills_lose_no_acknowledged_label_train_none_twice_and_keep_the_accuracy() {
     let seed = std::env::var("FOGLINE_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let mut dice = fastrand::Rng::with_seed(seed);
+    let mut rng = fastrand::Rng::with_seed(seed);
     // Each agent and the broker once in every seven, and the gateway three times.
     let mut victims: Vec<usize> = (0..KILLS).map(|kill| kill % 7).collect();
-    dice.shuffle(&mut victims);
-    let mut runs = [Run::start(), Run::start()];
+    rng.shuffle(&mut victims);
+    let mut runs = [LabelledRun::start(), LabelledRun::start()];
     for victim in victims {
         let before = runs[0].learned.len();
         work_until(&mut runs, "labels to be learned", |run| run.learned.len() >= before + 30);
-        let moment = slot(1) + dice.u64(..400);
+        let moment = slot(1) + rng.u64(..400);
         work_until(&mut runs, "the moment to kill", |_| slot(1) >= moment);
         assert_eq!(runs[0].victim(victim).status(), None, "{victim} has ended by itself");
         runs[0].victim(victim).kill();
         assert_eq!(runs[0].victim(victim).count_lines("ERROR"), 0);
-        let moment = slot(1) + dice.u64(..200);
+        let moment = slot(1) + rng.u64(..200);
         work_until(&mut runs, "the moment to revive", |_| slot(1) >= moment);
         runs[0].revive(victim);
     }

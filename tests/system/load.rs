@@ -3,24 +3,25 @@
 use std::time::Duration;
 
 use fogline_tests::{
-    Load, Mosquitto, Plant, Process, Scratch, Shape, Speech, free_port, gateway, replay,
+    Mosquitto, OfferedLoad, Process, Protocol, Scratch, Shape, Topology, free_port, gateway, replay,
 };
 
 #[test]
 fn generated_devices_get_right_decisions_and_their_labels_are_learned() {
-    let plant = Plant { shape: Shape::SharedFleet, devices: 16, period: Duration::from_millis(20) };
+    let topology =
+        Topology { shape: Shape::SharedFleet, devices: 16, period: Duration::from_millis(20) };
     let (port, folder) = (free_port(), Scratch::default());
     // With the default wait, a busy machine would have records decided without their readings.
-    let text = plant.deployment(port).replace("period =", "wait = '60s'\nperiod =");
+    let text = topology.deployment(port).replace("period =", "wait = '60s'\nperiod =");
     let (deployment, state) = (folder.write("plant.toml", text), folder.path("state"));
-    let recording = folder.write("past.csv", plant.recording(50));
+    let recording = folder.write("past.csv", topology.recording(50));
     replay(&deployment, &recording, &format!("--state-dir {}", state.display()));
     let _broker = Mosquitto::start(port);
     let _gateway =
         Process::start(gateway().arg("run").arg(deployment).arg("--state-dir").arg(state));
-    let load = Load {
-        plant,
-        speech: Speech::Fogline,
+    let load = OfferedLoad {
+        topology,
+        protocol: Protocol::Fogline,
         spread: Duration::ZERO,
         warm_up: Duration::from_millis(200),
         duration: Duration::from_secs(1),

@@ -2,6 +2,7 @@
 
 mod access;
 mod accuracy;
+mod all_kinds;
 mod backups;
 mod boards;
 mod chains;
@@ -35,4 +36,3 @@ mod supervision;
 mod tutorial;
 mod web;
 mod windows;
-mod works;

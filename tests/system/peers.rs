@@ -14,9 +14,9 @@ const PERIOD_MS: u64 = 40;
 
 /// The pressure falls at `far` for 30 slots in every 200, and `near` senses nothing.
 pub fn leaks() -> String {
-    let mut dice = fastrand::Rng::with_seed(1);
+    let mut rng = fastrand::Rng::with_seed(1);
     (0..200).fold("near,far\n".to_owned(), |mut rows, at| {
-        let [near, far] = [4.0, if at < 30 { 2.0 } else { 4.0 }].map(|bar| bar + 0.1 * dice.f64());
+        let [near, far] = [4.0, if at < 30 { 2.0 } else { 4.0 }].map(|bar| bar + 0.1 * rng.f64());
         writeln!(rows, "{near:.3},{far:.3}").expect("room");
         rows
     })

@@ -31,10 +31,10 @@ pub fn easy_recording() -> String {
 
 /// The classes are 1 apart, and each reading is off by up to `noise`.
 pub fn noisy_recording(noise: f64) -> String {
-    let mut dice = fastrand::Rng::with_seed(1);
+    let mut rng = fastrand::Rng::with_seed(1);
     let row = |_| {
-        let class = dice.u8(..2);
-        let [a, b, c] = [(); 3].map(|()| f64::from(class) + noise * dice.f64());
+        let class = rng.u8(..2);
+        let [a, b, c] = [(); 3].map(|()| f64::from(class) + noise * rng.f64());
         format!("{a:.3},{b:.3},{c:.3},{class}\n")
     };
     "Temperature,Humidity,CO2,class\n".to_owned() + &(0..ROWS).map(row).collect::<String>()

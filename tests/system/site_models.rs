@@ -16,10 +16,10 @@ const SITE: &str = "features = ['a', 'b'], model = 'm.onnx'";
 
 /// The class is whether a exceeds b, in runs of 25 rows. Neither column tells that alone.
 fn folder() -> Scratch {
-    let (folder, mut dice) = (Scratch::default(), fastrand::Rng::with_seed(1));
+    let (folder, mut rng) = (Scratch::default(), fastrand::Rng::with_seed(1));
     let rows = (0..600).fold("a,b,class\n".to_owned(), |mut rows, row| {
-        let (class, b) = (u8::from(row % 100 >= 75), 10.0 * dice.f64());
-        let a = b + (f64::from(class) - 0.5) * (1.0 + dice.f64());
+        let (class, b) = (u8::from(row % 100 >= 75), 10.0 * rng.f64());
+        let a = b + (f64::from(class) - 0.5) * (1.0 + rng.f64());
         writeln!(rows, "{a:.3},{b:.3},{class}").expect("room");
         rows
     });

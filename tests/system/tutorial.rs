@@ -13,17 +13,17 @@ const PAGE: &str = include_str!("../../docs/tutorial.md");
 const PORT: &str = "18830";
 const END_OF_STEP: &str = "--- end of step";
 
-struct Step {
+struct TutorialStep {
     commands: String,
     shown: String,
 }
 
-fn steps(page: &str) -> Vec<Step> {
-    let mut steps = Vec::<Step>::new();
+fn steps(page: &str) -> Vec<TutorialStep> {
+    let mut steps = Vec::<TutorialStep>::new();
     for block in page.split("\n```").skip(1).step_by(2) {
         match block.split_once('\n').expect("a block of lines") {
             ("sh", commands) => {
-                steps.push(Step { commands: commands.into(), shown: String::new() })
+                steps.push(TutorialStep { commands: commands.into(), shown: String::new() })
             }
             ("text", shown) => steps.last_mut().expect("commands first").shown = shown.into(),
             (kind, _) => panic!("nothing checks a block of {kind:?}"),
@@ -43,7 +43,7 @@ fn fits(line: &str, pattern: &str) -> bool {
 struct Shell(Process);
 
 impl Shell {
-    fn start(folder: &Scratch, steps: &[Step]) -> Self {
+    fn start(folder: &Scratch, steps: &[TutorialStep]) -> Self {
         let script = steps.iter().map(|step| format!("{}\necho '{END_OF_STEP}'\n", step.commands));
         let script = "trap 'kill $(jobs -p) 2>/dev/null || :' EXIT\n".to_owned()
             + &String::from_iter(script);
@@ -83,7 +83,7 @@ fn the_tutorials_commands_print_what_it_shows() {
     let (folder, steps) =
         (Scratch::default(), steps(&PAGE.replace(PORT, &free_port().to_string())));
     let mut shell = Shell::start(&folder, &steps);
-    for (number, Step { commands, shown }) in steps.iter().enumerate() {
+    for (number, TutorialStep { commands, shown }) in steps.iter().enumerate() {
         let output = shell.output_of(number);
         let mut lines = output.lines();
         for pattern in shown.lines().filter(|line| !line.is_empty()) {

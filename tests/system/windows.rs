@@ -17,13 +17,13 @@ const NO_LABELS: &str = "--label-delay 100000";
 /// Half a second of vibration for each class, at 200 Hz. A fault moves the tone from about 20 Hz to
 /// about 65 Hz, and changes neither its size nor its level.
 fn vibration(classes: &[u8]) -> String {
-    let (mut dice, mut rows) = (fastrand::Rng::with_seed(1), "a,class\n".to_owned());
+    let (mut rng, mut rows) = (fastrand::Rng::with_seed(1), "a,class\n".to_owned());
     for class in classes {
-        let tone_hz = 16.0 + 45.0 * f64::from(*class) + 8.0 * dice.f64();
-        let (size, level, phase) = (1.0 + dice.f64(), 9.0 + dice.f64(), dice.f64());
+        let tone_hz = 16.0 + 45.0 * f64::from(*class) + 8.0 * rng.f64();
+        let (size, level, phase) = (1.0 + rng.f64(), 9.0 + rng.f64(), rng.f64());
         for beat in 0..100 {
             let wave = libm::sin(TAU * (tone_hz * f64::from(beat) / 200.0 + phase));
-            writeln!(rows, "{:.3},{class}", level + size * wave + dice.f64()).expect("room");
+            writeln!(rows, "{:.3},{class}", level + size * wave + rng.f64()).expect("room");
         }
     }
     rows
@@ -43,8 +43,8 @@ fn accuracy(report: &Value) -> f64 {
 
 #[test]
 fn a_fault_in_a_vibration_is_learned_from_band_energy_and_from_no_other_operation() {
-    let (folder, mut dice) = (Scratch::default(), fastrand::Rng::with_seed(2));
-    folder.write("rows.csv", vibration(&[(); 400].map(|()| dice.u8(..2))));
+    let (folder, mut rng) = (Scratch::default(), fastrand::Rng::with_seed(2));
+    folder.write("rows.csv", vibration(&[(); 400].map(|()| rng.u8(..2))));
     let with = |features: &str| {
         let deployment =
             text("", &format!("{FUSION}\nperiod = '500ms'"), &format!("features = [{features}]"));
@@ -64,8 +64,8 @@ fn a_fault_in_a_vibration_is_learned_from_band_energy_and_from_no_other_operatio
 
 #[test]
 fn a_window_longer_than_the_period_works_on_ordinary_rows() {
-    let (folder, mut dice) = (Scratch::default(), fastrand::Rng::with_seed(3));
-    let values = [(); 500].map(|()| dice.f64());
+    let (folder, mut rng) = (Scratch::default(), fastrand::Rng::with_seed(3));
+    let values = [(); 500].map(|()| rng.f64());
     // The least-squares slope of five points has the sign of this sum.
     let rise = |last: &[f64]| 2.0 * (last[4] - last[0]) + last[3] - last[1];
     let class = |row: usize| if row < 4 { 0 } else { u8::from(rise(&values[row - 4..]) > 0.0) };

@@ -1,22 +1,13 @@
-//! An account: whose it is, and what it was granted beyond what the deployment gives it.
+//! An account: its holder, its password hash, and any rights granted beyond the deployment's.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
-use fogline_host::wording::{listed, quoted};
+use fogline_host::wording::listed;
 use serde::{Deserialize, Serialize};
 
+use super::Holder;
 use super::password::PasswordHash;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Holder {
-    /// Every gateway of the deployment, and the commands that are run beside one.
-    Gateway,
-    Device(String),
-    /// A person or another program.
-    Client(String),
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,30 +29,8 @@ pub(crate) struct Account {
     pub grants: Grants,
 }
 
-impl Holder {
-    /// No two holders get the same, even in different deployments on one broker.
-    pub fn username(&self, deployment: &str) -> String {
-        let deployment = escaped(deployment);
-        match self {
-            Self::Gateway => format!("gateway@{deployment}"),
-            Self::Device(name) => format!("device.{}@{deployment}", escaped(name)),
-            Self::Client(name) => format!("client.{}@{deployment}", escaped(name)),
-        }
-    }
-}
-
-impl fmt::Display for Holder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Gateway => f.write_str("the gateway"),
-            Self::Device(name) => write!(f, "device {}", quoted(name)),
-            Self::Client(name) => write!(f, "client {}", quoted(name)),
-        }
-    }
-}
-
 impl Account {
-    /// The devices that it may be: itself, and its boards.
+    /// The devices that it may act as: itself and its boards.
     pub fn devices(&self) -> impl Iterator<Item = &String> {
         let own = if let Holder::Device(name) = &self.holder { Some(name) } else { None };
         own.into_iter().chain(&self.grants.boards)
@@ -86,16 +55,4 @@ impl fmt::Display for Grants {
             .map(|(verb, names)| format!("{verb} {}", listed(names.iter().map(String::as_str))));
         f.write_str(&Vec::from_iter(told).join("; "))
     }
-}
-
-/// A name that is safe as a file's name and in a password file. Other bytes become `%` and two digits.
-pub(crate) fn escaped(name: &str) -> String {
-    let spell = |(place, byte): (usize, u8)| match byte.is_ascii_alphanumeric()
-        || b"-_".contains(&byte)
-        || byte == b'.' && place > 0
-    {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    name.bytes().enumerate().map(spell).collect()
 }

@@ -1,4 +1,4 @@
-//! A certificate authority of the deployment's own, which vouches for its broker and nobody else.
+//! The deployment's own certificate authority, which signs only the broker's certificate.
 
 use std::fs;
 
@@ -21,31 +21,31 @@ use crate::deployment_file::{AUTHORITY, AccessFolder, KEY, put};
 const YEAR: SignedDuration = SignedDuration::from_hours(365 * 24);
 const CERTIFICATE_YEARS: i32 = 10;
 
-/// What the broker's certificate says, so that it need not be parsed.
+/// The hosts and expiry of the broker's certificate, stored so that it need not be parsed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Issued {
+pub(super) struct IssuedCertificate {
     hosts: Vec<String>,
     pub expires: Timestamp,
 }
 
-impl Issued {
-    /// Whether it has these hosts, and a year to run.
-    pub fn serves(&self, hosts: &[String], now: Timestamp) -> bool {
+impl IssuedCertificate {
+    /// Whether it names exactly these hosts, and is valid for another year.
+    pub fn is_current(&self, hosts: &[String], now: Timestamp) -> bool {
         self.hosts == hosts && now.duration_until(self.expires) > YEAR
     }
 }
 
-/// Gives the broker a new key and certificate. The first time, it founds the authority.
+/// Gives the broker a new key and certificate, and creates the authority if there is none.
 pub(super) fn issue(
     folder: &AccessFolder,
     hosts: Vec<String>,
     now: Timestamp,
-) -> Result<Issued, Failure> {
+) -> Result<IssuedCertificate, Failure> {
     let authority_key = authority_key(folder)?;
     let last_day = now.saturating_add(YEAR * CERTIFICATE_YEARS).unwrap_or(Timestamp::MAX);
     let last_day = last_day.to_zoned_datetime(TimeZone::UTC).date();
-    let mut broker = dateless("Fogline broker".to_owned());
+    let mut broker = without_expiry("Fogline broker".to_owned());
     broker.subject_alt_names =
         CertificateParams::new(hosts.clone()).map_err(failed)?.subject_alt_names;
     broker.not_after = date_time_ymd(
@@ -66,7 +66,7 @@ pub(super) fn issue(
     put(files.chain.path(), &broker.signed_by(&key, &issuer).map_err(failed)?.pem())?;
     let expires =
         Timestamp::from_second(broker.not_after.unix_timestamp()).unwrap_or(Timestamp::MAX);
-    Ok(Issued { hosts, expires })
+    Ok(IssuedCertificate { hosts, expires })
 }
 
 fn authority_key(folder: &AccessFolder) -> Result<KeyPair, Failure> {
@@ -88,17 +88,17 @@ fn authority_key(folder: &AccessFolder) -> Result<KeyPair, Failure> {
     Ok(key)
 }
 
-/// It follows from the key alone, so nothing else has to be read to sign.
+/// Derived from the key alone, so that signing needs no other file.
 fn authority(key: &KeyPair) -> CertificateParams {
     let fingerprint = hexadecimal(&digest(&SHA256, key.public_key_raw()).as_ref()[..8]);
-    let mut authority = dateless(format!("Fogline authority {fingerprint}"));
+    let mut authority = without_expiry(format!("Fogline authority {fingerprint}"));
     authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     authority.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
     authority
 }
 
-/// Valid from 1970 on. A Pi that starts without the date must get in, since the gateway is its clock.
-fn dateless(name: String) -> CertificateParams {
+/// Valid from 1970 on: a device with no date must be able to connect, since it gets the time from the gateway.
+fn without_expiry(name: String) -> CertificateParams {
     let mut certificate = CertificateParams::default();
     certificate.distinguished_name = DistinguishedName::new();
     certificate.distinguished_name.push(DnType::CommonName, name);
@@ -111,7 +111,7 @@ fn failed(cause: rcgen::Error) -> Failure {
     Failure::Other(format!("cannot make a certificate: {cause}"))
 }
 
-/// The certificates of somebody else's authority, without any key that its file also holds.
+/// The certificates in a PEM file, without any private key that it also holds.
 pub(super) fn only_certificates(file: &PemFile) -> Result<String, Failure> {
     let block = |certificate| {
         let text = STANDARD.encode(certificate);

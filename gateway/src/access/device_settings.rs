@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crc::{CRC_32_ISO_HDLC, Crc};
 use serde_json::json;
 
-use super::account::Holder;
+use super::Holder;
 use crate::deployment_file::{AUTHORITY, DeploymentFile, PASSWORD};
 
 /// What follows this line is the user's.

@@ -1,11 +1,15 @@
-//! Who may connect, and what each may read and write.
+//! Accounts, passwords, certificates and topic rights: the work of `provision`.
 //!
-//! `provision` keeps a [`Register`] of accounts in a [`AccessFolder`]. An account's [`Rights`] are never
-//! stored: they follow from the deployment, alike for Mosquitto's access list and the embedded broker.
+//! The `provisioner` keeps the `register` of accounts in the deployment's `access` folder, and writes
+//! the files that follow from it: the `authority`'s certificates, `mosquitto`'s settings and each
+//! account's `device_settings`. `audit` finds what is out of date. An account's `rights` are never
+//! stored, but derived from the deployment, for both Mosquitto and the embedded broker.
 
 mod account;
+mod audit;
 mod authority;
 mod device_settings;
+mod holder;
 mod mosquitto;
 mod password;
 mod provisioner;
@@ -14,8 +18,10 @@ mod rights;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::account::{Grants, Holder, escaped};
+pub(crate) use self::account::Grants;
+pub(crate) use self::audit::provisioning_warnings;
+pub(crate) use self::holder::{Holder, escaped};
 pub(crate) use self::password::{PasswordHash, new_password};
-pub(crate) use self::provisioner::{Provisioner, oversights};
+pub(crate) use self::provisioner::Provisioner;
 pub(crate) use self::register::Register;
 pub(crate) use self::rights::Rights;

@@ -41,9 +41,13 @@ pub(super) fn settings(broker: &Broker, folder: &AccessFolder) -> Result<String,
     Ok(text)
 }
 
-pub(super) fn passwords(register: &Register, config: &str) -> String {
+pub(super) fn passwords(register: &Register, deployment: &str) -> String {
     let lines = register.accounts().iter().map(|account| {
-        format!("{}:{}\n", account.holder.username(config), String::from(account.password.clone()))
+        format!(
+            "{}:{}\n",
+            account.holder.username(deployment),
+            String::from(account.password.clone())
+        )
     });
     lines.collect()
 }

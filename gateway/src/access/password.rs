@@ -11,7 +11,7 @@ use ring::pbkdf2::PBKDF2_HMAC_SHA512;
 use ring::rand::{SecureRandom, SystemRandom};
 use serde::{Deserialize, Serialize};
 
-/// As `mosquitto_passwd` has it. More would slow every connection, and no password here can be guessed.
+/// As in `mosquitto_passwd`. More would slow every connection, and the passwords are random anyway.
 const ROUNDS: NonZeroU32 = NonZeroU32::new(101).unwrap();
 const SALT_BYTES: usize = 12;
 const HASH_BYTES: usize = 64;
@@ -47,7 +47,7 @@ impl PasswordHash {
         Ok(Self { salt, hash })
     }
 
-    pub fn admits(&self, password: &str) -> bool {
+    pub fn verify(&self, password: &str) -> bool {
         pbkdf2::verify(PBKDF2_HMAC_SHA512, ROUNDS, &self.salt, password.as_bytes(), &self.hash)
             .is_ok()
     }

@@ -1,4 +1,4 @@
-//! The one file that says which accounts there are. It holds hashes, and no password.
+//! `accounts.json`: the list of accounts. It holds password hashes only.
 
 use std::io::ErrorKind;
 
@@ -7,8 +7,9 @@ use fogline_host::failure::Failure;
 use fogline_host::wording::quoted;
 use serde::{Deserialize, Serialize};
 
-use super::account::{Account, Holder};
-use super::authority::Issued;
+use super::Holder;
+use super::account::Account;
+use super::authority::IssuedCertificate;
 use super::rights::check_filter;
 use crate::deployment_file::AccessFolder;
 
@@ -20,8 +21,8 @@ pub(crate) struct Register {
     version: u32,
     deployment: String,
     /// The broker's, if `provision` has issued one.
-    pub(super) certificate: Option<Issued>,
-    /// By holder.
+    pub(super) certificate: Option<IssuedCertificate>,
+    /// Sorted by holder.
     accounts: Vec<Account>,
 }
 
@@ -53,7 +54,7 @@ impl Register {
         Ok(Some(register))
     }
 
-    /// What was edited by hand must not widen a topic either.
+    /// The file may have been edited by hand, and a wildcard in a name would widen an account's rights.
     fn checked(self) -> Result<Self, String> {
         if self.version != VERSION {
             return Err(format!(
@@ -87,7 +88,7 @@ impl Register {
         self.place(holder).ok().map(|place| &self.accounts[place])
     }
 
-    /// The account that may be this device.
+    /// The account that may act as this device.
     pub fn acting_for(&self, device: &str) -> Option<&Account> {
         self.accounts.iter().find(|account| account.devices().any(|own| own == device))
     }

@@ -9,7 +9,8 @@ use fogline_engine::labels::TeacherSource;
 use fogline_engine::task::TaskPlan;
 use fogline_host::wording::quoted;
 
-use super::account::{Account, Holder};
+use super::Holder;
+use super::account::Account;
 use crate::deployment_file::DeploymentFile;
 
 /// Topic filters. Whatever they do not match is forbidden.
@@ -20,7 +21,7 @@ pub(crate) struct Rights {
 }
 
 impl Rights {
-    /// `deployment` has the tasks of every gateway.
+    /// `config` must have the tasks of every gateway.
     pub fn of(account: &Account, config: &DeploymentFile) -> Self {
         let deployment = &config.deployment;
         let Account { holder, grants, .. } = account;
@@ -58,8 +59,8 @@ impl Rights {
         }
     }
 
-    /// Its last will goes up like anything else. So does its hello, even if the deployment has
-    /// nothing on it, so that it can be told that.
+    /// A device gets its own topics even if it has no role, so that it can say hello and be told so.
+    /// Its last will uses the same uplink topic.
     fn add_device(&mut self, device: &str, deployment: &Deployment) {
         let own = |direction| Topic::filter(&deployment.name, device, direction).to_string();
         self.writes.insert(own(Direction::Up));
@@ -94,14 +95,14 @@ fn all_public(deployment: &Deployment) -> String {
     format!("fogline/{}/#", deployment.name)
 }
 
-/// Whether a filter reaches into the topics of any deployment, whose writers only that may choose.
+/// Whether a filter overlaps the topics of any Fogline deployment.
 pub(super) fn is_reserved(filter: &str) -> bool {
     let devices = [Direction::Up, Direction::Down, Direction::Sideways]
         .map(|direction| Topic::filter("+", "+", direction).to_string());
     overlap(filter, "fogline/#") || devices.iter().any(|own| overlap(filter, own))
 }
 
-/// Sees that a filter is one, and stays the same one on a line of an access list.
+/// Checks that a filter is valid, and is safe to write as a line of an access list.
 pub(super) fn check_filter(filter: &str) -> Result<(), String> {
     let is_sound = rumqttc::valid_filter(filter)
         && filter.trim() == filter

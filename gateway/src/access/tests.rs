@@ -20,9 +20,9 @@ const TASKS: &str = "
     sites.'a:%u\"é' = { features = ['d'] }";
 const SECURE: &str = "url = 'mqtts://broker', access = 'access'";
 
-struct Bench(TempDir);
+struct AccessFixture(TempDir);
 
-impl Bench {
+impl AccessFixture {
     fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
@@ -50,14 +50,17 @@ impl Bench {
         order: impl FnOnce(&mut Provisioner<'_>) -> Result<(), fogline_host::failure::Failure>,
     ) -> Result<Vec<String>, String> {
         let config = self.config(broker, TASKS)?;
-        let written = Provisioner::open(&config, config.broker.access.as_ref().unwrap())
-            .and_then(|mut office| order(&mut office).and_then(|()| office.close(now)));
+        let written = Provisioner::open(&config, config.broker.access.as_ref().unwrap()).and_then(
+            |mut provisioner| order(&mut provisioner).and_then(|()| provisioner.commit(now)),
+        );
         let name = |path: &PathBuf| path.strip_prefix(self.path("")).unwrap().display().to_string();
         written.map(|(_, paths)| paths.iter().map(name).collect()).map_err(|it| it.to_string())
     }
 
     fn grant(&self, holder: Holder, grants: Grants) -> Result<Vec<String>, String> {
-        self.run_at(Timestamp::now(), SECURE, |office| office.grant(holder, grants, false))
+        self.run_at(Timestamp::now(), SECURE, |provisioner| {
+            provisioner.grant(holder, grants, false)
+        })
     }
 
     /// An account's lines of the access list.
@@ -78,10 +81,10 @@ fn one(name: &str) -> std::collections::BTreeSet<String> {
 
 #[test]
 fn a_device_gets_its_own_topics_its_neighbours_votes_and_nothing_else() {
-    let (bench, id) = (Bench::new(), fogline_core::wire::TaskId::of("leaks"));
-    bench.grant(device("pi"), Grants::default()).unwrap();
+    let (fixture, id) = (AccessFixture::new(), fogline_core::wire::TaskId::of("leaks"));
+    fixture.grant(device("pi"), Grants::default()).unwrap();
     assert_eq!(
-        bench.lines_of("device.pi@pipe"),
+        fixture.lines_of("device.pi@pipe"),
         [
             &format!("read f1/pipe/bit/p/{id}"),
             "read f1/pipe/pi/d/+",
@@ -95,32 +98,34 @@ fn a_device_gets_its_own_topics_its_neighbours_votes_and_nothing_else() {
 
 #[test]
 fn grants_add_up_and_a_board_has_one_bridge() {
-    let bench = Bench::new();
-    bench.grant(device("hub"), Grants { boards: one("bit"), ..Grants::default() }).unwrap();
-    bench.grant(device("hub"), Grants { labels: one("leaks"), ..Grants::default() }).unwrap();
-    let lines = bench.lines_of("device.hub@pipe");
+    let fixture = AccessFixture::new();
+    fixture.grant(device("hub"), Grants { boards: one("bit"), ..Grants::default() }).unwrap();
+    fixture.grant(device("hub"), Grants { labels: one("leaks"), ..Grants::default() }).unwrap();
+    let lines = fixture.lines_of("device.hub@pipe");
     for line in ["write f1/pipe/bit/u/+", "read f1/pipe/bit/d/+", "write fogline/pipe/labels/leaks"]
     {
         assert!(lines.iter().any(|it| it == line), "{line} is not in {lines:?}");
     }
     assert!(
-        bench
+        fixture
             .grant(device("bit"), Grants::default())
             .unwrap_err()
             .contains(r#"device "hub" already acts"#)
     );
-    let only = |office: &mut Provisioner<'_>| office.grant(device("hub"), Grants::default(), true);
-    bench.run_at(Timestamp::now(), SECURE, only).unwrap();
+    let only = |provisioner: &mut Provisioner<'_>| {
+        provisioner.grant(device("hub"), Grants::default(), true)
+    };
+    fixture.run_at(Timestamp::now(), SECURE, only).unwrap();
     assert_eq!(
-        bench.lines_of("device.hub@pipe"),
+        fixture.lines_of("device.hub@pipe"),
         ["read f1/pipe/hub/d/+", "write f1/pipe/hub/u/+"]
     );
-    bench.grant(device("bit"), Grants::default()).unwrap();
+    fixture.grant(device("bit"), Grants::default()).unwrap();
 }
 
 #[test]
 fn a_request_that_would_undo_the_confinement_is_refused_and_writes_nothing() {
-    let bench = Bench::new();
+    let fixture = AccessFixture::new();
     let writing = |filter| Grants { writes: one(filter), ..Grants::default() };
     for (name, grants, cause) in [
         ("pii", Grants::default(), r#"Did you mean "pi"?"#),
@@ -132,107 +137,116 @@ fn a_request_that_would_undo_the_confinement_is_refused_and_writes_nothing() {
         ("pi", writing("a\ntopic write f1"), "cannot go in an access list"),
         ("pi", writing("a/#/b"), "cannot go in an access list"),
     ] {
-        let error = bench.grant(device(name), grants).unwrap_err();
+        let error = fixture.grant(device(name), grants).unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
-    assert_eq!(fs::read_dir(bench.path("")).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(fixture.path("")).unwrap().count(), 0);
 }
 
 #[test]
 fn an_odd_name_stays_text_in_paths_user_names_and_device_files() {
-    let bench = Bench::new();
+    let fixture = AccessFixture::new();
     for (name, spelt) in [("..", "%2E."), ("a:%u\"é", "a%3A%25u%22%C3%A9")] {
-        bench.grant(device(name), Grants::default()).unwrap();
-        let file = DeviceFile::load(&bench.path(&format!("devices/{spelt}/device.toml"))).unwrap();
+        fixture.grant(device(name), Grants::default()).unwrap();
+        let file =
+            DeviceFile::load(&fixture.path(&format!("devices/{spelt}/device.toml"))).unwrap();
         assert_eq!(file.device.as_deref(), Some(name));
         assert!(
-            bench
+            fixture
                 .lines_of(&format!("device.{spelt}@pipe"))
                 .contains(&format!("write f1/pipe/{name}/u/+"))
         );
     }
-    assert!(bench.read("broker/passwords").lines().all(|line| line.matches(':').count() == 1));
+    assert!(fixture.read("broker/passwords").lines().all(|line| line.matches(':').count() == 1));
 }
 
 #[test]
 fn another_run_keeps_passwords_and_the_users_lines_and_follows_the_deployment() {
-    let bench = Bench::new();
-    bench.grant(device("pi"), Grants::default()).unwrap();
+    let fixture = AccessFixture::new();
+    fixture.grant(device("pi"), Grants::default()).unwrap();
     let own = "[programs.a]\ncommand = ['a']\n";
-    fs::write(bench.path("devices/pi/device.toml"), bench.read("devices/pi/device.toml") + own)
+    fs::write(fixture.path("devices/pi/device.toml"), fixture.read("devices/pi/device.toml") + own)
         .unwrap();
-    assert_eq!(bench.grant(device("pi"), Grants::default()).unwrap(), [""; 0]);
+    assert_eq!(fixture.grant(device("pi"), Grants::default()).unwrap(), [""; 0]);
 
-    let written = bench.run_at(Timestamp::now(), &SECURE.replace("broker", "moved"), |_| Ok(()));
+    let written = fixture.run_at(Timestamp::now(), &SECURE.replace("broker", "moved"), |_| Ok(()));
     let expected =
         ["broker/cert.pem", "broker/key.pem", "broker/accounts.json", "devices/pi/device.toml"];
     assert_eq!(written.unwrap(), expected);
-    let file = bench.read("devices/pi/device.toml");
+    let file = fixture.read("devices/pi/device.toml");
     assert!(file.contains("mqtts://moved:8883") && file.ends_with(own), "{file}");
 }
 
 #[test]
 fn secrets_are_private_and_only_the_holder_has_its_password() {
-    let bench = Bench::new();
-    let written = bench.grant(device("pi"), Grants::default()).unwrap();
-    let password = bench.read("devices/pi/password");
+    let fixture = AccessFixture::new();
+    let written = fixture.grant(device("pi"), Grants::default()).unwrap();
+    let password = fixture.read("devices/pi/password");
     for name in written.iter().map(String::as_str).chain(["authority/key.pem"]) {
-        assert_eq!(bench.path(name).metadata().unwrap().permissions().mode() & 0o077, 0, "{name}");
-        assert_eq!(bench.read(name).contains(password.trim()), name == "devices/pi/password");
+        assert_eq!(
+            fixture.path(name).metadata().unwrap().permissions().mode() & 0o077,
+            0,
+            "{name}"
+        );
+        assert_eq!(fixture.read(name).contains(password.trim()), name == "devices/pi/password");
     }
 }
 
 #[test]
 fn a_certificate_is_renewed_in_its_last_year_by_the_same_authority() {
-    let bench = Bench::new();
-    bench.grant(device("pi"), Grants::default()).unwrap();
+    let fixture = AccessFixture::new();
+    fixture.grant(device("pi"), Grants::default()).unwrap();
     let after = |years: i64| Timestamp::now() + SignedDuration::from_hours(years * 366 * 24);
-    assert_eq!(bench.run_at(after(8), SECURE, |_| Ok(())).unwrap(), [""; 0]);
-    let config = bench.config(SECURE, TASKS).unwrap();
-    assert!(oversights(&config, after(9)).iter().any(|it| it.contains("near its end")));
+    assert_eq!(fixture.run_at(after(8), SECURE, |_| Ok(())).unwrap(), [""; 0]);
+    let config = fixture.config(SECURE, TASKS).unwrap();
+    assert!(provisioning_warnings(&config, after(9)).iter().any(|it| it.contains("near its end")));
 
     // The authority's key may be kept elsewhere until then, and is never replaced unasked.
-    fs::rename(bench.path("authority/key.pem"), bench.path("away")).unwrap();
-    bench.grant(device("bit"), Grants::default()).unwrap();
-    assert!(bench.run_at(after(9), SECURE, |_| Ok(())).unwrap_err().contains("Put that back"));
-    fs::rename(bench.path("away"), bench.path("authority/key.pem")).unwrap();
-    let written = bench.run_at(after(9), SECURE, |_| Ok(())).unwrap();
+    fs::rename(fixture.path("authority/key.pem"), fixture.path("away")).unwrap();
+    fixture.grant(device("bit"), Grants::default()).unwrap();
+    assert!(fixture.run_at(after(9), SECURE, |_| Ok(())).unwrap_err().contains("Put that back"));
+    fs::rename(fixture.path("away"), fixture.path("authority/key.pem")).unwrap();
+    let written = fixture.run_at(after(9), SECURE, |_| Ok(())).unwrap();
     assert_eq!(written, ["broker/cert.pem", "broker/key.pem", "broker/accounts.json"]);
 }
 
 #[test]
 fn an_authority_that_is_gone_is_replaced_only_when_asked_and_holds_up_no_revocation() {
-    let bench = Bench::new();
+    let fixture = AccessFixture::new();
     ["pi", "bit"]
         .into_iter()
-        .for_each(|name| drop(bench.grant(device(name), Grants::default()).unwrap()));
-    let trusted = bench.read("devices/pi/ca.pem");
-    fs::remove_dir_all(bench.path("authority")).unwrap();
-    assert!(bench.grant(device("pi"), Grants::default()).unwrap_err().contains("ca.pem is gone"));
-    bench.run_at(Timestamp::now(), SECURE, |office| office.revoke(&device("bit"))).unwrap();
+        .for_each(|name| drop(fixture.grant(device(name), Grants::default()).unwrap()));
+    let trusted = fixture.read("devices/pi/ca.pem");
+    fs::remove_dir_all(fixture.path("authority")).unwrap();
+    assert!(fixture.grant(device("pi"), Grants::default()).unwrap_err().contains("ca.pem is gone"));
+    fixture
+        .run_at(Timestamp::now(), SECURE, |provisioner| provisioner.revoke(&device("bit")))
+        .unwrap();
     assert!(
-        !bench.read("broker/passwords").contains("bit")
-            && bench.read("devices/pi/ca.pem") == trusted
+        !fixture.read("broker/passwords").contains("bit")
+            && fixture.read("devices/pi/ca.pem") == trusted
     );
-    bench.run_at(Timestamp::now(), SECURE, |office| office.renew(&Holder::Gateway)).unwrap();
-    assert_ne!(bench.read("devices/pi/ca.pem"), trusted);
+    fixture
+        .run_at(Timestamp::now(), SECURE, |provisioner| provisioner.renew(&Holder::Gateway))
+        .unwrap();
+    assert_ne!(fixture.read("devices/pi/ca.pem"), trusted);
 }
 
 #[test]
 fn accounts_that_cannot_be_read_are_not_taken_to_be_in_order() {
-    let bench = Bench::new();
-    bench.grant(device("pi"), Grants::default()).unwrap();
-    fs::write(bench.path("broker/accounts.json"), "").unwrap();
-    let noticed = oversights(&bench.config(SECURE, TASKS).unwrap(), Timestamp::now());
+    let fixture = AccessFixture::new();
+    fixture.grant(device("pi"), Grants::default()).unwrap();
+    fs::write(fixture.path("broker/accounts.json"), "").unwrap();
+    let noticed = provisioning_warnings(&fixture.config(SECURE, TASKS).unwrap(), Timestamp::now());
     assert!(noticed.concat().contains("were not checked"));
 }
 
 #[test]
 fn a_missing_account_and_an_access_list_that_is_behind_are_noticed() {
-    let bench = Bench::new();
-    bench.grant(device("pi"), Grants::default()).unwrap();
+    let fixture = AccessFixture::new();
+    fixture.grant(device("pi"), Grants::default()).unwrap();
     let noticed = |tasks: &str| {
-        oversights(&bench.config(SECURE, tasks).unwrap(), Timestamp::now()).join("\n")
+        provisioning_warnings(&fixture.config(SECURE, tasks).unwrap(), Timestamp::now()).join("\n")
     };
     assert!(noticed(TASKS).contains(r#""bit""#) && !noticed(TASKS).contains("is behind"));
     assert!(noticed(&TASKS.replace("['far']", "['..']")).contains("is behind"));
@@ -240,17 +254,17 @@ fn a_missing_account_and_an_access_list_that_is_behind_are_noticed() {
 
 #[test]
 fn a_damaged_or_foreign_register_is_never_overwritten() {
-    let bench = Bench::new();
-    bench.grant(device("pi"), Grants::default()).unwrap();
-    let good = bench.read("broker/accounts.json");
+    let fixture = AccessFixture::new();
+    fixture.grant(device("pi"), Grants::default()).unwrap();
+    let good = fixture.read("broker/accounts.json");
     for (text, cause) in [
         (good[..good.len() / 2].to_owned(), "Restore it"),
         (good.replace(r#""pi""#, r#""+""#), "cannot be a device"),
         (good.replace(r#""pipe""#, r#""road""#), "its own `access` folder"),
     ] {
-        fs::write(bench.path("broker/accounts.json"), &text).unwrap();
-        assert!(bench.grant(device("bit"), Grants::default()).unwrap_err().contains(cause));
-        assert_eq!(bench.read("broker/accounts.json"), text);
+        fs::write(fixture.path("broker/accounts.json"), &text).unwrap();
+        assert!(fixture.grant(device("bit"), Grants::default()).unwrap_err().contains(cause));
+        assert_eq!(fixture.read("broker/accounts.json"), text);
     }
 }
 
@@ -277,7 +291,7 @@ fn each_mistake_under_broker_is_named_without_showing_a_secret() {
         ("listen = '127.0.0.1:0', access = 'a'", "cannot be 0"),
         ("access = 'a', hosts = ['pi:8883']", "without a port"),
     ] {
-        let error = Bench::new().config(broker, TASKS).unwrap_err();
+        let error = AccessFixture::new().config(broker, TASKS).unwrap_err();
         assert!(
             error.contains(cause) && error.contains(":2: ") && !error.contains("hunter2"),
             "{error}"

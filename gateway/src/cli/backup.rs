@@ -1,4 +1,4 @@
-//! `backup`
+//! `backup`: copies a state folder.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use fogline_host::wording::{byte_size, listed};
 use crate::store::{Archive, back_up};
 
 #[derive(Args)]
-pub(super) struct Backup {
+pub(super) struct BackupCommand {
     /// The folder of a gateway, which may be running
     #[arg(long, value_name = "DIR")]
     state_dir: PathBuf,
@@ -18,7 +18,7 @@ pub(super) struct Backup {
     copy: PathBuf,
 }
 
-impl Backup {
+impl BackupCommand {
     pub fn execute(self) -> Result<(), Failure> {
         let copy = back_up(&Archive::open(&self.state_dir)?, &self.copy)?;
         super::print(format_args!(

@@ -1,4 +1,4 @@
-//! `check`
+//! `check`: validates a deployment and describes its tasks.
 
 use std::fmt;
 use std::fmt::{Display, Formatter};
@@ -7,22 +7,23 @@ use std::path::PathBuf;
 use clap::Args;
 use fogline_host::failure::Failure;
 use fogline_host::wording::listed;
+use jiff::Timestamp;
 use tracing::warn;
 
-use crate::access::oversights;
+use crate::access::provisioning_warnings;
 use crate::deployment_file::DeploymentFile;
 
 #[derive(Args)]
-pub(super) struct Check {
+pub(super) struct CheckCommand {
     /// The deployment file
     deployment: PathBuf,
 }
 
-impl Check {
+impl CheckCommand {
     pub fn execute(self) -> Result<(), Failure> {
         let config = DeploymentFile::load(&self.deployment)?;
         config.warnings.iter().for_each(|warning| warn!("{warning}"));
-        oversights(&config, jiff::Timestamp::now()).iter().for_each(|it| warn!("{it}"));
+        provisioning_warnings(&config, Timestamp::now()).iter().for_each(|it| warn!("{it}"));
         // Only a warning, since the file may be meant for another machine.
         let token = config.http.as_ref().and_then(|http| http.token().err());
         for lack in config.broker.checked_address().err().into_iter().chain(token) {

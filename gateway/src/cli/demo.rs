@@ -1,4 +1,4 @@
-//! `demo`
+//! `demo`, and the hidden command that serves a stage of `demo lectures`.
 
 use std::io;
 use std::time::Duration;
@@ -7,10 +7,10 @@ use clap::{Args, ValueEnum};
 use fogline_host::failure::Failure;
 use fogline_io::process::{block_on, stop_requested};
 
-use crate::demo::DemoScorer;
+use crate::demo::{DemoScorer, freeway, lectures, office};
 
 #[derive(Args)]
-pub(super) struct Demo {
+pub(super) struct DemoCommand {
     /// What to show
     #[arg(value_enum, default_value_t = DemoName::Office)]
     scene: DemoName,
@@ -29,7 +29,7 @@ enum DemoName {
     Lectures,
 }
 
-impl Demo {
+impl DemoCommand {
     pub fn execute(self) -> Result<(), Failure> {
         block_on(async {
             let interrupted = stop_requested()?;
@@ -38,21 +38,21 @@ impl Demo {
                     tokio::time::timeout(self.duration.unwrap_or(Duration::MAX), interrupted).await;
             };
             match self.scene {
-                DemoName::Office => crate::demo::office(stop).await,
-                DemoName::Freeway => crate::demo::freeway(stop).await,
-                DemoName::Lectures => crate::demo::lectures(stop).await,
+                DemoName::Office => office(stop).await,
+                DemoName::Freeway => freeway(stop).await,
+                DemoName::Lectures => lectures(stop).await,
             }
         })
     }
 }
 
 #[derive(Args)]
-pub(super) struct DemoStage {
+pub(super) struct DemoStageCommand {
     #[arg(value_enum)]
     scorer: DemoScorer,
 }
 
-impl DemoStage {
+impl DemoStageCommand {
     pub fn execute(self) -> Result<(), Failure> {
         let served = self.scorer.serve(io::stdin().lock(), io::stdout().lock());
         served.map_err(|error| Failure::Other(format!("cannot answer a request: {error}")))

@@ -1,4 +1,4 @@
-//! `export`
+//! `export`: writes stored decisions or labels as a table.
 
 use std::io;
 use std::path::PathBuf;
@@ -10,8 +10,7 @@ use fogline_host::wording::{did_you_mean, quoted};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::export;
-use crate::export::{ExportFormat, ExportTable};
+use crate::export::{Export, ExportFormat, ExportTable};
 use crate::output::OutputFile;
 use crate::store::Archive;
 
@@ -57,11 +56,11 @@ impl ExportCommand {
         }
         let archive = Archive::open(&self.state_dir)?;
         let (tasks, task) = (archive.tasks()?, self.task.as_deref());
-        if let Some(stray) = task.filter(|task| !tasks.iter().any(|known| known == task)) {
-            let advice = did_you_mean(stray, tasks.iter().map(String::as_str));
+        if let Some(unknown) = task.filter(|task| !tasks.iter().any(|known| known == task)) {
+            let advice = did_you_mean(unknown, tasks.iter().map(String::as_str));
             return Err(Failure::BadInput(format!(
                 "the store has no task {}. {advice}",
-                quoted(stray)
+                quoted(unknown)
             )));
         }
         let ending = self.output.as_ref().and_then(|path| path.extension()?.to_str());
@@ -70,7 +69,7 @@ impl ExportCommand {
             self.format.unwrap_or(if is_json { ExportFormat::Jsonl } else { ExportFormat::Csv });
         let name = self.output.as_ref().map_or("the output".into(), |path| path.to_string_lossy());
         let failure = &|error| Failure::writing(&name, &error);
-        let export = export::Export { archive: &archive, task, within_us, format, failure };
+        let export = Export { archive: &archive, task, within_us, format, failure };
         let Some(path) = &self.output else {
             return export.write(self.subject, io::stdout().lock());
         };

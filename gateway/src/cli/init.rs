@@ -1,4 +1,4 @@
-//! `init`
+//! `init`: guesses a deployment from recordings.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use crate::init::{InitRequest, guess};
 use crate::replay::LogLabels;
 
 #[derive(Args)]
-pub(super) struct Init {
+pub(super) struct InitCommand {
     /// Tables of readings and labels, or - for standard input
     #[arg(required = true, value_name = "RECORDING")]
     recordings: Vec<PathBuf>,
@@ -112,7 +112,7 @@ fn period_us(text: &str) -> Result<u64, &'static str> {
         .ok_or("give a duration from 1ms to 7days")
 }
 
-impl Init {
+impl InitCommand {
     pub fn execute(self) -> Result<(), Failure> {
         let Self { recordings, label, labels, time, time_zone, period: period_us, settings } = self;
         if time.len() > 2 {
@@ -124,7 +124,7 @@ impl Init {
         let draft =
             guess(InitRequest { recordings, settings, label, labels, time, time_zone, period_us })?;
         let text = draft.to_string();
-        // Whatever is printed has passed the checks of `check`.
+        // Parse the draft, so that only a valid deployment is printed.
         let deployment =
             DeploymentFile::from_document(&Document::parse("the guessed deployment", &text)?)?
                 .deployment;

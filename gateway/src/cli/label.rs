@@ -1,4 +1,4 @@
-//! `label`
+//! `label`: sends labels to a running gateway.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ use crate::label_log::LabelLog;
 use crate::live::LabelClient;
 
 #[derive(Args)]
-pub(super) struct SendLabel {
+pub(super) struct LabelCommand {
     /// The deployment file of the running gateway
     deployment: PathBuf,
     /// What is or was the case. With no time, that is now
@@ -79,7 +79,7 @@ fn length(text: &str) -> Result<SignedDuration, &'static str> {
         .ok_or("give a length of time with its unit, such as 45m")
 }
 
-impl SendLabel {
+impl LabelCommand {
     pub fn execute(self) -> Result<(), Failure> {
         let document = Document::load(&self.deployment)?;
         let config = DeploymentFile::of_one_task(document, self.task.as_deref(), &[])?;
@@ -92,19 +92,19 @@ impl SendLabel {
             Some(path) => self.rows(path, deployment, &now)?.into_iter().unzip(),
             None => [self.label(plan, &now).map_err(Failure::BadInput)?].into_iter().unzip(),
         };
-        let courier = LabelClient {
+        let client = LabelClient {
             broker: self.broker(&config.broker)?,
             deployment: &deployment.name,
             task: &plan.name,
-            patience: self.timeout.try_into().unwrap_or(Duration::ZERO),
+            timeout: self.timeout.try_into().unwrap_or(Duration::ZERO),
         };
         let mut outcomes = BTreeMap::<String, usize>::new();
-        let delivery = block_on(courier.deliver(labels, |place, receipt| {
+        let delivery = block_on(client.send_all(labels, |place, receipt| {
             let outcome = receipt["outcome"].as_str().unwrap_or("invalid");
             *outcomes.entry(outcome.to_owned()).or_default() += 1;
             let is_notable =
                 self.file.is_none() || ["conflict", "invalid", "refused"].contains(&outcome);
-            // Whoever has stopped reading still wants the rest sent.
+            // Ignore a closed pipe, so that the remaining labels are still sent.
             let _ = match self.json {
                 true => super::print(format_args!("{receipt}\n")),
                 false if is_notable => super::print(describe(&subjects[place], &receipt)),
@@ -118,7 +118,7 @@ impl SendLabel {
             let noun = if subjects.len() == 1 { "label" } else { "labels" };
             let _ = super::print(format_args!("{} {noun}{}\n", subjects.len(), counts.concat()));
         }
-        delivery.and_then(|()| self.verdict(&outcomes))
+        delivery.and_then(|()| self.result(&outcomes))
     }
 
     fn broker(&self, usual: &Broker) -> Result<BrokerAddress, Failure> {
@@ -132,7 +132,7 @@ impl SendLabel {
             .map(|it| it.unwrap_or(usual))
     }
 
-    /// Fills in what the flags say, and a label does not.
+    /// Fills the fields that the label lacks from the flags.
     fn complete(&self, label: Label) -> Label {
         let action = self.correct.then_some("correct").or(self.withdraw.then_some("withdraw"));
         Label {
@@ -143,7 +143,7 @@ impl SendLabel {
         }
     }
 
-    /// Each row after where it is. Nothing is sent unless all make sense.
+    /// Each row's label with its `FILE:LINE`. One invalid row fails them all, before any is sent.
     fn rows(
         &self,
         path: &Path,
@@ -151,27 +151,29 @@ impl SendLabel {
         now: &ZonedDateTime,
     ) -> Result<Vec<(String, Label)>, Failure> {
         let plan = &deployment.tasks[0];
-        let (mut labels, mut strangers) = (Vec::new(), Vec::new());
+        let (mut labels, mut foreign_rows) = (Vec::new(), Vec::new());
         for mut row in LabelLog::open(path, now.time_zone(), &deployment.layout)?.read_all()? {
             row.label = self.complete(row.label);
             let place = format!("{}:{}", path.display(), row.line);
             match row.for_task(plan) {
                 Ok((label, _)) => labels.push((place, label)),
                 Err(cause) if row.is_for_others(plan) => {
-                    strangers.push(format!("{place}: {cause}"))
+                    foreign_rows.push(format!("{place}: {cause}"))
                 }
                 Err(cause) => return Err(Failure::BadInput(format!("{place}: {cause}"))),
             }
         }
-        match strangers.first() {
+        match foreign_rows.first() {
             Some(first) if labels.is_empty() => return Err(Failure::BadInput(first.clone())),
-            Some(first) => warn!("{first}. {} rows for other places are left out", strangers.len()),
+            Some(first) => {
+                warn!("{first}. {} rows for other places are left out", foreign_rows.len())
+            }
             None => {}
         }
         Ok(labels)
     }
 
-    /// The label after what it is about.
+    /// The label that the flags give, with a description of its key or interval.
     fn label(&self, plan: &TaskPlan, now: &ZonedDateTime) -> Result<(String, Label), String> {
         let mut label =
             self.complete(Label { class: self.class.clone().map(Value::from), ..Label::default() });
@@ -218,8 +220,8 @@ impl SendLabel {
         Ok([from.unwrap_or(timestamp(slot_us)), to])
     }
 
-    /// A log may well reach back further than the records do, so some of its rows may find none.
-    fn verdict(&self, outcomes: &BTreeMap<String, usize>) -> Result<(), Failure> {
+    /// The command's result. One kept label is a success, since a log may be older than the records.
+    fn result(&self, outcomes: &BTreeMap<String, usize>) -> Result<(), Failure> {
         let has = |outcome: &str| outcomes.contains_key(outcome);
         let is_kept = |word: &String| {
             serde_json::from_value(word.as_str().into()).is_ok_and(Outcome::is_kept)

@@ -1,4 +1,4 @@
-//! The gateway's command line, a file to a command.
+//! The gateway's command line. Each command has a file with its flags and its `execute`.
 
 mod backup;
 mod check;
@@ -25,60 +25,60 @@ use fogline_io::process::ManualCommand;
 /// Turns small sensors into one classifier that keeps learning.
 #[derive(Parser)]
 #[command(name = "fogline-gateway", version)]
-struct Cli {
+struct GatewayCli {
     #[command(subcommand)]
-    command: Command,
+    command: GatewayCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum GatewayCommand {
     /// See it work on simulated data, with nothing to set up
-    Demo(demo::Demo),
+    Demo(demo::DemoCommand),
     /// Be the program of one stage of `demo lectures`
     #[command(hide = true)]
-    DemoStage(demo::DemoStage),
+    DemoStage(demo::DemoStageCommand),
     /// Print a deployment that is guessed from recordings
-    Init(Box<init::Init>),
+    Init(Box<init::InitCommand>),
     /// Validate a deployment, and show what each device will be asked for
-    Check(check::Check),
+    Check(check::CheckCommand),
     /// Run a deployment on recordings, and report its accuracy and traffic
     Replay(replay::ReplayCommand),
     /// Print a chain's schedule, or why none is feasible
-    Plan(plan::Plan),
+    Plan(plan::PlanCommand),
     /// Make, renew or revoke a device's credentials, and write the broker's access list
-    Provision(provision::Provision),
+    Provision(provision::ProvisionCommand),
     /// Run a deployment until stopped
     Run(run::RunCommand),
     /// Show what a running gateway decides, how well, and which devices are ill
     Status(status::StatusCommand),
     /// Tell a running gateway what is or was the case, and wait for its receipt
-    Label(label::SendLabel),
+    Label(label::LabelCommand),
     /// Write the stored decisions or labels as CSV or JSON Lines
     Export(export::ExportCommand),
     /// Copy a state folder safely, even while its gateway runs
-    Backup(backup::Backup),
+    Backup(backup::BackupCommand),
     #[command(flatten)]
     Reference(ManualCommand),
 }
 
 /// The whole of the `fogline-gateway` program.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
-    start_logging(if matches!(command, Command::Run(_)) { "info" } else { "warn" });
+    let command = GatewayCli::parse().command;
+    start_logging(if matches!(command, GatewayCommand::Run(_)) { "info" } else { "warn" });
     Failure::report(match command {
-        Command::Demo(demo) => demo.execute(),
-        Command::DemoStage(stage) => stage.execute(),
-        Command::Init(init) => init.execute(),
-        Command::Check(check) => check.execute(),
-        Command::Replay(replay) => replay.execute(),
-        Command::Plan(plan) => plan.execute(),
-        Command::Provision(provision) => provision.execute(),
-        Command::Run(run) => run.execute(),
-        Command::Status(status) => status.execute(),
-        Command::Label(label) => label.execute(),
-        Command::Export(export) => export.execute(),
-        Command::Backup(backup) => backup.execute(),
-        Command::Reference(reference) => reference.execute::<Cli>(),
+        GatewayCommand::Demo(demo) => demo.execute(),
+        GatewayCommand::DemoStage(stage) => stage.execute(),
+        GatewayCommand::Init(init) => init.execute(),
+        GatewayCommand::Check(check) => check.execute(),
+        GatewayCommand::Replay(replay) => replay.execute(),
+        GatewayCommand::Plan(plan) => plan.execute(),
+        GatewayCommand::Provision(provision) => provision.execute(),
+        GatewayCommand::Run(run) => run.execute(),
+        GatewayCommand::Status(status) => status.execute(),
+        GatewayCommand::Label(label) => label.execute(),
+        GatewayCommand::Export(export) => export.execute(),
+        GatewayCommand::Backup(backup) => backup.execute(),
+        GatewayCommand::Reference(reference) => reference.execute::<GatewayCli>(),
     })
 }
 

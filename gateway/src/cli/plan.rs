@@ -1,4 +1,4 @@
-//! `plan`
+//! `plan`: prints a chain's schedule.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use fogline_host::wording::quoted;
 use crate::deployment_file::DeploymentFile;
 
 #[derive(Args)]
-pub(super) struct Plan {
+pub(super) struct PlanCommand {
     /// The deployment file
     deployment: PathBuf,
     /// The chain task, if there are several
@@ -25,7 +25,7 @@ pub(super) struct Plan {
     json: bool,
 }
 
-impl Plan {
+impl PlanCommand {
     pub fn execute(self) -> Result<(), Failure> {
         let document = Document::load(&self.deployment)?;
         let task = self.task.or_else(|| only_chain(&document));

@@ -1,8 +1,8 @@
-//! `provision`
+//! `provision`: manages accounts and certificates.
 
 use std::fmt;
 use std::fmt::{Display, Formatter};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 use fogline_core::wire::Topic;
@@ -11,7 +11,7 @@ use fogline_host::wording::Table;
 use jiff::Timestamp;
 use tracing::warn;
 
-use crate::access::{Grants, Holder, Provisioner, Register, oversights};
+use crate::access::{Grants, Holder, Provisioner, Register, provisioning_warnings};
 use crate::deployment_file::{AccessFolder, DeploymentFile};
 
 /// Past this many changed files, they are only counted.
@@ -19,7 +19,7 @@ const MAX_FILES_SHOWN: usize = 20;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("grants").multiple(true).requires("name")))]
-pub(super) struct Provision {
+pub(super) struct ProvisionCommand {
     /// The deployment file, whose `access` under [broker] names the folder to write to
     deployment: PathBuf,
     /// The device to make an account for. Without it, the files are brought up to date and the accounts listed
@@ -58,7 +58,7 @@ fn name(text: &str) -> Result<String, &'static str> {
     Topic::allows_name(text).then(|| text.to_owned()).ok_or(Topic::NAME_RULE)
 }
 
-impl Provision {
+impl ProvisionCommand {
     pub fn execute(self) -> Result<(), Failure> {
         let config = DeploymentFile::load(&self.deployment)?;
         config.warnings.iter().for_each(|warning| warn!("{warning}"));
@@ -73,35 +73,35 @@ impl Provision {
             Some(name) if self.client => Holder::Client(name),
             Some(name) => Holder::Device(name),
         };
-        let mut office = Provisioner::open(&config, folder)?;
-        self.order(&mut office, &holder, &config)?;
-        let (register, written) = office.close(Timestamp::now())?;
+        let mut provisioner = Provisioner::open(&config, folder)?;
+        self.apply(&mut provisioner, &holder, &config)?;
+        let (register, written) = provisioner.commit(Timestamp::now())?;
         let report = ProvisionReport { config: &config, folder, register, holder, written };
         super::print(report)?;
-        oversights(&config, Timestamp::now()).iter().for_each(|it| warn!("{it}"));
+        provisioning_warnings(&config, Timestamp::now()).iter().for_each(|it| warn!("{it}"));
         Ok(())
     }
 
-    fn order(
+    fn apply(
         &self,
-        office: &mut Provisioner<'_>,
+        provisioner: &mut Provisioner<'_>,
         holder: &Holder,
         config: &DeploymentFile,
     ) -> Result<(), Failure> {
         if self.revoke {
-            return office.revoke(holder);
+            return provisioner.revoke(holder);
         }
         if self.renew {
-            office.renew(holder)?;
+            provisioner.renew(holder)?;
         }
         for device in config.deployment.devices.iter().filter(|_| self.all) {
-            if office.register().acting_for(device).is_none() {
-                office.grant(Holder::Device(device.clone()), Grants::default(), false)?;
+            if provisioner.register().acting_for(device).is_none() {
+                provisioner.grant(Holder::Device(device.clone()), Grants::default(), false)?;
             }
         }
         let [boards, labels, reads, writes] = [&self.board, &self.label, &self.read, &self.write]
             .map(|it| it.iter().cloned().collect());
-        office.grant(holder.clone(), Grants { boards, labels, reads, writes }, self.only)
+        provisioner.grant(holder.clone(), Grants { boards, labels, reads, writes }, self.only)
     }
 }
 
@@ -137,14 +137,13 @@ impl Display for ProvisionReport<'_> {
             }
             count => writeln!(f, "Wrote {count} files.")?,
         }
-        self.advise(f, &folder.of(holder))
+        self.write_next_steps(f, &folder.of(holder))
     }
 }
 
 impl ProvisionReport<'_> {
-    fn advise(&self, f: &mut Formatter<'_>, own: &std::path::Path) -> fmt::Result {
-        let has_changed =
-            |folder: &std::path::Path| self.written.iter().any(|it| it.starts_with(folder));
+    fn write_next_steps(&self, f: &mut Formatter<'_>, own: &Path) -> fmt::Result {
+        let has_changed = |folder: &Path| self.written.iter().any(|it| it.starts_with(folder));
         let (broker, shown) = (self.folder.broker(), own.display());
         if has_changed(&broker) {
             match self.config.broker.listen {

@@ -1,4 +1,4 @@
-//! `replay`
+//! `replay`: runs a task on recordings.
 
 use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
@@ -86,7 +86,7 @@ impl ReplayCommand {
         super::print_as(self.json, &comparison)
     }
 
-    /// With more settings, as `--set` takes them.
+    /// Loads the deployment with extra overrides, each `KEY=VALUE`.
     fn load(&self, settings: &[String]) -> Result<Arc<Deployment>, Failure> {
         let more = settings.iter().filter_map(|setting| setting.parse().ok());
         let overrides: Vec<Override> = self.set.iter().cloned().chain(more).collect();
@@ -185,7 +185,7 @@ impl ReplayCommand {
         self.recordings.iter().any(|path| path.as_os_str() == "-")
     }
 
-    /// It draws only on a terminal, and if the sizes are known. Asking for them also finds a misspelt last file at once.
+    /// Shown only on a terminal, and if all sizes are known. Reading them also reports a missing file early.
     fn progress_bar(&self) -> Result<ProgressBar, Failure> {
         let size = |path: &PathBuf| {
             path.metadata().map(|file| file.len()).map_err(|error| {

@@ -1,4 +1,4 @@
-//! `run`
+//! `run`: starts the live gateway, and reloads it on SIGHUP.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -8,10 +8,11 @@ use fogline_host::failure::Failure;
 use fogline_host::wording::listed;
 use fogline_io::mqtt::{BrokerAddress, Node};
 use fogline_io::process::{Supervisor, block_on, listen, stop_requested};
+use jiff::Timestamp;
 use tokio::signal::unix::SignalKind;
 use tracing::{error, info, warn};
 
-use crate::access::oversights;
+use crate::access::provisioning_warnings;
 use crate::deployment_file::DeploymentFile;
 use crate::live::{BrokerAuth, EmbeddedBroker, Server};
 use crate::store::Store;
@@ -40,7 +41,7 @@ impl RunCommand {
                     "without --state-dir nothing is stored, and all that is learned ends with this process"
                 );
             }
-            let (address, embedded) = reach(&config).await?;
+            let (address, embedded) = resolve_broker(&config).await?;
             let mut server = Server::start(&config, address, store)?;
             info!(
                 "deployment {:?} is waiting for {}",
@@ -61,7 +62,7 @@ impl RunCommand {
                     return server.stop().await;
                 }
                 supervisor.reloading();
-                match self.load_like(&config) {
+                match self.load_for_reload(&config) {
                     Ok(changed) => {
                         config = changed;
                         server.reload(&config.deployment).await;
@@ -69,10 +70,10 @@ impl RunCommand {
                     }
                     Err(failure) => error!("{failure}. The deployment goes on as it was"),
                 }
-                // Even after a mistake in the deployment, since an account may have been revoked.
+                // Reload the accounts even if the deployment is invalid, since one may have been revoked.
                 if let Some(embedded) = &embedded {
                     match BrokerAuth::load(&config) {
-                        Ok(guard) => embedded.change_guard(guard),
+                        Ok(auth) => embedded.set_auth(auth),
                         Err(failure) => error!("{failure}. The accounts stay as they were"),
                     }
                 }
@@ -83,14 +84,15 @@ impl RunCommand {
     fn load(&self) -> Result<DeploymentFile, Failure> {
         let config = DeploymentFile::load(&self.deployment)?;
         config.warnings.iter().for_each(|warning| warn!("{warning}"));
-        oversights(&config, jiff::Timestamp::now()).iter().for_each(|it| warn!("{it}"));
-        // A service's command line is fixed, but its environment is the operator's.
+        provisioning_warnings(&config, Timestamp::now()).iter().for_each(|it| warn!("{it}"));
+        // A service unit has a fixed command line, so the name can also come from the environment.
         let name = self.gateway.clone().or_else(|| std::env::var("FOGLINE_GATEWAY").ok());
-        let share = config.of_gateway(name.as_deref());
-        share.map_err(|cause| Failure::BadInput(format!("{}: {cause}", self.deployment.display())))
+        let own_part = config.of_gateway(name.as_deref());
+        own_part
+            .map_err(|cause| Failure::BadInput(format!("{}: {cause}", self.deployment.display())))
     }
 
-    fn load_like(&self, running: &DeploymentFile) -> Result<DeploymentFile, Failure> {
+    fn load_for_reload(&self, running: &DeploymentFile) -> Result<DeploymentFile, Failure> {
         let changed = self.load()?;
         let is_alike = changed.deployment.name == running.deployment.name
             && changed.broker == running.broker
@@ -105,18 +107,16 @@ impl RunCommand {
     }
 }
 
-/// Starts the broker, if it is the embedded one.
-async fn reach(
+/// Returns the broker's address, after starting the embedded broker if it is used.
+async fn resolve_broker(
     config: &DeploymentFile,
 ) -> Result<(BrokerAddress, Option<EmbeddedBroker>), Failure> {
     let address = config.broker.checked_address()?;
     let Some(listen) = config.broker.listen else {
         // Each gateway starts at another node, so that a cluster shares the load.
-        let place = config
-            .deployment
-            .gateways
-            .iter()
-            .position(|it| Some(&*it.name) == config.deployment.gateway());
+        let deployment = &config.deployment;
+        let place =
+            deployment.gateways.iter().position(|it| Some(&*it.name) == deployment.gateway());
         return Ok((address.starting_at(place.unwrap_or(0)), None));
     };
     let embedded = EmbeddedBroker::start(listen, BrokerAuth::load(config)?).await.map_err(|error| {

@@ -1,9 +1,13 @@
 //! The demos: a broker, a gateway and agents in one process, on real loopback sockets.
+//!
+//! `office`, `freeway` and `lectures` show one kind of task each, and share `setup`. The first two
+//! run on the `runner`, with sensors that read a simulated `timeline`.
 
 mod freeway;
 mod lectures;
 mod office;
 mod runner;
+mod setup;
 mod timeline;
 
 pub(crate) use self::freeway::freeway;

@@ -1,4 +1,4 @@
-//! What every demo runs on: a deployment whose devices sense a simulated world.
+//! Runs a gateway and agents whose sensors read a simulated world.
 
 use std::cell::Cell;
 use std::io;
@@ -10,16 +10,15 @@ use fogline_agent::driver::{DeviceResources, drive, new_device};
 use fogline_agent::identity::Identity;
 use fogline_core::time::SECOND_US;
 use fogline_engine::deployment::Deployment;
-use fogline_engine::gateway::PublicTopic;
 use fogline_host::failure::Failure;
-use fogline_host::settings::Document;
 use fogline_host::time::unix_us;
-use fogline_io::mqtt::{BrokerAddress, Connection, Session};
+use fogline_io::mqtt::BrokerAddress;
 use tokio::task::LocalSet;
 
+use super::setup::{deployment_with_page, start_free_broker, write_page_url};
 use super::timeline::{Timeline, WorldModel};
-use crate::deployment_file::{Broker, DeploymentFile, HttpSettings};
-use crate::live::{BrokerAuth, EmbeddedBroker, Server};
+use crate::deployment_file::DeploymentFile;
+use crate::live::Server;
 
 pub(super) struct DemoRunner<M: WorldModel> {
     pub config: DeploymentFile,
@@ -31,13 +30,13 @@ pub(super) struct DemoRunner<M: WorldModel> {
 
 impl<M: WorldModel + 'static> DemoRunner<M> {
     /// Reads the deployment and starts the broker.
-    pub async fn set(name: &str, text: &str, model: M) -> Result<Self, Failure> {
+    pub async fn start(name: &str, text: &str, model: M) -> Result<Self, Failure> {
         let config = deployment_with_page(name, text)?;
         let address = start_free_broker().await?;
-        let opening = config.deployment.tasks[0].schedule.slot_at(unix_us());
+        let first_slot = config.deployment.tasks[0].schedule.slot_at(unix_us());
         Ok(Self {
             config,
-            world: Rc::new(Timeline::new(opening, model)),
+            world: Rc::new(Timeline::new(first_slot, model)),
             address,
             page: Cell::new(None),
         })
@@ -47,7 +46,7 @@ impl<M: WorldModel + 'static> DemoRunner<M> {
         self.address.into()
     }
 
-    /// `subject` is the public topic that is worth listening to.
+    /// `subject` names the public topic in the suggested `mosquitto_sub` command.
     pub fn introduce(&self, out: &mut impl Write, world: &str, subject: &str) -> io::Result<()> {
         let (Deployment { name, devices, tasks, .. }, broker) =
             (&*self.config.deployment, self.address);
@@ -62,7 +61,7 @@ impl<M: WorldModel + 'static> DemoRunner<M> {
             devices.len(),
             tasks[0].shape.method
         )?;
-        invite(out, self.page.get())?;
+        write_page_url(out, self.page.get())?;
         writeln!(out, "Ctrl-C stops it. To listen in:\n")?;
         writeln!(
             out,
@@ -78,11 +77,11 @@ impl<M: WorldModel + 'static> DemoRunner<M> {
         show: impl Future<Output = io::Result<()>>,
         stop: impl Future<Output = ()>,
     ) -> Result<(), Failure> {
-        let agents = LocalSet::new();
-        for device in &self.config.deployment.devices {
+        let (agents, deployment) = (LocalSet::new(), &self.config.deployment);
+        for device in &deployment.devices {
             let identity = Identity {
                 broker: self.broker(),
-                deployment: self.config.deployment.name.clone(),
+                deployment: deployment.name.clone(),
                 device: device.clone(),
             };
             let world = Rc::clone(&self.world);
@@ -99,7 +98,7 @@ impl<M: WorldModel + 'static> DemoRunner<M> {
             });
         }
         let mut server = Server::start(&self.config, self.broker(), None)?;
-        self.page.set(server.page());
+        self.page.set(server.http_address());
         let both = async {
             tokio::select! {
                 biased;
@@ -109,40 +108,4 @@ impl<M: WorldModel + 'static> DemoRunner<M> {
         };
         agents.run_until(both).await.map_err(|error| Failure::writing("the output", &error))
     }
-}
-
-pub(super) fn deployment_with_page(name: &str, text: &str) -> Result<DeploymentFile, Failure> {
-    let mut config = DeploymentFile::from_document(&Document::parse(name, text)?)?;
-    config.http = Some(HttpSettings::DEMO);
-    Ok(config)
-}
-
-/// Says where the page is.
-pub(super) fn invite(out: &mut impl Write, page: Option<SocketAddr>) -> io::Result<()> {
-    page.map_or(Ok(()), |page| writeln!(out, "\nWatch it and teach it at http://{page}\n"))
-}
-
-/// Connects a client that is neither a device nor the gateway.
-pub(super) fn outside_client(broker: BrokerAddress, filters: Vec<String>) -> Connection {
-    let client_id = "fogline-demo-audience".to_owned();
-    Connection::open(
-        broker,
-        Session { client_id, keep_alive: Session::DEVICE_KEEP_ALIVE, filters, will: None },
-    )
-}
-
-/// A public topic of the deployment's only task.
-pub(super) fn topic(deployment: &Deployment, subject: &'static str) -> String {
-    PublicTopic { deployment: &deployment.name, subject, task: &deployment.tasks[0].name }
-        .to_string()
-}
-
-pub(super) async fn start_free_broker() -> Result<SocketAddr, Failure> {
-    let start = |listen| EmbeddedBroker::start(listen, BrokerAuth::default());
-    let started = match start(Broker::USUAL_ADDRESS).await {
-        Err(_) => start((Broker::USUAL_ADDRESS.ip(), 0).into()).await,
-        usual => usual,
-    };
-    let failure = |error| Failure::Other(format!("cannot start the broker: {error}"));
-    started.map(|broker| broker.address).map_err(failure)
 }

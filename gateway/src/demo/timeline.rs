@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use fogline_core::{Key, Reading, SensorId, Sensors};
 
 pub(super) const DAY_MINUTES: u64 = 1_440;
-const OPENING_MINUTE: u64 = 7 * 60;
+const FIRST_MINUTE: u64 = 7 * 60;
 /// More than any reader lags by.
 const KEPT_MINUTES: usize = 8_192;
 
@@ -22,7 +22,7 @@ pub(super) trait WorldModel {
 }
 
 pub(super) struct Timeline<M: WorldModel> {
-    opening: Key,
+    first_slot: Key,
     past: RefCell<PastMinutes<M>>,
 }
 
@@ -34,20 +34,20 @@ struct PastMinutes<M: WorldModel> {
 }
 
 impl<M: WorldModel> Timeline<M> {
-    /// The first morning begins in the slot `opening`.
-    pub fn new(opening: Key, model: M) -> Self {
+    /// The first morning begins in the slot `first_slot`.
+    pub fn new(first_slot: Key, model: M) -> Self {
         Self {
-            opening,
+            first_slot,
             past: RefCell::new(PastMinutes { model, forgotten: 0, kept: VecDeque::new() }),
         }
     }
 
-    /// `None` before the opening, and long after the slot.
+    /// `None` before the first slot, and for a minute that is no longer kept.
     pub fn minute(&self, key: Key) -> Option<M::Minute> {
         let PastMinutes { model, forgotten, kept } = &mut *self.past.borrow_mut();
-        let elapsed = key.0.checked_sub(self.opening.0)?;
+        let elapsed = key.0.checked_sub(self.first_slot.0)?;
         while *forgotten + kept.len() as u64 <= elapsed {
-            kept.push_back(model.step(OPENING_MINUTE + *forgotten + kept.len() as u64));
+            kept.push_back(model.step(FIRST_MINUTE + *forgotten + kept.len() as u64));
             if kept.len() > KEPT_MINUTES {
                 kept.pop_front();
                 *forgotten += 1;
@@ -58,7 +58,7 @@ impl<M: WorldModel> Timeline<M> {
 
     /// What the world's own clock shows in a slot.
     pub fn time_at(&self, key: Key) -> String {
-        let minute = OPENING_MINUTE + key.0.saturating_sub(self.opening.0);
+        let minute = FIRST_MINUTE + key.0.saturating_sub(self.first_slot.0);
         format!(
             "day {} {:02}:{:02}",
             1 + minute / DAY_MINUTES,

@@ -1,4 +1,4 @@
-//! The labels that stand, once every stored correction and withdrawal has had its say.
+//! The labels in force, after every stored correction and withdrawal has been applied.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,23 +10,23 @@ use fogline_engine::labels::{Claim, Mark, MarkRuns, Outcome};
 
 use super::parts::IdLabels;
 
-/// Those of one task. Its keys are microseconds, so that a change of period does no harm.
+/// The labels of one task. Keys are microseconds, so they stay valid if the period changes.
 #[derive(Default)]
-pub(super) struct LabelsInForce {
+pub(super) struct EffectiveLabels {
     /// Every class that has been named, since the task's own may have changed.
     classes: Vec<String>,
-    /// What was said of all rooms, sites or sources, or of a task that has none.
+    /// Labels that name no subject.
     common: MarkRuns,
-    /// The same, and what was said of each by name.
+    /// By subject: the common labels, and those that name it.
     named: BTreeMap<String, MarkRuns>,
     pub parts: IdLabels,
 }
 
 /// A class, and whether it is only assumed.
-pub(super) type LabelInForce<'a> = (&'a str, bool);
+pub(super) type EffectiveLabel<'a> = (&'a str, bool);
 
-impl LabelsInForce {
-    /// Takes the stored rows in order, as far as they reach into `within_us`.
+impl EffectiveLabels {
+    /// Applies a stored row, clipped to `within_us`. Rows must come in their stored order.
     pub fn add(&mut self, row: &LabelRow, within_us: &Range<u64>) {
         let Range { start, end } = row.during_us();
         let keys = Key(start.max(within_us.start))..Key(end.min(within_us.end));
@@ -71,37 +71,38 @@ impl LabelsInForce {
         Some(class)
     }
 
-    /// Makes it list a room, site or source that no label has named.
+    /// Lists a subject in `intervals`, even if no label names it.
     pub fn include(&mut self, name: &str) {
         if !self.named.contains_key(name) {
             self.named.insert(name.to_owned(), self.common.clone());
         }
     }
 
-    fn stands(&self, mark: Mark) -> Option<LabelInForce<'_>> {
+    fn label_of(&self, mark: Mark) -> Option<EffectiveLabel<'_>> {
         Some((&self.classes[mark.class()?.index()], mark.is_assumed()))
     }
 
     /// Of a record's time, or of the part with this id.
-    pub fn at(&self, by: Option<&str>, key: u64, unix_us: u64) -> Option<LabelInForce<'_>> {
+    pub fn at(&self, by: Option<&str>, key: u64, unix_us: u64) -> Option<EffectiveLabel<'_>> {
         let runs = by.and_then(|by| self.named.get(by)).unwrap_or(&self.common);
-        self.stands(self.parts.amend(by, key, unix_us, runs.get(Key(unix_us))))
+        self.label_of(self.parts.amend(by, key, unix_us, runs.get(Key(unix_us))))
     }
 
-    /// By name and then by time, each as long as it can be.
-    pub fn intervals(&self) -> impl Iterator<Item = (Option<&str>, Range<u64>, LabelInForce<'_>)> {
+    /// Sorted by subject and time. Adjacent intervals with the same label are merged.
+    pub fn intervals(
+        &self,
+    ) -> impl Iterator<Item = (Option<&str>, Range<u64>, EffectiveLabel<'_>)> {
         let named = self.named.iter().map(|(name, runs)| (Some(name.as_str()), runs));
         named.chain(self.named.is_empty().then_some((None, &self.common))).flat_map(|(by, runs)| {
             let marks = runs.within(Key(0)..Key(u64::MAX));
             let mut parts =
-                marks.filter_map(|(keys, mark)| Some((keys, self.stands(mark)?))).peekable();
+                marks.filter_map(|(keys, mark)| Some((keys, self.label_of(mark)?))).peekable();
             std::iter::from_fn(move || {
-                let (Range { start, mut end }, stands) = parts.next()?;
-                while let Some((more, _)) = parts.next_if(|it| (it.0.start, it.1) == (end, stands))
-                {
+                let (Range { start, mut end }, label) = parts.next()?;
+                while let Some((more, _)) = parts.next_if(|it| (it.0.start, it.1) == (end, label)) {
                     end = more.end;
                 }
-                Some((by, start.0..end.0, stands))
+                Some((by, start.0..end.0, label))
             })
         })
     }

@@ -1,4 +1,7 @@
-//! The stored history as tables. Rows are streamed, and only the labels that stand are held.
+//! `export`: the store's decisions and labels as tables.
+//!
+//! Rows are streamed through a `table` writer. Only the labels in force are held in memory: by time
+//! in `labels`, and by id in `parts`.
 
 mod labels;
 mod parts;
@@ -15,7 +18,7 @@ use fogline_host::failure::Failure;
 use fogline_host::time::timestamp;
 use serde_json::{Value, json};
 
-use self::labels::{LabelInForce, LabelsInForce};
+use self::labels::{EffectiveLabel, EffectiveLabels};
 pub(crate) use self::table::ExportFormat;
 use self::table::TableWriter;
 use crate::store::Archive;
@@ -35,7 +38,7 @@ pub(crate) struct Export<'a> {
     pub task: Option<&'a str>,
     pub within_us: Range<u64>,
     pub format: ExportFormat,
-    /// Says where the output goes, when writing it fails.
+    /// Turns a write error into a failure that names the output.
     pub failure: &'a dyn Fn(io::Error) -> Failure,
 }
 
@@ -58,52 +61,53 @@ impl Export<'_> {
         }
     }
 
-    fn standings(
+    fn labels_by_task(
         &self,
         within_us: &Range<u64>,
-    ) -> Result<BTreeMap<String, LabelsInForce>, Failure> {
-        let (mut standings, mut starts) = (BTreeMap::<_, LabelsInForce>::new(), BTreeMap::new());
+    ) -> Result<BTreeMap<String, EffectiveLabels>, Failure> {
+        let (mut labels_by_task, mut starts) =
+            (BTreeMap::<_, EffectiveLabels>::new(), BTreeMap::new());
         for task in self.archive.tasks()? {
             starts.insert(task.clone(), self.archive.first_decision_us(&task)?);
         }
         self.archive.labels(self.task, |row| {
             let mut within_us = within_us.clone();
             if row.action == Action::Assume {
-                // The first assumption after a start reaches back for ever.
+                // The first assumed label after a start has no lower bound, so clip it to the first decision.
                 let first_us = starts.get(&row.task).copied().flatten();
                 within_us.start = within_us.start.max(first_us.unwrap_or(u64::MAX));
             }
-            standings.entry(row.task.clone()).or_default().add(&row, &within_us);
+            labels_by_task.entry(row.task.clone()).or_default().add(&row, &within_us);
             Ok(())
         })?;
-        if standings.values().any(|standing| !standing.parts.is_empty()) {
+        if labels_by_task.values().any(|labels| !labels.parts.is_empty()) {
             self.archive.decisions(self.task, |it| {
-                if let Some(standing) = standings.get_mut(&it.task) {
-                    standing.parts.add_decision(it.by, it.key, it.unix_us);
+                if let Some(labels) = labels_by_task.get_mut(&it.task) {
+                    labels.parts.add_decision(it.by, it.key, it.unix_us);
                 }
                 Ok(())
             })?;
         }
-        Ok(standings)
+        Ok(labels_by_task)
     }
 
     fn decisions(&self, out: impl Write) -> Result<(), Failure> {
-        // A forecast's label lies after it.
-        let standings = self.standings(&(self.within_us.start..u64::MAX))?;
+        // No upper bound, since a forecast is labelled by a later time.
+        let labels_by_task = self.labels_by_task(&(self.within_us.start..u64::MAX))?;
         #[rustfmt::skip]
         let header = [
             "time", "task", "by", "key", "class", "confidence", "status", "label", "label_assumed",
             "missing", "in_incident", "outcome", "text",
         ];
-        let mut sheet = TableWriter::new(out, self.format, header).map_err(self.failure)?;
+        let mut table = TableWriter::new(out, self.format, header).map_err(self.failure)?;
         self.archive.decisions(self.task, |it| {
             if !self.within_us.contains(&it.unix_us) {
                 return Ok(());
             }
-            let stands = standings
+            let label = labels_by_task
                 .get(&it.task)
                 .and_then(|task| task.at(it.by.as_deref(), it.key, it.about_us));
-            let (label, is_assumed) = stands.unzip();
+            let (label, is_assumed) = label.unzip();
             let row = [
                 time(it.unix_us),
                 json!(it.task),
@@ -119,49 +123,49 @@ impl Export<'_> {
                 json!(it.outcome),
                 json!(it.text),
             ];
-            sheet.append(row).map_err(self.failure)
+            table.append(row).map_err(self.failure)
         })?;
-        sheet.finish().map_err(self.failure)
+        table.finish().map_err(self.failure)
     }
 
     fn labels(&self, out: impl Write) -> Result<(), Failure> {
-        let mut standings = self.standings(&self.within_us)?;
+        let mut labels_by_task = self.labels_by_task(&self.within_us)?;
         for (task, by) in self.archive.deciders()? {
-            standings.entry(task).and_modify(|standing| standing.include(&by));
+            labels_by_task.entry(task).and_modify(|labels| labels.include(&by));
         }
         let header = ["from", "to", "task", "by", "stage", "class", "assumed", "key"];
-        let mut sheet = TableWriter::new(out, self.format, header).map_err(self.failure)?;
-        for (task, standing) in &standings {
+        let mut table = TableWriter::new(out, self.format, header).map_err(self.failure)?;
+        for (task, labels) in &labels_by_task {
             let mut append = |name,
                               during_us: Option<Range<u64>>,
-                              (class, is_assumed): LabelInForce<'_>,
+                              (class, is_assumed): EffectiveLabel<'_>,
                               id: Option<u64>| {
                 let [by, stage] = by_and_stage(task, name);
                 let [from, to] =
                     during_us.map_or([Value::Null, Value::Null], |it| [it.start, it.end].map(time));
                 let row =
                     [from, to, json!(task), by, stage, json!(class), json!(is_assumed), json!(id)];
-                sheet.append(row).map_err(self.failure)
+                table.append(row).map_err(self.failure)
             };
-            for (name, during_us, stands) in standing.intervals() {
-                append(name, Some(during_us), stands, None)?;
+            for (name, during_us, label) in labels.intervals() {
+                append(name, Some(during_us), label, None)?;
             }
-            for (name, id, start_us) in standing.parts.iter() {
-                let stands = standing.at(name, id, start_us);
-                if let Some(stands) = stands.filter(|_| self.within_us.contains(&start_us)) {
-                    append(name, None, stands, Some(id))?;
+            for (name, id, start_us) in labels.parts.iter() {
+                let label = labels.at(name, id, start_us);
+                if let Some(label) = label.filter(|_| self.within_us.contains(&start_us)) {
+                    append(name, None, label, Some(id))?;
                 }
             }
         }
-        sheet.finish().map_err(self.failure)
+        table.finish().map_err(self.failure)
     }
 
     fn history(&self, out: impl Write) -> Result<(), Failure> {
         let header =
             ["received", "from", "to", "task", "by", "stage", "action", "class", "outcome", "key"];
-        let mut sheet = TableWriter::new(out, self.format, header).map_err(self.failure)?;
+        let mut table = TableWriter::new(out, self.format, header).map_err(self.failure)?;
         self.archive.labels(self.task, |it| {
-            // A label of an id goes by when it came.
+            // A label of an id is filtered by the time at which it was received.
             let Range { start, end } =
                 it.id().map_or(it.during_us(), |_| it.unix_us..it.unix_us + 1);
             if it.action == Action::Assume
@@ -190,10 +194,10 @@ impl Export<'_> {
                     outcome,
                     json!(it.id()),
                 ];
-                sheet.append(row).map_err(self.failure)?;
+                table.append(row).map_err(self.failure)?;
             }
             Ok(())
         })?;
-        sheet.finish().map_err(self.failure)
+        table.finish().map_err(self.failure)
     }
 }

@@ -1,11 +1,11 @@
-//! The labels of a task whose keys are ids. An id may come again, and a label is for its latest part.
+//! The labels of a task whose keys are ids. An id may be reused, and a label is for its latest part.
 
 use std::collections::BTreeMap;
 
 use fogline_engine::labels::{Claim, Mark};
 
 #[derive(Default)]
-struct IdDecisions {
+struct IdHistory {
     /// Each with the time at which it came.
     claims: Vec<(u64, Claim)>,
     /// When each part with this id began.
@@ -14,7 +14,7 @@ struct IdDecisions {
 
 /// By room and id. Only ids that have been labelled are here.
 #[derive(Default)]
-pub(super) struct IdLabels(BTreeMap<(Option<String>, u64), IdDecisions>);
+pub(super) struct IdLabels(BTreeMap<(Option<String>, u64), IdHistory>);
 
 impl IdLabels {
     pub fn is_empty(&self) -> bool {
@@ -26,15 +26,15 @@ impl IdLabels {
     }
 
     pub fn add_decision(&mut self, by: Option<String>, id: u64, unix_us: u64) {
-        self.0.entry((by, id)).and_modify(|trail| trail.starts_us.push(unix_us));
+        self.0.entry((by, id)).and_modify(|history| history.starts_us.push(unix_us));
     }
 
-    /// What the labels make of the mark of the part that began at this time.
+    /// Applies the labels of the part that began at `start_us` to its mark.
     pub fn amend(&self, by: Option<&str>, id: u64, start_us: u64, mut mark: Mark) -> Mark {
-        let Some(trail) = self.0.get(&(by.map(str::to_owned), id)) else { return mark };
-        let next_us = trail.starts_us.iter().filter(|other| **other > start_us).min();
+        let Some(history) = self.0.get(&(by.map(str::to_owned), id)) else { return mark };
+        let next_us = history.starts_us.iter().filter(|other| **other > start_us).min();
         let during_us = start_us..next_us.copied().unwrap_or(u64::MAX);
-        for (_, claim) in trail.claims.iter().filter(|(unix_us, _)| during_us.contains(unix_us)) {
+        for (_, claim) in history.claims.iter().filter(|(unix_us, _)| during_us.contains(unix_us)) {
             mark.settle(*claim, Mark::MOST_LESSONS);
         }
         mark
@@ -42,8 +42,8 @@ impl IdLabels {
 
     /// Each part's room, id and start.
     pub fn iter(&self) -> impl Iterator<Item = (Option<&str>, u64, u64)> {
-        self.0.iter().flat_map(|((by, id), trail)| {
-            trail.starts_us.iter().map(|start_us| (by.as_deref(), *id, *start_us))
+        self.0.iter().flat_map(|((by, id), history)| {
+            history.starts_us.iter().map(|start_us| (by.as_deref(), *id, *start_us))
         })
     }
 }

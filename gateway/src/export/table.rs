@@ -25,14 +25,14 @@ impl<W: Write, const COLUMNS: usize> TableWriter<W, COLUMNS> {
         if format == ExportFormat::Jsonl {
             return Ok(Self::Jsonl(BufWriter::new(out), header));
         }
-        let mut sheet = Self::Csv(Box::new(csv::Writer::from_writer(out)));
-        sheet.append(header.map(Value::from)).map(|()| sheet)
+        let mut table = Self::Csv(Box::new(csv::Writer::from_writer(out)));
+        table.append(header.map(Value::from)).map(|()| table)
     }
 
     pub fn append(&mut self, row: [Value; COLUMNS]) -> io::Result<()> {
         match self {
             Self::Csv(out) => out.write_record(row.iter().map(cell)).map_err(|error| {
-                // A closed pipe must still be known for one.
+                // Keep the I/O error's kind, so that a closed pipe is recognised.
                 match error.into_kind() {
                     csv::ErrorKind::Io(error) => error,
                     other => io::Error::other(format!("{other:?}")),

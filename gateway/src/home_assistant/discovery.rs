@@ -25,7 +25,7 @@ pub(super) fn presence_topic(deployment: &Deployment, device: &str) -> String {
     format!("fogline/{}/devices/{device}", deployment.name)
 }
 
-/// All that any of a deployment's gateways keeps with the broker, but for its own presence.
+/// Every retained topic of the deployment's gateways, except their own availability.
 pub(super) fn topics(deployment: &Deployment, prefix: &str) -> BTreeSet<String> {
     let states = (deployment.tasks.iter())
         .flat_map(|task| task.shape.deciding_names().map(|by| state_topic(deployment, task, by)));
@@ -38,7 +38,7 @@ pub(super) fn topics(deployment: &Deployment, prefix: &str) -> BTreeSet<String> 
         .collect()
 }
 
-/// One for each decider of each task, and one for each device.
+/// One for each deciding subject of each task, and one for each device.
 pub(super) fn configs(deployment: &Deployment, prefix: &str) -> Vec<Retained> {
     let config = |path: &[&str],
                   name: String,
@@ -59,7 +59,7 @@ pub(super) fn configs(deployment: &Deployment, prefix: &str) -> Vec<Retained> {
         (format!("{prefix}/device/{id}/config"), config.to_string().into_bytes())
     };
     let has_entities = |task: &&TaskPlan| entities_of(task) != json!({});
-    let deciders = deployment.tasks.iter().filter(has_entities).flat_map(|task| {
+    let subjects = deployment.tasks.iter().filter(has_entities).flat_map(|task| {
         task.shape.deciding_names().map(move |by| {
             let owner = if by == task.name { &deployment.name } else { by };
             let (name, topic) =
@@ -79,7 +79,7 @@ pub(super) fn configs(deployment: &Deployment, prefix: &str) -> Vec<Retained> {
             (format!("{} {device}", deployment.name), presence_topic(deployment, device));
         config(&["device", device], name, "Device", topic, connected)
     });
-    deciders.chain(devices).collect()
+    subjects.chain(devices).collect()
 }
 
 fn entities_of(task: &TaskPlan) -> Value {
@@ -91,7 +91,7 @@ fn entities_of(task: &TaskPlan) -> Value {
             "value_template": "{{ 'ON' if value_json.alarm else 'OFF' }}",
         });
     }
-    // A chain decides of items, so it has no class of the moment.
+    // Items have no current class to show.
     if task.shape.has_items() {
         return entities;
     }

@@ -1,7 +1,8 @@
-//! Shows each task and device in Home Assistant, by its MQTT discovery.
+//! Shows each task and device in Home Assistant, through MQTT discovery.
 //!
-//! All that is published here is retained, and only when it changes, so that it costs the broker
-//! and Home Assistant's history little however fast decisions come.
+//! `discovery` has the topics and entity configurations, and this module tracks their states. Every
+//! message is retained and is published only on a change, which spares the broker and Home
+//! Assistant's history.
 
 mod discovery;
 #[cfg(test)]
@@ -26,10 +27,10 @@ const CONFIDENCE_STEP: f64 = 0.05;
 /// A broker has to keep each state, and Home Assistant writes each to its database.
 const STATE_SPACING_US: u64 = SECOND_US;
 
-/// A topic, and what the broker is to keep there. Nothing at all deletes what it had.
+/// A topic and its retained payload. An empty payload deletes the retained message.
 pub(crate) type Retained = (String, Vec<u8>);
 
-/// What one room, site, source or task last showed.
+/// The last published state of a subject.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 struct EntityState {
     class: Option<String>,
@@ -43,15 +44,15 @@ struct EntityState {
 
 pub(crate) struct HomeAssistant {
     deployment: Arc<Deployment>,
-    /// Of its discovery topics. `None` if it is to be told nothing.
+    /// The discovery prefix. `None` if discovery is off.
     pub prefix: Option<String>,
-    /// By task, and then by decider.
+    /// By task, and then by subject.
     states: Vec<BTreeMap<String, EntityState>>,
     is_online: Vec<bool>,
 }
 
 impl HomeAssistant {
-    /// The gateway knows which alarms are open from before.
+    /// Alarms that were open before a restart are taken from the gateway.
     pub fn new(deployment: &Arc<Deployment>, prefix: Option<String>, gateway: &Gateway) -> Self {
         let states = deployment.tasks.iter().enumerate().map(|(task, plan)| {
             let state = |by| EntityState {
@@ -70,8 +71,8 @@ impl HomeAssistant {
         config.home_assistant.as_ref().map(|_| (topic, OFFLINE.into()))
     }
 
-    /// The answer to a will in its own name: that of an earlier connection, or of a rival.
-    pub fn deny_will(topic: &str, payload: &[u8]) -> Option<Retained> {
+    /// Overwrites an `offline` on its own topic, left by an earlier connection or a duplicate gateway.
+    pub fn answer_will(topic: &str, payload: &[u8]) -> Option<Retained> {
         (payload == OFFLINE).then(|| (topic.to_owned(), ONLINE.into()))
     }
 
@@ -84,20 +85,21 @@ impl HomeAssistant {
         payload == ONLINE
     }
 
-    /// Everything, for a broker or a Home Assistant that may have forgotten it.
+    /// Every retained message, for a broker or a Home Assistant that may have lost them.
     pub fn announce(&self) -> Vec<Retained> {
         let Some(prefix) = &self.prefix else { return Vec::new() };
         let states = (self.states.iter().enumerate()).flat_map(|(task, states)| {
-            states.iter().map(move |(by, it)| self.of_state(task, by, it))
+            states.iter().map(move |(by, it)| self.state_message(task, by, it))
         });
-        let presences = (0..self.is_online.len()).filter_map(|device| self.of_presence(device));
+        let presences =
+            (0..self.is_online.len()).filter_map(|device| self.presence_message(device));
         let online = (discovery::gateway_topic(&self.deployment), ONLINE.into());
         let configs = discovery::configs(&self.deployment, prefix);
         configs.into_iter().chain(states).chain(presences).chain([online]).collect()
     }
 
-    /// Takes over from an earlier deployment's, and returns the deletions of what has gone.
-    pub fn succeed(&mut self, old: &Self) -> Vec<Retained> {
+    /// Copies the states from before a reload, and returns deletions for the topics that are gone.
+    pub fn carry_over(&mut self, old: &Self) -> Vec<Retained> {
         for (plan, states) in self.deployment.tasks.iter().zip(&mut self.states) {
             let before = old.deployment.task(&plan.name);
             let is_alike = |before: &usize| old.deployment.tasks[*before].is_defined_like(plan);
@@ -107,14 +109,14 @@ impl HomeAssistant {
             *is_online = old.deployment.device(name).is_some_and(|device| old.is_online[device]);
         }
         let Some(prefix) = &self.prefix else { return Vec::new() };
-        // What has only moved to another gateway is for that one to announce.
+        // Keep the topics of tasks that moved to another gateway, which publishes them from now on.
         let mut kept = discovery::topics(self.deployment.whole(), prefix);
         kept.insert(discovery::gateway_topic(&self.deployment));
         let gone = old.announce().into_iter().filter(|(topic, _)| !kept.contains(topic));
         gone.map(|(topic, _)| (topic, Vec::new())).collect()
     }
 
-    /// What an output changes, if anything.
+    /// Returns the message to publish, if the output changes a state.
     pub fn observe(&mut self, output: &Output) -> Option<Retained> {
         self.prefix.as_ref()?;
         match output {
@@ -125,7 +127,7 @@ impl HomeAssistant {
                 let by = decision.by(plan);
                 let old = self.states[*task].get(by)?;
                 let unix_us = decision.unix_us(plan);
-                // Every slot has a decision, so a change that lasts is shown by a later one.
+                // Skipping is safe if every slot is decided, since a later decision shows a lasting change.
                 let is_followed = plan.shape.keys == Keys::Slots && !decision.is_of_site();
                 if is_followed && unix_us.abs_diff(old.unix_us) < STATE_SPACING_US {
                     return None;
@@ -143,13 +145,13 @@ impl HomeAssistant {
                     return None;
                 }
                 (new.confidence, new.unix_us) = (confidence, unix_us);
-                let retained = self.of_state(*task, by, &new);
+                let retained = self.state_message(*task, by, &new);
                 *self.states[*task].get_mut(by)? = new;
                 Some(retained)
             }
             Output::Notice { task: Some(task), notice: Notice::Alarm(event) } => {
                 self.states[*task].get_mut(&event.by)?.alarm = event.is_open;
-                Some(self.of_state(*task, &event.by, &self.states[*task][&event.by]))
+                Some(self.state_message(*task, &event.by, &self.states[*task][&event.by]))
             }
             Output::Notice { notice, .. } => {
                 let (name, is_online) = match notice {
@@ -160,7 +162,7 @@ impl HomeAssistant {
                 };
                 let device = self.deployment.device(name)?;
                 let was_online = std::mem::replace(&mut self.is_online[device], is_online);
-                self.of_presence(device).filter(|_| was_online != is_online)
+                self.presence_message(device).filter(|_| was_online != is_online)
             }
             _ => None,
         }
@@ -171,12 +173,12 @@ impl HomeAssistant {
         self.is_online.fill(false);
     }
 
-    fn of_state(&self, task: usize, by: &str, state: &EntityState) -> Retained {
+    fn state_message(&self, task: usize, by: &str, state: &EntityState) -> Retained {
         let topic = discovery::state_topic(&self.deployment, &self.deployment.tasks[task], by);
         (topic, serde_json::to_vec(state).unwrap_or_default())
     }
 
-    fn of_presence(&self, device: usize) -> Option<Retained> {
+    fn presence_message(&self, device: usize) -> Option<Retained> {
         let name = &self.deployment.devices[device];
         let word = if self.is_online[device] { ONLINE } else { OFFLINE };
         let topic = discovery::presence_topic(&self.deployment, name);

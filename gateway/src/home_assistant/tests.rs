@@ -90,7 +90,7 @@ fn a_state_is_published_only_when_it_changes_and_at_most_once_a_second() {
 
 #[test]
 fn a_room_that_is_gone_is_deleted_and_nothing_is_said_if_that_is_turned_off() {
-    let mut gone = rooms("", "'a'").succeed(&rooms("", "'a', 'b'"));
+    let mut gone = rooms("", "'a'").carry_over(&rooms("", "'a', 'b'"));
     gone.sort();
     let topics =
         ["fogline/haus/state/use/b", "homeassistant/device/fogline_haus_task_use_b/config"];

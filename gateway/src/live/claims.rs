@@ -1,7 +1,7 @@
 //! Gateways tell each other which tasks they run, so that no two run the same.
 //!
-//! The later claimant stands back. It does not take over when the other stops, since it lacks what
-//! that one has learned: only when the other gives the task up, or when it is reloaded itself.
+//! The later claimant yields. It does not take over when the other stops, since it lacks that one's
+//! model. It takes over only when the other gives the task up, or when it is reloaded itself.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,7 +13,7 @@ use fogline_host::wording::{listed, quoted};
 use serde::{Deserialize, Serialize};
 use tracing::{error, info};
 
-/// Claims are also made on connecting. This finds a rival after a split in a cluster has healed.
+/// Claims are also sent on connecting. Repeating them finds a duplicate after a network partition heals.
 pub(super) const CLAIM_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ struct TaskClaim {
     process: u32,
     /// Differs at every start.
     instance: u32,
-    /// Each with the Unix microsecond since which it runs there, or none where it stands back.
+    /// Each with the Unix time in microseconds since which it has run there, or `None` if it was yielded.
     tasks: BTreeMap<String, Option<u64>>,
 }
 
@@ -37,11 +37,11 @@ struct Claimant {
 pub(super) struct Claims {
     pub topic: String,
     own: TaskClaim,
-    /// The tasks that it stands back from, each with who runs it.
+    /// The tasks that it has yielded, each with the gateway that runs it.
     ceded: BTreeMap<String, Claimant>,
     is_due: bool,
     has_changed: bool,
-    rivalries: Throttle,
+    conflict_log: Throttle,
 }
 
 impl Claims {
@@ -59,28 +59,28 @@ impl Claims {
             ceded: BTreeMap::new(),
             is_due: false,
             has_changed: false,
-            rivalries: Throttle::default(),
+            conflict_log: Throttle::default(),
         };
         claims.assign(deployment, unix_us);
         claims
     }
 
-    /// Claims all of a deployment's tasks, those that it stood back from too.
+    /// Claims all of a deployment's tasks, including those that it had yielded.
     pub fn assign(&mut self, deployment: &Deployment, unix_us: u64) {
         let since = |task: &String| self.own.tasks.get(task).copied().flatten().or(Some(unix_us));
         self.own.tasks =
             deployment.tasks.iter().map(|it| (it.name.clone(), since(&it.name))).collect();
         self.ceded.clear();
-        (self.is_due, self.rivalries) = (true, Throttle::default());
+        (self.is_due, self.conflict_log) = (true, Throttle::default());
     }
 
     pub fn repeat(&mut self) {
         self.is_due = true;
     }
 
-    /// Takes a message of the [`topic`](Self::topic). One that makes no sense changes nothing.
+    /// Takes a message from the [`topic`](Self::topic), and ignores an invalid one.
     ///
-    /// Returns whether a latecomer has just started a task that runs here.
+    /// Returns whether a later claimant has just started a task that runs here.
     pub fn handle_claim(&mut self, payload: &[u8], unix_us: u64) -> bool {
         let other = serde_json::from_slice::<TaskClaim>(payload).ok();
         let Some(other) = other.filter(|it| it.instance != self.own.instance) else { return false };
@@ -92,11 +92,11 @@ impl Claims {
                 {
                     (*since, self.has_changed, self.is_due) = (None, true, true);
                     self.ceded.insert(task.clone(), other.claimant.clone());
-                    self.rivalries = Throttle::default();
+                    self.conflict_log = Throttle::default();
                     lost.push(task.as_str());
                 }
                 (Some(_), Some(theirs)) => {
-                    // It has yet to learn that it came second.
+                    // The other has not yet heard the earlier claim.
                     is_challenged |= theirs.is_some();
                     kept.push(task.as_str());
                 }
@@ -112,7 +112,7 @@ impl Claims {
                 _ => {}
             }
         }
-        if kept.len() + lost.len() > 0 && self.rivalries.admit().is_some() {
+        if kept.len() + lost.len() > 0 && self.conflict_log.admit().is_some() {
             report(&other, kept, lost);
         }
         self.is_due |= is_challenged;
@@ -138,8 +138,8 @@ impl Claims {
     }
 }
 
-fn report(rival: &TaskClaim, kept: Vec<&str>, lost: Vec<&str>) {
-    for (tasks, sequel) in [
+fn report(other: &TaskClaim, kept: Vec<&str>, lost: Vec<&str>) {
+    for (tasks, advice) in [
         (
             kept,
             "This one was first, and goes on. Stop the other, or give all gateways the same [gateways]",
@@ -150,7 +150,7 @@ fn report(rival: &TaskClaim, kept: Vec<&str>, lost: Vec<&str>) {
         ),
     ] {
         if !tasks.is_empty() {
-            error!("two gateways claim {}: this one, and {rival}. {sequel}", listed(tasks));
+            error!("two gateways claim {}: this one, and {other}. {advice}", listed(tasks));
         }
     }
 }

@@ -4,7 +4,7 @@ use fogline_engine::clock::Now;
 use fogline_host::time::unix_us;
 use fogline_io::process::Monotonic;
 
-/// The date is followed once it has moved this far from the monotonic clock. Less is wobble.
+/// A difference of more than this between the date and the monotonic clock is a step. Less is jitter.
 const STEP_US: u64 = 20_000;
 
 pub(crate) struct Clocks {
@@ -28,7 +28,7 @@ impl Clocks {
         let Now { instant: last, unix_us: last_us } = self.now;
         let (before, date_us, instant) = (self.monotonic.now(), unix_us(), self.monotonic.now());
         let expected_us = last_us + instant.since(last);
-        // A pause between the readings must not pass for a step.
+        // Allow for the time between the readings, so that a preemption does not look like a step.
         let stepped = date_us.abs_diff(expected_us) > STEP_US + instant.since(before);
         self.now = Now { instant, unix_us: if stepped { date_us } else { expected_us } };
         self.now

@@ -1,21 +1,21 @@
-//! Lets a dense stream of messages gather, as a network card gathers interrupts.
+//! Pauses briefly in a dense stream of messages, so that they are handled in batches.
 //!
-//! A broker sends each message by itself, and being woken for one costs more than handling it.
+//! A broker sends each message separately, and waking up for one costs more than handling it.
 
 use std::time::Duration;
 
 use fogline_core::Instant;
 
-/// A stream is dense at this many messages within [`SPELL_US`].
+/// A stream is dense at this many messages within [`WINDOW_US`].
 const DENSE_MESSAGES: usize = 16;
-const SPELL_US: u64 = 1_000;
-/// A burst of this many shows that messages are gathering already.
+const WINDOW_US: u64 = 1_000;
+/// A burst of this many is large enough without a pause.
 const FULL_BURST: usize = 32;
 const PAUSE: Duration = Duration::from_micros(300);
 
 #[derive(Debug, Default)]
 pub(super) struct Coalescing {
-    /// When the present spell began, and its messages.
+    /// The start of the current window, and its count of messages.
     since: Instant,
     messages: usize,
     was_dense: bool,
@@ -25,8 +25,8 @@ impl Coalescing {
     /// Takes the size of a burst, and says how long to pause before looking for the next.
     pub fn pause_after(&mut self, now: Instant, burst: usize) -> Option<Duration> {
         let elapsed_us = now.since(self.since);
-        if elapsed_us >= SPELL_US {
-            let was_dense = self.messages >= DENSE_MESSAGES && elapsed_us < 2 * SPELL_US;
+        if elapsed_us >= WINDOW_US {
+            let was_dense = self.messages >= DENSE_MESSAGES && elapsed_us < 2 * WINDOW_US;
             *self = Self { since: now, messages: 0, was_dense };
         }
         self.messages += burst;
@@ -40,17 +40,17 @@ mod tests {
     use super::*;
 
     /// How many of 100 bursts are followed by a pause.
-    fn pauses(pace: &mut Coalescing, from_us: u64, spacing_us: u64, burst: usize) -> usize {
+    fn pauses(coalescing: &mut Coalescing, from_us: u64, spacing_us: u64, burst: usize) -> usize {
         let times = (0..100).map(|place| Instant::from_micros(from_us + place * spacing_us));
-        times.filter_map(|now| pace.pause_after(now, burst)).count()
+        times.filter_map(|now| coalescing.pause_after(now, burst)).count()
     }
 
     #[test]
     fn only_a_dense_stream_of_small_bursts_is_kept_waiting() {
-        let pace = &mut Coalescing::default();
-        assert_eq!(pauses(pace, 0, 100, 1), 0);
-        assert_eq!(pauses(pace, 100_000, 20, 1), 100 - (DENSE_MESSAGES - 1));
-        assert_eq!(pauses(pace, 200_000, 5_000, 3), 0);
-        assert_eq!(pauses(pace, 800_000, 100, 64), 0);
+        let coalescing = &mut Coalescing::default();
+        assert_eq!(pauses(coalescing, 0, 100, 1), 0);
+        assert_eq!(pauses(coalescing, 100_000, 20, 1), 100 - (DENSE_MESSAGES - 1));
+        assert_eq!(pauses(coalescing, 200_000, 5_000, 3), 0);
+        assert_eq!(pauses(coalescing, 800_000, 100, 64), 0);
     }
 }

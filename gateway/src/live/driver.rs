@@ -33,33 +33,33 @@ use crate::notice_log::NoticeLog;
 use crate::store::Store;
 use crate::web::{GatewayAccess, Request};
 
-/// Learners need their random draws to be fair, not secret.
+/// Fixed, since the learners' random numbers need not be secret.
 pub(crate) const LIVE_SEED: u64 = 0;
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Server {
-    /// All that it was asked to run.
+    /// Every task that it was configured to run.
     assigned: Arc<Deployment>,
-    /// That, less what it leaves to a rival.
+    /// The same, without the tasks that another gateway claimed first.
     deployment: Arc<Deployment>,
     claims: Claims,
-    reminders: Interval,
+    claim_timer: Interval,
     gateway: Gateway,
     clocks: Clocks,
     connection: Connection,
     /// `None` with the embedded broker, which a pause would hold up too.
-    pace: Option<Coalescing>,
+    coalescing: Option<Coalescing>,
     is_connected: bool,
-    /// As it may be shown.
+    /// For display: it has no credentials.
     broker_url: String,
     has_accounts: bool,
-    crew: StageThreads,
-    herald: StatePublisher,
+    stages: StageThreads,
+    publisher: StatePublisher,
     writer: Option<StoreWriter>,
-    clerk: HttpRequests,
-    watcher: LogWatcher,
+    http: HttpRequests,
+    label_logs: LogWatcher,
     log: NoticeLog,
-    /// Decisions and receipts that the broker was not there to take.
+    /// Decisions and receipts that were dropped while the broker was unreachable.
     unpublished: u64,
 }
 
@@ -77,20 +77,20 @@ impl Server {
             .as_mut()
             .map_or(Ok(()), |store| store.recover(clocks.now(), deployment, &mut gateway))?;
         if config.http.is_some() {
-            watch(&mut gateway, clocks.now(), store.as_ref());
+            enable_monitor(&mut gateway, clocks.now(), store.as_ref());
         }
-        let herald = StatePublisher::new(config, &gateway);
+        let publisher = StatePublisher::new(config, &gateway);
         let claims = Claims::new(deployment, fastrand::u32(..), clocks.now().unix_us);
-        let mut reminders = interval(CLAIM_EVERY);
-        reminders.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut claim_timer = interval(CLAIM_EVERY);
+        claim_timer.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let session = Session {
-            // With one id between them, rivals would throw each other out and never meet.
+            // Random, since duplicate gateways with one id would disconnect each other and never see their claims.
             client_id: format!("fogline:{}:{:016x}", deployment.name, fastrand::u64(..)),
             keep_alive: KEEP_ALIVE,
             filters: gateway
                 .filters()
                 .into_iter()
-                .chain(herald.topics().chain([&claims.topic]).cloned())
+                .chain(publisher.topics().chain([&claims.topic]).cloned())
                 .collect(),
             will: StatePublisher::will(config),
         };
@@ -98,19 +98,19 @@ impl Server {
             assigned: Arc::clone(deployment),
             deployment: Arc::clone(deployment),
             claims,
-            reminders,
+            claim_timer,
             gateway,
             clocks,
             broker_url: broker.to_string(),
             has_accounts: config.broker.access.is_some(),
             connection: Connection::open(broker, session),
-            pace: config.broker.listen.is_none().then(Coalescing::default),
+            coalescing: config.broker.listen.is_none().then(Coalescing::default),
             is_connected: false,
-            crew: StageThreads::new(Programs::default()),
-            herald,
+            stages: StageThreads::new(Programs::default()),
+            publisher,
             writer: store.map(StoreWriter::new),
-            clerk: HttpRequests::start(config.http.as_ref())?,
-            watcher: LogWatcher::start(deployment),
+            http: HttpRequests::start(config.http.as_ref())?,
+            label_logs: LogWatcher::start(deployment),
             log: NoticeLog::default(),
             unpublished: 0,
         })
@@ -126,7 +126,7 @@ impl Server {
             }
             let wake_up = self.flush();
             if let Some(pause) = pause.take() {
-                // What was just queued leaves first. Tokio's own sleep would be woken by every packet.
+                // Yield first, so that queued packets are sent. Tokio's own sleep would be woken by every packet.
                 tokio::task::yield_now().await;
                 std::thread::sleep(pause);
             }
@@ -134,17 +134,16 @@ impl Server {
                 cause = &mut interruption => return cause,
                 incoming = self.connection.next() => pause = self.handle_burst(incoming),
                 () = self.clocks.monotonic.sleep_until(wake_up) => self.gateway.handle_timeout(self.clocks.now()),
-                (post, report) = self.crew.next() => self.gateway.handle_report(self.clocks.now(), post, report),
-                _ = self.reminders.tick() => self.claims.repeat(),
-                Some(request) = self.clerk.next() => self.answer(request),
-                Some((task, rows)) = self.watcher.next() => self.gateway.task_mut(task).handle_log(self.clocks.now(), rows),
+                (stage, report) = self.stages.next() => self.gateway.handle_report(self.clocks.now(), stage, report),
+                _ = self.claim_timer.tick() => self.claims.repeat(),
+                Some(request) = self.http.next() => self.answer(request),
+                Some((task, rows)) = self.label_logs.next() => self.gateway.task_mut(task).handle_log(self.clocks.now(), rows),
                 Some((batch, outcome)) = async { self.writer.as_mut()?.finish().await } => self.gateway.handle_written(batch, outcome),
             }
         }
     }
 
-    /// Messages that came together share a reading of the clocks and a look at every task's timers.
-    /// Returns how long to let more gather.
+    /// Handles all ready messages with one reading of the clocks. Returns how long to pause for more.
     fn handle_burst(&mut self, first: Incoming) -> Option<Duration> {
         let (now, mut burst) = (self.clocks.now(), 1);
         self.handle(now, first);
@@ -152,7 +151,7 @@ impl Server {
             self.handle(now, incoming);
             burst += 1;
         }
-        self.pace.as_mut()?.pause_after(now.instant, burst)
+        self.coalescing.as_mut()?.pause_after(now.instant, burst)
     }
 
     fn handle(&mut self, now: Now, incoming: Incoming) {
@@ -162,25 +161,25 @@ impl Server {
                 self.gateway.handle_connected(now);
                 self.claims.repeat();
                 self.resubscribe(&BTreeSet::new());
-                self.herald.handle_connected(&mut self.connection);
+                self.publisher.handle_connected(&mut self.connection);
             }
             Incoming::Disconnected => {
                 self.is_connected = false;
-                // What came of the burst so far must not bring a device back online.
+                // Flush first, so that an earlier message of this burst cannot mark a device online again.
                 self.publish();
                 self.gateway.handle_disconnected();
-                self.herald.handle_disconnected();
+                self.publisher.handle_disconnected();
             }
             Incoming::Message { topic, payload, retained } if topic == self.claims.topic => {
                 if !retained && self.claims.handle_claim(&payload, now.unix_us) {
                     // The other has overwritten what Home Assistant was told.
-                    self.herald.announce_again(now.instant, &mut self.connection);
+                    self.publisher.announce_again(now.instant, &mut self.connection);
                 }
             }
             Incoming::Message { topic, payload, .. }
-                if self.herald.topics().any(|it| *it == topic) =>
+                if self.publisher.topics().any(|it| *it == topic) =>
             {
-                self.herald.handle_message(now.instant, (&topic, &payload), &mut self.connection)
+                self.publisher.handle_message(now.instant, (&topic, &payload), &mut self.connection)
             }
             Incoming::Message { topic, payload, retained } => {
                 self.gateway.handle_publication(now, &topic, &payload, retained)
@@ -192,23 +191,23 @@ impl Server {
     fn answer(&mut self, request: Request) {
         match request {
             Request::Health(reply) => _ = reply.send(self.is_connected),
-            Request::Look(look) => {
+            Request::Read(read) => {
                 let broker = BrokerStatus {
                     url: self.broker_url.clone(),
                     connected: self.is_connected,
                     has_accounts: self.has_accounts,
                     ceded_tasks: self.claims.ceded().cloned().collect(),
                 };
-                look(GatewayAccess { gateway: &mut self.gateway, now: self.clocks.now(), broker });
+                read(GatewayAccess { gateway: &mut self.gateway, now: self.clocks.now(), broker });
             }
             Request::Label { task, payload, reply } => {
                 let (now, label) = (self.clocks.now(), (task.as_str(), &payload[..]));
-                self.clerk.handle_label(now, &mut self.gateway, &self.deployment, label, reply);
+                self.http.handle_label(now, &mut self.gateway, &self.deployment, label, reply);
             }
         }
     }
 
-    /// Changes the subscriptions that follow the deployment, from those that there were.
+    /// Updates the subscriptions that depend on the deployment. `before` has the current ones.
     fn resubscribe(&mut self, before: &BTreeSet<String>) {
         let wanted = self.gateway.changing_filters();
         for topic in wanted.symmetric_difference(before) {
@@ -223,8 +222,8 @@ impl Server {
         }
         self.publish();
         let now = self.clocks.last();
-        while let Some((post, order)) = self.gateway.poll_order(now) {
-            self.crew.take(post, order);
+        while let Some((stage, order)) = self.gateway.poll_order(now) {
+            self.stages.take(stage, order);
         }
         if let Some((batch, writer)) = self.gateway.poll_write(now).zip(self.writer.as_mut()) {
             writer.start(batch, &self.deployment);
@@ -240,7 +239,7 @@ impl Server {
         while let Some(output) = self.gateway.poll_output() {
             let is_event = matches!(output, Output::Notice { notice: Notice::Alarm(_), .. });
             match self.gateway.publication_of(&output) {
-                Some(event) if is_event && !self.is_connected => self.herald.events.push(event),
+                Some(event) if is_event && !self.is_connected => self.publisher.events.push(event),
                 Some((topic, payload)) => {
                     self.unpublished +=
                         u64::from(!(self.is_connected && self.connection.publish(topic, payload)));
@@ -248,22 +247,22 @@ impl Server {
                 None => {}
             }
             if let Output::Receipt(receipt) = &output {
-                self.clerk.handle_receipt(receipt);
+                self.http.handle_receipt(receipt);
             }
-            self.herald.observe(&output, self.is_connected.then_some(&mut self.connection));
+            self.publisher.observe(&output, self.is_connected.then_some(&mut self.connection));
             if let Output::Notice { task, notice } = &output {
                 self.log.write(task.map(|task| self.deployment.tasks[task].name.as_str()), notice);
             }
         }
     }
 
-    /// Where its page is.
-    pub fn page(&self) -> Option<SocketAddr> {
-        self.clerk.address
+    /// The address of the HTTP server, if there is one.
+    pub fn http_address(&self) -> Option<SocketAddr> {
+        self.http.address
     }
 
-    /// How a task stands, if it is a chain.
-    pub fn standing(&self, task: usize) -> Option<ChainStatus> {
+    /// `None` unless the task is a chain.
+    pub fn chain_status(&self, task: usize) -> Option<ChainStatus> {
         ChainStatus::of(self.gateway.task(task).engine.as_ref())
     }
 
@@ -275,17 +274,17 @@ impl Server {
     }
 
     async fn run_only(&mut self, deployment: &Arc<Deployment>) {
-        // A task that is going must be stored whole, in case it comes back.
+        // Commit first, so that a task that is removed can be restored later.
         self.commit().await;
         let (old, now) =
             (std::mem::replace(&mut self.deployment, Arc::clone(deployment)), self.clocks.now());
         let topics = self.gateway.changing_filters();
         self.gateway.reload(now, deployment);
         self.resubscribe(&topics);
-        self.watcher = LogWatcher::start(deployment);
+        self.label_logs = LogWatcher::start(deployment);
         let is_unchanged = |task: &&TaskPlan| old.tasks.iter().any(|old| old.is_defined_like(task));
         let unchanged: Vec<_> = deployment.tasks.iter().filter(is_unchanged).collect();
-        self.crew.retain(|post| unchanged.iter().any(|task| post.channel == task.id.into()));
+        self.stages.retain(|stage| unchanged.iter().any(|task| stage.channel == task.id.into()));
         for task in old.tasks.iter().filter(|task| deployment.task(&task.name).is_none()) {
             warn!(
                 task = task.name,
@@ -308,10 +307,14 @@ impl Server {
                 error!(task = task.name, "{failure}. The task starts afresh");
             }
         }
-        if self.page().is_some() {
-            watch(&mut self.gateway, now, self.writer.as_ref().map(StoreWriter::store).as_deref());
+        if self.http_address().is_some() {
+            enable_monitor(
+                &mut self.gateway,
+                now,
+                self.writer.as_ref().map(StoreWriter::store).as_deref(),
+            );
         }
-        self.herald.reload(deployment, &self.gateway, &mut self.connection);
+        self.publisher.reload(deployment, &self.gateway, &mut self.connection);
     }
 
     /// Stores everything so far, and returns whether that worked.
@@ -346,7 +349,7 @@ impl Server {
                 "stopping, with {} labels learned",
                 self.gateway.labels_learned(place)
             );
-            for source in self.standing(place).into_iter().flat_map(|chain| chain.sources) {
+            for source in self.chain_status(place).into_iter().flat_map(|chain| chain.sources) {
                 info!(task = task.name, "{source}");
             }
         }
@@ -361,13 +364,13 @@ impl Server {
             "Messages ignored: {ignored}. Not published for want of a broker: {}",
             self.unpublished
         );
-        tokio::join!(self.connection.close(), self.crew.close());
+        tokio::join!(self.connection.close(), self.stages.close());
         is_stored.then_some(()).ok_or_else(|| {
             Failure::Other("what was learned since the last commit could not be stored".to_owned())
         })
     }
 }
 
-fn watch(gateway: &mut Gateway, now: Now, store: Option<&Store>) {
+fn enable_monitor(gateway: &mut Gateway, now: Now, store: Option<&Store>) {
     gateway.watch(now, |task| store.map_or_else(Vec::new, |store| store.rollups(task)));
 }

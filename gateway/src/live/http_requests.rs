@@ -1,4 +1,4 @@
-//! Answers what the HTTP side asks of the gateway.
+//! The gateway's end of the HTTP request queue, and the label requests that await a receipt.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -18,7 +18,7 @@ pub(super) struct HttpRequests {
     /// Where HTTP is served, if it is.
     pub address: Option<SocketAddr>,
     requests: Option<mpsc::Receiver<Request>>,
-    /// Those who await a receipt, by ticket. There are no more than there are connections.
+    /// By ticket. Bounded by the number of HTTP connections.
     waiting: BTreeMap<u64, LabelReply>,
     tickets: u64,
 }

@@ -18,16 +18,16 @@ pub(crate) struct LabelClient<'a> {
     pub broker: BrokerAddress,
     pub deployment: &'a str,
     pub task: &'a str,
-    /// How long to go on without any receipt.
-    pub patience: Duration,
+    /// How long to wait for the next receipt.
+    pub timeout: Duration,
 }
 
 impl LabelClient<'_> {
-    /// Shows `answered` each label's place and its receipt.
-    pub async fn deliver(
+    /// Calls `on_receipt` with each label's index and its receipt.
+    pub async fn send_all(
         &self,
         labels: Vec<Label>,
-        mut answered: impl FnMut(usize, Value),
+        mut on_receipt: impl FnMut(usize, Value),
     ) -> Result<(), Failure> {
         let topic = |subject| {
             PublicTopic { deployment: self.deployment, subject, task: self.task }.to_string()
@@ -43,9 +43,9 @@ impl LabelClient<'_> {
         let mut unsent = labels.into_iter().enumerate().peekable();
         let mut unanswered = BTreeMap::<usize, Vec<u8>>::new();
         let (mut is_connected, mut is_amending) = (false, false);
-        let (mut resend, mut give_up) = (interval(RESEND_EVERY), Instant::now() + self.patience);
+        let (mut resend, mut give_up) = (interval(RESEND_EVERY), Instant::now() + self.timeout);
         while unsent.peek().is_some() || !unanswered.is_empty() {
-            // A correction must neither overtake what it corrects nor be overtaken, so it travels alone.
+            // A correction is sent alone, so that it cannot be reordered with the label that it corrects.
             while is_connected
                 && unanswered.len() < WINDOW
                 && let Some((place, label)) = unsent
@@ -68,8 +68,8 @@ impl LabelClient<'_> {
                         let id = receipt["id"].as_str().and_then(|id| id.strip_prefix(&sender));
                         let place = id.and_then(|id| id.strip_prefix('-')?.parse().ok());
                         if let Some(place) = place.filter(|place| unanswered.remove(place).is_some()) {
-                            answered(place, receipt);
-                            give_up = Instant::now() + self.patience;
+                            on_receipt(place, receipt);
+                            give_up = Instant::now() + self.timeout;
                         }
                     }
                     Incoming::Refused => {}
@@ -79,20 +79,21 @@ impl LabelClient<'_> {
                         connection.publish(topic(PublicTopic::LABELS), payload.clone());
                     }
                 }
-                () = sleep_until(give_up) => return Err(self.silence(is_connected, connection.failure())),
+                () = sleep_until(give_up) => return Err(self.timeout_failure(is_connected, connection.failure())),
             }
         }
         connection.close().await;
         Ok(())
     }
 
-    fn silence(&self, is_connected: bool, failure: Option<String>) -> Failure {
-        let (broker, patience) = (&self.broker, humantime::format_duration(self.patience));
-        let leave = self.broker.credentials().username.as_ref();
-        let leave = leave.map(|name| format!(" May {name:?} label this task?")).unwrap_or_default();
+    fn timeout_failure(&self, is_connected: bool, failure: Option<String>) -> Failure {
+        let (broker, timeout) = (&self.broker, humantime::format_duration(self.timeout));
+        let rights_hint = self.broker.credentials().username.as_ref();
+        let rights_hint =
+            rights_hint.map(|name| format!(" May {name:?} label this task?")).unwrap_or_default();
         Failure::Other(match (is_connected, failure) {
             (true, _) => format!(
-                "no receipt came in {patience}. Is the gateway of {:?} running on {broker}, and can it write its store?{leave} Sending a label again is safe",
+                "no receipt came in {timeout}. Is the gateway of {:?} running on {broker}, and can it write its store?{rights_hint} Sending a label again is safe",
                 self.deployment
             ),
             (false, Some(cause)) => cause,

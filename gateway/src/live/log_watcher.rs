@@ -1,4 +1,4 @@
-//! Watches the logs that tasks take their labels from, on a thread where a slow disk harms nobody.
+//! Polls the tasks' label logs, on other threads, so that a slow disk delays no decision.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -15,9 +15,9 @@ use tracing::{info, warn};
 
 use crate::label_log::LabelLog;
 
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
-/// A task's place, and all that its log says.
+/// A task's index, and every entry of its log.
 type LogContents = (usize, Vec<LogEntry>);
 
 /// Dropping it ends the watch.
@@ -25,14 +25,14 @@ pub(super) struct LogWatcher(mpsc::Receiver<LogContents>);
 
 impl LogWatcher {
     pub fn start(deployment: &Arc<Deployment>) -> Self {
-        let (sender, readings) = mpsc::channel(1);
+        let (sender, receiver) = mpsc::channel(1);
         for (place, task) in deployment.tasks.iter().enumerate() {
             let Some(path) = task.labelling.log.clone() else { continue };
             let (deployment, sender) = (Arc::clone(deployment), sender.clone());
             // Polling works on every file system, and through links that are pointed elsewhere.
             tokio::task::spawn_blocking(move || watch(&deployment, place, &path, &sender));
         }
-        Self(readings)
+        Self(receiver)
     }
 
     /// `None` at once if nothing is watched. It is safe to cancel.
@@ -54,7 +54,7 @@ fn watch(deployment: &Deployment, place: usize, path: &Path, sender: &mpsc::Send
     let (task, mut throttle) = (plan.name.as_str(), Throttle::default());
     let (mut seen, mut handled) = (stamp(path), None);
     while !sender.is_closed() {
-        std::thread::sleep(LOOK_EVERY);
+        std::thread::sleep(POLL_INTERVAL);
         let before = std::mem::replace(&mut seen, stamp(path));
         // A file that is still changing may end in half a row.
         if before != seen || handled.as_ref() == Some(&seen) {
@@ -68,32 +68,32 @@ fn watch(deployment: &Deployment, place: usize, path: &Path, sender: &mpsc::Send
             continue;
         }
         let is_first = handled.replace(seen.clone()).is_none();
-        let complaint = match rows {
-            Ok((rows, faults)) => {
+        let warning = match rows {
+            Ok((rows, errors)) => {
                 if is_first {
                     info!(task, "watching {}, which has {} labels", path.display(), rows.len());
                 }
                 let _ = sender.blocking_send((place, rows));
-                faults.map(|(first, count)| format!("{first}. Rows left out: {count}"))
+                errors.map(|(first, count)| format!("{first}. Rows left out: {count}"))
             }
             Err(cause) => Some(format!("{cause}. What it said before stands until it can be read")),
         };
-        if let Some((complaint, so_far)) = complaint.and_then(|it| Some((it, throttle.admit()?))) {
-            warn!(task, so_far, "{complaint}");
+        if let Some((warning, so_far)) = warning.and_then(|it| Some((it, throttle.admit()?))) {
+            warn!(task, so_far, "{warning}");
         }
     }
 }
 
-/// The first fault of a row, and how many there were.
-type Faults = Option<(String, usize)>;
+/// The first invalid row's error, and the number of invalid rows.
+type RowErrors = Option<(String, usize)>;
 
 fn read(
     path: &Path,
     plan: &TaskPlan,
     deployment: &Deployment,
-) -> Result<(Vec<LogEntry>, Faults), RecordingError> {
+) -> Result<(Vec<LogEntry>, RowErrors), RecordingError> {
     let mut log = LabelLog::open(path, &deployment.time_zone, &deployment.layout)?;
-    let (mut rows, mut faults): (_, Faults) = (Vec::new(), None);
+    let (mut rows, mut errors): (_, RowErrors) = (Vec::new(), None);
     while let Some(row) = log.next_row()? {
         let entry = row.map_err(|error| error.to_string()).and_then(|row| {
             let at_line = |cause| format!("{}:{}: {cause}", path.display(), row.line);
@@ -101,8 +101,8 @@ fn read(
         });
         match entry {
             Ok(entry) => rows.push(entry),
-            Err(cause) => faults.get_or_insert((cause, 0)).1 += 1,
+            Err(cause) => errors.get_or_insert((cause, 0)).1 += 1,
         }
     }
-    Ok((rows, faults))
+    Ok((rows, errors))
 }

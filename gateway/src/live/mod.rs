@@ -1,4 +1,9 @@
 //! The gateway on real sockets and the real clock.
+//!
+//! The `driver` is the event loop. It feeds the engine from MQTT, `http_requests`, the `log_watcher`
+//! and the `clock`, and passes outputs to the `store_writer` and the `state_publisher`. `claims`
+//! keeps two gateways from running one task, and `coalescing` batches dense traffic. `broker` is
+//! the embedded broker, and `label_client` is the other end, for the `label` command.
 
 mod broker;
 mod claims;

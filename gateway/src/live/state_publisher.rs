@@ -1,4 +1,4 @@
-//! What the gateway publishes that must not simply be missed: events, and its state in Home Assistant.
+//! Publishes what must survive a broker outage: alarm events, and the Home Assistant states.
 
 use std::sync::Arc;
 
@@ -12,15 +12,15 @@ use fogline_io::mqtt::{Connection, WaitingEvents, Will};
 use crate::deployment_file::DeploymentFile;
 use crate::home_assistant::HomeAssistant;
 
-/// Anybody can say that Home Assistant has started, and the answer is long.
-const BIRTH_SPACING_US: u64 = SECOND_US;
+/// Announcements are rate-limited, since any client can publish a birth message and the reply is large.
+const ANNOUNCE_SPACING_US: u64 = SECOND_US;
 
 pub(super) struct StatePublisher {
     home_assistant: HomeAssistant,
     birth_topic: Option<String>,
     will_topic: Option<String>,
-    born_at: Option<Instant>,
-    /// Those that the broker was not there to take.
+    announced_at: Option<Instant>,
+    /// Queued while the broker is unreachable.
     pub events: WaitingEvents,
 }
 
@@ -34,7 +34,7 @@ impl StatePublisher {
             ),
             birth_topic: HomeAssistant::birth_topic(config),
             will_topic: HomeAssistant::will(config).map(|(topic, _)| topic),
-            born_at: None,
+            announced_at: None,
             events: WaitingEvents::default(),
         }
     }
@@ -44,7 +44,7 @@ impl StatePublisher {
         Some(Will { topic, payload, is_retained: true })
     }
 
-    /// The broker may have kept nothing.
+    /// Publishes everything, since the broker may have lost its retained messages.
     pub fn handle_connected(&mut self, connection: &mut Connection) {
         self.home_assistant.announce().into_iter().for_each(|it| _ = connection.retain(it));
         self.events.publish(connection);
@@ -67,20 +67,20 @@ impl StatePublisher {
         connection: &mut Connection,
     ) {
         if self.will_topic.as_deref() == Some(topic) {
-            HomeAssistant::deny_will(topic, payload).map(|denial| connection.retain(denial));
+            HomeAssistant::answer_will(topic, payload).map(|online| connection.retain(online));
         } else if HomeAssistant::is_birth(payload) {
             self.announce_again(now, connection);
         }
     }
 
     pub fn announce_again(&mut self, now: Instant, connection: &mut Connection) {
-        if self.born_at.is_none_or(|at| now.since(at) >= BIRTH_SPACING_US) {
-            self.born_at = Some(now);
+        if self.announced_at.is_none_or(|at| now.since(at) >= ANNOUNCE_SPACING_US) {
+            self.announced_at = Some(now);
             self.handle_connected(connection);
         }
     }
 
-    /// Without a connection, what it changes is published with everything else later.
+    /// Without a connection, the change is published on reconnecting.
     pub fn observe(&mut self, output: &Output, connection: Option<&mut Connection>) {
         if let Some((changed, connection)) = self.home_assistant.observe(output).zip(connection) {
             connection.retain(changed);
@@ -95,7 +95,7 @@ impl StatePublisher {
     ) {
         let new = HomeAssistant::new(deployment, self.home_assistant.prefix.clone(), gateway);
         let old = std::mem::replace(&mut self.home_assistant, new);
-        let deletions = self.home_assistant.succeed(&old).into_iter();
+        let deletions = self.home_assistant.carry_over(&old).into_iter();
         deletions.chain(self.home_assistant.announce()).for_each(|it| _ = connection.retain(it));
     }
 }

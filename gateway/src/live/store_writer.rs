@@ -37,7 +37,7 @@ impl StoreWriter {
     pub async fn finish(&mut self) -> Option<Written> {
         let written = self.writing.as_mut()?.await;
         self.writing = None;
-        // A bug must end the process, which a supervisor can then restart, and not just its storing.
+        // Propagate a panic, so that a supervisor restarts the process and it does not run on without storing.
         Some(written.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic())))
     }
 }

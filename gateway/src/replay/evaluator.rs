@@ -13,7 +13,7 @@ use fogline_engine::task::Decision;
 use super::ReplayOptions;
 use crate::sim::World;
 
-/// A row, and what was made of it.
+/// A row's decision and label.
 #[derive(Clone, Debug)]
 pub(crate) struct ScoredDecision {
     pub row: u64,
@@ -24,19 +24,19 @@ pub(crate) struct ScoredDecision {
 /// A label that is not revealed yet.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct HeldLabel {
-    /// The row that it stood in.
+    /// The row that it came from.
     pub row: u64,
     pub key: Key,
     pub class: Class,
-    /// The subject whose baselines learn of it. `None` if it is about only a part of one.
+    /// The subject whose baselines it updates. `None` for the label of a chain's stage.
     pub subject: Option<usize>,
     pub recipients: Recipients,
 }
 
-/// Whom the gateway is told that a label is for.
+/// The label targets that the gateway is given.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Recipients {
-    /// It is not sent.
+    /// The label updates the baselines, but is not sent to the gateway.
     Nobody,
     Target(u16),
     All,
@@ -73,17 +73,17 @@ impl Evaluator {
         }
     }
 
-    /// Before the first row.
+    /// Call before the first row.
     pub(super) fn score_each_subject(&mut self) {
         self.by_subject = vec![self.overall.clone(); self.baselines.len()];
     }
 
-    /// What the baselines say of a subject's next record, from the labels revealed so far.
+    /// The baselines' prediction for a subject's next record, from the labels revealed so far.
     pub(super) fn guesses(&self, subject: usize) -> Prediction {
         self.baselines[subject].guess()
     }
 
-    /// Takes a row's decision, with the `guesses` that were made beside it.
+    /// Scores a row's decision, and the baselines' `guesses` from the same moment.
     pub(super) fn score(
         &mut self,
         row: u64,
@@ -99,7 +99,7 @@ impl Evaluator {
         self.scored.push_back(ScoredDecision { row, decision, label });
     }
 
-    /// A subject's label as it would be sent. Nobody reports the class that the gateway assumes.
+    /// A subject's label. One of the `unreported` class is not sent, since the gateway assumes it.
     pub(super) fn label_of(&self, subject: usize, row: u64, key: Key, class: Class) -> HeldLabel {
         let recipients = match &self.shape {
             _ if self.options.unreported == Some(class) => Recipients::Nobody,
@@ -114,13 +114,13 @@ impl Evaluator {
         self.held.push_back(label);
     }
 
-    /// Takes the next label that is due once `row` has been played, unless `may_go` keeps it.
+    /// Takes the next label that is due once `row` has been played, if `is_ready` agrees.
     pub(super) fn poll_due(
         &mut self,
         row: u64,
-        may_go: impl FnOnce() -> bool,
+        is_ready: impl FnOnce() -> bool,
     ) -> Option<HeldLabel> {
-        self.held.pop_front_if(|oldest| row - oldest.row >= self.options.label_delay && may_go())
+        self.held.pop_front_if(|oldest| row - oldest.row >= self.options.label_delay && is_ready())
     }
 
     pub(super) fn reveal(

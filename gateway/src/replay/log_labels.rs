@@ -1,4 +1,4 @@
-//! What a log of labels says of each row of a recording.
+//! Labels a recording's rows from a log of intervals.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use crate::label_log::LabelLog;
 
 pub(crate) struct LogLabels {
     path: PathBuf,
-    /// By the number that an engine knows a room, site or question by.
+    /// By label target.
     runs: BTreeMap<u16, MarkRuns>,
     /// The class of what the log does not list.
     rest: Option<Class>,
@@ -33,13 +33,13 @@ impl LogLabels {
         }
         let rows = LabelLog::open(path, &deployment.time_zone, &deployment.layout)?.read_all()?;
         let (mut runs, mut classes) = (BTreeMap::<_, MarkRuns>::new(), BTreeSet::new());
-        let (mut strangers, mut conflicts) = (Vec::new(), Vec::new());
+        let (mut foreign_rows, mut conflicts) = (Vec::new(), Vec::new());
         for row in &rows {
             let complaint = |cause| format!("{}:{}: {cause}", path.display(), row.line);
             let ResolvedLabel { targets, keys, claim } = match row.for_task(plan) {
                 Ok((_, resolved)) => resolved,
                 Err(cause) if row.is_for_others(plan) => {
-                    strangers.push(complaint(cause));
+                    foreign_rows.push(complaint(cause));
                     continue;
                 }
                 Err(cause) => return Err(Failure::BadInput(complaint(cause))),
@@ -53,11 +53,13 @@ impl LogLabels {
                 }
             }
         }
-        match strangers.first() {
-            Some(first) if strangers.len() == rows.len() => {
+        match foreign_rows.first() {
+            Some(first) if foreign_rows.len() == rows.len() => {
                 return Err(Failure::BadInput(first.clone()));
             }
-            Some(first) => warn!("{first}. {} rows for other places are left out", strangers.len()),
+            Some(first) => {
+                warn!("{first}. {} rows for other places are left out", foreign_rows.len())
+            }
             None => {}
         }
         if let Some(line) = conflicts.first() {
@@ -96,8 +98,8 @@ impl LogLabels {
         }
     }
 
-    /// A log that has missed every row is of another time, and its score would mean nothing.
-    pub fn check_use(&self) -> Result<(), Failure> {
+    /// Fails if no interval matched any row, which means that the dates or the time zone are wrong.
+    pub fn check_matched(&self) -> Result<(), Failure> {
         self.has_matched.then_some(()).ok_or_else(|| {
             Failure::BadInput(format!(
                 "{}: none of its intervals has a row of the recording in it. Check their dates, and the deployment's `time_zone`",

@@ -1,17 +1,22 @@
-//! `replay`: a recording's rows through the simulator, with their labels revealed late.
+//! `replay`: runs a recording's rows through the simulator, and reveals their labels late.
 //!
-//! `rows` reads them, the `player` runs the world from row to row, and the `evaluator` holds labels
-//! back and keeps the score. One of the `kinds` matches decisions to rows.
+//! `rows` reads them, with labels from a column or from `log_labels`. The `player` runs the world
+//! from row to row, one of the `kinds` matches decisions to rows, by default through `slots`, and
+//! the `evaluator` delays the labels and keeps the score. The outputs are the `report`, the
+//! `decisions` file, the `html` page, and the state folder of `pretrain`.
 
+mod decisions;
 mod evaluator;
+mod html;
 mod kinds;
 mod log_labels;
-mod output;
 mod player;
 mod pretrain;
 mod report;
 mod rows;
 mod slots;
+#[cfg(test)]
+mod testing;
 
 use std::sync::Arc;
 
@@ -22,15 +27,14 @@ use fogline_engine::task::TaskPlan;
 use fogline_host::failure::Failure;
 use fogline_host::stages::Programs;
 
+pub(crate) use self::decisions::DecisionsFile;
 pub(crate) use self::evaluator::ScoredDecision;
-#[cfg(test)]
-pub(crate) use self::kinds::FusionFindings;
+pub(crate) use self::html::{HtmlFile, HtmlRecorder};
 use self::kinds::KindReplay;
 #[cfg(test)]
-pub(crate) use self::kinds::fetch_weights;
+pub(crate) use self::kinds::{FusionReport, fetch_weights};
 pub(crate) use self::kinds::{ReplayInput, replay_kind};
 pub(crate) use self::log_labels::LogLabels;
-pub(crate) use self::output::{DecisionsFile, HtmlFile, HtmlRecorder};
 use self::player::Player;
 pub(crate) use self::pretrain::PretrainedState;
 pub(crate) use self::report::{Comparison, Report};
@@ -80,7 +84,7 @@ impl Replay {
 
     /// Gives every simulated device these programs for its stages.
     pub fn set_programs(&mut self, programs: Programs) {
-        self.player.world.crews.programs = programs;
+        self.player.world.stages.programs = programs;
     }
 
     /// Each row's key must be later than the last one's.
@@ -114,40 +118,5 @@ impl Replay {
 
     pub fn report(&self) -> Report {
         self.kind.complete(Report::of(&self.player), &self.player)
-    }
-}
-
-#[cfg(test)]
-impl Replay {
-    pub fn set_loss(&mut self, loss: f64) {
-        self.player.options.loss = loss;
-    }
-
-    /// Has a device take some times as long over each job as is declared.
-    pub fn slow_down(&mut self, device: &str, times: u64) {
-        self.player.world.crews.slowness.insert(self.player.deployment.device(device), times);
-    }
-
-    /// Publishes a label as a person would, and returns its receipt.
-    pub fn label(&mut self, label: &serde_json::Value) -> Box<fogline_engine::task::Receipt> {
-        use fogline_engine::task::Output;
-        if self.player.plan().shape.has_items() {
-            // The last item has yet to reach the gateway.
-            self.run_until(
-                self.player.world.now.unix_us + 2 * self.player.world.network.latency_us,
-            );
-        }
-        let world = &mut self.player.world;
-        world.gateway.handle_label(world.now, 0, label.to_string().as_bytes());
-        let mut outputs = std::iter::from_fn(|| world.gateway.poll_output());
-        outputs.find_map(|it| if let Output::Receipt(it) = it { Some(it) } else { None }).unwrap()
-    }
-
-    pub fn run_until(&mut self, unix_us: u64) {
-        self.player.run_until(unix_us, self.kind.as_mut());
-    }
-
-    pub fn labels_learned(&self) -> u64 {
-        self.player.world.gateway.labels_learned(0)
     }
 }

@@ -14,16 +14,16 @@ use crate::sim::{RowSensors, World};
 
 /// The latency of a local network, where the period leaves time for it.
 const LATENCY_US: u64 = 1_000;
-/// Enough one-way trips to open a session and deliver what is owed in it.
+/// Enough one-way trips to open a session and deliver its backlog.
 const HANDSHAKE_TRIPS: u64 = 10;
 
-/// Matches decisions to the rows that were played. The defaults take no notice of anything.
+/// Matches decisions to the rows that were played. The default methods do nothing.
 pub(super) trait Matcher {
     fn handle_decision(&mut self, _: Decision, _: &mut Player) {}
 
     fn handle_notice(&mut self, _: &Notice) {}
 
-    /// Does what time alone has made due. It is called before and after each output.
+    /// Does whatever has become due with time. It is called before and after each output.
     fn advance(&mut self, _: &mut Player) {}
 
     /// Whether a row that was played has not been decided.
@@ -36,7 +36,7 @@ pub(crate) struct Player {
     pub deployment: Arc<Deployment>,
     pub options: ReplayOptions,
     pub(super) world: World,
-    pub(super) tape: RowSensors,
+    pub(super) sensors: RowSensors,
     pub evaluator: Evaluator,
     /// How many have been played.
     pub rows: u64,
@@ -54,7 +54,7 @@ impl Player {
             deployment: Arc::clone(deployment),
             options,
             world,
-            tape: RowSensors::new(plan),
+            sensors: RowSensors::new(plan),
             evaluator: Evaluator::new(&plan.shape, options),
             rows: 0,
             schedule: plan.schedule,
@@ -65,29 +65,29 @@ impl Player {
         &self.deployment.tasks[0]
     }
 
-    /// Goes to the start of the next row's slot, which must be later than the last one's.
-    pub(super) fn cue(&mut self, key: Key, matcher: &mut dyn Matcher) {
+    /// Advances to the next row's slot, which must be later than the last one's.
+    pub(super) fn seek(&mut self, key: Key, matcher: &mut dyn Matcher) {
         if self.rows == 0 {
             self.world.network.metered = self.options.skip == 0;
-            self.world.set_clock(self.eve_us(key));
+            self.world.set_clock(self.before_slot_us(key));
             self.world.connect();
-        } else if self.world.now.unix_us < self.eve_us(key) {
-            // Nothing happened in a gap, so the date leaps it, and the handshake that follows is free.
+        } else if self.world.now.unix_us < self.before_slot_us(key) {
+            // Skip the gap by setting the clock. The handshake that this causes is not metered.
             self.settle_before(key, matcher);
-            self.world.set_clock(self.eve_us(key));
+            self.world.set_clock(self.before_slot_us(key));
         } else {
             return;
         }
         self.run_until(self.schedule.start_us(key), matcher);
     }
 
-    /// Plays the row that was cued, to the eve of the next slot.
+    /// Plays a row after [`seek`](Self::seek), until just before the next slot.
     pub(super) fn play(&mut self, key: Key, readings: Vec<Reading>, matcher: &mut dyn Matcher) {
         (self.world.network.metered, self.world.network.loss) =
             (self.rows >= self.options.skip, self.options.loss);
-        self.tape.readings = readings;
+        self.sensors.readings = readings;
         self.rows += 1;
-        self.run_until(self.eve_us(key.next()), matcher);
+        self.run_until(self.before_slot_us(key.next()), matcher);
     }
 
     /// Decides the rows that are still waiting.
@@ -98,18 +98,18 @@ impl Player {
     /// Runs on, unmetered and with the last readings, for as long as any row awaits its decision.
     fn settle_before(&mut self, key: Key, matcher: &mut dyn Matcher) {
         (self.world.network.metered, self.world.network.loss) = (false, 0.0);
-        while matcher.is_waiting() && self.world.now.unix_us < self.eve_us(key) {
+        while matcher.is_waiting() && self.world.now.unix_us < self.before_slot_us(key) {
             self.run_until(self.world.now.unix_us + self.schedule.period_us, matcher);
         }
     }
 
-    /// The last moment from which a handshake ends before the slot starts.
-    fn eve_us(&self, key: Key) -> u64 {
+    /// The latest time at which a handshake can start and still end before the slot.
+    fn before_slot_us(&self, key: Key) -> u64 {
         self.schedule.start_us(key) - HANDSHAKE_TRIPS * self.world.network.latency_us
     }
 
     pub(super) fn run_until(&mut self, unix_us: u64, matcher: &mut dyn Matcher) {
-        while self.world.step(unix_us, &mut self.tape) {
+        while self.world.step(unix_us, &mut self.sensors) {
             self.take_outputs(matcher);
         }
     }
@@ -127,39 +127,11 @@ impl Player {
     }
 
     /// Gives the gateway a monitor, which changes no decision and no byte.
-    pub fn watch(&mut self) {
+    pub fn enable_monitor(&mut self) {
         self.world.gateway.watch(self.world.now, |_| Vec::new());
     }
 
-    pub fn sight(&mut self, subject: usize) -> Option<TaskView<'_>> {
+    pub fn view(&mut self, subject: usize) -> Option<TaskView<'_>> {
         self.world.gateway.sight(self.world.now, (0, subject))
-    }
-
-    #[cfg(test)]
-    pub fn devices(&self) -> Vec<fogline_engine::devices::DeviceStatus> {
-        self.world.gateway.devices(self.world.now.instant, true)
-    }
-
-    /// Stops every machine, and starts new ones from their snapshots.
-    #[cfg(test)]
-    pub fn restart(&mut self) -> Result<(), fogline_core::RestoreError> {
-        let mut world =
-            World::new(&self.deployment, self.world.network.latency_us, !self.options.seed);
-        world.gateway.recover(
-            world.now,
-            0,
-            fogline_engine::runner::RecoveredTask::open(&self.world.gateway.snapshot(0))?,
-            None,
-        );
-        for (mut host, old) in std::mem::take(&mut world.hosts).into_iter().zip(&self.world.hosts) {
-            host.device = host
-                .device
-                .restore(&fogline_host::device::snapshot(&old.device), &mut self.tape)?;
-            world.hosts.push(host);
-        }
-        world.set_clock(self.world.now.unix_us);
-        world.connect();
-        self.world = world;
-        Ok(())
     }
 }

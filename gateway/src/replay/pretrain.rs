@@ -1,4 +1,4 @@
-//! Leaves what a replay has learned in a state folder, for `run` to start from.
+//! Saves what a replay has learned in a state folder, for `run` to start from.
 
 use std::path::Path;
 
@@ -9,11 +9,11 @@ use fogline_host::wording::quoted;
 use super::player::Player;
 use crate::store::Store;
 
-/// The folder is held from before the replay, so that a refusal costs no time.
+/// The folder is locked before the replay starts, so that a refusal comes at once.
 pub(crate) struct PretrainedState(Store);
 
 impl PretrainedState {
-    /// Refuses a folder that has the task already, since that may have learned for a year.
+    /// Refuses a folder that already has the task, whose model would be overwritten.
     pub fn open(folder: &Path, plan: &TaskPlan) -> Result<Self, Failure> {
         let store = Store::lock(folder)?;
         if store.has_task(&plan.name)? {

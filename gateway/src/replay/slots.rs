@@ -3,23 +3,13 @@
 use std::collections::VecDeque;
 
 use fogline_core::Key;
-use fogline_core::learn::Class;
 use fogline_engine::scores::Prediction;
 use fogline_engine::task::Decision;
 
 use super::evaluator::{HeldLabel, Recipients};
 use super::kinds::KindReplay;
 use super::player::{Matcher, Player};
-use super::rows::{SlotRows, TableRow};
-
-/// A subject's row in a slot.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct SubjectRow {
-    pub row: u64,
-    pub label: Option<Class>,
-    /// Where records have ids.
-    pub id: Option<u64>,
-}
+use super::rows::{SlotRows, SubjectRow, TableRow};
 
 /// A [`Matcher`] for rows that are played slot by slot.
 pub(super) trait RowMatcher: Matcher {
@@ -45,7 +35,7 @@ struct OpenSlot {
     decided: Vec<UnscoredDecision>,
 }
 
-/// A decision, until the slot that it is about has been played.
+/// A decision that waits for the slot that it predicts to be played.
 struct UnscoredDecision {
     row: u64,
     decision: Decision,
@@ -55,12 +45,12 @@ struct UnscoredDecision {
 #[derive(Default)]
 pub(super) struct SlotMatcher {
     open: VecDeque<OpenSlot>,
-    /// The last slot that was closed, whose vectors the next one takes.
+    /// The last closed slot, whose vectors are reused.
     spare: OpenSlot,
     unscored: VecDeque<UnscoredDecision>,
-    /// Scratch: the row and the subject of each decision of the slot that is being closed, and by
-    /// subject whether there was a row a horizon earlier, which a label can train.
+    /// Scratch for `close`: the row and the subject of each decision.
     closing: Vec<(u64, usize)>,
+    /// Scratch for `close`: by subject, whether there was a row a horizon earlier for a label to train.
     has_record: Vec<bool>,
 }
 
@@ -80,7 +70,7 @@ impl SlotMatcher {
         self.has_record.resize(slot.rows.len(), false);
         let about = |it: &UnscoredDecision| Key(it.decision.key.0 + horizon);
         while let Some(due) = self.unscored.pop_front_if(|it| about(it) <= key) {
-            // What a gap hides is not known, so a decision about it is not scored.
+            // A decision that predicts a slot inside a gap has no label.
             let truth = slot.rows[due.decision.subject].filter(|_| about(&due) == key);
             self.has_record[due.decision.subject] = truth.is_some();
             evaluator.score(due.row, due.decision, truth.and_then(|it| it.label), due.guesses);
@@ -105,7 +95,7 @@ impl Matcher for SlotMatcher {
         let (slot, guesses) = (&mut self.open[place], player.evaluator.guesses(decision.subject));
         slot.awaited -= 1;
         slot.decided.push(UnscoredDecision { row, decision, guesses });
-        // No label of a slot is revealed before every subject has decided it, or a shared model could tell.
+        // Close a slot only once every subject has decided, or its labels would leak through a shared model.
         while let Some(slot) = self.open.pop_front_if(|slot| slot.awaited == 0) {
             self.close(slot, player);
         }
@@ -138,9 +128,10 @@ impl RowMatcher for SlotMatcher {
 
 impl KindReplay for SlotMatcher {
     fn play_row(&mut self, row: TableRow, player: &mut Player) {
-        let SlotRows { key, readings, turns, .. } = SlotRows::of_wide(row, player.rows, Vec::new());
-        player.cue(key, self);
-        self.expect(key, &turns, player);
+        let SlotRows { key, readings, subject_rows, .. } =
+            SlotRows::of_wide(row, player.rows, Vec::new());
+        player.seek(key, self);
+        self.expect(key, &subject_rows, player);
         player.play(key, readings, self);
     }
 

@@ -1,5 +1,7 @@
-//! The product on a virtual clock and network: the real gateway and devices, passing the real
-//! encoded packets. A replay is this with a recording for sensors.
+//! The simulator: the real gateway and devices on a virtual clock, passing real encoded packets.
+//!
+//! The `world` steps them from one of their `wake_ups` to the next, over a metered `network`. `stages`
+//! runs a chain's stages, and `sensors` serves a replay's rows. `faults` has the seeded fault tests.
 
 #[cfg(test)]
 mod faults;

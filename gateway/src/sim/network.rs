@@ -1,4 +1,4 @@
-//! The way between the devices and the gateway, with the meter that weighs what MQTT would carry.
+//! The simulated network between devices and gateway, with a meter of the bytes that MQTT would carry.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -11,16 +11,16 @@ use fogline_host::traffic::Traffic;
 use fogline_io::mqtt::Session;
 
 #[derive(Clone, Copy)]
-pub struct Address {
+pub(crate) struct Address {
     /// The one that sends it, if it goes up, and otherwise the one that it is for.
     pub device: usize,
     pub direction: Direction,
     pub channel: Channel,
 }
 
-pub struct Network {
+pub(crate) struct Network {
     pub latency_us: u64,
-    /// The chance that a packet never arrives. It is weighed all the same.
+    /// The chance that a packet never arrives. It is still metered.
     pub loss: f64,
     /// The chance that it arrives twice.
     pub duplication: f64,
@@ -30,16 +30,16 @@ pub struct Network {
     pub is_cut: Vec<bool>,
     /// Whether traffic is being counted.
     pub metered: bool,
-    dice: Rng,
+    rng: Rng,
     /// By time of arrival.
     in_flight: VecDeque<(Instant, Address, Vec<u8>)>,
-    /// Those of packets that have arrived, for the next ones.
+    /// Buffers of delivered packets, for reuse.
     spare_buffers: Vec<Vec<u8>>,
-    /// For each device, the length of its topics less their channel, and how many it is weighed as.
+    /// For each device: topic lengths without the channel, each with the number of devices that it is metered as.
     topics: Vec<Vec<(usize, u64)>>,
     /// The devices that listen to each.
     listeners: Vec<Vec<usize>>,
-    /// All that was metered, but for pings.
+    /// All metered traffic except pings.
     pub published: Traffic,
     metered_us: u64,
 }
@@ -54,7 +54,7 @@ impl Network {
             jitter_us: 0,
             is_cut: vec![false; deployment.devices.len()],
             metered: false,
-            dice: Rng::with_seed(seed),
+            rng: Rng::with_seed(seed),
             in_flight: VecDeque::new(),
             spare_buffers: Vec::new(),
             topics: deployment.devices.iter().map(topics).collect(),
@@ -66,8 +66,8 @@ impl Network {
         network
     }
 
-    /// Has a device's packets weighed once for each of these, and not for itself.
-    pub fn weigh_as<'a>(
+    /// Meters a device's packets once for each of these names, in place of its own.
+    pub fn meter_as<'a>(
         &mut self,
         device: usize,
         deployment: &str,
@@ -123,7 +123,7 @@ impl Network {
     /// Carries a packet on a topic of `owner`'s between its device and the broker.
     fn cross(&mut self, now: Instant, owner: usize, address: Address, bytes: &[u8]) {
         self.charge_publish(owner, address.channel, bytes.len());
-        // A broker returns a device's own packet to it under `+`, and its driver passes over that.
+        // A broker echoes a device's own packet under `+`. It is metered, but the driver ignores it.
         let is_echo = address.direction == Direction::Sideways && address.device == owner;
         if is_echo || self.is_cut[address.device] || self.happens(self.loss) {
             return;
@@ -135,11 +135,11 @@ impl Network {
     }
 
     fn happens(&mut self, chance: f64) -> bool {
-        chance > 0.0 && self.dice.f64() < chance
+        chance > 0.0 && self.rng.f64() < chance
     }
 
     fn carry(&mut self, now: Instant, address: Address, bytes: &[u8]) {
-        let jitter_us = if self.jitter_us > 0 { self.dice.u64(..self.jitter_us) } else { 0 };
+        let jitter_us = if self.jitter_us > 0 { self.rng.u64(..self.jitter_us) } else { 0 };
         let arrival = now.after(self.latency_us + jitter_us);
         let mut buffer = self.spare_buffers.pop().unwrap_or_default();
         bytes.clone_into(&mut buffer);

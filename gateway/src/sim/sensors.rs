@@ -1,4 +1,4 @@
-//! The row at hand, as every simulated device's sensors.
+//! Serves the current row of a recording as every simulated device's sensors.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,16 +11,16 @@ use super::world::DeviceSensors;
 
 #[derive(Clone, Default)]
 pub(crate) struct RowSensors {
-    /// A place in the readings that has each feature.
+    /// Each feature's index in `readings`.
     places: BTreeMap<String, usize>,
-    /// The same for each device, where one name is another sensor on each.
+    /// The same for each device, where one name means a different sensor on each.
     own_places: Vec<BTreeMap<String, usize>>,
     /// The room of each device's sensors of ids. Those are numbered down from the highest.
     id_rooms: BTreeMap<(usize, String), u16>,
     /// By room.
     pub ids: Vec<Option<u64>>,
     device: usize,
-    /// In the order of the task's [`columns`](TaskPlan::columns), one line after another.
+    /// In the order of the task's [`Columns`], one line after another.
     pub readings: Vec<Reading>,
     /// More than one if the task samples faster than its period.
     lines: u32,
@@ -42,7 +42,7 @@ impl RowSensors {
         }
     }
 
-    /// It has every sensor that is asked for, and none gives anything.
+    /// Finds every sensor, and reads each as missing.
     pub fn blank() -> Self {
         Self { lines: 1, is_blank: true, ..Self::default() }
     }
@@ -54,8 +54,7 @@ impl RowSensors {
         lines.rev().find_map(value).map_or(Reading::MISSING, Reading::new)
     }
 
-    /// Gives each device sensors of its own, and returns the place of each of these columns, which
-    /// come after their device's member number.
+    /// Gives each device its own sensors. Takes each column's member and name, and returns its index in `readings`.
     pub fn lay_out(
         &mut self,
         members: usize,
@@ -70,7 +69,7 @@ impl RowSensors {
 }
 
 impl DeviceSensors for RowSensors {
-    fn turn_to(&mut self, device: usize) {
+    fn select_device(&mut self, device: usize) {
         self.device = device;
     }
 }

@@ -1,4 +1,4 @@
-//! Stages on the virtual clock. Each really scores its items, and takes its declared time over it.
+//! A chain's stages on the virtual clock. Each really scores its items, and takes its declared service time.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -11,14 +11,14 @@ use fogline_host::stages::{Programs, StageExecutor, StageId, StageOrder, StageRe
 pub(super) type StageHost = Option<usize>;
 
 #[derive(Default)]
-pub struct SimulatedStages {
+pub(crate) struct SimulatedStages {
     /// Every simulated device has them all.
     pub programs: Programs,
     /// Each with the time until which it is busy.
-    benches: BTreeMap<(StageHost, StageId), (StageExecutor, Instant)>,
+    executors: BTreeMap<(StageHost, StageId), (StageExecutor, Instant)>,
     /// By the time at which they are due.
     reports: VecDeque<(Instant, StageHost, StageId, StageReport)>,
-    /// How many times longer than declared some runners take.
+    /// How many times longer than declared some hosts take.
     pub slowness: BTreeMap<StageHost, u64>,
     /// For each stage, how many jobs it has had of items from some key on.
     pub runs: Option<(Key, Vec<u64>)>,
@@ -29,41 +29,41 @@ impl SimulatedStages {
         &mut self,
         deployment: &Deployment,
         now: Instant,
-        runner: StageHost,
-        post: StageId,
+        host: StageHost,
+        stage_id: StageId,
         order: StageOrder,
     ) {
-        let (bench, busy_until) = self.benches.entry((runner, post)).or_default();
+        let (executor, busy_until) = self.executors.entry((host, stage_id)).or_default();
         if let StageOrder::Score(key, _) = &order {
-            let task = deployment.tasks.iter().find(|task| post.channel == task.id.into());
+            let task = deployment.tasks.iter().find(|task| stage_id.channel == task.id.into());
             let stage = task.and_then(|task| {
-                task.settings_as::<ChainSettings>()?.stages.get(usize::from(post.stage))
+                task.settings_as::<ChainSettings>()?.stages.get(usize::from(stage_id.stage))
             });
-            let slowness = self.slowness.get(&runner).unwrap_or(&1);
+            let slowness = self.slowness.get(&host).unwrap_or(&1);
             *busy_until =
                 now.max(*busy_until).after(stage.map_or(0, |it| it.service_us * slowness));
             if let Some((_, runs)) = self.runs.as_mut().filter(|(first, _)| first <= key) {
-                runs[usize::from(post.stage)] += 1;
+                runs[usize::from(stage_id.stage)] += 1;
             }
         }
-        let (due, report) = (now.max(*busy_until), bench.carry_out(order, &self.programs));
+        let (due, report) = (now.max(*busy_until), executor.carry_out(order, &self.programs));
         let place = self.reports.partition_point(|(at, ..)| *at <= due);
-        self.reports.insert(place, (due, runner, post, report));
+        self.reports.insert(place, (due, host, stage_id, report));
     }
 
     pub fn poll_report(&mut self, now: Instant) -> Option<(StageHost, StageId, StageReport)> {
-        let (_, runner, post, report) = self.reports.pop_front_if(|(at, ..)| *at <= now)?;
-        Some((runner, post, report))
+        let (_, host, stage_id, report) = self.reports.pop_front_if(|(at, ..)| *at <= now)?;
+        Some((host, stage_id, report))
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {
         self.reports.front().map(|(at, ..)| *at)
     }
 
-    /// A process has ended, and its stages with it.
+    /// Drops the stages and reports of a process that has ended.
     #[cfg(test)]
-    pub fn disband(&mut self, gone: StageHost) {
-        self.benches.retain(|(runner, _), _| *runner != gone);
-        self.reports.retain(|(_, runner, ..)| *runner != gone);
+    pub fn remove_host(&mut self, gone: StageHost) {
+        self.executors.retain(|(host, _), _| *host != gone);
+        self.reports.retain(|(_, host, ..)| *host != gone);
     }
 }

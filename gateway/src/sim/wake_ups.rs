@@ -4,7 +4,7 @@ use fogline_core::Instant;
 
 const NEVER: u64 = u64::MAX;
 
-/// A tournament: each node has the sooner of its children's times, and the devices are the leaves.
+/// A tournament tree: each node has the sooner of its children's times, and the devices are the leaves.
 pub(super) struct WakeUps {
     /// The root is at 1, and node n has the children 2n and 2n + 1.
     times_us: Box<[u64]>,
@@ -59,8 +59,8 @@ mod tests {
 
     #[test]
     fn it_agrees_with_looking_at_every_device() {
-        let mut dice = fastrand::Rng::with_seed(1);
-        let mut below = |end: usize| dice.usize(..end);
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut below = |end: usize| rng.usize(..end);
         for devices in [1, 2, 3, 8, 21] {
             let (mut wake_ups, mut times) = (WakeUps::new(devices), vec![None; devices]);
             for _ in 0..500 {

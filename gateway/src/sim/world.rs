@@ -23,18 +23,18 @@ use super::network::{Address, Network};
 use super::stages::SimulatedStages;
 use super::wake_ups::WakeUps;
 
-/// Any number will do that takes as many bytes as a random one.
+/// Any boot number will do that encodes to as many bytes as a random one.
 const BOOT: u32 = 1 << 31;
 
 /// The sensors of every device.
 pub(crate) trait DeviceSensors: Sensors {
     /// Says which device is about to look for its sensors.
-    fn turn_to(&mut self, _device: usize) {}
+    fn select_device(&mut self, _device: usize) {}
 }
 
-pub struct SimulatedDevice {
+pub(crate) struct SimulatedDevice {
     pub device: Device<Heap>,
-    pub workshop: HostTasks,
+    pub tasks: HostTasks,
     pub is_running: bool,
     /// How far its monotonic clock is behind the world's.
     pub lag_us: u64,
@@ -61,9 +61,9 @@ pub(crate) struct World {
     pub gateway_is_running: bool,
     pub hosts: Vec<SimulatedDevice>,
     pub network: Network,
-    pub crews: SimulatedStages,
+    pub stages: SimulatedStages,
     pub now: Now,
-    /// What the sites that decide for themselves have published. It is the caller's to take.
+    /// The decisions that sites have published. The caller drains it.
     pub site_decisions: Vec<Decision>,
     pub stopwatch: Option<Stopwatch>,
     /// On the world's clock.
@@ -77,12 +77,12 @@ impl World {
     /// A world in which nothing is connected yet.
     pub fn new(deployment: &Arc<Deployment>, latency_us: u64, seed: u64) -> Self {
         let mut seeds = fastrand::Rng::with_seed(seed);
-        // A site's model is fetched once in its life, which is no part of its traffic.
+        // Preload the sites' models: a real device fetches each only once, so that is not counted as traffic.
         let of_sites = deployment.tasks.iter().filter(|task| !task.shape.has_payloads);
-        let shelf: Models = of_sites.flat_map(|task| task.shape.models.clone()).collect();
+        let models: Models = of_sites.flat_map(|task| task.shape.models.clone()).collect();
         let host = |_| SimulatedDevice {
             device: host_device(BOOT),
-            workshop: HostTasks::new(seeds.u64(..), Box::new(shelf.clone())),
+            tasks: HostTasks::new(seeds.u64(..), Box::new(models.clone())),
             is_running: true,
             lag_us: 0,
             busy_ns: 0,
@@ -93,7 +93,7 @@ impl World {
             gateway_is_running: true,
             hosts: deployment.devices.iter().map(host).collect(),
             network: Network::new(deployment, latency_us, seed),
-            crews: SimulatedStages::default(),
+            stages: SimulatedStages::default(),
             now: Now { instant: Instant::default(), unix_us: 0 },
             site_decisions: Vec::new(),
             stopwatch: None,
@@ -131,14 +131,14 @@ impl World {
         self.gateway.handle_timeout(self.now);
     }
 
-    /// Has a chain's source capture an item, and returns its key if the source is at work.
+    /// Has a chain's source capture an item. Returns its key, or `None` if the source has no role yet.
     pub fn capture(&mut self, task: usize, source: usize, captured: Captured) -> Option<Key> {
         let plan = &self.deployment.tasks[task];
         let place =
             self.deployment.device(&plan.settings_as::<ChainSettings>()?.sources[source].device)?;
         let (host, source) = (&mut self.hosts[place], (plan.id.into(), source as u16));
         let now = host.local(self.now.instant);
-        let key = host.workshop.handle_capture(&mut host.device, now, source, Ok(captured));
+        let key = host.tasks.handle_capture(&mut host.device, now, source, Ok(captured));
         self.flush_device(place);
         key
     }
@@ -152,7 +152,7 @@ impl World {
         let gateway_wake_up =
             self.gateway.poll_timeout(self.now).filter(|_| self.gateway_is_running);
         let others =
-            [self.wake_ups.soonest(), self.network.poll_timeout(), self.crews.poll_timeout()];
+            [self.wake_ups.soonest(), self.network.poll_timeout(), self.stages.poll_timeout()];
         let next = others.into_iter().fold(gateway_wake_up, sooner);
         let next = next.filter(|next| *next < until);
         self.pass(next.unwrap_or(until).since(self.now.instant));
@@ -163,14 +163,14 @@ impl World {
         while let Some(address) = self.network.poll_arrival(now, &mut self.arrival) {
             self.deliver(address, sensors);
         }
-        while let Some((runner, post, report)) = self.crews.poll_report(now) {
+        while let Some((runner, stage_id, report)) = self.stages.poll_report(now) {
             let Some(place) = runner else {
-                self.gateway.handle_report(self.now, post, report);
+                self.gateway.handle_report(self.now, stage_id, report);
                 continue;
             };
             let host = &mut self.hosts[place];
             let now = host.local(now);
-            host.workshop.handle_report(&mut host.device, now, post, report);
+            host.tasks.handle_report(&mut host.device, now, stage_id, report);
             self.flush_device(place);
         }
         let mut first = 0;
@@ -179,7 +179,7 @@ impl World {
             if host.is_running {
                 let now = host.local(now);
                 timed(self.stopwatch, &mut host.busy_ns, || {
-                    host.workshop.handle_timeout(&mut host.device, now, sensors)
+                    host.tasks.handle_timeout(&mut host.device, now, sensors)
                 });
             }
             self.flush_device(place);
@@ -207,10 +207,10 @@ impl World {
                 self.gateway.handle_packet(self.now, place, channel, bytes)
             }
             Direction::Down if host.is_running => {
-                sensors.turn_to(place);
+                sensors.select_device(place);
                 let now = host.local(self.now.instant);
                 timed(self.stopwatch, &mut host.busy_ns, || {
-                    host.workshop.handle_packet(&mut host.device, now, channel, bytes, sensors)
+                    host.tasks.handle_packet(&mut host.device, now, channel, bytes, sensors)
                 });
                 self.flush_device(place);
             }
@@ -236,43 +236,43 @@ impl World {
                 }
             }
         }
-        while let Some(verdict) = host.device.poll_verdict() {
+        while let Some(decided) = host.device.poll_verdict() {
             if self.network.metered {
-                let (decision, event) = publications(&self.deployment.name, &verdict);
+                let (decision, event) = publications(&self.deployment.name, &decided);
                 event.into_iter().chain([decision]).for_each(|(topic, json)| {
                     self.network.charge(Traffic::publish(topic.len(), json.len()))
                 });
             }
             let vote = Vote {
-                class: Class(verdict.alarm.into()),
-                confidence: Confidence::from_probability(verdict.confidence),
+                class: Class(decided.alarm.into()),
+                confidence: Confidence::from_probability(decided.confidence),
             };
-            let plan = self.deployment.task(verdict.task).map(|task| &self.deployment.tasks[task]);
-            if let Some(subject) = plan.and_then(|plan| plan.shape.subject(verdict.site)) {
+            let plan = self.deployment.task(decided.task).map(|task| &self.deployment.tasks[task]);
+            if let Some(subject) = plan.and_then(|plan| plan.shape.subject(decided.site)) {
                 self.site_decisions.push(Decision::of_site(
                     subject,
-                    verdict.key,
+                    decided.key,
                     vote,
-                    verdict.status,
-                    verdict.in_incident,
+                    decided.status,
+                    decided.in_incident,
                 ));
             }
         }
-        while let Some((post, order)) = host.workshop.poll_order() {
-            self.crews.take(&self.deployment, now, Some(place), post, order);
+        while let Some((stage_id, order)) = host.tasks.poll_order() {
+            self.stages.take(&self.deployment, now, Some(place), stage_id, order);
         }
-        if let Some(bytes) = host.workshop.poll_fetch(host.local(now)) {
+        if let Some(bytes) = host.tasks.poll_fetch(host.local(now)) {
             self.network.send(now, up(Channel::CONTROL), &bytes);
         }
-        let wake_up = host.workshop.poll_timeout(&host.device).filter(|_| host.is_running);
+        let wake_up = host.tasks.poll_timeout(&host.device).filter(|_| host.is_running);
         self.wake_ups.set(place, wake_up.map(|at| at.after(host.lag_us)));
     }
 
     fn flush_gateway(&mut self) {
         while self.gateway_is_running
-            && let Some((post, order)) = self.gateway.poll_order(self.now)
+            && let Some((stage_id, order)) = self.gateway.poll_order(self.now)
         {
-            self.crews.take(&self.deployment, self.now.instant, None, post, order);
+            self.stages.take(&self.deployment, self.now.instant, None, stage_id, order);
         }
         while self.gateway_is_running
             && let Some(transmit) = self.gateway.poll_transmit(self.now)

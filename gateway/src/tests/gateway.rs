@@ -20,7 +20,7 @@ const MINUTE_US: u64 = 60 * SECOND_US;
 /// The devices `a`, `b` and `pi` have these many sites.
 const SEATS: [u8; 3] = [1, 1, 2];
 
-struct Bench {
+struct GatewayFixture {
     gateway: Gateway,
     now: Now,
     /// By device.
@@ -31,7 +31,7 @@ struct Bench {
     notices: Vec<Notice>,
 }
 
-impl Bench {
+impl GatewayFixture {
     /// One second before the slot `FIRST_KEY`, with every device welcomed.
     fn new() -> Self {
         Self::of(&deployment("method = 'hdsm'\nheartbeat = '2m'"), &SEATS)
@@ -39,7 +39,7 @@ impl Bench {
 
     fn of(deployment: &Arc<Deployment>, seats: &[u8]) -> Self {
         let link = |_| Link::new(&mut Heap, 1_000, 1_000, 1_000);
-        let mut bench = Self {
+        let mut fixture = Self {
             gateway: Gateway::new(deployment, 0, 0),
             now: Now { instant: Instant::default(), unix_us: FIRST_KEY * MINUTE_US - SECOND_US },
             seats: seats.into(),
@@ -48,8 +48,8 @@ impl Bench {
             published: Vec::new(),
             notices: Vec::new(),
         };
-        (0..seats.len()).for_each(|device| bench.hello(device, 1));
-        bench
+        (0..seats.len()).for_each(|device| fixture.hello(device, 1));
+        fixture
     }
 
     fn control(&mut self, device: usize, message: FromDevice) {
@@ -160,97 +160,102 @@ impl Bench {
 
 #[test]
 fn a_record_is_decided_the_moment_that_its_last_site_reports() {
-    let mut bench = Bench::new();
-    bench.wait(1);
-    (0..2).for_each(|device| bench.vote(device, 0, 1));
-    assert!(bench.published.is_empty());
-    bench.vote(2, 0, 1);
+    let mut fixture = GatewayFixture::new();
+    fixture.wait(1);
+    (0..2).for_each(|device| fixture.vote(device, 0, 1));
+    assert!(fixture.published.is_empty());
+    fixture.vote(2, 0, 1);
     let decision = json!({ "key": FIRST_KEY, "time": "2027-01-15T08:00:00Z", "by": "shape", "class": "q", "confidence": 0.75, "status": "warming-up" });
-    assert_eq!(bench.published, [decision]);
+    assert_eq!(fixture.published, [decision]);
 }
 
 #[test]
 fn a_site_is_waited_for_no_longer_than_wait_and_its_late_vote_is_counted() {
-    let mut bench = Bench::new();
-    bench.wait(1);
-    (0..2).for_each(|device| bench.vote(device, 0, 1));
-    bench.wait(4);
-    assert!(bench.published.is_empty());
-    bench.wait(1);
-    assert_eq!(bench.published[0]["missing"], json!(["c", "d"]));
-    bench.vote(2, 0, 1);
-    assert_eq!((bench.decided_slots(), bench.rejected()), (vec![0], vec![(Rejection::Late, 2)]));
+    let mut fixture = GatewayFixture::new();
+    fixture.wait(1);
+    (0..2).for_each(|device| fixture.vote(device, 0, 1));
+    fixture.wait(4);
+    assert!(fixture.published.is_empty());
+    fixture.wait(1);
+    assert_eq!(fixture.published[0]["missing"], json!(["c", "d"]));
+    fixture.vote(2, 0, 1);
+    assert_eq!(
+        (fixture.decided_slots(), fixture.rejected()),
+        (vec![0], vec![(Rejection::Late, 2)])
+    );
 }
 
 #[test]
 fn a_device_is_not_waited_for_after_its_will_or_three_missed_heartbeats() {
-    let mut bench = Bench::new();
-    bench.control(1, FromDevice::Goodbye { boot: 1 });
-    bench.wait(1);
+    let mut fixture = GatewayFixture::new();
+    fixture.control(1, FromDevice::Goodbye { boot: 1 });
+    fixture.wait(1);
     for slot in 0..8 {
-        bench.vote(0, slot, 1);
-        assert_eq!(bench.published.len() as u64, slot + u64::from(slot == 7), "slot {slot}");
-        bench.wait(60);
+        fixture.vote(0, slot, 1);
+        assert_eq!(fixture.published.len() as u64, slot + u64::from(slot == 7), "slot {slot}");
+        fixture.wait(60);
     }
-    assert!(bench.notices.iter().any(|it| matches!(it, Notice::Left { device } if device == "b")));
     assert!(
-        bench.notices.iter().any(|it| matches!(it, Notice::Silent { device } if device == "pi"))
+        fixture.notices.iter().any(|it| matches!(it, Notice::Left { device } if device == "b"))
+    );
+    assert!(
+        fixture.notices.iter().any(|it| matches!(it, Notice::Silent { device } if device == "pi"))
     );
 }
 
 #[test]
 fn the_will_of_an_earlier_boot_does_not_dismiss_the_next() {
-    let mut bench = Bench::new();
-    bench.hello(0, 2);
-    bench.control(0, FromDevice::Goodbye { boot: 1 });
-    bench.run_slot();
-    assert_eq!(bench.published[0]["missing"], Value::Null);
+    let mut fixture = GatewayFixture::new();
+    fixture.hello(0, 2);
+    fixture.control(0, FromDevice::Goodbye { boot: 1 });
+    fixture.run_slot();
+    assert_eq!(fixture.published[0]["missing"], Value::Null);
 }
 
 #[test]
 fn a_welcome_that_is_never_used_leads_to_ever_rarer_invitations() {
-    let mut bench = Bench::new();
-    bench.wait(1);
-    assert_eq!(bench.invitations, 3);
-    bench.wait(3_600);
-    assert!((3 * 12..3 * 25).contains(&bench.invitations), "{}", bench.invitations);
+    let mut fixture = GatewayFixture::new();
+    fixture.wait(1);
+    assert_eq!(fixture.invitations, 3);
+    fixture.wait(3_600);
+    assert!((3 * 12..3 * 25).contains(&fixture.invitations), "{}", fixture.invitations);
 }
 
 #[test]
 fn two_processes_with_one_identity_are_noticed() {
-    let mut bench = Bench::new();
-    bench.hello(0, 2);
-    assert!(bench.notices.is_empty());
-    bench.hello(0, 1);
-    assert!(matches!(&bench.notices[..], [Notice::Twins { device }] if device == "a"));
+    let mut fixture = GatewayFixture::new();
+    fixture.hello(0, 2);
+    assert!(fixture.notices.is_empty());
+    fixture.hello(0, 1);
+    assert!(matches!(&fixture.notices[..], [Notice::Twins { device }] if device == "a"));
 }
 
 #[test]
 fn garbage_is_counted_and_changes_nothing() {
-    let mut bench = Bench::new();
-    bench.run_slot();
-    let (before, mut dice) = (bench.gateway.snapshot(0), fastrand::Rng::with_seed(1));
+    let mut fixture = GatewayFixture::new();
+    fixture.run_slot();
+    let (before, mut rng) = (fixture.gateway.snapshot(0), fastrand::Rng::with_seed(1));
     for _ in 0..5_000 {
-        let packet: Vec<u8> = (0..dice.usize(..40)).map(|_| dice.u8(..)).collect();
-        let channel = if dice.bool() { Channel::CONTROL } else { bench.channel() };
-        bench.gateway.handle_packet(bench.now, dice.usize(..3), channel, &packet);
+        let packet: Vec<u8> = (0..rng.usize(..40)).map(|_| rng.u8(..)).collect();
+        let channel = if rng.bool() { Channel::CONTROL } else { fixture.channel() };
+        fixture.gateway.handle_packet(fixture.now, rng.usize(..3), channel, &packet);
     }
-    assert_eq!(bench.gateway.rejections().values().sum::<u64>(), 5_000);
-    assert_eq!(bench.gateway.snapshot(0), before);
-    bench.run_slot();
-    assert_eq!(bench.decided_slots(), [0, 1]);
+    assert_eq!(fixture.gateway.rejections().values().sum::<u64>(), 5_000);
+    assert_eq!(fixture.gateway.snapshot(0), before);
+    fixture.run_slot();
+    assert_eq!(fixture.decided_slots(), [0, 1]);
 }
 
 #[test]
 fn a_vote_for_no_class_a_repeat_and_one_from_2099_are_each_counted() {
-    let mut bench = Bench::new();
-    bench.run_slot();
-    bench.wait(1);
-    bench.vote(0, 1, 3);
-    (0..2).for_each(|_| bench.vote(1, 1, 1));
-    bench.vote(0, 38_000_000, 1);
+    let mut fixture = GatewayFixture::new();
+    fixture.run_slot();
+    fixture.wait(1);
+    fixture.vote(0, 1, 3);
+    (0..2).for_each(|_| fixture.vote(1, 1, 1));
+    fixture.vote(0, 38_000_000, 1);
     assert_eq!(
-        bench.rejected(),
+        fixture.rejected(),
         [(Rejection::Malformed, 1), (Rejection::Duplicate, 1), (Rejection::Future, 1)]
     );
 }
@@ -258,15 +263,15 @@ fn a_vote_for_no_class_a_repeat_and_one_from_2099_are_each_counted() {
 #[test]
 fn a_device_that_keeps_reporting_in_the_wrong_slot_is_asked_to_fetch_the_time() {
     for offset in [0, 38_000_000] {
-        let mut bench = Bench::new();
-        (0..5).for_each(|_| bench.run_slot());
-        bench.invitations = 0;
+        let mut fixture = GatewayFixture::new();
+        (0..5).for_each(|_| fixture.run_slot());
+        fixture.invitations = 0;
         for slot in 0..3 {
-            assert_eq!(bench.invitations, 0);
-            bench.vote(0, offset + slot, 1);
-            bench.wait(60);
+            assert_eq!(fixture.invitations, 0);
+            fixture.vote(0, offset + slot, 1);
+            fixture.wait(60);
         }
-        assert_eq!(bench.invitations, 1);
+        assert_eq!(fixture.invitations, 1);
     }
 }
 
@@ -275,36 +280,38 @@ fn when_every_device_is_late_only_a_few_are_asked_to_start_over() {
     let sites =
         String::from_iter((0..60).map(|site| format!("sites.s{site}.features = ['x{site}']\n")));
     let task = "[tasks.wide]\nkind = 'fusion'\nmethod = 'hdsm'\nclasses = [0, 1]\nperiod = '60s'";
-    let mut bench = Bench::of(&parse(&format!("name = 'test'\n{task}\n{sites}")), &[1; 60]);
-    (0..60).for_each(|device| bench.vote(device, 0, 1));
-    bench.wait(90);
+    let mut fixture =
+        GatewayFixture::of(&parse(&format!("name = 'test'\n{task}\n{sites}")), &[1; 60]);
+    (0..60).for_each(|device| fixture.vote(device, 0, 1));
+    fixture.wait(90);
     for slot in 1..4 {
-        (0..60).for_each(|device| bench.vote(device, slot, 1));
-        bench.wait(60);
+        (0..60).for_each(|device| fixture.vote(device, slot, 1));
+        fixture.wait(60);
     }
-    assert_eq!(bench.invitations, 10);
+    assert_eq!(fixture.invitations, 10);
 }
 
 #[test]
 fn after_a_jump_of_the_clock_either_way_decisions_go_on_in_the_new_time() {
     for jump_minutes in [100_000, -60] {
-        let mut bench = Bench::new();
-        bench.run_slot();
-        bench.now.unix_us = bench.now.unix_us.strict_add_signed(jump_minutes * MINUTE_US as i64);
-        bench.gateway.handle_timeout(bench.now);
-        (0..3).for_each(|device| bench.hello(device, 1));
-        bench.wait(62);
-        assert_eq!(bench.decided_slots(), [0, jump_minutes + 1]);
+        let mut fixture = GatewayFixture::new();
+        fixture.run_slot();
+        fixture.now.unix_us =
+            fixture.now.unix_us.strict_add_signed(jump_minutes * MINUTE_US as i64);
+        fixture.gateway.handle_timeout(fixture.now);
+        (0..3).for_each(|device| fixture.hello(device, 1));
+        fixture.wait(62);
+        assert_eq!(fixture.decided_slots(), [0, jump_minutes + 1]);
     }
 }
 
 #[test]
 fn a_label_has_an_outcome_for_each_of_its_records() {
-    let mut bench = Bench::new();
-    (0..3).for_each(|_| bench.run_slot());
-    bench.wait(1);
+    let mut fixture = GatewayFixture::new();
+    (0..3).for_each(|_| fixture.run_slot());
+    fixture.wait(1);
     let outcomes = [(0, "p"), (0, "p"), (0, "q"), (3, "p"), (4, "p")].map(|(slot, class)| {
-        bench.label(json!({ "key": FIRST_KEY + slot, "class": class }))["outcome"].take()
+        fixture.label(json!({ "key": FIRST_KEY + slot, "class": class }))["outcome"].take()
     });
     assert_eq!(outcomes, ["learned", "duplicate", "conflict", "pending", "unknown"]);
 
@@ -312,12 +319,12 @@ fn a_label_has_an_outcome_for_each_of_its_records() {
     let mut receipt = interval.clone();
     (receipt["outcome"], receipt["records"]) =
         (json!("learned"), json!({ "learned": 1, "duplicate": 1 }));
-    assert_eq!(bench.label(interval), receipt);
+    assert_eq!(fixture.label(interval), receipt);
 }
 
 #[test]
 fn a_bad_label_gets_a_receipt_that_names_the_cause() {
-    let mut bench = Bench::new();
+    let mut fixture = GatewayFixture::new();
     let (long, deep) = (
         format!("{{\"class\":\"{}\"}}", "p".repeat(5_000)),
         format!("{{\"id\":{}", "[".repeat(2_000)),
@@ -341,7 +348,7 @@ fn a_bad_label_gets_a_receipt_that_names_the_cause() {
             "`from` must be a time with its offset",
         ),
     ] {
-        let receipt = bench.label(label);
+        let receipt = fixture.label(label);
         assert!(
             receipt["outcome"] == "invalid"
                 && receipt["error"].as_str().unwrap().starts_with(cause),
@@ -357,21 +364,21 @@ fn large_snapshots_that_fall_due_together_are_stored_one_after_another() {
             "[tasks.{name}]\nkind = 'fusion'\nclasses = [0, 1]\nperiod = '60s'\nsites.a.features = ['x']\n"
         )
     };
-    let mut bench =
-        Bench::of(&parse(&format!("name = 'test'\n{}{}", task("one"), task("two"))), &[1]);
-    bench.gateway.keep_journal(bench.now);
+    let mut fixture =
+        GatewayFixture::of(&parse(&format!("name = 'test'\n{}{}", task("one"), task("two"))), &[1]);
+    fixture.gateway.keep_journal(fixture.now);
     (0..2).for_each(|task| {
-        bench.gateway.task_mut(task).head_starts = [vec![1; 2 << 20]].into_iter().collect()
+        fixture.gateway.task_mut(task).head_starts = [vec![1; 2 << 20]].into_iter().collect()
     });
-    let store = |Bench { gateway, now, .. }: &mut Bench| {
+    let store = |GatewayFixture { gateway, now, .. }: &mut GatewayFixture| {
         let batch = gateway.poll_last_write(*now).unwrap();
         let tasks = Vec::from_iter(batch.snapshots.iter().map(|row| row.task.as_str())).join(" ");
         gateway.handle_written(batch, Ok(()));
         (tasks, gateway.owes_snapshots())
     };
     // A task's records mean nothing without its first.
-    assert_eq!(store(&mut bench), ("one two".to_owned(), false));
-    bench.hello(0, 2);
-    assert_eq!(store(&mut bench), ("one".to_owned(), true));
-    assert_eq!(store(&mut bench), ("two".to_owned(), false));
+    assert_eq!(store(&mut fixture), ("one two".to_owned(), false));
+    fixture.hello(0, 2);
+    assert_eq!(store(&mut fixture), ("one".to_owned(), true));
+    assert_eq!(store(&mut fixture), ("two".to_owned(), false));
 }

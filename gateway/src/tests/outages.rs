@@ -43,7 +43,7 @@ impl Sensors for NoisySensors {
     }
 }
 
-struct Run {
+struct OutageRun {
     deployment: Arc<Deployment>,
     world: World,
     store: Store,
@@ -53,7 +53,7 @@ struct Run {
     receipts: Vec<Outcome>,
 }
 
-impl Run {
+impl OutageRun {
     /// Starts with the device joined, and the slot `FIRST_KEY` about to begin.
     fn start(method: &str) -> Self {
         let deployment = parse(&format!(
@@ -189,7 +189,7 @@ impl Run {
 
 #[test]
 fn a_broker_outage_costs_no_reading() {
-    let mut run = Run::start("raw");
+    let mut run = OutageRun::start("raw");
     run.pass(50);
     run.stop_broker();
     run.pass(200);
@@ -200,7 +200,7 @@ fn a_broker_outage_costs_no_reading() {
 
 #[test]
 fn a_device_that_restarts_with_the_broker_down_loses_no_reading() {
-    let mut run = Run::start("raw");
+    let mut run = OutageRun::start("raw");
     run.pass(50);
     run.stop_broker();
     run.restart_device(&snapshot(&run.world.hosts[0].device));
@@ -212,7 +212,7 @@ fn a_device_that_restarts_with_the_broker_down_loses_no_reading() {
 
 #[test]
 fn all_5000_slots_that_the_gateway_was_down_for_are_learned() {
-    let mut run = Run::start("codes");
+    let mut run = OutageRun::start("codes");
     let taught = run.pass(1);
     run.expect_outcome(taught, Outcome::Learned);
     run.world.gateway_is_running = false;
@@ -228,7 +228,7 @@ fn all_5000_slots_that_the_gateway_was_down_for_are_learned() {
 
 #[test]
 fn a_link_cut_with_a_full_window_leaves_no_decision_incomplete_and_nor_do_65536_messages() {
-    let mut run = Run::start("raw");
+    let mut run = OutageRun::start("raw");
     run.pass(50);
     run.world.network.is_cut[0] = true;
     run.pass(500);
@@ -242,7 +242,7 @@ fn a_link_cut_with_a_full_window_leaves_no_decision_incomplete_and_nor_do_65536_
 
 #[test]
 fn a_burst_of_all_the_slots_within_the_wait_is_decided_to_the_last() {
-    let mut run = Run::start("raw");
+    let mut run = OutageRun::start("raw");
     run.pass(50);
     run.world.hosts[0].is_running = false;
     // The wait is 10,000 slots, and the backlog takes a few to arrive.
@@ -257,7 +257,7 @@ fn a_burst_of_all_the_slots_within_the_wait_is_decided_to_the_last() {
 #[test]
 fn fifty_kills_keep_every_label_once_and_the_accuracy_of_an_undisturbed_twin() {
     let [disturbed, undisturbed] = [true, false].map(|has_kills| {
-        let (mut run, mut dice) = (Run::start("codes"), fastrand::Rng::with_seed(1));
+        let (mut run, mut rng) = (OutageRun::start("codes"), fastrand::Rng::with_seed(1));
         let mut taught = Vec::new();
         for kill in 0..50 {
             let saved = snapshot(&run.world.hosts[0].device);
@@ -266,8 +266,8 @@ fn fifty_kills_keep_every_label_once_and_the_accuracy_of_an_undisturbed_twin() {
             run.pass(150);
             run.expect_outcome(slots.clone(), Outcome::Learned);
             taught.extend(slots);
-            run.pass(dice.u64(..40));
-            let down_slots = dice.u64(1..20);
+            run.pass(rng.u64(..40));
+            let down_slots = rng.u64(1..20);
             match has_kills.then_some(kill % 3) {
                 None => _ = run.pass(down_slots),
                 Some(0) => {

@@ -65,11 +65,11 @@ fn row(at: u64, readings: &[f64], labels: &[Option<bool>]) -> TableRow {
 
 /// A leak of 30 slots in every 300 halves the pressure at `c`, `lead` slots before its label says so.
 fn leaks(count: u64, labelled_sites: usize, lead: u64) -> impl Iterator<Item = TableRow> {
-    let mut dice = SeededRng::new(1);
+    let mut rng = SeededRng::new(1);
     (0..count).map(move |at| {
         let leaks = at % 300 >= 270;
         let pressures = [4.0, 4.0, if (at + lead) % 300 >= 270 { 2.0 } else { 4.0 }]
-            .map(|bar| bar + 0.05 * dice.normal());
+            .map(|bar| bar + 0.05 * rng.normal());
         row(at, &pressures, &[0, 1, 2].map(|site| (site < labelled_sites).then_some(leaks)))
     })
 }
@@ -81,7 +81,7 @@ fn detect(keys: &str, loss: f64, labelled_sites: usize) -> (f64, f64, f64) {
     let mut replay = replay(keys, loss);
     leaks(8_000, labelled_sites, keys.contains("relay").into())
         .for_each(|row| replay.play_row(row));
-    let found = *replay.report().findings_as::<Detection>();
+    let found = *replay.report().kind_report_as::<Detection>();
     (
         found.detected.unwrap(),
         found.time_to_detect_s.unwrap_or(f64::NAN),
@@ -121,7 +121,7 @@ fn a_vote_from_two_hops_away_comes_by_relay_a_slot_later_even_under_loss() {
         let options = ReplayOptions { loss: 0.1, seed, ..options() };
         let mut replay = replay_in("", &format!("relay = true\n{PIPE}"), options);
         leaks(8_000, 1, 1).for_each(|row| replay.play_row(row));
-        replay.report().findings_as::<Detection>().detected.unwrap()
+        replay.report().kind_report_as::<Detection>().detected.unwrap()
     };
     let mean = (1..=10).map(detected).sum::<f64>() / 10.0;
     assert!(mean >= 0.9, "{mean}");
@@ -146,7 +146,7 @@ fn restoring_every_machine_mid_replay_changes_no_decision() {
             }
             Vec::from_iter(
                 std::iter::from_fn(|| replay.poll_scored())
-                    .map(|verdict| (verdict.row, verdict.decision.vote)),
+                    .map(|scored| (scored.row, scored.decision.vote)),
             )
         };
         let (undisturbed, restarted) = (decisions(-1), decisions(875));
@@ -192,9 +192,7 @@ fn the_usual_value_follows_the_local_clock_into_summer_time() {
             });
         }
         let last_day = std::iter::from_fn(|| replay.poll_scored()).skip(7 * 1_440);
-        last_day
-            .filter(|verdict| verdict.decision.vote.is_some_and(|vote| vote.class.0 == 1))
-            .count()
+        last_day.filter(|scored| scored.decision.vote.is_some_and(|vote| vote.class.0 == 1)).count()
     };
     let (local, utc) = (alarms("Europe/Berlin"), alarms("UTC"));
     assert!(local == 0 && utc > 0, "{local} and {utc}");
@@ -206,11 +204,11 @@ fn a_month_of_rising_vibration_with_daily_stops_raises_one_alarm_and_a_healthy_o
         let keys = format!(
             "sites.pump = {{ features = ['vibration'], watch_for = 'rise', while = 'current > 1.5'{watch} }}"
         );
-        let (mut replay, mut dice) = (replay(&keys, 0.0), SeededRng::new(1));
+        let (mut replay, mut rng) = (replay(&keys, 0.0), SeededRng::new(1));
         let is_running = |at: u64| (6 * 60..22 * 60).contains(&(at % 1_440));
         for at in 0..30 * 1_440 {
             let shudder = if is_running(at) && at % 1_440 < 6 * 60 + 3 { 6.0 } else { 0.0 };
-            let vibration = 2.0 + wear * at as f64 / 43_200.0 + shudder + 0.2 * dice.normal();
+            let vibration = 2.0 + wear * at as f64 / 43_200.0 + shudder + 0.2 * rng.normal();
             replay.play_row(row(
                 at,
                 &if is_running(at) { [vibration, 4.0] } else { [0.1, 0.0] },
@@ -218,7 +216,7 @@ fn a_month_of_rising_vibration_with_daily_stops_raises_one_alarm_and_a_healthy_o
             ));
         }
         let open: Vec<bool> = std::iter::from_fn(|| replay.poll_scored())
-            .map(|verdict| verdict.decision.in_incident.unwrap())
+            .map(|scored| scored.decision.in_incident.unwrap())
             .collect();
         let changes: Vec<u64> =
             (1..open.len()).filter(|&at| open[at] != open[at - 1]).map(|at| at as u64).collect();

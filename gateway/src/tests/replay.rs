@@ -5,14 +5,14 @@ use fogline_engine::task::DecisionStatus;
 use fogline_engine::testing::deployment;
 
 use super::support::{entangled, plain, play};
-use crate::replay::{FusionFindings, Record, Replay, ReplayOptions, ScoredDecision};
+use crate::replay::{FusionReport, Record, Replay, ReplayOptions, ScoredDecision};
 
 const HDSM: &str = "method = 'hdsm'";
 
-fn answers(verdicts: &[ScoredDecision]) -> Vec<(u64, Option<Vote>, DecisionStatus)> {
-    verdicts
+fn answers(scored_rows: &[ScoredDecision]) -> Vec<(u64, Option<Vote>, DecisionStatus)> {
+    scored_rows
         .iter()
-        .map(|verdict| (verdict.row, verdict.decision.vote, verdict.decision.status))
+        .map(|scored| (scored.row, scored.decision.vote, scored.decision.status))
         .collect()
 }
 
@@ -37,7 +37,7 @@ fn restoring_snapshots_in_mid_replay_changes_no_decision() {
         }
         let restarted: Vec<_> = std::iter::from_fn(|| replay.poll_scored()).collect();
         assert!(answers(&restarted) == answers(&undisturbed), "{keys}");
-        let costs = whole.report().findings_as::<FusionFindings>().costs;
+        let costs = whole.report().kind_report_as::<FusionReport>().costs;
         assert!(
             costs.is_none_or(|costs| costs.fragments_per_100 > 30.0),
             "trouble sites must have had a part in it"
@@ -48,12 +48,12 @@ fn restoring_snapshots_in_mid_replay_changes_no_decision() {
 #[test]
 fn a_seed_fixes_every_decision_and_byte_even_under_loss() {
     let run = |seed| {
-        let (replay, verdicts) = play(
+        let (replay, scored_rows) = play(
             HDSM,
             ReplayOptions { loss: 0.1, seed, ..ReplayOptions::default() },
             entangled(1_500),
         );
-        (answers(&verdicts), replay.report().bytes)
+        (answers(&scored_rows), replay.report().bytes)
     };
     assert!(run(1) == run(1));
     assert!(run(1) != run(2));
@@ -70,18 +70,18 @@ fn every_row_is_decided_once_whatever_is_lost_and_however_long_the_wait() {
         (HDSM, 1.0),
         ("method = 'hdsm'\nperiod = '1ms'\nwait = '50ms'", 0.3),
     ] {
-        let (_, verdicts) =
+        let (_, scored_rows) =
             play(keys, ReplayOptions { loss, ..ReplayOptions::default() }, plain(500));
-        assert!(verdicts.iter().map(|verdict| verdict.row).eq(0..500), "{keys} at {loss}");
+        assert!(scored_rows.iter().map(|scored| scored.row).eq(0..500), "{keys} at {loss}");
     }
 }
 
 #[test]
 fn a_label_is_revealed_only_after_its_delay() {
     for label_delay in [0, 1, 25] {
-        let (replay, verdicts) =
+        let (replay, scored_rows) =
             play(HDSM, ReplayOptions { label_delay, ..ReplayOptions::default() }, plain(100));
-        let first_answer = verdicts.iter().position(|verdict| verdict.decision.vote.is_some());
+        let first_answer = scored_rows.iter().position(|scored| scored.decision.vote.is_some());
         assert_eq!(first_answer, Some(label_delay as usize + 1));
         assert_eq!(replay.report().labels[Outcome::Learned], 100 - label_delay);
     }
@@ -149,7 +149,7 @@ fn missing_and_extreme_readings_leave_the_other_sites_to_decide() {
 }
 
 #[test]
-fn the_twin_weighs_exactly_what_raw_sends_across_gaps_skipped_rows_and_loss() {
+fn raw_traffic_is_exactly_what_raw_sends_across_gaps_skipped_rows_and_loss() {
     // Devices `a` and `a-longer-name` are of one kind, and `pi` is of another.
     let sites = "label_window = 1\nsites.e = { features = ['e'], device = 'a-longer-name' }";
     let records = || {

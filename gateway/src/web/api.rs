@@ -19,7 +19,7 @@ use super::requests::RequestQueue;
 const USUAL_SPAN_S: u64 = 3_600;
 const LONGEST_SPAN_S: u64 = 31 * 86_400;
 
-/// Why there is no answer.
+/// An error response.
 pub(super) struct Problem(StatusCode, String);
 
 impl IntoResponse for Problem {
@@ -44,22 +44,22 @@ impl Problem {
 type ApiResult = Result<Response, Problem>;
 
 #[derive(Deserialize)]
-struct Route {
+struct PathParameters {
     task: String,
     key: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Options {
+struct QueryParameters {
     by: Option<String>,
     span_s: Option<u64>,
 }
 
 /// What a request about a task names.
 pub(super) struct ViewQuery {
-    route: Route,
-    options: Options,
+    route: PathParameters,
+    parameters: QueryParameters,
 }
 
 #[async_trait]
@@ -68,12 +68,12 @@ impl<S: Send + Sync> FromRequestParts<S> for ViewQuery {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let Path(route) = Path::from_request_parts(parts, state).await.map_err(Problem::bad)?;
-        let Query(options) = Query::from_request_parts(parts, state).await.map_err(|_| {
+        let Query(parameters) = Query::from_request_parts(parts, state).await.map_err(|_| {
             Problem::bad(
                 "a query may have `by` and `span_s`, once each. `span_s` is in whole seconds",
             )
         })?;
-        Ok(Self { route, options })
+        Ok(Self { route, parameters })
     }
 }
 
@@ -85,50 +85,55 @@ impl ViewQuery {
         key.parse().map(Key).map_err(cause)
     }
 
-    /// `absence` is the error if `look` finds nothing.
-    async fn put<T: Send + 'static>(
+    /// Runs `read` on the task's view, on the gateway's thread. `absence` is the error if it returns `None`.
+    async fn read_view<T: Send + 'static>(
         self,
-        desk: &RequestQueue,
+        queue: &RequestQueue,
         absence: &'static str,
-        look: impl FnOnce(TaskView<'_>) -> Option<T> + Send + 'static,
+        read: impl FnOnce(TaskView<'_>) -> Option<T> + Send + 'static,
     ) -> Result<T, Problem> {
-        let seen = desk.look(move |scene| {
-            let place = scene.gateway.locate(&self.route.task, self.options.by.as_deref())?;
-            scene.gateway.refresh(scene.now, place);
-            scene.gateway.sight(scene.now, place).and_then(look).ok_or_else(|| absence.to_owned())
+        let result = queue.read(move |access| {
+            let place = access.gateway.locate(&self.route.task, self.parameters.by.as_deref())?;
+            access.gateway.refresh(access.now, place);
+            access.gateway.sight(access.now, place).and_then(read).ok_or_else(|| absence.to_owned())
         });
-        seen.await.ok_or_else(Problem::busy)?.map_err(|cause| Problem(StatusCode::NOT_FOUND, cause))
+        result
+            .await
+            .ok_or_else(Problem::busy)?
+            .map_err(|cause| Problem(StatusCode::NOT_FOUND, cause))
     }
 }
 
-pub(super) async fn status(State(desk): State<RequestQueue>) -> ApiResult {
-    let overview = desk.look(|mut scene| scene.overview()).await.ok_or_else(Problem::busy)?;
+pub(super) async fn status(State(queue): State<RequestQueue>) -> ApiResult {
+    let overview = queue.read(|mut access| access.overview()).await.ok_or_else(Problem::busy)?;
     Ok(Json(overview).into_response())
 }
 
-pub(super) async fn task(State(desk): State<RequestQueue>, question: ViewQuery) -> ApiResult {
-    Ok(Json(question.put(&desk, "the task has not started", |sight| Some(sight.details())).await?)
-        .into_response())
+pub(super) async fn task(State(queue): State<RequestQueue>, query: ViewQuery) -> ApiResult {
+    Ok(Json(
+        query.read_view(&queue, "the task has not started", |view| Some(view.details())).await?,
+    )
+    .into_response())
 }
 
-pub(super) async fn history(State(desk): State<RequestQueue>, question: ViewQuery) -> ApiResult {
-    let span_s = Some(question.options.span_s.unwrap_or(USUAL_SPAN_S))
+pub(super) async fn history(State(queue): State<RequestQueue>, query: ViewQuery) -> ApiResult {
+    let span_s = Some(query.parameters.span_s.unwrap_or(USUAL_SPAN_S))
         .filter(|span_s| (1..=LONGEST_SPAN_S).contains(span_s))
         .ok_or_else(|| {
             Problem::bad(format!("`span_s` must be from 1 to {LONGEST_SPAN_S}, which is 31 days"))
         })?;
-    let look = move |sight: TaskView<'_>| Some(sight.history(span_s * SECOND_US));
-    Ok(Json(question.put(&desk, "the task has not started", look).await?).into_response())
+    let read = move |view: TaskView<'_>| Some(view.history(span_s * SECOND_US));
+    Ok(Json(query.read_view(&queue, "the task has not started", read).await?).into_response())
 }
 
-pub(super) async fn decision(State(desk): State<RequestQueue>, question: ViewQuery) -> ApiResult {
-    let (key, absence) = (question.key()?, "there was no such decision, or it is no longer kept");
-    Ok(Json(question.put(&desk, absence, move |sight| sight.explain(key)).await?).into_response())
+pub(super) async fn decision(State(queue): State<RequestQueue>, query: ViewQuery) -> ApiResult {
+    let (key, absence) = (query.key()?, "there was no such decision, or it is no longer kept");
+    Ok(Json(query.read_view(&queue, absence, move |view| view.explain(key)).await?).into_response())
 }
 
-pub(super) async fn picture(State(desk): State<RequestQueue>, question: ViewQuery) -> ApiResult {
-    let (key, absence) = (question.key()?, "that item had no picture, or it is no longer kept");
-    let payload = question.put(&desk, absence, move |sight| sight.picture(key)).await?;
+pub(super) async fn picture(State(queue): State<RequestQueue>, query: ViewQuery) -> ApiResult {
+    let (key, absence) = (query.key()?, "that item had no picture, or it is no longer kept");
+    let payload = query.read_view(&queue, absence, move |view| view.picture(key)).await?;
     let (kind, picture) = for_browsers(payload).ok_or_else(|| {
         Problem(StatusCode::NOT_FOUND, "that picture is corrupt or too large to show".to_owned())
     })?;
@@ -136,14 +141,16 @@ pub(super) async fn picture(State(desk): State<RequestQueue>, question: ViewQuer
 }
 
 pub(super) async fn contributions(
-    State(desk): State<RequestQueue>,
-    question: ViewQuery,
+    State(queue): State<RequestQueue>,
+    query: ViewQuery,
 ) -> ApiResult {
-    let subject = (question.route.task.clone(), question.options.by.clone());
-    let (last, is_due) = desk.appraiser.last(&subject);
+    let subject = (query.route.task.clone(), query.parameters.by.clone());
+    let (last, is_due) = queue.contributions.last(&subject);
     if is_due {
         let absence = "only the sites of a fusion task have contributions";
-        desk.appraiser.start(subject, question.put(&desk, absence, |sight| sight.sample()).await?);
+        queue
+            .contributions
+            .start(subject, query.read_view(&queue, absence, |view| view.sample()).await?);
     }
     Ok(match last {
         Some(estimate) => Json(estimate).into_response(),

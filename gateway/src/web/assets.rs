@@ -77,7 +77,7 @@ fn without_imports(module: &str) -> String {
 pub(crate) fn standalone(data: &impl Serialize) -> Result<String, serde_json::Error> {
     let script: String =
         SHARED.iter().chain(REPORT).map(|(_, module)| without_imports(module)).collect();
-    let style: String = STYLES.iter().map(|(_, sheet)| *sheet).collect();
+    let style: String = STYLES.iter().map(|(_, text)| *text).collect();
     let [script_hash, style_hash] =
         [&script, &style].map(|text| BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes())));
     // Escaped, so that no name in the data can close the script element.

@@ -1,4 +1,4 @@
-//! Works out what sites contribute, on a thread of its own and only while somebody asks.
+//! Estimates what each site contributes, on another thread and only on request.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,16 +8,16 @@ use fogline_learn::{Contributions, LabelledSample};
 
 /// Past this many, the oldest is forgotten.
 const ESTIMATES: usize = 32;
-/// An estimate stands for this many times as long as it took, and for this long at least.
-const REST_FACTOR: u32 = 20;
-const LEAST_REST: Duration = Duration::from_secs(5);
+/// An estimate is cached for this many times as long as it took, and at least for `MIN_TTL`.
+const TTL_FACTOR: u32 = 20;
+const MIN_TTL: Duration = Duration::from_secs(5);
 
 /// A task, and the room that was asked about.
 pub(super) type ContributionKey = (String, Option<String>);
 
 #[derive(Default)]
 struct ContributionCache {
-    /// Each with the time until which it stands.
+    /// Each with its expiry time.
     estimates: VecDeque<(ContributionKey, Contributions, Instant)>,
     is_busy: bool,
 }
@@ -26,33 +26,33 @@ struct ContributionCache {
 pub(super) struct ContributionWorker(Arc<Mutex<ContributionCache>>);
 
 impl ContributionWorker {
-    fn shelf(&self) -> MutexGuard<'_, ContributionCache> {
+    fn cache(&self) -> MutexGuard<'_, ContributionCache> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The last estimate, and whether another should be started.
     pub fn last(&self, subject: &ContributionKey) -> (Option<Contributions>, bool) {
-        let shelf = self.shelf();
-        let last = shelf.estimates.iter().find(|(known, ..)| known == subject);
+        let cache = self.cache();
+        let last = cache.estimates.iter().find(|(known, ..)| known == subject);
         let is_due = last.is_none_or(|(.., until)| *until <= Instant::now());
-        (last.map(|(_, estimate, _)| estimate.clone()), is_due && !shelf.is_busy)
+        (last.map(|(_, estimate, _)| estimate.clone()), is_due && !cache.is_busy)
     }
 
     /// Does nothing while another is under way.
     pub fn start(&self, subject: ContributionKey, sample: LabelledSample) {
-        if std::mem::replace(&mut self.shelf().is_busy, true) {
+        if std::mem::replace(&mut self.cache().is_busy, true) {
             return;
         }
-        let appraiser = self.clone();
+        let worker = self.clone();
         tokio::task::spawn_blocking(move || {
             let start = Instant::now();
             let estimate = sample.contributions();
-            let until = Instant::now() + LEAST_REST.max(start.elapsed() * REST_FACTOR);
-            let mut shelf = appraiser.shelf();
-            shelf.estimates.retain(|(known, ..)| *known != subject);
-            shelf.estimates.truncate(ESTIMATES - 1);
-            shelf.estimates.push_front((subject, estimate, until));
-            shelf.is_busy = false;
+            let until = Instant::now() + MIN_TTL.max(start.elapsed() * TTL_FACTOR);
+            let mut cache = worker.cache();
+            cache.estimates.retain(|(known, ..)| *known != subject);
+            cache.estimates.truncate(ESTIMATES - 1);
+            cache.estimates.push_front((subject, estimate, until));
+            cache.is_busy = false;
         });
     }
 }

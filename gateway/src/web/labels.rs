@@ -12,12 +12,12 @@ use super::problem;
 use super::requests::{LabelRefusal, Request, RequestQueue};
 
 pub(super) async fn post(
-    State(desk): State<RequestQueue>,
+    State(queue): State<RequestQueue>,
     Path(task): Path<String>,
     headers: HeaderMap,
     body: Result<Bytes, BytesRejection>,
 ) -> Response {
-    // A browser sends this type for another page only after asking, which is never granted.
+    // Across origins, this type needs a CORS preflight, which is never granted.
     let kind = headers.get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok()?.split(';').next());
     if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
         return problem(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send Content-Type: application/json");
@@ -30,7 +30,7 @@ pub(super) async fn post(
             return problem(rejection.status(), &cause);
         }
     };
-    match desk.ask(|reply| Request::Label { task, payload, reply }).await {
+    match queue.ask(|reply| Request::Label { task, payload, reply }).await {
         Some(Ok(receipt)) => (status_of(receipt.records.summary()), Json(receipt)).into_response(),
         Some(Err(LabelRefusal::NoSuchTask(cause))) => problem(StatusCode::NOT_FOUND, &cause),
         Some(Err(LabelRefusal::Flood)) => {

@@ -18,7 +18,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::guard::Token;
+use super::auth::Token;
 use super::requests::{PATIENCE, Request, RequestQueue};
 use super::router;
 use crate::deployment_file::HttpSettings;

@@ -12,7 +12,7 @@ use fogline_engine::monitor::{Counts, Overview, TaskStatus};
 use super::api::Problem;
 use super::requests::{GatewayAccess, RequestQueue};
 
-/// What is copied from the gateway.
+/// The figures that are copied from the gateway's thread.
 struct Figures {
     overview: Overview,
     /// By task.
@@ -22,10 +22,10 @@ struct Figures {
 }
 
 impl Figures {
-    fn of(mut scene: GatewayAccess<'_>) -> Self {
-        let (overview, gateway) = (scene.overview(), scene.gateway);
+    fn of(mut access: GatewayAccess<'_>) -> Self {
+        let (overview, gateway) = (access.overview(), access.gateway);
         let mut totals = |task| {
-            gateway.sight(scene.now, (task, 0)).map(|it| (it.monitor.totals, it.monitor.decisions))
+            gateway.sight(access.now, (task, 0)).map(|it| (it.monitor.totals, it.monitor.decisions))
         };
         let totals = (0..overview.tasks.len()).filter_map(&mut totals).collect();
         let tasks = overview.tasks.iter().enumerate();
@@ -46,8 +46,8 @@ impl Figures {
     }
 }
 
-pub(super) async fn get(State(desk): State<RequestQueue>) -> Result<Response, Problem> {
-    let figures = desk.look(Figures::of).await.ok_or_else(Problem::busy)?;
+pub(super) async fn get(State(queue): State<RequestQueue>) -> Result<Response, Problem> {
+    let figures = queue.read(Figures::of).await.ok_or_else(Problem::busy)?;
     let mut out = Exposition::default();
     write_gateway(&mut out, &figures);
     write_tasks(&mut out, &figures.overview.tasks, &figures.totals);

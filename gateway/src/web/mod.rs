@@ -1,13 +1,15 @@
 //! The gateway's HTTP side: the page, its API, and `/metrics`.
 //!
-//! It has a thread of its own, and reaches the gateway only through its [`desk`], so that no client
-//! can hold up a decision.
+//! The `listener` has its own thread, and reaches the gateway only through `requests`, so that no
+//! client can delay a decision. `auth` checks every request. The handlers are in `api`, `labels`,
+//! `metrics` and `assets`, which serves `page/`; `contributions` and `pictures` do slow work for
+//! them. `client` is the other end, for the `status` command.
 
 mod api;
 mod assets;
+mod auth;
 mod client;
 mod contributions;
-mod guard;
 mod labels;
 mod listener;
 mod metrics;
@@ -30,7 +32,7 @@ pub(crate) use self::pictures::for_browsers;
 use self::requests::RequestQueue;
 pub(crate) use self::requests::{GatewayAccess, LabelRefusal, LabelReply, Request};
 
-fn router(desk: RequestQueue, token: guard::Token) -> Router {
+fn router(queue: RequestQueue, token: auth::Token) -> Router {
     Router::new()
         .route("/api/status", get(api::status))
         .route("/api/tasks/:task", get(api::task))
@@ -40,18 +42,18 @@ fn router(desk: RequestQueue, token: guard::Token) -> Router {
         .route("/api/tasks/:task/pictures/:key", get(api::picture))
         .route("/api/labels/:task", post(labels::post))
         .route("/metrics", get(metrics::get))
-        .route_layer(from_fn_with_state(token.clone(), guard::demand_token))
+        .route_layer(from_fn_with_state(token.clone(), auth::require_token))
         .route("/healthz", get(health))
         .route("/", get(assets::page))
         .route("/page/:file", get(assets::file))
         .fallback(async || not_found())
         .layer(DefaultBodyLimit::max(MAX_LABEL_BYTES))
-        .layer(from_fn_with_state(token, guard::admit))
-        .with_state(desk)
+        .layer(from_fn_with_state(token, auth::admit))
+        .with_state(queue)
 }
 
-async fn health(State(desk): State<RequestQueue>) -> Response {
-    match desk.ask(Request::Health).await {
+async fn health(State(queue): State<RequestQueue>) -> Response {
+    match queue.ask(Request::Health).await {
         Some(true) => Json(json!({ "status": "ok" })).into_response(),
         Some(false) => {
             problem(StatusCode::SERVICE_UNAVAILABLE, "there is no connection to the broker")

@@ -8,7 +8,7 @@ use image::{ImageFormat, ImageReader, Limits};
 /// A header can claim any size.
 const MAX_DECODED_BYTES: u64 = 16 << 20;
 
-/// The media type and the bytes. Only types that cannot carry a script come of it.
+/// Returns the media type and the bytes. It yields only types that cannot carry a script.
 pub(crate) fn for_browsers(payload: Bytes) -> Option<(&'static str, Bytes)> {
     match image::guess_format(&payload).ok()? {
         format @ (ImageFormat::Jpeg | ImageFormat::Png | ImageFormat::WebP | ImageFormat::Bmp) => {

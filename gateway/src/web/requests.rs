@@ -1,4 +1,4 @@
-//! A handler's way to the gateway: a short queue, and a ration of the gateway's time.
+//! The queue from HTTP handlers to the gateway's thread, with a limit on the time that reads take there.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,11 +13,12 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::contributions::ContributionWorker;
 
-/// How long an answer of the gateway's is waited for.
+/// How long to wait for the gateway's answer.
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
-/// All who look get one part in this many of the gateway's time, and can save up for this long.
+/// Reads get one part in this many of the gateway's time.
 const TIME_SHARE: u32 = 10;
-const SAVINGS: Duration = Duration::from_secs(2);
+/// How much unused time may accumulate for a burst of reads.
+const BURST_ALLOWANCE: Duration = Duration::from_secs(2);
 
 /// What only the gateway's own thread can answer.
 pub(crate) enum Request {
@@ -28,8 +29,8 @@ pub(crate) enum Request {
         payload: Bytes,
         reply: LabelReply,
     },
-    /// Copies something out. Encoding and sending it is left to the HTTP thread.
-    Look(Box<dyn FnOnce(GatewayAccess<'_>) + Send>),
+    /// Copies data out of the gateway. The HTTP thread encodes and sends it.
+    Read(Box<dyn FnOnce(GatewayAccess<'_>) + Send>),
 }
 
 pub(crate) type LabelReply = oneshot::Sender<Result<Receipt, LabelRefusal>>;
@@ -41,7 +42,7 @@ pub(crate) enum LabelRefusal {
     Flood,
 }
 
-/// What there is to look at.
+/// What a read is given on the gateway's thread.
 pub(crate) struct GatewayAccess<'a> {
     pub gateway: &'a mut Gateway,
     pub now: Now,
@@ -57,9 +58,9 @@ impl GatewayAccess<'_> {
 #[derive(Clone)]
 pub(super) struct RequestQueue {
     requests: mpsc::Sender<Request>,
-    /// When the time that has been taken so far is paid for.
+    /// When the time that reads have used so far will have been earned.
     paid_at: Arc<Mutex<Instant>>,
-    pub appraiser: ContributionWorker,
+    pub contributions: ContributionWorker,
 }
 
 impl RequestQueue {
@@ -67,7 +68,7 @@ impl RequestQueue {
         Self {
             requests,
             paid_at: Arc::new(Mutex::new(Instant::now())),
-            appraiser: ContributionWorker::default(),
+            contributions: ContributionWorker::default(),
         }
     }
 
@@ -81,22 +82,22 @@ impl RequestQueue {
         timeout(PATIENCE, exchange).await.ok()?
     }
 
-    /// Has the gateway's thread run `look`, one at a time. `None` if that did not happen in time.
-    pub async fn look<T: Send + 'static>(
+    /// Runs `read` on the gateway's thread, one at a time. `None` on a timeout.
+    pub async fn read<T: Send + 'static>(
         &self,
-        look: impl FnOnce(GatewayAccess<'_>) -> T + Send + 'static,
+        read: impl FnOnce(GatewayAccess<'_>) -> T + Send + 'static,
     ) -> Option<T> {
         let turn = async {
             let paid_at = Arc::clone(&self.paid_at).lock_owned().await;
-            sleep_until(paid_at.checked_sub(SAVINGS).unwrap_or(*paid_at)).await;
+            sleep_until(paid_at.checked_sub(BURST_ALLOWANCE).unwrap_or(*paid_at)).await;
             paid_at
         };
         let mut paid_at = timeout(PATIENCE, turn).await.ok()?;
-        // The bill is written there, so that hanging up does not escape it.
+        // Charge the time on the gateway's thread, so a client that disconnects still pays.
         let request = |reply: oneshot::Sender<T>| {
-            Request::Look(Box::new(move |scene| {
+            Request::Read(Box::new(move |access| {
                 let start = Instant::now();
-                let seen = look(scene);
+                let seen = read(access);
                 *paid_at = start.max(*paid_at) + start.elapsed() * TIME_SHARE;
                 let _ = reply.send(seen);
             }))
@@ -115,25 +116,25 @@ mod tests {
     #[test]
     fn those_who_look_without_pause_get_a_tenth_of_the_gateways_time() {
         let (sender, mut requests) = mpsc::channel(16);
-        let (desk, mut gateway) = (RequestQueue::new(sender), Gateway::new(&deployment(""), 0, 0));
+        let (queue, mut gateway) = (RequestQueue::new(sender), Gateway::new(&deployment(""), 0, 0));
         let (work, start) = (Duration::from_millis(50), Instant::now());
         let serve = async {
-            while let Some(Request::Look(look)) = requests.recv().await {
+            while let Some(Request::Read(read)) = requests.recv().await {
                 let now = Now { instant: Default::default(), unix_us: 0 };
                 let broker = BrokerStatus::default();
-                look(GatewayAccess { gateway: &mut gateway, now, broker });
+                read(GatewayAccess { gateway: &mut gateway, now, broker });
             }
         };
-        let look = async move {
+        let read = async move {
             for _ in 0..7 {
-                desk.look(move |_| std::thread::sleep(work)).await.unwrap();
+                queue.read(move |_| std::thread::sleep(work)).await.unwrap();
             }
         };
         let both = async {
-            tokio::join!(serve, look);
+            tokio::join!(serve, read);
             Ok(())
         };
         block_on(both).unwrap();
-        assert!(start.elapsed() + SAVINGS >= 6 * work * TIME_SHARE);
+        assert!(start.elapsed() + BURST_ALLOWANCE >= 6 * work * TIME_SHARE);
     }
 }

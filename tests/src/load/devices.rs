@@ -8,18 +8,18 @@ use fogline_core::{
 };
 use rumqttc::Publish;
 
-use super::plant::{DEPLOYMENT, Plant};
-use super::run::{Outbox, Swarm};
+use super::run::{Outbox, Senders};
+use super::topology::{DEPLOYMENT, Topology};
 
 pub(super) struct Devices {
-    members: Vec<Member>,
+    members: Vec<LoadDevice>,
     places: HashMap<String, usize>,
     joined: usize,
     due_us: u64,
     packet: Vec<u8>,
 }
 
-struct Member {
+struct LoadDevice {
     name: String,
     device: Device<Heap>,
     sensor: Sensor,
@@ -33,7 +33,7 @@ struct Member {
 }
 
 struct Sensor {
-    plant: Plant,
+    topology: Topology,
     place: usize,
     just_read: Option<Key>,
 }
@@ -45,29 +45,31 @@ impl Sensors for Sensor {
 
     fn read(&mut self, _: SensorId, key: Key) -> Reading {
         self.just_read = Some(key);
-        Reading::new(self.plant.reading(self.place, key.0))
+        Reading::new(self.topology.reading(self.place, key.0))
     }
 }
 
 impl Devices {
     /// Their monotonic clock is Unix time.
-    pub fn new(plant: Plant, spread_us: u64, now_us: u64) -> Self {
+    pub fn new(topology: Topology, spread_us: u64, now_us: u64) -> Self {
         let member = |place| {
             let mut device = Device::new(Heap, Capacity::HOST, fastrand::u32(..));
             device.handle_connected(Instant::from_micros(now_us));
-            Member {
-                name: plant.device_name(place),
+            LoadDevice {
+                name: topology.device_name(place),
                 device,
-                sensor: Sensor { plant, place, just_read: None },
+                sensor: Sensor { topology, place, just_read: None },
                 due_us: now_us,
-                lag_us: spread_us * plant.room_of(place) as u64 / plant.rooms() as u64,
+                lag_us: spread_us * topology.room_of(place) as u64 / topology.rooms() as u64,
                 task_topic: None,
                 listeners: Vec::new(),
             }
         };
         Self {
-            members: (0..plant.devices).map(member).collect(),
-            places: (0..plant.devices).map(|place| (plant.device_name(place), place)).collect(),
+            members: (0..topology.devices).map(member).collect(),
+            places: (0..topology.devices)
+                .map(|place| (topology.device_name(place), place))
+                .collect(),
             joined: 0,
             due_us: now_us,
             packet: vec![0; Capacity::HOST.packet_bytes as usize],
@@ -118,13 +120,13 @@ impl Devices {
     }
 }
 
-impl Member {
+impl LoadDevice {
     fn topic(&self, direction: Direction, channel: Channel) -> String {
         Topic { deployment: DEPLOYMENT, device: &self.name, direction, channel }.to_string()
     }
 }
 
-impl Swarm for Devices {
+impl Senders for Devices {
     fn is_ready(&self) -> bool {
         self.joined == self.members.len()
     }
@@ -137,7 +139,7 @@ impl Swarm for Devices {
         let now = Instant::from_micros(now_us);
         self.due_us = u64::MAX;
         for place in 0..self.members.len() {
-            let Member { device, sensor, due_us, .. } = &mut self.members[place];
+            let LoadDevice { device, sensor, due_us, .. } = &mut self.members[place];
             if *due_us > now_us {
                 self.due_us = self.due_us.min(*due_us);
                 continue;
@@ -153,7 +155,7 @@ impl Swarm for Devices {
     fn handle_message(&mut self, now_us: u64, message: &Publish, outbox: &mut Outbox) {
         let Some(Topic { device, channel, .. }) = Topic::parse(&message.topic) else { return };
         let (place, now) = (self.places[device], Instant::from_micros(now_us));
-        let Member { device, sensor, lag_us, .. } = &mut self.members[place];
+        let LoadDevice { device, sensor, lag_us, .. } = &mut self.members[place];
         let welcome =
             (channel == Channel::CONTROL).then(|| exact_welcome(&message.payload, now, *lag_us));
         let packet = welcome.as_ref().and_then(Option::as_deref).unwrap_or(&message.payload);

@@ -3,15 +3,15 @@
 //! Every device reads its sensor at the start of each slot, all at the same instant unless they are
 //! spread, and sends one MQTT message at QoS 0. The schedule never waits for the receiver.
 
+mod connection;
 mod devices;
 mod json;
-mod line;
-mod plant;
+mod results;
 mod run;
-mod tally;
+mod topology;
 
+pub use connection::subscribe_timed;
 pub use json::{READINGS_FILTER, count_readings};
-pub use line::overhear;
-pub use plant::{Plant, Shape};
-pub use run::{Load, Speech};
-pub use tally::{Outcome, quantile};
+pub use results::{LoadResults, quantile};
+pub use run::{OfferedLoad, Protocol};
+pub use topology::{Shape, Topology};

@@ -11,35 +11,35 @@ use fogline_core::wire::{Direction, Topic};
 use rumqttc::Publish;
 use serde_json::{Value, json};
 
+use super::connection::{BlockingConnection, next_message};
 use super::devices::Devices;
 use super::json::JsonSensors;
-use super::line::{Line, next_message};
-use super::plant::{DEPLOYMENT, Plant};
-use super::tally::{Outcome, PATIENCE_US, Tally};
+use super::results::{LoadResults, PATIENCE_US, RecordTracker};
+use super::topology::{DEPLOYMENT, Topology};
 use crate::wait::PATIENCE;
 
 /// Devices share this many connections. With only one, Mosquitto polls once for every message.
-const LINES: usize = 16;
+const CONNECTIONS: usize = 16;
 /// The longest that a message waits for its device. Waking for each would cost more than sending does.
 const NAP_US: u64 = 4_000;
 
 /// How readings are put into messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Speech {
+pub enum Protocol {
     /// As an agent does, with its handshake and acknowledgements.
     Fogline,
     /// As in [`READINGS_FILTER`](super::READINGS_FILTER).
     Json,
 }
 
-/// A plant that runs for a time.
+/// A topology that runs for a time.
 #[derive(Clone, Copy, Debug)]
-pub struct Load {
+pub struct OfferedLoad {
     /// Its devices.
-    pub plant: Plant,
+    pub topology: Topology,
     /// What they speak.
-    pub speech: Speech,
-    /// Under [`Speech::Fogline`], the rooms send evenly over this much of a slot, and not in one burst.
+    pub protocol: Protocol,
+    /// Under [`Protocol::Fogline`], the rooms send evenly over this much of a slot, and not in one burst.
     pub spread: Duration,
     /// From when all have joined until the first measured slot.
     pub warm_up: Duration,
@@ -52,7 +52,7 @@ pub struct Load {
 }
 
 /// All of a plant's devices.
-pub(super) trait Swarm {
+pub(super) trait Senders {
     fn is_ready(&self) -> bool;
     fn due_us(&self) -> u64;
     fn handle_timeout(&mut self, now_us: u64, outbox: &mut Outbox);
@@ -60,7 +60,7 @@ pub(super) trait Swarm {
 }
 
 /// Each connection, with the devices and keys of the readings that it has yet to send.
-pub(super) struct Outbox(Vec<(Line, Vec<(usize, u64)>)>);
+pub(super) struct Outbox(Vec<(BlockingConnection, Vec<(usize, u64)>)>);
 
 impl Outbox {
     pub fn publish(&mut self, device: usize, topic: &str, payload: &[u8]) {
@@ -72,115 +72,118 @@ impl Outbox {
     }
 
     /// A room's devices are on one connection, so its messages do not wait for each other.
-    fn of(&mut self, device: usize) -> &mut (Line, Vec<(usize, u64)>) {
-        &mut self.0[device / 4 % LINES]
+    fn of(&mut self, device: usize) -> &mut (BlockingConnection, Vec<(usize, u64)>) {
+        &mut self.0[device / 4 % CONNECTIONS]
     }
 }
 
 /// Unix time that never jumps.
 #[derive(Clone, Copy)]
-struct Clock(Instant, Duration);
+struct SteadyClock(Instant, Duration);
 
-impl Clock {
+impl SteadyClock {
     fn now_us(self) -> u64 {
         (self.1 + self.0.elapsed()).as_micros() as u64
     }
 }
 
-struct Run {
-    clock: Clock,
-    swarm: Box<dyn Swarm>,
+struct LoadRun {
+    clock: SteadyClock,
+    senders: Box<dyn Senders>,
     outbox: Outbox,
     /// The one that hears everything, and sends the labels.
-    line: Line,
+    connection: BlockingConnection,
     heard: Receiver<(u64, BytesMut)>,
-    tally: Tally,
+    tracker: RecordTracker,
     receipts: usize,
     learned: usize,
 }
 
-impl Load {
+impl OfferedLoad {
     /// Runs it on a broker. `at_edge` is called as the measured slots begin, and as they end.
-    pub fn offer(&self, port: u16, mut at_edge: impl FnMut()) -> io::Result<Outcome> {
-        let (plant, period_us) = (self.plant, self.plant.period_us());
-        let mut run = Run::start(self, port)?;
-        run.wait_for("every device's welcome", |run| run.swarm.is_ready())?;
+    pub fn offer(&self, port: u16, mut at_edge: impl FnMut()) -> io::Result<LoadResults> {
+        let (topology, period_us) = (self.topology, self.topology.period_us());
+        let mut run = LoadRun::start(self, port)?;
+        run.wait_for("every device's welcome", |run| run.senders.is_ready())?;
         let slots = |time: Duration| (time.as_micros() as u64).div_ceil(period_us);
         let first = run.clock.now_us() / period_us + 1 + slots(self.warm_up);
         let keys = first..first + slots(self.duration);
         let (start_us, end_us) = (keys.start * period_us, keys.end * period_us);
-        run.tally = Tally::new(plant, keys.clone());
+        run.tracker = RecordTracker::new(topology, keys.clone());
 
         run.until(start_us - 1_000)?;
         at_edge();
-        let records = (keys.end - keys.start) * plant.rooms() as u64;
+        let records = (keys.end - keys.start) * topology.rooms() as u64;
         let labels = records.min(self.labels_a_second * (end_us - start_us) / SECOND_US);
         for label in 0..labels {
             let due_us = start_us + (end_us - start_us) * label / labels;
             run.until(due_us)?;
-            let (room, key) = (label as usize % plant.rooms(), due_us / period_us);
-            run.label(plant, room, key - slots(self.warm_up / 2))?;
+            let (room, key) = (label as usize % topology.rooms(), due_us / period_us);
+            run.label(topology, room, key - slots(self.warm_up / 2))?;
         }
         run.until(end_us - 1_000)?;
         at_edge();
         // The load goes on meanwhile, so the last slots have it no easier.
         run.until(end_us + PATIENCE_US)?;
-        Ok(Outcome {
+        Ok(LoadResults {
             labels: labels as usize,
             learned: run.learned,
-            ..run.tally.outcome(PATIENCE_US)
+            ..run.tracker.outcome(PATIENCE_US)
         })
     }
 
     /// Runs it until every measured record is decided, however late, and then labels each of them.
     ///
     /// The counts do not depend on the machine's speed, provided that the task's `wait` is long.
-    pub fn run_to_completion(&self, port: u16) -> io::Result<Outcome> {
-        let (plant, period_us) = (self.plant, self.plant.period_us());
-        let mut run = Run::start(self, port)?;
-        run.wait_for("every device's welcome", |run| run.swarm.is_ready())?;
+    pub fn run_to_completion(&self, port: u16) -> io::Result<LoadResults> {
+        let (topology, period_us) = (self.topology, self.topology.period_us());
+        let mut run = LoadRun::start(self, port)?;
+        run.wait_for("every device's welcome", |run| run.senders.is_ready())?;
         let first = (run.clock.now_us() + self.warm_up.as_micros() as u64) / period_us + 1;
         let keys = first..first + (self.duration.as_micros() as u64).div_ceil(period_us);
-        run.tally = Tally::new(plant, keys.clone());
-        run.wait_for("every decision", |run| run.tally.is_complete())?;
-        let labels = keys.clone().count() * plant.rooms();
+        run.tracker = RecordTracker::new(topology, keys.clone());
+        run.wait_for("every decision", |run| run.tracker.is_complete())?;
+        let labels = keys.clone().count() * topology.rooms();
         for key in keys {
-            (0..plant.rooms()).try_for_each(|room| run.label(plant, room, key))?;
+            (0..topology.rooms()).try_for_each(|room| run.label(topology, room, key))?;
         }
         run.wait_for("every receipt", |run| run.receipts == labels)?;
-        Ok(Outcome { labels, learned: run.learned, ..run.tally.outcome(u64::MAX) })
+        Ok(LoadResults { labels, learned: run.learned, ..run.tracker.outcome(u64::MAX) })
     }
 }
 
-impl Run {
-    fn start(load: &Load, port: u16) -> io::Result<Self> {
-        let clock = Clock(Instant::now(), UNIX_EPOCH.elapsed().map_err(io::Error::other)?);
-        let lines = (0..LINES).map(|_| Ok((Line::open(port, &[])?, Vec::new())));
-        let outbox = Outbox(lines.collect::<io::Result<_>>()?);
+impl LoadRun {
+    fn start(load: &OfferedLoad, port: u16) -> io::Result<Self> {
+        let clock = SteadyClock(Instant::now(), UNIX_EPOCH.elapsed().map_err(io::Error::other)?);
+        let connections =
+            (0..CONNECTIONS).map(|_| Ok((BlockingConnection::open(port, &[])?, Vec::new())));
+        let outbox = Outbox(connections.collect::<io::Result<_>>()?);
         let filters = [
             format!("fogline/{DEPLOYMENT}/decisions/+"),
             format!("fogline/{DEPLOYMENT}/receipts/+"),
             Topic::filter(DEPLOYMENT, "+", Direction::Down).to_string(),
         ];
-        let line = Line::open(port, &filters.each_ref().map(String::as_str))?;
-        let (mut ear, (sender, heard)) = (line.ear()?, mpsc::channel());
+        let connection = BlockingConnection::open(port, &filters.each_ref().map(String::as_str))?;
+        let (mut reader, (sender, heard)) = (connection.reader()?, mpsc::channel());
         let pause = load.read_pause;
         // On a thread of its own, so that an arrival is timed even during a burst.
         std::thread::spawn(move || {
-            while let Some((packets, _)) = ear.listen()
+            while let Some((packets, _)) = reader.listen()
                 && sender.send((clock.now_us(), packets)).is_ok()
             {
                 std::thread::sleep(pause);
             }
         });
-        let swarm: Box<dyn Swarm> = match load.speech {
-            Speech::Fogline => {
-                Box::new(Devices::new(load.plant, load.spread.as_micros() as u64, clock.now_us()))
-            }
-            Speech::Json => Box::new(JsonSensors::new(load.plant, clock.now_us())),
+        let senders: Box<dyn Senders> = match load.protocol {
+            Protocol::Fogline => Box::new(Devices::new(
+                load.topology,
+                load.spread.as_micros() as u64,
+                clock.now_us(),
+            )),
+            Protocol::Json => Box::new(JsonSensors::new(load.topology, clock.now_us())),
         };
-        let tally = Tally::new(load.plant, 0..0);
-        Ok(Self { clock, swarm, outbox, line, heard, tally, receipts: 0, learned: 0 })
+        let tracker = RecordTracker::new(load.topology, 0..0);
+        Ok(Self { clock, senders, outbox, connection, heard, tracker, receipts: 0, learned: 0 })
     }
 
     /// Keeps the devices running until a condition holds.
@@ -195,13 +198,13 @@ impl Run {
         Ok(())
     }
 
-    fn label(&mut self, plant: Plant, room: usize, key: u64) -> io::Result<()> {
-        let class = u8::from(plant.class(room, key));
-        self.line.publish(
-            &format!("fogline/{DEPLOYMENT}/labels/{}", plant.task_of(room)),
+    fn label(&mut self, topology: Topology, room: usize, key: u64) -> io::Result<()> {
+        let class = u8::from(topology.class(room, key));
+        self.connection.publish(
+            &format!("fogline/{DEPLOYMENT}/labels/{}", topology.task_of(room)),
             json!({ "by": format!("r{room}"), "key": key, "class": class }).to_string().as_bytes(),
         );
-        self.line.flush()
+        self.connection.flush()
     }
 
     fn until(&mut self, end_us: u64) -> io::Result<()> {
@@ -210,14 +213,14 @@ impl Run {
                 self.handle(heard_us, packets);
             }
             let now_us = self.clock.now_us();
-            if self.swarm.due_us() <= now_us {
-                self.swarm.handle_timeout(now_us, &mut self.outbox);
+            if self.senders.due_us() <= now_us {
+                self.senders.handle_timeout(now_us, &mut self.outbox);
             }
             self.flush()?;
             if now_us >= end_us {
                 return Ok(());
             }
-            let idle_us = self.swarm.due_us().min(end_us).saturating_sub(self.clock.now_us());
+            let idle_us = self.senders.due_us().min(end_us).saturating_sub(self.clock.now_us());
             std::thread::sleep(Duration::from_micros(idle_us.min(NAP_US)));
         }
     }
@@ -225,9 +228,9 @@ impl Run {
     fn handle(&mut self, heard_us: u64, mut packets: BytesMut) {
         while let Some(message) = next_message(&mut packets) {
             if !message.topic.starts_with("fogline/") {
-                self.swarm.handle_message(self.clock.now_us(), &message, &mut self.outbox);
+                self.senders.handle_message(self.clock.now_us(), &message, &mut self.outbox);
             } else if message.topic.contains("/decisions/") {
-                self.tally.handle_decision(heard_us, &message.payload);
+                self.tracker.handle_decision(heard_us, &message.payload);
             } else {
                 let receipt: Value = serde_json::from_slice(&message.payload).expect("a receipt");
                 self.receipts += 1;
@@ -237,14 +240,14 @@ impl Run {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        for (line, readings) in &mut self.outbox.0 {
+        for (connection, readings) in &mut self.outbox.0 {
             if !readings.is_empty() {
                 let now_us = self.clock.now_us();
                 for (device, key) in readings.drain(..) {
-                    self.tally.handle_sent(now_us, device, key);
+                    self.tracker.handle_sent(now_us, device, key);
                 }
             }
-            line.flush()?;
+            connection.flush()?;
         }
         Ok(())
     }

@@ -9,22 +9,22 @@ use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, date_time_ymd,
 };
 
-use super::estate::{Estate, Kind};
-use crate::works::Works;
+use super::secured::{BrokerKind, SecuredDeployment};
+use crate::all_kinds::AllKinds;
 
 /// Somebody else's certificate authority, which writes `NAME.pem` and `NAME.key`.
-struct Authority<'a>(&'a Works, CertifiedIssuer<'static, KeyPair>);
+struct Authority<'a>(&'a AllKinds, CertifiedIssuer<'static, KeyPair>);
 
 impl<'a> Authority<'a> {
-    fn new(works: &'a Works, name: &str) -> Self {
+    fn new(setup: &'a AllKinds, name: &str) -> Self {
         let mut own = CertificateParams::default();
         own.distinguished_name.push(DnType::CommonName, name);
         own.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let issuer = CertifiedIssuer::self_signed(own, KeyPair::generate().expect("a key"))
             .expect("a certificate");
-        works.folder.write(&format!("{name}.pem"), issuer.pem());
-        works.folder.write(&format!("{name}.key"), issuer.key().serialize_pem());
-        Self(works, issuer)
+        setup.folder.write(&format!("{name}.pem"), issuer.pem());
+        setup.folder.write(&format!("{name}.key"), issuer.key().serialize_pem());
+        Self(setup, issuer)
     }
 
     fn issue(&self, name: &str, hosts: &[&str], years: [i32; 2]) {
@@ -43,11 +43,11 @@ impl<'a> Authority<'a> {
 }
 
 /// An agent whose `[broker]` has these keys.
-fn agent_with(works: &Works, keys: &str) -> std::process::Command {
+fn agent_with(setup: &AllKinds, keys: &str) -> std::process::Command {
     let name = format!("device-{}", fastrand::u64(..));
     let file = format!("deployment = 'works'\ndevice = '{name}'\nbroker = {{ {keys} }}");
     let mut command = agent();
-    command.args(["run", "--config"]).arg(works.folder.write(&format!("{name}.toml"), file));
+    command.args(["run", "--config"]).arg(setup.folder.write(&format!("{name}.toml"), file));
     command
 }
 
@@ -59,8 +59,8 @@ fn in_1970(command: std::process::Command, date: &mut FakeDate) -> Process {
 #[test]
 fn each_fault_of_a_certificate_or_a_port_is_named() {
     const GOOD: [i32; 2] = [2020, 2200];
-    let works = Works::new("");
-    let [ours, theirs] = ["ours", "theirs"].map(|name| Authority::new(&works, name));
+    let setup = AllKinds::new("");
+    let [ours, theirs] = ["ours", "theirs"].map(|name| Authority::new(&setup, name));
     ours.issue("good", &["127.0.0.1"], GOOD);
     ours.issue("old", &["127.0.0.1"], [2001, 2002]);
     ours.issue("misnamed", &["broker.example", "10.1.2.3"], GOOD);
@@ -68,7 +68,7 @@ fn each_fault_of_a_certificate_or_a_port_is_named() {
     theirs.issue("foreign", &["127.0.0.1"], GOOD);
     let mut settings = "user root\nallow_anonymous true\n".to_owned();
     let mut listener = |certificate: &str, more: &str| {
-        let (port, path) = (free_port(), works.folder.path(certificate).display().to_string());
+        let (port, path) = (free_port(), setup.folder.path(certificate).display().to_string());
         writeln!(
             settings,
             "listener {port} 127.0.0.1\ncertfile {path}.pem\nkeyfile {path}.key\n{more}"
@@ -80,7 +80,7 @@ fn each_fault_of_a_certificate_or_a_port_is_named() {
         ["good", "old", "misnamed", "nameless", "ours"].map(|it| listener(it, ""));
     let mutual = listener(
         "good",
-        &format!("require_certificate true\ncafile {}", works.folder.path("ours.pem").display()),
+        &format!("require_certificate true\ncafile {}", setup.folder.path("ours.pem").display()),
     );
     let plain = free_port();
     let _broker = Mosquitto::start_from(plain, &format!("{settings}listener {plain} 127.0.0.1\n"));
@@ -111,41 +111,43 @@ fn each_fault_of_a_certificate_or_a_port_is_named() {
         (showing("good").replace("good.key", "good.pem"), "it holds no private key"),
         (tls(good).replace("ours.pem", "ours.key"), "it holds no certificate"),
     ] {
-        Process::start(&mut agent_with(&works, &keys)).wait_for_line(cause);
+        Process::start(&mut agent_with(&setup, &keys)).wait_for_line(cause);
     }
     for (trusted, cause) in
         [("ours.pem", "connected to"), ("theirs.pem", "an authority that this system trusts")]
     {
-        let mut command = agent_with(&works, &format!("url = 'mqtts://127.0.0.1:{good}'"));
-        command.env("SSL_CERT_FILE", works.folder.path(trusted)).env_remove("SSL_CERT_DIR");
+        let mut command = agent_with(&setup, &format!("url = 'mqtts://127.0.0.1:{good}'"));
+        command.env("SSL_CERT_FILE", setup.folder.path(trusted)).env_remove("SSL_CERT_DIR");
         Process::start(&mut command).wait_for_line(cause);
     }
-    in_1970(agent_with(&works, &tls(good)), &mut FakeDate::default()).wait_for_line(
+    in_1970(agent_with(&setup, &tls(good)), &mut FakeDate::default()).wait_for_line(
         "valid only from 2020-01-01T00:00:00Z, and this machine's clock says 1970-01-02",
     );
 
     // The gateway and `label` have the same settings and words.
-    let text = fs::read_to_string(&works.deployment).unwrap();
+    let text = fs::read_to_string(&setup.deployment).unwrap();
     let set_broker =
-        |keys: &str| works.folder.write("works.toml", format!("broker = {{ {keys} }}\n{text}"));
+        |keys: &str| setup.folder.write("works.toml", format!("broker = {{ {keys} }}\n{text}"));
     set_broker(&showing("good"));
-    works.gateway("").wait_for_line("connected to mqtts://");
+    setup.gateway("").wait_for_line("connected to mqtts://");
     set_broker(&tls(old));
-    works.gateway("").wait_for_line("its certificate expired");
-    let mut label = Process::start(&mut works.command("label", "1 --task use --timeout 3s"));
+    setup.gateway("").wait_for_line("its certificate expired");
+    let mut label = Process::start(&mut setup.command("label", "1 --task use --timeout 3s"));
     assert_eq!(label.wait().code(), Some(1));
     assert!(label.wait_for_line("error: ").contains("its certificate expired"));
 }
 
 #[test]
 fn a_wrong_password_or_scheme_is_named_by_either_broker_and_a_pi_without_the_date_gets_in() {
-    for kind in [Kind::Mosquitto, Kind::Embedded] {
-        let estate = Estate::start(kind);
-        let tls =
-            format!("url = 'mqtts://localhost:{}', ca_file = 'access/gateway/ca.pem'", estate.port);
+    for kind in [BrokerKind::Mosquitto, BrokerKind::Embedded] {
+        let secured = SecuredDeployment::start(kind);
+        let tls = format!(
+            "url = 'mqtts://localhost:{}', ca_file = 'access/gateway/ca.pem'",
+            secured.port
+        );
         let login = format!("{tls}, username = 'device.near@works', password_env = 'PASSWORD'");
         let (right, plain) =
-            (estate.password("devices/near"), format!("url = 'localhost:{}'", estate.port));
+            (secured.password("devices/near"), format!("url = 'localhost:{}'", secured.port));
         for (keys, password, cause) in [
             (&login, &*right, "connected to"),
             (
@@ -156,29 +158,29 @@ fn a_wrong_password_or_scheme_is_named_by_either_broker_and_a_pi_without_the_dat
             (&tls, "hunter2", "it does not let anonymous clients in"),
             (&plain, "hunter2", "it speaks TLS, and mqtt:// is without"),
         ] {
-            let mut command = agent_with(&estate.works, keys);
+            let mut command = agent_with(&secured.setup, keys);
             command.env("PASSWORD", password).env("FOGLINE_LOG", "trace");
             // The embedded broker refuses a will that is not the account's own.
             let agent = Process::start(command.args(["--device", "near"]));
             agent.wait_for_line(cause);
             assert!(!agent.output().contains(password));
         }
-        in_1970(estate.agent_command("far", ""), &mut FakeDate::default())
+        in_1970(secured.agent_command("far", ""), &mut FakeDate::default())
             .wait_for_line("has its role");
-        if matches!(kind, Kind::Embedded) {
-            estate.gateway.wait_for_line(r#"it has the wrong password for "device.near@works""#);
-            assert!(!estate.gateway.output().contains("hunter2"));
+        if matches!(kind, BrokerKind::Embedded) {
+            secured.gateway.wait_for_line(r#"it has the wrong password for "device.near@works""#);
+            assert!(!secured.gateway.output().contains("hunter2"));
         }
     }
 }
 
 #[test]
 fn an_mqtt_input_uses_its_agents_account_over_tls() {
-    let estate = Estate::start(Kind::Mosquitto);
-    estate.provision("zigbee --client --write zigbee2mqtt/#");
-    estate.provision("near --read zigbee2mqtt/#");
+    let secured = SecuredDeployment::start(BrokerKind::Mosquitto);
+    secured.provision("zigbee --client --write zigbee2mqtt/#");
+    secured.provision("near --read zigbee2mqtt/#");
     fogline_tests::wait_for("the broker to know the new account", || {
-        let mut publish = estate.tool("mosquitto_pub", "clients/zigbee");
+        let mut publish = secured.tool("mosquitto_pub", "clients/zigbee");
         publish
             .args(["-r", "-t", "zigbee2mqtt/lab", "-m", r#"{"co2":742}"#])
             .output()
@@ -187,7 +189,7 @@ fn an_mqtt_input_uses_its_agents_account_over_tls() {
             .success()
             .then_some(())
     });
-    let path = estate.works.folder.path("access/devices/near/device.toml");
+    let path = secured.setup.folder.path("access/devices/near/device.toml");
     let input = "[inputs.lab]\nmqtt = 'zigbee2mqtt/lab'\nretained = true\nfeatures.co2 = 'co2'\n";
     fs::write(&path, fs::read_to_string(&path).unwrap() + input).unwrap();
     Process::start(agent().args(["record", "--period", "100ms", "--config"]).arg(path))

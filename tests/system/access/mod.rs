@@ -2,4 +2,4 @@
 
 mod causes;
 mod confinement;
-mod estate;
+mod secured;

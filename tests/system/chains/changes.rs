@@ -3,12 +3,12 @@
 use fogline_tests::{Client, Process, is_running, wait_for};
 use serde_json::{Value, json};
 
-use super::plant::{Plant, score, take};
+use super::deployment::{ChainDeployment, score, take};
 use crate::site::labels_learned;
 
 /// Labels items as wanted above 0.3, and returns each receipt's outcome.
-fn label(plant: &Plant, decisions: &[Value]) -> Vec<Value> {
-    let receipts = Client::connect(plant.port, "fogline/plant/receipts/watch");
+fn label(chains: &ChainDeployment, decisions: &[Value]) -> Vec<Value> {
+    let receipts = Client::connect(chains.port, "fogline/plant/receipts/watch");
     for decision in decisions {
         let (by, key) = (&decision["by"], &decision["key"]);
         let label = json!({ "by": by, "key": key, "class": score(decision, 0) > 0.3 });
@@ -19,7 +19,7 @@ fn label(plant: &Plant, decisions: &[Value]) -> Vec<Value> {
 
 #[test]
 fn labels_move_a_played_sources_threshold_and_both_survive_kill_9() {
-    let plant = Plant::new(
+    let chains = ChainDeployment::new(
         "[tasks.watch]
         kind = 'chain'
         deadline = '1m'
@@ -28,9 +28,9 @@ fn labels_move_a_played_sources_threshold_and_both_survive_kill_9() {
         stages = [{ name = 'high', feature = 'x', threshold = 0.8 }]",
     );
     let rows = "place,x\ndoor,0.125\nyard,0.25\ndoor,0.5\ndoor,0.875\n";
-    let mut door = plant.agent_command("door", "");
-    let _door = Process::start(door.arg("--play").arg(plant.folder.write("rows.csv", rows)));
-    let (decisions, mut gateway) = (plant.decisions("watch"), plant.gateway());
+    let mut door = chains.agent_command("door", "");
+    let _door = Process::start(door.arg("--play").arg(chains.folder.write("rows.csv", rows)));
+    let (decisions, mut gateway) = (chains.decisions("watch"), chains.gateway());
     let expect_threshold = |decisions: &[Value], threshold: f64, status: &str| {
         assert!(decisions.iter().any(|it| score(it, 0) == 0.5));
         for it in decisions {
@@ -41,49 +41,49 @@ fn labels_move_a_played_sources_threshold_and_both_survive_kill_9() {
     };
     let first = take(&decisions, 60);
     expect_threshold(&first, 0.8, "warming-up");
-    assert_eq!(label(&plant, &first), ["learned"; 60]);
+    assert_eq!(label(&chains, &first), ["learned"; 60]);
     gateway.kill();
 
-    let (decisions, mut gateway) = (plant.decisions("watch"), plant.gateway());
+    let (decisions, mut gateway) = (chains.decisions("watch"), chains.gateway());
     expect_threshold(&take(&decisions, 60), 0.3, "ok");
-    assert_eq!(label(&plant, &first), ["duplicate"; 60]);
+    assert_eq!(label(&chains, &first), ["duplicate"; 60]);
     assert_eq!(labels_learned(&mut gateway), 60);
 }
 
 #[test]
 fn sighup_changes_a_chains_stages_and_sources_and_ends_the_programs_that_it_drops() {
-    let plant = Plant::new(
+    let chains = ChainDeployment::new(
         "[tasks.watch]
         kind = 'chain'
         deadline = '1m'
         sources.door = { rate = 50, device = 'meters' }
         stages = [{ name = 'judge', program = 'old', inputs = ['x'], workers = ['worker'] }]",
     );
-    let programs = plant
+    let programs = chains
         .program("old", &["note('old', os.getpid())", "answer(score=1, text='old')"])
-        + &plant.program("new", &["answer(score=1, text='new')"]);
-    let (decisions, mut gateway) = (plant.decisions("watch"), plant.gateway());
-    let rows = plant.rows("door", &[1.0]) + &plant.rows("alley", &[2.0]);
-    let _agents = [plant.agent("worker", &programs), plant.agent("meters", &rows)];
+        + &chains.program("new", &["answer(score=1, text='new')"]);
+    let (decisions, mut gateway) = (chains.decisions("watch"), chains.gateway());
+    let rows = chains.rows("door", &[1.0]) + &chains.rows("alley", &[2.0]);
+    let _agents = [chains.agent("worker", &programs), chains.agent("meters", &rows)];
     let before = take(&decisions, 5);
     before.iter().for_each(|decision| assert_eq!(decision["text"], "old"));
 
     // The new source takes the old one's number.
-    plant.edit("stages = [", "sources.alley = { rate = 50, device = 'meters' }\nstages = [");
-    plant.edit("stages = [", "stages = [{ name = 'high', feature = 'x', on_source = true }, ");
-    plant.edit("'old'", "'new'");
+    chains.edit("stages = [", "sources.alley = { rate = 50, device = 'meters' }\nstages = [");
+    chains.edit("stages = [", "stages = [{ name = 'high', feature = 'x', on_source = true }, ");
+    chains.edit("'old'", "'new'");
     gateway.signal("HUP");
     for (source, x) in [("alley", 2.0), ("door", 1.0)] {
         let decision = decisions.json_until(source, |it| it["by"] == source && it["text"] == "new");
         assert_eq!(decision["scores"], json!([x, 1.0]));
     }
-    let old = plant.note("old").parse().expect("an id");
+    let old = chains.note("old").parse().expect("an id");
     wait_for("the old program to end", || (!is_running(old)).then_some(()));
-    assert_eq!(label(&plant, &before), ["learned"; 5]);
+    assert_eq!(label(&chains, &before), ["learned"; 5]);
 
-    plant.edit("program = 'new'", "programme = 'new'");
+    chains.edit("program = 'new'", "programme = 'new'");
     gateway.signal("HUP");
     gateway.wait_for_line("The deployment goes on as it was");
-    assert_eq!(plant.decisions("watch").next_json()["text"], "new");
+    assert_eq!(chains.decisions("watch").next_json()["text"], "new");
     gateway.stop();
 }

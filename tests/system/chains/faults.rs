@@ -4,7 +4,7 @@ use fogline_host::onnx::testing::{logistic, mean_brightness};
 use fogline_tests::{Client, Process};
 use serde_json::Value;
 
-use super::plant::{Plant, grey, take, tally};
+use super::deployment::{ChainDeployment, counts_line, grey, take};
 
 /// A task that shares its devices with the one at fault.
 const BYSTANDER: &str = "[tasks.bystander]
@@ -16,8 +16,8 @@ const BYSTANDER: &str = "[tasks.bystander]
     kind = 'chain'";
 
 #[track_caller]
-fn expect_bystander_to_go_on(plant: &Plant) {
-    let decisions = take(&plant.decisions("bystander"), 5);
+fn expect_bystander_to_go_on(chains: &ChainDeployment) {
+    let decisions = take(&chains.decisions("bystander"), 5);
     decisions.iter().for_each(|it| assert_eq!(it["outcome"], "passed", "{it}"));
 }
 
@@ -39,86 +39,86 @@ fn outcomes(decisions: &Client, count: usize) -> (Vec<Value>, Vec<String>) {
 #[test]
 fn a_model_of_the_wrong_shape_is_named_wherever_it_runs_and_its_items_expire() {
     for (workers, place) in [(", workers = ['worker']", r#""worker""#), ("", "the gateway")] {
-        let plant = Plant::new(&format!(
+        let chains = ChainDeployment::new(&format!(
             "{BYSTANDER}
             deadline = '500ms'
             sources.meter = {{ rate = 20, device = 'camera' }}
             stages = [{{ name = 'risk', model = 'risk.onnx', inputs = ['x']{workers} }}]"
         ));
-        plant.folder.write("risk.onnx", logistic(&[1.0; 3], 0.0));
-        let (gateway, _worker) = (plant.gateway(), plant.agent("worker", ""));
-        let _camera = plant.agent("camera", &plant.rows("meter", &[1.0]));
+        chains.folder.write("risk.onnx", logistic(&[1.0; 3], 0.0));
+        let (gateway, _worker) = (chains.gateway(), chains.agent("worker", ""));
+        let _camera = chains.agent("camera", &chains.rows("meter", &[1.0]));
         let line = gateway.wait_for_line(&format!(r#"stage "risk" on {place} cannot run"#));
         expect_words(&line, &["ERROR", "has the shape [N, 3]", "gives it 1 feature"]);
-        assert_eq!(plant.decisions("watch").next_json()["outcome"], "expired");
-        expect_bystander_to_go_on(&plant);
+        assert_eq!(chains.decisions("watch").next_json()["outcome"], "expired");
+        expect_bystander_to_go_on(&chains);
     }
 }
 
 #[test]
 fn a_corrupt_picture_fails_alone_on_its_source_at_the_gateway_and_on_a_worker() {
     for place in [", on_source = true", "", ", workers = ['worker']"] {
-        let plant = Plant::new(&format!(
+        let chains = ChainDeployment::new(&format!(
             "{BYSTANDER}
             deadline = '1m'
             sources.door = {{ rate = 50, device = 'camera' }}
             sources.yard = {{ rate = 50, device = 'camera' }}
             stages = [{{ name = 'changed', change = true{place} }}]"
         ));
-        let (decisions, mut gateway) = (plant.decisions("watch"), plant.gateway());
-        let file = plant.pictures("door", [grey(0), b"no picture at all".to_vec(), grey(200)])
-            + &plant.pictures("yard", [grey(0), grey(200)])
-            + &plant.rows("meter", &[1.0]);
-        let _agents = [plant.agent("camera", &file), plant.agent("worker", "")];
+        let (decisions, mut gateway) = (chains.decisions("watch"), chains.gateway());
+        let file = chains.pictures("door", [grey(0), b"no picture at all".to_vec(), grey(200)])
+            + &chains.pictures("yard", [grey(0), grey(200)])
+            + &chains.rows("meter", &[1.0]);
+        let _agents = [chains.agent("camera", &file), chains.agent("worker", "")];
         let (outcomes, errors) = outcomes(&decisions, 5);
         assert_eq!(outcomes, ["passed", "failed", "passed", "passed", "passed"]);
         for text in [&errors[0], &gateway.wait_for_line(r#"source "door" has no decision"#)] {
             expect_words(text, &[r#"stage "changed""#, "is not a JPEG, PNG"]);
         }
-        expect_bystander_to_go_on(&plant);
+        expect_bystander_to_go_on(&chains);
         gateway.stop();
-        assert_eq!(tally(&gateway, "door"), "passed 2, failed 1");
+        assert_eq!(counts_line(&gateway, "door"), "passed 2, failed 1");
     }
 }
 
 #[test]
 fn a_program_that_crashes_fails_that_item_with_its_last_words_and_is_started_again() {
-    let plant = Plant::new(&format!(
+    let chains = ChainDeployment::new(&format!(
         "{BYSTANDER}
         deadline = '1m'
         sources.door = {{ rate = 50, device = 'camera' }}
         sources.yard = {{ rate = 50, device = 'camera' }}
         stages = [{{ name = 'read', program = 'read', workers = ['worker'] }}]"
     ));
-    let read = plant.program(
+    let read = chains.program(
         "read",
         &[
             "if payload[-1] == 13: sys.exit('an unlucky picture')",
             "answer(error='too dark') if payload[-1] == 0 else answer(score=1)",
         ],
     );
-    let (decisions, gateway) = (plant.decisions("watch"), plant.gateway());
-    let _worker = plant.agent("worker", &read);
+    let (decisions, gateway) = (chains.decisions("watch"), chains.gateway());
+    let _worker = chains.agent("worker", &read);
     // One source's failures must not use up the log's patience with another's.
-    let file = plant.pictures("door", [grey(1)])
-        + &plant.pictures("yard", [0; 4].map(grey))
-        + &plant.rows("meter", &[1.0]);
-    let _camera = plant.agent("camera", &file);
+    let file = chains.pictures("door", [grey(1)])
+        + &chains.pictures("yard", [0; 4].map(grey))
+        + &chains.rows("meter", &[1.0]);
+    let _camera = chains.agent("camera", &file);
     assert_eq!(outcomes(&decisions, 5).0, ["passed", "failed", "failed", "failed", "failed"]);
 
-    plant.pictures("door", [13, 2].map(grey));
+    chains.pictures("door", [13, 2].map(grey));
     let (outcomes, errors) = outcomes(&decisions, 2);
     assert_eq!(outcomes, ["failed", "passed"]);
     for text in [&errors[0], &gateway.wait_for_line(r#"source "door" has no decision"#)] {
         expect_words(text, &[r#"stage "read""#, "exited with status 1", "an unlucky picture"]);
     }
     gateway.wait_for_line(r#"stage "read" on "worker" failed"#);
-    expect_bystander_to_go_on(&plant);
+    expect_bystander_to_go_on(&chains);
 }
 
 #[test]
 fn a_run_of_items_that_crash_a_program_after_its_time_is_up_keeps_it_from_no_other() {
-    let plant = Plant::new(
+    let chains = ChainDeployment::new(
         "[tasks.watch]
         kind = 'chain'
         deadline = '10m'
@@ -127,9 +127,9 @@ fn a_run_of_items_that_crash_a_program_after_its_time_is_up_keeps_it_from_no_oth
     );
     // It reads a request and its payload's 75 bytes, whose last is the letter y or n.
     let read = r#"programs.read.command = ['sh', '-c', 'while read line; do case $(head -c 75) in *y) echo 1;; *) sleep 0.05; exit 1;; esac; done']"#;
-    let (decisions, _gateway) = (plant.decisions("watch"), plant.gateway());
-    let door = plant.pictures("door", b"nnnnnnny".map(grey));
-    let _agents = [plant.agent("worker", read), plant.agent("door", &door)];
+    let (decisions, _gateway) = (chains.decisions("watch"), chains.gateway());
+    let door = chains.pictures("door", b"nnnnnnny".map(grey));
+    let _agents = [chains.agent("worker", read), chains.agent("door", &door)];
     // Rests that doubled with each of those crashes would take minutes.
     let last = decisions.json_until("the last item", |decision| decision["outcome"] != "failed");
     assert_eq!(last["outcome"], "passed");
@@ -137,7 +137,7 @@ fn a_run_of_items_that_crash_a_program_after_its_time_is_up_keeps_it_from_no_oth
 
 #[test]
 fn a_worker_without_its_program_or_onnx_runtime_says_so_and_another_does_the_work() {
-    let plant = Plant::new(&format!(
+    let chains = ChainDeployment::new(&format!(
         "{BYSTANDER}
         deadline = '1m'
         sources.door = {{ rate = 50, device = 'camera' }}
@@ -146,51 +146,53 @@ fn a_worker_without_its_program_or_onnx_runtime_says_so_and_another_does_the_wor
             {{ name = 'read', program = 'read', workers = ['worker', 'spare'] }},
         ]"
     ));
-    plant.folder.write("bright.onnx", mean_brightness(3, 4, 4));
-    let (decisions, gateway) = (plant.decisions("watch"), plant.gateway());
-    let mut worker = plant.agent_command("worker", &plant.program("reed", &["answer(score=1)"]));
-    let _worker = Process::start(worker.env("FOGLINE_ONNXRUNTIME", plant.folder.path("absent.so")));
-    let file = plant.pictures("door", (0..5).map(grey)) + &plant.rows("meter", &[1.0]);
-    let _camera = plant.agent("camera", &file);
+    chains.folder.write("bright.onnx", mean_brightness(3, 4, 4));
+    let (decisions, gateway) = (chains.decisions("watch"), chains.gateway());
+    let mut worker = chains.agent_command("worker", &chains.program("reed", &["answer(score=1)"]));
+    let _worker =
+        Process::start(worker.env("FOGLINE_ONNXRUNTIME", chains.folder.path("absent.so")));
+    let file = chains.pictures("door", (0..5).map(grey)) + &chains.rows("meter", &[1.0]);
+    let _camera = chains.agent("camera", &file);
     let cause_at =
         |stage| gateway.wait_for_line(&format!(r#"stage "{stage}" on "worker" cannot run"#));
     expect_words(&cause_at("bright"), &["ONNX Runtime", "deploy/install-onnxruntime"]);
     expect_words(&cause_at("read"), &[r#"has no program "read""#, r#"Did you mean "reed"?"#]);
-    expect_bystander_to_go_on(&plant);
+    expect_bystander_to_go_on(&chains);
 
-    let _spare = plant.agent("spare", &plant.program("read", &["answer(score=1)"]));
+    let _spare = chains.agent("spare", &chains.program("read", &["answer(score=1)"]));
     assert_eq!(outcomes(&decisions, 5).0, ["passed"; 5]);
 }
 
 #[test]
 fn a_recording_that_is_slow_to_open_holds_up_no_other_source() {
-    let plant = Plant::new(&format!(
+    let chains = ChainDeployment::new(&format!(
         "{BYSTANDER}
         deadline = '1m'
         sources.slow = {{ rate = 20, device = 'camera' }}
         stages = [{{ name = 'high', feature = 'x' }}]"
     ));
-    let made = std::process::Command::new("mkfifo").arg(plant.folder.path("slow.csv")).status();
+    let made = std::process::Command::new("mkfifo").arg(chains.folder.path("slow.csv")).status();
     assert!(made.is_ok_and(|status| status.success()));
-    let file = plant.rows("meter", &[1.0]) + "sources.slow.recording = 'slow.csv'";
-    let (gateway, _worker) = (plant.gateway(), plant.agent("worker", ""));
-    let mut camera = plant.agent("camera", &file);
+    let file = chains.rows("meter", &[1.0]) + "sources.slow.recording = 'slow.csv'";
+    let (gateway, _worker) = (chains.gateway(), chains.agent("worker", ""));
+    let mut camera = chains.agent("camera", &file);
     gateway.wait_for_line(r#"task="watch""#);
-    expect_bystander_to_go_on(&plant);
+    expect_bystander_to_go_on(&chains);
     camera.stop();
     assert_eq!(camera.number_after(r#"by source "slow": "#), 0);
 }
 
 #[test]
 fn a_feed_that_cannot_open_ends_its_agent_with_the_cause() {
-    let plant = Plant::new(
+    let chains = ChainDeployment::new(
         "[tasks.watch]
         kind = 'chain'
         deadline = '1m'
         sources.door = {}
         stages = [{ name = 'changed', change = true }]",
     );
-    let (_gateway, mut door) = (plant.gateway(), plant.agent("door", "sources.door.folder = 'no'"));
+    let (_gateway, mut door) =
+        (chains.gateway(), chains.agent("door", "sources.door.folder = 'no'"));
     assert_eq!(door.wait().code(), Some(2));
     let line = door.wait_for_line(r#"source "door": cannot read the folder"#);
     assert_eq!(line.matches("source").count(), 1, "{line}");

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fogline_tests::Client;
 use serde_json::Value;
 
-use super::plant::{Plant, picture, take, tally};
+use super::deployment::{ChainDeployment, counts_line, picture, take};
 
 const LARGE: &str = "[tasks.watch]
     kind = 'chain'
@@ -18,18 +18,18 @@ const LARGE: &str = "[tasks.watch]
     ]";
 
 fn noise(side: usize, seed: u64) -> Vec<u8> {
-    let mut dice = fastrand::Rng::with_seed(seed);
-    picture(side, || dice.u8(..))
+    let mut rng = fastrand::Rng::with_seed(seed);
+    picture(side, || rng.u8(..))
 }
 
-fn large_frames_and_text_arrive_intact(plant: &Plant) {
-    let mut gateway = plant.gateway();
-    let decisions = plant.decisions("watch");
+fn large_frames_and_text_arrive_intact(chains: &ChainDeployment) {
+    let mut gateway = chains.gateway();
+    let decisions = chains.decisions("watch");
     let sum = "answer(score=1, text=f\"{item['source']} {len(payload)} {zlib.crc32(payload)}\")";
     let quote = "answer(score=1, text=f\"«{item['text']}» {len(payload)}\")";
     let mut agents = vec![
-        plant.agent("first", &plant.program("sum", &[sum])),
-        plant.agent("second", &plant.program("quote", &[quote])),
+        chains.agent("first", &chains.program("sum", &[sum])),
+        chains.agent("second", &chains.program("quote", &[quote])),
     ];
     let mut expected = BTreeSet::new();
     for (source, seeds) in [("door", [1, 2]), ("yard", [3, 4])] {
@@ -40,28 +40,28 @@ fn large_frames_and_text_arrive_intact(plant: &Plant) {
             assert!(frame.len() > 4 << 20);
             expected.insert(format!("«{source} {} {}» 0", frame.len(), sum.sum()));
         }
-        agents.push(plant.agent(source, &plant.pictures(source, frames)));
+        agents.push(chains.agent(source, &chains.pictures(source, frames)));
     }
     let text = |decision: &Value| decision["text"].as_str().unwrap_or_default().to_owned();
     assert_eq!(take(&decisions, 4).iter().map(text).collect::<BTreeSet<_>>(), expected);
     gateway.stop();
-    assert_eq!(["door", "yard"].map(|source| tally(&gateway, source)), ["passed 2"; 2]);
+    assert_eq!(["door", "yard"].map(|source| counts_line(&gateway, source)), ["passed 2"; 2]);
 }
 
 #[test]
 fn frames_of_over_4_mb_and_the_text_about_them_cross_mosquitto_intact() {
-    large_frames_and_text_arrive_intact(&Plant::new(LARGE));
+    large_frames_and_text_arrive_intact(&ChainDeployment::new(LARGE));
 }
 
 #[test]
 fn frames_of_over_4_mb_and_the_text_about_them_cross_the_embedded_broker_intact() {
-    large_frames_and_text_arrive_intact(&Plant::embedded(LARGE));
+    large_frames_and_text_arrive_intact(&ChainDeployment::embedded(LARGE));
 }
 
 #[test]
 fn a_frame_that_has_not_changed_never_leaves_its_source() {
     const FRAME_BYTES: usize = 200 * 200;
-    let plant = Plant::new(
+    let chains = ChainDeployment::new(
         "[tasks.watch]
         kind = 'chain'
         deadline = '10m'
@@ -72,11 +72,11 @@ fn a_frame_that_has_not_changed_never_leaves_its_source() {
             { name = 'look', program = 'look', workers = ['worker'] },
         ]",
     );
-    let everything = Client::connect(plant.port, "#");
+    let everything = Client::connect(chains.port, "#");
     let frames = [0, 120, 240].into_iter().flat_map(|level| vec![picture(200, || level); 10]);
     let (mut gateway, _door) =
-        (plant.gateway(), plant.agent("door", &plant.pictures("door", frames)));
-    let _worker = plant.agent("worker", &plant.program("look", &["answer(score=1)"]));
+        (chains.gateway(), chains.agent("door", &chains.pictures("door", frames)));
+    let _worker = chains.agent("worker", &chains.program("look", &["answer(score=1)"]));
     let (mut decided, mut door_bytes) = (0, 0);
     while decided < 30 {
         let (topic, payload) = everything.next();
@@ -86,5 +86,5 @@ fn a_frame_that_has_not_changed_never_leaves_its_source() {
     // On a busy machine one may be sent twice.
     assert!((3..=6).contains(&(door_bytes / FRAME_BYTES)), "{door_bytes} bytes");
     gateway.stop();
-    assert_eq!(tally(&gateway, "door"), "passed 3, rejected 27");
+    assert_eq!(counts_line(&gateway, "door"), "passed 3, rejected 27");
 }

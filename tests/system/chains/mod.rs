@@ -1,10 +1,10 @@
 //! Chains, live: a broker, a gateway, and agents with their feeds and programs.
 
 mod changes;
+pub mod deployment;
 mod examples;
 mod faults;
 mod frames;
 mod overload;
-pub mod plant;
 mod stops;
 mod workers;

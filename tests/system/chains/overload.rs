@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::plant::{Plant, take};
+use super::deployment::{ChainDeployment, take};
 use crate::site::key_of;
 
 #[test]
 fn at_three_times_capacity_what_is_served_is_on_time_and_the_important_source_loses_least() {
-    let plant = Plant::new(
+    let chains = ChainDeployment::new(
         "[tasks.watch]
         kind = 'chain'
         deadline = '2s'
@@ -16,11 +16,11 @@ fn at_three_times_capacity_what_is_served_is_on_time_and_the_important_source_lo
         sources.yard = { rate = 40, device = 'meters' }
         stages = [{ name = 'slow', program = 'slow', inputs = ['x'], workers = ['worker'] }]",
     );
-    let (decisions, _gateway) = (plant.decisions("watch"), plant.gateway());
-    let slow = plant.program("slow", &["time.sleep(1 / 40)", "answer(score=1)"]);
-    let _worker = plant.agent("worker", &slow);
-    let file = ["alley", "vault", "yard"].map(|source| plant.rows(source, &[1.0])).concat();
-    let _meters = plant.agent("meters", &file);
+    let (decisions, _gateway) = (chains.decisions("watch"), chains.gateway());
+    let slow = chains.program("slow", &["time.sleep(1 / 40)", "answer(score=1)"]);
+    let _worker = chains.agent("worker", &slow);
+    let file = ["alley", "vault", "yard"].map(|source| chains.rows(source, &[1.0])).concat();
+    let _meters = chains.agent("meters", &file);
     for outcome in ["passed", "expired"] {
         decisions.json_until(outcome, |decision| decision["outcome"] == outcome);
     }
@@ -40,7 +40,7 @@ fn at_three_times_capacity_what_is_served_is_on_time_and_the_important_source_lo
 
 #[test]
 fn a_source_with_detections_speeds_up_and_another_is_slowed_for_it() {
-    let plant = Plant::new(
+    let chains = ChainDeployment::new(
         "[tasks.watch]
         kind = 'chain'
         deadline = '10s'
@@ -50,9 +50,9 @@ fn a_source_with_detections_speeds_up_and_another_is_slowed_for_it() {
         sources.quiet = { rate = 20 }
         stages = [{ name = 'high', feature = 'x' }]",
     );
-    let (decisions, _gateway) = (plant.decisions("watch"), plant.gateway());
+    let (decisions, _gateway) = (chains.decisions("watch"), chains.gateway());
     let _agents = [("busy", 1.0), ("quiet", 0.0)]
-        .map(|(source, x)| plant.agent(source, &plant.rows(source, &[x])));
+        .map(|(source, x)| chains.agent(source, &chains.rows(source, &[x])));
     // By the median gap, which a busy machine's pauses do not move.
     let rate_of = |source: &str, recent: &[Value]| {
         let keys: Vec<u64> = recent.iter().filter(|it| it["by"] == source).map(key_of).collect();

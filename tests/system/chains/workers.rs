@@ -7,7 +7,7 @@ use fogline_host::onnx::testing::{F32, Graph, mean_brightness};
 use fogline_tests::{Client, Process};
 use serde_json::Value;
 
-use super::plant::{Plant, grey, score, take, tally};
+use super::deployment::{ChainDeployment, counts_line, grey, score, take};
 
 const PICTURES: u8 = 40;
 
@@ -18,12 +18,12 @@ struct Stuck {
     camera: Process,
     frail: Process,
     _sound: Process,
-    plant: Plant,
+    chains: ChainDeployment,
 }
 
 impl Stuck {
     fn start(timeout: &str) -> Self {
-        let plant = Plant::new(&format!(
+        let chains = ChainDeployment::new(&format!(
             "[tasks.watch]
             kind = 'chain'
             deadline = '10m'
@@ -41,22 +41,22 @@ impl Stuck {
             timeout = '{timeout}'
             learn = false"
         ));
-        plant.folder.write("bright.onnx", mean_brightness(1, 4, 4));
+        chains.folder.write("bright.onnx", mean_brightness(1, 4, 4));
         let frail = [
             "if count == 2: note('stuck', '')",
             "while count == 2 and not os.path.exists('go') and os.path.exists('stuck'): time.sleep(0.01)",
             "answer(score=1, text='frail')",
         ];
         let sound = ["time.sleep(0.03)", "answer(score=1, text='sound')"];
-        let (decisions, gateway) = (plant.decisions("watch"), plant.gateway());
-        let frail = plant.agent("frail", &plant.program("sign", &frail));
-        let _sound = plant.agent("sound", &plant.program("sign", &sound));
+        let (decisions, gateway) = (chains.decisions("watch"), chains.gateway());
+        let frail = chains.agent("frail", &chains.program("sign", &frail));
+        let _sound = chains.agent("sound", &chains.program("sign", &sound));
         for worker in ["frail", "sound"] {
             gateway.wait_for_line(&format!(r#"stage "bright" on "{worker}" is ready"#));
         }
-        let camera = plant.agent("camera", &plant.pictures("camera", (0..PICTURES).map(grey)));
-        plant.note("stuck");
-        Self { decisions, gateway, camera, frail, _sound, plant }
+        let camera = chains.agent("camera", &chains.pictures("camera", (0..PICTURES).map(grey)));
+        chains.note("stuck");
+        Self { decisions, gateway, camera, frail, _sound, chains }
     }
 
     #[track_caller]
@@ -74,7 +74,7 @@ impl Stuck {
         self.camera.stop();
         self.gateway.stop();
         assert_eq!(self.camera.number_after(r#"by source "camera": "#), usize::from(passes));
-        assert_eq!(tally(&self.gateway, "camera"), format!("passed {passes}"));
+        assert_eq!(counts_line(&self.gateway, "camera"), format!("passed {passes}"));
         assert_eq!(self.decisions.json_within(Duration::from_millis(100)), None);
     }
 }
@@ -100,9 +100,9 @@ fn a_frozen_worker_loses_no_item_and_its_late_answer_decides_none_twice() {
     stuck.expect_each_once(0..PICTURES);
     stuck.gateway.wait_for_line(r#"stage "sign" on "frail" has not answered in time"#);
 
-    stuck.plant.folder.write("go", "");
+    stuck.chains.folder.write("go", "");
     stuck.frail.signal("CONT");
-    stuck.plant.pictures("camera", (PICTURES..2 * PICTURES).map(grey));
+    stuck.chains.pictures("camera", (PICTURES..2 * PICTURES).map(grey));
     let later = stuck.expect_each_once(PICTURES..2 * PICTURES);
     assert!(later.iter().any(|decision| decision["text"] == "frail"), "it gets no more work");
     stuck.expect_nothing_but(2 * PICTURES);
@@ -111,11 +111,11 @@ fn a_frozen_worker_loses_no_item_and_its_late_answer_decides_none_twice() {
 #[test]
 fn a_broker_that_restarts_while_workers_have_jobs_loses_no_item() {
     let mut stuck = Stuck::start("1h");
-    stuck.plant.restart_broker();
-    stuck.plant.folder.write("go", "");
+    stuck.chains.restart_broker();
+    stuck.chains.folder.write("go", "");
     // Earlier decisions may be published while no client is there, so the tally speaks for those.
-    stuck.decisions = stuck.plant.decisions("watch");
-    stuck.plant.pictures("camera", (PICTURES..2 * PICTURES).map(grey));
+    stuck.decisions = stuck.chains.decisions("watch");
+    stuck.chains.pictures("camera", (PICTURES..2 * PICTURES).map(grey));
     let mut later = 0;
     stuck.decisions.json_until("all later pictures", |decision| {
         later += u8::from(level(decision) >= PICTURES);
@@ -134,17 +134,18 @@ fn a_worker_fetches_its_model_once_and_keeps_it_across_a_restart() {
         .constant("weights", &[1, 100_000], &weights)
         .node("MatMul", &["x", "weights"], "y", &[])
         .output("y", F32);
-    let plant = Plant::new(
+    let chains = ChainDeployment::new(
         "[tasks.watch]
         kind = 'chain'
         deadline = '1m'
         sources.meter.rate = 20
         stages = [{ name = 'triple', model = 'm.onnx', inputs = ['x'], class = 99999, workers = ['worker'] }]",
     );
-    plant.folder.write("m.onnx", model.model());
-    let (_gateway, _meter) = (plant.gateway(), plant.agent("meter", &plant.rows("meter", &[0.25])));
+    chains.folder.write("m.onnx", model.model());
+    let (_gateway, _meter) =
+        (chains.gateway(), chains.agent("meter", &chains.rows("meter", &[0.25])));
     for fetches in [1, 0] {
-        let (decisions, mut worker) = (plant.decisions("watch"), plant.agent("worker", ""));
+        let (decisions, mut worker) = (chains.decisions("watch"), chains.agent("worker", ""));
         take(&decisions, 10).iter().for_each(|decision| assert_eq!(score(decision, 0), 0.75));
         worker.stop();
         assert_eq!(worker.count_lines("fetched model"), fetches);

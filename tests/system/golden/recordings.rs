@@ -29,14 +29,14 @@ fn table(header: &str, rows: impl Iterator<Item = String>) -> String {
 }
 
 /// A room whose sensors follow its use, each with its own lag and noise.
-struct Room {
+struct RoomModel {
     random: Random,
     /// 0 is empty, 1 is working and 2 is a meeting.
     usage: i64,
     co2: i64,
 }
 
-impl Room {
+impl RoomModel {
     fn new(seed: u64) -> Self {
         Self { random: Random(seed), usage: 0, co2: 420 }
     }
@@ -58,7 +58,7 @@ impl Room {
 
 /// One room, with a gap in time, a sensor that is out for a while, and rows without a label.
 pub fn office() -> String {
-    let mut room = Room::new(1);
+    let mut room = RoomModel::new(1);
     let rows = (0..1_500).filter(|minute| !(700..760).contains(minute)).map(|minute| {
         let [co2, temperature, light, sound] = room.next_minute();
         let light = if (400..430).contains(&minute) { String::new() } else { light.to_string() };
@@ -72,7 +72,7 @@ pub fn office() -> String {
 
 /// A log of the times at which the room of [`office`] was in use.
 pub fn bookings() -> String {
-    let (mut room, mut log, mut since) = (Room::new(1), "start,end\n".to_owned(), None);
+    let (mut room, mut log, mut since) = (RoomModel::new(1), "start,end\n".to_owned(), None);
     for minute in (0..1_500).filter(|minute| !(700..760).contains(minute)) {
         room.next_minute();
         let time = START_S + 60 * minute;
@@ -99,7 +99,7 @@ pub fn clouds() -> String {
 
 /// Three rooms, with a column for each room and sensor. The attic has no labels.
 pub fn wide_fleet() -> String {
-    let mut rooms = [3, 4, 5].map(Room::new);
+    let mut rooms = [3, 4, 5].map(RoomModel::new);
     let header = ROOMS.map(|name| format!("{name}/co2,{name}/light,{name}_used")).join(",");
     let rows = (0..600).map(|minute| {
         let cells = rooms.iter_mut().zip(ROOMS).map(|(room, name)| {
@@ -114,7 +114,7 @@ pub fn wide_fleet() -> String {
 
 /// Three rooms, with a row for each room and time. Some rows are absent.
 pub fn long_fleet() -> String {
-    let mut rooms = [3, 4, 5].map(Room::new);
+    let mut rooms = [3, 4, 5].map(RoomModel::new);
     let rows = (0..1_800).filter(|row| row % 101 != 50).map(|row| {
         let (name, room) = (ROOMS[row as usize % 3], &mut rooms[row as usize % 3]);
         let [co2, _, light, _] = room.next_minute();

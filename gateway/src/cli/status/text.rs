@@ -1,4 +1,4 @@
-//! A running deployment as a person reads it in a terminal.
+//! The text that `status` prints.
 
 use std::fmt;
 use std::fmt::{Display, Formatter};
@@ -10,10 +10,10 @@ use fogline_engine::scores::share;
 use fogline_engine::task::DecisionStatus;
 use fogline_host::wording::{Table, byte_size, grouped, percent};
 
-/// Those that are stale or dead are all listed.
-const WELL_DEVICES_SHOWN: usize = 20;
+/// Stale and dead devices are always listed, in addition to these.
+const HEALTHY_DEVICES_SHOWN: usize = 20;
 
-pub(crate) struct StatusText<'a> {
+pub(super) struct StatusText<'a> {
     pub overview: &'a Overview,
     pub lists_all: bool,
 }
@@ -85,14 +85,14 @@ fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Resu
     if it.scored == 0 {
         table.row(["accuracy", "not known until a decision has been labelled"]);
     } else {
-        let verdict = if it.loses_to_baseline() { ". The learner LOSES" } else { "" };
+        let warning = if it.loses_to_baseline() { ". The learner LOSES" } else { "" };
         table.row([
             "accuracy",
             &format!("{accuracy} of the last {} labelled records", grouped(it.scored)),
         ]);
         table.row([
             "baselines",
-            &format!("{majority} by the majority, {last_label} by the last label{verdict}"),
+            &format!("{majority} by the majority, {last_label} by the last label{warning}"),
         ]);
     }
     if let Some(it) = task.detection.filter(|_| it.scored > 0) {
@@ -126,10 +126,14 @@ fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Resu
 fn write_devices(f: &mut Formatter<'_>, devices: &[DeviceStatus], lists_all: bool) -> fmt::Result {
     let count = |state| devices.iter().filter(|device| device.state == state).count();
     let counts = DeviceState::NAMED.map(|(name, state)| format!("{} {name}", count(state)));
-    let ill = count(DeviceState::Stale) + count(DeviceState::Dead);
+    let unhealthy = count(DeviceState::Stale) + count(DeviceState::Dead);
     let mut worst_first = Vec::from_iter(devices);
     worst_first.sort_by_key(|device| std::cmp::Reverse(device.state));
-    let shown = if lists_all { devices.len() } else { devices.len().min(ill + WELL_DEVICES_SHOWN) };
+    let shown = if lists_all {
+        devices.len()
+    } else {
+        devices.len().min(unhealthy + HEALTHY_DEVICES_SHOWN)
+    };
     let mut table = Table::new("<<<<");
     for device in &worst_first[..shown] {
         let heard = device

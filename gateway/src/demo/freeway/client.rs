@@ -1,4 +1,4 @@
-//! The freeway's outside client. It hears the sites' events, and reports each collision by its place.
+//! An MQTT client that prints the sites' events, and labels each collision by its position.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -14,13 +14,13 @@ use fogline_io::mqtt::{BrokerAddress, Connection, Incoming};
 use serde::Deserialize;
 
 use super::traffic::{Freeway, LENGTH};
-use crate::demo::runner::{outside_client, topic};
+use crate::demo::setup::{connect_client, topic};
 use crate::demo::timeline::Timeline;
 
 const HEADINGS: [&str; 2] = ["eastbound", "westbound"];
 
 #[derive(Deserialize)]
-struct HeardEvent {
+struct EventMessage {
     state: String,
     key: u64,
     by: String,
@@ -35,7 +35,7 @@ struct ReportedCollision {
 #[derive(Default)]
 struct CarriagewayState {
     collision: Option<ReportedCollision>,
-    /// The sites that have an incident open. One alarm stands for them all.
+    /// The sites that have an incident open. They are printed as one alarm.
     alarmed: BTreeSet<String>,
 }
 
@@ -60,7 +60,7 @@ impl<'a> FreewayClient<'a> {
         Self {
             deployment,
             freeway,
-            connection: outside_client(broker, vec![topic(deployment, "events") + "/#"]),
+            connection: connect_client(broker, vec![topic(deployment, "events") + "/#"]),
             next: deployment.tasks[0].schedule.slot_at(unix_us()),
             is_raining: false,
             carriageways: Default::default(),
@@ -137,7 +137,7 @@ impl<'a> FreewayClient<'a> {
 
     fn handle_event(
         &mut self,
-        HeardEvent { state, key, by }: HeardEvent,
+        EventMessage { state, key, by }: EventMessage,
         out: &mut impl Write,
     ) -> io::Result<()> {
         let side = usize::from(by.starts_with('w'));

@@ -1,4 +1,6 @@
-//! Ten speed sensors watch a freeway for collisions.
+//! `demo freeway`: a peers task in which ten speed sensors detect collisions.
+//!
+//! `traffic` simulates the road, and the `client` prints alarms and sends labels.
 
 mod client;
 mod traffic;
@@ -16,12 +18,12 @@ const SEED: u64 = 1;
 
 /// Runs the freeway until `stop`.
 pub(crate) async fn freeway(stop: impl Future<Output = ()>) -> Result<(), Failure> {
-    let stage =
-        DemoRunner::set("freeway.toml", include_str!("freeway.toml"), Freeway::new(SEED)).await?;
-    let mut operator = FreewayClient::new(&stage.config.deployment, &stage.world, stage.broker());
+    let runner =
+        DemoRunner::start("freeway.toml", include_str!("freeway.toml"), Freeway::new(SEED)).await?;
+    let mut client = FreewayClient::new(&runner.config.deployment, &runner.world, runner.broker());
     let out = &mut io::stdout();
     let show = async {
-        stage.introduce(out, "freeway", "events")?;
+        runner.introduce(out, "freeway", "events")?;
         writeln!(
             out,
             "The sites see only speeds. Lines in brackets are the truth, which an operator reports once a collision is over."
@@ -30,8 +32,8 @@ pub(crate) async fn freeway(stop: impl Future<Output = ()>) -> Result<(), Failur
             out,
             "At this speed they cannot learn the time of day, so rush hours raise false alarms.\n"
         )?;
-        operator.watch(out).await
+        client.watch(out).await
     };
-    stage.run(show, stop).await?;
-    operator.write_summary(out).map_err(|error| Failure::writing("the output", &error))
+    runner.run(show, stop).await?;
+    client.write_summary(out).map_err(|error| Failure::writing("the output", &error))
 }

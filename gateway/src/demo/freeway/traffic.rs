@@ -21,7 +21,7 @@ const COLLISIONS_PER_DAY: f64 = 3.0;
 
 /// Pairs are eastbound, then westbound.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Minute {
+pub(super) struct FreewayMinute {
     /// NaN where no vehicle passed.
     speeds: [[f64; SENSOR_CELLS.len()]; 2],
     /// In miles from the carriageway's own entrance.
@@ -34,7 +34,7 @@ pub(super) struct Freeway {
     rain_minutes_left: u32,
     /// From 0, dry, to 1, soaked.
     wetness: f64,
-    dice: SeededRng,
+    rng: SeededRng,
 }
 
 struct Carriageway {
@@ -59,54 +59,54 @@ struct RoadTraffic {
     density: f64,
 }
 
-fn between(dice: &mut SeededRng, range: Range<f64>) -> f64 {
-    range.start + (range.end - range.start) * dice.0.f64()
+fn between(rng: &mut SeededRng, range: Range<f64>) -> f64 {
+    range.start + (range.end - range.start) * rng.0.f64()
 }
 
-fn happens(dice: &mut SeededRng, per_day: f64) -> bool {
-    dice.0.f64() < per_day / DAY_MINUTES as f64
+fn happens(rng: &mut SeededRng, per_day: f64) -> bool {
+    rng.0.f64() < per_day / DAY_MINUTES as f64
 }
 
 impl Freeway {
     /// The seed also lays out the road: its speed limit, bottlenecks and rush hours.
     pub fn new(seed: u64) -> Self {
-        let mut dice = SeededRng::new(seed);
+        let mut rng = SeededRng::new(seed);
         let carriageways = [(); 2].map(|()| Carriageway {
             collision: None,
             density: [1.0; CELLS],
-            free_speed: between(&mut dice, 58.0..70.0),
-            bottleneck: CELLS / 2 + dice.below(CELLS / 2),
-            peaks: [(); 2].map(|()| between(&mut dice, 0.75..0.95)),
+            free_speed: between(&mut rng, 58.0..70.0),
+            bottleneck: CELLS / 2 + rng.below(CELLS / 2),
+            peaks: [(); 2].map(|()| between(&mut rng, 0.75..0.95)),
         });
-        Self { carriageways, rain_minutes_left: 0, wetness: 0.0, dice }
+        Self { carriageways, rain_minutes_left: 0, wetness: 0.0, rng }
     }
 }
 
 impl WorldModel for Freeway {
-    type Minute = Minute;
+    type Minute = FreewayMinute;
     const FEATURES: &[&str] = &["e1", "e2", "e3", "e4", "e5", "w1", "w2", "w3", "w4", "w5"];
 
-    fn step(&mut self, minute: u64) -> Minute {
-        let dice = &mut self.dice;
+    fn step(&mut self, minute: u64) -> FreewayMinute {
+        let rng = &mut self.rng;
         self.rain_minutes_left = self.rain_minutes_left.saturating_sub(1);
-        if self.rain_minutes_left == 0 && happens(dice, 1.0) {
-            self.rain_minutes_left = dice.0.u32(40..240);
+        if self.rain_minutes_left == 0 && happens(rng, 1.0) {
+            self.rain_minutes_left = rng.0.u32(40..240);
         }
         let is_raining = self.rain_minutes_left > 0;
         self.wetness += if is_raining { 0.4 * (1.0 - self.wetness) } else { -0.05 * self.wetness };
         let speeds = self.carriageways.each_mut().map(|carriageway| {
-            let demand = (carriageway.usual_demand(minute) * (1.0 + 0.07 * dice.normal())).max(0.0);
-            carriageway.collide_or_clear(demand, dice);
+            let demand = (carriageway.usual_demand(minute) * (1.0 + 0.07 * rng.normal())).max(0.0);
+            carriageway.collide_or_clear(demand, rng);
             let traffic = carriageway.drive(demand, self.wetness);
-            SENSOR_CELLS.map(|cell| traffic[cell].sensed_speed(dice))
+            SENSOR_CELLS.map(|cell| traffic[cell].sensed_speed(rng))
         });
         let mile = |carriageway: &Carriageway| {
             Some((carriageway.collision.as_ref()?.cell as f64 + 0.5) * CELL)
         };
-        Minute { speeds, collisions: self.carriageways.each_ref().map(mile), is_raining }
+        FreewayMinute { speeds, collisions: self.carriageways.each_ref().map(mile), is_raining }
     }
 
-    fn reading(minute: &Minute, feature: usize) -> f64 {
+    fn reading(minute: &FreewayMinute, feature: usize) -> f64 {
         minute.speeds.as_flattened()[feature]
     }
 }
@@ -122,16 +122,16 @@ impl Carriageway {
         CAPACITY * if is_weekend { daytime } else { daytime.max(rush) }
     }
 
-    fn collide_or_clear(&mut self, demand: f64, dice: &mut SeededRng) {
+    fn collide_or_clear(&mut self, demand: f64, rng: &mut SeededRng) {
         let exposure = demand / (0.4 * CAPACITY);
         match &mut self.collision {
             Some(collision) if collision.minutes_left > 1 => collision.minutes_left -= 1,
             Some(_) => self.collision = None,
-            None if happens(dice, exposure * COLLISIONS_PER_DAY) => {
+            None if happens(rng, exposure * COLLISIONS_PER_DAY) => {
                 self.collision = Some(Collision {
-                    cell: SENSOR_CELLS[0] + dice.below(CELLS - SENSOR_CELLS[0]),
-                    capacity_left: between(dice, 0.1..0.6),
-                    minutes_left: dice.0.u32(15..60),
+                    cell: SENSOR_CELLS[0] + rng.below(CELLS - SENSOR_CELLS[0]),
+                    capacity_left: between(rng, 0.1..0.6),
+                    minutes_left: rng.0.u32(15..60),
                 });
             }
             None => {}
@@ -166,15 +166,15 @@ impl Carriageway {
 }
 
 impl RoadTraffic {
-    fn sensed_speed(self, dice: &mut SeededRng) -> f64 {
+    fn sensed_speed(self, rng: &mut SeededRng) -> f64 {
         let vehicles = self.flow / 60.0;
-        if dice.0.f64() < libm::exp(-vehicles) {
+        if rng.0.f64() < libm::exp(-vehicles) {
             return f64::NAN;
         }
         // Few vehicles make a noisy mean, and a queue stops and goes.
         let noise = 0.02
             + 0.1 / vehicles.max(1.0).sqrt()
             + 0.3 * (self.density / JAM_DENSITY - 0.2).max(0.0);
-        (self.flow / self.density * (1.0 + noise * dice.normal())).max(0.0)
+        (self.flow / self.density * (1.0 + noise * rng.normal())).max(0.0)
     }
 }

@@ -1,5 +1,5 @@
-//! The demo's outside client. It knows only what passes through the broker: it looks at the frames
-//! that cross the network, prints the hits, and sends the truth as late labels.
+//! An MQTT client that recognises the frames that cross the network, prints the hits, and sends
+//! the true labels late.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -18,18 +18,18 @@ use tokio::time::{Instant, sleep_until};
 
 use super::scorers::is_code;
 use super::script::Scene;
-use super::videos::Film;
-use crate::demo::runner::{outside_client, topic};
+use super::videos::VideoIndex;
+use crate::demo::setup::{connect_client, topic};
 
 pub(super) const LABEL_DELAY: Duration = Duration::from_secs(2);
-/// The stages after the first, each with the least scene that has its concept.
+/// The stages after the first, each with the lowest scene that should pass it.
 const CONCEPTS: [(&str, Scene); 3] =
     [("slide", Scene::Chart), ("text", Scene::Prose), ("code", Scene::Code)];
-/// Of each source: far more than a deadline's worth. Past this, the oldest is forgotten.
-const MAX_SIGHTINGS: usize = 256;
+/// For each source. Far more frames than arrive within a deadline; past this, the oldest is dropped.
+const MAX_TRUTHS: usize = 256;
 
 #[derive(Deserialize)]
-struct Decided {
+struct ItemDecision {
     key: u64,
     by: String,
     outcome: String,
@@ -39,17 +39,17 @@ struct Decided {
 
 /// What a frame that crossed the network shows.
 #[derive(Clone, Copy)]
-struct Sighting {
+struct FrameTruth {
     scene: Scene,
     /// Whether it is the first of a slide with code.
     is_wanted: bool,
 }
 
-/// One lecture, as far as it has been seen.
-pub(super) struct Watched {
-    film: Film,
+/// The frames and counts of one lecture so far.
+pub(super) struct LectureProgress {
+    video: VideoIndex,
     arriving: PayloadAssembler,
-    sightings: BTreeMap<Key, Sighting>,
+    truths: BTreeMap<Key, FrameTruth>,
     last_scene: Option<usize>,
     /// The frames that were decided, and then those that passed each stage.
     pub funnel: [u64; 5],
@@ -59,12 +59,12 @@ pub(super) struct Watched {
     pub wanted: u64,
 }
 
-impl Watched {
-    fn new(film: Film) -> Self {
+impl LectureProgress {
+    fn new(video: VideoIndex) -> Self {
         Self {
-            film,
+            video,
             arriving: PayloadAssembler::default(),
-            sightings: BTreeMap::new(),
+            truths: BTreeMap::new(),
             last_scene: None,
             funnel: [0; 5],
             crossed: 0,
@@ -72,29 +72,29 @@ impl Watched {
         }
     }
 
-    fn overhear(&mut self, key: Key, message: &[u8]) -> Option<()> {
+    fn handle_uplink(&mut self, key: Key, message: &[u8]) -> Option<()> {
         let Ok(Up::Item(item)) = decode(message) else {
             return self.arriving.handle_piece(key, message).ok();
         };
         let payload = self.arriving.take(item.source, key, item.payload_bytes)?;
-        let (number, scene) = self.film.recognise(&image::load_from_memory(&payload).ok()?)?;
+        let (number, scene) = self.video.recognise(&image::load_from_memory(&payload).ok()?)?;
         let is_new = self.last_scene.replace(number) != Some(number);
         let is_wanted = is_new && scene == Scene::Code;
-        self.sightings.entry(key).or_insert(Sighting { scene, is_wanted });
-        if self.sightings.len() > MAX_SIGHTINGS {
-            self.sightings.pop_first();
+        self.truths.entry(key).or_insert(FrameTruth { scene, is_wanted });
+        if self.truths.len() > MAX_TRUTHS {
+            self.truths.pop_first();
         }
         Some(())
     }
 
-    fn count(&mut self, decided: &Decided) -> Option<Sighting> {
-        let sighting = self.sightings.remove(&Key(decided.key));
+    fn count(&mut self, decided: &ItemDecision) -> Option<FrameTruth> {
+        let truth = self.truths.remove(&Key(decided.key));
         let passes =
             decided.scores.len().saturating_sub(usize::from(decided.outcome == "rejected"));
         self.funnel.iter_mut().take(1 + passes).for_each(|count| *count += 1);
-        self.crossed += u64::from(sighting.is_some());
-        self.wanted += u64::from(sighting.is_some_and(|sighting| sighting.is_wanted));
-        sighting
+        self.crossed += u64::from(truth.is_some());
+        self.wanted += u64::from(truth.is_some_and(|truth| truth.is_wanted));
+        truth
     }
 }
 
@@ -102,26 +102,30 @@ pub(super) struct LecturesClient<'a> {
     deployment: &'a Deployment,
     connection: Connection,
     /// By source, which is also its device.
-    pub lectures: BTreeMap<&'static str, Watched>,
+    pub lectures: BTreeMap<&'static str, LectureProgress>,
     unrevealed: VecDeque<(Instant, serde_json::Value)>,
     start: Instant,
 }
 
 impl<'a> LecturesClient<'a> {
-    pub fn new(deployment: &'a Deployment, films: Vec<Film>, broker: BrokerAddress) -> Self {
-        let uplink = |film: &Film| Topic::filter(&deployment.name, film.name, Direction::Up);
-        let mut filters: Vec<_> = films.iter().map(|film| uplink(film).to_string()).collect();
+    pub fn new(deployment: &'a Deployment, videos: Vec<VideoIndex>, broker: BrokerAddress) -> Self {
+        let uplink =
+            |video: &VideoIndex| Topic::filter(&deployment.name, video.name, Direction::Up);
+        let mut filters: Vec<_> = videos.iter().map(|video| uplink(video).to_string()).collect();
         filters.push(topic(deployment, PublicTopic::DECISIONS));
         Self {
             deployment,
-            connection: outside_client(broker, filters),
-            lectures: films.into_iter().map(|film| (film.name, Watched::new(film))).collect(),
+            connection: connect_client(broker, filters),
+            lectures: videos
+                .into_iter()
+                .map(|video| (video.name, LectureProgress::new(video)))
+                .collect(),
             unrevealed: VecDeque::new(),
             start: Instant::now(),
         }
     }
 
-    /// So that it misses no frame.
+    /// Await this before the agents start, so that no frame is missed.
     pub async fn wait_until_connected(&mut self) {
         while !matches!(self.connection.next().await, Incoming::Connected) {}
     }
@@ -153,20 +157,20 @@ impl<'a> LecturesClient<'a> {
         if let Some((lecture, envelope)) =
             self.lectures.get_mut(device).zip(Envelope::decode(&payload).ok())
         {
-            envelope.items().for_each(|(key, message)| _ = lecture.overhear(key, message));
+            envelope.items().for_each(|(key, message)| _ = lecture.handle_uplink(key, message));
         }
         Ok(())
     }
 
-    fn handle_decision(&mut self, decided: &Decided, out: &mut impl Write) -> io::Result<()> {
-        let Decided { key, by, outcome, text, .. } = decided;
+    fn handle_decision(&mut self, decided: &ItemDecision, out: &mut impl Write) -> io::Result<()> {
+        let ItemDecision { key, by, outcome, text, .. } = decided;
         let Some(lecture) = self.lectures.get_mut(by.as_str()) else { return Ok(()) };
-        let sighting = lecture.count(decided);
+        let truth = lecture.count(decided);
         // A frame that stayed on its source repeats the one before, so it is not wanted.
-        let is_wanted = sighting.is_some_and(|sighting| sighting.is_wanted);
+        let is_wanted = truth.is_some_and(|truth| truth.is_wanted);
         let due = Instant::now() + LABEL_DELAY;
         self.unrevealed.push_back((due, json!({ "by": by, "key": key, "class": is_wanted })));
-        if let Some(Sighting { scene, .. }) = sighting {
+        if let Some(FrameTruth { scene, .. }) = truth {
             self.unrevealed.extend(CONCEPTS.map(|(stage, least)| {
                 (due, json!({ "by": by, "key": key, "stage": stage, "class": scene >= least }))
             }));

@@ -1,7 +1,8 @@
-//! Four lecture videos pass a chain that finds the slides with code on them.
+//! `demo lectures`: a chain task that finds slides with code in four videos.
 //!
-//! `script` says what each lecture shows, `studio` draws that on a `canvas` and has ffmpeg film it,
-//! `scorers` are the stages' programs, and the `viewer` watches, labels and sums up.
+//! `script` lists what each lecture shows, and `videos` draws that on a `canvas` and encodes it.
+//! `scorers` are the stages' programs, and `tools` runs ffmpeg and Tesseract. The `client` prints
+//! hits and sends labels, and `summary` prints the final tables.
 
 mod canvas;
 mod client;
@@ -28,7 +29,7 @@ use tokio::task::{JoinSet, LocalSet};
 
 use self::client::{LABEL_DELAY, LecturesClient};
 pub(crate) use self::scorers::DemoScorer;
-use super::runner::{deployment_with_page, invite, start_free_broker};
+use super::setup::{deployment_with_page, start_free_broker, write_page_url};
 use crate::live::Server;
 
 /// Runs the lectures until `stop`.
@@ -40,41 +41,41 @@ pub(crate) async fn lectures(stop: impl Future<Output = ()>) -> Result<(), Failu
         .map_err(unwritten)?;
     let folder = tempfile::Builder::new().prefix("fogline-lectures-").tempdir();
     let folder = folder.map_err(|error| Failure::writing("a temporary folder", &error))?;
-    let films = videos::film_all(folder.path())?;
-    let equipment = Rc::new(equip(folder.path())?);
+    let videos = videos::make_videos(folder.path())?;
+    let resources = Rc::new(device_resources(folder.path())?);
     let config = deployment_with_page("lectures.toml", include_str!("lectures.toml"))?;
     let deployment = &config.deployment;
     let broker = BrokerAddress::from(start_free_broker().await?);
     let mut server = Server::start(&config, broker.clone(), None)?;
-    introduce(out, &broker, server.page(), folder.path()).map_err(unwritten)?;
+    introduce(out, &broker, server.http_address(), folder.path()).map_err(unwritten)?;
 
-    let mut viewer = LecturesClient::new(deployment, films, broker.clone());
+    let mut client = LecturesClient::new(deployment, videos, broker.clone());
     let show = async {
-        viewer.wait_until_connected().await;
+        client.wait_until_connected().await;
         let (running, stopped) = watch::channel(());
         let mut agents = JoinSet::new();
         for device in deployment.devices.iter().cloned() {
             let identity =
                 Identity { broker: broker.clone(), deployment: deployment.name.clone(), device };
-            agents.spawn_local(run_agent(identity, Rc::clone(&equipment), stopped.clone()));
+            agents.spawn_local(run_agent(identity, Rc::clone(&resources), stopped.clone()));
         }
         let outcome = tokio::select! {
-            failed = viewer.watch(out) => failed.map_err(unwritten),
+            failed = client.watch(out) => failed.map_err(unwritten),
             Some(Ok(failed)) = agents.join_next() => failed,
             () = server.run_until(stop) => Ok(()),
         };
-        // Each ends its ffmpeg and its programs, before their folder goes.
+        // Each agent must stop its ffmpeg and its programs before the folder is deleted.
         drop(running);
         agents.join_all().await;
         outcome
     };
     LocalSet::new().run_until(show).await?;
-    let standing = server.standing(0).expect("the task is a chain");
-    summary::write(out, &standing, &viewer).map_err(unwritten)
+    let status = server.chain_status(0).expect("the task is a chain");
+    summary::write(out, &status, &client).map_err(unwritten)
 }
 
 /// One device file serves all devices.
-fn equip(folder: &Path) -> Result<DeviceResources, Failure> {
+fn device_resources(folder: &Path) -> Result<DeviceResources, Failure> {
     let path = folder.join("device.toml");
     std::env::current_exe()
         .and_then(|own| std::os::unix::fs::symlink(own, folder.join("fogline-gateway")))
@@ -97,17 +98,17 @@ Ctrl-C stops it. Until then the videos are in {}",
         LABEL_DELAY.as_secs(),
         folder.display()
     )?;
-    invite(out, page)?;
+    write_page_url(out, page)?;
     writeln!(out, "Slides with code, as Tesseract reads them:\n")
 }
 
 async fn run_agent(
     identity: Identity,
-    equipment: Rc<DeviceResources>,
+    resources: Rc<DeviceResources>,
     mut stopped: watch::Receiver<()>,
 ) -> Result<(), Failure> {
     let stop = async { _ = stopped.changed().await };
-    let driven = drive(&identity, new_device(), None, &equipment, &mut NoSensors, stop).await;
+    let driven = drive(&identity, new_device(), None, &resources, &mut NoSensors, stop).await;
     driven.map_err(|lack| Failure::Other(lack.to_string()))
 }
 

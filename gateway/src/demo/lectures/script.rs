@@ -2,7 +2,7 @@
 
 use super::canvas::Colour;
 
-/// From a chart on each is a slide, and from prose on each has text.
+/// Ordered: `Chart` and above are slides, and `Prose` and above have text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Scene {
     Speaker,
@@ -12,7 +12,7 @@ pub(super) enum Scene {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Camera {
+pub(super) enum Framing {
     /// The slides fill the picture.
     Direct,
     Grainy,
@@ -26,7 +26,7 @@ pub(super) struct Lecture {
     pub paper: Colour,
     pub ink: Colour,
     pub accent: Colour,
-    pub camera: Camera,
+    pub framing: Framing,
     /// It is played [`ROUNDS`] times, with other slides each time.
     round: &'static [Scene],
 }
@@ -41,7 +41,7 @@ pub(super) const LECTURES: [Lecture; 4] = {
             paper: [38, 66, 52],
             ink: [214, 220, 205],
             accent: [206, 196, 130],
-            camera: Camera::Grainy,
+            framing: Framing::Grainy,
             round: &[Speaker, Code, Prose, Speaker, Chart, Prose],
         },
         Lecture {
@@ -49,7 +49,7 @@ pub(super) const LECTURES: [Lecture; 4] = {
             paper: [22, 24, 34],
             ink: [232, 232, 240],
             accent: [110, 190, 250],
-            camera: Camera::Direct,
+            framing: Framing::Direct,
             round: &[Code, Speaker, Code, Prose],
         },
         Lecture {
@@ -57,7 +57,7 @@ pub(super) const LECTURES: [Lecture; 4] = {
             paper: [250, 250, 246],
             ink: [24, 24, 30],
             accent: [170, 40, 40],
-            camera: Camera::Direct,
+            framing: Framing::Direct,
             round: &[Prose, Code, Chart, Speaker],
         },
         Lecture {
@@ -65,7 +65,7 @@ pub(super) const LECTURES: [Lecture; 4] = {
             paper: [208, 212, 220],
             ink: [50, 54, 70],
             accent: [40, 80, 150],
-            camera: Camera::Room,
+            framing: Framing::Room,
             round: &[Speaker, Code, Speaker, Prose, Chart],
         },
     ]

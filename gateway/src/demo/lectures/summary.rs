@@ -1,4 +1,4 @@
-//! How the lectures stand at the end.
+//! The tables that are printed when the demo ends.
 
 use std::io;
 use std::io::Write;
@@ -7,19 +7,19 @@ use fogline_engine::kinds::chain::ChainStatus;
 use fogline_engine::scores::share;
 use fogline_host::wording::{Table, grouped, percent};
 
-use super::client::{LecturesClient, Watched};
+use super::client::{LectureProgress, LecturesClient};
 
 pub(super) fn write(
     out: &mut impl Write,
-    standing: &ChainStatus,
-    viewer: &LecturesClient<'_>,
+    status: &ChainStatus,
+    client: &LecturesClient<'_>,
 ) -> io::Result<()> {
     let (mut funnels, mut points) = (Table::new("<>>>>>>>"), Table::new("<>>>>>>>><"));
     funnels.row(["source", "frames", "changed", "slide", "text", "code", "wanted", "crossed"]);
     #[rustfmt::skip]
     points.row(["source", "changed", "slide", "text", "code", "rate", "theta", "psi", "utility", "taught by"]);
-    for source in &standing.sources {
-        let Some(seen) = viewer.lectures.get(source.name.as_str()) else { continue };
+    for source in &status.sources {
+        let Some(seen) = client.lectures.get(source.name.as_str()) else { continue };
         let [frames, changed, slide, text, code] = seen.funnel.map(grouped);
         let (wanted, crossed) =
             (grouped(seen.wanted), percent(share(seen.crossed, seen.funnel[0])));
@@ -33,7 +33,7 @@ pub(super) fn write(
         #[rustfmt::skip]
         points.row([&source.name, &changed, &slide, &text, &code, &rate, &theta, &psi, &utility, source.taught_by]);
     }
-    let total = |count: fn(&Watched) -> u64| viewer.lectures.values().map(count).sum();
+    let total = |count: fn(&LectureProgress) -> u64| client.lectures.values().map(count).sum();
     let (frames, crossed) = (total(|seen| seen.funnel[0]), total(|seen| seen.crossed));
     writeln!(
         out,

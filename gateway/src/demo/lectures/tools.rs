@@ -1,4 +1,4 @@
-//! The other programs that the lectures need.
+//! Finds and runs ffmpeg and Tesseract.
 
 use std::io;
 use std::io::Write;
@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use fogline_host::failure::Failure;
 
-/// Names all that is missing at once.
+/// Fails with a list of every missing tool.
 pub(super) fn require() -> Result<(), Failure> {
     let ask = |program, question| run(Command::new(program).arg(question), |_| Ok(()));
     let mut missing = Vec::new();
@@ -29,7 +29,7 @@ pub(super) fn require() -> Result<(), Failure> {
     )))
 }
 
-/// Runs a program that says little before it has read its input, and returns its output.
+/// Runs a program and returns its output. It would deadlock if that wrote much before reading all its input.
 pub(super) fn run(
     command: &mut Command,
     feed: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -39,7 +39,7 @@ pub(super) fn run(
     let mut child = command.spawn().map_err(|error| format!("{name} cannot start: {error}"))?;
     let fed = child.stdin.take().map_or(Ok(()), |mut input| feed(&mut input));
     let ended = child.wait_with_output().map_err(|error| format!("{name} is lost: {error}"))?;
-    // What it says of its own failure tells more than the broken pipe does.
+    // Report the program's own error first, since it says more than a broken pipe.
     if !ended.status.success() {
         let words = String::from_utf8_lossy(&ended.stderr);
         return Err(format!("{name} failed ({}): {}", ended.status, words.trim()));

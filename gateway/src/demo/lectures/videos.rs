@@ -9,7 +9,7 @@ use fogline_host::failure::Failure;
 use image::DynamicImage;
 
 use super::canvas::{Canvas, Colour};
-use super::script::{CODE, Camera, LECTURES, Lecture, PROSE, Scene};
+use super::script::{CODE, Framing, LECTURES, Lecture, PROSE, Scene};
 use super::tools;
 
 const SLIDE: (usize, usize) = (480, 270);
@@ -19,17 +19,17 @@ const SCREEN: (usize, usize) = (225, 15);
 /// A scene has one drawing for each of its seconds.
 const SCENE_SECONDS: usize = 2;
 
-/// What a lecture's frames look like, so that the truth about one can be told from its pixels.
-pub(super) struct Film {
+/// Thumbnails of a lecture's video, from which a frame's true scene can be recognised.
+pub(super) struct VideoIndex {
     pub name: &'static str,
-    /// A miniature of each drawing, with the number of its scene.
+    /// A thumbnail of each drawing, with the number of its scene.
     drawings: Vec<(Vec<u8>, usize, Scene)>,
 }
 
-impl Film {
+impl VideoIndex {
     /// The number and kind of the scene that a frame is from.
     pub fn recognise(&self, frame: &DynamicImage) -> Option<(usize, Scene)> {
-        let seen = miniature(frame);
+        let seen = thumbnail(frame);
         let distance = |drawn: &[u8]| -> u32 {
             drawn.iter().zip(&seen).map(|(a, b)| u32::from(a.abs_diff(*b)).pow(2)).sum()
         };
@@ -38,56 +38,57 @@ impl Film {
     }
 }
 
-fn miniature(frame: &DynamicImage) -> Vec<u8> {
+fn thumbnail(frame: &DynamicImage) -> Vec<u8> {
     frame.thumbnail_exact(64, 36).into_luma8().into_raw()
 }
 
 /// Puts NAME.avi in the folder for each lecture.
-pub(super) fn film_all(folder: &Path) -> Result<Vec<Film>, Failure> {
-    let films = std::thread::scope(|scope| {
-        let crews = LECTURES.each_ref().map(|lecture| scope.spawn(move || film(lecture, folder)));
-        crews.map(|crew| crew.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+pub(super) fn make_videos(folder: &Path) -> Result<Vec<VideoIndex>, Failure> {
+    let videos = std::thread::scope(|scope| {
+        let threads =
+            LECTURES.each_ref().map(|lecture| scope.spawn(move || make_video(lecture, folder)));
+        threads.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
-    let films: Result<_, _> = films.into_iter().collect();
-    films.map_err(|cause| Failure::Other(format!("cannot make the videos: {cause}")))
+    let videos: Result<_, _> = videos.into_iter().collect();
+    videos.map_err(|cause| Failure::Other(format!("cannot make the videos: {cause}")))
 }
 
-fn film(lecture: &Lecture, folder: &Path) -> Result<Film, String> {
-    let (width, height) = if lecture.camera == Camera::Room { ROOM } else { SLIDE };
-    let grain = if lecture.camera == Camera::Grainy { ",noise=alls=14:allf=t" } else { "" };
+fn make_video(lecture: &Lecture, folder: &Path) -> Result<VideoIndex, String> {
+    let (width, height) = if lecture.framing == Framing::Room { ROOM } else { SLIDE };
+    let grain = if lecture.framing == Framing::Grainy { ",noise=alls=14:allf=t" } else { "" };
     let mut ffmpeg = Command::new("ffmpeg");
-    // In a group of its own it does not fail on Ctrl-C, which is heeded a moment later.
+    // Its own process group keeps Ctrl-C from failing it. The demo handles the signal afterwards.
     ffmpeg.process_group(0).current_dir(folder).args(["-loglevel", "error"]);
     ffmpeg.args(["-f", "rawvideo", "-pixel_format", "rgb24", "-framerate", "1"]);
     ffmpeg.args(["-video_size", &format!("{width}x{height}"), "-i", "pipe:0"]);
     // Every build of ffmpeg has this encoder.
     ffmpeg.args(["-vf", &format!("format=yuv420p,fps=4{grain}"), "-c:v", "mpeg4", "-q:v", "3"]);
-    let mut film = Film { name: lecture.name, drawings: Vec::new() };
+    let mut video = VideoIndex { name: lecture.name, drawings: Vec::new() };
     tools::run(ffmpeg.arg(format!("{}.avi", lecture.name)), |input| {
         drawings(lecture).try_for_each(|(drawing, number, scene)| {
             input.write_all(&drawing.bytes)?;
-            film.drawings.push((miniature(&drawing.into_picture()), number, scene));
+            video.drawings.push((thumbnail(&drawing.into_picture()), number, scene));
             Ok(())
         })
     })?;
-    Ok(film)
+    Ok(video)
 }
 
 fn drawings(lecture: &Lecture) -> impl Iterator<Item = (Canvas, usize, Scene)> {
-    let mut dice = Rng::with_seed(lecture.name.bytes().map(u64::from).sum());
-    let mut prose = PROSE.into_iter().cycle().skip(dice.usize(..PROSE.len()));
-    let mut code = CODE.into_iter().cycle().skip(dice.usize(..CODE.len()));
+    let mut rng = Rng::with_seed(lecture.name.bytes().map(u64::from).sum());
+    let mut prose = PROSE.into_iter().cycle().skip(rng.usize(..PROSE.len()));
+    let mut code = CODE.into_iter().cycle().skip(rng.usize(..CODE.len()));
     lecture.scenes().enumerate().flat_map(move |(number, scene)| {
         let slide = match scene {
             Scene::Speaker => None,
-            Scene::Chart => Some(chart(lecture, &mut dice)),
+            Scene::Chart => Some(chart(lecture, &mut rng)),
             Scene::Prose => prose.next().map(|text| page(lecture, text)),
             Scene::Code => code.next().map(|text| page(lecture, text)),
         };
         [(); SCENE_SECONDS].map(|()| {
-            let shown = slide.clone().unwrap_or_else(|| speaker(lecture, &mut dice));
-            let is_in_room = lecture.camera == Camera::Room;
-            (if is_in_room { room(&shown, &mut dice) } else { shown }, number, scene)
+            let shown = slide.clone().unwrap_or_else(|| speaker(lecture, &mut rng));
+            let is_in_room = lecture.framing == Framing::Room;
+            (if is_in_room { room(&shown, &mut rng) } else { shown }, number, scene)
         })
     })
 }
@@ -100,34 +101,34 @@ fn page(lecture: &Lecture, text: &str) -> Canvas {
     slide
 }
 
-fn chart(lecture: &Lecture, dice: &mut Rng) -> Canvas {
+fn chart(lecture: &Lecture, rng: &mut Rng) -> Canvas {
     let mut slide = Canvas::new(SLIDE, lecture.paper);
     for x in (70..420).step_by(50) {
-        slide.rectangle(x..x + 24, dice.usize(50..200)..230, lecture.accent);
+        slide.rectangle(x..x + 24, rng.usize(50..200)..230, lecture.accent);
     }
     slide.rectangle(50..430, 230..233, lecture.ink);
     slide
 }
 
-/// Before a curtain.
-fn speaker(lecture: &Lecture, dice: &mut Rng) -> Canvas {
+/// A speaker in front of a curtain.
+fn speaker(lecture: &Lecture, rng: &mut Rng) -> Canvas {
     let mut shot = Canvas::new(SLIDE, [0; 3]);
     for x in 0..shot.width {
         let fold = (x % 60).abs_diff(30) as u8;
         shot.rectangle(x..x + 1, 0..SLIDE.1, [90 + 3 * fold, 50 + 2 * fold, 50 + 2 * fold]);
     }
-    person(&mut shot, dice.usize(130..350), 44, lecture.accent);
+    person(&mut shot, rng.usize(130..350), 44, lecture.accent);
     shot
 }
 
-fn room(shown: &Canvas, dice: &mut Rng) -> Canvas {
+fn room(shown: &Canvas, rng: &mut Rng) -> Canvas {
     let (mut room, (x, y)) = (Canvas::new(ROOM, [150, 136, 116]), SCREEN);
     room.rectangle(0..ROOM.0, 320..ROOM.1, [84, 66, 52]);
     room.rectangle(x - 6..x + SLIDE.0 + 6, y - 6..y + SLIDE.1 + 6, [30; 3]);
     room.paste(SCREEN, shown);
-    person(&mut room, dice.usize(50..170), 28, [60, 110, 80]);
+    person(&mut room, rng.usize(50..170), 28, [60, 110, 80]);
     for seat in (270..700).step_by(80) {
-        room.disc((seat + dice.usize(..12), 372), 30, [40, 32, 30]);
+        room.disc((seat + rng.usize(..12), 372), 30, [40, 32, 30]);
     }
     room
 }

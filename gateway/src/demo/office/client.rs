@@ -1,5 +1,4 @@
-//! The demo's outside client. It knows only what the broker tells it: it labels decisions late,
-//! scores them, and weighs the devices' packets.
+//! An MQTT client that labels decisions late, scores them, and counts the devices' bytes.
 
 use std::collections::VecDeque;
 use std::io;
@@ -21,14 +20,14 @@ use fogline_io::mqtt::{BrokerAddress, Connection, Incoming};
 use serde::Deserialize;
 
 use super::room::OfficeModel;
-use crate::demo::runner::{outside_client, topic};
+use crate::demo::setup::{connect_client, topic};
 use crate::demo::timeline::Timeline;
 use crate::replay::{Record, Replay, ReplayOptions};
 
 pub(super) const LABEL_DELAY_SLOTS: usize = 30;
 
 #[derive(Deserialize)]
-struct Decided {
+struct SlotDecision {
     key: u64,
     class: Option<String>,
     confidence: f32,
@@ -43,7 +42,7 @@ pub(super) struct OfficeClient<'a> {
     scoreboard: Scoreboard,
     baselines: Baselines,
     traffic: Traffic,
-    /// The same slots by method `raw`, only to weigh its traffic.
+    /// A replay of the same slots by method `raw`, to measure its traffic.
     raw: Replay,
     /// The newest decision, and the truth.
     latest: Option<(Key, Option<Class>, Class)>,
@@ -64,7 +63,7 @@ impl<'a> OfficeClient<'a> {
             deployment,
             plan,
             office,
-            connection: outside_client(broker, filters),
+            connection: connect_client(broker, filters),
             unrevealed: VecDeque::new(),
             scoreboard: Scoreboard::new(true),
             baselines: Baselines::default(),
@@ -102,7 +101,8 @@ impl<'a> OfficeClient<'a> {
         let Incoming::Message { topic, payload, .. } = incoming else { return };
         if Topic::parse(&topic).is_some() {
             self.traffic += Traffic::publish(topic.len(), payload.len());
-        } else if let Ok(Decided { key, class, confidence }) = serde_json::from_slice(&payload) {
+        } else if let Ok(SlotDecision { key, class, confidence }) = serde_json::from_slice(&payload)
+        {
             let class = class.and_then(|class| self.plan.shape.classes.find(&class));
             self.handle_decision(
                 Key(key),

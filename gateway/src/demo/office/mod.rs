@@ -1,4 +1,6 @@
-//! Three devices tell what an office is being used for.
+//! `demo office`: a fusion task in which three devices tell how an office is being used.
+//!
+//! `room` simulates the office, and the `client` prints scores and sends labels.
 
 mod client;
 mod room;
@@ -16,15 +18,16 @@ const SEED: u64 = 1;
 
 /// Runs the office until `stop`.
 pub(crate) async fn office(stop: impl Future<Output = ()>) -> Result<(), Failure> {
-    let stage =
-        DemoRunner::set("office.toml", include_str!("office.toml"), OfficeModel::new(SEED)).await?;
-    let mut audience = OfficeClient::new(&stage.config.deployment, &stage.world, stage.broker());
+    let runner =
+        DemoRunner::start("office.toml", include_str!("office.toml"), OfficeModel::new(SEED))
+            .await?;
+    let mut client = OfficeClient::new(&runner.config.deployment, &runner.world, runner.broker());
     let out = &mut io::stdout();
     let show = async {
-        stage.introduce(out, "office", "decisions")?;
+        runner.introduce(out, "office", "decisions")?;
         writeln!(out, "Labels come {LABEL_DELAY_SLOTS} minutes late.\n")?;
-        audience.watch(out).await
+        client.watch(out).await
     };
-    stage.run(show, stop).await?;
-    audience.write_summary(out).map_err(|error| Failure::writing("the output", &error))
+    runner.run(show, stop).await?;
+    client.write_summary(out).map_err(|error| Failure::writing("the output", &error))
 }

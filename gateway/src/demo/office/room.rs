@@ -18,13 +18,13 @@ enum Activity {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Minute {
+pub(super) struct OfficeMinute {
     pub class: Class,
     readings: [f64; FEATURES.len()],
 }
 
 pub(super) struct OfficeModel {
-    dice: SeededRng,
+    rng: SeededRng,
     activity: Activity,
     people: f64,
     lamp_is_on: bool,
@@ -36,7 +36,7 @@ pub(super) struct OfficeModel {
 impl OfficeModel {
     pub fn new(seed: u64) -> Self {
         Self {
-            dice: SeededRng::new(seed),
+            rng: SeededRng::new(seed),
             activity: Activity::Empty,
             people: 0.0,
             lamp_is_on: false,
@@ -47,7 +47,7 @@ impl OfficeModel {
     }
 
     fn chance(&mut self, once_in_minutes: f64) -> bool {
-        self.dice.0.f64() * once_in_minutes < 1.0
+        self.rng.0.f64() * once_in_minutes < 1.0
     }
 
     fn next_activity(&mut self, hour: f64) -> Activity {
@@ -64,10 +64,10 @@ impl OfficeModel {
 }
 
 impl WorldModel for OfficeModel {
-    type Minute = Minute;
+    type Minute = OfficeMinute;
     const FEATURES: &[&str] = &FEATURES;
 
-    fn step(&mut self, minute: u64) -> Minute {
+    fn step(&mut self, minute: u64) -> OfficeMinute {
         let hour = (minute % DAY_MINUTES) as f64 / 60.0;
         let activity = self.next_activity(hour);
         if activity != self.activity {
@@ -75,27 +75,27 @@ impl WorldModel for OfficeModel {
             // People sometimes leave the lamp on.
             (self.activity, self.people, self.lamp_is_on) = (
                 activity,
-                self.dice.0.u8(people).into(),
+                self.rng.0.u8(people).into(),
                 activity != Activity::Empty || self.chance(5.0),
             );
         }
-        self.cloud = (self.cloud + 0.01 * self.dice.normal()).clamp(0.2, 1.0);
+        self.cloud = (self.cloud + 0.01 * self.rng.normal()).clamp(0.2, 1.0);
         let sun = libm::sin(PI * (hour - 6.0) / 13.0).max(0.0) * self.cloud;
         self.co2_ppm += 4.0 * self.people - (self.co2_ppm - 420.0) / 45.0;
         self.celsius += (19.0 + 3.0 * sun + 0.5 * self.people - self.celsius) / 90.0;
-        let voices_db = [0.0, 7.0, 17.0][activity as usize] * (1.0 + 0.2 * self.dice.normal());
+        let voices_db = [0.0, 7.0, 17.0][activity as usize] * (1.0 + 0.2 * self.rng.normal());
         let moved = self.chance(1.0 / (0.002 + 0.08 * self.people));
         let readings = [
-            (self.co2_ppm + 4.0 * self.dice.normal()).round(),
-            (10.0 * self.celsius + 0.3 * self.dice.normal()).round() / 10.0,
+            (self.co2_ppm + 4.0 * self.rng.normal()).round(),
+            (10.0 * self.celsius + 0.3 * self.rng.normal()).round() / 10.0,
             (450.0 * sun + 320.0 * f64::from(self.lamp_is_on)).round(),
-            (32.0 + voices_db + self.dice.normal()).round(),
+            (32.0 + voices_db + self.rng.normal()).round(),
             f64::from(moved),
         ];
-        Minute { class: Class(activity as u8), readings }
+        OfficeMinute { class: Class(activity as u8), readings }
     }
 
-    fn reading(minute: &Minute, feature: usize) -> f64 {
+    fn reading(minute: &OfficeMinute, feature: usize) -> f64 {
         minute.readings[feature]
     }
 }

@@ -22,8 +22,8 @@ pub(crate) struct BrokerAuth {
     accounts: Option<HashMap<String, (PasswordHash, Rights)>>,
 }
 
-/// Proof of a login. It lapses when its account is renewed or revoked.
-pub(super) struct Admitted {
+/// A successful login. It becomes invalid when its account is renewed or revoked.
+pub(super) struct Credential {
     pub username: String,
     password: PasswordHash,
 }
@@ -40,7 +40,7 @@ impl BrokerAuth {
             let entry = (account.password.clone(), Rights::of(account, config));
             (account.holder.username(&config.deployment.name), entry)
         });
-        let mut guard = Self { tls: None, accounts: Some(accounts.collect()) };
+        let mut auth = Self { tls: None, accounts: Some(accounts.collect()) };
         if config.broker.address.has_tls() {
             let certificate = SingleCertAndKey::from(folder.broker_certificate().load()?);
             let config = ServerConfig::builder_with_provider(tls_provider())
@@ -48,32 +48,32 @@ impl BrokerAuth {
                 .map_err(|error| Failure::Other(format!("cannot start TLS: {error}")))?
                 .with_no_client_auth()
                 .with_cert_resolver(Arc::new(certificate));
-            guard.tls = Some(Arc::new(config).into());
+            auth.tls = Some(Arc::new(config).into());
         }
-        Ok(guard)
+        Ok(auth)
     }
 
-    /// A pass, or none where none is needed, or else why the client is refused.
-    pub(super) fn admit(&self, connect: &Connect) -> Result<Option<Admitted>, String> {
+    /// `Ok(None)` if there are no accounts. The error says why the client is refused.
+    pub(super) fn admit(&self, connect: &Connect) -> Result<Option<Credential>, String> {
         let Some(accounts) = &self.accounts else { return Ok(None) };
         let login = connect.login.as_ref().ok_or("it gives no user name")?;
         // An unknown name is not shown, since it may be a password in the wrong place.
         let (password, rights) =
             accounts.get(&login.username).ok_or("its user name has no account")?;
         let name = quoted(&login.username);
-        if !password.admits(&login.password) {
+        if !password.verify(&login.password) {
             return Err(format!("it has the wrong password for {name}"));
         }
         if let Some(will) = connect.last_will.as_ref().filter(|will| !rights.may_write(&will.topic))
         {
             return Err(format!("{name} may not leave a last will on {}", quoted(&will.topic)));
         }
-        Ok(Some(Admitted { username: login.username.clone(), password: password.clone() }))
+        Ok(Some(Credential { username: login.username.clone(), password: password.clone() }))
     }
 
-    /// `None` once the pass has lapsed.
-    pub(super) fn rights(&self, pass: &Admitted) -> Option<&Rights> {
-        let (password, rights) = self.accounts.as_ref()?.get(&pass.username)?;
-        (*password == pass.password).then_some(rights)
+    /// `None` once the account has been renewed or revoked.
+    pub(super) fn rights(&self, credential: &Credential) -> Option<&Rights> {
+        let (password, rights) = self.accounts.as_ref()?.get(&credential.username)?;
+        (*password == credential.password).then_some(rights)
     }
 }

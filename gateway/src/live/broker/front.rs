@@ -1,4 +1,4 @@
-//! Takes clients' connections, and lets in those that the guard admits.
+//! Accepts connections, and does the TLS handshake and the login.
 
 use std::collections::HashMap;
 use std::io;
@@ -15,20 +15,20 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use super::auth::{Admitted, BrokerAuth};
+use super::auth::{BrokerAuth, Credential};
 use super::relay::{Reader, Relay, Writer, next_packet};
 use super::router::Router;
-use super::rules::objection;
+use super::rules::violation;
 
 pub(super) const MAX_CLIENTS: usize = 10_000;
 /// The client's connection, and both ends of the one to the router.
 const FILES_PER_CLIENT: u64 = 3;
 /// Left for the store and everything else.
 const RESERVED_FILES: u64 = 64;
-/// A stranger holds a place no longer than this.
+/// Limits how long an unauthenticated client holds a connection slot.
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(10);
 /// The first byte of a TLS handshake. That of MQTT is 0x10.
-const TLS_GREETING: u8 = 0x16;
+const TLS_HANDSHAKE_BYTE: u8 = 0x16;
 
 /// Each has its own throttle, so that a flood of one hides no other.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,37 +39,38 @@ pub(super) enum Denied {
     Publication,
 }
 
-/// One client, and what it shares with the others.
-pub(super) struct Handshake {
+/// One client's address, with the accounts and log throttles that all clients share.
+pub(super) struct ClientContext {
     address: SocketAddr,
-    pub guard: watch::Receiver<BrokerAuth>,
+    pub auth: watch::Receiver<BrokerAuth>,
     throttles: Arc<Mutex<HashMap<Denied, Throttle>>>,
 }
 
 pub(super) async fn serve(
     listener: TcpListener,
     router: watch::Receiver<Router>,
-    guard: watch::Receiver<BrokerAuth>,
+    auth: watch::Receiver<BrokerAuth>,
 ) {
-    let (places, throttles) = (Arc::new(Semaphore::new(most_clients())), Arc::default());
+    let (permits, throttles) = (Arc::new(Semaphore::new(most_clients())), Arc::default());
     loop {
         let Ok((client, address)) = listener.accept().await else {
             sleep(Duration::from_millis(10)).await;
             continue;
         };
-        let visit = Handshake { address, guard: guard.clone(), throttles: Arc::clone(&throttles) };
-        let Ok(place) = Arc::clone(&places).try_acquire_owned() else {
-            visit.refuse(Denied::Connection, "there are too many clients");
+        let context =
+            ClientContext { address, auth: auth.clone(), throttles: Arc::clone(&throttles) };
+        let Ok(permit) = Arc::clone(&permits).try_acquire_owned() else {
+            context.refuse(Denied::Connection, "there are too many clients");
             continue;
         };
         let mut router = router.clone();
         tokio::spawn(async move {
             let present = router.borrow_and_update().clone();
             tokio::select! {
-                _ = visit.host(client, present) => {}
+                _ = context.serve_client(client, present) => {}
                 _ = router.changed() => {}
             }
-            drop(place);
+            drop(permit);
         });
     }
 }
@@ -82,8 +83,8 @@ fn most_clients() -> usize {
     (files.saturating_sub(RESERVED_FILES) / FILES_PER_CLIENT).clamp(1, MAX_CLIENTS as u64) as usize
 }
 
-impl Handshake {
-    /// Logs why, and returns an error to end the visit with.
+impl ClientContext {
+    /// Logs the cause, and returns an error that ends the connection.
     pub fn refuse(&self, what: Denied, cause: &str) -> io::Error {
         let mut throttles = self.throttles.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(so_far) = throttles.entry(what).or_default().admit() {
@@ -97,14 +98,16 @@ impl Handshake {
         io::ErrorKind::PermissionDenied.into()
     }
 
-    async fn host(&self, client: TcpStream, router: Router) -> io::Result<()> {
+    async fn serve_client(&self, client: TcpStream, router: Router) -> io::Result<()> {
         let entry = async {
             let (mut reader, mut writer) = self.secure(client).await?;
-            let (connect, pass) = self.log_in(&mut reader, &mut writer).await?;
-            io::Result::Ok((reader, writer, connect, pass))
+            let (connect, credential) = self.log_in(&mut reader, &mut writer).await?;
+            io::Result::Ok((reader, writer, connect, credential))
         };
-        let (reader, writer, connect, pass) = timeout(TIME_TO_LOG_IN, entry).await??;
-        Relay { visit: self, pass }.run(reader, writer, router.connect(connect).await?).await
+        let (reader, writer, connect, credential) = timeout(TIME_TO_LOG_IN, entry).await??;
+        Relay { context: self, credential }
+            .run(reader, writer, router.connect(connect).await?)
+            .await
     }
 
     async fn secure(&self, client: TcpStream) -> io::Result<(Reader, Writer)> {
@@ -113,9 +116,9 @@ impl Handshake {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         let client = NoDelayStream::new(client)?;
-        let tls = self.guard.borrow().tls.clone();
+        let tls = self.auth.borrow().tls.clone();
         let refuse = |cause: &str| self.refuse(Denied::Connection, cause);
-        match (tls, first == [TLS_GREETING]) {
+        match (tls, first == [TLS_HANDSHAKE_BYTE]) {
             (None, false) => {
                 let (reader, writer) = tokio::io::split(client);
                 Ok((Frames::new(Box::new(reader)), Box::new(writer)))
@@ -136,15 +139,15 @@ impl Handshake {
         &self,
         reader: &mut Reader,
         writer: &mut Writer,
-    ) -> io::Result<(Connect, Option<Admitted>)> {
+    ) -> io::Result<(Connect, Option<Credential>)> {
         let packet = next_packet(reader, self).await?;
-        let mut connect = match (objection(&packet, true), packet) {
+        let mut connect = match (violation(&packet, true), packet) {
             (None, Packet::Connect(connect)) => connect,
             (cause, _) => return Err(self.refuse(Denied::Packet, cause.unwrap_or_default())),
         };
-        let admitted = self.guard.borrow().admit(&connect);
-        let pass = match admitted {
-            Ok(pass) => pass,
+        let admitted = self.auth.borrow().admit(&connect);
+        let credential = match admitted {
+            Ok(credential) => credential,
             Err(cause) => {
                 let refusal = self.refuse(Denied::Login, &cause);
                 let answer = ConnAck::new(ConnectReturnCode::NotAuthorized, false);
@@ -152,9 +155,9 @@ impl Handshake {
             }
         };
         // So that no account can take over a session of another.
-        if let Some(pass) = pass.as_ref().filter(|_| !connect.client_id.is_empty()) {
-            connect.client_id = format!("{}:{}", pass.username, connect.client_id);
+        if let Some(credential) = credential.as_ref().filter(|_| !connect.client_id.is_empty()) {
+            connect.client_id = format!("{}:{}", credential.username, connect.client_id);
         }
-        Ok((connect, pass))
+        Ok((connect, credential))
     }
 }

@@ -1,8 +1,9 @@
-//! The embedded broker: a front of our own on the public address, and rumqttd behind it.
+//! The embedded broker: a proxy on the public address, with rumqttd behind it.
 //!
-//! One wrong packet can stop rumqttd for everybody. So the front passes on only what it is known to
-//! take, and a router that stops all the same is replaced. It lives as long as the process.
-//! TLS, passwords and rights are the front's work too.
+//! One bad packet can stop rumqttd for every client, so the proxy forwards only what `rules` allows,
+//! and `router` replaces a rumqttd that stops anyway. The `front` accepts connections and logs
+//! clients in against `auth`. The `relay` then forwards their packets and enforces their rights.
+//! The broker lives as long as the process.
 
 mod auth;
 mod front;
@@ -25,26 +26,26 @@ use self::router::Router;
 pub(crate) struct EmbeddedBroker {
     /// Where it listens.
     pub address: SocketAddr,
-    guard: watch::Sender<BrokerAuth>,
+    auth: watch::Sender<BrokerAuth>,
 }
 
 impl EmbeddedBroker {
     /// Port 0 asks for a free one.
-    pub async fn start(listen: SocketAddr, guard: BrokerAuth) -> io::Result<Self> {
-        let (guard, watched) = watch::channel(guard);
-        Ok(Self { address: start(listen, watched).await?.0, guard })
+    pub async fn start(listen: SocketAddr, auth: BrokerAuth) -> io::Result<Self> {
+        let (auth, watched) = watch::channel(auth);
+        Ok(Self { address: start(listen, watched).await?.0, auth })
     }
 
-    /// It holds for clients that are connected too.
-    pub fn change_guard(&self, guard: BrokerAuth) {
-        self.guard.send_replace(guard);
+    /// Also applies to clients that are already connected.
+    pub fn set_auth(&self, auth: BrokerAuth) {
+        self.auth.send_replace(auth);
     }
 }
 
-/// Returns the front's address, and the router as it changes.
+/// Returns the listening address, and a channel with the current router.
 async fn start(
     listen: SocketAddr,
-    guard: watch::Receiver<BrokerAuth>,
+    auth: watch::Receiver<BrokerAuth>,
 ) -> io::Result<(SocketAddr, watch::Receiver<Router>)> {
     let (started, outcome) = oneshot::channel();
     let serve = async move {
@@ -54,9 +55,12 @@ async fn start(
         };
         match opened.await {
             Ok((address, listener, first)) => {
-                let (announcer, router) = watch::channel(first);
+                let (router_sender, router) = watch::channel(first);
                 let _ = started.send(Ok((address, router.clone())));
-                tokio::join!(front::serve(listener, router, guard), router::supervise(announcer));
+                tokio::join!(
+                    front::serve(listener, router, auth),
+                    router::supervise(router_sender)
+                );
             }
             Err(error) => _ = started.send(Err(error)),
         }

@@ -1,4 +1,4 @@
-//! Carries an admitted client's packets to the router and back, as far as its rights go.
+//! Forwards a logged-in client's packets to the router and back, and enforces its rights.
 
 use std::io;
 use std::time::Duration;
@@ -9,9 +9,9 @@ use rumqttc::{Packet, QoS};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::timeout;
 
-use super::auth::Admitted;
-use super::front::{Denied, Handshake};
-use super::rules::objection;
+use super::auth::Credential;
+use super::front::{ClientContext, Denied};
+use super::rules::violation;
 use crate::access::Rights;
 
 const CHUNK_BYTES: usize = 4 << 10;
@@ -22,18 +22,21 @@ pub(super) type Reader = Frames<Box<dyn AsyncRead + Send + Unpin>>;
 pub(super) type Writer = Box<dyn AsyncWrite + Send + Unpin>;
 
 pub(super) struct Relay<'a> {
-    pub visit: &'a Handshake,
+    pub context: &'a ClientContext,
     /// `None` where there are no accounts.
-    pub pass: Option<Admitted>,
+    pub credential: Option<Credential>,
 }
 
-pub(super) async fn next_packet(client: &mut Reader, visit: &Handshake) -> io::Result<Packet> {
+pub(super) async fn next_packet(
+    client: &mut Reader,
+    context: &ClientContext,
+) -> io::Result<Packet> {
     match client.next().await {
         Ok(Frame::Packet(packet)) => Ok(packet),
         Err(error) if error.kind() != io::ErrorKind::InvalidData => Err(error),
         _ => {
             let cause = format!("it is unreadable, or over the limit of {MAX_PACKET_BYTES} bytes");
-            Err(visit.refuse(Denied::Packet, &cause))
+            Err(context.refuse(Denied::Packet, &cause))
         }
     }
 }
@@ -47,50 +50,50 @@ impl Relay<'_> {
     ) -> io::Result<()> {
         let (from_router, mut to_router) = tokio::io::split(router);
         let inward = async {
-            let _ = self.pass_in(reader, &mut to_router).await;
+            let _ = self.forward_incoming(reader, &mut to_router).await;
             // Closing outright could make the router lose the client's last packets.
             to_router.shutdown().await?;
             timeout(LINGER, std::future::pending()).await?
         };
         let outward = async {
-            match &self.pass {
-                Some(pass) => self.sift_out(pass, from_router, writer).await,
-                None => pass_out(from_router, writer).await,
+            match &self.credential {
+                Some(credential) => self.filter_outgoing(credential, from_router, writer).await,
+                None => forward_outgoing(from_router, writer).await,
             }
         };
         tokio::select! {
             outcome = inward => outcome,
             outcome = outward => outcome,
-            Some(error) = self.lapse() => Err(error),
+            Some(error) = self.wait_for_revocation() => Err(error),
         }
     }
 
-    /// Waits until the account is renewed or revoked. `None` if it cannot be.
-    async fn lapse(&self) -> Option<io::Error> {
-        let (pass, mut guard) = (self.pass.as_ref()?, self.visit.guard.clone());
-        guard.wait_for(|guard| guard.rights(pass).is_none()).await.ok()?;
-        let cause = format!("{} has been renewed or revoked", quoted(&pass.username));
-        Some(self.visit.refuse(Denied::Login, &cause))
+    /// Waits until the account is renewed or revoked. `None` if there are no accounts.
+    async fn wait_for_revocation(&self) -> Option<io::Error> {
+        let (credential, mut auth) = (self.credential.as_ref()?, self.context.auth.clone());
+        auth.wait_for(|auth| auth.rights(credential).is_none()).await.ok()?;
+        let cause = format!("{} has been renewed or revoked", quoted(&credential.username));
+        Some(self.context.refuse(Denied::Login, &cause))
     }
 
-    fn allows(&self, pass: &Admitted, test: impl FnOnce(&Rights) -> bool) -> bool {
-        self.visit.guard.borrow().rights(pass).is_some_and(test)
+    fn allows(&self, credential: &Credential, test: impl FnOnce(&Rights) -> bool) -> bool {
+        self.context.auth.borrow().rights(credential).is_some_and(test)
     }
 
-    /// Packets are written anew, so the router's parser sees only well-formed ones.
-    async fn pass_in(
+    /// Packets are re-encoded, so the router's parser sees only well-formed ones.
+    async fn forward_incoming(
         &self,
         mut client: Reader,
         router: &mut WriteHalf<NoDelayStream>,
     ) -> io::Result<()> {
         loop {
-            let mut packet = next_packet(&mut client, self.visit).await?;
-            match (self.judge(&packet), &mut packet) {
+            let mut packet = next_packet(&mut client, self.context).await?;
+            match (self.check_packet(&packet), &mut packet) {
                 (Err(_), Packet::Publish(publish)) if publish.qos == QoS::AtMostOnce => continue,
-                // It awaits an answer, and MQTT 3.1.1 has none that says no.
+                // Disconnect, since MQTT 3.1.1 has no negative acknowledgement.
                 (Err(refusal), _) => return Err(refusal),
-                // The router then awaits no acknowledgement of what is sifted out.
-                (Ok(()), Packet::Subscribe(subscribe)) if self.pass.is_some() => {
+                // At QoS 0, the router expects no acknowledgement of the messages that are filtered out.
+                (Ok(()), Packet::Subscribe(subscribe)) if self.credential.is_some() => {
                     subscribe.filters.iter_mut().for_each(|filter| filter.qos = QoS::AtMostOnce);
                 }
                 (Ok(()), _) => {}
@@ -99,15 +102,15 @@ impl Relay<'_> {
         }
     }
 
-    fn judge(&self, packet: &Packet) -> io::Result<()> {
-        match (objection(packet, false), packet, &self.pass) {
-            (Some(cause), ..) => Err(self.visit.refuse(Denied::Packet, cause)),
-            (None, Packet::Publish(publish), Some(pass))
-                if !self.allows(pass, |rights| rights.may_write(&publish.topic)) =>
+    fn check_packet(&self, packet: &Packet) -> io::Result<()> {
+        match (violation(packet, false), packet, &self.credential) {
+            (Some(cause), ..) => Err(self.context.refuse(Denied::Packet, cause)),
+            (None, Packet::Publish(publish), Some(credential))
+                if !self.allows(credential, |rights| rights.may_write(&publish.topic)) =>
             {
-                let [name, topic] = [&pass.username, &publish.topic].map(|text| quoted(text));
+                let [name, topic] = [&credential.username, &publish.topic].map(|text| quoted(text));
                 Err(self
-                    .visit
+                    .context
                     .refuse(Denied::Publication, &format!("{name} may not publish on {topic}")))
             }
             _ => Ok(()),
@@ -115,9 +118,9 @@ impl Relay<'_> {
     }
 
     /// As on Mosquitto, any subscription is granted, and brings only what the account may read.
-    async fn sift_out(
+    async fn filter_outgoing(
         &self,
-        pass: &Admitted,
+        credential: &Credential,
         router: ReadHalf<NoDelayStream>,
         mut client: Writer,
     ) -> io::Result<()> {
@@ -125,7 +128,7 @@ impl Relay<'_> {
         loop {
             match frames.next().await? {
                 Frame::Packet(Packet::Publish(publish))
-                    if !self.allows(pass, |rights| rights.may_read(&publish.topic)) => {}
+                    if !self.allows(credential, |rights| rights.may_read(&publish.topic)) => {}
                 Frame::Packet(packet) => write_packet(&mut client, &packet).await?,
                 Frame::Refused { .. } => {}
             }
@@ -133,7 +136,10 @@ impl Relay<'_> {
     }
 }
 
-async fn pass_out(mut router: ReadHalf<NoDelayStream>, mut client: Writer) -> io::Result<()> {
+async fn forward_outgoing(
+    mut router: ReadHalf<NoDelayStream>,
+    mut client: Writer,
+) -> io::Result<()> {
     let mut chunk = vec![0; CHUNK_BYTES];
     while let bytes @ 1.. = router.read(&mut chunk).await? {
         client.write_all(&chunk[..bytes]).await?;

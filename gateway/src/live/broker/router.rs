@@ -23,8 +23,7 @@ use crate::access::new_password;
 /// delivered, at about 300 bytes each. A subscriber that falls further behind loses the oldest.
 const SEGMENTS: usize = 9;
 const SEGMENT_BYTES: usize = 32 << 10;
-/// There is such a subscription for every device. It is sent little at a time, or a few packets
-/// that fill a segment each, and what it misses is sent again.
+/// Smaller, since every device has such a subscription. Its packets are few, and lost ones are resent.
 const DEVICE_SEGMENT_BYTES: usize = 1 << 10;
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -34,7 +33,7 @@ const USERNAME: &str = "front";
 #[derive(Clone)]
 pub(super) struct Router {
     pub address: SocketAddr,
-    /// Only this process knows it, so nobody else on the machine can go round the front.
+    /// Known only to this process, so that no local client can bypass the front.
     password: Secret,
 }
 
@@ -47,7 +46,7 @@ impl Router {
         Ok(stream)
     }
 
-    async fn lets_in(&self) -> bool {
+    async fn accepts_connections(&self) -> bool {
         let probe =
             async { Frames::new(self.connect(Connect::new("fogline-probe")).await?).next().await };
         matches!(timeout(PROBE_TIMEOUT, probe).await, Ok(Ok(_)))
@@ -56,7 +55,7 @@ impl Router {
 
 /// Starts a router, and returns once it listens.
 pub(super) async fn start() -> io::Result<Router> {
-    // It cannot say which port it was given, and one that is free now may be taken in a moment.
+    // rumqttd cannot report its port, so pick a free one and retry if it has been taken meanwhile.
     for _ in 0..ATTEMPTS_TO_START {
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         let router = Router { address, password: new_password()? };
@@ -74,17 +73,17 @@ pub(super) async fn start() -> io::Result<Router> {
     Err(io::Error::other("its router stopped as it started"))
 }
 
-/// Replaces the router whenever it stops letting clients in.
+/// Replaces the router whenever it stops accepting connections.
 pub(super) async fn supervise(router: watch::Sender<Router>) {
     let mut failures = Throttle::default();
     loop {
         sleep(PROBE_INTERVAL).await;
         let present = router.borrow().clone();
         // Twice, since a probe also times out when this whole process was held up.
-        if present.lets_in().await || present.lets_in().await {
+        if present.accepts_connections().await || present.accepts_connections().await {
             continue;
         }
-        let sequel = match start().await {
+        let outcome = match start().await {
             Ok(successor) => {
                 router.send_replace(successor);
                 "A new one has taken over: clients must reconnect, and retained messages are lost"
@@ -93,7 +92,7 @@ pub(super) async fn supervise(router: watch::Sender<Router>) {
             Err(cause) => format!("A new one cannot be started: {cause}"),
         };
         if let Some(so_far) = failures.admit() {
-            error!(so_far, "the embedded broker's router has failed. {sequel}");
+            error!(so_far, "the embedded broker's router has failed. {outcome}");
         }
     }
 }
@@ -120,7 +119,7 @@ fn config(router: &Router) -> Config {
         SegmentConfig { max_segment_size: DEVICE_SEGMENT_BYTES, max_segment_count: SEGMENTS };
     Config {
         router: RouterConfig {
-            // It must never be the one to refuse: see the rule for client ids.
+            // Above the front's limit, since a refusal inside rumqttd can lock every client out.
             max_connections: 2 * MAX_CLIENTS,
             max_outgoing_packet_count: 200,
             max_segment_size: SEGMENT_BYTES,

@@ -3,7 +3,7 @@
 use rumqttc::{Packet, Protocol};
 
 /// Why a packet must not reach the router, if it must not.
-pub(super) fn objection(packet: &Packet, is_first: bool) -> Option<&'static str> {
+pub(super) fn violation(packet: &Packet, is_first: bool) -> Option<&'static str> {
     match packet {
         Packet::Connect(_) if !is_first => Some("it connects twice"),
         Packet::Connect(connect) if connect.protocol != Protocol::V4 => {
@@ -13,9 +13,9 @@ pub(super) fn objection(packet: &Packet, is_first: bool) -> Option<&'static str>
         Packet::Connect(connect) if connect.client_id.contains(['+', '$', '#', '/']) => {
             Some("its client id has one of + $ # /")
         }
-        Packet::Connect(connect) => objection_to_topic(&connect.last_will.as_ref()?.topic),
+        Packet::Connect(connect) => topic_violation(&connect.last_will.as_ref()?.topic),
         _ if is_first => Some("it does not start by connecting"),
-        Packet::Publish(publish) => objection_to_topic(&publish.topic),
+        Packet::Publish(publish) => topic_violation(&publish.topic),
         // The router panics when the last member of a shared subscription leaves with messages in flight.
         Packet::Subscribe(subscribe) => {
             let is_special = subscribe.filters.iter().any(|filter| filter.path.starts_with('$'));
@@ -28,12 +28,12 @@ pub(super) fn objection(packet: &Packet, is_first: bool) -> Option<&'static str>
     }
 }
 
-fn objection_to_topic(topic: &str) -> Option<&'static str> {
+fn topic_violation(topic: &str) -> Option<&'static str> {
     // The router slices off the first byte, and panics if that splits a character.
     if !topic.starts_with(|first: char| first.is_ascii()) {
         Some("its topic does not start with an ASCII character")
     } else {
-        // Passed on, it would make strict subscribers hang up.
+        // Strict subscribers would disconnect on receiving it.
         topic.contains(['+', '#', '\0']).then_some("its topic has a wildcard or a null")
     }
 }

@@ -1,4 +1,4 @@
-//! What each kind of task adds to a replay, and the registry of them.
+//! The registry of what each kind of task adds to a replay: `fusion`, `peers` and `chain`.
 
 mod chain;
 mod fusion;
@@ -12,7 +12,7 @@ use fogline_host::stages::Programs;
 use serde::Serialize;
 
 #[cfg(test)]
-pub(crate) use self::fusion::FusionFindings;
+pub(crate) use self::fusion::FusionReport;
 #[cfg(test)]
 pub(crate) use self::peers::fetch_weights;
 use super::player::{Matcher, Player};
@@ -20,7 +20,7 @@ use super::report::Report;
 use super::rows::TableRow;
 use super::slots::SlotMatcher;
 
-/// The registry. A kind that is not here has its slots replayed as they are.
+/// A kind that is not listed is replayed slot by slot, by a plain [`SlotMatcher`].
 const KINDS: [ReplayKind; 3] = [fusion::KIND, peers::KIND, chain::KIND];
 
 pub(crate) fn replay_kind(plan: &TaskPlan) -> ReplayKind {
@@ -58,7 +58,7 @@ pub(super) trait KindReplay: Matcher {
     /// Decides and scores whatever is left.
     fn finish(&mut self, _: &mut Player) {}
 
-    /// Adds to what the report of any kind has.
+    /// Adds the kind's figures to the common report.
     fn complete(&self, report: Report, _: &Player) -> Report {
         report
     }
@@ -68,12 +68,12 @@ pub(super) trait KindReplay: Matcher {
         Vec::new()
     }
 
-    /// A decision's cells in those.
+    /// A decision's cells in those columns.
     fn cells(&self, _: &Decision) -> Vec<ExtraCell> {
         Vec::new()
     }
 
-    /// By subject, what the HTML report shows of the models on devices. It may run the world on.
+    /// The weights of the devices' models by subject, for the HTML report. It may advance the clock.
     fn fetch_weights(&self, _: &mut Player) -> BTreeMap<String, JsonFields> {
         BTreeMap::new()
     }

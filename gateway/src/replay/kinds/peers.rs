@@ -15,7 +15,7 @@ use fogline_host::wording::{Table, grouped, percent};
 use super::{ExtraCell, KindReplay, ReplayKind, method_variants};
 use crate::replay::evaluator::{Evaluator, Recipients};
 use crate::replay::player::{Matcher, Player};
-use crate::replay::report::{Findings, Headline, Report};
+use crate::replay::report::{Headline, KindReport, Report};
 use crate::replay::rows::TableRow;
 
 pub(super) const KIND: ReplayKind = ReplayKind {
@@ -26,9 +26,9 @@ pub(super) const KIND: ReplayKind = ReplayKind {
 };
 
 /// The HTML report has the weights of this many sites, in the order of their names.
-const WEIGHED_SITES: usize = 200;
-/// A question and its answer for each peer that a site can have, with some to spare.
-const WEIGHING_TRIPS: u64 = 600;
+const MAX_SITES_WITH_WEIGHTS: usize = 200;
+/// Enough one-way trips for a request and a reply for each peer that a site can have.
+const FETCH_WEIGHTS_TRIPS: u64 = 600;
 
 struct PeersReplay {
     /// Whether one label is for all the sites that decide.
@@ -93,7 +93,7 @@ impl Matcher for PeersReplay {}
 impl KindReplay for PeersReplay {
     fn play_row(&mut self, TableRow { key, readings, labels, .. }: TableRow, player: &mut Player) {
         let row = player.rows;
-        player.cue(key, self);
+        player.seek(key, self);
         player.play(key, readings, self);
         self.score(row, key, &labels, player);
         self.hold(row, key, &labels, &mut player.evaluator);
@@ -103,7 +103,7 @@ impl KindReplay for PeersReplay {
 
     fn complete(&self, report: Report, _: &Player) -> Report {
         let scores = Scores { scored: self.scored_rows, ..report.scores };
-        Report { scores, findings: Some(Box::new(self.detections.summary())), ..report }
+        Report { scores, kind_report: Some(Box::new(self.detections.summary())), ..report }
     }
 
     fn columns(&self) -> Vec<String> {
@@ -119,24 +119,24 @@ impl KindReplay for PeersReplay {
         let weigh = |(site, subject): (usize, &Subject)| {
             Some((subject.name.clone(), Box::new(fetch_weights(player, site)?) as JsonFields))
         };
-        shape.deciding().take(WEIGHED_SITES).filter_map(weigh).collect()
+        shape.deciding().take(MAX_SITES_WITH_WEIGHTS).filter_map(weigh).collect()
     }
 }
 
-/// Asks a site's device, off the meter, and lets the time pass that this takes.
+/// Asks a site's device for its weights, and runs until they arrive. The traffic is not metered.
 pub(crate) fn fetch_weights(player: &mut Player, site: usize) -> Option<Weights> {
     let world = &mut player.world;
     (world.network.metered, world.network.loss) = (false, 0.0);
-    let until_us = world.now.unix_us + WEIGHING_TRIPS * world.network.latency_us;
+    let until_us = world.now.unix_us + FETCH_WEIGHTS_TRIPS * world.network.latency_us;
     world.gateway.refresh(world.now, (0, site));
-    while !player.sight(site)?.monitor.view_as::<PeersView>()?.has_weights(site)
-        && player.world.step(until_us, &mut player.tape)
+    while !player.view(site)?.monitor.view_as::<PeersView>()?.has_weights(site)
+        && player.world.step(until_us, &mut player.sensors)
     {}
-    let task = player.sight(site)?;
+    let task = player.view(site)?;
     Some(task.monitor.view_as::<PeersView>()?.weights(site, &task.plan.shape))
 }
 
-impl Findings for Detection {
+impl KindReport for Detection {
     fn write_first(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write_detection(f, self)
     }

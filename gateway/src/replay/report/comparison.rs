@@ -11,7 +11,7 @@ use super::Report;
 const PLOT_COLUMNS: usize = 56;
 const PLOT_LINES: usize = 11;
 
-/// Its JSON keys are public, and are kept.
+/// Its JSON keys are a public interface.
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Comparison {
     methods: Vec<MethodResult>,
@@ -22,7 +22,7 @@ pub(crate) struct Comparison {
 struct MethodResult {
     /// As `--set` takes them.
     settings: Vec<String>,
-    /// Whether no other has as much merit for fewer bytes, or more for as many.
+    /// Whether it is on the Pareto front of merit against bytes.
     #[serde(rename = "efficient")]
     is_efficient: bool,
     #[serde(flatten)]
@@ -53,13 +53,13 @@ impl Comparison {
     pub fn add(&mut self, settings: Vec<String>, report: Report) {
         self.methods.push(MethodResult { settings, is_efficient: true, report });
         let points = Vec::from_iter(self.methods.iter().map(|it| (it.merit(), it.report.bytes)));
-        for (entrant, own) in self.methods.iter_mut().zip(&points) {
-            entrant.is_efficient = own.0.is_some()
+        for (result, own) in self.methods.iter_mut().zip(&points) {
+            result.is_efficient = own.0.is_some()
                 && !points.iter().any(|it| it != own && it.0 >= own.0 && it.1 <= own.1);
         }
     }
 
-    /// Takes a method that the task cannot have.
+    /// Records a method that the task's settings do not allow.
     pub fn refuse(&mut self, settings: Vec<String>, cause: String) {
         self.refused.push(Refused { settings, cause });
     }
@@ -78,9 +78,9 @@ impl Comparison {
             (value / span.max(1e-9) * (places - 1) as f64).round() as usize
         };
         let mut lines = vec![vec![' '; PLOT_COLUMNS + self.methods.len()]; PLOT_LINES];
-        for (entrant, letter) in self.methods.iter().zip('A'..) {
-            let line = &mut lines[place(best - entrant.accuracy(), best - worst, PLOT_LINES)];
-            let rest = &mut line[place(log_bytes(entrant) - least, most - least, PLOT_COLUMNS)..];
+        for (result, letter) in self.methods.iter().zip('A'..) {
+            let line = &mut lines[place(best - result.accuracy(), best - worst, PLOT_LINES)];
+            let rest = &mut line[place(log_bytes(result) - least, most - least, PLOT_COLUMNS)..];
             rest.iter_mut().find(|it| **it == ' ').into_iter().for_each(|free| *free = letter);
         }
         for (number, line) in lines.iter().enumerate() {
@@ -107,12 +107,12 @@ impl Display for Comparison {
         let heading = first.headline().map_or("share of raw", |headline| headline.heading);
         let mut table = Table::new("<<>>><");
         table.row(["", "method", "accuracy", "bytes", heading]);
-        for (entrant, letter) in self.methods.iter().zip('A'..) {
-            let report = &entrant.report;
+        for (result, letter) in self.methods.iter().zip('A'..) {
+            let report = &result.report;
             let figure =
                 report.headline().map_or_else(|| percent(report.share_of_raw), |it| it.text);
             let remarks = [
-                (entrant.is_efficient, "best for its bytes"),
+                (result.is_efficient, "best for its bytes"),
                 (report.scores.loses_to_baseline, "LOSES to a baseline"),
             ];
             let remark =
@@ -120,7 +120,7 @@ impl Display for Comparison {
                     .join(", ");
             table.row([
                 &letter.to_string(),
-                &entrant.name(),
+                &result.name(),
                 &percent(report.scores.accuracy),
                 &grouped(report.bytes),
                 &figure,

@@ -1,4 +1,6 @@
-//! What a replay found: as text for people, and as JSON for programs.
+//! A replay's report. This module has its fields and JSON, and `text` prints it.
+//!
+//! `subjects` adds the scores of each room, and `comparison` is the report of `--compare`.
 
 mod comparison;
 mod subjects;
@@ -18,7 +20,7 @@ pub(crate) use self::comparison::Comparison;
 use self::subjects::SubjectScores;
 use super::player::Player;
 
-/// Its JSON keys are public, and are kept.
+/// Its JSON keys are a public interface.
 #[derive(Debug, Serialize)]
 pub(crate) struct Report {
     pub deployment: String,
@@ -49,12 +51,12 @@ pub(crate) struct Report {
     pub raw_bytes: Option<u64>,
     pub share_of_raw: Option<f64>,
     #[serde(flatten)]
-    pub findings: Option<Box<dyn Findings>>,
+    pub kind_report: Option<Box<dyn KindReport>>,
 }
 
 /// What one kind of task adds to a report. Its fields join the JSON.
-pub(crate) trait Findings: Any + Debug + erased_serde::Serialize {
-    /// Before the accuracy.
+pub(crate) trait KindReport: Any + Debug + erased_serde::Serialize {
+    /// Writes a section before the accuracy.
     fn write_first(&self, _: &mut Formatter<'_>) -> fmt::Result {
         Ok(())
     }
@@ -71,9 +73,9 @@ pub(crate) trait Findings: Any + Debug + erased_serde::Serialize {
     }
 }
 
-erased_serde::serialize_trait_object!(Findings);
+erased_serde::serialize_trait_object!(KindReport);
 
-/// What methods are compared by, where accuracy would favour whatever never raises an alarm.
+/// The figure that methods are compared by, where accuracy would favour one that never alarms.
 pub(crate) struct Headline {
     pub heading: &'static str,
     pub text: String,
@@ -108,16 +110,16 @@ impl Report {
             messages: traffic.packets,
             raw_bytes: None,
             share_of_raw: None,
-            findings: None,
+            kind_report: None,
         }
     }
 
     pub fn headline(&self) -> Option<Headline> {
-        self.findings.as_ref()?.headline()
+        self.kind_report.as_ref()?.headline()
     }
 
     #[cfg(test)]
-    pub fn findings_as<T: Findings>(&self) -> &T {
-        (self.findings.as_deref().unwrap() as &dyn Any).downcast_ref().unwrap()
+    pub fn kind_report_as<T: KindReport>(&self) -> &T {
+        (self.kind_report.as_deref().unwrap() as &dyn Any).downcast_ref().unwrap()
     }
 }

@@ -1,4 +1,4 @@
-//! A report as a person reads it.
+//! The text form of a report.
 
 use std::fmt;
 use std::fmt::{Display, Formatter};
@@ -10,6 +10,7 @@ use fogline_host::settings::duration_text;
 use fogline_host::wording::{Table, byte_size, grouped, percent};
 
 use super::Report;
+use super::subjects::write_rooms;
 
 const DAY_US: f64 = 86_400.0 * SECOND_US as f64;
 
@@ -26,9 +27,9 @@ impl Display for Report {
             let ahead = duration_text((horizon_s * SECOND_US as f64).round() as u64);
             writeln!(f, "Each decision is scored against the label {ahead} after its row")?;
         }
-        self.findings.iter().try_for_each(|findings| findings.write_first(f))?;
+        self.kind_report.iter().try_for_each(|kind_report| kind_report.write_first(f))?;
         write_scores(f, &self.scores)?;
-        super::subjects::write_rooms(f, &self.each)?;
+        write_rooms(f, &self.each)?;
         if let expired @ 1.. = self.labels[Outcome::Expired] {
             writeln!(
                 f,
@@ -37,7 +38,7 @@ impl Display for Report {
             )?;
         }
         self.write_costs(f)?;
-        self.findings.iter().try_for_each(|findings| findings.write_last(f))
+        self.kind_report.iter().try_for_each(|kind_report| kind_report.write_last(f))
     }
 }
 
@@ -61,7 +62,7 @@ impl Report {
             ]);
         }
         table.row(["MQTT packets", &grouped(self.messages), "to and from devices"]);
-        self.findings.iter().for_each(|findings| findings.add_costs(&mut table));
+        self.kind_report.iter().for_each(|kind_report| kind_report.add_costs(&mut table));
 
         write!(f, "\nCost\n{table}")
     }
@@ -71,7 +72,7 @@ fn write_scores(f: &mut Formatter<'_>, scores: &Scores) -> fmt::Result {
     if scores.scored == 0 {
         return writeln!(f, "\nNothing was scored: no row after the skipped ones has a label.");
     }
-    let verdict = |baseline: Option<f64>| {
+    let warning = |baseline: Option<f64>| {
         if baseline > scores.accuracy { "the learner LOSES to this" } else { "" }
     };
     let mut table = Table::new("<><");
@@ -79,12 +80,12 @@ fn write_scores(f: &mut Formatter<'_>, scores: &Scores) -> fmt::Result {
     table.row([
         "guessing the majority",
         &percent(scores.majority_accuracy),
-        verdict(scores.majority_accuracy),
+        warning(scores.majority_accuracy),
     ]);
     table.row([
         "repeating the last label",
         &percent(scores.last_label_accuracy),
-        verdict(scores.last_label_accuracy),
+        warning(scores.last_label_accuracy),
     ]);
     let mut classes = Table::new("<>>>");
     classes.row(["class", "rows", "precision", "recall"]);

@@ -1,7 +1,7 @@
-//! A fast recording, whose rows are samples: those of one period are bound into one record.
+//! Batches the rows of a fast recording, which are samples, into one record for each period.
 //!
-//! Its readings are a table with a line for each beat of the task's highest rate, which is how the
-//! tape plays them.
+//! A record's readings are a table with a line for each tick of the task's highest rate, as
+//! `RowSensors` expects them.
 
 use fogline_core::learn::Class;
 use fogline_core::time::SECOND_US;
@@ -20,12 +20,12 @@ const LONGEST_LEAD_US: u64 = SECOND_US;
 pub(crate) struct SampleBatcher {
     per_slot: u64,
     period_us: u64,
-    /// The beat of the last row that was used, counted from 1970.
-    last_beat: Option<u64>,
+    /// The tick of the last row that was used, counted from 1970.
+    last_tick: Option<u64>,
     last_time_us: u64,
-    /// What is added to the beat of a row's time, since the times have stepped back.
+    /// Added to each row's tick, to make up for times that stepped back.
     shift: u64,
-    sheaf: Option<SampleBatch>,
+    batch: Option<SampleBatch>,
     surplus_rows: u64,
 }
 
@@ -41,10 +41,10 @@ impl SampleBatcher {
         Some(plan.samples_a_slot().into()).filter(|per_slot| *per_slot > 1).map(|per_slot| Self {
             per_slot,
             period_us: plan.schedule.period_us,
-            last_beat: None,
+            last_tick: None,
             last_time_us: 0,
             shift: 0,
-            sheaf: None,
+            batch: None,
             surplus_rows: 0,
         })
     }
@@ -65,25 +65,26 @@ impl SampleBatcher {
         Err(Failure::BadInput(cause))
     }
 
-    /// Takes a row, and returns the record that it shows to be complete.
+    /// Takes a row, and returns the previous record if the row begins a new one.
     pub fn add(&mut self, unix_us: Option<u64>, row: TableRow) -> Option<TableRow> {
-        let Some(beat) = self.beat_of(unix_us) else {
+        let Some(tick) = self.tick_of(unix_us) else {
             self.surplus_rows += 1;
             return None;
         };
-        self.last_beat = Some(beat);
+        self.last_tick = Some(tick);
         // A slot is sensed at its start, from the samples of the period before.
-        let (key, width) = (Key(beat / self.per_slot).next(), row.readings.len());
-        let complete = self.sheaf.take_if(|sheaf| sheaf.record.key != key).map(SampleBatch::bind);
-        let sheaf = self.sheaf.get_or_insert_with(|| {
+        let (key, width) = (Key(tick / self.per_slot).next(), row.readings.len());
+        let complete =
+            self.batch.take_if(|batch| batch.record.key != key).map(SampleBatch::into_record);
+        let batch = self.batch.get_or_insert_with(|| {
             let readings = vec![Reading::MISSING; self.per_slot as usize * width];
             let labels = vec![Vec::new(); row.labels.len()];
             SampleBatch { record: TableRow { key, readings, ..row.clone() }, labels }
         });
-        let line = (beat % self.per_slot) as usize;
-        sheaf.record.readings[line * width..][..width].copy_from_slice(&row.readings);
-        sheaf.record.item = row.item;
-        for (counts, label) in sheaf.labels.iter_mut().zip(row.labels) {
+        let line = (tick % self.per_slot) as usize;
+        batch.record.readings[line * width..][..width].copy_from_slice(&row.readings);
+        batch.record.item = row.item;
+        for (counts, label) in batch.labels.iter_mut().zip(row.labels) {
             let Some(class) = label else { continue };
             let place = counts.iter().position(|(counted, _)| *counted == class);
             let so_far = place.map_or(0, |place| counts.remove(place).1);
@@ -95,40 +96,40 @@ impl SampleBatcher {
     /// The last record.
     pub fn finish(&mut self) -> Option<TableRow> {
         if let rows @ 1.. = std::mem::take(&mut self.surplus_rows) {
-            let rate_hz = self.beats_in(1_000 * SECOND_US) as f64 / 1e3;
+            let rate_hz = self.ticks_in(1_000 * SECOND_US) as f64 / 1e3;
             warn!(
                 "left out {rows} rows that came faster than the task's rate of {rate_hz} Hz, as a device would miss them"
             );
         }
-        self.sheaf.take().map(SampleBatch::bind)
+        self.batch.take().map(SampleBatch::into_record)
     }
 
-    fn beats_in(&self, span_us: u64) -> u64 {
+    fn ticks_in(&self, span_us: u64) -> u64 {
         let (scaled, period_us) =
             (u128::from(span_us) * u128::from(self.per_slot), u128::from(self.period_us));
         ((scaled + period_us / 2) / period_us) as u64
     }
 
-    /// The nearest beat that is still free, unless the recording is ahead of the rate.
-    fn beat_of(&mut self, unix_us: Option<u64>) -> Option<u64> {
-        let free = self.last_beat.map(|last| last + 1);
+    /// The nearest free tick. `None` if the rows are coming faster than the rate.
+    fn tick_of(&mut self, unix_us: Option<u64>) -> Option<u64> {
+        let free = self.last_tick.map(|last| last + 1);
         let Some(unix_us) = unix_us else {
-            return free.or_else(|| Some(self.beats_in(dated_us(0, self.period_us))));
+            return free.or_else(|| Some(self.ticks_in(dated_us(0, self.period_us))));
         };
         let unix_us = dated_us(unix_us, self.period_us);
-        let own = self.beats_in(unix_us);
+        let own = self.ticks_in(unix_us);
         if std::mem::replace(&mut self.last_time_us, unix_us) > unix_us + LONGEST_LEAD_US {
             self.shift = free.unwrap_or(0).saturating_sub(own);
         }
         let due = own + self.shift;
-        let beat = due.max(free.unwrap_or(0));
-        (beat - due <= self.beats_in(LONGEST_LEAD_US)).then_some(beat)
+        let tick = due.max(free.unwrap_or(0));
+        (tick - due <= self.ticks_in(LONGEST_LEAD_US)).then_some(tick)
     }
 }
 
 impl SampleBatch {
-    /// The commonest label, and the latest of those if there is a tie.
-    fn bind(self) -> TableRow {
+    /// The record's label is the commonest of its rows, and the latest on a tie.
+    fn into_record(self) -> TableRow {
         let commonest =
             |counts: Vec<(Class, u32)>| Some(counts.into_iter().max_by_key(|it| it.1)?.0);
         TableRow { labels: self.labels.into_iter().map(commonest).collect(), ..self.record }
@@ -144,21 +145,21 @@ mod tests {
 
     const START_S: u64 = 1_800_000_000;
 
-    /// Binds rows at 4 Hz, whose value is their number. Each record is its slot, its samples and its label.
-    fn bind(rows: &[(Option<f64>, u8)]) -> Vec<(u64, String, u8)> {
+    /// Batches rows at 4 Hz, whose value is their number. Each record is its slot, its samples and its label.
+    fn batch_rows(rows: &[(Option<f64>, u8)]) -> Vec<(u64, String, u8)> {
         let deployment = parse(
             "name = 'x'\n[tasks.t]\nkind = 'fusion'\nclasses = [0, 1]\nperiod = '1s'
             sites.a.features = [{ input = 'a', rate = 4, operation = 'mean' }]",
         );
-        let mut binder = SampleBatcher::new(&deployment.tasks[0]).unwrap();
+        let mut batcher = SampleBatcher::new(&deployment.tasks[0]).unwrap();
         let mut records = Vec::new();
         for (number, &(at_s, class)) in rows.iter().enumerate() {
             let (readings, labels) = (vec![Reading::new(number as f32)], vec![Some(Class(class))]);
             let row = TableRow { key: Key(0), readings, labels, item: RowItem::default() };
             let unix_us = at_s.map(|at_s| START_S * SECOND_US + (at_s * 1e6) as u64);
-            records.extend(binder.add(unix_us, row));
+            records.extend(batcher.add(unix_us, row));
         }
-        records.extend(binder.finish());
+        records.extend(batcher.finish());
         let text = |reading: &Reading| {
             reading.get().map_or("-".to_owned(), |it| format!("{:x}", it as u8))
         };
@@ -171,12 +172,15 @@ mod tests {
 
     fn samples(times_s: &[f64]) -> Vec<String> {
         let rows: Vec<_> = times_s.iter().map(|at_s| (Some(*at_s), 0)).collect();
-        bind(&rows).into_iter().map(|(slot, samples, _)| format!("{slot}:{samples}")).collect()
+        batch_rows(&rows)
+            .into_iter()
+            .map(|(slot, samples, _)| format!("{slot}:{samples}"))
+            .collect()
     }
 
     #[test]
     fn undated_rows_fill_one_period_after_another_and_the_commonest_label_wins() {
-        let records = bind(&[0, 0, 0, 1, 0, 1, 0, 1, 1].map(|class| (None, class)));
+        let records = batch_rows(&[0, 0, 0, 1, 0, 1, 0, 1, 1].map(|class| (None, class)));
         let expected = [(0, "0123", 0), (1, "4567", 1), (2, "8---", 1)];
         assert_eq!(records, expected.map(|(slot, text, class)| (slot, text.to_owned(), class)));
     }

@@ -1,14 +1,15 @@
-//! A fleet's recording that has a row for each room and time, gathered into slots.
+//! Groups the rows of a fleet's recording, which has one for each room and time, into slots.
 
+use fogline_core::learn::Class;
+use fogline_core::time::SECOND_US;
 use fogline_core::{Key, Reading};
 
 use super::TableRow;
-use crate::replay::slots::SubjectRow;
 
 /// A row may be this far behind those before it, as when summer time ends.
-const DISORDER_US: u64 = 2 * 3_600 * fogline_core::time::SECOND_US;
+const DISORDER_US: u64 = 2 * 3_600 * SECOND_US;
 
-/// Finds each row its slot. Rooms share one, but a room has one row in it at most.
+/// Assigns each row a slot. Rooms share slots, but a room has at most one row in each.
 #[derive(Default)]
 pub(super) struct SlotAssigner {
     latest: Option<Key>,
@@ -16,8 +17,8 @@ pub(super) struct SlotAssigner {
 }
 
 impl SlotAssigner {
-    /// `key_after` gives the row's slot, given the last that is not free for it.
-    pub fn enter(
+    /// `key_after` gives the row's slot, given the last slot that it may not take.
+    pub fn assign(
         &mut self,
         room: usize,
         period_us: u64,
@@ -26,7 +27,7 @@ impl SlotAssigner {
     ) -> Result<Key, &'static str> {
         self.by_room.resize(self.by_room.len().max(room + 1), None);
         let behind = self.latest.map_or(0, |latest| latest.0.saturating_sub(key_after(None).0));
-        // A room whose own rows came too fast has merely run ahead of its times.
+        // Check only a room's first row. Later ones can lag because earlier rows took their slots.
         if is_dated && self.by_room[room].is_none() && behind > (DISORDER_US / period_us).max(2) {
             return Err(
                 "begins long before the rows above it. Sort the recording by time, not by room",
@@ -39,29 +40,38 @@ impl SlotAssigner {
     }
 }
 
+/// A subject's row in a slot.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SubjectRow {
+    pub row: u64,
+    pub label: Option<Class>,
+    /// Where records have ids.
+    pub id: Option<u64>,
+}
+
 /// What all rooms read in one slot.
 pub(crate) struct SlotRows {
     pub key: Key,
     pub readings: Vec<Reading>,
     /// By room.
-    pub turns: Vec<Option<SubjectRow>>,
+    pub subject_rows: Vec<Option<SubjectRow>>,
     /// How many rows it is made of.
     pub rows: u64,
 }
 
 impl SlotRows {
-    /// Of a row that has every subject. `turns` is a vector to use again.
+    /// From a row that has every subject. `subject_rows` is reused, to avoid an allocation.
     pub fn of_wide(
         TableRow { key, readings, labels, item }: TableRow,
         row: u64,
-        mut turns: Vec<Option<SubjectRow>>,
+        mut subject_rows: Vec<Option<SubjectRow>>,
     ) -> Self {
         let of_subject = |(subject, label)| {
             Some(SubjectRow { row, label, id: item.ids.get(subject).copied().flatten() })
         };
-        turns.clear();
-        turns.extend(labels.into_iter().enumerate().map(of_subject));
-        Self { key, readings, turns, rows: 1 }
+        subject_rows.clear();
+        subject_rows.extend(labels.into_iter().enumerate().map(of_subject));
+        Self { key, readings, subject_rows, rows: 1 }
     }
 }
 
@@ -87,7 +97,7 @@ impl RowGrouper {
         let open = self.open.get_or_insert_with(|| SlotRows {
             key,
             readings: vec![Reading::MISSING; self.places.len()],
-            turns: vec![None; self.rooms],
+            subject_rows: vec![None; self.rooms],
             rows: 0,
         });
         for (&place, reading) in self.places[item.source * readings.len()..].iter().zip(&readings) {
@@ -95,7 +105,7 @@ impl RowGrouper {
                 open.readings[place] = *reading;
             }
         }
-        open.turns[item.source] = Some(SubjectRow {
+        open.subject_rows[item.source] = Some(SubjectRow {
             row: self.rows,
             label: labels[0],
             id: item.ids.first().copied().flatten(),

@@ -1,4 +1,6 @@
-//! Recordings as a task reads them: a row is a slot, or a chain's item.
+//! Reads recordings as a task's rows: each is a slot, or a chain's item.
+//!
+//! The `batcher` joins rows that are samples into records, and the `grouper` joins rooms' rows into slots.
 
 mod batcher;
 mod grouper;
@@ -18,10 +20,10 @@ use fogline_host::wording::quoted;
 
 pub(super) use self::batcher::SampleBatcher;
 use self::grouper::SlotAssigner;
-pub(super) use self::grouper::{RowGrouper, SlotRows};
+pub(super) use self::grouper::{RowGrouper, SlotRows, SubjectRow};
 use super::log_labels::LogLabels;
 
-/// Rows without a date are played from 2020-01-01, so that their keys weigh what real ones do.
+/// Rows without a date are played from 2020-01-01, so that their keys take as many bytes as real ones.
 const UNDATED_START_US: u64 = 1_577_836_800 * SECOND_US;
 /// A time before 1980 is taken for one that counts from the start of the recording.
 const FIRST_DATE_US: u64 = 315_532_800 * SECOND_US;
@@ -35,7 +37,7 @@ pub(crate) struct TableRow {
     pub item: RowItem,
 }
 
-/// Whose row it is, where each is one source's or one room's, and a chain's picture.
+/// A row's subject, ids and picture, where it has them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RowItem {
     pub source: usize,
@@ -65,12 +67,12 @@ pub(crate) struct Rows<'a> {
     paths: &'a [PathBuf],
     table: Option<OpenRecording>,
     previous: Option<Key>,
-    roll: SlotAssigner,
+    slot_assigner: SlotAssigner,
     /// Where rows are samples, and not records.
-    binder: Option<SampleBatcher>,
+    batcher: Option<SampleBatcher>,
     finished_bytes: u64,
-    /// A log that stands in for the columns of labels.
-    truth: Option<LogLabels>,
+    /// A log that replaces the columns of labels.
+    log_labels: Option<LogLabels>,
 }
 
 impl<'a> Rows<'a> {
@@ -89,17 +91,17 @@ impl<'a> Rows<'a> {
             paths,
             table: None,
             previous: None,
-            roll: SlotAssigner::default(),
-            binder: SampleBatcher::new(&deployment.tasks[0]),
+            slot_assigner: SlotAssigner::default(),
+            batcher: SampleBatcher::new(plan),
             finished_bytes: 0,
-            truth: None,
+            log_labels: None,
         }
     }
 
     /// Takes the labels from a log, and none from the recordings.
     pub fn label_from(&mut self, log: &Path) -> Result<(), Failure> {
         self.columns.labels.fill(None);
-        self.truth = Some(LogLabels::read(log, self.deployment)?);
+        self.log_labels = Some(LogLabels::read(log, self.deployment)?);
         Ok(())
     }
 
@@ -148,7 +150,7 @@ impl<'a> Rows<'a> {
                             plan.settings.find_subject(row.text(column)?.trim(), &plan.shape);
                         item.source = subject.map_err(|cause| row.error(column, cause))?;
                         if !plan.shape.has_items() {
-                            let slot = self.roll.enter(
+                            let slot = self.slot_assigner.assign(
                                 item.source,
                                 plan.shape.key_us,
                                 after,
@@ -160,12 +162,12 @@ impl<'a> Rows<'a> {
                     if let Some((column, folder)) = image {
                         item.payload = read_payload(row, *column, folder)?;
                     }
-                    if let Some((truth, unix_us)) = self.truth.as_mut().zip(unix_us) {
-                        truth.label(plan, unix_us, item.source, &mut labels);
+                    if let Some((log_labels, unix_us)) = self.log_labels.as_mut().zip(unix_us) {
+                        log_labels.label(plan, unix_us, item.source, &mut labels);
                     }
                     let row = TableRow { item, key, readings, labels };
-                    let Some(binder) = &mut self.binder else { return Ok(Some(row)) };
-                    match binder.add(unix_us, row) {
+                    let Some(batcher) = &mut self.batcher else { return Ok(Some(row)) };
+                    match batcher.add(unix_us, row) {
                         None => continue,
                         record => return Ok(record),
                     }
@@ -177,19 +179,23 @@ impl<'a> Rows<'a> {
                 self.table = None;
             }
             let Some(path) = self.paths.split_off_first() else {
-                let last = self.binder.as_mut().and_then(SampleBatcher::finish);
-                return self.truth.as_ref().map_or(Ok(()), LogLabels::check_use).map(|()| last);
+                let last = self.batcher.as_mut().and_then(SampleBatcher::finish);
+                return self
+                    .log_labels
+                    .as_ref()
+                    .map_or(Ok(()), LogLabels::check_matched)
+                    .map(|()| last);
             };
             let table =
                 OpenRecording::new(Recording::open_with(path, &self.layout)?, &self.columns)?;
-            // Only the file tells, since long form has its times without `time`.
-            if self.truth.is_some() && table.time.is_none() {
+            // Checked for each file, since a recording in long form has times without `time`.
+            if self.log_labels.is_some() && table.time.is_none() {
                 return Err(Failure::bad_input(
                     "--labels needs the task to have `time`, the recording's column of times",
                 ));
             }
             if !self.columns.may_read_labels {
-                table.keep_label_hidden(&self.columns)?;
+                table.check_label_is_no_feature(&self.columns)?;
             }
             self.table = Some(table);
         }
@@ -229,8 +235,8 @@ impl OpenRecording {
         })
     }
 
-    /// Two names that differ in case can find one column, which the deployment alone does not show.
-    fn keep_label_hidden(&self, columns: &Columns) -> Result<(), Failure> {
+    /// Refuses a feature that is the label's column. Names that differ in case can match the same one.
+    fn check_label_is_no_feature(&self, columns: &Columns) -> Result<(), Failure> {
         let mut features = self.features.iter().zip(&columns.features);
         match features.find(|(column, _)| self.labels.contains(&Some(**column))) {
             Some((_, ColumnName { name, origin, wanted_as })) => {
@@ -243,7 +249,7 @@ impl OpenRecording {
 }
 
 /// A time that counts from the start of the recording is given a date, at the start of a slot.
-pub(super) fn dated_us(unix_us: u64, period_us: u64) -> u64 {
+fn dated_us(unix_us: u64, period_us: u64) -> u64 {
     match unix_us {
         ..FIRST_DATE_US => (UNDATED_START_US + period_us / 2) / period_us * period_us + unix_us,
         _ => unix_us,

@@ -1,4 +1,4 @@
-//! Watches from outside, and holds the system to its promises.
+//! Checks a task's decisions, receipts and stored reports against the design's promises.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -31,9 +31,9 @@ const TICKS: u64 = 200;
 pub(super) struct ChainTrial {
     deployment: Arc<Deployment>,
     world: World,
-    tape: RowSensors,
+    sensors: RowSensors,
     disk: Disk,
-    dice: Rng,
+    rng: Rng,
     /// Whether only the network and one worker at a time fail, which must cost no item.
     is_gentle: bool,
     captured: [Vec<Key>; 2],
@@ -45,8 +45,8 @@ pub(super) struct ChainTrial {
 
 impl ChainTrial {
     pub fn new(seed: u64) -> Self {
-        let mut dice = Rng::with_seed(seed);
-        let scheduler = if dice.bool() { "continuous" } else { "turns" };
+        let mut rng = Rng::with_seed(seed);
+        let scheduler = if rng.bool() { "continuous" } else { "turns" };
         // The change stage passes everything, and is there for its payloads.
         let deployment = parse(&format!(
             "name = 'test'
@@ -62,19 +62,19 @@ impl ChainTrial {
                 {{ name = 'two', change = true, threshold = 0, workers = ['v', 'w'], service_time = '30ms' }},
                 {{ name = 'three', feature = 'y', workers = ['w', 'v'], service_time = '50ms' }},
             ]",
-            dice.bool()
+            rng.bool()
         ));
         let mut world = World::new(&deployment, 2_000, seed);
         world.set_clock(1_800_000_000 * SECOND_US);
         world.gateway.keep_journal(world.now);
         world.connect();
         Self {
-            tape: RowSensors::new(&deployment.tasks[0]),
+            sensors: RowSensors::new(&deployment.tasks[0]),
             deployment,
             world,
             disk: Disk::new(),
-            is_gentle: dice.bool(),
-            dice,
+            is_gentle: rng.bool(),
+            rng,
             captured: Default::default(),
             decided: BTreeMap::new(),
             labelled: BTreeSet::new(),
@@ -85,15 +85,15 @@ impl ChainTrial {
     pub fn run(mut self) {
         self.pass(SECOND_US);
         let network = &mut self.world.network;
-        (network.loss, network.duplication) = (0.1 * self.dice.f64(), 0.1 * self.dice.f64());
-        network.jitter_us = self.dice.u64(..20_000);
+        (network.loss, network.duplication) = (0.1 * self.rng.f64(), 0.1 * self.rng.f64());
+        network.jitter_us = self.rng.u64(..20_000);
         for _ in 0..TICKS {
-            if self.dice.u8(..12) == 0 {
-                self.strike();
+            if self.rng.u8(..12) == 0 {
+                self.inject_fault();
             }
             self.tick();
         }
-        self.mend();
+        self.lift_faults();
         self.pass(150 * SECOND_US);
         let before = self.captured.each_ref().map(Vec::len);
         (0..20).for_each(|_| self.tick());
@@ -102,27 +102,27 @@ impl ChainTrial {
     }
 
     fn tick(&mut self) {
-        let source = self.dice.usize(..2);
+        let source = self.rng.usize(..2);
         // One in eight is too long for a packet.
-        let side = if self.dice.u8(..8) == 0 { 300 } else { 8 };
+        let side = if self.rng.u8(..8) == 0 { 300 } else { 8 };
         let payload =
             [format!("P5 {side} {side} 255\n").into_bytes(), vec![9; side * side]].concat();
-        let readings = vec![self.dice.f32(), self.dice.f32()];
+        let readings = vec![self.rng.f32(), self.rng.f32()];
         let captured = Captured { readings, payload: payload.into(), age_us: 0 };
         self.captured[source].extend(self.world.capture(0, source, captured));
-        if let Some(&key) = self.dice.choice(self.captured[source].iter().rev().take(20)) {
+        if let Some(&key) = self.rng.choice(self.captured[source].iter().rev().take(20)) {
             self.labelled.insert((source, key));
             let label =
                 serde_json::json!({ "by": SOURCES[source], "key": key.0, "class": key.0 % 3 == 0 });
             self.world.gateway.handle_label(self.world.now, 0, label.to_string().as_bytes());
         }
-        let tick_us = TICK_US + self.dice.u64(..3);
+        let tick_us = TICK_US + self.rng.u64(..3);
         self.pass(tick_us);
     }
 
     fn pass(&mut self, duration_us: u64) {
         let until_us = self.world.now.unix_us + duration_us;
-        while self.world.step(until_us, &mut self.tape) {
+        while self.world.step(until_us, &mut self.sensors) {
             if let Some(batch) = self.world.gateway.poll_write(self.world.now) {
                 let written = self.disk.write(&batch, disk::WriteResult::Written);
                 self.world.gateway.handle_written(batch, written);
@@ -147,42 +147,42 @@ impl ChainTrial {
         self.deployment.device(device).unwrap()
     }
 
-    fn strike(&mut self) {
-        let (worker, source) = (WORKERS[self.dice.usize(..2)], SOURCES[self.dice.usize(..2)]);
+    fn inject_fault(&mut self) {
+        let (worker, source) = (WORKERS[self.rng.usize(..2)], SOURCES[self.rng.usize(..2)]);
         let (worker, source) = (self.place(worker), self.place(source));
         self.world.network.is_cut.fill(false);
-        match self.dice.u8(..if self.is_gentle { 4 } else { 7 }) {
+        match self.rng.u8(..if self.is_gentle { 4 } else { 7 }) {
             0 => self.restart(worker),
             1 => self.world.network.is_cut[worker] = true,
             2 => self.world.network.is_cut[source] = true,
             3 => {}
             4 => self.restart(source),
             5 => self.world.set_clock(
-                self.world.now.unix_us + self.dice.u64(..20 * SECOND_US) - 10 * SECOND_US,
+                self.world.now.unix_us + self.rng.u64(..20 * SECOND_US) - 10 * SECOND_US,
             ),
             _ => self.cut_power(),
         }
     }
 
     fn restart(&mut self, place: usize) {
-        let (world, boot) = (&mut self.world, self.dice.u32(..));
-        if self.dice.bool() {
+        let (world, boot) = (&mut self.world, self.rng.u32(..));
+        if self.rng.bool() {
             let will = world.hosts[place].device.goodbye();
             world.gateway.handle_packet(world.now, place, Channel::CONTROL, will.as_ref());
         }
-        world.crews.disband(Some(place));
+        world.stages.remove_host(Some(place));
         world.hosts[place].device = host_device(boot);
-        world.hosts[place].workshop = HostTasks::new(boot.into(), Box::new(NoCache));
+        world.hosts[place].tasks = HostTasks::new(boot.into(), Box::new(NoCache));
         world.connect_device(place);
     }
 
     fn cut_power(&mut self) {
         let world = &mut self.world;
-        world.crews.disband(None);
-        world.gateway = Gateway::new(&self.deployment, 0, self.dice.u16(..));
+        world.stages.remove_host(None);
+        world.gateway = Gateway::new(&self.deployment, 0, self.rng.u16(..));
         world.gateway.keep_journal(world.now);
-        let (recovered, footing) = self.disk.reopen("watch").unwrap();
-        world.gateway.recover(world.now, 0, recovered, footing);
+        let (recovered, stored_sizes) = self.disk.reopen("watch").unwrap();
+        world.gateway.recover(world.now, 0, recovered, stored_sizes);
         world.gateway.handle_connected(world.now);
         assert!(
             world.gateway.labels_learned(0) >= self.acknowledged,
@@ -191,7 +191,7 @@ impl ChainTrial {
         self.decided.clear();
     }
 
-    fn mend(&mut self) {
+    fn lift_faults(&mut self) {
         let network = &mut self.world.network;
         (network.loss, network.duplication, network.jitter_us) = (0.0, 0.0, 0);
         network.is_cut.fill(false);
@@ -199,15 +199,14 @@ impl ChainTrial {
 
     /// `calm_from` counts each source's items before the faults were lifted.
     fn audit(&mut self, calm_from: [usize; 2]) {
-        let standing = ChainStatus::of(self.world.gateway.task(0).engine.as_ref()).unwrap();
-        for ((source, keys), calm_from) in
-            standing.sources.iter().zip(&self.captured).zip(calm_from)
+        let status = ChainStatus::of(self.world.gateway.task(0).engine.as_ref()).unwrap();
+        for ((source, keys), calm_from) in status.sources.iter().zip(&self.captured).zip(calm_from)
         {
             for key in &keys[if self.is_gentle { 0 } else { calm_from }..] {
-                let fate = self.decided.get(&(source.name.clone(), *key));
+                let outcome = self.decided.get(&(source.name.clone(), *key));
                 assert!(
-                    fate.is_some_and(|it| it.has_passed().is_some()),
-                    "{key:?} is {fate:?}: {standing:?}"
+                    outcome.is_some_and(|it| it.has_passed().is_some()),
+                    "{key:?} is {outcome:?}: {status:?}"
                 );
             }
             // What a source dropped just before it restarted leaves no gap to count.

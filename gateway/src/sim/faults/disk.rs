@@ -23,8 +23,8 @@ impl Disk {
         Self(Database::new(Connection::open_in_memory().unwrap()).unwrap())
     }
 
-    pub fn write(&mut self, batch: &Batch, fate: WriteResult) -> Result<(), WriteError> {
-        match fate {
+    pub fn write(&mut self, batch: &Batch, result: WriteResult) -> Result<(), WriteError> {
+        match result {
             WriteResult::Written => {
                 self.0.write(batch).unwrap();
                 batch

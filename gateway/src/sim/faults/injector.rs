@@ -1,4 +1,4 @@
-//! Causing faults, and mending them.
+//! Starts and ends a trial's faults.
 
 use fogline_core::time::{SECOND_US, Schedule};
 use fogline_core::wire::Direction;
@@ -8,7 +8,7 @@ use fogline_host::device::snapshot;
 
 use super::disk::WriteResult;
 use super::scenario::Fault;
-use super::trial::{TICKS_PER_SLOT, Trial};
+use super::trial::{FaultTrial, TICKS_PER_SLOT};
 use crate::sim::network::Address;
 
 const HOUR_US: u64 = 3_600 * SECOND_US;
@@ -25,13 +25,13 @@ struct DeviceFaults {
 
 #[derive(Default)]
 pub(super) struct Injector {
-    pub are_on: bool,
+    pub is_enabled: bool,
     tick: u64,
     devices: Vec<DeviceFaults>,
     gateway_down_until: Option<u64>,
     broker_down_until: Option<u64>,
     disk_fails_until: u64,
-    /// What the gateway's clock is ahead of the true time. It wraps.
+    /// How far the gateway's clock is ahead of the true time. It wraps.
     clock_error_us: u64,
     /// When the gateway last began to decide, or had its clock set.
     disturbed_at: u64,
@@ -65,13 +65,13 @@ impl Injector {
     }
 }
 
-impl Trial {
+impl FaultTrial {
     pub fn start_faults(&mut self) {
-        self.mishaps.are_on = true;
+        self.injector.is_enabled = true;
         let share = |fault, most: f64| if self.scenario.has(fault) { most } else { 0.0 };
         let network = &mut self.world.network;
-        network.loss = share(Fault::Loss, 0.3) * self.dice.f64();
-        network.duplication = share(Fault::Duplication, 0.3) * self.dice.f64();
+        network.loss = share(Fault::Loss, 0.3) * self.rng.f64();
+        network.duplication = share(Fault::Duplication, 0.3) * self.rng.f64();
         network.jitter_us = (share(Fault::Reordering, 0.4)
             * self.deployment.tasks[0].schedule.period_us as f64)
             as u64;
@@ -80,23 +80,23 @@ impl Trial {
     pub fn lift_faults(&mut self) {
         let network = &mut self.world.network;
         (network.loss, network.duplication, network.jitter_us) = (0.0, 0.0, 0);
-        self.mishaps.are_on = false;
-        self.mishaps.disk_fails_until = 0;
-        self.mend_what_is_due();
+        self.injector.is_enabled = false;
+        self.injector.disk_fails_until = 0;
+        self.end_due_faults();
         self.set_clock_error(0);
-        // Devices are told the time again, as they would be some hours on, for they may be a little out.
+        // Resend the time, as would happen within hours, since the devices' clocks may be slightly off.
         self.world.gateway.handle_connected(self.world.now);
     }
 
-    pub fn cause_trouble(&mut self) {
-        let place = self.dice.usize(..self.world.hosts.len());
-        if self.world.hosts[place].is_running && self.dice.u8(..10) == 0 {
-            self.mishaps.devices[place].saved = Some(snapshot(&self.world.hosts[place].device));
+    pub fn inject_faults(&mut self) {
+        let place = self.rng.usize(..self.world.hosts.len());
+        if self.world.hosts[place].is_running && self.rng.u8(..10) == 0 {
+            self.injector.devices[place].saved = Some(snapshot(&self.world.hosts[place].device));
         }
         for fault in self.scenario.faults.clone() {
-            if self.dice.u64(..TICKS_PER_FAULT) == 0 || fault == Fault::Garbage {
-                let longest = if self.dice.bool() { TICKS_PER_FAULT } else { 3 };
-                let until = self.mishaps.tick + self.dice.u64(1..=longest);
+            if self.rng.u64(..TICKS_PER_FAULT) == 0 || fault == Fault::Garbage {
+                let longest = if self.rng.bool() { TICKS_PER_FAULT } else { 3 };
+                let until = self.injector.tick + self.rng.u64(1..=longest);
                 self.cause(fault, place, until);
             }
         }
@@ -106,13 +106,13 @@ impl Trial {
         match fault {
             Fault::Loss | Fault::Duplication | Fault::Reordering => {}
             Fault::Garbage => {
-                let bytes: Vec<u8> = (0..self.dice.usize(..24)).map(|_| self.dice.u8(..)).collect();
-                let channel = if self.dice.bool() {
+                let bytes: Vec<u8> = (0..self.rng.usize(..24)).map(|_| self.rng.u8(..)).collect();
+                let channel = if self.rng.bool() {
                     Channel::CONTROL
                 } else {
                     self.deployment.tasks[0].id.into()
                 };
-                let direction = if self.dice.bool() { Direction::Up } else { Direction::Down };
+                let direction = if self.rng.bool() { Direction::Up } else { Direction::Down };
                 self.world.network.send(
                     self.world.now.instant,
                     Address { device: place, direction, channel },
@@ -120,9 +120,9 @@ impl Trial {
                 );
             }
             Fault::Partition | Fault::DeviceCrash | Fault::DeviceFreeze
-                if self.mishaps.devices[place].present.is_none() =>
+                if self.injector.devices[place].present.is_none() =>
             {
-                if fault == Fault::DeviceCrash && self.dice.bool() {
+                if fault == Fault::DeviceCrash && self.rng.bool() {
                     let bytes = self.world.hosts[place].device.goodbye().as_ref().to_vec();
                     self.world.network.send(
                         self.world.now.instant,
@@ -134,23 +134,23 @@ impl Trial {
                         &bytes,
                     );
                 }
-                self.mishaps.devices[place].present = Some((fault, self.mishaps.tick, until));
+                self.injector.devices[place].present = Some((fault, self.injector.tick, until));
                 self.world.hosts[place].is_running = fault == Fault::Partition;
                 self.world.network.is_cut[place] = true;
             }
-            Fault::BrokerOutage if self.mishaps.broker_is_up() => {
-                self.mishaps.broker_down_until = Some(until);
+            Fault::BrokerOutage if self.injector.broker_is_up() => {
+                self.injector.broker_down_until = Some(until);
                 self.world.network.is_cut.fill(true);
                 self.world.gateway.handle_disconnected();
                 self.world.hosts.iter_mut().for_each(|host| host.device.handle_disconnected());
             }
             Fault::GatewayCrash if self.world.gateway_is_running => {
                 self.crash_gateway();
-                self.mishaps.gateway_down_until = Some(until);
+                self.injector.gateway_down_until = Some(until);
             }
             Fault::GatewayClockJump => {
                 let (true_us, period_us) = (
-                    self.world.now.unix_us.wrapping_sub(self.mishaps.clock_error_us),
+                    self.world.now.unix_us.wrapping_sub(self.injector.clock_error_us),
                     self.schedule().period_us,
                 );
                 let dates = [
@@ -163,17 +163,17 @@ impl Trial {
                     YEAR_2099_US,
                 ];
                 let error_us =
-                    dates[self.dice.usize(..dates.len())].wrapping_sub(true_us).cast_signed();
+                    dates[self.rng.usize(..dates.len())].wrapping_sub(true_us).cast_signed();
                 self.set_clock_error(
                     (error_us - error_us % period_us.cast_signed()).cast_unsigned(),
                 );
             }
-            Fault::FailedWrite => self.mishaps.disk_fails_until = until,
+            Fault::FailedWrite => self.injector.disk_fails_until = until,
             Fault::Reload => {
-                self.deployment = self.scenario.deployment(self.dice.u8(..3));
+                self.deployment = self.scenario.deployment(self.rng.u8(..3));
                 self.world.network.rewire(&self.deployment);
                 if self.world.gateway_is_running {
-                    self.finish_writing(if self.mishaps.disk_is_failing() {
+                    self.finish_writing(if self.injector.disk_is_failing() {
                         WriteResult::Failed
                     } else {
                         WriteResult::Written
@@ -187,29 +187,33 @@ impl Trial {
     }
 
     fn set_clock_error(&mut self, error_us: u64) {
-        let unix_us =
-            self.world.now.unix_us.wrapping_sub(self.mishaps.clock_error_us).wrapping_add(error_us);
+        let unix_us = self
+            .world
+            .now
+            .unix_us
+            .wrapping_sub(self.injector.clock_error_us)
+            .wrapping_add(error_us);
         let went_back = unix_us < self.world.now.unix_us;
-        self.mishaps.clock_error_us = error_us;
-        self.mishaps.disturb();
+        self.injector.clock_error_us = error_us;
+        self.injector.disturb();
         self.world.set_clock(unix_us);
         self.serve_gateway();
         self.auditor.last_decided.take_if(|_| went_back);
         self.neighbour.last_decided.take_if(|_| went_back);
     }
 
-    pub fn mend_what_is_due(&mut self) {
-        self.mishaps.tick += 1;
-        let (tick, are_on) = (self.mishaps.tick, self.mishaps.are_on);
-        let is_over = |until: &mut u64| *until <= tick || !are_on;
-        let broker_returns = self.mishaps.broker_down_until.take_if(is_over).is_some();
-        if self.mishaps.gateway_down_until.take_if(is_over).is_some() {
+    pub fn end_due_faults(&mut self) {
+        self.injector.tick += 1;
+        let (tick, is_enabled) = (self.injector.tick, self.injector.is_enabled);
+        let is_over = |until: &mut u64| *until <= tick || !is_enabled;
+        let broker_returns = self.injector.broker_down_until.take_if(is_over).is_some();
+        if self.injector.gateway_down_until.take_if(is_over).is_some() {
             self.restart_gateway();
         } else if broker_returns {
             self.world.gateway.handle_connected(self.world.now);
         }
         for place in 0..self.world.hosts.len() {
-            let ended = self.mishaps.devices[place].present.take_if(|(.., until)| is_over(until));
+            let ended = self.injector.devices[place].present.take_if(|(.., until)| is_over(until));
             match ended {
                 Some((Fault::DeviceCrash, ..)) => self.reboot(place),
                 Some((Fault::DeviceFreeze, since, _)) => {
@@ -219,11 +223,11 @@ impl Trial {
                 }
                 _ => {}
             }
-            let present = self.mishaps.devices[place].present.map(|(fault, ..)| fault);
+            let present = self.injector.devices[place].present.map(|(fault, ..)| fault);
             self.world.hosts[place].is_running =
                 present.is_none_or(|fault| fault == Fault::Partition);
-            self.world.network.is_cut[place] = present.is_some() || !self.mishaps.broker_is_up();
-            if self.mishaps.broker_is_up()
+            self.world.network.is_cut[place] = present.is_some() || !self.injector.broker_is_up();
+            if self.injector.broker_is_up()
                 && (broker_returns || matches!(ended, Some((Fault::DeviceCrash, ..))))
             {
                 self.world.connect_device(place);
@@ -233,36 +237,36 @@ impl Trial {
     }
 
     fn reboot(&mut self, place: usize) {
-        let mut device = Device::new(Heap, Capacity::HOST, self.dice.u32(..));
-        if let Some(saved) = &self.mishaps.devices[place].saved {
-            device = device.restore(saved, &mut self.scene).unwrap();
+        let mut device = Device::new(Heap, Capacity::HOST, self.rng.u32(..));
+        if let Some(saved) = &self.injector.devices[place].saved {
+            device = device.restore(saved, &mut self.sensors).unwrap();
         }
         let (host, now) = (&mut self.world.hosts[place], self.world.now);
         (host.device, host.lag_us) = (device, now.instant.as_micros());
         let dates = [now.unix_us, 0, now.unix_us.saturating_sub(HOUR_US + 123_456), YEAR_2099_US];
-        host.device.assume_time(host.local(now.instant), dates[self.dice.usize(..dates.len())]);
+        host.device.assume_time(host.local(now.instant), dates[self.rng.usize(..dates.len())]);
     }
 
-    /// The batch that is being written may or may not survive, and nobody hears which.
+    /// The batch that is being written may or may not survive, and is never confirmed.
     pub fn crash_gateway(&mut self) {
-        let fate = if self.dice.bool() { WriteResult::Failed } else { WriteResult::Unconfirmed };
-        self.finish_writing(fate);
+        let result = if self.rng.bool() { WriteResult::Failed } else { WriteResult::Unconfirmed };
+        self.finish_writing(result);
         (self.world.gateway_is_running, self.is_deciding) = (false, false);
     }
 
     pub fn restart_gateway(&mut self) {
         let (mut gateway, now) =
-            (Gateway::new(&self.deployment, 0, self.dice.u16(..)), self.world.now);
+            (Gateway::new(&self.deployment, 0, self.rng.u16(..)), self.world.now);
         gateway.keep_journal(now);
-        if let Some((recovered, footing)) = self.disk.reopen(&self.deployment.tasks[0].name) {
-            assert!(footing.is_some(), "the store is damaged");
+        if let Some((recovered, stored_sizes)) = self.disk.reopen(&self.deployment.tasks[0].name) {
+            assert!(stored_sizes.is_some(), "the store is damaged");
             assert!(
                 self.durable_state.as_ref().is_none_or(|state| *state == recovered.engine_state()),
                 "the engine is not as it was at the last commit"
             );
-            gateway.recover(now, 0, recovered, footing);
+            gateway.recover(now, 0, recovered, stored_sizes);
         }
-        if self.mishaps.broker_is_up() {
+        if self.injector.broker_is_up() {
             gateway.handle_connected(now);
         }
         (self.world.gateway, self.world.gateway_is_running) = (gateway, true);

@@ -2,6 +2,9 @@
 //!
 //! A trial checks the promises throughout, then lifts the faults and demands recovery. The same
 //! seed repeats it exactly. `FOGLINE_SEEDS=0..10000` runs more, and `FOGLINE_SEEDS=17` one.
+//!
+//! A seed selects a `scenario`. In its `trial`, the `injector` causes faults in the world and on the
+//! `disk`, and the `auditor`, or `sites` for a peers task, checks the results. `chain` has its own trial.
 
 mod auditor;
 mod chain;
@@ -48,7 +51,7 @@ fn fleets_keep_the_promises_while_rooms_come_and_go() {
 
 fn try_seeds(draw: fn(u64) -> Scenario) {
     try_each_seed(
-        |seed| trial::Trial::new(draw(seed), seed).run(),
+        |seed| trial::FaultTrial::new(draw(seed), seed).run(),
         |seed| format!(": {:?}", draw(seed)),
     );
 }

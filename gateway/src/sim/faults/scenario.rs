@@ -52,7 +52,7 @@ impl Fault {
 
 #[derive(Clone, Debug)]
 pub(super) struct Scenario {
-    /// The keys that make the task one of peers, whereupon `method` has no say.
+    /// Extra keys of a peers task. If set, the task is of that kind and `method` is ignored.
     pub peers: Option<&'static str>,
     /// Whether the task is a fleet. Only its room [`WATCHED_ROOM`] is labelled.
     pub is_fleet: bool,
@@ -67,29 +67,29 @@ pub(super) struct Scenario {
 
 pub(super) const WATCHED_ROOM: &str = "east";
 
-fn pick<T: Copy>(dice: &mut Rng, options: &[T]) -> T {
-    options[dice.usize(..options.len())]
+fn pick<T: Copy>(rng: &mut Rng, options: &[T]) -> T {
+    options[rng.usize(..options.len())]
 }
 
 impl Scenario {
     pub fn draw(seed: u64) -> Self {
-        let dice = &mut Rng::with_seed(seed);
-        let period_ms = pick(dice, &[400, 1_000, 60_000]);
+        let rng = &mut Rng::with_seed(seed);
+        let period_ms = pick(rng, &[400, 1_000, 60_000]);
         Self {
             peers: None,
             is_fleet: false,
-            method: pick(dice, &FusionMethod::NAMED).1,
+            method: pick(rng, &FusionMethod::NAMED).1,
             period_ms,
-            wait_ms: pick(dice, &[period_ms / 2, 3 * period_ms]),
-            batch_ms: pick(dice, &[0, 0, 2 * period_ms]),
-            commit_slots: pick(dice, &[1, 10]),
-            faults: Fault::ALL.into_iter().filter(|_| dice.bool()).collect(),
+            wait_ms: pick(rng, &[period_ms / 2, 3 * period_ms]),
+            batch_ms: pick(rng, &[0, 0, 2 * period_ms]),
+            commit_slots: pick(rng, &[1, 10]),
+            faults: Fault::ALL.into_iter().filter(|_| rng.bool()).collect(),
         }
     }
 
     /// The same faults, for a peers task.
     pub fn draw_peers(seed: u64) -> Self {
-        // The running mean remembers a fault's wrong lessons for longer than a trial lasts.
+        // With averaging, the effect of wrong labels would outlast the trial.
         let forms = [
             "",
             "relay = true",
@@ -110,7 +110,7 @@ impl Scenario {
             && matches!(self.method, FusionMethod::Codes | FusionMethod::Raw | FusionMethod::Delta)
     }
 
-    /// Edition 1 has another room where that takes no other device. It renumbers the rest.
+    /// Edition 1 adds a room if that needs no new device, which renumbers the other rooms.
     fn fleet(&self, edition: u8, keys: &str) -> Arc<Deployment> {
         let shares_model = self.shares_model();
         let (own, more) = match (shares_model, edition) {
@@ -191,7 +191,7 @@ pub(super) fn truth(key: Key) -> Class {
     Class((key.0 / 4 % 3) as u8)
 }
 
-/// Leaks that came much sooner after each other would pass for noise.
+/// More frequent leaks would be taken for noise.
 pub(super) const LEAK_CYCLE: u64 = 90;
 
 pub(super) fn leaks(key: Key) -> bool {
@@ -223,12 +223,12 @@ impl Sensors for TrueSensors {
     }
 
     fn read(&mut self, SensorId(sensor): SensorId, _: Key) -> Reading {
-        let wobble = (self.slot.0 % 7) as f32 / 200.0;
+        let jitter = (self.slot.0 % 7) as f32 / 200.0;
         Reading::new(match sensor {
             0 => (self.slot.0 % Self::STAMPS) as f32,
-            2 if leaks(self.slot) => 1.0 + wobble,
-            1 | 2 => 4.0 + wobble,
-            _ => f32::from(truth(self.slot).0) + wobble,
+            2 if leaks(self.slot) => 1.0 + jitter,
+            1 | 2 => 4.0 + jitter,
+            _ => f32::from(truth(self.slot).0) + jitter,
         })
     }
 }

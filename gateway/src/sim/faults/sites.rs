@@ -1,4 +1,4 @@
-//! Holds the site that decides in a peers task to its promises.
+//! Checks the decisions of the deciding site in a peers task.
 
 use fogline_engine::task::{Decision, DecisionStatus};
 

@@ -21,27 +21,27 @@ use super::sites::SiteAuditor;
 use crate::sim::world::World;
 
 pub(super) const TICKS_PER_SLOT: u64 = 4;
-const TROUBLED_SLOTS: u64 = 150;
+const FAULTY_SLOTS: u64 = 150;
 const HEALTHY_SLOTS: u64 = 24;
 /// The longest back-off, of hellos and of writes, and some slots to learn in after it.
 const RECOVERY_US: u64 = 70_000_000;
 const RECOVERY_SLOTS: u64 = 70;
 const LABEL_DELAY_SLOTS: u64 = 5;
 
-pub(super) struct Trial {
+pub(super) struct FaultTrial {
     pub scenario: Scenario,
     pub deployment: Arc<Deployment>,
     pub world: World,
-    pub dice: Rng,
-    pub scene: TrueSensors,
+    pub rng: Rng,
+    pub sensors: TrueSensors,
     pub disk: Disk,
     pub auditor: Auditor,
     /// Of a room that stays in the fleet throughout, and is never labelled.
     pub neighbour: Auditor,
     sites: SiteAuditor,
-    pub mishaps: Injector,
+    pub injector: Injector,
     /// The batch that is being written, and the engine's state when it was sealed.
-    pub writing: Option<(Batch, Option<Vec<u8>>)>,
+    writing: Option<(Batch, Option<Vec<u8>>)>,
     /// The engine's state as the disk should give it back, where that is being checked.
     pub durable_state: Option<Vec<u8>>,
     /// Labels that have had no receipt.
@@ -49,10 +49,10 @@ pub(super) struct Trial {
     /// Whether a device has joined this gateway, so that it must be deciding.
     pub is_deciding: bool,
     /// By every gateway so far, for reasons other than having it already.
-    pub rejected: u64,
+    rejected: u64,
 }
 
-impl Trial {
+impl FaultTrial {
     pub fn new(scenario: Scenario, seed: u64) -> Self {
         let deployment = scenario.deployment(0);
         let mut world = World::new(&deployment, 1_000, seed);
@@ -63,12 +63,12 @@ impl Trial {
         world.gateway.keep_journal(world.now);
         world.connect();
         Self {
-            mishaps: Injector::new(world.hosts.len()),
+            injector: Injector::new(world.hosts.len()),
             scenario,
             deployment,
             world,
-            dice: Rng::with_seed(!seed),
-            scene: TrueSensors::default(),
+            rng: Rng::with_seed(!seed),
+            sensors: TrueSensors::default(),
             disk: Disk::new(),
             auditor: Auditor::default(),
             neighbour: Auditor::default(),
@@ -87,8 +87,8 @@ impl Trial {
 
     pub fn run(mut self) {
         self.start_faults();
-        for _ in 0..TROUBLED_SLOTS * TICKS_PER_SLOT {
-            self.cause_trouble();
+        for _ in 0..FAULTY_SLOTS * TICKS_PER_SLOT {
+            self.inject_faults();
             self.tick();
         }
         self.lift_faults();
@@ -96,17 +96,17 @@ impl Trial {
         let slots =
             slots + if self.scenario.peers.is_some() { SiteAuditor::RELEARNING_SLOTS } else { 0 };
         (0..slots * TICKS_PER_SLOT).for_each(|_| self.tick());
-        self.demand_recovery();
+        self.check_recovery();
     }
 
     fn tick(&mut self) {
         let schedule = self.schedule();
-        self.mend_what_is_due();
-        self.scene.set_time(&schedule, self.world.now.unix_us);
+        self.end_due_faults();
+        self.sensors.set_time(&schedule, self.world.now.unix_us);
         self.send_labels();
         let until_us = self.world.now.unix_us + schedule.period_us / TICKS_PER_SLOT;
         self.serve_gateway();
-        while self.world.step(until_us, &mut self.scene) {
+        while self.world.step(until_us, &mut self.sensors) {
             self.serve_gateway();
         }
         let is_undisturbed = self.world.hosts[0].is_running && !self.scenario.misleads_devices();
@@ -131,20 +131,20 @@ impl Trial {
             .auditor
             .labelled
             .iter()
-            .nth(self.dice.usize(..4 * self.auditor.labelled.len() + 1))
+            .nth(self.rng.usize(..4 * self.auditor.labelled.len() + 1))
             .copied();
         let due: Vec<Key> = self
             .unanswered
             .iter()
             .copied()
-            .filter(|_| self.dice.u8(..3) == 0)
+            .filter(|_| self.rng.u8(..3) == 0)
             .chain(repeat)
             .collect();
         due.into_iter().for_each(|key| self.send_label(key));
     }
 
     fn send_label(&mut self, key: Key) {
-        if self.world.gateway_is_running && self.mishaps.broker_is_up() {
+        if self.world.gateway_is_running && self.injector.broker_is_up() {
             self.auditor.labelled.insert(key);
             let class = self.deployment.tasks[0].shape.classes.name(self.scenario.truth(key));
             let by = self.scenario.is_fleet.then_some(WATCHED_ROOM);
@@ -165,33 +165,33 @@ impl Trial {
                 self.writing = batch.map(|batch| {
                     (
                         batch,
-                        (is_exact && self.dice.u8(..4) == 0)
+                        (is_exact && self.rng.u8(..4) == 0)
                             .then(|| self.world.gateway.engine_state(0)),
                     )
                 });
             }
             // A write may take a while.
-            if self.writing.is_none() || self.mishaps.are_on && self.dice.bool() {
+            if self.writing.is_none() || self.injector.is_enabled && self.rng.bool() {
                 return;
             }
-            let fate = if self.mishaps.disk_is_failing() {
-                [WriteResult::Failed, WriteResult::Unconfirmed][self.dice.usize(..2)]
+            let result = if self.injector.disk_is_failing() {
+                [WriteResult::Failed, WriteResult::Unconfirmed][self.rng.usize(..2)]
             } else {
                 WriteResult::Written
             };
-            self.finish_writing(fate);
+            self.finish_writing(result);
         }
     }
 
-    pub fn finish_writing(&mut self, fate: WriteResult) {
+    pub fn finish_writing(&mut self, result: WriteResult) {
         let Some((batch, state)) = self.writing.take() else { return };
-        if fate != WriteResult::Failed {
+        if result != WriteResult::Failed {
             if self.scenario.peers.is_none() {
                 self.auditor.handle_stored(&batch);
             }
             self.durable_state = state;
         }
-        let outcome = self.disk.write(&batch, fate);
+        let outcome = self.disk.write(&batch, result);
         self.world.gateway.handle_written(batch, outcome);
     }
 
@@ -206,7 +206,7 @@ impl Trial {
                         Some(_) => {}
                     }
                 }
-                Output::Receipt(receipt) if self.mishaps.broker_is_up() => {
+                Output::Receipt(receipt) if self.injector.broker_is_up() => {
                     let key = Key(serde_json::to_value(receipt).unwrap()["key"].as_u64().unwrap());
                     self.unanswered.remove(&key);
                     self.auditor.handle_receipt(key, receipt.records.summary());
@@ -215,7 +215,7 @@ impl Trial {
                     if !self.is_deciding && !device.starts_with("west") =>
                 {
                     self.is_deciding = true;
-                    self.mishaps.disturb();
+                    self.injector.disturb();
                 }
                 Output::Notice {
                     notice: Notice::Rejected { rejection: Rejection::Future, sender },
@@ -240,7 +240,7 @@ impl Trial {
         let Some(last) = self
             .auditor
             .last_decision()
-            .filter(|_| self.is_deciding && self.mishaps.is_steady(schedule))
+            .filter(|_| self.is_deciding && self.injector.is_steady(schedule))
         else {
             return;
         };
@@ -251,12 +251,12 @@ impl Trial {
         );
         let patience_slots = MISSED_HEARTBEATS * u64::from(schedule.heartbeat_slots)
             + 2 * (schedule.wait_us / schedule.period_us + 2);
-        if self.mishaps.slots_down(0) > patience_slots {
+        if self.injector.slots_down(0) > patience_slots {
             assert!(last.missing.contains(&"a".to_owned()), "{last:?} hides a dead device");
         }
     }
 
-    fn demand_recovery(mut self) {
+    fn check_recovery(mut self) {
         let misled = self.scenario.misleads_devices();
         let is_fusion = self.scenario.peers.is_none();
         if is_fusion {

@@ -34,13 +34,14 @@ fn thresholds_follow_a_source_whose_scores_move() {
 #[test]
 fn with_no_labels_the_last_stage_teaches_the_first() {
     let options = ReplayOptions { skip: 1_500, ..ReplayOptions::default() };
-    let (report, verdicts) = finish(start(TWO_STAGES, options), two_sources(3_000, 0.0, false));
+    let (report, scored_rows) = finish(start(TWO_STAGES, options), two_sources(3_000, 0.0, false));
     assert_eq!(report["sources"]["a"]["taught_by"], "last-stage");
     assert_eq!(report["sources"]["a"]["thresholds"]["dear"], 2.0);
     assert!(figure(&report, "/on_time") > 0.99 && figure(&report, "/stage_share/dear") < 0.4);
-    let scored = two_sources(3_000, 0.0, false).zip(&verdicts).skip(1_500);
-    let hits = scored.filter(|(row, _)| row.readings[1].get() >= Some(2.0));
-    let kept: Vec<bool> = hits.map(|(_, verdict)| fate(verdict) == ItemOutcome::Passed).collect();
+    let rows = two_sources(3_000, 0.0, false).zip(&scored_rows).skip(1_500);
+    let hits = rows.filter(|(row, _)| row.readings[1].get() >= Some(2.0));
+    let kept: Vec<bool> =
+        hits.map(|(_, scored)| outcome_of(scored) == ItemOutcome::Passed).collect();
     assert!(kept.iter().filter(|is_kept| **is_kept).count() * 10 > kept.len() * 7, "{report}");
 }
 
@@ -56,12 +57,12 @@ fn stages_with_their_own_labels_are_set_by_the_product_model() {
                 {{ name = 'code', feature = 'y', label = 'is_code' }},
             ]"
         );
-        let mut dice = SeededRng::new(5);
+        let mut rng = SeededRng::new(5);
         let rows = (0..2_000).map(|_| {
-            let is_slide = dice.0.f64() < 0.5;
-            let is_code = dice.0.f64() < 0.4 && (is_slide || !is_nested);
+            let is_slide = rng.0.f64() < 0.5;
+            let is_code = rng.0.f64() < 0.4 && (is_slide || !is_nested);
             let scores =
-                [is_slide, is_code].map(|truth| 10.0 + 4.0 * f64::from(truth) + dice.normal());
+                [is_slide, is_code].map(|truth| 10.0 + 4.0 * f64::from(truth) + rng.normal());
             row(0, &scores, &[None, Some(is_slide), Some(is_code)])
         });
         let report = play(&task, 1_000, rows);

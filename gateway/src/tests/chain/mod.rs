@@ -47,8 +47,8 @@ fn finish(
 ) -> (Value, Vec<ScoredDecision>) {
     rows.for_each(|row| replay.play_row(row));
     replay.finish();
-    let verdicts = std::iter::from_fn(|| replay.poll_scored()).collect();
-    (serde_json::to_value(replay.report()).unwrap(), verdicts)
+    let scored_rows = std::iter::from_fn(|| replay.poll_scored()).collect();
+    (serde_json::to_value(replay.report()).unwrap(), scored_rows)
 }
 
 fn play(task: &str, skip: u64, rows: impl Iterator<Item = TableRow>) -> Value {
@@ -62,18 +62,18 @@ fn figure(report: &Value, pointer: &str) -> f64 {
     report.pointer(pointer).and_then(Value::as_f64).unwrap_or_else(|| panic!("{pointer}: {report}"))
 }
 
-fn fate(verdict: &ScoredDecision) -> ItemOutcome {
-    verdict.decision.detail_as::<ItemDetails>().unwrap().outcome
+fn outcome_of(scored: &ScoredDecision) -> ItemOutcome {
+    scored.decision.detail_as::<ItemDetails>().unwrap().outcome
 }
 
 /// Two sources in turn, of which a fifth of the items are wanted. Both scores tell that, but the
 /// second source's are higher by `offset`.
 fn two_sources(count: usize, offset: f64, is_labelled: bool) -> impl Iterator<Item = TableRow> {
-    let mut dice = SeededRng::new(3);
+    let mut rng = SeededRng::new(3);
     (0..count).map(move |place| {
-        let (source, is_wanted) = (place % 2, dice.0.f64() < 0.2);
+        let (source, is_wanted) = (place % 2, rng.0.f64() < 0.2);
         let level = offset * source as f64;
-        let scores = [2.5, 4.0].map(|gap| level + gap * f64::from(is_wanted) + dice.normal());
+        let scores = [2.5, 4.0].map(|gap| level + gap * f64::from(is_wanted) + rng.normal());
         row(source, &scores, &[is_labelled.then_some(is_wanted), None, None])
     })
 }

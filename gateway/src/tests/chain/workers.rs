@@ -23,8 +23,8 @@ fn shares_follow_measured_speed_and_a_worker_too_slow_for_the_deadline_gets_none
     let mut replay = start(task, ReplayOptions::default());
     replay.slow_down("slow", 3);
     replay.slow_down("stuck", 100);
-    let (report, verdicts) = finish(replay, ones(400));
-    assert!(verdicts.iter().all(|verdict| fate(verdict) == ItemOutcome::Passed));
+    let (report, scored_rows) = finish(replay, ones(400));
+    assert!(scored_rows.iter().all(|scored| outcome_of(scored) == ItemOutcome::Passed));
     let of = |worker, key| figure(&report, &format!("/workers/only/{worker}/{key}"));
     assert!((of(0, "share") - 0.75).abs() < 0.02 && of(2, "share") == 0.0, "{report}");
     assert!(of(0, "served") > 2.0 * of(1, "served") && of(1, "served") > 60.0, "{report}");
@@ -50,9 +50,9 @@ fn frames_at_the_limit_cross_a_lossy_network_whole() {
     // Each source has two dark frames, and then a bright one.
     let frames = (0..6).map(|place| frame(place % 2, 2_896, if place < 4 { 10 } else { 200 }));
     let options = ReplayOptions { loss: 0.02, ..ReplayOptions::default() };
-    let (report, verdicts) = finish(start(task, options), frames);
+    let (report, scored_rows) = finish(start(task, options), frames);
     let [passed, rejected] = [ItemOutcome::Passed, ItemOutcome::Rejected];
-    let fates: Vec<ItemOutcome> = verdicts.iter().map(fate).collect();
+    let fates: Vec<ItemOutcome> = scored_rows.iter().map(outcome_of).collect();
     assert_eq!(fates, [passed, passed, rejected, rejected, passed, passed], "{report}");
 }
 
@@ -78,11 +78,11 @@ fn thresholds_that_are_learned_reach_the_source_and_audits_still_cross() {
             { name = 'dear', feature = 'y', workers = ['w'], service_time = '250ms' },
         ]";
     let options = ReplayOptions { skip: 1_500, ..ReplayOptions::default() };
-    let (report, verdicts) = finish(start(task, options), two_sources(3_000, 5.0, true));
-    let was_sent = |verdict: &&ScoredDecision| {
-        verdict.decision.detail_as::<ItemDetails>().unwrap().scores.len() == 2
+    let (report, scored_rows) = finish(start(task, options), two_sources(3_000, 5.0, true));
+    let was_sent = |scored: &&ScoredDecision| {
+        scored.decision.detail_as::<ItemDetails>().unwrap().scores.len() == 2
     };
-    let sent = verdicts[1_500..].iter().filter(was_sent).count() as f64 / 1_500.0;
+    let sent = scored_rows[1_500..].iter().filter(was_sent).count() as f64 / 1_500.0;
     let audited = (figure(&report, "/stage_share/dear") - sent) / (1.0 - sent);
     assert!(
         figure(&report, "/utility") > 0.15 && (0.03..0.07).contains(&audited),
@@ -102,11 +102,11 @@ fn each_worker_fetches_the_models_and_a_source_can_have_its_own() {
         stages = [{{ name = 'net', model = {usual:?}, inputs = ['x'], workers = ['v', 'w'] }}]"
     );
     let rows = (0..3).map(|source| row(source, &[2.0], &[None; 2]));
-    let (_, verdicts) = finish(start(&task, ReplayOptions::default()), rows);
+    let (_, scored_rows) = finish(start(&task, ReplayOptions::default()), rows);
     let score = |it: &ScoredDecision| {
         (it.decision.detail_as::<ItemDetails>().unwrap().scores[0] * 1e3).round()
     };
-    assert_eq!(verdicts.iter().map(score).collect::<Vec<_>>(), [881.0, 119.0, 119.0]);
+    assert_eq!(scored_rows.iter().map(score).collect::<Vec<_>>(), [881.0, 119.0, 119.0]);
 }
 
 #[test]
@@ -114,8 +114,9 @@ fn a_missing_reading_is_never_taken_for_zero() {
     let task = "deadline = '5s'\nsources.a = {}
         stages = [{ name = 'one', feature = 'x', threshold = 1 }, { name = 'two', feature = 'y', threshold = -1 }]";
     let rows = [[f64::NAN, 1.0], [2.0, f64::NAN]].into_iter().map(|it| row(0, &it, &[None; 3]));
-    let (_, verdicts) = finish(start(task, ReplayOptions::default()), rows);
-    let outcomes: Vec<_> = verdicts.iter().map(|it| (fate(it), it.decision.status)).collect();
+    let (_, scored_rows) = finish(start(task, ReplayOptions::default()), rows);
+    let outcomes: Vec<_> =
+        scored_rows.iter().map(|it| (outcome_of(it), it.decision.status)).collect();
     assert_eq!(
         outcomes,
         [
@@ -133,13 +134,13 @@ fn a_corrupt_picture_fails_alone_and_says_why() {
         );
         let mut rows = [0, 0, 200].map(|level| frame(0, 50, level));
         rows[1].item.payload.truncate(99);
-        let (_, verdicts) = finish(start(&task, ReplayOptions::default()), rows.into_iter());
+        let (_, scored_rows) = finish(start(&task, ReplayOptions::default()), rows.into_iter());
         assert_eq!(
-            verdicts.iter().map(fate).collect::<Vec<_>>(),
+            scored_rows.iter().map(outcome_of).collect::<Vec<_>>(),
             [ItemOutcome::Passed, ItemOutcome::Failed, ItemOutcome::Passed]
         );
         let error =
-            verdicts[1].decision.detail_as::<ItemDetails>().unwrap().error.as_ref().unwrap();
+            scored_rows[1].decision.detail_as::<ItemDetails>().unwrap().error.as_ref().unwrap();
         assert!(error.contains("picture"), "{error}");
     }
 }

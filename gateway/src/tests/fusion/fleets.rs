@@ -38,12 +38,12 @@ fn play_pair(
     }
     replay.finish();
     let (east, west) = std::iter::from_fn(|| replay.poll_scored())
-        .partition(|verdict| verdict.decision.by(&deployment.tasks[0]) == "east");
+        .partition(|scored| scored.decision.by(&deployment.tasks[0]) == "east");
     (replay, [east, west])
 }
 
-fn answers(verdicts: &[ScoredDecision]) -> Vec<(u64, Option<Vote>, DecisionStatus)> {
-    verdicts.iter().map(|it| (it.row, it.decision.vote, it.decision.status)).collect()
+fn answers(scored_rows: &[ScoredDecision]) -> Vec<(u64, Option<Vote>, DecisionStatus)> {
+    scored_rows.iter().map(|it| (it.row, it.decision.vote, it.decision.status)).collect()
 }
 
 #[test]
@@ -66,9 +66,9 @@ fn a_room_that_is_never_labelled_is_decided_well_only_by_a_shared_model() {
     let right = |keys| {
         let west = plain(200).skip(100).map(|record| Record { label: None, ..record });
         let (_, [_, west]) = play_pair("", keys, plain(100).zip(west));
-        let is_right = |(verdict, record): &(&ScoredDecision, Record)| {
-            verdict.decision.status == DecisionStatus::Ok
-                && verdict.decision.vote.map(|vote| vote.class) == record.label
+        let is_right = |(scored, record): &(&ScoredDecision, Record)| {
+            scored.decision.status == DecisionStatus::Ok
+                && scored.decision.vote.map(|vote| vote.class) == record.label
         };
         west.iter().zip(plain(200).skip(100)).skip(50).filter(is_right).count()
     };
@@ -85,7 +85,7 @@ fn a_shared_model_is_not_told_one_rooms_label_before_another_has_decided() {
     };
     let rows = (0..7).map(|row| (room(true, row), room(false, row)));
     let (_, [_, west]) = play_pair("", "share_model = true", rows);
-    assert_eq!(west.iter().position(|verdict| verdict.decision.vote.is_some()), Some(6));
+    assert_eq!(west.iter().position(|scored| scored.decision.vote.is_some()), Some(6));
 }
 
 #[test]

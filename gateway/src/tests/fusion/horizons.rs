@@ -41,10 +41,13 @@ fn neither_the_learner_nor_a_baseline_knows_a_label_before_it_is_revealed() {
         readings: vec![Reading::new(1.0); 5],
         label: Some(Class((row >= 10).into())),
     });
-    let (replay, verdicts) = play("horizon = '3m'", ReplayOptions::default(), step);
-    assert!(verdicts.iter().map(|verdict| verdict.row).eq(0..30));
-    assert_eq!(verdicts.iter().position(|verdict| verdict.decision.vote.is_some()), Some(4));
-    assert_eq!([6, 7, 27].map(|row| verdicts[row].label), [Some(Class(0)), Some(Class(1)), None]);
+    let (replay, scored_rows) = play("horizon = '3m'", ReplayOptions::default(), step);
+    assert!(scored_rows.iter().map(|scored| scored.row).eq(0..30));
+    assert_eq!(scored_rows.iter().position(|scored| scored.decision.vote.is_some()), Some(4));
+    assert_eq!(
+        [6, 7, 27].map(|row| scored_rows[row].label),
+        [Some(Class(0)), Some(Class(1)), None]
+    );
     let scores = replay.report().scores;
     // Row 0 has no guess. The last label is then wrong from row 7 to 10, and the majority to 19.
     assert_eq!(scores.last_label_accuracy, Some(22.0 / 27.0));

@@ -28,13 +28,13 @@ fn text(keys: &str) -> String {
 }
 
 /// A press and then an oven, each on its own device, a slot at a time.
-struct Shop {
+struct ProductionLine {
     rig: Rig,
     slot: u64,
     folder: TempDir,
 }
 
-impl Shop {
+impl ProductionLine {
     fn new(keys: &str) -> Self {
         Self::start(&parse(&text(keys)), TempDir::new().unwrap(), FIRST_KEY)
     }
@@ -74,32 +74,32 @@ impl Shop {
 
 #[test]
 fn parts_are_decided_once_each_in_any_order_with_their_ids_exact() {
-    let mut shop = Shop::new("");
+    let mut line = ProductionLine::new("");
     let ids = [u64::MAX, 0, (1 << 53) + 1, 1 << 53];
-    assert!(ids.iter().all(|&id| shop.decided(id, "press").is_empty()));
+    assert!(ids.iter().all(|&id| line.decided(id, "press").is_empty()));
     for id in [ids[0], ids[3], ids[1], ids[2]] {
-        assert_eq!(shop.decided(id, "oven"), [id]);
+        assert_eq!(line.decided(id, "oven"), [id]);
     }
-    assert!(shop.decided(u64::MAX, "press oven").is_empty() && shop.idle(10).is_empty());
-    assert_eq!(ids.map(|id| shop.label(id)), [Outcome::Learned; 4]);
-    assert_eq!([u64::MAX, 5].map(|id| shop.label(id)), [Outcome::Duplicate, Outcome::Unknown]);
+    assert!(line.decided(u64::MAX, "press oven").is_empty() && line.idle(10).is_empty());
+    assert_eq!(ids.map(|id| line.label(id)), [Outcome::Learned; 4]);
+    assert_eq!([u64::MAX, 5].map(|id| line.label(id)), [Outcome::Duplicate, Outcome::Unknown]);
     let interval = json!({ "from": 0, "to": 1_800_000_000, "class": "bad" });
-    assert_eq!(shop.rig.publish_label(&interval), Outcome::Invalid);
+    assert_eq!(line.rig.publish_label(&interval), Outcome::Invalid);
 }
 
 #[test]
 fn a_part_that_misses_a_station_is_decided_after_the_wait_and_a_late_report_still_teaches() {
-    let mut shop = Shop::new("");
+    let mut line = ProductionLine::new("");
     for id in 0..24 {
-        assert!(shop.decided(id, "press").is_empty() && shop.idle(4).is_empty());
-        let [late] = &shop.idle(1)[..] else { panic!("one decision") };
+        assert!(line.decided(id, "press").is_empty() && line.idle(4).is_empty());
+        let [late] = &line.idle(1)[..] else { panic!("one decision") };
         assert_eq!((late.key.0, &late.missing[..]), (id, &["oven".to_owned()][..]));
-        assert_eq!(late.slot.unwrap().0, shop.slot - 6);
-        assert!(shop.decided(id, "oven").is_empty());
-        assert_eq!(shop.label(id), Outcome::Learned);
+        assert_eq!(late.slot.unwrap().0, line.slot - 6);
+        assert!(line.decided(id, "oven").is_empty());
+        assert_eq!(line.label(id), Outcome::Learned);
     }
     for id in [100, 101] {
-        let [whole] = &shop.show(Some(id), "press oven")[..] else { panic!("one decision") };
+        let [whole] = &line.show(Some(id), "press oven")[..] else { panic!("one decision") };
         assert_eq!(
             (whole.status, whole.vote.unwrap().class.0),
             (DecisionStatus::Ok, (id % 2) as u8)
@@ -109,58 +109,58 @@ fn a_part_that_misses_a_station_is_decided_after_the_wait_and_a_late_report_stil
 
 #[test]
 fn an_id_names_a_new_part_only_after_reuse_after_and_a_standing_part_stays_one() {
-    let mut shop = Shop::new("reuse_after = '10m'");
-    assert_eq!((0..15).flat_map(|_| shop.decided(7, "press oven")).count(), 1);
-    assert_eq!(shop.label(7), Outcome::Learned);
+    let mut line = ProductionLine::new("reuse_after = '10m'");
+    assert_eq!((0..15).flat_map(|_| line.decided(7, "press oven")).count(), 1);
+    assert_eq!(line.label(7), Outcome::Learned);
     for (pause, decisions, outcome) in [(1, 1, Outcome::Learned), (8, 0, Outcome::Duplicate)] {
-        shop.idle(pause);
-        assert_eq!((shop.decided(7, "press oven").len(), shop.label(7)), (decisions, outcome));
+        line.idle(pause);
+        assert_eq!((line.decided(7, "press oven").len(), line.label(7)), (decisions, outcome));
     }
 }
 
 #[test]
 fn a_label_waits_for_its_part_and_only_the_window_is_kept() {
-    let mut shop = Shop::new("label_window = 2");
-    shop.decided(1, "press");
-    assert_eq!((shop.label(1), shop.rig.gateway().labels_learned(0)), (Outcome::Pending, 0));
-    shop.decided(1, "oven");
-    assert_eq!(shop.rig.gateway().labels_learned(0), 1);
-    (2..5).for_each(|id| assert_eq!(shop.decided(id, "press oven"), [id]));
-    assert_eq!([2, 3].map(|id| shop.label(id)), [Outcome::Unknown, Outcome::Learned]);
+    let mut line = ProductionLine::new("label_window = 2");
+    line.decided(1, "press");
+    assert_eq!((line.label(1), line.rig.gateway().labels_learned(0)), (Outcome::Pending, 0));
+    line.decided(1, "oven");
+    assert_eq!(line.rig.gateway().labels_learned(0), 1);
+    (2..5).for_each(|id| assert_eq!(line.decided(id, "press oven"), [id]));
+    assert_eq!([2, 3].map(|id| line.label(id)), [Outcome::Unknown, Outcome::Learned]);
 }
 
 #[test]
 fn a_part_that_nobody_complains_of_is_assumed_good() {
-    let mut shop = Shop::new("unlabelled = { class = 'good', after = '10m' }");
-    (1..4).for_each(|id| drop(shop.decided(id, "press oven")));
-    assert_eq!((shop.label(1), shop.rig.gateway().labels_learned(0)), (Outcome::Learned, 1));
-    shop.idle(12);
-    assert_eq!(shop.rig.gateway().labels_learned(0), 3);
+    let mut line = ProductionLine::new("unlabelled = { class = 'good', after = '10m' }");
+    (1..4).for_each(|id| drop(line.decided(id, "press oven")));
+    assert_eq!((line.label(1), line.rig.gateway().labels_learned(0)), (Outcome::Learned, 1));
+    line.idle(12);
+    assert_eq!(line.rig.gateway().labels_learned(0), 3);
 }
 
 #[test]
 fn a_part_that_is_on_its_way_outlasts_a_power_cut_and_a_changed_deployment() {
     for keys in ["", "method = 'raw'", "sites.scale.features = ['weight']"] {
-        let mut shop = Shop::new("");
-        shop.decided(1, "press oven");
-        shop.decided(2, "press");
-        assert_eq!(shop.label(1), Outcome::Learned);
-        let mut shop = shop.after_power_cut(keys, 1_000);
-        let mut decisions = shop.show(Some(2), "oven");
-        decisions.extend(shop.idle(7));
+        let mut line = ProductionLine::new("");
+        line.decided(1, "press oven");
+        line.decided(2, "press");
+        assert_eq!(line.label(1), Outcome::Learned);
+        let mut line = line.after_power_cut(keys, 1_000);
+        let mut decisions = line.show(Some(2), "oven");
+        decisions.extend(line.idle(7));
         let [whole] = &decisions[..] else { panic!("{keys}: {decisions:?}") };
         assert!(whole.key.0 == 2 && whole.missing.iter().all(|site| site == "scale"), "{whole:?}");
-        assert_eq!([1, 2].map(|id| shop.label(id)), [Outcome::Duplicate, Outcome::Learned]);
+        assert_eq!([1, 2].map(|id| line.label(id)), [Outcome::Duplicate, Outcome::Learned]);
     }
 }
 
 #[test]
 fn a_reload_does_not_hurry_the_parts_that_are_on_their_way() {
-    let mut shop = Shop::new("");
-    shop.decided(1, "press");
-    shop.rig.reload(&parse(&text("")));
-    assert!(shop.idle(2).is_empty());
-    assert!(shop.show(Some(1), "oven")[0].missing.is_empty());
+    let mut line = ProductionLine::new("");
+    line.decided(1, "press");
+    line.rig.reload(&parse(&text("")));
+    assert!(line.idle(2).is_empty());
+    assert!(line.show(Some(1), "oven")[0].missing.is_empty());
 }
 
 #[test]

@@ -16,9 +16,9 @@ use crate::replay::{Record, ReplayOptions, Report};
 
 /// Records made from a row's number and a uniform draw. Features that `row` leaves out are constant.
 fn made(count: u64, row: impl Fn(u64, f32) -> (Vec<f32>, u8)) -> impl Iterator<Item = Record> {
-    let mut dice = SeededRng::new(1);
+    let mut rng = SeededRng::new(1);
     (0..count).map(move |at| {
-        let (mut values, class) = row(at, dice.0.f32());
+        let (mut values, class) = row(at, rng.0.f32());
         values.resize(5, 7.0);
         Record {
             key: Key(FIRST_KEY + at),
@@ -94,9 +94,9 @@ fn before_labels_the_answer_is_warming_up_and_has_no_class() {
     let records = plain(100)
         .zip(0..)
         .map(|(record, row)| Record { label: record.label.filter(|_| row >= 50), ..record });
-    let (_, verdicts) = play("", ReplayOptions::default(), records);
+    let (_, scored_rows) = play("", ReplayOptions::default(), records);
     let answer =
-        |row: usize| (verdicts[row].decision.status, verdicts[row].decision.vote.is_some());
+        |row: usize| (scored_rows[row].decision.status, scored_rows[row].decision.vote.is_some());
     assert_eq!(
         [50, 51, 69, 70].map(answer),
         [
@@ -132,14 +132,14 @@ fn a_site_whose_sensors_fail_is_missing_and_the_others_decide() {
             record.readings[..usize::from(record.key.0 >= FIRST_KEY + 500)].fill(Reading::MISSING);
             record
         });
-        let (replay, verdicts) =
+        let (replay, scored_rows) =
             play(keys, ReplayOptions { skip: 500, ..ReplayOptions::default() }, failing);
         assert_eq!(
-            (verdicts[499].decision.status, verdicts[500].decision.status),
+            (scored_rows[499].decision.status, scored_rows[500].decision.status),
             (DecisionStatus::Ok, DecisionStatus::Degraded),
             "{keys}"
         );
-        assert_eq!(verdicts[599].decision.missing, ["a"]);
+        assert_eq!(scored_rows[599].decision.missing, ["a"]);
         assert!(replay.report().scores.accuracy >= Some(0.95), "{keys}");
     }
 }

@@ -7,7 +7,7 @@ use fogline_engine::kinds::fusion::{
 };
 use fogline_engine::testing::deployment;
 
-use crate::replay::{FusionFindings, Replay, ReplayOptions};
+use crate::replay::{FusionReport, Replay, ReplayOptions};
 use crate::tests::support::{entangled, play};
 
 fn settings(keys: &str) -> TroubleSettings {
@@ -135,7 +135,7 @@ fn an_outage_is_not_held_against_a_trouble_site() {
     let mut records = entangled(4_000);
     records.by_ref().take(2_000).for_each(|record| replay.play(record));
     let history = |replay: &Replay| {
-        serde_json::json!(replay.report().findings_as::<FusionFindings>().trouble_sites)
+        serde_json::json!(replay.report().kind_report_as::<FusionReport>().trouble_sites)
     };
     let before = history(&replay);
     assert!(before.as_array().unwrap().iter().any(|site| site["removed_row"].is_null()));

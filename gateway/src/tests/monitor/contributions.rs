@@ -8,20 +8,20 @@ use super::*;
 
 /// Site `a` alone tells class `r` from the rest. Twins `b` and `c` tell `p` from `q`. Site `d` is noise.
 fn records(count: u64) -> impl Iterator<Item = Record> {
-    let mut dice = SeededRng::new(3);
+    let mut rng = SeededRng::new(3);
     (0..count).map(move |row| {
-        let class = dice.0.u8(..3);
-        let twin = if class == 2 { dice.0.bool() } else { class == 1 };
+        let class = rng.0.u8(..3);
+        let twin = if class == 2 { rng.0.bool() } else { class == 1 };
         let levels = [class == 2, twin, twin, false, false];
         let readings =
-            levels.map(|level| Reading::new(f32::from(level) + 0.1 * dice.normal() as f32));
+            levels.map(|level| Reading::new(f32::from(level) + 0.1 * rng.normal() as f32));
         Record { key: Key(FIRST_KEY + row), readings: readings.into(), label: Some(Class(class)) }
     })
 }
 
 fn verdicts(keys: &str, count: u64) -> Vec<Usefulness> {
     let mut replay = watched_replay(&deployment(keys), 0, records(count));
-    let estimate = replay.player.sight(0).unwrap().sample().unwrap().contributions();
+    let estimate = replay.player.view(0).unwrap().sample().unwrap().contributions();
     assert_eq!(estimate.obstacle.is_some(), estimate.sites.is_empty());
     estimate.sites.iter().map(|site| site.verdict).collect()
 }

@@ -14,7 +14,7 @@ fn forty_days_leave_a_month_of_history_which_outlasts_a_restart() {
     rig.play(
         (240_000..).zip(rows(0..480)).map(|(key, it)| Record { key: fogline_core::Key(key), ..it }),
     );
-    let (before, recent) = (json(rig.sight(0).history(MONTH_US)), rig.sight(0).status().accuracy);
+    let (before, recent) = (json(rig.view(0).history(MONTH_US)), rig.view(0).status().accuracy);
     assert!(
         (370.0..=373.0).contains(&sum(&before["scored"]))
             && before["scored"].as_array().unwrap().len() <= 241
@@ -26,15 +26,15 @@ fn forty_days_leave_a_month_of_history_which_outlasts_a_restart() {
         database.query_row("SELECT count(*) FROM rollups", [], |row| row.get(0)).unwrap();
     assert!((744..=745 + 145).contains(&stored), "{stored}");
     let mut rig = Rig::start(&deployment, folder.path(), 240_480).unwrap().watched();
-    assert_eq!(json(rig.sight(0).history(MONTH_US)), before);
-    assert_eq!(rig.sight(0).status().accuracy, recent);
+    assert_eq!(json(rig.view(0).history(MONTH_US)), before);
+    assert_eq!(rig.view(0).status().accuracy, recent);
 }
 
 #[test]
 fn a_power_cut_costs_the_charts_at_most_ten_minutes() {
     let (deployment, folder) = (deployment(""), folder());
     start(&deployment, &folder, 0).play(rows(0..57));
-    let history = json(start(&deployment, &folder, 57).sight(0).history(HOUR_US * 2));
+    let history = json(start(&deployment, &folder, 57).view(0).history(HOUR_US * 2));
     assert!((47.0..=57.0).contains(&sum(&history["scored"])), "{history}");
 }
 

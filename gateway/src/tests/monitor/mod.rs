@@ -38,7 +38,7 @@ fn watched_replay(
     let mut replay = Replay::new(deployment, ReplayOptions { label_delay, ..Default::default() });
     // The first row sets the date.
     replay.play(Record { label: None, ..records.next().unwrap() });
-    replay.player.watch();
+    replay.player.enable_monitor();
     records.for_each(|record| replay.play(record));
     replay.finish();
     replay

@@ -21,13 +21,13 @@ fn leak(device: &str, is_labelled: bool) -> Replay {
         sites.near = {{ features = ['near'], label = 'leak', listens_to = ['far'] }}"
     ));
 
-    let (mut replay, mut dice) =
+    let (mut replay, mut rng) =
         (Replay::new(&deployment, ReplayOptions::default()), SeededRng::new(1));
-    replay.player.watch();
+    replay.player.enable_monitor();
     for row in 0..230 {
         let is_leaking = (200..220).contains(&row);
         let readings = [if is_leaking { 50.0 } else { 100.0 }, 100.0]
-            .map(|it| Reading::new((it + dice.normal()) as f32));
+            .map(|it| Reading::new((it + rng.normal()) as f32));
         let labels = vec![None, is_labelled.then_some(Class(is_leaking.into()))];
         replay.play_row(TableRow {
             key: Key(FIRST_KEY + row),
@@ -44,8 +44,8 @@ fn the_map_has_the_vote_the_alarm_and_the_label_where_they_were_even_on_one_devi
     for device in ["far", "near"] {
         let mut replay = leak(device, true);
         let report = replay.report();
-        let sight = replay.player.sight(1).unwrap();
-        let history = json(sight.history(3_600_000_000));
+        let view = replay.player.view(1).unwrap();
+        let history = json(view.history(3_600_000_000));
         let column =
             |row: u64| ((FIRST_KEY + row) - history["from"].as_f64().unwrap() as u64 / 60) as usize;
         let has =
@@ -58,11 +58,11 @@ fn the_map_has_the_vote_the_alarm_and_the_label_where_they_were_even_on_one_devi
         assert!(
             has(200, MapCell::ALARM) && has(210, MapCell::INCIDENT) && !has(199, MapCell::INCIDENT)
         );
-        let opened = json(sight.explain(Key(FIRST_KEY + 200)));
+        let opened = json(view.explain(Key(FIRST_KEY + 200)));
         assert_eq!((&opened["class"], &opened["votes"][1]["name"]), (&json!("1"), &json!("far")));
         assert!(opened["votes"][1]["score"].as_f64() > Some(0.0));
         let (live, replayed) =
-            (sight.status().detection.unwrap(), report.findings_as::<Detection>());
+            (view.status().detection.unwrap(), report.kind_report_as::<Detection>());
         assert_eq!((live.events, live.detected), (replayed.events, replayed.detected));
         assert!((live.false_alarm_rate.unwrap() - replayed.false_alarm_rate.unwrap()).abs() < 1e-3);
     }
@@ -72,7 +72,7 @@ fn the_map_has_the_vote_the_alarm_and_the_label_where_they_were_even_on_one_devi
 fn weights_come_from_the_device_and_move_with_labels_which_an_alarm_asks_for() {
     let [untaught, taught] = [false, true].map(|is_labelled| {
         let mut replay = leak("far", is_labelled);
-        let moments = json(replay.player.sight(1).unwrap().moments());
+        let moments = json(replay.player.view(1).unwrap().moments());
         assert_eq!(
             moments[0]["key"] == json!((FIRST_KEY + 200).to_string()),
             !is_labelled,

@@ -16,7 +16,7 @@ fn the_monitor_scores_and_weighs_as_the_replay_does_and_changes_nothing() {
             })
         };
         let mut replay = watched_replay(&deployment(keys), 0, records());
-        let (report, status) = (replay.report(), replay.player.sight(0).unwrap().status());
+        let (report, status) = (replay.report(), replay.player.view(0).unwrap().status());
         assert_eq!(
             (status.accuracy.scored, status.accuracy.accuracy),
             (report.scores.scored, report.scores.accuracy),
@@ -44,7 +44,7 @@ fn the_monitor_scores_and_weighs_as_the_replay_does_and_changes_nothing() {
 fn a_naive_guess_knows_only_the_labels_that_had_come_by_then() {
     let last_label = |delay| {
         let mut replay = watched_replay(&deployment(""), delay, slow(400));
-        replay.player.sight(0).unwrap().status().accuracy.last_label_accuracy.unwrap()
+        replay.player.view(0).unwrap().status().accuracy.last_label_accuracy.unwrap()
     };
     assert!(last_label(0) > 0.95 && last_label(100) < 0.3);
 }
@@ -56,7 +56,7 @@ fn a_correction_is_scored_in_place_of_its_label_and_a_withdrawal_not_at_all() {
     rig.play(rows(0..60));
     let figures = |rig: &mut Rig| {
         let (recent, history) =
-            (rig.sight(0).status().accuracy, json(rig.sight(0).history(86_400_000_000)));
+            (rig.view(0).status().accuracy, json(rig.view(0).history(86_400_000_000)));
         let right = (recent.accuracy.unwrap() * recent.scored as f64).round();
         assert_eq!(
             [sum(&history["scored"]), sum(&history["right"])],
@@ -65,7 +65,7 @@ fn a_correction_is_scored_in_place_of_its_label_and_a_withdrawal_not_at_all() {
         (recent.scored, right)
     };
     let ((scored, right), key) = (figures(&mut rig), FIRST_KEY + 50);
-    let opened = json(rig.sight(0).explain(Key(key)));
+    let opened = json(rig.view(0).explain(Key(key)));
     assert_eq!((scored, &opened["class"]), (60, &opened["label"]));
     let other = if opened["class"] == "p" { "q" } else { "p" };
     rig.publish_label(&json!({ "key": key, "class": other, "action": "correct" }));
@@ -78,7 +78,7 @@ fn a_correction_is_scored_in_place_of_its_label_and_a_withdrawal_not_at_all() {
 fn a_labelled_decision_shows_every_sites_vote_under_every_method() {
     for method in ["codes", "votes", "hdsm"] {
         let mut replay = watched_replay(&deployment(&format!("method = '{method}'")), 0, plain(80));
-        let opened = json(replay.player.sight(0).unwrap().explain(Key(FIRST_KEY + 70)));
+        let opened = json(replay.player.view(0).unwrap().explain(Key(FIRST_KEY + 70)));
         let votes = opened["votes"].as_array().unwrap();
         assert_eq!(Vec::from_iter(votes.iter().map(|it| &it["name"])), ["a", "b", "c", "d"]);
         assert!(votes.iter().all(|vote| vote["class"] == opened["label"]), "{opened}");
@@ -91,7 +91,7 @@ fn the_moments_are_unlabelled_apart_and_the_least_sure() {
         .zip(entangled(600))
         .map(|(row, it)| Record { label: it.label.filter(|_| row < 300), ..it });
     let mut replay = watched_replay(&deployment(""), 0, records);
-    let moments = json(replay.player.sight(0).unwrap().moments());
+    let moments = json(replay.player.view(0).unwrap().moments());
     let confidences: Vec<_> = std::iter::from_fn(|| replay.poll_scored())
         .skip(300)
         .map(|it| it.decision.confidence())
@@ -128,16 +128,16 @@ fn each_room_of_a_fleet_with_ids_is_scored_and_opened_by_itself() {
         rig.sense(FIRST_KEY + slot, ids.map(|id| Reading::new((id % 2) as f32)).into());
         rig.publish_label(&json!({ "key": ids[0], "by": "east", "class": if ids[0] % 2 == 1 { "bad" } else { "good" } }));
     }
-    let status = rig.sight(0).status();
+    let status = rig.view(0).status();
     assert_eq!((status.deciders, status.accuracy.scored), (2, 40));
     assert_eq!(status.traffic.bytes, status.traffic.raw_bytes);
-    let opened = json(rig.sight(1).explain(Key(39)));
+    let opened = json(rig.view(1).explain(Key(39)));
     assert_eq!(
         (&opened["by"], &opened["class"], &opened["label"]),
         (&json!("west"), &json!("bad"), &Value::Null)
     );
     assert_eq!(opened["votes"][0]["readings"], json!({ "west-heat": 1.0 }));
-    assert!(rig.sight(0).explain(Key(39)).is_none());
-    let timeline = json(rig.sight(0).history(3_600_000_000))["timeline"].take();
+    assert!(rig.view(0).explain(Key(39)).is_none());
+    let timeline = json(rig.view(0).history(3_600_000_000))["timeline"].take();
     assert_eq!(timeline[40]["key"], (u64::MAX - 39).to_string());
 }

@@ -1,4 +1,4 @@
-//! Deployments and streams for the gateway's own tests.
+//! Record streams, and a world with a state folder, for the gateway's own tests.
 
 mod rig;
 
@@ -12,25 +12,25 @@ use crate::replay::{Record, Replay, ReplayOptions, ScoredDecision};
 
 /// Records from many small clouds, which overlap in any one feature, so that no site does well alone.
 pub(crate) fn entangled(count: u64) -> impl Iterator<Item = Record> {
-    let mut dice = SeededRng::new(7);
-    let centres: Vec<[f64; 4]> = (0..60).map(|_| [(); 4].map(|()| dice.0.f64())).collect();
+    let mut rng = SeededRng::new(7);
+    let centres: Vec<[f64; 4]> = (0..60).map(|_| [(); 4].map(|()| rng.0.f64())).collect();
     (0..count).map(move |row| {
-        let cloud = dice.0.u8(..60);
+        let cloud = rng.0.u8(..60);
         let centre = centres[usize::from(cloud)].into_iter().chain([0.0]);
         let readings =
-            centre.map(|centre| Reading::new((centre + 0.04 * dice.normal()) as f32)).collect();
+            centre.map(|centre| Reading::new((centre + 0.04 * rng.normal()) as f32)).collect();
         Record { key: Key(FIRST_KEY + row), readings, label: Some(Class(cloud % 3)) }
     })
 }
 
 /// Records of signals that wander slowly under a little noise. The class is how high `a` is.
 pub(crate) fn slow(count: u64) -> impl Iterator<Item = Record> {
-    let mut dice = SeededRng::new(7);
+    let mut rng = SeededRng::new(7);
     (0..count).map(move |row| {
         let levels =
             [47.0, 131.0, 173.0, 211.0, 293.0].map(|slowness| libm::sin(row as f64 / slowness));
         let readings =
-            levels.map(|level| Reading::new((level + 0.005 * dice.normal()) as f32)).into();
+            levels.map(|level| Reading::new((level + 0.005 * rng.normal()) as f32)).into();
         let class = u8::from(levels[0] > -0.5) + u8::from(levels[0] > 0.5);
         Record { key: Key(FIRST_KEY + row), readings, label: Some(Class(class)) }
     })
@@ -38,11 +38,11 @@ pub(crate) fn slow(count: u64) -> impl Iterator<Item = Record> {
 
 /// Records in which every site tells the class.
 pub(crate) fn plain(count: u64) -> impl Iterator<Item = Record> {
-    let mut dice = SeededRng::new(7);
+    let mut rng = SeededRng::new(7);
     (0..count).map(move |row| {
-        let class = dice.0.u8(..3);
+        let class = rng.0.u8(..3);
         let readings =
-            (0..5).map(|_| Reading::new(f32::from(class) + 0.1 * dice.normal() as f32)).collect();
+            (0..5).map(|_| Reading::new(f32::from(class) + 0.1 * rng.normal() as f32)).collect();
         Record { key: Key(FIRST_KEY + row), readings, label: Some(Class(class)) }
     })
 }
@@ -56,6 +56,6 @@ pub(crate) fn play(
     let mut replay = Replay::new(&deployment(keys), options);
     records.for_each(|record| replay.play(record));
     replay.finish();
-    let verdicts = std::iter::from_fn(|| replay.poll_scored()).collect();
-    (replay, verdicts)
+    let scored_rows = std::iter::from_fn(|| replay.poll_scored()).collect();
+    (replay, scored_rows)
 }

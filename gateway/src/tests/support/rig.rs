@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fogline_agent::feeds::Captured;
-use fogline_core::{Key, Reading};
+use fogline_core::{Device, Heap, Key, Reading, Sensors};
 use fogline_engine::deployment::Deployment;
+use fogline_engine::devices::DeviceStatus;
 use fogline_engine::gateway::Gateway;
 use fogline_engine::labels::Outcome;
+use fogline_engine::monitor::TaskView;
 use fogline_engine::task::{Decision, Notice, Output};
 use fogline_host::device::{host_device, snapshot};
 use fogline_host::failure::Failure;
@@ -23,16 +25,16 @@ pub(crate) struct Rig {
     folder: PathBuf,
     world: World,
     store: Store,
-    tape: RowSensors,
+    sensors: RowSensors,
     pub decisions: Vec<Decision>,
     pub receipts: Vec<Outcome>,
     pub notices: Vec<Notice>,
 }
 
 impl Rig {
-    /// Starts on the eve of a slot, from whatever the folder has.
+    /// Starts just before a slot, from whatever the folder has.
     pub fn start(deployment: &Arc<Deployment>, folder: &Path, key: u64) -> Result<Self, Failure> {
-        let (mut world, mut store, mut tape) = (
+        let (mut world, mut store, mut sensors) = (
             World::new(deployment, 1_000, 0),
             Store::lock(folder)?,
             RowSensors::new(&deployment.tasks[0]),
@@ -40,9 +42,9 @@ impl Rig {
         world.now.unix_us = deployment.tasks[0].schedule.start_us(Key(key)) - 100_000;
         store.recover(world.now, deployment, &mut world.gateway)?;
         for (place, (host, name)) in world.hosts.iter_mut().zip(&deployment.devices).enumerate() {
-            tape.turn_to(place);
+            sensors.select_device(place);
             if let Ok(saved) = std::fs::read(folder.join(format!("device-{name}.state"))) {
-                host.device = host_device(1).restore(&saved, &mut tape).unwrap();
+                host.device = host_device(1).restore(&saved, &mut sensors).unwrap();
             }
         }
         world.connect();
@@ -52,7 +54,7 @@ impl Rig {
             folder,
             world,
             store,
-            tape,
+            sensors,
             decisions: Vec::new(),
             receipts: Vec::new(),
             notices: Vec::new(),
@@ -69,11 +71,11 @@ impl Rig {
         self
     }
 
-    pub fn sight(&mut self, decider: usize) -> fogline_engine::monitor::TaskView<'_> {
+    pub fn view(&mut self, decider: usize) -> TaskView<'_> {
         self.world.gateway.sight(self.world.now, (0, decider)).expect("a watched task")
     }
 
-    pub fn devices(&self) -> Vec<fogline_engine::devices::DeviceStatus> {
+    pub fn devices(&self) -> Vec<DeviceStatus> {
         self.world.gateway.devices(self.world.now.instant, true)
     }
 
@@ -85,14 +87,14 @@ impl Rig {
     /// The devices must stay the same.
     pub fn reload(&mut self, deployment: &Arc<Deployment>) {
         self.deployment = Arc::clone(deployment);
-        self.tape = RowSensors::new(&deployment.tasks[0]);
+        self.sensors = RowSensors::new(&deployment.tasks[0]);
         self.world.gateway.reload(self.world.now, deployment);
     }
 
     /// Plays records, labelling each once it is decided, and returns how many were decided right.
     pub fn play(&mut self, records: impl Iterator<Item = Record>) -> usize {
         let play = |Record { key, readings, label }| {
-            self.tape.readings = readings;
+            self.sensors.readings = readings;
             let schedule = self.deployment.tasks[0].schedule;
             self.run_until(schedule.deadline_us(key) + 1);
             let decided = self
@@ -126,26 +128,26 @@ impl Rig {
     /// Plays a slot, and returns what was decided meanwhile.
     pub fn sense(&mut self, key: u64, readings: Vec<Reading>) -> Vec<Decision> {
         let before = self.decisions.len();
-        self.tape.readings = readings;
+        self.sensors.readings = readings;
         let schedule = self.deployment.tasks[0].schedule;
         self.run_until(schedule.start_us(Key(key)) + schedule.period_us / 2);
         self.decisions[before..].to_vec()
     }
 
     pub fn show_ids(&mut self, ids: Vec<Option<u64>>) {
-        self.tape.ids = ids;
+        self.sensors.ids = ids;
     }
 
     pub fn idle(&mut self, duration_us: u64) {
         self.run_until(self.world.now.unix_us + duration_us);
     }
 
-    pub fn device(&self, place: usize) -> &fogline_core::Device<fogline_core::Heap> {
+    pub fn device(&self, place: usize) -> &Device<Heap> {
         &self.world.hosts[place].device
     }
 
-    pub fn tape(&mut self) -> &mut impl fogline_core::Sensors {
-        &mut self.tape
+    pub fn tape(&mut self) -> &mut impl Sensors {
+        &mut self.sensors
     }
 
     /// What a device's sites have learned.
@@ -174,7 +176,7 @@ impl Rig {
 
     fn run_until(&mut self, unix_us: u64) {
         self.serve();
-        while self.world.step(unix_us, &mut self.tape) {
+        while self.world.step(unix_us, &mut self.sensors) {
             self.serve();
         }
     }

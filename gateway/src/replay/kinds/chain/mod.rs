@@ -1,4 +1,6 @@
 //! The replay of a chain task, in which a row is an item, captured on its source's device.
+//!
+//! `report` has the figures that it adds.
 
 mod report;
 
@@ -40,7 +42,7 @@ pub(super) const KIND: ReplayKind = ReplayKind {
 
 /// Enough for every device to join and fetch its models, 60 KiB at a time.
 const SET_UP_US: u64 = 60 * SECOND_US;
-/// Enough to open the sessions again after the date has leapt a gap.
+/// Enough to reopen the sessions after the clock has skipped a gap.
 const HANDSHAKE_US: u64 = SECOND_US / 10;
 /// An item with no decision this long after its deadline will get none.
 const GRACE_US: u64 = 60 * SECOND_US;
@@ -81,9 +83,9 @@ impl ChainReplay {
         }
     }
 
-    /// Goes to the moment of the next row.
-    fn cue(&mut self, recorded: Key, player: &mut Player) {
-        let (row, patience_us) = (player.rows, player.plan().shape.deadline_us + GRACE_US);
+    /// Advances to the time of the next row.
+    fn seek(&mut self, recorded: Key, player: &mut Player) {
+        let (row, longest_wait_us) = (player.rows, player.plan().shape.deadline_us + GRACE_US);
         if row == 0 {
             self.first_us = recorded.0;
             player.world.network.metered = player.options.skip == 0;
@@ -93,8 +95,8 @@ impl ChainReplay {
         let spaced =
             self.spacing_us.map(|spacing_us| self.first_us + (row as f64 * spacing_us) as u64);
         let unix_us = spaced.unwrap_or(recorded.0);
-        if row > 0 && spaced.is_none() && unix_us > player.world.now.unix_us + patience_us {
-            // Nothing happened in a gap, so the date leaps it, and the handshake that follows is free.
+        if row > 0 && spaced.is_none() && unix_us > player.world.now.unix_us + longest_wait_us {
+            // Skip the gap by setting the clock. The handshake that this causes is not metered.
             self.finish(player);
             player.world.set_clock((unix_us - HANDSHAKE_US).max(player.world.now.unix_us));
         }
@@ -124,7 +126,7 @@ fn truth(labels: &[Option<Class>]) -> Option<Class> {
 
 impl Matcher for ChainReplay {
     fn handle_decision(&mut self, decision: Decision, _: &mut Player) {
-        // One for a row that was given up on has nobody waiting for it.
+        // Drop a late decision for an item that was already scored as lost.
         if self.unscored.front().is_some_and(|oldest| oldest.key.0 <= decision.key.0 + SECOND_US) {
             self.decisions.insert((decision.subject, decision.key), decision);
         }
@@ -163,12 +165,12 @@ impl KindReplay for ChainReplay {
         TableRow { key, readings, labels, item }: TableRow,
         player: &mut Player,
     ) {
-        self.cue(key, player);
+        self.seek(key, player);
         let Player { rows, options, world, evaluator, .. } = player;
         let (row, source) = (*rows, item.source);
         (world.network.metered, world.network.loss) = (row >= options.skip, options.loss);
         if row == options.skip {
-            world.crews.runs = Some((Key(world.now.unix_us), vec![0; self.settings.stages.len()]));
+            world.stages.runs = Some((Key(world.now.unix_us), vec![0; self.settings.stages.len()]));
         }
         let readings = readings.into_iter().map(f32::from).collect();
         let captured = Captured { readings, payload: item.payload, age_us: 0 };
@@ -205,11 +207,11 @@ impl KindReplay for ChainReplay {
 
     fn complete(&self, report: Report, Player { world, rows, .. }: &Player) -> Report {
         let none = vec![0; self.settings.stages.len()];
-        let runs = world.crews.runs.as_ref().map_or(&none, |(_, runs)| runs);
+        let runs = world.stages.runs.as_ref().map_or(&none, |(_, runs)| runs);
         let status = ChainStatus::of(world.gateway.task(0).engine.as_ref());
         let mean_row_us = world.now.unix_us.saturating_sub(self.first_us) / rows.max(&1);
         Report {
-            findings: status
+            kind_report: status
                 .map(|status| Box::new(ChainReport::new(&self.counts, runs, status)) as _),
             period_us: self.spacing_us.map_or(mean_row_us, |spacing_us| spacing_us as u64).max(1),
             ..report

@@ -9,11 +9,11 @@ use fogline_engine::scores::share;
 use fogline_host::wording::{Table, grouped, percent};
 use serde::Serialize;
 
-use crate::replay::report::{Findings, Headline};
+use crate::replay::report::{Headline, KindReport};
 
-/// Its JSON keys are public, and are kept.
+/// Its JSON keys are a public interface.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct ChainReport {
+pub(super) struct ChainReport {
     #[serde(flatten)]
     whole: Results,
     stage_share: BTreeMap<String, Option<f64>>,
@@ -21,7 +21,7 @@ pub(crate) struct ChainReport {
     /// Each stage's workers, as of the end.
     workers: BTreeMap<String, serde_json::Value>,
     #[serde(skip)]
-    standing: ChainStatus,
+    status: ChainStatus,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -57,15 +57,15 @@ impl Results {
 
 impl ChainReport {
     /// From each source's scored items, how many of them ran each stage, and the chain at the end.
-    pub fn new(tallies: &[ItemCounts], runs: &[u64], standing: ChainStatus) -> Self {
+    pub fn new(counts_by_source: &[ItemCounts], runs: &[u64], status: ChainStatus) -> Self {
         let (mut whole, mut gain) = (ItemCounts::default(), 0.0);
-        let names = || standing.stages.iter().map(|stage| stage.name.clone());
-        let sources = standing.sources.iter().zip(tallies).map(|(source, tally)| {
-            let own_gain = tally.gain(source.usual_theta);
-            whole += *tally;
+        let names = || status.stages.iter().map(|stage| stage.name.clone());
+        let sources = status.sources.iter().zip(counts_by_source).map(|(source, counts)| {
+            let own_gain = counts.gain(source.usual_theta);
+            whole += *counts;
             gain += own_gain;
             let report = SourceReport {
-                results: Results::new(*tally, own_gain),
+                results: Results::new(*counts, own_gain),
                 rate: source.rate,
                 theta: source.theta,
                 taught_by: source.taught_by,
@@ -76,18 +76,14 @@ impl ChainReport {
             (source.name.clone(), report)
         });
         let sources = sources.collect();
-        let workers = standing.stages.iter().map(|stage| serde_json::json!(stage.workers));
+        let workers = status.stages.iter().map(|stage| serde_json::json!(stage.workers));
         Self {
             whole: Results::new(whole, gain),
             stage_share: names().zip(runs.iter().map(|runs| share(*runs, whole.items()))).collect(),
             sources,
             workers: names().zip(workers).collect(),
-            standing,
+            status,
         }
-    }
-
-    pub fn utility(&self) -> Option<f64> {
-        self.whole.utility
     }
 }
 
@@ -95,11 +91,11 @@ fn utility_text(utility: Option<f64>) -> String {
     utility.map_or_else(|| "-".to_owned(), |it| format!("{it:.4}"))
 }
 
-impl Findings for ChainReport {
+impl KindReport for ChainReport {
     fn headline(&self) -> Option<Headline> {
         let text =
             format!("{} / {}", utility_text(self.whole.utility), percent(self.whole.on_time));
-        Some(Headline { heading: "utility / on time", text, merit: self.utility() })
+        Some(Headline { heading: "utility / on time", text, merit: self.whole.utility })
     }
 
     fn write_first(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -129,7 +125,7 @@ impl Findings for ChainReport {
         }
         let mut stages = Table::new("<><");
         stages.row(["stage", "ran on", "workers' shares"]);
-        for stage in &self.standing.stages {
+        for stage in &self.status.stages {
             let workers = stage.workers.iter().map(|worker| {
                 let device = worker.device.as_deref().unwrap_or("the gateway");
                 format!("{device} {:.0}%", 100.0 * worker.share)
@@ -140,7 +136,7 @@ impl Findings for ChainReport {
         }
         let mut points = Table::new("<<<");
         points.row(["source", "taught by", "thresholds, stage by stage"]);
-        for source in &self.standing.sources {
+        for source in &self.status.sources {
             let thresholds: Vec<_> =
                 source.thresholds.iter().map(|it| threshold_text(*it)).collect();
             points.row([&source.name, source.taught_by, &thresholds.join(", ")]);

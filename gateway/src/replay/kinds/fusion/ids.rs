@@ -13,10 +13,11 @@ use fogline_engine::task::{Decision, DecisionStatus, TaskPlan};
 
 use crate::replay::evaluator::{Evaluator, HeldLabel, Recipients};
 use crate::replay::player::{Matcher, Player};
-use crate::replay::slots::{RowMatcher, SubjectRow};
+use crate::replay::rows::SubjectRow;
+use crate::replay::slots::RowMatcher;
 
 struct TrackedPart {
-    /// Its first, with that one's slot.
+    /// Its first row, and that row's slot.
     row: u64,
     slot: Key,
     room: usize,
@@ -32,9 +33,9 @@ pub(super) struct IdMatcher {
     most_tracked: usize,
     /// By a serial that counts up.
     tracked: BTreeMap<u64, TrackedPart>,
-    /// The latest with each room and id.
+    /// The serial of the latest part with each room and id.
     serials: BTreeMap<(usize, Key), u64>,
-    /// The part of each label that the evaluator holds.
+    /// For each label that the evaluator holds, the serial of its part.
     labelled: VecDeque<u64>,
     undecided: usize,
     /// Of each room's last row: its id and its slot.
@@ -63,7 +64,7 @@ impl IdMatcher {
         }
     }
 
-    /// A report may take one wait to get through a lossy link, and its part then waits another.
+    /// Allows two waits: one for a report to cross a lossy link, and one for the part's other sites.
     fn is_overdue(&self, slot: Key) -> bool {
         self.unix_us > self.schedule.deadline_us(slot.next()) + self.schedule.wait_us
     }
@@ -76,8 +77,10 @@ impl IdMatcher {
         evaluator: &mut Evaluator,
     ) {
         let slot = self.slot;
-        let stands = self.last_seen[room].replace((id, slot)) == Some((id, Key(slot.0 - 1)));
-        let is_same = |part: &TrackedPart| stands || slot.0 - part.slot.0 < self.reuse_slots;
+        let is_still_present =
+            self.last_seen[room].replace((id, slot)) == Some((id, Key(slot.0 - 1)));
+        let is_same =
+            |part: &TrackedPart| is_still_present || slot.0 - part.slot.0 < self.reuse_slots;
         let known = self.serials.get(&(room, Key(id))).copied();
         let serial =
             known.filter(|it| self.tracked.get(it).is_some_and(is_same)).unwrap_or_else(|| {
@@ -124,14 +127,14 @@ impl Matcher for IdMatcher {
         }
     }
 
-    /// A label is never revealed before its part's decision, nor sent once its id names another.
+    /// Reveals a label only after its part's decision, and does not send it if the id has been reused.
     fn advance(&mut self, Player { evaluator, world, .. }: &mut Player) {
         self.unix_us = world.now.unix_us;
         while let Some(serial) = self.labelled.front() {
             let part = self.tracked.get(serial);
-            let may_go =
+            let is_ready =
                 || part.is_none_or(|part| part.decided.is_some() || self.is_overdue(part.slot));
-            let Some(label) = evaluator.poll_due(self.row, may_go) else { return };
+            let Some(label) = evaluator.poll_due(self.row, is_ready) else { return };
             match part {
                 Some(part) if self.serials.get(&(part.room, part.id)) == Some(serial) => {
                     evaluator.reveal(label, world)

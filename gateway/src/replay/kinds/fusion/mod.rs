@@ -1,4 +1,7 @@
-//! The replay of a fusion task, with the traffic of `raw` and the costs of trouble sites beside it.
+//! The replay of a fusion task.
+//!
+//! Decisions are matched to rows by slot, or by `ids`. `raw_traffic` measures what method `raw`
+//! would send, and `report` has the costs and history of trouble sites.
 
 mod ids;
 mod raw_traffic;
@@ -17,13 +20,13 @@ use fogline_host::failure::Failure;
 
 use self::ids::IdMatcher;
 use self::raw_traffic::RawTraffic;
-pub(crate) use self::report::FusionFindings;
+pub(crate) use self::report::FusionReport;
 use self::report::TroubleHistory;
 use super::{ExtraCell, KindReplay, ReplayInput, ReplayKind, check_models, method_variants};
 use crate::replay::player::{Matcher, Player};
 use crate::replay::report::Report;
-use crate::replay::rows::{RowGrouper, SlotRows, TableRow};
-use crate::replay::slots::{RowMatcher, SlotMatcher, SubjectRow};
+use crate::replay::rows::{RowGrouper, SlotRows, SubjectRow, TableRow};
+use crate::replay::slots::{RowMatcher, SlotMatcher};
 
 pub(super) const KIND: ReplayKind = ReplayKind {
     name: "fusion",
@@ -33,7 +36,7 @@ pub(super) const KIND: ReplayKind = ReplayKind {
 };
 
 /// Reading the clock costs as much as a classifier, so only one slot in this many is timed.
-/// It is a prime, to keep out of step with what learners do every so often.
+/// It is prime, so that it does not line up with the learners' periodic work.
 const TIME_EVERY: u64 = 17;
 
 fn check(plan: &TaskPlan, input: ReplayInput<'_>) -> Result<(), Failure> {
@@ -60,8 +63,8 @@ struct FusionReplay {
     last_row: u64,
     /// `None` if its own traffic is that of `raw`.
     raw: Option<RawTraffic>,
-    /// Where the method reports its time: the scored slots so far.
-    clocked_slots: Option<u64>,
+    /// The scored slots so far. `None` if the method is not timed.
+    timed_slots: Option<u64>,
     costs: CostMeter,
     /// The features of one record.
     width: usize,
@@ -69,7 +72,7 @@ struct FusionReplay {
     hosts: Vec<Vec<(usize, u64)>>,
     /// `None` under a method that has no trouble sites, and in a fleet, whose rooms each have their own.
     trouble: Option<TroubleHistory>,
-    /// The vector of the last slot, for the next.
+    /// The last slot's vector, reused to avoid an allocation.
     spare: Vec<Option<SubjectRow>>,
 }
 
@@ -87,7 +90,7 @@ impl FusionReplay {
             let columns = sites.flat_map(|(site, (member, _))| {
                 site.recorded_columns().map(|it| (*member, it.name))
             });
-            RowGrouper::new(fleet.rooms.len(), player.tape.lay_out(plan.roles.len(), columns))
+            RowGrouper::new(fleet.rooms.len(), player.sensors.lay_out(plan.roles.len(), columns))
         });
         if !plan.shape.is_plain {
             player.evaluator.score_each_subject();
@@ -108,7 +111,7 @@ impl FusionReplay {
             last_row: 0,
             raw: (!is_raw || plan.schedule.batch_us > 0)
                 .then(|| RawTraffic::new(player, settings.raw_plan(&plan))),
-            clocked_slots: has_trouble_sites.then_some(0),
+            timed_slots: has_trouble_sites.then_some(0),
             costs: CostMeter::default(),
             width: settings.width(),
             hosts: hosts.chunks(settings.sites.len()).map(<[_]>::to_vec).collect(),
@@ -119,31 +122,39 @@ impl FusionReplay {
 
     fn play_slot(
         &mut self,
-        SlotRows { key, readings, turns, rows }: SlotRows,
+        SlotRows { key, readings, subject_rows, rows }: SlotRows,
         player: &mut Player,
     ) {
         let after = std::mem::replace(&mut self.last_key, key).next();
-        if after < key && player.tape.ids.iter().any(Option::is_some) {
-            // A gap has no parts, so the sites see the last ones leave.
-            player.tape.ids.clear();
+        if after < key && player.sensors.ids.iter().any(Option::is_some) {
+            // Play one empty slot at the start of a gap, so that the sites see the last parts leave.
+            player.sensors.ids.clear();
             self.play_both(after, Vec::new(), 0, player);
         }
-        player.cue(key, self);
-        if let Some(slots) = &mut self.clocked_slots
+        player.seek(key, self);
+        if let Some(slots) = &mut self.timed_slots
             && player.rows + rows > player.options.skip
         {
             player.world.set_stopwatch(slots.is_multiple_of(TIME_EVERY).then_some(stopwatch_ns));
             *slots += 1;
         }
-        player.tape.ids.clear();
-        player.tape.ids.extend(turns.iter().map(|turn| turn.and_then(|turn| turn.id)));
-        self.last_row = turns.iter().flatten().map(|turn| turn.row).fold(self.last_row, u64::max);
-        self.matcher.expect(key, &turns, player);
+        player.sensors.ids.clear();
+        player.sensors.ids.extend(
+            subject_rows
+                .iter()
+                .map(|subject_row| subject_row.and_then(|subject_row| subject_row.id)),
+        );
+        self.last_row = subject_rows
+            .iter()
+            .flatten()
+            .map(|subject_row| subject_row.row)
+            .fold(self.last_row, u64::max);
+        self.matcher.expect(key, &subject_rows, player);
         self.play_both(key, readings, rows, player);
-        (self.slots, self.spare) = (self.slots + 1, turns);
+        (self.slots, self.spare) = (self.slots + 1, subject_rows);
     }
 
-    /// Plays a slot that is made of this many rows, here and by method `raw`.
+    /// Plays a slot that is made of this many rows, in this replay and in that of `raw`.
     fn play_both(&mut self, key: Key, readings: Vec<Reading>, rows: u64, player: &mut Player) {
         player.play(key, readings, self);
         player.rows = player.rows + rows - 1;
@@ -213,7 +224,7 @@ impl KindReplay for FusionReplay {
     fn complete(&self, report: Report, _: &Player) -> Report {
         let raw_bytes = self.raw.as_ref().map_or(report.bytes, RawTraffic::bytes);
         let slots_a_row = share(self.slots, report.records).unwrap_or(1.0);
-        let findings = FusionFindings {
+        let kind_report = FusionReport {
             costs: self.costs.costs(self.width),
             trouble_sites: self.trouble.clone(),
         };
@@ -221,7 +232,7 @@ impl KindReplay for FusionReplay {
             period_us: (report.period_us as f64 * slots_a_row) as u64,
             raw_bytes: Some(raw_bytes),
             share_of_raw: share(report.bytes, raw_bytes),
-            findings: Some(Box::new(findings)),
+            kind_report: Some(Box::new(kind_report)),
             ..report
         }
     }

@@ -1,8 +1,8 @@
-//! The same slots by method `raw`, played only to weigh their traffic.
+//! A second replay of the same slots by method `raw`, to measure its traffic.
 //!
-//! That does not depend on what is read or decided, so the twin's sensors are blank and its gateway
-//! only acknowledges. Nor does it depend on who sends, unless packets are lost or records have ids.
-//! So one device stands in for all whose sites are as wide as its own.
+//! That traffic does not depend on readings or decisions, so the sensors are blank and the gateway
+//! only acknowledges. Unless packets are lost or records have ids, it does not depend on the sender
+//! either, so one device is simulated for each group whose sites have the same widths.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -22,8 +22,8 @@ use crate::sim::RowSensors;
 
 pub(super) struct RawTraffic {
     player: Player,
-    /// Until the first slot: a twin with every device, for the welcomes, which are all different.
-    opening: Option<Player>,
+    /// A player with every device, used once to measure the handshakes, which all differ.
+    handshakes: Option<Player>,
     has_ids: bool,
 }
 
@@ -34,34 +34,34 @@ impl RawTraffic {
         let null_player = |deployment: Deployment| {
             let mut player = Player::new(&Arc::new(deployment), real.options);
             player.world.gateway.task_mut(0).engine = Box::new(NullEngine);
-            player.tape = if has_ids { real.tape.clone() } else { RowSensors::blank() };
+            player.sensors = if has_ids { real.sensors.clone() } else { RowSensors::blank() };
             player
         };
         if has_ids || real.options.loss > 0.0 {
-            return Self { player: null_player(whole), opening: None, has_ids };
+            return Self { player: null_player(whole), handshakes: None, has_ids };
         }
-        let (mut reduced, kinds) = (whole.clone(), kinds(&whole.tasks[0].roles));
-        reduced.tasks[0].roles = kinds.iter().map(|alike| alike[0].clone()).collect();
-        reduced.devices = kinds.iter().map(|alike| alike[0].device.clone()).collect();
+        let (mut reduced, groups) = (whole.clone(), group_by_widths(&whole.tasks[0].roles));
+        reduced.tasks[0].roles = groups.iter().map(|group| group[0].clone()).collect();
+        reduced.devices = groups.iter().map(|group| group[0].device.clone()).collect();
         let mut player = null_player(reduced);
-        for (place, alike) in kinds.iter().enumerate() {
-            let names = alike.iter().map(|role| role.device.as_str());
-            player.world.network.weigh_as(place, &whole.name, names);
+        for (place, group) in groups.iter().enumerate() {
+            let names = group.iter().map(|role| role.device.as_str());
+            player.world.network.meter_as(place, &whole.name, names);
         }
-        Self { player, opening: (real.options.skip == 0).then(|| null_player(whole)), has_ids }
+        Self { player, handshakes: (real.options.skip == 0).then(|| null_player(whole)), has_ids }
     }
 
     /// Plays the slot that the real player has just played.
     pub fn follow(&mut self, key: Key, real: &Player) {
-        self.player.cue(key, &mut NullEngine);
-        if let Some(mut opening) = self.opening.take() {
-            opening.cue(key, &mut NullEngine);
-            self.player.world.network.published = opening.world.network.published;
+        self.player.seek(key, &mut NullEngine);
+        if let Some(mut handshakes) = self.handshakes.take() {
+            handshakes.seek(key, &mut NullEngine);
+            self.player.world.network.published = handshakes.world.network.published;
         }
         let mut readings = Vec::new();
         if self.has_ids {
-            self.player.tape.ids.clone_from(&real.tape.ids);
-            readings.clone_from(&real.tape.readings);
+            self.player.sensors.ids.clone_from(&real.sensors.ids);
+            readings.clone_from(&real.sensors.readings);
         }
         self.player.play(key, readings, &mut NullEngine);
         self.player.rows = real.rows;
@@ -72,20 +72,20 @@ impl RawTraffic {
     }
 }
 
-/// The roles that send alike, in the order of the first of each kind.
-fn kinds(roles: &[DeviceRole]) -> Vec<Vec<&DeviceRole>> {
+/// Groups the roles whose sites have the same widths, in the order of each group's first device.
+fn group_by_widths(roles: &[DeviceRole]) -> Vec<Vec<&DeviceRole>> {
     let widths = |role: &DeviceRole| {
         let KindRole::Fusion(role) = role.role()?.duty else { return None };
         Some(Vec::from_iter(role.sites.iter().map(|it| (it.features.len(), it.model.is_some()))))
     };
     let mut by_widths = BTreeMap::<_, Vec<_>>::new();
     roles.iter().for_each(|role| by_widths.entry(widths(role)).or_default().push(role));
-    let mut kinds = Vec::from_iter(by_widths.into_values());
-    kinds.sort_by_key(|alike| &alike[0].device);
-    kinds
+    let mut groups = Vec::from_iter(by_widths.into_values());
+    groups.sort_by_key(|group| &group[0].device);
+    groups
 }
 
-/// An engine, and a matcher, that take no notice of anything.
+/// An engine and a matcher that ignore everything.
 struct NullEngine;
 
 impl TaskEngine for NullEngine {

@@ -7,29 +7,29 @@ use fogline_engine::kinds::fusion::{Costs, TroubleEvent};
 use fogline_host::wording::{Table, grouped, percent};
 use serde::Serialize;
 
-use crate::replay::report::Findings;
+use crate::replay::report::KindReport;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct TroubleSiteSpan {
+struct TroubleSiteSpan {
     #[serde(skip)]
     id: usize,
-    pub name: String,
-    pub order: usize,
-    pub created_row: u64,
-    pub removed_row: Option<u64>,
-    pub removed_for: Option<String>,
+    name: String,
+    order: usize,
+    created_row: u64,
+    removed_row: Option<u64>,
+    removed_for: Option<String>,
 }
 
 /// Oldest first.
 #[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct TroubleHistory(pub Vec<TroubleSiteSpan>);
+pub(crate) struct TroubleHistory(Vec<TroubleSiteSpan>);
 
 impl TroubleHistory {
-    /// Books what happened while `row` was being played.
+    /// Records an event that happened while `row` was being played.
     pub fn add(&mut self, TroubleEvent { id, name, order, removal }: TroubleEvent, row: u64) {
-        match (removal, self.0.iter_mut().rfind(|life| life.id == id)) {
-            (Some(removal), Some(life)) => {
-                (life.removed_row, life.removed_for) = (Some(row), Some(removal.to_string()))
+        match (removal, self.0.iter_mut().rfind(|span| span.id == id)) {
+            (Some(removal), Some(span)) => {
+                (span.removed_row, span.removed_for) = (Some(row), Some(removal.to_string()))
             }
             (Some(_), None) => {}
             (None, _) => self.0.push(TroubleSiteSpan {
@@ -48,14 +48,14 @@ impl TroubleHistory {
 const TROUBLE_SITES_SHOWN: usize = 20;
 
 #[derive(Debug, Serialize)]
-pub(crate) struct FusionFindings {
+pub(crate) struct FusionReport {
     #[serde(flatten)]
     pub costs: Option<Costs>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trouble_sites: Option<TroubleHistory>,
 }
 
-impl Findings for FusionFindings {
+impl KindReport for FusionReport {
     fn add_costs(&self, table: &mut Table) {
         if let Some(costs) = self.costs {
             let features = format!("{} of all features", percent(Some(costs.feature_share)));
@@ -84,22 +84,22 @@ impl Findings for FusionFindings {
 
 fn write_trouble_sites(
     f: &mut Formatter<'_>,
-    TroubleHistory(lives): &TroubleHistory,
+    TroubleHistory(spans): &TroubleHistory,
 ) -> fmt::Result {
-    if lives.is_empty() {
+    if spans.is_empty() {
         return writeln!(f, "\nNo trouble site was created. The first takes 500 wrong decisions.");
     }
-    let earlier = lives.len().saturating_sub(TROUBLE_SITES_SHOWN);
+    let earlier = spans.len().saturating_sub(TROUBLE_SITES_SHOWN);
     let mut table = Table::new(">>><<");
     table.row(["order", "from row", "to row", "removed for", "sources"]);
-    for life in &lives[earlier..] {
-        let to_row = life.removed_row.map_or_else(|| "end".to_owned(), grouped);
+    for span in &spans[earlier..] {
+        let to_row = span.removed_row.map_or_else(|| "end".to_owned(), grouped);
         table.row([
-            &life.order.to_string(),
-            &grouped(life.created_row),
+            &span.order.to_string(),
+            &grouped(span.created_row),
             &to_row,
-            life.removed_for.as_deref().unwrap_or(""),
-            &life.name,
+            span.removed_for.as_deref().unwrap_or(""),
+            &span.name,
         ]);
     }
     write!(f, "\nTrouble sites\n{table}")?;

@@ -10,10 +10,10 @@ use fogline_engine::task::DecisionStatus;
 use fogline_host::failure::Failure;
 use serde::Serialize;
 
+use super::Replay;
+use super::evaluator::ScoredDecision;
+use super::kinds::ExtraCell;
 use crate::output::{OutputFile, as_text};
-use crate::replay::Replay;
-use crate::replay::evaluator::ScoredDecision;
-use crate::replay::kinds::ExtraCell;
 
 #[derive(Serialize)]
 struct DecisionLine<'a> {
@@ -23,7 +23,7 @@ struct DecisionLine<'a> {
     confidence: Option<f64>,
     status: DecisionStatus,
     label: Option<Cow<'a, str>>,
-    /// The kind's own.
+    /// The columns that the kind adds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     extra: Vec<ExtraCell>,
 }
@@ -78,18 +78,5 @@ impl DecisionsFile {
     pub fn commit(mut self) -> Result<(), Failure> {
         self.writer.flush().map_err(|error| self.file.failure(&error))?;
         self.file.commit()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::output::as_text;
-
-    #[test]
-    fn a_formula_stays_text_and_a_number_stays_a_number() {
-        assert_eq!(
-            ["=1+1", " @SUM(A1)", "-inf", "-1", "+1", "a=b"].map(as_text),
-            ["'=1+1", "' @SUM(A1)", "'-inf", "-1", "+1", "a=b"]
-        );
     }
 }

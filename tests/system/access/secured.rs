@@ -6,57 +6,57 @@ use std::process::Command;
 use fogline_tests::{Mosquitto, Process, free_port, wait_for};
 use serde_json::Value;
 
-use crate::works::Works;
+use crate::all_kinds::AllKinds;
 
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum BrokerKind {
     Mosquitto,
     Embedded,
 }
 
-pub struct Estate {
+pub struct SecuredDeployment {
     pub gateway: Process,
     mosquitto: Option<Mosquitto>,
-    pub works: Works,
+    pub setup: AllKinds,
     pub port: u16,
 }
 
-impl Estate {
+impl SecuredDeployment {
     /// Provisions the devices, "anna" who may label, and "eye" who may read everything. No agent runs yet.
-    pub fn start(kind: Kind) -> Self {
+    pub fn start(kind: BrokerKind) -> Self {
         let port = free_port();
-        let works = Works::new(&match kind {
-            Kind::Mosquitto => {
+        let setup = AllKinds::new(&match kind {
+            BrokerKind::Mosquitto => {
                 format!("broker = {{ url = 'mqtts://localhost:{port}', access = 'access' }}")
             }
-            Kind::Embedded => format!(
+            BrokerKind::Embedded => format!(
                 "broker = {{ listen = '127.0.0.1:{port}', hosts = 'localhost', access = 'access' }}"
             ),
         });
         for flags in ["near", "far", "anna --client --label use", "eye --client --read #"] {
             assert!(
-                works.command("provision", flags).output().expect("a gateway").status.success()
+                setup.command("provision", flags).output().expect("a gateway").status.success()
             );
         }
-        let mosquitto = matches!(kind, Kind::Mosquitto).then(|| {
-            let settings = fs::read_to_string(works.folder.path("access/broker/mosquitto.conf"));
+        let mosquitto = matches!(kind, BrokerKind::Mosquitto).then(|| {
+            let settings = fs::read_to_string(setup.folder.path("access/broker/mosquitto.conf"));
             // Started as root, it would otherwise become a user who does not own the folder.
             Mosquitto::start_from(port, &(settings.expect("its settings") + "user root\n"))
         });
-        let gateway = works.gateway("--state-dir state");
+        let gateway = setup.gateway("--state-dir state");
         gateway.wait_for_line("connected to mqtts://");
-        Self { gateway, mosquitto, works, port }
+        Self { gateway, mosquitto, setup, port }
     }
 
     /// Runs `provision`, and reloads the broker as it says to.
     pub fn provision(&self, flags: &str) {
-        let output = self.works.command("provision", flags).output().expect("a gateway");
+        let output = self.setup.command("provision", flags).output().expect("a gateway");
         assert!(String::from_utf8_lossy(&output.stdout).contains("SIGHUP"), "{output:?}");
         self.mosquitto.as_ref().map_or(&self.gateway, |it| &it.process).signal("HUP");
     }
 
     pub fn agent_command(&self, device: &str, flags: &str) -> Command {
-        self.works.agent_command(&format!("--config access/devices/{device}/device.toml {flags}"))
+        self.setup.agent_command(&format!("--config access/devices/{device}/device.toml {flags}"))
     }
 
     pub fn agent(&self, device: &str) -> Process {
@@ -65,7 +65,7 @@ impl Estate {
 
     /// `account` is its folder, such as "devices/far".
     pub fn password(&self, account: &str) -> String {
-        let path = self.works.folder.path(&format!("access/{account}/password"));
+        let path = self.setup.folder.path(&format!("access/{account}/password"));
         fs::read_to_string(path).expect("a password").trim().to_owned()
     }
 
@@ -81,7 +81,7 @@ impl Estate {
             &self.password(account),
         ]);
         command.args(["-u", &format!("{}@works", account.replace("s/", "."))]);
-        command.arg("--cafile").arg(self.works.folder.path(&format!("access/{account}/ca.pem")));
+        command.arg("--cafile").arg(self.setup.folder.path(&format!("access/{account}/ca.pem")));
         command
     }
 
@@ -92,7 +92,7 @@ impl Estate {
 
     /// What `label` prints, and whether it succeeds.
     pub fn label(&self, flags: &str) -> (String, bool) {
-        let output = self.works.command("label", flags).output().expect("a gateway");
+        let output = self.setup.command("label", flags).output().expect("a gateway");
         (
             String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned(),
             output.status.success(),

@@ -27,7 +27,7 @@ pub enum Shape {
 ///
 /// A *room* is whatever has a class: four devices, all those of [`Shape::Wide`], or one on a road.
 #[derive(Clone, Copy, Debug)]
-pub struct Plant {
+pub struct Topology {
     /// How they are grouped.
     pub shape: Shape,
     /// How many there are; a multiple of four.
@@ -36,7 +36,7 @@ pub struct Plant {
     pub period: Duration,
 }
 
-impl Plant {
+impl Topology {
     /// The readings of all devices in a second.
     pub fn rate(&self) -> f64 {
         self.devices as f64 / self.period.as_secs_f64()

@@ -1,4 +1,4 @@
-//! Keeps strangers and other web pages out. A browser can reach this port for any page that it shows.
+//! Checks each request's host, origin and token. A browser can reach this port for any page that it shows.
 //!
 //! There are no cookies, so a browser never adds the token by itself to another page's request.
 
@@ -28,7 +28,7 @@ pub(super) type Token = Option<Arc<Secret>>;
 
 /// For every request.
 pub(super) async fn admit(State(token): State<Token>, request: Request, next: Next) -> Response {
-    let mut response = match objection(request.headers(), token.is_some()) {
+    let mut response = match refusal_cause(request.headers(), token.is_some()) {
         Some(cause) => problem(StatusCode::FORBIDDEN, cause),
         None => next.run(request).await,
     };
@@ -40,9 +40,9 @@ pub(super) async fn admit(State(token): State<Token>, request: Request, next: Ne
     response
 }
 
-fn objection(headers: &HeaderMap, has_token: bool) -> Option<&'static str> {
+fn refusal_cause(headers: &HeaderMap, has_token: bool) -> Option<&'static str> {
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-    // Any other name may be a stranger's, made to resolve to this machine. A page there has no token.
+    // Against DNS rebinding: any other name may be an attacker's that resolves to this machine.
     if !has_token && !is_loopback(host) {
         return Some("Host must be localhost or a loopback address, unless [http] has a token");
     }
@@ -55,7 +55,7 @@ fn objection(headers: &HeaderMap, has_token: bool) -> Option<&'static str> {
 }
 
 /// For all but the page's own files and `/healthz`.
-pub(super) async fn demand_token(
+pub(super) async fn require_token(
     State(token): State<Token>,
     request: Request,
     next: Next,

@@ -1,4 +1,8 @@
-//! `replay --html`: gathers what the page's charts need, and writes it with them into one file.
+//! `replay --html`: collects the charts' data, and writes it into one file with the page's code.
+//!
+//! `series` has the data of the charts over time.
+
+mod series;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -13,7 +17,7 @@ use fogline_host::failure::Failure;
 use fogline_learn::Contributions;
 use serde::Serialize;
 
-use super::series::ReplaySeries;
+use self::series::ReplaySeries;
 use crate::output::OutputFile;
 use crate::replay::Replay;
 use crate::replay::evaluator::ScoredDecision;
@@ -40,7 +44,7 @@ impl HtmlFile {
     }
 }
 
-/// What `report.js` is given of one replay.
+/// The data of one replay, as `report.js` reads it.
 #[derive(Serialize)]
 pub(crate) struct HtmlData<'a> {
     report: &'a Report,
@@ -54,15 +58,15 @@ pub(crate) struct HtmlData<'a> {
     pictures: BTreeMap<String, String>,
 }
 
-/// Follows a replay.
+/// Collects [`HtmlData`] during a replay.
 pub(crate) struct HtmlRecorder {
     series: ReplaySeries,
 }
 
 impl HtmlRecorder {
-    /// Before the first row.
+    /// Call before the first row.
     pub fn new(Replay { player, .. }: &mut Replay) -> Self {
-        player.watch();
+        player.enable_monitor();
         let map_rows = with_map(player, |map| map.places().len()).unwrap_or(0);
         Self { series: ReplaySeries::new(player.options.skip, map_rows) }
     }
@@ -81,7 +85,7 @@ impl HtmlRecorder {
         self.series.paint(*row, map_row, cell);
     }
 
-    /// After a row and its decisions.
+    /// Call after each row and its decisions.
     pub fn handle_row(&mut self, replay: &mut Replay) {
         let (rows, cells) =
             (replay.player.rows, with_map(&mut replay.player, |map| map.current_cells()));
@@ -91,14 +95,14 @@ impl HtmlRecorder {
         self.series.advance(rows, || replay.report());
     }
 
-    /// It runs the replay's world on a little, so whatever else is wanted of that must be taken first.
+    /// This may advance the replay's clock, so take the report and the pretrained state first.
     pub fn finish<'a>(
         self,
         Replay { player, kind }: &mut Replay,
         report: &'a Report,
     ) -> Option<HtmlData<'a>> {
         let score = player.evaluator.overall.clone();
-        let task = player.sight(0)?;
+        let task = player.view(0)?;
         let mut details = task.details();
         (details.confusion, details.moments, details.deciders) =
             (task.confusion(&score), Vec::new(), Vec::new());
@@ -117,7 +121,7 @@ impl HtmlRecorder {
 }
 
 fn with_map<T>(player: &mut Player, read: impl FnOnce(&dyn MapView) -> T) -> Option<T> {
-    player.sight(0)?.monitor.view.map().map(read)
+    player.view(0)?.monitor.view.map().map(read)
 }
 
 fn pictures(TaskView { plan, monitor, .. }: &TaskView<'_>) -> BTreeMap<String, String> {

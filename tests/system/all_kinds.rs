@@ -9,17 +9,17 @@ use fogline_tests::{Process, Scratch, agent, gateway};
 pub const PERIOD_MS: u64 = 50;
 pub const DEVICES: [&str; 2] = ["near", "far"];
 
-pub struct Works {
+pub struct AllKinds {
     pub folder: Scratch,
     pub deployment: PathBuf,
 }
 
-impl Works {
+impl AllKinds {
     /// `top` has the keys of the broker and the gateways.
     pub fn new(top: &str) -> Self {
-        let (folder, mut dice) = (Scratch::default(), fastrand::Rng::with_seed(1));
+        let (folder, mut rng) = (Scratch::default(), fastrand::Rng::with_seed(1));
         let rows = (0..200).fold("a,b\n".to_owned(), |mut rows, _| {
-            writeln!(rows, "{:.3},{:.3}", 4.0 + dice.f64(), 4.0 + dice.f64()).expect("room");
+            writeln!(rows, "{:.3},{:.3}", 4.0 + rng.f64(), 4.0 + rng.f64()).expect("room");
             rows
         });
         folder.write("works.csv", rows);

@@ -13,27 +13,27 @@ const CHUNK_BYTES: usize = 64 << 10;
 const MAX_PACKET_BYTES: usize = 1 << 20;
 
 /// A connection to a broker on loopback.
-pub(super) struct Line {
+pub(super) struct BlockingConnection {
     socket: TcpStream,
     unsent: BytesMut,
 }
 
-impl Line {
+impl BlockingConnection {
     /// Returns once the broker has granted the subscriptions.
     pub fn open(port: u16, filters: &[&str]) -> io::Result<Self> {
         let socket = TcpStream::connect(("127.0.0.1", port))?;
         socket.set_nodelay(true)?;
-        let mut line = Self { socket, unsent: BytesMut::new() };
+        let mut connection = Self { socket, unsent: BytesMut::new() };
         let mut connect = Connect::new(format!("load-{:x}", fastrand::u64(..)));
         connect.keep_alive = 3_600;
-        line.ask(&Packet::Connect(connect), 3, 1)?;
+        connection.ask(&Packet::Connect(connect), 3, 1)?;
         if !filters.is_empty() {
             // All in one, so that no message comes before the last answer.
             let each = filters.iter().map(|it| SubscribeFilter::new((*it).into(), QoS::AtMostOnce));
             let subscribe = Subscribe { pkid: 1, filters: each.collect() };
-            line.ask(&Packet::Subscribe(subscribe), 4, filters.len())?;
+            connection.ask(&Packet::Subscribe(subscribe), 4, filters.len())?;
         }
-        Ok(line)
+        Ok(connection)
     }
 
     /// An answer has a head and then return codes, which are 0 for success at QoS 0.
@@ -66,25 +66,25 @@ impl Line {
     }
 
     /// The receiving end, which is closed when the line is dropped.
-    pub fn ear(&self) -> io::Result<Ear> {
-        Ok(Ear { socket: self.socket.try_clone()?, chunk: vec![0; CHUNK_BYTES], held: 0 })
+    pub fn reader(&self) -> io::Result<PacketReader> {
+        Ok(PacketReader { socket: self.socket.try_clone()?, chunk: vec![0; CHUNK_BYTES], held: 0 })
     }
 }
 
-impl Drop for Line {
+impl Drop for BlockingConnection {
     fn drop(&mut self) {
         let _ = self.socket.shutdown(Shutdown::Both);
     }
 }
 
-pub(super) struct Ear {
+pub(super) struct PacketReader {
     socket: TcpStream,
     chunk: Vec<u8>,
     /// The start of a packet that is not whole yet.
     held: usize,
 }
 
-impl Ear {
+impl PacketReader {
     /// Waits for bytes, and gives the whole packets among them, with their number. `None` at the end.
     pub fn listen(&mut self) -> Option<(BytesMut, u64)> {
         let read = self.socket.read(&mut self.chunk[self.held..]).ok().filter(|read| *read > 0)?;
@@ -100,15 +100,15 @@ impl Ear {
 }
 
 /// Hands over each payload on a topic the moment it is read, for as long as `wants_more` says so.
-pub fn overhear(
+pub fn subscribe_timed(
     port: u16,
     topic: &str,
     mut wants_more: impl FnMut(&[u8]) -> bool,
 ) -> io::Result<()> {
-    let line = Line::open(port, &[topic])?;
-    line.socket.set_read_timeout(Some(PATIENCE))?;
-    let mut ear = line.ear()?;
-    while let Some((mut packets, _)) = ear.listen() {
+    let connection = BlockingConnection::open(port, &[topic])?;
+    connection.socket.set_read_timeout(Some(PATIENCE))?;
+    let mut reader = connection.reader()?;
+    while let Some((mut packets, _)) = reader.listen() {
         while let Some(message) = next_message(&mut packets) {
             if !wants_more(&message.payload) {
                 return Ok(());

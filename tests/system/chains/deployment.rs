@@ -17,13 +17,13 @@ for count, line in enumerate(sys.stdin.buffer):
     payload = sys.stdin.buffer.read(item['bytes'])
 ";
 
-pub struct Plant {
+pub struct ChainDeployment {
     pub port: u16,
     pub folder: Scratch,
     mosquitto: Option<Mosquitto>,
 }
 
-impl Plant {
+impl ChainDeployment {
     /// On a Mosquitto. `tasks` is the rest of the deployment.
     pub fn new(tasks: &str) -> Self {
         let port = free_port();
@@ -131,7 +131,7 @@ pub fn score(decision: &Value, stage: usize) -> f64 {
 
 /// What a stopped gateway has counted of a source, without the counts that are 0.
 #[track_caller]
-pub fn tally(gateway: &Process, source: &str) -> String {
+pub fn counts_line(gateway: &Process, source: &str) -> String {
     let line = gateway.wait_for_line(&format!("source {source:?}: on time"));
     let counts = line.split("; ").skip(2).map(|count| count.split(" task=").next().unwrap_or(""));
     counts.filter(|count| !count.ends_with(" 0")).collect::<Vec<_>>().join(", ")

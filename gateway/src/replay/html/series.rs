@@ -1,4 +1,4 @@
-//! How a replay went, row by row, in a bounded number of columns.
+//! A replay's counts over its rows, in a bounded number of columns.
 //!
 //! A column is the difference between two of the replay's own reports, so the columns add up to its figures.
 

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
-use super::plant::Plant;
+use super::topology::Topology;
 
 /// A decision that comes later than this after its slot began does not count. It is the gateway's `wait`.
 pub(super) const PATIENCE_US: u64 = 500_000;
 
 /// What a load's measured slots came to.
 #[derive(Clone, Debug, Default)]
-pub struct Outcome {
+pub struct LoadResults {
     /// The records that the schedule called for, sent or not.
     pub offered: usize,
     /// Those that were decided in time, from all their readings, and by a model that is trained.
@@ -37,7 +37,7 @@ pub fn quantile(sorted: &[f64], share: f64) -> f64 {
 }
 
 #[derive(Deserialize)]
-struct Decision<'a> {
+struct DecisionMessage<'a> {
     key: u64,
     /// Without it, every room.
     by: Option<&'a str>,
@@ -46,43 +46,43 @@ struct Decision<'a> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Record {
+struct TrackedRecord {
     sent_us: u64,
     decided_us: Option<u64>,
     is_whole: bool,
     is_right: bool,
 }
 
-pub(super) struct Tally {
-    plant: Plant,
+pub(super) struct RecordTracker {
+    topology: Topology,
     keys: Range<u64>,
-    records: Vec<Record>,
+    records: Vec<TrackedRecord>,
 }
 
-impl Tally {
+impl RecordTracker {
     /// It ignores all slots but these.
-    pub fn new(plant: Plant, keys: Range<u64>) -> Self {
-        let records = vec![Record::default(); keys.clone().count() * plant.rooms()];
-        Self { plant, keys, records }
+    pub fn new(topology: Topology, keys: Range<u64>) -> Self {
+        let records = vec![TrackedRecord::default(); keys.clone().count() * topology.rooms()];
+        Self { topology, keys, records }
     }
 
-    fn record(&mut self, room: usize, key: u64) -> Option<&mut Record> {
+    fn record(&mut self, room: usize, key: u64) -> Option<&mut TrackedRecord> {
         let slot = key.checked_sub(self.keys.start)? as usize;
-        self.records.get_mut(slot * self.plant.rooms() + room)
+        self.records.get_mut(slot * self.topology.rooms() + room)
     }
 
     pub fn handle_sent(&mut self, now_us: u64, device: usize, key: u64) {
-        if let Some(record) = self.record(self.plant.room_of(device), key) {
+        if let Some(record) = self.record(self.topology.room_of(device), key) {
             record.sent_us = now_us;
         }
     }
 
     pub fn handle_decision(&mut self, now_us: u64, payload: &[u8]) {
-        let Decision { key, by, class, status } =
+        let DecisionMessage { key, by, class, status } =
             serde_json::from_slice(payload).expect("a decision");
         let room = by.map(|by| by[1..].parse::<usize>().expect("a room's number"));
-        for room in room.map_or(0..self.plant.rooms(), |room| room..room + 1) {
-            let truth = if self.plant.class(room, key) { "1" } else { "0" };
+        for room in room.map_or(0..self.topology.rooms(), |room| room..room + 1) {
+            let truth = if self.topology.class(room, key) { "1" } else { "0" };
             if let Some(record) = self.record(room, key) {
                 record.decided_us = Some(now_us);
                 record.is_whole = status.is_none_or(|status| status == "ok");
@@ -96,10 +96,10 @@ impl Tally {
     }
 
     /// A decision counts if it came within `limit_us` of its slot's start.
-    pub fn outcome(&self, limit_us: u64) -> Outcome {
+    pub fn outcome(&self, limit_us: u64) -> LoadResults {
         let lag_us = |place: usize| {
-            let key = self.keys.start + (place / self.plant.rooms()) as u64;
-            Some(self.records[place].decided_us?.saturating_sub(key * self.plant.period_us()))
+            let key = self.keys.start + (place / self.topology.rooms()) as u64;
+            Some(self.records[place].decided_us?.saturating_sub(key * self.topology.period_us()))
         };
         let offered = self.records.len();
         let decided = (0..offered)
@@ -110,13 +110,13 @@ impl Tally {
             .filter_map(|record| Some(record.decided_us?.saturating_sub(record.sent_us)));
         let median_lag_ms =
             |places: Range<usize>| quantile(&sorted_ms(places.filter_map(lag_us)), 0.5);
-        Outcome {
+        LoadResults {
             offered,
             decided: decided.clone().count(),
             right: decided.filter(|record| record.is_right).count(),
             delays_ms: sorted_ms(delays_us),
             lag_growth_ms: median_lag_ms(offered * 3 / 4..offered) - median_lag_ms(0..offered / 4),
-            ..Outcome::default()
+            ..LoadResults::default()
         }
     }
 }
@@ -136,19 +136,19 @@ mod tests {
 
     #[test]
     fn late_degraded_and_absent_decisions_do_not_count() {
-        let plant = Plant { shape: Shape::Fleet, devices: 4, period: Duration::from_secs(1) };
-        let mut tally = Tally::new(plant, 10..15);
+        let topology = Topology { shape: Shape::Fleet, devices: 4, period: Duration::from_secs(1) };
+        let mut tracker = RecordTracker::new(topology, 10..15);
         for (key, status, lag_us) in [
             (9, "ok", 1_000),
             (10, "ok", 2_000),
             (11, "degraded", 3_000),
             (13, "ok", PATIENCE_US + 1_000),
         ] {
-            tally.handle_sent(key * 1_000_000 + 1_000, 3, key);
+            tracker.handle_sent(key * 1_000_000 + 1_000, 3, key);
             let decision = format!(r#"{{"key":{key},"by":"r0","status":"{status}"}}"#);
-            tally.handle_decision(key * 1_000_000 + lag_us, decision.as_bytes());
+            tracker.handle_decision(key * 1_000_000 + lag_us, decision.as_bytes());
         }
-        let outcome = tally.outcome(PATIENCE_US);
+        let outcome = tracker.outcome(PATIENCE_US);
         assert_eq!((outcome.offered, outcome.decided), (5, 1));
         assert_eq!(outcome.delays_ms, [1.0, 2.0, 500.0]);
         assert_eq!(outcome.lag_growth_ms, 499.0);

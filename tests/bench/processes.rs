@@ -4,19 +4,19 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use fogline_tests::{Plant, Process, Scratch, agent, gateway, replay, wait_for};
+use fogline_tests::{Process, Scratch, Topology, agent, gateway, replay, wait_for};
 
-use crate::{Options, usage};
+use crate::{BenchOptions, usage};
 
-pub struct Station {
+pub struct LiveGateway {
     pub process: Process,
     /// The gateway's own, where `process` is a profiler.
     pub id: u32,
 }
 
-impl Station {
+impl LiveGateway {
     /// Runs the folder's `deployment.toml` on its `state`.
-    pub fn start(folder: &Scratch, options: &Options) -> Self {
+    pub fn start(folder: &Scratch, options: &BenchOptions) -> Self {
         let program = fs::canonicalize(gateway().get_program()).expect("a gateway");
         let mut command = Command::new("env");
         command.args(options.under.iter().flat_map(|under| under.split_whitespace()));
@@ -31,10 +31,10 @@ impl Station {
     }
 
     /// Gives the folder a plant's deployment, and models that a replay of so many slots has trained.
-    pub fn train(folder: &Scratch, plant: &Plant, port: u16, slots: u64) {
-        let deployment = folder.write("deployment.toml", plant.deployment(port));
-        let recording = folder.write("recording.csv", plant.recording(slots));
-        for task in plant.fusion_tasks() {
+    pub fn train(folder: &Scratch, topology: &Topology, port: u16, slots: u64) {
+        let deployment = folder.write("deployment.toml", topology.deployment(port));
+        let recording = folder.write("recording.csv", topology.recording(slots));
+        for task in topology.fusion_tasks() {
             let flags = format!("--task {task} --state-dir {}", folder.path("state").display());
             replay(&deployment, &recording, &flags);
         }
