@@ -30,7 +30,7 @@ impl LiveGateway {
         Self { process, id }
     }
 
-    /// Gives the folder a plant's deployment, and models that a replay of so many slots has trained.
+    /// Gives the folder a topology's deployment, and models that a replay of so many slots has trained.
     pub fn train(folder: &Scratch, topology: &Topology, port: u16, slots: u64) {
         let deployment = folder.write("deployment.toml", topology.deployment(port));
         let recording = folder.write("recording.csv", topology.recording(slots));

@@ -51,7 +51,7 @@ pub struct OfferedLoad {
     pub read_pause: Duration,
 }
 
-/// All of a plant's devices.
+/// All of a topology's devices.
 pub(super) trait Senders {
     fn is_ready(&self) -> bool;
     fn due_us(&self) -> u64;

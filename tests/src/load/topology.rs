@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-/// The name of every plant's deployment.
+/// The name of every topology's deployment.
 pub(super) const DEPLOYMENT: &str = "bench";
 /// A room has a device for each.
 const SENSORS: [&str; 4] = ["co2", "light", "heat", "sound"];

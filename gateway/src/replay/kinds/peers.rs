@@ -116,10 +116,10 @@ impl KindReplay for PeersReplay {
 
     fn fetch_weights(&self, player: &mut Player) -> BTreeMap<String, JsonFields> {
         let shape = player.plan().shape.clone();
-        let weigh = |(site, subject): (usize, &Subject)| {
+        let fetch = |(site, subject): (usize, &Subject)| {
             Some((subject.name.clone(), Box::new(fetch_weights(player, site)?) as JsonFields))
         };
-        shape.deciding().take(MAX_SITES_WITH_WEIGHTS).filter_map(weigh).collect()
+        shape.deciding().take(MAX_SITES_WITH_WEIGHTS).filter_map(fetch).collect()
     }
 }
 
