@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use fogline_core::Key;
 use fogline_engine::scores::Prediction;
-use fogline_engine::task::Decision;
+use fogline_engine::task::{Decision, DecisionStatus};
 
-use super::evaluator::{HeldLabel, Recipients};
+use super::evaluator::{Evaluator, HeldLabel, Recipients};
 use super::kinds::KindReplay;
 use super::player::{Matcher, Player};
 use super::rows::{SlotRows, SubjectRow, TableRow};
@@ -31,6 +31,8 @@ struct OpenSlot {
     key: Key,
     /// By subject.
     rows: Vec<Option<SubjectRow>>,
+    /// By subject, and how many are true.
+    is_awaited: Vec<bool>,
     awaited: usize,
     decided: Vec<UnscoredDecision>,
 }
@@ -54,7 +56,30 @@ pub(super) struct SlotMatcher {
     has_record: Vec<bool>,
 }
 
+impl OpenSlot {
+    /// Only the first decision of a subject that has a row counts.
+    fn add(&mut self, decision: Decision, evaluator: &Evaluator) {
+        if let Some(SubjectRow { row, .. }) = self.rows[decision.subject]
+            && std::mem::take(&mut self.is_awaited[decision.subject])
+        {
+            self.awaited -= 1;
+            self.decided.push(UnscoredDecision {
+                row,
+                guesses: evaluator.guesses(decision.subject),
+                decision,
+            });
+        }
+    }
+}
+
 impl SlotMatcher {
+    /// A slot closes only once every subject has decided, or its labels would leak through a shared model.
+    fn close_decided(&mut self, player: &mut Player) {
+        while let Some(slot) = self.open.pop_front_if(|slot| slot.awaited == 0) {
+            self.close(slot, player);
+        }
+    }
+
     fn place_of(&self, key: Key) -> Option<usize> {
         self.open.binary_search_by_key(&key, |slot| slot.key).ok()
     }
@@ -89,15 +114,24 @@ impl SlotMatcher {
 
 impl Matcher for SlotMatcher {
     fn handle_decision(&mut self, decision: Decision, player: &mut Player) {
-        let Some((place, row)) = self.place_of(decision.key).zip(self.row_of(&decision)) else {
-            return;
-        };
-        let (slot, guesses) = (&mut self.open[place], player.evaluator.guesses(decision.subject));
-        slot.awaited -= 1;
-        slot.decided.push(UnscoredDecision { row, decision, guesses });
-        // Close a slot only once every subject has decided, or its labels would leak through a shared model.
-        while let Some(slot) = self.open.pop_front_if(|slot| slot.awaited == 0) {
-            self.close(slot, player);
+        let Some(place) = self.place_of(decision.key) else { return };
+        self.open[place].add(decision, &player.evaluator);
+        self.close_decided(player);
+    }
+
+    /// A slot that is long overdue will never be decided, and counts as wrong.
+    fn advance(&mut self, player: &mut Player) {
+        let (schedule, now_us) = (player.plan().schedule, player.world.now.unix_us);
+        while let Some(slot) = self.open.front_mut()
+            && now_us > schedule.deadline_us(slot.key.next()) + schedule.wait_us
+        {
+            for subject in 0..slot.rows.len() {
+                slot.add(
+                    Decision::new(subject, slot.key, None, DecisionStatus::Degraded),
+                    &player.evaluator,
+                );
+            }
+            self.close_decided(player);
         }
     }
 
@@ -111,6 +145,8 @@ impl RowMatcher for SlotMatcher {
         let mut slot = std::mem::take(&mut self.spare);
         (slot.key, slot.awaited) = (key, rows.iter().flatten().count());
         rows.clone_into(&mut slot.rows);
+        slot.is_awaited.clear();
+        slot.is_awaited.extend(rows.iter().map(Option::is_some));
         self.open.push_back(slot);
     }
 
@@ -138,5 +174,36 @@ impl KindReplay for SlotMatcher {
     fn finish(&mut self, player: &mut Player) {
         player.finish(self);
         self.score_rest(player);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fogline_core::learn::Class;
+    use fogline_engine::testing::deployment;
+
+    use super::*;
+    use crate::replay::ReplayOptions;
+
+    #[test]
+    fn a_repeated_decision_counts_once_and_a_slot_that_gets_none_is_given_up() {
+        let (mut player, mut matcher) =
+            (Player::new(&deployment(""), ReplayOptions::default()), SlotMatcher::default());
+        for row in 0..2 {
+            matcher.expect(
+                Key(row),
+                &[Some(SubjectRow { row, label: Some(Class(0)), id: None })],
+                &mut player,
+            );
+        }
+        let right = Decision::new(0, Key(1), Some(Default::default()), DecisionStatus::Ok);
+        matcher.handle_decision(right.clone(), &mut player);
+        matcher.handle_decision(right, &mut player);
+        matcher.advance(&mut player);
+        assert!(matcher.is_waiting());
+        player.world.now.unix_us = player.plan().schedule.start_us(Key(3));
+        matcher.advance(&mut player);
+        let score = player.evaluator.overall.accuracy();
+        assert_eq!((matcher.is_waiting(), score.scored, score.accuracy), (false, 2, Some(0.5)));
     }
 }
