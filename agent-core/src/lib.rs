@@ -27,6 +27,7 @@ extern crate alloc;
 pub mod alarm;
 mod built_in;
 pub mod cable;
+mod cbor;
 pub mod delivery;
 mod device;
 #[cfg(feature = "fuzzing")]
@@ -38,7 +39,6 @@ pub mod kinds;
 pub mod learn;
 #[cfg(feature = "heap")]
 pub mod model;
-mod root;
 mod sensors;
 pub mod site;
 pub mod snapshot;

@@ -7,20 +7,18 @@
 //! A snapshot is a CBOR sequence that starts with its [`Format`], then a CRC-32 of all that.
 
 use crc::{CRC_32_ISO_HDLC, Crc};
+use minicbor::bytes::ByteSlice;
 use minicbor::{Decode, Decoder, Encode};
 
-use crate::kinds::peers::AlarmDirection;
-use crate::learn::GateForm;
-use crate::time::{Key, Schedule, Zone};
-use crate::wire::{Hosted, Readable, Reader, Sink, Stream, Writable};
+use crate::cbor::{Stream, Writer};
 
-/// A board has no kilobyte to spare for a table.
+/// The fastest table takes 16 KB, so a board has the one of 1 KB.
 #[cfg(not(feature = "heap"))]
-type Lookup = crc::NoTable;
+type CrcTable = crc::Table<1>;
 #[cfg(feature = "heap")]
-type Lookup = crc::Table<16>;
+type CrcTable = crc::Table<16>;
 
-pub(crate) static CHECKSUM: Crc<u32, Lookup> = Crc::<u32, Lookup>::new(&CRC_32_ISO_HDLC);
+pub(crate) static CHECKSUM: Crc<u32, CrcTable> = Crc::<u32, CrcTable>::new(&CRC_32_ISO_HDLC);
 
 /// Why a snapshot was not restored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -50,42 +48,41 @@ pub trait Stored {
 }
 
 /// Writes a snapshot's values.
-pub struct Saver<'a>(Sink<'a>);
+pub struct Saver<'a>(Writer<'a>);
 
 impl Saver<'_> {
     /// Appends one CBOR value.
     pub fn put(&mut self, value: impl Encode<()>) {
-        self.write(Hosted(value));
+        self.0.put(&value);
     }
 
-    /// The same by the core's own codec, which is all that a board has.
-    pub(crate) fn write(&mut self, value: impl Writable) {
-        value.write(&mut self.0);
+    /// Appends a byte string, which `put` would write as an array of numbers.
+    pub(crate) fn put_bytes(&mut self, bytes: &[u8]) {
+        self.put(<&ByteSlice>::from(bytes));
     }
 }
 
 /// Reads a snapshot's values.
-pub struct Loader<'a>(Reader<'a>);
+pub struct Loader<'a>(Decoder<'a>);
 
 impl<'a> Loader<'a> {
     /// Reads one CBOR value.
     pub fn get<T: Decode<'a, ()>>(&mut self) -> Result<T, RestoreError> {
-        let mut decoder = Decoder::new(self.0.rest());
-        let value = decoder.decode().map_err(|_| RestoreError::Mismatch)?;
-        self.0 = Reader::new(&self.0.rest()[decoder.position()..]);
-        Ok(value)
+        self.0.decode().map_err(|_| RestoreError::Mismatch)
     }
 
-    /// The same by the core's own codec.
-    pub(crate) fn read<T: Readable<'a>>(&mut self) -> Result<T, RestoreError> {
-        let value = T::read(&mut self.0);
-        require(self.0.verdict().is_ok()).map(|()| value)
+    pub(crate) fn get_bytes(&mut self) -> Result<&'a [u8], RestoreError> {
+        self.0.bytes().map_err(|_| RestoreError::Mismatch)
+    }
+
+    fn bytes_left(&self) -> usize {
+        self.0.input().len() - self.0.position()
     }
 
     /// Reads a count of things that follow, which cannot exceed the bytes that are left.
     pub fn count(&mut self) -> Result<usize, RestoreError> {
-        let count = self.read()?;
-        require(count <= self.0.rest().len()).map(|()| count)
+        let count = self.get()?;
+        require(count <= self.bytes_left()).map(|()| count)
     }
 
     /// Restores a value that needs no settings.
@@ -112,9 +109,9 @@ pub struct Format {
 impl Format {
     /// Writes a snapshot and returns its length. If that exceeds `buffer`, call again with more.
     pub fn seal(self, buffer: &mut [u8], save: impl FnOnce(&mut Saver<'_>)) -> usize {
-        let mut sink = Sink::new(buffer);
-        self.seal_onto(&mut |bytes| sink.put_raw(bytes), save);
-        sink.len()
+        let mut writer = Writer::to_buffer(buffer);
+        self.seal_onto(&mut |bytes| writer.put_raw(bytes), save);
+        writer.len()
     }
 
     /// Writes a snapshot piece by piece, for where no buffer could hold it.
@@ -124,9 +121,9 @@ impl Format {
             checksum.update(bytes);
             stream(bytes);
         };
-        let mut saver = Saver(Sink::onto(&mut summing));
-        saver.write(self.name);
-        saver.write(self.version);
+        let mut saver = Saver(Writer::to_stream(&mut summing));
+        saver.put(self.name);
+        saver.put(self.version);
         save(&mut saver);
         stream(&checksum.finalize().to_le_bytes());
     }
@@ -142,13 +139,13 @@ impl Format {
             .filter(|(body, sum)| CHECKSUM.checksum(body) == u32::from_le_bytes(**sum))
             .filter(|(body, _)| !body.is_empty())
             .ok_or(RestoreError::Damaged)?;
-        let mut loader = Loader(Reader::new(body));
-        require(loader.read::<&str>()? == self.name)?;
-        match loader.read()? {
+        let mut loader = Loader(Decoder::new(body));
+        require(loader.get::<&str>()? == self.name)?;
+        match loader.get()? {
             version if version == self.version => restore(&mut loader)?,
             version => return Err(RestoreError::Version(version)),
         }
-        require(loader.0.rest().is_empty())
+        require(loader.bytes_left() == 0)
     }
 
     /// Like [`seal`](Self::seal), into a vector.
@@ -183,37 +180,24 @@ macro_rules! stored {
     };
 }
 
+/// Stores each type as one CBOR value.
 macro_rules! stored_as_cbor {
-    ($($scalar:ty),*) => {$(
-        impl Stored for $scalar {
-            fn save(&self, out: &mut Saver<'_>) {
-                out.write(*self);
+    ($($type:ty),*) => {$(
+        impl $crate::snapshot::Stored for $type {
+            fn save(&self, out: &mut $crate::snapshot::Saver<'_>) {
+                out.put(*self);
             }
 
-            fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-                from.read().map(|value| *self = value)
+            fn restore(&mut self, from: &mut $crate::snapshot::Loader<'_>) -> $crate::snapshot::Restored {
+                from.get().map(|value| *self = value)
             }
         }
     )*};
 }
 
-stored_as_cbor!(
-    bool,
-    u8,
-    u16,
-    u32,
-    i8,
-    i16,
-    i32,
-    i64,
-    f32,
-    f64,
-    Key,
-    GateForm,
-    Schedule,
-    AlarmDirection,
-    Zone
-);
+pub(crate) use stored_as_cbor;
+
+stored_as_cbor!(bool, u8, u16, u32, i8, i16, i32, i64, f32, f64);
 
 /// No count gets this far, and 256 that are below it can be added up.
 const COUNT_LIMIT: u64 = 1 << 56;
@@ -223,11 +207,11 @@ macro_rules! stored_as_count {
     ($($count:ty),*) => {$(
         impl Stored for $count {
             fn save(&self, out: &mut Saver<'_>) {
-                out.write(*self);
+                out.put(*self);
             }
 
             fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-                *self = from.read()?;
+                *self = from.get()?;
                 require((*self as u64) < COUNT_LIMIT)
             }
         }
@@ -238,14 +222,14 @@ stored_as_count!(u64, usize);
 
 impl<T: Stored + Default> Stored for Option<T> {
     fn save(&self, out: &mut Saver<'_>) {
-        out.write(self.is_some());
+        out.put(self.is_some());
         if let Some(value) = self {
             value.save(out);
         }
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        *self = if from.read()? { Some(from.fresh()?) } else { None };
+        *self = if from.get()? { Some(from.fresh()?) } else { None };
         Ok(())
     }
 }
@@ -253,12 +237,12 @@ impl<T: Stored + Default> Stored for Option<T> {
 /// A slice is restored in place, so its length must be the saved one.
 impl<T: Stored> Stored for [T] {
     fn save(&self, out: &mut Saver<'_>) {
-        out.write(self.len());
+        out.put(self.len());
         self.iter().for_each(|item| item.save(out));
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        require(from.read::<usize>()? == self.len())?;
+        require(from.get::<usize>()? == self.len())?;
         self.iter_mut().try_for_each(|item| item.restore(from))
     }
 }
@@ -286,7 +270,7 @@ mod growable {
         ($($collection:ident),*) => {$(
             impl<T: Stored + Default> Stored for $collection<T> {
                 fn save(&self, out: &mut Saver<'_>) {
-                    out.write(self.len());
+                    out.put(self.len());
                     self.iter().for_each(|item| item.save(out));
                 }
 
@@ -302,17 +286,17 @@ mod growable {
 
     impl Stored for String {
         fn save(&self, out: &mut Saver<'_>) {
-            out.write(self.as_str());
+            out.put(self.as_str());
         }
 
         fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-            from.read::<&str>().map(|text| *self = text.into())
+            from.get::<&str>().map(|text| *self = text.into())
         }
     }
 
     impl<K: Stored + Default + Ord, V: Stored + Default> Stored for BTreeMap<K, V> {
         fn save(&self, out: &mut Saver<'_>) {
-            out.write(self.len());
+            out.put(self.len());
             for (key, value) in self {
                 key.save(out);
                 value.save(out);
@@ -333,7 +317,7 @@ mod growable {
 /// call again with more.
 #[cfg(feature = "heap")]
 pub fn pack(value: &impl Stored, buffer: &mut [u8]) -> usize {
-    let mut saver = Saver(Sink::new(buffer));
+    let mut saver = Saver(Writer::to_buffer(buffer));
     value.save(&mut saver);
     saver.0.len()
 }
@@ -341,9 +325,9 @@ pub fn pack(value: &impl Stored, buffer: &mut [u8]) -> usize {
 /// Reads what [`pack`] wrote.
 #[cfg(feature = "heap")]
 pub fn unpack<T: Stored + Default>(bytes: &[u8]) -> Result<T, RestoreError> {
-    let mut loader = Loader(Reader::new(bytes));
+    let mut loader = Loader(Decoder::new(bytes));
     let value = loader.fresh()?;
-    require(loader.0.rest().is_empty()).map(|()| value)
+    require(loader.bytes_left() == 0).map(|()| value)
 }
 
 /// Restores into `target` what `source` saves, through real snapshot bytes.
@@ -356,6 +340,7 @@ pub fn copy_by_snapshot<T: Stored + ?Sized>(source: &T, target: &mut T) -> Resto
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::time::Key;
 
     const FORMAT: Format = Format { name: "test", version: 1 };
 

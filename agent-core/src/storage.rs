@@ -23,8 +23,6 @@ pub trait BufferSource {
     type Seats<T>: Default + DerefMut<Target = [T]>;
     /// A device's tasks.
     type Tasks<T>: Default + DerefMut<Target = [T]>;
-    /// The empty arena that measures for it. An arena's is of its own type, so no code is built twice.
-    type Tally: CountsSize;
 
     /// Whether memory comes back, so that a device can take on a second role.
     const IS_RENEWABLE: bool;
@@ -65,11 +63,6 @@ impl<T> Buffer<T> for &mut [T] {
     fn reach(&mut self, _: usize) {}
 }
 
-/// Storage that counts what is asked of it, and by default has nothing to give.
-pub trait CountsSize: Storage + Default {
-    fn asked_bytes(&self) -> usize;
-}
-
 /// Storage cut from a buffer, for one task of at most `SITES` sites.
 ///
 /// Nothing is given back. To reuse the buffer, drop the device and start a new arena.
@@ -86,7 +79,11 @@ impl<'a, const SITES: usize> Arena<'a, SITES> {
         Self { free: buffer, ..Self::default() }
     }
 
-    #[inline(never)]
+    /// All that it has been asked for, whether or not it had the room.
+    pub(crate) fn asked_bytes(&self) -> usize {
+        self.asked_bytes
+    }
+
     fn take_bytes(&mut self, bytes: usize) -> &'a mut [u8] {
         let words = bytes.div_ceil(WORD_BYTES);
         self.asked_bytes = self.asked_bytes.saturating_add(words.saturating_mul(WORD_BYTES));
@@ -98,12 +95,6 @@ impl<'a, const SITES: usize> Arena<'a, SITES> {
     }
 }
 
-impl<const SITES: usize> CountsSize for Arena<'_, SITES> {
-    fn asked_bytes(&self) -> usize {
-        self.asked_bytes
-    }
-}
-
 impl<const SITES: usize> Storage for Arena<'_, SITES> {}
 
 impl<'a, const SITES: usize> BufferSource for Arena<'a, SITES> {
@@ -111,11 +102,9 @@ impl<'a, const SITES: usize> BufferSource for Arena<'a, SITES> {
     type Buffer<T: Pod> = &'a mut [T];
     type Seats<T> = heapless::Vec<T, SITES>;
     type Tasks<T> = Single<T>;
-    type Tally = Self;
 
     const IS_RENEWABLE: bool = false;
 
-    #[inline(never)]
     fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
         let bytes = self.take_bytes(len.saturating_mul(size_of::<T>()));
         bytemuck::try_cast_slice_mut(bytes).unwrap_or_default()
@@ -165,7 +154,7 @@ impl<T> DerefMut for Single<T> {
     }
 }
 
-/// Measures for the heap.
+/// An empty arena, which only adds up what it is asked for.
 pub(crate) type SizeCounter = Arena<'static, 0>;
 
 /// Storage from the host's allocator.
@@ -182,7 +171,6 @@ impl BufferSource for Heap {
     type Buffer<T: Pod> = growing::Growing<T>;
     type Seats<T> = alloc::vec::Vec<T>;
     type Tasks<T> = alloc::vec::Vec<T>;
-    type Tally = SizeCounter;
 
     const IS_RENEWABLE: bool = true;
 

@@ -9,8 +9,8 @@ use fogline_core::{Arena, Device, Instant};
 
 use crate::line::Inbox;
 use crate::senses::Senses;
+use crate::snapshots::SnapshotRing;
 use crate::turn::{Ending, Life};
-use crate::vault::Vault;
 use crate::{Chip, Flash, Parts, Serial, line};
 
 /// Well within the watchdog's time.
@@ -23,7 +23,7 @@ pub(crate) struct Board<C, S, F: Flash, I, L, const FRAME: usize> {
     pub health: BoardHealth,
     pub serial: S,
     pub led: L,
-    pub vault: Vault<F>,
+    pub snapshots: SnapshotRing<F>,
     pub senses: Senses<C, I>,
 }
 
@@ -42,7 +42,7 @@ pub fn run<const SITES: usize, const FRAME: usize, C: Chip>(
         serial: parts.serial,
         led: parts.led,
         // CBOR makes no value of a model more than half as long again.
-        vault: Vault::new(parts.flash, capacity.memory_bytes as usize * 3 / 2),
+        snapshots: SnapshotRing::new(parts.flash, capacity.memory_bytes as usize * 3 / 2),
         senses: Senses::new(parts.chip, parts.i2c),
     };
     let mut inbox = Inbox::new();
@@ -53,7 +53,7 @@ pub fn run<const SITES: usize, const FRAME: usize, C: Chip>(
         board.senses.chip.feed_watchdog();
         board.senses.forget_role();
         let mut device = Device::new(Arena::<SITES>::new(memory), capacity, board.greeting.boot);
-        if let Some((generation, snapshot)) = board.vault.snapshot_before(limit)
+        if let Some((generation, snapshot)) = board.snapshots.snapshot_before(limit)
             && device.restore_in_place(snapshot, &mut board.senses).is_err()
         {
             limit = generation;

@@ -6,11 +6,12 @@
 #![cfg_attr(not(test), no_std)]
 
 pub use app::run;
+pub use fogline_core::cable::{BoardModel, frame_bytes};
 pub use parts::{Chip, Flash, Parts, Serial};
 
 mod app;
 mod line;
 mod parts;
 mod senses;
+mod snapshots;
 mod turn;
-mod vault;

@@ -60,7 +60,7 @@ pub trait Flash {
     /// A word as it is after erasing.
     const ERASED: Self::Word;
 
-    /// All of it, which must hold at least two snapshots.
+    /// All of it, which must hold at least three snapshots.
     fn bytes(&self) -> &[u8];
 
     /// Erases the page that starts here.

@@ -209,14 +209,14 @@ impl<
     fn save(&mut self) {
         self.saved_at = Some(self.turn.at);
         if self.has_role() {
-            self.board.vault.begin();
-            self.device.save_onto(&mut |bytes| self.board.vault.append(bytes));
+            self.board.snapshots.begin(self.device.save(&mut []));
+            self.device.save_onto(&mut |bytes| self.board.snapshots.append(bytes));
             self.turn.saved = self.commit();
         }
     }
 
     fn commit(&mut self) -> bool {
-        let is_saved = self.board.vault.commit();
+        let is_saved = self.board.snapshots.commit();
         self.board.health.failed_saves += u32::from(!is_saved);
         is_saved
     }
@@ -227,8 +227,8 @@ impl<
         }
         // Another save would change the snapshot in the middle of being read.
         self.saved_at = Some(self.turn.at);
-        let Board { vault, serial, .. } = self.board;
-        let snapshot = vault.snapshot_before(u32::MAX).map_or(&[][..], |(_, bytes)| bytes);
+        let Board { snapshots, serial, .. } = self.board;
+        let snapshot = snapshots.snapshot_before(u32::MAX).map_or(&[][..], |(_, bytes)| bytes);
         let rest = snapshot.get(offset as usize..).unwrap_or_default();
         let bytes = rest.get(..PIECE_BYTES).unwrap_or(rest);
         let piece = Chunk { offset, total: snapshot.len() as u32, bytes };
@@ -237,14 +237,14 @@ impl<
 
     fn take_piece(&mut self, Chunk { offset, total, bytes }: Chunk<'_>) {
         self.saved_at = Some(self.turn.at);
-        let vault = &mut self.board.vault;
+        let snapshots = &mut self.board.snapshots;
         if offset == 0 {
-            vault.begin();
+            snapshots.begin(total as usize);
         }
-        if offset as usize == vault.appended() {
-            vault.append(bytes);
+        if offset as usize == snapshots.appended() {
+            snapshots.append(bytes);
         }
-        let next = vault.appended() as u32;
+        let next = snapshots.appended() as u32;
         self.board.send(&ToBridge::Written { next });
         if next == total && self.commit() {
             self.ending = Some(Ending::GivenSnapshot);

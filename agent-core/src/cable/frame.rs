@@ -3,9 +3,11 @@
 //! Each frame has both its zeros to itself, so that a lost, added or changed byte costs only that one.
 
 use cobs::{CobsEncoder, decode_in_place, max_encoding_length};
+use minicbor::Decode;
 
+use crate::cbor::{Message, Unreadable, Writer, decode};
 use crate::snapshot::CHECKSUM;
-use crate::wire::{Capacity, Readable, Sink, Unreadable, Writable, read};
+use crate::wire::Capacity;
 
 const DELIMITER: u8 = 0;
 /// The most that a message and its checksum add to the packet or the role in it.
@@ -17,13 +19,14 @@ pub const fn frame_bytes(capacity: Capacity) -> usize {
 }
 
 /// Frames a message in `buffer`, if it fits.
-pub fn frame<'a>(message: &dyn Writable, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+pub fn frame<'a>(message: &impl Message, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
     let mut encoder = CobsEncoder::new(buffer.get_mut(1..)?);
     let (mut checksum, mut fits) = (CHECKSUM.digest(), true);
-    message.write(&mut Sink::onto(&mut |bytes| {
+    Writer::to_stream(&mut |bytes| {
         checksum.update(bytes);
         fits &= encoder.push(bytes).is_ok();
-    }));
+    })
+    .put(message);
     encoder.push(&checksum.finalize().to_le_bytes()).ok().filter(|()| fits)?;
     let end = 1 + encoder.finalize();
     let frame = buffer.get_mut(..=end)?;
@@ -41,8 +44,8 @@ pub struct CableFrame<'a> {
 
 impl<'a> CableFrame<'a> {
     /// What it says.
-    pub fn message<T: Readable<'a>>(&self) -> Result<T, Unreadable> {
-        read(self.body)
+    pub fn message<T: Decode<'a, ()>>(&self) -> Result<T, Unreadable> {
+        decode(self.body)
     }
 }
 

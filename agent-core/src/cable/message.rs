@@ -1,8 +1,10 @@
 //! What a board and its bridge say to each other. No tag serves both ways, so an echo means nothing.
 
+use minicbor::{Decode, Encode};
+
 use crate::kinds::peers::Status;
 use crate::time::{Instant, Key};
-use crate::wire::{Capacity, Channel, Floats, on_wire};
+use crate::wire::{Capacity, Channel, Floats};
 
 /// The version of the cable's messages that this release speaks.
 pub const CABLE_VERSION: u8 = 1;
@@ -12,110 +14,123 @@ pub const MAX_FED: usize = 32;
 pub const PIECE_BYTES: usize = 192;
 
 /// From the bridge.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum ToBoard<'a> {
     /// Sent every so often, and whenever it has changed. The board answers with its identity.
-    Greeting(BoardHello),
+    #[n(0)]
+    Greeting(#[n(0)] BoardHello),
     /// From the gateway or a neighbour.
-    Packet(CablePacket<'a>),
+    #[n(1)]
+    Packet(#[b(0)] CablePacket<'a>),
     /// The answer to [`ToBridge::Want`].
+    #[n(2)]
     Feed {
         /// The slot.
+        #[n(0)]
         key: Key,
         /// For each of the role's sensors that is not the board's own.
+        #[b(1)]
         readings: Floats<'a>,
     },
     /// Asks for a piece of the board's snapshot. For the first, it saves one.
+    #[n(3)]
     Read {
         /// Where the piece starts.
+        #[n(0)]
         offset: u32,
     },
     /// A piece of a snapshot, from which the board starts again once it has it all.
-    Write(Chunk<'a>),
+    #[n(4)]
+    Write(#[b(0)] Chunk<'a>),
 }
 
-on_wire!(tagged ToBoard<'a> {
-    0 => Greeting(greeting),
-    1 => Packet(packet),
-    2 => Feed { key, readings },
-    3 => Read { offset },
-    4 => Write(piece),
-});
-
 /// From a board.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum ToBridge<'a> {
     /// Sent at every start, and in answer to a greeting.
-    Identity(BoardIdentity<'a>),
+    #[n(12)]
+    Identity(#[b(0)] BoardIdentity<'a>),
     /// Sent when the board takes it on, and when a greeting asks.
+    #[n(13)]
     Role {
         /// Its task's.
+        #[n(0)]
         channel: Channel,
         /// As the gateway encoded it.
+        #[cbor(n(1), with = "minicbor::bytes")]
         role: &'a [u8],
     },
     /// For the gateway or the neighbours.
-    Packet(CablePacket<'a>),
+    #[n(14)]
+    Packet(#[b(0)] CablePacket<'a>),
     /// A peers site's decision, to be published.
+    #[n(15)]
     Verdict {
         /// The site's name.
+        #[n(0)]
         site: &'a str,
         /// The slot.
+        #[n(1)]
         key: Key,
         /// The class.
+        #[n(2)]
         alarm: bool,
         /// In the class.
+        #[n(3)]
         confidence: f32,
         /// How far it can be trusted.
+        #[n(4)]
         status: Status,
         /// The slot in which the open incident began. So a lost frame delays an event, and loses none.
+        #[n(5)]
         incident: Option<Key>,
     },
     /// Asks for the readings of a slot that has begun.
+    #[n(16)]
     Want {
         /// The slot.
+        #[n(0)]
         key: Key,
     },
     /// The answer to [`ToBoard::Read`]. Its total is 0 if the board has no snapshot.
-    Piece(Chunk<'a>),
+    #[n(17)]
+    Piece(#[b(0)] Chunk<'a>),
     /// The answer to [`ToBoard::Write`].
+    #[n(18)]
     Written {
         /// The offset that it takes next.
+        #[n(0)]
         next: u32,
     },
     /// Follows each turn of the board's loop that did something, while the greeting asks for that.
-    Turn(LoopStats),
+    #[n(19)]
+    Turn(#[n(0)] LoopStats),
 }
-
-on_wire!(tagged ToBridge<'a> {
-    12 => Identity(identity),
-    13 => Role { channel, role },
-    14 => Packet(packet),
-    15 => Verdict { site, key, alarm, confidence, status, incident },
-    16 => Want { key },
-    17 => Piece(piece),
-    18 => Written { next },
-    19 => Turn(turn),
-});
 
 /// All that a bridge wants a board to know.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct BoardHello {
     /// A random number, which a board that has just started takes for its boot.
+    #[n(0)]
     pub boot: u32,
     /// The bridge's date, by which a restored role runs until the gateway answers.
+    #[n(1)]
     pub unix_us: u64,
     /// Differs for each connection to the broker. Absent while there is none.
+    #[n(2)]
     pub connection: Option<u32>,
     /// How often the board saves what it has learned.
+    #[n(3)]
     pub save_every_s: u32,
     /// Asks for [`ToBridge::Role`].
+    #[n(4)]
     pub wants_role: bool,
     /// Asks for every [`ToBridge::Turn`].
+    #[n(5)]
     pub wants_turns: bool,
 }
-
-on_wire!(fields BoardHello { boot, unix_us, connection, save_every_s, wants_role, wants_turns });
 
 impl BoardHello {
     /// The longest time between two.
@@ -125,80 +140,92 @@ impl BoardHello {
 }
 
 /// Who a board is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct BoardIdentity<'a> {
     /// Its [`CABLE_VERSION`].
+    #[n(0)]
     pub version: u8,
     /// The name of its [`BoardModel`](super::BoardModel).
+    #[n(1)]
     pub model: &'a str,
     /// A number that its maker gave to no other.
+    #[n(2)]
     pub id: u64,
     /// What it has room for.
+    #[n(3)]
     pub capacity: Capacity,
     /// Absent until it has been greeted.
+    #[n(4)]
     pub boot: Option<u32>,
     /// Whether it has a role.
+    #[n(5)]
     pub has_role: bool,
     /// What has gone wrong since it was reset.
+    #[n(6)]
     pub health: BoardHealth,
 }
 
-on_wire!(fields BoardIdentity<'a> { version, model, id, capacity, boot, has_role, health });
-
 /// A board's troubles. The counts wrap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct BoardHealth {
     /// Frames that reached it damaged.
+    #[n(0)]
     pub damaged_frames: u32,
     /// Snapshots that its flash did not take.
+    #[n(1)]
     pub failed_saves: u32,
     /// A bit for each [`OwnSensor`](super::OwnSensor) whose last reading failed.
+    #[n(2)]
     pub failed_sensors: u32,
 }
 
-on_wire!(fields BoardHealth { damaged_frames, failed_saves, failed_sensors });
-
 /// The payload of a device topic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct CablePacket<'a> {
     /// Whether it passes between neighbours, and not to or from the gateway.
+    #[n(0)]
     pub is_sideways: bool,
     /// What it is about.
+    #[n(1)]
     pub channel: Channel,
     /// The payload.
+    #[cbor(n(2), with = "minicbor::bytes")]
     pub bytes: &'a [u8],
 }
-
-on_wire!(fields CablePacket<'a> { is_sideways, channel, bytes });
 
 /// Part of a snapshot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Chunk<'a> {
     /// Where it starts.
+    #[n(0)]
     pub offset: u32,
     /// The snapshot's length.
+    #[n(1)]
     pub total: u32,
     /// The piece.
+    #[cbor(n(2), with = "minicbor::bytes")]
     pub bytes: &'a [u8],
 }
 
-on_wire!(fields Chunk<'a> { offset, total, bytes });
-
 /// What a board did in one turn, in the order of the fields. With the frames, it lets a host do the same.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct LoopStats {
     /// The time that it went by.
+    #[n(0)]
     pub at: Instant,
     /// The checksum of the frame that it took.
+    #[n(1)]
     pub frame: Option<u32>,
     /// The connection that it then had.
+    #[n(2)]
     pub connection: Option<u32>,
     /// Whether it did what was due.
+    #[n(3)]
     pub timed_out: bool,
     /// Whether it saved a snapshot, after sending.
+    #[n(4)]
     pub saved: bool,
     /// How long all that took.
+    #[n(5)]
     pub took_us: u32,
 }
-
-on_wire!(fields LoopStats { at, frame, connection, timed_out, saved, took_us });

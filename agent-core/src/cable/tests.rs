@@ -4,11 +4,11 @@ use super::*;
 use crate::garbage::damaged_versions;
 use crate::kinds::peers::Status;
 use crate::time::{Instant, Key};
-use crate::wire::{Capacity, Channel, Floats, Unreadable, Writable, to_vec};
+use crate::wire::{Capacity, Channel, Floats, Message, Unreadable, to_vec};
 
 const FRAME_BYTES: usize = frame_bytes(Capacity::BOARD);
 
-fn framed(message: &dyn Writable) -> Vec<u8> {
+fn framed(message: &impl Message) -> Vec<u8> {
     frame(message, &mut [0xAA; FRAME_BYTES]).unwrap().to_vec()
 }
 
@@ -67,12 +67,12 @@ fn the_longest_messages_fit_a_frame_and_a_longer_one_is_refused() {
     let piece = Chunk { offset: most, total: most, bytes: &bytes[..PIECE_BYTES] };
     let feed = ToBoard::Feed { key: Key(u64::MAX), readings: Floats::of(&[1.1; MAX_FED]) };
     let role = ToBridge::Role { channel: Channel::from_number(u16::MAX), role: &bytes };
-    for message in
-        [&ToBridge::Packet(packet(&bytes)) as &dyn Writable, &role, &feed, &ToBoard::Write(piece)]
-    {
+    fn assert_needs_its_length(message: &impl Message) {
         let whole = framed(message).len();
         assert!((0..whole).all(|room| frame(message, &mut vec![0; room]).is_none()));
     }
+    [ToBridge::Packet(packet(&bytes)), role].iter().for_each(assert_needs_its_length);
+    [feed, ToBoard::Write(piece)].iter().for_each(assert_needs_its_length);
 }
 
 fn golden() -> Vec<(Vec<u8>, &'static str)> {
@@ -149,8 +149,8 @@ fn golden() -> Vec<(Vec<u8>, &'static str)> {
 fn every_message_has_its_bytes_and_is_read_at_only_one_end() {
     for (bytes, expected) in golden() {
         assert_eq!(bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>(), expected);
-        let down = crate::wire::read::<ToBoard<'_>>(&bytes).map(|message| to_vec(&message));
-        let up = crate::wire::read::<ToBridge<'_>>(&bytes).map(|message| to_vec(&message));
+        let down = crate::wire::decode::<ToBoard<'_>>(&bytes).map(|message| to_vec(&message));
+        let up = crate::wire::decode::<ToBridge<'_>>(&bytes).map(|message| to_vec(&message));
         let (whole, unknown) = (Ok(bytes.clone()), Err(Unreadable::UnknownTag));
         assert!([(&whole, &unknown), (&unknown, &whole)].contains(&(&down, &up)), "{expected}");
     }
@@ -163,8 +163,8 @@ fn whatever_is_made_of_garbage_could_have_been_sent() {
     let mut accepted = 0;
     for bytes in golden().iter().flat_map(|(bytes, _)| damaged_versions(bytes)) {
         let again = |bytes: &[u8]| {
-            let down = crate::wire::read::<ToBoard<'_>>(bytes).map(|it| to_vec(&it));
-            down.or_else(|_| crate::wire::read::<ToBridge<'_>>(bytes).map(|it| to_vec(&it)))
+            let down = crate::wire::decode::<ToBoard<'_>>(bytes).map(|it| to_vec(&it));
+            down.or_else(|_| crate::wire::decode::<ToBridge<'_>>(bytes).map(|it| to_vec(&it)))
         };
         if let Ok(once) = again(&bytes) {
             assert_eq!(again(&once), Ok(once));

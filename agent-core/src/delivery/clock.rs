@@ -42,7 +42,6 @@ impl Clock {
 }
 
 /// A time on a clock that once showed `from`, as one that then showed `to` has it. It never wraps.
-#[cfg_attr(not(feature = "heap"), inline(never))]
 fn translate(micros: u64, from: u64, to: u64) -> u64 {
     match micros.checked_sub(from) {
         Some(later) => to.saturating_add(later),

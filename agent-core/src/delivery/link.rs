@@ -13,11 +13,11 @@
 
 use super::queue::{ENTRY_HEAD_BYTES, Queue};
 use super::retry::RetryTimer;
+use crate::cbor::encoded_len;
 use crate::storage::Storage;
 use crate::time::{Instant, Key, sooner};
 use crate::wire::{
-    Envelope, EnvelopeEntry, EnvelopeHeader, Hosted, MAX_HEADER_BYTES, MAX_KEY_BYTES, Message,
-    Sink, Writable,
+    Envelope, EnvelopeEntry, EnvelopeHeader, MAX_HEADER_BYTES, MAX_KEY_BYTES, Message,
 };
 
 /// A link that has shown no loss asks for an acknowledgement once this many messages await one.
@@ -213,18 +213,7 @@ impl<S: Storage> Link<S> {
         key: Key,
         message: &impl Message,
     ) -> bool {
-        self.enqueue(due, delivery, key, &Hosted(message))
-    }
-
-    /// The same, for a message of the core's own codec.
-    pub(crate) fn enqueue(
-        &mut self,
-        due: Instant,
-        delivery: Delivery,
-        key: Key,
-        message: &dyn Writable,
-    ) -> bool {
-        let bytes = Sink::measure(message);
+        let bytes = encoded_len(message);
         let taken = self.make_room(delivery, bytes);
         if taken {
             let queue =

@@ -1,10 +1,11 @@
 //! Encoded messages in the order they were queued: first those that have arrived and are kept
 //! until they are stored, then those on their way, then the unsent ones.
 
+use crate::cbor::{Message, encode};
 use crate::snapshot::{Loader, RestoreError, Restored, Saver, Stored};
 use crate::storage::{Buffer, Storage};
 use crate::time::Key;
-use crate::wire::{EnvelopeEntry, Sink, Writable};
+use crate::wire::EnvelopeEntry;
 
 /// Each entry starts with its message's length and its key.
 pub(super) const ENTRY_HEAD_BYTES: usize = 4 + 8;
@@ -57,7 +58,6 @@ impl<S: Storage> Queue<S> {
     }
 
     /// Of messages that have not arrived, since the others can be let go for room.
-    #[cfg_attr(not(feature = "heap"), inline(never))]
     pub fn is_half_full(&self) -> bool {
         2 * (self.tail - self.floor) >= self.bytes.room()
     }
@@ -72,8 +72,8 @@ impl<S: Storage> Queue<S> {
     }
 
     /// Appends a message of a measured length, for which there is room.
-    pub fn push(&mut self, key: Key, message: &dyn Writable, message_bytes: usize) {
-        Sink::fill(self.append(key, message_bytes), message);
+    pub fn push(&mut self, key: Key, message: &impl Message, message_bytes: usize) {
+        encode(message, self.append(key, message_bytes));
     }
 
     fn append(&mut self, key: Key, message_bytes: usize) -> &mut [u8] {
@@ -103,7 +103,6 @@ impl<S: Storage> Queue<S> {
         self.sent = self.sent.saturating_sub(count);
     }
 
-    #[cfg_attr(not(feature = "heap"), inline(never))]
     pub fn unsent(&self) -> impl Iterator<Item = EnvelopeEntry<'_>> {
         entries(&self.bytes[self.mark..self.tail])
     }
@@ -133,7 +132,6 @@ impl<S: Storage> Queue<S> {
     }
 
     /// Starts over with every message under a new key, and returns how many had none and are gone.
-    #[cfg_attr(not(feature = "heap"), inline(never))]
     pub fn rekey(&mut self, new_key: impl Fn(Key) -> Option<Key>) -> usize {
         let (mut from, end, before) = (self.head, self.tail, self.len);
         (self.head, self.tail, self.len) = (0, 0, 0);
@@ -174,17 +172,17 @@ fn entries(mut bytes: &[u8]) -> impl Iterator<Item = EnvelopeEntry<'_>> {
 /// What was sent is not stored: a restored queue goes to a new session, which starts over.
 impl<S: Storage> Stored for Queue<S> {
     fn save(&self, out: &mut Saver<'_>) {
-        out.write(self.len);
+        out.put(self.len);
         for (key, message) in entries(&self.bytes[self.head..self.tail]) {
             key.save(out);
-            out.write(message);
+            out.put_bytes(message);
         }
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
         self.pop(self.len);
         for _ in 0..from.count()? {
-            let (key, message): (Key, &[u8]) = (from.fresh()?, from.read()?);
+            let (key, message): (Key, &[u8]) = (from.fresh()?, from.get_bytes()?);
             if !self.has_room(message.len()) {
                 return Err(RestoreError::Mismatch);
             }

@@ -1,6 +1,6 @@
 //! When to try again.
 
-use crate::time::{SECOND_US, saturating_product};
+use crate::time::SECOND_US;
 
 /// A delay that doubles with every attempt, up to a cap.
 #[derive(Clone, Copy, Debug)]
@@ -14,7 +14,7 @@ pub struct Backoff {
 impl Backoff {
     /// The delay after an attempt that followed this many others.
     pub fn delay_us(self, earlier_attempts: u8) -> u64 {
-        saturating_product(self.first_us, 1 << earlier_attempts.min(32)).min(self.cap_us)
+        self.first_us.saturating_mul(1 << earlier_attempts.min(32)).min(self.cap_us)
     }
 }
 

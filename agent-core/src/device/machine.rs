@@ -3,6 +3,7 @@
 use heapless::Deque;
 
 use super::task::DeviceTask;
+use crate::cbor::encode;
 use crate::delivery::Backoff;
 use crate::kinds::Role;
 use crate::kinds::peers::Verdict;
@@ -12,7 +13,7 @@ use crate::storage::Storage;
 use crate::time::{Instant, SECOND_US, sooner};
 use crate::wire::{
     Abilities, Capacity, Channel, FromDevice, FromGateway, PROTOCOL_VERSION, ReadingCounts,
-    Refusal, Sink, TaskId, Unreadable, read,
+    Refusal, TaskId, Unreadable, decode,
 };
 
 const HELLO_BACKOFF: Backoff = Backoff { first_us: SECOND_US / 4, cap_us: 60 * SECOND_US };
@@ -126,7 +127,7 @@ impl<S: Storage> Device<S> {
     /// The packet to leave with the broker as a last will, on [`Channel::CONTROL`].
     pub fn goodbye(&self) -> impl AsRef<[u8]> + use<S> {
         let mut packet = heapless::Vec::<u8, 8>::from([0; 8]);
-        let len = Sink::fill(&mut packet, &FromDevice::Goodbye { boot: self.boot });
+        let len = encode(&FromDevice::Goodbye { boot: self.boot }, &mut packet);
         packet.truncate(len);
         packet
     }
@@ -179,7 +180,7 @@ impl<S: Storage> Device<S> {
             return self
                 .handle_packet_for(now, channel, packet, |_, _| Err(Unreadable::UnknownTag));
         }
-        match read(packet) {
+        match decode(packet) {
             Ok(message) => self.handle_control(now, message, sensors),
             Err(cause) => count(cause, &mut self.malformed, &mut self.unknown),
         }
@@ -247,7 +248,7 @@ impl<S: Storage> Device<S> {
         encoded_role: &[u8],
         sensors: &mut impl Sensors,
     ) -> Result<(&mut HostedTask<S>, bool), Refusal> {
-        let role: Role<'_> = read(encoded_role).map_err(|_| Refusal::Unsupported)?;
+        let role: Role<'_> = decode(encoded_role).map_err(|_| Refusal::Unsupported)?;
         if !self.abilities.cover(role.abilities()) {
             return Err(Refusal::Unsupported);
         }
@@ -260,8 +261,7 @@ impl<S: Storage> Device<S> {
         let others = self.tasks.iter().filter(|held| S::IS_RENEWABLE && held.id != id);
         let free_bytes =
             self.capacity.memory_bytes - others.map(|held| held.memory_bytes).sum::<u32>();
-        let memory_bytes =
-            role.fit_by::<S::Tally>(encoded_role.len(), self.capacity, free_bytes)?;
+        let memory_bytes = role.fit_encoded(encoded_role.len(), self.capacity, free_bytes)?;
         if !S::IS_RENEWABLE && self.is_used {
             return Err(Refusal::StorageSpent);
         }
@@ -270,6 +270,7 @@ impl<S: Storage> Device<S> {
         let Some((new, others)) = self.tasks.split_last_mut() else {
             unreachable!("it was just built")
         };
+        new.task.build_sites(&mut self.storage, &role, self.capacity);
         let attached = match self.storage.fell_short() {
             true => Err(Refusal::StorageSpent),
             false => new.task.attach(&role, encoded_role, sensors),
@@ -291,7 +292,7 @@ impl<S: Storage> Device<S> {
         Ok((&mut self.tasks[place], true))
     }
 
-    /// Apart, so that a board's stack holds no more copies of a task than it must.
+    /// Not inlined, so that a board's stack holds no more copies of a task than it must.
     #[inline(never)]
     fn build(&mut self, id: TaskId, role: &Role<'_>, encoded_bytes: usize, memory_bytes: u32) {
         let task = DeviceTask::new(&mut self.storage, role, encoded_bytes, self.capacity);
@@ -311,7 +312,7 @@ impl<S: Storage> Device<S> {
     /// Writes the next packet into `buffer`, which must hold [`Capacity::packet_bytes`].
     pub fn poll_transmit(&mut self, now: Instant, buffer: &mut [u8]) -> Option<Transmit> {
         if let Some(message) = self.poll_control(now) {
-            let len = Sink::fill(buffer, &message);
+            let len = encode(&message, buffer);
             let transmit = Transmit { audience: Audience::Gateway, channel: Channel::CONTROL, len };
             return Some(transmit).filter(|_| len <= buffer.len());
         }
@@ -332,7 +333,7 @@ impl<S: Storage> Device<S> {
     /// They change only with a new role.
     pub fn neighbours(&self) -> impl Iterator<Item = (&str, Channel)> {
         self.tasks.iter().flat_map(|held| {
-            let role = read::<Role<'_>>(held.task.encoded_role()).into_iter();
+            let role = decode::<Role<'_>>(held.task.encoded_role()).into_iter();
             role.flat_map(|role| role.neighbours()).map(|name| (name, held.id.into()))
         })
     }

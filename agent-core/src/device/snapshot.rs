@@ -22,10 +22,10 @@ impl<S: Storage> Device<S> {
 
     fn save_tasks(&self, out: &mut Saver<'_>) {
         let lasting = || self.tasks.iter().filter(|held| held.task.is_lasting());
-        out.write(lasting().count());
+        out.put(lasting().count());
         for held in lasting() {
-            out.write(held.id);
-            out.write(held.task.encoded_role());
+            out.put(held.id);
+            out.put_bytes(held.task.encoded_role());
             held.task.save(out);
         }
     }
@@ -45,7 +45,7 @@ impl<S: Storage> Device<S> {
     pub fn restore_in_place(&mut self, snapshot: &[u8], sensors: &mut impl Sensors) -> Restored {
         SNAPSHOT.open(snapshot, |from| {
             (0..from.count()?).try_for_each(|_| {
-                let (id, role) = (from.read()?, from.read()?);
+                let (id, role) = (from.get()?, from.get_bytes()?);
                 let (held, _) =
                     self.adopt(id, role, sensors).map_err(|_| RestoreError::Mismatch)?;
                 held.task.restore(from)

@@ -11,7 +11,7 @@ use crate::site::{Classify, ProvisionalKeys, Recipient, SitesKept, Slot, TaskLin
 use crate::storage::Storage;
 use crate::time::{Instant, Key, Schedule, Zone, sooner};
 use crate::window::FeatureExtractor;
-use crate::wire::{Capacity, Envelope, ReadingCounts, Refusal, SessionMessage, Unreadable, read};
+use crate::wire::{Capacity, Envelope, ReadingCounts, Refusal, SessionMessage, Unreadable, decode};
 
 /// The longest heartbeat.
 const HEARTBEAT_BYTES: usize = 32;
@@ -43,7 +43,7 @@ pub(crate) struct DeviceTask<S: Storage> {
 crate::stored!(DeviceTask<S: Storage> { ledger, link, sites, guess, last_key, bank, zone });
 
 impl<S: Storage> DeviceTask<S> {
-    /// It is of no use until it is [attached](Self::attach).
+    /// It is of no use until it has [its sites](Self::build_sites) and is [attached](Self::attach).
     pub fn new(storage: &mut S, role: &Role<'_>, encoded_bytes: usize, capacity: Capacity) -> Self {
         let latest_bytes =
             role.message_sizes().one_slot_bytes + HEARTBEAT_BYTES + Link::<S>::QUEUE_OVERHEAD_BYTES;
@@ -54,7 +54,7 @@ impl<S: Storage> DeviceTask<S> {
             zone: None,
             #[cfg(feature = "heap")]
             scoring: Scoring::new(storage, role.features().count(), role.given()),
-            sites: Sites::new(storage, role, capacity),
+            sites: Sites::Chain,
             link: Link::new(
                 storage,
                 capacity.spool_bytes as usize,
@@ -70,6 +70,12 @@ impl<S: Storage> DeviceTask<S> {
             quiet_slots: 0,
             slots_until_sync: 0,
         }
+    }
+
+    /// Not part of `new` and not inlined, so that the two large frames are never on a board's stack together.
+    #[inline(never)]
+    pub fn build_sites(&mut self, storage: &mut S, role: &Role<'_>, capacity: Capacity) {
+        self.sites = Sites::new(storage, role, capacity);
     }
 
     pub fn encoded_role(&self) -> &[u8] {
@@ -94,7 +100,7 @@ impl<S: Storage> DeviceTask<S> {
 
     /// Takes over whatever still applies from the task's earlier role.
     pub fn inherit(&mut self, role: &Role<'_>, old: &mut Self) -> Option<SitesKept> {
-        let old_role: Role<'_> = read(&old.encoded_role).ok()?;
+        let old_role: Role<'_> = decode(&old.encoded_role).ok()?;
         let inheritance = self.sites.inherit(role, &mut old.sites, &old_role);
         if inheritance.is_none_or(|inheritance| !inheritance.keeps_spool) {
             old.link.rekey(|_| None);
@@ -202,7 +208,7 @@ impl<S: Storage> DeviceTask<S> {
         };
         let Some(messages) = self.link.handle_envelope(now, &envelope) else { return };
         for (key, message) in messages {
-            let outcome = match read(message) {
+            let outcome = match decode(message) {
                 Ok(SessionMessage::Time { asked_at, unix_us }) if asked_at <= now => {
                     self.set_clock(now, asked_at, unix_us);
                     Ok(())
@@ -336,7 +342,7 @@ impl<S: Storage> DeviceTask<S> {
     fn send_heartbeat(&mut self, now: Instant, asked_at: Option<Instant>) {
         let ledger = self.ledger();
         let current = Key(self.next_key.0.saturating_sub(1));
-        self.link.enqueue(
+        self.link.send(
             now,
             Delivery::Latest,
             current,

@@ -1,43 +1,48 @@
 //! Roles, and whether one fits a device.
 
+use minicbor::{Decode, Encode};
+
 use super::features::Features;
 use super::fusion::{FusionRole, FusionSites};
 use super::peers::{PeersRole, PeersSites};
 use crate::built_in::{FUSION, PEERS};
+use crate::cbor::encoded_len;
 use crate::delivery::Link;
 use crate::device::DeviceTask;
 use crate::site::GivenModel;
-use crate::storage::{CountsSize, SizeCounter};
+use crate::storage::SizeCounter;
 use crate::time::Schedule;
 use crate::window::Feature;
-use crate::wire::{Abilities, Capacity, Refusal, Sink, on_wire};
+use crate::wire::{Abilities, Capacity, Refusal};
 
 /// The longest welcome, less its role.
 const WELCOME_BYTES: usize = 40;
 
 /// What one task asks of one device.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Role<'a> {
     /// When to read and to speak.
+    #[n(0)]
     pub schedule: Schedule,
     /// What to do with the readings.
+    #[b(1)]
     pub duty: KindRole<'a>,
 }
 
-on_wire!(fields Role<'a> { schedule, duty });
-
 /// The part of a [`Role`] that depends on the kind of task.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum KindRole<'a> {
     /// Sites of a fusion task.
-    Fusion(FusionRole<'a>),
+    #[n(0)]
+    Fusion(#[b(0)] FusionRole<'a>),
     /// Sites of a peers task.
-    Peers(PeersRole<'a>),
+    #[n(1)]
+    Peers(#[b(0)] PeersRole<'a>),
     /// Sources and stages of a chain task, as an encoded role that only a host can read.
-    Chain(&'a [u8]),
+    #[n(2)]
+    Chain(#[cbor(n(0), with = "minicbor::bytes")] &'a [u8]),
 }
-
-on_wire!(tagged KindRole<'a> { 0 => Fusion(role), 1 => Peers(role), 2 => Chain(role) });
 
 impl<'a> Role<'a> {
     /// The sensor of each feature that has one.
@@ -91,22 +96,27 @@ impl<'a> Role<'a> {
 
     /// The storage that the role takes on a device of this capacity.
     pub fn memory_bytes(&self, capacity: Capacity) -> u32 {
-        self.tally::<SizeCounter>(Sink::measure(self), capacity)
+        self.measure(encoded_len(self), capacity)
     }
 
+    /// Not inlined, so that its task has left a board's stack before the real one is built.
     #[inline(never)]
-    fn tally<T: CountsSize>(&self, encoded_bytes: usize, capacity: Capacity) -> u32 {
-        let mut tally = T::default();
-        DeviceTask::new(&mut tally, self, encoded_bytes, capacity);
-        u32::try_from(tally.asked_bytes()).unwrap_or(u32::MAX)
+    fn measure(&self, encoded_bytes: usize, capacity: Capacity) -> u32 {
+        let mut counter = SizeCounter::default();
+        DeviceTask::new(&mut counter, self, encoded_bytes, capacity).build_sites(
+            &mut counter,
+            self,
+            capacity,
+        );
+        u32::try_from(counter.asked_bytes()).unwrap_or(u32::MAX)
     }
 
     /// Checks the role against a device that has `free_bytes` left, and returns what it takes.
     pub fn fit(&self, capacity: Capacity, free_bytes: u32) -> Result<u32, Refusal> {
-        self.fit_by::<SizeCounter>(Sink::measure(self), capacity, free_bytes)
+        self.fit_encoded(encoded_len(self), capacity, free_bytes)
     }
 
-    pub(crate) fn fit_by<T: CountsSize>(
+    pub(crate) fn fit_encoded(
         &self,
         encoded_bytes: usize,
         capacity: Capacity,
@@ -131,7 +141,7 @@ impl<'a> Role<'a> {
         if longest_envelope.max(WELCOME_BYTES + encoded_bytes) > capacity.packet_bytes as usize {
             return Err(Refusal::PacketTooSmall);
         }
-        match self.tally::<T>(encoded_bytes, capacity) {
+        match self.measure(encoded_bytes, capacity) {
             needed_bytes if needed_bytes <= free_bytes => Ok(needed_bytes),
             needed_bytes => Err(Refusal::TooLarge { needed_bytes, free_bytes }),
         }

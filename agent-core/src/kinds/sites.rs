@@ -19,7 +19,6 @@ pub(crate) enum Sites<S: Storage> {
 }
 
 impl<S: Storage> Sites<S> {
-    #[inline(never)]
     pub fn new(storage: &mut S, role: &Role<'_>, capacity: Capacity) -> Self {
         match &role.duty {
             KindRole::Fusion(duty) if FUSION => {

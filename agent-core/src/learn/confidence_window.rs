@@ -41,7 +41,7 @@ fn count_no_higher(window: &[Confidence], confidence: Confidence) -> u16 {
 
 impl<S: Storage> Stored for ConfidenceWindow<S> {
     fn save(&self, out: &mut Saver<'_>) {
-        out.write(self.len);
+        out.put(self.len);
         let (newer, older) = self.ring[..self.len].split_at(self.next);
         older.iter().chain(newer).for_each(|confidence| confidence.save(out));
     }

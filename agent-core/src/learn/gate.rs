@@ -3,11 +3,13 @@
 //! The trouble site sees who sent what, so it keeps the [`GateStatistics`] and now and then feeds
 //! them back as a [`Gate`], which the source applies.
 
+use minicbor::{Decode, Encode};
+
 use super::gaussian::{Gaussian, log_density};
 use super::reading::Reading;
 use crate::storage::Storage;
 use crate::time::Key;
-use crate::wire::{Floats, on_wire};
+use crate::wire::Floats;
 
 /// One record in this many passes every `bayes` gate.
 const EXPLORE_ONE_IN: u32 = 20;
@@ -16,17 +18,20 @@ const EXPLORE_ONE_IN: u32 = 20;
 const LOG_ZERO_DENSITY: f32 = -745.0;
 
 /// Which prior the gate uses, and what it learns from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
 pub enum GateForm {
     /// As the authors ran it. The prior is the share of all records on which the peer sent
     /// nothing, and since a withheld fragment looks like confidence, gating feeds on itself.
+    #[n(0)]
     Published,
     /// The prior is that of Bayes' rule, and only records that no gate touched are learned from.
     #[default]
+    #[n(1)]
     Bayes,
 }
 
-on_wire!(numbered GateForm { 0 => Published, 1 => Bayes });
+crate::snapshot::stored_as_cbor!(GateForm);
 
 /// Whether both sources bypass their `bayes` gates for a record. They agree without talking.
 pub fn explores(key: Key) -> bool {
@@ -37,17 +42,18 @@ pub fn explores(key: Key) -> bool {
 }
 
 /// What a source needs to know in order to withhold.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Gate<'a> {
     /// Whether it explores.
+    #[n(0)]
     pub form: GateForm,
     /// The weight of "only this source sent", where "both sent" has the rest of 1.
+    #[n(1)]
     pub prior: f32,
     /// For each feature, its mean and variance when only this source sent, then when both did.
+    #[b(2)]
     pub moments: Floats<'a>,
 }
-
-on_wire!(fields Gate<'a> { form, prior, moments });
 
 impl Gate<'_> {
     /// The length of `moments` for each feature.

@@ -112,25 +112,25 @@ impl<S: Storage> PendingRecords<S> {
 /// it expires when it would have.
 impl<S: Storage> Stored for PendingRecords<S> {
     fn save(&self, out: &mut Saver<'_>) {
-        out.write(self.places().filter(|&place| self.keys[place] != TAKEN).count());
+        out.put(self.places().filter(|&place| self.keys[place] != TAKEN).count());
         let mut taken = 0_usize;
         for place in self.places() {
             if self.keys[place] == TAKEN {
                 taken += 1;
             } else {
-                out.write(core::mem::take(&mut taken));
+                out.put(core::mem::take(&mut taken));
                 self.keys[place].save(out);
                 self.row(place).iter().for_each(|reading| reading.save(out));
             }
         }
-        out.write(taken);
+        out.put(taken);
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
         (self.len, self.next, self.highest) = (0, 0, None);
         let records = from.count()?;
         for record in 0..=records {
-            for _ in 0..from.read::<usize>()?.min(self.keys.room()) {
+            for _ in 0..from.get::<usize>()?.min(self.keys.room()) {
                 self.claim(TAKEN);
             }
             if record < records {

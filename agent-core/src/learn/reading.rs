@@ -20,7 +20,6 @@ impl Reading {
     pub const LIMIT: f32 = 1e18;
 
     /// A reading of `value`, or a missing one if that is NaN or beyond [`LIMIT`](Self::LIMIT).
-    #[cfg_attr(not(feature = "heap"), inline(never))]
     pub fn new(value: f32) -> Self {
         Self(value).get().map_or(Self::MISSING, Self)
     }
@@ -73,11 +72,11 @@ impl fmt::Debug for Reading {
 
 impl Stored for Reading {
     fn save(&self, out: &mut Saver<'_>) {
-        out.write(self.0);
+        out.put(self.0);
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        from.read().map(|value| *self = Self::new(value))
+        from.get().map(|value| *self = Self::new(value))
     }
 }
 

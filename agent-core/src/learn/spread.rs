@@ -3,7 +3,6 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::reading::Reading;
-use crate::root::square_root;
 
 /// The mean is over all values until there are this many, and then forgets at that pace.
 const HORIZON: f64 = 4096.0;
@@ -43,7 +42,7 @@ impl Spread {
 
     /// The standard deviation, or 0 of nothing.
     pub fn deviation(&self) -> f32 {
-        square_root(self.variance as f32)
+        libm::sqrtf(self.variance as f32)
     }
 }
 

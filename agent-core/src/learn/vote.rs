@@ -1,14 +1,12 @@
 //! A classifier's answer.
 
 use bytemuck::{Pod, Zeroable};
-
-use crate::wire::on_wire;
+use minicbor::{Decode, Encode};
 
 /// A class, by its place in the task's `classes`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Class(pub u8);
-
-on_wire!(wrapping Class);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[cbor(transparent)]
+pub struct Class(#[n(0)] pub u8);
 
 impl Class {
     /// Its place, for indexing.
@@ -23,11 +21,12 @@ impl Class {
 /// Sites rank their confidences, and naive Bayes crowds them just under 1, where even an `f32`
 /// runs out of values. So the scale is s / (s + 4) with s = -ln(1 - probability): it resolves
 /// 0.00005 near one half, and still tells a doubt of 1e-30 from one of 2e-30.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable, Encode, Decode,
+)]
+#[cbor(transparent)]
 #[repr(transparent)]
-pub struct Confidence(u16);
-
-on_wire!(wrapping Confidence);
+pub struct Confidence(#[n(0)] u16);
 
 impl Confidence {
     /// The confidence of no answer at all.
@@ -66,15 +65,15 @@ impl Confidence {
 }
 
 /// A class, and the confidence in it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Vote {
     /// The likeliest class.
+    #[n(0)]
     pub class: Class,
     /// Its share of all the classes' scores.
+    #[n(1)]
     pub confidence: Confidence,
 }
-
-on_wire!(fields Vote { class, confidence });
 
 impl Vote {
     /// The vote of one score a class, which need not add up to 1. Ties go to the first class.

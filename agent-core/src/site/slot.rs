@@ -4,7 +4,7 @@ use crate::delivery::{Delivery, Link};
 use crate::learn::Class;
 use crate::storage::Storage;
 use crate::time::{Instant, Key, Schedule, Zone};
-use crate::wire::{ReadingCounts, Writable};
+use crate::wire::{Message, ReadingCounts};
 
 pub(crate) struct Slot<'a, S: Storage> {
     pub key: Key,
@@ -43,15 +43,15 @@ impl<'a, S: Storage> Slot<'a, S> {
     }
 
     /// Sends a message about this record. A reliable one may wait for others to share its packet.
-    pub fn send(&mut self, delivery: Delivery, message: &dyn Writable) {
+    pub fn send(&mut self, delivery: Delivery, message: &impl Message) {
         self.spoke = true;
         let delay_us = if delivery == Delivery::Latest { 0 } else { self.schedule.batch_us };
-        self.link.enqueue(self.now.after(delay_us), delivery, self.key, message);
+        self.link.send(self.now.after(delay_us), delivery, self.key, message);
     }
 
     /// Sends again what was said of an earlier record. The gateway knows it by its key.
-    pub fn repeat(&mut self, key: Key, message: &dyn Writable) {
-        self.link.enqueue(self.now, Delivery::Reliable, key, message);
+    pub fn repeat(&mut self, key: Key, message: &impl Message) {
+        self.link.send(self.now, Delivery::Reliable, key, message);
     }
 
     /// Runs one site on its reading, and books that as held back unless the site sends something.

@@ -3,18 +3,17 @@
 mod zone;
 
 use bytemuck::{Pod, Zeroable};
+use minicbor::{Decode, Encode};
 
 pub use self::zone::Zone;
-use crate::wire::on_wire;
 
 /// Microseconds in a second.
 pub const SECOND_US: u64 = 1_000_000;
 
 /// A point on the driver's monotonic clock, whose origin is arbitrary.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Instant(u64);
-
-on_wire!(wrapping Instant);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[cbor(transparent)]
+pub struct Instant(#[n(0)] u64);
 
 impl Instant {
     /// The instant this many microseconds after the origin.
@@ -29,31 +28,22 @@ impl Instant {
 
     /// The instant `delay_us` later.
     #[must_use]
-    #[cfg_attr(not(feature = "heap"), inline(never))]
     pub const fn after(self, delay_us: u64) -> Self {
         Self(self.0.saturating_add(delay_us))
     }
 
     /// Microseconds since `earlier`, or 0 if that is later.
-    #[cfg_attr(not(feature = "heap"), inline(never))]
     pub const fn since(self, earlier: Self) -> u64 {
         self.0.saturating_sub(earlier.0)
     }
 }
 
 /// The sooner of two wake-ups, where `None` is never.
-#[cfg_attr(not(feature = "heap"), inline(never))]
 pub fn sooner(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
     match (a, b) {
         (Some(a), Some(b)) => Some(a.min(b)),
         _ => a.or(b),
     }
-}
-
-/// The product, or the largest number. One copy serves all, since it takes 200 bytes of a Cortex-M0's flash.
-#[cfg_attr(not(feature = "heap"), inline(never))]
-pub(crate) const fn saturating_product(a: u64, b: u64) -> u64 {
-    a.saturating_mul(b)
 }
 
 /// Local time in seconds, from a whole number of weeks before 1970, so that no offset makes it negative.
@@ -63,37 +53,44 @@ pub(crate) const fn local_s(unix_us: u64, zone_offset_s: i32) -> u64 {
 }
 
 /// Names a record: the slot, floor(Unix time / period) on the gateway's clock.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable, Encode, Decode,
+)]
+#[cbor(transparent)]
 #[repr(transparent)]
-pub struct Key(pub u64);
+pub struct Key(#[n(0)] pub u64);
 
-on_wire!(wrapping Key);
+crate::snapshot::stored_as_cbor!(Key);
 
 impl Key {
     /// The key of the following slot.
     #[must_use]
-    #[cfg_attr(not(feature = "heap"), inline(never))]
     pub const fn next(self) -> Self {
         Self(self.0.saturating_add(1))
     }
 }
 
 /// When a task's sites read their sensors, and how often they must speak.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Schedule {
     /// The length of a slot; never 0.
+    #[n(0)]
     pub period_us: u64,
     /// How long after its start a slot is decided at the latest.
+    #[n(1)]
     pub wait_us: u64,
     /// A device that has sent nothing for this many slots sends a heartbeat.
+    #[n(2)]
     pub heartbeat_slots: u32,
     /// A device asks for the time again after this many slots.
+    #[n(3)]
     pub sync_slots: u32,
     /// How long a device may hold a reliable message back, to fill a packet. `wait_us` includes it.
+    #[n(4)]
     pub batch_us: u64,
 }
 
-on_wire!(fields Schedule { period_us, wait_us, heartbeat_slots, sync_slots, batch_us });
+crate::snapshot::stored_as_cbor!(Schedule);
 
 impl Schedule {
     /// The slot that holds a time.
@@ -103,7 +100,7 @@ impl Schedule {
 
     /// The Unix time at which a slot starts.
     pub const fn start_us(&self, key: Key) -> u64 {
-        saturating_product(key.0, self.period_us)
+        key.0.saturating_mul(self.period_us)
     }
 
     /// The Unix time at which a site that decides for itself does so. It is done with a slot

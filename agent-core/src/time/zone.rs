@@ -1,23 +1,27 @@
 //! Local time, as far as a device needs it.
 
+use minicbor::{Decode, Encode};
+
 use super::local_s;
-use crate::wire::on_wire;
 
 const DAY_S: u64 = 86_400;
 
 /// How far local time is ahead of UTC. It knows its next change, so that one made without the
 /// gateway is on time too.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Zone {
     /// In seconds.
+    #[n(0)]
     pub offset_s: i32,
     /// The Unix time at which that changes, if it ever does.
+    #[n(1)]
     pub until_us: Option<u64>,
     /// The offset from then on.
+    #[n(2)]
     pub later_offset_s: i32,
 }
 
-on_wire!(fields Zone { offset_s, until_us, later_offset_s });
+crate::snapshot::stored_as_cbor!(Zone);
 
 impl Zone {
     pub(crate) fn offset_s_at(self, unix_us: u64) -> i32 {

@@ -5,8 +5,6 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::root::square_root;
-
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Biquad {
@@ -33,17 +31,17 @@ crate::stored!(Filter { sections, origin, held });
 
 impl Filter {
     pub fn new(low: f32, high: f32) -> Self {
-        let centre = square_root(low * high);
+        let centre = libm::sqrtf(low * high);
         let width = (high - low) / centre;
         // The prototype's real pole stays at the centre. Its complex pair splits to either side by
         // the factor `stagger`, where `sum` is (stagger + 1 / stagger)².
         let square = width * width;
         let root =
-            (4.0 + square) * square_root(1.0 - 4.0 * square / (4.0 + square) / (4.0 + square));
+            (4.0 + square) * libm::sqrtf(1.0 - 4.0 * square / (4.0 + square) / (4.0 + square));
         let sum = (4.0 + square + root) / 2.0;
         let difference = 3.0 * square / (4.0 - square / sum);
-        let stagger = (square_root(sum) + square_root(difference)) / 2.0;
-        let outer_damping = width / square_root(sum);
+        let stagger = (libm::sqrtf(sum) + libm::sqrtf(difference)) / 2.0;
+        let outer_damping = width / libm::sqrtf(sum);
         let section = |(frequency, damping): (f32, f32)| {
             let (frequency, damping) = (f64::from(frequency), f64::from(damping));
             let scale = 1.0 / (1.0 + frequency * (frequency + damping));

@@ -59,7 +59,6 @@ impl<S: Storage> FeatureExtractor<S> {
     }
 
     /// Sets up the features that it was sized for, unless the driver lacks a sensor.
-    #[inline(never)]
     pub fn attach<'r>(
         &mut self,
         features: impl Iterator<Item = Feature<'r>>,

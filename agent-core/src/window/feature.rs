@@ -1,7 +1,10 @@
 //! What a role says of one feature.
 
+use minicbor::data::Type;
+use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
+
 use crate::built_in::WINDOWS;
-use crate::wire::{Readable, on_wire};
+use crate::cbor::decode_item;
 
 /// One of a site's features.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,54 +18,56 @@ pub enum Feature<'a> {
 }
 
 /// The samples up to the start of a slot, and what to make of them.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Window {
     /// Samples a period. They are evenly spaced, and the last is at the start of the slot.
+    #[n(0)]
     pub per_slot: u32,
     /// How many periods it reaches into.
+    #[n(1)]
     pub slots: u32,
     /// How many of the first samples of each it leaves out, if it is shorter than a period.
+    #[n(2)]
     pub skipped: u32,
     /// What it gives.
+    #[cbor(n(3), decode_with = "crate::cbor::decode_item")]
     pub operation: Operation,
 }
 
-on_wire!(fields Window { per_slot, slots, skipped, operation });
-
 /// What a [`Window`] gives. Missing samples are left out.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Operation {
     /// The mean.
+    #[n(0)]
     Mean,
     /// The standard deviation.
+    #[n(1)]
     Spread,
     /// The least sample.
+    #[n(2)]
     Minimum,
     /// The greatest.
+    #[n(3)]
     Maximum,
     /// The rise a second of the least-squares line.
+    #[n(4)]
     Slope,
     /// The root of the mean square.
+    #[n(5)]
     Rms,
     /// The mean square of what passes a filter. Each edge is tan(π × frequency / rate), so that a
     /// board needs no trigonometry.
+    #[n(6)]
     Band {
         /// The lower edge.
+        #[n(0)]
         low: f32,
         /// The upper.
+        #[n(1)]
         high: f32,
     },
 }
-
-on_wire!(tagged Operation {
-    0 => Mean,
-    1 => Spread,
-    2 => Minimum,
-    3 => Maximum,
-    4 => Slope,
-    5 => Rms,
-    6 => Band { low, high },
-});
 
 impl Operation {
     /// The energy between two frequencies, each as a share of the rate.
@@ -106,26 +111,40 @@ impl<'a> Feature<'a> {
     }
 }
 
-/// How a feature travels, unless it is a bare name.
-enum Computed<'a> {
-    Window(&'a str, Window),
+/// How a feature is encoded, unless it is a bare name.
+#[derive(Encode, Decode)]
+#[cbor(flat)]
+enum ComputedFeature<'a> {
+    #[n(0)]
+    Window(#[n(0)] &'a str, #[n(1)] Window),
+    #[n(1)]
     TimeOfDay,
 }
 
-on_wire!(tagged Computed<'a> { 0 => Window(sensor, window), 1 => TimeOfDay });
-
-on_wire!(
-    Feature<'a>,
-    |self, to| match *self {
-        Self::Sensor(name) => name.write(to),
-        Self::Window(name, window) => Computed::Window(name, window).write(to),
-        Self::TimeOfDay => Computed::TimeOfDay.write(to),
-    },
-    |from| match from.is_at(crate::wire::TEXT) {
-        true => Self::Sensor(Readable::read(from)),
-        false => match Computed::read(from) {
-            Computed::Window(name, window) => Self::Window(name, window),
-            Computed::TimeOfDay => Self::TimeOfDay,
-        },
+impl<C> Encode<C> for Feature<'_> {
+    fn encode<W: encode::Write>(
+        &self,
+        encoder: &mut Encoder<W>,
+        context: &mut C,
+    ) -> Result<(), encode::Error<W::Error>> {
+        match *self {
+            Self::Sensor(name) => name.encode(encoder, context),
+            Self::Window(name, window) => {
+                ComputedFeature::Window(name, window).encode(encoder, context)
+            }
+            Self::TimeOfDay => ComputedFeature::TimeOfDay.encode(encoder, context),
+        }
     }
-);
+}
+
+impl<'b: 'a, 'a, C> Decode<'b, C> for Feature<'a> {
+    fn decode(decoder: &mut Decoder<'b>, context: &mut C) -> Result<Self, decode::Error> {
+        if decoder.datatype()? == Type::String {
+            return decoder.str().map(Self::Sensor);
+        }
+        Ok(match decode_item(decoder, context)? {
+            ComputedFeature::Window(name, window) => Self::Window(name, window),
+            ComputedFeature::TimeOfDay => Self::TimeOfDay,
+        })
+    }
+}

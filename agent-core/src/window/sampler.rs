@@ -1,5 +1,6 @@
 //! One window at work: when its beats are due, and which block each belongs to.
 
+use core::mem::discriminant;
 use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
@@ -10,7 +11,7 @@ use super::summary::BlockSummary;
 use crate::delivery::Clock;
 use crate::learn::Reading;
 use crate::sensors::{SensorId, Sensors, Tick};
-use crate::time::{Key, SECOND_US, Schedule, saturating_product};
+use crate::time::{Key, SECOND_US, Schedule};
 
 /// A window of more periods than this has several in a block, and its old end moves block by block.
 const MAX_BLOCKS: u32 = 64;
@@ -57,15 +58,8 @@ const OPERATIONS: [Operation; 7] = [
 
 impl Sampler {
     pub fn new(feature: usize, Window { per_slot, slots, skipped, operation }: Window) -> Self {
-        let operation = match operation {
-            Operation::Mean => 0,
-            Operation::Spread => 1,
-            Operation::Minimum => 2,
-            Operation::Maximum => 3,
-            Operation::Slope => 4,
-            Operation::Rms => 5,
-            Operation::Band { .. } => 6,
-        };
+        let index = OPERATIONS.iter().position(|it| discriminant(it) == discriminant(&operation));
+        let operation = index.expect("every operation is listed") as u16;
         Self { per_slot, slots, skipped, operation, feature: feature as u32, ..Self::zeroed() }
     }
 
@@ -111,14 +105,14 @@ impl Sampler {
 
     fn beat_us(&self, key: Key, beat: u32, schedule: &Schedule) -> u64 {
         let ahead = u64::from(self.per_slot - 1 - beat);
-        let ahead_us = saturating_product(ahead, schedule.period_us) / u64::from(self.per_slot);
+        let ahead_us = ahead.saturating_mul(schedule.period_us) / u64::from(self.per_slot);
         schedule.start_us(key).saturating_sub(ahead_us)
     }
 
     /// How many of a slot's beats are due by some time.
     fn beats_by(&self, key: Key, unix_us: u64, schedule: &Schedule) -> u32 {
         let left_us = schedule.start_us(key).saturating_sub(unix_us);
-        let ahead = saturating_product(left_us, self.per_slot.into()).div_ceil(schedule.period_us);
+        let ahead = left_us.saturating_mul(self.per_slot.into()).div_ceil(schedule.period_us);
         u64::from(self.per_slot).saturating_sub(ahead) as u32
     }
 

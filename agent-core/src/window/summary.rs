@@ -6,7 +6,6 @@ use bytemuck::{Pod, Zeroable};
 
 use super::feature::Operation;
 use crate::learn::Reading;
-use crate::root::square_root;
 
 /// An operation uses only the first [`words`](Self::words) fields, and only those are stored.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -93,8 +92,8 @@ impl BlockSummary {
         Reading::new(match operation {
             Operation::Minimum | Operation::Maximum => self.level as f32,
             Operation::Mean | Operation::Band { .. } => (self.level / self.count) as f32,
-            Operation::Rms => square_root((self.level / self.count) as f32),
-            Operation::Spread => square_root((self.moment / self.count) as f32),
+            Operation::Rms => libm::sqrtf((self.level / self.count) as f32),
+            Operation::Spread => libm::sqrtf((self.moment / self.count) as f32),
             Operation::Slope => (self.moment / self.beat_moment) as f32 * rate_hz,
         })
     }

@@ -1,138 +1,157 @@
 //! The messages that every kind of task shares: the handshake, heartbeats and the time.
 
-use super::layout::on_wire;
+use minicbor::{Decode, Encode};
+
 use super::topic::TaskId;
 use crate::time::{Instant, Zone};
 
 /// What a device says on its control channel.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum FromDevice {
     /// Asks for roles. Each task that has one answers with a welcome and a new session.
+    #[n(0)]
     Hello {
         /// Differs at every start of the device.
+        #[n(0)]
         boot: u32,
         /// Orders one boot's hellos, and comes back in the welcome to time the round trip.
+        #[n(1)]
         sent_at: Instant,
         /// The oldest protocol version that the device speaks.
+        #[n(2)]
         oldest_version: u8,
         /// The newest.
+        #[n(3)]
         newest_version: u8,
         /// What the device has room for.
+        #[n(4)]
         capacity: Capacity,
         /// What it can do.
+        #[n(5)]
         abilities: Abilities,
     },
     /// The device is gone. The broker sends this as its last will.
+    #[n(1)]
     Goodbye {
         /// The boot that ended.
+        #[n(0)]
         boot: u32,
     },
     /// The device cannot take the role that it was given.
+    #[n(2)]
     Decline {
         /// Whose role it was.
+        #[n(0)]
         task: TaskId,
         /// Why not.
+        #[cbor(n(1), decode_with = "crate::cbor::decode_item")]
         refusal: Refusal,
     },
 }
 
-on_wire!(tagged FromDevice {
-    0 => Hello { boot, sent_at, oldest_version, newest_version, capacity, abilities },
-    1 => Goodbye { boot },
-    2 => Decline { task, refusal },
-});
-
 /// What the gateway says on a device's control channel.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum FromGateway<'a> {
     /// Asks for a hello, because a session is missing or the clock has jumped.
+    #[n(3)]
     Invite,
     /// Gives a role and the time, and opens a session.
+    #[n(4)]
     Welcome {
         /// From the hello that this answers.
+        #[n(0)]
         boot: u32,
         /// Likewise.
+        #[n(1)]
         hello_sent_at: Instant,
         /// The protocol version of the session.
+        #[n(2)]
         version: u8,
         /// The task that has a role for the device.
+        #[n(3)]
         task: TaskId,
         /// Stands for this boot and this role in every envelope of the session.
+        #[n(4)]
         epoch: u16,
         /// The gateway's clock.
+        #[n(5)]
         unix_us: u64,
         /// An encoded role. It is nested so that a device can decline one that it cannot read.
+        #[cbor(n(6), with = "minicbor::bytes")]
         role: &'a [u8],
     },
     /// The deployment has no device of this name.
+    #[n(5)]
     Stranger,
 }
 
-on_wire!(tagged FromGateway<'a> {
-    3 => Invite,
-    4 => Welcome { boot, hello_sent_at, version, task, epoch, unix_us, role },
-    5 => Stranger,
-});
-
 /// What keeps a session healthy. It travels in envelopes, beside the task's own messages.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum SessionMessage {
     /// The device is alive, however quiet.
+    #[n(6)]
     Heartbeat {
         /// What became of its readings.
+        #[n(0)]
         ledger: ReadingCounts,
         /// The device's own clock, if it wants the time.
+        #[n(1)]
         asked_at: Option<Instant>,
     },
     /// The gateway's answer to such a heartbeat.
+    #[n(7)]
     Time {
         /// From the heartbeat.
+        #[n(0)]
         asked_at: Instant,
         /// The gateway's clock.
+        #[n(1)]
         unix_us: u64,
     },
     /// The deployment's time zone, from now on.
-    Zone(Zone),
+    #[n(20)]
+    Zone(#[n(0)] Zone),
 }
-
-on_wire!(tagged SessionMessage {
-    6 => Heartbeat { ledger, asked_at },
-    7 => Time { asked_at, unix_us },
-    20 => Zone(zone),
-});
 
 /// A device's running counts for one task. They wrap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct ReadingCounts {
     /// Readings taken: one for each site and slot.
+    #[n(0)]
     pub produced: u32,
     /// Readings of which nothing was sent, on purpose.
+    #[n(1)]
     pub held_back: u32,
     /// Messages lost to a full queue or a closed link.
+    #[n(2)]
     pub dropped: u32,
     /// Labels that came for a record which the device no longer had.
+    #[n(3)]
     pub expired_labels: u32,
 }
-
-on_wire!(fields ReadingCounts { produced, held_back, dropped, expired_labels });
 
 crate::stored!(ReadingCounts { produced, held_back, dropped, expired_labels });
 
 /// How much a device can hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 #[non_exhaustive]
 pub struct Capacity {
     /// Storage for all its roles together.
+    #[n(0)]
     pub memory_bytes: u32,
     /// The longest packet that it sends or takes.
+    #[n(1)]
     pub packet_bytes: u32,
     /// Each task's queue of messages that the gateway has not acknowledged.
+    #[n(2)]
     pub spool_bytes: u32,
     /// The most records that a task keeps for late labels.
+    #[n(3)]
     pub pending_records: u32,
 }
-
-on_wire!(fields Capacity { memory_bytes, packet_bytes, spool_bytes, pending_records });
 
 impl Capacity {
     /// A Raspberry Pi, a phone or anything larger.
@@ -149,10 +168,9 @@ impl Capacity {
 }
 
 /// What a device can do, a bit each. Bits are never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Abilities(pub u32);
-
-on_wire!(wrapping Abilities);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(transparent)]
+pub struct Abilities(#[n(0)] pub u32);
 
 impl Abilities {
     /// Hosts the sites of a fusion task.
@@ -177,36 +195,46 @@ impl Abilities {
 }
 
 /// Why a device cannot take a role.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Encode, Decode)]
+#[cbor(flat)]
 #[non_exhaustive]
 pub enum Refusal {
     /// The role needs a later release, or makes no sense.
     #[error("its software is too old for the role")]
+    #[n(0)]
     Unsupported,
     /// The role needs more memory than is free.
     #[non_exhaustive]
     #[error("the role needs {needed_bytes} bytes of memory, and it has {free_bytes} free")]
+    #[n(1)]
     TooLarge {
         /// What the role needs.
+        #[n(0)]
         needed_bytes: u32,
         /// What the device's other roles leave.
+        #[n(1)]
         free_bytes: u32,
     },
     /// The device has no sensor for a feature.
     #[non_exhaustive]
     #[error("it has no sensor for one of the role's features")]
+    #[n(2)]
     NoSuchSensor {
         /// The feature's place in the role, counting through all its sites.
+        #[n(0)]
         feature: u32,
     },
     /// It is a board that is in another task, or the role has more sites than it has places.
     #[error("it has no place for so many sites, or for a second task")]
+    #[n(3)]
     StorageSpent,
     /// One of the role's messages would be longer than the device's packets.
     #[error("the role's messages are longer than its packets")]
+    #[n(4)]
     PacketTooSmall,
     /// A board could not sample or be fed as much as the role asks.
     #[error("it cannot take so many samples. The log of its bridge has the limit")]
+    #[n(5)]
     TooManySamples,
 }
 
@@ -217,12 +245,3 @@ impl Refusal {
         Self::NoSuchSensor { feature }
     }
 }
-
-on_wire!(tagged Refusal {
-    0 => Unsupported,
-    1 => TooLarge { needed_bytes, free_bytes },
-    2 => NoSuchSensor { feature },
-    3 => StorageSpent,
-    4 => PacketTooSmall,
-    5 => TooManySamples,
-});

@@ -5,8 +5,9 @@
 //! The reliable messages come first, numbered from `sequence`. Each message is about the key that
 //! the steps so far add up to, so a batch of neighbouring slots spends one byte on each.
 
-use super::reader::{Readable, Reader, Unreadable};
-use super::sink::{Sink, Writable};
+use minicbor::Decoder;
+
+use crate::cbor::{Unreadable, Writer};
 use crate::time::Key;
 
 /// The array's head and four numbers at their longest.
@@ -52,11 +53,10 @@ pub struct Envelope<'a> {
 impl<'a> Envelope<'a> {
     /// Checks a packet from end to end, so that a damaged one is refused whole.
     pub fn decode(packet: &'a [u8]) -> Result<Self, Unreadable> {
-        let mut from = Reader::new(packet);
-        let outer = from.open();
-        let (epoch, sequence, acknowledged) =
-            (u16::read(&mut from), u32::read(&mut from), u32::read(&mut from));
-        let control = u64::read(&mut from);
+        let mut decoder = Decoder::new(packet);
+        let fields = decoder.array()?;
+        let (epoch, sequence, acknowledged) = (decoder.u16()?, decoder.u32()?, decoder.u32()?);
+        let control = decoder.u64()?;
         let header = EnvelopeHeader {
             epoch,
             sequence,
@@ -67,15 +67,16 @@ impl<'a> Envelope<'a> {
             saw_gap: control & SAW_GAP != 0,
             from_oldest: control & FROM_OLDEST != 0,
         };
-        from.require(control >> UNSTORED_SHIFT >> u32::BITS == 0);
-        let items = from.rest();
+        let items = &packet[decoder.position()..];
         let mut messages = 0;
-        while read_item(&mut from, Key(0)).is_some() {
+        while decoder.position() < packet.len() {
+            decode_entry(&mut decoder, Key(0))?;
             messages += 1;
         }
-        from.require(!from.has_more() && usize::from(header.reliable) <= messages);
-        from.close(outer);
-        from.verdict().map(|()| Self { header, items })
+        let is_sound = fields == Some((HEADER_FIELDS + 2 * messages) as u64)
+            && usize::from(header.reliable) <= messages
+            && control >> UNSTORED_SHIFT >> u32::BITS == 0;
+        is_sound.then_some(Self { header, items }).ok_or(Unreadable::Malformed)
     }
 
     /// The session that it belongs to.
@@ -85,9 +86,11 @@ impl<'a> Envelope<'a> {
 
     /// Its messages, still encoded, each with its key.
     pub fn items(&self) -> impl Iterator<Item = EnvelopeEntry<'a>> + use<'a> {
-        let mut from = Reader::new(self.items);
+        let mut decoder = Decoder::new(self.items);
         let mut key = Key(0);
-        core::iter::from_fn(move || read_item(&mut from, key).inspect(|item| key = item.0))
+        core::iter::from_fn(move || {
+            decode_entry(&mut decoder, key).ok().inspect(|item| key = item.0)
+        })
     }
 
     /// Writes an envelope of `count` items, and returns its length.
@@ -102,29 +105,29 @@ impl<'a> Envelope<'a> {
             | (u64::from(header.wants_ack) * WANTS_ACK)
             | (u64::from(header.saw_gap) * SAW_GAP)
             | (u64::from(header.from_oldest) * FROM_OLDEST);
-        let mut sink = Sink::new(buffer);
-        sink.put_array_head(HEADER_FIELDS + 2 * count);
+        let mut writer = Writer::to_buffer(buffer);
+        writer.put_array_head(HEADER_FIELDS + 2 * count);
         for number in
             [header.epoch.into(), header.sequence.into(), header.acknowledged.into(), control]
         {
-            number.write(&mut sink);
+            writer.put(&number);
         }
         let mut previous = Key(0);
         for (key, message) in items {
-            key.0.wrapping_sub(previous.0).cast_signed().write(&mut sink);
-            sink.put_raw(message);
+            writer.put(&key.0.wrapping_sub(previous.0).cast_signed());
+            writer.put_raw(message);
             previous = key;
         }
-        sink.len()
+        writer.len()
     }
 }
 
-fn read_item<'a>(from: &mut Reader<'a>, previous: Key) -> Option<EnvelopeEntry<'a>> {
-    if from.rest().is_empty() {
-        return None;
-    }
-    let key = Key(previous.0.wrapping_add_signed(i64::read(from)));
-    let start = from.rest();
-    from.skip();
-    Some((key, start.get(..start.len() - from.rest().len())?))
+fn decode_entry<'a>(
+    decoder: &mut Decoder<'a>,
+    previous: Key,
+) -> Result<EnvelopeEntry<'a>, Unreadable> {
+    let key = Key(previous.0.wrapping_add_signed(decoder.i64()?));
+    let start = decoder.position();
+    decoder.skip()?;
+    Ok((key, &decoder.input()[start..decoder.position()]))
 }

@@ -3,10 +3,7 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use super::hosted::with_minicbor;
-use super::layout::on_wire;
-use super::reader::{Readable, Reader};
-use super::sink::{Sink, Writable};
+use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
 
 /// A CBOR array whose items were checked on arrival, and are decoded again as they are needed.
 #[derive(Clone, Copy)]
@@ -47,7 +44,7 @@ impl<'a, T> List<'a, T> {
     }
 }
 
-impl<'a, T: Copy + Readable<'a>> List<'a, T> {
+impl<'a, T: Copy + Decode<'a, ()>> List<'a, T> {
     /// The items in order.
     pub fn iter(&self) -> impl Iterator<Item = T> + Clone + use<'a, T> {
         let mut rest = *self;
@@ -55,16 +52,15 @@ impl<'a, T: Copy + Readable<'a>> List<'a, T> {
     }
 
     /// Takes the first item off.
-    #[inline(never)]
     pub(crate) fn pop_first(&mut self) -> Option<T> {
         self.len = self.len.checked_sub(1)?;
         #[cfg(feature = "heap")]
         if let Some(made) = self.made.split_off_first() {
             return Some(*made);
         }
-        let mut reader = Reader::new(self.encoded);
-        let item = T::read(&mut reader);
-        self.encoded = reader.rest();
+        let mut decoder = Decoder::new(self.encoded);
+        let item = decoder.decode().ok()?;
+        self.encoded = &self.encoded[decoder.position()..];
         Some(item)
     }
 }
@@ -75,33 +71,42 @@ impl<T> Default for List<'_, T> {
     }
 }
 
-impl<'a, T: Copy + Readable<'a> + PartialEq> PartialEq for List<'a, T> {
+impl<'a, T: Copy + Decode<'a, ()> + PartialEq> PartialEq for List<'a, T> {
     fn eq(&self, other: &Self) -> bool {
         self.iter().eq(other.iter())
     }
 }
 
-impl<'a, T: Copy + Readable<'a> + fmt::Debug> fmt::Debug for List<'a, T> {
+impl<'a, T: Copy + Decode<'a, ()> + fmt::Debug> fmt::Debug for List<'a, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.iter()).finish()
     }
 }
 
-impl<'a, T: Copy + Readable<'a> + Writable> Writable for List<'a, T> {
-    fn write(&self, to: &mut Sink<'_>) {
-        to.put_array_head(self.len);
-        self.iter().for_each(|item| item.write(to));
+impl<'a, C, T: Copy + Decode<'a, ()> + Encode<C>> Encode<C> for List<'a, T> {
+    fn encode<W: encode::Write>(
+        &self,
+        encoder: &mut Encoder<W>,
+        context: &mut C,
+    ) -> Result<(), encode::Error<W::Error>> {
+        encoder.array(self.len as u64)?;
+        self.iter().try_for_each(|item| item.encode(encoder, context))
     }
 }
 
-impl<'a, T: Readable<'a>> Readable<'a> for List<'a, T> {
-    fn read(from: &mut Reader<'a>) -> Self {
-        let (len, encoded) = from.list(|item| drop(T::read(item)));
-        Self::encoded(len, encoded)
+impl<'b: 'a, 'a, C, T: Decode<'a, ()>> Decode<'b, C> for List<'a, T> {
+    fn decode(decoder: &mut Decoder<'b>, _: &mut C) -> Result<Self, decode::Error> {
+        let len = decoder.array()?.and_then(|len| usize::try_from(len).ok());
+        let len = len.ok_or_else(|| decode::Error::message("a list needs a definite length"))?;
+        let start = decoder.position();
+        let mut items = Decoder::new(&decoder.input()[start..]);
+        for _ in 0..len {
+            items.decode::<T>()?;
+        }
+        decoder.set_position(start + items.position());
+        Ok(Self::encoded(len, &items.input()[..items.position()]))
     }
 }
-
-with_minicbor!(List<'a, T> where T);
 
 const _: () = assert!(cfg!(target_endian = "little"), "floats are sent as they lie in memory");
 
@@ -121,8 +126,21 @@ impl<'a> Floats<'a> {
     }
 }
 
-on_wire!(Floats<'a>, |self, to| self.0.as_flattened().write(to), |from| {
-    let (floats, part) = <&[u8]>::read(from).as_chunks();
-    from.require(part.is_empty());
-    Self(floats)
-});
+impl<C> Encode<C> for Floats<'_> {
+    fn encode<W: encode::Write>(
+        &self,
+        encoder: &mut Encoder<W>,
+        _: &mut C,
+    ) -> Result<(), encode::Error<W::Error>> {
+        encoder.bytes(self.0.as_flattened())?.ok()
+    }
+}
+
+impl<'b: 'a, 'a, C> Decode<'b, C> for Floats<'a> {
+    fn decode(decoder: &mut Decoder<'b>, _: &mut C) -> Result<Self, decode::Error> {
+        match decoder.bytes()?.as_chunks() {
+            (floats, []) => Ok(Self(floats)),
+            _ => Err(decode::Error::message("a float is cut short")),
+        }
+    }
+}

@@ -7,8 +7,7 @@ use core::fmt;
 use core::num::NonZeroU16;
 
 use crc::{CRC_16_IBM_3740, Crc, NoTable};
-
-use super::layout::on_wire;
+use minicbor::{Decode, Encode};
 
 /// Short, because it is sent with every packet. The digit is the version of this layout.
 const PREFIX: &str = "f1";
@@ -16,10 +15,9 @@ const PREFIX: &str = "f1";
 /// Names a task on the wire.
 ///
 /// It is a hash of the task's name, so every gateway agrees on it, in any order of the file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TaskId(NonZeroU16);
-
-on_wire!(wrapping TaskId);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[cbor(transparent)]
+pub struct TaskId(#[n(0)] NonZeroU16);
 
 impl TaskId {
     /// The id of the task with this name.
@@ -36,10 +34,9 @@ impl fmt::Display for TaskId {
 }
 
 /// One conversation between a device and the gateway.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Channel(u16);
-
-on_wire!(wrapping Channel);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[cbor(transparent)]
+pub struct Channel(#[n(0)] u16);
 
 impl Channel {
     /// Hellos, welcomes and goodbyes.

@@ -18,12 +18,10 @@ use nrf51_hal::pac::adc::config::REFSEL_A as Reference;
 use nrf51_hal::pac::{Interrupt, interrupt};
 use nrf51_hal::wdt::handles::Hdl0;
 use nrf51_hal::wdt::{Watchdog, WatchdogHandle, count};
-use nrf51_hal::{Clocks, Temp, Twi, Uart, pac, twi};
+use nrf51_hal::{Clocks, Temp, Twi, Uart, pac, twi, uart};
 use panic_halt as _;
 
 mod i2c;
-
-core::arch::global_asm!(include_str!("runtime.s"), options(raw));
 
 const MODEL: BoardModel = BoardModel::MICROBIT;
 const MEMORY_WORDS: usize = MODEL.capacity.memory_bytes as usize / size_of::<u64>();
@@ -237,8 +235,8 @@ impl Write for Port {
 struct Nvmc(pac::NVMC);
 
 impl Nvmc {
-    const START: usize = 64 << 10;
-    const LEN: usize = 192 << 10;
+    const START: usize = 112 << 10;
+    const LEN: usize = 144 << 10;
 
     fn change(&mut self, mode: pac::nvmc::config::WEN_A, operation: impl FnOnce(&pac::NVMC)) {
         self.0.config.write(|w| w.wen().variant(mode));
@@ -262,14 +260,14 @@ impl Flash for Nvmc {
     fn erase(&mut self, offset: usize) {
         let address = (Self::START + offset % Self::LEN) as u32;
         self.change(pac::nvmc::config::WEN_A::EEN, |nvmc| {
-            // SAFETY: the page is within the vault.
+            // SAFETY: the page is within the snapshots' flash.
             nvmc.erasepage().write(|w| unsafe { w.bits(address) })
         });
     }
 
     fn write(&mut self, offset: usize, word: &[u8; 4]) {
         let address = (Self::START + ((offset % Self::LEN) & !3)) as *mut u32;
-        // SAFETY: the word is aligned, and within the vault.
+        // SAFETY: the word is aligned, and within the snapshots' flash.
         self.change(pac::nvmc::config::WEN_A::WEN, |_| unsafe {
             address.write_volatile(u32::from_le_bytes(*word))
         });

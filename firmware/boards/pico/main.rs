@@ -286,7 +286,7 @@ impl Flash for Xip {
 
     fn erase(&mut self, offset: usize) {
         let address = (Self::START + offset % Self::LEN) as u32;
-        // SAFETY: the sector is within the vault, and nothing runs from the flash meanwhile.
+        // SAFETY: the sector is within the snapshots' flash, and nothing runs from the flash meanwhile.
         free(|_| unsafe { flash::flash_range_erase(address, Self::PAGE_BYTES as u32, true) });
     }
 

@@ -1,4 +1,4 @@
-/* The Pico's RP2040, and the first quarter of its 2 MB of flash. The rest is the vault. */
+/* The Pico's RP2040, and the first quarter of its 2 MB of flash. The rest holds snapshots. */
 MEMORY
 {
   BOOT2 : ORIGIN = 0x10000000, LENGTH = 0x100

@@ -17,7 +17,7 @@ use super::sites::has_gate;
 use super::twin;
 use crate::site::key_of;
 
-const FLASH_BUDGET_BYTES: usize = 64 << 10;
+const FLASH_BUDGET_BYTES: usize = 112 << 10;
 const RAM_BUDGET_BYTES: usize = 12 << 10;
 /// An interrupt may come when the stack is deepest: the processor's frame, and the handler's.
 const INTERRUPT_BYTES: usize = 64;

@@ -1,9 +1,12 @@
 //! A role's memory is known beforehand, to the word.
 
 use super::harness::*;
+use super::policies::role_of;
 use crate::device::machine::{Device, Event};
 use crate::kinds::Role;
+use crate::kinds::fusion::Policy;
 use crate::storage::Arena;
+use crate::time::Key;
 use crate::wire::{Capacity, Refusal, TaskId};
 
 /// Welcomes a board whose arena has so many bytes, and lets it learn if it joins.
@@ -46,4 +49,28 @@ fn a_second_task_gets_only_the_memory_that_the_first_leaves() {
         bench.tell(&welcome),
         [Event::Declined(Refusal::TooLarge { needed_bytes, free_bytes })]
     );
+}
+
+/// The firmware's tests work out the life of a micro:bit's flash from this size.
+#[test]
+fn a_snapshot_of_the_widest_roles_of_a_board_fits_11_kb_with_its_header() {
+    const NAMES: [&str; 16] = ["feature_1"; 16];
+    let fits = |role: &Role<'_>| role.fit(Capacity::BOARD, Capacity::BOARD.memory_bytes).is_ok();
+    let mut longest = 0;
+    for policy in [Policy::Forward, Policy::Votes { private: false }] {
+        for features in 1..=NAMES.len() {
+            let roles = (2..=u8::MAX).map(|classes| role_of(policy, classes, &NAMES[..features]));
+            let Some(role) = roles.take_while(fits).last() else { continue };
+            let mut bench = Bench::joined(&role);
+            for slot in 1..=10 {
+                bench.run_slots(1);
+                bench.label(Key(START + slot));
+            }
+            // Every record that it keeps awaits a label, and the spool fills.
+            bench.device.handle_disconnected();
+            bench.run_slots(1_100);
+            longest = longest.max(bench.snapshot().len());
+        }
+    }
+    assert!((10 << 10..=(11 << 10) - 16).contains(&longest), "{longest}");
 }

@@ -92,7 +92,7 @@ pub struct SourceOverride {
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct StageConfig {
     /// What gives the score.
-    #[cbor(n(0), decode_with = "crate::wire::whole")]
+    #[cbor(n(0), decode_with = "crate::cbor::decode_item")]
     pub scorer: Scorer,
     /// The part of a picture to look at.
     #[n(1)]

@@ -6,8 +6,6 @@
 )]
 
 use super::role::FusionSiteRole;
-#[cfg(feature = "heap")]
-use crate::learn::CachedBayes;
 use crate::learn::{Class, Reading, Vote};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::Storage;
@@ -16,8 +14,14 @@ use crate::storage::Storage;
 #[cfg(feature = "heap")]
 const LEAST_SCORE: f32 = 1e-9;
 
+/// Both give the same bits. Only a host has the memory for the cache.
+#[cfg(feature = "heap")]
+type Bayes<S> = crate::learn::CachedBayes<S>;
+#[cfg(not(feature = "heap"))]
+type Bayes<S> = crate::learn::NaiveBayes<S>;
+
 pub(super) enum LocalClassifier<S: Storage> {
-    Learned(CachedBayes<S>),
+    Learned(Bayes<S>),
     /// The readings are a model's probabilities, one for each class.
     #[cfg(feature = "heap")]
     Given,
@@ -28,7 +32,7 @@ impl<S: Storage> LocalClassifier<S> {
         match role.model {
             #[cfg(feature = "heap")]
             Some(_) => Self::Given,
-            _ => Self::Learned(CachedBayes::new(storage, role.features.len(), classes)),
+            _ => Self::Learned(Bayes::new(storage, role.features.len(), classes)),
         }
     }
 

@@ -49,11 +49,11 @@ impl IdSite {
 /// So that a part which stands in a station through a restart is not reported again.
 impl Stored for IdSite {
     fn save(&self, out: &mut Saver<'_>) {
-        out.write((self.state == REPORTED).then_some(self.id));
+        out.put((self.state == REPORTED).then_some(self.id));
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        let reported: Option<u64> = from.read()?;
+        let reported: Option<u64> = from.get()?;
         *self = reported.map_or(Self::zeroed(), |id| Self { id, state: REPORTED });
         Ok(())
     }

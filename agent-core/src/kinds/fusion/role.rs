@@ -1,41 +1,48 @@
 //! What the gateway asks of a device in a fusion task.
 
+use minicbor::{Decode, Encode};
+
 use crate::built_in;
 use crate::site::GivenModel;
 use crate::window::Feature;
-use crate::wire::{List, on_wire};
+use crate::wire::List;
 
 /// A device's part of a fusion task.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct FusionRole<'a> {
     /// How many classes there are.
+    #[n(0)]
     pub classes: u8,
     /// How many records to keep for late labels, if the device has the room.
+    #[n(1)]
     pub label_window: u32,
     /// The device's sites. Messages name one by its *seat*: its place here.
+    #[b(2)]
     pub sites: List<'a, FusionSiteRole<'a>>,
     /// Changes with the classes' names or order, which makes a site's classifier worthless.
+    #[n(3)]
     pub classes_checksum: u32,
     /// Where records have ids: the sensor that shows them, for each site.
+    #[b(4)]
     pub ids: Option<List<'a, &'a str>>,
 }
 
-on_wire!(fields FusionRole<'a> { classes, label_window, sites, classes_checksum, ids });
-
 /// One site of a [`FusionRole`].
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct FusionSiteRole<'a> {
     /// The site's name, which identifies it from one role to the next.
+    #[n(0)]
     pub name: &'a str,
     /// What it sends.
+    #[cbor(n(1), decode_with = "crate::cbor::decode_item")]
     pub policy: Policy,
     /// Its features.
+    #[b(2)]
     pub features: List<'a, Feature<'a>>,
     /// An encoded model, whose scores for those features are the site's readings.
+    #[cbor(n(3), with = "minicbor::bytes")]
     pub model: Option<&'a [u8]>,
 }
-
-on_wire!(fields FusionSiteRole<'a> { name, policy, features, model });
 
 impl FusionSiteRole<'_> {
     /// How many readings it has.
@@ -50,33 +57,33 @@ impl FusionSiteRole<'_> {
 }
 
 /// The site's half of a method.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Policy {
     /// `hdsm` and `podsm`: vote on every record, and attach the fragment when unsure.
+    #[n(0)]
     Forward,
     /// `raw`: send every reading.
+    #[n(1)]
     Raw,
     /// `delta`: send the readings when one has moved.
+    #[n(2)]
     Delta {
         /// How far, as a share of its spread.
+        #[n(0)]
         deadband: f32,
     },
     /// `codes`: send short codes, when a reading has moved by as much as the gateway allows it.
+    #[n(3)]
     Codes,
     /// `votes`: send a ballot when it changes.
+    #[n(4)]
     Votes {
         /// Whether the readings stay on the device even when they are pulled.
+        #[n(0)]
         private: bool,
     },
 }
-
-on_wire!(tagged Policy {
-    0 => Forward,
-    1 => Raw,
-    2 => Delta { deadband },
-    3 => Codes,
-    4 => Votes { private },
-});
 
 impl Policy {
     pub(super) fn is_built_in(self) -> bool {
@@ -115,7 +122,6 @@ impl<'a> FusionRole<'a> {
         })
     }
 
-    #[inline(never)]
     pub(crate) fn is_sound(&self) -> bool {
         let fits = |site: FusionSiteRole<'_>| {
             site.policy.is_built_in() && (1..=Self::MAX_FEATURES).contains(&site.features.len())

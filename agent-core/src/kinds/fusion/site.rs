@@ -20,7 +20,6 @@ pub(super) enum FusionSite<S: Storage> {
 }
 
 impl<S: Storage> FusionSite<S> {
-    #[inline(never)]
     pub fn new(storage: &mut S, role: &FusionSiteRole<'_>, classes: usize) -> Self {
         assert!(role.policy.is_built_in());
         match role.policy {
@@ -138,7 +137,6 @@ impl<S: Storage> Stored for FusionSite<S> {
         }
     }
 
-    #[cfg_attr(not(feature = "heap"), inline(never))]
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
         assert!(self.is_built_in());
         match self {

@@ -11,7 +11,7 @@ use crate::sensors::{SensorId, Sensors};
 use crate::site::{KeyCorrection, SitesKept, Slot, numbered};
 use crate::storage::Storage;
 use crate::time::Key;
-use crate::wire::{Capacity, Unreadable, read};
+use crate::wire::{Capacity, Unreadable, decode};
 
 struct FusionSiteEntry<S: Storage> {
     site: FusionSite<S>,
@@ -32,7 +32,6 @@ pub(crate) struct FusionSites<S: Storage> {
 crate::stored!(FusionSites<S: Storage> { seats, stations, pending });
 
 impl<S: Storage> FusionSites<S> {
-    #[inline(never)]
     pub fn new(storage: &mut S, role: &FusionRole<'_>, capacity: Capacity) -> Self {
         let mut seats = S::Seats::default();
         let mut width = 0;
@@ -124,7 +123,6 @@ impl<S: Storage> FusionSites<S> {
         }
     }
 
-    #[inline(never)]
     pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
         self.pending.push(slot.key, readings);
         for (seat, FusionSiteEntry { site, features }) in numbered(self.seats.iter_mut()) {
@@ -137,13 +135,12 @@ impl<S: Storage> FusionSites<S> {
     }
 
     /// `slot` is that of the record which the message is about.
-    #[inline(never)]
     pub fn handle_message(
         &mut self,
         message: &[u8],
         slot: &mut Slot<'_, S>,
     ) -> Result<(), Unreadable> {
-        let message = read(message)?;
+        let message = decode(message)?;
         let understood = match message {
             Down::Label { class } if class.0 < self.classes => {
                 match self.pending.take(slot.key) {

@@ -4,7 +4,6 @@ use super::incident::Signs;
 use super::mean::Mean;
 use super::role::{AlarmDirection, LimitRole};
 use crate::learn::Reading;
-use crate::root::square_root;
 
 /// An incident clears this share of the way back from the limit to the baseline, and at least one deviation back.
 const WAY_BACK: f32 = 0.5;
@@ -78,7 +77,7 @@ impl LimitDetector {
             self.variance.add(gap * gap, self.baseline_slots);
             self.baseline.add(value, self.baseline_slots);
         }
-        let deviation = square_root(self.variance.value);
+        let deviation = libm::sqrtf(self.variance.value);
         let limit = self.limit.map_or(self.baseline.value + self.deviations * deviation, |limit| {
             self.trouble.orient(limit)
         });

@@ -1,90 +1,104 @@
 //! The messages of a peers task.
 
+use minicbor::{Decode, Encode};
+
 use crate::learn::Confidence;
-use crate::wire::on_wire;
 
 /// From a device to its neighbours. Each is a packet by itself, of no session.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum PeerMessage<'a> {
     /// Votes that are new, repeated or due for a heartbeat. Each stands until its next.
+    #[n(16)]
     Votes {
         /// The slot in which they are sent.
+        #[n(0)]
         key: u64,
         /// Seven bytes each, little-endian: the site's id (4), the slots since it voted (2), the vote.
+        #[cbor(n(1), with = "minicbor::bytes")]
         votes: &'a [u8],
     },
     /// The sum of a device's weighted votes, where sites share one label. It is sent in every slot.
+    #[n(17)]
     Weighted {
         /// The slot.
+        #[n(0)]
         key: u64,
         /// By the weights that learn.
+        #[n(1)]
         learning: f32,
         /// By the weights that decide.
+        #[n(2)]
         deciding: f32,
     },
 }
 
-on_wire!(tagged PeerMessage<'a> {
-    16 => Votes { key, votes },
-    17 => Weighted { key, learning, deciding },
-});
-
 /// From a site to the gateway. The envelope says which slot it is about.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Up {
     /// A decision that differs from the site's last, for the history.
+    #[n(18)]
     Decided {
         /// The site.
+        #[n(0)]
         seat: u8,
         /// Its class.
+        #[n(1)]
         alarm: bool,
         /// Whether an incident is open.
+        #[n(2)]
         in_incident: bool,
         /// In the class.
+        #[n(3)]
         confidence: Confidence,
         /// How far it can be trusted.
+        #[n(4)]
         status: super::verdict::Status,
     },
     /// The answer to [`Down::Weigh`].
+    #[n(33)]
     Weight {
         /// The site.
+        #[n(0)]
         seat: u8,
         /// The place among its peers.
+        #[n(1)]
         peer: u8,
         /// What that peer's vote toward trouble adds to the site's score.
+        #[n(2)]
         toward: f32,
         /// What one away from it adds.
+        #[n(3)]
         away: f32,
     },
 }
 
-on_wire!(tagged Up {
-    18 => Decided { seat, alarm, in_incident, confidence, status },
-    33 => Weight { seat, peer, toward, away },
-});
-
 /// From the gateway to a device's sites.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Down {
     /// The truth about a run of slots, which starts at the envelope's key.
+    #[n(19)]
     Labels {
         /// The site.
+        #[n(0)]
         seat: u8,
         /// How many slots.
+        #[n(1)]
         slots: u32,
         /// Whether there was an incident.
+        #[n(2)]
         is_incident: bool,
     },
     /// Asks how a site weighs one peer, for somebody who is looking.
+    #[n(32)]
     Weigh {
         /// The site.
+        #[n(0)]
         seat: u8,
         /// The place among its peers.
+        #[n(1)]
         peer: u8,
     },
 }
-
-on_wire!(tagged Down {
-    19 => Labels { seat, slots, is_incident },
-    32 => Weigh { seat, peer },
-});

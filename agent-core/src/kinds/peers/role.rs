@@ -1,114 +1,131 @@
 //! What the gateway asks of a device in a peers task.
 
+use minicbor::{Decode, Encode};
+
 use crate::learn::Reading;
 use crate::site::GivenModel;
 use crate::window::Feature;
-use crate::wire::{List, Topic, on_wire};
+use crate::wire::{List, Topic};
 
 /// A device's part of a peers task.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct PeersRole<'a> {
     /// The task's name, under which its sites publish.
+    #[n(0)]
     pub task: &'a str,
     /// How its sites vote and decide.
+    #[n(1)]
     pub method: PeersMethod,
     /// How many slots a site keeps for late labels, if the device has the room.
+    #[n(2)]
     pub label_window: u32,
     /// The devices to listen to. `+` is all of them.
+    #[b(3)]
     pub neighbours: List<'a, &'a str>,
     /// Every site whose vote the device holds, its own too, by rising id.
+    #[b(4)]
     pub origins: List<'a, VoteOrigin>,
     /// The device's sites. Messages name one by its *seat*: its place here.
+    #[b(5)]
     pub sites: List<'a, PeersSiteRole<'a>>,
 }
 
-on_wire!(fields PeersRole<'a> { task, method, label_window, neighbours, origins, sites });
-
 /// How sites vote and decide.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
 pub enum PeersMethod {
     /// Votes grade the evidence of a change, and a site weighs what is new in them.
+    #[n(0)]
     Graded {
         /// The share of slots without an incident that may have an alarm.
+        #[n(0)]
         false_alarm_rate: f32,
     },
     /// Votes say whether a reading is past a share of its usual value, and a perceptron weighs them.
-    Published(ErrorCosts),
+    #[n(1)]
+    Published(#[n(0)] ErrorCosts),
     /// The same where all sites share one label: each keeps only its own weight, and sends its weighted vote.
+    #[n(2)]
     Shared {
         /// As for the full form.
+        #[n(0)]
         costs: ErrorCosts,
         /// How many devices take part, this one included.
+        #[n(1)]
         devices: u16,
     },
 }
 
-on_wire!(tagged PeersMethod {
-    0 => Graded { false_alarm_rate },
-    1 => Published(costs),
-    2 => Shared { costs, devices },
-});
-
 /// The settings of the published method.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
 pub struct ErrorCosts {
     /// A fall to this share of the usual value is trouble, or a rise to its inverse.
+    #[n(0)]
     pub beta: f32,
     /// Of a miss.
+    #[n(1)]
     pub miss: f32,
     /// Of a false alarm.
+    #[n(2)]
     pub false_alarm: f32,
     /// Whether decisions use the weights' running mean.
+    #[n(3)]
     pub averaging: bool,
 }
-
-on_wire!(fields ErrorCosts { beta, miss, false_alarm, averaging });
 
 crate::stored!(ErrorCosts { beta, miss, false_alarm, averaging });
 
 /// A site whose vote a device holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct VoteOrigin {
     /// A hash of the site's name.
+    #[n(0)]
     pub id: u32,
     /// Whether another device needs to hear it from this one.
+    #[n(1)]
     pub is_passed_on: bool,
 }
 
-on_wire!(fields VoteOrigin { id, is_passed_on });
-
 /// One site of a [`PeersRole`].
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct PeersSiteRole<'a> {
     /// The site's name, which identifies it from one role to the next.
+    #[n(0)]
     pub name: &'a str,
     /// What it reads: one feature, or its model's inputs.
+    #[b(1)]
     pub features: List<'a, Feature<'a>>,
     /// Which way that moves when there is trouble.
+    #[n(2)]
     pub trouble: AlarmDirection,
     /// Its own place among the role's origins.
+    #[n(3)]
     pub origin: u16,
     /// The votes that it weighs, its own among them. With none, it only informs others.
+    #[b(4)]
     pub peers: List<'a, Peer>,
     /// If it goes by a limit, and not by the task's method.
+    #[b(5)]
     pub watching: Option<LimitRole<'a>>,
     /// An encoded model, whose chance of an incident is the site's reading.
+    #[cbor(n(6), with = "minicbor::bytes")]
     pub model: Option<&'a [u8]>,
 }
 
-on_wire!(fields PeersSiteRole<'a> { name, features, trouble, origin, peers, watching, model });
-
 /// The way a reading moves when there is trouble.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
 pub enum AlarmDirection {
     /// As a speed does, or a pressure.
     #[default]
+    #[n(0)]
     Fall,
     /// As vibration does.
+    #[n(1)]
     Rise,
 }
 
-on_wire!(numbered AlarmDirection { 0 => Fall, 1 => Rise });
+crate::snapshot::stored_as_cbor!(AlarmDirection);
 
 impl AlarmDirection {
     /// Turns a value so that more is worse.
@@ -118,64 +135,70 @@ impl AlarmDirection {
 }
 
 /// A vote that a site weighs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Peer {
     /// Its place among the role's origins.
+    #[n(0)]
     pub origin: u16,
     /// It sets where the peer's weights start.
+    #[n(1)]
     pub relation: Relation,
 }
 
-on_wire!(fields Peer { origin, relation });
-
 /// What a peer is to a site.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
 pub enum Relation {
     /// The site itself, or one that it is said to listen to.
+    #[n(0)]
     Witness,
     /// Within range. It may be on either side of a blockage, which starves what lies past it.
+    #[n(1)]
     Downstream,
     /// The first one out of range, which can only be past the blockage.
+    #[n(2)]
     Beyond,
     /// On the other carriageway, which shares the weather but not the collisions.
+    #[n(3)]
     Opposite,
 }
 
-on_wire!(numbered Relation { 0 => Witness, 1 => Downstream, 2 => Beyond, 3 => Opposite });
-
 /// The settings of a site that needs no peers and no labels.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct LimitRole<'a> {
     /// The baseline is learned from this many readings, and then frozen.
+    #[n(0)]
     pub baseline_slots: u32,
     /// Readings are ignored for this long after the condition has come to hold.
+    #[n(1)]
     pub settle_slots: u32,
     /// The lead that readings past the limit need over the others.
+    #[n(2)]
     pub hold_slots: u32,
     /// Without a fixed limit, how many of the baseline's deviations from it the limit is.
+    #[n(3)]
     pub deviations: f32,
     /// A fixed limit.
+    #[n(4)]
     pub limit: Option<f32>,
     /// Readings count only while this holds.
+    #[b(5)]
     pub condition: Option<Condition<'a>>,
 }
 
-on_wire!(fields LimitRole<'a> {
-    baseline_slots, settle_slots, hold_slots, deviations, limit, condition
-});
-
 /// That another feature is above a threshold, or below it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Condition<'a> {
     /// The feature.
+    #[n(0)]
     pub feature: &'a str,
     /// The threshold.
+    #[n(1)]
     pub threshold: f32,
     /// Which side of it.
+    #[n(2)]
     pub is_above: bool,
 }
-
-on_wire!(fields Condition<'a> { feature, threshold, is_above });
 
 impl<'a> PeersSiteRole<'a> {
     pub(crate) fn condition(&self) -> Option<&'a str> {
@@ -212,14 +235,13 @@ impl<'a> PeersRole<'a> {
         })
     }
 
-    /// They go into topics. A board leaves those to its bridge, which checks the role too.
+    /// The names go into topics.
     fn has_names(&self) -> bool {
         Topic::allows_name(self.task)
             && self.sites.iter().all(|site| Topic::allows_name(site.name))
             && self.neighbours.iter().all(|name| name == "+" || Topic::allows_name(name))
     }
 
-    #[inline(never)]
     pub(crate) fn is_sound(&self) -> bool {
         let is_origin = |origin: u16| usize::from(origin) < self.origins.len();
         let is_sound = |site: PeersSiteRole<'_>| {
@@ -237,7 +259,7 @@ impl<'a> PeersRole<'a> {
             }
         };
         has_settings
-            && (cfg!(not(feature = "heap")) || self.has_names())
+            && self.has_names()
             && (1..=Self::MAX_SITES).contains(&self.sites.len())
             && self.sites.iter().all(is_sound)
             && self.origins.iter().is_sorted_by(|a, b| a.id < b.id)

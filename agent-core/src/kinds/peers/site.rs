@@ -56,7 +56,6 @@ pub(super) struct PeersSite<S: Storage> {
 }
 
 impl<S: Storage> PeersSite<S> {
-    #[inline(never)]
     pub fn new(
         storage: &mut S,
         role: &PeersSiteRole<'_>,
@@ -258,7 +257,6 @@ impl<S: Storage> Stored for PeersSite<S> {
         }
     }
 
-    #[cfg_attr(not(feature = "heap"), inline(never))]
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
         self.incident.restore(from)?;
         match &mut self.mind {

@@ -9,12 +9,13 @@ use super::role::{PeersMethod, PeersRole};
 use super::site::{PeersSite, SiteDecision};
 use super::verdict::{Status, Verdict};
 use super::vote_table::{VOTE_BYTES, VoteTable};
+use crate::cbor::encode;
 use crate::delivery::Delivery;
 use crate::learn::{Class, Confidence, Reading};
 use crate::site::{KeyCorrection, SitesKept, Slot, numbered};
 use crate::storage::Storage;
 use crate::time::{Key, Schedule};
-use crate::wire::{Capacity, Sink, Unreadable, read};
+use crate::wire::{Capacity, Unreadable, decode};
 
 /// The longest message to or from the gateway, and the longest to neighbours less its votes.
 const MESSAGE_BYTES: usize = 21;
@@ -158,7 +159,6 @@ impl<S: Storage> PeersSites<S> {
         self.seats.iter_mut().for_each(|seat| seat.reported = None);
     }
 
-    #[inline(never)]
     pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
         let start_us = slot.schedule.start_us(slot.key);
         let moment = ProfileSlot::at(start_us, slot.zone.offset_s_at(start_us));
@@ -195,12 +195,11 @@ impl<S: Storage> PeersSites<S> {
             Some(_) => PeerMessage::Weighted { key, learning, deciding },
             None => PeerMessage::Votes { key, votes: &self.outgoing_votes[..len] },
         };
-        Some(Sink::fill(buffer, &message)).filter(|len| *len <= buffer.len())
+        Some(encode(&message, buffer)).filter(|len| *len <= buffer.len())
     }
 
-    #[inline(never)]
     pub fn handle_sideways(&mut self, packet: &[u8], now: Key) -> Result<(), Unreadable> {
-        let understood = match read(packet)? {
+        let understood = match decode(packet)? {
             PeerMessage::Votes { key, votes } => self.board.hear(votes, Key(key), now),
             PeerMessage::Weighted { key, learning, deciding } => {
                 let is_finite = [learning, deciding]
@@ -220,7 +219,6 @@ impl<S: Storage> PeersSites<S> {
         self.undecided
     }
 
-    #[inline(never)]
     pub fn decide(&mut self, slot: &mut Slot<'_, S>) {
         self.undecided = None;
         let tally = Some(self.tallies[(slot.key.0 % 2) as usize])
@@ -275,13 +273,12 @@ impl<S: Storage> PeersSites<S> {
         })
     }
 
-    #[inline(never)]
     pub fn handle_message(
         &mut self,
         message: &[u8],
         slot: &mut Slot<'_, S>,
     ) -> Result<(), Unreadable> {
-        let message @ (Down::Labels { seat, .. } | Down::Weigh { seat, .. }) = read(message)?;
+        let message @ (Down::Labels { seat, .. } | Down::Weigh { seat, .. }) = decode(message)?;
         let site = &mut self.seats.get_mut(usize::from(seat)).ok_or(Unreadable::Malformed)?.site;
         match message {
             Down::Labels { slots, is_incident, .. } => {

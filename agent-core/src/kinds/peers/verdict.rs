@@ -1,23 +1,26 @@
 //! What a site has decided, for its driver to publish.
 
+use minicbor::{Decode, Encode};
+
 use crate::alarm::Transition;
 use crate::cable::ToBridge;
 use crate::time::{Key, Schedule};
-use crate::wire::on_wire;
 
 /// How far a decision can be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
 #[non_exhaustive]
 pub enum Status {
     /// As far as any.
+    #[n(0)]
     Ok,
     /// The site has not seen enough to raise an alarm.
+    #[n(1)]
     WarmingUp,
     /// Its own reading is missing, or a peer is silent.
+    #[n(2)]
     Degraded,
 }
-
-on_wire!(numbered Status { 0 => Ok, 1 => WarmingUp, 2 => Degraded });
 
 /// One site's decision in one slot.
 #[derive(Clone, Copy, Debug, PartialEq)]

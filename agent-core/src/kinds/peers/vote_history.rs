@@ -37,7 +37,6 @@ impl<S: Storage> VoteHistory<S> {
     }
 
     /// The place of the entry that has `age` newer ones.
-    #[cfg_attr(not(feature = "heap"), inline(never))]
     fn place(&self, age: usize) -> usize {
         if age < self.next { self.next - 1 - age } else { self.next + self.keys.room() - 1 - age }
     }
@@ -72,10 +71,6 @@ impl<S: Storage> VoteHistory<S> {
 
     /// Shows `learn` each slot among `keys` that has not been learned, oldest first, with whether it alarmed.
     pub fn take(&mut self, keys: Range<Key>, mut learn: impl FnMut(bool, &[PeerVote])) {
-        self.take_into(keys, &mut learn);
-    }
-
-    fn take_into(&mut self, keys: Range<Key>, learn: &mut dyn FnMut(bool, &[PeerVote])) {
         for age in (self.count_from(keys.end)..self.count_from(keys.start)).rev() {
             let row = self.row(self.place(age));
             match core::mem::replace(&mut row[0], LEARNED) {
@@ -108,17 +103,17 @@ impl<S: Storage> Stored for VoteHistory<S> {
         let row = |age| &self.rows[self.place(age) * self.row_len..][..self.row_len];
         let count =
             (0..self.len).rfind(|&age| row(age)[0] != LEARNED).map_or(0, |oldest| oldest + 1);
-        out.write(count);
+        out.put(count);
         for age in (0..count).rev() {
             self.keys[self.place(age)].save(out);
-            out.write(bytemuck::cast_slice::<_, u8>(row(age)));
+            out.put_bytes(bytemuck::cast_slice::<_, u8>(row(age)));
         }
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
         self.clear();
         for _ in 0..from.count()? {
-            let (key, row): (Key, &[u8]) = (from.fresh()?, from.read()?);
+            let (key, row): (Key, &[u8]) = (from.fresh()?, from.get_bytes()?);
             let row: &[PeerVote] = bytemuck::cast_slice(row);
             require(row.len() == self.row_len)?;
             self.push(key, row[0] == ALARMED, &row[1..]);

@@ -4,11 +4,11 @@ use serde_cbor::Value;
 
 use super::catalogue::{Check, Row, Wire, check_every_table, check_every_tagged_table, roles};
 use super::hex;
+use crate::cbor::Unreadable;
+use crate::cbor::{decode, to_vec};
 use crate::kinds::Role;
 use crate::kinds::fusion::Down;
 use crate::wire::control::FromDevice;
-use crate::wire::hosted::{decode, to_vec};
-use crate::wire::reader::Unreadable;
 
 /// More than any message has optional fields, which stay empty.
 const EMPTY_FIELDS: usize = 4;

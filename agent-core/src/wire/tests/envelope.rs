@@ -5,12 +5,12 @@ use proptest::prelude::*;
 use serde_cbor::Value;
 
 use super::{hex, seeded};
+use crate::cbor::Unreadable;
+use crate::cbor::to_vec;
 use crate::time::Key;
 use crate::wire::envelope::{
     Envelope, EnvelopeEntry, EnvelopeHeader, MAX_HEADER_BYTES, MAX_KEY_BYTES,
 };
-use crate::wire::hosted::to_vec;
-use crate::wire::reader::Unreadable;
 
 const PLAIN: EnvelopeHeader = EnvelopeHeader {
     epoch: 300,

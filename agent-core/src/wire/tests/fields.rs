@@ -3,6 +3,8 @@
 
 use super::catalogue::Wire;
 use super::hex;
+use crate::cbor::Unreadable;
+use crate::cbor::{decode, to_vec};
 use crate::kinds::chain::{ChainRole, ItemMessage, Job, Scored, StageFault};
 use crate::kinds::fusion::{FusionRole, Policy};
 use crate::kinds::peers::{AlarmDirection, LimitRole, Peer, Relation, Status};
@@ -12,9 +14,7 @@ use crate::model::{Channels, Model};
 use crate::time::{Key, Zone};
 use crate::window::{Feature, Operation, Window};
 use crate::wire::control::SessionMessage;
-use crate::wire::hosted::{decode, to_vec};
 use crate::wire::list::{Floats, List};
-use crate::wire::reader::Unreadable;
 
 #[track_caller]
 fn assert_bytes<T: Wire>(value: T, digits: &str) {

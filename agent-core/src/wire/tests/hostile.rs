@@ -3,9 +3,9 @@
 use super::catalogue::{Check, Row, Wire, check_every_table};
 use super::envelope::GOLDEN;
 use super::hex;
+use crate::cbor::{decode, to_vec};
 use crate::garbage::damaged_versions;
 use crate::wire::envelope::Envelope;
-use crate::wire::hosted::{decode, to_vec};
 
 #[test]
 fn a_decoder_refuses_garbage_or_reads_a_message_that_is_stable() {

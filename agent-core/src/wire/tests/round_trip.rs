@@ -8,8 +8,8 @@ use serde_cbor::Value;
 
 use super::catalogue::{Check, Row, Wire, check_every_table, check_every_tagged_table};
 use super::seeded;
-use crate::wire::hosted::{decode, to_vec};
-use crate::wire::reader::Unreadable;
+use crate::cbor::Unreadable;
+use crate::cbor::{decode, to_vec};
 
 #[test]
 fn every_message_is_written_as_its_golden_bytes_and_read_from_them() {

@@ -6,7 +6,6 @@
 
 use crate::kinds::peers::PeerVote;
 use crate::kinds::peers::mean::Mean;
-use crate::root::square_root;
 use crate::time::Key;
 
 /// The least vote, and what each doubling of the evidence adds.
@@ -145,6 +144,6 @@ impl Noise {
     fn deviation(&self) -> Option<f32> {
         let rounding = self.smallest_step.map_or(0.0, |step| step * step / 12.0);
         let variance = self.variance.value.max(rounding).max(f32::MIN_POSITIVE);
-        (self.variance.count == RECENT).then(|| square_root(variance))
+        (self.variance.count == RECENT).then(|| libm::sqrtf(variance))
     }
 }
