@@ -49,9 +49,9 @@ pub mod wire;
 
 pub use alarm::Transition;
 pub use device::{Audience, Device, Event, Transmit};
-pub use kinds::peers::{Status, Verdict};
 pub use learn::Reading;
 pub use sensors::{SensorId, Sensors, Tick};
+pub use site::{Status, Verdict};
 pub use snapshot::RestoreError;
 #[cfg(feature = "heap")]
 pub use storage::Heap;

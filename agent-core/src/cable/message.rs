@@ -2,7 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
-use crate::kinds::peers::Status;
+use crate::site::Status;
 use crate::time::{Instant, Key};
 use crate::wire::{Capacity, Channel, Floats};
 

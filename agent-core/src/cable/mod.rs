@@ -8,6 +8,7 @@ mod frame;
 mod message;
 #[cfg(test)]
 mod tests;
+mod verdict;
 
 pub use self::catalogue::{BoardModel, OwnSensor};
 pub use self::frame::{CableFrame, Deframer, frame, frame_bytes};

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::garbage::damaged_versions;
-use crate::kinds::peers::Status;
+use crate::site::Status;
 use crate::time::{Instant, Key};
 use crate::wire::{Capacity, Channel, Floats, Message, Unreadable, to_vec};
 

@@ -11,27 +11,15 @@ use crate::wire::{Channel, decode};
 
 const HEAD_START: Format = Format { name: "head start", version: 1 };
 
-impl<'a> Role<'a> {
-    /// Changes with whatever the learned state depends on. A fusion site's window is not of that,
-    /// and changes with the size of the deployment.
-    pub fn terms(&self) -> (u64, KindRole<'a>) {
-        let mut duty = self.duty;
-        if let KindRole::Fusion(role) = &mut duty {
-            role.label_window = 0;
-        }
-        (self.schedule.period_us, duty)
-    }
-}
-
 #[doc(hidden)]
 impl Device<Heap> {
     /// Writes a task's head start, like [`save`](Self::save). Its sites forget their recent records.
     pub fn give_head_start(&mut self, channel: Channel, buffer: &mut [u8]) -> Option<usize> {
         let held = self.tasks.iter_mut().find(|held| channel == held.id.into())?;
         let (role, sites) = held.task.role_and_sites();
-        let role: Role<'_> = decode(role).ok().filter(|_| !matches!(sites, Sites::Chain))?;
-        sites.correct(KeyCorrection::OBLIVION);
-        sites.as_peers_mut().into_iter().for_each(|sites| sites.forget_incidents());
+        let (role, sites) = (decode::<Role<'_>>(role).ok()?, sites.get_mut()?);
+        sites.correct_keys(KeyCorrection::OBLIVION);
+        sites.forget_alarms();
         Some(HEAD_START.seal(buffer, |out| {
             out.put(role.terms());
             sites.save(out);

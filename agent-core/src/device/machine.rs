@@ -6,9 +6,8 @@ use super::task::DeviceTask;
 use crate::cbor::encode;
 use crate::delivery::Backoff;
 use crate::kinds::Role;
-use crate::kinds::peers::Verdict;
 use crate::sensors::Sensors;
-use crate::site::SitesKept;
+use crate::site::{SitesKept, Verdict};
 use crate::storage::Storage;
 use crate::time::{Instant, SECOND_US, sooner};
 use crate::wire::{
@@ -44,7 +43,7 @@ pub enum Event {
     Declined(Refusal),
     /// The gateway's deployment has no device of this name.
     Stranger,
-    /// A new role has come, and an [`Arena`](crate::Arena) takes only one. Start a new device.
+    /// A new role has come, and an [`Arena`](crate::storage::Arena) takes only one. Start a new device.
     ///
     /// Two tasks would do this to each other for ever, so a driver must let only one through.
     NeedsNewArena,
@@ -319,7 +318,7 @@ impl<S: Storage> Device<S> {
         self.tasks.iter_mut().find_map(|held| {
             let sideways = held
                 .task
-                .poll_sideways(buffer)
+                .poll_neighbour_packet(buffer)
                 .filter(|_| self.connected)
                 .map(|len| (Audience::Neighbours, len));
             let (audience, len) = sideways
@@ -341,7 +340,7 @@ impl<S: Storage> Device<S> {
     /// Takes a packet that another device sent to its neighbours.
     pub fn handle_neighbour_packet(&mut self, now: Instant, channel: Channel, packet: &[u8]) {
         if let Some(held) = self.tasks.iter_mut().find(|held| channel == held.id.into())
-            && let Err(cause) = held.task.handle_sideways(now, packet)
+            && let Err(cause) = held.task.handle_neighbour_packet(now, packet)
         {
             count(cause, &mut self.malformed, &mut self.unknown);
         }

@@ -1,8 +1,9 @@
 //! A device: the sites that the gateway has given it, and its end of the protocol.
 //!
-//! `machine` finds the gateway and takes on roles, `task` runs one of them slot by slot, and
-//! `sites` is the one place that dispatches by the kind of task.
+//! `machine` finds the gateway and takes on roles, and `task` runs one of them slot by slot.
+//! Neither names a kind of task.
 
+mod fit;
 #[cfg(feature = "heap")]
 mod head_start;
 mod host_work;
@@ -15,4 +16,3 @@ mod task;
 mod tests;
 
 pub use self::machine::{Audience, Device, Event, Transmit};
-pub(crate) use self::task::DeviceTask;

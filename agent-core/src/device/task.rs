@@ -3,11 +3,10 @@
 #[cfg(feature = "heap")]
 use super::scoring::Scoring;
 use crate::delivery::{Clock, Delivery, Link};
-use crate::kinds::peers::Verdict;
 use crate::kinds::{Role, Sites};
 use crate::learn::Class;
 use crate::sensors::Sensors;
-use crate::site::{Classify, ProvisionalKeys, Recipient, SitesKept, Slot, TaskLink};
+use crate::site::{Classify, ProvisionalKeys, Recipient, SitesKept, Slot, TaskLink, Verdict};
 use crate::storage::Storage;
 use crate::time::{Instant, Key, Schedule, Zone, sooner};
 use crate::window::FeatureExtractor;
@@ -16,7 +15,7 @@ use crate::wire::{Capacity, Envelope, ReadingCounts, Refusal, SessionMessage, Un
 /// The longest heartbeat.
 const HEARTBEAT_BYTES: usize = 32;
 
-pub(crate) struct DeviceTask<S: Storage> {
+pub(super) struct DeviceTask<S: Storage> {
     /// As it came, to tell whether the next one is the same.
     encoded_role: S::Slice<u8>,
     schedule: Schedule,
@@ -45,8 +44,11 @@ crate::stored!(DeviceTask<S: Storage> { ledger, link, sites, guess, last_key, ba
 impl<S: Storage> DeviceTask<S> {
     /// It is of no use until it has [its sites](Self::build_sites) and is [attached](Self::attach).
     pub fn new(storage: &mut S, role: &Role<'_>, encoded_bytes: usize, capacity: Capacity) -> Self {
-        let latest_bytes =
-            role.message_sizes().one_slot_bytes + HEARTBEAT_BYTES + Link::<S>::QUEUE_OVERHEAD_BYTES;
+        let latest_bytes = role
+            .longest_messages()
+            .chain([HEARTBEAT_BYTES])
+            .map(|bytes| bytes + Link::<S>::QUEUE_OVERHEAD_BYTES)
+            .sum();
         Self {
             encoded_role: storage.take(encoded_bytes),
             schedule: role.schedule,
@@ -54,7 +56,7 @@ impl<S: Storage> DeviceTask<S> {
             zone: None,
             #[cfg(feature = "heap")]
             scoring: Scoring::new(storage, role.features().count(), role.given()),
-            sites: Sites::Chain,
+            sites: Sites::InDriver,
             link: Link::new(
                 storage,
                 capacity.spool_bytes as usize,
@@ -136,7 +138,9 @@ impl<S: Storage> DeviceTask<S> {
             self.schedule.period_us,
         );
         self.link.rekey(|key| correction.apply(key));
-        self.sites.correct(correction);
+        if let Some(sites) = self.sites.get_mut() {
+            sites.correct_keys(correction);
+        }
         self.last_key = self.last_key.and_then(|key| correction.apply(key));
         self.next_key.0 = self.next_key.0.saturating_add_signed(correction.slots);
         let shift_us = self.schedule.start_us(Key(correction.slots.unsigned_abs()));
@@ -150,7 +154,7 @@ impl<S: Storage> DeviceTask<S> {
 
     /// Whether it is worth saving. A chain does nothing without its gateway, and its items are soon stale.
     pub fn is_lasting(&self) -> bool {
-        !matches!(self.sites, Sites::Chain)
+        self.sites.get().is_some()
     }
 
     pub fn port(&mut self, now: Instant) -> Option<TaskLink<'_, S>> {
@@ -171,7 +175,9 @@ impl<S: Storage> DeviceTask<S> {
         self.set_clock(now, hello_sent_at, unix_us);
         let mut slot =
             Slot::new(now, self.next_key, &self.schedule, &mut self.link, &mut self.ledger);
-        self.sites.handle_joined(&mut slot);
+        if let Some(sites) = self.sites.get_mut() {
+            sites.handle_joined(&mut slot);
+        }
         self.link.open(now, epoch);
         // The gateway counts a device as present from its first envelope.
         self.send_heartbeat(now, None);
@@ -220,7 +226,10 @@ impl<S: Storage> DeviceTask<S> {
                 Err(Unreadable::UnknownTag) => {
                     let mut slot =
                         Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
-                    self.sites.handle_message(message, &mut slot, driver)
+                    match self.sites.get_mut() {
+                        Some(sites) => sites.handle_message(message, &mut slot),
+                        None => driver(key, message),
+                    }
                 }
                 _ => Err(Unreadable::Malformed),
             };
@@ -229,30 +238,35 @@ impl<S: Storage> DeviceTask<S> {
     }
 
     pub fn handle_connected(&mut self) {
-        self.sites.as_peers_mut().into_iter().for_each(|sites| sites.handle_connected());
+        if let Some(sites) = self.sites.get_mut() {
+            sites.handle_connected();
+        }
     }
 
-    /// Takes a neighbour's packet.
-    pub fn handle_sideways(&mut self, now: Instant, packet: &[u8]) -> Result<(), Unreadable> {
-        let (Some(sites), Some(clock)) = (self.sites.as_peers_mut(), self.clock) else {
+    pub fn handle_neighbour_packet(
+        &mut self,
+        now: Instant,
+        packet: &[u8],
+    ) -> Result<(), Unreadable> {
+        let (Some(sites), Some(clock)) = (self.sites.get_mut(), self.clock) else {
             return Ok(());
         };
-        sites.handle_sideways(
+        sites.handle_neighbour_packet(
             packet,
             sites.undecided().unwrap_or(self.schedule.slot_at(clock.unix_us(now))),
         )
     }
 
-    pub fn poll_sideways(&mut self, buffer: &mut [u8]) -> Option<usize> {
-        self.sites.as_peers_mut()?.poll_sideways(buffer)
+    pub fn poll_neighbour_packet(&mut self, buffer: &mut [u8]) -> Option<usize> {
+        self.sites.get_mut()?.poll_neighbour_packet(buffer)
     }
 
     pub fn has_verdict(&self) -> bool {
-        self.sites.as_peers().is_some_and(|sites| sites.has_verdict())
+        self.sites.get().is_some_and(|sites| sites.has_verdict())
     }
 
     pub fn poll_verdict(&mut self) -> Option<Verdict<'_>> {
-        self.sites.as_peers_mut()?.poll_verdict(&self.schedule)
+        self.sites.get_mut()?.poll_verdict(&self.schedule)
     }
 
     /// Senses or decides at most one slot, so that a driver which has fallen behind can send in between.
@@ -268,7 +282,7 @@ impl<S: Storage> DeviceTask<S> {
         let unix_us = clock.unix_us(now);
         let key = self.key_to_sense(unix_us);
         self.bank.sample(key, (clock, unix_us), &self.schedule, sensors);
-        if let Some(sites) = self.sites.as_peers_mut()
+        if let Some(sites) = self.sites.get_mut()
             && let Some(key) = sites.undecided()
         {
             // After the clock has gone back, the deadline is not worth waiting for.
@@ -286,8 +300,10 @@ impl<S: Storage> DeviceTask<S> {
             return;
         }
         self.next_key = key.next();
-        if let Sites::Fusion(sites) = &mut self.sites {
-            sites.see_ids(self.bank.sensors(), sensors, key);
+        if let Some(sites) = self.sites.get_mut() {
+            sites.read_ids(
+                &mut self.bank.sensors().rev().map(|sensor| sensors.read_id(sensor, key)),
+            );
         }
         self.quiet_slots = self.quiet_slots.saturating_add(1);
         let mut slot = Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
@@ -296,9 +312,11 @@ impl<S: Storage> DeviceTask<S> {
         let readings = self.bank.read(key, &self.schedule, self.zone, sensors);
         #[cfg(feature = "heap")]
         let readings = self.scoring.apply(readings, classify);
-        self.sites.sense(readings, &mut slot);
-        if self.sites.as_peers().is_none() {
-            self.decided = slot.decided;
+        if let Some(sites) = self.sites.get_mut() {
+            sites.sense(readings, &mut slot);
+            if sites.undecided().is_none() {
+                self.decided = slot.decided;
+            }
         }
         self.keep_alive(now);
     }
@@ -356,7 +374,7 @@ impl<S: Storage> DeviceTask<S> {
 
     pub fn poll_timeout(&self) -> Option<Instant> {
         let next_us = self.start_us(self.next_key);
-        let due_us = match self.sites.as_peers().and_then(|sites| sites.undecided()) {
+        let due_us = match self.sites.get().and_then(|sites| sites.undecided()) {
             Some(key) => {
                 Some(self.schedule.local_deadline_us(key).min(next_us.unwrap_or(u64::MAX)))
             }

@@ -1,8 +1,9 @@
 //! A folder for each kind of task, with a device's half of it. `role` and `sites` are the registry.
+//!
+//! To add a kind, give its folder a role and a `KindSites`, and add both to the registry.
 
 #[cfg(feature = "heap")]
 pub mod chain;
-mod features;
 pub mod fusion;
 pub mod peers;
 mod role;

@@ -1,22 +1,14 @@
-//! Roles, and whether one fits a device.
+//! The registry's first half: the role of each kind of task, and the abilities that it needs.
 
 use minicbor::{Decode, Encode};
 
-use super::features::Features;
-use super::fusion::{FusionRole, FusionSites};
-use super::peers::{PeersRole, PeersSites};
+use super::fusion::FusionRole;
+use super::peers::PeersRole;
 use crate::built_in::{FUSION, PEERS};
-use crate::cbor::encoded_len;
-use crate::delivery::Link;
-use crate::device::DeviceTask;
 use crate::site::GivenModel;
-use crate::storage::SizeCounter;
 use crate::time::Schedule;
 use crate::window::Feature;
-use crate::wire::{Abilities, Capacity, Refusal};
-
-/// The longest welcome, less its role.
-const WELCOME_BYTES: usize = 40;
+use crate::wire::{Abilities, List};
 
 /// What one task asks of one device.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
@@ -44,7 +36,34 @@ pub enum KindRole<'a> {
     Chain(#[cbor(n(0), with = "minicbor::bytes")] &'a [u8]),
 }
 
+impl Abilities {
+    /// Hosts the sites of a fusion task.
+    pub const FUSION: Self = Self(1);
+
+    /// Hosts the sites of a peers task, and can hear other devices.
+    pub const PEERS: Self = Self(2);
+
+    /// Hosts the sources and stages of a chain task.
+    pub const CHAIN: Self = Self(4);
+
+    /// Runs an ONNX model as a site's classifier.
+    pub const MODELS: Self = Self(8);
+
+    /// All that the core can do by itself.
+    pub const OF_CORE: Self = Self(Self::FUSION.0 | Self::PEERS.0);
+}
+
 impl<'a> Role<'a> {
+    /// What a device must be able to do.
+    pub fn abilities(&self) -> Abilities {
+        let kind = match self.duty {
+            KindRole::Fusion(_) => Abilities::FUSION,
+            KindRole::Peers(_) => Abilities::PEERS,
+            KindRole::Chain(_) => Abilities::CHAIN,
+        };
+        Abilities(kind.0 | self.given().next().map_or(0, |_| Abilities::MODELS.0))
+    }
+
     /// The sensor of each feature that has one.
     pub fn sensors(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.features().filter_map(Feature::sensor)
@@ -52,77 +71,40 @@ impl<'a> Role<'a> {
 
     /// The features to read in every slot.
     pub fn features(&self) -> impl Iterator<Item = Feature<'a>> + use<'a> {
-        match &self.duty {
-            KindRole::Fusion(role) => Features::of_fusion(role),
-            KindRole::Peers(role) => Features::of_peers(role),
-            KindRole::Chain(_) => Features::default(),
-        }
+        self.by_kind(FusionRole::features, PeersRole::features)
     }
 
     /// The sites' given classifiers.
     pub fn given(&self) -> impl Iterator<Item = GivenModel<'a>> + Clone + use<'a> {
-        let (fusion, peers) = self.kinds();
-        let of_fusion = fusion.into_iter().flat_map(|role| role.given());
-        of_fusion.chain(peers.into_iter().flat_map(|role| role.given()))
+        self.by_kind(FusionRole::given, PeersRole::given)
+    }
+
+    /// The length of the longest message of each sender, in either direction.
+    pub(crate) fn longest_messages(&self) -> impl Iterator<Item = usize> + use<'a> {
+        self.by_kind(FusionRole::longest_messages, PeersRole::longest_messages)
     }
 
     /// The devices to listen to. `+` is all of them.
     pub fn neighbours(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.kinds().1.into_iter().flat_map(|role| role.neighbours.iter())
-    }
-
-    /// For chaining iterators, which must have one type whatever the kind.
-    fn kinds(&self) -> (Option<FusionRole<'a>>, Option<PeersRole<'a>>) {
         match self.duty {
-            KindRole::Fusion(role) => (Some(role), None),
-            KindRole::Peers(role) => (None, Some(role)),
-            KindRole::Chain(_) => (None, None),
+            KindRole::Peers(role) => role.neighbours.iter(),
+            _ => List::default().iter(),
         }
     }
 
-    /// What a device must be able to do.
-    pub fn abilities(&self) -> Abilities {
-        let (kind, has_models) = match self.duty {
-            KindRole::Fusion(role) => {
-                (Abilities::FUSION, role.sites.iter().any(|site| site.model.is_some()))
-            }
-            KindRole::Peers(role) => {
-                (Abilities::PEERS, role.sites.iter().any(|site| site.model.is_some()))
-            }
-            KindRole::Chain(_) => (Abilities::CHAIN, false),
+    /// Changes with whatever the learned state depends on.
+    pub fn terms(&self) -> (u64, KindRole<'a>) {
+        let kind = match self.duty {
+            // The window changes with the size of the deployment, and no classifier depends on it.
+            KindRole::Fusion(role) => KindRole::Fusion(FusionRole { label_window: 0, ..role }),
+            other => other,
         };
-        Abilities(kind.0 | if has_models { Abilities::MODELS.0 } else { 0 })
+        (self.schedule.period_us, kind)
     }
 
-    /// The storage that the role takes on a device of this capacity.
-    pub fn memory_bytes(&self, capacity: Capacity) -> u32 {
-        self.measure(encoded_len(self), capacity)
-    }
-
-    /// Not inlined, so that its task has left a board's stack before the real one is built.
-    #[inline(never)]
-    fn measure(&self, encoded_bytes: usize, capacity: Capacity) -> u32 {
-        let mut counter = SizeCounter::default();
-        DeviceTask::new(&mut counter, self, encoded_bytes, capacity).build_sites(
-            &mut counter,
-            self,
-            capacity,
-        );
-        u32::try_from(counter.asked_bytes()).unwrap_or(u32::MAX)
-    }
-
-    /// Checks the role against a device that has `free_bytes` left, and returns what it takes.
-    pub fn fit(&self, capacity: Capacity, free_bytes: u32) -> Result<u32, Refusal> {
-        self.fit_encoded(encoded_len(self), capacity, free_bytes)
-    }
-
-    pub(crate) fn fit_encoded(
-        &self,
-        encoded_bytes: usize,
-        capacity: Capacity,
-        free_bytes: u32,
-    ) -> Result<u32, Refusal> {
-        let duty_is_sound = match self.duty {
+    /// Whether its settings are within their limits, and this build has all that it needs.
+    pub(crate) fn is_sound(&self) -> bool {
+        let kind_is_sound = match &self.duty {
             KindRole::Fusion(role) => FUSION && role.is_sound(),
             KindRole::Peers(role) => PEERS && role.is_sound(),
             #[cfg(feature = "heap")]
@@ -132,42 +114,38 @@ impl<'a> Role<'a> {
             #[cfg(not(feature = "heap"))]
             KindRole::Chain(_) => false,
         };
-        if !duty_is_sound || self.schedule.period_us == 0 || !self.features().all(Feature::is_sound)
-        {
-            return Err(Refusal::Unsupported);
-        }
-        let longest_envelope =
-            self.message_sizes().longest_bytes + Link::<SizeCounter>::ENVELOPE_OVERHEAD_BYTES;
-        if longest_envelope.max(WELCOME_BYTES + encoded_bytes) > capacity.packet_bytes as usize {
-            return Err(Refusal::PacketTooSmall);
-        }
-        match self.measure(encoded_bytes, capacity) {
-            needed_bytes if needed_bytes <= free_bytes => Ok(needed_bytes),
-            needed_bytes => Err(Refusal::TooLarge { needed_bytes, free_bytes }),
-        }
+        kind_is_sound && self.schedule.period_us > 0 && self.features().all(Feature::is_sound)
     }
 
-    pub(crate) fn message_sizes(&self) -> MessageSizes {
-        let mut sizes = MessageSizes::default();
-        let mut count = |bytes: usize| {
-            sizes.longest_bytes = sizes.longest_bytes.max(bytes);
-            sizes.one_slot_bytes += bytes + Link::<SizeCounter>::QUEUE_OVERHEAD_BYTES;
-        };
+    fn by_kind<F, P>(
+        &self,
+        fusion: impl FnOnce(&FusionRole<'a>) -> F,
+        peers: impl FnOnce(&PeersRole<'a>) -> P,
+    ) -> KindIter<F, P> {
         match &self.duty {
-            KindRole::Fusion(role) => {
-                FusionSites::<SizeCounter>::longest_messages(role).for_each(count)
-            }
-            KindRole::Peers(role) => count(PeersSites::<SizeCounter>::longest_message_bytes(role)),
-            KindRole::Chain(_) => {}
+            KindRole::Fusion(role) => KindIter::Fusion(fusion(role)),
+            KindRole::Peers(role) => KindIter::Peers(peers(role)),
+            KindRole::Chain(_) => KindIter::Empty,
         }
-        sizes
     }
 }
 
-/// Of the longest message of each site.
-#[derive(Clone, Copy, Default)]
-pub struct MessageSizes {
-    longest_bytes: usize,
-    /// What they take in a queue together.
-    pub one_slot_bytes: usize,
+/// One kind's iterator. A chain of them all would take too much of a board's stack.
+#[derive(Clone)]
+enum KindIter<F, P> {
+    Fusion(F),
+    Peers(P),
+    Empty,
+}
+
+impl<F: Iterator, P: Iterator<Item = F::Item>> Iterator for KindIter<F, P> {
+    type Item = F::Item;
+
+    fn next(&mut self) -> Option<F::Item> {
+        match self {
+            Self::Fusion(items) => items.next(),
+            Self::Peers(items) => items.next(),
+            Self::Empty => None,
+        }
+    }
 }

@@ -30,6 +30,12 @@ impl Reading {
         // Magnitudes are in the order of their bits, which spares a board a call. NaN is past them all.
         (self.0.abs().to_bits() <= Self::LIMIT.to_bits()).then_some(self.0)
     }
+
+    /// The value as an id, if it is a whole number that cannot have been rounded.
+    pub fn as_id(self) -> Option<u64> {
+        let (value, id) = self.get().map(|value| (value, value as u32))?;
+        (id < 1 << f32::MANTISSA_DIGITS && id as f32 == value).then_some(id.into())
+    }
 }
 
 impl<'a> Floats<'a> {

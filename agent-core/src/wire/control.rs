@@ -167,27 +167,12 @@ impl Capacity {
         Self { memory_bytes: 9728, packet_bytes: 256, spool_bytes: 512, pending_records: 128 };
 }
 
-/// What a device can do, a bit each. Bits are never reused.
+/// What a device can do, a bit each. The bits are named in the registry of kinds, and never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 #[cbor(transparent)]
 pub struct Abilities(#[n(0)] pub u32);
 
 impl Abilities {
-    /// Hosts the sites of a fusion task.
-    pub const FUSION: Self = Self(1);
-
-    /// Hosts the sites of a peers task, and can hear other devices.
-    pub const PEERS: Self = Self(2);
-
-    /// Hosts the sources and stages of a chain task.
-    pub const CHAIN: Self = Self(4);
-
-    /// Runs an ONNX model as a site's classifier.
-    pub const MODELS: Self = Self(8);
-
-    /// All that the core can do by itself.
-    pub const OF_CORE: Self = Self(Self::FUSION.0 | Self::PEERS.0);
-
     /// Whether every ability in `needed` is here.
     pub const fn cover(self, needed: Self) -> bool {
         self.0 & needed.0 == needed.0

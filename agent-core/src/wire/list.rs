@@ -51,8 +51,7 @@ impl<'a, T: Copy + Decode<'a, ()>> List<'a, T> {
         core::iter::from_fn(move || rest.pop_first())
     }
 
-    /// Takes the first item off.
-    pub(crate) fn pop_first(&mut self) -> Option<T> {
+    fn pop_first(&mut self) -> Option<T> {
         self.len = self.len.checked_sub(1)?;
         #[cfg(feature = "heap")]
         if let Some(made) = self.made.split_off_first() {

@@ -1,7 +1,7 @@
 //! The roles and messages of a chain task.
 //!
 //! Only a host takes part in a chain, so these own their data. The device keeps the session, and
-//! lends it through a [`Port`](crate::device::Port) to the agent, which has the sources and stages.
+//! lends it through a [`TaskLink`](crate::site::TaskLink) to the agent, which has the sources and stages.
 
 mod message;
 mod payload;

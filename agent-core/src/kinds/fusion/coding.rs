@@ -27,6 +27,10 @@ impl DeadbandLevel {
     }
 }
 
+pub(super) fn longest_message_bytes(features: usize) -> usize {
+    7 + EXACT_WIDTH * features
+}
+
 pub(super) struct CodingSite<S: Storage> {
     policy: Policy,
     pub spreads: S::Slice<Spread>,
@@ -56,10 +60,6 @@ impl<S: Storage> CodingSite<S> {
             Policy::Delta { deadband } => deadband,
             _ => DeadbandLevel::FIRST.share(),
         });
-    }
-
-    pub fn longest_message_bytes(features: usize) -> usize {
-        7 + EXACT_WIDTH * features
     }
 
     pub fn handle_joined(&mut self, seat: u8, slot: &mut Slot<'_, S>) {

@@ -10,6 +10,11 @@ use crate::storage::Storage;
 use crate::time::Key;
 use crate::wire::Floats;
 
+/// The longest message in either direction: a route with its gate.
+pub(super) fn longest_message_bytes(features: usize) -> usize {
+    19 + features * Gate::MOMENTS_PER_FEATURE * size_of::<f32>()
+}
+
 /// Votes on every record, and forwards its fragment when the vote is among its least confident.
 pub(super) struct ForwardingSite<S: Storage> {
     pub classifier: LocalClassifier<S>,
@@ -32,11 +37,6 @@ impl<S: Storage> ForwardingSite<S> {
             gate: None,
             gate_moments: storage.take(role.width(classes) * Gate::MOMENTS_PER_FEATURE),
         }
-    }
-
-    /// The longest message in either direction: a route with its gate.
-    pub fn longest_message_bytes(features: usize) -> usize {
-        19 + features * Gate::MOMENTS_PER_FEATURE * size_of::<f32>()
     }
 
     pub fn sense(&mut self, seat: u8, readings: &[Reading], slot: &mut Slot<'_, S>) {

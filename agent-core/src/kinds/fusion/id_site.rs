@@ -58,11 +58,3 @@ impl Stored for IdSite {
         Ok(())
     }
 }
-
-impl Reading {
-    /// The value as an id, if it is a whole number that cannot have been rounded.
-    pub fn as_id(self) -> Option<u64> {
-        let (value, id) = self.get().map(|value| (value, value as u32))?;
-        (id < 1 << f32::MANTISSA_DIGITS && id as f32 == value).then_some(id.into())
-    }
-}

@@ -106,6 +106,12 @@ impl<'a> FusionRole<'a> {
     /// The most features of one site.
     pub const MAX_FEATURES: usize = 256;
 
+    /// Every site's features, one site after another, and then the sensors of any ids.
+    pub(crate) fn features(&self) -> impl Iterator<Item = Feature<'a>> + use<'a> {
+        let ids = self.ids.unwrap_or_default().iter().map(Feature::Sensor);
+        self.sites.iter().flat_map(|site| site.features.iter()).chain(ids)
+    }
+
     pub(crate) fn given(&self) -> impl Iterator<Item = GivenModel<'a>> + Clone + use<'a> {
         let (scores, mut end) = (self.classes.into(), 0);
         (0..=u8::MAX).zip(self.sites.iter()).filter_map(move |(seat, site)| {

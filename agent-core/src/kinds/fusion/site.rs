@@ -2,16 +2,28 @@
 
 use core::mem::swap;
 
-use super::coding::CodingSite;
-use super::forwarding::ForwardingSite;
+use super::coding::{self, CodingSite};
+use super::forwarding::{self, ForwardingSite};
 use super::message::Down;
 use super::role::{FusionSiteRole, Policy};
-use super::voting::VotingSite;
+use super::voting::{self, VotingSite};
 use crate::built_in;
 use crate::learn::{Class, Reading};
 use crate::site::{KeyCorrection, Slot};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::Storage;
+
+/// An upper bound, over both directions.
+pub(super) fn longest_message_bytes(role: &FusionSiteRole<'_>, classes: usize) -> usize {
+    let features = role.width(classes);
+    match role.policy {
+        Policy::Forward => forwarding::longest_message_bytes(features),
+        Policy::Raw | Policy::Delta { .. } | Policy::Codes => {
+            coding::longest_message_bytes(features)
+        }
+        Policy::Votes { .. } => voting::longest_message_bytes(features, classes),
+    }
+}
 
 pub(super) enum FusionSite<S: Storage> {
     Forwarding(ForwardingSite<S>),
@@ -33,24 +45,13 @@ impl<S: Storage> FusionSite<S> {
         }
     }
 
+    /// Each dispatch asserts it, so that the compiler drops the policies that a build leaves out.
     #[inline(always)]
     fn is_built_in(&self) -> bool {
         match self {
             Self::Forwarding(_) => built_in::PODSM,
             Self::Coding(_) => built_in::CODES,
             Self::Voting(_) => built_in::VOTES,
-        }
-    }
-
-    /// An upper bound, over both directions.
-    pub fn longest_message_bytes(role: &FusionSiteRole<'_>, classes: usize) -> usize {
-        let features = role.width(classes);
-        match role.policy {
-            Policy::Forward => ForwardingSite::<S>::longest_message_bytes(features),
-            Policy::Raw | Policy::Delta { .. } | Policy::Codes => {
-                CodingSite::<S>::longest_message_bytes(features)
-            }
-            Policy::Votes { .. } => VotingSite::<S>::longest_message_bytes(features, classes),
         }
     }
 
@@ -81,7 +82,6 @@ impl<S: Storage> FusionSite<S> {
         }
     }
 
-    /// A session has begun, with a gateway that may have forgotten everything.
     pub fn handle_joined(&mut self, seat: u8, slot: &mut Slot<'_, S>) {
         assert!(self.is_built_in());
         match self {

@@ -5,12 +5,10 @@ use core::ops::Range;
 use super::id_site::IdSite;
 use super::message::Down;
 use super::role::{FusionRole, FusionSiteRole};
-use super::site::FusionSite;
+use super::site::{FusionSite, longest_message_bytes};
 use crate::learn::{PendingRecords, Reading};
-use crate::sensors::{SensorId, Sensors};
-use crate::site::{KeyCorrection, SitesKept, Slot, numbered};
+use crate::site::{KeyCorrection, KindSites, SitesKept, Slot, numbered};
 use crate::storage::Storage;
-use crate::time::Key;
 use crate::wire::{Capacity, Unreadable, decode};
 
 struct FusionSiteEntry<S: Storage> {
@@ -31,6 +29,15 @@ pub(crate) struct FusionSites<S: Storage> {
 
 crate::stored!(FusionSites<S: Storage> { seats, stations, pending });
 
+impl<'a> FusionRole<'a> {
+    /// The length of the longest message of each site.
+    pub(crate) fn longest_messages(&self) -> impl Iterator<Item = usize> + use<'a> {
+        let classes = self.classes.into();
+        let id_bytes = self.ids.map_or(0, |_| IdSite::ID_BYTES);
+        self.sites.iter().map(move |site| longest_message_bytes(&site, classes) + id_bytes)
+    }
+}
+
 impl<S: Storage> FusionSites<S> {
     pub fn new(storage: &mut S, role: &FusionRole<'_>, capacity: Capacity) -> Self {
         let mut seats = S::Seats::default();
@@ -49,15 +56,6 @@ impl<S: Storage> FusionSites<S> {
             stations: storage.take(role.ids.map_or(0, |ids| ids.len())),
             pending: PendingRecords::new(storage, records as usize, width),
         }
-    }
-
-    /// The longest message of each site.
-    pub fn longest_messages<'a>(role: &FusionRole<'a>) -> impl Iterator<Item = usize> + use<'a, S> {
-        let classes = role.classes.into();
-        let id_bytes = role.ids.map_or(0, |_| IdSite::ID_BYTES);
-        role.sites
-            .iter()
-            .map(move |site| FusionSite::<S>::longest_message_bytes(&site, classes) + id_bytes)
     }
 
     /// Takes over whatever the sites of an earlier role have that still applies.
@@ -99,31 +97,10 @@ impl<S: Storage> FusionSites<S> {
         }
         SitesKept { kept, reset: role.sites.len() as u16 - kept, keeps_spool }
     }
+}
 
-    pub fn correct(&mut self, correction: KeyCorrection) {
-        self.seats.iter_mut().for_each(|seat| seat.site.correct(correction));
-        self.pending.rekey(|key| correction.apply(key));
-    }
-
-    pub fn handle_joined(&mut self, slot: &mut Slot<'_, S>) {
-        for (seat, FusionSiteEntry { site, .. }) in numbered(self.seats.iter_mut()) {
-            site.handle_joined(seat, slot);
-        }
-    }
-
-    /// Reads the ids that the sites see in a slot. `features` are the sensors of all the role's.
-    pub fn see_ids(
-        &mut self,
-        features: impl DoubleEndedIterator<Item = SensorId>,
-        sensors: &mut impl Sensors,
-        key: Key,
-    ) {
-        for (station, sensor) in self.stations.iter_mut().rev().zip(features.rev()) {
-            station.see(sensors.read_id(sensor, key));
-        }
-    }
-
-    pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
+impl<S: Storage> KindSites<S> for FusionSites<S> {
+    fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
         self.pending.push(slot.key, readings);
         for (seat, FusionSiteEntry { site, features }) in numbered(self.seats.iter_mut()) {
             let readings = &readings[features.clone()];
@@ -134,12 +111,7 @@ impl<S: Storage> FusionSites<S> {
         }
     }
 
-    /// `slot` is that of the record which the message is about.
-    pub fn handle_message(
-        &mut self,
-        message: &[u8],
-        slot: &mut Slot<'_, S>,
-    ) -> Result<(), Unreadable> {
+    fn handle_message(&mut self, message: &[u8], slot: &mut Slot<'_, S>) -> Result<(), Unreadable> {
         let message = decode(message)?;
         let understood = match message {
             Down::Label { class } if class.0 < self.classes => {
@@ -167,5 +139,22 @@ impl<S: Storage> FusionSites<S> {
                 .is_some_and(|seat| seat.site.handle_feedback(&message)),
         };
         understood.then_some(()).ok_or(Unreadable::Malformed)
+    }
+
+    fn handle_joined(&mut self, slot: &mut Slot<'_, S>) {
+        for (seat, FusionSiteEntry { site, .. }) in numbered(self.seats.iter_mut()) {
+            site.handle_joined(seat, slot);
+        }
+    }
+
+    fn correct_keys(&mut self, correction: KeyCorrection) {
+        self.seats.iter_mut().for_each(|seat| seat.site.correct(correction));
+        self.pending.rekey(|key| correction.apply(key));
+    }
+
+    fn read_ids(&mut self, ids: &mut dyn Iterator<Item = Option<u64>>) {
+        for (station, id) in self.stations.iter_mut().rev().zip(ids) {
+            station.see(id);
+        }
     }
 }

@@ -18,6 +18,10 @@ pub fn read_lag(lag: f32) -> f32 {
     libm::expm1f(lag / LAG_STEPS)
 }
 
+pub(super) fn longest_message_bytes(features: usize, classes: usize) -> usize {
+    7 + classes.max(features * size_of::<f32>())
+}
+
 pub(super) struct VotingSite<S: Storage> {
     private: bool,
     pub classifier: LocalClassifier<S>,
@@ -36,10 +40,6 @@ impl<S: Storage> VotingSite<S> {
             scores: storage.take(classes),
             latch: LastSent::new(storage, classes),
         }
-    }
-
-    pub fn longest_message_bytes(features: usize, classes: usize) -> usize {
-        7 + classes.max(features * size_of::<f32>())
     }
 
     pub fn handle_joined(&self, seat: u8, slot: &mut Slot<'_, S>) {

@@ -4,7 +4,6 @@ use core::ops::Range;
 
 use super::PeerVote;
 use super::graded::Detector;
-use super::incident::Signs;
 use super::perceptron::{Perceptron, PerceptronScores};
 use super::role::{Peer, PeersMethod};
 use super::vote_history::VoteHistory;
@@ -12,6 +11,13 @@ use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::Storage;
 use crate::time::Key;
 use crate::wire::List;
+
+/// What one slot says for opening an incident, and for clearing it. It may say neither.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Signs {
+    pub is_bad: bool,
+    pub is_good: bool,
+}
 
 pub(super) struct Opinion {
     pub alarm: bool,

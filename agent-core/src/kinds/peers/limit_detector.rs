@@ -1,6 +1,6 @@
 //! A site that stands alone and has no labels, as on a pump.
 
-use super::incident::Signs;
+use super::combiner::Signs;
 use super::mean::Mean;
 use super::role::{AlarmDirection, LimitRole};
 use crate::learn::Reading;

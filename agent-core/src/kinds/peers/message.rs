@@ -3,6 +3,7 @@
 use minicbor::{Decode, Encode};
 
 use crate::learn::Confidence;
+use crate::site::Status;
 
 /// From a device to its neighbours. Each is a packet by itself, of no session.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
@@ -54,7 +55,7 @@ pub enum Up {
         confidence: Confidence,
         /// How far it can be trusted.
         #[n(4)]
-        status: super::verdict::Status,
+        status: Status,
     },
     /// The answer to [`Down::Weigh`].
     #[n(33)]

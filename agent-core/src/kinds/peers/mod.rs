@@ -7,7 +7,6 @@
 
 mod combiner;
 mod graded;
-mod incident;
 mod limit_detector;
 mod mean;
 mod message;
@@ -18,7 +17,6 @@ mod site;
 mod sites;
 #[cfg(test)]
 mod tests;
-mod verdict;
 mod vote_history;
 mod vote_table;
 mod voter;
@@ -29,7 +27,6 @@ pub use self::role::{
     Relation, VoteOrigin,
 };
 pub(super) use self::sites::PeersSites;
-pub use self::verdict::{Status, Verdict};
 
 /// Positive for trouble, negative against it, and 0 for nothing to say.
 type PeerVote = i8;

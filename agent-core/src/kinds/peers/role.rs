@@ -201,7 +201,7 @@ pub struct Condition<'a> {
 }
 
 impl<'a> PeersSiteRole<'a> {
-    pub(crate) fn condition(&self) -> Option<&'a str> {
+    fn condition(&self) -> Option<&'a str> {
         Some(self.watching?.condition?.feature)
     }
 
@@ -218,6 +218,13 @@ impl<'a> PeersRole<'a> {
     pub const MAX_PEERS: usize = 256;
     /// The most features of one site's model.
     pub const MAX_INPUTS: usize = 256;
+
+    /// Each site's features and then the sensor of its condition, one site after another.
+    pub(crate) fn features(&self) -> impl Iterator<Item = Feature<'a>> + use<'a> {
+        self.sites
+            .iter()
+            .flat_map(|site| site.features.iter().chain(site.condition().map(Feature::Sensor)))
+    }
 
     pub(crate) fn given(&self) -> impl Iterator<Item = GivenModel<'a>> + Clone + use<'a> {
         let mut end = 0;

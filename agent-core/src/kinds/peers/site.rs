@@ -3,19 +3,17 @@
 use core::ops::Range;
 
 use super::PeerVote;
-use super::combiner::{Combiner, Opinion};
+use super::combiner::{Combiner, Opinion, Signs};
 use super::graded::GRADE;
-use super::incident::Incident;
 use super::limit_detector::LimitDetector;
 use super::perceptron::PerceptronScores;
 use super::profile::ProfileSlot;
 use super::role::{PeersMethod, PeersRole, PeersSiteRole};
-use super::verdict::Status;
 use super::vote_table::VoteTable;
 use super::voter::Voter;
-use crate::alarm::Transition;
+use crate::alarm::{Alarm, Hysteresis, Transition};
 use crate::learn::Reading;
-use crate::site::Slot;
+use crate::site::{Slot, Status};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::Storage;
 use crate::time::Key;
@@ -50,7 +48,8 @@ pub(super) struct PeersSite<S: Storage> {
     peers: S::Slice<u16>,
     votes: S::Slice<PeerVote>,
     mind: SiteLogic<S>,
-    incident: Incident,
+    incident: Alarm,
+    hysteresis: Hysteresis,
     own_vote: PeerVote,
     is_blind: bool,
 }
@@ -64,13 +63,13 @@ impl<S: Storage> PeersSite<S> {
         ring_slots: usize,
     ) -> Self {
         let is_graded = matches!(method, PeersMethod::Graded { .. });
-        let (mind, incident) = match role.watching {
+        let (mind, (to_open, to_clear)) = match role.watching {
             Some(watching) => (
                 SiteLogic::Watching {
                     watch: LimitDetector::new(role.trouble, watching),
                     votes: if is_graded { [3 * GRADE, 0] } else { [1, -1] },
                 },
-                Incident::new(watching.hold_slots, watching.hold_slots),
+                (watching.hold_slots, watching.hold_slots),
             ),
             None => {
                 let judge = (!role.peers.is_empty())
@@ -79,10 +78,7 @@ impl<S: Storage> PeersSite<S> {
                     Voter::new(storage, method, role.trouble, role.model.is_some(), period_us);
                 (
                     SiteLogic::Voting { voter, judge },
-                    Incident::new(
-                        if is_graded { GRADED_TO_OPEN } else { PUBLISHED_TO_OPEN },
-                        TO_CLEAR,
-                    ),
+                    (if is_graded { GRADED_TO_OPEN } else { PUBLISHED_TO_OPEN }, TO_CLEAR),
                 )
             }
         };
@@ -93,7 +89,11 @@ impl<S: Storage> PeersSite<S> {
             peers,
             votes: storage.take(role.peers.len()),
             mind,
-            incident,
+            incident: Alarm::default(),
+            hysteresis: Hysteresis {
+                to_open: to_open.max(1).into(),
+                to_clear: to_clear.max(1).into(),
+            },
             own_vote: 0,
             is_blind: false,
         }
@@ -107,7 +107,8 @@ impl<S: Storage> PeersSite<S> {
         old_role: &PeersRole<'_>,
         same_slots: bool,
     ) -> bool {
-        self.incident.inherit(&old.incident);
+        // An incident that is open must still be cleared, under its own key.
+        self.incident = Alarm::new(old.incident.opened());
         let id = |role: &PeersRole<'_>, origin: u16| {
             role.origins.iter().nth(origin.into()).map(|origin| origin.id)
         };
@@ -166,7 +167,7 @@ impl<S: Storage> PeersSite<S> {
             }
             SiteLogic::Watching { watch, votes } => {
                 watch.sense(readings, slot.is_consecutive);
-                self.own_vote = votes[usize::from(!self.incident.is_open())];
+                self.own_vote = votes[usize::from(self.incident.opened().is_none())];
             }
         }
         board.cast(self.origin, slot.key, self.own_vote, is_due);
@@ -193,17 +194,14 @@ impl<S: Storage> PeersSite<S> {
                 // A perceptron has nothing to say before its first label, but a model has.
                 let given = voter.given_chance().filter(|_| !judge.is_warm());
                 let opinion = given.map_or(opinion, Opinion::of_chance);
+                let is_warm = voter.is_warm() && judge.is_warm() || given.is_some();
                 let confidence = if opinion.alarm { opinion.chance } else { 1.0 - opinion.chance };
-                (
-                    opinion.alarm,
-                    confidence,
-                    self.incident.update(key, opinion.signs),
-                    voter.is_warm() && judge.is_warm() || given.is_some(),
-                )
+                (opinion.alarm, confidence, self.update_incident(key, opinion.signs), is_warm)
             }
             SiteLogic::Watching { watch, .. } => {
-                let event = watch.signs.and_then(|signs| self.incident.update(key, signs));
-                (self.incident.is_open(), 1.0, event, watch.is_warm())
+                let (signs, is_warm) = (watch.signs, watch.is_warm());
+                let event = signs.and_then(|signs| self.update_incident(key, signs));
+                (self.incident.opened().is_some(), 1.0, event, is_warm)
             }
         };
         let status = match (is_warm, is_whole && !self.is_blind) {
@@ -223,6 +221,17 @@ impl<S: Storage> PeersSite<S> {
         })
     }
 
+    fn update_incident(&mut self, key: Key, signs: Signs) -> Option<(Transition, Key)> {
+        let wants_change =
+            if self.incident.opened().is_some() { signs.is_good } else { signs.is_bad };
+        if wants_change {
+            self.incident.support(1);
+        } else {
+            self.incident.oppose(1);
+        }
+        self.incident.poll_transition(key, self.hysteresis)
+    }
+
     pub fn learn(&mut self, keys: Range<Key>, is_incident: bool) {
         self.judge().into_iter().for_each(|judge| judge.learn(keys.clone(), is_incident));
     }
@@ -234,7 +243,7 @@ impl<S: Storage> PeersSite<S> {
 
     #[cfg(feature = "heap")]
     pub fn forget_incident(&mut self) {
-        self.incident.forget();
+        self.incident = Alarm::default();
     }
 
     pub fn judge(&mut self) -> Option<&mut Combiner<S>> {

@@ -7,12 +7,11 @@ use super::perceptron::PerceptronScores;
 use super::profile::ProfileSlot;
 use super::role::{PeersMethod, PeersRole};
 use super::site::{PeersSite, SiteDecision};
-use super::verdict::{Status, Verdict};
 use super::vote_table::{VOTE_BYTES, VoteTable};
 use crate::cbor::encode;
 use crate::delivery::Delivery;
 use crate::learn::{Class, Confidence, Reading};
-use crate::site::{KeyCorrection, SitesKept, Slot, numbered};
+use crate::site::{KeyCorrection, KindSites, SitesKept, Slot, Status, Verdict, numbered};
 use crate::storage::Storage;
 use crate::time::{Key, Schedule};
 use crate::wire::{Capacity, Unreadable, decode};
@@ -68,6 +67,13 @@ fn passed_on_bytes(role: &PeersRole<'_>) -> usize {
     VOTE_BYTES * role.origins.iter().filter(|origin| origin.is_passed_on).count()
 }
 
+impl PeersRole<'_> {
+    /// The length of the longest message. The sites share their packet to the neighbours.
+    pub(crate) fn longest_messages(&self) -> core::iter::Once<usize> {
+        core::iter::once(MESSAGE_BYTES + passed_on_bytes(self))
+    }
+}
+
 impl<S: Storage> PeersSites<S> {
     pub fn new(
         storage: &mut S,
@@ -106,10 +112,6 @@ impl<S: Storage> PeersSites<S> {
         }
     }
 
-    pub fn longest_message_bytes(role: &PeersRole<'_>) -> usize {
-        MESSAGE_BYTES + passed_on_bytes(role)
-    }
-
     /// Takes over whatever the sites of an earlier role have that still applies.
     pub fn inherit(
         &mut self,
@@ -139,27 +141,19 @@ impl<S: Storage> PeersSites<S> {
         }
     }
 
-    pub fn correct(&mut self, correction: KeyCorrection) {
-        if !correction.is_nil() {
-            self.seats.iter_mut().for_each(|seat| seat.site.forget_slots());
-            (self.undecided, self.must_announce) = (None, true);
-        }
+    fn count(&mut self, key: Key, weighted: PerceptronScores) {
+        let tally = &mut self.tallies[(key.0 % 2) as usize];
+        let so_far = Some(*tally).filter(|tally| tally.key == key).unwrap_or_default();
+        *tally = SlotDecision {
+            key,
+            sum: so_far.sum + weighted,
+            devices: so_far.devices.saturating_add(1),
+        };
     }
+}
 
-    #[cfg(feature = "heap")]
-    pub fn forget_incidents(&mut self) {
-        self.seats.iter_mut().for_each(|seat| seat.site.forget_incident());
-    }
-
-    pub fn handle_connected(&mut self) {
-        self.must_announce = true;
-    }
-
-    pub fn handle_joined(&mut self) {
-        self.seats.iter_mut().for_each(|seat| seat.reported = None);
-    }
-
-    pub fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
+impl<S: Storage> KindSites<S> for PeersSites<S> {
+    fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
         let start_us = slot.schedule.start_us(slot.key);
         let moment = ProfileSlot::at(start_us, slot.zone.offset_s_at(start_us));
         let is_due = core::mem::take(&mut self.must_announce) || !slot.is_consecutive;
@@ -178,27 +172,38 @@ impl<S: Storage> PeersSites<S> {
         self.undecided = Some(slot.key);
     }
 
-    fn count(&mut self, key: Key, weighted: PerceptronScores) {
-        let tally = &mut self.tallies[(key.0 % 2) as usize];
-        let so_far = Some(*tally).filter(|tally| tally.key == key).unwrap_or_default();
-        *tally = SlotDecision {
-            key,
-            sum: so_far.sum + weighted,
-            devices: so_far.devices.saturating_add(1),
-        };
+    fn handle_message(&mut self, message: &[u8], slot: &mut Slot<'_, S>) -> Result<(), Unreadable> {
+        let message @ (Down::Labels { seat, .. } | Down::Weigh { seat, .. }) = decode(message)?;
+        let site = &mut self.seats.get_mut(usize::from(seat)).ok_or(Unreadable::Malformed)?.site;
+        match message {
+            Down::Labels { slots, is_incident, .. } => {
+                site.learn(slot.key..Key(slot.key.0.saturating_add(slots.into())), is_incident)
+            }
+            Down::Weigh { peer, .. } => {
+                let weights = site.judge().and_then(|judge| judge.weights(peer.into()));
+                let [toward, away] = weights.ok_or(Unreadable::Malformed)?;
+                slot.send(Delivery::Latest, &Up::Weight { seat, peer, toward, away });
+            }
+        }
+        Ok(())
     }
 
-    /// Writes this slot's packet to the neighbours, if there is one, and returns its length.
-    pub fn poll_sideways(&mut self, buffer: &mut [u8]) -> Option<usize> {
-        let (Key(key), len, PerceptronScores { learning, deciding }) = self.outgoing.take()?;
-        let message = match self.sharing_devices {
-            Some(_) => PeerMessage::Weighted { key, learning, deciding },
-            None => PeerMessage::Votes { key, votes: &self.outgoing_votes[..len] },
-        };
-        Some(encode(&message, buffer)).filter(|len| *len <= buffer.len())
+    fn handle_joined(&mut self, _: &mut Slot<'_, S>) {
+        self.seats.iter_mut().for_each(|seat| seat.reported = None);
     }
 
-    pub fn handle_sideways(&mut self, packet: &[u8], now: Key) -> Result<(), Unreadable> {
+    fn correct_keys(&mut self, correction: KeyCorrection) {
+        if !correction.is_nil() {
+            self.seats.iter_mut().for_each(|seat| seat.site.forget_slots());
+            (self.undecided, self.must_announce) = (None, true);
+        }
+    }
+
+    fn handle_connected(&mut self) {
+        self.must_announce = true;
+    }
+
+    fn handle_neighbour_packet(&mut self, packet: &[u8], now: Key) -> Result<(), Unreadable> {
         let understood = match decode(packet)? {
             PeerMessage::Votes { key, votes } => self.board.hear(votes, Key(key), now),
             PeerMessage::Weighted { key, learning, deciding } => {
@@ -214,12 +219,20 @@ impl<S: Storage> PeersSites<S> {
         understood.then_some(()).ok_or(Unreadable::Malformed)
     }
 
-    /// The slot that has been sensed, and awaits the neighbours' votes.
-    pub fn undecided(&self) -> Option<Key> {
+    fn poll_neighbour_packet(&mut self, buffer: &mut [u8]) -> Option<usize> {
+        let (Key(key), len, PerceptronScores { learning, deciding }) = self.outgoing.take()?;
+        let message = match self.sharing_devices {
+            Some(_) => PeerMessage::Weighted { key, learning, deciding },
+            None => PeerMessage::Votes { key, votes: &self.outgoing_votes[..len] },
+        };
+        Some(encode(&message, buffer)).filter(|len| *len <= buffer.len())
+    }
+
+    fn undecided(&self) -> Option<Key> {
         self.undecided
     }
 
-    pub fn decide(&mut self, slot: &mut Slot<'_, S>) {
+    fn decide(&mut self, slot: &mut Slot<'_, S>) {
         self.undecided = None;
         let tally = Some(self.tallies[(slot.key.0 % 2) as usize])
             .filter(|tally| tally.key == slot.key)
@@ -249,11 +262,11 @@ impl<S: Storage> PeersSites<S> {
         }
     }
 
-    pub fn has_verdict(&self) -> bool {
+    fn has_verdict(&self) -> bool {
         self.seats.iter().any(|seat| seat.unpublished.is_some())
     }
 
-    pub fn poll_verdict(&mut self, schedule: &Schedule) -> Option<Verdict<'_>> {
+    fn poll_verdict(&mut self, schedule: &Schedule) -> Option<Verdict<'_>> {
         let seat = self.seats.iter_mut().find(|seat| seat.unpublished.is_some())?;
         let SiteDecision { key, alarm, confidence, status, incident, event } =
             seat.unpublished.take()?;
@@ -273,23 +286,8 @@ impl<S: Storage> PeersSites<S> {
         })
     }
 
-    pub fn handle_message(
-        &mut self,
-        message: &[u8],
-        slot: &mut Slot<'_, S>,
-    ) -> Result<(), Unreadable> {
-        let message @ (Down::Labels { seat, .. } | Down::Weigh { seat, .. }) = decode(message)?;
-        let site = &mut self.seats.get_mut(usize::from(seat)).ok_or(Unreadable::Malformed)?.site;
-        match message {
-            Down::Labels { slots, is_incident, .. } => {
-                site.learn(slot.key..Key(slot.key.0.saturating_add(slots.into())), is_incident)
-            }
-            Down::Weigh { peer, .. } => {
-                let weights = site.judge().and_then(|judge| judge.weights(peer.into()));
-                let [toward, away] = weights.ok_or(Unreadable::Malformed)?;
-                slot.send(Delivery::Latest, &Up::Weight { seat, peer, toward, away });
-            }
-        }
-        Ok(())
+    #[cfg(feature = "heap")]
+    fn forget_alarms(&mut self) {
+        self.seats.iter_mut().for_each(|seat| seat.site.forget_incident());
     }
 }

@@ -247,7 +247,7 @@ fn peers_sideways() -> Vec<Row<peers::PeerMessage<'static>>> {
 }
 
 fn peers_up() -> Vec<Row<peers::Up>> {
-    use peers::Status::*;
+    use crate::site::Status::*;
     let decided = |((seat, alarm, in_incident, code), status): ((_, _, _, u16), _)| {
         peers::Up::Decided { seat, alarm, in_incident, confidence: bytemuck::cast(code), status }
     };

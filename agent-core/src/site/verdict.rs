@@ -3,8 +3,7 @@
 use minicbor::{Decode, Encode};
 
 use crate::alarm::Transition;
-use crate::cable::ToBridge;
-use crate::time::{Key, Schedule};
+use crate::time::Key;
 
 /// How far a decision can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
@@ -46,33 +45,4 @@ pub struct Verdict<'a> {
     pub incident: Option<Key>,
     /// If one has just opened or cleared: which, and the slot in which it opened, which names it.
     pub event: Option<(Transition, Key)>,
-}
-
-#[doc(hidden)]
-impl<'a> Verdict<'a> {
-    /// The verdict that a board has sent, with no event.
-    pub fn of_board(task: &'a str, schedule: &Schedule, message: ToBridge<'a>) -> Option<Self> {
-        let ToBridge::Verdict { site, key, alarm, confidence, status, incident } = message else {
-            return None;
-        };
-        let (unix_us, in_incident) = (schedule.start_us(key), incident.is_some());
-        Some(Self {
-            task,
-            site,
-            key,
-            unix_us,
-            alarm,
-            confidence,
-            status,
-            in_incident,
-            incident,
-            event: None,
-        })
-    }
-
-    /// What a board sends of it.
-    pub fn for_bridge(self) -> ToBridge<'a> {
-        let Self { site, key, alarm, confidence, status, incident, .. } = self;
-        ToBridge::Verdict { site, key, alarm, confidence, status, incident }
-    }
 }
