@@ -1,6 +1,6 @@
 //! The one alarm machine: one event when an alarm opens, and one when it clears.
 //!
-//! Evidence is weighed in the caller's unit. A peers site counts slots, and the gateway time.
+//! ChangeDetector is weighed in the caller's unit. A peers site counts slots, and the gateway time.
 
 use crate::time::Key;
 

@@ -1,7 +1,7 @@
 //! Which parts this build has. Firmware for a small chip may leave some out, by Cargo's features.
 //!
-//! A role that needs a missing part is declined. Each dispatch checks again, which costs a whole
-//! build nothing, and lets the compiler drop the part from any other.
+//! A role that needs a missing part is declined. Each dispatch checks again, so that the compiler
+//! drops the code of a missing part.
 
 pub(crate) const CODES: bool = cfg!(feature = "codes");
 pub(crate) const VOTES: bool = cfg!(feature = "votes");

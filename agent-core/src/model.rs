@@ -71,7 +71,7 @@ pub struct ImageInput {
     pub deviation: [f32; 3],
 }
 
-/// The channels of a [`ImageInput`].
+/// The channels of an [`ImageInput`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 #[cbor(index_only)]
 pub enum Channels {

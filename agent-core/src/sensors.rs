@@ -10,36 +10,36 @@ use crate::time::{Instant, Key};
 #[repr(transparent)]
 pub struct SensorId(pub u16);
 
-/// One beat of the steady rate at which a window samples its input.
+/// One tick of the steady rate at which a window samples its input.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Tick {
-    /// Counts the beats of this rate since 1970. It rises by one, unless the clock was set.
+    /// Counts the ticks of this rate since 1970. It rises by one, unless the clock was set.
     pub number: u64,
-    /// Beats a second.
+    /// Ticks a second.
     pub rate_hz: f32,
-    /// Beats a period. The last of them is at the start of the slot.
+    /// Ticks a period. The last of them is at the start of the slot.
     pub per_slot: u32,
     /// When it was due, on the driver's clock. That is never in the future.
     pub at: Instant,
     /// The first slot that will use its sample.
     pub key: Key,
-    /// Whether the next beat is due as well, because the driver slept through this one.
+    /// Whether the next tick is due as well, because the driver slept through this one.
     pub is_overdue: bool,
 }
 
 impl Tick {
-    /// A beat that is on time, for a driver's tests.
+    /// A tick that is on time, for a driver's tests.
     pub const fn new(number: u64, rate_hz: f32, at: Instant, key: Key) -> Self {
         Self { number, rate_hz, per_slot: 1, at, key, is_overdue: false }
     }
 
-    /// Its share of a slot's rows, for a driver that plays so many for each slot. It is never empty.
+    /// The rows that belong to it, for a driver that plays a fixed number in each slot. It is never empty.
     pub fn rows(&self, rows_a_slot: u32) -> core::ops::Range<u32> {
-        let (rows, beats) = (u64::from(rows_a_slot.max(1)), u64::from(self.per_slot.max(1)));
-        let beat = self.number % beats;
-        let end = ((beat + 1) * rows).div_ceil(beats) as u32;
-        ((beat * rows).div_ceil(beats) as u32).min(end - 1)..end
+        let (rows, ticks) = (u64::from(rows_a_slot.max(1)), u64::from(self.per_slot.max(1)));
+        let tick = self.number % ticks;
+        let end = ((tick + 1) * rows).div_ceil(ticks) as u32;
+        ((tick * rows).div_ceil(ticks) as u32).min(end - 1)..end
     }
 }
 
@@ -60,18 +60,18 @@ pub trait Sensors {
         self.read(sensor, key).as_id()
     }
 
-    /// The sensor's sample for one beat of a window.
+    /// The sensor's sample for one tick of a window.
     ///
-    /// The default suits a driver that has only a latest value: the beats that it slept through are
+    /// The default suits a driver that has only a latest value: the ticks that it slept through are
     /// missing. A driver whose timer is coarser than the rate, or whose samples come in bursts,
-    /// should keep the recent ones in order, and answer consecutive beats with consecutive samples
-    /// from far enough back to outlast a burst. Several windows may ask for the same beat, so
+    /// should keep the recent ones in order, and answer consecutive ticks with consecutive samples
+    /// from far enough back to outlast a burst. Several windows may ask for the same tick, so
     /// answering must not use the sample up.
     fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {
         if tick.is_overdue { Reading::MISSING } else { self.read(sensor, tick.key) }
     }
 
-    /// How long the device may let a sensor's beats collect, to wake less often. Only a driver that
+    /// How long the device may let a sensor's ticks collect, to wake less often. Only a driver that
     /// keeps samples can allow any time. Asked when a role arrives.
     fn batch_us(&mut self, sensor: SensorId) -> u64 {
         let _ = sensor;

@@ -2,7 +2,7 @@
 //!
 //! A machine takes everything it will ever need when it is built, sized by its role. Firmware
 //! lends it an [`Arena`], and a host the heap. An empty arena runs the same constructor only to add
-//! up the sizes, so that the sum which `check` prints cannot drift from the truth.
+//! up the sizes, so that `check` prints exactly what a device takes.
 
 use core::ops::{Deref, DerefMut};
 
@@ -15,17 +15,17 @@ pub trait Storage: BufferSource {}
 
 /// What machines ask of their [`Storage`].
 pub trait BufferSource {
-    /// A run of plain values whose length is fixed when it is taken.
+    /// Plain values whose length is fixed when it is taken.
     type Slice<T: Pod>: DerefMut<Target = [T]>;
-    /// The same, of which a host holds only as many as have been used.
+    /// Plain values that a host allocates only as they are used.
     type Buffer<T: Pod>: Buffer<T>;
     /// A task's sites.
-    type Seats<T>: Default + DerefMut<Target = [T]>;
+    type SiteList<T>: Default + DerefMut<Target = [T]>;
     /// A device's tasks.
-    type Tasks<T>: Default + DerefMut<Target = [T]>;
+    type TaskList<T>: Default + DerefMut<Target = [T]>;
 
-    /// Whether memory comes back, so that a device can take on a second role.
-    const IS_RENEWABLE: bool;
+    /// Whether it frees memory, so that a device can take on a second role.
+    const CAN_FREE: bool;
 
     /// Takes `len` zeroed values, or none if there is no room.
     fn take<T: Pod>(&mut self, len: usize) -> Self::Slice<T>;
@@ -34,43 +34,43 @@ pub trait BufferSource {
     fn take_buffer<T: Pod>(&mut self, len: usize) -> Self::Buffer<T>;
 
     /// Appends a site, if there is a place for it.
-    fn seat<T>(&mut self, seats: &mut Self::Seats<T>, site: T);
+    fn push_site<T>(&mut self, sites: &mut Self::SiteList<T>, site: T);
 
-    /// Appends a task. There must be no other, unless the storage is renewable.
-    fn hold<T>(tasks: &mut Self::Tasks<T>, task: T);
+    /// Appends a task. There must be no other, unless the storage can free memory.
+    fn push_task<T>(tasks: &mut Self::TaskList<T>, task: T);
 
     /// Removes the task that was appended last.
-    fn drop_last<T>(tasks: &mut Self::Tasks<T>);
+    fn pop_task<T>(tasks: &mut Self::TaskList<T>);
 
     /// Whether it has refused anything. What was built on it then must not be run.
-    fn fell_short(&self) -> bool;
+    fn is_exhausted(&self) -> bool;
 }
 
-/// Values that need not exist until they are reached.
+/// A slice that grows on demand, up to a fixed length.
 pub trait Buffer<T>: DerefMut<Target = [T]> {
-    /// How far it can reach.
-    fn room(&self) -> usize;
+    /// The length that it can grow to.
+    fn max_len(&self) -> usize;
 
-    /// Makes it at least this long, which is within its room.
-    fn reach(&mut self, len: usize);
+    /// Makes it at least this long, which must be within `max_len`.
+    fn grow_to(&mut self, len: usize);
 }
 
 impl<T> Buffer<T> for &mut [T] {
-    fn room(&self) -> usize {
+    fn max_len(&self) -> usize {
         self.len()
     }
 
-    fn reach(&mut self, _: usize) {}
+    fn grow_to(&mut self, _: usize) {}
 }
 
 /// Storage cut from a buffer, for one task of at most `SITES` sites.
 ///
-/// Nothing is given back. To reuse the buffer, drop the device and start a new arena.
+/// Nothing is freed. To reuse the buffer, drop the device and start a new arena.
 #[derive(Debug, Default)]
 pub struct Arena<'a, const SITES: usize = 1> {
     free: &'a mut [u64],
     asked_bytes: usize,
-    fell_short: bool,
+    is_exhausted: bool,
 }
 
 impl<'a, const SITES: usize> Arena<'a, SITES> {
@@ -90,7 +90,7 @@ impl<'a, const SITES: usize> Arena<'a, SITES> {
         let words = self.free.split_off_mut(..words).unwrap_or_default();
         words.fill(0);
         let taken = bytemuck::cast_slice_mut(words).get_mut(..bytes);
-        self.fell_short |= taken.is_none();
+        self.is_exhausted |= taken.is_none();
         taken.unwrap_or_default()
     }
 }
@@ -100,10 +100,10 @@ impl<const SITES: usize> Storage for Arena<'_, SITES> {}
 impl<'a, const SITES: usize> BufferSource for Arena<'a, SITES> {
     type Slice<T: Pod> = &'a mut [T];
     type Buffer<T: Pod> = &'a mut [T];
-    type Seats<T> = heapless::Vec<T, SITES>;
-    type Tasks<T> = Single<T>;
+    type SiteList<T> = heapless::Vec<T, SITES>;
+    type TaskList<T> = Single<T>;
 
-    const IS_RENEWABLE: bool = false;
+    const CAN_FREE: bool = false;
 
     fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
         let bytes = self.take_bytes(len.saturating_mul(size_of::<T>()));
@@ -114,20 +114,20 @@ impl<'a, const SITES: usize> BufferSource for Arena<'a, SITES> {
         self.take(len)
     }
 
-    fn seat<T>(&mut self, seats: &mut heapless::Vec<T, SITES>, site: T) {
-        self.fell_short |= seats.push(site).is_err();
+    fn push_site<T>(&mut self, sites: &mut heapless::Vec<T, SITES>, site: T) {
+        self.is_exhausted |= sites.push(site).is_err();
     }
 
-    fn hold<T>(tasks: &mut Single<T>, task: T) {
+    fn push_task<T>(tasks: &mut Single<T>, task: T) {
         tasks.0 = Some(task);
     }
 
-    fn drop_last<T>(tasks: &mut Single<T>) {
+    fn pop_task<T>(tasks: &mut Single<T>) {
         tasks.0 = None;
     }
 
-    fn fell_short(&self) -> bool {
-        self.fell_short
+    fn is_exhausted(&self) -> bool {
+        self.is_exhausted
     }
 }
 
@@ -168,67 +168,67 @@ impl Storage for Heap {}
 #[cfg(feature = "heap")]
 impl BufferSource for Heap {
     type Slice<T: Pod> = alloc::boxed::Box<[T]>;
-    type Buffer<T: Pod> = growing::Growing<T>;
-    type Seats<T> = alloc::vec::Vec<T>;
-    type Tasks<T> = alloc::vec::Vec<T>;
+    type Buffer<T: Pod> = lazy::LazyVec<T>;
+    type SiteList<T> = alloc::vec::Vec<T>;
+    type TaskList<T> = alloc::vec::Vec<T>;
 
-    const IS_RENEWABLE: bool = true;
+    const CAN_FREE: bool = true;
 
     fn take<T: Pod>(&mut self, len: usize) -> Self::Slice<T> {
         bytemuck::zeroed_slice_box(len)
     }
 
     fn take_buffer<T: Pod>(&mut self, len: usize) -> Self::Buffer<T> {
-        growing::Growing::within(len)
+        lazy::LazyVec::new(len)
     }
 
-    fn seat<T>(&mut self, seats: &mut Self::Seats<T>, site: T) {
-        seats.push(site);
+    fn push_site<T>(&mut self, sites: &mut Self::SiteList<T>, site: T) {
+        sites.push(site);
     }
 
-    fn hold<T>(tasks: &mut Self::Tasks<T>, task: T) {
+    fn push_task<T>(tasks: &mut Self::TaskList<T>, task: T) {
         tasks.push(task);
     }
 
-    fn drop_last<T>(tasks: &mut Self::Tasks<T>) {
+    fn pop_task<T>(tasks: &mut Self::TaskList<T>) {
         tasks.pop();
     }
 
-    fn fell_short(&self) -> bool {
+    fn is_exhausted(&self) -> bool {
         false
     }
 }
 
 #[cfg(feature = "heap")]
-mod growing {
+mod lazy {
     use alloc::vec::Vec;
     use core::ops::{Deref, DerefMut};
 
-    /// A gateway has a spool for every device, and nearly all are nearly always empty.
-    pub struct Growing<T> {
+    /// Allocates on demand, because a gateway has a spool for every device and most stay empty.
+    pub struct LazyVec<T> {
         values: Vec<T>,
-        room: usize,
+        max_len: usize,
     }
 
-    impl<T> Growing<T> {
-        pub(super) fn within(room: usize) -> Self {
-            Self { values: Vec::new(), room }
+    impl<T> LazyVec<T> {
+        pub(super) fn new(max_len: usize) -> Self {
+            Self { values: Vec::new(), max_len }
         }
     }
 
-    impl<T: bytemuck::Pod> super::Buffer<T> for Growing<T> {
-        fn room(&self) -> usize {
-            self.room
+    impl<T: bytemuck::Pod> super::Buffer<T> for LazyVec<T> {
+        fn max_len(&self) -> usize {
+            self.max_len
         }
 
-        fn reach(&mut self, len: usize) {
+        fn grow_to(&mut self, len: usize) {
             if len > self.values.len() {
                 self.values.resize(len, T::zeroed());
             }
         }
     }
 
-    impl<T> Deref for Growing<T> {
+    impl<T> Deref for LazyVec<T> {
         type Target = [T];
 
         fn deref(&self) -> &[T] {
@@ -236,7 +236,7 @@ mod growing {
         }
     }
 
-    impl<T> DerefMut for Growing<T> {
+    impl<T> DerefMut for LazyVec<T> {
         fn deref_mut(&mut self) -> &mut [T] {
             &mut self.values
         }
@@ -252,8 +252,8 @@ mod tests {
         let mut buffer = [u64::MAX; 3];
         let mut arena = Arena::<1>::new(&mut buffer);
         assert_eq!(arena.take::<u16>(5), [0; 5]);
-        assert!(!arena.fell_short());
-        assert!(arena.take::<u8>(9).is_empty() && arena.fell_short());
+        assert!(!arena.is_exhausted());
+        assert!(arena.take::<u8>(9).is_empty() && arena.is_exhausted());
         assert_eq!(arena.asked_bytes(), 32);
         assert!(arena.take::<f64>(usize::MAX).is_empty());
         assert_eq!(arena.take::<f32>(2), [0.0; 2]);

@@ -38,18 +38,18 @@ pub fn frame<'a>(message: &impl Message, buffer: &'a mut [u8]) -> Option<&'a [u8
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CableFrame<'a> {
     body: &'a [u8],
-    /// Names it in a [`Turn`](super::Turn).
+    /// Identifies it in [`LoopStats`](super::LoopStats).
     pub checksum: u32,
 }
 
 impl<'a> CableFrame<'a> {
-    /// What it says.
+    /// Decodes its message.
     pub fn message<T: Decode<'a, ()>>(&self) -> Result<T, Unreadable> {
         decode(self.body)
     }
 }
 
-/// What lay between two zeros was no frame.
+/// The bytes between two zeros were no valid frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Damaged;
 
@@ -66,7 +66,7 @@ impl<B: AsMut<[u8]>> Deframer<B> {
         Self { buffer, len: 0 }
     }
 
-    /// Takes a byte, and returns whether it ends something, which must then be [taken](Self::take).
+    /// Takes a byte, and returns whether it ends a frame, which must then be [taken](Self::take).
     pub fn push(&mut self, byte: u8) -> bool {
         if byte == DELIMITER {
             return self.len > 0;
@@ -78,7 +78,7 @@ impl<B: AsMut<[u8]>> Deframer<B> {
         false
     }
 
-    /// What has just ended.
+    /// The frame that has just ended.
     pub fn take(&mut self) -> Result<CableFrame<'_>, Damaged> {
         let stuffed = self.buffer.as_mut().get_mut(..core::mem::take(&mut self.len));
         let stuffed = stuffed.ok_or(Damaged)?;

@@ -1,4 +1,4 @@
-//! What a board and its bridge say to each other. No tag serves both ways, so an echo means nothing.
+//! What a board and its bridge say to each other. No tag is used in both directions, so an echo is ignored.
 
 use minicbor::{Decode, Encode};
 
@@ -55,7 +55,7 @@ pub enum ToBridge<'a> {
     /// Sent when the board takes it on, and when a greeting asks.
     #[n(13)]
     Role {
-        /// Its task's.
+        /// Its task's channel.
         #[n(0)]
         channel: Channel,
         /// As the gateway encoded it.
@@ -104,7 +104,7 @@ pub enum ToBridge<'a> {
         #[n(0)]
         next: u32,
     },
-    /// Follows each turn of the board's loop that did something, while the greeting asks for that.
+    /// Follows each iteration of the board's loop that did something, while the greeting asks for that.
     #[n(19)]
     Turn(#[n(0)] LoopStats),
 }
@@ -139,7 +139,7 @@ impl BoardHello {
     pub const SILENCE_US: u64 = 4 * Self::INTERVAL_US;
 }
 
-/// Who a board is.
+/// A board's model, id and state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct BoardIdentity<'a> {
     /// Its [`CABLE_VERSION`].
@@ -148,7 +148,7 @@ pub struct BoardIdentity<'a> {
     /// The name of its [`BoardModel`](super::BoardModel).
     #[n(1)]
     pub model: &'a str,
-    /// A number that its maker gave to no other.
+    /// The chip's unique id.
     #[n(2)]
     pub id: u64,
     /// What it has room for.
@@ -165,7 +165,7 @@ pub struct BoardIdentity<'a> {
     pub health: BoardHealth,
 }
 
-/// A board's troubles. The counts wrap.
+/// A board's error counts. The counts wrap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct BoardHealth {
     /// Frames that reached it damaged.
@@ -207,10 +207,12 @@ pub struct Chunk<'a> {
     pub bytes: &'a [u8],
 }
 
-/// What a board did in one turn, in the order of the fields. With the frames, it lets a host do the same.
+/// What a board did in one iteration of its loop, in the order of the fields.
+///
+/// With the frames, it lets a host repeat the iteration exactly.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct LoopStats {
-    /// The time that it went by.
+    /// The time that the iteration used.
     #[n(0)]
     pub at: Instant,
     /// The checksum of the frame that it took.
@@ -219,7 +221,7 @@ pub struct LoopStats {
     /// The connection that it then had.
     #[n(2)]
     pub connection: Option<u32>,
-    /// Whether it did what was due.
+    /// Whether it handled a timeout.
     #[n(3)]
     pub timed_out: bool,
     /// Whether it saved a snapshot, after sending.

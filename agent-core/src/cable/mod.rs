@@ -1,7 +1,7 @@
 //! The serial cable between a board and the bridge that carries it to MQTT.
 //!
-//! Nothing on it is numbered or resent. The bridge repeats what it wants to be so, the board answers
-//! with what is, and the delivery layer repairs the packets that they carry.
+//! Nothing on it is numbered or resent. The bridge repeats the state that it wants, the board
+//! answers with the state that it has, and the delivery layer repairs lost packets.
 
 mod catalogue;
 mod frame;

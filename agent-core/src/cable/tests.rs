@@ -53,9 +53,9 @@ fn a_lost_added_or_changed_byte_costs_at_most_one_frame() {
 
 #[test]
 fn any_length_of_noise_costs_no_frame_that_follows_it() {
-    let mut dice = fastrand::Rng::with_seed(1);
+    let mut rng = fastrand::Rng::with_seed(1);
     for (len, least) in [(1, 0), (300, 0), (100_000, 0), (100_000, 1)] {
-        let mut stream: Vec<u8> = (0..len).map(|_| dice.u8(least..)).collect();
+        let mut stream: Vec<u8> = (0..len).map(|_| rng.u8(least..)).collect();
         stream.extend(framed(&ToBoard::Packet(packet(b"after"))));
         assert_eq!(payloads(&stream), [b"after"]);
     }

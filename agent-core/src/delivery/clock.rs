@@ -41,7 +41,7 @@ impl Clock {
     }
 }
 
-/// A time on a clock that once showed `from`, as one that then showed `to` has it. It never wraps.
+/// Converts a time between two clocks that showed `from` and `to` at the same moment. It saturates.
 fn translate(micros: u64, from: u64, to: u64) -> u64 {
     match micros.checked_sub(from) {
         Some(later) => to.saturating_add(later),

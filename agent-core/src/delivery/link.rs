@@ -4,8 +4,8 @@
 //! them. A gap makes the receiver ask for everything from the gap on, so it needs no buffer.
 //!
 //! Acknowledgements ride on whatever goes back, and are asked for only now and then: under MQTT
-//! lies TCP, which seldom loses anything without breaking, and a break starts a new session. Once
-//! a link has shown loss it turns *wary*, and asks with every envelope, so that the last message
+//! lies TCP, which seldom loses anything without breaking, and a break starts a new session. After
+//! a loss, a link asks with every envelope for a while, so that the last message
 //! before a silence is repaired at once too.
 //!
 //! An end with a disk acknowledges in two steps. What has *arrived* is not sent again in this
@@ -24,12 +24,12 @@ use crate::wire::{
 const ASK_AFTER_MESSAGES: usize = 32;
 /// The most messages in flight, which keeps a draining spool from flooding the broker.
 const WINDOW_MESSAGES: usize = 256;
-/// How many envelopes a link stays wary for.
-const WARY_ENVELOPES: u8 = 64;
+/// After a loss, this many envelopes ask for an acknowledgement.
+const ACK_REQUESTS_AFTER_LOSS: u8 = 64;
 /// After this many timeouts in a row, only one message is sent each time, as a probe.
 const PROBE_AFTER_TIMEOUTS: u8 = 3;
 
-/// How hard the link tries with a message.
+/// A message's delivery guarantee.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delivery {
     /// Sent once, because it is useless when late: a vote.
@@ -37,7 +37,7 @@ pub enum Delivery {
     /// Sent until acknowledged: a label, a change. A full queue drops its oldest.
     Reliable,
     /// Reliable, but large: a frame, a model. A full queue refuses it, so that it cannot push out
-    /// hundreds of small messages. Somebody is waiting for it, so its loss is looked for at once.
+    /// hundreds of small messages. It is urgent, so it asks for an acknowledgement at once.
     Bulk,
 }
 
@@ -56,7 +56,7 @@ crate::stored!(LinkCounts { dropped, duplicates, skipped });
 
 /// A request for an acknowledgement that has not been answered.
 #[derive(Clone, Copy)]
-struct TimeRequest {
+struct AckRequest {
     asked_at: Instant,
     /// It is answered once everything before this number is acknowledged.
     through: u32,
@@ -73,15 +73,15 @@ struct LinkSession {
     /// What `expected` was when the last write to disk began, and the last that succeeded.
     storing: u32,
     stored: u32,
-    owes_answer: bool,
+    owes_ack: bool,
     saw_gap: bool,
-    question: Option<TimeRequest>,
+    ack_request: Option<AckRequest>,
     /// Where the spool was last rewound to, until that message is acknowledged.
     resending_from: Option<u32>,
     timeouts: u8,
 }
 
-/// See the module's description.
+/// One end of a task's sessions: its queues, numbering and acknowledgements.
 pub struct Link<S: Storage> {
     spool: Queue<S>,
     latest: Queue<S>,
@@ -89,9 +89,9 @@ pub struct Link<S: Storage> {
     session: Option<LinkSession>,
     /// When the unsent messages must go.
     flush_at: Option<Instant>,
-    wary_for: u8,
+    ack_requests_left: u8,
     has_disk: bool,
-    patience: RetryTimer,
+    retry_timer: RetryTimer,
     counts: LinkCounts,
 }
 
@@ -116,9 +116,9 @@ impl<S: Storage> Link<S> {
             packet_bytes,
             session: None,
             flush_at: None,
-            wary_for: 0,
+            ack_requests_left: 0,
             has_disk: false,
-            patience: RetryTimer::NEW,
+            retry_timer: RetryTimer::NEW,
             counts: LinkCounts::default(),
         }
     }
@@ -129,10 +129,10 @@ impl<S: Storage> Link<S> {
     pub fn open(&mut self, now: Instant, epoch: u16) {
         self.close();
         self.session = Some(LinkSession { epoch, ..LinkSession::default() });
-        self.patience = RetryTimer::NEW;
+        self.retry_timer = RetryTimer::NEW;
         self.flush_at = Some(now);
-        // What a session starts with must arrive, and must not be sent yet again in the next.
-        self.wary_for = self.wary_for.max(u8::from(self.spool.len() > 0));
+        // Have the backlog acknowledged, so that the next session does not send it again.
+        self.ack_requests_left = self.ack_requests_left.max(u8::from(self.spool.len() > 0));
     }
 
     /// Ends the session. Reliable messages wait for the next one.
@@ -159,7 +159,7 @@ impl<S: Storage> Link<S> {
     pub fn handle_stored(&mut self) {
         if let Some(session) = &mut self.session {
             // A backlog is released at once, or a run of short sessions would each carry it again.
-            session.owes_answer |= session.stored == 0 && session.storing != 0;
+            session.owes_ack |= session.stored == 0 && session.storing != 0;
             session.stored = session.storing;
         }
     }
@@ -220,9 +220,10 @@ impl<S: Storage> Link<S> {
                 if delivery == Delivery::Latest { &mut self.latest } else { &mut self.spool };
             queue.push(key, message, bytes);
             if delivery == Delivery::Bulk {
-                self.wary_for = self.wary_for.saturating_add(1).min(WARY_ENVELOPES);
+                self.ack_requests_left =
+                    self.ack_requests_left.saturating_add(1).min(ACK_REQUESTS_AFTER_LOSS);
             }
-            // Holding back any more would soon push messages out.
+            // Flush a half-full spool at once, before it overflows.
             let due = if self.spool.is_half_full() { Instant::default() } else { due };
             self.flush_at = sooner(self.flush_at, Some(due));
         } else {
@@ -240,19 +241,19 @@ impl<S: Storage> Link<S> {
             Delivery::Bulk => self.spool.has_room(bytes),
             Delivery::Reliable => {
                 while self.spool.could_hold(bytes) && !self.spool.has_room(bytes) {
-                    self.give_up_oldest(1);
+                    self.drop_oldest(1);
                 }
                 self.spool.has_room(bytes)
             }
         }
     }
 
-    fn give_up_oldest(&mut self, count: usize) {
+    fn drop_oldest(&mut self, count: usize) {
         self.count_dropped(count.saturating_sub(self.spool.arrived()));
-        self.forget_oldest(count);
+        self.pop_oldest(count);
     }
 
-    fn forget_oldest(&mut self, count: usize) {
+    fn pop_oldest(&mut self, count: usize) {
         self.spool.pop(count);
         if let Some(session) = &mut self.session {
             session.oldest = session.oldest.wrapping_add(count as u32);
@@ -277,9 +278,9 @@ impl<S: Storage> Link<S> {
             self.counts.skipped = self.counts.skipped.wrapping_add(ahead.unsigned_abs());
             (session.expected, ahead) = (header.sequence, 0);
         }
-        let passed_over = if ahead > 0 {
+        let ignored = if ahead > 0 {
             session.saw_gap = true;
-            self.wary_for = WARY_ENVELOPES;
+            self.ack_requests_left = ACK_REQUESTS_AFTER_LOSS;
             reliable
         } else {
             let known = ahead.unsigned_abs().min(reliable);
@@ -287,33 +288,35 @@ impl<S: Storage> Link<S> {
             session.expected = session.expected.wrapping_add(reliable - known);
             known
         };
-        // A mere report of a gap gets no report back, or two ends with a gap each would never stop.
-        let mere_report = header.saw_gap && reliable == 0;
-        session.owes_answer |= header.wants_ack || ahead > 0 && !mere_report;
+        // An envelope that only reports a gap gets no answer, or two ends with a gap each would loop.
+        let is_only_gap_report = header.saw_gap && reliable == 0;
+        session.owes_ack |= header.wants_ack || ahead > 0 && !is_only_gap_report;
         session.timeouts = 0;
         self.handle_acknowledgement(now, header);
-        Some(envelope.items().skip(passed_over as usize))
+        Some(envelope.items().skip(ignored as usize))
     }
 
     fn handle_acknowledgement(&mut self, now: Instant, header: EnvelopeHeader) {
         let Some(session) = &mut self.session else { return };
         let past = |number: u32| header.acknowledged.wrapping_sub(number).cast_signed();
-        if let Some(question) = session.question.take_if(|question| past(question.through) >= 0)
+        if let Some(ack_request) =
+            session.ack_request.take_if(|ack_request| past(ack_request.through) >= 0)
             && session.resending_from.is_none()
         {
-            self.patience.handle_round_trip(now.since(question.asked_at));
+            self.retry_timer.handle_round_trip(now.since(ack_request.asked_at));
         }
         session.resending_from.take_if(|from| past(*from) > 0);
         let arrived = usize::try_from(past(session.oldest)).unwrap_or(0);
-        if let Some(question) = session.question.as_mut().filter(|_| arrived > self.spool.arrived())
+        if let Some(ack_request) =
+            session.ack_request.as_mut().filter(|_| arrived > self.spool.arrived())
         {
-            question.asked_at = now;
+            ack_request.asked_at = now;
         }
         // Every envelope after a lost one reports the same gap, which is repaired once.
         let repair = header.saw_gap && session.resending_from.is_none();
         if arrived <= self.spool.len() {
             self.spool.mark_arrived(arrived);
-            self.forget_oldest(arrived.saturating_sub(header.unstored as usize));
+            self.pop_oldest(arrived.saturating_sub(header.unstored as usize));
         }
         if repair {
             self.resend(now);
@@ -322,15 +325,15 @@ impl<S: Storage> Link<S> {
 
     fn resend(&mut self, now: Instant) {
         let Some(session) = &mut self.session else { return };
-        session.question = None;
+        session.ack_request = None;
         session.resending_from = (self.spool.outstanding() > 0)
             .then_some(session.oldest.wrapping_add(self.spool.arrived() as u32));
         self.spool.rewind();
-        self.wary_for = WARY_ENVELOPES;
+        self.ack_requests_left = ACK_REQUESTS_AFTER_LOSS;
         self.flush_at = Some(now);
     }
 
-    /// When [`poll_transmit`](Self::poll_transmit) next has something to do unprompted.
+    /// When [`poll_transmit`](Self::poll_transmit) next is due.
     pub fn poll_timeout(&self) -> Option<Instant> {
         let session = self.session.as_ref()?;
         let has_sendable = self.latest.len() > 0 || self.sendable(session) > 0;
@@ -338,7 +341,9 @@ impl<S: Storage> Link<S> {
     }
 
     fn retry_at(&self, session: &LinkSession) -> Option<Instant> {
-        session.question.map(|question| question.asked_at.after(self.patience.timeout_us()))
+        session
+            .ack_request
+            .map(|ack_request| ack_request.asked_at.after(self.retry_timer.timeout_us()))
     }
 
     /// How many reliable messages are waiting and inside the window.
@@ -354,11 +359,11 @@ impl<S: Storage> Link<S> {
         if self.retry_at(self.session.as_ref()?).is_some_and(|retry_at| retry_at <= now) {
             let session = self.session.as_mut()?;
             session.timeouts = session.timeouts.saturating_add(1);
-            self.patience.handle_timeout();
+            self.retry_timer.handle_timeout();
             self.resend(now);
         }
         let session = self.session.as_ref()?;
-        if !session.owes_answer && self.poll_timeout().is_none_or(|due| due > now) {
+        if !session.owes_ack && self.poll_timeout().is_none_or(|due| due > now) {
             return None;
         }
 
@@ -369,7 +374,7 @@ impl<S: Storage> Link<S> {
         let reliable =
             self.spool.unsent().take(self.sendable(session)).take_while(&mut fits).count();
         let latest = self.latest.unsent().take_while(&mut fits).count();
-        if reliable + latest == 0 && !session.owes_answer {
+        if reliable + latest == 0 && !session.owes_ack {
             self.drop_oversize();
             return None;
         }
@@ -392,7 +397,7 @@ impl<S: Storage> Link<S> {
             self.count_dropped(1);
         } else {
             // Those before it go too, since only the oldest can be taken out of the numbering.
-            self.give_up_oldest(self.spool.sent() + 1);
+            self.drop_oldest(self.spool.sent() + 1);
         }
     }
 
@@ -400,16 +405,18 @@ impl<S: Storage> Link<S> {
         let session = self.session.as_mut()?;
         let sequence = session.oldest.wrapping_add(self.spool.sent() as u32);
         let through = sequence.wrapping_add(reliable as u32);
-        let crowded = self.spool.outstanding() >= ASK_AFTER_MESSAGES || self.spool.is_half_full();
-        let wary = self.wary_for > 0 || session.resending_from.is_some();
-        let wants_ack = reliable > 0 && (wary || crowded && session.question.is_none());
+        let is_backlogged =
+            self.spool.outstanding() >= ASK_AFTER_MESSAGES || self.spool.is_half_full();
+        let suspects_loss = self.ack_requests_left > 0 || session.resending_from.is_some();
+        let wants_ack =
+            reliable > 0 && (suspects_loss || is_backlogged && session.ack_request.is_none());
         if wants_ack {
             // Only progress restarts the timer, or a steady stream would never time out.
-            let asked_at = session.question.map_or(now, |question| question.asked_at);
-            session.question = Some(TimeRequest { asked_at, through });
-            self.wary_for = self.wary_for.saturating_sub(1);
+            let asked_at = session.ack_request.map_or(now, |ack_request| ack_request.asked_at);
+            session.ack_request = Some(AckRequest { asked_at, through });
+            self.ack_requests_left = self.ack_requests_left.saturating_sub(1);
         }
-        session.owes_answer = false;
+        session.owes_ack = false;
         Some(EnvelopeHeader {
             epoch: session.epoch,
             sequence,

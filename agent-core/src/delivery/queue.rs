@@ -14,8 +14,8 @@ pub(super) struct Queue<S: Storage> {
     bytes: S::Buffer<u8>,
     /// Offsets of the oldest entry, the first that has not arrived, the first unsent, and the end.
     head: usize,
-    floor: usize,
-    mark: usize,
+    arrived_end: usize,
+    sent_end: usize,
     tail: usize,
     len: usize,
     arrived: usize,
@@ -27,8 +27,8 @@ impl<S: Storage> Queue<S> {
         Self {
             bytes: storage.take_buffer(bytes),
             head: 0,
-            floor: 0,
-            mark: 0,
+            arrived_end: 0,
+            sent_end: 0,
             tail: 0,
             len: 0,
             arrived: 0,
@@ -57,14 +57,14 @@ impl<S: Storage> Queue<S> {
         self.len - self.arrived
     }
 
-    /// Of messages that have not arrived, since the others can be let go for room.
+    /// Counts only messages that have not arrived, since the others can be dropped without loss.
     pub fn is_half_full(&self) -> bool {
-        2 * (self.tail - self.floor) >= self.bytes.room()
+        2 * (self.tail - self.arrived_end) >= self.bytes.max_len()
     }
 
     /// Whether a message of this length would fit once the queue is empty.
     pub fn could_hold(&self, message_bytes: usize) -> bool {
-        ENTRY_HEAD_BYTES + message_bytes <= self.bytes.room()
+        ENTRY_HEAD_BYTES + message_bytes <= self.bytes.max_len()
     }
 
     pub fn has_room(&self, message_bytes: usize) -> bool {
@@ -78,14 +78,14 @@ impl<S: Storage> Queue<S> {
 
     fn append(&mut self, key: Key, message_bytes: usize) -> &mut [u8] {
         let entry_bytes = ENTRY_HEAD_BYTES + message_bytes;
-        // Sliding early is cheap, and leaves most of a large spool unreached.
-        if self.head >= self.tail - self.head || self.tail + entry_bytes > self.bytes.room() {
+        // Compacting early is cheap, and keeps most of a large spool unallocated.
+        if self.head >= self.tail - self.head || self.tail + entry_bytes > self.bytes.max_len() {
             self.bytes.copy_within(self.head..self.tail, 0);
-            [self.floor, self.mark, self.tail] =
-                [self.floor, self.mark, self.tail].map(|offset| offset - self.head);
+            [self.arrived_end, self.sent_end, self.tail] =
+                [self.arrived_end, self.sent_end, self.tail].map(|offset| offset - self.head);
             self.head = 0;
         }
-        self.bytes.reach(self.tail + entry_bytes);
+        self.bytes.grow_to(self.tail + entry_bytes);
         let entry = &mut self.bytes[self.tail..][..entry_bytes];
         entry[..4].copy_from_slice(&(message_bytes as u32).to_le_bytes());
         entry[4..ENTRY_HEAD_BYTES].copy_from_slice(&key.0.to_le_bytes());
@@ -96,38 +96,41 @@ impl<S: Storage> Queue<S> {
 
     /// Removes the oldest `count` messages, sent or not.
     pub fn pop(&mut self, count: usize) {
-        self.head += self.span(self.head, count);
-        (self.floor, self.mark) = (self.floor.max(self.head), self.mark.max(self.head));
+        self.head += self.entries_bytes(self.head, count);
+        (self.arrived_end, self.sent_end) =
+            (self.arrived_end.max(self.head), self.sent_end.max(self.head));
         self.arrived = self.arrived.saturating_sub(count);
         self.len = self.len.saturating_sub(count);
         self.sent = self.sent.saturating_sub(count);
     }
 
     pub fn unsent(&self) -> impl Iterator<Item = EnvelopeEntry<'_>> {
-        entries(&self.bytes[self.mark..self.tail])
+        entries(&self.bytes[self.sent_end..self.tail])
     }
 
-    /// Moves the mark past `count` unsent messages.
+    /// Notes that the next `count` messages have been sent.
     pub fn mark_sent(&mut self, count: usize) {
-        self.mark += self.span(self.mark, count);
+        self.sent_end += self.entries_bytes(self.sent_end, count);
         self.sent += count;
     }
 
     /// Notes that at least the oldest `count` messages have arrived.
     pub fn mark_arrived(&mut self, count: usize) {
-        self.floor += self.span(self.floor, count.saturating_sub(self.arrived));
+        self.arrived_end +=
+            self.entries_bytes(self.arrived_end, count.saturating_sub(self.arrived));
         self.arrived = self.arrived.max(count);
-        (self.mark, self.sent) = (self.mark.max(self.floor), self.sent.max(self.arrived));
+        (self.sent_end, self.sent) =
+            (self.sent_end.max(self.arrived_end), self.sent.max(self.arrived));
     }
 
     /// Makes every message that has not arrived unsent again.
     pub fn rewind(&mut self) {
-        (self.mark, self.sent) = (self.floor, self.arrived);
+        (self.sent_end, self.sent) = (self.arrived_end, self.arrived);
     }
 
     /// Makes every message unsent again, for another end that may have lost what it had.
     pub fn start_over(&mut self) {
-        (self.floor, self.arrived) = (self.head, 0);
+        (self.arrived_end, self.arrived) = (self.head, 0);
         self.rewind();
     }
 
@@ -153,7 +156,7 @@ impl<S: Storage> Queue<S> {
             .map(|(key, message)| (key, ENTRY_HEAD_BYTES + message.len()))
     }
 
-    fn span(&self, from: usize, count: usize) -> usize {
+    fn entries_bytes(&self, from: usize, count: usize) -> usize {
         let entries = entries(&self.bytes[from..self.tail]).take(count);
         entries.map(|(_, message)| ENTRY_HEAD_BYTES + message.len()).sum()
     }

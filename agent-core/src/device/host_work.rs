@@ -19,17 +19,17 @@ impl<S: Storage> Device<S> {
 
     /// Each task's channel and encoded role.
     pub fn roles(&self) -> impl Iterator<Item = (Channel, &[u8])> {
-        self.tasks.iter().map(|held| (held.id.into(), held.task.encoded_role()))
+        self.tasks.iter().map(|hosted| (hosted.id.into(), hosted.task.encoded_role()))
     }
 
     /// The slot that the next timeout would sense, for a driver that must fetch its readings first.
     pub fn due_key(&self, now: Instant) -> Option<Key> {
-        self.tasks.iter().find_map(|held| held.task.due_key(now))
+        self.tasks.iter().find_map(|hosted| hosted.task.due_key(now))
     }
 
-    /// What its sites made of their last slots by themselves: the highest of their classes.
+    /// The highest class that its sites decided locally in their last slots.
     pub fn decided(&self) -> Option<Class> {
-        self.tasks.iter().filter_map(|held| held.task.decided).max()
+        self.tasks.iter().filter_map(|hosted| hosted.task.decided).max()
     }
 
     /// Takes on a role outside any session, as a bridge does with its copy of a board.
@@ -42,9 +42,9 @@ impl<S: Storage> Device<S> {
         self.adopt(task, role, sensors).map(drop)
     }
 
-    /// A task's port, once it knows the time.
+    /// A task's link, once it knows the time.
     pub fn port(&mut self, now: Instant, channel: Channel) -> Option<TaskLink<'_, S>> {
-        self.tasks.iter_mut().find(|held| channel == held.id.into())?.task.port(now)
+        self.tasks.iter_mut().find(|hosted| channel == hosted.id.into())?.task.task_link(now)
     }
 
     /// Does what is due, and has `classify` fill in the scores of each seat that has a model.
@@ -54,9 +54,9 @@ impl<S: Storage> Device<S> {
         sensors: &mut impl Sensors,
         mut classify: impl FnMut((Channel, u8), &[Reading], &mut [Reading]),
     ) {
-        for held in self.tasks.iter_mut() {
-            let channel = held.id.into();
-            held.task.handle_timeout(now, sensors, &mut |seat, inputs, scores| {
+        for hosted in self.tasks.iter_mut() {
+            let channel = hosted.id.into();
+            hosted.task.handle_timeout(now, sensors, &mut |seat, inputs, scores| {
                 classify((channel, seat), inputs, scores)
             });
         }
@@ -70,8 +70,8 @@ impl<S: Storage> Device<S> {
         packet: &[u8],
         mut driver: impl FnMut(Key, &[u8]) -> Result<(), Unreadable>,
     ) {
-        if let Some(held) = self.tasks.iter_mut().find(|held| channel == held.id.into()) {
-            held.task.handle_packet(now, packet, &mut driver, |cause| {
+        if let Some(hosted) = self.tasks.iter_mut().find(|hosted| channel == hosted.id.into()) {
+            hosted.task.handle_packet(now, packet, &mut driver, |cause| {
                 count(cause, &mut self.malformed, &mut self.unknown)
             });
         }

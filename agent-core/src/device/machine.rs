@@ -45,7 +45,7 @@ pub enum Event {
     Stranger,
     /// A new role has come, and an [`Arena`](crate::storage::Arena) takes only one. Start a new device.
     ///
-    /// Two tasks would do this to each other for ever, so a driver must let only one through.
+    /// Two tasks would keep replacing each other, so a driver must pass on only one task's welcomes.
     NeedsNewArena,
 }
 
@@ -82,14 +82,14 @@ pub(super) struct HostedTask<S: Storage> {
 /// One device, with every site that the gateway gives it.
 ///
 /// After each `handle_*` call, drain [`poll_transmit`](Self::poll_transmit),
-/// [`poll_verdict`](Self::poll_verdict) and [`poll_event`](Self::poll_event), then sleep until [`poll_timeout`](Self::poll_timeout) or the
-/// next packet.
+/// [`poll_verdict`](Self::poll_verdict) and [`poll_event`](Self::poll_event), then sleep until
+/// [`poll_timeout`](Self::poll_timeout) or the next packet.
 pub struct Device<S: Storage> {
     pub(super) storage: S,
     pub(super) capacity: Capacity,
     pub(super) abilities: Abilities,
     boot: u32,
-    pub(super) tasks: S::Tasks<HostedTask<S>>,
+    pub(super) tasks: S::TaskList<HostedTask<S>>,
     /// Whether a role has been built on the storage.
     is_used: bool,
     connected: bool,
@@ -110,7 +110,7 @@ impl<S: Storage> Device<S> {
             capacity,
             abilities: Abilities::OF_CORE,
             boot,
-            tasks: S::Tasks::default(),
+            tasks: S::TaskList::default(),
             is_used: false,
             connected: false,
             next_hello: None,
@@ -135,20 +135,20 @@ impl<S: Storage> Device<S> {
     ///
     /// The date may be wrong. What is sensed meanwhile is moved to its true slots when that shows.
     pub fn assume_time(&mut self, now: Instant, unix_us: u64) {
-        self.tasks.iter_mut().for_each(|held| held.task.assume_time(now, unix_us));
+        self.tasks.iter_mut().for_each(|hosted| hosted.task.assume_time(now, unix_us));
     }
 
     /// Each task's counts, and how many messages it has spooled.
     #[doc(hidden)]
     pub fn ledgers(&self) -> impl Iterator<Item = (ReadingCounts, usize)> {
-        let lasting = self.tasks.iter().filter(|held| held.task.is_lasting());
-        lasting.map(|held| (held.task.ledger(), held.task.spooled()))
+        let persistent = self.tasks.iter().filter(|hosted| hosted.task.is_persistent());
+        persistent.map(|hosted| (hosted.task.counts(), hosted.task.spooled()))
     }
 
     /// Packets can now reach the broker.
     pub fn handle_connected(&mut self, now: Instant) {
         self.connected = true;
-        self.tasks.iter_mut().for_each(|held| held.task.handle_connected());
+        self.tasks.iter_mut().for_each(|hosted| hosted.task.handle_connected());
         self.start_hellos(now);
     }
 
@@ -162,7 +162,7 @@ impl<S: Storage> Device<S> {
     pub fn handle_disconnected(&mut self) {
         self.connected = false;
         self.next_hello = None;
-        self.tasks.iter_mut().for_each(|held| held.task.close());
+        self.tasks.iter_mut().for_each(|hosted| hosted.task.close());
     }
 
     /// Takes a packet from the gateway. What it cannot read is counted and changes nothing.
@@ -193,7 +193,7 @@ impl<S: Storage> Device<S> {
     ) {
         match message {
             FromGateway::Invite if self.connected => self.start_hellos(now),
-            FromGateway::Stranger => self.announce(Event::Stranger),
+            FromGateway::Stranger => self.push_event(Event::Stranger),
             FromGateway::Welcome {
                 boot,
                 hello_sent_at,
@@ -208,24 +208,24 @@ impl<S: Storage> Device<S> {
                     self.next_hello = None;
                 }
                 let role = Some(role).filter(|_| version == PROTOCOL_VERSION).unwrap_or_default();
-                let may_start_anew = !S::IS_RENEWABLE && self.is_used;
+                let needs_new_arena = !S::CAN_FREE && self.is_used;
                 match self.adopt(id, role, sensors) {
-                    Ok((held, new_role)) => {
-                        held.answered_hello = Some(hello_sent_at);
-                        held.task.open(now, epoch, hello_sent_at, unix_us);
-                        self.announce(Event::Joined { channel: id.into(), new_role });
+                    Ok((hosted, new_role)) => {
+                        hosted.answered_hello = Some(hello_sent_at);
+                        hosted.task.open(now, epoch, hello_sent_at, unix_us);
+                        self.push_event(Event::Joined { channel: id.into(), new_role });
                     }
-                    Err(Refusal::StorageSpent) if may_start_anew => {
-                        self.announce(Event::NeedsNewArena)
+                    Err(Refusal::StorageSpent) if needs_new_arena => {
+                        self.push_event(Event::NeedsNewArena)
                     }
                     Err(refusal) => {
-                        // The welcome ended the earlier role's session, so nobody hears that any more.
-                        if let Some(held) = self.tasks.iter_mut().find(|held| held.id == id) {
-                            held.answered_hello = Some(hello_sent_at);
-                            held.task.close();
+                        // The gateway ended the earlier role's session when it sent this welcome.
+                        if let Some(hosted) = self.tasks.iter_mut().find(|hosted| hosted.id == id) {
+                            hosted.answered_hello = Some(hello_sent_at);
+                            hosted.task.close();
                         }
                         self.declined = Some((id, refusal));
-                        self.announce(Event::Declined(refusal));
+                        self.push_event(Event::Declined(refusal));
                     }
                 }
             }
@@ -234,13 +234,16 @@ impl<S: Storage> Device<S> {
     }
 
     fn awaits_welcome(&self, id: TaskId, boot: u32, hello_sent_at: Instant) -> bool {
-        let answered =
-            self.tasks.iter().find(|held| held.id == id).and_then(|held| held.answered_hello);
+        let answered = self
+            .tasks
+            .iter()
+            .find(|hosted| hosted.id == id)
+            .and_then(|hosted| hosted.answered_hello);
         let hello = Some(hello_sent_at);
         self.connected && boot == self.boot && answered < hello && hello <= self.last_hello
     }
 
-    /// The task with this role, and whether it had to be built.
+    /// Finds or builds the task with this role, and returns whether it was built.
     pub(super) fn adopt(
         &mut self,
         id: TaskId,
@@ -251,17 +254,17 @@ impl<S: Storage> Device<S> {
         if !self.abilities.cover(role.abilities()) {
             return Err(Refusal::Unsupported);
         }
-        let place = self.tasks.iter().position(|held| held.id == id);
+        let place = self.tasks.iter().position(|hosted| hosted.id == id);
         if let Some(place) = place
             && self.tasks[place].task.encoded_role() == encoded_role
         {
             return Ok((&mut self.tasks[place], false));
         }
-        let others = self.tasks.iter().filter(|held| S::IS_RENEWABLE && held.id != id);
+        let others = self.tasks.iter().filter(|hosted| S::CAN_FREE && hosted.id != id);
         let free_bytes =
-            self.capacity.memory_bytes - others.map(|held| held.memory_bytes).sum::<u32>();
+            self.capacity.memory_bytes - others.map(|hosted| hosted.memory_bytes).sum::<u32>();
         let memory_bytes = role.fit_encoded(encoded_role.len(), self.capacity, free_bytes)?;
-        if !S::IS_RENEWABLE && self.is_used {
+        if !S::CAN_FREE && self.is_used {
             return Err(Refusal::StorageSpent);
         }
         self.is_used = true;
@@ -270,23 +273,23 @@ impl<S: Storage> Device<S> {
             unreachable!("it was just built")
         };
         new.task.build_sites(&mut self.storage, &role, self.capacity);
-        let attached = match self.storage.fell_short() {
+        let attached = match self.storage.is_exhausted() {
             true => Err(Refusal::StorageSpent),
             false => new.task.attach(&role, encoded_role, sensors),
         };
         if let Err(refusal) = attached {
-            S::drop_last(&mut self.tasks);
+            S::pop_task(&mut self.tasks);
             return Err(refusal);
         }
-        let Some(place) = place.filter(|_| S::IS_RENEWABLE) else {
+        let Some(place) = place.filter(|_| S::CAN_FREE) else {
             let last = others.len();
             return Ok((&mut self.tasks[last], true));
         };
-        let inheritance = new.task.inherit(&role, &mut others[place].task);
+        let sites_kept = new.task.inherit(&role, &mut others[place].task);
         core::mem::swap(new, &mut others[place]);
-        S::drop_last(&mut self.tasks);
-        if let Some(SitesKept { kept, reset, .. }) = inheritance {
-            self.announce(Event::RoleChanged { kept, reset });
+        S::pop_task(&mut self.tasks);
+        if let Some(SitesKept { kept, reset, .. }) = sites_kept {
+            self.push_event(Event::RoleChanged { kept, reset });
         }
         Ok((&mut self.tasks[place], true))
     }
@@ -295,10 +298,10 @@ impl<S: Storage> Device<S> {
     #[inline(never)]
     fn build(&mut self, id: TaskId, role: &Role<'_>, encoded_bytes: usize, memory_bytes: u32) {
         let task = DeviceTask::new(&mut self.storage, role, encoded_bytes, self.capacity);
-        S::hold(&mut self.tasks, HostedTask { id, task, memory_bytes, answered_hello: None });
+        S::push_task(&mut self.tasks, HostedTask { id, task, memory_bytes, answered_hello: None });
     }
 
-    fn announce(&mut self, event: Event) {
+    fn push_event(&mut self, event: Event) {
         // Events are for logs, so a driver that never asks loses only the newest.
         let _ = self.events.push_back(event);
     }
@@ -315,15 +318,15 @@ impl<S: Storage> Device<S> {
             let transmit = Transmit { audience: Audience::Gateway, channel: Channel::CONTROL, len };
             return Some(transmit).filter(|_| len <= buffer.len());
         }
-        self.tasks.iter_mut().find_map(|held| {
-            let sideways = held
+        self.tasks.iter_mut().find_map(|hosted| {
+            let for_neighbours = hosted
                 .task
                 .poll_neighbour_packet(buffer)
                 .filter(|_| self.connected)
                 .map(|len| (Audience::Neighbours, len));
-            let (audience, len) = sideways
-                .or_else(|| Some((Audience::Gateway, held.task.poll_transmit(now, buffer)?)))?;
-            Some(Transmit { audience, channel: held.id.into(), len })
+            let (audience, len) = for_neighbours
+                .or_else(|| Some((Audience::Gateway, hosted.task.poll_transmit(now, buffer)?)))?;
+            Some(Transmit { audience, channel: hosted.id.into(), len })
         })
     }
 
@@ -331,16 +334,16 @@ impl<S: Storage> Device<S> {
     ///
     /// They change only with a new role.
     pub fn neighbours(&self) -> impl Iterator<Item = (&str, Channel)> {
-        self.tasks.iter().flat_map(|held| {
-            let role = decode::<Role<'_>>(held.task.encoded_role()).into_iter();
-            role.flat_map(|role| role.neighbours()).map(|name| (name, held.id.into()))
+        self.tasks.iter().flat_map(|hosted| {
+            let role = decode::<Role<'_>>(hosted.task.encoded_role()).into_iter();
+            role.flat_map(|role| role.neighbours()).map(|name| (name, hosted.id.into()))
         })
     }
 
     /// Takes a packet that another device sent to its neighbours.
     pub fn handle_neighbour_packet(&mut self, now: Instant, channel: Channel, packet: &[u8]) {
-        if let Some(held) = self.tasks.iter_mut().find(|held| channel == held.id.into())
-            && let Err(cause) = held.task.handle_neighbour_packet(now, packet)
+        if let Some(hosted) = self.tasks.iter_mut().find(|hosted| channel == hosted.id.into())
+            && let Err(cause) = hosted.task.handle_neighbour_packet(now, packet)
         {
             count(cause, &mut self.malformed, &mut self.unknown);
         }
@@ -348,7 +351,7 @@ impl<S: Storage> Device<S> {
 
     /// The next decision of a site that decides for itself. Each is there until that site's next.
     pub fn poll_verdict(&mut self) -> Option<Verdict<'_>> {
-        self.tasks.iter_mut().find(|held| held.task.has_verdict())?.task.poll_verdict()
+        self.tasks.iter_mut().find(|hosted| hosted.task.has_verdict())?.task.poll_verdict()
     }
 
     fn poll_control(&mut self, now: Instant) -> Option<FromDevice> {
@@ -371,7 +374,7 @@ impl<S: Storage> Device<S> {
 
     /// When to call [`handle_timeout`](Self::handle_timeout) next. It may lie in the past.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.tasks.iter().map(|held| held.task.poll_timeout()).fold(self.next_hello, sooner)
+        self.tasks.iter().map(|hosted| hosted.task.poll_timeout()).fold(self.next_hello, sooner)
     }
 
     /// The next thing worth logging.

@@ -1,4 +1,4 @@
-//! Puts the scores of given classifiers in the place of their inputs. Only a host has any.
+//! Replaces the inputs of each site's model with its scores. Only a host runs models.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -17,7 +17,7 @@ struct ScoreRange {
 
 /// Turns a role's features into its sites' readings. It takes no memory if they are the same.
 pub(super) struct Scoring<S: Storage> {
-    spans: S::Slice<ScoreRange>,
+    ranges: S::Slice<ScoreRange>,
     readings: S::Slice<Reading>,
 }
 
@@ -27,16 +27,16 @@ impl<S: Storage> Scoring<S> {
         features: usize,
         given: impl Iterator<Item = GivenModel<'a>> + Clone,
     ) -> Self {
-        let mut spans = storage.take(given.clone().count());
-        for (span, GivenModel { seat, first_input, inputs, scores, .. }) in
-            spans.iter_mut().zip(given.clone())
+        let mut ranges = storage.take(given.clone().count());
+        for (range, GivenModel { seat, first_input, inputs, scores, .. }) in
+            ranges.iter_mut().zip(given.clone())
         {
-            *span = ScoreRange { seat: seat.into(), first_input, inputs, scores };
+            *range = ScoreRange { seat: seat.into(), first_input, inputs, scores };
         }
         let width = given.fold(None, |width, given| {
             Some(width.unwrap_or(features) - given.inputs + given.scores)
         });
-        Self { spans, readings: storage.take(width.unwrap_or(0)) }
+        Self { ranges, readings: storage.take(width.unwrap_or(0)) }
     }
 
     pub fn apply<'a>(
@@ -44,20 +44,20 @@ impl<S: Storage> Scoring<S> {
         features: &'a [Reading],
         classify: Classify<'_>,
     ) -> &'a [Reading] {
-        if self.spans.is_empty() {
+        if self.ranges.is_empty() {
             return features;
         }
         let (mut read, mut rest) = (0, &mut self.readings[..]);
-        for span in self.spans.iter() {
+        for range in self.ranges.iter() {
             let (plain, inputs) =
-                features[read..span.first_input + span.inputs].split_at(span.first_input - read);
+                features[read..range.first_input + range.inputs].split_at(range.first_input - read);
             let part;
-            (part, rest) = rest.split_at_mut(plain.len() + span.scores);
+            (part, rest) = rest.split_at_mut(plain.len() + range.scores);
             let (copy, scores) = part.split_at_mut(plain.len());
             copy.copy_from_slice(plain);
             scores.fill(Reading::MISSING);
-            classify(span.seat as u8, inputs, scores);
-            read = span.first_input + span.inputs;
+            classify(range.seat as u8, inputs, scores);
+            read = range.first_input + range.inputs;
         }
         rest.copy_from_slice(&features[read..]);
         &self.readings

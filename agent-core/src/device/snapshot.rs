@@ -21,12 +21,12 @@ impl<S: Storage> Device<S> {
     }
 
     fn save_tasks(&self, out: &mut Saver<'_>) {
-        let lasting = || self.tasks.iter().filter(|held| held.task.is_lasting());
-        out.put(lasting().count());
-        for held in lasting() {
-            out.put(held.id);
-            out.put_bytes(held.task.encoded_role());
-            held.task.save(out);
+        let persistent = || self.tasks.iter().filter(|hosted| hosted.task.is_persistent());
+        out.put(persistent().count());
+        for hosted in persistent() {
+            out.put(hosted.id);
+            out.put_bytes(hosted.task.encoded_role());
+            hosted.task.save(out);
         }
     }
 
@@ -46,9 +46,9 @@ impl<S: Storage> Device<S> {
         SNAPSHOT.open(snapshot, |from| {
             (0..from.count()?).try_for_each(|_| {
                 let (id, role) = (from.get()?, from.get_bytes()?);
-                let (held, _) =
+                let (hosted, _) =
                     self.adopt(id, role, sensors).map_err(|_| RestoreError::Mismatch)?;
-                held.task.restore(from)
+                hosted.task.restore(from)
             })
         })
     }

@@ -1,4 +1,6 @@
-//! One role at work: it reads the sensors at the start of each slot, and keeps its session alive.
+//! Runs one role: reads the sensors at the start of each slot, and keeps its session alive.
+//!
+//! The handlers are not inlined, so that their frames are not on a board's stack while a role is built.
 
 #[cfg(feature = "heap")]
 use super::scoring::Scoring;
@@ -6,7 +8,7 @@ use crate::delivery::{Clock, Delivery, Link};
 use crate::kinds::{Role, Sites};
 use crate::learn::Class;
 use crate::sensors::Sensors;
-use crate::site::{Classify, ProvisionalKeys, Recipient, SitesKept, Slot, TaskLink, Verdict};
+use crate::site::{Classify, DriverHandler, ProvisionalKeys, SitesKept, Slot, TaskLink, Verdict};
 use crate::storage::Storage;
 use crate::time::{Instant, Key, Schedule, Zone, sooner};
 use crate::window::FeatureExtractor;
@@ -16,30 +18,30 @@ use crate::wire::{Capacity, Envelope, ReadingCounts, Refusal, SessionMessage, Un
 const HEARTBEAT_BYTES: usize = 32;
 
 pub(super) struct DeviceTask<S: Storage> {
-    /// As it came, to tell whether the next one is the same.
+    /// As received, to tell whether the next one is the same.
     encoded_role: S::Slice<u8>,
     schedule: Schedule,
-    bank: FeatureExtractor<S>,
+    extractor: FeatureExtractor<S>,
     /// Unknown until the gateway has told it, which it does only if the task has a use for it.
     zone: Option<Zone>,
     #[cfg(feature = "heap")]
     scoring: Scoring<S>,
     sites: Sites<S>,
     link: Link<S>,
-    ledger: ReadingCounts,
+    counts: ReadingCounts,
     /// Unknown until the gateway has told the time, or the driver has guessed it.
     clock: Option<Clock>,
-    guess: Option<ProvisionalKeys>,
+    provisional_keys: Option<ProvisionalKeys>,
     /// The slot that was sensed last.
     last_key: Option<Key>,
     next_key: Key,
-    /// What its sites made of the last slot by themselves.
+    /// The highest class that its sites decided locally in the last slot.
     pub decided: Option<Class>,
     quiet_slots: u32,
     slots_until_sync: u32,
 }
 
-crate::stored!(DeviceTask<S: Storage> { ledger, link, sites, guess, last_key, bank, zone });
+crate::stored!(DeviceTask<S: Storage> { counts, link, sites, provisional_keys, last_key, extractor, zone });
 
 impl<S: Storage> DeviceTask<S> {
     /// It is of no use until it has [its sites](Self::build_sites) and is [attached](Self::attach).
@@ -52,7 +54,7 @@ impl<S: Storage> DeviceTask<S> {
         Self {
             encoded_role: storage.take(encoded_bytes),
             schedule: role.schedule,
-            bank: FeatureExtractor::new(storage, role.features()),
+            extractor: FeatureExtractor::new(storage, role.features()),
             zone: None,
             #[cfg(feature = "heap")]
             scoring: Scoring::new(storage, role.features().count(), role.given()),
@@ -63,9 +65,9 @@ impl<S: Storage> DeviceTask<S> {
                 latest_bytes,
                 capacity.packet_bytes as usize,
             ),
-            ledger: ReadingCounts::default(),
+            counts: ReadingCounts::default(),
             clock: None,
-            guess: None,
+            provisional_keys: None,
             last_key: None,
             next_key: Key(0),
             decided: None,
@@ -97,26 +99,26 @@ impl<S: Storage> DeviceTask<S> {
         sensors: &mut impl Sensors,
     ) -> Result<(), Refusal> {
         self.encoded_role.copy_from_slice(encoded);
-        self.bank.attach(role.features(), sensors)
+        self.extractor.attach(role.features(), sensors)
     }
 
     /// Takes over whatever still applies from the task's earlier role.
     pub fn inherit(&mut self, role: &Role<'_>, old: &mut Self) -> Option<SitesKept> {
         let old_role: Role<'_> = decode(&old.encoded_role).ok()?;
-        let inheritance = self.sites.inherit(role, &mut old.sites, &old_role);
-        if inheritance.is_none_or(|inheritance| !inheritance.keeps_spool) {
+        let sites_kept = self.sites.inherit(role, &mut old.sites, &old_role);
+        if sites_kept.is_none_or(|sites_kept| !sites_kept.keeps_spool) {
             old.link.rekey(|_| None);
         }
         self.link.inherit(&mut old.link);
-        (self.ledger, self.zone) = (old.ledger, old.zone);
+        (self.counts, self.zone) = (old.counts, old.zone);
         if self.schedule.period_us == old.schedule.period_us {
-            (self.clock, self.guess, self.last_key, self.next_key) =
-                (old.clock, old.guess, old.last_key, old.next_key);
-            self.bank.inherit(&mut old.bank, role.features(), |feature| {
+            (self.clock, self.provisional_keys, self.last_key, self.next_key) =
+                (old.clock, old.provisional_keys, old.last_key, old.next_key);
+            self.extractor.inherit(&mut old.extractor, role.features(), |feature| {
                 old_role.features().position(|old| old == feature)
             });
         }
-        inheritance
+        sites_kept
     }
 
     /// Starts sensing by the device's own date, unless the time is known.
@@ -125,16 +127,17 @@ impl<S: Storage> DeviceTask<S> {
             // Keys must rise, and a date before the last reading is wrong in any case.
             let unix_us = unix_us.max(self.last_key.map_or(0, |last| self.schedule.start_us(last)));
             self.set_clock(now, now, unix_us);
-            self.guess = Some(ProvisionalKeys::continued(self.guess, self.next_key));
+            self.provisional_keys =
+                Some(ProvisionalKeys::continued(self.provisional_keys, self.next_key));
         }
     }
 
     /// Moves what was sensed by a guessed time to its true slots.
-    fn settle_guess(&mut self, now: Instant, told: Clock) {
-        let Some(guess) = self.guess.take() else { return };
-        let guessed_us = self.clock.unwrap_or(told).unix_us(now);
-        let correction = guess.correction(
-            told.unix_us(now).wrapping_sub(guessed_us).cast_signed(),
+    fn correct_provisional_keys(&mut self, now: Instant, gateway_clock: Clock) {
+        let Some(provisional_keys) = self.provisional_keys.take() else { return };
+        let guessed_us = self.clock.unwrap_or(gateway_clock).unix_us(now);
+        let correction = provisional_keys.correction(
+            gateway_clock.unix_us(now).wrapping_sub(guessed_us).cast_signed(),
             self.schedule.period_us,
         );
         self.link.rekey(|key| correction.apply(key));
@@ -152,17 +155,17 @@ impl<S: Storage> DeviceTask<S> {
         self.clock = self.clock.map(|_| Clock::showing(corrected_us, now));
     }
 
-    /// Whether it is worth saving. A chain does nothing without its gateway, and its items are soon stale.
-    pub fn is_lasting(&self) -> bool {
+    /// Whether it is saved. A task that the driver runs has no state here, and needs its gateway.
+    pub fn is_persistent(&self) -> bool {
         self.sites.get().is_some()
     }
 
-    pub fn port(&mut self, now: Instant) -> Option<TaskLink<'_, S>> {
+    pub fn task_link(&mut self, now: Instant) -> Option<TaskLink<'_, S>> {
         Some(TaskLink { now, unix_us: self.clock?.unix_us(now), link: &mut self.link })
     }
 
-    pub fn ledger(&self) -> ReadingCounts {
-        ReadingCounts { dropped: self.link.counts().dropped, ..self.ledger }
+    pub fn counts(&self) -> ReadingCounts {
+        ReadingCounts { dropped: self.link.counts().dropped, ..self.counts }
     }
 
     pub fn spooled(&self) -> usize {
@@ -171,10 +174,10 @@ impl<S: Storage> DeviceTask<S> {
 
     #[inline(never)]
     pub fn open(&mut self, now: Instant, epoch: u16, hello_sent_at: Instant, unix_us: u64) {
-        self.settle_guess(now, Clock::synced(None, hello_sent_at, unix_us, now));
+        self.correct_provisional_keys(now, Clock::synced(None, hello_sent_at, unix_us, now));
         self.set_clock(now, hello_sent_at, unix_us);
         let mut slot =
-            Slot::new(now, self.next_key, &self.schedule, &mut self.link, &mut self.ledger);
+            Slot::new(now, self.next_key, &self.schedule, &mut self.link, &mut self.counts);
         if let Some(sites) = self.sites.get_mut() {
             sites.handle_joined(&mut slot);
         }
@@ -205,7 +208,7 @@ impl<S: Storage> DeviceTask<S> {
         &mut self,
         now: Instant,
         packet: &[u8],
-        driver: Recipient<'_>,
+        driver: DriverHandler<'_>,
         mut refuse: impl FnMut(Unreadable),
     ) {
         let envelope = match Envelope::decode(packet) {
@@ -225,7 +228,7 @@ impl<S: Storage> DeviceTask<S> {
                 }
                 Err(Unreadable::UnknownTag) => {
                     let mut slot =
-                        Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
+                        Slot::new(now, key, &self.schedule, &mut self.link, &mut self.counts);
                     match self.sites.get_mut() {
                         Some(sites) => sites.handle_message(message, &mut slot),
                         None => driver(key, message),
@@ -281,7 +284,7 @@ impl<S: Storage> DeviceTask<S> {
         let Some(clock) = self.clock else { return };
         let unix_us = clock.unix_us(now);
         let key = self.key_to_sense(unix_us);
-        self.bank.sample(key, (clock, unix_us), &self.schedule, sensors);
+        self.extractor.sample(key, (clock, unix_us), &self.schedule, sensors);
         if let Some(sites) = self.sites.get_mut()
             && let Some(key) = sites.undecided()
         {
@@ -290,7 +293,7 @@ impl<S: Storage> DeviceTask<S> {
                 >= self.schedule.local_deadline_us(key).min(self.schedule.start_us(self.next_key))
             {
                 let mut slot =
-                    Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
+                    Slot::new(now, key, &self.schedule, &mut self.link, &mut self.counts);
                 sites.decide(&mut slot);
                 self.decided = slot.decided;
             }
@@ -302,14 +305,14 @@ impl<S: Storage> DeviceTask<S> {
         self.next_key = key.next();
         if let Some(sites) = self.sites.get_mut() {
             sites.read_ids(
-                &mut self.bank.sensors().rev().map(|sensor| sensors.read_id(sensor, key)),
+                &mut self.extractor.sensors().rev().map(|sensor| sensors.read_id(sensor, key)),
             );
         }
         self.quiet_slots = self.quiet_slots.saturating_add(1);
-        let mut slot = Slot::new(now, key, &self.schedule, &mut self.link, &mut self.ledger);
+        let mut slot = Slot::new(now, key, &self.schedule, &mut self.link, &mut self.counts);
         slot.is_consecutive = self.last_key.replace(key).is_some_and(|last| last.next() == key);
         slot.zone = self.zone.unwrap_or_default();
-        let readings = self.bank.read(key, &self.schedule, self.zone, sensors);
+        let readings = self.extractor.read(key, &self.schedule, self.zone, sensors);
         #[cfg(feature = "heap")]
         let readings = self.scoring.apply(readings, classify);
         if let Some(sites) = self.sites.get_mut() {
@@ -347,7 +350,7 @@ impl<S: Storage> DeviceTask<S> {
         self.slots_until_sync = self.slots_until_sync.saturating_sub(1);
         let wants_time = self.slots_until_sync == 0;
         if wants_time {
-            // The answer sets the full interval; this one is for asking again.
+            // This is the retry interval. An answer restores the full one.
             self.slots_until_sync = self.schedule.heartbeat_slots.min(self.schedule.sync_slots);
         }
         if self.link.epoch().is_some()
@@ -358,13 +361,13 @@ impl<S: Storage> DeviceTask<S> {
     }
 
     fn send_heartbeat(&mut self, now: Instant, asked_at: Option<Instant>) {
-        let ledger = self.ledger();
+        let counts = self.counts();
         let current = Key(self.next_key.0.saturating_sub(1));
         self.link.send(
             now,
             Delivery::Latest,
             current,
-            &SessionMessage::Heartbeat { ledger, asked_at },
+            &SessionMessage::Heartbeat { ledger: counts, asked_at },
         );
     }
 
@@ -380,7 +383,7 @@ impl<S: Storage> DeviceTask<S> {
             }
             None => next_us,
         };
-        let sample_us = next_us.and_then(|_| self.bank.due_us(self.next_key, &self.schedule));
+        let sample_us = next_us.and_then(|_| self.extractor.due_us(self.next_key, &self.schedule));
         let due_us = due_us.map(|due_us| due_us.min(sample_us.unwrap_or(due_us)));
         let next_slot = self.clock.zip(due_us).map(|(clock, due_us)| clock.instant_at(due_us));
         sooner(next_slot, self.link.poll_timeout())

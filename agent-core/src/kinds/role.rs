@@ -13,7 +13,7 @@ use crate::wire::{Abilities, List};
 /// What one task asks of one device.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Role<'a> {
-    /// When to read and to speak.
+    /// When to read and to send.
     #[n(0)]
     pub schedule: Schedule,
     /// What to do with the readings.

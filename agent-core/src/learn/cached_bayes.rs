@@ -12,7 +12,7 @@ use super::vote::{Class, Vote};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::Storage;
 
-/// See the module's description.
+/// [`NaiveBayes`] with its logarithms cached.
 pub struct CachedBayes<S: Storage> {
     bayes: NaiveBayes<S>,
     features: usize,
@@ -37,10 +37,10 @@ impl<S: Storage> CachedBayes<S> {
         weight: f64,
     ) {
         self.bayes.learn(readings, class, weight);
-        self.prime(|changed| changed == class.index());
+        self.refresh(|changed| changed == class.index());
     }
 
-    fn prime(&mut self, has_new_weight: impl Fn(usize) -> bool) {
+    fn refresh(&mut self, has_new_weight: impl Fn(usize) -> bool) {
         let (weights, features) = (self.bayes.class_weights(), self.features);
         let classes = weights.len();
         if self.log_priors.is_empty() {
@@ -100,7 +100,7 @@ impl<S: Storage> Stored for CachedBayes<S> {
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        self.bayes.restore(from).map(|()| self.prime(|_| true))
+        self.bayes.restore(from).map(|()| self.refresh(|_| true))
     }
 }
 
@@ -112,7 +112,7 @@ mod tests {
 
     #[test]
     fn it_scores_exactly_as_plain_naive_bayes_and_so_does_its_copy() {
-        let (mut plain, mut primed) =
+        let (mut plain, mut cached) =
             (NaiveBayes::new(&mut Heap, 3, 4), CachedBayes::new(&mut Heap, 3, 4));
         for step in 0..300_u16 {
             let class = Class((step / 7 % 3) as u8);
@@ -120,13 +120,13 @@ mod tests {
             let rare = if class.0 == 1 { f32::NAN } else { f32::from(step % 5) };
             let record = [f32::from(step * 37 % 101), f32::from(step / 50), rare].map(Reading::new);
             let mut copy = CachedBayes::new(&mut Heap, 3, 4);
-            copy_by_snapshot(&primed, &mut copy).unwrap();
+            copy_by_snapshot(&cached, &mut copy).unwrap();
             for class in (0..5).map(Class) {
-                let scores = [&primed, &copy].map(|it| it.log_score(record, class));
+                let scores = [&cached, &copy].map(|it| it.log_score(record, class));
                 assert_eq!(scores, [plain.log_score(record, class); 2], "at {step}");
             }
             plain.learn(record, class, 1.0);
-            primed.learn(record, class, 1.0);
+            cached.learn(record, class, 1.0);
         }
     }
 }

@@ -32,8 +32,8 @@ impl<S: Storage> ConfidenceWindow<S> {
     }
 }
 
-/// A narrow sum lets the compiler compare many at once. It is kept apart from its generic callers,
-/// which may be compiled into a crate that is built for size.
+/// A 16-bit sum lets the compiler vectorise. It is not inlined, because its generic callers may be
+/// compiled into a crate that is built for size.
 #[cfg_attr(feature = "heap", inline(never))]
 fn count_no_higher(window: &[Confidence], confidence: Confidence) -> u16 {
     window.iter().map(|&other| u16::from(other <= confidence)).sum()

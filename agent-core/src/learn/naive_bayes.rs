@@ -5,11 +5,11 @@ use super::reading::Reading;
 use super::vote::{Class, Confidence, Vote};
 use crate::storage::Storage;
 
-/// No class's variance is taken for less than this share of the feature's own. A light that is 0
+/// A class's variance is at least this share of the feature's overall one. A light that is 0
 /// all night then rules nothing out by itself, in whatever unit it is measured.
 pub(super) const VARIANCE_FLOOR: f32 = 1e-6;
 
-/// See the module's description. Missing readings are left out of both learning and predicting.
+/// The classifier. Missing readings are left out of both learning and predicting.
 pub struct NaiveBayes<S: Storage> {
     class_weights: S::Slice<f64>,
     /// For each feature, one Gaussian a class and then one over all classes.

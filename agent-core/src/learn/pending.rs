@@ -1,7 +1,7 @@
 //! The records that await labels.
 //!
-//! It is also the device's label ledger: a record leaves when it is learned, so that a label
-//! trains at most once, however often it arrives.
+//! A record is removed when it is learned, so that a label trains at most once, however often it
+//! arrives.
 
 use super::reading::Reading;
 use crate::snapshot::{Loader, Restored, Saver, Stored};
@@ -44,12 +44,12 @@ impl<S: Storage> PendingRecords<S> {
 
     fn claim(&mut self, key: Key) -> Option<&mut [Reading]> {
         let place = self.next;
-        let reached = self.keys.room().min(place + 1);
-        self.keys.reach(reached);
-        self.readings.reach(reached * self.width);
+        let reached = self.keys.max_len().min(place + 1);
+        self.keys.grow_to(reached);
+        self.readings.grow_to(reached * self.width);
         *self.keys.get_mut(place)? = key;
         self.len = self.len.max(place + 1);
-        self.next = if place + 1 == self.keys.room() { 0 } else { place + 1 };
+        self.next = if place + 1 == self.keys.max_len() { 0 } else { place + 1 };
         Some(&mut self.readings[place * self.width..][..self.width])
     }
 
@@ -130,7 +130,7 @@ impl<S: Storage> Stored for PendingRecords<S> {
         (self.len, self.next, self.highest) = (0, 0, None);
         let records = from.count()?;
         for record in 0..=records {
-            for _ in 0..from.get::<usize>()?.min(self.keys.room()) {
+            for _ in 0..from.get::<usize>()?.min(self.keys.max_len()) {
                 self.claim(TAKEN);
             }
             if record < records {

@@ -27,7 +27,7 @@ impl Reading {
     /// The value, unless it is missing.
     #[inline]
     pub fn get(self) -> Option<f32> {
-        // Magnitudes are in the order of their bits, which spares a board a call. NaN is past them all.
+        // Comparing bits is faster without an FPU. They sort as magnitudes do, with NaN last.
         (self.0.abs().to_bits() <= Self::LIMIT.to_bits()).then_some(self.0)
     }
 

@@ -4,12 +4,12 @@ use bytemuck::{Pod, Zeroable};
 
 use super::reading::Reading;
 
-/// The mean is over all values until there are this many, and then forgets at that pace.
+/// The mean is plain up to this many values, and then exponential with this time constant.
 const HORIZON: f64 = 4096.0;
 /// A value counts as at most this many deviations off, or one glitch would silence a site for days.
-const REACH: f64 = 16.0;
+const MAX_DEVIATIONS: f64 = 16.0;
 
-/// See the module's description.
+/// An exponentially weighted mean and variance.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Spread {
@@ -26,8 +26,9 @@ impl Spread {
         let Some(value) = reading.get() else { return };
         self.count = (self.count + 1.0).min(HORIZON);
         let mut gap = f64::from(value) - self.mean;
-        if self.variance > 0.0 && gap * gap > REACH * REACH * self.variance {
-            gap = (REACH * f64::from(self.deviation().max(f32::MIN_POSITIVE))).copysign(gap);
+        if self.variance > 0.0 && gap * gap > MAX_DEVIATIONS * MAX_DEVIATIONS * self.variance {
+            gap =
+                (MAX_DEVIATIONS * f64::from(self.deviation().max(f32::MIN_POSITIVE))).copysign(gap);
         }
         let step = 1.0 / self.count;
         self.mean += step * gap;

@@ -37,8 +37,8 @@ impl Confidence {
 
     /// From the chance of being wrong. NaN gives [`NONE`](Self::NONE).
     pub fn from_doubt(doubt: f32) -> Self {
-        let surprise = -libm::logf(doubt.clamp(0.0, 1.0));
-        let share = 1.0 - Self::HALF_SCALE / (surprise + Self::HALF_SCALE);
+        let surprisal = -libm::logf(doubt.clamp(0.0, 1.0));
+        let share = 1.0 - Self::HALF_SCALE / (surprisal + Self::HALF_SCALE);
         Self((share * Self::TOP + 0.5) as u16)
     }
 

@@ -4,7 +4,7 @@
 
 use crate::learn::Reading;
 
-/// A driver's way to fill in a seat's scores from its inputs. What it leaves alone is missing.
+/// The driver's callback that fills in a site's scores from its inputs. The others are missing.
 pub(crate) type Classify<'a> = &'a mut dyn FnMut(u8, &[Reading], &mut [Reading]);
 
 /// One site's given classifier.

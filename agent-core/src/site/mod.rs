@@ -13,6 +13,6 @@ pub(crate) use self::kept::SitesKept;
 pub(crate) use self::kind::KindSites;
 pub(crate) use self::provisional_keys::{KeyCorrection, ProvisionalKeys};
 pub(crate) use self::slot::{Slot, numbered};
-pub(crate) use self::task_link::Recipient;
+pub(crate) use self::task_link::DriverHandler;
 pub use self::task_link::TaskLink;
 pub use self::verdict::{Status, Verdict};

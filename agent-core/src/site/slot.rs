@@ -1,4 +1,4 @@
-//! A site's view of the record at hand, and its only way to the gateway.
+//! The current record as a site sees it. A site sends to the gateway only through this.
 
 use crate::delivery::{Delivery, Link};
 use crate::learn::Class;
@@ -13,12 +13,12 @@ pub(crate) struct Slot<'a, S: Storage> {
     /// UTC, unless the slot is being sensed and the gateway has said otherwise.
     pub zone: Zone,
     pub schedule: &'a Schedule,
-    /// What a site has made of it by itself. Of several sites, the highest class.
+    /// The highest class that a site has decided locally.
     pub decided: Option<Class>,
     now: Instant,
     link: &'a mut Link<S>,
-    ledger: &'a mut ReadingCounts,
-    spoke: bool,
+    counts: &'a mut ReadingCounts,
+    has_sent: bool,
 }
 
 impl<'a, S: Storage> Slot<'a, S> {
@@ -27,7 +27,7 @@ impl<'a, S: Storage> Slot<'a, S> {
         key: Key,
         schedule: &'a Schedule,
         link: &'a mut Link<S>,
-        ledger: &'a mut ReadingCounts,
+        counts: &'a mut ReadingCounts,
     ) -> Self {
         Self {
             key,
@@ -36,34 +36,34 @@ impl<'a, S: Storage> Slot<'a, S> {
             schedule,
             now,
             link,
-            ledger,
+            counts,
             decided: None,
-            spoke: false,
+            has_sent: false,
         }
     }
 
     /// Sends a message about this record. A reliable one may wait for others to share its packet.
     pub fn send(&mut self, delivery: Delivery, message: &impl Message) {
-        self.spoke = true;
+        self.has_sent = true;
         let delay_us = if delivery == Delivery::Latest { 0 } else { self.schedule.batch_us };
         self.link.send(self.now.after(delay_us), delivery, self.key, message);
     }
 
-    /// Sends again what was said of an earlier record. The gateway knows it by its key.
+    /// Resends a message about an earlier record. The gateway knows it by its key.
     pub fn repeat(&mut self, key: Key, message: &impl Message) {
         self.link.send(self.now, Delivery::Reliable, key, message);
     }
 
-    /// Runs one site on its reading, and books that as held back unless the site sends something.
+    /// Runs one site on its reading, and counts that as held back unless the site sends something.
     pub fn produce(&mut self, site: impl FnOnce(&mut Self)) {
-        self.spoke = false;
+        self.has_sent = false;
         site(self);
-        self.ledger.produced = self.ledger.produced.wrapping_add(1);
-        self.ledger.held_back = self.ledger.held_back.wrapping_add(u32::from(!self.spoke));
+        self.counts.produced = self.counts.produced.wrapping_add(1);
+        self.counts.held_back = self.counts.held_back.wrapping_add(u32::from(!self.has_sent));
     }
 
     pub fn count_expired_label(&mut self) {
-        self.ledger.expired_labels = self.ledger.expired_labels.wrapping_add(1);
+        self.counts.expired_labels = self.counts.expired_labels.wrapping_add(1);
     }
 }
 

@@ -5,7 +5,7 @@ use crate::storage::Storage;
 use crate::time::{Instant, Key};
 use crate::wire::Unreadable;
 
-/// The way to the gateway of a task whose duty the core leaves to its driver.
+/// The link and the time of a task that the driver runs.
 pub struct TaskLink<'a, S: Storage> {
     /// The time on the device's clock.
     pub now: Instant,
@@ -15,5 +15,5 @@ pub struct TaskLink<'a, S: Storage> {
     pub link: &'a mut Link<S>,
 }
 
-/// A driver's way to take the messages of a task that is left to it.
-pub(crate) type Recipient<'a> = &'a mut dyn FnMut(Key, &[u8]) -> Result<(), Unreadable>;
+/// The driver's handler for the messages of a task that it runs.
+pub(crate) type DriverHandler<'a> = &'a mut dyn FnMut(Key, &[u8]) -> Result<(), Unreadable>;

@@ -70,7 +70,7 @@ impl Key {
     }
 }
 
-/// When a task's sites read their sensors, and how often they must speak.
+/// When a task's sites read their sensors, and how often they must send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Schedule {
     /// The length of a slot; never 0.
@@ -103,8 +103,8 @@ impl Schedule {
         key.0.saturating_mul(self.period_us)
     }
 
-    /// The Unix time at which a site that decides for itself does so. It is done with a slot
-    /// before the next, so a vote that takes longer counts then.
+    /// The Unix time at which a site that decides for itself does so. That is before the next
+    /// slot, in which a late vote counts instead.
     pub fn local_deadline_us(&self, key: Key) -> u64 {
         self.start_us(key).saturating_add(self.wait_us.min(self.period_us / 2))
     }

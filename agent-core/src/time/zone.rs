@@ -6,8 +6,8 @@ use super::local_s;
 
 const DAY_S: u64 = 86_400;
 
-/// How far local time is ahead of UTC. It knows its next change, so that one made without the
-/// gateway is on time too.
+/// How far local time is ahead of UTC. It includes the next change, so that a device
+/// follows that even without its gateway.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Zone {
     /// In seconds.
@@ -29,7 +29,7 @@ impl Zone {
         if has_changed { self.later_offset_s } else { self.offset_s }
     }
 
-    /// What a clock on the wall shows, from 0 up to 24.
+    /// The local time of day in hours, from 0 up to 24.
     pub fn hours_at(self, unix_us: u64) -> f32 {
         (local_s(unix_us, self.offset_s_at(unix_us)) % DAY_S) as u32 as f32 / 3_600.0
     }

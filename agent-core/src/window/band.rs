@@ -7,27 +7,27 @@ use bytemuck::{Pod, Zeroable};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Biquad {
+struct Section {
     frequency: f64,
     /// One over the gain of its loop without delay.
     scale: f64,
     integrators: [f64; 2],
 }
 
-crate::stored!(Biquad { integrators });
+crate::stored!(Section { integrators });
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Filter {
-    sections: [Biquad; 3],
+    sections: [Section; 3],
     gain: f64,
-    /// The first sample, which is taken off all others so that a large level does not ring. NaN before it.
+    /// The first sample, which is subtracted from all others so that a large level does not ring. NaN before it.
     origin: f64,
-    /// The last input, which stands in for a missing one to keep the beat.
-    held: f64,
+    /// The last input, which replaces a missing one so that the rate stays steady.
+    last_input: f64,
 }
 
-crate::stored!(Filter { sections, origin, held });
+crate::stored!(Filter { sections, origin, last_input });
 
 impl Filter {
     pub fn new(low: f32, high: f32) -> Self {
@@ -45,7 +45,7 @@ impl Filter {
         let section = |(frequency, damping): (f32, f32)| {
             let (frequency, damping) = (f64::from(frequency), f64::from(damping));
             let scale = 1.0 / (1.0 + frequency * (frequency + damping));
-            Biquad { frequency, scale, integrators: [0.0; 2] }
+            Section { frequency, scale, integrators: [0.0; 2] }
         };
         let sections =
             [(centre, width), (centre * stagger, outer_damping), (centre / stagger, outer_damping)];
@@ -53,26 +53,26 @@ impl Filter {
             sections: sections.map(section),
             gain: (square * width).into(),
             origin: f64::NAN,
-            held: 0.0,
+            last_input: 0.0,
         }
     }
 
     /// The samples that follow have nothing to do with the earlier ones.
     pub fn reset(&mut self) {
         self.sections.iter_mut().for_each(|section| section.integrators = [0.0; 2]);
-        (self.origin, self.held) = (f64::NAN, 0.0);
+        (self.origin, self.last_input) = (f64::NAN, 0.0);
     }
 
-    /// Takes one beat's sample, and gives what passes of it.
+    /// Takes one tick's sample, and gives what passes of it.
     pub fn pass(&mut self, sample: Option<f64>) -> Option<f64> {
         if let Some(sample) = sample {
             if self.origin.is_nan() {
                 self.origin = sample;
             }
-            self.held = sample - self.origin;
+            self.last_input = sample - self.origin;
         }
-        let mut signal = self.held;
-        for Biquad { frequency, scale, integrators: [band, low] } in &mut self.sections {
+        let mut signal = self.last_input;
+        for Section { frequency, scale, integrators: [band, low] } in &mut self.sections {
             signal = (*band + *frequency * (signal - *low)) * *scale;
             *band = signal + signal - *band;
             *low += (*frequency + *frequency) * signal;

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::band::Filter;
 use super::feature::{Feature, Operation, Window};
-use super::sampler::{Loaded, Sampler};
+use super::sampler::{LoadedSampler, Sampler};
 use crate::built_in::WINDOWS;
 use crate::delivery::Clock;
 use crate::learn::Reading;
@@ -26,7 +26,7 @@ const WINDOW: u16 = 1;
 const TIME_OF_DAY: u16 = 2;
 
 pub(crate) struct FeatureExtractor<S: Storage> {
-    taps: S::Slice<FeatureSource>,
+    sources: S::Slice<FeatureSource>,
     readings: S::Slice<Reading>,
     samplers: S::Slice<Sampler>,
     /// The samplers' blocks and filters, one sampler after another.
@@ -50,7 +50,7 @@ impl<S: Storage> FeatureExtractor<S> {
             }
         }
         Self {
-            taps: storage.take(width),
+            sources: storage.take(width),
             readings: storage.take(width),
             samplers: storage.take(samplers),
             blocks: storage.take(words),
@@ -66,7 +66,7 @@ impl<S: Storage> FeatureExtractor<S> {
     ) -> Result<(), Refusal> {
         let mut found = 0;
         let (mut samplers, mut filters) = (self.samplers.iter_mut(), self.filters.iter_mut());
-        for (place, (tap, feature)) in self.taps.iter_mut().zip(features).enumerate() {
+        for (place, (source, feature)) in self.sources.iter_mut().zip(features).enumerate() {
             let mut sensor = SensorId(0);
             if let Some(name) = feature.sensor() {
                 sensor = sensors.find(name).ok_or(Refusal::NoSuchSensor { feature: found })?;
@@ -77,7 +77,7 @@ impl<S: Storage> FeatureExtractor<S> {
                 Feature::Window(..) => WINDOW,
                 Feature::TimeOfDay => TIME_OF_DAY,
             };
-            *tap = FeatureSource { sensor, kind };
+            *source = FeatureSource { sensor, kind };
             if WINDOWS
                 && let Feature::Window(_, window) = feature
                 && let Some(sampler) = samplers.next()
@@ -98,10 +98,10 @@ impl<S: Storage> FeatureExtractor<S> {
 
     /// The sensor of each feature.
     pub fn sensors(&self) -> impl DoubleEndedIterator<Item = SensorId> {
-        self.taps.iter().map(|tap| tap.sensor)
+        self.sources.iter().map(|source| source.sensor)
     }
 
-    fn windows(&mut self) -> impl Iterator<Item = Loaded<'_>> {
+    fn windows(&mut self) -> impl Iterator<Item = LoadedSampler<'_>> {
         load(&mut self.samplers, &mut self.blocks, &mut self.filters)
     }
 
@@ -150,9 +150,9 @@ impl<S: Storage> FeatureExtractor<S> {
         sensors: &mut impl Sensors,
     ) -> &[Reading] {
         let mut windows = load(&mut self.samplers, &mut self.blocks, &mut self.filters);
-        for (reading, tap) in self.readings.iter_mut().zip(self.taps.iter()) {
-            *reading = match tap.kind {
-                SENSOR => Some(sensors.read(tap.sensor, key)),
+        for (reading, source) in self.readings.iter_mut().zip(self.sources.iter()) {
+            *reading = match source.kind {
+                SENSOR => Some(sensors.read(source.sensor, key)),
                 WINDOW => windows.next().map(|window| window.value(schedule)),
                 _ => zone.map(|zone| Reading::new(zone.hours_at(schedule.start_us(key)))),
             }
@@ -166,9 +166,9 @@ fn load<'a>(
     samplers: &'a mut [Sampler],
     mut blocks: &'a mut [f64],
     mut filters: &'a mut [Filter],
-) -> impl Iterator<Item = Loaded<'a>> {
+) -> impl Iterator<Item = LoadedSampler<'a>> {
     samplers.iter_mut().filter(|_| WINDOWS).map_while(move |sampler| {
         let filter = sampler.has_filter().then(|| filters.split_off_first_mut()).flatten();
-        Some(Loaded { blocks: blocks.split_off_mut(..sampler.words())?, filter, sampler })
+        Some(LoadedSampler { blocks: blocks.split_off_mut(..sampler.words())?, filter, sampler })
     })
 }

@@ -1,4 +1,4 @@
-//! One window at work: when its beats are due, and which block each belongs to.
+//! Samples one window: when its ticks are due, and which block each belongs to.
 
 use core::mem::discriminant;
 use core::ops::Range;
@@ -15,7 +15,7 @@ use crate::time::{Key, SECOND_US, Schedule};
 
 /// A window of more periods than this has several in a block, and its old end moves block by block.
 const MAX_BLOCKS: u32 = 64;
-/// After a stall, beats that are older than this are missing, so that catching up is soon done.
+/// After a stall, ticks that are older than this are missing, so that catching up is soon done.
 const LONGEST_STALL_US: u64 = 2 * SECOND_US;
 
 /// It is plain data, so that any number of them can lie in borrowed storage.
@@ -25,7 +25,7 @@ pub(super) struct Sampler {
     /// The slot that is being filled.
     key: Key,
     pub batch_us: u64,
-    /// The first of that slot's beats that has not been taken.
+    /// The first of that slot's ticks that has not been taken.
     next: u32,
     per_slot: u32,
     slots: u32,
@@ -38,8 +38,8 @@ pub(super) struct Sampler {
 
 crate::stored!(Sampler { key, next } if is_sound);
 
-/// A sampler with the storage that it was lent.
-pub(super) struct Loaded<'a> {
+/// A sampler with its blocks and filter.
+pub(super) struct LoadedSampler<'a> {
     pub sampler: &'a mut Sampler,
     pub blocks: &'a mut [f64],
     pub filter: Option<&'a mut Filter>,
@@ -103,30 +103,30 @@ impl Sampler {
         (f64::from(self.per_slot) * SECOND_US as f64 / schedule.period_us as f64) as f32
     }
 
-    fn beat_us(&self, key: Key, beat: u32, schedule: &Schedule) -> u64 {
-        let ahead = u64::from(self.per_slot - 1 - beat);
+    fn tick_us(&self, key: Key, tick: u32, schedule: &Schedule) -> u64 {
+        let ahead = u64::from(self.per_slot - 1 - tick);
         let ahead_us = ahead.saturating_mul(schedule.period_us) / u64::from(self.per_slot);
         schedule.start_us(key).saturating_sub(ahead_us)
     }
 
-    /// How many of a slot's beats are due by some time.
-    fn beats_by(&self, key: Key, unix_us: u64, schedule: &Schedule) -> u32 {
+    /// How many of a slot's ticks are due by some time.
+    fn ticks_by(&self, key: Key, unix_us: u64, schedule: &Schedule) -> u32 {
         let left_us = schedule.start_us(key).saturating_sub(unix_us);
         let ahead = left_us.saturating_mul(self.per_slot.into()).div_ceil(schedule.period_us);
         u64::from(self.per_slot).saturating_sub(ahead) as u32
     }
 
-    /// When to take the next beats of a slot, if any are left.
+    /// When to take the next ticks of a slot, if any are left.
     pub fn due_us(&self, key: Key, schedule: &Schedule) -> Option<u64> {
         let next = Some(if self.key == key { self.next } else { 0 });
-        let first_us = self.beat_us(key, next.filter(|next| *next < self.per_slot)?, schedule);
+        let first_us = self.tick_us(key, next.filter(|next| *next < self.per_slot)?, schedule);
         Some(first_us.saturating_add(self.batch_us).min(schedule.start_us(key)))
     }
 }
 
-impl Loaded<'_> {
+impl LoadedSampler<'_> {
     /// Takes over from a window of the same settings.
-    pub fn inherit(&mut self, old: &Loaded<'_>) {
+    pub fn inherit(&mut self, old: &LoadedSampler<'_>) {
         (self.sampler.key, self.sampler.next) = (old.sampler.key, old.sampler.next);
         self.blocks.copy_from_slice(old.blocks);
         if let (Some(filter), Some(old)) = (&mut self.filter, &old.filter) {
@@ -135,7 +135,7 @@ impl Loaded<'_> {
     }
 
     /// Begins another slot, and empties the blocks that this pushes out: all of them, if the clock went back.
-    fn turn_to(&mut self, key: Key) {
+    fn start_slot(&mut self, key: Key) {
         let sampler = &mut *self.sampler;
         let (old, new) = (sampler.block_of(sampler.key).0, sampler.block_of(key).0);
         let fresh = if key < sampler.key { u64::MAX } else { new - old };
@@ -150,7 +150,7 @@ impl Loaded<'_> {
         (sampler.key, sampler.next) = (key, 0);
     }
 
-    /// Takes those of a slot's beats that are due.
+    /// Takes those of a slot's ticks that are due.
     pub fn sample(
         &mut self,
         key: Key,
@@ -162,37 +162,37 @@ impl Loaded<'_> {
             return;
         }
         if self.sampler.key != key {
-            self.turn_to(key);
+            self.start_slot(key);
         }
         let sampler = &mut *self.sampler;
-        let end = sampler.beats_by(key, unix_us, schedule);
+        let end = sampler.ticks_by(key, unix_us, schedule);
         let stale_us = unix_us.saturating_sub(sampler.batch_us.saturating_add(LONGEST_STALL_US));
-        let first = sampler.beats_by(key, stale_us, schedule).saturating_sub(1);
+        let first = sampler.ticks_by(key, stale_us, schedule).saturating_sub(1);
         if first > sampler.next {
             self.filter.iter_mut().for_each(|filter| filter.reset());
         }
         let (operation, rate_hz, per_slot) =
             (sampler.operation(), sampler.rate_hz(schedule), sampler.per_slot);
         let (block, slots_before) = sampler.block_of(key);
-        let beats_before = f64::from(slots_before) * f64::from(per_slot);
+        let ticks_before = f64::from(slots_before) * f64::from(per_slot);
         let words = &mut self.blocks[sampler.words_of(block)];
         let mut summary = BlockSummary::load(words);
-        for beat in first.max(sampler.next)..end {
-            let tick = Tick {
-                number: key.0.wrapping_mul(per_slot.into()).wrapping_add(beat.into()),
-                at: clock.instant_at(sampler.beat_us(key, beat, schedule)),
-                is_overdue: beat + 1 < end,
+        for tick in first.max(sampler.next)..end {
+            let due = Tick {
+                number: key.0.wrapping_mul(per_slot.into()).wrapping_add(tick.into()),
+                at: clock.instant_at(sampler.tick_us(key, tick, schedule)),
+                is_overdue: tick + 1 < end,
                 per_slot,
                 rate_hz,
                 key,
             };
-            let mut value = sensors.sample(sampler.sensor, tick).get().map(f64::from);
+            let mut value = sensors.sample(sampler.sensor, due).get().map(f64::from);
             if let Some(filter) = &mut self.filter {
                 value = filter.pass(value);
             }
-            if let Some(value) = value.filter(|_| beat >= sampler.skipped) {
-                let beat = beats_before + f64::from(beat);
-                summary.merge(operation, BlockSummary::of_sample(operation, value, beat));
+            if let Some(value) = value.filter(|_| tick >= sampler.skipped) {
+                let tick = ticks_before + f64::from(tick);
+                summary.merge(operation, BlockSummary::of_sample(operation, value, tick));
             }
         }
         summary.store(words);
@@ -203,11 +203,11 @@ impl Loaded<'_> {
     pub fn value(&self, schedule: &Schedule) -> Reading {
         let (sampler, mut whole) = (&*self.sampler, BlockSummary::default());
         let (newest, slots_before) = sampler.block_of(sampler.key);
-        let block_beats = f64::from(sampler.block_slots()) * f64::from(sampler.per_slot);
+        let block_ticks = f64::from(sampler.block_slots()) * f64::from(sampler.per_slot);
         let earlier = (sampler.slots - 1 - slots_before) / sampler.block_slots();
         for (back, block) in (0..=earlier).zip((0..=newest).rev()) {
             let summary = BlockSummary::load(&self.blocks[sampler.words_of(block)]);
-            whole.merge(sampler.operation(), summary.earlier(f64::from(back) * block_beats));
+            whole.merge(sampler.operation(), summary.earlier(f64::from(back) * block_ticks));
         }
         whole.value(sampler.operation(), sampler.rate_hz(schedule))
     }

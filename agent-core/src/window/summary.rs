@@ -1,4 +1,4 @@
-//! All that an operation needs to know of a run of samples.
+//! The running statistics of a block of samples.
 //!
 //! Moments are kept about their means and in 64 bits, so a large level does not cancel a small spread.
 
@@ -14,10 +14,10 @@ pub(super) struct BlockSummary {
     count: f64,
     /// The extreme, the sum, or the mean.
     level: f64,
-    /// The sum of the products of deviations: the sample's with itself, or with its beat's.
+    /// The sum of the products of deviations: the sample's with itself, or with its tick's.
     moment: f64,
-    mean_beat: f64,
-    beat_moment: f64,
+    mean_tick: f64,
+    tick_moment: f64,
 }
 
 impl BlockSummary {
@@ -42,15 +42,15 @@ impl BlockSummary {
             .for_each(|(place, word)| *place = word);
     }
 
-    pub fn of_sample(operation: Operation, value: f64, beat: f64) -> Self {
+    pub fn of_sample(operation: Operation, value: f64, tick: f64) -> Self {
         let is_squared = matches!(operation, Operation::Rms | Operation::Band { .. });
         let level = if is_squared { value * value } else { value };
-        Self { count: 1.0, level, mean_beat: beat, ..Self::default() }
+        Self { count: 1.0, level, mean_tick: tick, ..Self::default() }
     }
 
-    /// The same samples, so many beats earlier.
-    pub fn earlier(self, beats: f64) -> Self {
-        Self { mean_beat: self.mean_beat - beats, ..self }
+    /// The same samples, so many ticks earlier.
+    pub fn earlier(self, ticks: f64) -> Self {
+        Self { mean_tick: self.mean_tick - ticks, ..self }
     }
 
     /// Takes in other samples, by the pairwise update of Chan, Golub and LeVeque.
@@ -73,9 +73,9 @@ impl BlockSummary {
                 let (share, gap) = (other.count / count, other.level - self.level);
                 let mut partner = gap;
                 if operation == Operation::Slope {
-                    partner = other.mean_beat - self.mean_beat;
-                    self.beat_moment += other.beat_moment + partner * partner * self.count * share;
-                    self.mean_beat += partner * share;
+                    partner = other.mean_tick - self.mean_tick;
+                    self.tick_moment += other.tick_moment + partner * partner * self.count * share;
+                    self.mean_tick += partner * share;
                 }
                 self.moment += other.moment + gap * partner * self.count * share;
                 self.level += gap * share;
@@ -94,7 +94,7 @@ impl BlockSummary {
             Operation::Mean | Operation::Band { .. } => (self.level / self.count) as f32,
             Operation::Rms => libm::sqrtf((self.level / self.count) as f32),
             Operation::Spread => libm::sqrtf((self.moment / self.count) as f32),
-            Operation::Slope => (self.moment / self.beat_moment) as f32 * rate_hz,
+            Operation::Slope => (self.moment / self.tick_moment) as f32 * rate_hz,
         })
     }
 }

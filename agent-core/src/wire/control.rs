@@ -87,11 +87,11 @@ pub enum FromGateway<'a> {
     Stranger,
 }
 
-/// What keeps a session healthy. It travels in envelopes, beside the task's own messages.
+/// Heartbeats and the time. They travel in envelopes, beside the task's own messages.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 #[cbor(flat)]
 pub enum SessionMessage {
-    /// The device is alive, however quiet.
+    /// The device is alive.
     #[n(6)]
     Heartbeat {
         /// What became of its readings.

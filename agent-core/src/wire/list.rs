@@ -1,4 +1,4 @@
-//! Lists that are read where they lie, since there is no allocator to copy them to.
+//! Lists that are decoded in place, since there is no allocator to copy them to.
 
 use core::fmt;
 use core::marker::PhantomData;
@@ -8,9 +8,9 @@ use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
 /// A CBOR array whose items were checked on arrival, and are decoded again as they are needed.
 #[derive(Clone, Copy)]
 pub struct List<'a, T> {
-    /// The items of a list that was made here. Only a host makes any.
+    /// The items of a list that is to be sent. Only a host builds one.
     #[cfg(feature = "heap")]
-    made: &'a [T],
+    items: &'a [T],
     encoded: &'a [u8],
     len: usize,
     item: PhantomData<T>,
@@ -20,13 +20,13 @@ impl<'a, T> List<'a, T> {
     /// A list to be sent.
     #[cfg(feature = "heap")]
     pub fn of(items: &'a [T]) -> Self {
-        Self { made: items, ..Self::encoded(items.len(), &[]) }
+        Self { items, ..Self::encoded(items.len(), &[]) }
     }
 
     fn encoded(len: usize, encoded: &'a [u8]) -> Self {
         Self {
             #[cfg(feature = "heap")]
-            made: &[],
+            items: &[],
             encoded,
             len,
             item: PhantomData,
@@ -54,8 +54,8 @@ impl<'a, T: Copy + Decode<'a, ()>> List<'a, T> {
     fn pop_first(&mut self) -> Option<T> {
         self.len = self.len.checked_sub(1)?;
         #[cfg(feature = "heap")]
-        if let Some(made) = self.made.split_off_first() {
-            return Some(*made);
+        if let Some(items) = self.items.split_off_first() {
+            return Some(*items);
         }
         let mut decoder = Decoder::new(self.encoded);
         let item = decoder.decode().ok()?;

@@ -9,13 +9,13 @@ use nrf51_hal::pac::TWI0;
 /// Far longer than a stop takes at 400 kHz.
 const POLLS_FOR_STOP: u32 = 1000;
 
-pub struct Bus(pub Twi<TWI0>);
+pub struct TwiBus(pub Twi<TWI0>);
 
-impl ErrorType for Bus {
+impl ErrorType for TwiBus {
     type Error = ErrorKind;
 }
 
-impl I2c for Bus {
+impl I2c for TwiBus {
     /// Takes the three forms that drivers use.
     fn transaction(
         &mut self,

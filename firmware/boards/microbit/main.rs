@@ -10,7 +10,7 @@ use core::convert::Infallible;
 use cortex_m::interrupt::{Mutex, free};
 use cortex_m::peripheral::NVIC;
 use embedded_io::{ErrorType, Read, ReadReady, Write};
-use fogline_firmware::{BoardModel, Chip, Flash, Parts, frame_bytes};
+use fogline_firmware::{BoardModel, Flash, Hardware, Mcu, frame_bytes};
 use heapless::Deque;
 use nrf51_hal::adc::{Adc, AdcConfig};
 use nrf51_hal::gpio::{Floating, Input, Level, p0};
@@ -26,7 +26,7 @@ mod i2c;
 const MODEL: BoardModel = BoardModel::MICROBIT;
 const MEMORY_WORDS: usize = MODEL.capacity.memory_bytes as usize / size_of::<u64>();
 const WATCHDOG_TICKS: u32 = 8 * 32_768;
-/// A third of the pin's voltage is held against 1.2 V, in 10 bits.
+/// A third of the pin's voltage is compared with 1.2 V, in 10 bits.
 const VOLTS_PER_COUNT: f32 = 3.0 * 1.2 / 1023.0;
 
 #[cortex_m_rt::entry]
@@ -41,7 +41,7 @@ fn main() -> ! {
     watchdog.set_lfosc_ticks(WATCHDOG_TICKS);
     watchdog.run_during_sleep(true);
     let (watchdog,) = watchdog.activate::<count::One>().handles;
-    // The crystal keeps the slots and the baud rate true.
+    // The crystal keeps the slots and the baud rate accurate.
     Clocks::new(chip.CLOCK).enable_ext_hfosc();
 
     let pins = p0::Parts::new(chip.GPIO);
@@ -57,7 +57,7 @@ fn main() -> ! {
     };
     // The middle of the display: its column stays low, and its row lights it.
     pins.p0_06.into_push_pull_output(Level::Low);
-    let parts = Parts {
+    let hardware = Hardware {
         chip: Nrf {
             id: u64::from(chip.FICR.deviceid[1].read().bits()) << 32
                 | u64::from(chip.FICR.deviceid[0].read().bits()),
@@ -75,14 +75,14 @@ fn main() -> ! {
                 pins.p0_01.into_floating_input(),
             ),
         },
-        serial: Port::open(chip.UART0, uart_pins),
+        serial: UartPort::open(chip.UART0, uart_pins),
         flash: Nvmc(chip.NVMC),
-        i2c: i2c::Bus(Twi::new(chip.TWI0, i2c_pins, twi::Frequency::K400)),
+        i2c: i2c::TwiBus(Twi::new(chip.TWI0, i2c_pins, twi::Frequency::K400)),
         led: pins.p0_14.into_push_pull_output(Level::Low),
     };
     // SAFETY: their handlers share nothing but `RECEIVED`, which is locked.
     [Interrupt::UART0, Interrupt::TIMER0].into_iter().for_each(|it| unsafe { NVIC::unmask(it) });
-    fogline_firmware::run::<{ MODEL.sites }, { frame_bytes(MODEL.capacity) }, _>(parts, MEMORY)
+    fogline_firmware::run::<{ MODEL.sites }, { frame_bytes(MODEL.capacity) }, _>(hardware, MEMORY)
 }
 
 /// Counts microseconds, in 32 bits.
@@ -109,7 +109,7 @@ struct Nrf {
     pads: (p0::P0_03<Pad>, p0::P0_02<Pad>, p0::P0_01<Pad>),
 }
 
-impl Chip for Nrf {
+impl Mcu for Nrf {
     const MODEL: BoardModel = MODEL;
 
     fn id(&self) -> u64 {
@@ -186,9 +186,9 @@ fn UART0() {
     });
 }
 
-struct Port(Uart<pac::UART0>);
+struct UartPort(Uart<pac::UART0>);
 
-impl Port {
+impl UartPort {
     fn open(registers: pac::UART0, pins: uart::Pins) -> Self {
         let port = Uart::new(registers, pins, uart::Parity::EXCLUDED, uart::Baudrate::BAUD115200);
         // SAFETY: any byte is valid. The driver waits for the end of a first one, which QEMU has dropped.
@@ -198,17 +198,17 @@ impl Port {
     }
 }
 
-impl ErrorType for Port {
+impl ErrorType for UartPort {
     type Error = Infallible;
 }
 
-impl ReadReady for Port {
+impl ReadReady for UartPort {
     fn read_ready(&mut self) -> Result<bool, Infallible> {
         Ok(free(|lock| !RECEIVED.borrow(lock).borrow().is_empty()))
     }
 }
 
-impl Read for Port {
+impl Read for UartPort {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize, Infallible> {
         let Some(place) = buffer.first_mut() else { return Ok(0) };
         *place = loop {
@@ -221,7 +221,7 @@ impl Read for Port {
     }
 }
 
-impl Write for Port {
+impl Write for UartPort {
     fn write(&mut self, bytes: &[u8]) -> Result<usize, Infallible> {
         self.0.write(bytes)
     }

@@ -10,7 +10,7 @@ use cortex_m::interrupt::{Mutex, free};
 use cortex_m::peripheral::NVIC;
 use embedded_hal_02::adc::OneShot;
 use embedded_io::{ErrorKind, ErrorType, Read, ReadReady, Write};
-use fogline_firmware::{BoardModel, Chip, Flash, Parts, frame_bytes};
+use fogline_firmware::{BoardModel, Flash, Hardware, Mcu, frame_bytes};
 use panic_halt as _;
 use rp2040_flash::flash;
 use rp2040_hal::adc::{Adc, AdcPin, TempSense};
@@ -31,7 +31,7 @@ const VOLTS_PER_COUNT: f32 = 3.3 / 4096.0;
 /// The shared ids of a CDC-ACM device that is told by its strings.
 const USB_IDS: UsbVidPid = UsbVidPid(0x16c0, 0x27dd);
 /// A host that has not read for this long has no bridge running.
-const WRITE_PATIENCE_US: u64 = 20_000;
+const WRITE_TIMEOUT_US: u64 = 20_000;
 
 #[unsafe(link_section = ".boot2")]
 #[unsafe(no_mangle)]
@@ -45,7 +45,7 @@ fn main() -> ! {
     static mut BUS: Option<UsbBusAllocator<UsbBus>> = None;
     static mut SERIAL_NUMBER: [u8; 16] = [0; 16];
 
-    let mut chip = certain(pac::Peripherals::take());
+    let mut chip = or_fault(pac::Peripherals::take());
     let (mut watchdog, resets) = (Watchdog::new(chip.WATCHDOG), &mut chip.RESETS);
     let clocks = clocks::init_clocks_and_plls(
         CRYSTAL_HZ,
@@ -56,10 +56,10 @@ fn main() -> ! {
         resets,
         &mut watchdog,
     );
-    let clocks = certain(clocks.ok());
+    let clocks = or_fault(clocks.ok());
     watchdog.start(8.secs());
     let mut timer = Timer::new(chip.TIMER, resets, &clocks);
-    let mut alarm = certain(timer.alarm_0());
+    let mut alarm = or_fault(timer.alarm_0());
     alarm.enable_interrupt();
 
     let mut id = [0; 8];
@@ -68,27 +68,27 @@ fn main() -> ! {
     for (digits, byte) in SERIAL_NUMBER.as_chunks_mut().0.iter_mut().zip(id) {
         *digits = [byte >> 4, byte & 0xF].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
     }
-    // Before the USB, whose mend for erratum E5 borrows GP15.
+    // Before the USB, whose workaround for erratum E5 borrows GP15.
     let pins = Pins::new(chip.IO_BANK0, chip.PADS_BANK0, Sio::new(chip.SIO).gpio_bank0, resets);
     let bus = UsbBus::new(chip.USBCTRL_REGS, chip.USBCTRL_DPRAM, clocks.usb_clock, true, resets);
-    open_usb(BUS.insert(UsbBusAllocator::new(bus)), certain(str::from_utf8(SERIAL_NUMBER).ok()));
+    open_usb(BUS.insert(UsbBusAllocator::new(bus)), or_fault(str::from_utf8(SERIAL_NUMBER).ok()));
 
     let mut adc = Adc::new(chip.ADC, resets);
-    let parts = Parts {
+    let hardware = Hardware {
         chip: Rp2040 {
             id: u64::from_be_bytes(id),
             timer,
             alarm,
             watchdog,
-            thermometer: certain(adc.take_temp_sensor()),
+            thermometer: or_fault(adc.take_temp_sensor()),
             adc,
             pads: (
-                certain(AdcPin::new(pins.gpio26.into_floating_input()).ok()),
-                certain(AdcPin::new(pins.gpio27.into_floating_input()).ok()),
-                certain(AdcPin::new(pins.gpio28.into_floating_input()).ok()),
+                or_fault(AdcPin::new(pins.gpio26.into_floating_input()).ok()),
+                or_fault(AdcPin::new(pins.gpio27.into_floating_input()).ok()),
+                or_fault(AdcPin::new(pins.gpio28.into_floating_input()).ok()),
             ),
         },
-        serial: Port(timer),
+        serial: UsbPort(timer),
         flash: Xip,
         i2c: I2C::i2c0(
             chip.I2C0,
@@ -104,11 +104,11 @@ fn main() -> ! {
     [Interrupt::USBCTRL_IRQ, Interrupt::TIMER_IRQ_0]
         .into_iter()
         .for_each(|it| unsafe { NVIC::unmask(it) });
-    fogline_firmware::run::<{ MODEL.sites }, { frame_bytes(MODEL.capacity) }, _>(parts, MEMORY)
+    fogline_firmware::run::<{ MODEL.sites }, { frame_bytes(MODEL.capacity) }, _>(hardware, MEMORY)
 }
 
-/// For what can fail only by a mistake in this file.
-fn certain<T>(value: Option<T>) -> T {
+/// Unwraps what can fail only by a mistake in this file.
+fn or_fault<T>(value: Option<T>) -> T {
     value.unwrap_or_else(|| cortex_m::asm::udf())
 }
 
@@ -124,7 +124,7 @@ struct Rp2040 {
     pads: (Pad<bank0::Gpio26>, Pad<bank0::Gpio27>, Pad<bank0::Gpio28>),
 }
 
-impl Chip for Rp2040 {
+impl Mcu for Rp2040 {
     const MODEL: BoardModel = MODEL;
 
     fn id(&self) -> u64 {
@@ -190,15 +190,15 @@ fn open_usb(bus: &'static UsbBusAllocator<UsbBus>, serial_number: &'static str) 
         .manufacturer("Fogline")
         .product("Pico")
         .serial_number(serial_number);
-    let device = certain(UsbDeviceBuilder::new(bus, USB_IDS).strings(&[strings]).ok());
+    let device = or_fault(UsbDeviceBuilder::new(bus, USB_IDS).strings(&[strings]).ok());
     // With shorter control packets, Windows can fail to find it.
-    let device = certain(device.max_packet_size_0(64).ok());
+    let device = or_fault(device.max_packet_size_0(64).ok());
     let device = device.device_class(usbd_serial::USB_CLASS_CDC).build();
     free(|lock| USB.borrow(lock).replace(Some(Usb { device, port, next: None })));
 }
 
 fn with_usb<T>(work: impl FnOnce(&mut Usb) -> T) -> T {
-    free(|lock| work(certain(USB.borrow(lock).borrow_mut().as_mut())))
+    free(|lock| work(or_fault(USB.borrow(lock).borrow_mut().as_mut())))
 }
 
 /// What is not read stays with the host, so nothing is lost while the board is busy.
@@ -224,30 +224,30 @@ fn USBCTRL_IRQ() {
     has_byte();
 }
 
-struct Port(Timer);
+struct UsbPort(Timer);
 
-impl ErrorType for Port {
+impl ErrorType for UsbPort {
     type Error = ErrorKind;
 }
 
-impl ReadReady for Port {
+impl ReadReady for UsbPort {
     fn read_ready(&mut self) -> Result<bool, ErrorKind> {
         Ok(has_byte())
     }
 }
 
-impl Read for Port {
+impl Read for UsbPort {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize, ErrorKind> {
         let Some(place) = buffer.first_mut() else { return Ok(0) };
         while !has_byte() {}
-        *place = certain(with_usb(|usb| usb.next.take()));
+        *place = or_fault(with_usb(|usb| usb.next.take()));
         Ok(1)
     }
 }
 
-impl Write for Port {
+impl Write for UsbPort {
     fn write(&mut self, bytes: &[u8]) -> Result<usize, ErrorKind> {
-        let end_us = self.0.get_counter().ticks() + WRITE_PATIENCE_US;
+        let end_us = self.0.get_counter().ticks() + WRITE_TIMEOUT_US;
         while with_usb(|usb| usb.port.dtr()) && self.0.get_counter().ticks() < end_us {
             has_byte();
             if let Ok(written) = with_usb(|usb| usb.port.write(bytes)) {

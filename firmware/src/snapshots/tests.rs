@@ -66,7 +66,7 @@ fn snapshot(number: usize) -> Vec<u8> {
 
 fn save<F: Flash>(ring: &mut SnapshotRing<F>, snapshot: &[u8]) -> bool {
     ring.begin(snapshot.len());
-    snapshot.chunks(5).for_each(|piece| ring.append(piece));
+    snapshot.chunks(5).for_each(|chunk| ring.append(chunk));
     ring.commit()
 }
 
@@ -185,7 +185,7 @@ fn snapshots_in_fixed_slots_are_found_and_then_superseded() {
     assert_eq!(ring.snapshot_before(7), Some((6, &[6; 40][..])));
 }
 
-/// The core's tests hold a micro:bit's snapshots to 11 pages.
+/// The core's tests hold a micro:bit's snapshots to 11 pages, at a period of a second.
 #[test]
 fn a_microbits_flash_lasts_seven_years_at_a_save_every_15_minutes() {
     const CHIP_PAGES: usize = 256;

@@ -12,9 +12,9 @@ use fogline_tests::{
 };
 use serde_json::json;
 
-use super::bench::Bench;
+use super::replica;
+use super::setup::BoardSetup;
 use super::sites::has_gate;
-use super::twin;
 use crate::site::key_of;
 
 const FLASH_BUDGET_BYTES: usize = 112 << 10;
@@ -41,10 +41,10 @@ impl Cost {
 }
 
 fn recording() -> String {
-    let mut dice = fastrand::Rng::with_seed(1);
+    let mut rng = fastrand::Rng::with_seed(1);
     (0..ROWS).fold("a,b,c,d,e\n".to_owned(), |mut rows, row| {
         let [a, b, c, d, e] =
-            [1e-3, 1.0, 1e3, -7.0, 1.0].map(|scale| scale * ((row % 4) as f64 + 2.0 * dice.f64()));
+            [1e-3, 1.0, 1e3, -7.0, 1.0].map(|scale| scale * ((row % 4) as f64 + 2.0 * rng.f64()));
         // Now and then a reading is missing.
         let d = if row % 17 == 0 { String::new() } else { d.to_string() };
         writeln!(rows, "{a},{b},{c},{d},{e}").expect("room");
@@ -89,8 +89,8 @@ fn cost(
     let recording = folder.write("lab.csv", recording());
     let flags = ["run", "--broker", &url, "--deployment", "lab", "--device", "other", "--play"];
     let _other = Process::start(agent().args(flags).arg(&recording));
-    let mut bench = Bench::with((port, "lab", "bit", &recording), image, qemu_flags);
-    bench.bridge.wait_for_line("has its role");
+    let mut setup = BoardSetup::with((port, "lab", "bit", &recording), image, qemu_flags);
+    setup.bridge.wait_for_line("has its role");
 
     let client = Client::connect(
         port,
@@ -109,13 +109,13 @@ fn cost(
     if !qemu_flags.is_empty() && method.ends_with("dsm") {
         // Until its window of confidences is full, and it feeds a trouble site.
         (0..3_000).for_each(|_| label_next());
-        assert_eq!(has_gate(&bench), method == "podsm");
+        assert_eq!(has_gate(&setup), method == "podsm");
     }
-    let first = bench.tap.heard().to_bridge().len();
+    let first = setup.tap.capture().to_bridge().len();
     (0..records).for_each(|_| label_next());
     let mut cost = Cost { role_bytes: 0, stack_bytes: 0, busy_us: 0, records: 0 };
     let mut last_wanted = None;
-    for (place, message) in bench.tap.heard().to_bridge().enumerate() {
+    for (place, message) in setup.tap.capture().to_bridge().enumerate() {
         match message {
             ToBridge::Role { role, .. } => {
                 cost.role_bytes = decode::<Role<'_>>(role)
@@ -133,11 +133,11 @@ fn cost(
     }
 
     // Taking on a role and restoring one go deepest, and a reset paints the stack anew.
-    cost.stack_bytes = bench.board.stack_bytes();
-    bench.save_and_reset();
-    bench.tap.wait_for("a save", |it| matches!(it, ToBridge::Turn(turn) if turn.saved));
-    cost.stack_bytes = cost.stack_bytes.max(bench.board.stack_bytes());
-    let alike = twin::compare(&bench.tap.heard());
+    cost.stack_bytes = setup.board.stack_bytes();
+    setup.save_and_reset();
+    setup.tap.wait_for("a save", |it| matches!(it, ToBridge::Turn(turn) if turn.saved));
+    cost.stack_bytes = cost.stack_bytes.max(setup.board.stack_bytes());
+    let alike = replica::compare(&setup.tap.capture());
     assert!(matches!(alike[..], [(10..), (3..)]) && cost.role_bytes > 0, "{method}: {alike:?}");
     cost
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use fogline_tests::{Microbit, Mosquitto};
 
-use super::bench::{Bench, bridge};
+use super::setup::{BoardSetup, bridge};
 use crate::site::Site;
 
 #[test]
@@ -12,13 +12,13 @@ fn a_board_goes_on_being_a_site_over_a_noisy_cable() {
     let site = Site::new("period = '20ms'\nwait = '3s'\nmethod = 'raw'");
     let _broker = Mosquitto::start(site.port);
     let _others = (site.gateway(), ["humidity", "temperature"].map(|device| site.agent(device)));
-    let bench = Bench::start((site.port, "office", "co2", &site.recording));
-    bench.tap.heard().noise = Some(500);
+    let setup = BoardSetup::start((site.port, "office", "co2", &site.recording));
+    setup.tap.capture().noise = Some(500);
     site.teach(150);
-    bench.bridge.wait_for_line("a damaged frame came from");
-    bench.bridge.wait_for_line("a damaged frame reached");
+    setup.bridge.wait_for_line("a damaged frame came from");
+    setup.bridge.wait_for_line("a damaged frame reached");
     assert!(site.score() >= 90);
-    assert_eq!(bench.bridge.count_lines(r#"board "co2" is on"#), 1, "the link was started again");
+    assert_eq!(setup.bridge.count_lines(r#"board "co2" is on"#), 1, "the link was started again");
 }
 
 #[test]

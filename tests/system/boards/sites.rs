@@ -8,8 +8,8 @@ use fogline_tests::{
     Client, Mosquitto, Process, Scratch, agent, free_port, gateway, real_data, wait_for,
 };
 
-use super::bench::Bench;
-use super::twin;
+use super::replica;
+use super::setup::BoardSetup;
 use crate::peers::leaks;
 use crate::site::{ROWS, Site, key_of, slot};
 
@@ -19,9 +19,9 @@ fn messages(packet: CablePacket<'_>) -> impl Iterator<Item = (Key, &[u8])> {
     envelope.into_iter().flat_map(|envelope| envelope.items())
 }
 
-pub fn has_gate(bench: &Bench) -> bool {
-    let heard = bench.tap.heard();
-    let packets = heard
+pub fn has_gate(setup: &BoardSetup) -> bool {
+    let capture = setup.tap.capture();
+    let packets = capture
         .to_board()
         .filter_map(|(_, it)| if let ToBoard::Packet(packet) = it { Some(packet) } else { None });
     packets
@@ -38,9 +38,9 @@ struct SentVote {
 }
 
 /// The board's own votes from a slot on.
-fn sent_votes(bench: &Bench, site: &Site, from: u64) -> Vec<SentVote> {
-    let heard = bench.tap.heard();
-    let packets = heard
+fn sent_votes(setup: &BoardSetup, site: &Site, from: u64) -> Vec<SentVote> {
+    let capture = setup.tap.capture();
+    let packets = capture
         .to_bridge()
         .filter_map(|it| if let ToBridge::Packet(packet) = it { Some(packet) } else { None });
     let votes =
@@ -56,8 +56,8 @@ fn sent_votes(bench: &Bench, site: &Site, from: u64) -> Vec<SentVote> {
 }
 
 /// Whether each of the board's own votes from a slot on was right.
-pub fn own_votes(bench: &Bench, site: &Site, from: u64) -> Vec<bool> {
-    sent_votes(bench, site, from).iter().map(|vote| vote.is_right).collect()
+pub fn own_votes(setup: &BoardSetup, site: &Site, from: u64) -> Vec<bool> {
+    sent_votes(setup, site, from).iter().map(|vote| vote.is_right).collect()
 }
 
 /// Which sensors say nothing about the class of a generated row.
@@ -84,9 +84,9 @@ impl Unsure {
 /// Rows that need a gate. Both sites are unsure often enough for the 500 errors that make a trouble
 /// site, and the sign of an unsure CO2 reading tells whether the other site is unsure too.
 fn recording_for_a_gate() -> String {
-    let mut dice = fastrand::Rng::with_seed(1);
+    let mut rng = fastrand::Rng::with_seed(1);
     let row = |key| {
-        let class = dice.u8(..2);
+        let class = rng.u8(..2);
         let clear = 6.0 * f64::from(class) - 3.0;
         let centres = match Unsure::at(key) {
             Unsure::Both => [0.0, 0.2],
@@ -94,7 +94,7 @@ fn recording_for_a_gate() -> String {
             Unsure::Humidity => [0.0, clear],
             Unsure::Neither => [clear, clear],
         };
-        let [humidity, co2] = centres.map(|centre| centre + 0.2 * (dice.f64() - 0.5));
+        let [humidity, co2] = centres.map(|centre| centre + 0.2 * (rng.f64() - 0.5));
         format!("{humidity:.3},{co2:.3},{class}\n")
     };
     "Humidity,CO2,class\n".to_owned() + &(0..ROWS as u64).map(row).collect::<String>()
@@ -137,28 +137,28 @@ fn check_podsm_board(site: &Site, agents: &[&str]) -> Vec<SentVote> {
     let _broker = Mosquitto::start(site.port);
     let client = site.decisions();
     let _others = (site.gateway(), Vec::from_iter(agents.iter().map(|device| site.agent(device))));
-    let mut bench = Bench::start((site.port, "office", "co2", &site.recording));
+    let mut setup = BoardSetup::start((site.port, "office", "co2", &site.recording));
 
     site.label_until(&client, "ok", &[]);
     // A trouble site takes 500 wrong decisions.
     let is_gated = (0..100).any(|_| {
         site.label_next(&client, 100);
-        has_gate(&bench)
+        has_gate(&setup)
     });
     assert!(is_gated, "no gate reached the chip");
     let gated_from = slot(PODSM_PERIOD_MS);
     site.label_next(&client, 150);
     let gated = wait_for("votes under the gate", || {
-        Some(sent_votes(&bench, site, gated_from)).filter(|it| it.len() >= 200)
+        Some(sent_votes(&setup, site, gated_from)).filter(|it| it.len() >= 200)
     });
 
-    bench.save_and_reset();
+    setup.save_and_reset();
     let restarted = slot(PODSM_PERIOD_MS);
     let votes =
-        wait_for("votes", || Some(own_votes(&bench, site, restarted)).filter(|it| it.len() >= 200));
+        wait_for("votes", || Some(own_votes(&setup, site, restarted)).filter(|it| it.len() >= 200));
     let right = votes.iter().filter(|is_right| **is_right).count();
     assert!(10 * right >= 6 * votes.len(), "{right} of {}", votes.len());
-    let alike = twin::compare(&bench.tap.heard());
+    let alike = replica::compare(&setup.tap.capture());
     assert!(matches!(alike[..], [(200..), (90..)]), "{alike:?}");
     println!("{alike:?} packets alike; {right} of {} votes right after the reset", votes.len());
     gated
@@ -187,7 +187,7 @@ fn a_peers_site_sends_the_hosts_bytes_raises_events_and_stays_warm_over_a_reset(
     let _far = Process::start(agent().args(flags).arg(&recording));
     let events = Client::connect(port, "fogline/pipe/events/leaks/near");
     let far = Client::connect(port, "fogline/pipe/decisions/leaks/far");
-    let mut bench = Bench::start((port, "pipe", "near", &recording));
+    let mut setup = BoardSetup::start((port, "pipe", "near", &recording));
 
     far.json_until("a decision with the board's vote", |decision| decision["status"] == "ok");
     let opened = events
@@ -202,16 +202,16 @@ fn a_peers_site_sends_the_hosts_bytes_raises_events_and_stays_warm_over_a_reset(
     receipts.next_json();
 
     // It takes its time from the bridge, and its role from its flash.
-    bench.tap.wait_for("a save", |it| matches!(it, ToBridge::Turn(turn) if turn.saved));
+    setup.tap.wait_for("a save", |it| matches!(it, ToBridge::Turn(turn) if turn.saved));
     server.kill();
-    bench.save_and_reset();
+    setup.save_and_reset();
     let (restarted, near) =
         (slot(PERIOD_MS), Client::connect(port, "fogline/pipe/decisions/leaks/near"));
     near.json_until("a decision with every vote", |decision| decision["status"] == "ok");
     events.json_until("another incident", |event| {
         event["state"] == "open" && key_of(event) > restarted
     });
-    let alike = twin::compare(&bench.tap.heard());
+    let alike = replica::compare(&setup.tap.capture());
     assert!(matches!(alike[..], [(50..), (3..)]), "{alike:?}");
     println!("{alike:?} packets and verdicts alike");
 }

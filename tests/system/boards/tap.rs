@@ -9,7 +9,7 @@ use fogline_core::wire::{decode, to_vec};
 use fogline_tests::wait_for;
 
 #[derive(Default)]
-pub struct Heard {
+pub struct Capture {
     /// The whole frames to the board, each with its checksum, and those from it.
     down: Vec<(u32, Vec<u8>)>,
     up: Vec<Vec<u8>>,
@@ -17,7 +17,7 @@ pub struct Heard {
     pub noise: Option<u32>,
 }
 
-impl Heard {
+impl Capture {
     pub fn to_board(&self) -> impl Iterator<Item = (u32, ToBoard<'_>)> {
         self.down.iter().map(|(checksum, bytes)| (*checksum, decode(bytes).expect("a message")))
     }
@@ -31,24 +31,26 @@ impl Heard {
 pub struct Tap {
     /// For the bridge.
     pub port: u16,
-    heard: Arc<Mutex<Heard>>,
+    capture: Arc<Mutex<Capture>>,
 }
 
 impl Tap {
     pub fn start(board_port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
-        let tap =
-            Self { port: listener.local_addr().expect("an address").port(), heard: Arc::default() };
+        let tap = Self {
+            port: listener.local_addr().expect("an address").port(),
+            capture: Arc::default(),
+        };
         let own = tap.clone();
         std::thread::spawn(move || {
             for bridge in listener.incoming().flatten() {
                 let Ok(board) = TcpStream::connect(("127.0.0.1", board_port)) else { continue };
-                own.pump(&bridge, &board, |heard, frame| {
+                own.pump(&bridge, &board, |capture, frame| {
                     let message: ToBoard<'_> = frame.message().expect("a bridge's message");
-                    heard.down.push((frame.checksum, to_vec(&message)));
+                    capture.down.push((frame.checksum, to_vec(&message)));
                 });
-                own.pump(&board, &bridge, |heard, frame| {
-                    heard
+                own.pump(&board, &bridge, |capture, frame| {
+                    capture
                         .up
                         .push(to_vec(&frame.message::<ToBridge<'_>>().expect("a board's message")));
                 });
@@ -57,39 +59,41 @@ impl Tap {
         tap
     }
 
-    pub fn heard(&self) -> MutexGuard<'_, Heard> {
-        self.heard.lock().expect("the tap's log")
+    pub fn capture(&self) -> MutexGuard<'_, Capture> {
+        self.capture.lock().expect("the tap's log")
     }
 
     /// Waits until the board says something from now on.
     #[track_caller]
     pub fn wait_for(&self, what: &str, is_it: impl Fn(&ToBridge<'_>) -> bool) {
-        let before = self.heard().up.len();
-        wait_for(what, || self.heard().to_bridge().skip(before).any(|it| is_it(&it)).then_some(()));
+        let before = self.capture().up.len();
+        wait_for(what, || {
+            self.capture().to_bridge().skip(before).any(|it| is_it(&it)).then_some(())
+        });
     }
 
-    fn pump(&self, from: &TcpStream, to: &TcpStream, keep: fn(&mut Heard, CableFrame<'_>)) {
+    fn pump(&self, from: &TcpStream, to: &TcpStream, keep: fn(&mut Capture, CableFrame<'_>)) {
         let [mut from, mut to] = [from, to].map(|stream| stream.try_clone().expect("a handle"));
         to.set_nodelay(true).expect("a socket");
-        let (tap, mut dice) = (self.clone(), fastrand::Rng::with_seed(1));
+        let (tap, mut rng) = (self.clone(), fastrand::Rng::with_seed(1));
         std::thread::spawn(move || {
             let (mut chunk, mut deframer) = ([0; 4096], Deframer::new([0; 1024]));
             while let Ok(len @ 1..) = from.read(&mut chunk) {
-                let (mut heard, mut passed) = (tap.heard(), Vec::new());
+                let (mut capture, mut passed) = (tap.capture(), Vec::new());
                 for &byte in &chunk[..len] {
                     if deframer.push(byte)
                         && let Ok(frame) = deframer.take()
                     {
-                        keep(&mut heard, frame);
+                        keep(&mut capture, frame);
                     }
-                    match heard.noise.map(|one_in| dice.u32(..3 * one_in)) {
+                    match capture.noise.map(|one_in| rng.u32(..3 * one_in)) {
                         Some(0) => {}
-                        Some(1) => passed.push(dice.u8(..)),
+                        Some(1) => passed.push(rng.u8(..)),
                         Some(2) => passed.extend([byte, byte]),
                         _ => passed.push(byte),
                     }
                 }
-                drop(heard);
+                drop(capture);
                 if to.write_all(&passed).is_err() {
                     break;
                 }

@@ -13,10 +13,10 @@ use crate::wire::{Capacity, Refusal, TaskId};
 fn offer(role: &Role<'_>, arena_bytes: u32) -> Vec<Event> {
     let mut memory = vec![0; arena_bytes as usize / size_of::<u64>()];
     let device = Device::new(Arena::<2>::new(&mut memory), Capacity::BOARD, BOOT);
-    let mut bench = Bench::around(device, 0);
-    let events = bench.welcome(role);
+    let mut harness = Harness::around(device, 0);
+    let events = harness.welcome(role);
     if events == [joined(true)] {
-        assert!(bench.teach(150).last().unwrap().vote.is_some());
+        assert!(harness.teach(150).last().unwrap().vote.is_some());
     }
     events
 }
@@ -42,11 +42,11 @@ fn a_board_takes_8_features_and_6_classes_or_4_and_11() {
 fn a_second_task_gets_only_the_memory_that_the_first_leaves() {
     let wide = role(6, &[&["a"; 4]]);
     let needed_bytes = wide.memory_bytes(Capacity::BOARD);
-    let mut bench = Bench::joined(&wide);
-    let welcome = altered!(bench.next_welcome(&wide), task = TaskId::of("other"));
+    let mut harness = Harness::joined(&wide);
+    let welcome = altered!(harness.next_welcome(&wide), task = TaskId::of("other"));
     let free_bytes = Capacity::BOARD.memory_bytes - needed_bytes;
     assert_eq!(
-        bench.tell(&welcome),
+        harness.tell(&welcome),
         [Event::Declined(Refusal::TooLarge { needed_bytes, free_bytes })]
     );
 }
@@ -61,15 +61,15 @@ fn a_snapshot_of_the_widest_roles_of_a_board_fits_11_kb_with_its_header() {
         for features in 1..=NAMES.len() {
             let roles = (2..=u8::MAX).map(|classes| role_of(policy, classes, &NAMES[..features]));
             let Some(role) = roles.take_while(fits).last() else { continue };
-            let mut bench = Bench::joined(&role);
+            let mut harness = Harness::joined(&role);
             for slot in 1..=10 {
-                bench.run_slots(1);
-                bench.label(Key(START + slot));
+                harness.run_slots(1);
+                harness.label(Key(START + slot));
             }
             // Every record that it keeps awaits a label, and the spool fills.
-            bench.device.handle_disconnected();
-            bench.run_slots(1_100);
-            longest = longest.max(bench.snapshot().len());
+            harness.device.handle_disconnected();
+            harness.run_slots(1_100);
+            longest = longest.max(harness.snapshot().len());
         }
     }
     assert!((10 << 10..=(11 << 10) - 16).contains(&longest), "{longest}");

@@ -65,9 +65,9 @@ pub fn reading(key: Key) -> f32 {
 }
 
 /// Has a sensor for every feature but "absent".
-pub struct Room;
+pub struct FakeSensors;
 
-impl Sensors for Room {
+impl Sensors for FakeSensors {
     fn find(&mut self, feature: &str) -> Option<SensorId> {
         (feature != "absent").then_some(SensorId(0))
     }
@@ -79,7 +79,7 @@ impl Sensors for Room {
 
 /// A vote as the gateway got it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Ballot {
+pub struct ReceivedVote {
     pub key: Key,
     pub arrived_unix_us: u64,
     pub seat: u8,
@@ -87,13 +87,13 @@ pub struct Ballot {
     pub fragment: Option<Vec<f32>>,
 }
 
-pub struct Bench<S: Storage = Heap> {
+pub struct Harness<S: Storage = Heap> {
     pub device: Device<S>,
     pub now: Instant,
     /// What the gateway's clock is ahead of the device's. It wraps.
     pub offset_us: u64,
     pub control: Vec<FromDevice>,
-    pub ballots: Vec<Ballot>,
+    pub votes: Vec<ReceivedVote>,
     /// Every other message of a site.
     pub reports: Vec<(Key, Up<'static>)>,
     pub heartbeats: Vec<(Key, ReadingCounts, Option<Instant>)>,
@@ -103,15 +103,15 @@ pub struct Bench<S: Storage = Heap> {
     epoch: u16,
 }
 
-impl Bench {
+impl Harness {
     pub fn connected() -> Self {
         Self::around(Device::new(Heap, Capacity::BOARD, BOOT), 0)
     }
 
     pub fn joined(role: &Role<'_>) -> Self {
-        let mut bench = Self::connected();
-        assert_eq!(bench.welcome(role), [joined(true)]);
-        bench
+        let mut harness = Self::connected();
+        assert_eq!(harness.welcome(role), [joined(true)]);
+        harness
     }
 }
 
@@ -119,26 +119,26 @@ pub fn joined(new_role: bool) -> Event {
     Event::Joined { channel: task().into(), new_role }
 }
 
-impl<S: Storage> Bench<S> {
+impl<S: Storage> Harness<S> {
     /// Connects a device whose clock shows `uptime_us`.
     pub fn around(mut device: Device<S>, uptime_us: u64) -> Self {
         let now = Instant::from_micros(uptime_us);
         device.handle_connected(now);
         let link = Link::new(&mut Heap, 1 << 14, 256, 256);
-        let mut bench = Self {
+        let mut harness = Self {
             device,
             now,
             offset_us: (START * SECOND_US + SECOND_US / 4).wrapping_sub(uptime_us),
             control: Vec::new(),
-            ballots: Vec::new(),
+            votes: Vec::new(),
             reports: Vec::new(),
             heartbeats: Vec::new(),
             envelopes: 0,
             link,
             epoch: 0,
         };
-        bench.drain();
-        bench
+        harness.drain();
+        harness
     }
 
     pub fn unix_us(&self) -> u64 {
@@ -194,7 +194,7 @@ impl<S: Storage> Bench<S> {
     }
 
     pub fn inject(&mut self, channel: Channel, packet: &[u8]) {
-        self.device.handle_packet(self.now, channel, packet, &mut Room);
+        self.device.handle_packet(self.now, channel, packet, &mut FakeSensors);
         self.drain();
     }
 
@@ -225,20 +225,20 @@ impl<S: Storage> Bench<S> {
     }
 
     /// Runs so many slots, labels each, and returns their votes.
-    pub fn teach(&mut self, slots: usize) -> Vec<Ballot> {
-        let first = self.ballots.len();
+    pub fn teach(&mut self, slots: usize) -> Vec<ReceivedVote> {
+        let first = self.votes.len();
         for _ in 0..slots {
             self.run_slots(1);
-            self.label(self.ballots.last().unwrap().key);
+            self.label(self.votes.last().unwrap().key);
         }
-        self.ballots[first..].to_vec()
+        self.votes[first..].to_vec()
     }
 
     /// Runs so many slots, and returns their votes.
-    pub fn run_slots(&mut self, slots: u64) -> Vec<Ballot> {
-        let first = self.ballots.len();
+    pub fn run_slots(&mut self, slots: u64) -> Vec<ReceivedVote> {
+        let first = self.votes.len();
         self.run_for(slots * SCHEDULE.period_us);
-        self.ballots[first..].to_vec()
+        self.votes[first..].to_vec()
     }
 
     pub fn run_for(&mut self, duration_us: u64) {
@@ -249,7 +249,7 @@ impl<S: Storage> Bench<S> {
                 return;
             };
             self.now = self.now.max(due);
-            self.device.handle_timeout(self.now, &mut Room);
+            self.device.handle_timeout(self.now, &mut FakeSensors);
             self.drain();
             self.answer();
         }
@@ -275,7 +275,7 @@ impl<S: Storage> Bench<S> {
                 self.heartbeats.push((key, ledger, asked_at));
             } else if let Ok(Up::Vote { seat, vote, fragment }) = decode(message) {
                 let fragment = fragment.map(|floats| floats.iter().collect());
-                self.ballots.push(Ballot {
+                self.votes.push(ReceivedVote {
                     key,
                     arrived_unix_us: self.unix_us(),
                     seat,
@@ -289,7 +289,7 @@ impl<S: Storage> Bench<S> {
     }
 
     /// The device's counts, which open every session.
-    pub fn ledger(&mut self, role: &Role<'_>) -> ReadingCounts {
+    pub fn counts(&mut self, role: &Role<'_>) -> ReadingCounts {
         assert_eq!(self.rejoin(role), [joined(false)]);
         self.heartbeats.last().unwrap().1
     }
@@ -302,8 +302,8 @@ impl<S: Storage> Bench<S> {
 }
 
 /// The slots of some votes, counted from [`START`].
-pub fn slots_of(ballots: &[Ballot]) -> Vec<i64> {
-    ballots.iter().map(|ballot| ballot.key.0.wrapping_sub(START).cast_signed()).collect()
+pub fn slots_of(votes: &[ReceivedVote]) -> Vec<i64> {
+    votes.iter().map(|received| received.key.0.wrapping_sub(START).cast_signed()).collect()
 }
 
 /// A welcome with one field changed.

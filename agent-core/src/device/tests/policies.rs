@@ -28,17 +28,17 @@ pub fn light(policy: Policy) -> Role<'static> {
 }
 
 /// The slots that were spoken of during the next ones, counted from [`START`].
-fn spoken(bench: &mut Bench, slots: u64) -> Vec<u64> {
-    bench.reports.clear();
-    bench.run_slots(slots);
-    bench.reports.iter().map(|(key, _)| key.0 - START).collect()
+fn spoken(harness: &mut Harness, slots: u64) -> Vec<u64> {
+    harness.reports.clear();
+    harness.run_slots(slots);
+    harness.reports.iter().map(|(key, _)| key.0 - START).collect()
 }
 
 #[test]
 fn raw_sends_every_reading_exactly() {
-    let mut bench = Bench::joined(&light(Policy::Raw));
-    assert_eq!(spoken(&mut bench, 5), [1, 2, 3, 4, 5]);
-    for (key, message) in &bench.reports {
+    let mut harness = Harness::joined(&light(Policy::Raw));
+    assert_eq!(spoken(&mut harness, 5), [1, 2, 3, 4, 5]);
+    for (key, message) in &harness.reports {
         assert_eq!(*message, Up::Readings { seat: 0, code: &reading(*key).to_be_bytes() });
     }
 }
@@ -46,41 +46,41 @@ fn raw_sends_every_reading_exactly() {
 #[test]
 fn within_its_deadband_a_site_speaks_only_once_a_heartbeat_and_counts_the_rest() {
     let role = light(Policy::Delta { deadband: 10.0 });
-    let mut bench = Bench::joined(&role);
-    assert_eq!(spoken(&mut bench, 12), [1, 5, 9]);
-    let ledger = bench.ledger(&role);
+    let mut harness = Harness::joined(&role);
+    assert_eq!(spoken(&mut harness, 12), [1, 5, 9]);
+    let ledger = harness.counts(&role);
     assert_eq!((ledger.produced, ledger.held_back), (12, 9));
 }
 
 #[test]
 fn codes_are_short_and_follow_the_gateways_deadbands_until_the_session_ends() {
     let role = light(Policy::Codes);
-    let mut bench = Bench::joined(&role);
-    bench.run_slots(200);
-    assert_eq!(spoken(&mut bench, 100).len(), 100);
+    let mut harness = Harness::joined(&role);
+    harness.run_slots(200);
+    assert_eq!(spoken(&mut harness, 100).len(), 100);
     assert!(
-        bench
+        harness
             .reports
             .iter()
             .all(|(_, message)| matches!(message, Up::Readings { code: [_, _], .. }))
     );
-    bench.send(Key(0), &Down::Deadbands { seat: 0, levels: &[0, 0] });
-    assert_eq!(bench.device.malformed(), 1);
-    bench.send(Key(0), &Down::Deadbands { seat: 0, levels: &[6] });
-    assert!(spoken(&mut bench, 100).len() < 75);
-    bench.rejoin(&role);
-    assert_eq!(spoken(&mut bench, 100).len(), 100);
+    harness.send(Key(0), &Down::Deadbands { seat: 0, levels: &[0, 0] });
+    assert_eq!(harness.device.malformed(), 1);
+    harness.send(Key(0), &Down::Deadbands { seat: 0, levels: &[6] });
+    assert!(spoken(&mut harness, 100).len() < 75);
+    harness.rejoin(&role);
+    assert_eq!(spoken(&mut harness, 100).len(), 100);
 }
 
 #[test]
 fn a_new_session_is_told_what_the_sites_silence_means() {
     for policy in [Policy::Delta { deadband: 10.0 }, Policy::Votes { private: true }] {
-        let mut bench = Bench::joined(&light(policy));
-        bench.run_slots(3);
-        bench.label(Key(START + 1));
-        let said = std::mem::take(&mut bench.reports);
-        bench.rejoin(&light(policy));
-        assert_eq!((said.len(), &bench.reports), (1, &said));
+        let mut harness = Harness::joined(&light(policy));
+        harness.run_slots(3);
+        harness.label(Key(START + 1));
+        let said = std::mem::take(&mut harness.reports);
+        harness.rejoin(&light(policy));
+        assert_eq!((said.len(), &harness.reports), (1, &said));
     }
 }
 
@@ -88,10 +88,10 @@ fn a_new_session_is_told_what_the_sites_silence_means() {
 fn a_batch_delay_puts_several_readings_in_a_packet() {
     let packets = |batch_us| {
         let schedule = Schedule { batch_us, heartbeat_slots: 100, sync_slots: 100, ..SCHEDULE };
-        let mut bench = Bench::joined(&Role { schedule, ..light(Policy::Raw) });
-        bench.envelopes = 0;
-        assert!(spoken(&mut bench, 40).len() >= 36);
-        bench.envelopes
+        let mut harness = Harness::joined(&Role { schedule, ..light(Policy::Raw) });
+        harness.envelopes = 0;
+        assert!(spoken(&mut harness, 40).len() >= 36);
+        harness.envelopes
     };
     assert_eq!(packets(0), 40);
     assert!(packets(7 * SECOND_US / 2) <= 12);
@@ -108,21 +108,21 @@ fn a_batch_leaves_early_rather_than_overflow_the_spool() {
         },
         ..light(Policy::Raw)
     };
-    let mut bench = Bench::joined(&role);
-    bench.run_slots(200);
-    assert_eq!(bench.ledger(&role).dropped, 0);
+    let mut harness = Harness::joined(&role);
+    harness.run_slots(200);
+    assert_eq!(harness.counts(&role).dropped, 0);
 }
 
 #[test]
 fn a_ballot_ranks_the_classes() {
-    let mut bench = Bench::joined(&light(Policy::Votes { private: true }));
+    let mut harness = Harness::joined(&light(Policy::Votes { private: true }));
     for slot in 1..=50 {
-        bench.run_slots(1);
-        bench.label(Key(START + slot));
+        harness.run_slots(1);
+        harness.label(Key(START + slot));
     }
-    assert_eq!(spoken(&mut bench, 20).len(), 20);
+    assert_eq!(spoken(&mut harness, 20).len(), 20);
     let is_right = |(key, message): &&(Key, Up<'_>)| matches!(message, Up::Ballot { lags, .. } if lags[truth(*key).index()] == 0 && lags.iter().any(|lag| *lag > 0));
-    assert!(bench.reports.iter().filter(is_right).count() >= 18);
+    assert!(harness.reports.iter().filter(is_right).count() >= 18);
 }
 
 #[test]
@@ -133,11 +133,11 @@ fn a_pull_is_answered_unless_the_site_is_private() {
         (false, vec![(key, Up::Fragment { seat: 0, readings: Floats::of(&readings) })]),
         (true, vec![]),
     ] {
-        let mut bench = Bench::joined(&light(Policy::Votes { private }));
-        bench.run_slots(2);
-        bench.reports.clear();
-        bench.send(key, &Down::Pull);
-        assert_eq!(bench.reports, answers);
+        let mut harness = Harness::joined(&light(Policy::Votes { private }));
+        harness.run_slots(2);
+        harness.reports.clear();
+        harness.send(key, &Down::Pull);
+        assert_eq!(harness.reports, answers);
     }
 }
 

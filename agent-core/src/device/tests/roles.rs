@@ -9,9 +9,12 @@ use crate::time::{Key, SECOND_US, Schedule};
 
 /// The events of changing a taught device's role, and which of its sites then vote.
 fn change_to(role: &Role<'_>) -> (Vec<Event>, Vec<bool>) {
-    let mut bench = Bench::joined(&simple_role());
-    bench.teach(4);
-    (bench.rejoin(role), bench.run_slots(1).iter().map(|ballot| ballot.vote.is_some()).collect())
+    let mut harness = Harness::joined(&simple_role());
+    harness.teach(4);
+    (
+        harness.rejoin(role),
+        harness.run_slots(1).iter().map(|ballot| ballot.vote.is_some()).collect(),
+    )
 }
 
 fn changed(kept: u16, reset: u16) -> Vec<Event> {
@@ -41,11 +44,12 @@ fn a_site_starts_afresh_with_other_features_or_classes() {
 
 #[test]
 fn a_record_from_before_the_change_can_still_be_labelled() {
-    let mut bench = Bench::joined(&simple_role());
-    bench.run_slots(2);
-    bench.rejoin(&Role { schedule: Schedule { heartbeat_slots: 9, ..SCHEDULE }, ..simple_role() });
-    bench.label(Key(START + 1));
-    assert!(bench.run_slots(1)[0].vote.is_some());
+    let mut harness = Harness::joined(&simple_role());
+    harness.run_slots(2);
+    harness
+        .rejoin(&Role { schedule: Schedule { heartbeat_slots: 9, ..SCHEDULE }, ..simple_role() });
+    harness.label(Key(START + 1));
+    assert!(harness.run_slots(1)[0].vote.is_some());
 }
 
 #[test]
@@ -53,11 +57,11 @@ fn the_spool_is_kept_if_it_means_the_same_and_otherwise_counted() {
     let raw = light(Policy::Raw);
     let same_meaning = Role { schedule: Schedule { heartbeat_slots: 9, ..SCHEDULE }, ..raw };
     for (role, delivered, dropped) in [(same_meaning, 5, 0), (light(Policy::Codes), 0, 5)] {
-        let mut bench = Bench::joined(&raw);
-        bench.device.handle_disconnected();
-        bench.run_slots(5);
-        bench.reconnect(&role);
-        assert_eq!((bench.reports.len(), bench.ledger(&role).dropped), (delivered, dropped));
+        let mut harness = Harness::joined(&raw);
+        harness.device.handle_disconnected();
+        harness.run_slots(5);
+        harness.reconnect(&role);
+        assert_eq!((harness.reports.len(), harness.counts(&role).dropped), (delivered, dropped));
     }
 }
 
@@ -72,7 +76,7 @@ fn a_device_that_runs_no_models_declines_a_site_that_has_one() {
     );
     duty.sites = crate::wire::List::of(sites.leak());
     assert_eq!(
-        Bench::connected().welcome(&role),
+        Harness::connected().welcome(&role),
         [Event::Declined(crate::wire::Refusal::Unsupported)]
     );
 }

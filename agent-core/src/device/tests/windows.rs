@@ -22,9 +22,9 @@ fn reading_of(features: &[Feature<'static>], classes: u8) -> Role<'static> {
 }
 
 /// The features of the next slot.
-fn next_fragment(bench: &mut Bench) -> (Key, Vec<f32>) {
-    bench.send(Key(0), &Down::Route { seat: 0, cut: 2.0, gate: None });
-    let ballot = bench.run_slots(1).remove(0);
+fn next_fragment(harness: &mut Harness) -> (Key, Vec<f32>) {
+    harness.send(Key(0), &Down::Route { seat: 0, cut: 2.0, gate: None });
+    let ballot = harness.run_slots(1).remove(0);
     (ballot.key, ballot.fragment.unwrap())
 }
 
@@ -36,19 +36,19 @@ fn a_board_samples_at_800_hz_for_two_bands_and_four_statistics_and_learns_four_c
     let features: Vec<_> = features.chain([over(1, 3_600, Operation::Mean)]).collect();
     let role = reading_of(&features, 4);
     let mut memory = vec![0; Capacity::BOARD.memory_bytes as usize / size_of::<u64>()];
-    let mut bench =
-        Bench::around(Device::new(Arena::<1>::new(&mut memory), Capacity::BOARD, BOOT), 0);
-    assert_eq!(bench.welcome(&role), [joined(true)]);
-    assert!(bench.teach(5).last().unwrap().vote.is_some());
+    let mut harness =
+        Harness::around(Device::new(Arena::<1>::new(&mut memory), Capacity::BOARD, BOOT), 0);
+    assert_eq!(harness.welcome(&role), [joined(true)]);
+    assert!(harness.teach(5).last().unwrap().vote.is_some());
 }
 
 #[test]
 fn a_window_that_a_changed_role_still_has_keeps_its_samples() {
     let lowest = over(1, 50, Operation::Minimum);
-    let mut bench = Bench::joined(&reading_of(&[lowest], 2));
-    let seen = bench.run_slots(20);
-    bench.rejoin(&reading_of(&[over(1, 49, Operation::Minimum), lowest], 2));
-    let (key, fragment) = next_fragment(&mut bench);
+    let mut harness = Harness::joined(&reading_of(&[lowest], 2));
+    let seen = harness.run_slots(20);
+    harness.rejoin(&reading_of(&[over(1, 49, Operation::Minimum), lowest], 2));
+    let (key, fragment) = next_fragment(&mut harness);
     let least = seen.iter().map(|ballot| reading(ballot.key)).fold(f32::MAX, f32::min);
     assert!(least < reading(key));
     assert_eq!(fragment, [reading(key), least]);
@@ -56,10 +56,10 @@ fn a_window_that_a_changed_role_still_has_keeps_its_samples() {
 
 #[test]
 fn the_time_of_day_is_missing_until_the_zone_is_known() {
-    let mut bench = Bench::joined(&reading_of(&[Feature::TimeOfDay], 2));
-    assert!(next_fragment(&mut bench).1[0].is_nan());
-    bench.send(Key(0), &SessionMessage::Zone(Zone { offset_s: 3_600, ..Zone::default() }));
-    let (key, fragment) = next_fragment(&mut bench);
+    let mut harness = Harness::joined(&reading_of(&[Feature::TimeOfDay], 2));
+    assert!(next_fragment(&mut harness).1[0].is_nan());
+    harness.send(Key(0), &SessionMessage::Zone(Zone { offset_s: 3_600, ..Zone::default() }));
+    let (key, fragment) = next_fragment(&mut harness);
     assert_eq!(fragment, [((key.0 + 3_600) % 86_400) as f32 / 3_600.0]);
 }
 
@@ -73,7 +73,7 @@ fn a_window_that_makes_no_sense_is_declined() {
         over(9, 1, Operation::Band { low: f32::NAN, high: 0.1 }),
     ];
     for feature in unsound {
-        let events = Bench::connected().welcome(&reading_of(&[feature], 2));
+        let events = Harness::connected().welcome(&reading_of(&[feature], 2));
         assert_eq!(events, [Event::Declined(Refusal::Unsupported)], "{feature:?}");
     }
 }

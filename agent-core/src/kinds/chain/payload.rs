@@ -1,4 +1,4 @@
-//! A payload's way across a link: in pieces, just ahead of the message that it belongs to.
+//! A payload crosses a link in pieces, just ahead of the message that it belongs to.
 //!
 //! Each end sends one payload at a time, so the other needs one buffer. A new session may repeat
 //! pieces, or start in the middle of a payload.
@@ -61,8 +61,8 @@ impl<M: Message, P: AsRef<[u8]>> PayloadSender<M, P> {
             let rest = &self.payload.as_ref()[self.sent_bytes..];
             let Some(bytes) = rest.chunks(PIECE_BYTES).next() else {
                 // Only an acknowledgement opens the window again, so one is asked for in good time.
-                let is_pressing = self.sent_bytes > 0 || link.spooled_bytes() > WINDOW_BYTES / 2;
-                let delivery = if is_pressing { Delivery::Bulk } else { delivery };
+                let needs_ack = self.sent_bytes > 0 || link.spooled_bytes() > WINDOW_BYTES / 2;
+                let delivery = if needs_ack { Delivery::Bulk } else { delivery };
                 link.send(now, delivery, self.key, &self.message);
                 return true;
             };
@@ -78,7 +78,7 @@ impl<M: Message, P: AsRef<[u8]>> PayloadSender<M, P> {
 /// The payload that is arriving.
 #[derive(Clone, Debug, Default)]
 pub struct PayloadAssembler {
-    of: Option<(u16, Key)>,
+    item: Option<(u16, Key)>,
     bytes: Vec<u8>,
 }
 
@@ -90,7 +90,7 @@ impl PayloadAssembler {
         if offset.saturating_add(bytes.len()) > MAX_PAYLOAD_BYTES {
             return Err(Unreadable::Malformed);
         }
-        if self.of.replace((source, key)) != Some((source, key)) {
+        if self.item.replace((source, key)) != Some((source, key)) {
             self.bytes.clear();
         }
         if offset == self.bytes.len() {
@@ -104,7 +104,7 @@ impl PayloadAssembler {
         if payload_bytes == 0 {
             return Some(Vec::new());
         }
-        self.of.take_if(|of| *of == (source, key))?;
+        self.item.take_if(|item| *item == (source, key))?;
         let mut bytes = core::mem::take(&mut self.bytes);
         bytes.shrink_to_fit();
         (bytes.len() == payload_bytes as usize).then_some(bytes)
@@ -117,12 +117,12 @@ mod tests {
     use crate::wire::to_vec;
 
     fn assemble(pieces: &[(u64, u32, &[u8])], payload_bytes: u32) -> Option<Vec<u8>> {
-        let mut assembly = PayloadAssembler::default();
+        let mut assembler = PayloadAssembler::default();
         for &(key, offset, bytes) in pieces {
             let piece = to_vec(&PayloadPiece::Piece { source: 0, offset, bytes });
-            assembly.handle_piece(Key(key), &piece).unwrap();
+            assembler.handle_piece(Key(key), &piece).unwrap();
         }
-        assembly.take(0, Key(7), payload_bytes)
+        assembler.take(0, Key(7), payload_bytes)
     }
 
     #[test]

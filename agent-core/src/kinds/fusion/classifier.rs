@@ -1,4 +1,4 @@
-//! Where a voting site's opinion comes from.
+//! A site's own classifier: naive Bayes, or a given model.
 
 #![cfg_attr(
     not(feature = "heap"),
@@ -10,7 +10,7 @@ use crate::learn::{Class, Reading, Vote};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::Storage;
 
-/// Keeps a model's flat "never" from outvoting every other site.
+/// Keeps a model's probability of 0 from outvoting every other site.
 #[cfg(feature = "heap")]
 const LEAST_SCORE: f32 = 1e-9;
 

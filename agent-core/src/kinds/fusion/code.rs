@@ -24,20 +24,20 @@ pub(super) fn write_code(readings: &[Reading], width: usize) -> impl Iterator<It
         .flat_map(move |&reading| round(reading, width).to_be_bytes().into_iter().take(width))
 }
 
-/// The fewest bytes a feature that keep every reading within its slack.
-pub(super) fn narrowest(slacks: impl Iterator<Item = (Reading, f32)> + Clone) -> usize {
+/// The fewest bytes a feature that keep every reading within its tolerance.
+pub(super) fn narrowest(tolerances: impl Iterator<Item = (Reading, f32)> + Clone) -> usize {
     let suffices = |width: &usize| {
-        slacks
-            .clone()
-            .all(|(reading, slack)| is_within(reading, Reading::new(round(reading, *width)), slack))
+        tolerances.clone().all(|(reading, tolerance)| {
+            is_within(reading, Reading::new(round(reading, *width)), tolerance)
+        })
     };
     (NARROWEST..EXACT_WIDTH).find(suffices).unwrap_or(EXACT_WIDTH)
 }
 
 /// Two missing readings are alike, and a missing one is unlike any other.
-pub(super) fn is_within(a: Reading, b: Reading, slack: f32) -> bool {
+pub(super) fn is_within(a: Reading, b: Reading, tolerance: f32) -> bool {
     match (a.get(), b.get()) {
-        (Some(a), Some(b)) => (a - b).abs() <= slack,
+        (Some(a), Some(b)) => (a - b).abs() <= tolerance,
         (a, b) => a == b,
     }
 }
@@ -54,22 +54,22 @@ mod tests {
 
     #[test]
     fn a_code_is_as_short_as_its_slack_allows_and_reads_back_within_it() {
-        let mut dice = fastrand::Rng::with_seed(1);
+        let mut rng = fastrand::Rng::with_seed(1);
         let mut widths = [0; EXACT_WIDTH + 1];
         for _ in 0..5_000 {
             let readings =
-                [f32::from_bits(dice.u32(..)), Reading::LIMIT, f32::NAN].map(Reading::new);
-            let slack =
-                |reading: Reading| f32::from(reading).abs() * libm::exp10f(-7.0 * dice.f32());
-            let slacks = readings.map(slack);
-            let width = narrowest(readings.into_iter().zip(slacks));
+                [f32::from_bits(rng.u32(..)), Reading::LIMIT, f32::NAN].map(Reading::new);
+            let tolerance =
+                |reading: Reading| f32::from(reading).abs() * libm::exp10f(-7.0 * rng.f32());
+            let tolerances = readings.map(tolerance);
+            let width = narrowest(readings.into_iter().zip(tolerances));
             widths[width] += 1;
             let code: Vec<u8> = write_code(&readings, width).collect();
             let read = read_code(&code, 3).unwrap();
             assert!(
                 read.zip(readings)
-                    .zip(slacks)
-                    .all(|((read, sent), slack)| is_within(read, sent, slack))
+                    .zip(tolerances)
+                    .all(|((read, sent), tolerance)| is_within(read, sent, tolerance))
             );
         }
         assert!(widths[NARROWEST..].iter().all(|count| *count > 100), "{widths:?}");

@@ -18,7 +18,7 @@ impl DeadbandLevel {
     pub const FINEST: Self = Self(0);
     /// At the start of every session, until the gateway says otherwise.
     pub const FIRST: Self = Self(2);
-    /// One spread. No feature goes quieter, so one that starts to matter is still noticed.
+    /// One spread. No deadband is wider, so a feature that starts to matter is still noticed.
     pub const WIDEST: Self = Self(6);
 
     /// The deadband, as a share of the feature's spread.
@@ -36,11 +36,11 @@ pub(super) struct CodingSite<S: Storage> {
     pub spreads: S::Slice<Spread>,
     /// As shares of the spreads.
     deadbands: S::Slice<f32>,
-    pub latch: LastSent<S>,
+    pub last_sent: LastSent<S>,
 }
 
 // The deadbands are not stored, because the gateway repeats them at the start of every session.
-crate::stored!(CodingSite<S: Storage> { spreads, latch });
+crate::stored!(CodingSite<S: Storage> { spreads, last_sent });
 
 impl<S: Storage> CodingSite<S> {
     pub fn new(storage: &mut S, policy: Policy, features: usize) -> Self {
@@ -49,7 +49,7 @@ impl<S: Storage> CodingSite<S> {
             policy,
             spreads,
             deadbands,
-            latch: LastSent::new(storage, EXACT_WIDTH * features),
+            last_sent: LastSent::new(storage, EXACT_WIDTH * features),
         };
         site.reset_deadbands();
         site
@@ -64,7 +64,7 @@ impl<S: Storage> CodingSite<S> {
 
     pub fn handle_joined(&mut self, seat: u8, slot: &mut Slot<'_, S>) {
         self.reset_deadbands();
-        if let Some((key, code)) = self.latch.last() {
+        if let Some((key, code)) = self.last_sent.last() {
             slot.repeat(key, &Up::Readings { seat, code });
         }
     }
@@ -75,7 +75,7 @@ impl<S: Storage> CodingSite<S> {
                 .iter_mut()
                 .zip(readings)
                 .for_each(|(spread, reading)| spread.add(*reading));
-            if self.latch.current(slot).is_some_and(|held| self.is_near(held, readings)) {
+            if self.last_sent.current(slot).is_some_and(|held| self.is_near(held, readings)) {
                 return;
             }
         }
@@ -89,20 +89,20 @@ impl<S: Storage> CodingSite<S> {
             ),
             _ => EXACT_WIDTH,
         };
-        let code = self.latch.set(slot.key, write_code(readings, width));
+        let code = self.last_sent.set(slot.key, write_code(readings, width));
         slot.send(Delivery::Reliable, &Up::Readings { seat, code });
     }
 
     fn is_near(&self, held: &[u8], readings: &[Reading]) -> bool {
-        let slacks = self
+        let tolerances = self
             .deadbands
             .iter()
             .zip(self.spreads.iter())
             .map(|(share, spread)| share * spread.deviation());
         read_code(held, readings.len()).is_some_and(|held| {
             held.zip(readings)
-                .zip(slacks)
-                .all(|((held, reading), slack)| is_within(held, *reading, slack))
+                .zip(tolerances)
+                .all(|((held, reading), tolerance)| is_within(held, *reading, tolerance))
         })
     }
 

@@ -10,7 +10,7 @@ use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::storage::Storage;
 use crate::wire::Floats;
 
-const VACANT: u64 = 0;
+const NO_ID: u64 = 0;
 const UNREPORTED: u64 = 1;
 const REPORTED: u64 = 2;
 
@@ -26,10 +26,10 @@ impl IdSite {
     pub const ID_BYTES: usize = 10;
 
     /// Takes the id that shows in this slot. One that comes back after a break is new again.
-    pub fn see(&mut self, id: Option<u64>) {
+    pub fn handle_id(&mut self, id: Option<u64>) {
         match id {
             None => *self = Self::zeroed(),
-            Some(id) if self.state == VACANT || self.id != id => {
+            Some(id) if self.state == NO_ID || self.id != id => {
                 *self = Self { id, state: UNREPORTED }
             }
             Some(_) => {}
@@ -46,7 +46,7 @@ impl IdSite {
     }
 }
 
-/// So that a part which stands in a station through a restart is not reported again.
+/// The reported id is stored, so that it is not reported again after a restart.
 impl Stored for IdSite {
     fn save(&self, out: &mut Saver<'_>) {
         out.put((self.state == REPORTED).then_some(self.id));

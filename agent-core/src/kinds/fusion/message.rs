@@ -84,7 +84,7 @@ impl Up<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 #[cbor(flat)]
 pub enum Down<'a> {
-    /// The truth about a record, for every site on the device.
+    /// The label of a record, for every site on the device.
     #[n(9)]
     Label {
         /// What it was.
@@ -110,7 +110,7 @@ pub enum Down<'a> {
         /// The site.
         #[n(0)]
         seat: u8,
-        /// A [`Level`](super::Level) for each feature.
+        /// A [`DeadbandLevel`](super::DeadbandLevel) for each feature.
         #[cbor(n(1), with = "minicbor::bytes")]
         levels: &'a [u8],
     },

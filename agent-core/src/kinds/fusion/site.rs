@@ -75,10 +75,10 @@ impl<S: Storage> FusionSite<S> {
     }
 
     pub fn correct(&mut self, correction: KeyCorrection) {
-        if let Self::Coding(CodingSite { latch, .. }) | Self::Voting(VotingSite { latch, .. }) =
-            self
+        if let Self::Coding(CodingSite { last_sent, .. })
+        | Self::Voting(VotingSite { last_sent, .. }) = self
         {
-            latch.correct(correction);
+            last_sent.correct(correction);
         }
     }
 

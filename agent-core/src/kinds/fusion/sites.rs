@@ -21,13 +21,13 @@ crate::stored!(FusionSiteEntry<S: Storage> { site });
 
 pub(crate) struct FusionSites<S: Storage> {
     classes: u8,
-    seats: S::Seats<FusionSiteEntry<S>>,
-    /// Where records have ids, one speaks for each seat.
-    stations: S::Slice<IdSite>,
+    entries: S::SiteList<FusionSiteEntry<S>>,
+    /// Where records have ids, these send in place of the sites.
+    id_sites: S::Slice<IdSite>,
     pending: PendingRecords<S>,
 }
 
-crate::stored!(FusionSites<S: Storage> { seats, stations, pending });
+crate::stored!(FusionSites<S: Storage> { entries, id_sites, pending });
 
 impl<'a> FusionRole<'a> {
     /// The length of the longest message of each site.
@@ -40,20 +40,20 @@ impl<'a> FusionRole<'a> {
 
 impl<S: Storage> FusionSites<S> {
     pub fn new(storage: &mut S, role: &FusionRole<'_>, capacity: Capacity) -> Self {
-        let mut seats = S::Seats::default();
+        let mut entries = S::SiteList::default();
         let mut width = 0;
         for site in role.sites.iter() {
             let features = width..width + site.width(role.classes.into());
             width = features.end;
             let site = FusionSite::new(storage, &site, role.classes.into());
-            storage.seat(&mut seats, FusionSiteEntry { site, features });
+            storage.push_site(&mut entries, FusionSiteEntry { site, features });
         }
         let learns = role.sites.iter().any(|site| site.policy.learns());
         let records = if learns { role.label_window.min(capacity.pending_records) } else { 0 };
         Self {
             classes: role.classes,
-            seats,
-            stations: storage.take(role.ids.map_or(0, |ids| ids.len())),
+            entries,
+            id_sites: storage.take(role.ids.map_or(0, |ids| ids.len())),
             pending: PendingRecords::new(storage, records as usize, width),
         }
     }
@@ -73,12 +73,12 @@ impl<S: Storage> FusionSites<S> {
             site.reads_like(old) && (same_classes || site.model.is_none())
         };
         let mut kept = 0;
-        for (seat, site) in self.seats.iter_mut().zip(role.sites.iter()) {
-            let mut old_seats = old.seats.iter_mut().zip(old_role.sites.iter());
-            let namesake =
-                old_seats.find(|(_, old)| old.name == site.name && reads_alike(&site, old));
+        for (entry, site) in self.entries.iter_mut().zip(role.sites.iter()) {
+            let mut old_entries = old.entries.iter_mut().zip(old_role.sites.iter());
+            let same_site =
+                old_entries.find(|(_, old)| old.name == site.name && reads_alike(&site, old));
             kept += u16::from(
-                namesake.is_some_and(|(old, _)| seat.site.inherit(&mut old.site, same_classes)),
+                same_site.is_some_and(|(old, _)| entry.site.inherit(&mut old.site, same_classes)),
             );
         }
         let same_readings = role.sites.len() == old_role.sites.len()
@@ -93,7 +93,7 @@ impl<S: Storage> FusionSites<S> {
         let keeps_spool =
             same_slots && same_classes && role.sites == old_role.sites && role.ids == old_role.ids;
         if keeps_spool {
-            self.stations.copy_from_slice(&old.stations);
+            self.id_sites.copy_from_slice(&old.id_sites);
         }
         SitesKept { kept, reset: role.sites.len() as u16 - kept, keeps_spool }
     }
@@ -102,10 +102,10 @@ impl<S: Storage> FusionSites<S> {
 impl<S: Storage> KindSites<S> for FusionSites<S> {
     fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
         self.pending.push(slot.key, readings);
-        for (seat, FusionSiteEntry { site, features }) in numbered(self.seats.iter_mut()) {
+        for (seat, FusionSiteEntry { site, features }) in numbered(self.entries.iter_mut()) {
             let readings = &readings[features.clone()];
-            slot.produce(|slot| match self.stations.get_mut(usize::from(seat)) {
-                Some(station) => station.sense(seat, readings, slot),
+            slot.produce(|slot| match self.id_sites.get_mut(usize::from(seat)) {
+                Some(id_site) => id_site.sense(seat, readings, slot),
                 None => site.sense(seat, readings, slot),
             });
         }
@@ -117,7 +117,7 @@ impl<S: Storage> KindSites<S> for FusionSites<S> {
             Down::Label { class } if class.0 < self.classes => {
                 match self.pending.take(slot.key) {
                     Some(readings) => {
-                        for FusionSiteEntry { site, features } in self.seats.iter_mut() {
+                        for FusionSiteEntry { site, features } in self.entries.iter_mut() {
                             site.learn(&readings[features.clone()], class);
                         }
                     }
@@ -127,7 +127,8 @@ impl<S: Storage> KindSites<S> for FusionSites<S> {
             }
             Down::Pull => {
                 if let Some(readings) = self.pending.get(slot.key) {
-                    for (seat, FusionSiteEntry { site, features }) in numbered(self.seats.iter()) {
+                    for (seat, FusionSiteEntry { site, features }) in numbered(self.entries.iter())
+                    {
                         site.handle_pull(seat, &readings[features.clone()], slot);
                     }
                 }
@@ -135,26 +136,26 @@ impl<S: Storage> KindSites<S> for FusionSites<S> {
             }
             _ => message
                 .seat()
-                .and_then(|seat| self.seats.get_mut(usize::from(seat)))
-                .is_some_and(|seat| seat.site.handle_feedback(&message)),
+                .and_then(|seat| self.entries.get_mut(usize::from(seat)))
+                .is_some_and(|entry| entry.site.handle_feedback(&message)),
         };
         understood.then_some(()).ok_or(Unreadable::Malformed)
     }
 
     fn handle_joined(&mut self, slot: &mut Slot<'_, S>) {
-        for (seat, FusionSiteEntry { site, .. }) in numbered(self.seats.iter_mut()) {
+        for (seat, FusionSiteEntry { site, .. }) in numbered(self.entries.iter_mut()) {
             site.handle_joined(seat, slot);
         }
     }
 
     fn correct_keys(&mut self, correction: KeyCorrection) {
-        self.seats.iter_mut().for_each(|seat| seat.site.correct(correction));
+        self.entries.iter_mut().for_each(|entry| entry.site.correct(correction));
         self.pending.rekey(|key| correction.apply(key));
     }
 
     fn read_ids(&mut self, ids: &mut dyn Iterator<Item = Option<u64>>) {
-        for (station, id) in self.stations.iter_mut().rev().zip(ids) {
-            station.see(id);
+        for (id_site, id) in self.id_sites.iter_mut().rev().zip(ids) {
+            id_site.handle_id(id);
         }
     }
 }

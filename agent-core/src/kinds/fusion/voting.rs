@@ -10,7 +10,7 @@ use crate::site::Slot;
 use crate::storage::Storage;
 use crate::wire::Floats;
 
-/// A lag is this many times ln(1 + how far the class trails in log odds): fine where the race is close.
+/// A lag is this many times ln(1 + how far the class trails in log odds): finest near a tie.
 const LAG_STEPS: f32 = 16.0;
 
 /// How far a class with this lag trails in log odds, at most.
@@ -27,10 +27,10 @@ pub(super) struct VotingSite<S: Storage> {
     pub classifier: LocalClassifier<S>,
     /// Scratch, one a class.
     scores: S::Slice<f32>,
-    pub latch: LastSent<S>,
+    pub last_sent: LastSent<S>,
 }
 
-crate::stored!(VotingSite<S: Storage> { classifier, latch });
+crate::stored!(VotingSite<S: Storage> { classifier, last_sent });
 
 impl<S: Storage> VotingSite<S> {
     pub fn new(storage: &mut S, private: bool, role: &FusionSiteRole<'_>, classes: usize) -> Self {
@@ -38,19 +38,19 @@ impl<S: Storage> VotingSite<S> {
             private,
             classifier: LocalClassifier::new(storage, role, classes),
             scores: storage.take(classes),
-            latch: LastSent::new(storage, classes),
+            last_sent: LastSent::new(storage, classes),
         }
     }
 
     pub fn handle_joined(&self, seat: u8, slot: &mut Slot<'_, S>) {
-        if let Some((key, lags)) = self.latch.last() {
+        if let Some((key, lags)) = self.last_sent.last() {
             slot.repeat(key, &Up::Ballot { seat, lags });
         }
     }
 
     pub fn sense(&mut self, seat: u8, readings: &[Reading], slot: &mut Slot<'_, S>) {
-        let is_blind = readings.iter().all(|reading| reading.get().is_none());
-        let scores = if is_blind { &mut [] } else { &mut self.scores[..] };
+        let is_missing = readings.iter().all(|reading| reading.get().is_none());
+        let scores = if is_missing { &mut [] } else { &mut self.scores[..] };
         let (mut top, mut likeliest) = (f32::MIN, None);
         for (class, score) in scores.iter_mut().enumerate() {
             let class = Class(class as u8);
@@ -63,8 +63,8 @@ impl<S: Storage> VotingSite<S> {
         let lags = scores
             .iter()
             .map(|score| libm::ceilf(LAG_STEPS * libm::logf(1.0 + (top - score))) as u8);
-        if self.latch.current(slot).is_none_or(|held| lags.clone().ne(held.iter().copied())) {
-            let lags = self.latch.set(slot.key, lags);
+        if self.last_sent.current(slot).is_none_or(|held| lags.clone().ne(held.iter().copied())) {
+            let lags = self.last_sent.set(slot.key, lags);
             slot.send(Delivery::Reliable, &Up::Ballot { seat, lags });
         }
     }

@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::PeerVote;
-use super::graded::Detector;
+use super::graded::GradedCombiner;
 use super::perceptron::{Perceptron, PerceptronScores};
 use super::role::{Peer, PeersMethod};
 use super::vote_history::VoteHistory;
@@ -19,14 +19,14 @@ pub(super) struct Signs {
     pub is_good: bool,
 }
 
-pub(super) struct Opinion {
+pub(super) struct Prediction {
     pub alarm: bool,
     /// Of an incident.
     pub chance: f32,
     pub signs: Signs,
 }
 
-impl Opinion {
+impl Prediction {
     pub fn of_chance(chance: f32) -> Self {
         let alarm = chance > 0.5;
         Self { alarm, chance, signs: Signs { is_bad: alarm, is_good: !alarm } }
@@ -38,7 +38,7 @@ pub(super) fn logistic(log_odds: f32) -> f32 {
 }
 
 pub(super) enum Combiner<S: Storage> {
-    Graded(Detector<S>),
+    Graded(GradedCombiner<S>),
     Published(Perceptron<S>),
     /// It has a weight for the site's own vote only.
     Shared(Perceptron<S>),
@@ -48,7 +48,7 @@ impl<S: Storage> Combiner<S> {
     pub fn new(storage: &mut S, method: PeersMethod, peers: List<'_, Peer>, slots: usize) -> Self {
         match method {
             PeersMethod::Graded { false_alarm_rate } => {
-                Self::Graded(Detector::new(storage, peers, false_alarm_rate, slots))
+                Self::Graded(GradedCombiner::new(storage, peers, false_alarm_rate, slots))
             }
             PeersMethod::Published(costs) => {
                 Self::Published(Perceptron::new(storage, costs, peers.len(), peers.len(), slots))
@@ -62,7 +62,7 @@ impl<S: Storage> Combiner<S> {
     /// Returns whether the old one was of the same method.
     pub fn inherit(&mut self, old: &Self, kept: impl Iterator<Item = (usize, usize)>) -> bool {
         match (self, old) {
-            (Self::Graded(detector), Self::Graded(old)) => detector.inherit(old, kept),
+            (Self::Graded(graded), Self::Graded(old)) => graded.inherit(old, kept),
             (Self::Published(perceptron), Self::Published(old)) => perceptron.inherit(old, kept),
             (Self::Shared(perceptron), Self::Shared(old)) => {
                 perceptron.inherit(old, [(0, 0)].into_iter())
@@ -75,24 +75,24 @@ impl<S: Storage> Combiner<S> {
     pub fn is_warm(&self) -> bool {
         match self {
             Self::Graded(_) => true,
-            Self::Published(perceptron) | Self::Shared(perceptron) => perceptron.is_taught,
+            Self::Published(perceptron) | Self::Shared(perceptron) => perceptron.is_trained,
         }
     }
 
     /// What a peer's vote toward trouble adds to the score, and one away from it.
     pub fn weights(&self, peer: usize) -> Option<[f32; 2]> {
         match self {
-            Self::Graded(detector) => detector.weights(peer),
+            Self::Graded(graded) => graded.weights(peer),
             Self::Published(perceptron) | Self::Shared(perceptron) => {
                 perceptron.averaged.get(peer).map(|weight| [*weight, -weight])
             }
         }
     }
 
-    pub fn ring(&mut self) -> &mut VoteHistory<S> {
+    pub fn history(&mut self) -> &mut VoteHistory<S> {
         match self {
-            Self::Graded(detector) => &mut detector.ring,
-            Self::Published(perceptron) | Self::Shared(perceptron) => &mut perceptron.ring,
+            Self::Graded(graded) => &mut graded.history,
+            Self::Published(perceptron) | Self::Shared(perceptron) => &mut perceptron.history,
         }
     }
 
@@ -116,17 +116,17 @@ impl<S: Storage> Combiner<S> {
         votes: &[PeerVote],
         own: PeerVote,
         weighted: PerceptronScores,
-    ) -> Opinion {
+    ) -> Prediction {
         let (perceptron, score) = match self {
-            Self::Graded(detector) => return detector.decide(key, votes),
+            Self::Graded(graded) => return graded.decide(key, votes),
             Self::Published(perceptron) => {
-                perceptron.ring.push(key, false, votes);
+                perceptron.history.push(key, false, votes);
                 let score = perceptron.scores(votes, 1).deciding;
                 (perceptron, score)
             }
             Self::Shared(perceptron) => {
                 let PerceptronScores { learning, deciding } = weighted + perceptron.scores(&[0], 1);
-                perceptron.ring.push(
+                perceptron.history.push(
                     key,
                     false,
                     &[own, PeerVote::from(learning > 0.0) - PeerVote::from(learning < 0.0)],
@@ -135,7 +135,7 @@ impl<S: Storage> Combiner<S> {
             }
         };
         let alarm = score > 0.0;
-        Opinion {
+        Prediction {
             alarm,
             chance: logistic(perceptron.log_odds(score)),
             signs: Signs { is_bad: alarm, is_good: !alarm },
@@ -144,7 +144,7 @@ impl<S: Storage> Combiner<S> {
 
     pub fn learn(&mut self, keys: Range<Key>, is_incident: bool) {
         match self {
-            Self::Graded(detector) => detector.learn(keys, is_incident),
+            Self::Graded(graded) => graded.learn(keys, is_incident),
             Self::Published(perceptron) => perceptron.learn(keys, is_incident),
             Self::Shared(perceptron) => perceptron.learn_own_weight(keys, is_incident),
         }
@@ -154,14 +154,14 @@ impl<S: Storage> Combiner<S> {
 impl<S: Storage> Stored for Combiner<S> {
     fn save(&self, out: &mut Saver<'_>) {
         match self {
-            Self::Graded(detector) => detector.save(out),
+            Self::Graded(graded) => graded.save(out),
             Self::Published(perceptron) | Self::Shared(perceptron) => perceptron.save(out),
         }
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
         match self {
-            Self::Graded(detector) => detector.restore(from),
+            Self::Graded(graded) => graded.restore(from),
             Self::Published(perceptron) | Self::Shared(perceptron) => perceptron.restore(from),
         }
     }

@@ -6,7 +6,7 @@ use super::role::{AlarmDirection, LimitRole};
 use crate::learn::Reading;
 
 /// An incident clears this share of the way back from the limit to the baseline, and at least one deviation back.
-const WAY_BACK: f32 = 0.5;
+const CLEAR_SHARE: f32 = 0.5;
 
 pub(super) struct LimitDetector {
     trouble: AlarmDirection,
@@ -81,7 +81,7 @@ impl LimitDetector {
         let limit = self.limit.map_or(self.baseline.value + self.deviations * deviation, |limit| {
             self.trouble.orient(limit)
         });
-        let hysteresis = (WAY_BACK * (limit - self.baseline.value)).max(deviation);
+        let hysteresis = (CLEAR_SHARE * (limit - self.baseline.value)).max(deviation);
         self.is_warm()
             .then_some(Signs { is_bad: value > limit, is_good: value <= limit - hysteresis })
     }

@@ -79,7 +79,7 @@ pub enum Up {
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 #[cbor(flat)]
 pub enum Down {
-    /// The truth about a run of slots, which starts at the envelope's key.
+    /// The label of a run of slots, which starts at the envelope's key.
     #[n(19)]
     Labels {
         /// The site.
@@ -92,7 +92,7 @@ pub enum Down {
         #[n(2)]
         is_incident: bool,
     },
-    /// Asks how a site weighs one peer, for somebody who is looking.
+    /// Asks how a site weighs one peer, for the page and the API.
     #[n(32)]
     Weigh {
         /// The site.

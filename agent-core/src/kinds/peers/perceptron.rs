@@ -34,14 +34,14 @@ pub(super) struct Perceptron<S: Storage> {
     pub weights: S::Slice<f32>,
     pub averaged: S::Slice<f32>,
     slots: u32,
-    pub is_taught: bool,
-    pub ring: VoteHistory<S>,
+    pub is_trained: bool,
+    pub history: VoteHistory<S>,
 }
 
-crate::stored!(Perceptron<S: Storage> { weights, averaged, slots, is_taught, ring });
+crate::stored!(Perceptron<S: Storage> { weights, averaged, slots, is_trained, history });
 
 impl<S: Storage> Perceptron<S> {
-    /// The ring keeps `kept` values of each of `slots` slots.
+    /// The history keeps `kept` values of each of `slots` slots.
     pub fn new(
         storage: &mut S,
         costs: ErrorCosts,
@@ -55,8 +55,8 @@ impl<S: Storage> Perceptron<S> {
             weights,
             averaged,
             slots: 0,
-            is_taught: false,
-            ring: VoteHistory::new(storage, slots, kept),
+            is_trained: false,
+            history: VoteHistory::new(storage, slots, kept),
         }
     }
 
@@ -66,7 +66,7 @@ impl<S: Storage> Perceptron<S> {
             (self.weights[place], self.averaged[place]) =
                 (old.weights[before], old.averaged[before]);
         }
-        (self.slots, self.is_taught) = (old.slots, old.is_taught);
+        (self.slots, self.is_trained) = (old.slots, old.is_trained);
     }
 
     /// Call at the start of every slot.
@@ -91,7 +91,7 @@ impl<S: Storage> Perceptron<S> {
         self.learn_by(keys, is_incident, |weights, votes| (dot(weights, votes, 1), votes));
     }
 
-    /// For a site that knows only its own weight. The ring has its vote and then the sign of the
+    /// For a site that knows only its own weight. The history has its vote and then the sign of the
     /// whole score at the time, on which all sites agree, and so on whether to learn.
     pub fn learn_own_weight(&mut self, keys: Range<Key>, is_incident: bool) {
         self.learn_by(keys, is_incident, |_, kept| (kept[1].into(), &kept[..1]));
@@ -104,8 +104,8 @@ impl<S: Storage> Perceptron<S> {
         recall: impl for<'k> Fn(&[f32], &'k [PeerVote]) -> (f32, &'k [PeerVote]),
     ) {
         let step = if is_incident { self.costs.miss } else { -self.costs.false_alarm };
-        self.ring.take(keys, |_, kept| {
-            self.is_taught = true;
+        self.history.take(keys, |_, kept| {
+            self.is_trained = true;
             let (score, votes) = recall(&self.weights, kept);
             if step * score <= 0.0 {
                 self.weights

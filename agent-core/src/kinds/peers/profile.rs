@@ -44,7 +44,7 @@ impl<S: Storage> Profile<S> {
     }
 
     /// Returns what was usual until now, and learns the reading.
-    pub fn recall_and_learn(&mut self, ProfileSlot(bin): ProfileSlot, reading: f32) -> Option<f32> {
+    pub fn get_and_update(&mut self, ProfileSlot(bin): ProfileSlot, reading: f32) -> Option<f32> {
         let usual = self.bins[bin].get();
         self.bins[bin].add(reading, self.memory);
         usual

@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::PeerVote;
-use super::combiner::{Combiner, Opinion, Signs};
+use super::combiner::{Combiner, Prediction, Signs};
 use super::graded::GRADE;
 use super::limit_detector::LimitDetector;
 use super::perceptron::PerceptronScores;
@@ -19,12 +19,12 @@ use crate::storage::Storage;
 use crate::time::Key;
 
 /// The lead in slots that opens an incident and that clears it. A perceptron's alarm lasts as long as
-/// the incident, so it needs no second look.
+/// the incident, so one slot opens it.
 const GRADED_TO_OPEN: u32 = 3;
 const PUBLISHED_TO_OPEN: u32 = 1;
 const TO_CLEAR: u32 = 5;
 
-/// A decision, less what the whole device knows of it.
+/// A `Verdict` without the names and the time.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct SiteDecision {
     pub key: Key,
@@ -36,10 +36,10 @@ pub(super) struct SiteDecision {
 }
 
 enum SiteLogic<S: Storage> {
-    /// Without a judge, it only informs others.
-    Voting { voter: Voter<S>, judge: Option<Combiner<S>> },
+    /// Without a combiner, it only informs others.
+    Voting { voter: Voter<S>, combiner: Option<Combiner<S>> },
     /// With its vote for an open incident, and for none.
-    Watching { watch: LimitDetector, votes: [PeerVote; 2] },
+    Limit { detector: LimitDetector, votes: [PeerVote; 2] },
 }
 
 pub(super) struct PeersSite<S: Storage> {
@@ -47,11 +47,11 @@ pub(super) struct PeersSite<S: Storage> {
     /// Its peers' places among the origins, and room for their votes.
     peers: S::Slice<u16>,
     votes: S::Slice<PeerVote>,
-    mind: SiteLogic<S>,
+    logic: SiteLogic<S>,
     incident: Alarm,
     hysteresis: Hysteresis,
     own_vote: PeerVote,
-    is_blind: bool,
+    is_missing: bool,
 }
 
 impl<S: Storage> PeersSite<S> {
@@ -60,24 +60,24 @@ impl<S: Storage> PeersSite<S> {
         role: &PeersSiteRole<'_>,
         method: PeersMethod,
         period_us: u64,
-        ring_slots: usize,
+        history_slots: usize,
     ) -> Self {
         let is_graded = matches!(method, PeersMethod::Graded { .. });
-        let (mind, (to_open, to_clear)) = match role.watching {
-            Some(watching) => (
-                SiteLogic::Watching {
-                    watch: LimitDetector::new(role.trouble, watching),
+        let (logic, (to_open, to_clear)) = match role.watching {
+            Some(limit) => (
+                SiteLogic::Limit {
+                    detector: LimitDetector::new(role.trouble, limit),
                     votes: if is_graded { [3 * GRADE, 0] } else { [1, -1] },
                 },
-                (watching.hold_slots, watching.hold_slots),
+                (limit.hold_slots, limit.hold_slots),
             ),
             None => {
-                let judge = (!role.peers.is_empty())
-                    .then(|| Combiner::new(storage, method, role.peers, ring_slots));
+                let combiner = (!role.peers.is_empty())
+                    .then(|| Combiner::new(storage, method, role.peers, history_slots));
                 let voter =
                     Voter::new(storage, method, role.trouble, role.model.is_some(), period_us);
                 (
-                    SiteLogic::Voting { voter, judge },
+                    SiteLogic::Voting { voter, combiner },
                     (if is_graded { GRADED_TO_OPEN } else { PUBLISHED_TO_OPEN }, TO_CLEAR),
                 )
             }
@@ -88,14 +88,14 @@ impl<S: Storage> PeersSite<S> {
             origin: role.origin,
             peers,
             votes: storage.take(role.peers.len()),
-            mind,
+            logic,
             incident: Alarm::default(),
             hysteresis: Hysteresis {
                 to_open: to_open.max(1).into(),
                 to_clear: to_clear.max(1).into(),
             },
             own_vote: 0,
-            is_blind: false,
+            is_missing: false,
         }
     }
 
@@ -121,27 +121,29 @@ impl<S: Storage> PeersSite<S> {
                 .enumerate()
                 .filter_map(|(place, before)| Some((place, before?)))
         };
-        match (&mut self.mind, &mut old.mind) {
-            (SiteLogic::Watching { watch, .. }, SiteLogic::Watching { watch: old, .. }) => {
-                watch.inherit(old);
+        match (&mut self.logic, &mut old.logic) {
+            (SiteLogic::Limit { detector, .. }, SiteLogic::Limit { detector: old, .. }) => {
+                detector.inherit(old);
                 true
             }
             (
-                SiteLogic::Voting { voter, judge },
-                SiteLogic::Voting { voter: old_voter, judge: old_judge },
+                SiteLogic::Voting { voter, combiner },
+                SiteLogic::Voting { voter: old_voter, combiner: old_combiner },
             ) => {
                 voter.inherit(old_voter);
-                let (Some(judge), Some(old_judge)) = (judge.as_mut(), old_judge.as_mut()) else {
-                    return judge.is_none();
+                let (Some(combiner), Some(old_combiner)) =
+                    (combiner.as_mut(), old_combiner.as_mut())
+                else {
+                    return combiner.is_none();
                 };
-                let is_kept = judge.inherit(old_judge, kept());
+                let is_kept = combiner.inherit(old_combiner, kept());
                 // Stored votes mean the same only for the same peers in the same order.
                 if is_kept
                     && same_slots
                     && self.peers.len() == old.peers.len()
                     && kept().filter(|(place, before)| place == before).count() == old.peers.len()
                 {
-                    judge.ring().inherit(old_judge.ring());
+                    combiner.history().inherit(old_combiner.history());
                 }
                 is_kept
             }
@@ -153,58 +155,60 @@ impl<S: Storage> PeersSite<S> {
     pub fn sense(
         &mut self,
         readings: &[Reading],
-        moment: ProfileSlot,
+        profile_slot: ProfileSlot,
         is_due: bool,
-        board: &mut VoteTable<S>,
+        vote_table: &mut VoteTable<S>,
         slot: &Slot<'_, S>,
     ) -> PerceptronScores {
-        self.is_blind = readings.iter().any(|reading| reading.get().is_none());
+        self.is_missing = readings.iter().any(|reading| reading.get().is_none());
         let mut weighted = PerceptronScores::default();
-        match &mut self.mind {
-            SiteLogic::Voting { voter, judge } => {
-                self.own_vote = voter.vote(slot.key, moment, readings[0]);
-                weighted = judge.as_mut().map_or(weighted, |judge| judge.begin(self.own_vote));
+        match &mut self.logic {
+            SiteLogic::Voting { voter, combiner } => {
+                self.own_vote = voter.vote(slot.key, profile_slot, readings[0]);
+                weighted =
+                    combiner.as_mut().map_or(weighted, |combiner| combiner.begin(self.own_vote));
             }
-            SiteLogic::Watching { watch, votes } => {
-                watch.sense(readings, slot.is_consecutive);
+            SiteLogic::Limit { detector, votes } => {
+                detector.sense(readings, slot.is_consecutive);
                 self.own_vote = votes[usize::from(self.incident.opened().is_none())];
             }
         }
-        board.cast(self.origin, slot.key, self.own_vote, is_due);
+        vote_table.cast(self.origin, slot.key, self.own_vote, is_due);
         weighted
     }
 
-    /// `None` from a site that only informs others. `is_whole` says whether every weighted vote came.
+    /// `None` from a site that only informs others. `is_complete` says whether every weighted vote came.
     pub fn decide(
         &mut self,
         key: Key,
-        board: &VoteTable<S>,
+        vote_table: &VoteTable<S>,
         weighted: PerceptronScores,
-        mut is_whole: bool,
+        mut is_complete: bool,
     ) -> Option<SiteDecision> {
         for (vote, &origin) in self.votes.iter_mut().zip(self.peers.iter()) {
-            let heard = board.vote(origin, key);
-            is_whole &= heard.is_some();
+            let heard = vote_table.vote(origin, key);
+            is_complete &= heard.is_some();
             *vote = heard.unwrap_or(0);
         }
-        let (alarm, confidence, event, is_warm) = match &mut self.mind {
-            SiteLogic::Voting { voter, judge } => {
-                let judge = judge.as_mut()?;
-                let opinion = judge.decide(key, &self.votes, self.own_vote, weighted);
+        let (alarm, confidence, event, is_warm) = match &mut self.logic {
+            SiteLogic::Voting { voter, combiner } => {
+                let combiner = combiner.as_mut()?;
+                let prediction = combiner.decide(key, &self.votes, self.own_vote, weighted);
                 // A perceptron has nothing to say before its first label, but a model has.
-                let given = voter.given_chance().filter(|_| !judge.is_warm());
-                let opinion = given.map_or(opinion, Opinion::of_chance);
-                let is_warm = voter.is_warm() && judge.is_warm() || given.is_some();
-                let confidence = if opinion.alarm { opinion.chance } else { 1.0 - opinion.chance };
-                (opinion.alarm, confidence, self.update_incident(key, opinion.signs), is_warm)
+                let given = voter.given_chance().filter(|_| !combiner.is_warm());
+                let prediction = given.map_or(prediction, Prediction::of_chance);
+                let is_warm = voter.is_warm() && combiner.is_warm() || given.is_some();
+                let confidence =
+                    if prediction.alarm { prediction.chance } else { 1.0 - prediction.chance };
+                (prediction.alarm, confidence, self.update_incident(key, prediction.signs), is_warm)
             }
-            SiteLogic::Watching { watch, .. } => {
-                let (signs, is_warm) = (watch.signs, watch.is_warm());
+            SiteLogic::Limit { detector, .. } => {
+                let (signs, is_warm) = (detector.signs, detector.is_warm());
                 let event = signs.and_then(|signs| self.update_incident(key, signs));
                 (self.incident.opened().is_some(), 1.0, event, is_warm)
             }
         };
-        let status = match (is_warm, is_whole && !self.is_blind) {
+        let status = match (is_warm, is_complete && !self.is_missing) {
             (false, _) => Status::WarmingUp,
             (true, false) => Status::Degraded,
             (true, true) => Status::Ok,
@@ -233,12 +237,12 @@ impl<S: Storage> PeersSite<S> {
     }
 
     pub fn learn(&mut self, keys: Range<Key>, is_incident: bool) {
-        self.judge().into_iter().for_each(|judge| judge.learn(keys.clone(), is_incident));
+        self.combiner().into_iter().for_each(|combiner| combiner.learn(keys.clone(), is_incident));
     }
 
     /// Its slots had the wrong keys, so no label can be matched to them.
     pub fn forget_slots(&mut self) {
-        self.judge().into_iter().for_each(|judge| judge.ring().clear());
+        self.combiner().into_iter().for_each(|combiner| combiner.history().clear());
     }
 
     #[cfg(feature = "heap")]
@@ -246,10 +250,10 @@ impl<S: Storage> PeersSite<S> {
         self.incident = Alarm::default();
     }
 
-    pub fn judge(&mut self) -> Option<&mut Combiner<S>> {
-        match &mut self.mind {
-            SiteLogic::Voting { judge, .. } => judge.as_mut(),
-            SiteLogic::Watching { .. } => None,
+    pub fn combiner(&mut self) -> Option<&mut Combiner<S>> {
+        match &mut self.logic {
+            SiteLogic::Voting { combiner, .. } => combiner.as_mut(),
+            SiteLogic::Limit { .. } => None,
         }
     }
 }
@@ -257,22 +261,22 @@ impl<S: Storage> PeersSite<S> {
 impl<S: Storage> Stored for PeersSite<S> {
     fn save(&self, out: &mut Saver<'_>) {
         self.incident.save(out);
-        match &self.mind {
-            SiteLogic::Voting { voter, judge } => {
+        match &self.logic {
+            SiteLogic::Voting { voter, combiner } => {
                 voter.save(out);
-                judge.iter().for_each(|judge| judge.save(out));
+                combiner.iter().for_each(|combiner| combiner.save(out));
             }
-            SiteLogic::Watching { watch, .. } => watch.save(out),
+            SiteLogic::Limit { detector, .. } => detector.save(out),
         }
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
         self.incident.restore(from)?;
-        match &mut self.mind {
-            SiteLogic::Voting { voter, judge } => voter
+        match &mut self.logic {
+            SiteLogic::Voting { voter, combiner } => voter
                 .restore(from)
-                .and_then(|()| judge.iter_mut().try_for_each(|judge| judge.restore(from))),
-            SiteLogic::Watching { watch, .. } => watch.restore(from),
+                .and_then(|()| combiner.iter_mut().try_for_each(|combiner| combiner.restore(from))),
+            SiteLogic::Limit { detector, .. } => detector.restore(from),
         }
     }
 }

@@ -33,7 +33,7 @@ crate::stored!(PeersSiteEntry<S: Storage> { site });
 
 /// The weighted votes of one slot, so far.
 #[derive(Clone, Copy, Debug, Default)]
-struct SlotDecision {
+struct WeightedSum {
     key: Key,
     sum: PerceptronScores,
     devices: u16,
@@ -41,21 +41,21 @@ struct SlotDecision {
 
 pub(crate) struct PeersSites<S: Storage> {
     task: S::Slice<u8>,
-    seats: S::Seats<PeersSiteEntry<S>>,
-    board: VoteTable<S>,
+    entries: S::SiteList<PeersSiteEntry<S>>,
+    vote_table: VoteTable<S>,
     /// Where weighted votes are what is sent, how many devices send them.
     sharing_devices: Option<u16>,
     /// Of an even slot and of an odd one, since a neighbour's clock may be a little ahead.
-    tallies: [SlotDecision; 2],
+    weighted_sums: [WeightedSum; 2],
     /// This slot's packet to the neighbours, until it has left.
     outgoing: Option<(Key, usize, PerceptronScores)>,
     outgoing_votes: S::Slice<u8>,
     /// Whether the neighbours may have missed something.
-    must_announce: bool,
+    must_resend: bool,
     undecided: Option<Key>,
 }
 
-crate::stored!(PeersSites<S: Storage> { seats, board });
+crate::stored!(PeersSites<S: Storage> { entries, vote_table });
 
 fn copy_of<S: Storage>(storage: &mut S, text: &str) -> S::Slice<u8> {
     let mut copy = storage.take(text.len());
@@ -81,33 +81,33 @@ impl<S: Storage> PeersSites<S> {
         schedule: &Schedule,
         capacity: Capacity,
     ) -> Self {
-        let (mut seats, mut width) = (S::Seats::default(), 0);
-        let ring_slots = role.label_window.min(capacity.pending_records) as usize;
+        let (mut entries, mut width) = (S::SiteList::default(), 0);
+        let history_slots = role.label_window.min(capacity.pending_records) as usize;
         for site in role.sites.iter() {
             let features = width..width + site.width();
             width = features.end;
             let (name, site) = (
                 copy_of(storage, site.name),
-                PeersSite::new(storage, &site, role.method, schedule.period_us, ring_slots),
+                PeersSite::new(storage, &site, role.method, schedule.period_us, history_slots),
             );
-            storage.seat(
-                &mut seats,
+            storage.push_site(
+                &mut entries,
                 PeersSiteEntry { site, name, features, reported: None, unpublished: None },
             );
         }
         Self {
             task: copy_of(storage, role.task),
-            seats,
-            board: VoteTable::new(storage, role.origins, schedule),
+            entries,
+            vote_table: VoteTable::new(storage, role.origins, schedule),
             sharing_devices: if let PeersMethod::Shared { devices, .. } = role.method {
                 Some(devices)
             } else {
                 None
             },
-            tallies: Default::default(),
+            weighted_sums: Default::default(),
             outgoing: None,
             outgoing_votes: storage.take(passed_on_bytes(role)),
-            must_announce: true,
+            must_resend: true,
             undecided: None,
         }
     }
@@ -121,30 +121,31 @@ impl<S: Storage> PeersSites<S> {
         same_slots: bool,
     ) -> SitesKept {
         let mut kept = 0;
-        for (seat, site) in self.seats.iter_mut().zip(role.sites.iter()) {
-            let mut old_seats = old.seats.iter_mut().zip(old_role.sites.iter());
-            let namesake = old_seats.find(|(_, old)| {
+        for (entry, site) in self.entries.iter_mut().zip(role.sites.iter()) {
+            let mut old_entries = old.entries.iter_mut().zip(old_role.sites.iter());
+            let same_site = old_entries.find(|(_, old)| {
                 (old.name, old.features, old.model, old.trouble)
                     == (site.name, site.features, site.model, site.trouble)
             });
-            kept += u16::from(namesake.is_some_and(|(old, _)| {
-                seat.site.inherit(role, &mut old.site, old_role, same_slots)
+            kept += u16::from(same_site.is_some_and(|(old, _)| {
+                entry.site.inherit(role, &mut old.site, old_role, same_slots)
             }));
         }
-        self.board.inherit(&old.board);
-        let same_seats =
+        self.vote_table.inherit(&old.vote_table);
+        let same_sites =
             role.sites.iter().map(|site| site.name).eq(old_role.sites.iter().map(|site| site.name));
         SitesKept {
             kept,
             reset: role.sites.len() as u16 - kept,
-            keeps_spool: same_slots && same_seats,
+            keeps_spool: same_slots && same_sites,
         }
     }
 
-    fn count(&mut self, key: Key, weighted: PerceptronScores) {
-        let tally = &mut self.tallies[(key.0 % 2) as usize];
-        let so_far = Some(*tally).filter(|tally| tally.key == key).unwrap_or_default();
-        *tally = SlotDecision {
+    fn add_weighted(&mut self, key: Key, weighted: PerceptronScores) {
+        let weighted_sum = &mut self.weighted_sums[(key.0 % 2) as usize];
+        let so_far =
+            Some(*weighted_sum).filter(|weighted_sum| weighted_sum.key == key).unwrap_or_default();
+        *weighted_sum = WeightedSum {
             key,
             sum: so_far.sum + weighted,
             devices: so_far.devices.saturating_add(1),
@@ -155,18 +156,24 @@ impl<S: Storage> PeersSites<S> {
 impl<S: Storage> KindSites<S> for PeersSites<S> {
     fn sense(&mut self, readings: &[Reading], slot: &mut Slot<'_, S>) {
         let start_us = slot.schedule.start_us(slot.key);
-        let moment = ProfileSlot::at(start_us, slot.zone.offset_s_at(start_us));
-        let is_due = core::mem::take(&mut self.must_announce) || !slot.is_consecutive;
+        let profile_slot = ProfileSlot::at(start_us, slot.zone.offset_s_at(start_us));
+        let is_due = core::mem::take(&mut self.must_resend) || !slot.is_consecutive;
         let cast = |PeersSiteEntry { site, features, .. }: &mut PeersSiteEntry<S>| {
-            site.sense(&readings[features.clone()], moment, is_due, &mut self.board, slot)
+            site.sense(
+                &readings[features.clone()],
+                profile_slot,
+                is_due,
+                &mut self.vote_table,
+                slot,
+            )
         };
         let weighted = self
-            .seats
+            .entries
             .iter_mut()
             .map(cast)
             .fold(PerceptronScores::default(), |sum, scores| sum + scores);
-        self.count(slot.key, weighted);
-        let len = self.board.announce(slot.key, &mut self.outgoing_votes);
+        self.add_weighted(slot.key, weighted);
+        let len = self.vote_table.write_due(slot.key, &mut self.outgoing_votes);
         self.outgoing =
             (len > 0 || self.sharing_devices > Some(1)).then_some((slot.key, len, weighted));
         self.undecided = Some(slot.key);
@@ -174,13 +181,13 @@ impl<S: Storage> KindSites<S> for PeersSites<S> {
 
     fn handle_message(&mut self, message: &[u8], slot: &mut Slot<'_, S>) -> Result<(), Unreadable> {
         let message @ (Down::Labels { seat, .. } | Down::Weigh { seat, .. }) = decode(message)?;
-        let site = &mut self.seats.get_mut(usize::from(seat)).ok_or(Unreadable::Malformed)?.site;
+        let site = &mut self.entries.get_mut(usize::from(seat)).ok_or(Unreadable::Malformed)?.site;
         match message {
             Down::Labels { slots, is_incident, .. } => {
                 site.learn(slot.key..Key(slot.key.0.saturating_add(slots.into())), is_incident)
             }
             Down::Weigh { peer, .. } => {
-                let weights = site.judge().and_then(|judge| judge.weights(peer.into()));
+                let weights = site.combiner().and_then(|combiner| combiner.weights(peer.into()));
                 let [toward, away] = weights.ok_or(Unreadable::Malformed)?;
                 slot.send(Delivery::Latest, &Up::Weight { seat, peer, toward, away });
             }
@@ -189,29 +196,29 @@ impl<S: Storage> KindSites<S> for PeersSites<S> {
     }
 
     fn handle_joined(&mut self, _: &mut Slot<'_, S>) {
-        self.seats.iter_mut().for_each(|seat| seat.reported = None);
+        self.entries.iter_mut().for_each(|entry| entry.reported = None);
     }
 
     fn correct_keys(&mut self, correction: KeyCorrection) {
-        if !correction.is_nil() {
-            self.seats.iter_mut().for_each(|seat| seat.site.forget_slots());
-            (self.undecided, self.must_announce) = (None, true);
+        if !correction.is_identity() {
+            self.entries.iter_mut().for_each(|entry| entry.site.forget_slots());
+            (self.undecided, self.must_resend) = (None, true);
         }
     }
 
     fn handle_connected(&mut self) {
-        self.must_announce = true;
+        self.must_resend = true;
     }
 
     fn handle_neighbour_packet(&mut self, packet: &[u8], now: Key) -> Result<(), Unreadable> {
         let understood = match decode(packet)? {
-            PeerMessage::Votes { key, votes } => self.board.hear(votes, Key(key), now),
+            PeerMessage::Votes { key, votes } => self.vote_table.receive(votes, Key(key), now),
             PeerMessage::Weighted { key, learning, deciding } => {
                 let is_finite = [learning, deciding]
                     .into_iter()
                     .all(|score| Reading::new(score).get().is_some());
                 if is_finite && (now..=now.next()).contains(&Key(key)) {
-                    self.count(Key(key), PerceptronScores { learning, deciding });
+                    self.add_weighted(Key(key), PerceptronScores { learning, deciding });
                 }
                 is_finite
             }
@@ -234,14 +241,15 @@ impl<S: Storage> KindSites<S> for PeersSites<S> {
 
     fn decide(&mut self, slot: &mut Slot<'_, S>) {
         self.undecided = None;
-        let tally = Some(self.tallies[(slot.key.0 % 2) as usize])
-            .filter(|tally| tally.key == slot.key)
+        let weighted_sum = Some(self.weighted_sums[(slot.key.0 % 2) as usize])
+            .filter(|weighted_sum| weighted_sum.key == slot.key)
             .unwrap_or_default();
-        let is_whole = self.sharing_devices.is_none_or(|devices| tally.devices >= devices);
+        let is_complete =
+            self.sharing_devices.is_none_or(|devices| weighted_sum.devices >= devices);
         for (seat, PeersSiteEntry { site, reported, unpublished, .. }) in
-            numbered(self.seats.iter_mut())
+            numbered(self.entries.iter_mut())
         {
-            *unpublished = site.decide(slot.key, &self.board, tally.sum, is_whole);
+            *unpublished = site.decide(slot.key, &self.vote_table, weighted_sum.sum, is_complete);
             slot.produce(|slot| {
                 let Some(SiteDecision { alarm, incident, confidence, status, .. }) = *unpublished
                 else {
@@ -263,15 +271,15 @@ impl<S: Storage> KindSites<S> for PeersSites<S> {
     }
 
     fn has_verdict(&self) -> bool {
-        self.seats.iter().any(|seat| seat.unpublished.is_some())
+        self.entries.iter().any(|entry| entry.unpublished.is_some())
     }
 
     fn poll_verdict(&mut self, schedule: &Schedule) -> Option<Verdict<'_>> {
-        let seat = self.seats.iter_mut().find(|seat| seat.unpublished.is_some())?;
+        let entry = self.entries.iter_mut().find(|entry| entry.unpublished.is_some())?;
         let SiteDecision { key, alarm, confidence, status, incident, event } =
-            seat.unpublished.take()?;
+            entry.unpublished.take()?;
         let [task, site] =
-            [&self.task, &seat.name].map(|name| str::from_utf8(name).unwrap_or_default());
+            [&self.task, &entry.name].map(|name| str::from_utf8(name).unwrap_or_default());
         Some(Verdict {
             task,
             site,
@@ -288,6 +296,6 @@ impl<S: Storage> KindSites<S> for PeersSites<S> {
 
     #[cfg(feature = "heap")]
     fn forget_alarms(&mut self) {
-        self.seats.iter_mut().for_each(|seat| seat.site.forget_incident());
+        self.entries.iter_mut().for_each(|entry| entry.site.forget_incident());
     }
 }

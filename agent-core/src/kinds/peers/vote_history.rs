@@ -1,7 +1,7 @@
 //! The votes of past slots, until their labels come.
 //!
-//! It is also the site's label ledger: a slot is struck out when it is learned, so that a label
-//! trains at most once, however often it arrives.
+//! A slot is marked when it is learned, so that a label trains at most once, however often it
+//! arrives.
 
 use core::ops::Range;
 
@@ -38,7 +38,11 @@ impl<S: Storage> VoteHistory<S> {
 
     /// The place of the entry that has `age` newer ones.
     fn place(&self, age: usize) -> usize {
-        if age < self.next { self.next - 1 - age } else { self.next + self.keys.room() - 1 - age }
+        if age < self.next {
+            self.next - 1 - age
+        } else {
+            self.next + self.keys.max_len() - 1 - age
+        }
     }
 
     fn row(&mut self, place: usize) -> &mut [PeerVote] {
@@ -57,19 +61,19 @@ impl<S: Storage> VoteHistory<S> {
             (self.next, self.len) = (self.place(overtaken - 1), self.len - overtaken);
         }
         let place = self.next;
-        let reached = self.keys.room().min(place + 1);
-        self.keys.reach(reached);
-        self.rows.reach(reached * self.row_len);
+        let reached = self.keys.max_len().min(place + 1);
+        self.keys.grow_to(reached);
+        self.rows.grow_to(reached * self.row_len);
         let Some(stored) = self.keys.get_mut(place) else { return };
         *stored = key;
         let row = self.row(place);
         row[0] = if alarmed { ALARMED } else { QUIET };
         row[1..].copy_from_slice(votes);
         (self.next, self.len) =
-            ((place + 1) % self.keys.room(), (self.len + 1).min(self.keys.room()));
+            ((place + 1) % self.keys.max_len(), (self.len + 1).min(self.keys.max_len()));
     }
 
-    /// Shows `learn` each slot among `keys` that has not been learned, oldest first, with whether it alarmed.
+    /// Calls `learn` for each slot among `keys` that has not been learned, oldest first, with whether it alarmed.
     pub fn take(&mut self, keys: Range<Key>, mut learn: impl FnMut(bool, &[PeerVote])) {
         for age in (self.count_from(keys.end)..self.count_from(keys.start)).rev() {
             let row = self.row(self.place(age));
@@ -80,7 +84,7 @@ impl<S: Storage> VoteHistory<S> {
         }
     }
 
-    /// Takes in the slots of another ring of the same width that await their labels.
+    /// Takes in the slots of another history of the same width that await their labels.
     pub fn inherit(&mut self, old: &Self) {
         for place in (0..old.len).rev().map(|age| old.place(age)) {
             if let [mark @ (QUIET | ALARMED), votes @ ..] =

@@ -36,7 +36,7 @@ pub(super) struct VoteTable<S: Storage> {
     heartbeat_slots: u64,
 }
 
-// A vote that vanished over a restart would come back as news.
+// Stored, or every standing vote would count as new after a restart.
 crate::stored!(VoteTable<S: Storage> { held });
 
 impl<S: Storage> VoteTable<S> {
@@ -81,7 +81,7 @@ impl<S: Storage> VoteTable<S> {
     }
 
     /// Takes the votes of a message that was sent in the slot `sent`, and returns whether it made sense.
-    pub fn hear(&mut self, votes: &[u8], sent: Key, now: Key) -> bool {
+    pub fn receive(&mut self, votes: &[u8], sent: Key, now: Key) -> bool {
         let (votes, []) = votes.as_chunks::<VOTE_BYTES>() else { return false };
         for &[a, b, c, d, low, high, vote] in votes {
             let Ok(place) =
@@ -104,7 +104,7 @@ impl<S: Storage> VoteTable<S> {
     }
 
     /// Writes the votes that are due in this slot, and returns their length.
-    pub fn announce(&mut self, now: Key, out: &mut [u8]) -> usize {
+    pub fn write_due(&mut self, now: Key, out: &mut [u8]) -> usize {
         let mut places = out.as_chunks_mut::<VOTE_BYTES>().0.iter_mut();
         let mut len = 0;
         for held in self.held.iter_mut().filter(|held| held.due > 0) {

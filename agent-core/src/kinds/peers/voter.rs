@@ -1,7 +1,7 @@
 //! How a site that follows the task's method turns its reading into a vote.
 
 use super::PeerVote;
-use super::graded::{Evidence, GRADE};
+use super::graded::{ChangeDetector, GRADE};
 use super::profile::{Profile, ProfileSlot};
 use super::role::{AlarmDirection, PeersMethod};
 use crate::built_in::MODELS;
@@ -18,12 +18,12 @@ pub(super) struct Voter<S: Storage> {
     /// Under the published method, the share of the usual value from which a reading is trouble.
     share: Option<f32>,
     profile: Profile<S>,
-    evidence: Evidence,
+    change_detector: ChangeDetector,
     /// This slot's reading, if that is a model's chance of an incident.
     given: Option<Reading>,
 }
 
-crate::stored!(Voter<S: Storage> { profile, evidence });
+crate::stored!(Voter<S: Storage> { profile, change_detector });
 
 impl<S: Storage> Voter<S> {
     pub fn new(
@@ -47,25 +47,25 @@ impl<S: Storage> Voter<S> {
             trouble,
             share,
             profile: Profile::new(storage, period_us),
-            evidence: Evidence::default(),
+            change_detector: ChangeDetector::default(),
             given: has_model.then_some(Reading::MISSING),
         }
     }
 
     pub fn inherit(&mut self, old: &mut Self) {
         self.profile.inherit(&old.profile);
-        self.evidence = core::mem::take(&mut old.evidence);
+        self.change_detector = core::mem::take(&mut old.change_detector);
     }
 
     pub fn is_warm(&self) -> bool {
-        self.given.is_some() || self.share.is_some() || self.evidence.is_warm()
+        self.given.is_some() || self.share.is_some() || self.change_detector.is_warm()
     }
 
     pub fn given_chance(&self) -> Option<f32> {
         self.given.filter(|_| MODELS)?.get()
     }
 
-    pub fn vote(&mut self, key: Key, moment: ProfileSlot, reading: Reading) -> PeerVote {
+    pub fn vote(&mut self, key: Key, profile_slot: ProfileSlot, reading: Reading) -> PeerVote {
         if MODELS && let Some(given) = &mut self.given {
             *given = reading;
             return reading.get().map_or(0, |chance| match (self.share, chance > LIKELY) {
@@ -76,9 +76,9 @@ impl<S: Storage> Voter<S> {
             });
         }
         let reading = reading.get().map(|value| self.trouble.orient(value));
-        let usual = reading.and_then(|reading| self.profile.recall_and_learn(moment, reading));
+        let usual = reading.and_then(|reading| self.profile.get_and_update(profile_slot, reading));
         match self.share {
-            None => self.evidence.vote(key, reading, usual),
+            None => self.change_detector.vote(key, reading, usual),
             Some(share) => reading
                 .zip(usual)
                 .map_or(0, |(reading, usual)| if reading >= share * usual { 1 } else { -1 }),

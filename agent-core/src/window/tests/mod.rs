@@ -1,4 +1,4 @@
 mod bands;
+mod harness;
 mod operations;
-mod rig;
 mod timing;

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::rig::*;
+use super::harness::*;
 use crate::snapshot::copy_by_snapshot;
 use crate::window::feature::{Operation, Window};
 
@@ -39,40 +39,40 @@ fn direct(operation: Operation, samples: &[(f64, f64)]) -> Option<f64> {
 }
 
 /// A drifting, noisy signal of any scale, with some or most samples missing.
-fn signal(dice: &mut Rng, beats: usize) -> (Vec<f32>, f64) {
-    let (level, noise) = [(0.0, 1.0), (1e9, 300.0), (-1e-5, 1e-7), (1e17, 1e16)][dice.usize(..4)];
-    let (drift, lost) = (dice.f64() / 100.0, [0.0, 0.1, 0.9][dice.usize(..3)]);
-    let sample = |beat| {
-        let value = level + noise * (dice.f64() + drift * beat as f64);
-        if dice.f64() < lost { f32::NAN } else { value as f32 }
+fn signal(rng: &mut Rng, ticks: usize) -> (Vec<f32>, f64) {
+    let (level, noise) = [(0.0, 1.0), (1e9, 300.0), (-1e-5, 1e-7), (1e17, 1e16)][rng.usize(..4)];
+    let (drift, lost) = (rng.f64() / 100.0, [0.0, 0.1, 0.9][rng.usize(..3)]);
+    let sample = |tick| {
+        let value = level + noise * (rng.f64() + drift * tick as f64);
+        if rng.f64() < lost { f32::NAN } else { value as f32 }
     };
-    ((0..beats).map(sample).collect(), noise)
+    ((0..ticks).map(sample).collect(), noise)
 }
 
 #[test]
 fn every_operation_matches_a_direct_computation_whatever_the_rate_length_scale_and_gaps() {
     for seed in 0..200 {
-        let dice = &mut Rng::with_seed(seed);
-        let per_slot = [1, 2, 7, 30][dice.usize(..4)];
-        let slots = [1, 1, 3, 64, 65, 150][dice.usize(..6)];
-        let skipped = if slots == 1 { dice.u32(..per_slot) } else { 0 };
-        let (beats, length) = (per_slot as usize, slots as usize);
-        let (mut samples, noise) = signal(dice, beats * (length + 12));
+        let rng = &mut Rng::with_seed(seed);
+        let per_slot = [1, 2, 7, 30][rng.usize(..4)];
+        let slots = [1, 1, 3, 64, 65, 150][rng.usize(..6)];
+        let skipped = if slots == 1 { rng.u32(..per_slot) } else { 0 };
+        let (ticks, length) = (per_slot as usize, slots as usize);
+        let (mut samples, noise) = signal(rng, ticks * (length + 12));
         let windows = PLAIN.map(|operation| Window { per_slot, slots, skipped, operation });
         let heard = samples.clone();
-        let mut rig = Rig::new(&windows, Signal(|beat| heard[beat as usize]));
+        let mut harness = Harness::new(&windows, Signal(|tick| heard[tick as usize]));
         for slot in 0..length + 12 {
-            if dice.u8(..10) == 0 {
-                samples[slot * beats..][..beats].fill(f32::NAN);
+            if rng.u8(..10) == 0 {
+                samples[slot * ticks..][..ticks].fill(f32::NAN);
                 continue;
             }
-            rig.wake(slot as u64, dice.u64(..SCHEDULE.period_us));
-            let values = rig.values(slot as u64);
+            harness.wake(slot as u64, rng.u64(..SCHEDULE.period_us));
+            let values = harness.values(slot as u64);
             // The old end is at the start of a block.
             let first = (FIRST as usize + slot + 1 - length).next_multiple_of(length.div_ceil(64));
-            let first = first.saturating_sub(FIRST as usize) * beats + skipped as usize;
-            let timed = |beat| (2.0 * beat as f64 / beats as f64, f64::from(samples[beat]));
-            let mut seen: Vec<_> = (first..(slot + 1) * beats).map(timed).collect();
+            let first = first.saturating_sub(FIRST as usize) * ticks + skipped as usize;
+            let timed = |tick| (2.0 * tick as f64 / ticks as f64, f64::from(samples[tick]));
+            let mut seen: Vec<_> = (first..(slot + 1) * ticks).map(timed).collect();
             seen.retain(|sample| !sample.1.is_nan());
             for (operation, value) in PLAIN.into_iter().zip(values) {
                 let expected = direct(operation, &seen);
@@ -94,14 +94,14 @@ fn a_snapshot_at_any_moment_changes_no_value() {
     let windows: Vec<_> = operations
         .flat_map(|operation| [1, 70].map(|slots| window(20, slots, operation)))
         .collect();
-    let dice = &mut Rng::with_seed(1);
-    let samples = signal(dice, 2_000).0;
-    let rig = || Rig::new(&windows, Signal(|beat| samples[beat as usize]));
-    let (mut steady, mut restarted) = (rig(), rig());
+    let rng = &mut Rng::with_seed(1);
+    let samples = signal(rng, 2_000).0;
+    let harness = || Harness::new(&windows, Signal(|tick| samples[tick as usize]));
+    let (mut steady, mut restarted) = (harness(), harness());
     for slot in 0..100 {
-        restarted.wake(slot, dice.u64(..SCHEDULE.period_us));
-        let before = std::mem::replace(&mut restarted, rig());
-        copy_by_snapshot(&before.bank, &mut restarted.bank).unwrap();
+        restarted.wake(slot, rng.u64(..SCHEDULE.period_us));
+        let before = std::mem::replace(&mut restarted, harness());
+        copy_by_snapshot(&before.extractor, &mut restarted.extractor).unwrap();
         assert_eq!(restarted.values(slot), steady.values(slot), "slot {slot}");
     }
 }

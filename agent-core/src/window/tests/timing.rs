@@ -1,6 +1,6 @@
-//! When beats are taken, and what a clock that misbehaves does to them.
+//! When ticks are taken, and what a clock that misbehaves does to them.
 
-use super::rig::*;
+use super::harness::*;
 use crate::learn::Reading;
 use crate::sensors::{SensorId, Sensors};
 use crate::time::{Key, SECOND_US, Zone};
@@ -25,32 +25,37 @@ impl Sensors for Counter {
 }
 
 #[test]
-fn a_driver_is_woken_once_for_each_beat_even_if_that_is_no_whole_microsecond() {
+fn a_driver_is_woken_once_for_each_tick_even_if_that_is_no_whole_microsecond() {
     for per_slot in [1, 3, 6_400] {
-        let mut rig = Rig::new(&[window(per_slot, 1, Operation::Maximum)], Counter(0.0, 0));
-        assert_eq!([rig.follow(0), rig.follow(1)], [per_slot; 2]);
-        assert_eq!(rig.values(1), [Some(2.0 * per_slot as f32)]);
+        let mut harness = Harness::new(&[window(per_slot, 1, Operation::Maximum)], Counter(0.0, 0));
+        assert_eq!([harness.follow(0), harness.follow(1)], [per_slot; 2]);
+        assert_eq!(harness.values(1), [Some(2.0 * per_slot as f32)]);
     }
 }
 
 #[test]
-fn a_latest_value_does_not_stand_in_for_the_beats_that_were_slept_through() {
-    let mut rig = Rig::new(&[window(100, 1, Operation::Maximum)], Counter(0.0, 0));
-    rig.wake(0, SECOND_US);
-    assert_eq!(rig.values(0), [Some(2.0)]);
+fn a_latest_value_does_not_stand_in_for_the_ticks_that_were_slept_through() {
+    let mut harness = Harness::new(&[window(100, 1, Operation::Maximum)], Counter(0.0, 0));
+    harness.wake(0, SECOND_US);
+    assert_eq!(harness.values(0), [Some(2.0)]);
 }
 
 #[test]
 fn a_driver_that_keeps_samples_is_woken_once_a_batch() {
-    let mut rig = Rig::new(&[window(2_000, 1, Operation::Mean)], Counter(0.0, 99_000));
-    assert_eq!(rig.follow(0), 20);
+    let mut harness = Harness::new(&[window(2_000, 1, Operation::Mean)], Counter(0.0, 99_000));
+    assert_eq!(harness.follow(0), 20);
 }
 
 #[test]
 fn a_clock_that_goes_back_or_leaps_ahead_leaves_nothing_old_in_a_window() {
-    let mut rig =
-        Rig::new(&[window(1, 10, Operation::Maximum)], Signal(|beat| -(beat as f32 - 20.0).abs()));
-    assert_eq!([20, 25, 12, 40].map(|slot| rig.values(slot)[0]), [0.0, 0.0, -8.0, -20.0].map(Some));
+    let mut harness = Harness::new(
+        &[window(1, 10, Operation::Maximum)],
+        Signal(|tick| -(tick as f32 - 20.0).abs()),
+    );
+    assert_eq!(
+        [20, 25, 12, 40].map(|slot| harness.values(slot)[0]),
+        [0.0, 0.0, -8.0, -20.0].map(Some)
+    );
 }
 
 #[test]

@@ -71,13 +71,13 @@ pub fn check_every_table(check: &mut impl Check) {
 pub fn check_every_tagged_table(check: &mut impl Check) {
     check.table(from_device());
     check.table(from_gateway());
-    check.table(upkeep());
+    check.table(session_messages());
     check.table(fusion_up());
     check.table(fusion_down());
     check.table(peers_sideways());
     check.table(peers_up());
     check.table(peers_down());
-    check.table(chain::freight());
+    check.table(chain::payload_pieces());
     check.table(chain::up());
     check.table(chain::down());
     check.table(chain::transfers());
@@ -142,7 +142,7 @@ fn from_gateway() -> Vec<Row<FromGateway<'static>>> {
     }
 }
 
-fn upkeep() -> Vec<Row<SessionMessage>> {
+fn session_messages() -> Vec<Row<SessionMessage>> {
     use SessionMessage::*;
     let heartbeat =
         |([produced, held_back, dropped, expired_labels], asked_at): ([u32; 4], _)| Heartbeat {

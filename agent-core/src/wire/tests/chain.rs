@@ -15,7 +15,7 @@ const FILE: ModelFile = ModelFile { hash: [0xab; 32], bytes: 300 };
 const FILE_BYTES: &str =
     "82 5820 abababababababababababababababababababababababababababababababab 19012c";
 
-pub fn freight() -> Vec<Row<PayloadPiece<'static>>> {
+pub fn payload_pieces() -> Vec<Row<PayloadPiece<'static>>> {
     let piece = |(source, offset, bytes)| PayloadPiece::Piece { source, offset, bytes };
     table! {
         PayloadPiece::Piece { .. } => piece((1, 1000, b"ab")), "84 15 01 1903e8 426162",

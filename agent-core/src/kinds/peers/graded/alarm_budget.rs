@@ -3,7 +3,7 @@
 //! and no labels are both safe.
 
 /// The share of the target rate that is earned. The rest absorbs the swings of the balance.
-const AIM: f32 = 0.9;
+const TARGET_SHARE: f32 = 0.9;
 /// Slots' worth of credit that can be saved, and the fewest alarms that this may come to.
 const HORIZON: f32 = 4096.0;
 const LEAST_CAPACITY: f32 = 4.0;
@@ -18,7 +18,7 @@ crate::stored!(AlarmBudget { credit });
 
 impl AlarmBudget {
     pub fn new(false_alarm_rate: f32) -> Self {
-        let income = AIM * false_alarm_rate;
+        let income = TARGET_SHARE * false_alarm_rate;
         let capacity = (income * HORIZON).max(LEAST_CAPACITY);
         Self { income, capacity, credit: capacity / 4.0 }
     }
@@ -40,7 +40,7 @@ impl AlarmBudget {
         self.add(self.income - f32::from(alarmed));
     }
 
-    /// Undoes what was booked for some slots that turned out to be an incident.
+    /// Undoes the charges for some slots that turned out to be an incident.
     pub fn refund(&mut self, slots: u64, alarms: u32) {
         self.add(alarms as f32 - self.income * slots as f32);
     }

@@ -1,6 +1,6 @@
 //! The parts by themselves. Whole sites are tested through the gateway's replay.
 
-mod board;
 mod published;
-mod ring;
+mod vote_history;
+mod vote_table;
 mod voting;

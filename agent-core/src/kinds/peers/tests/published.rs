@@ -17,34 +17,34 @@ fn costs(miss: f32, averaging: bool) -> ErrorCosts {
     ErrorCosts { beta: 0.7, miss, false_alarm: 1.0, averaging }
 }
 
-fn judge(method: PeersMethod, votes: usize) -> Combiner<Heap> {
+fn combiner(method: PeersMethod, votes: usize) -> Combiner<Heap> {
     let peers = vec![Peer { origin: 0, relation: Relation::Witness }; votes];
     Combiner::new(&mut Heap, method, List::of(&peers), 64)
 }
 
-fn decide(judge: &mut Combiner<Heap>, slot: u64, votes: &[PeerVote]) -> bool {
-    judge.begin(0);
-    judge.decide(Key(slot), votes, 0, PerceptronScores::default()).alarm
+fn decide(combiner: &mut Combiner<Heap>, slot: u64, votes: &[PeerVote]) -> bool {
+    combiner.begin(0);
+    combiner.decide(Key(slot), votes, 0, PerceptronScores::default()).alarm
 }
 
-fn label(judge: &mut Combiner<Heap>, slot: u64, is_incident: bool) {
-    judge.learn(Key(slot)..Key(slot + 1), is_incident);
+fn label(combiner: &mut Combiner<Heap>, slot: u64, is_incident: bool) {
+    combiner.learn(Key(slot)..Key(slot + 1), is_incident);
 }
 
-fn weights(judge: &Combiner<Heap>) -> Vec<f32> {
-    let (Combiner::Published(perceptron) | Combiner::Shared(perceptron)) = judge else {
+fn weights(combiner: &Combiner<Heap>) -> Vec<f32> {
+    let (Combiner::Published(perceptron) | Combiner::Shared(perceptron)) = combiner else {
         unreachable!()
     };
     perceptron.weights.to_vec()
 }
 
 fn stream(positives: f64) -> Vec<(bool, [PeerVote; 5])> {
-    let mut dice = Rng::with_seed(1);
+    let mut rng = Rng::with_seed(1);
     let slot = |_| {
-        let is_incident = dice.f64() < positives;
+        let is_incident = rng.f64() < positives;
         (
             is_incident,
-            ACCURACIES.map(|accuracy| if (dice.f64() < accuracy) == is_incident { 1 } else { -1 }),
+            ACCURACIES.map(|accuracy| if (rng.f64() < accuracy) == is_incident { 1 } else { -1 }),
         )
     };
     (0..SLOTS).map(slot).collect()
@@ -52,13 +52,13 @@ fn stream(positives: f64) -> Vec<(bool, [PeerVote; 5])> {
 
 /// The misses and the false alarms.
 fn errors(costs: ErrorCosts, positives: f64, delay: u64) -> [f64; 2] {
-    let (mut judge, stream, mut errors) =
-        (judge(PeersMethod::Published(costs), 5), stream(positives), [0.0; 2]);
+    let (mut combiner, stream, mut errors) =
+        (combiner(PeersMethod::Published(costs), 5), stream(positives), [0.0; 2]);
     for (slot, (is_incident, votes)) in (0..).zip(&stream) {
         errors[usize::from(!is_incident)] +=
-            f64::from(decide(&mut judge, slot, votes) != *is_incident);
+            f64::from(decide(&mut combiner, slot, votes) != *is_incident);
         if let Some(past) = slot.checked_sub(delay) {
-            label(&mut judge, past, stream[past as usize].0);
+            label(&mut combiner, past, stream[past as usize].0);
         }
     }
     errors
@@ -66,22 +66,22 @@ fn errors(costs: ErrorCosts, positives: f64, delay: u64) -> [f64; 2] {
 
 #[test]
 fn worked_example_with_a_late_label() {
-    let mut judge = judge(PeersMethod::Published(costs(2.0, false)), 2);
-    decide(&mut judge, 0, &[-1, 1]);
+    let mut combiner = combiner(PeersMethod::Published(costs(2.0, false)), 2);
+    decide(&mut combiner, 0, &[-1, 1]);
     let table = [
         ([-1, -1], false, [1.0, 1.0, -1.0]),
         ([1, -1], true, [3.0, -1.0, 1.0]),
         ([-1, 1], false, [3.0, -1.0, 1.0]),
     ];
     for (slot, (votes, is_incident, afterwards)) in (1..).zip(table) {
-        assert!(!decide(&mut judge, slot, &votes), "the scores are 0, -1 and -3");
-        label(&mut judge, slot, is_incident);
-        assert_eq!(weights(&judge), afterwards);
+        assert!(!decide(&mut combiner, slot, &votes), "the scores are 0, -1 and -3");
+        label(&mut combiner, slot, is_incident);
+        assert_eq!(weights(&combiner), afterwards);
     }
-    decide(&mut judge, 4, &[1, -1]);
+    decide(&mut combiner, 4, &[1, -1]);
     for _ in 0..2 {
-        label(&mut judge, 0, true);
-        assert_eq!(weights(&judge), [1.0, 1.0, 3.0]);
+        label(&mut combiner, 0, true);
+        assert_eq!(weights(&combiner), [1.0, 1.0, 3.0]);
     }
 }
 
@@ -116,8 +116,8 @@ fn the_cost_of_a_miss_trades_misses_for_false_alarms() {
 fn sites_that_keep_only_their_own_weights_learn_the_same_ones() {
     let costs = costs(3.0, false);
     let (mut whole, mut sites) = (
-        judge(PeersMethod::Published(costs), 5),
-        [(); 5].map(|()| judge(PeersMethod::Shared { costs, devices: 5 }, 1)),
+        combiner(PeersMethod::Published(costs), 5),
+        [(); 5].map(|()| combiner(PeersMethod::Shared { costs, devices: 5 }, 1)),
     );
     for (slot, (is_incident, votes)) in (0..5_000).zip(stream(0.2)) {
         let alarm = decide(&mut whole, slot, &votes);
@@ -131,7 +131,10 @@ fn sites_that_keep_only_their_own_weights_learn_the_same_ones() {
                 .zip(votes)
                 .all(|(site, vote)| site.decide(Key(slot), &[], vote, sum).alarm == alarm)
         );
-        sites.iter_mut().chain([&mut whole]).for_each(|judge| label(judge, slot, is_incident));
+        sites
+            .iter_mut()
+            .chain([&mut whole])
+            .for_each(|combiner| label(combiner, slot, is_incident));
     }
     assert_eq!(sites.each_ref().map(|site| weights(site)[0]), weights(&whole)[..5]);
 }

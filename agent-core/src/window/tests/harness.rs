@@ -1,4 +1,4 @@
-//! A bank of features on a virtual clock, with a signal for sensors.
+//! A feature extractor on a virtual clock, with a signal for sensors.
 
 use crate::delivery::Clock;
 use crate::learn::Reading;
@@ -17,7 +17,7 @@ pub const SCHEDULE: Schedule = Schedule {
     batch_us: 0,
 };
 
-/// Gives a value for each beat since the slot [`FIRST`], however late it is asked.
+/// Gives a value for each tick since the slot [`FIRST`], however late it is asked.
 pub struct Signal<F>(pub F);
 
 impl<F: Fn(u64) -> f32> Sensors for Signal<F> {
@@ -38,30 +38,30 @@ pub fn window(per_slot: u32, slots: u32, operation: Operation) -> Window {
     Window { per_slot, slots, skipped: 0, operation }
 }
 
-pub struct Rig<T> {
-    pub bank: FeatureExtractor<Heap>,
+pub struct Harness<T> {
+    pub extractor: FeatureExtractor<Heap>,
     pub sensors: T,
 }
 
-impl<T: Sensors> Rig<T> {
+impl<T: Sensors> Harness<T> {
     pub fn new(windows: &[Window], mut sensors: T) -> Self {
         let features = || windows.iter().map(|window| Feature::Window("x", *window));
-        let mut bank = FeatureExtractor::new(&mut Heap, features());
-        bank.attach(features(), &mut sensors).unwrap();
-        Self { bank, sensors }
+        let mut extractor = FeatureExtractor::new(&mut Heap, features());
+        extractor.attach(features(), &mut sensors).unwrap();
+        Self { extractor, sensors }
     }
 
     /// Wakes for a slot, counted from [`FIRST`], so long before it starts.
     pub fn wake(&mut self, slot: u64, early_us: u64) {
         let (key, clock) = (Key(FIRST + slot), Clock::showing(0, Instant::default()));
         let unix_us = SCHEDULE.start_us(key) - early_us;
-        self.bank.sample(key, (clock, unix_us), &SCHEDULE, &mut self.sensors);
+        self.extractor.sample(key, (clock, unix_us), &SCHEDULE, &mut self.sensors);
     }
 
     /// Wakes whenever it is asked to, and returns how often that was.
     pub fn follow(&mut self, slot: u64) -> u32 {
         let (key, mut wake_ups) = (Key(FIRST + slot), 0);
-        while let Some(due_us) = self.bank.due_us(key, &SCHEDULE) {
+        while let Some(due_us) = self.extractor.due_us(key, &SCHEDULE) {
             self.wake(slot, SCHEDULE.start_us(key) - due_us);
             wake_ups += 1;
             assert!(wake_ups < 100_000, "it never sleeps");
@@ -72,7 +72,7 @@ impl<T: Sensors> Rig<T> {
     /// Wakes at the start of a slot, and returns its features.
     pub fn values(&mut self, slot: u64) -> Vec<Option<f32>> {
         self.wake(slot, 0);
-        let readings = self.bank.read(Key(FIRST + slot), &SCHEDULE, None, &mut self.sensors);
+        let readings = self.extractor.read(Key(FIRST + slot), &SCHEDULE, None, &mut self.sensors);
         readings.iter().map(|reading| reading.get()).collect()
     }
 }

@@ -16,23 +16,23 @@ fn line(
     is_lost: impl Fn(u64, usize) -> bool,
     slots: u64,
 ) -> (Vec<[Option<PeerVote>; 4]>, usize) {
-    let mut boards = [(); 4].map(|()| {
+    let mut vote_tables = [(); 4].map(|()| {
         VoteTable::new(&mut Heap, List::of(&[VoteOrigin { id: 7, is_passed_on: true }]), &SCHEDULE)
     });
     let mut packets = 0;
     let run = |slot: u64| {
         let key = Key(100 + slot);
-        vote(slot).into_iter().for_each(|vote| boards[0].cast(0, key, vote, false));
-        let sent = boards.each_mut().map(|board| {
+        vote(slot).into_iter().for_each(|vote| vote_tables[0].cast(0, key, vote, false));
+        let sent = vote_tables.each_mut().map(|vote_table| {
             let mut packet = [0; 7];
-            let len = board.announce(key, &mut packet);
+            let len = vote_table.write_due(key, &mut packet);
             packet[..len].to_vec()
         });
         packets += usize::from(!sent[0].is_empty());
         (1..4)
             .filter(|&hop| !is_lost(slot, hop))
-            .for_each(|hop| assert!(boards[hop].hear(&sent[hop - 1], key, key)));
-        boards.each_ref().map(|board| board.vote(0, key))
+            .for_each(|hop| assert!(vote_tables[hop].receive(&sent[hop - 1], key, key)));
+        vote_tables.each_ref().map(|vote_table| vote_table.vote(0, key))
     };
     let held = (0..slots).map(run).collect();
     (held, packets)
@@ -70,14 +70,14 @@ fn a_steady_vote_costs_a_packet_a_heartbeat_and_a_dead_site_falls_silent_all_alo
 
 #[test]
 fn an_old_vote_or_one_from_the_future_changes_nothing() {
-    let mut board = VoteTable::new(
+    let mut vote_table = VoteTable::new(
         &mut Heap,
         List::of(&[VoteOrigin { id: 7, is_passed_on: false }]),
         &SCHEDULE,
     );
     for (sent, vote) in [(100, 1), (99, 2), (100, 3), (5_000, 4), (3, 5)] {
-        assert!(board.hear(&[7, 0, 0, 0, 0, 0, vote], Key(sent), Key(100)));
+        assert!(vote_table.receive(&[7, 0, 0, 0, 0, 0, vote], Key(sent), Key(100)));
     }
-    assert_eq!(board.vote(0, Key(100)), Some(1));
-    assert!(!board.hear(&[7, 0, 0], Key(101), Key(101)));
+    assert_eq!(vote_table.vote(0, Key(100)), Some(1));
+    assert!(!vote_table.receive(&[7, 0, 0], Key(101), Key(101)));
 }

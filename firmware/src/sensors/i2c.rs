@@ -4,24 +4,24 @@ use embedded_hal::i2c::I2c;
 use lsm303agr::{AccelMode, AccelOutputDataRate, AccelScale, Lsm303agr};
 use sht4x::{Precision, Sht4x};
 
-use crate::Chip;
-use crate::parts::Pause;
+use crate::Mcu;
+use crate::hardware::Delay;
 
 /// At ±8 g the data sheet gives 3.9 mg a digit, and the 12 bits stand at the left of 16.
 const METRES_PER_SECOND2_PER_COUNT: f32 = 0.0039 * 9.806_65 / 16.0;
 /// At 400 Hz it has a new sample well within this, unless it has lost its power and its settings.
 const STALE_US: u64 = 10_000;
 
-pub(super) struct Bus<I> {
+pub(super) struct I2cSensors<I> {
     i2c: I,
     /// When the accelerometer last had a new sample, unless it must be set up.
     fresh_at_us: Option<u64>,
-    /// Once they have been measured in this beat, with or without success.
+    /// Once they have been measured in this tick, with or without success.
     acceleration: Option<Option<[f32; 3]>>,
     climate: Option<Option<[f32; 2]>>,
 }
 
-impl<I: I2c> Bus<I> {
+impl<I: I2c> I2cSensors<I> {
     pub fn new(i2c: I) -> Self {
         Self { i2c, fresh_at_us: None, acceleration: None, climate: None }
     }
@@ -31,14 +31,14 @@ impl<I: I2c> Bus<I> {
     }
 
     /// Along x, y and z, in m/s².
-    pub fn acceleration(&mut self, chip: &mut impl Chip) -> Option<[f32; 3]> {
+    pub fn acceleration(&mut self, chip: &mut impl Mcu) -> Option<[f32; 3]> {
         if self.acceleration.is_none() {
             self.acceleration = Some(self.measure_acceleration(chip));
         }
         self.acceleration?
     }
 
-    fn measure_acceleration(&mut self, chip: &mut impl Chip) -> Option<[f32; 3]> {
+    fn measure_acceleration(&mut self, chip: &mut impl Mcu) -> Option<[f32; 3]> {
         let mut sensor = Lsm303agr::new_with_i2c(&mut self.i2c);
         let fresh_at_us = self.fresh_at_us.take();
         if fresh_at_us.is_none() {
@@ -46,7 +46,7 @@ impl<I: I2c> Bus<I> {
             sensor.init().ok()?;
             sensor.set_accel_scale(AccelScale::G8).ok()?;
             let (mode, rate) = (AccelMode::HighResolution, AccelOutputDataRate::Hz400);
-            sensor.set_accel_mode_and_odr(&mut Pause(chip), mode, rate).ok()?;
+            sensor.set_accel_mode_and_odr(&mut Delay(chip), mode, rate).ok()?;
         }
         let now_us = chip.now_us();
         let fresh_at_us = match sensor.accel_status().ok()?.xyz_new_data() {
@@ -59,14 +59,14 @@ impl<I: I2c> Bus<I> {
     }
 
     /// The temperature in °C, and the relative humidity in percent. It takes 5 ms.
-    pub fn climate(&mut self, chip: &mut impl Chip) -> Option<[f32; 2]> {
+    pub fn climate(&mut self, chip: &mut impl Mcu) -> Option<[f32; 2]> {
         *self.climate.get_or_insert_with(|| {
             let mut sensor = Sht4x::new(&mut self.i2c);
-            let ticks = sensor.measure_raw(Precision::Medium, &mut Pause(chip)).ok()?;
+            let ticks = sensor.measure_raw(Precision::Medium, &mut Delay(chip)).ok()?;
             // The data sheet's formulas. The driver's own would bring a library of fixed-point numbers.
-            let [warmth, damp] =
+            let [temperature, humidity] =
                 [ticks.temperature, ticks.humidity].map(|it| f32::from(it) / 65_535.0);
-            Some([175.0 * warmth - 45.0, (125.0 * damp - 6.0).clamp(0.0, 100.0)])
+            Some([175.0 * temperature - 45.0, (125.0 * humidity - 6.0).clamp(0.0, 100.0)])
         })
     }
 }

@@ -7,7 +7,7 @@ use fogline_tests::{Microbit, Process, Scratch, agent, free_port};
 
 use super::tap::Tap;
 
-pub struct Bench {
+pub struct BoardSetup {
     pub board: Microbit,
     pub tap: Tap,
     pub bridge: Process,
@@ -15,10 +15,10 @@ pub struct Bench {
 }
 
 /// Where a board belongs: the broker's port, the deployment, its device, and the recording that it is fed.
-pub type Post<'a> = (u16, &'a str, &'a str, &'a Path);
+pub type Placement<'a> = (u16, &'a str, &'a str, &'a Path);
 
 /// An agent that only carries the boards of its device file.
-pub fn bridge((port, deployment, _, recording): Post<'_>, file: &Path) -> Process {
+pub fn bridge((port, deployment, _, recording): Placement<'_>, file: &Path) -> Process {
     let mut command = agent();
     command.args(["run", "--broker", &format!("mqtt://127.0.0.1:{port}")]);
     command.args(["--deployment", deployment, "--device", "bridge", "--config"]).arg(file);
@@ -27,18 +27,18 @@ pub fn bridge((port, deployment, _, recording): Post<'_>, file: &Path) -> Proces
     )
 }
 
-impl Bench {
-    pub fn start(post: Post<'_>) -> Self {
-        Self::with(post, &Microbit::image("microbit"), &[])
+impl BoardSetup {
+    pub fn start(placement: Placement<'_>) -> Self {
+        Self::with(placement, &Microbit::image("microbit"), &[])
     }
 
-    pub fn with(post: Post<'_>, image: &Path, qemu_flags: &[&str]) -> Self {
+    pub fn with(placement: Placement<'_>, image: &Path, qemu_flags: &[&str]) -> Self {
         let (port, folder) = (free_port(), Scratch::default());
         let serial = format!("tcp:127.0.0.1:{port},server=on,wait=off,nodelay=on");
         let (board, tap) = (Microbit::start(image, &serial, qemu_flags), Tap::start(port));
         let keys = format!("port = 'tcp://127.0.0.1:{}'\nsave_every = '2s'", tap.port);
-        let file = folder.write("bridge.toml", format!("[boards.{}]\n{keys}", post.2));
-        Self { board, tap, bridge: bridge(post, &file), _folder: folder }
+        let file = folder.write("bridge.toml", format!("[boards.{}]\n{keys}", placement.2));
+        Self { board, tap, bridge: bridge(placement, &file), _folder: folder }
     }
 
     /// Resets the board just after its next save, and waits until it has its role again.

@@ -19,10 +19,10 @@ const EVIDENCE_NEEDED: f32 = 4.0;
 /// A disturbance is over when no more than this share of it is left.
 const RECOVERED: f32 = 1.0 / 3.0;
 /// Readings over which a lasting disturbance becomes the new normal.
-const HABITUATION: f32 = 256.0;
+const ADAPTATION_READINGS: f32 = 256.0;
 
 #[derive(Default)]
-pub(crate) struct Evidence {
+pub(crate) struct ChangeDetector {
     level: Mean,
     noise: Noise,
     /// Toward trouble, and away from it.
@@ -31,9 +31,9 @@ pub(crate) struct Evidence {
     last_read: Key,
 }
 
-crate::stored!(Evidence { level, noise, sums, disturbance, last_read });
+crate::stored!(ChangeDetector { level, noise, sums, disturbance, last_read });
 
-impl Evidence {
+impl ChangeDetector {
     /// Takes a slot's reading and the usual one, both turned so that more is worse. Without a
     /// reading the vote stays as it is, for a while.
     pub fn vote(&mut self, key: Key, reading: Option<f32>, usual: Option<f32>) -> PeerVote {
@@ -114,7 +114,7 @@ impl Disturbance {
         }
         self.depth = (self.depth + depth) / 2.0;
         self.deepest = self.deepest.max(self.depth);
-        self.before += (reading - self.before) / HABITUATION;
+        self.before += (reading - self.before) / ADAPTATION_READINGS;
         self.depth <= RECOVERED * self.deepest
     }
 }

@@ -9,9 +9,9 @@ use core::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::alarm_budget::AlarmBudget;
-use super::evidence::GRADE;
+use super::change_detector::GRADE;
 use crate::kinds::peers::PeerVote;
-use crate::kinds::peers::combiner::{Opinion, Signs, logistic};
+use crate::kinds::peers::combiner::{Prediction, Signs, logistic};
 use crate::kinds::peers::role::{Peer, Relation};
 use crate::kinds::peers::vote_history::VoteHistory;
 use crate::storage::Storage;
@@ -19,8 +19,8 @@ use crate::time::Key;
 use crate::wire::List;
 
 const LEARNING_RATE: f32 = 0.01;
-/// How hard a weight is drawn back to its prior, so that years of negative labels cannot blind a site.
-const PULL: f32 = 0.05;
+/// How fast a weight decays toward its prior, so that years of negative labels cannot zero it.
+const WEIGHT_DECAY: f32 = 0.05;
 /// The log-odds of an incident in any one slot, before labels: about 5%.
 const PRIOR_BIAS: f32 = -3.0;
 /// An incident needs a standing vote of this many grades.
@@ -29,14 +29,14 @@ const SERIOUS: f32 = 2.0;
 /// The weights of a peer's vote toward trouble and of one away from it.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Trust {
+struct PeerWeights {
     weights: [f32; 2],
     prior: [f32; 2],
 }
 
-crate::stored!(Trust { weights });
+crate::stored!(PeerWeights { weights });
 
-impl Trust {
+impl PeerWeights {
     fn of(relation: Relation) -> Self {
         let prior = match relation {
             Relation::Witness => [1.0, 0.0],
@@ -53,8 +53,8 @@ impl Trust {
 
     fn learn(&mut self, vote: PeerVote, error: f32) {
         let side = usize::from(vote < 0);
-        self.weights[side] +=
-            LEARNING_RATE * (error * grades(vote) - PULL * (self.weights[side] - self.prior[side]));
+        self.weights[side] += LEARNING_RATE
+            * (error * grades(vote) - WEIGHT_DECAY * (self.weights[side] - self.prior[side]));
     }
 }
 
@@ -62,113 +62,114 @@ fn grades(vote: PeerVote) -> f32 {
     f32::from(vote).abs() / f32::from(GRADE)
 }
 
-fn score(trusts: &[Trust], votes: &[PeerVote]) -> f32 {
-    trusts
+fn score(peer_weights: &[PeerWeights], votes: &[PeerVote]) -> f32 {
+    peer_weights
         .iter()
         .zip(votes)
         .filter(|(_, vote)| **vote != 0)
-        .map(|(trust, &vote)| trust.weigh(vote))
+        .map(|(weights, &vote)| weights.weigh(vote))
         .sum()
 }
 
-pub(crate) struct Detector<S: Storage> {
-    trusts: S::Slice<Trust>,
+pub(crate) struct GradedCombiner<S: Storage> {
+    peer_weights: S::Slice<PeerWeights>,
     bias: f32,
     previous: S::Slice<PeerVote>,
-    news: S::Slice<PeerVote>,
-    allowance: AlarmBudget,
+    new_votes: S::Slice<PeerVote>,
+    budget: AlarmBudget,
     /// Whether there has been an alarm since the votes were last calm.
     has_alarmed: bool,
     /// The income of an incident's slots is taken back once, from here on.
     refunded_to: Key,
-    /// Slots without news teach nothing and are not stored, so a short ring reaches back hours.
-    pub ring: VoteHistory<S>,
+    /// Slots without a new vote teach nothing and are not stored, so a short history covers hours.
+    pub history: VoteHistory<S>,
 }
 
-crate::stored!(Detector<S: Storage> { trusts, bias, previous, allowance, has_alarmed, refunded_to, ring });
+crate::stored!(GradedCombiner<S: Storage> { peer_weights, bias, previous, budget, has_alarmed, refunded_to, history });
 
-impl<S: Storage> Detector<S> {
+impl<S: Storage> GradedCombiner<S> {
     pub fn new(
         storage: &mut S,
         peers: List<'_, Peer>,
         false_alarm_rate: f32,
         slots: usize,
     ) -> Self {
-        let mut trusts = storage.take::<Trust>(peers.len());
-        trusts
+        let mut peer_weights = storage.take::<PeerWeights>(peers.len());
+        peer_weights
             .iter_mut()
             .zip(peers.iter())
-            .for_each(|(trust, peer)| *trust = Trust::of(peer.relation));
+            .for_each(|(weights, peer)| *weights = PeerWeights::of(peer.relation));
         Self {
-            trusts,
+            peer_weights,
             bias: PRIOR_BIAS,
             previous: storage.take(peers.len()),
-            news: storage.take(peers.len()),
-            allowance: AlarmBudget::new(false_alarm_rate),
+            new_votes: storage.take(peers.len()),
+            budget: AlarmBudget::new(false_alarm_rate),
             has_alarmed: false,
             refunded_to: Key(0),
-            ring: VoteHistory::new(storage, slots, peers.len()),
+            history: VoteHistory::new(storage, slots, peers.len()),
         }
     }
 
     /// `kept` pairs the place of each peer that stays with the place that it had.
     pub fn inherit(&mut self, old: &Self, kept: impl Iterator<Item = (usize, usize)>) {
         for (place, before) in kept {
-            (self.trusts[place].weights, self.previous[place]) =
-                (old.trusts[before].weights, old.previous[before]);
+            (self.peer_weights[place].weights, self.previous[place]) =
+                (old.peer_weights[before].weights, old.previous[before]);
         }
         (self.bias, self.has_alarmed) = (old.bias, old.has_alarmed);
-        self.allowance.inherit(&old.allowance);
+        self.budget.inherit(&old.budget);
     }
 
     pub fn weights(&self, peer: usize) -> Option<[f32; 2]> {
-        self.trusts.get(peer).map(|trust| trust.weights)
+        self.peer_weights.get(peer).map(|peer| peer.weights)
     }
 
-    pub fn decide(&mut self, key: Key, votes: &[PeerVote]) -> Opinion {
-        for ((news, previous), &vote) in
-            self.news.iter_mut().zip(self.previous.iter_mut()).zip(votes)
+    pub fn decide(&mut self, key: Key, votes: &[PeerVote]) -> Prediction {
+        for ((new_vote, previous), &vote) in
+            self.new_votes.iter_mut().zip(self.previous.iter_mut()).zip(votes)
         {
             let before = core::mem::replace(previous, vote);
-            *news = if vote > before.max(0) || vote < before.min(0) { vote } else { 0 };
+            *new_vote = if vote > before.max(0) || vote < before.min(0) { vote } else { 0 };
         }
-        let score = score(&self.trusts, &self.news);
-        let alarm = score > self.allowance.threshold();
-        self.allowance.charge(alarm);
-        if self.news.iter().any(|news| *news != 0) {
-            self.ring.push(key, alarm, &self.news);
+        let score = score(&self.peer_weights, &self.new_votes);
+        let alarm = score > self.budget.threshold();
+        self.budget.charge(alarm);
+        if self.new_votes.iter().any(|vote| *vote != 0) {
+            self.history.push(key, alarm, &self.new_votes);
         }
-        // An alarm becomes an incident if a serious vote for trouble stands behind it.
+        // An alarm becomes an incident only while a serious vote for trouble persists.
         let standing = self
-            .trusts
+            .peer_weights
             .iter()
             .zip(votes)
-            .map(|(trust, &vote)| trust.weigh(vote.max(0)))
+            .map(|(weights, &vote)| weights.weigh(vote.max(0)))
             .fold(0.0, f32::max);
         let is_calm = standing < SERIOUS / 2.0;
         self.has_alarmed = alarm || self.has_alarmed && !is_calm;
-        Opinion {
+        Prediction {
             alarm,
             chance: logistic(score + self.bias),
             signs: Signs { is_bad: self.has_alarmed && standing >= SERIOUS, is_good: is_calm },
         }
     }
 
-    /// One step of logistic regression for each of these slots that had news.
+    /// One step of logistic regression for each of these slots that had a new vote.
     pub fn learn(&mut self, keys: Range<Key>, is_incident: bool) {
         let mut alarms = 0;
-        self.ring.take(keys.clone(), |alarmed, news| {
+        self.history.take(keys.clone(), |alarmed, new_votes| {
             alarms += u32::from(alarmed);
-            let error = f32::from(is_incident) - logistic(score(&self.trusts, news) + self.bias);
+            let error =
+                f32::from(is_incident) - logistic(score(&self.peer_weights, new_votes) + self.bias);
             self.bias += LEARNING_RATE * error;
-            self.trusts
+            self.peer_weights
                 .iter_mut()
-                .zip(news)
+                .zip(new_votes)
                 .filter(|(_, vote)| **vote != 0)
-                .for_each(|(trust, &vote)| trust.learn(vote, error));
+                .for_each(|(weights, &vote)| weights.learn(vote, error));
         });
         if is_incident {
-            self.allowance
+            self.budget
                 .refund(keys.end.0.saturating_sub(keys.start.max(self.refunded_to).0), alarms);
             self.refunded_to = self.refunded_to.max(keys.end);
         }

@@ -5,11 +5,11 @@ use fogline_core::cable::{CableFrame, Deframer, ToBridge, frame};
 use crate::Serial;
 
 /// Takes frames of at most `FRAME` bytes from a port.
-pub(crate) struct Inbox<const FRAME: usize> {
+pub(crate) struct FrameReader<const FRAME: usize> {
     deframer: Deframer<[u8; FRAME]>,
 }
 
-impl<const FRAME: usize> Inbox<FRAME> {
+impl<const FRAME: usize> FrameReader<FRAME> {
     pub const fn new() -> Self {
         Self { deframer: Deframer::new([0; FRAME]) }
     }
@@ -32,7 +32,7 @@ impl<const FRAME: usize> Inbox<FRAME> {
     }
 }
 
-/// What cannot be sent is lost, as it might be on the way.
+/// A frame that cannot be sent is dropped, as on a noisy cable. Not inlined, because of its buffer.
 #[inline(never)]
 pub(crate) fn send<const FRAME: usize>(serial: &mut impl Serial, message: &ToBridge<'_>) {
     let mut buffer = [0; FRAME];

@@ -1,4 +1,6 @@
-//! One device at work. In each turn it takes a frame, does what is due, sends, and may save.
+//! One device's loop. Each iteration takes a frame, handles any timeout, sends, and may save.
+//!
+//! The steps are not inlined, so that their frames are not on the stack together.
 
 use embedded_hal::digital::OutputPin;
 use embedded_hal::i2c::I2c;
@@ -9,26 +11,26 @@ use fogline_core::time::SECOND_US;
 use fogline_core::{Arena, Audience, Device, Event, Instant};
 
 use crate::app::Board;
-use crate::line::Inbox;
-use crate::senses::Wait;
-use crate::{Chip, Flash, Serial};
+use crate::cable::FrameReader;
+use crate::sensors::FeedWait;
+use crate::{Flash, Mcu, Serial};
 
-/// Why a device makes way for another.
+/// Why the device is to be replaced.
 #[derive(Clone, Copy)]
-pub(crate) enum Ending {
-    /// The bridge has put a newer one in the flash.
-    GivenSnapshot,
-    /// The next must start empty.
-    GivenAnotherRole,
+pub(crate) enum Restart {
+    /// The bridge has written a snapshot to the flash.
+    NewSnapshot,
+    /// The next device must start empty, to take another role.
+    NewRole,
 }
 
-pub(crate) struct Life<'a, 'm, B, const SITES: usize> {
+pub(crate) struct DeviceLoop<'a, 'm, B, const SITES: usize> {
     board: &'a mut B,
     device: &'a mut Device<Arena<'m, SITES>>,
     boot: u32,
-    /// The turn at hand, as far as it has come.
-    turn: LoopStats,
-    ending: Option<Ending>,
+    /// Of the current iteration.
+    stats: LoopStats,
+    restart: Option<Restart>,
     greeted_at: Option<Instant>,
     /// When the present interval between saves began. `None` if one is due at once.
     saved_at: Option<Instant>,
@@ -37,60 +39,60 @@ pub(crate) struct Life<'a, 'm, B, const SITES: usize> {
 impl<
     'a,
     'm,
-    C: Chip,
+    C: Mcu,
     S: Serial,
     F: Flash,
     I: I2c,
     L: OutputPin,
     const FRAME: usize,
     const SITES: usize,
-> Life<'a, 'm, Board<C, S, F, I, L, FRAME>, SITES>
+> DeviceLoop<'a, 'm, Board<C, S, F, I, L, FRAME>, SITES>
 {
     pub fn new(
         board: &'a mut Board<C, S, F, I, L, FRAME>,
         device: &'a mut Device<Arena<'m, SITES>>,
     ) -> Self {
-        let (boot, saved_at) = (board.greeting.boot, Some(board.begin_turn()));
+        let (boot, saved_at) = (board.greeting.boot, Some(board.begin_iteration()));
         Self {
             board,
             device,
             boot,
-            turn: LoopStats::default(),
-            ending: None,
+            stats: LoopStats::default(),
+            restart: None,
             greeted_at: None,
             saved_at,
         }
     }
 
     #[inline(never)]
-    pub fn run(&mut self, inbox: &mut Inbox<FRAME>) -> Ending {
-        self.identify();
+    pub fn run(&mut self, frames: &mut FrameReader<FRAME>) -> Restart {
+        self.send_identity();
         loop {
-            let now = self.board.begin_turn();
+            let now = self.board.begin_iteration();
             let idle =
-                LoopStats { at: now, connection: self.turn.connection, ..LoopStats::default() };
-            self.turn = idle;
+                LoopStats { at: now, connection: self.stats.connection, ..LoopStats::default() };
+            self.stats = idle;
             let Board { serial, health, .. } = self.board;
-            if let Some(frame) = inbox.poll(serial, &mut health.damaged_frames) {
-                self.turn.frame = Some(frame.checksum);
+            if let Some(frame) = frames.poll(serial, &mut health.damaged_frames) {
+                self.stats.frame = Some(frame.checksum);
                 if let Ok(message) = &frame.message() {
                     self.handle_message(message);
                 }
             }
-            self.follow_bridge();
-            let deferred_to = self.do_what_is_due();
+            self.update_connection();
+            let deferred_to = self.handle_timeout();
             let has_sent = self.transmit();
             self.handle_events();
-            if let Some(ending) = self.ending {
-                return ending;
+            if let Some(restart) = self.restart {
+                return restart;
             }
             let interval_us = u64::from(self.board.greeting.save_every_s) * SECOND_US;
             if self.saved_at.is_none_or(|at| now.since(at) >= interval_us) {
                 self.save();
             }
-            if self.board.greeting.wants_turns && (has_sent || self.turn != idle) {
-                self.turn.took_us = self.board.begin_turn().since(now) as u32;
-                self.board.send(&ToBridge::Turn(self.turn));
+            if self.board.greeting.wants_turns && (has_sent || self.stats != idle) {
+                self.stats.took_us = self.board.begin_iteration().since(now) as u32;
+                self.board.send(&ToBridge::Turn(self.stats));
             }
             self.board.sleep(now, deferred_to.or(self.device.poll_timeout()));
         }
@@ -98,12 +100,12 @@ impl<
 
     #[inline(never)]
     fn handle_message(&mut self, message: &ToBoard<'_>) {
-        let now = self.turn.at;
+        let now = self.stats.at;
         match *message {
             ToBoard::Greeting(greeting) => {
                 (self.board.greeting, self.greeted_at) = (greeting, Some(now));
                 self.device.assume_time(now, greeting.unix_us);
-                self.identify();
+                self.send_identity();
                 if greeting.wants_role {
                     self.send_role();
                 }
@@ -112,13 +114,13 @@ impl<
                 self.device.handle_neighbour_packet(now, channel, bytes);
             }
             ToBoard::Packet(CablePacket { channel, bytes, .. }) => {
-                self.device.handle_packet(now, channel, bytes, &mut self.board.senses);
+                self.device.handle_packet(now, channel, bytes, &mut self.board.sensors);
             }
             ToBoard::Feed { key, readings } => {
-                self.board.senses.feed.handle_readings(key, readings)
+                self.board.sensors.feed.handle_readings(key, readings)
             }
-            ToBoard::Read { offset } => self.send_piece(offset),
-            ToBoard::Write(piece) => self.take_piece(piece),
+            ToBoard::Read { offset } => self.send_chunk(offset),
+            ToBoard::Write(chunk) => self.write_chunk(chunk),
         }
     }
 
@@ -126,42 +128,42 @@ impl<
         self.device.roles().next().is_some()
     }
 
-    fn identify(&mut self) {
-        self.board.identify(Some(self.boot), self.has_role());
+    fn send_identity(&mut self) {
+        self.board.send_identity(Some(self.boot), self.has_role());
     }
 
     fn has_bridge(&self) -> bool {
-        self.greeted_at.is_some_and(|at| self.turn.at.since(at) < BoardHello::SILENCE_US)
+        self.greeted_at.is_some_and(|at| self.stats.at.since(at) < BoardHello::SILENCE_US)
     }
 
-    fn follow_bridge(&mut self) {
+    fn update_connection(&mut self) {
         let connection = self.board.greeting.connection.filter(|_| self.has_bridge());
-        if core::mem::replace(&mut self.turn.connection, connection) != connection {
+        if core::mem::replace(&mut self.stats.connection, connection) != connection {
             self.device.handle_disconnected();
             if connection.is_some() {
-                self.device.handle_connected(self.turn.at);
+                self.device.handle_connected(self.stats.at);
             }
         }
     }
 
     /// Returns when to try again, if it must wait for a slot's readings.
     #[inline(never)]
-    fn do_what_is_due(&mut self) -> Option<Instant> {
-        let now = self.turn.at;
+    fn handle_timeout(&mut self) -> Option<Instant> {
+        let now = self.stats.at;
         self.device.poll_timeout().filter(|due| *due <= now)?;
         if let Some(key) = self.device.due_key(now).filter(|_| self.has_bridge()) {
-            match self.board.senses.feed.wait_for(key, now) {
-                Wait::Over => {}
-                Wait::Until(then) => return Some(then),
-                Wait::Ask => {
+            match self.board.sensors.feed.wait_for(key, now) {
+                FeedWait::Over => {}
+                FeedWait::Until(then) => return Some(then),
+                FeedWait::Ask => {
                     self.board.send(&ToBridge::Want { key });
                     return Some(now);
                 }
             }
         }
-        self.board.senses.begin_beat();
-        self.device.handle_timeout(now, &mut self.board.senses);
-        self.turn.timed_out = true;
+        self.board.sensors.begin_tick();
+        self.device.handle_timeout(now, &mut self.board.sensors);
+        self.stats.timed_out = true;
         let is_lit = self.device.decided().is_some_and(|class| class.index() > 0);
         let _ = self.board.led.set_state(is_lit.into());
         None
@@ -171,7 +173,7 @@ impl<
     #[inline(never)]
     fn transmit(&mut self) -> bool {
         let (mut buffer, mut has_sent) = ([0; FRAME], false);
-        while let Some(transmit) = self.device.poll_transmit(self.turn.at, &mut buffer) {
+        while let Some(transmit) = self.device.poll_transmit(self.stats.at, &mut buffer) {
             self.board.send(&ToBridge::Packet(CablePacket {
                 is_sideways: transmit.audience == Audience::Neighbours,
                 channel: transmit.channel,
@@ -192,7 +194,7 @@ impl<
                     self.send_role();
                     self.saved_at = None;
                 }
-                Event::NeedsNewArena => self.ending = Some(Ending::GivenAnotherRole),
+                Event::NeedsNewArena => self.restart = Some(Restart::NewRole),
                 _ => {}
             }
         }
@@ -204,14 +206,14 @@ impl<
         }
     }
 
-    /// A device without a role saves nothing, so that it cannot bury what an earlier one learned.
+    /// A device without a role saves nothing, so that the earlier device's snapshot stays the newest.
     #[inline(never)]
     fn save(&mut self) {
-        self.saved_at = Some(self.turn.at);
+        self.saved_at = Some(self.stats.at);
         if self.has_role() {
             self.board.snapshots.begin(self.device.save(&mut []));
             self.device.save_onto(&mut |bytes| self.board.snapshots.append(bytes));
-            self.turn.saved = self.commit();
+            self.stats.saved = self.commit();
         }
     }
 
@@ -221,22 +223,22 @@ impl<
         is_saved
     }
 
-    fn send_piece(&mut self, offset: u32) {
+    fn send_chunk(&mut self, offset: u32) {
         if offset == 0 {
             self.save();
         }
         // Another save would change the snapshot in the middle of being read.
-        self.saved_at = Some(self.turn.at);
+        self.saved_at = Some(self.stats.at);
         let Board { snapshots, serial, .. } = self.board;
         let snapshot = snapshots.snapshot_before(u32::MAX).map_or(&[][..], |(_, bytes)| bytes);
         let rest = snapshot.get(offset as usize..).unwrap_or_default();
         let bytes = rest.get(..PIECE_BYTES).unwrap_or(rest);
-        let piece = Chunk { offset, total: snapshot.len() as u32, bytes };
-        crate::line::send::<FRAME>(serial, &ToBridge::Piece(piece));
+        let chunk = Chunk { offset, total: snapshot.len() as u32, bytes };
+        crate::cable::send::<FRAME>(serial, &ToBridge::Piece(chunk));
     }
 
-    fn take_piece(&mut self, Chunk { offset, total, bytes }: Chunk<'_>) {
-        self.saved_at = Some(self.turn.at);
+    fn write_chunk(&mut self, Chunk { offset, total, bytes }: Chunk<'_>) {
+        self.saved_at = Some(self.stats.at);
         let snapshots = &mut self.board.snapshots;
         if offset == 0 {
             snapshots.begin(total as usize);
@@ -247,7 +249,7 @@ impl<
         let next = snapshots.appended() as u32;
         self.board.send(&ToBridge::Written { next });
         if next == total && self.commit() {
-            self.ending = Some(Ending::GivenSnapshot);
+            self.restart = Some(Restart::NewSnapshot);
         }
     }
 }

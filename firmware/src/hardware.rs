@@ -5,7 +5,7 @@ use embedded_io::{Read, ReadReady, Write};
 use fogline_core::cable::BoardModel;
 
 /// A board's hardware.
-pub struct Parts<C, S, F, I, L> {
+pub struct Hardware<C, S, F, I, L> {
     /// Its clock, watchdog and analogue inputs.
     pub chip: C,
     /// The port to the bridge.
@@ -18,8 +18,8 @@ pub struct Parts<C, S, F, I, L> {
     pub led: L,
 }
 
-/// What embedded-hal has no trait for.
-pub trait Chip {
+/// The microcontroller's functions for which embedded-hal has no trait.
+pub trait Mcu {
     /// What kind of board this is.
     const MODEL: BoardModel;
 
@@ -32,7 +32,7 @@ pub trait Chip {
     /// Sleeps until then, which is at most a second away, or until the port has a byte. It may wake early.
     fn sleep_until(&mut self, wake_us: u64);
 
-    /// Puts off the watchdog's reset, by some eight seconds.
+    /// Postpones the watchdog's reset, by some eight seconds.
     fn feed_watchdog(&mut self);
 
     /// The chip's own temperature, in °C.
@@ -71,9 +71,9 @@ pub trait Flash {
 }
 
 /// Waits by a chip's clock, for drivers.
-pub(crate) struct Pause<'a, C>(pub &'a mut C);
+pub(crate) struct Delay<'a, C>(pub &'a mut C);
 
-impl<C: Chip> DelayNs for Pause<'_, C> {
+impl<C: Mcu> DelayNs for Delay<'_, C> {
     fn delay_ns(&mut self, ns: u32) {
         self.delay_us(ns.div_ceil(1000));
     }

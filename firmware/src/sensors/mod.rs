@@ -1,15 +1,15 @@
 //! The board's sensors by the names that a deployment gives them, and the readings that it is fed.
 
-use bus::Bus;
 use embedded_hal::i2c::I2c;
-pub(crate) use feed::{Feed, Wait};
+pub(crate) use feed::{FedReadings, FeedWait};
 use fogline_core::cable::OwnSensor;
 use fogline_core::{Key, Reading, SensorId, Sensors};
+use i2c::I2cSensors;
 
-use crate::Chip;
+use crate::Mcu;
 
-mod bus;
 mod feed;
+mod i2c;
 #[cfg(test)]
 mod tests;
 
@@ -20,26 +20,26 @@ const FIRST_CLIMATE: u8 = 7;
 const FIRST_FED: u8 = OwnSensor::NAMES.len() as u8;
 
 /// A sensor that is absent or fails gives missing readings, and is tried again at every one.
-pub(crate) struct Senses<C, I> {
+pub(crate) struct BoardSensors<C, I> {
     pub chip: C,
-    pub feed: Feed,
+    pub feed: FedReadings,
     /// A bit for each own sensor whose last reading failed.
     pub failed: u32,
-    bus: Bus<I>,
+    bus: I2cSensors<I>,
 }
 
-impl<C: Chip, I: I2c> Senses<C, I> {
+impl<C: Mcu, I: I2c> BoardSensors<C, I> {
     pub fn new(chip: C, i2c: I) -> Self {
-        Self { chip, feed: Feed::default(), failed: 0, bus: Bus::new(i2c) }
+        Self { chip, feed: FedReadings::default(), failed: 0, bus: I2cSensors::new(i2c) }
     }
 
     /// Before a device is given its role.
     pub fn forget_role(&mut self) {
-        (self.feed, self.failed) = (Feed::default(), 0);
+        (self.feed, self.failed) = (FedReadings::default(), 0);
     }
 
     /// From here to the next call, one measurement serves all the features of a sensor.
-    pub fn begin_beat(&mut self) {
+    pub fn begin_tick(&mut self) {
         self.bus.forget_measurements();
     }
 
@@ -56,7 +56,7 @@ impl<C: Chip, I: I2c> Senses<C, I> {
     }
 }
 
-impl<C: Chip, I: I2c> Sensors for Senses<C, I> {
+impl<C: Mcu, I: I2c> Sensors for BoardSensors<C, I> {
     fn find(&mut self, feature: &str) -> Option<SensorId> {
         let number = match OwnSensor::named(feature) {
             Some(own) => own.number(),
@@ -65,7 +65,6 @@ impl<C: Chip, I: I2c> Sensors for Senses<C, I> {
         Some(SensorId(number.into()))
     }
 
-    #[inline(never)]
     fn read(&mut self, SensorId(number): SensorId, key: Key) -> Reading {
         let number = number as u8;
         if let Some(place) = number.checked_sub(FIRST_FED) {

@@ -7,7 +7,7 @@ use fogline_core::wire::to_vec;
 use fogline_core::{Audience, Capacity, Device, Heap, Key, Reading, SensorId, Sensors};
 use fogline_host::device::snapshot;
 
-use super::tap::Heard;
+use super::tap::Capture;
 
 /// Every sensor of these tests is fed.
 #[derive(Default)]
@@ -29,13 +29,13 @@ impl Sensors for Fed {
     }
 }
 
-struct Twin {
+struct HostReplica {
     device: Device<Heap>,
     fed: Fed,
     connection: Option<u32>,
 }
 
-impl Twin {
+impl HostReplica {
     fn start(boot: u32, saved: Option<&[u8]>) -> Self {
         let (mut device, mut fed) = (Device::new(Heap, Capacity::BOARD, boot), Fed::default());
         if let Some(saved) = saved {
@@ -86,21 +86,21 @@ impl Twin {
 
 /// Checks that the host sends each packet and verdict that the board did, in the same turn and with
 /// the same bytes. At a reset it goes back to its own last snapshot. Returns their number for each start.
-pub fn compare(heard: &Heard) -> Vec<usize> {
-    let frames: HashMap<u32, ToBoard<'_>> = heard.to_board().collect();
-    let (mut twin, mut saved, mut sent, mut counts) = (None, None, Vec::new(), Vec::new());
-    for message in heard.to_bridge() {
-        match (message, &mut twin) {
+pub fn compare(capture: &Capture) -> Vec<usize> {
+    let frames: HashMap<u32, ToBoard<'_>> = capture.to_board().collect();
+    let (mut replica, mut saved, mut sent, mut counts) = (None, None, Vec::new(), Vec::new());
+    for message in capture.to_bridge() {
+        match (message, &mut replica) {
             (ToBridge::Identity(identity), _) if identity.boot.is_none() => {
-                (twin, sent) = (None, Vec::new())
+                (replica, sent) = (None, Vec::new())
             }
             (ToBridge::Identity(identity), None) => {
-                twin = identity.boot.map(|boot| Twin::start(boot, saved.as_deref()));
+                replica = identity.boot.map(|boot| HostReplica::start(boot, saved.as_deref()));
                 counts.push(0);
             }
             (ToBridge::Packet(_) | ToBridge::Verdict { .. }, _) => sent.push(to_vec(&message)),
-            (ToBridge::Turn(turn), Some(twin)) => {
-                let expected = twin.take(turn, turn.frame.map(|checksum| frames[&checksum]));
+            (ToBridge::Turn(turn), Some(replica)) => {
+                let expected = replica.take(turn, turn.frame.map(|checksum| frames[&checksum]));
                 assert_eq!(
                     std::mem::take(&mut sent),
                     expected,
@@ -108,7 +108,7 @@ pub fn compare(heard: &Heard) -> Vec<usize> {
                 );
                 *counts.last_mut().expect("a start") += expected.len();
                 if turn.saved {
-                    saved = Some(snapshot(&twin.device));
+                    saved = Some(snapshot(&replica.device));
                 }
             }
             _ => {}

@@ -15,9 +15,9 @@ const CLIMATE: u8 = 0x44;
 const ABSENT: ErrorKind = ErrorKind::NoAcknowledge(NoAcknowledgeSource::Address);
 
 /// Its clock moves a microsecond at each look.
-struct Ticking(u64);
+struct FakeMcu(u64);
 
-impl Chip for Ticking {
+impl Mcu for FakeMcu {
     const MODEL: BoardModel = BoardModel::MICROBIT;
 
     fn id(&self) -> u64 {
@@ -44,16 +44,19 @@ impl Chip for Ticking {
     }
 }
 
-/// Runs some beats, and sees that the bus has carried exactly what was expected.
-fn on_bus(expected: &[Transaction], beats: impl FnOnce(&mut Senses<Ticking, Mock>)) {
+/// Runs some ticks, and sees that the bus has carried exactly what was expected.
+fn on_bus(expected: &[Transaction], ticks: impl FnOnce(&mut BoardSensors<FakeMcu, Mock>)) {
     let mut bus = Mock::new(expected);
-    beats(&mut Senses::new(Ticking(0), bus.clone()));
+    ticks(&mut BoardSensors::new(FakeMcu(0), bus.clone()));
     bus.done();
 }
 
-fn beat<const N: usize>(senses: &mut Senses<Ticking, Mock>, names: [&str; N]) -> [Option<f32>; N] {
-    senses.begin_beat();
-    names.map(|name| senses.find(name).and_then(|sensor| senses.read(sensor, Key(0)).get()))
+fn tick<const N: usize>(
+    sensors: &mut BoardSensors<FakeMcu, Mock>,
+    names: [&str; N],
+) -> [Option<f32>; N] {
+    sensors.begin_tick();
+    names.map(|name| sensors.find(name).and_then(|sensor| sensors.read(sensor, Key(0)).get()))
 }
 
 fn assert_near<const N: usize>(readings: [Option<f32>; N], expected: [f32; N]) {
@@ -88,16 +91,16 @@ fn sample(is_new: bool) -> [Transaction; 2] {
 
 #[test]
 fn the_chips_own_sensors_go_by_their_names() {
-    on_bus(&[], |senses| {
-        assert_near(beat(senses, ["chip.temperature", "adc.0", "adc.2"]), [21.25, 0.5, 2.5]);
+    on_bus(&[], |sensors| {
+        assert_near(tick(sensors, ["chip.temperature", "adc.0", "adc.2"]), [21.25, 0.5, 2.5]);
     });
 }
 
 #[test]
-fn the_accelerometer_is_set_up_once_and_read_once_a_beat() {
-    on_bus(&[setting_up(), sample(true).into(), sample(false).into()].concat(), |senses| {
-        assert_near(beat(senses, ["accel.x", "accel.y", "accel.z"]), [9.79, -4.9, 0.0]);
-        assert_near(beat(senses, ["accel.y"]), [-4.9]);
+fn the_accelerometer_is_set_up_once_and_read_once_a_tick() {
+    on_bus(&[setting_up(), sample(true).into(), sample(false).into()].concat(), |sensors| {
+        assert_near(tick(sensors, ["accel.x", "accel.y", "accel.z"]), [9.79, -4.9, 0.0]);
+        assert_near(tick(sensors, ["accel.y"]), [-4.9]);
     });
 }
 
@@ -105,12 +108,12 @@ fn the_accelerometer_is_set_up_once_and_read_once_a_beat() {
 fn an_accelerometer_that_is_absent_or_has_lost_its_settings_is_missing_and_is_set_up_again() {
     let working = [setting_up(), sample(true).into()].concat();
     let (absent, asleep) = (register(0x0F, &[0]).with_error(ABSENT), register(0x27, &[0]));
-    on_bus(&[vec![absent], working.clone(), vec![asleep], working].concat(), |senses| {
+    on_bus(&[vec![absent], working.clone(), vec![asleep], working].concat(), |sensors| {
         for is_working in [false, true, false, true] {
-            senses.chip.0 += 1_000_000;
-            let readings = beat(senses, ["accel.x", "accel.z", "adc.0"]);
+            sensors.chip.0 += 1_000_000;
+            let readings = tick(sensors, ["accel.x", "accel.z", "adc.0"]);
             assert_eq!(readings.map(|it| it.is_some()), [is_working, is_working, true]);
-            assert_eq!(senses.failed, if is_working { 0 } else { 1 << 4 | 1 << 6 });
+            assert_eq!(sensors.failed, if is_working { 0 } else { 1 << 4 | 1 << 6 });
         }
     });
 }
@@ -126,37 +129,44 @@ fn the_climate_sensor_gives_its_data_sheets_values_and_nothing_with_a_wrong_chec
     let measure = |answer: [u8; 6]| {
         [Transaction::write(CLIMATE, vec![0xF6]), Transaction::read(CLIMATE, answer.to_vec())]
     };
-    on_bus(answers.map(measure).as_flattened(), |senses| {
+    on_bus(answers.map(measure).as_flattened(), |sensors| {
         let both = ["climate.temperature", "climate.humidity"];
-        assert_near(beat(senses, both), [85.52, 87.23]);
-        assert_near(beat(senses, both), [-45.0, 0.0]);
-        assert_eq!(beat(senses, both), [None, None]);
+        assert_near(tick(sensors, both), [85.52, 87.23]);
+        assert_near(tick(sensors, both), [-45.0, 0.0]);
+        assert_eq!(tick(sensors, both), [None, None]);
     });
 }
 
 #[test]
 fn fed_readings_go_to_the_other_features_in_order_and_only_in_their_slot() {
-    on_bus(&[], |senses| {
-        let sensors = ["a", "adc.1", "b"].map(|name| senses.find(name).expect("a sensor"));
-        senses.feed.handle_readings(Key(7), Floats::of(&[1.0, 2.0]));
-        senses.feed.handle_readings(Key(7), Floats::of(&[9.0]));
-        assert_near(sensors.map(|sensor| senses.read(sensor, Key(7)).get()), [1.0, 1.5, 2.0]);
-        assert_eq!(senses.read(sensors[0], Key(8)), Reading::MISSING);
-        assert_eq!(core::iter::from_fn(|| senses.find("more")).count(), MAX_FED - 2);
+    on_bus(&[], |sensors| {
+        let ids = ["a", "adc.1", "b"].map(|name| sensors.find(name).expect("a sensor"));
+        sensors.feed.handle_readings(Key(7), Floats::of(&[1.0, 2.0]));
+        sensors.feed.handle_readings(Key(7), Floats::of(&[9.0]));
+        assert_near(ids.map(|sensor| sensors.read(sensor, Key(7)).get()), [1.0, 1.5, 2.0]);
+        assert_eq!(sensors.read(ids[0], Key(8)), Reading::MISSING);
+        assert_eq!(core::iter::from_fn(|| sensors.find("more")).count(), MAX_FED - 2);
     });
 }
 
 #[test]
 fn a_slot_waits_for_its_readings_and_not_for_ever() {
-    let (mut feed, at) = (Feed::default(), |ms: u64| Instant::from_micros(1000 * ms));
-    assert_eq!(feed.wait_for(Key(1), at(0)), Wait::Over);
+    let (mut feed, at) = (FedReadings::default(), |ms: u64| Instant::from_micros(1000 * ms));
+    assert_eq!(feed.wait_for(Key(1), at(0)), FeedWait::Over);
     feed.add();
     let waits = [0, 50, 100, 200, 300, 400].map(|ms| feed.wait_for(Key(1), at(ms)));
     assert_eq!(
         waits,
-        [Wait::Ask, Wait::Until(at(100)), Wait::Ask, Wait::Ask, Wait::Ask, Wait::Over]
+        [
+            FeedWait::Ask,
+            FeedWait::Until(at(100)),
+            FeedWait::Ask,
+            FeedWait::Ask,
+            FeedWait::Ask,
+            FeedWait::Over
+        ]
     );
-    assert_eq!(feed.wait_for(Key(2), at(401)), Wait::Ask);
+    assert_eq!(feed.wait_for(Key(2), at(401)), FeedWait::Ask);
     feed.handle_readings(Key(2), Floats::of(&[1.0]));
-    assert_eq!(feed.wait_for(Key(2), at(402)), Wait::Over);
+    assert_eq!(feed.wait_for(Key(2), at(402)), FeedWait::Over);
 }

@@ -1,15 +1,15 @@
-//! Readings that come over the cable. The board asks for each slot's as it begins, and waits a little.
+//! Readings that come over the cable. The board requests for each slot's as it begins, and waits a little.
 
 use fogline_core::cable::MAX_FED;
 use fogline_core::wire::Floats;
 use fogline_core::{Instant, Key, Reading};
 
-const ASKS: u8 = 4;
-const PATIENCE_US: u64 = 100_000;
+const MAX_REQUESTS: u8 = 4;
+const RETRY_US: u64 = 100_000;
 
 /// What to do about a slot that has begun.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Wait {
+pub(crate) enum FeedWait {
     /// Sense it, with or without its readings.
     Over,
     /// Ask for them.
@@ -19,17 +19,17 @@ pub(crate) enum Wait {
 }
 
 #[derive(Default)]
-pub(crate) struct Feed {
+pub(crate) struct FedReadings {
     /// How many features of the role are fed.
     len: u8,
-    asks: u8,
-    asked_at: Instant,
+    requests: u8,
+    requested_at: Instant,
     /// The slot that the readings are of.
     key: Option<Key>,
     readings: [Reading; MAX_FED],
 }
 
-impl Feed {
+impl FedReadings {
     /// The place of one more fed feature.
     pub(super) fn add(&mut self) -> Option<u8> {
         let place = Some(self.len).filter(|place| usize::from(*place) < MAX_FED)?;
@@ -50,17 +50,17 @@ impl Feed {
         }
     }
 
-    pub fn wait_for(&mut self, key: Key, now: Instant) -> Wait {
+    pub fn wait_for(&mut self, key: Key, now: Instant) -> FeedWait {
         let is_lacking = self.len > 0 && self.key != Some(key);
-        let patient_until = self.asked_at.after(PATIENCE_US);
-        if is_lacking && self.asks > 0 && now < patient_until {
-            Wait::Until(patient_until)
-        } else if is_lacking && self.asks < ASKS {
-            (self.asks, self.asked_at) = (self.asks + 1, now);
-            Wait::Ask
+        let retry_at = self.requested_at.after(RETRY_US);
+        if is_lacking && self.requests > 0 && now < retry_at {
+            FeedWait::Until(retry_at)
+        } else if is_lacking && self.requests < MAX_REQUESTS {
+            (self.requests, self.requested_at) = (self.requests + 1, now);
+            FeedWait::Ask
         } else {
-            self.asks = 0;
-            Wait::Over
+            self.requests = 0;
+            FeedWait::Over
         }
     }
 }
