@@ -87,12 +87,6 @@ pub(crate) fn guess(mut request: InitRequest) -> Result<Draft, Failure> {
     let mut warnings: Vec<_> =
         profile.steps.warning().into_iter().chain(column.and_then(label::warning)).collect();
     warnings.extend(left_out.iter().filter(|column| column.is_surprising).map(ToString::to_string));
-    if first.has_guessed_encoding() {
-        warnings.push(
-            "it is not UTF-8, and was read as Windows-1252. If names look wrong, give --encoding"
-                .to_owned(),
-        );
-    }
     let stem = path.file_name().unwrap_or_default().to_string_lossy();
     let mut draft = Draft {
         name: names::safe(stem.split('.').next().unwrap_or_default(), "recording"),

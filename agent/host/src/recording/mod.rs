@@ -57,7 +57,8 @@ impl fmt::Display for RecordingError {
 }
 
 /// An error from a part that does not know the file's name.
-#[derive(Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{cause}")]
 struct ReadFault {
     line: Option<u64>,
     cause: String,
@@ -70,6 +71,15 @@ impl ReadFault {
 
     fn of_file(cause: impl fmt::Display) -> Self {
         Self { line: None, cause: cause.to_string() }
+    }
+
+    /// The fault that [`bytes::Text`] wrapped in an I/O error, which knows its own line.
+    fn inside(error: &std::io::Error) -> Option<Self> {
+        error.get_ref()?.downcast_ref().cloned()
+    }
+
+    fn reading(line: u64, error: &std::io::Error) -> Self {
+        Self::inside(error).unwrap_or_else(|| Self::at(line, format!("cannot read on: {error}")))
     }
 
     fn unreadable(error: std::io::Error) -> Self {

@@ -111,11 +111,6 @@ impl Recording {
         self.period_us
     }
 
-    /// Whether its first lines are not UTF-8, and were taken for Windows-1252.
-    pub fn has_guessed_encoding(&self) -> bool {
-        self.header.has_guessed_encoding
-    }
-
     /// Every column.
     pub fn columns(&self) -> impl Iterator<Item = Column> + use<> {
         (0..self.header.names.len()).map(Column)
@@ -157,9 +152,6 @@ impl Recording {
     fn doubts(&self) -> String {
         let set = |doubt, key| format!(" If {doubt}, set {}.", setting(key));
         match &self.header {
-            Header { has_guessed_encoding: true, .. } => {
-                set("it is not in Windows-1252", "encoding")
-            }
             Header { is_json: true, .. } => String::new(),
             Header { names, .. } if names.len() == 1 => set("it has more columns", "delimiter"),
             Header { line: 2.., .. } => set("the names are on another line", "header_line"),

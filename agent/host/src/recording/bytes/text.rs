@@ -1,9 +1,9 @@
-//! A recording's text: unzipped, in UTF-8, with one kind of line end, and never too much for one row.
+//! A recording's text: unzipped, decoded, with line ends normalised and the length of a row limited.
 
 use std::io;
 use std::io::{BufRead, Read};
 
-use encoding_rs::{Decoder, Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 
 use super::input::{Cursor, RewindableInput};
@@ -16,7 +16,6 @@ pub(crate) const MAX_ROW_BYTES: usize = 1 << 20;
 const BUFFER_BYTES: usize = 32 << 10;
 const START_BYTES: u64 = 16;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
-const UTF_8_MARK: &[u8] = b"\xef\xbb\xbf";
 const OTHER_FORMATS: [(&[u8], &str); 8] = [
     (b"PK\x03\x04", "a workbook or a zip archive"),
     (b"\xd0\xcf\x11\xe0", "an Excel workbook"),
@@ -32,9 +31,11 @@ const OTHER_FORMATS: [(&[u8], &str); 8] = [
 pub(crate) struct Text {
     cursor: Cursor,
     bytes: Box<dyn Read + Send>,
-    /// Without one, the text is UTF-8, and any byte that is not is Windows-1252.
-    decoder: Option<Decoder>,
-    undecoded: Vec<u8>,
+    decoder: Decoder,
+    /// Whether the chunk ends at bytes that are not of the encoding.
+    is_malformed: bool,
+    /// The line on which the chunk ends.
+    line: u64,
     chunk: String,
     consumed: usize,
     follows_return: bool,
@@ -43,7 +44,6 @@ pub(crate) struct Text {
     bytes_in_row: usize,
     /// Whether more was asked for after the last line end.
     pub has_ended: bool,
-    pub has_guessed_encoding: bool,
     pub makes_tabs_spaces: bool,
 }
 
@@ -58,17 +58,14 @@ impl Text {
         };
         // A fault in the zip is met again below, where its line is known.
         let start = start_of(unzipped(input.cursor_at(0))).unwrap_or_default();
-        let encoding = encoding_of(&start, encoding)?;
+        check_is_text(&start, encoding)?;
         let cursor = input.cursor_at(0);
-        let mut bytes = unzipped(cursor.clone());
-        if encoding.is_none() && start.starts_with(UTF_8_MARK) {
-            bytes.read_exact(&mut [0; UTF_8_MARK.len()]).map_err(ReadFault::unreadable)?;
-        }
         Ok(Self {
+            bytes: unzipped(cursor.clone()),
             cursor,
-            bytes,
-            decoder: encoding.map(Encoding::new_decoder),
-            undecoded: Vec::new(),
+            decoder: encoding.unwrap_or(UTF_8).new_decoder(),
+            is_malformed: false,
+            line: 1,
             chunk: String::new(),
             consumed: 0,
             follows_return: false,
@@ -76,7 +73,6 @@ impl Text {
             is_drained: false,
             bytes_in_row: 0,
             has_ended: false,
-            has_guessed_encoding: false,
             makes_tabs_spaces: false,
         })
     }
@@ -88,7 +84,7 @@ impl Text {
     pub fn skip_lines(&mut self, count: u64) -> Result<(), ReadFault> {
         for line in 1..=count {
             self.start_row();
-            if self.skip_until(b'\n').map_err(|error| ReadFault::at(line, error))? == 0 {
+            if self.skip_until(b'\n').map_err(|error| ReadFault::reading(line, &error))? == 0 {
                 break;
             }
         }
@@ -101,13 +97,21 @@ impl Text {
     }
 
     fn refill(&mut self) -> io::Result<()> {
+        if self.is_malformed {
+            return Err(io::Error::other(self.malformed()));
+        }
         let mut buffer = [0; BUFFER_BYTES];
         let read = self.bytes.read(&mut buffer)?;
-        self.undecoded.extend_from_slice(&buffer[..read]);
-        self.is_drained = read == 0;
         self.chunk.clear();
         self.consumed = 0;
-        self.decode();
+        self.chunk.reserve(self.decoder.max_utf8_buffer_length(read).unwrap_or(0));
+        let (result, _) = self.decoder.decode_to_string_without_replacement(
+            &buffer[..read],
+            &mut self.chunk,
+            read == 0,
+        );
+        self.is_malformed = result != DecoderResult::InputEmpty;
+        self.is_drained = read == 0 && !self.is_malformed;
         if let Some(last) = self.chunk.bytes().last() {
             self.consumed = usize::from(self.follows_return && self.chunk.starts_with('\n'));
             self.follows_return = last == b'\r';
@@ -116,6 +120,8 @@ impl Text {
         if self.chunk.contains('\r') {
             self.chunk = self.chunk.replace("\r\n", "\n").replace('\r', "\n");
         }
+        self.line +=
+            self.chunk.bytes().skip(self.consumed).filter(|byte| *byte == b'\n').count() as u64;
         if self.makes_tabs_spaces {
             self.chunk = self.chunk.replace('\t', " ");
         }
@@ -125,29 +131,16 @@ impl Text {
         Ok(())
     }
 
-    fn decode(&mut self) {
-        let mut rest = &self.undecoded[..];
-        if let Some(decoder) = &mut self.decoder {
-            self.chunk.reserve(decoder.max_utf8_buffer_length(rest.len()).unwrap_or(0));
-            let (_, read, _) = decoder.decode_to_string(rest, &mut self.chunk, self.is_drained);
-            rest = &rest[read..];
-        } else if let Ok(text) = str::from_utf8(rest) {
-            self.chunk.push_str(text);
-            rest = &[];
-        } else {
-            for piece in self.undecoded.utf8_chunks() {
-                self.chunk.push_str(piece.valid());
-                rest = &rest[piece.valid().len()..];
-                // The next read may complete the last character.
-                if rest.len() == piece.invalid().len() && !self.is_drained {
-                    break;
-                }
-                self.chunk.push_str(&WINDOWS_1252.decode_without_bom_handling(piece.invalid()).0);
-                self.has_guessed_encoding |= !piece.invalid().is_empty();
-                rest = &rest[piece.invalid().len()..];
-            }
-        }
-        self.undecoded.drain(..self.undecoded.len() - rest.len());
+    fn malformed(&self) -> ReadFault {
+        let (encoding, key) = (self.decoder.encoding(), setting("encoding"));
+        let likely = if encoding == UTF_8 { "windows-1252" } else { "utf-8" };
+        ReadFault::at(
+            self.line,
+            format!(
+                r#"this is not {} text. Save the file as UTF-8, or set {key}, such as encoding = "{likely}""#,
+                encoding.name()
+            ),
+        )
     }
 }
 
@@ -187,24 +180,18 @@ fn start_of(bytes: impl Read) -> Result<Vec<u8>, ReadFault> {
     }
 }
 
-/// `None` for UTF-8 or Windows-1252, which only later bytes tell apart.
-fn encoding_of(
-    start: &[u8],
-    set: Option<&'static Encoding>,
-) -> Result<Option<&'static Encoding>, ReadFault> {
+/// Refuses a file of another format, with what it seems to be.
+fn check_is_text(start: &[u8], encoding: Option<&'static Encoding>) -> Result<(), ReadFault> {
     if let Some((_, format)) = OTHER_FORMATS.iter().find(|(magic, _)| start.starts_with(magic)) {
         return Err(ReadFault::of_file(format!("it is {format}. Save its table as CSV in UTF-8")));
     }
-    match start {
-        _ if set.is_some() => Ok(set),
-        [0xff, 0xfe, ..] | [1..=0xff, 0, 1..=0xff, 0, ..] => Ok(Some(UTF_16LE)),
-        [0xfe, 0xff, ..] | [0, 1..=0xff, 0, 1..=0xff, ..] => Ok(Some(UTF_16BE)),
-        _ if start.iter().take_while(|byte| !b"\r\n".contains(byte)).any(|byte| *byte == 0) => {
-            Err(ReadFault::of_file(format!(
-                "it is not text. Save it as CSV in UTF-8, or set {}",
-                setting("encoding")
-            )))
-        }
-        _ => Ok(None),
+    let zero = start.iter().take_while(|byte| !b"\r\n".contains(byte)).position(|byte| *byte == 0);
+    match zero.filter(|_| encoding.is_none() && Encoding::for_bom(start).is_none()) {
+        None => Ok(()),
+        Some(place) => Err(ReadFault::of_file(format!(
+            r#"it is not text in UTF-8: line 1 has a zero byte. Save it as CSV in UTF-8, or set {}, such as encoding = "{}""#,
+            setting("encoding"),
+            if place % 2 == 0 { "utf-16be" } else { "utf-16le" }
+        ))),
     }
 }

@@ -49,10 +49,8 @@ impl Objects {
     }
 
     fn next_byte(&mut self) -> Result<Option<u8>, ReadFault> {
-        let buffer = self
-            .text
-            .fill_buf()
-            .map_err(|error| ReadFault::at(self.line.max(1), format!("cannot read on: {error}")))?;
+        let buffer =
+            self.text.fill_buf().map_err(|error| ReadFault::reading(self.line.max(1), &error))?;
         let byte = buffer.first().copied();
         self.text.consume(byte.is_some().into());
         self.next_line += u64::from(byte == Some(b'\n'));

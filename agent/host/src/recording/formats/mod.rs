@@ -21,7 +21,6 @@ pub(super) struct Header {
     pub names: Vec<String>,
     pub line: u64,
     pub is_json: bool,
-    pub has_guessed_encoding: bool,
 }
 
 pub(super) trait RowReader: Send {
@@ -65,5 +64,5 @@ pub(super) fn open(
             (names, line, Box::new(delimited::Delimited::new(text()?, shape)?))
         }
     };
-    Ok((Header { names, line, is_json, has_guessed_encoding: sample.has_guessed_encoding }, rows))
+    Ok((Header { names, line, is_json }, rows))
 }

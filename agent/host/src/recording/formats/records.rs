@@ -27,10 +27,11 @@ impl RawRows {
         loop {
             self.reader.get_mut().start_row();
             self.line = self.next_line();
-            let more = self.reader.read_record(cells);
-            if !more
-                .map_err(|error| ReadFault::at(self.line, format!("cannot read on: {error}")))?
-            {
+            let more = self.reader.read_record(cells).map_err(|error| match error.kind() {
+                csv::ErrorKind::Io(error) => ReadFault::reading(self.line, error),
+                _ => ReadFault::at(self.line, error),
+            })?;
+            if !more {
                 return Ok(false);
             }
             // Every line has its end, so only an open quote reads past the last one.

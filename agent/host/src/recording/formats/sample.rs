@@ -15,7 +15,6 @@ const ENOUGH_BYTES: usize = 32 << 10;
 pub(super) struct FileSample {
     pub text: String,
     first_line: u64,
-    pub has_guessed_encoding: bool,
 }
 
 /// A row that is not blank.
@@ -55,14 +54,14 @@ impl FileSample {
                     text += &line;
                     count += 1;
                 }
-                Err(error) if count == 0 => {
-                    return Err(ReadFault::at(first_line, format!("cannot read on: {error}")));
+                Err(error) if count == 0 || ReadFault::inside(&error).is_some() => {
+                    return Err(ReadFault::reading(first_line, &error));
                 }
                 // The reader of the rows reports it when it gets there.
                 Err(_) => break,
             }
         }
-        Ok(Self { text, first_line, has_guessed_encoding: source.has_guessed_encoding })
+        Ok(Self { text, first_line })
     }
 
     /// The delimiter that a first line such as `sep=;` gives Excel.

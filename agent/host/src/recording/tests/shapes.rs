@@ -13,12 +13,12 @@ fn every_way_of_saving_a_table_reads_the_same() {
         &b"a,b\n1,2.5\n3,\n"[..],
         b"\xef\xbb\xbfa,b\r\n1,2.5\r\n3,",
         b"a;b\r1;2.5\r3;\r",
-        b"\n b\t a\t\"x,y,z\"\n\n2.5 \t 1\t\xff\n\t\t\nNA\t\"3\"\t\n",
+        "\n b\t a\t\"x,y,z\"\n\n2.5 \t 1\tÿ\n\t\t\nNA\t\"3\"\t\n".as_bytes(),
         b"a,b,note\n1,2.5,5\" wide\n3,,\"two\nlines\n\"",
         &gzip("a,b\n1,2.5\n3,\n"),
         &utf_16("\u{feff}a\tb\r\n1\t2.5\r\n3\t\r\n", u16::to_le_bytes),
-        &utf_16("a,b\n1,2.5\n3,", u16::to_be_bytes),
-        b"A ,\xa0B\n1,2.5\n3,\n",
+        &utf_16("\u{feff}a,b\n1,2.5\n3,", u16::to_be_bytes),
+        "A ,\u{a0}B\n1,2.5\n3,\n".as_bytes(),
         b"a|b\n1|2.5\n3|\n",
         b"\"a\", \"b\"\n\"1\", \"2.5\"\n\"3\", \"\"\n",
         b"  a    b\n  1 \t2.5\n  3   NA\n",
@@ -111,13 +111,31 @@ fn text_is_decoded_wherever_a_read_cuts_it() {
     let long = format!("Büro,n\r\n{}", "é€,10\r\n".repeat(50_000));
     let expected: Vec<_> = (2..50_002).map(|line| (line, "é€".to_owned())).collect();
     let legacy = encoding_rs::WINDOWS_1252.encode(&long).0;
-    for saved in [long.as_bytes(), &legacy, &utf_16(&format!("\u{feff}{long}"), u16::to_le_bytes)] {
+    for saved in [long.as_bytes(), &utf_16(&format!("\u{feff}{long}"), u16::to_le_bytes)] {
         assert!(texts(saved, &Layout::default(), "BU\u{308}RO").unwrap() == expected);
     }
+    assert!(texts(&legacy, &layout(&[("encoding", "windows-1252")]), "Büro").unwrap() == expected);
     let russian = encoding_rs::WINDOWS_1251.encode("свет,n\nда,1\n").0;
     assert_refused(texts(&russian, &Layout::default(), "свет"), &["recording.encoding"]);
     let set = layout(&[("encoding", "windows-1251")]);
     assert_eq!(texts(&russian, &set, "свет"), Ok(vec![(2, "да".to_owned())]));
+}
+
+#[test]
+fn text_that_is_not_utf_8_is_refused_at_its_line_with_the_encoding_that_reads_it() {
+    let late = [&b"a,b,note\r\n"[..], &b"1,2,\r\n".repeat(50_000), b"\r\n3,4,\xb0C\r\n"].concat();
+    for (saved, place, encoding) in [
+        (&b"A ,\xa0B\n1,2.5\n3,\n"[..], "FILE:1: this is not UTF-8 text", "windows-1252"),
+        (b"Lab\n\na;b;c\n1;2;\xff\n", "FILE:4: ", "windows-1252"),
+        (b"a,b,c\n1,2,\xc3", "FILE:2: ", "windows-1252"),
+        (b"{\"a\":1,\n\"b\":2,\"c\":\"\xe9\"}", "FILE:2: ", "windows-1252"),
+        (&late, "FILE:50003: ", "windows-1252"),
+        (&utf_16("a,b\n1,2.5\n3,", u16::to_be_bytes), "line 1", "utf-16be"),
+        (&utf_16("a,b\n1,2.5\n3,", u16::to_le_bytes), "line 1", "utf-16le"),
+    ] {
+        assert_refused(read(saved), &[place, "--encoding", &format!("encoding = {encoding:?}")]);
+        assert_eq!(read_with(saved, &[("encoding", encoding)]).unwrap()[0][0], Some(1.0));
+    }
 }
 
 #[test]
