@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use url::{ParseError, Position, Url};
+
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct StreamUrl {
     whole: String,
@@ -35,22 +37,26 @@ impl FromStr for StreamUrl {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const FORM: &str = "`video` must be a file, a camera such as /dev/video0, or a URL such as rtsp://USER:PASSWORD@HOST/PATH";
-        let (scheme, rest) = text.split_once("://").ok_or(FORM)?;
-        let scheme = scheme.to_lowercase();
-        let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
-        // Otherwise a part of the password would be taken for the host, and shown.
-        if path.contains('@') || text.contains(|c: char| c.is_whitespace() || c.is_control()) {
-            return Err(
-                "the URL is ambiguous. In a password or a path, write a space as %20, # as %23, / as %2F, ? as %3F and @ as %40",
-            );
-        }
-        let host = authority.rsplit('@').next().unwrap_or_default();
-        let port = host.rsplit(']').next().and_then(|end| end.split_once(':'));
-        let has_bad_port = port.is_some_and(|(_, port)| port.parse::<u16>().is_err());
-        if !["rtsp", "rtsps"].contains(&scheme.as_str()) || host.is_empty() || has_bad_port {
+        const AMBIGUOUS: &str = "the URL is ambiguous. In a password or a path, write a space as %20, # as %23, / as %2F, ? as %3F and @ as %40";
+        let url = Url::parse(text).map_err(|error| match error {
+            ParseError::InvalidPort if text.contains('@') => AMBIGUOUS,
+            _ => FORM,
+        })?;
+        if !["rtsp", "rtsps"].contains(&url.scheme()) || !url.has_host() {
             return Err(FORM);
         }
-        Ok(Self { whole: format!("{scheme}://{rest}"), shown: format!("{scheme}://{host}") })
+        // Otherwise a part of the password would be taken for the host, and shown.
+        if url[Position::BeforePath..].contains('@')
+            || text.contains(|c: char| c.is_whitespace() || c.is_control())
+        {
+            return Err(AMBIGUOUS);
+        }
+        let (scheme, host) = (url.scheme(), &url[Position::BeforeHost..Position::AfterPort]);
+        // Cameras differ in what they decode, so ffmpeg gets the rest as it was written.
+        Ok(Self {
+            whole: format!("{scheme}{}", &text[scheme.len()..]),
+            shown: format!("{scheme}://{host}"),
+        })
     }
 }
 

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use fogline_host::failure::Failure;
 use fogline_host::settings::{SecretSource, Section, SettingsError, Value};
+use url::{Host, ParseError, Position, Url};
 
 use super::credentials::Credentials;
 
@@ -120,23 +121,27 @@ impl Node {
 impl FromStr for Node {
     type Err = &'static str;
 
-    fn from_str(url: &str) -> Result<Self, Self::Err> {
-        let (authority, has_tls) = match url.split_once("://") {
-            Some(("mqtt" | "tcp", rest)) => (rest.trim_end_matches('/'), false),
-            Some(("mqtts" | "ssl" | "tls", rest)) => (rest.trim_end_matches('/'), true),
-            Some(_) => return Err("the broker's URL must start with mqtt:// or mqtts://"),
-            None => (url, false),
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const BAD_PORT: &str = "the broker's port must be a number from 1 to 65535";
+        const BAD_HOST: &str = "the broker's URL needs a host, as in mqtt://127.0.0.1:1883";
+        let scheme = if text.contains("://") { "" } else { "mqtt://" };
+        let url = Url::parse(&format!("{scheme}{text}"))
+            .map_err(|error| if error == ParseError::InvalidPort { BAD_PORT } else { BAD_HOST })?;
+        let (has_tls, default_port) = match url.scheme() {
+            "mqtt" | "tcp" => (false, PLAIN_PORT),
+            "mqtts" | "ssl" | "tls" => (true, TLS_PORT),
+            _ => return Err("the broker's URL must start with mqtt:// or mqtts://"),
         };
-        let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
-            Some((host, port)) => (host, port.parse().ok().filter(|port| *port > 0)),
-            None => (authority, Some(if has_tls { TLS_PORT } else { PLAIN_PORT })),
+        let host = match url.host() {
+            _ if !url[Position::BeforePath..].trim_matches('/').is_empty() => return Err(BAD_HOST),
+            Some(Host::Ipv6(address)) => address.to_string(),
+            Some(Host::Domain(name)) if Self::allows_host(name) => name.to_owned(),
+            _ => return Err(BAD_HOST),
         };
-        let port = port.ok_or("the broker's port must be a number from 1 to 65535")?;
-        let ipv6 = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
-        ipv6.filter(|host| host.parse::<Ipv6Addr>().is_ok())
-            .or(Some(host).filter(|host| Self::allows_host(host) && !host.contains(':')))
-            .map(|host| Self { host: host.to_owned(), port, has_tls })
-            .ok_or("the broker's URL needs a host, as in mqtt://127.0.0.1:1883")
+        match url.port().unwrap_or(default_port) {
+            0 => Err(BAD_PORT),
+            port => Ok(Self { host, port, has_tls }),
+        }
     }
 }
 
