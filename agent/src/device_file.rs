@@ -6,16 +6,29 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use fogline_host::failure::Failure;
-use fogline_host::settings::{Document, SettingsError, Value};
-use fogline_host::stages::Programs;
-use fogline_io::inputs::InputSettings;
-use fogline_io::mqtt::{BrokerAddress, read_broker};
+use fogline_host::settings::{Checked, Document, Entries, Field, Name};
+use fogline_host::stages::{ProgramTable, Programs};
+use fogline_io::inputs::{InputSettings, InputsTable};
+use fogline_io::mqtt::{BrokerAddress, BrokerEntry, read_broker};
+use serde::Deserialize;
 
-use crate::bridge::Boards;
-use crate::feeds::FeedSettings;
+use crate::bridge::{BoardTable, Boards};
+use crate::feeds::{FeedSettings, SourceTable};
 use crate::identity::Identity;
 
 const MAX_SOURCES: usize = 4_096;
+
+#[derive(Deserialize)]
+struct DeviceTable {
+    deployment: Field<Name>,
+    device: Field<Name>,
+    broker: Field<BrokerEntry>,
+    programs: Field<Entries<ProgramTable>>,
+    sources: Field<Entries<SourceTable>>,
+    boards: Field<Entries<BoardTable>>,
+    #[serde(rename = "..inputs")]
+    inputs: InputsTable,
+}
 
 /// A device file that has passed every check. The default is that of a device without one.
 #[derive(Clone, Debug, Default)]
@@ -38,27 +51,23 @@ pub struct DeviceFile {
 
 impl DeviceFile {
     /// Reads a file. Credentials are checked at once, and the rest of what it names when it is needed.
-    pub fn load(path: &Path) -> Result<Self, SettingsError> {
+    pub fn load(path: &Path) -> Checked<Self> {
         let document = Document::load(path)?;
-        let top = document.root().section(
-            &[
-                &["deployment", "device", "broker", "programs", "sources", "boards"][..],
-                &InputSettings::KEYS,
-            ]
-            .concat(),
-        )?;
+        let top: DeviceTable = document.root().parse()?;
         let mut folder = std::path::absolute(path)
-            .map_err(|error| top.error(format!("cannot tell its folder: {error}")))?;
+            .map_err(|error| document.root().error(format!("cannot tell its folder: {error}")))?;
         folder.pop();
+        let sources = top.sources.entries(MAX_SOURCES)?.iter();
         Ok(Self {
-            deployment: top.get("deployment").map(Value::name).transpose()?,
-            device: top.get("device").map(Value::name).transpose()?,
-            broker: top.get("broker").map(read_broker).transpose()?,
-            programs: top
-                .or("programs", Programs::default(), |table| Programs::read(table, &folder))?,
-            sources: top.or("sources", BTreeMap::new(), read_sources)?,
-            boards: top.or("boards", Boards::default(), Boards::read)?,
-            inputs: InputSettings::read(top, &folder)?,
+            deployment: top.deployment.value(),
+            device: top.device.value(),
+            broker: top.broker.try_map(read_broker)?,
+            programs: Programs::read(&top.programs, &folder)?,
+            sources: sources
+                .map(|it| Ok((it.key().to_owned(), FeedSettings::read(it)?)))
+                .collect::<Checked<_>>()?,
+            boards: Boards::read(&top.boards)?,
+            inputs: InputSettings::read(&top.inputs, &folder)?,
         })
     }
 
@@ -81,11 +90,6 @@ impl DeviceFile {
                 .ok_or_else(|| lack("device", "`device`"))?,
         })
     }
-}
-
-fn read_sources(table: &Value) -> Result<BTreeMap<String, FeedSettings>, SettingsError> {
-    let entries = table.entries(0..=MAX_SOURCES)?.iter();
-    entries.map(|entry| Ok((entry.key().to_owned(), FeedSettings::read(entry)?))).collect()
 }
 
 #[cfg(test)]

@@ -14,4 +14,4 @@ mod state_transfer;
 mod tests;
 
 pub(crate) use self::driver::{BridgeContext, carry};
-pub(crate) use self::settings::Boards;
+pub(crate) use self::settings::{BoardTable, Boards};

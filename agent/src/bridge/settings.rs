@@ -4,13 +4,24 @@ use std::fmt;
 use std::path::PathBuf;
 
 use fogline_core::time::SECOND_US;
-use fogline_host::settings::{SettingsError, Value};
+use fogline_host::settings::{Checked, DurationUs, Entries, Field, LongText, Secret, Setting};
+use serde::Deserialize;
+use url::{Position, Url};
 
 const MAX_BOARDS: usize = 64;
 const USUAL_SAVE_EVERY_US: u64 = 15 * 60 * SECOND_US;
 const LONGEST_SAVE_EVERY_US: u64 = 7 * 86_400 * SECOND_US;
 
-/// Where a board's bytes come and go.
+/// A `[boards.NAME]`.
+#[derive(Deserialize)]
+pub(crate) struct BoardTable {
+    port: Field<LongText>,
+    /// No secret, but it must be in quotes likewise: a bare number would lose its leading zeros.
+    id: Field<Secret>,
+    save_every: Field<DurationUs>,
+}
+
+/// The port that a board is connected to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum PortAddress {
     Serial(PathBuf),
@@ -42,9 +53,9 @@ pub(super) struct BoardSettings {
 pub(crate) struct Boards(Vec<BoardSettings>);
 
 impl Boards {
-    pub fn read(table: &Value) -> Result<Self, SettingsError> {
+    pub fn read(table: &Field<Entries<BoardTable>>) -> Checked<Self> {
         let mut boards: Vec<BoardSettings> = Vec::new();
-        for entry in table.entries(0..=MAX_BOARDS)? {
+        for entry in table.entries(MAX_BOARDS)? {
             let board = read_board(entry)?;
             let is_twin = |other: &&BoardSettings| {
                 other.id == board.id && (board.id.is_some() || other.port == board.port)
@@ -78,35 +89,30 @@ impl Boards {
     }
 }
 
-fn read_board(entry: &Value) -> Result<BoardSettings, SettingsError> {
-    let table = entry.section(&["port", "id", "save_every"])?;
-    let save_every = |value: &Value| value.duration_us(SECOND_US..=LONGEST_SAVE_EVERY_US);
+fn read_board(table: &Setting<BoardTable>) -> Checked<BoardSettings> {
+    let save_every_us = table.save_every.within(SECOND_US..=LONGEST_SAVE_EVERY_US)?;
     Ok(BoardSettings {
-        name: entry.key_as_name()?,
-        port: read_port(table.require("port", "\"/dev/ttyACM0\"")?)?,
-        id: table.get("id").map(read_id).transpose()?,
-        save_every_s: (table.or("save_every", USUAL_SAVE_EVERY_US, save_every)? / SECOND_US) as u32,
+        name: table.key_as_name()?,
+        port: read_port(table.port.require("\"/dev/ttyACM0\"")?)?,
+        id: table.id.try_map(read_id)?,
+        save_every_s: (save_every_us.unwrap_or(USUAL_SAVE_EVERY_US) / SECOND_US) as u32,
     })
 }
 
-fn read_port(value: &Value) -> Result<PortAddress, SettingsError> {
-    let text = value.long_text()?;
-    let has_number = |host: &str| {
-        host.rsplit_once(':')
-            .is_some_and(|(name, port)| !name.is_empty() && port.parse::<u16>().is_ok())
-    };
-    match text.split_once("://") {
-        None => value.path().map(PortAddress::Serial),
-        Some(("tcp", host)) if has_number(host) && !host.contains('@') => {
-            Ok(PortAddress::Tcp(host.to_owned()))
-        }
-        Some(_) => Err(value.error("`port` must be a serial port's path, or tcp://HOST:PORT")),
+fn read_port(port: &Setting<LongText>) -> Checked<PortAddress> {
+    if !port.contains("://") {
+        return port.path().map(PortAddress::Serial);
     }
+    let url = Url::parse(port).ok().filter(|url| url.port().is_some());
+    url.map(|url| url[Position::BeforeHost..Position::AfterPort].to_owned())
+        .filter(|host| port.strip_prefix("tcp://") == Some(host))
+        .map(PortAddress::Tcp)
+        .ok_or_else(|| port.error("`port` must be a serial port's path, or tcp://HOST:PORT"))
 }
 
-fn read_id(value: &Value) -> Result<u64, SettingsError> {
-    let text = value.secret()?;
-    let id = u64::from_str_radix(&text, 16).ok();
+fn read_id(value: &Setting<Secret>) -> Checked<u64> {
+    let text = value.expose();
+    let id = u64::from_str_radix(text, 16).ok();
     id.filter(|_| text.len() == 16 && !text.starts_with('+')).ok_or_else(|| {
         value.error(
             "`id` must be the 16 hexadecimal digits that the agent logs when it finds the board",

@@ -19,7 +19,7 @@ use fogline_host::wording::{listed, quoted};
 use self::folder::FolderFeed;
 use self::rows::RowFeed;
 use self::settings::FeedKind;
-pub(crate) use self::settings::FeedSettings;
+pub(crate) use self::settings::{FeedSettings, SourceTable};
 use self::video::VideoFeed;
 
 /// An item, as its source made it.

@@ -2,14 +2,22 @@
 
 use std::path::PathBuf;
 
-use fogline_host::settings::{Section, SettingsError, Value};
+use fogline_host::settings::{AnyField, Checked, Count, Field, LongText, Setting, refuse};
 use fogline_host::wording::quoted;
+use serde::Deserialize;
 
 use super::stream_url::StreamUrl;
 
-/// Each kind's keys, of which the first names the kind.
-const KINDS: [&[&str]; 3] =
-    [&["folder", "delete", "existing"], &["video", "loop", "width"], &["recording"]];
+#[derive(Deserialize)]
+pub(crate) struct SourceTable {
+    folder: Field<LongText>,
+    delete: Field<bool>,
+    existing: Field<bool>,
+    video: Field<LongText>,
+    r#loop: Field<bool>,
+    width: Field<Count>,
+    recording: Field<LongText>,
+}
 
 /// Where one source's items come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,65 +60,56 @@ impl FeedSettings {
         Self(FeedKind::Recording(path.into()))
     }
 
-    pub(crate) fn read(entry: &Value) -> Result<Self, SettingsError> {
-        let section = entry.section(&KINDS.concat())?;
-        let mut named = KINDS.iter().filter_map(|keys| section.get(keys[0]));
-        let (Some(place), None) = (named.next(), named.next()) else {
-            let name = quoted(entry.key());
-            return Err(entry.error(format!(
+    pub(crate) fn read(table: &Setting<SourceTable>) -> Checked<Self> {
+        let mut given =
+            [&table.folder, &table.video, &table.recording].into_iter().filter_map(Field::get);
+        let (Some(place), None) = (given.next(), given.next()) else {
+            let name = quoted(table.key());
+            return Err(table.error(format!(
                 "source {name} needs exactly one of `folder`, `video` and `recording`"
             )));
         };
-        for keys in KINDS.iter().filter(|keys| keys[0] != place.key()) {
-            if let Some(stray) = keys.iter().find_map(|key| section.get(key)) {
-                return Err(stray.error(format!(
-                    "`{}` is for a {}, not a {}. Remove it",
-                    stray.key(),
-                    keys[0],
-                    place.key()
-                )));
+        let only_for = |kind: &Field<LongText>, fields: &[&dyn AnyField]| match kind.is_set() {
+            true => Ok(()),
+            false => {
+                refuse(fields, format!("is for a {}, not a {}. Remove it", kind.key(), place.key()))
             }
-        }
-        Ok(Self(match place.key() {
-            "folder" => FeedKind::Folder(FolderSettings {
+        };
+        only_for(&table.folder, &[&table.delete, &table.existing])?;
+        only_for(&table.video, &[&table.r#loop, &table.width])?;
+        Ok(Self(if table.folder.is_set() {
+            FeedKind::Folder(FolderSettings {
                 path: local_path(place)?,
-                deletes: section.or("delete", false, Value::flag)?,
-                takes_existing: section.or("existing", false, Value::flag)?,
-            }),
-            "video" => FeedKind::Video(VideoSettings {
-                input: VideoInput::read(place, &section)?,
-                width: section.get("width").map(|width| width.count(16..=8_192)).transpose()?,
-            }),
-            _ => FeedKind::Recording(local_path(place)?),
+                deletes: table.delete.or(false),
+                takes_existing: table.existing.or(false),
+            })
+        } else if table.video.is_set() {
+            FeedKind::Video(VideoSettings {
+                input: VideoInput::read(place, &table.r#loop)?,
+                width: table.width.within(16..=8_192)?,
+            })
+        } else {
+            FeedKind::Recording(local_path(place)?)
         }))
     }
 }
 
 impl VideoInput {
-    fn read(place: &Value, section: &Section<'_>) -> Result<Self, SettingsError> {
-        let text = place.long_text()?;
-        let live = if StreamUrl::resembles(&text) {
-            Self::Stream(text.parse().map_err(|cause| place.error(cause))?)
-        } else if text.starts_with("/dev/video") || text.starts_with("/dev/v4l/") {
-            Self::Camera(text.into())
+    fn read(video: &Setting<LongText>, loops: &Field<bool>) -> Checked<Self> {
+        let live = if StreamUrl::resembles(video) {
+            Self::Stream(video.parse().map_err(|cause| video.error(cause))?)
+        } else if video.starts_with("/dev/video") || video.starts_with("/dev/v4l/") {
+            Self::Camera(video.as_str().into())
         } else {
-            return Ok(Self::File {
-                path: place.path()?,
-                loops: section.or("loop", false, Value::flag)?,
-            });
+            return Ok(Self::File { path: video.path()?, loops: loops.or(false) });
         };
-        match section.get("loop") {
-            Some(stray) => {
-                Err(stray.error("`loop` is for a file, not a camera or a stream. Remove it"))
-            }
-            None => Ok(live),
-        }
+        refuse(&[loops], "is for a file, not a camera or a stream. Remove it").map(|()| live)
     }
 }
 
 /// A path appears in errors, so a misplaced URL must not become one.
-fn local_path(place: &Value) -> Result<PathBuf, SettingsError> {
-    if StreamUrl::resembles(&place.long_text()?) {
+fn local_path(place: &Setting<LongText>) -> Checked<PathBuf> {
+    if StreamUrl::resembles(place) {
         return Err(place
             .error(format!("`{}` must be a path, not a URL. A stream is a `video`", place.key())));
     }

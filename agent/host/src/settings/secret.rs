@@ -6,24 +6,39 @@ use std::io::Read;
 use std::path::PathBuf;
 use std::{env, fmt};
 
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::document::{Origin, SettingsError};
-use super::value::Section;
+use super::types::{long_text, path};
+use super::{Any, Checked, Field, Origin, Setting, SettingsError};
 
 const MAX_BYTES: usize = 4_096;
 
 /// Text that must not be shown.
-#[derive(Clone)]
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Setting<Any>")]
 pub struct Secret(String);
 
+impl TryFrom<Setting<Any>> for Secret {
+    type Error = SettingsError;
+
+    /// A bare number is refused, since it might not be kept as it was written.
+    fn try_from(setting: Setting<Any>) -> Checked<Self> {
+        match *setting {
+            Any::Text(_) => long_text(&setting).map(Self),
+            _ => {
+                Err(setting
+                    .error(format!("`{}` must be text in quotes", setting.key().escape_debug())))
+            }
+        }
+    }
+}
+
 impl Secret {
-    /// Hides some text.
     pub fn new(text: String) -> Self {
         Self(text)
     }
 
-    /// The text, for whoever must be told it.
     pub fn expose(&self) -> &str {
         &self.0
     }
@@ -54,7 +69,7 @@ impl fmt::Debug for Secret {
 #[derive(Clone)]
 pub struct SecretSource {
     place: SecretLocation,
-    /// How errors speak of it.
+    /// What errors call it.
     title: String,
     origin: Origin,
 }
@@ -67,41 +82,48 @@ enum SecretLocation {
 }
 
 impl SecretSource {
-    /// Reads the keys `NAME_file` and `NAME_env`, of which a table may have one.
-    ///
-    /// Let the table have the key `NAME` too: it is refused here, with the way out.
-    pub fn read(table: &Section<'_>, name: &str) -> Result<Option<Self>, SettingsError> {
-        let [file_key, variable_key] = ["file", "env"].map(|suffix| format!("{name}_{suffix}"));
-        if let Some(written_out) = table.get(name) {
-            return Err(written_out.error(format!(
-                "a {name} does not belong in this file. Name a file that holds it with `{file_key}`, or an environment variable with `{variable_key}`"
+    /// From the keys `NAME`, `NAME_file` and `NAME_env`. The first is refused, with the way out.
+    pub fn read(
+        written: &Field<Secret>,
+        file: &Field<Secret>,
+        variable: &Field<Secret>,
+    ) -> Checked<Option<Self>> {
+        if written.is_set() {
+            return Err(written.error(format!(
+                "a {} does not belong in this file. Name a file that holds it with `{}`, or an environment variable with `{}`",
+                written.key(), file.key(), variable.key()
             )));
         }
-        let (value, place) = match (table.get(&file_key), table.get(&variable_key)) {
-            (None, None) => return Ok(None),
-            (Some(path), None) => {
-                (path, SecretLocation::File(path.secret().and_then(|_| path.path())?))
-            }
-            (None, Some(variable)) => (variable, SecretLocation::Variable(variable.secret()?)),
-            (Some(_), Some(variable)) => {
-                let cause = format!("give `{file_key}` or `{variable_key}`, not both");
-                return Err(variable.error(cause));
-            }
-        };
-        let title = format!("`{}`", value.key());
-        Ok(Some(Self { place, title, origin: value.origin().clone() }))
+        Self::read_or_written(written, file, variable)
     }
 
     /// The same, but `NAME` may hold the secret itself: for a file that never leaves its machine.
-    pub fn read_or_written(table: &Section<'_>, name: &str) -> Result<Option<Self>, SettingsError> {
-        let Some(value) = table.get(name) else { return Self::read(table, name) };
-        if let Some(other) =
-            ["file", "env"].iter().find_map(|it| table.get(&format!("{name}_{it}")))
-        {
-            return Err(other.error(format!("give `{name}` or `{}`, not both", other.key())));
+    pub fn read_or_written(
+        written: &Field<Secret>,
+        file: &Field<Secret>,
+        variable: &Field<Secret>,
+    ) -> Checked<Option<Self>> {
+        let mut given = [written, file, variable].into_iter().filter_map(Field::get);
+        let Some(first) = given.next() else { return Ok(None) };
+        if let Some(second) = given.next() {
+            return Err(second.error(format!(
+                "give `{}` or `{}`, not both",
+                first.key(),
+                second.key()
+            )));
         }
-        let place = SecretLocation::Written(Secret(value.secret()?));
-        Ok(Some(Self { place, title: format!("`{name}`"), origin: value.origin().clone() }))
+        let place = if written.is_set() {
+            SecretLocation::Written(Secret::clone(first))
+        } else if file.is_set() {
+            SecretLocation::File(path(first, first.expose())?)
+        } else {
+            SecretLocation::Variable(first.expose().to_owned())
+        };
+        Ok(Some(Self {
+            place,
+            title: format!("`{}`", first.key()),
+            origin: first.origin().clone(),
+        }))
     }
 
     /// A file that the program chose itself, because of the setting at `origin`.
@@ -159,12 +181,22 @@ mod tests {
     use super::*;
     use crate::settings::document::Document;
 
+    #[derive(Deserialize)]
+    struct TokenTable {
+        token: Field<Secret>,
+        token_file: Field<Secret>,
+        token_env: Field<Secret>,
+    }
+
     fn load(settings: &str, file: &str) -> Result<Option<Secret>, String> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("kept"), file).unwrap();
         let name = folder.path().join("a.toml").display().to_string();
         let document = Document::parse(&name, settings).unwrap();
-        SecretSource::read(&document.root().any_section().unwrap(), "token")
+        document
+            .root()
+            .parse()
+            .and_then(|it: TokenTable| SecretSource::read(&it.token, &it.token_file, &it.token_env))
             .and_then(|source| source.map(|source| source.load()).transpose())
             .map_err(|error| error.to_string())
     }

@@ -24,7 +24,7 @@ use self::change::Thumbnail;
 pub use self::order::{StageExecutor, StageId, StageOrder, StageReport};
 pub use self::picture::is_cut_short;
 use self::program::Program;
-pub use self::programs::{Lease, Programs};
+pub use self::programs::{Lease, ProgramTable, Programs};
 pub use self::setup::StageSetup;
 use crate::onnx::{OnnxError, OnnxModel};
 use crate::wording::quoted;

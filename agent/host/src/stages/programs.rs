@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use fogline_core::time::SECOND_US;
+use serde::Deserialize;
 
-use crate::settings::{SettingsError, Value};
+use crate::settings::{Checked, DurationUs, Entries, Field, List, LongText, Setting};
 use crate::wording::{did_you_mean, quoted};
 
 const MAX_PROGRAMS: usize = 256;
@@ -19,6 +20,13 @@ const MAX_TIMEOUT_US: u64 = 3_600 * SECOND_US;
 /// The `[programs]` of a device file.
 #[derive(Clone, Debug, Default)]
 pub struct Programs(Vec<ProgramSettings>);
+
+/// A `[programs.NAME]`.
+#[derive(Deserialize)]
+pub struct ProgramTable {
+    command: Field<List<LongText>>,
+    timeout: Field<DurationUs>,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct ProgramSettings {
@@ -42,12 +50,9 @@ impl Drop for Lease {
 
 impl Programs {
     /// They will run in `folder`, which is absolute.
-    pub fn read(table: &Value, folder: &Path) -> Result<Self, SettingsError> {
-        let entries = table.entries(0..=MAX_PROGRAMS)?.iter();
-        entries
-            .map(|entry| ProgramSettings::read(entry, folder))
-            .collect::<Result<_, _>>()
-            .map(Self)
+    pub fn read(table: &Field<Entries<ProgramTable>>, folder: &Path) -> Checked<Self> {
+        let entries = table.entries(MAX_PROGRAMS)?.iter();
+        entries.map(|entry| ProgramSettings::read(entry, folder)).collect::<Checked<_>>().map(Self)
     }
 
     /// The same programs, to be given up on once the lease is dropped.
@@ -69,27 +74,25 @@ impl Programs {
 }
 
 impl ProgramSettings {
-    fn read(entry: &Value, folder: &Path) -> Result<Self, SettingsError> {
+    fn read(table: &Setting<ProgramTable>, folder: &Path) -> Checked<Self> {
         const EXAMPLE: &str = r#"["python3", "score.py"]"#;
-        let section = entry.section(&["command", "timeout"])?;
-        let command = section.require("command", EXAMPLE)?;
-        let words = command.list(1..=MAX_WORDS).map_err(|_| {
+        let command = table.command.require(EXAMPLE)?;
+        let words = command.items(1..=MAX_WORDS).map_err(|_| {
             command.error(format!("`command` must be a list of 1 to {MAX_WORDS} words, such as {EXAMPLE}. No shell reads it"))
         })?;
-        let executable = match words[0].long_text()? {
-            word if word.is_empty() => {
+        let executable = match words[0].as_str() {
+            "" => {
                 return Err(command.error("`command` must begin with a program"));
             }
             // `Command` leaves it open which folder a relative path starts from.
             word if word.contains('/') => folder.join(word),
             word => word.into(),
         };
-        let timeout_us = section
-            .or("timeout", USUAL_TIMEOUT_US, |value| value.duration_us(1_000..=MAX_TIMEOUT_US))?;
+        let timeout_us = table.timeout.within(1_000..=MAX_TIMEOUT_US)?.unwrap_or(USUAL_TIMEOUT_US);
         Ok(Self {
-            name: entry.key().to_owned(),
+            name: table.key().to_owned(),
             executable,
-            arguments: words[1..].iter().map(Value::long_text).collect::<Result<_, _>>()?,
+            arguments: words[1..].iter().map(|word| word.to_string()).collect(),
             folder: folder.to_owned(),
             timeout: Duration::from_micros(timeout_us),
             is_dismissed: Arc::default(),

@@ -24,5 +24,5 @@ mod tests;
 pub use self::mqtt::connect;
 pub use self::playback::RecordingPlayer;
 pub use self::sensors::Inputs;
-pub use self::settings::{FieldSettings, InputSettings};
+pub use self::settings::{FieldSettings, InputSettings, InputsTable};
 pub use self::survey::{HeardTopics, Listing, list_ports, list_sysfs, list_termux};

@@ -5,10 +5,12 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 use fogline_host::failure::Failure;
-use fogline_host::settings::{SecretSource, Section, SettingsError, Value};
+use fogline_host::settings::{Checked, Field, LongText, OneOrMore, Setting, TableOr};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use url::{Host, ParseError, Position, Url};
 
-use super::credentials::Credentials;
+use super::credentials::{Credentials, CredentialsTable};
 
 const PLAIN_PORT: u16 = 1883;
 const TLS_PORT: u16 = 8883;
@@ -36,17 +38,13 @@ pub struct BrokerAddress {
 }
 
 impl BrokerAddress {
-    /// Reads a table's `url`, which is one or a list, and its credentials.
-    pub fn read(table: &Section<'_>, credentials: Credentials) -> Result<Self, SettingsError> {
-        let url = table.require("url", r#""mqtt://127.0.0.1:1883""#)?;
-        Self::read_url(url)?.with(credentials).map_err(|cause| url.error(cause))
-    }
-
-    /// Reads a URL, or a list of them.
-    pub(crate) fn read_url(value: &Value) -> Result<Self, SettingsError> {
-        let urls = value.list(0..=usize::MAX).unwrap_or(std::slice::from_ref(value));
-        let urls: Vec<String> = urls.iter().map(Value::long_text).collect::<Result<_, _>>()?;
-        urls.join(",").parse().map_err(|cause| value.error(cause))
+    /// Reads a broker's `url`, which is one or a list.
+    pub fn read(url: &Field<OneOrMore<LongText>>, credentials: Credentials) -> Checked<Self> {
+        let url = url.require(r#""mqtt://127.0.0.1:1883""#)?;
+        let urls = Vec::from_iter(url.all().iter().map(|url| url.as_str())).join(",");
+        urls.parse()
+            .and_then(|address: Self| address.with(credentials))
+            .map_err(|cause| url.error(cause))
     }
 
     /// Not left to clap, which would repeat a URL that might hold a password.
@@ -198,16 +196,26 @@ impl fmt::Display for BrokerAddress {
     }
 }
 
-/// Reads `[broker]`, or one of `[brokers]`.
-pub fn read_broker(entry: &Value) -> Result<BrokerAddress, SettingsError> {
-    // The usual complaint would quote text, and with it any password.
-    let shape = "a broker is a table, with `url` and perhaps `username` and `password_file`";
-    entry.any_section().map_err(|_| entry.error(shape))?;
-    let table = entry.section(&[&["url"][..], &Credentials::KEYS].concat())?;
-    let credentials =
-        Credentials::read(&table, SecretSource::read_or_written(&table, "password")?)?;
+/// A device file's `[broker]`, or one of its `[brokers]`.
+#[derive(Deserialize)]
+pub struct BrokerTable {
+    url: Field<OneOrMore<LongText>>,
+    #[serde(rename = "..credentials")]
+    credentials: CredentialsTable,
+}
+
+/// Text in place of the table gets an error of its own, which does not quote it: it may hold a password.
+pub type BrokerEntry = TableOr<BrokerTable, IgnoredAny>;
+
+/// Also loads the credentials, to check them.
+pub fn read_broker(entry: &Setting<BrokerEntry>) -> Checked<BrokerAddress> {
+    let TableOr::Table(table) = &**entry else {
+        return Err(entry
+            .error("a broker is a table, with `url` and perhaps `username` and `password_file`"));
+    };
+    let credentials = table.credentials.read_private()?;
     credentials.check()?;
-    BrokerAddress::read(&table, credentials)
+    BrokerAddress::read(&table.url, credentials)
 }
 
 #[cfg(test)]

@@ -3,18 +3,19 @@
 //! The files are read anew for every connection, so one that is renewed needs no restart.
 
 use std::fs::File;
-use std::io::Read as _;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use fogline_host::settings::{Origin, Secret, SecretSource, Section, SettingsError, Value};
+use fogline_host::settings::{
+    AnyField, Checked, Field, LongText, Origin, Secret, SecretSource, Setting, SettingsError, Text,
+};
 use rustls::RootCertStore;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
+use serde::Deserialize;
 
 use super::tls::tls_provider;
-
-type Read<T> = Result<T, SettingsError>;
 
 /// Debian's bundle of every public authority has about 220 KB.
 const MAX_PEM_BYTES: u64 = 4 << 20;
@@ -48,43 +49,71 @@ pub struct CertificateFiles {
     pub key: PemFile,
 }
 
-impl Credentials {
-    /// Its keys in a broker's table.
-    pub const KEYS: [&str; 7] = [
-        "username",
-        "password",
-        "password_file",
-        "password_env",
-        "ca_file",
-        "cert_file",
-        "key_file",
-    ];
+/// The keys of a broker's table that say how to log in.
+#[derive(Deserialize)]
+pub struct CredentialsTable {
+    pub username: Field<Text>,
+    password: Field<Secret>,
+    pub password_file: Field<Secret>,
+    pub password_env: Field<Secret>,
+    ca_file: Field<LongText>,
+    cert_file: Field<LongText>,
+    key_file: Field<LongText>,
+}
 
-    /// Reads a broker's table, whose password the caller has read.
-    pub fn read(table: &Section<'_>, password: Option<SecretSource>) -> Read<Self> {
-        if password.is_some() {
-            table.require("username", r#""fogline""#)?;
-        }
-        let file = |key| table.get(key).map(PemFile::read).transpose();
-        let certificate = match (file("cert_file")?, file("key_file")?) {
-            (Some(chain), Some(key)) => Some(CertificateFiles { chain, key }),
-            (None, None) => None,
-            (Some(lone), None) | (None, Some(lone)) => {
-                return Err(lone.origin.error("give both `cert_file` and `key_file`, or neither"));
-            }
-        };
-        let username = table.get("username").map(Value::text).transpose()?;
-        Ok(Self { username, password, authorities: file("ca_file")?, certificate })
+impl CredentialsTable {
+    pub fn fields(&self) -> [&dyn AnyField; 7] {
+        let Self { username, password, password_file, password_env, ca_file, cert_file, key_file } =
+            self;
+        [username, password, password_file, password_env, ca_file, cert_file, key_file]
     }
 
+    /// For a deployment, which is shared and so may not hold the password itself.
+    pub fn read(&self) -> Checked<Credentials> {
+        self.with_password(SecretSource::read(
+            &self.password,
+            &self.password_file,
+            &self.password_env,
+        )?)
+    }
+
+    /// For a device file, which may.
+    pub(super) fn read_private(&self) -> Checked<Credentials> {
+        self.with_password(SecretSource::read_or_written(
+            &self.password,
+            &self.password_file,
+            &self.password_env,
+        )?)
+    }
+
+    fn with_password(&self, password: Option<SecretSource>) -> Checked<Credentials> {
+        if password.is_some() {
+            self.username.require(r#""fogline""#)?;
+        }
+        let certificate =
+            match (self.cert_file.try_map(PemFile::read)?, self.key_file.try_map(PemFile::read)?) {
+                (Some(chain), Some(key)) => Some(CertificateFiles { chain, key }),
+                (None, None) => None,
+                (Some(lone), None) | (None, Some(lone)) => {
+                    return Err(lone
+                        .origin
+                        .error("give both `cert_file` and `key_file`, or neither"));
+                }
+            };
+        let authorities = self.ca_file.try_map(PemFile::read)?;
+        Ok(Credentials { username: self.username.value(), password, authorities, certificate })
+    }
+}
+
+impl Credentials {
     /// Reads all that it names, so that a mistake ends a command and is not retried for ever.
-    pub fn check(&self) -> Read<()> {
+    pub fn check(&self) -> Checked<()> {
         self.load_password()?;
         self.authorities.as_ref().map(PemFile::authorities).transpose()?;
         self.certificate.as_ref().map(CertificateFiles::load).transpose().map(drop)
     }
 
-    pub(super) fn load_password(&self) -> Read<Option<Secret>> {
+    pub(super) fn load_password(&self) -> Checked<Option<Secret>> {
         self.password.as_ref().map(SecretSource::load).transpose()
     }
 
@@ -99,9 +128,9 @@ impl PemFile {
         Self { path, origin }
     }
 
-    fn read(value: &Value) -> Read<Self> {
+    fn read(value: &Setting<LongText>) -> Checked<Self> {
         // Errors show the path, so it must not be a key that was pasted in.
-        if value.long_text().is_ok_and(|text| text.contains("-----") || text.contains('\n')) {
+        if value.contains("-----") || value.contains('\n') {
             let key = value.key();
             return Err(value.error(format!("`{key}` must be a file's path, not its contents")));
         }
@@ -117,7 +146,7 @@ impl PemFile {
         self.origin.error(format!("cannot use {}: {cause}", self.path.display()))
     }
 
-    fn bytes(&self) -> Read<Vec<u8>> {
+    fn bytes(&self) -> Checked<Vec<u8>> {
         let mut bytes = Vec::new();
         File::open(&self.path)
             .and_then(|file| file.take(MAX_PEM_BYTES).read_to_end(&mut bytes))
@@ -126,14 +155,14 @@ impl PemFile {
     }
 
     /// At least one. Anything else in the file is passed over.
-    pub fn certificates(&self) -> Read<Vec<CertificateDer<'static>>> {
+    pub fn certificates(&self) -> Checked<Vec<CertificateDer<'static>>> {
         let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&self.bytes()?).collect();
         found.ok().filter(|found| !found.is_empty()).ok_or_else(|| {
             self.error("it holds no certificate in PEM form, from -----BEGIN CERTIFICATE-----")
         })
     }
 
-    pub(super) fn authorities(&self) -> Read<RootCertStore> {
+    pub(super) fn authorities(&self) -> Checked<RootCertStore> {
         let mut store = RootCertStore::empty();
         match store.add_parsable_certificates(self.certificates()?) {
             (0, _) => Err(self.error("its certificates are damaged")),
@@ -153,7 +182,7 @@ impl Eq for PemFile {}
 
 impl CertificateFiles {
     /// Reads both, and sees that they belong together.
-    pub fn load(&self) -> Read<CertifiedKey> {
+    pub fn load(&self) -> Checked<CertifiedKey> {
         let Self { chain, key } = self;
         // The parser's own error may quote a line of the key.
         let secret = PrivateKeyDer::from_pem_slice(&key.bytes()?)

@@ -17,9 +17,9 @@ mod socket;
 mod tls;
 mod waiting_events;
 
-pub use self::address::{BrokerAddress, Node, read_broker};
+pub use self::address::{BrokerAddress, BrokerEntry, Node, read_broker};
 pub use self::connection::{Connection, Incoming};
-pub use self::credentials::{CertificateFiles, Credentials, PemFile};
+pub use self::credentials::{CertificateFiles, Credentials, CredentialsTable, PemFile};
 pub use self::dial::write_packet;
 pub use self::frames::{Frame, Frames, MAX_PACKET_BYTES};
 pub use self::session::{Session, Will, is_valid_filter};

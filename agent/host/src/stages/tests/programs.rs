@@ -160,6 +160,5 @@ fn a_program_that_is_not_allowed_or_not_there_stops_the_stage_from_starting() {
 /// The `[programs]` of a device file in this folder.
 fn programs(folder: &std::path::Path, text: &str) -> Programs {
     let file = Document::parse("device.toml", text).unwrap();
-    let table = file.root().any_section().unwrap().get("programs");
-    table.map_or_else(Programs::default, |table| Programs::read(table, folder).unwrap())
+    Programs::read(&file.root().child("programs").take().unwrap(), folder).unwrap()
 }

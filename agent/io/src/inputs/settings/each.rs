@@ -1,8 +1,8 @@
 //! One input written once for many rooms.
 
-use fogline_host::settings::{Section, Value};
+use std::ops::Deref;
 
-use super::Read;
+use fogline_host::settings::{Checked, Field, List, Setting, Text};
 
 const MARK: &str = "{each}";
 const MAX_NAMES: usize = 1_024;
@@ -10,15 +10,19 @@ const MAX_NAMES: usize = 1_024;
 /// What `{each}` stands for in one copy of an input, if the input has copies.
 pub(super) struct Each(Option<String>);
 
-pub(super) fn read_list(value: &Value) -> Read<Vec<String>> {
-    value.distinct_texts(1..=MAX_NAMES)
+pub(super) fn read_list(list: &Setting<List<Text>>) -> Checked<Vec<String>> {
+    list.distinct(1..=MAX_NAMES)
 }
 
 impl Each {
     /// One for each copy of an input. The file's `shared` list serves where it has none of its own.
-    pub fn of(input: Section<'_>, features: &[Value], shared: &[String]) -> Read<Vec<Self>> {
+    pub fn of<T>(
+        own: &Field<List<Text>>,
+        features: &[Setting<T>],
+        shared: &[String],
+    ) -> Checked<Vec<Self>> {
         let marked = features.iter().find(|feature| feature.key().contains(MARK));
-        let names = match (input.get("each"), marked) {
+        let names = match (own.get(), marked) {
             (None, None) => return Ok(vec![Self(None)]),
             (Some(own), Some(_)) => read_list(own)?,
             (None, Some(_)) if !shared.is_empty() => shared.to_vec(),
@@ -37,7 +41,7 @@ impl Each {
     }
 
     /// Fills in some text that was read from `value`.
-    pub fn fill(&self, text: &str, value: &Value) -> Read<String> {
+    pub fn fill<T>(&self, text: &str, value: &Setting<T>) -> Checked<String> {
         match &self.0 {
             Some(name) => Ok(text.replace(MARK, name)),
             None if text.contains(MARK) => Err(value.error(
@@ -47,12 +51,8 @@ impl Each {
         }
     }
 
-    pub fn text(&self, value: &Value) -> Read<String> {
-        self.fill(&value.text()?, value)
-    }
-
-    pub fn long_text(&self, value: &Value) -> Read<String> {
-        self.fill(&value.long_text()?, value)
+    pub fn text(&self, value: &Setting<impl Deref<Target = String>>) -> Checked<String> {
+        self.fill(value, value)
     }
 
     /// What the log calls this copy of an input.

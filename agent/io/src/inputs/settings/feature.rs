@@ -3,10 +3,12 @@
 use std::ops::RangeInclusive;
 
 use fogline_core::time::SECOND_US;
-use fogline_host::settings::{Origin, Section, Value};
+use fogline_host::settings::{
+    Checked, DurationUs, Entries, Field, List, Number, Origin, Setting, TableOr, Text,
+};
 use fogline_host::wording::quoted;
+use serde::Deserialize;
 
-use super::Read;
 use super::each::Each;
 use super::source::{Bus, InputSource};
 use crate::inputs::message::WHOLE;
@@ -17,6 +19,29 @@ const NUMBERS: RangeInclusive<f64> = -1e18..=1e18;
 const AGES_US: RangeInclusive<u64> = 1_000..=366 * 86_400 * SECOND_US;
 /// What a DS18B20 holds when it has just been powered, and what stands for one that is unplugged.
 const THERMOMETER_SENTINELS: [f64; 2] = [85.0, -127.0];
+
+/// One of an input's `features`: a table, or only its field.
+pub(super) type FeatureEntry = TableOr<FeatureTable, Setting<Text>>;
+
+#[derive(Deserialize)]
+pub(super) struct FeatureTable {
+    field: Field<Text>,
+    values: Field<Entries<Number>>,
+    sentinels: Field<List<Number>>,
+    scale: Field<Number>,
+    offset: Field<Number>,
+    range: Field<List<Number>>,
+    #[serde(rename = "..timing")]
+    timing: TimingTable,
+}
+
+/// The keys that an input sets for all its features, and a feature for itself.
+#[derive(Deserialize)]
+pub(super) struct TimingTable {
+    max_age: Field<DurationUs>,
+    renew: Field<Text>,
+    rate: Field<Number>,
+}
 
 #[derive(Clone, Debug)]
 pub struct FieldSettings {
@@ -60,12 +85,12 @@ pub enum Renew {
 
 impl FieldSettings {
     /// What an input's features have unless they say otherwise.
-    pub(super) fn usual(input: Section<'_>, source: &InputSource) -> Read<Self> {
+    pub(super) fn usual(timing: &TimingTable, source: &InputSource) -> Checked<Self> {
         let is_thermometer =
             matches!(source, InputSource::Sysfs { chip, .. } if chip.bus == Bus::OneWire);
         let plain = Self {
             name: String::new(),
-            origin: input.origin().clone(),
+            origin: Origin::default(),
             field: WHOLE.to_owned(),
             values: Vec::new(),
             sentinels: if is_thermometer { THERMOMETER_SENTINELS.into() } else { Vec::new() },
@@ -81,15 +106,15 @@ impl FieldSettings {
                 _ => Flow::Occasional,
             },
         };
-        plain.with_timing(input)
+        plain.with_timing(timing)
     }
 
     pub(super) fn read(
-        entry: &Value,
+        entry: &Setting<FeatureEntry>,
         usual: &Self,
         source: &InputSource,
         each: &Each,
-    ) -> Read<Self> {
+    ) -> Checked<Self> {
         let name = each.fill(entry.key(), entry)?;
         if !(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control) {
             return Err(entry.error(format!(
@@ -98,9 +123,9 @@ impl FieldSettings {
             )));
         }
         let mut feature = Self { name, origin: entry.origin().clone(), ..usual.clone() };
-        match entry.any_section() {
-            Ok(_) => feature = feature.with_table(entry, each)?,
-            Err(_) => feature.field = read_field(entry, each)?,
+        match &**entry {
+            TableOr::Table(table) => feature = feature.with_table(table, each)?,
+            TableOr::Other(field) => feature.field = read_field(field, each)?,
         }
         if feature.flow == Flow::Occasional && feature.field.contains("[*]") {
             feature.flow = Flow::Streamed;
@@ -109,54 +134,39 @@ impl FieldSettings {
         Ok(feature)
     }
 
-    fn with_table(self, entry: &Value, each: &Each) -> Read<Self> {
-        let keys = [
-            "field",
-            "values",
-            "sentinels",
-            "scale",
-            "offset",
-            "range",
-            "max_age",
-            "renew",
-            "rate",
-        ];
-        let table = entry.section(&keys)?;
-        let number = |value: &Value| value.number(NUMBERS);
-        let word = |entry: &Value| Ok((entry.key().to_owned(), number(entry)?));
+    fn with_table(self, table: &FeatureTable, each: &Each) -> Checked<Self> {
+        let word = |entry: &Setting<Number>| Ok((entry.key().to_owned(), entry.within(NUMBERS)?));
+        let sentinels = table.sentinels.try_map(|list| {
+            list.items(0..=MAX_LISTED)?.iter().map(|item| item.within(NUMBERS)).collect()
+        })?;
         Self {
-            field: table.or("field", self.field, |value| read_field(value, each))?,
-            values: table.or("values", self.values, |words| {
-                words.entries(0..=MAX_LISTED)?.iter().map(word).collect()
-            })?,
-            sentinels: table.or("sentinels", self.sentinels, |list| {
-                list.list(0..=MAX_LISTED)?.iter().map(number).collect()
-            })?,
-            scale: table.or("scale", self.scale, number)?,
-            offset: table.or("offset", self.offset, number)?,
-            range: table.or("range", self.range, read_range)?,
+            field: table.field.try_map(|field| read_field(field, each))?.unwrap_or(self.field),
+            values: table.values.entries(MAX_LISTED)?.iter().map(word).collect::<Checked<_>>()?,
+            sentinels: sentinels.unwrap_or(self.sentinels),
+            scale: table.scale.within(NUMBERS)?.unwrap_or(self.scale),
+            offset: table.offset.within(NUMBERS)?.unwrap_or(self.offset),
+            range: table.range.try_map(read_range)?.unwrap_or(self.range),
             ..self
         }
-        .with_timing(table)
+        .with_timing(&table.timing)
     }
 
-    fn with_timing(self, table: Section<'_>) -> Read<Self> {
+    fn with_timing(self, table: &TimingTable) -> Checked<Self> {
         let choices = [
             ("messages", Renew::Messages),
             ("reports", Renew::Reports),
             ("changes", Renew::Changes),
         ];
         Ok(Self {
-            max_age_us: table.or("max_age", self.max_age_us, |age| age.duration_us(AGES_US))?,
-            renew: table.or("renew", self.renew, |value| value.choice(&choices))?,
-            flow: table
-                .or("rate", self.flow, |it| it.number(0.001..=100_000.0).map(Flow::Stated))?,
+            max_age_us: table.max_age.within(AGES_US)?.unwrap_or(self.max_age_us),
+            renew: table.renew.choice(&choices)?.unwrap_or(self.renew),
+            flow: table.rate.within(0.001..=100_000.0)?.map_or(self.flow, Flow::Stated),
             ..self
         })
     }
 }
 
-fn read_field(value: &Value, each: &Each) -> Read<String> {
+fn read_field(value: &Setting<Text>, each: &Each) -> Checked<String> {
     let path = each.text(value)?;
     // As JSONPath writes them.
     Ok(match path.strip_prefix("$.").unwrap_or(&path) {
@@ -165,9 +175,9 @@ fn read_field(value: &Value, each: &Each) -> Read<String> {
     })
 }
 
-fn read_range(value: &Value) -> Read<RangeInclusive<f64>> {
-    let ends = value.list(2..=2)?;
-    let end = |place: usize| ends[place].number(f64::NEG_INFINITY..=f64::INFINITY);
+fn read_range(value: &Setting<List<Number>>) -> Checked<RangeInclusive<f64>> {
+    let ends = value.items(2..=2)?;
+    let end = |place: usize| ends[place].within(f64::NEG_INFINITY..=f64::INFINITY);
     Some(end(0)?..=end(1)?)
         .filter(|range| !range.is_empty())
         .ok_or_else(|| value.error("`range` must have its lower end first"))

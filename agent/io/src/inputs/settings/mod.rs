@@ -1,6 +1,5 @@
 //! The `[inputs]` of a device file, and the keys that serve them.
 
-mod broker;
 mod each;
 mod feature;
 mod source;
@@ -8,22 +7,33 @@ mod source;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use fogline_host::settings::{Origin, Section, SettingsError, Value};
+use fogline_host::settings::{Checked, Entries, Field, FilePath, List, Origin, Setting, Text};
 use fogline_host::wording::quoted;
 use jiff::tz::TimeZone;
+use serde::Deserialize;
 
 use self::each::Each;
+use self::feature::FeatureEntry;
 pub use self::feature::FieldSettings;
 pub(super) use self::feature::{Flow, Renew};
+use self::source::InputTable;
 pub(super) use self::source::{Bus, Chip, CommandLine, InputSource, Subscription};
-use crate::mqtt::BrokerAddress;
-
-type Read<T> = Result<T, SettingsError>;
+use crate::mqtt::{BrokerAddress, BrokerEntry, read_broker};
 
 pub(super) const MAX_FEATURES: usize = 4_096;
 pub(super) const MAX_INPUTS: usize = 1_024;
 const MAX_THREADS: usize = 256;
 const MAX_COLUMNS: usize = 1_024;
+const MAX_BROKERS: usize = 64;
+
+/// The keys at the top of a device file that concern its inputs.
+#[derive(Deserialize)]
+pub struct InputsTable {
+    inputs: Field<Entries<InputTable>>,
+    brokers: Field<Entries<BrokerEntry>>,
+    each: Field<List<Text>>,
+    sysfs: Field<FilePath>,
+}
 
 /// Every input of a device, with each `{each}` filled in.
 #[derive(Clone, Debug)]
@@ -54,24 +64,22 @@ impl Default for InputSettings {
 }
 
 impl InputSettings {
-    /// Its keys at the top of the file.
-    pub const KEYS: [&str; 4] = ["inputs", "brokers", "each", "sysfs"];
-
     /// Programs will run in `folder`, which is absolute.
-    pub fn read(top: Section<'_>, folder: &Path) -> Read<Self> {
+    pub fn read(top: &InputsTable, folder: &Path) -> Checked<Self> {
         let mut settings = Self::default();
-        settings.sysfs = top.or("sysfs", settings.sysfs, Value::path)?;
-        settings.brokers = top.or("brokers", settings.brokers, broker::read_all)?;
-        let shared_each = top.or("each", Vec::new(), each::read_list)?;
-        for entry in top.or("inputs", &[][..], |table| table.entries(0..=MAX_INPUTS))? {
+        settings.sysfs = top.sysfs.or(settings.sysfs);
+        for broker in top.brokers.entries(MAX_BROKERS)? {
+            settings.brokers.insert(broker.key().to_owned(), read_broker(broker)?);
+        }
+        let shared_each = top.each.try_map(each::read_list)?.unwrap_or_default();
+        for entry in top.inputs.entries(MAX_INPUTS)? {
             let kind = source::InputKind::of(entry)?;
-            let section = entry.section(&kind.keys())?;
             let features =
-                section.require("features", r#"{ co2 = "co2" }"#)?.entries(1..=MAX_FEATURES)?;
+                entry.features.require(r#"{ co2 = "co2" }"#)?.entries(1..=MAX_FEATURES)?;
             let first = settings.inputs.len();
-            for each in Each::of(section, features, &shared_each)? {
-                let source = InputSource::read(kind, section, &each, &settings.brokers, folder)?;
-                let input = Input::read(entry, section, source, features, &each)?;
+            for each in Each::of(&entry.each, features, &shared_each)? {
+                let source = InputSource::read(kind, entry, &each, &settings.brokers, folder)?;
+                let input = Input::read(entry, source, features, &each)?;
                 // Rooms that share a port or a topic share its reader too.
                 match settings.inputs[first..].iter_mut().find(|it| it.source == input.source) {
                     Some(earlier) => {
@@ -91,7 +99,7 @@ impl InputSettings {
         self.inputs.iter().flat_map(|input| &input.features)
     }
 
-    fn check_size(&self, latest: &Value) -> Read<()> {
+    fn check_size(&self, latest: &Setting<InputTable>) -> Checked<()> {
         let sum = |count: fn(&Input) -> usize| self.inputs.iter().map(count).sum();
         for (count, limit, what) in [
             (self.inputs.len(), MAX_INPUTS, "inputs"),
@@ -107,7 +115,7 @@ impl InputSettings {
         Ok(())
     }
 
-    fn check_clashes(&self) -> Read<()> {
+    fn check_clashes(&self) -> Checked<()> {
         let mut named = BTreeMap::new();
         for FieldSettings { name, origin, .. } in self.features() {
             if let Some(first) = named.insert(name, origin) {
@@ -136,23 +144,22 @@ impl InputSettings {
 
 impl Input {
     fn read(
-        entry: &Value,
-        section: Section<'_>,
+        table: &Setting<InputTable>,
         source: InputSource,
-        features: &[Value],
+        features: &[Setting<FeatureEntry>],
         each: &Each,
-    ) -> Read<Self> {
-        let usual = FieldSettings::usual(section, &source)?;
+    ) -> Checked<Self> {
+        let usual = FieldSettings::usual(&table.timing, &source)?;
         Ok(Self {
-            name: each.qualify(entry.key()),
-            origin: entry.origin().clone(),
+            name: each.qualify(table.key()),
+            origin: table.origin().clone(),
             features: features
                 .iter()
                 .map(|entry| FieldSettings::read(entry, &usual, &source, each))
-                .collect::<Read<_>>()?,
-            columns: section.or("columns", Vec::new(), |it| it.distinct_texts(1..=MAX_COLUMNS))?,
-            time: section.or("time", None, |value| value.text().map(Some))?,
-            time_zone: section.or("time_zone", TimeZone::system(), read_zone)?,
+                .collect::<Checked<_>>()?,
+            columns: table.columns.try_map(|it| it.distinct(1..=MAX_COLUMNS))?.unwrap_or_default(),
+            time: table.time.value(),
+            time_zone: table.time_zone.try_map(read_zone)?.unwrap_or_else(TimeZone::system),
             source,
         })
     }
@@ -166,10 +173,11 @@ impl Input {
     }
 }
 
-fn read_zone(value: &Value) -> Read<TimeZone> {
-    let name = value.text()?;
-    TimeZone::get(&name).map_err(|_| {
-        let name = quoted(&name);
-        value.error(format!(r#"there is no time zone {name}. Use a name such as "Europe/Oslo""#))
+fn read_zone(name: &Setting<Text>) -> Checked<TimeZone> {
+    TimeZone::get(name).map_err(|_| {
+        name.error(format!(
+            r#"there is no time zone {}. Use a name such as "Europe/Oslo""#,
+            quoted(name)
+        ))
     })
 }

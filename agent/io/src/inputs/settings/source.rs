@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use fogline_core::time::SECOND_US;
-use fogline_host::settings::{Section, Value};
-use fogline_host::wording::quoted;
+use fogline_host::settings::{
+    AnyField, Checked, Count, DurationUs, Entries, Field, List, LongText, Setting, Text, refuse,
+};
+use fogline_host::wording::{did_you_mean, quoted};
+use serde::Deserialize;
 
 use super::each::Each;
-use super::{Read, broker};
+use super::feature::{FeatureEntry, TimingTable};
 use crate::inputs::message::WHOLE;
 use crate::mqtt::BrokerAddress;
 
@@ -20,6 +23,32 @@ const USUAL_BAUD: u32 = 115_200;
 /// Three of Tasmota's reports.
 const USUAL_MQTT_AGE_US: u64 = 900 * SECOND_US;
 const USUAL_AGE_US: u64 = 30 * SECOND_US;
+
+/// An `[inputs.NAME]`.
+#[derive(Deserialize)]
+pub(super) struct InputTable {
+    mqtt: Field<Text>,
+    iio: Field<Text>,
+    hwmon: Field<Text>,
+    w1: Field<Text>,
+    serial: Field<Text>,
+    command: Field<List<LongText>>,
+    stdin: Field<bool>,
+    termux: Field<List<Text>>,
+    pub features: Field<Entries<FeatureEntry>>,
+    pub each: Field<List<Text>>,
+    #[serde(rename = "..timing")]
+    pub timing: TimingTable,
+    broker: Field<LongText>,
+    availability: Field<Text>,
+    retained: Field<bool>,
+    pub columns: Field<List<Text>>,
+    pub time: Field<Text>,
+    pub time_zone: Field<Text>,
+    every: Field<DurationUs>,
+    at: Field<Text>,
+    baud: Field<Count>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum InputSource {
@@ -65,14 +94,15 @@ pub struct CommandLine {
     pub folder: PathBuf,
 }
 
+/// The one key that says what an input is, with its value.
 #[derive(Clone, Copy)]
-pub(super) enum InputKind {
-    Mqtt,
-    Sysfs(Bus),
-    Serial,
-    Program,
+pub(super) enum InputKind<'a> {
+    Mqtt(&'a Setting<Text>),
+    Sysfs(Bus, &'a Setting<Text>),
+    Serial(&'a Setting<Text>),
+    Program(&'a Setting<List<LongText>>),
     Stdin,
-    Termux,
+    Termux(&'a Setting<List<Text>>),
 }
 
 impl Bus {
@@ -88,88 +118,78 @@ impl Bus {
     }
 }
 
-impl InputKind {
-    fn all() -> impl Iterator<Item = Self> {
-        let streams = [Self::Serial, Self::Program, Self::Stdin, Self::Termux];
-        [Self::Mqtt].into_iter().chain(Bus::ALL.map(Self::Sysfs)).chain(streams)
-    }
-
-    pub fn of(entry: &Value) -> Read<Self> {
-        let section = entry.section(&Self::all().flat_map(Self::keys).collect::<Vec<_>>())?;
-        let present: Vec<_> =
-            Self::all().filter(|kind| section.get(kind.key()).is_some()).collect();
-        let [kind] = present[..] else {
-            let keys: Vec<_> = Self::all().map(|kind| format!("`{}`", kind.key())).collect();
-            let (name, keys) = (quoted(entry.key()), keys.join(", "));
-            return Err(entry.error(format!("input {name} needs exactly one of {keys}")));
+impl<'a> InputKind<'a> {
+    /// Also refuses the keys of other kinds.
+    pub fn of(input: &'a Setting<InputTable>) -> Checked<Self> {
+        let sysfs =
+            |bus, chip: &'a Field<Text>| (chip.key(), chip.get().map(|it| Self::Sysfs(bus, it)));
+        let kinds = [
+            (input.mqtt.key(), input.mqtt.get().map(Self::Mqtt)),
+            sysfs(Bus::Iio, &input.iio),
+            sysfs(Bus::Hwmon, &input.hwmon),
+            sysfs(Bus::OneWire, &input.w1),
+            (input.serial.key(), input.serial.get().map(Self::Serial)),
+            (input.command.key(), input.command.get().map(Self::Program)),
+            (input.stdin.key(), input.stdin.get().map(|_| Self::Stdin)),
+            (input.termux.key(), input.termux.get().map(Self::Termux)),
+        ];
+        let mut given = kinds.iter().filter_map(|(key, kind)| Some((key, (*kind)?)));
+        let (Some((key, kind)), None) = (given.next(), given.next()) else {
+            let (name, keys) = (quoted(input.key()), kinds.map(|(key, _)| key).join("`, `"));
+            return Err(input.error(format!("input {name} needs exactly one of `{keys}`")));
         };
-        let mut foreign = Self::all().flat_map(Self::keys).filter(|key| !kind.keys().contains(key));
-        match foreign.find_map(|key| section.get(key)) {
-            Some(it) => Err(it.error(format!("`{}` does not go with `{}`", it.key(), kind.key()))),
-            None => Ok(kind),
+        let is_polled = matches!(kind, Self::Sysfs(..) | Self::Program(_) | Self::Termux(_));
+        let applicable: [(&[&dyn AnyField], bool); 5] = [
+            (&[&input.broker, &input.availability, &input.retained], matches!(kind, Self::Mqtt(_))),
+            (
+                &[&input.columns, &input.time, &input.time_zone],
+                !matches!(kind, Self::Sysfs(..) | Self::Termux(_)),
+            ),
+            (&[&input.every], is_polled),
+            (&[&input.at], matches!(kind, Self::Sysfs(Bus::Iio | Bus::Hwmon, _))),
+            (&[&input.baud], matches!(kind, Self::Serial(_))),
+        ];
+        for (fields, _) in applicable.iter().filter(|(_, applies)| !applies) {
+            refuse(fields, format!("does not go with `{key}`"))?;
         }
-    }
-
-    fn key(self) -> &'static str {
-        match self {
-            Self::Mqtt => "mqtt",
-            Self::Sysfs(bus) => bus.key(),
-            Self::Serial => "serial",
-            Self::Program => "command",
-            Self::Stdin => "stdin",
-            Self::Termux => "termux",
-        }
-    }
-
-    pub fn keys(self) -> Vec<&'static str> {
-        let own: &[&str] = match self {
-            Self::Mqtt => &["broker", "availability", "retained", "columns", "time", "time_zone"],
-            Self::Sysfs(Bus::OneWire) | Self::Termux => &["every"],
-            Self::Sysfs(_) => &["every", "at"],
-            Self::Serial => &["baud", "columns", "time", "time_zone"],
-            Self::Program => &["every", "columns", "time", "time_zone"],
-            Self::Stdin => &["columns", "time", "time_zone"],
-        };
-        [&[self.key(), "features", "each", "max_age", "renew", "rate"], own].concat()
+        Ok(kind)
     }
 }
 
 impl InputSource {
     pub(super) fn read(
-        kind: InputKind,
-        input: Section<'_>,
+        kind: InputKind<'_>,
+        input: &InputTable,
         each: &Each,
         brokers: &BTreeMap<String, BrokerAddress>,
         folder: &Path,
-    ) -> Read<Self> {
-        let value = input.require(kind.key(), "...")?;
+    ) -> Checked<Self> {
         // A 1-Wire bus converts one temperature at a time, and takes most of a second for each.
-        let usual_s = if matches!(kind, InputKind::Sysfs(Bus::OneWire)) { 10 } else { 1 };
-        let every_us = input
-            .or("every", usual_s * SECOND_US, |it| it.duration_us(1_000..=86_400 * SECOND_US))?;
+        let usual_s = if input.w1.is_set() { 10 } else { 1 };
+        let every_us =
+            input.every.within(1_000..=86_400 * SECOND_US)?.unwrap_or(usual_s * SECOND_US);
         Ok(match kind {
-            InputKind::Mqtt => Self::Mqtt(Subscription {
-                broker: input.or("broker", None, |it| broker::choose(it, brokers).map(Some))?,
-                topic: read_topic(value, each)?,
-                availability: input
-                    .or("availability", None, |it| read_topic(it, each).map(Some))?,
-                trusts_retained: input.or("retained", false, Value::flag)?,
+            InputKind::Mqtt(topic) => Self::Mqtt(Subscription {
+                broker: input.broker.try_map(|broker| choose_broker(broker, brokers))?,
+                topic: read_topic(topic, each)?,
+                availability: input.availability.try_map(|topic| read_topic(topic, each))?,
+                trusts_retained: input.retained.or(false),
             }),
-            InputKind::Sysfs(bus) => {
-                let at = input.or("at", None, |it| each.text(it).map(Some))?;
-                Self::Sysfs { chip: Chip { bus, name: each.text(value)?, at }, every_us }
+            InputKind::Sysfs(bus, name) => {
+                let at = input.at.try_map(|at| each.text(at))?;
+                Self::Sysfs { chip: Chip { bus, name: each.text(name)?, at }, every_us }
             }
-            InputKind::Serial => Self::Serial {
-                port: folder.join(each.text(value)?),
-                baud: input.or("baud", USUAL_BAUD, |it| it.count(50..=12_000_000))?,
+            InputKind::Serial(port) => Self::Serial {
+                port: folder.join(each.text(port)?),
+                baud: input.baud.within(50..=12_000_000)?.unwrap_or(USUAL_BAUD),
             },
-            InputKind::Program => {
-                Self::Program { command: CommandLine::read(value, each, folder)?, every_us }
+            InputKind::Program(words) => {
+                Self::Program { command: CommandLine::read(words, each, folder)?, every_us }
             }
-            InputKind::Stdin if value.flag()? => Self::Stdin,
-            InputKind::Stdin => return Err(value.error("`stdin` can only be true")),
-            InputKind::Termux => {
-                let sensors = value.distinct_texts(1..=MAX_TERMUX_SENSORS)?;
+            InputKind::Stdin if input.stdin.or(false) => Self::Stdin,
+            InputKind::Stdin => return Err(input.stdin.error("`stdin` can only be true")),
+            InputKind::Termux(value) => {
+                let sensors = value.distinct(1..=MAX_TERMUX_SENSORS)?;
                 if sensors.iter().any(|sensor| sensor.contains(',')) {
                     return Err(value.error(
                         "termux-sensor cannot take a name with a comma. A part of the name will do",
@@ -222,7 +242,22 @@ impl InputSource {
     }
 }
 
-fn read_topic(value: &Value, each: &Each) -> Read<String> {
+/// An input's `broker`, which is a URL or the name of one of `brokers`.
+fn choose_broker(
+    text: &Setting<LongText>,
+    brokers: &BTreeMap<String, BrokerAddress>,
+) -> Checked<BrokerAddress> {
+    match brokers.get(text.as_str()) {
+        Some(address) => Ok(address.clone()),
+        None if text.contains([':', '@']) => text.parse().map_err(|cause| text.error(cause)),
+        None => Err(text.error(format!(
+            "`broker` must be a URL such as \"mqtt://127.0.0.1:1883\", or a name under [brokers]. {}",
+            did_you_mean(text, brokers.keys().map(String::as_str))
+        ))),
+    }
+}
+
+fn read_topic(value: &Setting<Text>, each: &Each) -> Checked<String> {
     let topic = each.text(value)?;
     if topic.contains("://") {
         return Err(value.error(format!("`{}` is a topic. A URL goes in `broker`", value.key())));
@@ -238,19 +273,19 @@ fn read_topic(value: &Value, each: &Each) -> Read<String> {
 }
 
 impl CommandLine {
-    fn read(value: &Value, each: &Each, folder: &Path) -> Read<Self> {
+    fn read(value: &Setting<List<LongText>>, each: &Each, folder: &Path) -> Checked<Self> {
         let misshapen = || {
             value.error(format!(
                 r#"`command` must be a list of 1 to {MAX_WORDS} words, such as ["python3", "read.py"]. No shell reads it"#
             ))
         };
-        let words = value.list(1..=MAX_WORDS).map_err(|_| misshapen())?;
-        let executable = match each.long_text(&words[0])? {
+        let words = value.items(1..=MAX_WORDS).map_err(|_| misshapen())?;
+        let executable = match each.text(&words[0])? {
             word if word.is_empty() => return Err(misshapen()),
             word if word.contains('/') => folder.join(word),
             word => word.into(),
         };
-        let arguments = words[1..].iter().map(|word| each.long_text(word)).collect::<Read<_>>()?;
+        let arguments = words[1..].iter().map(|word| each.text(word)).collect::<Checked<_>>()?;
         Ok(Self { executable, arguments, folder: folder.to_owned() })
     }
 

@@ -11,19 +11,30 @@ mod streams;
 use fogline_core::Instant;
 use fogline_core::time::SECOND_US;
 use fogline_host::settings::Document;
+use serde::de::IgnoredAny;
 
 use super::latest::{SharedValue, UpdateEffect};
 use super::router::{Arrival, InputRouter};
-use super::settings::InputSettings;
+use super::settings::{InputSettings, InputsTable};
 
 /// 2026-03-02T08:15:00Z, when the virtual clock starts.
 const START_S: u64 = 1_772_439_300;
 
+#[derive(serde::Deserialize)]
+#[allow(dead_code, reason = "the manual's examples have the agent's own keys too")]
+struct FileTable {
+    deployment: IgnoredAny,
+    device: IgnoredAny,
+    broker: IgnoredAny,
+    #[serde(rename = "..inputs")]
+    inputs: InputsTable,
+}
+
 fn load_in(folder: &std::path::Path, text: &str) -> Result<InputSettings, String> {
     let path = folder.join("pi.toml");
     std::fs::write(&path, text).unwrap();
-    let keys = [&InputSettings::KEYS[..], &["deployment", "device", "broker"]].concat();
-    let read = |file: Document| InputSettings::read(file.root().section(&keys)?, folder);
+    let read =
+        |file: Document| InputSettings::read(&file.root().parse::<FileTable>()?.inputs, folder);
     Document::load(&path).and_then(read).map_err(|error| error.to_string())
 }
 
