@@ -22,12 +22,12 @@ const USUAL_INTERVAL: Duration = Duration::from_secs(60);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(900);
 const BYTES_PER_SECOND: u64 = 200;
 
-/// See the module's description. Writing happens on another thread, so a slow disk delays no reading.
+/// Writing happens on another thread, so a slow disk delays no reading.
 #[derive(Debug)]
 pub struct Autosave {
     folder: Arc<StateFolder>,
     due: Instant,
-    patience: Duration,
+    interval: Duration,
     writing: Option<JoinHandle<io::Result<()>>>,
     failures: Option<Throttle>,
 }
@@ -38,7 +38,7 @@ impl Autosave {
         Ok(Self {
             folder,
             due: Instant::now() + FIRST_INTERVAL,
-            patience: FIRST_INTERVAL,
+            interval: FIRST_INTERVAL,
             writing: None,
             failures: None,
         })
@@ -55,8 +55,8 @@ impl Autosave {
     }
 
     /// The device has a new role, or an incident has opened or cleared, which is worth saving at once.
-    pub(crate) fn hurry(&mut self) {
-        (self.due, self.patience) = (Instant::now(), FIRST_INTERVAL);
+    pub(crate) fn save_soon(&mut self) {
+        (self.due, self.interval) = (Instant::now(), FIRST_INTERVAL);
     }
 
     /// Waits until it is time to [`save`](Self::save). It is safe to cancel.
@@ -69,8 +69,8 @@ impl Autosave {
         let (folder, bytes) = (Arc::clone(&self.folder), snapshot(device));
         let affordable = Duration::from_secs(bytes.len() as u64 / BYTES_PER_SECOND)
             .clamp(USUAL_INTERVAL, LONGEST_INTERVAL);
-        self.due = Instant::now() + self.patience.min(affordable);
-        self.patience = (2 * self.patience).min(LONGEST_INTERVAL);
+        self.due = Instant::now() + self.interval.min(affordable);
+        self.interval = (2 * self.interval).min(LONGEST_INTERVAL);
         self.writing = Some(tokio::task::spawn_blocking(move || {
             Generations { folder: &folder, name: FILE }.save(&bytes)
         }));

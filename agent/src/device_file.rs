@@ -33,9 +33,9 @@ struct DeviceTable {
 /// A device file that has passed every check. The default is that of a device without one.
 #[derive(Clone, Debug, Default)]
 pub struct DeviceFile {
-    /// The deployment's name, for want of `--deployment`.
+    /// The deployment's name, if there is no `--deployment`.
     pub deployment: Option<String>,
-    /// The device's name in it, for want of `--device`.
+    /// The device's name in it, if there is no `--device`.
     pub device: Option<String>,
     /// The deployment's broker.
     pub broker: Option<BrokerAddress>,
@@ -43,9 +43,8 @@ pub struct DeviceFile {
     pub programs: Programs,
     /// By the source's name in the deployment.
     pub sources: BTreeMap<String, FeedSettings>,
-    /// Its sensors.
     pub(crate) inputs: InputSettings,
-    /// The boards that it carries.
+    /// The boards that it bridges.
     pub(crate) boards: Boards,
 }
 

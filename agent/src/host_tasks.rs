@@ -21,27 +21,27 @@ use crate::feeds::Captured;
 /// After each `handle_*` call, drain the device, [`poll_fetch`](Self::poll_fetch) and
 /// [`poll_order`](Self::poll_order).
 pub struct HostTasks {
-    hosts: BTreeMap<Channel, ChainTask>,
-    library: ModelFetcher,
+    chains: BTreeMap<Channel, ChainTask>,
+    fetcher: ModelFetcher,
     /// `None` until it has seen the roles that the device was restored with.
-    panel: Option<SiteModels>,
-    dice: Rng,
+    site_models: Option<SiteModels>,
+    rng: Rng,
     /// The tasks whose roles have changed since that was last asked.
     changed: Vec<Channel>,
     /// The tasks that are new to the device, each with any head start that has been offered for it.
-    novices: BTreeMap<Channel, Option<ModelFile>>,
+    new_tasks: BTreeMap<Channel, Option<ModelFile>>,
 }
 
 impl HostTasks {
     /// `seed` fixes which items are audited, and should differ from that of the last start.
-    pub fn new(seed: u64, shelf: Box<dyn ModelCache>) -> Self {
+    pub fn new(seed: u64, cache: Box<dyn ModelCache>) -> Self {
         Self {
-            hosts: BTreeMap::new(),
-            library: ModelFetcher::new(shelf),
-            panel: None,
-            dice: Rng::with_seed(seed),
+            chains: BTreeMap::new(),
+            fetcher: ModelFetcher::new(cache),
+            site_models: None,
+            rng: Rng::with_seed(seed),
             changed: Vec::new(),
-            novices: BTreeMap::new(),
+            new_tasks: BTreeMap::new(),
         }
     }
 
@@ -54,20 +54,20 @@ impl HostTasks {
         packet: &[u8],
         sensors: &mut impl Sensors,
     ) {
-        if let Some(host) = self.hosts.get_mut(&channel) {
+        if let Some(chain) = self.chains.get_mut(&channel) {
             device.handle_packet_for(now, channel, packet, |key, message| {
-                host.handle_message(key, message)
+                chain.handle_message(key, message)
             });
         } else if channel != Channel::CONTROL {
             device.handle_packet(now, channel, packet, sensors);
         } else if let Ok(ModelTransfer::Supply { file, offset, bytes }) = decode(packet) {
-            self.library.handle_piece(now, file, offset, bytes);
+            self.fetcher.handle_piece(now, file, offset, bytes);
         } else if let Ok(ModelTransfer::Offer { task, file }) = decode(packet) {
-            self.novices.entry(task.into()).and_modify(|offer| *offer = Some(file));
+            self.new_tasks.entry(task.into()).and_modify(|offer| *offer = Some(file));
             self.follow_models(device, now);
         } else if let Ok(FromGateway::Welcome { task, .. }) = decode(packet) {
             if device.roles().all(|(own, _)| own != task.into()) {
-                self.novices.insert(task.into(), None);
+                self.new_tasks.insert(task.into(), None);
             }
             device.handle_packet(now, channel, packet, sensors);
             self.follow_role(device, now, task.into());
@@ -75,13 +75,15 @@ impl HostTasks {
             device.handle_packet(now, channel, packet, sensors);
         }
         self.take_head_starts(device);
-        self.panel.iter_mut().for_each(|panel| panel.load(now, self.library.models()));
+        self.site_models
+            .iter_mut()
+            .for_each(|site_models| site_models.load(now, self.fetcher.models()));
         self.advance(device, now);
     }
 
     fn take_head_starts(&mut self, device: &mut Device<Heap>) {
-        self.novices.retain(|channel, offer| {
-            let Some(bytes) = offer.and_then(|file| self.library.models().get(&file)) else {
+        self.new_tasks.retain(|channel, offer| {
+            let Some(bytes) = offer.and_then(|file| self.fetcher.models().get(&file)) else {
                 return true;
             };
             match device.take_head_start(*channel, bytes) {
@@ -98,24 +100,24 @@ impl HostTasks {
         let encoded = device.roles().find(|(own, _)| *own == channel);
         let role = encoded.and_then(|(_, role)| chain_role(role));
         if self.role(channel) != role.as_ref() {
-            self.hosts.remove(&channel);
-            self.hosts.extend(role.map(|role| (channel, ChainTask::new(role, &mut self.dice))));
+            self.chains.remove(&channel);
+            self.chains.extend(role.map(|role| (channel, ChainTask::new(role, &mut self.rng))));
             if !self.changed.contains(&channel) {
                 self.changed.push(channel);
             }
         }
         self.follow_models(device, now);
-        self.hosts.get_mut(&channel).into_iter().for_each(ChainTask::handle_joined);
+        self.chains.get_mut(&channel).into_iter().for_each(ChainTask::handle_joined);
     }
 
     fn follow_models(&mut self, device: &Device<Heap>, now: Instant) {
-        let panel = self.panel.get_or_insert_default();
-        panel.follow(device.roles());
-        let stages = self.hosts.values().flat_map(|host| &host.role.stages);
+        let site_models = self.site_models.get_or_insert_default();
+        site_models.follow(device.roles());
+        let stages = self.chains.values().flat_map(|chain| &chain.role.stages);
         let of_stages = stages.flat_map(|stage| stage.models()).map(|model| model.file);
-        self.library.want(
+        self.fetcher.want(
             now,
-            of_stages.chain(panel.files()).chain(self.novices.values().flatten().copied()),
+            of_stages.chain(site_models.files()).chain(self.new_tasks.values().flatten().copied()),
         );
     }
 
@@ -128,7 +130,7 @@ impl HostTasks {
         captured: Result<Captured, String>,
     ) -> Option<Key> {
         let unix_us = device.port(now, channel)?.unix_us;
-        let key = self.hosts.get_mut(&channel)?.handle_capture(unix_us, source, captured);
+        let key = self.chains.get_mut(&channel)?.handle_capture(unix_us, source, captured);
         self.advance(device, now);
         key
     }
@@ -138,11 +140,11 @@ impl HostTasks {
         &mut self,
         device: &mut Device<Heap>,
         now: Instant,
-        post: StageId,
+        stage_id: StageId,
         report: StageReport,
     ) {
-        if let Some(host) = self.hosts.get_mut(&post.channel) {
-            host.handle_report(now, post.stage, report);
+        if let Some(chain) = self.chains.get_mut(&stage_id.channel) {
+            chain.handle_report(now, stage_id.stage, report);
         }
         self.advance(device, now);
     }
@@ -154,34 +156,34 @@ impl HostTasks {
         now: Instant,
         sensors: &mut impl Sensors,
     ) {
-        if self.panel.is_none() {
+        if self.site_models.is_none() {
             self.follow_models(device, now);
         }
-        let panel = self.panel.get_or_insert_default();
-        panel.load(now, self.library.models());
+        let site_models = self.site_models.get_or_insert_default();
+        site_models.load(now, self.fetcher.models());
         device.handle_timeout_for(now, sensors, |seat, inputs, scores| {
-            panel.classify(seat, inputs, scores)
+            site_models.classify(seat, inputs, scores)
         });
         self.advance(device, now);
     }
 
     fn advance(&mut self, device: &mut Device<Heap>, now: Instant) {
-        for (channel, host) in &mut self.hosts {
+        for (channel, chain) in &mut self.chains {
             if let Some(port) = device.port(now, *channel) {
-                host.advance(port, self.library.models());
+                chain.advance(port, self.fetcher.models());
             }
         }
     }
 
     /// The next packet for the control channel.
     pub fn poll_fetch(&mut self, now: Instant) -> Option<Vec<u8>> {
-        self.library.poll_transmit(now)
+        self.fetcher.poll_transmit(now)
     }
 
     /// The next thing for a stage to do.
     pub fn poll_order(&mut self) -> Option<(StageId, StageOrder)> {
-        self.hosts.iter_mut().find_map(|(&channel, host)| {
-            host.poll_order().map(|(stage, order)| (StageId { channel, stage }, order))
+        self.chains.iter_mut().find_map(|(&channel, chain)| {
+            chain.poll_order().map(|(stage, order)| (StageId { channel, stage }, order))
         })
     }
 
@@ -192,23 +194,23 @@ impl HostTasks {
 
     /// The sooner of its own wake-up and the device's.
     pub fn poll_timeout(&self, device: &Device<Heap>) -> Option<Instant> {
-        let first = sooner(device.poll_timeout(), self.library.poll_timeout());
-        self.hosts.values().map(ChainTask::poll_timeout).fold(first, sooner)
+        let first = sooner(device.poll_timeout(), self.fetcher.poll_timeout());
+        self.chains.values().map(ChainTask::poll_timeout).fold(first, sooner)
     }
 
     /// The device's role in a chain task.
     pub fn role(&self, channel: Channel) -> Option<&ChainRole> {
-        self.hosts.get(&channel).map(|host| &host.role)
+        self.chains.get(&channel).map(|chain| &chain.role)
     }
 
     /// The items a second that the gateway wants of a source.
     pub fn rate(&self, (channel, source): (Channel, u16)) -> f64 {
-        self.hosts.get(&channel).map_or(0.0, |host| host.rate(source))
+        self.chains.get(&channel).map_or(0.0, |chain| chain.rate(source))
     }
 
     /// Each source's name, and what has become of its items.
-    pub(crate) fn accounts(&self) -> impl Iterator<Item = (&str, SourceCounts)> {
-        self.hosts.values().flat_map(ChainTask::accounts)
+    pub(crate) fn source_counts(&self) -> impl Iterator<Item = (&str, SourceCounts)> {
+        self.chains.values().flat_map(ChainTask::source_counts)
     }
 }
 

@@ -2,13 +2,10 @@
 
 use fogline_io::mqtt::BrokerAddress;
 
-/// Who a device is, and where it meets its gateway.
 #[derive(Clone, Debug)]
 pub struct Identity {
-    /// The broker.
     pub broker: BrokerAddress,
-    /// The deployment's name.
     pub deployment: String,
-    /// The device's name in it.
+    /// The device's name in the deployment.
     pub device: String,
 }

@@ -48,13 +48,13 @@ pub struct Throttle {
 }
 
 impl Throttle {
-    const QUIET_SPELL: Duration = Duration::from_secs(600);
+    const QUIET_TIME: Duration = Duration::from_secs(600);
 
     /// Counts an occurrence, and returns the count so far if this one should be logged: the
     /// first, second, fourth, eighth and so on, and any after ten minutes without one.
     pub fn admit(&mut self) -> Option<u64> {
         self.occurrences += 1;
-        let rested = self.last_logged.is_some_and(|last| last.elapsed() >= Self::QUIET_SPELL);
+        let rested = self.last_logged.is_some_and(|last| last.elapsed() >= Self::QUIET_TIME);
         (self.occurrences.is_power_of_two() || rested).then(|| {
             self.last_logged = Some(Instant::now());
             self.occurrences

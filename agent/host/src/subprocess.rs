@@ -1,4 +1,4 @@
-//! Another program, spoken to without ever blocking on it, and ended with all that it started.
+//! A child process with non-blocking pipes, which is killed with its whole process group.
 
 use std::collections::VecDeque;
 use std::io::{ErrorKind, Read, Write};
@@ -13,7 +13,7 @@ use rustix::io::ioctl_fionbio;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 /// The longest that one exchange waits, so that its caller can keep a deadline.
-const TURN: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const POLL_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// A program that has closed its output has this long to exit with a status of its own.
 const GRACE: Duration = Duration::from_secs(1);
 const CHUNK_BYTES: u64 = 64 << 10;
@@ -45,7 +45,7 @@ impl Subprocess {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        // The service manager would complain of a program that reported to it in this one's stead.
+        // The service manager would complain of a program that reported to it in this one's place.
         let mut process = command.env_remove("NOTIFY_SOCKET").spawn()?;
         let (stdin, stdout, stderr) =
             (process.stdin.take(), process.stdout.take(), process.stderr.take());
@@ -86,7 +86,7 @@ impl Subprocess {
     }
 
     /// A cause, followed by the end of the program's standard error.
-    pub fn with_last_words(&mut self, cause: &str) -> String {
+    pub fn with_stderr(&mut self, cause: &str) -> String {
         self.read_errors();
         match self.last_lines.text().as_str() {
             "" => cause.to_owned(),
@@ -105,7 +105,7 @@ impl Subprocess {
             .filter_map(|(pipe, flags)| Some(PollFd::from_borrowed_fd(pipe?, flags)))
             .collect();
         // An interrupted wait is only a short one.
-        let _ = poll(&mut pipes, Some(&TURN));
+        let _ = poll(&mut pipes, Some(&POLL_TIMEOUT));
     }
 
     fn read_errors(&mut self) {

@@ -1,4 +1,4 @@
-//! The date.
+//! Wall-clock time.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 

@@ -1,13 +1,11 @@
-//! What MQTT packets weigh.
+//! The size of MQTT packets.
 
 use std::ops::{Add, AddAssign};
 
 /// A count of MQTT packets, and of their bytes with every header.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Traffic {
-    /// The packets.
     pub packets: u64,
-    /// Their bytes.
     pub bytes: u64,
 }
 

@@ -1,4 +1,4 @@
-//! Carries out orders on a thread for each post, so that no stage holds up another or the network.
+//! Runs each stage on a thread of its own, so that no stage holds up another or the network.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,10 +15,10 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The machines bound how many orders are open, so these queues need no bound of their own.
 pub struct StageThreads {
     programs: Programs,
-    /// Each with the number of the set-up that made it.
-    hands: BTreeMap<StageId, (u64, StageThread)>,
-    set_ups: u64,
-    reporter: UnboundedSender<(StageId, u64, StageReport)>,
+    /// Each with its generation, so that a replaced stage's reports are ignored.
+    threads: BTreeMap<StageId, (u64, StageThread)>,
+    generation: u64,
+    report_sender: UnboundedSender<(StageId, u64, StageReport)>,
     reports: UnboundedReceiver<(StageId, u64, StageReport)>,
 }
 
@@ -30,47 +30,59 @@ enum StageThread {
 }
 
 impl StageThreads {
-    /// One with no posts.
     pub fn new(programs: Programs) -> Self {
-        let (reporter, reports) = unbounded_channel();
-        Self { programs, hands: BTreeMap::new(), set_ups: 0, reporter, reports }
+        let (report_sender, reports) = unbounded_channel();
+        Self { programs, threads: BTreeMap::new(), generation: 0, report_sender, reports }
     }
 
     /// Starts on an order. Its report comes from [`next`](Self::next).
-    pub fn take(&mut self, post: StageId, order: StageOrder) {
+    pub fn take(&mut self, stage_id: StageId, order: StageOrder) {
         if let StageOrder::SetUp { role, .. } = &order {
-            self.set_ups += 1;
-            let hand = match role.recipe.scorer {
+            self.generation += 1;
+            let thread = match role.recipe.scorer {
                 Scorer::Feature => Ok(StageThread::Inline(Box::default())),
-                _ => self.hire(post),
+                _ => self.spawn(stage_id),
             };
-            match hand {
-                Ok(hand) => self.hands.insert(post, (self.set_ups, hand)),
+            match thread {
+                Ok(thread) => self.threads.insert(stage_id, (self.generation, thread)),
                 Err(error) => {
-                    self.hands.insert(post, (self.set_ups, StageThread::Inline(Box::default())));
+                    self.threads
+                        .insert(stage_id, (self.generation, StageThread::Inline(Box::default())));
                     let trouble = Some(format!("cannot start a thread: {error}"));
-                    let _ = self.reporter.send((post, self.set_ups, StageReport::Fitness(trouble)));
+                    let _ = self.report_sender.send((
+                        stage_id,
+                        self.generation,
+                        StageReport::Fitness(trouble),
+                    ));
                     return;
                 }
             };
         }
-        match self.hands.get_mut(&post) {
-            Some((set_up, StageThread::Inline(bench))) => {
-                _ = self.reporter.send((post, *set_up, bench.carry_out(order, &self.programs)))
+        match self.threads.get_mut(&stage_id) {
+            Some((generation, StageThread::Inline(executor))) => {
+                _ = self.report_sender.send((
+                    stage_id,
+                    *generation,
+                    executor.carry_out(order, &self.programs),
+                ))
             }
             Some((_, StageThread::Thread { orders, .. })) => _ = orders.send(order),
             None => {}
         }
     }
 
-    fn hire(&self, post: StageId) -> std::io::Result<StageThread> {
+    fn spawn(&self, stage_id: StageId) -> std::io::Result<StageThread> {
         let ((orders, inbox), lease) = (mpsc::channel(), Lease::default());
-        let (programs, reporter, set_up) =
-            (self.programs.under(&lease), self.reporter.clone(), self.set_ups);
-        std::thread::Builder::new().name(format!("stage {}", post.stage)).spawn(move || {
-            let mut bench = StageExecutor::default();
+        let (programs, report_sender, generation) =
+            (self.programs.under(&lease), self.report_sender.clone(), self.generation);
+        std::thread::Builder::new().name(format!("stage {}", stage_id.stage)).spawn(move || {
+            let mut executor = StageExecutor::default();
             for order in inbox {
-                let _ = reporter.send((post, set_up, carry_out(&mut bench, order, &programs)));
+                let _ = report_sender.send((
+                    stage_id,
+                    generation,
+                    carry_out(&mut executor, order, &programs),
+                ));
             }
         })?;
         Ok(StageThread::Thread { orders, _lease: lease })
@@ -78,14 +90,14 @@ impl StageThreads {
 
     /// Ends the stages, and so the programs, that are no longer wanted.
     pub fn retain(&mut self, is_wanted: impl Fn(StageId) -> bool) {
-        self.hands.retain(|post, _| is_wanted(*post));
+        self.threads.retain(|stage_id, _| is_wanted(*stage_id));
     }
 
     /// Ends every stage, and waits until its programs are gone.
     pub async fn close(self) {
-        let Self { hands, reporter, mut reports, .. } = self;
-        drop((hands, reporter));
-        // A thread lets go of its reporter after its bench.
+        let Self { threads, report_sender, mut reports, .. } = self;
+        drop((threads, report_sender));
+        // A thread drops its sender only after its executor, and so its programs.
         let all_gone = async { while reports.recv().await.is_some() {} };
         let _ = tokio::time::timeout(CLOSE_TIMEOUT, all_gone).await;
     }
@@ -93,17 +105,17 @@ impl StageThreads {
     /// The next report. It is safe to cancel.
     pub async fn next(&mut self) -> (StageId, StageReport) {
         loop {
-            if let Some((post, set_up, report)) = self.reports.recv().await
-                && self.hands.get(&post).is_some_and(|(current, _)| *current == set_up)
+            if let Some((stage_id, generation, report)) = self.reports.recv().await
+                && self.threads.get(&stage_id).is_some_and(|(current, _)| *current == generation)
             {
-                return (post, report);
+                return (stage_id, report);
             }
         }
     }
 }
 
-/// A decoder that panics on some picture must cost that item, and not the post.
-fn carry_out(bench: &mut StageExecutor, order: StageOrder, programs: &Programs) -> StageReport {
+/// A decoder that panics on some picture must lose only that item, and not the stage.
+fn carry_out(executor: &mut StageExecutor, order: StageOrder, programs: &Programs) -> StageReport {
     const CAUSE: &str = "the stage panicked; the worker's log says where";
     let failure = match &order {
         StageOrder::SetUp { .. } => StageReport::Fitness(Some(CAUSE.to_owned())),
@@ -113,5 +125,5 @@ fn carry_out(bench: &mut StageExecutor, order: StageOrder, programs: &Programs) 
             outcome: Err(StageFault::of_item(CAUSE)),
         },
     };
-    catch_unwind(AssertUnwindSafe(|| bench.carry_out(order, programs))).unwrap_or(failure)
+    catch_unwind(AssertUnwindSafe(|| executor.carry_out(order, programs))).unwrap_or(failure)
 }

@@ -18,51 +18,51 @@ use tracing::{Level, error, info, trace, warn};
 use super::board_session::BoardSession;
 use super::settings::{Boards, PortAddress};
 
-/// What a ferry asks of its driver.
+/// What a [`BoardPort`] asks of its driver.
 #[derive(Debug)]
 pub(super) enum PortAction {
     /// Write a frame to the port.
     Send(Vec<u8>),
     /// Close the port and open it again, for this reason.
-    GiveUp(String),
-    /// Hang up, so that the broker publishes the will, and connect anew if there is a session.
+    Reopen(String),
+    /// Disconnect, so that the broker publishes the will, and connect anew if there is a session.
     Connect(Option<Session>),
     /// Subscribe to a filter, or end that.
     Listen(String, bool),
-    /// Publish now or never.
+    /// Publish if connected, and otherwise drop it.
     Publish(Publication),
-    /// Publish, however long the broker is away.
-    Announce(Publication),
+    /// Publish, or queue it until the broker is back.
+    PublishEvent(Publication),
 }
 
-/// One start of a board, while it answers.
-struct BoardConnection {
+/// A board from one boot, for as long as it answers.
+struct BoardLink {
     boot: u32,
-    /// Whether it has a role that the escort has yet to be told. Until then it is kept off the broker.
-    owes_role: bool,
-    has_session: bool,
+    /// Whether it has a role that it has not yet sent to the bridge. Until then it is kept off the broker.
+    awaits_role: bool,
+    has_mqtt_session: bool,
     /// While that is connected: a number for the connection, and the neighbours' topics that it has.
     connection: Option<(u32, BTreeSet<String>)>,
 }
 
-/// After each `handle_*` call, drain [`poll_act`](Self::poll_act).
+/// After each `handle_*` call, drain [`poll_action`](Self::poll_action).
 pub(super) struct BoardPort {
     deployment: String,
     port: PortAddress,
     boards: Boards,
-    dice: Rng,
+    rng: Rng,
     deframer: Deframer<Vec<u8>>,
     /// Of the board that was last there. It outlasts resets and unplugging.
-    escort: Option<BoardSession>,
-    visit: Option<BoardConnection>,
+    session: Option<BoardSession>,
+    link: Option<BoardLink>,
     save_every_s: u32,
     health: BoardHealth,
-    /// While the port is open: when to greet next, and when a frame last came.
+    /// While the port is open: when the next hello is due, and when a frame last came.
     times: Option<(Instant, Instant)>,
-    acts: VecDeque<PortAction>,
-    noise: Throttle,
-    noise_at_board: Throttle,
-    troubles: Throttle,
+    actions: VecDeque<PortAction>,
+    damaged_frames: Throttle,
+    damaged_at_board: Throttle,
+    unrecognised: Throttle,
     sensor_faults: [Throttle; OwnSensor::NAMES.len()],
 }
 
@@ -73,17 +73,17 @@ impl BoardPort {
             deployment: deployment.to_owned(),
             port,
             boards,
-            dice: Rng::with_seed(seed),
+            rng: Rng::with_seed(seed),
             deframer: Deframer::new(vec![0; longest.unwrap_or_default()]),
-            escort: None,
-            visit: None,
+            session: None,
+            link: None,
             save_every_s: u32::MAX,
             health: BoardHealth::default(),
             times: None,
-            acts: VecDeque::new(),
-            noise: Throttle::default(),
-            noise_at_board: Throttle::default(),
-            troubles: Throttle::default(),
+            actions: VecDeque::new(),
+            damaged_frames: Throttle::default(),
+            damaged_at_board: Throttle::default(),
+            unrecognised: Throttle::default(),
             sensor_faults: Default::default(),
         }
     }
@@ -92,20 +92,20 @@ impl BoardPort {
         self.times = Some((now, now));
     }
 
-    /// The driver hangs up as well.
+    /// The driver closes the MQTT connection as well.
     pub fn handle_closed(&mut self) {
-        (self.times, self.visit) = (None, None);
-        self.acts.clear();
+        (self.times, self.link) = (None, None);
+        self.actions.clear();
     }
 
-    fn end_visit(&mut self) {
-        if self.visit.take().is_some_and(|visit| visit.has_session) {
-            self.acts.push_back(PortAction::Connect(None));
+    fn end_link(&mut self) {
+        if self.link.take().is_some_and(|link| link.has_mqtt_session) {
+            self.actions.push_back(PortAction::Connect(None));
         }
     }
 
-    fn greet_soon(&mut self, now: Instant) {
-        self.times.iter_mut().for_each(|(greet_at, _)| *greet_at = now);
+    fn hello_soon(&mut self, now: Instant) {
+        self.times.iter_mut().for_each(|(hello_at, _)| *hello_at = now);
     }
 
     pub fn handle_bytes(&mut self, now: Instant, bytes: &[u8], sensors: &mut impl Sensors) {
@@ -117,9 +117,9 @@ impl BoardPort {
             }
             match deframer.take().map(|frame| frame.message()) {
                 Ok(Ok(message)) => self.handle_message(now, message, sensors),
-                // Of a later release.
+                // A message of a later release.
                 Ok(Err(_)) => {}
-                Err(_) => self.noise.admit().into_iter().for_each(|so_far| {
+                Err(_) => self.damaged_frames.admit().into_iter().for_each(|so_far| {
                     warn!(so_far, "a damaged frame came from {}", self.port);
                 }),
             }
@@ -129,14 +129,14 @@ impl BoardPort {
 
     fn handle_message(&mut self, now: Instant, message: ToBridge<'_>, sensors: &mut impl Sensors) {
         self.times.iter_mut().for_each(|(_, heard_at)| *heard_at = now);
-        match (message, &mut self.escort, &mut self.visit) {
+        match (message, &mut self.session, &mut self.link) {
             (ToBridge::Identity(identity), ..) => self.handle_identity(now, identity),
             (ToBridge::Turn(turn), ..) => {
                 trace!("the board on {} took a turn: {turn:?}", self.port)
             }
-            (_, Some(escort), Some(visit)) => {
-                escort.handle_board(now, message, sensors);
-                visit.owes_role &= !escort.knows_role();
+            (_, Some(session), Some(link)) => {
+                session.handle_board(now, message, sensors);
+                link.awaits_role &= !session.knows_role();
             }
             _ => {}
         }
@@ -147,40 +147,40 @@ impl BoardPort {
         let (name, model, save_every_s) = match self.recognise(&identity) {
             Ok(board) => board,
             Err(cause) => {
-                if self.troubles.admit().is_some() {
+                if self.unrecognised.admit().is_some() {
                     error!("the board on {}, with id = \"{id:016x}\", {cause}", self.port);
                 }
-                return self.end_visit();
+                return self.end_link();
             }
         };
         self.save_every_s = save_every_s;
-        self.escort.take_if(|escort| (&escort.name, escort.model) != (&name, model));
-        if self.escort.is_none()
-            || boot != self.visit.as_ref().map(|visit| visit.boot)
+        self.session.take_if(|session| (&session.name, session.model) != (&name, model));
+        if self.session.is_none()
+            || boot != self.link.as_ref().map(|link| link.boot)
             || boot.is_none()
         {
-            self.end_visit();
-            self.greet_soon(now);
-            let escort = self
-                .escort
+            self.end_link();
+            self.hello_soon(now);
+            let session = self
+                .session
                 .get_or_insert_with(|| BoardSession::new(&self.deployment, &name, model));
-            escort.handle_restart();
+            session.handle_restart();
             let Some(boot) = boot else { return };
             info!("board {name:?} is on {}: a {} with id = \"{id:016x}\"", self.port, model.name);
-            self.visit = Some(BoardConnection {
+            self.link = Some(BoardLink {
                 boot,
-                owes_role: false,
-                has_session: false,
+                awaits_role: false,
+                has_mqtt_session: false,
                 connection: None,
             });
         }
-        if let Some((visit, escort)) = self.visit.as_mut().zip(self.escort.as_ref()) {
-            visit.owes_role = identity.has_role && !escort.knows_role();
+        if let Some((link, session)) = self.link.as_mut().zip(self.session.as_ref()) {
+            link.awaits_role = identity.has_role && !session.knows_role();
         }
         self.report(&name, identity.health);
     }
 
-    /// The board's name, its model and its interval between saves, or why it is not carried.
+    /// The board's name, its model and its interval between saves, or why it is not bridged.
     fn recognise(
         &self,
         identity: &BoardIdentity<'_>,
@@ -214,7 +214,8 @@ impl BoardPort {
         if health.failed_saves > before.failed_saves {
             error!("board {name:?} could not save what it has learned. Its flash may be worn out");
         }
-        if health.damaged_frames > before.damaged_frames && self.noise_at_board.admit().is_some() {
+        if health.damaged_frames > before.damaged_frames && self.damaged_at_board.admit().is_some()
+        {
             warn!(so_far = health.damaged_frames, "a damaged frame reached board {name:?}");
         }
     }
@@ -225,88 +226,88 @@ impl BoardPort {
         incoming: Incoming,
         sensors: &mut impl Sensors,
     ) {
-        let (Some(escort), Some(visit)) = (&mut self.escort, &mut self.visit) else { return };
-        visit.connection = match incoming {
-            Incoming::Connected => Some((self.dice.u32(..), BTreeSet::new())),
+        let (Some(session), Some(link)) = (&mut self.session, &mut self.link) else { return };
+        link.connection = match incoming {
+            Incoming::Connected => Some((self.rng.u32(..), BTreeSet::new())),
             Incoming::Disconnected => None,
             Incoming::Message { topic, payload, retained: false } => {
-                return escort.handle_broker(now, &topic, &payload, sensors);
+                return session.handle_broker(now, &topic, &payload, sensors);
             }
             Incoming::Message { retained: true, .. } | Incoming::Refused => return,
         };
-        self.greet_soon(now);
+        self.hello_soon(now);
     }
 
     /// Asks the board to save, since the agent's end often means the end of its power.
     pub fn handle_stop(&mut self) {
-        if let (Some(escort), Some(_)) = (&mut self.escort, &self.visit) {
-            escort.send(&ToBoard::Read { offset: 0 });
+        if let (Some(session), Some(_)) = (&mut self.session, &self.link) {
+            session.send(&ToBoard::Read { offset: 0 });
         }
     }
 
     /// The next thing to do. It also does what is due.
-    pub fn poll_act(&mut self, now: Instant, unix_us: u64) -> Option<PortAction> {
-        if self.acts.is_empty() {
+    pub fn poll_action(&mut self, now: Instant, unix_us: u64) -> Option<PortAction> {
+        if self.actions.is_empty() {
             self.advance(now, unix_us);
         }
-        self.acts.pop_front()
+        self.actions.pop_front()
     }
 
     fn advance(&mut self, now: Instant, unix_us: u64) {
-        let Some((greet_at, heard_at)) = self.times else { return };
+        let Some((hello_at, heard_at)) = self.times else { return };
         if now.since(heard_at) >= BoardHello::SILENCE_US {
-            // Only that mends a connection to a serial server that has vanished.
+            // Only reopening repairs a connection to a serial server that has vanished.
             let advice = "Check its cable, and that it has Fogline's firmware";
-            self.acts.push_back(PortAction::GiveUp(format!(
+            self.actions.push_back(PortAction::Reopen(format!(
                 "no board answers on {}. {advice}",
                 self.port
             )));
             return;
         }
-        if let (Some(escort), Some(visit)) = (&mut self.escort, &mut self.visit) {
-            if !visit.has_session && !visit.owes_role {
-                let goodbye = to_vec(&FromDevice::Goodbye { boot: visit.boot });
-                let session = Session::of_device(&self.deployment, &escort.name, &goodbye);
-                self.acts.push_back(PortAction::Connect(Some(session)));
-                visit.has_session = true;
+        if let (Some(session), Some(link)) = (&mut self.session, &mut self.link) {
+            if !link.has_mqtt_session && !link.awaits_role {
+                let goodbye = to_vec(&FromDevice::Goodbye { boot: link.boot });
+                let mqtt = Session::of_device(&self.deployment, &session.name, &goodbye);
+                self.actions.push_back(PortAction::Connect(Some(mqtt)));
+                link.has_mqtt_session = true;
             }
-            escort.advance(now);
-            if let Some((_, filters)) = &mut visit.connection {
-                let wanted = escort.filters();
+            session.advance(now);
+            if let Some((_, filters)) = &mut link.connection {
+                let wanted = session.filters();
                 let changed = filters.symmetric_difference(&wanted);
-                self.acts.extend(
+                self.actions.extend(
                     changed
                         .map(|filter| PortAction::Listen(filter.clone(), wanted.contains(filter))),
                 );
                 *filters = wanted;
             }
         }
-        if greet_at <= now {
+        if hello_at <= now {
             self.times = Some((now.after(BoardHello::INTERVAL_US), heard_at));
-            self.greet(unix_us);
+            self.send_hello(unix_us);
         }
-        self.escort.iter_mut().for_each(|escort| self.acts.append(&mut escort.acts));
+        self.session.iter_mut().for_each(|session| self.actions.append(&mut session.actions));
     }
 
-    fn greet(&mut self, unix_us: u64) {
-        let visit = self.visit.as_ref();
-        let greeting = BoardHello {
-            boot: self.dice.u32(..),
+    fn send_hello(&mut self, unix_us: u64) {
+        let link = self.link.as_ref();
+        let hello = BoardHello {
+            boot: self.rng.u32(..),
             unix_us,
-            connection: visit.and_then(|visit| Some(visit.connection.as_ref()?.0)),
+            connection: link.and_then(|link| Some(link.connection.as_ref()?.0)),
             save_every_s: self.save_every_s,
-            wants_role: visit.is_some_and(|visit| visit.owes_role),
+            wants_role: link.is_some_and(|link| link.awaits_role),
             wants_turns: tracing::enabled!(Level::TRACE),
         };
         let mut buffer = [0; frame_bytes(Capacity::BOARD)];
-        let framed = frame(&ToBoard::Greeting(greeting), &mut buffer);
-        self.acts.extend(framed.map(|frame| PortAction::Send(frame.to_vec())));
+        let framed = frame(&ToBoard::Greeting(hello), &mut buffer);
+        self.actions.extend(framed.map(|frame| PortAction::Send(frame.to_vec())));
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {
-        let (greet_at, heard_at) = self.times?;
-        let of_escort =
-            self.visit.as_ref().and(self.escort.as_ref()).and_then(BoardSession::poll_timeout);
-        sooner(Some(greet_at.min(heard_at.after(BoardHello::SILENCE_US))), of_escort)
+        let (hello_at, heard_at) = self.times?;
+        let of_session =
+            self.link.as_ref().and(self.session.as_ref()).and_then(BoardSession::poll_timeout);
+        sooner(Some(hello_at.min(heard_at.after(BoardHello::SILENCE_US))), of_session)
     }
 }

@@ -1,4 +1,4 @@
-//! Stays with one board: it knows its role, feeds it, publishes for it, and vets what it is sent.
+//! Tracks one board's role, feeds it readings, publishes for it, and checks what it is sent.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -35,18 +35,18 @@ pub(super) struct BoardSession {
     deployment: String,
     pub name: String,
     pub model: BoardModel,
-    pub acts: VecDeque<PortAction>,
+    pub actions: VecDeque<PortAction>,
     role: Option<BoardRole>,
-    tenancy: Ownership,
-    handover: Option<StateTransfer>,
-    /// The last role that a handover was tried for, so that a failure does not repeat for ever.
+    ownership: Ownership,
+    transfer: Option<StateTransfer>,
+    /// The last role that a state transfer was tried for, so that a failure does not repeat for ever.
     tried: Option<Vec<u8>>,
     /// A task that is new to the board, so that any head start is for it.
-    novice_of: Option<TaskId>,
-    library: ModelFetcher,
+    new_task: Option<TaskId>,
+    fetcher: ModelFetcher,
     /// When each site's open incident began.
     incidents: BTreeMap<String, Key>,
-    strangers: Throttle,
+    unknown_device: Throttle,
     oversize: Throttle,
 }
 
@@ -56,15 +56,15 @@ impl BoardSession {
             deployment: deployment.to_owned(),
             name: name.to_owned(),
             model,
-            acts: VecDeque::new(),
+            actions: VecDeque::new(),
             role: None,
-            tenancy: Ownership::default(),
-            handover: None,
+            ownership: Ownership::default(),
+            transfer: None,
             tried: None,
-            novice_of: None,
-            library: ModelFetcher::new(Box::new(NoCache)),
+            new_task: None,
+            fetcher: ModelFetcher::new(Box::new(NoCache)),
             incidents: BTreeMap::new(),
-            strangers: Throttle::default(),
+            unknown_device: Throttle::default(),
             oversize: Throttle::default(),
         }
     }
@@ -88,7 +88,7 @@ impl BoardSession {
 
     pub fn send(&mut self, message: &ToBoard<'_>) {
         match frame(message, &mut vec![0; frame_bytes(self.model.capacity)]) {
-            Some(frame) => self.acts.push_back(PortAction::Send(frame.to_vec())),
+            Some(frame) => self.actions.push_back(PortAction::Send(frame.to_vec())),
             None => self.oversize.admit().into_iter().for_each(|so_far| {
                 warn!(so_far, "dropped a packet that is too long for board {:?}", self.name)
             }),
@@ -97,16 +97,16 @@ impl BoardSession {
 
     fn publish(&mut self, direction: Direction, channel: Channel, payload: Vec<u8>) {
         let topic = Topic { deployment: &self.deployment, device: &self.name, direction, channel };
-        self.acts.push_back(PortAction::Publish((topic.to_string(), payload)));
+        self.actions.push_back(PortAction::Publish((topic.to_string(), payload)));
     }
 
     /// The board has started again, with whatever role it had saved.
     pub fn handle_restart(&mut self) {
-        (self.role, self.tenancy) = (None, Ownership::default());
-        if let Some(handover) = self.handover.take() {
-            let ending = handover.handle_restart();
-            self.tried.take_if(|_| ending.is_err());
-            self.end_handover(ending);
+        (self.role, self.ownership) = (None, Ownership::default());
+        if let Some(transfer) = self.transfer.take() {
+            let outcome = transfer.handle_restart();
+            self.tried.take_if(|_| outcome.is_err());
+            self.end_transfer(outcome);
         }
     }
 
@@ -117,13 +117,13 @@ impl BoardSession {
         message: ToBridge<'_>,
         sensors: &mut impl Sensors,
     ) {
-        let handover = self.handover.as_mut();
-        let ending = match message {
-            ToBridge::Piece(piece) => handover.and_then(|it| it.handle_piece(now, piece)),
-            ToBridge::Written { next } => handover.and_then(|it| it.handle_written(now, next)),
+        let transfer = self.transfer.as_mut();
+        let outcome = match message {
+            ToBridge::Piece(piece) => transfer.and_then(|it| it.handle_piece(now, piece)),
+            ToBridge::Written { next } => transfer.and_then(|it| it.handle_written(now, next)),
             _ => None,
         };
-        ending.into_iter().for_each(|ending| self.end_handover(ending));
+        outcome.into_iter().for_each(|outcome| self.end_transfer(outcome));
         match message {
             ToBridge::Role { channel, role } => self.take_role(channel, role, sensors),
             ToBridge::Packet(CablePacket { is_sideways, channel, bytes }) => {
@@ -157,11 +157,11 @@ impl BoardSession {
             info!("board {:?} has its role in {:?}", self.name, self.deployment);
         }
         let encoded = role.map_or_else(Vec::new, |_| encoded.to_vec());
-        self.tenancy.handle_role(channel);
+        self.ownership.handle_role(channel);
         self.role = Some(BoardRole { channel, encoded, fed });
     }
 
-    /// An event is a change of the incident that a site names, so it outlasts a lost frame.
+    /// Events are derived from changes of the incident in each verdict, so a lost frame loses none.
     fn publish_verdict(&mut self, message: ToBridge<'_>) {
         let Some(held) = &self.role else { return };
         let Ok(Role { schedule, duty: KindRole::Peers(duty) }) = decode(&held.encoded) else {
@@ -173,7 +173,7 @@ impl BoardSession {
         else {
             return;
         };
-        self.acts.push_back(PortAction::Publish(publications(&self.deployment, &verdict).0));
+        self.actions.push_back(PortAction::Publish(publications(&self.deployment, &verdict).0));
         let before = match verdict.incident {
             Some(opened) => self.incidents.insert(verdict.site.to_owned(), opened),
             None => self.incidents.remove(verdict.site),
@@ -184,8 +184,9 @@ impl BoardSession {
                 cleared.into_iter().chain(verdict.incident.map(|key| (Transition::Opened, key)))
             {
                 verdict.event = Some(event);
-                self.acts
-                    .extend(publications(&self.deployment, &verdict).1.map(PortAction::Announce));
+                self.actions.extend(
+                    publications(&self.deployment, &verdict).1.map(PortAction::PublishEvent),
+                );
             }
         }
     }
@@ -200,7 +201,9 @@ impl BoardSession {
     ) {
         let Some(Topic { device, direction, channel, .. }) = Topic::parse(topic) else { return };
         let is_for_board = match direction {
-            Direction::Down => channel != Channel::CONTROL || self.vet_control(now, bytes, sensors),
+            Direction::Down => {
+                channel != Channel::CONTROL || self.check_control(now, bytes, sensors)
+            }
             Direction::Sideways => device != self.name,
             Direction::Up => false,
         };
@@ -211,15 +214,15 @@ impl BoardSession {
     }
 
     /// Returns whether the board should have the message.
-    fn vet_control(&mut self, now: Instant, packet: &[u8], sensors: &mut impl Sensors) -> bool {
+    fn check_control(&mut self, now: Instant, packet: &[u8], sensors: &mut impl Sensors) -> bool {
         match (decode(packet), decode(packet)) {
             (Ok(FromGateway::Welcome { task, role, hello_sent_at, .. }), _) => {
-                self.handover.is_none()
-                    && self.vet_task(task, hello_sent_at)
-                    && self.vet_role(now, task, role, sensors)
+                self.transfer.is_none()
+                    && self.check_task(task, hello_sent_at)
+                    && self.check_role(now, task, role, sensors)
             }
             (Ok(FromGateway::Stranger), _) => {
-                if self.strangers.admit().is_some() {
+                if self.unknown_device.admit().is_some() {
                     let Self { deployment, name, .. } = self;
                     warn!(
                         "deployment {deployment:?} has no device {name:?}. Check the name under [boards] against its sites"
@@ -228,21 +231,21 @@ impl BoardSession {
                 false
             }
             (_, Ok(ModelTransfer::Offer { task, file })) => {
-                if self.novice_of == Some(task) {
-                    self.library.want(now, [file].into_iter());
+                if self.new_task == Some(task) {
+                    self.fetcher.want(now, [file].into_iter());
                 }
                 false
             }
             (_, Ok(ModelTransfer::Supply { file, offset, bytes })) => {
-                self.library.handle_piece(now, file, offset, bytes);
+                self.fetcher.handle_piece(now, file, offset, bytes);
                 false
             }
             _ => true,
         }
     }
 
-    fn vet_task(&mut self, task: TaskId, hello: Instant) -> bool {
-        let claim = self.tenancy.handle_welcome(task.into(), hello);
+    fn check_task(&mut self, task: TaskId, hello: Instant) -> bool {
+        let claim = self.ownership.handle_welcome(task.into(), hello);
         if claim == OwnershipClaim::Decline {
             self.decline(task, Refusal::StorageSpent, "it serves another task already");
         }
@@ -258,8 +261,8 @@ impl BoardSession {
         );
     }
 
-    /// The bridge declines what the board could not tell is wrong, and hands over to a changed role.
-    fn vet_role(
+    /// Declines a role whose fault the board could not detect, and starts a state transfer for a changed one.
+    fn check_role(
         &mut self,
         now: Instant,
         task: TaskId,
@@ -270,7 +273,7 @@ impl BoardSession {
         if let Some((refusal, cause)) =
             misfit(&role, self.model).or_else(|| lacking_input(&role, sensors))
         {
-            // This much the board can tell for itself, and at no cost.
+            // The board detects this itself, and keeps its old role.
             if matches!(refusal, Refusal::TooLarge { .. }) {
                 return true;
             }
@@ -278,10 +281,10 @@ impl BoardSession {
             return false;
         }
         match self.role.as_ref().filter(|held| held.channel == task.into()) {
-            None => self.novice_of = Some(task),
+            None => self.new_task = Some(task),
             Some(held) if held.encoded != encoded && self.tried.as_deref() != Some(encoded) => {
                 self.tried = Some(encoded.to_vec());
-                self.handover = Some(StateTransfer::new(
+                self.transfer = Some(StateTransfer::new(
                     now,
                     task,
                     StateChange::Role(encoded.to_vec()),
@@ -290,12 +293,12 @@ impl BoardSession {
             }
             Some(_) => {}
         }
-        self.handover.is_none()
+        self.transfer.is_none()
     }
 
-    fn end_handover(&mut self, ending: TransferResult) {
-        self.handover = None;
-        match ending {
+    fn end_transfer(&mut self, outcome: TransferResult) {
+        self.transfer = None;
+        match outcome {
             Ok(outcome) => info!("board {:?} {outcome}", self.name),
             Err(cause) => {
                 warn!("what board {:?} has learned could not be changed for it: {cause}", self.name)
@@ -305,33 +308,33 @@ impl BoardSession {
 
     /// Does what is due, and what the last message has made possible.
     pub fn advance(&mut self, now: Instant) {
-        if let Some(task) = self.novice_of
-            && let Some((_, learned)) = self.library.models().first_key_value()
+        if let Some(task) = self.new_task
+            && let Some((_, learned)) = self.fetcher.models().first_key_value()
             && self.role.as_ref().is_some_and(|held| held.channel == task.into())
-            && self.handover.is_none()
+            && self.transfer.is_none()
         {
-            self.handover = Some(StateTransfer::new(
+            self.transfer = Some(StateTransfer::new(
                 now,
                 task,
                 StateChange::HeadStart(learned.clone()),
                 self.model.capacity,
             ));
-            self.novice_of = None;
-            self.library.want(now, std::iter::empty());
+            self.new_task = None;
+            self.fetcher.want(now, std::iter::empty());
         }
-        if let Some(fetch) = self.library.poll_transmit(now) {
+        if let Some(fetch) = self.fetcher.poll_transmit(now) {
             self.publish(Direction::Up, Channel::CONTROL, fetch);
         }
-        let Some(mut handover) = self.handover.take() else { return };
-        match handover.poll_transmit(now).transpose() {
+        let Some(mut transfer) = self.transfer.take() else { return };
+        match transfer.poll_transmit(now).transpose() {
             Ok(message) => message.iter().for_each(|message| self.send(message)),
-            Err(cause) => return self.end_handover(Err(cause)),
+            Err(cause) => return self.end_transfer(Err(cause)),
         }
-        self.handover = Some(handover);
+        self.transfer = Some(transfer);
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {
-        sooner(self.handover.as_ref().map(StateTransfer::poll_timeout), self.library.poll_timeout())
+        sooner(self.transfer.as_ref().map(StateTransfer::poll_timeout), self.fetcher.poll_timeout())
     }
 }
 

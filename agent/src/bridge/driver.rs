@@ -1,4 +1,4 @@
-//! Drives a ferry for each port from tokio.
+//! Drives a [`BoardPort`] for each port from tokio.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -25,15 +25,15 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 const REOPEN: Backoff = Backoff { first_us: SECOND_US / 10, cap_us: 2 * SECOND_US };
 
 /// Sensors that the agent's own device and its boards all read, on one thread.
-pub(crate) struct BridgeContext<S>(pub Rc<RefCell<S>>);
+pub(crate) struct SharedSensors<S>(pub Rc<RefCell<S>>);
 
-impl<S> Clone for BridgeContext<S> {
+impl<S> Clone for SharedSensors<S> {
     fn clone(&self) -> Self {
         Self(Rc::clone(&self.0))
     }
 }
 
-impl<S: Sensors> Sensors for BridgeContext<S> {
+impl<S: Sensors> Sensors for SharedSensors<S> {
     fn find(&mut self, feature: &str) -> Option<SensorId> {
         self.0.borrow_mut().find(feature)
     }
@@ -55,8 +55,8 @@ impl<S: Sensors> Sensors for BridgeContext<S> {
     }
 }
 
-/// Carries the boards for as long as `work` takes.
-pub(crate) async fn carry<T>(
+/// Bridges the boards for as long as `work` takes.
+pub(crate) async fn bridge_boards<T>(
     boards: &Boards,
     (broker, deployment): (&BrokerAddress, &str),
     sensors: impl Sensors + Clone + 'static,
@@ -66,7 +66,12 @@ pub(crate) async fn carry<T>(
     let (stop, stopped) = watch::channel(());
     for address in boards.ports() {
         let driver = BridgeDriver {
-            ferry: BoardPort::new(deployment, address.clone(), boards.clone(), fastrand::u64(..)),
+            board_port: BoardPort::new(
+                deployment,
+                address.clone(),
+                boards.clone(),
+                fastrand::u64(..),
+            ),
             broker: broker.clone(),
             connection: None,
             is_connected: false,
@@ -91,7 +96,7 @@ pub(crate) async fn carry<T>(
 }
 
 struct BridgeDriver {
-    ferry: BoardPort,
+    board_port: BoardPort,
     broker: BrokerAddress,
     connection: Option<Connection>,
     is_connected: bool,
@@ -108,26 +113,26 @@ impl BridgeDriver {
         mut stop: watch::Receiver<()>,
     ) {
         // There are few causes, and a new one must not be lost among the repeats of another.
-        let (mut failures, mut complaints) = (0_u8, BTreeMap::<String, Throttle>::new());
+        let (mut failures, mut throttles) = (0_u8, BTreeMap::<String, Throttle>::new());
         loop {
             let opened = tokio::select! {
                 _ = stop.changed() => return,
                 opened = SerialPort::open(address.clone()) => opened,
             };
-            let ending = match opened {
+            let outcome = match opened {
                 Ok(mut port) => {
                     let opened_at = self.clock.now();
-                    self.ferry.handle_opened(opened_at);
-                    let ending = self.serve(&mut port, &mut sensors, &mut stop).await;
-                    self.ferry.handle_closed();
-                    self.hang_up().await;
+                    self.board_port.handle_opened(opened_at);
+                    let outcome = self.serve(&mut port, &mut sensors, &mut stop).await;
+                    self.board_port.handle_closed();
+                    self.disconnect().await;
                     failures *= u8::from(self.clock.now().since(opened_at) < REOPEN.cap_us);
-                    ending
+                    outcome
                 }
                 Err(cause) => Err(cause),
             };
-            let Err(cause) = ending else { return };
-            if let Some(so_far) = complaints.entry(cause.clone()).or_default().admit() {
+            let Err(cause) = outcome else { return };
+            if let Some(so_far) = throttles.entry(cause.clone()).or_default().admit() {
                 warn!(so_far, "{cause}. It will be tried again");
             }
             tokio::select! {
@@ -151,26 +156,26 @@ impl BridgeDriver {
             self.act(port).await?;
             tokio::select! {
                 _ = stop.changed() => {
-                    self.ferry.handle_stop();
+                    self.board_port.handle_stop();
                     return self.act(port).await.or(Ok(()));
                 }
-                len = port.receive(&mut bytes) => self.ferry.handle_bytes(self.clock.now(), &bytes[..len?], sensors),
+                len = port.receive(&mut bytes) => self.board_port.handle_bytes(self.clock.now(), &bytes[..len?], sensors),
                 Some(incoming) = next(&mut self.connection) => {
                     self.is_connected = match incoming {
                         Incoming::Connected => true,
                         Incoming::Disconnected => false,
                         _ => self.is_connected,
                     };
-                    self.ferry.handle_incoming(self.clock.now(), incoming, sensors);
+                    self.board_port.handle_incoming(self.clock.now(), incoming, sensors);
                 }
-                () = self.clock.sleep_until(self.ferry.poll_timeout()) => {}
+                () = self.clock.sleep_until(self.board_port.poll_timeout()) => {}
                 _ = checks.tick() => port.check()?,
             }
         }
     }
 
     async fn act(&mut self, port: &mut SerialPort) -> Result<(), String> {
-        while let Some(act) = self.ferry.poll_act(self.clock.now(), unix_us()) {
+        while let Some(act) = self.board_port.poll_action(self.clock.now(), unix_us()) {
             let connection = self.connection.as_mut().filter(|_| self.is_connected);
             match (act, connection) {
                 (PortAction::Send(frame), _) => {
@@ -180,12 +185,12 @@ impl BridgeDriver {
                         warn!(so_far, "dropped a frame, because a board's cable is not keeping up");
                     }
                 }
-                (PortAction::GiveUp(cause), _) => return Err(cause),
+                (PortAction::Reopen(cause), _) => return Err(cause),
                 (PortAction::Connect(session), _) => {
-                    self.hang_up().await;
+                    self.disconnect().await;
                     self.connection = session.map(|it| Connection::open(self.broker.clone(), it));
                 }
-                (PortAction::Announce(event), _) => self.events.push(event),
+                (PortAction::PublishEvent(event), _) => self.events.push(event),
                 (PortAction::Listen(filter, is_wanted), Some(connection)) => {
                     connection.listen(filter, is_wanted)
                 }
@@ -201,7 +206,7 @@ impl BridgeDriver {
         Ok(())
     }
 
-    async fn hang_up(&mut self) {
+    async fn disconnect(&mut self) {
         self.is_connected = false;
         if let Some(connection) = self.connection.take() {
             connection.close().await;

@@ -1,7 +1,8 @@
-//! Carries boards on serial ports to MQTT, each as a device of its own.
+//! Bridges boards on serial ports to MQTT, each as a device of its own.
 //!
-//! `ferry` is the machine for one port, and `driver` gives it a `port` and a connection. `escort`
-//! stays with one board and checks what passes, and `handover` changes its snapshot for it.
+//! `board_port` is the state machine for one port, and `driver` gives it a `serial` port and an MQTT
+//! connection. `board_session` checks what passes to and from one board, and `state_transfer`
+//! rewrites that board's snapshot.
 
 mod board_port;
 mod board_session;
@@ -13,5 +14,5 @@ mod state_transfer;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::driver::{BridgeContext, carry};
+pub(crate) use self::driver::{SharedSensors, bridge_boards};
 pub(crate) use self::settings::{BoardTable, Boards};

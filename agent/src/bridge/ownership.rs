@@ -2,18 +2,18 @@
 
 use fogline_core::{Channel, Instant};
 
-/// What to do with a welcome.
+/// What to do with a task's welcome.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum OwnershipClaim {
-    /// Its own task may yet answer this hello. The board will say another.
+    /// The board's own task may yet answer this hello. The board will send another.
     Wait,
-    /// Its own task has answered it.
+    /// The board's own task has answered this hello.
     Decline,
-    /// It is of its own task, or that has let a whole hello pass, and is taken to be gone.
+    /// It is from the board's own task, or that task has missed a whole hello and counts as gone.
     Grant,
 }
 
-/// Hellos are known by their times, so it lasts for one start of the board.
+/// Hellos are identified by the board's clock, so this is valid for one boot.
 #[derive(Debug, Default)]
 pub(super) struct Ownership {
     /// Its task or, until it has one, the first to welcome it.
@@ -49,11 +49,11 @@ mod tests {
     #[test]
     fn another_task_gets_a_board_only_when_its_own_no_longer_answers() {
         use OwnershipClaim::{Decline, Grant, Wait};
-        let mut tenancy = Ownership::default();
-        tenancy.handle_role(Channel::from_number(1));
+        let mut ownership = Ownership::default();
+        ownership.handle_role(Channel::from_number(1));
         let welcomes = [(2, 1), (1, 1), (1, 2), (2, 2), (2, 3), (2, 3), (2, 4)];
         let claims = welcomes.map(|(task, hello)| {
-            tenancy.handle_welcome(Channel::from_number(task), Instant::from_micros(hello))
+            ownership.handle_welcome(Channel::from_number(task), Instant::from_micros(hello))
         });
         assert_eq!(claims, [Wait, Grant, Grant, Decline, Wait, Wait, Grant]);
     }

@@ -57,10 +57,10 @@ impl Boards {
         let mut boards: Vec<BoardSettings> = Vec::new();
         for entry in table.entries(MAX_BOARDS)? {
             let board = read_board(entry)?;
-            let is_twin = |other: &&BoardSettings| {
+            let is_duplicate = |other: &&BoardSettings| {
                 other.id == board.id && (board.id.is_some() || other.port == board.port)
             };
-            if let Some(BoardSettings { name, .. }) = boards.iter().find(is_twin) {
+            if let Some(BoardSettings { name, .. }) = boards.iter().find(is_duplicate) {
                 return Err(entry.error(format!(
                     "this board cannot be told from {name:?}. Give each its own `port` or `id`"
                 )));

@@ -12,8 +12,8 @@ use fogline_host::device::snapshot;
 
 /// Long enough for the save that the first piece waits for.
 const RETRY_US: u64 = 2 * SECOND_US;
-/// Repeats and new beginnings in all. The latter wear the board's flash.
-const MAX_SETBACKS: u8 = 20;
+/// Resent pieces and restarts together. Restarts wear the board's flash.
+const MAX_RETRIES: u8 = 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum StateChange {
@@ -32,13 +32,13 @@ pub(super) struct StateTransfer {
     task: TaskId,
     change: StateChange,
     capacity: Capacity,
-    stage: TransferStep,
+    step: TransferStep,
     snapshot: Vec<u8>,
     /// What has been changed, in words.
     outcome: String,
     due: Instant,
     is_awaited: bool,
-    setbacks: u8,
+    retries: u8,
 }
 
 /// How it ended, in words.
@@ -46,17 +46,17 @@ pub(super) type TransferResult = Result<String, String>;
 
 impl StateTransfer {
     pub fn new(now: Instant, task: TaskId, change: StateChange, capacity: Capacity) -> Self {
-        let (stage, snapshot, outcome) = (TransferStep::Reading, Vec::new(), String::new());
+        let (step, snapshot, outcome) = (TransferStep::Reading, Vec::new(), String::new());
         Self {
             task,
             change,
             capacity,
-            stage,
+            step,
             snapshot,
             outcome,
             due: now,
             is_awaited: false,
-            setbacks: 0,
+            retries: 0,
         }
     }
 
@@ -68,13 +68,13 @@ impl StateTransfer {
         if now < self.due {
             return None;
         }
-        self.setbacks += u8::from(self.is_awaited);
-        if self.setbacks > MAX_SETBACKS {
+        self.retries += u8::from(self.is_awaited);
+        if self.retries > MAX_RETRIES {
             return Some(Err("its cable or its flash fails too often".to_owned()));
         }
         (self.due, self.is_awaited) = (now.after(RETRY_US), true);
         let total = self.snapshot.len() as u32;
-        Some(Ok(match self.stage {
+        Some(Ok(match self.step {
             TransferStep::Reading => ToBoard::Read { offset: total },
             TransferStep::Writing { next } => {
                 let bytes = self.snapshot[next..].chunks(PIECE_BYTES).next().unwrap_or_default();
@@ -84,7 +84,7 @@ impl StateTransfer {
     }
 
     pub fn handle_piece(&mut self, now: Instant, piece: Chunk<'_>) -> Option<TransferResult> {
-        let TransferStep::Reading = self.stage else { return None };
+        let TransferStep::Reading = self.step else { return None };
         if piece.offset == 0 {
             // The board has saved anew.
             self.snapshot.clear();
@@ -99,18 +99,18 @@ impl StateTransfer {
         if self.snapshot.len() < piece.total as usize {
             return None;
         }
-        self.stage = TransferStep::Writing { next: 0 };
-        self.revise().err().map(Err)
+        self.step = TransferStep::Writing { next: 0 };
+        self.apply_change().err().map(Err)
     }
 
-    fn revise(&mut self) -> Result<(), String> {
-        let twin = Device::new(Heap, self.capacity, 0).restore(&self.snapshot, &mut AnySensor);
-        let mut twin =
-            twin.map_err(|cause| format!("its snapshot cannot be used, since {cause}"))?;
+    fn apply_change(&mut self) -> Result<(), String> {
+        let device = Device::new(Heap, self.capacity, 0).restore(&self.snapshot, &mut AnySensor);
+        let mut device =
+            device.map_err(|cause| format!("its snapshot cannot be used, since {cause}"))?;
         self.outcome = match &self.change {
             StateChange::Role(role) => {
-                twin.reassign(self.task, role, &mut AnySensor).map_err(|it| it.to_string())?;
-                match twin.poll_event() {
+                device.reassign(self.task, role, &mut AnySensor).map_err(|it| it.to_string())?;
+                match device.poll_event() {
                     Some(Event::RoleChanged { kept, reset, .. }) => format!(
                         "has a changed role. Sites that keep what they learned: {kept}; that start afresh: {reset}"
                     ),
@@ -118,16 +118,16 @@ impl StateTransfer {
                 }
             }
             StateChange::HeadStart(learned) => {
-                twin.take_head_start(self.task.into(), learned).map_err(|it| it.to_string())?;
+                device.take_head_start(self.task.into(), learned).map_err(|it| it.to_string())?;
                 "starts from what a replay has learned".to_owned()
             }
         };
-        self.snapshot = snapshot(&twin);
+        self.snapshot = snapshot(&device);
         Ok(())
     }
 
     pub fn handle_written(&mut self, now: Instant, taken: u32) -> Option<TransferResult> {
-        let TransferStep::Writing { next } = &mut self.stage else { return None };
+        let TransferStep::Writing { next } = &mut self.step else { return None };
         let taken = taken as usize;
         if taken == self.snapshot.len() {
             return Some(Ok(std::mem::take(&mut self.outcome)));
@@ -142,7 +142,7 @@ impl StateTransfer {
 
     /// The board has started again, which it does by itself after the last piece.
     pub fn handle_restart(self) -> TransferResult {
-        match self.stage {
+        match self.step {
             TransferStep::Writing { next } if next + PIECE_BYTES >= self.snapshot.len() => {
                 Ok(self.outcome)
             }

@@ -25,13 +25,13 @@ const BOARDS: &str = "[boards]
     any.port = 'tcp://a:1'
     known = { port = 'tcp://b:1', id = '00000000000000Ff' }";
 
-fn ferry(host: &str) -> BoardPort {
+fn board_port(host: &str) -> BoardPort {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("pi.toml"), BOARDS).unwrap();
     let boards = DeviceFile::load(&folder.path().join("pi.toml")).unwrap().boards;
-    let mut ferry = BoardPort::new("lab", PortAddress::Tcp(host.to_owned()), boards, 1);
-    ferry.handle_opened(START);
-    ferry
+    let mut board_port = BoardPort::new("lab", PortAddress::Tcp(host.to_owned()), boards, 1);
+    board_port.handle_opened(START);
+    board_port
 }
 
 fn identity(id: u64, boot: u32) -> BoardIdentity<'static> {
@@ -47,29 +47,29 @@ fn identity(id: u64, boot: u32) -> BoardIdentity<'static> {
     }
 }
 
-fn acts(ferry: &mut BoardPort, now: Instant) -> Vec<PortAction> {
-    std::iter::from_fn(|| ferry.poll_act(now, 0)).collect()
+fn actions(board_port: &mut BoardPort, now: Instant) -> Vec<PortAction> {
+    std::iter::from_fn(|| board_port.poll_action(now, 0)).collect()
 }
 
-fn say(ferry: &mut BoardPort, message: ToBridge<'_>) -> Vec<PortAction> {
-    ferry.handle_bytes(START, frame(&message, &mut [0; 512]).unwrap(), &mut AnySensor);
-    acts(ferry, START)
+fn say(board_port: &mut BoardPort, message: ToBridge<'_>) -> Vec<PortAction> {
+    board_port.handle_bytes(START, frame(&message, &mut [0; 512]).unwrap(), &mut AnySensor);
+    actions(board_port, START)
 }
 
 /// The client's id for each new connection, and nothing for each hanging up.
-fn connections(acts: &[PortAction]) -> Vec<&str> {
-    let sessions = acts
+fn connections(actions: &[PortAction]) -> Vec<&str> {
+    let sessions = actions
         .iter()
         .filter_map(|act| if let PortAction::Connect(it) = act { Some(it) } else { None });
     sessions.map(|session| session.as_ref().map_or("", |it| it.client_id.as_str())).collect()
 }
 
-fn greeting(acts: &[PortAction]) -> Option<BoardHello> {
-    let Some(PortAction::Send(bytes)) = acts.last() else { return None };
+fn hello(actions: &[PortAction]) -> Option<BoardHello> {
+    let Some(PortAction::Send(bytes)) = actions.last() else { return None };
     let mut deframer = Deframer::new([0; 512]);
     bytes.iter().for_each(|byte| _ = deframer.push(*byte));
-    if let Ok(ToBoard::Greeting(greeting)) = deframer.take().ok()?.message() {
-        Some(greeting)
+    if let Ok(ToBoard::Greeting(hello)) = deframer.take().ok()?.message() {
+        Some(hello)
     } else {
         None
     }
@@ -105,17 +105,19 @@ fn peers_role(task: &str, false_alarm_rate: f32) -> Vec<u8> {
     to_vec(&Role { schedule, duty })
 }
 
-/// A ferry whose board has this role, and is connected.
+/// A port whose board has this role, and is connected.
 fn in_role(role: &[u8]) -> (BoardPort, Vec<PortAction>) {
-    let mut ferry = ferry("a:1");
-    let asked =
-        say(&mut ferry, ToBridge::Identity(BoardIdentity { has_role: true, ..identity(1, 1) }));
-    assert!(connections(&asked).is_empty() && greeting(&asked).unwrap().wants_role);
-    let told = say(&mut ferry, ToBridge::Role { channel: TaskId::of("t").into(), role });
+    let mut board_port = board_port("a:1");
+    let asked = say(
+        &mut board_port,
+        ToBridge::Identity(BoardIdentity { has_role: true, ..identity(1, 1) }),
+    );
+    assert!(connections(&asked).is_empty() && hello(&asked).unwrap().wants_role);
+    let told = say(&mut board_port, ToBridge::Role { channel: TaskId::of("t").into(), role });
     assert_eq!(connections(&told), ["fogline:lab:any"]);
-    ferry.handle_incoming(START, Incoming::Connected, &mut AnySensor);
-    let acts = acts(&mut ferry, START);
-    (ferry, acts)
+    board_port.handle_incoming(START, Incoming::Connected, &mut AnySensor);
+    let actions = actions(&mut board_port, START);
+    (board_port, actions)
 }
 
 #[test]
@@ -127,7 +129,7 @@ fn a_board_is_known_by_its_id_on_any_port_or_else_by_its_port() {
         ("b:1", 7, &[]),
     ] {
         assert_eq!(
-            connections(&say(&mut ferry(host), ToBridge::Identity(identity(id, 1)))),
+            connections(&say(&mut board_port(host), ToBridge::Identity(identity(id, 1)))),
             expected
         );
     }
@@ -138,38 +140,39 @@ fn a_board_of_another_release_or_of_no_sane_capacity_is_not_carried() {
     let mut huge = identity(7, 1);
     huge.capacity.packet_bytes = u32::MAX;
     for odd in [BoardIdentity { version: CABLE_VERSION + 1, ..identity(7, 1) }, huge] {
-        assert!(connections(&say(&mut ferry("a:1"), ToBridge::Identity(odd))).is_empty());
+        assert!(connections(&say(&mut board_port("a:1"), ToBridge::Identity(odd))).is_empty());
     }
 }
 
 #[test]
 fn each_start_of_a_board_has_its_own_connection_and_a_silent_port_is_given_up() {
-    let mut ferry = ferry("a:1");
-    let changes = [1, 1, 2]
-        .map(|boot| connections(&say(&mut ferry, ToBridge::Identity(identity(7, boot)))).join(">"));
+    let mut board_port = board_port("a:1");
+    let changes = [1, 1, 2].map(|boot| {
+        connections(&say(&mut board_port, ToBridge::Identity(identity(7, boot)))).join(">")
+    });
     assert_eq!(changes, ["fogline:lab:any", "", ">fogline:lab:any"]);
     let mut now = START;
-    while !matches!(ferry.poll_act(now, 0), Some(PortAction::GiveUp(_))) {
-        now = ferry.poll_timeout().unwrap();
+    while !matches!(board_port.poll_action(now, 0), Some(PortAction::Reopen(_))) {
+        now = board_port.poll_timeout().unwrap();
     }
     assert_eq!(now, START.after(BoardHello::SILENCE_US));
 }
 
 #[test]
 fn an_event_follows_from_the_incident_that_a_verdict_names_whichever_frames_are_lost() {
-    let (mut ferry, connected) = in_role(&peers_role("t", 0.01));
+    let (mut board_port, connected) = in_role(&peers_role("t", 0.01));
     assert!(
         matches!(&connected[0], PortAction::Listen(filter, true) if filter.starts_with("f1/lab/far/p/"))
     );
-    assert!(greeting(&connected).unwrap().connection.is_some());
+    assert!(hello(&connected).unwrap().connection.is_some());
     let mut events = Vec::new();
     for incident in [None, Some(3), Some(3), Some(8), None, None] {
         let (key, status, incident) = (Key(9), Status::Ok, incident.map(Key));
         for act in say(
-            &mut ferry,
+            &mut board_port,
             ToBridge::Verdict { site: "s", key, alarm: true, confidence: 1.0, status, incident },
         ) {
-            if let PortAction::Announce((_, json)) = act {
+            if let PortAction::PublishEvent((_, json)) = act {
                 let event: serde_json::Value = serde_json::from_slice(&json).unwrap();
                 events.push(format!("{} {}", event["state"], event["id"]).replace('"', ""));
             }
@@ -181,7 +184,7 @@ fn an_event_follows_from_the_incident_that_a_verdict_names_whichever_frames_are_
 #[test]
 fn no_name_from_a_board_reaches_a_topic_unchecked() {
     for (task, site) in [("t/#", "s"), ("t", "+")] {
-        let (mut ferry, _) = in_role(&peers_role(task, 0.01));
+        let (mut board_port, _) = in_role(&peers_role(task, 0.01));
         let verdict = ToBridge::Verdict {
             site,
             key: Key(9),
@@ -190,28 +193,28 @@ fn no_name_from_a_board_reaches_a_topic_unchecked() {
             status: Status::Ok,
             incident: None,
         };
-        assert!(say(&mut ferry, verdict).is_empty());
+        assert!(say(&mut board_port, verdict).is_empty());
     }
 }
 
 /// Plays a board that loses one frame in `loss`, and returns the ending and what was written to it.
-fn hand_over(
+fn run_transfer(
     old: &[u8],
     new_role: &[u8],
     loss: u32,
     flash_works: bool,
 ) -> (Result<String, String>, Vec<u8>) {
     let change = StateChange::Role(new_role.to_vec());
-    let mut handover = StateTransfer::new(START, TaskId::of("t"), change, Capacity::BOARD);
-    let (mut dice, mut written) = (fastrand::Rng::with_seed(loss.into()), Vec::new());
+    let mut transfer = StateTransfer::new(START, TaskId::of("t"), change, Capacity::BOARD);
+    let (mut rng, mut written) = (fastrand::Rng::with_seed(loss.into()), Vec::new());
     loop {
-        let now = handover.poll_timeout();
-        let (is_heard, is_answered) = (dice.u32(..loss) > 0, dice.u32(..loss) > 0);
-        let ending = match handover.poll_transmit(now).unwrap() {
+        let now = transfer.poll_timeout();
+        let (is_heard, is_answered) = (rng.u32(..loss) > 0, rng.u32(..loss) > 0);
+        let outcome = match transfer.poll_transmit(now).unwrap() {
             Err(cause) => Some(Err(cause)),
             Ok(ToBoard::Read { offset }) if is_heard && is_answered => {
                 let bytes = old[offset as usize..].chunks(100).next().unwrap();
-                handover.handle_piece(now, Chunk { offset, total: old.len() as u32, bytes })
+                transfer.handle_piece(now, Chunk { offset, total: old.len() as u32, bytes })
             }
             Ok(ToBoard::Write(Chunk { offset, bytes, .. })) if is_heard => {
                 if offset == 0 || !flash_works {
@@ -220,31 +223,33 @@ fn hand_over(
                 if offset as usize == written.len() {
                     written.extend(bytes);
                 }
-                handover
+                transfer
                     .handle_written(now, if is_answered { written.len() as u32 } else { offset })
             }
             Ok(_) => None,
         };
-        if let Some(ending) = ending {
-            return (ending, written);
+        if let Some(outcome) = outcome {
+            return (outcome, written);
         }
     }
 }
 
 #[test]
-fn a_handover_outlasts_lost_frames_and_gives_up_on_a_bad_flash_or_snapshot() {
+fn a_transfer_outlasts_lost_frames_and_gives_up_on_a_bad_flash_or_snapshot() {
     let (mut device, new_role) = (Device::new(Heap, Capacity::BOARD, 0), peers_role("t", 0.02));
     device.reassign(TaskId::of("t"), &peers_role("t", 0.01), &mut AnySensor).unwrap();
     let old = snapshot(&device);
     device.reassign(TaskId::of("t"), &new_role, &mut AnySensor).unwrap();
     for loss in [4, 5, 6, 1_000_000] {
-        let (ending, written) = hand_over(&old, &new_role, loss, true);
+        let (outcome, written) = run_transfer(&old, &new_role, loss, true);
         assert!(
-            ending.unwrap().contains("keep what they learned: 1") && written == snapshot(&device)
+            outcome.unwrap().contains("keep what they learned: 1") && written == snapshot(&device)
         );
     }
     assert!(
-        hand_over(&old, &new_role, 1_000_000, false).0.unwrap_err().contains("fails too often")
+        run_transfer(&old, &new_role, 1_000_000, false).0.unwrap_err().contains("fails too often")
     );
-    assert!(hand_over(&old[1..], &new_role, 1_000_000, true).0.unwrap_err().contains("checksum"));
+    assert!(
+        run_transfer(&old[1..], &new_role, 1_000_000, true).0.unwrap_err().contains("checksum")
+    );
 }

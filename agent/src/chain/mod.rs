@@ -1,7 +1,7 @@
 //! A device's part of a chain task: where its items come from, and the stages that score them.
 //!
-//! `host` and its `source`s and `station`s are state machines. A live driver adds `capture`, which
-//! paces the `feed`s, and `crew`, which runs the `stage`s.
+//! `task` and its `source`s are state machines. The live driver paces the feeds, and runs the
+//! stages on threads.
 
 mod source;
 mod task;

@@ -32,7 +32,7 @@ pub struct SourceCounts {
     pub unsent: u64,
 }
 
-/// How the gateway wants a source to go on.
+/// The rate and thresholds that the gateway has set for a source.
 #[derive(Clone, Debug)]
 pub(super) struct Tuning {
     pub rate: f64,
@@ -84,37 +84,37 @@ pub(super) struct SourceTask {
     /// It captures nothing until it has one.
     pub tuning: Option<Tuning>,
     run: u16,
-    dice: Rng,
+    rng: Rng,
     captured: u64,
     last_key: Key,
     unscored: Backlog,
-    /// With whether a stage is at work on it.
-    in_hand: Option<(HeldItem, bool)>,
+    /// The item in the source's own stages, and whether one is scoring it now.
+    current: Option<(HeldItem, bool)>,
     unsent: Backlog,
 }
 
 impl SourceTask {
-    pub fn new(role: SourceRole, mut dice: Rng) -> Self {
+    pub fn new(role: SourceRole, mut rng: Rng) -> Self {
         Self {
             role,
             tuning: None,
             // Smaller numbers would encode shorter, and make traffic depend on luck.
-            run: dice.u16(256..),
-            dice,
+            run: rng.u16(256..),
+            rng,
             captured: 0,
             last_key: Key(0),
             unscored: Backlog::default(),
-            in_hand: None,
+            current: None,
             unsent: Backlog::default(),
         }
     }
 
-    pub fn account(&self) -> SourceCounts {
+    pub fn counts(&self) -> SourceCounts {
         let queued = self.unscored.items.len() + self.unsent.items.len();
         SourceCounts {
             captured: self.captured,
             dropped: self.unscored.dropped + self.unsent.dropped,
-            unsent: queued as u64 + u64::from(self.in_hand.is_some()),
+            unsent: queued as u64 + u64::from(self.current.is_some()),
         }
     }
 
@@ -131,7 +131,7 @@ impl SourceTask {
             source: self.role.source,
             run: self.run,
             serial: self.captured as u32,
-            is_audited: self.tuning.as_ref().is_some_and(|tuning| self.dice.f32() < tuning.audit),
+            is_audited: self.tuning.as_ref().is_some_and(|tuning| self.rng.f32() < tuning.audit),
             ..ItemMessage::default()
         };
         self.captured += 1;
@@ -147,21 +147,21 @@ impl SourceTask {
     /// The stage that an item is waiting for. Those that need none here move on meanwhile.
     pub fn wanted_stage(&mut self, unix_us: u64, chain: &ChainRole) -> Option<u8> {
         loop {
-            if self.in_hand.is_none() {
-                self.in_hand = Some((self.unscored.pop_since(self.fresh(unix_us))?, false));
+            if self.current.is_none() {
+                self.current = Some((self.unscored.pop_since(self.fresh(unix_us))?, false));
             }
-            let (HeldItem { item, .. }, is_at_work) = self.in_hand.as_ref()?;
-            let (stage, goes_on) = (item.scores.len() as u8, self.goes_on(item));
-            if *is_at_work {
+            let (HeldItem { item, .. }, is_being_scored) = self.current.as_ref()?;
+            let (stage, continues) = (item.scores.len() as u8, self.continues(item));
+            if *is_being_scored {
                 return None;
-            } else if goes_on && stage < chain.stages_on_source {
+            } else if continues && stage < chain.stages_on_source {
                 return Some(stage);
             }
-            let (mut held, _) = self.in_hand.take()?;
-            if !goes_on {
+            let (mut held, _) = self.current.take()?;
+            if !continues {
                 (held.item.readings, held.item.text) = (Vec::new(), None);
             }
-            if !(goes_on && chain.sends_payloads) {
+            if !(continues && chain.sends_payloads) {
                 held.payload = Bytes::new();
             }
             held.item.payload_bytes = held.payload.len() as u32;
@@ -169,7 +169,7 @@ impl SourceTask {
         }
     }
 
-    fn goes_on(&self, item: &ItemMessage) -> bool {
+    fn continues(&self, item: &ItemMessage) -> bool {
         let binding_stages = self.tuning.as_ref().map_or(0, |tuning| tuning.binding_stages);
         item.trouble.is_none()
             && item.stopped_at.is_none_or(|stage| item.is_audited && stage >= binding_stages)
@@ -181,8 +181,8 @@ impl SourceTask {
 
     /// Hands the waiting item to its stage, which reads the features at these places.
     pub fn start_work(&mut self, inputs: &[usize]) -> Option<(Key, StageInput)> {
-        let (HeldItem { key, item, payload }, is_at_work) = self.in_hand.as_mut()?;
-        *is_at_work = true;
+        let (HeldItem { key, item, payload }, is_being_scored) = self.current.as_mut()?;
+        *is_being_scored = true;
         let reading = |&input: &usize| item.readings.get(input).copied().unwrap_or(f32::NAN);
         let work = StageInput {
             source: item.source,
@@ -195,8 +195,8 @@ impl SourceTask {
 
     /// Takes what the stage made of it.
     pub fn finish_work(&mut self, outcome: Result<Scored, StageFault>, chain: &ChainRole) {
-        let Some((HeldItem { item, .. }, is_at_work)) = &mut self.in_hand else { return };
-        *is_at_work = false;
+        let Some((HeldItem { item, .. }, is_being_scored)) = &mut self.current else { return };
+        *is_being_scored = false;
         let stage = item.scores.len();
         let Scored { score, text } = match outcome {
             Ok(scored) => scored,
@@ -215,7 +215,7 @@ impl SourceTask {
     }
 
     /// The next item for the gateway that can still be of use.
-    pub fn poll_parcel(&mut self, unix_us: u64) -> Option<PayloadSender<Up, Bytes>> {
+    pub fn poll_sender(&mut self, unix_us: u64) -> Option<PayloadSender<Up, Bytes>> {
         let HeldItem { key, item, payload } = self.unsent.pop_since(self.fresh(unix_us))?;
         Some(PayloadSender::new(item.source, key, Up::Item(item), payload))
     }
@@ -249,10 +249,10 @@ mod tests {
     fn every_item_is_sent_or_counted_as_dropped_or_unsent() {
         let (mut source, later_us) = (source(), NOON_US + 100 * SECOND_US);
         (0..1_030).for_each(|_| _ = capture(&mut source, NOON_US));
-        assert_eq!(source.account(), SourceCounts { captured: 1_030, dropped: 6, unsent: 1_024 });
+        assert_eq!(source.counts(), SourceCounts { captured: 1_030, dropped: 6, unsent: 1_024 });
         (0..3).for_each(|_| _ = capture(&mut source, later_us));
         assert_eq!(source.wanted_stage(later_us, &ChainRole::default()), None);
-        assert!(source.poll_parcel(later_us).is_some());
-        assert_eq!(source.account(), SourceCounts { captured: 1_033, dropped: 1_030, unsent: 2 });
+        assert!(source.poll_sender(later_us).is_some());
+        assert_eq!(source.counts(), SourceCounts { captured: 1_033, dropped: 1_030, unsent: 2 });
     }
 }

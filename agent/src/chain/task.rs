@@ -23,7 +23,7 @@ use crate::feeds::Captured;
 const MAX_OPEN_JOBS: u8 = 4;
 
 struct WorkerStage {
-    station: StageSetup,
+    setup: StageSetup,
     /// The places of the stage's inputs among the task's features.
     inputs: Vec<usize>,
     open_jobs: u8,
@@ -32,23 +32,23 @@ struct WorkerStage {
 pub(crate) struct ChainTask {
     pub role: ChainRole,
     sources: Vec<SourceTask>,
-    desks: Vec<WorkerStage>,
+    workers: Vec<WorkerStage>,
     arriving: PayloadAssembler,
     leaving: Option<PayloadSender<Up, Bytes>>,
     /// The source that was last to send. They take turns.
     last_sender: usize,
-    /// They are short, and go ahead of any parcel.
+    /// They are short, and go ahead of any payload.
     answers: VecDeque<(Key, Up)>,
     orders: VecDeque<(u8, StageOrder)>,
 }
 
 impl ChainTask {
     /// The role must be sound.
-    pub fn new(role: ChainRole, dice: &mut Rng) -> Self {
+    pub fn new(role: ChainRole, rng: &mut Rng) -> Self {
         let source_names: Arc<[String]> = role.source_names.clone().into();
         let place = |input: &String| role.features.iter().position(|feature| feature == input);
-        let desks = role.stages.iter().map(|stage| WorkerStage {
-            station: StageSetup::new(stage.clone(), Arc::clone(&source_names)),
+        let workers = role.stages.iter().map(|stage| WorkerStage {
+            setup: StageSetup::new(stage.clone(), Arc::clone(&source_names)),
             inputs: stage.inputs.iter().filter_map(place).collect(),
             open_jobs: 0,
         });
@@ -56,9 +56,9 @@ impl ChainTask {
             sources: role
                 .sources
                 .iter()
-                .map(|source| SourceTask::new(*source, dice.fork()))
+                .map(|source| SourceTask::new(*source, rng.fork()))
                 .collect(),
-            desks: desks.collect(),
+            workers: workers.collect(),
             role,
             arriving: PayloadAssembler::default(),
             leaving: None,
@@ -72,8 +72,8 @@ impl ChainTask {
         self.sources.iter_mut().find(|own| own.role.source == source)
     }
 
-    fn desk(&mut self, stage: u8) -> Option<&mut WorkerStage> {
-        self.desks.iter_mut().find(|desk| desk.station.role.stage == stage)
+    fn worker(&mut self, stage: u8) -> Option<&mut WorkerStage> {
+        self.workers.iter_mut().find(|worker| worker.setup.role.stage == stage)
     }
 
     /// The items a second that the gateway wants of a source.
@@ -83,18 +83,18 @@ impl ChainTask {
     }
 
     /// Each source's name, and what has become of its items.
-    pub fn accounts(&self) -> impl Iterator<Item = (&str, SourceCounts)> {
+    pub fn source_counts(&self) -> impl Iterator<Item = (&str, SourceCounts)> {
         self.sources.iter().map(|source| {
-            let (place, mut account) = (source.role.source, source.account());
-            account.unsent += u64::from(self.leaving.as_ref().is_some_and(|it| it.source == place));
-            (&*self.role.source_names[usize::from(place)], account)
+            let (place, mut counts) = (source.role.source, source.counts());
+            counts.unsent += u64::from(self.leaving.as_ref().is_some_and(|it| it.source == place));
+            (&*self.role.source_names[usize::from(place)], counts)
         })
     }
 
     /// A session has begun, with a gateway that may know nothing of this device.
     pub fn handle_joined(&mut self) {
-        for WorkerStage { station, .. } in &self.desks {
-            self.answers.extend(fitness_of(station));
+        for WorkerStage { setup, .. } in &self.workers {
+            self.answers.extend(fitness_of(setup));
         }
     }
 
@@ -134,13 +134,15 @@ impl ChainTask {
             payload.ok_or_else(|| StageFault::of_worker("its payload came incomplete"))?;
         let is_workable = stage >= self.role.stages_on_source
             && usize::from(source) < self.role.source_names.len();
-        let desk =
-            self.desk(stage).filter(|desk| is_workable && desk.inputs.len() == readings.len());
-        let desk = desk.ok_or_else(|| StageFault::of_worker("the job does not fit its role"))?;
-        if desk.station.fitness() != Some(Ok(())) || desk.open_jobs == MAX_OPEN_JOBS {
+        let worker = self
+            .worker(stage)
+            .filter(|worker| is_workable && worker.inputs.len() == readings.len());
+        let worker =
+            worker.ok_or_else(|| StageFault::of_worker("the job does not fit its role"))?;
+        if worker.setup.fitness() != Some(Ok(())) || worker.open_jobs == MAX_OPEN_JOBS {
             return Err(StageFault::of_worker("it is not ready for a job"));
         }
-        desk.open_jobs += 1;
+        worker.open_jobs += 1;
         self.orders.push_back((
             stage,
             StageOrder::Score(key, StageInput { source, readings, payload, text }),
@@ -151,11 +153,11 @@ impl ChainTask {
     pub fn handle_report(&mut self, now: Instant, stage: u8, report: StageReport) {
         match report {
             StageReport::Fitness(trouble) => {
-                if let Some(WorkerStage { station, .. }) = self.desk(stage)
-                    && station.handle_fitness(now, trouble)
+                if let Some(WorkerStage { setup, .. }) = self.worker(stage)
+                    && setup.handle_fitness(now, trouble)
                 {
-                    let news = fitness_of(station);
-                    self.answers.extend(news);
+                    let status = fitness_of(setup);
+                    self.answers.extend(status);
                 }
             }
             StageReport::Scored { source, outcome, .. } if stage < self.role.stages_on_source => {
@@ -170,8 +172,8 @@ impl ChainTask {
     }
 
     fn answer(&mut self, source: u16, stage: u8, key: Key, outcome: Result<Scored, StageFault>) {
-        if let Some(desk) = self.desk(stage) {
-            desk.open_jobs = desk.open_jobs.saturating_sub(1);
+        if let Some(worker) = self.worker(stage) {
+            worker.open_jobs = worker.open_jobs.saturating_sub(1);
         }
         let answer = match outcome {
             Ok(scored) => Up::Scored { source, stage, scored },
@@ -186,9 +188,9 @@ impl ChainTask {
         TaskLink { now, unix_us, link }: TaskLink<'_, Heap>,
         models: &Models,
     ) {
-        for WorkerStage { station, .. } in &mut self.desks {
-            let stage = station.role.stage;
-            self.orders.extend(station.poll_order(now, models).map(|order| (stage, order)));
+        for WorkerStage { setup, .. } in &mut self.workers {
+            let stage = setup.role.stage;
+            self.orders.extend(setup.poll_order(now, models).map(|order| (stage, order)));
         }
         (0..self.sources.len()).for_each(|source| self.feed_stages(source, unix_us));
         for (key, answer) in self.answers.drain(..) {
@@ -196,8 +198,8 @@ impl ChainTask {
         }
         // Without a session items wait in their sources' queues, where stale ones are dropped.
         while link.epoch().is_some() {
-            self.leaving = self.leaving.take().or_else(|| self.next_parcel(unix_us));
-            if self.leaving.take_if(|parcel| parcel.feed(now, link, Delivery::Reliable)).is_none() {
+            self.leaving = self.leaving.take().or_else(|| self.next_sender(unix_us));
+            if self.leaving.take_if(|sender| sender.feed(now, link, Delivery::Reliable)).is_none() {
                 break;
             }
         }
@@ -207,8 +209,8 @@ impl ChainTask {
         let source = &mut self.sources[source];
         while let Some(stage) = source.wanted_stage(unix_us, &self.role) {
             // A source's stages come first in the role.
-            let WorkerStage { station, inputs, .. } = &self.desks[usize::from(stage)];
-            match station.fitness() {
+            let WorkerStage { setup, inputs, .. } = &self.workers[usize::from(stage)];
+            match setup.fitness() {
                 None => return,
                 Some(Err(cause)) => {
                     source.finish_work(Err(StageFault::of_worker(cause)), &self.role)
@@ -222,10 +224,10 @@ impl ChainTask {
         }
     }
 
-    fn next_parcel(&mut self, unix_us: u64) -> Option<PayloadSender<Up, Bytes>> {
+    fn next_sender(&mut self, unix_us: u64) -> Option<PayloadSender<Up, Bytes>> {
         (0..self.sources.len()).find_map(|_| {
             self.last_sender = (self.last_sender + 1) % self.sources.len();
-            self.sources[self.last_sender].poll_parcel(unix_us)
+            self.sources[self.last_sender].poll_sender(unix_us)
         })
     }
 
@@ -234,11 +236,11 @@ impl ChainTask {
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.desks.iter().map(|desk| desk.station.poll_timeout()).fold(None, sooner)
+        self.workers.iter().map(|worker| worker.setup.poll_timeout()).fold(None, sooner)
     }
 }
 
-fn fitness_of(station: &StageSetup) -> Option<(Key, Up)> {
-    let trouble = station.fitness()?.err().map(str::to_owned);
-    Some((Key(0), Up::Fitness { stage: station.role.stage, trouble }))
+fn fitness_of(setup: &StageSetup) -> Option<(Key, Up)> {
+    let trouble = setup.fitness()?.err().map(str::to_owned);
+    Some((Key(0), Up::Fitness { stage: setup.role.stage, trouble }))
 }

@@ -19,7 +19,7 @@ use tracing::info;
 use self::record::RecordCommand;
 use self::sensors::SensorsCommand;
 use crate::autosave::Autosave;
-use crate::bridge::{BridgeContext, carry};
+use crate::bridge::{SharedSensors, bridge_boards};
 use crate::device_file::DeviceFile;
 use crate::driver::{DeviceResources, MissingSensor, drive_on, new_device};
 use crate::identity::Identity;
@@ -93,10 +93,10 @@ async fn run(
         return Err(Failure::BadInput(format!("{device:?} {cause}")));
     }
     let player = play.as_deref().map(RecordingPlayer::load).transpose()?.unwrap_or_default();
-    let keeper = state_dir.as_deref().map(Autosave::open).transpose()?;
+    let autosave = state_dir.as_deref().map(Autosave::open).transpose()?;
     let mut inputs = Inputs::start(&file.inputs, Some(&broker), player)?;
     let restored =
-        keeper.as_ref().map_or(Ok(None), |keeper| keeper.restore(new_device, &mut inputs))?;
+        autosave.as_ref().map_or(Ok(None), |autosave| autosave.restore(new_device, &mut inputs))?;
     match restored
         .as_ref()
         .map(|device| device.ledgers().map(|(_, spooled)| spooled).sum::<usize>())
@@ -112,21 +112,22 @@ async fn run(
         supervisor.feed_until(stop).await;
         supervisor.stopping();
     };
-    let (clock, mut inputs) = (inputs.clock(), BridgeContext(Rc::new(RefCell::new(inputs))));
-    let (identity, equipment) =
+    let (clock, mut inputs) = (inputs.clock(), SharedSensors(Rc::new(RefCell::new(inputs))));
+    let (identity, resources) =
         (Identity { broker, deployment, device }, DeviceResources { file, play, state_dir });
     let (fed, device) = (inputs.clone(), restored.unwrap_or_else(new_device));
-    let own = drive_on(clock, &identity, device, keeper, &equipment, &mut inputs, stop);
+    let own = drive_on(clock, &identity, device, autosave, &resources, &mut inputs, stop);
     let outcome =
-        carry(&equipment.file.boards, (&identity.broker, &identity.deployment), fed, own).await;
-    outcome.map_err(|lack| {
+        bridge_boards(&resources.file.boards, (&identity.broker, &identity.deployment), fed, own)
+            .await;
+    outcome.map_err(|missing| {
         let mut inputs = inputs.0.borrow_mut();
-        Failure::BadInput(match (&lack, inputs.take_complaint()) {
+        Failure::BadInput(match (&missing, inputs.take_complaint()) {
             (MissingSensor::Sensor(_), Some(complaint)) => complaint,
             (MissingSensor::Feed(_), Some(complaint)) if inputs.names().next().is_some() => {
-                format!("{lack}. As for its inputs, {complaint}")
+                format!("{missing}. As for its inputs, {complaint}")
             }
-            _ => lack.to_string(),
+            _ => missing.to_string(),
         })
     })
 }

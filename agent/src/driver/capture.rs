@@ -21,7 +21,7 @@ enum CaptureInput {
     Sensors(Vec<SensorId>),
 }
 
-struct Paced {
+struct PacedSource {
     id: (Channel, u16),
     input: CaptureInput,
     declared_rate: f64,
@@ -32,7 +32,7 @@ struct Paced {
 
 /// All of a device's sources.
 #[derive(Default)]
-pub(crate) struct Capture(Vec<Paced>);
+pub(crate) struct Capture(Vec<PacedSource>);
 
 impl Capture {
     /// Replaces a task's sources. Fails if one of them has nothing to capture from.
@@ -40,7 +40,7 @@ impl Capture {
         &mut self,
         channel: Channel,
         role: Option<&ChainRole>,
-        equipment: &DeviceResources,
+        resources: &DeviceResources,
         sensors: &mut impl Sensors,
     ) -> Result<(), String> {
         // A camera must be let go before it can be opened again.
@@ -48,12 +48,12 @@ impl Capture {
         let Some(role) = role else { return Ok(()) };
         for source in &role.sources {
             let name = &role.source_names[usize::from(source.source)];
-            let input = match equipment.feed_of(name) {
+            let input = match resources.feed_of(name) {
                 Some(settings) => open_feed(settings, role, *source),
                 None => find_sensors(name, role, sensors),
             }?;
             let (id, declared_rate) = ((channel, source.source), source.rate);
-            self.0.push(Paced { id, input, declared_rate, last_us: None, due: None });
+            self.0.push(PacedSource { id, input, declared_rate, last_us: None, due: None });
         }
         Ok(())
     }
@@ -71,12 +71,12 @@ impl Capture {
     pub fn advance(
         &mut self,
         now: Instant,
-        workshop: &mut HostTasks,
+        tasks: &mut HostTasks,
         device: &mut Device<Heap>,
         sensors: &mut impl Sensors,
     ) {
         for paced in &mut self.0 {
-            let rate = workshop.rate(paced.id);
+            let rate = tasks.rate(paced.id);
             let port = device.port(now, paced.id.0).filter(|_| rate > 0.0);
             paced.due = None;
             let Some(unix_us) = port.map(|port| port.unix_us) else { continue };
@@ -85,7 +85,7 @@ impl Capture {
             if paced.last_us.replace(unix_us).is_some_and(|last| slot_at(last, rate) < slot)
                 && let Some(captured) = paced.take(unix_us, sensors)
             {
-                workshop.handle_capture(device, now, paced.id, captured);
+                tasks.handle_capture(device, now, paced.id, captured);
             }
             let next_us = ((slot + 1) as f64 / rate * SECOND_US as f64) as u64;
             paced.due = Some(now.after(next_us.saturating_sub(unix_us).saturating_add(1)));
@@ -106,7 +106,7 @@ impl CaptureInput {
     }
 }
 
-impl Paced {
+impl PacedSource {
     fn take(
         &mut self,
         unix_us: u64,

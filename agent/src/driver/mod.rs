@@ -1,4 +1,4 @@
-//! Drives a device and its workshop from tokio: MQTT, timers and reports in; MQTT, orders and saves out.
+//! Drives a device and its [`HostTasks`] from tokio: MQTT, timers and reports in; MQTT, orders and saves out.
 
 mod capture;
 mod resources;
@@ -46,12 +46,13 @@ pub enum MissingSensor {
 pub async fn drive(
     identity: &Identity,
     device: Device<Heap>,
-    keeper: Option<Autosave>,
-    equipment: &DeviceResources,
+    autosave: Option<Autosave>,
+    resources: &DeviceResources,
     sensors: &mut impl Sensors,
     stop: impl Future<Output = ()>,
 ) -> Result<(), MissingSensor> {
-    drive_on(Monotonic::counting_sleep(), identity, device, keeper, equipment, sensors, stop).await
+    drive_on(Monotonic::counting_sleep(), identity, device, autosave, resources, sensors, stop)
+        .await
 }
 
 /// The same, on a clock that the sensors share.
@@ -59,8 +60,8 @@ pub(crate) async fn drive_on(
     clock: Monotonic,
     identity: &Identity,
     mut device: Device<Heap>,
-    keeper: Option<Autosave>,
-    equipment: &DeviceResources,
+    autosave: Option<Autosave>,
+    resources: &DeviceResources,
     sensors: &mut impl Sensors,
     stop: impl Future<Output = ()>,
 ) -> Result<(), MissingSensor> {
@@ -69,68 +70,68 @@ pub(crate) async fn drive_on(
     device.assume_time(clock.now(), unix_us());
     let mut driver = Driver {
         identity,
-        equipment,
+        resources,
         device,
-        workshop: HostTasks::new(fastrand::u64(..), equipment.shelf()),
-        crew: StageThreads::new(equipment.file.programs.clone()),
+        tasks: HostTasks::new(fastrand::u64(..), resources.cache()),
+        stage_threads: StageThreads::new(resources.file.programs.clone()),
         capture: Capture::default(),
         connection: Connection::open(identity.broker.clone(), session),
         filters: None,
-        is_resting: false,
+        is_idle: false,
         events: WaitingEvents::default(),
-        keeper,
+        autosave,
         clock,
         packet: vec![0; Capacity::HOST.packet_bytes as usize],
-        strangers: Throttle::default(),
-        garbage: Throttle::default(),
+        unknown_device: Throttle::default(),
+        unreadable: Throttle::default(),
         faults: Throttle::default(),
     };
     let mut stop = pin!(stop);
     let outcome = loop {
         let wake_up =
-            sooner(driver.workshop.poll_timeout(&driver.device), driver.capture.poll_timeout());
+            sooner(driver.tasks.poll_timeout(&driver.device), driver.capture.poll_timeout());
         tokio::select! {
             () = &mut stop => break Ok(()),
             incoming = driver.connection.next() => driver.handle(incoming, sensors),
-            () = clock.sleep_until(wake_up) => driver.workshop.handle_timeout(&mut driver.device, clock.now(), sensors),
-            (post, report) = driver.crew.next() => driver.handle_report(post, report),
+            () = clock.sleep_until(wake_up) => driver.tasks.handle_timeout(&mut driver.device, clock.now(), sensors),
+            (stage_id, report) = driver.stage_threads.next() => driver.handle_report(stage_id, report),
             opened = driver.capture.opened() => if let Err(cause) = opened { break Err(MissingSensor::Feed(cause)) },
-            Some(keeper) = save_due(&mut driver.keeper) => keeper.save(&driver.device),
+            Some(autosave) = save_due(&mut driver.autosave) => autosave.save(&driver.device),
         }
         let worked = driver.work(sensors);
         driver.transmit();
         driver.publish_verdicts();
-        if let Err(lack) = driver.handle_events().map_err(MissingSensor::Sensor).and(worked) {
-            break Err(lack);
+        if let Err(missing) = driver.handle_events().map_err(MissingSensor::Sensor).and(worked) {
+            break Err(missing);
         }
     };
     driver.close().await;
     outcome
 }
 
-async fn save_due(keeper: &mut Option<Autosave>) -> Option<&mut Autosave> {
-    keeper.as_mut()?.due().await;
-    keeper.as_mut()
+async fn save_due(autosave: &mut Option<Autosave>) -> Option<&mut Autosave> {
+    autosave.as_mut()?.due().await;
+    autosave.as_mut()
 }
 
 struct Driver<'a> {
     identity: &'a Identity,
-    equipment: &'a DeviceResources,
+    resources: &'a DeviceResources,
     device: Device<Heap>,
-    workshop: HostTasks,
-    crew: StageThreads,
+    tasks: HostTasks,
+    stage_threads: StageThreads,
     capture: Capture,
     connection: Connection,
     /// The neighbours' topics that it has subscribed to, while it is connected.
     filters: Option<BTreeSet<String>>,
     /// Whether it has stopped saying hello, until a gateway invites it.
-    is_resting: bool,
+    is_idle: bool,
     events: WaitingEvents,
-    keeper: Option<Autosave>,
+    autosave: Option<Autosave>,
     clock: Monotonic,
     packet: Vec<u8>,
-    strangers: Throttle,
-    garbage: Throttle,
+    unknown_device: Throttle,
+    unreadable: Throttle,
     faults: Throttle,
 }
 
@@ -152,30 +153,26 @@ impl Driver<'_> {
                 else {
                     return;
                 };
-                if self.is_resting
+                if self.is_idle
                     && channel == Channel::CONTROL
                     && decode(&payload) == Ok(FromGateway::Invite)
                 {
-                    self.is_resting = false;
+                    self.is_idle = false;
                     self.device.handle_connected(now);
                 }
                 let unused = |device: &Device<Heap>| (device.malformed(), device.unknown());
                 let before = unused(&self.device);
                 match direction {
-                    Direction::Down => self.workshop.handle_packet(
-                        &mut self.device,
-                        now,
-                        channel,
-                        &payload,
-                        sensors,
-                    ),
+                    Direction::Down => {
+                        self.tasks.handle_packet(&mut self.device, now, channel, &payload, sensors)
+                    }
                     Direction::Sideways if sender != self.identity.device => {
                         self.device.handle_neighbour_packet(now, channel, &payload)
                     }
                     Direction::Sideways | Direction::Up => {}
                 }
                 if unused(&self.device) != before
-                    && let Some(so_far) = self.garbage.admit()
+                    && let Some(so_far) = self.unreadable.admit()
                 {
                     warn!(so_far, "ignored a message on {topic:?} that this release cannot read");
                 }
@@ -185,33 +182,33 @@ impl Driver<'_> {
         }
     }
 
-    fn handle_report(&mut self, post: StageId, report: StageReport) {
+    fn handle_report(&mut self, stage_id: StageId, report: StageReport) {
         let trouble = match &report {
             StageReport::Fitness(trouble) => trouble.as_ref(),
             StageReport::Scored { outcome, .. } => outcome.as_ref().err().map(|fault| &fault.cause),
         };
         if let Some(cause) = trouble
             && let Some(stage) =
-                self.workshop.role(post.channel).and_then(|role| role.stage(post.stage))
+                self.tasks.role(stage_id.channel).and_then(|role| role.stage(stage_id.stage))
             && let Some(so_far) = self.faults.admit()
         {
             warn!(so_far, "stage {:?}: {cause}", stage.name);
         }
-        self.workshop.handle_report(&mut self.device, self.clock.now(), post, report);
+        self.tasks.handle_report(&mut self.device, self.clock.now(), stage_id, report);
     }
 
     /// Keeps the sources and stages of its chains going.
     fn work(&mut self, sensors: &mut impl Sensors) -> Result<(), MissingSensor> {
-        while let Some(channel) = self.workshop.poll_changed_role() {
-            self.crew.retain(|post| post.channel != channel);
-            let role = self.workshop.role(channel);
+        while let Some(channel) = self.tasks.poll_changed_role() {
+            self.stage_threads.retain(|stage_id| stage_id.channel != channel);
+            let role = self.tasks.role(channel);
             self.capture
-                .follow(channel, role, self.equipment, sensors)
+                .follow(channel, role, self.resources, sensors)
                 .map_err(MissingSensor::Feed)?;
         }
-        self.capture.advance(self.clock.now(), &mut self.workshop, &mut self.device, sensors);
-        while let Some((post, order)) = self.workshop.poll_order() {
-            self.crew.take(post, order);
+        self.capture.advance(self.clock.now(), &mut self.tasks, &mut self.device, sensors);
+        while let Some((stage_id, order)) = self.tasks.poll_order() {
+            self.stage_threads.take(stage_id, order);
         }
         Ok(())
     }
@@ -239,7 +236,7 @@ impl Driver<'_> {
             let topic = Topic { deployment, device, direction, channel: transmit.channel };
             self.connection.publish(topic.to_string(), self.packet[..transmit.len].to_vec());
         }
-        if let Some(fetch) = self.workshop.poll_fetch(self.clock.now()) {
+        if let Some(fetch) = self.tasks.poll_fetch(self.clock.now()) {
             let topic =
                 Topic { deployment, device, direction: Direction::Up, channel: Channel::CONTROL };
             self.connection.publish(topic.to_string(), fetch);
@@ -260,7 +257,7 @@ impl Driver<'_> {
                 if verdict.in_incident { "opened" } else { "cleared" }
             );
             self.events.push(event);
-            self.keeper.iter_mut().for_each(Autosave::hurry);
+            self.autosave.iter_mut().for_each(Autosave::save_soon);
         }
         if is_connected {
             self.events.publish(&mut self.connection);
@@ -273,7 +270,7 @@ impl Driver<'_> {
             match event {
                 Event::Joined { new_role: true, .. } => {
                     info!("{device:?} has its role in {deployment:?}");
-                    self.keeper.iter_mut().for_each(Autosave::hurry);
+                    self.autosave.iter_mut().for_each(Autosave::save_soon);
                     self.follow_neighbours();
                 }
                 Event::Joined { .. } => info!("{device:?} has rejoined {deployment:?}"),
@@ -282,12 +279,12 @@ impl Driver<'_> {
                 ),
                 Event::Declined(refusal @ Refusal::NoSuchSensor { .. }) => return Err(refusal),
                 Event::Declined(refusal) => error!("{device:?} cannot take its role: {refusal}"),
-                Event::Stranger if !self.equipment.file.boards.is_empty() => {
+                Event::Stranger if !self.resources.file.boards.is_empty() => {
                     info!("{device:?} has no sites in {deployment:?}, and only carries its boards");
                     self.device.handle_disconnected();
-                    self.is_resting = true;
+                    self.is_idle = true;
                 }
-                Event::Stranger if self.strangers.admit().is_some() => {
+                Event::Stranger if self.unknown_device.admit().is_some() => {
                     warn!(
                         "deployment {deployment:?} has no device {device:?}. Check --device against the deployment's sites"
                     );
@@ -299,11 +296,11 @@ impl Driver<'_> {
     }
 
     async fn close(self) {
-        tokio::join!(self.connection.close(), self.crew.close());
-        if let Some(keeper) = self.keeper {
-            keeper.close(&self.device).await;
+        tokio::join!(self.connection.close(), self.stage_threads.close());
+        if let Some(autosave) = self.autosave {
+            autosave.close(&self.device).await;
         }
-        for (source, SourceCounts { captured, dropped, unsent }) in self.workshop.accounts() {
+        for (source, SourceCounts { captured, dropped, unsent }) in self.tasks.source_counts() {
             info!(
                 "stopping. Items captured by source {source:?}: {captured}; dropped: {dropped}; unsent: {unsent}"
             );

@@ -10,7 +10,7 @@ use crate::feeds::FeedSettings;
 /// The default has nothing.
 #[derive(Clone, Default)]
 pub struct DeviceResources {
-    /// Its programs and feeds.
+    /// Names its programs and feeds.
     pub file: DeviceFile,
     /// The recording of every source that the file does not name.
     pub play: Option<PathBuf>,
@@ -24,7 +24,7 @@ impl DeviceResources {
         self.file.sources.get(source).cloned().or_else(played)
     }
 
-    pub(crate) fn shelf(&self) -> Box<dyn ModelCache> {
+    pub(crate) fn cache(&self) -> Box<dyn ModelCache> {
         match &self.state_dir {
             Some(folder) => Box::new(FolderCache::new(folder)),
             None => Box::new(NoCache),

@@ -28,7 +28,7 @@ const EXTENSIONS: [&str; 10] =
 /// Between listings. A file must also stay unchanged this long.
 const PAUSE: Duration = Duration::from_millis(100);
 /// An unfinished file that stays unchanged this long is reported as lost.
-const PATIENCE: Duration = Duration::from_secs(10);
+const UNFINISHED_TIMEOUT: Duration = Duration::from_secs(10);
 /// The most new files that are kept from one listing.
 const BATCH: usize = 4_096;
 
@@ -50,16 +50,16 @@ impl FolderFeed {
         })
         .map_err(|error| format!("cannot read the folder {}: {error}", settings.path.display()))?;
         // Without a buffer, the thread reads one file ahead and knows when it has been taken.
-        let (outlet, frames) = mpsc::sync_channel(0);
+        let (sender, frames) = mpsc::sync_channel(0);
         let (running, stopped) = mpsc::channel();
         let watcher = FolderWatcher {
             settings: settings.clone(),
-            outlet,
+            sender,
             seen,
             waiting: HashMap::new(),
             last_existing_us,
             last_idle: Instant::now(),
-            complaints: Throttle::default(),
+            throttle: Throttle::default(),
         };
         thread::Builder::new()
             .name("folder".to_owned())
@@ -109,7 +109,7 @@ fn is_picture_name(name: &str) -> bool {
 
 struct FolderWatcher {
     settings: FolderSettings,
-    outlet: SyncSender<Result<FeedFrame, String>>,
+    sender: SyncSender<Result<FeedFrame, String>>,
     seen: Seen,
     /// The last listing's new files, each with when it was found to be unfinished, if it was.
     waiting: HashMap<u64, Option<Instant>>,
@@ -117,7 +117,7 @@ struct FolderWatcher {
     last_existing_us: Option<i64>,
     /// When a listing last had nothing new. No file is older, whatever a file server's clock says.
     last_idle: Instant,
-    complaints: Throttle,
+    throttle: Throttle,
 }
 
 impl FolderWatcher {
@@ -151,7 +151,7 @@ impl FolderWatcher {
             }
         });
         if let Err(error) = listing
-            && self.complaints.admit().is_some()
+            && self.throttle.admit().is_some()
         {
             warn!("cannot read the folder {}: {error}. Trying again", self.settings.path.display());
         }
@@ -163,14 +163,14 @@ impl FolderWatcher {
     /// Hands over the files that have settled. `None` once the feed is gone.
     fn offer(&mut self, files: Vec<Listed>) -> Option<()> {
         let waited = std::mem::take(&mut self.waiting);
-        let mut is_behind_a_newcomer = false;
+        let mut follows_new_file = false;
         for file in files {
             let fingerprint = file.version.fingerprint;
             let known = waited.get(&fingerprint).copied();
-            is_behind_a_newcomer |= known.is_none();
+            follows_new_file |= known.is_none();
             let unfinished_since = known.flatten();
-            if is_behind_a_newcomer
-                || unfinished_since.is_some_and(|since| since.elapsed() < PATIENCE)
+            if follows_new_file
+                || unfinished_since.is_some_and(|since| since.elapsed() < UNFINISHED_TIMEOUT)
             {
                 self.waiting.insert(fingerprint, unfinished_since);
                 continue;
@@ -189,7 +189,7 @@ impl FolderWatcher {
             let may_delete = self.settings.deletes && outcome.is_ok();
             let frame = outcome
                 .map(|bytes| FeedFrame { payload: bytes.into(), captured: self.captured(&file) });
-            self.outlet.send(frame.map_err(|cause| format!("{} {cause}", path.display()))).ok()?;
+            self.sender.send(frame.map_err(|cause| format!("{} {cause}", path.display()))).ok()?;
             if !(may_delete && self.delete(&path, &file)) {
                 self.seen.insert(file.version);
             }
@@ -211,7 +211,7 @@ impl FolderWatcher {
         is_unchanged(path, file)
             && fs::remove_file(path)
                 .inspect_err(|error| {
-                    if self.complaints.admit().is_some() {
+                    if self.throttle.admit().is_some() {
                         warn!("cannot delete {}: {error}", path.display());
                     }
                 })
@@ -219,7 +219,7 @@ impl FolderWatcher {
     }
 }
 
-/// `None` if the file has been written to since it was listed. The error goes on from its path.
+/// `None` if the file has been written to since it was listed. The error is the text after its path.
 fn read(path: &Path, file: &Listed) -> Result<Option<Vec<u8>>, String> {
     if file.bytes > MAX_PAYLOAD_BYTES as u64 {
         return Err(too_long(file.bytes));

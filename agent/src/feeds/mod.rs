@@ -34,9 +34,9 @@ pub struct Captured {
 }
 
 /// One source's supply of items.
-pub struct Feed(Supply);
+pub struct Feed(FeedReader);
 
-enum Supply {
+enum FeedReader {
     Rows(RowFeed),
     Folder(FolderFeed),
     Video(VideoFeed),
@@ -51,32 +51,32 @@ impl Feed {
     ) -> Result<Self, String> {
         let name = role.source_names.get(usize::from(source.source));
         let name = name.ok_or_else(|| format!("the task has no source {}", source.source))?;
-        let supply = match &settings.0 {
+        let reader = match &settings.0 {
             FeedKind::Recording(_) if role.needs_payloads => Err(
                 "a stage needs pictures, and a recording has none. Give the source a `folder` or a `video` in the device file".to_owned(),
             ),
-            FeedKind::Recording(path) => RowFeed::load(path, role, name, source.rate).map(Supply::Rows),
+            FeedKind::Recording(path) => RowFeed::load(path, role, name, source.rate).map(FeedReader::Rows),
             _ if !role.features.is_empty() => Err(format!(
                 "the stages read the features {}, and pictures have none. Give the source a `recording` in the device file",
                 listed(role.features.iter().map(String::as_str))
             )),
-            FeedKind::Folder(folder) => FolderFeed::watch(folder).map(Supply::Folder),
-            FeedKind::Video(video) => VideoFeed::play(video, source.max_rate).map(Supply::Video),
+            FeedKind::Folder(folder) => FolderFeed::watch(folder).map(FeedReader::Folder),
+            FeedKind::Video(video) => VideoFeed::play(video, source.max_rate).map(FeedReader::Video),
         };
-        supply.map(Self).map_err(|cause| format!("source {}: {cause}", quoted(name)))
+        reader.map(Self).map_err(|cause| format!("source {}: {cause}", quoted(name)))
     }
 
     /// The next item, if there is one, or why one was lost. It never blocks.
     pub fn take(&mut self, unix_us: u64) -> Option<Result<Captured, String>> {
         let frame = match &mut self.0 {
-            Supply::Rows(rows) => {
+            FeedReader::Rows(rows) => {
                 return Some(Ok(Captured {
                     readings: rows.at(unix_us).to_vec(),
                     ..Captured::default()
                 }));
             }
-            Supply::Folder(folder) => folder.take(),
-            Supply::Video(video) => video.take(),
+            FeedReader::Folder(folder) => folder.take(),
+            FeedReader::Video(video) => video.take(),
         };
         Some(frame?.map(|FeedFrame { payload, captured }| Captured {
             readings: Vec::new(),

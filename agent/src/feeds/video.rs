@@ -22,9 +22,9 @@ use super::{FeedFrame, ffmpeg};
 const RATES: (f64, f64) = (0.001, 60.0);
 const RESTARTS: Backoff = Backoff { first_us: SECOND_US / 2, cap_us: 30 * SECOND_US };
 /// A run of this length resets the back-off.
-const STABLE_SPELL: Duration = Duration::from_secs(60);
+const STABLE_AFTER: Duration = Duration::from_secs(60);
 /// A camera or a stream whose frame is this late has stalled.
-const PATIENCE: Duration = Duration::from_secs(15);
+const STALL_TIMEOUT: Duration = Duration::from_secs(15);
 
 type Newest = Arc<Mutex<Option<Result<FeedFrame, String>>>>;
 
@@ -51,17 +51,17 @@ impl VideoFeed {
         let (running, stopped) = mpsc::channel();
         let newest = Newest::default();
         let rate = max_rate.clamp(RATES.0, RATES.1);
-        let player = VideoDecoder {
+        let decoder = VideoDecoder {
             settings: settings.clone(),
             rate,
             hides_url: true,
             newest: Arc::clone(&newest),
             stopped,
         };
-        let child = player.spawn()?;
+        let child = decoder.spawn()?;
         let thread = thread::Builder::new()
             .name("video".to_owned())
-            .spawn(move || player.run(child))
+            .spawn(move || decoder.run(child))
             .map_err(|error| format!("cannot start a thread: {error}"))?;
         Ok(Self { newest, thread: Some((running, thread)) })
     }
@@ -110,7 +110,7 @@ impl VideoDecoder {
 
     fn run(mut self, first: Subprocess) {
         let mut child = Ok(first);
-        let mut complaints = Throttle::default();
+        let mut throttle = Throttle::default();
         let mut failures: u8 = 0;
         loop {
             let start = Instant::now();
@@ -123,14 +123,14 @@ impl VideoDecoder {
                 child = self.spawn();
                 continue;
             }
-            if start.elapsed() >= STABLE_SPELL {
+            if start.elapsed() >= STABLE_AFTER {
                 failures = 0;
             }
             let delay = Duration::from_micros(RESTARTS.delay_us(failures));
             failures = failures.saturating_add(1);
-            if let Some(count) = complaints.admit() {
+            if let Some(count) = throttle.admit() {
                 let delay = humantime::format_duration(delay);
-                warn!("{} (failure {count}; trying again in {delay})", self.complaint(&cause));
+                warn!("{} (failure {count}; trying again in {delay})", self.describe(&cause));
             }
             if self.stopped.recv_timeout(delay) != Err(RecvTimeoutError::Timeout) {
                 return;
@@ -141,19 +141,19 @@ impl VideoDecoder {
 
     /// Passes frames on until there is no more to do, or until ffmpeg must be started again.
     fn relay(&self, mut child: Subprocess) -> Result<(), String> {
-        let patience = PATIENCE + Duration::from_secs_f64(2.0 / self.rate);
+        let timeout = STALL_TIMEOUT + Duration::from_secs_f64(2.0 / self.rate);
         let mut splitter = Splitter::default();
         let (start, mut last_frame) = (Instant::now(), None);
         while self.stopped.try_recv() == Err(TryRecvError::Empty) {
             if let Err(ending) = child.exchange(&mut &[][..], &mut splitter.unread) {
-                let cause = child.with_last_words(&format!("ffmpeg {}", ending.how));
+                let cause = child.with_stderr(&format!("ffmpeg {}", ending.how));
                 match &self.settings.input {
                     VideoInput::File { path, loops: false } if ending.is_success => {
                         info!("the video {} has ended", path.display());
                     }
                     // Starting again would repeat what has been played.
                     VideoInput::File { loops: false, .. } if last_frame.is_some() => {
-                        warn!("{}", self.complaint(&cause))
+                        warn!("{}", self.describe(&cause))
                     }
                     _ => return Err(cause),
                 }
@@ -169,16 +169,14 @@ impl VideoDecoder {
             }
             // A recording of a screen has no frames while nothing moves.
             let is_live = !matches!(self.settings.input, VideoInput::File { .. });
-            if is_live && last_frame.unwrap_or(start).elapsed() > patience {
-                return Err(
-                    child.with_last_words(&format!("no frame came for {}s", patience.as_secs()))
-                );
+            if is_live && last_frame.unwrap_or(start).elapsed() > timeout {
+                return Err(child.with_stderr(&format!("no frame came for {}s", timeout.as_secs())));
             }
         }
         Ok(())
     }
 
-    fn complaint(&self, cause: &str) -> String {
+    fn describe(&self, cause: &str) -> String {
         StageFault::brief(match &self.settings.input {
             VideoInput::Stream(url) => format!("the stream {url}: {}", url.redact(cause)),
             VideoInput::Camera(path) => format!("the camera {}: {cause}", path.display()),

@@ -8,7 +8,7 @@ use tracing::warn;
 
 use super::Models;
 
-/// What comes off it is checked by its hash, so it need not guard against damage.
+/// What it returns is checked by its hash, so it need not guard against damage.
 pub trait ModelCache {
     /// A file, if it was kept.
     fn get(&self, file: &ModelFile) -> Option<Vec<u8>>;

@@ -17,7 +17,7 @@ const RETRIES: Backoff = Backoff { first_us: SECOND_US / 2, cap_us: 10 * SECOND_
 const PAUSE_AFTER_WRONG_HASH_US: u64 = 60 * SECOND_US;
 
 pub struct ModelFetcher {
-    shelf: Box<dyn ModelCache>,
+    cache: Box<dyn ModelCache>,
     models: Models,
     /// The first is being fetched.
     missing: BTreeSet<ModelFile>,
@@ -27,9 +27,9 @@ pub struct ModelFetcher {
 }
 
 impl ModelFetcher {
-    pub fn new(shelf: Box<dyn ModelCache>) -> Self {
+    pub fn new(cache: Box<dyn ModelCache>) -> Self {
         Self {
-            shelf,
+            cache,
             models: Models::new(),
             missing: BTreeSet::new(),
             received: Vec::new(),
@@ -47,7 +47,7 @@ impl ModelFetcher {
         let mut wanted: BTreeSet<ModelFile> = files.collect();
         self.models.retain(|file, _| wanted.remove(file));
         wanted.retain(|file| {
-            let kept = self.shelf.get(file).filter(|bytes| describe_model(bytes) == *file);
+            let kept = self.cache.get(file).filter(|bytes| describe_model(bytes) == *file);
             kept.map(|bytes| self.models.insert(*file, bytes.into())).is_none()
         });
         if wanted.first() != self.missing.first() {
@@ -72,7 +72,7 @@ impl ModelFetcher {
             info!("fetched model {file}, of {} bytes", file.bytes);
             self.missing.remove(&file);
             self.models.insert(file, whole.into());
-            self.shelf.put(&file, &self.models);
+            self.cache.put(&file, &self.models);
         } else {
             error!(
                 "what came as model {file} has another hash, and is not used. It will be fetched again"
@@ -103,8 +103,8 @@ mod tests {
     const START: Instant = Instant::from_micros(0);
     const MODEL: &[u8] = b"abcdef";
 
-    fn wanting(shelf: impl ModelCache + 'static) -> ModelFetcher {
-        let mut library = ModelFetcher::new(Box::new(shelf));
+    fn wanting(cache: impl ModelCache + 'static) -> ModelFetcher {
+        let mut library = ModelFetcher::new(Box::new(cache));
         library.want(START, [describe_model(MODEL)].into_iter());
         library
     }
@@ -140,10 +140,10 @@ mod tests {
     #[test]
     fn a_kept_file_is_not_fetched_again_unless_it_is_damaged() {
         let (folder, file) = (tempfile::tempdir().unwrap(), describe_model(MODEL));
-        let shelf = || FolderCache::new(folder.path());
-        wanting(shelf()).handle_piece(START, file, 0, MODEL);
-        assert_eq!(wanting(shelf()).models().len(), 1);
+        let cache = || FolderCache::new(folder.path());
+        wanting(cache()).handle_piece(START, file, 0, MODEL);
+        assert_eq!(wanting(cache()).models().len(), 1);
         std::fs::write(folder.path().join(format!("models/{file}.onnx")), b"abcdeX").unwrap();
-        assert_eq!(asked_offset(&mut wanting(shelf()), START), Some(0));
+        assert_eq!(asked_offset(&mut wanting(cache()), START), Some(0));
     }
 }

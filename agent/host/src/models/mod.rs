@@ -1,5 +1,5 @@
-//! Models' files on a host: fetched from the gateway, checked by their hashes, and kept.
-//! Those of sites are run here too.
+//! Model files on a host: fetched from the gateway, checked by their hashes, and kept.
+//! Sites' models are run here too.
 
 mod cache;
 mod fetcher;

@@ -42,7 +42,7 @@ struct LoadedModel {
 
 #[derive(Default)]
 pub struct SiteModels {
-    judges: Vec<LoadedModel>,
+    models: Vec<LoadedModel>,
     /// Each seat's place among them.
     seats: BTreeMap<(Channel, u8), usize>,
 }
@@ -50,7 +50,7 @@ pub struct SiteModels {
 impl SiteModels {
     /// Takes all of a device's encoded roles. A model that is still in use stays loaded.
     pub fn follow<'a>(&mut self, roles: impl Iterator<Item = (Channel, &'a [u8])>) {
-        let mut earlier = std::mem::take(self).judges;
+        let mut earlier = std::mem::take(self).models;
         for (channel, role) in roles {
             for given in decode::<Role<'_>>(role).iter().flat_map(Role::given) {
                 let Some(model) = decode(given.model).ok().filter(Model::is_sound) else {
@@ -59,11 +59,11 @@ impl SiteModels {
                 };
                 let usage = Usage { model, inputs: given.inputs, scores: given.scores };
                 let place_in =
-                    |judges: &[LoadedModel]| judges.iter().position(|it| it.usage == usage);
-                let (place, earlier_place) = (place_in(&self.judges), place_in(&earlier));
-                self.seats.insert((channel, given.seat), place.unwrap_or(self.judges.len()));
+                    |models: &[LoadedModel]| models.iter().position(|it| it.usage == usage);
+                let (place, earlier_place) = (place_in(&self.models), place_in(&earlier));
+                self.seats.insert((channel, given.seat), place.unwrap_or(self.models.len()));
                 if place.is_none() {
-                    self.judges.push(match earlier_place {
+                    self.models.push(match earlier_place {
                         Some(place) => earlier.swap_remove(place),
                         None => LoadedModel::new(usage, given.site),
                     });
@@ -73,25 +73,25 @@ impl SiteModels {
     }
 
     pub fn files(&self) -> impl Iterator<Item = ModelFile> {
-        self.judges.iter().map(|judge| judge.usage.model.file)
+        self.models.iter().map(|loaded| loaded.usage.model.file)
     }
 
     /// Loads the models whose files have come.
     pub fn load(&mut self, now: Instant, models: &Models) {
-        self.judges.iter_mut().for_each(|judge| judge.load(now, models));
+        self.models.iter_mut().for_each(|loaded| loaded.load(now, models));
     }
 
     /// Fills in a seat's scores, if its model works and has all of its inputs.
     pub fn classify(&mut self, seat: (Channel, u8), inputs: &[Reading], scores: &mut [Reading]) {
         let Some(&place) = self.seats.get(&seat) else { return };
-        let judge = &mut self.judges[place];
+        let loaded = &mut self.models[place];
         let row: Option<Vec<f32>> = inputs.iter().map(|reading| reading.get()).collect();
-        let (LoadState::Loaded(classifier), Some(row)) = (&mut judge.state, row) else { return };
+        let (LoadState::Loaded(classifier), Some(row)) = (&mut loaded.state, row) else { return };
         match classifier.scores(&row) {
             Ok(values) => {
                 scores.iter_mut().zip(values).for_each(|(it, new)| *it = Reading::new(new))
             }
-            Err(error) => judge.complain(&error),
+            Err(error) => loaded.log_error(&error),
         }
     }
 }
@@ -112,7 +112,7 @@ impl LoadedModel {
                 LoadState::Loaded(classifier)
             }
             Err(error) => {
-                self.complain(&error);
+                self.log_error(&error);
                 if error.is_runtime_missing() {
                     LoadState::Due(now.after(RETRY_US))
                 } else {
@@ -122,7 +122,7 @@ impl LoadedModel {
         };
     }
 
-    fn complain(&mut self, error: &OnnxError) {
+    fn log_error(&mut self, error: &OnnxError) {
         if let Some(so_far) = self.faults.admit() {
             error!(so_far, "site {:?} counts as missing: {error}", self.site);
         }

@@ -50,7 +50,7 @@ impl Layout {
 
     /// Sets a key from its text. Each `sensor_column` is added to those before it.
     ///
-    /// The error goes on from the key's name.
+    /// The error is the text after the key's name.
     pub fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
         use DateOrder::*;
         use TimeUnit::*;

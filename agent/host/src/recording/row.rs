@@ -7,7 +7,7 @@ use fogline_core::Reading;
 use jiff::tz::TimeZone;
 
 use super::cells::{
-    Complaint, DecimalMark, Number, TimeContext, Written, is_time_of_day, may_be_grouped,
+    CellError, DecimalMark, Number, TimeContext, Written, is_time_of_day, may_be_grouped,
     not_a_time, trimmed,
 };
 use super::layout::setting;
@@ -58,14 +58,14 @@ impl<'a> Row<'a> {
         let number = self.number(column)?.and_then(|number| number.parse().ok());
         number.or_else(|| super::cells::truth(text).map(f32::from)).map(Reading::new).ok_or_else(
             || {
-                let mut complaint =
+                let mut cause =
                     "is not a number. Write numbers like 1234.5, and leave a missing one empty"
                         .to_owned();
                 if self.0.rows_read == 1 && !self.0.survey.has_plain_points {
-                    complaint +=
+                    cause +=
                         &format!(". If the readings start lower, set {}", setting("data_line"));
                 }
-                self.error(column, complaint)
+                self.error(column, cause)
             },
         )
     }
@@ -137,7 +137,7 @@ impl<'a> Row<'a> {
             Some(written) => survey
                 .date(&written, date.0)
                 .and_then(|local| trail.follow_date(local, written.offset, zone)),
-            None if self.is_time_of_day(date) => Err(Complaint::Wrong(
+            None if self.is_time_of_day(date) => Err(CellError::Wrong(
                 r#"has no date. Name the date's column first, as in time = ["Date", "Time"]"#
                     .to_owned(),
             )),
@@ -146,19 +146,19 @@ impl<'a> Row<'a> {
         unix_us.map_err(|why| self.refuse(date, why))
     }
 
-    fn refuse(self, column: Column, complaint: Complaint) -> RecordingError {
-        match complaint {
-            Complaint::Wrong(why) => self.error(column, why),
-            Complaint::Ambiguous(why) => {
+    fn refuse(self, column: Column, cause: CellError) -> RecordingError {
+        match cause {
+            CellError::Wrong(why) => self.error(column, why),
+            CellError::Ambiguous(why) => {
                 RecordingError { is_ambiguity: true, ..self.error(column, why) }
             }
         }
     }
 
-    /// An error that quotes a cell, and goes on with `complaint`.
-    pub fn error(self, column: Column, complaint: impl Display) -> RecordingError {
+    /// An error that quotes a cell, followed by `cause`.
+    pub fn error(self, column: Column, cause: impl Display) -> RecordingError {
         let (text, name) = (quoted(self.cell(column)), quoted(self.0.name(column)));
-        ReadFault::at(self.0.rows.line_of(column.0), format!("{text} in column {name} {complaint}"))
+        ReadFault::at(self.0.rows.line_of(column.0), format!("{text} in column {name} {cause}"))
             .in_file(self.0.path())
     }
 }

@@ -6,22 +6,22 @@ use csv::StringRecord;
 use jiff::civil::DateTime;
 
 use super::bytes::RewindableInput;
-use super::cells::{Complaint, DateOrder, DecimalMark, Number, Written, may_be_grouped, trimmed};
+use super::cells::{CellError, DateOrder, DecimalMark, Number, Written, may_be_grouped, trimmed};
 use super::formats;
 use super::layout::{Layout, setting};
 
-/// Most files show their habits within this many cells, and then are not read twice.
+/// Most files show their formats within this many cells, and then are not read twice.
 const NEAR_CELLS: usize = 5_000;
 
-/// What the cells of a column prove.
+/// The decimal marks and date orders that a column's cells allow.
 #[derive(Clone, Copy, Default)]
-struct Proof {
+struct Evidence {
     point: bool,
     comma: bool,
     rules_out: [bool; 3],
 }
 
-impl Proof {
+impl Evidence {
     fn add(&mut self, text: &str) {
         if text.parse::<f32>().is_ok() {
             self.point |= text.contains('.') && !may_be_grouped(text);
@@ -54,13 +54,13 @@ impl Proof {
 
 #[derive(Default)]
 struct Findings {
-    columns: Vec<Proof>,
+    columns: Vec<Evidence>,
     /// The decimal marks of all columns.
-    file: Proof,
+    file: Evidence,
 }
 
 impl Findings {
-    fn of(&self, column: usize) -> Proof {
+    fn of(&self, column: usize) -> Evidence {
         self.columns.get(column).copied().unwrap_or_default()
     }
 }
@@ -96,9 +96,9 @@ impl Survey {
     }
 
     /// A number as Rust would write it.
-    pub fn number(&self, number: Number, column: usize) -> Result<String, Complaint> {
+    pub fn number(&self, number: Number, column: usize) -> Result<String, CellError> {
         let ambiguous = |cause: &str| {
-            Complaint::Ambiguous(format!(r#"{cause}. Set {} to "." or ",""#, setting("decimal")))
+            CellError::Ambiguous(format!(r#"{cause}. Set {} to "." or ",""#, setting("decimal")))
         };
         let mark = match (self.layout.decimal, number.proves()) {
             (Some(mark), _) => mark,
@@ -114,7 +114,7 @@ impl Survey {
             })?,
         };
         number.under(mark).ok_or_else(|| {
-            Complaint::Wrong(format!("does not have the decimal mark of {}", setting("decimal")))
+            CellError::Wrong(format!("does not have the decimal mark of {}", setting("decimal")))
         })
     }
 
@@ -123,22 +123,22 @@ impl Survey {
         self.near().of(column).mark().or_else(in_whole)
     }
 
-    pub fn date(&self, date: &Written, column: usize) -> Result<DateTime, Complaint> {
+    pub fn date(&self, date: &Written, column: usize) -> Result<DateTime, CellError> {
         if let Some(order) = self.layout.date_order.or(date.is_plain.then_some(DateOrder::Ymd)) {
             return date.in_order(order).ok_or_else(|| {
-                Complaint::Wrong(format!("is not a date in the order of {}", setting("date_order")))
+                CellError::Wrong(format!("is not a date in the order of {}", setting("date_order")))
             });
         }
         let by_custom = || {
             let is_possible = !self.whole().of(column).rules_out[DateOrder::Dmy as usize];
             date.in_order(DateOrder::Dmy).filter(|_| date.has_points && is_possible)
         };
-        let meaning = Proof::default()
+        let meaning = Evidence::default()
             .meaning(date)
             .or_else(|| self.whole().of(column).meaning(date))
             .or_else(by_custom);
         meaning.ok_or_else(|| {
-            Complaint::Ambiguous(format!(
+            CellError::Ambiguous(format!(
                 r#"can be read as more than one date, and the other rows do not settle which. Set {} to "dmy", "mdy" or "ymd""#,
                 setting("date_order")
             ))
@@ -160,7 +160,7 @@ impl Survey {
         else {
             return Findings::default();
         };
-        let mut columns = vec![Proof::default(); header.names.len()];
+        let mut columns = vec![Evidence::default(); header.names.len()];
         let (mut cells, mut count) = (StringRecord::new(), 0);
         while count < most_cells && rows.read(&mut cells).unwrap_or(false) {
             count += cells.len();
@@ -170,6 +170,6 @@ impl Survey {
         }
         let point = columns.iter().any(|proof| proof.point);
         let comma = columns.iter().any(|proof| proof.comma);
-        Findings { columns, file: Proof { point, comma, ..Proof::default() } }
+        Findings { columns, file: Evidence { point, comma, ..Evidence::default() } }
     }
 }

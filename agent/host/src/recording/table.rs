@@ -86,7 +86,6 @@ impl Recording {
         }
     }
 
-    /// The file's path.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -111,19 +110,17 @@ impl Recording {
         self.period_us
     }
 
-    /// Every column.
     pub fn columns(&self) -> impl Iterator<Item = Column> + use<> {
         (0..self.header.names.len()).map(Column)
     }
 
-    /// A column's name.
     pub fn name(&self, column: Column) -> &str {
         &self.header.names[column.0]
     }
 
     /// The column with this name, or else the only one that differs from it in case, spaces or `_`.
     ///
-    /// The error goes on from "... reads NAME, ", since only the caller knows who wants it.
+    /// The error is the text after "... reads NAME, ", since only the caller knows who wants it.
     pub fn column(&self, name: &str) -> Result<Column, String> {
         let first = self.by_name.partition_point(|&column| self.name(column) < name);
         let rest = self.by_name[first..].iter().copied();
@@ -144,12 +141,14 @@ impl Recording {
                     advice()
                 ))
             }
-            [] => Err(format!("which {} does not have. {}{}", place(), advice(), self.doubts())),
+            [] => {
+                Err(format!("which {} does not have. {}{}", place(), advice(), self.layout_hint()))
+            }
         }
     }
 
-    /// What may have been guessed wrong about the header.
-    fn doubts(&self) -> String {
+    /// Advice on the setting that may have been guessed wrong.
+    fn layout_hint(&self) -> String {
         let set = |doubt, key| format!(" If {doubt}, set {}.", setting(key));
         match &self.header {
             Header { is_json: true, .. } => String::new(),

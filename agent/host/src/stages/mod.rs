@@ -169,11 +169,11 @@ impl Stage {
                 let (model, network) = &mut self.networks[network];
                 if model.picture.is_some() {
                     let picture = picture::decode(&work.payload, source.crop)?;
-                    network.outputs_of_picture(&picture).map_err(blame)?[place]
+                    network.outputs_of_picture(&picture).map_err(fault_of)?[place]
                 } else if work.readings.iter().any(|reading| reading.is_nan()) {
                     f32::NAN
                 } else {
-                    network.outputs(&work.readings).map_err(blame)?[place]
+                    network.outputs(&work.readings).map_err(fault_of)?[place]
                 }
             }
             StageBackend::Program(program) => {
@@ -192,7 +192,7 @@ impl Stage {
     }
 }
 
-fn blame(error: OnnxError) -> StageFault {
+fn fault_of(error: OnnxError) -> StageFault {
     match error {
         OnnxError::Failed(_) => StageFault::of_worker(error),
         _ => StageFault::of_item(error),

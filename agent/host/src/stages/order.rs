@@ -15,20 +15,16 @@ use crate::models::Models;
 /// One stage of one task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct StageId {
-    /// The task.
     pub channel: Channel,
     /// The stage's place in its chain.
     pub stage: u8,
 }
 
-/// See the module's description.
 #[derive(Clone, Debug)]
 pub enum StageOrder {
-    /// Replaces whatever was at the post.
+    /// Sets the stage up, in place of any earlier one.
     SetUp {
-        /// The stage.
         role: StageRole,
-        /// The task's sources.
         source_names: Arc<[String]>,
         /// At least those that it names.
         models: Models,
@@ -37,23 +33,21 @@ pub enum StageOrder {
     Score(Key, StageInput),
 }
 
-/// Every [`StageOrder`] gets one.
+/// The result of a [`StageOrder`].
 #[derive(Clone, Debug)]
 pub enum StageReport {
     /// Why the stage cannot run, if it cannot.
     Fitness(Option<String>),
     /// What it made of an item.
     Scored {
-        /// The item's source.
         source: u16,
-        /// The item.
         key: Key,
         /// The score, or why there is none.
         outcome: Result<Scored, StageFault>,
     },
 }
 
-/// Where one post's orders are carried out.
+/// Executes one stage's orders.
 #[derive(Default)]
 pub struct StageExecutor(Option<Stage>);
 

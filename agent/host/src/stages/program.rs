@@ -32,8 +32,8 @@ impl Program {
         let mut child = child.map_err(StageFault::of_worker)?;
         let name = quoted(self.name());
         // After any fault its streams are out of step, so it is dropped, and thereby killed.
-        let answer = self.converse(&mut child, request).map_err(|cause| {
-            StageFault::of_worker(child.with_last_words(&format!("the program {name} {cause}")))
+        let answer = self.exchange_lines(&mut child, request).map_err(|cause| {
+            StageFault::of_worker(child.with_stderr(&format!("the program {name} {cause}")))
         })?;
         self.child = Some(child);
         match answer {
@@ -44,8 +44,12 @@ impl Program {
         }
     }
 
-    /// The error goes on from "the program ".
-    fn converse(&self, child: &mut Subprocess, mut unsent: &[u8]) -> Result<ProgramAnswer, String> {
+    /// The error is the text after "the program ".
+    fn exchange_lines(
+        &self,
+        child: &mut Subprocess,
+        mut unsent: &[u8],
+    ) -> Result<ProgramAnswer, String> {
         let deadline = Instant::now() + self.settings.timeout;
         let mut output = Vec::new();
         // It would be taken for the answer about this item.
@@ -64,7 +68,7 @@ impl Program {
             if output.len() > MAX_ANSWER_BYTES {
                 return Err(format!("wrote a line of more than {} MiB", MAX_ANSWER_BYTES >> 20));
             }
-            if self.settings.is_dismissed() {
+            if self.settings.is_cancelled() {
                 return Err("is no longer wanted".to_owned());
             }
             if Instant::now() >= deadline {

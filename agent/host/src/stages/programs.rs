@@ -35,10 +35,10 @@ pub(super) struct ProgramSettings {
     arguments: Vec<String>,
     folder: PathBuf,
     pub timeout: Duration,
-    is_dismissed: Arc<AtomicBool>,
+    is_cancelled: Arc<AtomicBool>,
 }
 
-/// While it lasts, programs may finish the item that they have in hand.
+/// Dropping it cancels the programs that were made [`under`](Programs::under) it.
 #[derive(Default)]
 pub struct Lease(Arc<AtomicBool>);
 
@@ -58,7 +58,7 @@ impl Programs {
     /// The same programs, to be given up on once the lease is dropped.
     pub fn under(&self, lease: &Lease) -> Self {
         let mut programs = self.clone();
-        programs.0.iter_mut().for_each(|program| program.is_dismissed = Arc::clone(&lease.0));
+        programs.0.iter_mut().for_each(|program| program.is_cancelled = Arc::clone(&lease.0));
         programs
     }
 
@@ -95,12 +95,12 @@ impl ProgramSettings {
             arguments: words[1..].iter().map(|word| word.to_string()).collect(),
             folder: folder.to_owned(),
             timeout: Duration::from_micros(timeout_us),
-            is_dismissed: Arc::default(),
+            is_cancelled: Arc::default(),
         })
     }
 
-    pub fn is_dismissed(&self) -> bool {
-        self.is_dismissed.load(Ordering::Relaxed)
+    pub fn is_cancelled(&self) -> bool {
+        self.is_cancelled.load(Ordering::Relaxed)
     }
 
     pub fn command(&self) -> Command {

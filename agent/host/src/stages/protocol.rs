@@ -37,10 +37,10 @@ pub(super) fn request(source: &str, inputs: &[String], work: &StageInput) -> Vec
     [&line[..], b"\n", &work.payload].concat()
 }
 
-/// The error goes on from "the program ".
+/// The error is the text after "the program ".
 pub(super) fn answer(line: &[u8]) -> Result<ProgramAnswer, String> {
     let line = String::from_utf8_lossy(line);
-    let parsed = serde_json::from_str(&line).ok().and_then(|value| understand(&value));
+    let parsed = serde_json::from_str(&line).ok().and_then(|value| parse_answer(&value));
     parsed.ok_or_else(|| {
         format!(
             r#"answered {}. It must print a finite number, {{"score":0.9,"text":"..."}} or {{"error":"..."}}, and log only to standard error"#,
@@ -49,7 +49,7 @@ pub(super) fn answer(line: &[u8]) -> Result<ProgramAnswer, String> {
     })
 }
 
-fn understand(answer: &Value) -> Option<ProgramAnswer> {
+fn parse_answer(answer: &Value) -> Option<ProgramAnswer> {
     if !answer["error"].is_null() {
         return Some(ProgramAnswer::Refused(answer["error"].as_str()?.to_owned()));
     }

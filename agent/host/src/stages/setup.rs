@@ -1,4 +1,4 @@
-//! A stage's way to being ready: it waits for its models, is set up, and is tried again if that fails.
+//! The set-up of a stage: it waits for its models, is set up, and is tried again if that fails.
 
 use std::sync::Arc;
 
@@ -15,7 +15,6 @@ const RETRY_US: u64 = 10 * SECOND_US;
 /// One stage, wherever it runs.
 #[derive(Debug)]
 pub struct StageSetup {
-    /// What it does.
     pub role: StageRole,
     source_names: Arc<[String]>,
     /// How the last set-up ended.
@@ -44,7 +43,7 @@ impl StageSetup {
         Some(StageOrder::SetUp { role, source_names, models })
     }
 
-    /// Takes that order's report, and returns whether it is news.
+    /// Takes that order's report, and returns whether the state changed.
     pub fn handle_fitness(&mut self, now: Instant, trouble: Option<String>) -> bool {
         self.set_up_at = trouble.is_some().then(|| now.after(RETRY_US));
         let fitness = Some(trouble.map_or(Ok(()), Err));

@@ -15,7 +15,6 @@ use crate::failure::Failure;
 /// `NAME` and `NAME.previous` in a state folder.
 #[derive(Clone, Copy, Debug)]
 pub struct Generations<'a> {
-    /// Where they are.
     pub folder: &'a StateFolder,
     /// The name of the newer.
     pub name: &'a str,
@@ -67,8 +66,8 @@ impl Generations<'_> {
                 }
                 Err(error) => error.to_string(),
             };
-            let whither = self.folder.set_aside(name);
-            error!("cannot restore {}: {cause}. {whither}, and {next}", path.display());
+            let moved = self.folder.set_aside(name);
+            error!("cannot restore {}: {cause}. {moved}, and {next}", path.display());
         }
         Ok(None)
     }

@@ -1,4 +1,4 @@
-//! Turns samples that come in bursts back into a steady beat, for a window. It reads no clock.
+//! Turns samples that come in bursts back into a steady rate, for a window. It reads no clock.
 //!
 //! Samples queue, and are played a little late so that the queue outlasts a burst that is delayed.
 
@@ -16,7 +16,7 @@ pub(super) const MAX_SAMPLES: usize = 32_768;
 
 /// The sender's rate is not what it was taken to be.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(super) enum Slip {
+pub(super) enum RateMismatch {
     #[error("its samples ran out")]
     RanOut,
     #[error("{0} of its samples were skipped, to catch up")]
@@ -25,25 +25,25 @@ pub(super) enum Slip {
 
 #[derive(Debug)]
 pub(super) struct JitterBuffer {
-    pub beat_hz: f32,
+    pub tick_hz: f32,
     sender_hz: f64,
     waiting: VecDeque<(Instant, Reading)>,
     is_playing: bool,
-    /// How far the beats have moved into the first sample that waits, in samples.
+    /// How far the ticks have moved into the first sample that waits, in samples.
     phase: f64,
     /// When this review began, and the shortest that any sample has waited since.
     review: (Instant, u64),
     overflowed: usize,
-    /// For other windows that ask for the same beats. The last is that of the beat before `next_beat`.
+    /// For other windows that ask for the same ticks. The last is that of the tick before `next_tick`.
     answers: VecDeque<Reading>,
-    next_beat: u64,
-    last_beat_at: Instant,
+    next_tick: u64,
+    last_tick_at: Instant,
 }
 
 impl JitterBuffer {
-    pub fn new(beat_hz: f32, sender_hz: f64) -> Self {
+    pub fn new(tick_hz: f32, sender_hz: f64) -> Self {
         Self {
-            beat_hz,
+            tick_hz,
             sender_hz,
             waiting: VecDeque::new(),
             is_playing: false,
@@ -51,8 +51,8 @@ impl JitterBuffer {
             review: (Instant::default(), 0),
             overflowed: 0,
             answers: VecDeque::new(),
-            next_beat: 0,
-            last_beat_at: Instant::default(),
+            next_tick: 0,
+            last_tick_at: Instant::default(),
         }
     }
 
@@ -60,32 +60,32 @@ impl JitterBuffer {
         self.overflowed += usize::from(push_bounded(&mut self.waiting, (now, reading)));
     }
 
-    pub fn sample(&mut self, tick: Tick) -> (Reading, Option<Slip>) {
-        if tick.number < self.next_beat && tick.at <= self.last_beat_at.after(DELAY_US) {
-            let back = usize::try_from(self.next_beat - 1 - tick.number).unwrap_or(usize::MAX);
+    pub fn sample(&mut self, tick: Tick) -> (Reading, Option<RateMismatch>) {
+        if tick.number < self.next_tick && tick.at <= self.last_tick_at.after(DELAY_US) {
+            let back = usize::try_from(self.next_tick - 1 - tick.number).unwrap_or(usize::MAX);
             if let Some(answer) = self.answers.iter().nth_back(back) {
                 return (*answer, None);
-            } else if tick.at <= self.last_beat_at {
+            } else if tick.at <= self.last_tick_at {
                 return (Reading::MISSING, None);
             }
         }
-        if tick.number != self.next_beat {
+        if tick.number != self.next_tick {
             // The clock was set.
             self.answers.clear();
         }
-        let (reading, slip) = self.play(tick.at);
+        let (reading, mismatch) = self.play(tick.at);
         push_bounded(&mut self.answers, reading);
-        (self.next_beat, self.last_beat_at) = (tick.number.saturating_add(1), tick.at);
-        (reading, slip)
+        (self.next_tick, self.last_tick_at) = (tick.number.saturating_add(1), tick.at);
+        (reading, mismatch)
     }
 
-    fn play(&mut self, at: Instant) -> (Reading, Option<Slip>) {
+    fn play(&mut self, at: Instant) -> (Reading, Option<RateMismatch>) {
         self.skip(self.phase as usize);
         self.phase = self.phase.fract();
         let Some(&(came, reading)) = self.waiting.front() else {
             return (
                 Reading::MISSING,
-                std::mem::take(&mut self.is_playing).then_some(Slip::RanOut),
+                std::mem::take(&mut self.is_playing).then_some(RateMismatch::RanOut),
             );
         };
         if !self.is_playing {
@@ -94,12 +94,12 @@ impl JitterBuffer {
             }
             (self.is_playing, self.review) = (true, (at, u64::MAX));
         }
-        self.phase += self.sender_hz / f64::from(self.beat_hz);
+        self.phase += self.sender_hz / f64::from(self.tick_hz);
         (reading, self.catch_up(at, at.since(came)))
     }
 
     /// A sender's clock may run a little fast, and the queue would then grow without end.
-    fn catch_up(&mut self, at: Instant, waited_us: u64) -> Option<Slip> {
+    fn catch_up(&mut self, at: Instant, waited_us: u64) -> Option<RateMismatch> {
         let (began, shortest_us) = (self.review.0, self.review.1.min(waited_us));
         if at.since(began) < REVIEW_US {
             self.review.1 = shortest_us;
@@ -109,7 +109,7 @@ impl JitterBuffer {
         let excess_us = if shortest_us > 2 * DELAY_US { shortest_us - DELAY_US } else { 0 };
         let excess = (excess_us as f64 / SECOND_US as f64 * self.sender_hz) as usize;
         let skipped = self.skip(excess) + std::mem::take(&mut self.overflowed);
-        (skipped > 0).then_some(Slip::Skipped(skipped))
+        (skipped > 0).then_some(RateMismatch::Skipped(skipped))
     }
 
     fn skip(&mut self, count: usize) -> usize {

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use fogline_core::{Instant, Reading, Tick};
 use fogline_host::settings::duration_text;
 
-use super::jitter_buffer::{JitterBuffer, Slip};
+use super::jitter_buffer::{JitterBuffer, RateMismatch};
 use super::message::Datum;
 use super::settings::{FieldSettings, Flow, Renew};
 
 /// A slower window watches a level, and is better served by the latest value than by a queue.
 const SLOWEST_STREAMED_HZ: f32 = 20.0;
 /// Of different rates at once. Beyond it the oldest goes, which an earlier role most likely left.
-const MAX_PLAYOUTS: usize = 8;
+const MAX_BUFFERS: usize = 8;
 
 /// A value, and what is known of its age.
 #[derive(Clone, Copy, Debug)]
@@ -28,9 +28,9 @@ pub(super) struct ValueUpdate<'a> {
 
 /// What the log should say, once.
 #[derive(Debug, PartialEq)]
-pub(super) enum UpdateEffect {
+pub(super) enum Staleness {
     Stale(String),
-    Back,
+    Fresh,
 }
 
 /// Why a value was taken as missing, though its sender did not say that it was.
@@ -53,13 +53,13 @@ pub(super) struct LatestValue {
     /// `None` until the first value.
     expires: Option<Instant>,
     /// Why nothing newer has come, if that is known.
-    hindrance: Option<String>,
+    stale_cause: Option<String>,
     is_reported_stale: bool,
     /// One for each rate at which windows sample it.
-    playouts: Vec<JitterBuffer>,
+    buffers: Vec<JitterBuffer>,
 }
 
-/// A gauge between its input's thread and the device's. Neither holds it over any I/O.
+/// Shared by its input's thread and the device's. Neither holds it over any I/O.
 #[derive(Clone, Debug)]
 pub(super) struct SharedValue(Arc<Mutex<LatestValue>>);
 
@@ -70,9 +70,9 @@ impl SharedValue {
             latest: Reading::MISSING,
             id: None,
             expires: None,
-            hindrance: None,
+            stale_cause: None,
             is_reported_stale: false,
-            playouts: Vec::new(),
+            buffers: Vec::new(),
         })))
     }
 
@@ -86,7 +86,7 @@ impl LatestValue {
         let age_us = offer.age_us.unwrap_or(0);
         let Some(life_us) = self.feature.max_age_us.checked_sub(age_us) else {
             let age = duration_text(age_us / 1_000 * 1_000);
-            self.hinder(format!("The last value was {age} old when it came"));
+            self.note_cause(format!("The last value was {age} old when it came"));
             return Ok(());
         };
         if offer.is_retained && self.expires > Some(now.after(life_us)) {
@@ -95,7 +95,7 @@ impl LatestValue {
         let converted = convert(&self.feature, offer.datum);
         let reading = *converted.as_ref().unwrap_or(&Reading::MISSING);
         let id = offer.datum.id().filter(|_| converted.is_ok());
-        self.playouts.iter_mut().for_each(|playout| playout.push(now, reading));
+        self.buffers.iter_mut().for_each(|buffer| buffer.push(now, reading));
         let needs_change = offer.age_us.is_none()
             || match self.feature.renew {
                 Renew::Messages => false,
@@ -103,27 +103,27 @@ impl LatestValue {
                 Renew::Changes => true,
             };
         if needs_change && self.expires.is_some() && (reading, id) == (self.latest, self.id) {
-            self.hinder("Its sender only repeats itself".to_owned());
+            self.note_cause("Its sender only repeats itself".to_owned());
             return Ok(());
         }
-        (self.latest, self.expires, self.hindrance) = (reading, Some(now.after(life_us)), None);
+        (self.latest, self.expires, self.stale_cause) = (reading, Some(now.after(life_us)), None);
         self.id = id;
         converted.map(drop)
     }
 
     /// Notes a likely cause, for when the value goes stale.
-    pub fn hinder(&mut self, cause: String) {
-        self.hindrance = Some(cause);
+    pub fn note_cause(&mut self, cause: String) {
+        self.stale_cause = Some(cause);
     }
 
     /// One sample failed. The value is missing, though not yet stale.
     pub fn miss(&mut self, cause: String) {
         (self.latest, self.id) = (Reading::MISSING, None);
-        self.hinder(cause);
+        self.note_cause(cause);
     }
 
     /// The sensor is known to be gone, so its value is stale at once.
-    pub fn withdraw(&mut self, cause: String) {
+    pub fn mark_gone(&mut self, cause: String) {
         self.expires = Some(Instant::default());
         self.miss(cause);
     }
@@ -136,39 +136,39 @@ impl LatestValue {
         self.id.filter(|_| self.expires.is_some_and(|expires| now < expires))
     }
 
-    /// The sample for a window's beat, or `None` if the latest value serves.
-    pub fn sample(&mut self, tick: Tick) -> Option<(Reading, Option<Slip>)> {
+    /// The sample for a window's tick, or `None` if the latest value serves.
+    pub fn sample(&mut self, tick: Tick) -> Option<(Reading, Option<RateMismatch>)> {
         let sender_hz = match self.feature.flow {
             Flow::Stated(rate_hz) => rate_hz,
             Flow::Streamed if tick.rate_hz >= SLOWEST_STREAMED_HZ => tick.rate_hz.into(),
             Flow::Streamed | Flow::Occasional => return None,
         };
-        let known = self.playouts.iter().position(|playout| playout.beat_hz == tick.rate_hz);
+        let known = self.buffers.iter().position(|buffer| buffer.tick_hz == tick.rate_hz);
         let place = known.unwrap_or_else(|| {
-            if self.playouts.len() == MAX_PLAYOUTS {
-                self.playouts.remove(0);
+            if self.buffers.len() == MAX_BUFFERS {
+                self.buffers.remove(0);
             }
-            self.playouts.push(JitterBuffer::new(tick.rate_hz, sender_hz));
-            self.playouts.len() - 1
+            self.buffers.push(JitterBuffer::new(tick.rate_hz, sender_hz));
+            self.buffers.len() - 1
         });
-        let (reading, slip) = self.playouts[place].sample(tick);
-        Some((if self.is_reported_stale { Reading::MISSING } else { reading }, slip))
+        let (reading, mismatch) = self.buffers[place].sample(tick);
+        Some((if self.is_reported_stale { Reading::MISSING } else { reading }, mismatch))
     }
 
     /// The clock began when the input did.
-    pub fn read(&mut self, now: Instant) -> (Reading, Option<UpdateEffect>) {
+    pub fn read(&mut self, now: Instant) -> (Reading, Option<Staleness>) {
         let first_due = Instant::from_micros(self.feature.max_age_us);
         let is_stale = now >= self.expires.unwrap_or(first_due);
-        let news = (is_stale != self.is_reported_stale).then(|| match &self.hindrance {
-            _ if !is_stale => UpdateEffect::Back,
-            Some(cause) => UpdateEffect::Stale(cause.clone()),
-            None => UpdateEffect::Stale(format!(
+        let change = (is_stale != self.is_reported_stale).then(|| match &self.stale_cause {
+            _ if !is_stale => Staleness::Fresh,
+            Some(cause) => Staleness::Stale(cause.clone()),
+            None => Staleness::Stale(format!(
                 "Nothing has come for {}",
                 duration_text(self.feature.max_age_us)
             )),
         });
         self.is_reported_stale = is_stale;
-        (if is_stale { Reading::MISSING } else { self.latest }, news)
+        (if is_stale { Reading::MISSING } else { self.latest }, change)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Where a device's readings come from.
 //!
 //! Each input has a thread that waits on the outside world: `mqtt`, `stream` or `sysfs`. What it
-//! hears becomes a `message` of named fields, which its `intake` deals out to a `gauge` for each
-//! feature. `Inputs` only ever looks at the gauges, so no sensor can hold up a slot.
+//! receives becomes a `message` of named fields, from which its `router` updates each feature's
+//! `latest` value. [`Inputs`] only reads those values, so no sensor can hold up a slot.
 
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;

@@ -36,16 +36,16 @@ pub(super) fn says_online(payload: &[u8]) -> Option<bool> {
 /// The inputs of one broker.
 #[derive(Default)]
 pub(super) struct Listener {
-    devices: Vec<TopicMessage>,
+    devices: Vec<MqttDevice>,
     routes: BTreeMap<String, Vec<TopicRoute>>,
 }
 
-struct TopicMessage {
-    intake: InputRouter,
+struct MqttDevice {
+    router: InputRouter,
     is_offline: bool,
 }
 
-/// What a topic tells of the device at some place.
+/// What a topic carries, and the index of its device.
 #[derive(Clone, Copy)]
 enum TopicRoute {
     Values(usize),
@@ -53,9 +53,9 @@ enum TopicRoute {
 }
 
 impl Listener {
-    pub fn add(&mut self, subscription: &Subscription, intake: InputRouter) {
+    pub fn add(&mut self, subscription: &Subscription, router: InputRouter) {
         let place = self.devices.len();
-        self.devices.push(TopicMessage { intake, is_offline: false });
+        self.devices.push(MqttDevice { router, is_offline: false });
         self.routes.entry(subscription.topic.clone()).or_default().push(TopicRoute::Values(place));
         if let Some(topic) = &subscription.availability {
             self.routes.entry(topic.clone()).or_default().push(TopicRoute::Availability(place));
@@ -68,14 +68,14 @@ impl Listener {
                 TopicRoute::Values(place) => {
                     let device = &mut self.devices[place];
                     if !(device.is_offline && arrival.is_retained) {
-                        device.intake.handle_message(arrival, payload);
+                        device.router.handle_message(arrival, payload);
                     }
                 }
                 TopicRoute::Availability(place) => {
                     let device = &mut self.devices[place];
                     device.is_offline = says_online(payload) == Some(false);
                     if device.is_offline {
-                        device.intake.withdraw("Its device is offline");
+                        device.router.mark_gone("Its device is offline");
                     }
                 }
             }
@@ -91,7 +91,7 @@ impl Listener {
             }
             Err(cause) => error!("cannot listen to {broker}: {cause}"),
         }
-        self.devices.iter().for_each(|device| device.intake.log_tally());
+        self.devices.iter().for_each(|device| device.router.log_counts());
     }
 
     async fn listen(&mut self, broker: BrokerAddress, clock: Monotonic, stop: &Stop) {

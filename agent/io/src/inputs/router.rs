@@ -1,4 +1,4 @@
-//! Deals one input's messages out to its features' gauges. It is told the time.
+//! Routes one input's messages to its features' latest values. It reads no clock.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use jiff::civil::DateTime;
 use tracing::{info, warn};
 
 use super::latest::{SharedValue, ValueUpdate};
-use super::message::{BadMessage, Datum, Echoes, Field, RowHeader, Stamp, decode};
+use super::message::{BadMessage, Datum, EchoDetector, Field, RowHeader, Stamp, decode};
 use super::settings::{Input, InputSource};
 use crate::process::Monotonic;
 
@@ -66,38 +66,38 @@ pub(super) struct InputCounts {
 
 pub(super) struct InputRouter {
     pub input: Input,
-    pub tally: InputCounts,
+    pub counts: InputCounts,
     /// When something last came that was not an echo.
-    pub last_news: Instant,
-    gauges: Vec<(SharedValue, Throttle)>,
+    pub last_new_value_at: Instant,
+    values: Vec<(SharedValue, Throttle)>,
     header: RowHeader,
-    echoes: Echoes,
+    echoes: EchoDetector,
     /// The second that is being counted, and its messages so far.
     pace: (u64, u32),
-    refusals: Throttle,
-    floods: Throttle,
+    unreadable: Throttle,
+    over_rate: Throttle,
     bad_times: Throttle,
     has_explained_retained: bool,
 }
 
 impl InputRouter {
-    /// There is a gauge for each of the input's features.
-    pub fn new(input: Input, gauges: &[SharedValue]) -> Self {
-        let mut intake = Self {
+    /// There is a value for each of the input's features.
+    pub fn new(input: Input, values: &[SharedValue]) -> Self {
+        let mut router = Self {
             input,
-            tally: InputCounts::default(),
-            last_news: Instant::default(),
-            gauges: gauges.iter().map(|gauge| (gauge.clone(), Throttle::default())).collect(),
+            counts: InputCounts::default(),
+            last_new_value_at: Instant::default(),
+            values: values.iter().map(|latest| (latest.clone(), Throttle::default())).collect(),
             header: RowHeader::default(),
-            echoes: Echoes::default(),
+            echoes: EchoDetector::default(),
             pace: (0, 0),
-            refusals: Throttle::default(),
-            floods: Throttle::default(),
+            unreadable: Throttle::default(),
+            over_rate: Throttle::default(),
             bad_times: Throttle::default(),
             has_explained_retained: false,
         };
-        intake.forget_header();
-        intake
+        router.forget_header();
+        router
     }
 
     /// The sender may be another board now, or have other firmware.
@@ -113,8 +113,8 @@ impl InputRouter {
 
     pub fn handle_message(&mut self, arrival: Arrival, payload: &[u8]) {
         if self.is_at_full_rate(arrival.now) {
-            self.tally.over_rate += 1;
-            if let Some(so_far) = self.floods.admit() {
+            self.counts.over_rate += 1;
+            if let Some(so_far) = self.over_rate.admit() {
                 let name = &self.input.name;
                 warn!(
                     so_far,
@@ -148,13 +148,13 @@ impl InputRouter {
     }
 
     pub fn handle_fields(&mut self, arrival: Arrival, fields: &[Field]) {
-        self.tally.read += 1;
+        self.counts.read += 1;
         if fields.iter().any(|field| !field.is_echo) {
-            self.last_news = arrival.now;
+            self.last_new_value_at = arrival.now;
         }
         let stamp = self.stamp_of(fields);
         let mut is_used = vec![false; fields.len()];
-        for place in 0..self.gauges.len() {
+        for place in 0..self.values.len() {
             let mut is_found = false;
             for (field, is_used) in fields.iter().zip(&mut is_used) {
                 if field.is_named(&self.input.features[place].field) {
@@ -167,7 +167,7 @@ impl InputRouter {
             }
         }
         for (field, _) in fields.iter().zip(is_used).filter(|(_, is_used)| !is_used) {
-            let unknown = &mut self.tally.unknown_fields;
+            let unknown = &mut self.counts.unknown_fields;
             if unknown.len() < MAX_UNKNOWN_FIELDS && self.input.time.as_ref() != Some(&field.name) {
                 unknown.insert(field.name.clone());
             }
@@ -175,30 +175,30 @@ impl InputRouter {
     }
 
     pub fn refuse(&mut self, cause: &BadMessage) {
-        self.tally.unreadable += 1;
-        if let Some(so_far) = self.refusals.admit() {
+        self.counts.unreadable += 1;
+        if let Some(so_far) = self.unreadable.admit() {
             warn!(so_far, "input {:?} passed over a message: {cause}", self.input.name);
         }
     }
 
     /// Its source is known to be gone, so every value is missing from now on.
-    pub fn withdraw(&mut self, cause: &str) {
-        self.gauges.iter().for_each(|(gauge, _)| gauge.lock().withdraw(cause.to_owned()));
+    pub fn mark_gone(&mut self, cause: &str) {
+        self.values.iter().for_each(|(latest, _)| latest.lock().mark_gone(cause.to_owned()));
     }
 
     /// A sample could not be taken, so the value is missing until one can.
     pub fn fail(&mut self, cause: &str) {
-        for (gauge, complaints) in &mut self.gauges {
-            gauge.lock().miss(cause.to_owned());
-            if let Some(so_far) = complaints.admit() {
+        for (latest, throttle) in &mut self.values {
+            latest.lock().miss(cause.to_owned());
+            if let Some(so_far) = throttle.admit() {
                 warn!(so_far, "input {:?} missed a reading. {cause}", self.input.name);
             }
         }
     }
 
-    pub fn log_tally(&self) {
+    pub fn log_counts(&self) {
         let InputCounts { read, unreadable, over_rate, invalid_values, unknown_fields } =
-            &self.tally;
+            &self.counts;
         info!(
             "input {:?} is stopping. Messages read: {read}; unreadable: {unreadable}; over the rate: {over_rate}; invalid values: {invalid_values}; unknown fields: {}",
             self.input.name,
@@ -207,7 +207,7 @@ impl InputRouter {
     }
 
     fn offer(&mut self, place: usize, arrival: Arrival, field: &Field, stamp: Option<Stamp>) {
-        let (gauge, complaints) = &mut self.gauges[place];
+        let (latest, throttle) = &mut self.values[place];
         let age_us = arrival.age_us(stamp);
         if age_us.is_none()
             && !matches!(&self.input.source, InputSource::Mqtt(it) if it.trusts_retained)
@@ -226,10 +226,10 @@ impl InputRouter {
             is_echo: field.is_echo,
             is_retained: arrival.is_retained,
         };
-        let outcome = gauge.lock().offer(arrival.now, offer);
+        let outcome = latest.lock().offer(arrival.now, offer);
         if let Err(cause) = outcome {
-            self.tally.invalid_values += 1;
-            if let Some(so_far) = complaints.admit() {
+            self.counts.invalid_values += 1;
+            if let Some(so_far) = throttle.admit() {
                 warn!(
                     so_far,
                     "took a value of {:?} as missing: {cause}", self.input.features[place].name
@@ -240,17 +240,17 @@ impl InputRouter {
 
     /// Senders may leave a field out now and then, but one that has never come is likely misspelt.
     fn note_absence(&mut self, place: usize, fields: &[Field]) {
-        let ((gauge, complaints), feature) = (&mut self.gauges[place], &self.input.features[place]);
+        let ((latest, throttle), feature) = (&mut self.values[place], &self.input.features[place]);
         let absence = format!("Its messages have no field {}", quoted(&feature.field));
-        let is_new = !gauge.lock().has_had_a_value();
-        if is_new && let Some(so_far) = complaints.admit() {
+        let is_new = !latest.lock().has_had_a_value();
+        if is_new && let Some(so_far) = throttle.admit() {
             let advice = did_you_mean(&feature.field, fields.iter().map(|it| it.name.as_str()));
             warn!(
                 so_far,
                 "{}: {:?} has no value yet. {absence}. {advice}", feature.origin, feature.name
             );
         }
-        gauge.lock().hinder(absence);
+        latest.lock().note_cause(absence);
     }
 
     fn stamp_of(&mut self, fields: &[Field]) -> Option<Stamp> {

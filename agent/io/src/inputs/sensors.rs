@@ -9,7 +9,7 @@ use fogline_host::logging::Throttle;
 use fogline_host::wording::{did_you_mean, quoted};
 use tracing::{info, warn};
 
-use super::latest::{SharedValue, UpdateEffect};
+use super::latest::{SharedValue, Staleness};
 use super::mqtt::Listener;
 use super::playback::RecordingPlayer;
 use super::router::InputRouter;
@@ -24,11 +24,11 @@ const FIRST_PLAYED: u16 = MAX_FEATURES as u16;
 
 /// Dropping it ends every input, and the programs that they started.
 pub struct Inputs {
-    gauges: Vec<(String, SharedValue)>,
+    values: Vec<(String, SharedValue)>,
     player: RecordingPlayer,
     /// Why the last feature was not found.
     complaint: Option<String>,
-    slips: Throttle,
+    mismatches: Throttle,
     clock: Monotonic,
     stop: Stop,
     threads: Vec<JoinHandle<()>>,
@@ -41,12 +41,12 @@ impl Inputs {
         usual_broker: Option<&BrokerAddress>,
         player: RecordingPlayer,
     ) -> Result<Self, Failure> {
-        let gauges = settings.features().map(|it| (it.name.clone(), SharedValue::new(it.clone())));
+        let values = settings.features().map(|it| (it.name.clone(), SharedValue::new(it.clone())));
         let mut inputs = Self {
-            gauges: gauges.collect(),
+            values: values.collect(),
             player,
             complaint: None,
-            slips: Throttle::default(),
+            mismatches: Throttle::default(),
             clock: Monotonic::counting_sleep(),
             stop: Stop::default(),
             threads: Vec::new(),
@@ -54,8 +54,8 @@ impl Inputs {
         let mut listeners: Vec<(BrokerAddress, Listener)> = Vec::new();
         let mut first = 0;
         for input in &settings.inputs {
-            let own = &inputs.gauges[first..first + input.features.len()];
-            let own: Vec<_> = own.iter().map(|(_, gauge)| gauge.clone()).collect();
+            let own = &inputs.values[first..first + input.features.len()];
+            let own: Vec<_> = own.iter().map(|(_, latest)| latest.clone()).collect();
             first += own.len();
             match &input.source {
                 InputSource::Mqtt(subscription) => {
@@ -76,20 +76,20 @@ impl Inputs {
                 }
                 InputSource::Sysfs { chip, every_us } => {
                     // A read can block in the kernel for ever. So each has a thread, and nobody waits for it.
-                    for (feature, gauge) in input.features.iter().zip(own) {
+                    for (feature, latest) in input.features.iter().zip(own) {
                         let alone = Input { features: vec![feature.clone()], ..input.clone() };
                         let (root, chip, every_us) =
                             (settings.sysfs.clone(), chip.clone(), *every_us);
-                        let intake = InputRouter::new(alone, &[gauge]);
+                        let router = InputRouter::new(alone, &[latest]);
                         inputs.spawn(move |clock, stop| {
-                            sysfs::poll(&root, &chip, every_us, intake, clock, stop)
+                            sysfs::poll(&root, &chip, every_us, router, clock, stop)
                         })?;
                     }
                 }
                 _ => {
-                    let intake = InputRouter::new(input.clone(), &own);
+                    let router = InputRouter::new(input.clone(), &own);
                     let thread =
-                        inputs.spawn(move |clock, stop| stream::follow(intake, clock, stop))?;
+                        inputs.spawn(move |clock, stop| stream::follow(router, clock, stop))?;
                     inputs.threads.push(thread);
                 }
             }
@@ -101,7 +101,7 @@ impl Inputs {
         Ok(inputs)
     }
 
-    /// The clock that dates its samples. A driver must use the same, since it dates the beats.
+    /// The clock that dates its samples. A driver must use the same, since it dates the ticks.
     pub fn clock(&self) -> Monotonic {
         self.clock
     }
@@ -113,7 +113,7 @@ impl Inputs {
 
     /// The device file's features, in the order of their sensors.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.gauges.iter().map(|(name, _)| name.as_str())
+        self.values.iter().map(|(name, _)| name.as_str())
     }
 
     fn spawn(
@@ -126,9 +126,9 @@ impl Inputs {
         thread.map_err(|error| Failure::Other(format!("cannot start an input: {error}")))
     }
 
-    fn complain(&mut self, feature: &str) {
+    fn explain_missing(&mut self, feature: &str) {
         let played = self.player.names();
-        self.complaint = if self.gauges.is_empty() || played.iter().any(|name| name == feature) {
+        self.complaint = if self.values.is_empty() || played.iter().any(|name| name == feature) {
             self.player.take_complaint()
         } else {
             let advice =
@@ -143,8 +143,8 @@ impl Inputs {
 
 impl Sensors for Inputs {
     fn read_id(&mut self, sensor: SensorId, key: Key) -> Option<u64> {
-        match self.gauges.get(usize::from(sensor.0)) {
-            Some((_, gauge)) => gauge.lock().read_id(self.clock.now()),
+        match self.values.get(usize::from(sensor.0)) {
+            Some((_, latest)) => latest.lock().read_id(self.clock.now()),
             None => self.player.read_id(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), key),
         }
     }
@@ -153,40 +153,40 @@ impl Sensors for Inputs {
         let own = self.names().position(|name| name == feature).map(|place| place as u16);
         let found = own.or_else(|| self.player.find(feature)?.0.checked_add(FIRST_PLAYED));
         if found.is_none() {
-            self.complain(feature);
+            self.explain_missing(feature);
         }
         found.map(SensorId)
     }
 
     fn read(&mut self, sensor: SensorId, key: Key) -> Reading {
-        let Some((name, gauge)) = self.gauges.get(usize::from(sensor.0)) else {
+        let Some((name, latest)) = self.values.get(usize::from(sensor.0)) else {
             return self.player.read(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), key);
         };
-        let (reading, news) = gauge.lock().read(self.clock.now());
-        match news {
-            Some(UpdateEffect::Stale(cause)) => {
+        let (reading, change) = latest.lock().read(self.clock.now());
+        match change {
+            Some(Staleness::Stale(cause)) => {
                 warn!("{name:?} is stale, and counts as missing. {cause}")
             }
-            Some(UpdateEffect::Back) => info!("{name:?} is back"),
+            Some(Staleness::Fresh) => info!("{name:?} is back"),
             None => {}
         }
         reading
     }
 
     fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {
-        let latest = self.read(sensor, tick.key);
-        let Some((name, gauge)) = self.gauges.get(usize::from(sensor.0)) else {
+        let current = self.read(sensor, tick.key);
+        let Some((name, latest)) = self.values.get(usize::from(sensor.0)) else {
             return self.player.sample(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), tick);
         };
-        let Some((reading, slip)) = gauge.lock().sample(tick) else {
-            return if tick.is_overdue { Reading::MISSING } else { latest };
+        let Some((reading, mismatch)) = latest.lock().sample(tick) else {
+            return if tick.is_overdue { Reading::MISSING } else { current };
         };
-        if let Some(slip) = slip
-            && let Some(so_far) = self.slips.admit()
+        if let Some(mismatch) = mismatch
+            && let Some(so_far) = self.mismatches.admit()
         {
             warn!(
                 so_far,
-                "a window reads {name:?} {} times a second, and {slip}. If it is sent at another rate, set `rate`",
+                "a window reads {name:?} {} times a second, and {mismatch}. If it is sent at another rate, set `rate`",
                 tick.rate_hz
             );
         }

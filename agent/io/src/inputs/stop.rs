@@ -34,7 +34,7 @@ impl Stop {
     }
 
     pub async fn requested(&self) {
-        // Made before the look, so that a request between the two is not missed.
+        // Created before the check, so that a request between the two is not missed.
         let notified = self.0.tasks.notified();
         if !self.is_requested() {
             notified.await;

@@ -1,4 +1,4 @@
-//! Where the broker is, and how to get in.
+//! A broker's URLs and credentials.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
@@ -21,7 +21,6 @@ const MAX_NODES: usize = 16;
 pub struct Node {
     /// A name or an IP address, without brackets.
     pub host: String,
-    /// Its TCP port.
     pub port: u16,
     /// Whether it speaks TLS.
     pub has_tls: bool,
@@ -66,7 +65,7 @@ impl BrokerAddress {
         usual.filter(|usual| is_bare && has_these(usual)).unwrap_or(self)
     }
 
-    /// The same broker, entered with these.
+    /// The same broker, with these credentials.
     pub fn with(self, credentials: Credentials) -> Result<Self, &'static str> {
         if credentials.has_certificates() && !self.has_tls() {
             return Err("certificates are set, but mqtt:// is without TLS. Write mqtts://");
@@ -92,7 +91,6 @@ impl BrokerAddress {
         self.nodes.iter().any(|node| node.has_tls)
     }
 
-    /// What it is entered with.
     pub fn credentials(&self) -> &Credentials {
         &self.credentials
     }

@@ -22,7 +22,7 @@ const OUTGOING_PACKETS: usize = 16_384;
 pub(super) const LATER_PACKET_ID: u16 = 2;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// What a connection has to tell.
+/// An event of a connection.
 #[derive(Debug)]
 pub enum Incoming {
     /// Connected and subscribed. Anything published while it was down is lost.
@@ -31,18 +31,15 @@ pub enum Incoming {
     Disconnected,
     /// A message on a subscribed topic.
     Message {
-        /// Its topic.
         topic: String,
-        /// Its bytes.
         payload: Bytes,
         /// Whether the broker had kept it from before the subscription.
         retained: bool,
     },
-    /// A packet that was too long or unreadable was passed over.
+    /// A packet that was too long or unreadable was skipped.
     Refused,
 }
 
-/// See the module's description.
 #[derive(Debug)]
 pub struct Connection {
     outgoing: mpsc::Sender<Packet>,
@@ -67,8 +64,8 @@ impl Connection {
         let (outgoing, to_send) = mpsc::channel(OUTGOING_PACKETS);
         let (received, incoming) = mpsc::channel(INCOMING_PACKETS);
         let (failed, failure) = watch::channel(None);
-        let keeper = Reconnector { address, session, is_lenient, to_send, received, failed };
-        let task = tokio::spawn(keeper.run());
+        let reconnector = Reconnector { address, session, is_lenient, to_send, received, failed };
+        let task = tokio::spawn(reconnector.run());
         Self { outgoing, incoming, failure, task, congested: Throttle::default() }
     }
 
@@ -123,7 +120,7 @@ impl Connection {
         let _ = self.outgoing.try_send(packet);
     }
 
-    /// Sends what is queued, if that is quick, and hangs up. The broker then publishes the will.
+    /// Sends what is queued, if that is quick, and disconnects. The broker then publishes the will.
     pub async fn close(self) {
         let Self { outgoing, incoming, mut task, .. } = self;
         drop(outgoing);

@@ -1,4 +1,4 @@
-//! What a client shows a broker, and whom it trusts to vouch for the broker.
+//! A client's login and certificate, and the authorities that it trusts.
 //!
 //! The files are read anew for every connection, so one that is renewed needs no restart.
 
@@ -45,7 +45,6 @@ pub struct PemFile {
 pub struct CertificateFiles {
     /// The certificate, and then any that lead from it to its authority.
     pub chain: PemFile,
-    /// Its private key.
     pub key: PemFile,
 }
 
@@ -137,7 +136,6 @@ impl PemFile {
         Ok(Self::new(value.path()?, value.origin().clone()))
     }
 
-    /// Where it is.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -154,7 +152,7 @@ impl PemFile {
         Ok(bytes)
     }
 
-    /// At least one. Anything else in the file is passed over.
+    /// At least one. Anything else in the file is skipped.
     pub fn certificates(&self) -> Checked<Vec<CertificateDer<'static>>> {
         let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&self.bytes()?).collect();
         found.ok().filter(|found| !found.is_empty()).ok_or_else(|| {

@@ -1,4 +1,4 @@
-//! One attempt to get into one node: TCP, TLS, and MQTT's greeting.
+//! One attempt to connect to one node: TCP, TLS, and MQTT's CONNECT.
 
 use std::io;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use super::tls;
 use super::tls::denied;
 
 /// For each step of an attempt.
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const STEP_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) type Reader = Frames<Box<dyn AsyncRead + Send + Unpin>>;
 pub(super) type Writer = Box<dyn AsyncWrite + Send + Unpin>;
@@ -31,12 +31,12 @@ pub(super) async fn dial(
 ) -> io::Result<(Reader, Writer)> {
     let password = credentials.load_password().map_err(denied)?;
     let (mut frames, mut writer) = open(node, credentials).await?;
-    let greeting = session.connect(credentials.username.as_deref(), password.as_ref());
+    let connect = session.connect(credentials.username.as_deref(), password.as_ref());
     // If this fails, the broker may still have said why.
-    let _ = write_packet(&mut writer, &greeting).await;
+    let _ = write_packet(&mut writer, &connect).await;
     let error = match within("it does not answer", frames.next()).await {
         Ok(Frame::Packet(Packet::ConnAck(answer))) => {
-            judge(answer.code, credentials)?;
+            check_connack(answer.code, credentials)?;
             write_packet(&mut writer, &session.subscribe()).await?;
             return Ok((frames, writer));
         }
@@ -51,7 +51,7 @@ pub(super) async fn dial(
 }
 
 async fn open(node: &Node, credentials: &Credentials) -> io::Result<(Reader, Writer)> {
-    let stream = reach(node).await?;
+    let stream = connect_tcp(node).await?;
     if !node.has_tls {
         let (reader, writer) = tokio::io::split(stream);
         return Ok((Frames::new(Box::new(reader)), Box::new(writer)));
@@ -62,18 +62,18 @@ async fn open(node: &Node, credentials: &Credentials) -> io::Result<(Reader, Wri
     Ok((Frames::new(Box::new(reader)), Box::new(writer)))
 }
 
-async fn reach(node: &Node) -> io::Result<NoDelayStream> {
+async fn connect_tcp(node: &Node) -> io::Result<NoDelayStream> {
     let stream = TcpStream::connect((node.host.as_str(), node.port));
     NoDelayStream::new(within("it does not answer", stream).await?)
 }
 
-/// A port with TLS hangs up on plain MQTT without a word, so it has to be asked.
+/// A TLS port closes on plain MQTT with no error, so a handshake is tried.
 async fn expects_tls(node: &Node) -> bool {
-    let Ok(stream) = reach(node).await else { return false };
-    timeout(PATIENCE, tls::is_spoken(stream, &node.host)).await.unwrap_or(false)
+    let Ok(stream) = connect_tcp(node).await else { return false };
+    timeout(STEP_TIMEOUT, tls::is_spoken(stream, &node.host)).await.unwrap_or(false)
 }
 
-fn judge(answer: ConnectReturnCode, credentials: &Credentials) -> io::Result<()> {
+fn check_connack(answer: ConnectReturnCode, credentials: &Credentials) -> io::Result<()> {
     Err(match answer {
         ConnectReturnCode::Success => return Ok(()),
         ConnectReturnCode::RefusedProtocolVersion => denied("it does not speak MQTT 3.1.1"),
@@ -93,10 +93,12 @@ fn judge(answer: ConnectReturnCode, credentials: &Credentials) -> io::Result<()>
 }
 
 async fn within<T>(silence: &str, step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    timeout(PATIENCE, step).await.map_err(|_| io::Error::new(io::ErrorKind::TimedOut, silence))?
+    timeout(STEP_TIMEOUT, step)
+        .await
+        .map_err(|_| io::Error::new(io::ErrorKind::TimedOut, silence))?
 }
 
-/// Writes one packet, and has it leave.
+/// Writes one packet, and flushes it.
 pub async fn write_packet(
     writer: &mut (impl AsyncWrite + Unpin),
     packet: &Packet,

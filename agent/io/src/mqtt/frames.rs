@@ -6,7 +6,7 @@ use bytes::{Buf, BytesMut};
 use rumqttc::Packet;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-/// The longest MQTT packet that is read. A longer one is passed over without being held.
+/// The longest MQTT packet that is read. A longer one is skipped without being held.
 pub const MAX_PACKET_BYTES: usize = 128 << 10;
 
 const READ_BYTES: usize = 16 << 10;
@@ -14,16 +14,13 @@ const READ_BYTES: usize = 16 << 10;
 /// One piece of a stream.
 #[derive(Debug, PartialEq)]
 pub enum Frame {
-    /// A packet that was read.
     Packet(Packet),
     /// Too long, or not MQTT 3.1.1.
     Refused {
-        /// Its length.
         bytes: usize,
     },
 }
 
-/// See the module's description.
 #[derive(Debug)]
 pub struct Frames<R> {
     stream: R,
@@ -48,7 +45,7 @@ impl<R: AsyncRead + Unpin> Frames<R> {
             match self.stream.read_buf(&mut self.buffer).await {
                 Ok(1..) => {}
                 Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(error),
-                // TLS makes an error of an end without a farewell.
+                // TLS makes an error of an end without close_notify.
                 Ok(0) | Err(_) => {
                     let cause = "the broker closed the connection";
                     return Err(io::Error::new(io::ErrorKind::UnexpectedEof, cause));

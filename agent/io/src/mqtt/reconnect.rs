@@ -1,4 +1,4 @@
-//! The background half of a connection: it goes round the broker's nodes until one lets it stay.
+//! The background half of a connection: it tries the broker's nodes in turn, and reconnects.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -17,7 +17,7 @@ use tracing::{info, warn};
 
 use super::address::{BrokerAddress, Node};
 use super::connection::{Incoming, LATER_PACKET_ID};
-use super::dial::{PATIENCE, Reader, Writer, dial, write_packet};
+use super::dial::{Reader, STEP_TIMEOUT, Writer, dial, write_packet};
 use super::frames::{Frame, MAX_PACKET_BYTES};
 use super::session::Session;
 use super::tls::denied;
@@ -28,10 +28,10 @@ const MAX_CAUSES: usize = 256;
 const RECONNECT: Backoff = Backoff { first_us: SECOND_US / 10, cap_us: 10 * SECOND_US };
 /// Only a connection that lasts this long resets the back-off, so that a port which accepts and
 /// then drops is not hammered.
-const STABLE_SPELL: Duration = Duration::from_secs(30);
-/// This many short-lived connections in a row suggest a rival with the same id.
+const STABLE_AFTER: Duration = Duration::from_secs(30);
+/// This many short-lived connections in a row suggest another client with the same id.
 const FLAPPING_CONNECTIONS: u8 = 3;
-/// A node that loses power says nothing, and another is worth having only if that is soon noticed.
+/// A node that loses power says nothing, so failing over depends on a short keep-alive.
 const CLUSTER_KEEP_ALIVE: Duration = Duration::from_secs(10);
 
 pub(super) struct Reconnector {
@@ -43,18 +43,18 @@ pub(super) struct Reconnector {
     pub failed: watch::Sender<Option<String>>,
 }
 
-/// What has gone wrong since the last stable spell.
+/// What has gone wrong since the last stable connection.
 #[derive(Default)]
 struct FailureLog {
     failures: usize,
     short_lived: u8,
-    /// By node, and by a refusal's cause less its dates, so that hours of one trouble hide no wrong password.
+    /// By node and by a refusal's cause without its digits, so that a long outage hides no wrong password.
     throttles: BTreeMap<(usize, Option<String>), Throttle>,
 }
 
 impl Reconnector {
     pub async fn run(mut self) {
-        let (nodes, mut troubles) = (self.address.nodes().to_vec(), FailureLog::default());
+        let (nodes, mut failure_log) = (self.address.nodes().to_vec(), FailureLog::default());
         if nodes.len() > 1 {
             self.session.keep_alive = self.session.keep_alive.min(CLUSTER_KEEP_ALIVE);
         }
@@ -66,20 +66,20 @@ impl Reconnector {
             );
         }
         for (place, node) in nodes.iter().enumerate().cycle() {
-            let Err(error) = self.visit(node, &mut troubles).await else { return };
+            let Err(error) = self.run_on(node, &mut failure_log).await else { return };
             let is_refusal = error.kind() == io::ErrorKind::PermissionDenied;
-            let cause = match troubles.short_lived >= FLAPPING_CONNECTIONS && !is_refusal {
+            let cause = match failure_log.short_lived >= FLAPPING_CONNECTIONS && !is_refusal {
                 true => format!(
                     "{node} keeps dropping this connection: {error}. Is another process also running as {:?}?",
                     self.session.client_id
                 ),
                 false => format!("no connection to {node}: {error}"),
             };
-            if troubles.throttles.len() >= MAX_CAUSES {
-                troubles.throttles.clear();
+            if failure_log.throttles.len() >= MAX_CAUSES {
+                failure_log.throttles.clear();
             }
             let kind = (place, is_refusal.then(|| cause.replace(char::is_numeric, "")));
-            if let Some(attempts) = troubles.throttles.entry(kind).or_default().admit() {
+            if let Some(attempts) = failure_log.throttles.entry(kind).or_default().admit() {
                 warn!(
                     attempts,
                     "{cause}{}",
@@ -87,9 +87,9 @@ impl Reconnector {
                 );
             }
             self.failed.send_replace(Some(cause));
-            let rounds = u8::try_from(troubles.failures / nodes.len()).unwrap_or(u8::MAX);
+            let rounds = u8::try_from(failure_log.failures / nodes.len()).unwrap_or(u8::MAX);
             let delay_us = RECONNECT.delay_us(rounds) / nodes.len() as u64;
-            troubles.failures += 1;
+            failure_log.failures += 1;
             tokio::select! {
                 // The jitter keeps a thousand devices from returning in the same instant.
                 () = sleep(Duration::from_micros(fastrand::u64(delay_us / 2..=delay_us))) => {}
@@ -99,10 +99,10 @@ impl Reconnector {
     }
 
     /// Stays on one node for as long as it can. Returns `Ok` only when the owner has closed the connection.
-    async fn visit(&mut self, node: &Node, troubles: &mut FailureLog) -> io::Result<()> {
+    async fn run_on(&mut self, node: &Node, failure_log: &mut FailureLog) -> io::Result<()> {
         let (frames, writer) = dial(node, &self.address.credentials, &self.session).await?;
         let since = Instant::now();
-        if troubles.short_lived < FLAPPING_CONNECTIONS {
+        if failure_log.short_lived < FLAPPING_CONNECTIONS {
             info!("connected to {node}");
         }
         self.failed.send_replace(None);
@@ -114,10 +114,10 @@ impl Reconnector {
         if outcome.is_err() {
             let _ = received.send(Incoming::Disconnected).await;
         }
-        if since.elapsed() >= STABLE_SPELL {
-            *troubles = FailureLog::default();
+        if since.elapsed() >= STABLE_AFTER {
+            *failure_log = FailureLog::default();
         } else {
-            troubles.short_lived = troubles.short_lived.saturating_add(1);
+            failure_log.short_lived = failure_log.short_lived.saturating_add(1);
         }
         outcome
     }
@@ -134,13 +134,13 @@ async fn read_all(
         let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "it has stopped answering pings");
         let frame = match frames.cut()? {
             Some(frame) => frame,
-            None => timeout(*keep_alive + PATIENCE, frames.next()).await.map_err(silent)??,
+            None => timeout(*keep_alive + STEP_TIMEOUT, frames.next()).await.map_err(silent)??,
         };
         let incoming = match frame {
             Frame::Packet(Packet::Publish(Publish { topic, payload, retain, .. })) => {
                 Incoming::Message { topic, payload, retained: retain }
             }
-            // Hanging up would not do: a role that is out of date may name a former neighbour.
+            // This is no reason to disconnect: a role that is out of date may name a former neighbour.
             Frame::Packet(Packet::SubAck(answer)) if answer.pkid == LATER_PACKET_ID => {
                 if answer.return_codes.contains(&SubscribeReasonCode::Failure) {
                     warn!(

@@ -1,4 +1,4 @@
-//! What a client tells the broker of itself, and what its packets weigh.
+//! What a client tells the broker of itself, and the size of those packets.
 
 use std::time::Duration;
 
@@ -28,9 +28,7 @@ pub struct Session {
 /// A client's last message.
 #[derive(Clone, Debug)]
 pub struct Will {
-    /// Its topic.
     pub topic: String,
-    /// Its bytes.
     pub payload: Vec<u8>,
     /// Whether the broker is to keep it for later subscribers.
     pub is_retained: bool,

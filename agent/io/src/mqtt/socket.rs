@@ -14,7 +14,6 @@ use tokio::net::TcpStream;
 pub struct NoDelayStream(TcpStream);
 
 impl NoDelayStream {
-    /// Takes over a connection.
     pub fn new(stream: TcpStream) -> io::Result<Self> {
         stream.set_nodelay(true)?;
         Ok(Self(stream))

@@ -12,7 +12,6 @@ use super::connection::Connection;
 pub struct WaitingEvents(VecDeque<Publication>);
 
 impl WaitingEvents {
-    /// Adds one.
     pub fn push(&mut self, event: Publication) {
         if self.0.len() == MAX_WAITING_EVENTS
             && let Some((topic, _)) = self.0.pop_front()

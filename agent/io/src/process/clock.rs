@@ -30,7 +30,6 @@ impl Monotonic {
         Self { source, origin: read(source) }
     }
 
-    /// The time on it.
     pub fn now(self) -> Instant {
         Instant::from_micros(read(self.source).saturating_sub(self.origin).as_micros() as u64)
     }

@@ -16,7 +16,7 @@ const FEEDS_PER_TIMEOUT: u32 = 4;
 #[derive(Debug)]
 pub struct Supervisor {
     feed_every: Option<Duration>,
-    unheard: RefCell<Throttle>,
+    failures: RefCell<Throttle>,
 }
 
 impl Supervisor {
@@ -25,7 +25,7 @@ impl Supervisor {
         let feed_every = sd_notify::watchdog_enabled().filter(|timeout| !timeout.is_zero());
         Self {
             feed_every: feed_every.map(|timeout| timeout / FEEDS_PER_TIMEOUT),
-            unheard: RefCell::default(),
+            failures: RefCell::default(),
         }
     }
 
@@ -33,18 +33,18 @@ impl Supervisor {
     pub fn ready(&self, status: &str) {
         // A line break would begin another message.
         let status = status.lines().next().unwrap_or_default();
-        self.tell(&[NotifyState::Ready, NotifyState::Status(status)]);
+        self.notify(&[NotifyState::Ready, NotifyState::Status(status)]);
     }
 
     /// Says that the settings are being read again.
     pub fn reloading(&self) {
         let now = NotifyState::monotonic_usec_now();
-        self.tell(&Vec::from_iter([NotifyState::Reloading].into_iter().chain(now)));
+        self.notify(&Vec::from_iter([NotifyState::Reloading].into_iter().chain(now)));
     }
 
     /// Says that the process is saving its state, and will then exit.
     pub fn stopping(&self) {
-        self.tell(&[NotifyState::Stopping, NotifyState::Status("Stopping")]);
+        self.notify(&[NotifyState::Stopping, NotifyState::Status("Stopping")]);
     }
 
     /// Waits for `interruption`, and feeds the watchdog for as long as this is polled.
@@ -57,15 +57,15 @@ impl Supervisor {
         loop {
             tokio::select! {
                 cause = &mut interruption => return cause,
-                () = sleep_until(due) => self.tell(&[NotifyState::Watchdog]),
+                () = sleep_until(due) => self.notify(&[NotifyState::Watchdog]),
             }
             due = Instant::now() + every;
         }
     }
 
-    fn tell(&self, news: &[NotifyState<'_>]) {
-        if let Err(error) = sd_notify::notify(news)
-            && let Some(so_far) = self.unheard.borrow_mut().admit()
+    fn notify(&self, states: &[NotifyState<'_>]) {
+        if let Err(error) = sd_notify::notify(states)
+            && let Some(so_far) = self.failures.borrow_mut().admit()
         {
             warn!(so_far, "cannot reach the service manager at $NOTIFY_SOCKET: {error}");
         }

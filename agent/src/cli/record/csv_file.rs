@@ -74,15 +74,15 @@ impl CsvFile {
             .into_iter()
             .chain((0..features.len()).map(SensedColumn::Feature))
             .collect();
-        let mut sheet = Self { file, shown, columns, line_end: "\n", length: None };
+        let mut csv_file = Self { file, shown, columns, line_end: "\n", length: None };
         let header = header_of(features);
         if let Some(path) = path.filter(|path| path.is_file()) {
-            sheet.resume(path, features, &header)?;
+            csv_file.resume(path, features, &header)?;
         }
-        if sheet.length.unwrap_or(0) == 0 {
-            sheet.append(&header)?;
+        if csv_file.length.unwrap_or(0) == 0 {
+            csv_file.append(&header)?;
         }
-        Ok(sheet)
+        Ok(csv_file)
     }
 
     /// Until the sender is dropped. Returns how many rows it wrote.
@@ -214,13 +214,13 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a.csv");
         std::fs::write(&path, before).unwrap();
-        let mut sheet = CsvFile::open(Some(&path), &["a", "b,c"]).map_err(|error| {
+        let mut csv_file = CsvFile::open(Some(&path), &["a", "b,c"]).map_err(|error| {
             assert_eq!(std::fs::read(&path).unwrap(), before);
             error.to_string()
         })?;
         let row =
             SensedRow { time: "T".to_owned(), readings: vec![Reading::new(0.1), Reading::MISSING] };
-        sheet.append(&sheet.line_of(&row)).unwrap();
+        csv_file.append(&csv_file.line_of(&row)).unwrap();
         let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap_or_default();
         Ok((read("a.csv"), read("a.csv.torn")))
     }

@@ -72,10 +72,10 @@ impl RecordCommand {
         }
         settings.features().try_for_each(csv_file::check_name)?;
         let mut inputs = Inputs::start(&settings, broker.as_ref(), RecordingPlayer::default())?;
-        let sheet = CsvFile::open(self.output.as_deref(), &inputs.names().collect::<Vec<_>>())?;
+        let csv_file = CsvFile::open(self.output.as_deref(), &inputs.names().collect::<Vec<_>>())?;
         // On another thread, so that a slow card delays no reading.
         let (rows, waiting) = mpsc::channel(MAX_WAITING_ROWS);
-        let writer = tokio::task::spawn_blocking(move || sheet.write_all(waiting));
+        let writer = tokio::task::spawn_blocking(move || csv_file.write_all(waiting));
         tokio::select! {
             () = stop => {}
             () = rows.closed() => {}

@@ -10,7 +10,7 @@ use fogline_core::kinds::chain::{ChainRole, SourceRole};
 use fogline_host::stages::testing::wait_for;
 use tempfile::{TempDir, tempdir};
 
-use super::{Captured, Feed, Supply};
+use super::{Captured, Feed, FeedReader};
 use crate::device_file::DeviceFile;
 
 fn role(features: &[&str]) -> ChainRole {

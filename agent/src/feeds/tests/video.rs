@@ -32,7 +32,7 @@ fn a_file_plays_once_in_real_time_and_only_its_newest_frame_is_kept() {
     let mut feed = open(&home, "video = '-i concat:a|b %d.mkv', width = 160", &role(&[])).unwrap();
     let first = image::load_from_memory(&next(&mut feed).unwrap().payload).unwrap();
     assert_eq!((first.width(), first.height()), (160, 120));
-    let Supply::Video(video) = &feed.0 else { unreachable!() };
+    let FeedReader::Video(video) = &feed.0 else { unreachable!() };
     wait_for("the end", || video.has_ended().then_some(()));
     assert!(start.elapsed() > Duration::from_millis(1_200));
     assert!(next_level(&mut feed) > 200 && feed.take(0).is_none());

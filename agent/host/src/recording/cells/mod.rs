@@ -11,9 +11,9 @@ pub(super) use self::time::{TimeContext, TimeUnit, not_a_time};
 pub use self::words::{folded, truth};
 pub(super) use self::words::{is_among, is_missing, trimmed};
 
-/// Why a cell cannot be read. Each text goes on from the cell's own.
+/// Why a cell cannot be read. Each message follows the cell's quoted text.
 #[derive(Debug, PartialEq)]
-pub(super) enum Complaint {
+pub(super) enum CellError {
     Wrong(String),
     /// It names the setting that resolves it.
     Ambiguous(String),

@@ -4,7 +4,7 @@ use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use jiff::{SignedDuration, civil};
 
-use super::Complaint;
+use super::CellError;
 use crate::recording::layout::setting;
 
 /// The spreadsheet days of 1990 to 2099.
@@ -38,7 +38,7 @@ impl TimeContext {
         text: &str,
         unit: Option<TimeUnit>,
         zone: &TimeZone,
-    ) -> Result<u64, Complaint> {
+    ) -> Result<u64, CellError> {
         let number: f64 =
             text.parse().ok().filter(|number| *number >= 0.0).ok_or_else(not_a_time)?;
         if unit.is_none() && !self.counts {
@@ -46,7 +46,7 @@ impl TimeContext {
                 return self.follow_date(local, None, zone);
             }
             if SPREADSHEET_DATES.contains(&number) {
-                return Err(Complaint::Ambiguous(format!(
+                return Err(CellError::Ambiguous(format!(
                     r#"may be a spreadsheet's date, or time elapsed. Set {} to "spreadsheet", "s" or "ms""#,
                     setting("time_unit")
                 )));
@@ -79,7 +79,7 @@ impl TimeContext {
         local: DateTime,
         offset: Option<Offset>,
         zone: &TimeZone,
-    ) -> Result<u64, Complaint> {
+    ) -> Result<u64, CellError> {
         let at = |offset: Offset| {
             offset.to_timestamp(local).map(|time| time.as_microsecond()).map_err(|_| not_a_time())
         };
@@ -87,7 +87,7 @@ impl TimeContext {
             (Some(offset), _) | (None, AmbiguousOffset::Unambiguous { offset }) => at(offset)?,
             (None, AmbiguousOffset::Fold { before, after }) => self.choose(at(before)?, at(after)?),
             (None, AmbiguousOffset::Gap { .. }) => {
-                return Err(Complaint::Ambiguous(format!(
+                return Err(CellError::Ambiguous(format!(
                     r#"is a time that the clocks of {} skipped. Set `time_zone` to the logger's own, such as "UTC" or "Etc/GMT-1""#,
                     zone.iana_name().unwrap_or("this zone")
                 )));
@@ -110,7 +110,7 @@ impl TimeContext {
         if has_passed { second_us } else { first_us }
     }
 
-    fn follow(&mut self, unix_us: i64) -> Result<u64, Complaint> {
+    fn follow(&mut self, unix_us: i64) -> Result<u64, CellError> {
         if !(0..=LAST_US).contains(&unix_us) {
             return Err(not_a_time());
         }
@@ -121,8 +121,8 @@ impl TimeContext {
     }
 }
 
-pub(crate) fn not_a_time() -> Complaint {
-    Complaint::Wrong(
+pub(crate) fn not_a_time() -> CellError {
+    CellError::Wrong(
         "is not a time from 1970 on. Write it like 2026-03-02 08:15:00, or in Unix seconds"
             .to_owned(),
     )

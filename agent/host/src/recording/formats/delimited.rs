@@ -38,7 +38,7 @@ impl Delimited {
     }
 
     /// Whether a row is a comment, a sum or the header of a file that was joined on.
-    fn passes_over(&mut self, cells: &StringRecord) -> bool {
+    fn skips(&mut self, cells: &StringRecord) -> bool {
         let first = trimmed(&cells[0]);
         if first.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
             return false;
@@ -90,7 +90,7 @@ impl Delimited {
             let joined = words[place..place + 2].join(" ");
             *cells = [&words[..place], &[&joined], &words[place + 2..]].concat().into();
         }
-        // Empty cells at the end pass only as the file's habit, since a stray delimiter makes one too.
+        // A stray delimiter makes an empty last cell too, so the header or most rows must have it.
         let is_padded = [header_width, row_width].contains(&cells.len())
             && cells.len() > named
             && cells.iter().skip(header_width).all(|cell| trimmed(cell).is_empty());
@@ -136,7 +136,7 @@ fn rebuild(
 impl RowReader for Delimited {
     fn read(&mut self, cells: &mut StringRecord) -> Result<bool, ReadFault> {
         while self.records.read(cells)? {
-            if !self.passes_over(cells) {
+            if !self.skips(cells) {
                 return self.fit(cells).map(|()| true);
             }
         }

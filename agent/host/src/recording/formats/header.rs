@@ -118,7 +118,7 @@ impl<'a> Body<'a> {
         row.cells.len() == self.width && self.over_values(row).any(is_value)
     }
 
-    /// A row of other words may be data with a mistake in it, and must not be passed over.
+    /// A row of other words may be data with a mistake in it, and must not be skipped.
     pub fn is_units(&self, row: &'a SampleRow) -> bool {
         let words: Vec<_> = self.over_values(row).filter(|cell| !is_missing(cell)).collect();
         let is_unit = |cell: &str| {

@@ -57,7 +57,7 @@ impl Objects {
         Ok(byte)
     }
 
-    /// Passes over what may stand between objects, and the brace that opens the next.
+    /// Skips what may stand between objects, and the brace that opens the next.
     fn find_object(&mut self) -> Result<bool, ReadFault> {
         let mut is_remark = false;
         loop {

@@ -1,7 +1,7 @@
 //! Long form, which has a row for each reading, read as a row for each slot and a column for each sensor.
 
 mod columns;
-mod rhythm;
+mod report_times;
 mod slots;
 mod sorter;
 
@@ -10,8 +10,8 @@ use std::collections::HashMap;
 use jiff::tz::TimeZone;
 
 pub(super) use self::columns::LongColumns;
-use self::rhythm::Rhythm;
-pub use self::rhythm::typical_period_us;
+use self::report_times::ReportTimes;
+pub use self::report_times::typical_period_us;
 use self::slots::Slots;
 use self::sorter::{LongReading, Sorter};
 use super::cells::TimeContext;
@@ -34,14 +34,14 @@ pub(super) fn resample(
     let path = table.path().to_owned();
     let mut names = vec![table.name(columns.date).to_owned()];
     let mut places = HashMap::new();
-    let mut sensors: Vec<(TimeContext, Rhythm)> = Vec::new();
+    let mut sensors: Vec<(TimeContext, ReportTimes)> = Vec::new();
     let mut sorter = Sorter::default();
     while let Some(row) = table.next_row()? {
         let parts: Vec<_> = columns.sensor.iter().map(|column| row.cell(*column)).collect();
         let name = parts.join("/");
         if name.is_empty() || name.len() > MAX_NAME_BYTES {
-            let complaint = format!("is not a sensor's name, of 1 to {MAX_NAME_BYTES} bytes");
-            return Err(row.error(columns.sensor[0], complaint));
+            let cause = format!("is not a sensor's name, of 1 to {MAX_NAME_BYTES} bytes");
+            return Err(row.error(columns.sensor[0], cause));
         }
         let sensor = *places.entry(name).or_insert_with_key(|name| {
             names.push(name.clone());
@@ -49,19 +49,19 @@ pub(super) fn resample(
             sensors.len() - 1
         });
         if names.len() > MAX_COLUMNS {
-            let complaint = format!("is one sensor more than the limit of {}", MAX_COLUMNS - 1);
-            return Err(row.error(columns.sensor[0], complaint));
+            let cause = format!("is one sensor more than the limit of {}", MAX_COLUMNS - 1);
+            return Err(row.error(columns.sensor[0], cause));
         }
-        let (trail, rhythm) = &mut sensors[sensor];
+        let (trail, report_times) = &mut sensors[sensor];
         let unix_us = row.follow(trail, columns.date, columns.time_of_day, &zone)?;
         let text = row.number(columns.value)?.unwrap_or(row.cell(columns.value).into());
         let text = text[..text.floor_char_boundary(MAX_VALUE_BYTES)].to_owned();
-        rhythm.add(unix_us, &text);
+        report_times.add(unix_us, &text);
         let report = LongReading { unix_us, line: row.line(), sensor: sensor as u16, text };
         sorter.add(report).map_err(|error| sorter::fault(error).in_file(&path))?;
     }
-    let rhythms: Vec<_> = sensors.into_iter().map(|(_, rhythm)| rhythm).collect();
-    let timing = rhythm::timing(&rhythms, columns.logs_changes, layout);
+    let report_times: Vec<_> = sensors.into_iter().map(|(_, report_times)| report_times).collect();
+    let timing = report_times::timing(&report_times, columns.logs_changes, layout);
     let slots =
         sorter.finish().map_err(sorter::fault).and_then(|reports| -> Result<_, ReadFault> {
             Slots::new(reports, timing, table.bytes_read())

@@ -3,7 +3,7 @@
 use csv::StringRecord;
 use jiff::Timestamp;
 
-use super::rhythm::Timing;
+use super::report_times::Timing;
 use super::sorter;
 use super::sorter::{LongReading, Sorted};
 use crate::recording::ReadFault;

@@ -11,21 +11,21 @@ const BATTERY: [&str; 5] =
 const RADIO: [&str; 3] = ["linkquality", "last_seen", "elapsed"];
 
 #[derive(Debug, Default)]
-pub(crate) struct Echoes {
+pub(crate) struct EchoDetector {
     previous: Vec<Field>,
 }
 
-impl Echoes {
-    /// A message whose only news is of the battery has the other values from Zigbee2MQTT's cache.
+impl EchoDetector {
+    /// A message in which only the battery changed has the other values from Zigbee2MQTT's cache.
     pub fn mark_battery_report(&mut self, fields: &mut [Field]) {
-        let changed = self.changes(fields);
+        let changed = self.changed_fields(fields);
         let is_in = |names: &[&str], field: &Field| names.contains(&field.name.as_str());
-        let news =
+        let changed_fields =
             || fields.iter().zip(&changed).filter(|(_, changed)| **changed).map(|(it, _)| it);
         // On a mains plug, `voltage` is a measurement like any other.
         if fields.iter().any(|field| field.name.starts_with("battery"))
-            && news().any(|field| is_in(&BATTERY, field))
-            && news().all(|field| is_in(&BATTERY, field) || is_in(&RADIO, field))
+            && changed_fields().any(|field| is_in(&BATTERY, field))
+            && changed_fields().all(|field| is_in(&BATTERY, field) || is_in(&RADIO, field))
         {
             fields.iter_mut().for_each(|field| field.is_echo = !is_in(&BATTERY, field));
         }
@@ -34,7 +34,7 @@ impl Echoes {
     /// termux-sensor prints a sensor's last values again when Android has stopped delivering. One
     /// value may well stand still, but noise never leaves all the axes of a live sensor unchanged.
     pub fn mark_frozen_axes(&mut self, fields: &mut [Field]) {
-        let mut changed = self.changes(fields).into_iter();
+        let mut changed = self.changed_fields(fields).into_iter();
         let sensor = |field: &Field| field.name.rsplit_once('[').map(|(name, _)| name.to_owned());
         for axes in fields.chunk_by_mut(|a, b| sensor(a) == sensor(b)) {
             let moved = changed.by_ref().take(axes.len()).filter(|changed| *changed).count();
@@ -43,7 +43,7 @@ impl Echoes {
         }
     }
 
-    fn changes(&mut self, fields: &[Field]) -> Vec<bool> {
+    fn changed_fields(&mut self, fields: &[Field]) -> Vec<bool> {
         let previous = std::mem::replace(&mut self.previous, fields.to_vec());
         let before: BTreeMap<_, _> = previous.iter().map(|it| (&it.name, &it.datum)).collect();
         fields.iter().map(|field| before.get(&field.name) != Some(&&field.datum)).collect()

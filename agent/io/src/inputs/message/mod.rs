@@ -7,7 +7,7 @@ mod json;
 mod row;
 mod senml;
 
-pub(super) use self::echo::Echoes;
+pub(super) use self::echo::EchoDetector;
 use self::json::parse as parse_json;
 pub(super) use self::row::RowHeader;
 
@@ -15,7 +15,7 @@ pub(super) use self::row::RowHeader;
 pub(super) const WHOLE: &str = ".";
 pub(super) const MAX_MESSAGE_BYTES: usize = 64 << 10;
 const MAX_FIELDS: usize = 4_096;
-/// No setting can name a longer field, so it is passed over.
+/// No setting can name a longer field, so it is skipped.
 const MAX_NAME_BYTES: usize = 255;
 /// `ovf` is how an Arduino prints a number that is too large.
 const WORDS: [(&[&str], f64); 3] = [

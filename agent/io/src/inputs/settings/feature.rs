@@ -72,7 +72,7 @@ pub enum Flow {
     Stated(f64),
 }
 
-/// What makes an unchanged value young again.
+/// What resets the age of an unchanged value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Renew {
     /// Any message that has it.

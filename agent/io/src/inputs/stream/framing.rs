@@ -1,4 +1,4 @@
-//! Cuts a stream into messages, in bounded memory, and finds its feet again after damage.
+//! Cuts a stream into messages, in bounded memory, and resynchronises after damage.
 
 use fogline_core::Instant;
 use fogline_core::time::SECOND_US;
@@ -93,7 +93,7 @@ impl Framer {
         }
     }
 
-    /// One byte past the limit is held, as the mark of a message that is being passed over.
+    /// One byte past the limit is held, as the mark of a message that is being skipped.
     fn hold(&mut self, byte: u8) -> Option<StreamChunk> {
         if self.held.len() > MAX_MESSAGE_BYTES {
             return None;

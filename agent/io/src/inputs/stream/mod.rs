@@ -24,18 +24,18 @@ use super::settings::InputSource;
 use super::stop::Stop;
 use crate::process::Monotonic;
 
-/// The longest wait for bytes, after which a reader looks around.
-const TURN: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
+/// The longest wait for bytes, after which a reader checks for a stop.
+const POLL_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 const CHUNK_BYTES: usize = 16 << 10;
 /// A faster stream is held back, so that one which never ends a line cannot take a whole core.
 const MAX_BYTES_A_SECOND: u64 = 4 << 20;
 /// A source that has worked for this long is retried quickly again.
-const STABLE_SPELL_US: u64 = 30 * SECOND_US;
+const STABLE_AFTER_US: u64 = 30 * SECOND_US;
 
 /// Reads an input's stream until told to stop.
-pub(super) fn follow(intake: InputRouter, clock: Monotonic, stop: &Stop) {
-    let source = intake.input.source.clone();
-    let mut reader = StreamReader { intake, clock, stop, framer: Framer::lines() };
+pub(super) fn follow(router: InputRouter, clock: Monotonic, stop: &Stop) {
+    let source = router.input.source.clone();
+    let mut reader = StreamReader { router, clock, stop, framer: Framer::lines() };
     match source {
         InputSource::Serial { port, baud } => {
             reader.keep_trying(serial::RETRY, |reader| serial::read(reader, &port, baud));
@@ -53,11 +53,11 @@ pub(super) fn follow(intake: InputRouter, clock: Monotonic, stop: &Stop) {
         InputSource::Stdin => reader.read_standard_input(),
         InputSource::Mqtt(_) | InputSource::Sysfs { .. } => {}
     }
-    reader.intake.log_tally();
+    reader.router.log_counts();
 }
 
 struct StreamReader<'a> {
-    intake: InputRouter,
+    router: InputRouter,
     clock: Monotonic,
     stop: &'a Stop,
     framer: Framer,
@@ -72,14 +72,14 @@ impl StreamReader<'_> {
         let (mut failures, mut throttle) = (0_u8, Throttle::default());
         while !self.stop.is_requested() {
             let began = self.clock.now();
-            self.intake.forget_header();
+            self.router.forget_header();
             let outcome = attempt(self);
-            if outcome.is_ok() || self.clock.now().since(began) >= STABLE_SPELL_US {
+            if outcome.is_ok() || self.clock.now().since(began) >= STABLE_AFTER_US {
                 failures = 0;
             }
             if let Err(cause) = outcome {
                 if let Some(attempts) = throttle.admit() {
-                    warn!(attempts, "input {:?} will try again: {cause}", self.intake.input.name);
+                    warn!(attempts, "input {:?} will try again: {cause}", self.router.input.name);
                 }
                 self.stop.sleep_us(retry.delay_us(failures));
                 failures = failures.saturating_add(1);
@@ -90,26 +90,26 @@ impl StreamReader<'_> {
     /// At the limits on rate this waits, so that nothing is lost.
     fn take(&mut self, bytes: &[u8]) {
         for piece in self.framer.cut(self.clock.now(), bytes) {
-            while self.intake.is_at_full_rate(self.clock.now()) && !self.stop.is_requested() {
+            while self.router.is_at_full_rate(self.clock.now()) && !self.stop.is_requested() {
                 self.stop.sleep_us(SECOND_US - self.clock.now().as_micros() % SECOND_US);
             }
             match piece {
                 StreamChunk::Whole(message) => {
-                    self.intake.handle_message(Arrival::live(self.clock), &message)
+                    self.router.handle_message(Arrival::live(self.clock), &message)
                 }
                 StreamChunk::Doubtful(line) => {
-                    self.intake.handle_doubtful_line(Arrival::live(self.clock), &line)
+                    self.router.handle_doubtful_line(Arrival::live(self.clock), &line)
                 }
-                StreamChunk::TooLong => self.intake.refuse(&BadMessage::TooLong),
+                StreamChunk::TooLong => self.router.refuse(&BadMessage::TooLong),
             }
         }
         self.stop.sleep_us(bytes.len() as u64 * SECOND_US / MAX_BYTES_A_SECOND);
     }
 
-    /// Waits a turn for bytes, and takes them. Returns whether the stream is still open.
+    /// Waits briefly for bytes, and takes them. Returns whether the stream is still open.
     fn take_from(&mut self, stream: impl AsFd) -> io::Result<bool> {
         let mut chunk = [0; CHUNK_BYTES];
-        let count = match poll(&mut [PollFd::new(&stream, PollFlags::IN)], Some(&TURN)) {
+        let count = match poll(&mut [PollFd::new(&stream, PollFlags::IN)], Some(&POLL_TIMEOUT)) {
             Ok(0) => Err(Errno::AGAIN),
             Ok(_) => rustix::io::read(&stream, &mut chunk),
             Err(error) => Err(error),
@@ -125,7 +125,7 @@ impl StreamReader<'_> {
 
     /// How long nothing new has come, counting from `began` at the earliest.
     fn silence_us(&self, began: Instant) -> u64 {
-        self.clock.now().since(self.intake.last_news.max(began))
+        self.clock.now().since(self.router.last_new_value_at.max(began))
     }
 
     fn read_standard_input(&mut self) {
@@ -138,7 +138,7 @@ impl StreamReader<'_> {
             // A last line without an end is dropped, since its writer may have died in the middle of a number.
             return warn!(
                 "input {:?} will have no more values: standard input {cause}",
-                self.intake.input.name
+                self.router.input.name
             );
         }
     }

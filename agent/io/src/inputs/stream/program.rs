@@ -22,8 +22,8 @@ pub(super) fn read(
     let name = command.executable.display();
     let mut child = Subprocess::spawn(&mut command.command())
         .map_err(|error| format!("cannot run {name}: {error}"))?;
-    let longest_age_us = reader.intake.input.features.iter().map(|it| it.max_age_us).max();
-    let patience_us = SECOND_US.max(2 * longest_age_us.unwrap_or(0));
+    let longest_age_us = reader.router.input.features.iter().map(|it| it.max_age_us).max();
+    let timeout_us = SECOND_US.max(2 * longest_age_us.unwrap_or(0));
     let (began, mut output) = (reader.clock.now(), Vec::new());
     reader.framer = framer;
     while !reader.stop.is_requested() {
@@ -37,13 +37,13 @@ pub(super) fn read(
                 reader.take(b"\n");
                 break;
             }
-            Err(ending) => return Err(child.with_last_words(&format!("{name} {}", ending.how))),
+            Err(ending) => return Err(child.with_stderr(&format!("{name} {}", ending.how))),
         }
-        let has_begun = reader.intake.last_news > began;
-        let limit_us = if has_begun { patience_us } else { patience_us.max(START_UP_US) };
+        let has_begun = reader.router.last_new_value_at > began;
+        let limit_us = if has_begun { timeout_us } else { timeout_us.max(START_UP_US) };
         if reader.silence_us(began) > limit_us {
             let cause = format!("{name} has printed nothing new for {}", duration_text(limit_us));
-            return Err(child.with_last_words(&cause));
+            return Err(child.with_stderr(&cause));
         }
     }
     Ok(())

@@ -17,7 +17,7 @@ pub(super) const RETRY: Backoff = Backoff { first_us: SECOND_US / 10, cap_us: 2 
 pub(super) fn read(reader: &mut StreamReader<'_>, path: &Path, baud: u32) -> Result<(), String> {
     let shown = path.display();
     let port = open_port(path, baud, OFlags::RDONLY)?;
-    info!("input {:?} has opened {shown}", reader.intake.input.name);
+    info!("input {:?} has opened {shown}", reader.router.input.name);
     reader.framer = Framer::serial_lines();
     while !reader.stop.is_requested() {
         if !reader.take_from(&port).map_err(|error| format!("cannot read {shown}: {error}"))? {

@@ -12,7 +12,7 @@ use crate::inputs::settings::CommandLine;
 
 const PROGRAM: &str = "termux-sensor";
 /// Without the Termux:API app, the program waits for ever.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn read(
     reader: &mut StreamReader<'_>,
@@ -44,7 +44,7 @@ pub fn objects(arguments: &[&str]) -> Vec<Vec<u8>> {
 fn ask(arguments: &[&str]) -> Option<Vec<u8>> {
     let mut child = Subprocess::spawn(Command::new(PROGRAM).args(arguments)).ok()?;
     let (began, mut output) = (Instant::now(), Vec::new());
-    while began.elapsed() < PATIENCE && output.len() <= MAX_MESSAGE_BYTES {
+    while began.elapsed() < TIMEOUT && output.len() <= MAX_MESSAGE_BYTES {
         if let Err(ending) = child.exchange(&mut &[][..], &mut output) {
             return ending.is_success.then_some(output);
         }

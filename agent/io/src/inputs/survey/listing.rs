@@ -8,7 +8,7 @@ use crate::inputs::settings::{MAX_FEATURES, MAX_INPUTS};
 /// Leaves room within a name's limit for a field and a number.
 const MAX_SLUG_CHARS: usize = 60;
 
-/// An input that could be.
+/// An input to suggest.
 #[derive(Default)]
 pub struct ListingEntry {
     pub name: String,

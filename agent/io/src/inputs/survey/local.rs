@@ -12,10 +12,10 @@ use crate::inputs::settings::Bus;
 use crate::inputs::sysfs::{entries, list_channels, list_chips, read_channel};
 
 /// For all channels together. A 1-Wire thermometer may take two seconds.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 pub fn list_sysfs(root: &Path, listing: &mut Listing) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     // Every read is started before any is waited for, so one that hangs hides no other.
     let mut started = Vec::new();
     for (chip, folder) in Bus::ALL.into_iter().flat_map(|bus| list_chips(root, bus)) {

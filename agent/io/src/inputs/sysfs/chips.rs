@@ -32,13 +32,14 @@ pub fn entries(folder: &Path) -> Vec<String> {
 pub fn list_chips(root: &Path, bus: Bus) -> Vec<(Chip, PathBuf)> {
     let named = named(root, bus);
     let chip = |(name, folder): &(String, PathBuf)| {
-        let twins = || named.iter().filter(|(other, place)| other == name && place != folder);
-        let is_own = |part: &String| twins().all(|(_, twin)| !real_parts(twin).contains(part));
+        let namesakes = || named.iter().filter(|(other, place)| other == name && place != folder);
+        let is_own =
+            |part: &String| namesakes().all(|(_, namesake)| !real_parts(namesake).contains(part));
         let numbered = ["hwmon", "iio:device"];
         let is_lasting = |part: &String| !numbered.iter().any(|prefix| part.starts_with(prefix));
         let mut parts = real_parts(folder).into_iter().rev().filter(is_own).peekable();
         let own_folder = parts.peek().cloned();
-        let at = twins().next().and_then(|_| parts.find(is_lasting).or(own_folder));
+        let at = namesakes().next().and_then(|_| parts.find(is_lasting).or(own_folder));
         (Chip { bus, name: name.clone(), at }, folder.clone())
     };
     named.iter().map(chip).collect()
@@ -54,9 +55,9 @@ pub fn find(root: &Path, chip: &Chip) -> Result<PathBuf, String> {
         // The link may pass to another device at any time, but the real path cannot.
         (Some((_, folder)), None) => Ok(folder.canonicalize().unwrap_or_else(|_| folder.clone())),
         (Some(_), Some(_)) => {
-            let twins =
+            let namesakes =
                 list_chips(root, chip.bus).into_iter().filter(|(it, _)| it.name == chip.name);
-            let places: Vec<_> = twins.filter_map(|(it, _)| it.at).collect();
+            let places: Vec<_> = namesakes.filter_map(|(it, _)| it.at).collect();
             let places = listed(places.iter().map(String::as_str));
             Err(format!("There are several {bus} devices {name}. Set `at` to one of {places}"))
         }

@@ -21,16 +21,16 @@ use crate::process::Monotonic;
 /// Linux numbers devices afresh when they are plugged in, so a folder is trusted only for so long.
 const FOLDER_TRUST_US: u64 = SECOND_US;
 
-/// Samples an intake's one feature until told to stop.
+/// Samples a router's one feature until told to stop.
 pub(super) fn poll(
     root: &Path,
     chip: &Chip,
     every_us: u64,
-    mut intake: InputRouter,
+    mut router: InputRouter,
     clock: Monotonic,
     stop: &Stop,
 ) {
-    let name = intake.input.features[0].field.clone();
+    let name = router.input.features[0].field.clone();
     let mut known: Option<(PathBuf, Instant)> = None;
     while !stop.is_requested() {
         let began = clock.now();
@@ -43,9 +43,9 @@ pub(super) fn poll(
                 known = Some(found);
                 // A read that hung may give what it measured at the start.
                 let arrival = Arrival { now: began, ..Arrival::live(clock) };
-                intake.handle_fields(arrival, &[Field::new(&name, Datum::Number(value))]);
+                router.handle_fields(arrival, &[Field::new(&name, Datum::Number(value))]);
             }
-            Err(cause) => intake.fail(&cause),
+            Err(cause) => router.fail(&cause),
         }
         stop.sleep_us(began.after(every_us).since(clock.now()));
     }

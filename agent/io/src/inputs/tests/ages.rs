@@ -1,38 +1,38 @@
-use super::{Desk, START_S};
-use crate::inputs::latest::UpdateEffect;
+use super::{Rig, START_S};
+use crate::inputs::latest::Staleness;
 use crate::inputs::mqtt::Listener;
 use crate::inputs::settings::InputSource;
 
-fn desk(keys: &str) -> Desk {
-    Desk::new(&format!("mqtt = 't'\nmax_age = '100s'\nfeatures.a = 'a'\n{keys}"))
+fn rig(keys: &str) -> Rig {
+    Rig::new(&format!("mqtt = 't'\nmax_age = '100s'\nfeatures.a = 'a'\n{keys}"))
 }
 
 #[test]
 fn an_old_value_is_missing_and_is_reported_once_each_way() {
-    let mut desk = desk("features.b = { field = 'b', max_age = '1h' }");
-    desk.hear(r#"{"a":1,"b":2}"#);
-    assert_eq!(desk.at(99).read(), [Some(1.0), Some(2.0)]);
-    (100..110).for_each(|second| assert_eq!(desk.at(second).read(), [None, Some(2.0)]));
+    let mut rig = rig("features.b = { field = 'b', max_age = '1h' }");
+    rig.hear(r#"{"a":1,"b":2}"#);
+    assert_eq!(rig.at(99).read(), [Some(1.0), Some(2.0)]);
+    (100..110).for_each(|second| assert_eq!(rig.at(second).read(), [None, Some(2.0)]));
     (110..120)
-        .for_each(|second| assert_eq!(desk.at(second).hear(r#"{"a":1}"#), [Some(1.0), Some(2.0)]));
+        .for_each(|second| assert_eq!(rig.at(second).hear(r#"{"a":1}"#), [Some(1.0), Some(2.0)]));
     assert_eq!(
-        desk.news,
-        [UpdateEffect::Stale("Nothing has come for 1m 40s".to_owned()), UpdateEffect::Back]
+        rig.changes,
+        [Staleness::Stale("Nothing has come for 1m 40s".to_owned()), Staleness::Fresh]
     );
 }
 
 #[test]
 fn a_field_that_never_comes_is_reported_when_it_is_overdue() {
-    let mut desk = desk("");
-    assert_eq!((desk.hear(r#"{"A":1}"#), desk.news.len()), (vec![None], 0));
-    desk.at(100).read();
-    assert_eq!(desk.news, [UpdateEffect::Stale(r#"Its messages have no field "a""#.to_owned())]);
+    let mut rig = rig("");
+    assert_eq!((rig.hear(r#"{"A":1}"#), rig.changes.len()), (vec![None], 0));
+    rig.at(100).read();
+    assert_eq!(rig.changes, [Staleness::Stale(r#"Its messages have no field "a""#.to_owned())]);
 }
 
 #[test]
 fn retained_state_is_used_only_if_its_date_shows_that_it_is_young() {
-    assert_eq!(desk("").hear_retained(r#"{"a":1}"#), [None]);
-    assert_eq!(desk("").hear_retained(r#"[{"n":"a","v":1,"t":-1}]"#), [None]);
+    assert_eq!(rig("").hear_retained(r#"{"a":1}"#), [None]);
+    assert_eq!(rig("").hear_retained(r#"[{"n":"a","v":1,"t":-1}]"#), [None]);
     for (time, expected) in [
         ("\"2026-03-02T08:14:00Z\"", Some(1.0)),
         ("\"2026-03-02T09:14:00\"", Some(1.0)),
@@ -41,63 +41,63 @@ fn retained_state_is_used_only_if_its_date_shows_that_it_is_young() {
         ("\"2099-01-01T00:00:00Z\"", None),
         ("null", None),
     ] {
-        let mut desk = desk("time = 'at'\ntime_zone = 'Europe/Oslo'");
-        assert_eq!(desk.hear_retained(&format!(r#"{{"a":1,"at":{time}}}"#)), [expected], "{time}");
-        assert_eq!(desk.at(40).read(), [None]);
+        let mut rig = rig("time = 'at'\ntime_zone = 'Europe/Oslo'");
+        assert_eq!(rig.hear_retained(&format!(r#"{{"a":1,"at":{time}}}"#)), [expected], "{time}");
+        assert_eq!(rig.at(40).read(), [None]);
     }
 }
 
 #[test]
 fn retained_state_does_not_replace_a_newer_value_after_a_reconnection() {
-    let mut desk = desk("time = 'at'");
-    desk.at(20).hear(format!(r#"{{"a":2,"at":{}}}"#, START_S + 20));
-    assert_eq!(desk.at(30).hear_retained(&format!(r#"{{"a":1,"at":{START_S}}}"#)), [Some(2.0)]);
+    let mut rig = rig("time = 'at'");
+    rig.at(20).hear(format!(r#"{{"a":2,"at":{}}}"#, START_S + 20));
+    assert_eq!(rig.at(30).hear_retained(&format!(r#"{{"a":1,"at":{START_S}}}"#)), [Some(2.0)]);
 }
 
 #[test]
 fn trusted_retained_state_is_new_only_once() {
-    let mut desk = desk("retained = true");
-    assert_eq!(desk.hear_retained(r#"{"a":1}"#), [Some(1.0)]);
-    assert_eq!(desk.at(100).hear_retained(r#"{"a":1}"#), [None]);
-    assert_eq!(desk.hear_retained(r#"{"a":2}"#), [Some(2.0)]);
+    let mut rig = rig("retained = true");
+    assert_eq!(rig.hear_retained(r#"{"a":1}"#), [Some(1.0)]);
+    assert_eq!(rig.at(100).hear_retained(r#"{"a":1}"#), [None]);
+    assert_eq!(rig.hear_retained(r#"{"a":2}"#), [Some(2.0)]);
 }
 
 #[test]
 fn a_wrong_clock_never_makes_good_data_late_or_old_data_last() {
-    let mut desk = desk("time = 'at'");
-    assert_eq!(desk.hear(r#"{"a":1,"at":"2099-01-01T00:00:00Z"}"#), [Some(1.0)]);
-    assert_eq!(desk.hear(format!(r#"{{"a":2,"at":{}}}"#, START_S - 5)), [Some(2.0)]);
-    assert_eq!(desk.hear(format!(r#"{{"a":9,"at":{}}}"#, START_S - 500)), [Some(2.0)]);
-    assert_eq!(desk.hear(r#"{"a":3,"at":"1970-01-01T00:00:07"}"#), [Some(3.0)]);
-    assert_eq!(desk.at(100).read(), [None]);
+    let mut rig = rig("time = 'at'");
+    assert_eq!(rig.hear(r#"{"a":1,"at":"2099-01-01T00:00:00Z"}"#), [Some(1.0)]);
+    assert_eq!(rig.hear(format!(r#"{{"a":2,"at":{}}}"#, START_S - 5)), [Some(2.0)]);
+    assert_eq!(rig.hear(format!(r#"{{"a":9,"at":{}}}"#, START_S - 500)), [Some(2.0)]);
+    assert_eq!(rig.hear(r#"{"a":3,"at":"1970-01-01T00:00:07"}"#), [Some(3.0)]);
+    assert_eq!(rig.at(100).read(), [None]);
 }
 
 #[test]
 fn a_battery_report_does_not_renew_the_values_that_it_repeats() {
-    let mut desk =
-        desk("features.battery = 'battery'\nfeatures.motion = { field = 'm', renew = 'messages' }");
-    desk.hear(r#"{"a":21,"m":false,"battery":91,"linkquality":80}"#);
-    desk.at(90).hear(r#"{"a":21,"m":false,"battery":90,"linkquality":72}"#);
-    assert_eq!(desk.at(100).read(), [None, Some(90.0), Some(0.0)]);
-    assert_eq!(desk.hear(r#"{"a":21,"m":true,"battery":89,"linkquality":72}"#)[0], Some(21.0));
+    let mut rig =
+        rig("features.battery = 'battery'\nfeatures.motion = { field = 'm', renew = 'messages' }");
+    rig.hear(r#"{"a":21,"m":false,"battery":91,"linkquality":80}"#);
+    rig.at(90).hear(r#"{"a":21,"m":false,"battery":90,"linkquality":72}"#);
+    assert_eq!(rig.at(100).read(), [None, Some(90.0), Some(0.0)]);
+    assert_eq!(rig.hear(r#"{"a":21,"m":true,"battery":89,"linkquality":72}"#)[0], Some(21.0));
 }
 
 #[test]
 fn a_steady_value_stays_young_unless_it_must_change() {
-    let mut desk = desk("features.noisy = { field = 'a', renew = 'changes' }");
-    desk.hear(r#"{"a":21,"voltage":230}"#);
-    assert_eq!(desk.at(100).hear(r#"{"a":21,"voltage":231}"#), [Some(21.0), None]);
-    assert_eq!(desk.hear(r#"{"a":22}"#), [Some(22.0), Some(22.0)]);
+    let mut rig = rig("features.noisy = { field = 'a', renew = 'changes' }");
+    rig.hear(r#"{"a":21,"voltage":230}"#);
+    assert_eq!(rig.at(100).hear(r#"{"a":21,"voltage":231}"#), [Some(21.0), None]);
+    assert_eq!(rig.hear(r#"{"a":22}"#), [Some(22.0), Some(22.0)]);
 }
 
 #[test]
 fn a_phone_that_repeats_all_axes_goes_stale_while_its_steady_light_does_not() {
-    let mut desk =
-        Desk::new("termux = ['A', 'L']\nfeatures = { z = 'A.values[1]', light = 'L.values[0]' }");
+    let mut rig =
+        Rig::new("termux = ['A', 'L']\nfeatures = { z = 'A.values[1]', light = 'L.values[0]' }");
     let message = |x: f32| format!(r#"{{"A":{{"values":[{x},9.5]}},"L":{{"values":[0]}}}}"#);
-    desk.hear(message(0.1));
-    assert_eq!(desk.at(30).hear(message(0.2)), [Some(9.5), Some(0.0)]);
-    assert_eq!(desk.at(60).hear(message(0.2)), [None, Some(0.0)]);
+    rig.hear(message(0.1));
+    assert_eq!(rig.at(30).hear(message(0.2)), [Some(9.5), Some(0.0)]);
+    assert_eq!(rig.at(60).hear(message(0.2)), [None, Some(0.0)]);
 }
 
 #[test]
@@ -105,20 +105,20 @@ fn an_offline_device_has_no_values_whichever_retained_message_comes_first() {
     for offline in ["offline", "Offline", r#"{"state":"offline"}"#] {
         for is_state_first in [true, false] {
             let keys = "retained = true\navailability = 'status'";
-            let (mut desk, mut listener) = (desk(keys), Listener::default());
-            let input = desk.intake.input.clone();
+            let (mut rig, mut listener) = (rig(keys), Listener::default());
+            let input = rig.router.input.clone();
             let InputSource::Mqtt(subscription) = input.source.clone() else { panic!("{input:?}") };
             listener
-                .add(&subscription, crate::inputs::router::InputRouter::new(input, &desk.gauges));
+                .add(&subscription, crate::inputs::router::InputRouter::new(input, &rig.values));
             let mut messages = [("status", offline), ("t", r#"{"a":1}"#)];
             messages.rotate_left(usize::from(is_state_first));
             for (topic, payload) in messages {
-                listener.handle_message(desk.arrival(true), topic, payload.as_bytes());
+                listener.handle_message(rig.arrival(true), topic, payload.as_bytes());
             }
-            assert_eq!(desk.read(), [None]);
-            listener.handle_message(desk.arrival(false), "status", b"online");
-            listener.handle_message(desk.arrival(false), "t", br#"{"a":1}"#);
-            assert_eq!(desk.read(), [Some(1.0)]);
+            assert_eq!(rig.read(), [None]);
+            listener.handle_message(rig.arrival(false), "status", b"online");
+            listener.handle_message(rig.arrival(false), "t", br#"{"a":1}"#);
+            assert_eq!(rig.read(), [Some(1.0)]);
         }
     }
 }

@@ -13,7 +13,7 @@ use fogline_core::time::SECOND_US;
 use fogline_host::settings::Document;
 use serde::de::IgnoredAny;
 
-use super::latest::{SharedValue, UpdateEffect};
+use super::latest::{SharedValue, Staleness};
 use super::router::{Arrival, InputRouter};
 use super::settings::{InputSettings, InputsTable};
 
@@ -43,18 +43,18 @@ fn load(text: &str) -> Result<InputSettings, String> {
 }
 
 /// One input on a virtual clock.
-struct Desk {
-    intake: InputRouter,
-    gauges: Vec<SharedValue>,
+struct Rig {
+    router: InputRouter,
+    values: Vec<SharedValue>,
     second: u64,
-    news: Vec<UpdateEffect>,
+    changes: Vec<Staleness>,
 }
 
-impl Desk {
+impl Rig {
     fn new(keys: &str) -> Self {
         let input = load(&format!("[inputs.a]\n{keys}")).unwrap().inputs.remove(0);
-        let gauges: Vec<_> = input.features.iter().cloned().map(SharedValue::new).collect();
-        Self { intake: InputRouter::new(input, &gauges), gauges, second: 0, news: Vec::new() }
+        let values: Vec<_> = input.features.iter().cloned().map(SharedValue::new).collect();
+        Self { router: InputRouter::new(input, &values), values, second: 0, changes: Vec::new() }
     }
 
     /// On a topic, with a feature for each of these fields.
@@ -77,22 +77,22 @@ impl Desk {
     }
 
     fn hear(&mut self, payload: impl AsRef<[u8]>) -> Vec<Option<f32>> {
-        self.intake.handle_message(self.arrival(false), payload.as_ref());
+        self.router.handle_message(self.arrival(false), payload.as_ref());
         self.read()
     }
 
     fn hear_retained(&mut self, payload: &str) -> Vec<Option<f32>> {
-        self.intake.handle_message(self.arrival(true), payload.as_bytes());
+        self.router.handle_message(self.arrival(true), payload.as_bytes());
         self.read()
     }
 
     fn read(&mut self) -> Vec<Option<f32>> {
         let now = self.arrival(false).now;
-        let read = |gauge: &SharedValue| {
-            let (reading, news) = gauge.lock().read(now);
-            self.news.extend(news);
+        let read = |latest: &SharedValue| {
+            let (reading, changes) = latest.lock().read(now);
+            self.changes.extend(changes);
             reading.get()
         };
-        self.gauges.iter().map(read).collect()
+        self.values.iter().map(read).collect()
     }
 }

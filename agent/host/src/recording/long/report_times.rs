@@ -35,14 +35,14 @@ fn quantile(values: &[u64], percent: usize) -> Option<u64> {
 
 /// One sensor's reports, in the file's order.
 #[derive(Default)]
-pub(super) struct Rhythm {
+pub(super) struct ReportTimes {
     last: Option<(u64, String)>,
     steps_us: Vec<u64>,
     /// It has repeated itself or given a quantity, which a switch that reports changes does not.
     is_periodic: bool,
 }
 
-impl Rhythm {
+impl ReportTimes {
     pub fn add(&mut self, unix_us: u64, text: &str) {
         let is_quantity = text.len() > 1 && text.parse::<f64>().is_ok() && !is_missing(text);
         self.is_periodic |= is_quantity;
@@ -65,21 +65,24 @@ pub(super) struct Timing {
     pub longest_silence_us: u64,
 }
 
-pub(super) fn timing(rhythms: &[Rhythm], logs_changes: bool, layout: &Layout) -> Timing {
+pub(super) fn timing(report_times: &[ReportTimes], logs_changes: bool, layout: &Layout) -> Timing {
     let median_steps = |only_periodic: bool| -> Vec<_> {
-        let rhythms = rhythms.iter().filter(|rhythm| rhythm.is_periodic || !only_periodic);
-        rhythms.filter_map(|rhythm| quantile(&rhythm.steps_us, 50)).collect()
+        let report_times =
+            report_times.iter().filter(|report_times| report_times.is_periodic || !only_periodic);
+        report_times.filter_map(|report_times| quantile(&report_times.steps_us, 50)).collect()
     };
     let period_us = layout
         .period_us
         .or_else(|| typical_period_us(&median_steps(true)))
         .or_else(|| typical_period_us(&median_steps(false)))
         .unwrap_or(60 * SECOND_US);
-    let own_age_us = |rhythm: &Rhythm| {
-        let step_us = quantile(&rhythm.steps_us, 90).unwrap_or(period_us);
-        (rhythm.is_periodic && !logs_changes).then(|| step_us.saturating_mul(MISSED_REPORTS))
+    let own_age_us = |report_times: &ReportTimes| {
+        let step_us = quantile(&report_times.steps_us, 90).unwrap_or(period_us);
+        (report_times.is_periodic && !logs_changes).then(|| step_us.saturating_mul(MISSED_REPORTS))
     };
-    let ages_us = rhythms.iter().map(|rhythm| layout.max_age_us.or_else(|| own_age_us(rhythm)));
+    let ages_us = report_times
+        .iter()
+        .map(|report_times| layout.max_age_us.or_else(|| own_age_us(report_times)));
     Timing {
         period_us,
         longest_silence_us: ages_us.clone().flatten().max().unwrap_or(DAY_US),
