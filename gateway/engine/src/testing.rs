@@ -34,8 +34,7 @@ pub fn parse(text: &str) -> Arc<Deployment> {
 /// A deployment as if from the file `name`, or what is wrong with it.
 pub fn read(name: &str, text: &str) -> Result<Deployment, String> {
     let document = Document::parse(name, text).map_err(|error| error.to_string())?;
-    let top = document.root().any_section();
-    top.and_then(|top| Deployment::read(&top)).map_err(|error| error.to_string())
+    Deployment::read(document.root()).map_err(|error| error.to_string())
 }
 
 pub const FIRST_KEY: u64 = 30_000_000;

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use fogline_host::failure::Failure;
-use fogline_host::settings::{Origin, SecretSource, SettingsError, Value};
+use fogline_host::settings::{FilePath, Origin, SecretSource, Setting};
 use fogline_io::mqtt::{CertificateFiles, Credentials, PemFile};
 use tempfile::NamedTempFile;
 
@@ -41,8 +41,8 @@ impl PartialEq for AccessFolder {
 impl Eq for AccessFolder {}
 
 impl AccessFolder {
-    pub fn read(value: &Value) -> Result<Self, SettingsError> {
-        Ok(Self { path: value.path()?, origin: value.origin().clone() })
+    pub fn read(path: &Setting<FilePath>) -> Self {
+        Self { path: path.to_path_buf(), origin: path.origin().clone() }
     }
 
     /// An account's own folder.

@@ -4,13 +4,27 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use fogline_host::failure::Failure;
-use fogline_host::settings::{SecretSource, Section, SettingsError, Value};
-use fogline_io::mqtt::{BrokerAddress, Credentials, Node};
+use fogline_host::settings::{
+    Address, Checked, Field, FilePath, LongText, OneOrMore, Setting, Text, refuse,
+};
+use fogline_io::mqtt::{BrokerAddress, CredentialsTable, Node};
+use serde::Deserialize;
 
 use super::access_folder::AccessFolder;
 
-const KEYS: [&str; 6] = ["url", "listen", "access", "hosts", "tls", "allow_anonymous"];
 const MAX_HOSTS: usize = 16;
+
+#[derive(Deserialize)]
+pub(super) struct BrokerTable {
+    url: Field<OneOrMore<LongText>>,
+    listen: Field<Address>,
+    access: Field<FilePath>,
+    hosts: Field<OneOrMore<Text>>,
+    tls: Field<bool>,
+    allow_anonymous: Field<bool>,
+    #[serde(rename = "..credentials")]
+    credentials: CredentialsTable,
+}
 
 /// Where the devices and the gateway meet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,31 +46,32 @@ impl Broker {
     const USUAL_TLS_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 8883);
 
     pub(super) fn read(
-        table: Option<&Value>,
+        table: Option<&Setting<BrokerTable>>,
         deployment: &str,
         warnings: &mut Vec<String>,
-    ) -> Result<Self, SettingsError> {
+    ) -> Checked<Self> {
         let Some(table) = table else {
             return Ok(Self::open(Self::USUAL_ADDRESS.into(), Some(Self::USUAL_ADDRESS)));
         };
-        let table = table.section(&[&KEYS[..], &Credentials::KEYS].concat())?;
-        let access = table.get("access").map(AccessFolder::read).transpose()?;
-        let mut broker = match table.get("url") {
-            Some(_) => Self::external(&table)?,
-            None => Self::embedded(&table, warnings)?,
+        let mut broker = match table.url.is_set() {
+            true => Self::external(table)?,
+            false => Self::embedded(table, warnings)?,
         };
-        let Some(access) = access else {
-            refuse(&table, &["hosts", "tls"], "goes with `access`, which is not set")?;
+        let Some(access) = table.access.get().map(AccessFolder::read) else {
+            refuse(&[&table.hosts, &table.tls], "goes with `access`, which is not set")?;
             return Ok(broker);
         };
-        let login = ["username", "password_file", "password_env", "allow_anonymous"];
-        refuse(&table, &login, "cannot go with `access`, where `provision` keeps every account")?;
+        let CredentialsTable { username, password_file, password_env, .. } = &table.credentials;
+        refuse(
+            &[username, password_file, password_env, &table.allow_anonymous],
+            "cannot go with `access`, where `provision` keeps every account",
+        )?;
         let given = broker.address.credentials().clone();
         broker.has_own_certificate = broker.address.has_tls() && given.authorities.is_none();
         let credentials = access.gateway_credentials(deployment, given, broker.has_own_certificate);
         broker.address = broker.address.with(credentials).map_err(|cause| table.error(cause))?;
         broker.access = Some(access);
-        if let Some(hosts) = table.get("hosts") {
+        if let Some(hosts) = table.hosts.get() {
             broker.public = read_hosts(hosts, &broker.address.nodes()[0])?;
         } else if broker.listen.is_some_and(|listen| listen.ip().is_unspecified()) {
             return Err(table.error(
@@ -71,27 +86,24 @@ impl Broker {
         Self { address, listen, public, access: None, has_own_certificate: false }
     }
 
-    fn external(table: &Section<'_>) -> Result<Self, SettingsError> {
+    fn external(table: &BrokerTable) -> Checked<Self> {
         let cause = "is for the embedded broker, and `url` names another. Remove one";
-        refuse(table, &["listen", "tls", "allow_anonymous"], cause)?;
-        let credentials = Credentials::read(table, SecretSource::read(table, "password")?)?;
-        Ok(Self::open(BrokerAddress::read(table, credentials)?, None))
+        refuse(&[&table.listen, &table.tls, &table.allow_anonymous], cause)?;
+        Ok(Self::open(BrokerAddress::read(&table.url, table.credentials.read()?)?, None))
     }
 
-    fn embedded(table: &Section<'_>, warnings: &mut Vec<String>) -> Result<Self, SettingsError> {
+    fn embedded(table: &BrokerTable, warnings: &mut Vec<String>) -> Checked<Self> {
         let cause = r#"is for a broker that `url` names. The embedded one gets its passwords and certificate from `provision`: set access = "access""#;
-        refuse(table, &Credentials::KEYS, cause)?;
-        let has_accounts = table.get("access").is_some();
-        let has_tls = table.or("tls", true, Value::flag)? && has_accounts;
-        let is_open_by_name = table.or("allow_anonymous", false, Value::flag)?;
+        refuse(&table.credentials.fields(), cause)?;
+        let has_accounts = table.access.is_set();
+        let has_tls = table.tls.or(true) && has_accounts;
+        let is_open_by_name = table.allow_anonymous.or(false);
         let usual = if has_tls { Self::USUAL_TLS_ADDRESS } else { Self::USUAL_ADDRESS };
-        let listen = table.or("listen", usual, Value::socket_address)?;
-        let at_listen =
-            |cause| table.get("listen").map_or(table.error(cause), |it| it.error(cause));
+        let listen = table.listen.or(usual);
         if has_accounts && listen.port() == 0 {
-            return Err(at_listen(
-                "with `access` the port cannot be 0, since device files name it",
-            ));
+            return Err(table
+                .listen
+                .error("with `access` the port cannot be 0, since device files name it"));
         }
         let risk = match (listen.ip().is_loopback(), has_accounts) {
             (true, _) => None,
@@ -102,12 +114,12 @@ impl Broker {
                 "the embedded broker has no passwords, so anyone who can reach it can send readings and labels",
             ),
             (false, false) => {
-                return Err(at_listen(
+                return Err(table.listen.error(
                     r#"anyone who could reach this address could send readings and labels. Set access = "access" under [broker] and run `provision`, or on a network that you trust set allow_anonymous = true"#,
                 ));
             }
         };
-        warnings.extend(risk.map(|risk| at_listen(risk).to_string()));
+        warnings.extend(risk.map(|risk| table.listen.error(risk).to_string()));
         let host = match listen.ip() {
             ip if !ip.is_unspecified() => ip,
             IpAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
@@ -145,18 +157,13 @@ impl fmt::Display for Broker {
     }
 }
 
-fn refuse(table: &Section<'_>, keys: &[&str], cause: &str) -> Result<(), SettingsError> {
-    let stray = keys.iter().find_map(|key| table.get(key));
-    stray.map_or(Ok(()), |stray| Err(stray.error(format!("`{}` {cause}", stray.key()))))
-}
-
 /// Nodes that are like `model` but for their hosts.
-fn read_hosts(value: &Value, model: &Node) -> Result<Vec<Node>, SettingsError> {
+fn read_hosts(value: &Setting<OneOrMore<Text>>, model: &Node) -> Checked<Vec<Node>> {
     let node = |host: String| match Node::allows_host(&host) {
         true => Ok(Node { host, ..model.clone() }),
         false => {
             Err(value.error("each of `hosts` must be a name or an IP address, without a port"))
         }
     };
-    value.one_or_more_texts(MAX_HOSTS)?.into_iter().map(node).collect()
+    value.distinct(MAX_HOSTS)?.into_iter().map(node).collect()
 }

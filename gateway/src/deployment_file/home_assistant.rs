@@ -1,21 +1,29 @@
 //! The `home_assistant` key.
 
 use fogline_core::wire::Topic;
-use fogline_host::settings::{SettingsError, Value};
+use fogline_host::settings::{Checked, Field, TableOr, Text};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub(super) struct HomeAssistantTable {
+    prefix: Field<Text>,
+}
 
 /// The discovery prefix that the deployment's `home_assistant` key gives, unless that is `false`.
-pub fn read_prefix(value: Option<&Value>) -> Result<Option<String>, SettingsError> {
-    let usual = || "homeassistant".to_owned();
-    let Some(value) = value else { return Ok(Some(usual())) };
-    if value.any_section().is_err() {
-        return Ok(value.flag()?.then(usual));
+pub(super) fn read_prefix(
+    entry: Option<&TableOr<HomeAssistantTable, bool>>,
+) -> Checked<Option<String>> {
+    let prefix = match entry {
+        Some(TableOr::Other(false)) => return Ok(None),
+        Some(TableOr::Table(table)) => table.prefix.get(),
+        _ => None,
+    };
+    match prefix {
+        None => Ok(Some("homeassistant".to_owned())),
+        Some(prefix) if prefix.split('/').all(Topic::allows_name) => Ok(Some(prefix.to_string())),
+        Some(prefix) => {
+            Err(prefix
+                .error(format!("each part of `prefix` must be a name, and {}", Topic::NAME_RULE)))
+        }
     }
-    value.section(&["prefix"])?.or("prefix", Some(usual()), |prefix| {
-        let text = prefix.text()?;
-        let cause = format!("each part of `prefix` must be a name, and {}", Topic::NAME_RULE);
-        text.split('/')
-            .all(Topic::allows_name)
-            .then_some(Some(text))
-            .ok_or_else(|| prefix.error(cause))
-    })
 }

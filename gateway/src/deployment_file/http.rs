@@ -3,10 +3,19 @@
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use fogline_host::failure::Failure;
-use fogline_host::settings::{Secret, SecretSource, SettingsError, Value};
+use fogline_host::settings::{Address, Checked, Field, Secret, SecretSource, Setting};
+use serde::Deserialize;
 
 /// Nothing slows a guesser down, so the token itself must.
 const LEAST_TOKEN_BYTES: usize = 16;
+
+#[derive(Deserialize)]
+pub(super) struct HttpTable {
+    listen: Field<Address>,
+    token: Field<Secret>,
+    token_file: Field<Secret>,
+    token_env: Field<Secret>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HttpSettings {
@@ -21,16 +30,15 @@ impl HttpSettings {
         SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
     pub const DEMO: Self = Self { listen: Self::USUAL_ADDRESS, token: None, is_movable: true };
 
-    pub(super) fn read(table: &Value) -> Result<Self, SettingsError> {
-        let http = table.section(&["listen", "token", "token_file", "token_env"])?;
-        let token = SecretSource::read(&http, "token")?;
-        let listen = http.or("listen", Self::USUAL_ADDRESS, Value::socket_address)?;
-        match http.get("listen") {
-            Some(value) if token.is_none() && !listen.ip().is_loopback() => Err(value.error(
+    pub(super) fn read(table: &Setting<HttpTable>) -> Checked<Self> {
+        let token = SecretSource::read(&table.token, &table.token_file, &table.token_env)?;
+        let listen = table.listen.or(Self::USUAL_ADDRESS);
+        if token.is_none() && !listen.ip().is_loopback() {
+            return Err(table.listen.error(
                 "beyond loopback, anyone could read the decisions and send labels. Add token_file = \"http.token\" under [http], and make that file with `openssl rand -hex 16 > http.token`",
-            )),
-            _ => Ok(Self { listen, token, is_movable: false }),
+            ));
         }
+        Ok(Self { listen, token, is_movable: false })
     }
 
     /// Reads the token, if there is to be one.

@@ -12,13 +12,24 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fogline_engine::deployment::Deployment;
-use fogline_host::settings::{Document, Override, Section, SettingsError, Value};
+use fogline_host::settings::{Checked, Document, Field, Override, Table, TableOr};
 use fogline_host::wording::{did_you_mean, listed, quoted};
+use serde::Deserialize;
 
 pub(crate) use self::access_folder::{AUTHORITY, AccessFolder, KEY, PASSWORD, put};
 pub(crate) use self::broker::Broker;
-use self::home_assistant::read_prefix;
+use self::broker::BrokerTable;
+use self::home_assistant::{HomeAssistantTable, read_prefix};
 pub(crate) use self::http::HttpSettings;
+use self::http::HttpTable;
+
+/// The keys at the top of the file that the engine does not read.
+#[derive(Deserialize)]
+struct FileTable {
+    broker: Field<BrokerTable>,
+    http: Field<HttpTable>,
+    home_assistant: Option<TableOr<HomeAssistantTable, bool>>,
+}
 
 /// A deployment file that has passed every check.
 #[derive(Clone, Debug)]
@@ -36,16 +47,17 @@ pub(crate) struct DeploymentFile {
 }
 
 impl DeploymentFile {
-    pub fn load(path: &Path) -> Result<Self, SettingsError> {
+    pub fn load(path: &Path) -> Checked<Self> {
         Self::from_document(&Document::load(path)?)
     }
 
-    pub fn from_document(document: &Document) -> Result<Self, SettingsError> {
-        let top = Self::top(document)?;
-        let mut deployment = Deployment::read(&top)?;
+    pub fn from_document(document: &Document) -> Checked<Self> {
+        let mut top = document.root();
+        let table: FileTable = top.take()?;
+        let mut deployment = Deployment::read(top.clone())?;
         let mut warnings = Vec::new();
-        let broker = Broker::read(top.get("broker"), &deployment.name, &mut warnings)?;
-        for task in Deployment::tasks_in(&top)?.filter(|_| broker.listen.is_some()) {
+        let broker = Broker::read(table.broker.get(), &deployment.name, &mut warnings)?;
+        for task in Deployment::tasks_in(&top)?.iter().filter(|_| broker.listen.is_some()) {
             if deployment.task(task.key()).is_some_and(|it| deployment.tasks[it].shape.sites_decide)
             {
                 let risk = "sites go on deciding without the gateway, but the embedded broker goes down with it. Set `url` under [broker] to one that runs by itself";
@@ -55,19 +67,13 @@ impl DeploymentFile {
         warnings.append(&mut deployment.warnings);
         warnings.extend(unfit_for_nats(&deployment, &broker));
         Ok(Self {
-            http: top.get("http").map(HttpSettings::read).transpose()?,
-            own_http: top.or("gateways", BTreeMap::new(), |it| read_gateways(it, &broker))?,
-            home_assistant: read_prefix(top.get("home_assistant"))?,
+            http: table.http.try_map(HttpSettings::read)?,
+            own_http: read_gateways(&top.child("gateways"), &broker)?,
+            home_assistant: read_prefix(table.home_assistant.as_ref())?,
             deployment: Arc::new(deployment),
             broker,
             warnings,
         })
-    }
-
-    fn top(document: &Document) -> Result<Section<'_>, SettingsError> {
-        document
-            .root()
-            .section(&[&Deployment::KEYS[..], &["broker", "http", "home_assistant"]].concat())
     }
 
     /// What `--gateway` picks out of the whole.
@@ -82,11 +88,12 @@ impl DeploymentFile {
         mut document: Document,
         task: Option<&str>,
         overrides: &[Override],
-    ) -> Result<Self, SettingsError> {
+    ) -> Checked<Self> {
         // The whole file is checked, but a key that is overridden need not be right in it.
-        let names: Vec<String> = Deployment::tasks_in(&Self::top(&document)?)?
-            .map(|task| task.key().to_owned())
-            .collect();
+        let mut top = document.root();
+        top.take::<FileTable>()?;
+        let names: Vec<String> =
+            Deployment::tasks_in(&top)?.iter().map(|task| task.key().to_owned()).collect();
         let choices = || names.iter().map(String::as_str);
         let name = match (task, &names[..]) {
             (None, [only]) => only,
@@ -114,19 +121,16 @@ impl DeploymentFile {
 }
 
 /// The `http` of each gateway that has its own.
-fn read_gateways(
-    table: &Value,
-    broker: &Broker,
-) -> Result<BTreeMap<String, HttpSettings>, SettingsError> {
-    if broker.listen.is_some() {
+fn read_gateways(table: &Table<'_>, broker: &Broker) -> Checked<BTreeMap<String, HttpSettings>> {
+    if table.is_set() && broker.listen.is_some() {
         return Err(table.error(
             "several gateways need a broker that is none of them. Set `url` under [broker]",
         ));
     }
     let mut own = BTreeMap::new();
-    for gateway in table.entries(0..=usize::MAX)? {
-        if let Some(http) = gateway.any_section()?.get("http") {
-            own.insert(gateway.key().to_owned(), HttpSettings::read(http)?);
+    for gateway in table.children() {
+        if let Some(http) = gateway.child("http").parse()? {
+            own.insert(gateway.key().to_owned(), HttpSettings::read(&http)?);
         }
     }
     Ok(own)

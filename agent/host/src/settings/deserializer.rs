@@ -44,6 +44,13 @@ impl<'a> Table<'a> {
         self.cursor.refuse_unknown(&self.taken.borrow()).map(|()| parsed)
     }
 
+    /// Refuses a likely misspelling of `key`, for when the other keys cannot be known without it.
+    pub fn refuse_misspelling(&self, key: &str) -> Checked<()> {
+        let entries = self.cursor.entries().iter().map(|entry| entry.key.as_str());
+        let others = entries.filter(|it| strsim::damerau_levenshtein(&it.to_lowercase(), key) > 1);
+        self.cursor.refuse_unknown(&Vec::from_iter(once(key).chain(others)))
+    }
+
     /// The table under one of its keys. An absent one is empty.
     pub fn child(&self, key: &'a str) -> Self {
         Self { cursor: self.cursor.entry(key), taken: RefCell::default() }
@@ -52,6 +59,10 @@ impl<'a> Table<'a> {
     /// The tables under all of its keys, from the top of the file down.
     pub fn children(&self) -> Vec<Self> {
         self.cursor.entries().iter().map(Self::new).collect()
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.cursor.value.is_some()
     }
 
     pub fn key(&self) -> &'a str {

@@ -38,7 +38,8 @@ impl<T> Setting<T> {
         Setting { key: self.key.clone(), origin: self.origin.clone(), value }
     }
 
-    pub(super) fn must_be(&self, expected: impl Display, found: impl Display) -> SettingsError {
+    /// The error for a value of the wrong type or size.
+    pub fn must_be(&self, expected: impl Display, found: impl Display) -> SettingsError {
         self.error(format!("`{}` must be {expected}, not {found}", self.key.escape_debug()))
     }
 }

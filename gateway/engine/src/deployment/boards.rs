@@ -2,7 +2,7 @@
 
 use fogline_core::cable::BoardModel;
 use fogline_host::boards::misfit;
-use fogline_host::settings::{SettingsError, Value};
+use fogline_host::settings::{Entries, Field, SettingsError, Text};
 use fogline_host::wording::{did_you_mean, quoted};
 
 use crate::task::TaskPlan;
@@ -11,12 +11,12 @@ const MAX_BOARDS: usize = 65_536;
 
 /// Checks each board against all the tasks that have a role for it.
 pub(super) fn check<'a>(
-    table: &Value,
+    table: &Field<Entries<Text>>,
     tasks: impl Iterator<Item = &'a TaskPlan> + Clone,
 ) -> Result<(), SettingsError> {
     let models: Vec<_> = BoardModel::ALL.iter().map(|model| (model.name, *model)).collect();
     let roles = || tasks.clone().flat_map(|task| task.roles.iter().map(move |role| (task, role)));
-    for entry in table.entries(0..=MAX_BOARDS)? {
+    for entry in table.entries(MAX_BOARDS)? {
         let (model, name) = (entry.choice(&models)?, entry.key());
         let mut own = roles().filter(|(_, role)| role.device == name);
         let cause = match (own.next(), own.next()) {

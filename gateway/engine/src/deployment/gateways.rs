@@ -4,13 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fogline_core::Channel;
-use fogline_host::settings::{SettingsError, Value};
+use fogline_host::settings::{Checked, Entries, Field, OneOrMore, Setting, Text};
 use fogline_host::wording::{did_you_mean, listed, quoted};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::teachers::TeacherFeed;
 use super::{Deployment, MAX_TASKS, devices_of};
 use crate::labels::TeacherSource;
 use crate::task::TaskPlan;
+
+#[derive(Deserialize)]
+pub(super) struct GatewayTable {
+    tasks: Field<OneOrMore<Text>>,
+    /// The engine serves no HTTP, so its caller reads this.
+    #[serde(rename = "http")]
+    _http: IgnoredAny,
+}
 
 #[derive(Clone, Debug)]
 pub struct GatewayPlan {
@@ -32,15 +42,15 @@ pub(crate) struct GatewayShare {
 
 /// The gateways by name. Each task has exactly one.
 pub(super) fn read(
-    table: &Value,
+    table: &Setting<Entries<GatewayTable>>,
     deployment: &Deployment,
-) -> Result<Vec<GatewayPlan>, SettingsError> {
+) -> Checked<Vec<GatewayPlan>> {
     let task_names = || deployment.tasks.iter().map(|task| task.name.as_str());
     let (mut gateways, mut owners) = (Vec::new(), BTreeMap::<String, String>::new());
     for entry in table.entries(1..=MAX_TASKS)? {
-        let (name, section) = (entry.key_as_name()?, entry.section(&["tasks", "http"])?);
-        let list = section.require("tasks", r#"["occupancy"]"#)?;
-        let tasks = list.one_or_more_texts(MAX_TASKS)?;
+        let name = entry.key_as_name()?;
+        let list = entry.tasks.require(r#"["occupancy"]"#)?;
+        let tasks = list.distinct(MAX_TASKS)?;
         for task in &tasks {
             let shown = quoted(task);
             if deployment.task(task).is_none() {

@@ -2,7 +2,7 @@
 
 use std::iter::successors;
 
-use fogline_host::settings::{SettingsError, Value, duration_text};
+use fogline_host::settings::{Checked, Table, duration_text};
 
 use crate::task::TaskPlan;
 
@@ -10,9 +10,9 @@ use crate::task::TaskPlan;
 pub(super) const BUDGET_BYTES: usize = 16_000_000;
 
 /// What a task's records take in the end, if it leaves their number to the default.
-fn claim_bytes(task: &TaskPlan, value: &Value) -> Option<usize> {
+fn claim_bytes(task: &TaskPlan, table: &Table<'_>) -> Option<usize> {
     let cost = task.settings.window_cost()?;
-    let is_usual = value.any_section().ok()?.get("label_window").is_none();
+    let is_usual = !table.child("label_window").is_set();
     is_usual.then_some(cost.slots * cost.slot_bytes)
 }
 
@@ -27,27 +27,27 @@ fn share_bytes(claims: &[usize]) -> usize {
 /// that leaves any with few records.
 pub(super) fn ration(
     tasks: &mut [TaskPlan],
-    values: &[&Value],
-    read: impl Fn(&Value, usize) -> Result<TaskPlan, SettingsError>,
-) -> Result<Option<String>, SettingsError> {
-    let mut claimants: Vec<_> = (tasks.iter_mut().zip(values))
-        .filter_map(|(task, value)| Some((claim_bytes(task, value)?, task, value)))
+    tables: &[Table<'_>],
+    read: impl Fn(&Table<'_>, usize) -> Checked<TaskPlan>,
+) -> Checked<Option<String>> {
+    let mut claimants: Vec<_> = (tasks.iter_mut().zip(tables))
+        .filter_map(|(task, table)| Some((claim_bytes(task, table)?, task, table)))
         .collect();
     let share = share_bytes(&Vec::from_iter(claimants.iter().map(|(claim, ..)| *claim)));
-    for (_, task, value) in claimants.iter_mut().filter(|(claim, ..)| *claim > share) {
-        **task = read(value, share)?;
+    for (_, task, table) in claimants.iter_mut().filter(|(claim, ..)| *claim > share) {
+        **task = read(table, share)?;
     }
-    let short = claimants.iter().filter_map(|(_, task, value)| {
+    let short = claimants.iter().filter_map(|(_, task, table)| {
         let cost = task.settings.window_cost().filter(|cost| cost.is_short)?;
-        Some((task.shape.label_reach_us?, cost.slot_bytes, value))
+        Some((task.shape.label_reach_us?, cost.slot_bytes, table))
     });
-    Ok(short.min_by_key(|(reach_us, ..)| *reach_us).map(|(reach_us, slot_bytes, value)| {
+    Ok(short.min_by_key(|(reach_us, ..)| *reach_us).map(|(reach_us, slot_bytes, table)| {
         let advice = format!(
             "a label can be only {} late, since the deployment's records would take much memory. For more, set `label_window`: every 1,000 take {:.1} MB",
             duration_text(reach_us),
             slot_bytes as f64 / 1_000.0
         );
-        value.error(advice).to_string()
+        table.error(advice).to_string()
     }))
 }
 

@@ -10,16 +10,34 @@ mod teachers;
 use std::collections::BTreeSet;
 
 use fogline_host::recording::Layout;
-use fogline_host::settings::{Section, SettingsError, Value};
+use fogline_host::settings::{Checked, Entries, Field, Name, Setting, Table, Text};
 use fogline_host::wording::{did_you_mean, quoted};
 use jiff::tz::TimeZone;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
+use self::gateways::GatewayTable;
+use self::recording::RecordingTable;
 pub(crate) use self::store::StoreSettings;
+use self::store::StoreTable;
 use crate::kinds::KINDS;
 use crate::task::{ReadContext, TaskPlan};
 
 /// The most tasks in a deployment.
 const MAX_TASKS: usize = 256;
+
+/// The top of a deployment file.
+#[derive(Deserialize)]
+struct DeploymentTable {
+    name: Field<Name>,
+    time_zone: Field<Text>,
+    gateways: Field<Entries<GatewayTable>>,
+    store: StoreTable,
+    recording: RecordingTable,
+    boards: Field<Entries<Text>>,
+    /// Each is parsed by its kind.
+    tasks: Field<Entries<IgnoredAny>>,
+}
 
 /// A deployment that has passed every check.
 #[derive(Clone, Debug)]
@@ -45,43 +63,39 @@ pub struct Deployment {
 }
 
 impl Deployment {
-    pub const KEYS: [&str; 7] =
-        ["name", "time_zone", "gateways", "store", "recording", "boards", "tasks"];
-
-    /// Reads its [`KEYS`](Self::KEYS) from the top of a file.
-    pub fn read(top: &Section<'_>) -> Result<Self, SettingsError> {
-        let name = top.require("name", "\"office\"")?.name()?;
+    /// Reads the keys at the top of a file that the caller has not taken.
+    pub fn read(file: Table<'_>) -> Checked<Self> {
+        let top: DeploymentTable = file.clone().parse()?;
+        let name = top.name.require("\"office\"")?.to_string();
         let mut warnings = Vec::new();
 
-        let time_zone = top.or("time_zone", TimeZone::UTC, read_time_zone)?;
+        let time_zone = top.time_zone.try_map(read_time_zone)?.unwrap_or(TimeZone::UTC);
         let mut tasks: Vec<TaskPlan> = Vec::new();
-        let values = Vec::from_iter(Self::tasks_in(top)?);
-        let read = |value: &Value, window_bytes| {
+        let tables = Self::tasks_in(&file)?;
+        let read = |table: &Table<'_>, window_bytes| {
             let time_zone = time_zone.iana_name().unwrap_or("UTC");
-            TaskPlan::read(value, ReadContext { time_zone, window_bytes }, KINDS)
+            TaskPlan::read(table.clone(), ReadContext { time_zone, window_bytes }, KINDS)
         };
-        for value in &values {
-            let task = read(value, label_windows::BUDGET_BYTES)?;
+        for table in &tables {
+            let task = read(table, label_windows::BUDGET_BYTES)?;
             if let Some(twin) = tasks.iter().find(|other| other.id == task.id) {
                 let (a, b) = (quoted(&task.name), quoted(&twin.name));
-                return Err(value
+                return Err(table
                     .error(format!("the names {a} and {b} hash to the same task id. Rename one")));
             }
 
             tasks.push(task);
         }
-        warnings.extend(label_windows::ration(&mut tasks, &values, read)?);
+        warnings.extend(label_windows::ration(&mut tasks, &tables, read)?);
         tasks.sort_by(|a, b| a.name.cmp(&b.name));
         let lookouts = teachers::appoint(&tasks)?;
-        if let Some(table) = top.get("boards") {
-            boards::check(table, tasks.iter().chain(lookouts.iter().map(|it| &it.plan)))?;
-        }
+        boards::check(&top.boards, tasks.iter().chain(lookouts.iter().map(|it| &it.plan)))?;
         let mut deployment = Self {
             name,
 
             time_zone,
-            layout: recording::read_layout(top.get("recording"))?,
-            store: StoreSettings::read(top.get("store"))?,
+            layout: top.recording.read()?,
+            store: top.store.read()?,
 
             devices: devices_of(tasks.iter().chain(lookouts.iter().map(|it| &it.plan))),
             tasks,
@@ -91,7 +105,7 @@ impl Deployment {
             warnings,
         };
         deployment.gateways =
-            top.or("gateways", Vec::new(), |it| gateways::read(it, &deployment))?;
+            top.gateways.try_map(|it| gateways::read(it, &deployment))?.unwrap_or_default();
 
         Ok(deployment)
     }
@@ -104,13 +118,12 @@ impl Deployment {
         self
     }
 
-    pub fn tasks_in<'a>(
-        top: &Section<'a>,
-    ) -> Result<impl Iterator<Item = &'a Value> + use<'a>, SettingsError> {
-        let tasks = top
-            .get("tasks")
-            .ok_or_else(|| top.error("there is no task. Add one, such as [tasks.occupancy]"))?;
-        Ok(tasks.entries(1..=MAX_TASKS)?.iter())
+    /// The tasks' tables, from the top of the file down.
+    pub fn tasks_in<'a>(file: &Table<'a>) -> Checked<Vec<Table<'a>>> {
+        let tasks = file.clone().parse::<DeploymentTable>()?.tasks;
+        let none = || file.error("there is no task. Add one, such as [tasks.occupancy]");
+        tasks.get().ok_or_else(none)?.entries(1..=MAX_TASKS)?;
+        Ok(file.child("tasks").children())
     }
 
     /// A task's place in [`tasks`](Self::tasks).
@@ -130,14 +143,13 @@ fn devices_of<'a>(tasks: impl IntoIterator<Item = &'a TaskPlan>) -> Vec<String> 
     names.into_iter().cloned().collect()
 }
 
-fn read_time_zone(value: &Value) -> Result<TimeZone, SettingsError> {
-    let name = value.text()?;
-    TimeZone::get(&name).ok().filter(|zone| zone.iana_name().is_some()).ok_or_else(|| {
+fn read_time_zone(name: &Setting<Text>) -> Checked<TimeZone> {
+    TimeZone::get(name).ok().filter(|zone| zone.iana_name().is_some()).ok_or_else(|| {
         let zones: Vec<_> = jiff::tz::db().available().collect();
-        value.error(format!(
+        name.error(format!(
             "there is no time zone {}. {}",
-            quoted(&name),
-            did_you_mean(&name, zones.iter().map(|zone| zone.as_str()))
+            quoted(name),
+            did_you_mean(name, zones.iter().map(|zone| zone.as_str()))
         ))
     })
 }

@@ -1,7 +1,8 @@
 //! The `[store]` table: how soon things reach the disk, and how long they stay.
 
 use fogline_core::time::SECOND_US;
-use fogline_host::settings::{SettingsError, Value};
+use fogline_host::settings::{Checked, Count, DurationUs, Field};
+use serde::Deserialize;
 
 const DAY_US: u64 = 86_400 * SECOND_US;
 
@@ -13,28 +14,20 @@ pub struct StoreSettings {
     pub max_bytes: u64,
 }
 
-impl StoreSettings {
-    const USUAL: Self = Self {
-        commit_interval_us: 30 * SECOND_US,
-        keep_for_us: 90 * DAY_US,
-        max_bytes: 1_000_000_000,
-    };
+#[derive(Deserialize)]
+pub(super) struct StoreTable {
+    commit_interval: Field<DurationUs>,
+    keep_for: Field<DurationUs>,
+    max_mb: Field<Count>,
+}
 
-    pub(super) fn read(table: Option<&Value>) -> Result<Self, SettingsError> {
-        let Some(table) = table else { return Ok(Self::USUAL) };
-        let store = table.section(&["commit_interval", "keep_for", "max_mb"])?;
-        Ok(Self {
-            commit_interval_us: store.or(
-                "commit_interval",
-                Self::USUAL.commit_interval_us,
-                |interval| interval.duration_us(SECOND_US / 10..=DAY_US),
-            )?,
-            keep_for_us: store.or("keep_for", Self::USUAL.keep_for_us, |age| {
-                age.duration_us(SECOND_US..=36_525 * DAY_US)
-            })?,
-            max_bytes: store.or("max_mb", Self::USUAL.max_bytes, |size| {
-                size.count(1..=1_000_000).map(|mb| u64::from(mb) * 1_000_000)
-            })?,
+impl StoreTable {
+    pub fn read(&self) -> Checked<StoreSettings> {
+        let commit_interval_us = self.commit_interval.within(SECOND_US / 10..=DAY_US)?;
+        Ok(StoreSettings {
+            commit_interval_us: commit_interval_us.unwrap_or(30 * SECOND_US),
+            keep_for_us: self.keep_for.within(SECOND_US..=36_525 * DAY_US)?.unwrap_or(90 * DAY_US),
+            max_bytes: u64::from(self.max_mb.within(1..=1_000_000)?.unwrap_or(1_000)) * 1_000_000,
         })
     }
 }

@@ -149,7 +149,7 @@ impl TeacherFeed {
             );
         }
         let plan = Document::parse("the teacher's sensors", &text).and_then(|document| {
-            TaskPlan::read(&document.root().entries(1..=1)?[0], ReadContext::PLAIN, KINDS)
+            TaskPlan::read(document.root().children().remove(0), ReadContext::PLAIN, KINDS)
         });
         let pupils = sensors.into_values().map(|own| own.into_values().collect()).collect();
         Ok(Self { plan: plan.map_err(|error| error.to_string())?, task: place, pupils })

@@ -6,4 +6,4 @@ mod alarms;
 mod rules;
 
 pub(crate) use self::alarms::{AlarmEvent, Alarms};
-pub(crate) use self::rules::EventRules;
+pub(crate) use self::rules::{EventRules, EventsEntry};

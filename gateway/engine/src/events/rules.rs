@@ -3,14 +3,24 @@
 use fogline_core::alarm::Hysteresis;
 use fogline_core::learn::Class;
 use fogline_core::time::SECOND_US;
-use fogline_host::settings::{SettingsError, Value};
-use fogline_host::wording::quoted;
+use fogline_host::settings::{Checked, DurationUs, Field, List, TableOr, Text};
+use serde::Deserialize;
 
 use crate::settings::TaskShape;
 
 const MAX_SPAN_US: u64 = 7 * 86_400 * SECOND_US;
 /// Where one of two classes is called so, the other is the alarm.
 const CALM_NAMES: [&str; 5] = ["0", "no", "off", "normal", "ok"];
+
+/// `false`, `true` for the defaults, or a table of what differs from them.
+pub type EventsEntry = TableOr<EventsTable, bool>;
+
+#[derive(Deserialize)]
+pub struct EventsTable {
+    classes: Field<List<Text>>,
+    confirm: Field<DurationUs>,
+    hold: Field<DurationUs>,
+}
 
 /// The default raises nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,12 +37,10 @@ pub struct EventRules {
 }
 
 impl EventRules {
-    pub const KEY: &str = "events";
-
-    pub fn read(value: Option<&Value>, shape: &TaskShape) -> Result<Self, SettingsError> {
+    pub fn read(events: &Field<EventsEntry>, shape: &TaskShape) -> Checked<Self> {
         if shape.sites_decide {
             let cause = "a peers site raises its own events, so the task takes no `events`";
-            return value.map_or(Ok(Self::default()), |value| Err(value.error(cause)));
+            return events.get().map_or(Ok(Self::default()), |events| Err(events.error(cause)));
         }
         let period_us = if shape.has_items() { 0 } else { shape.key_us };
         let classes = &shape.classes;
@@ -49,10 +57,10 @@ impl EventRules {
             // A chain's starting thresholds are the user's own, but an untaught classifier only guesses.
             trusts_warm_up: shape.has_items(),
         };
-        match value {
-            Some(table) if table.any_section().is_ok() => rules.amend(table, shape)?,
-            Some(flag) if !flag.flag()? => return Ok(Self::default()),
-            _ => {}
+        match events.get().map(|events| &**events) {
+            Some(TableOr::Table(table)) => rules.amend(table, shape)?,
+            Some(TableOr::Other(false)) => return Ok(Self::default()),
+            Some(TableOr::Other(true)) | None => {}
         }
         // Decisions come a period apart, give or take, and a span of whole periods must not hang on that.
         rules.confirm_us = rules.confirm_us.saturating_sub(period_us / 2);
@@ -64,19 +72,14 @@ impl EventRules {
         Hysteresis { to_open: self.confirm_us, to_clear: self.hold_us }
     }
 
-    fn amend(&mut self, table: &Value, shape: &TaskShape) -> Result<(), SettingsError> {
-        let table = table.section(&["classes", "confirm", "hold"])?;
-        let span = |span: &Value| span.duration_us(0..=MAX_SPAN_US);
-        self.confirm_us = table.or("confirm", self.confirm_us, span)?;
-        self.hold_us = table.or("hold", self.hold_us, span)?;
-        let Some(list) = table.get("classes") else { return Ok(()) };
-        let find = |name: &String| {
-            let unknown =
-                || list.error(format!("{} {}", quoted(name), shape.classes.complaint(name)));
-            shape.classes.find(name).ok_or_else(unknown)
-        };
-        let names = list.distinct_texts(1..=shape.classes.len())?;
-        self.classes = names.iter().map(find).collect::<Result<_, _>>()?;
+    fn amend(&mut self, table: &EventsTable, shape: &TaskShape) -> Checked<()> {
+        self.confirm_us = table.confirm.within(0..=MAX_SPAN_US)?.unwrap_or(self.confirm_us);
+        self.hold_us = table.hold.within(0..=MAX_SPAN_US)?.unwrap_or(self.hold_us);
+        let Some(list) = table.classes.get() else { return Ok(()) };
+        let count = 1..=shape.classes.len();
+        list.distinct(count.clone())?;
+        let names = list.items(count)?.iter();
+        self.classes = names.map(|name| shape.classes.named_by(name)).collect::<Checked<_>>()?;
         Ok(())
     }
 }

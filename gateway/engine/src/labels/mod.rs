@@ -22,7 +22,7 @@ pub(crate) use self::message::{Targets, field_text};
 pub use self::outcome::{Outcome, Outcomes};
 pub(crate) use self::runs::MAX_BOOKINGS;
 pub use self::runs::{MarkRuns, count};
-pub(crate) use self::settings::{Labelling, Unlabelled, positive_class};
+pub(crate) use self::settings::{Labelling, LabellingTable, Unlabelled, positive_class};
 pub use self::teacher::TeacherSource;
 pub(crate) use self::teacher::{LabelQueue, Teacher, TeacherLabel, TeachingPeriod, for_subject};
 pub use self::times::{span, time_of_day, unix_us, when};

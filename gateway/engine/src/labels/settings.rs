@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use fogline_core::learn::Class;
 use fogline_core::time::SECOND_US;
-use fogline_host::settings::{Section, SettingsError, Value, duration_text};
+use fogline_host::settings::{Checked, DurationUs, Field, FilePath, Table, Text, duration_text};
 use fogline_host::wording::quoted;
 use jiff::tz::TimeZone;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::teacher::Teacher;
 use crate::settings::{Classes, TaskShape};
@@ -28,21 +30,34 @@ pub struct Unlabelled {
     pub after_us: u64,
 }
 
-impl Labelling {
-    pub const KEYS: [&str; 3] = ["unlabelled", "labels_from", "teacher"];
+#[derive(Deserialize)]
+pub struct LabellingTable {
+    unlabelled: Field<UnlabelledTable>,
+    labels_from: Field<FilePath>,
+    /// Parsed later, since its keys depend on the task.
+    teacher: Field<IgnoredAny>,
+}
 
-    pub fn read(task: &Section<'_>, shape: &TaskShape, zone: &str) -> Result<Self, SettingsError> {
+#[derive(Deserialize)]
+struct UnlabelledTable {
+    class: Field<Text>,
+    after: Field<DurationUs>,
+}
+
+impl LabellingTable {
+    pub fn read(&self, teacher: Table<'_>, shape: &TaskShape, zone: &str) -> Checked<Labelling> {
         let zone = TimeZone::get(zone).unwrap_or(TimeZone::UTC);
-        let unlabelled = task.or("unlabelled", None, |it| Unlabelled::read(it, shape).map(Some))?;
+        let unlabelled = self.unlabelled.try_map(|table| Unlabelled::read(table, shape))?;
         let positive = positive_class(&shape.classes, unlabelled);
-        Ok(Self {
+        Ok(Labelling {
             unlabelled,
-            teacher: task
-                .or("teacher", None, |it| Teacher::read(it, shape, positive, &zone).map(Some))?,
-            log: task.get("labels_from").map(Value::path).transpose()?,
+            teacher: self.teacher.try_map(|_| Teacher::read(teacher, shape, positive, &zone))?,
+            log: self.labels_from.value(),
         })
     }
+}
 
+impl Labelling {
     /// Whether restored settings are of a task with this many classes.
     pub fn fits(&self, classes: usize) -> bool {
         self.unlabelled.is_none_or(|unlabelled| unlabelled.class.index() < classes)
@@ -51,16 +66,16 @@ impl Labelling {
 
 impl Unlabelled {
     /// How long a task's records must be kept for it. Reading it whole reports any fault.
-    pub fn after_us_in(task: &Section<'_>) -> Option<u64> {
-        task.get("unlabelled")?.any_section().ok()?.get("after")?.duration_us(0..=YEAR_US).ok()
+    pub fn after_us_in(task: &Table<'_>) -> Option<u64> {
+        let table: UnlabelledTable = task.child("unlabelled").take().ok()?;
+        table.after.within(0..=YEAR_US).ok()?
     }
 
-    fn read(value: &Value, shape: &TaskShape) -> Result<Self, SettingsError> {
-        let table = value.section(&["class", "after"])?;
+    fn read(table: &UnlabelledTable, shape: &TaskShape) -> Checked<Self> {
         let example = quoted(shape.classes.name(Class(0)));
-        let class = read_class(table.require("class", &example)?, &shape.classes)?;
-        let after = table.require("after", "\"2h\"")?;
-        let after_us = after.duration_us(1_000..=YEAR_US)?;
+        let class = shape.classes.named_by(table.class.require(&example)?)?;
+        let after = table.after.require("\"2h\"")?;
+        let after_us = after.within(1_000..=YEAR_US)?;
         match shape.label_reach_us.filter(|reach_us| after_us >= *reach_us) {
             Some(reach_us) => Err(after.error(format!(
                 "records are kept for {}, so they would be gone by then. Shorten `after`, or raise `label_window`",
@@ -69,13 +84,6 @@ impl Unlabelled {
             None => Ok(Self { class, after_us }),
         }
     }
-}
-
-pub(super) fn read_class(value: &Value, classes: &Classes) -> Result<Class, SettingsError> {
-    let text = value.text()?;
-    classes
-        .find(&text)
-        .ok_or_else(|| value.error(format!("{} {}", quoted(&text), classes.complaint(&text))))
 }
 
 /// Of two classes, the one that is not the usual state.

@@ -3,8 +3,8 @@
 use crc::{CRC_32_ISO_HDLC, Crc};
 use fogline_core::learn::Class;
 use fogline_host::recording::{folded, truth};
-use fogline_host::settings::{SettingsError, Value};
-use fogline_host::wording::did_you_mean;
+use fogline_host::settings::{Checked, List, Setting, Text};
+use fogline_host::wording::{did_you_mean, quoted};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Classes(pub(super) Vec<String>);
@@ -13,8 +13,8 @@ impl Classes {
     /// A class travels as one byte.
     pub const MAX: usize = 255;
 
-    pub fn read(value: &Value) -> Result<Self, SettingsError> {
-        value.distinct_texts(2..=Self::MAX).map(Self)
+    pub fn read(list: &Setting<List<Text>>) -> Checked<Self> {
+        list.distinct(2..=Self::MAX).map(Self)
     }
 
     /// Of a task that asks a yes/no question.
@@ -63,6 +63,12 @@ impl Classes {
         let number = text.parse::<f64>().ok().or_else(|| text.parse::<bool>().ok().map(f64::from));
         // Adding zero makes 0 of -0.
         number.map_or(text, |number| (number + 0.0).to_string())
+    }
+
+    /// The class that a setting names.
+    pub(crate) fn named_by(&self, name: &Setting<Text>) -> Checked<Class> {
+        self.find(name)
+            .ok_or_else(|| name.error(format!("{} {}", quoted(name), self.complaint(name))))
     }
 
     /// Why some text was not found. It goes on from the text itself.

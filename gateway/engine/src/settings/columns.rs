@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fogline_host::settings::{Origin, SettingsError, Value};
+use fogline_host::settings::{Checked, Field, OneOrMore, Origin, Setting, Text};
 
 /// The name of a recording's column, and where the deployment asks for it.
 #[derive(Clone, Debug)]
@@ -15,12 +15,12 @@ pub struct ColumnName {
 
 impl ColumnName {
     /// The column that a key names, if the key is there.
-    pub fn read(value: Option<&Value>) -> Result<Option<Self>, SettingsError> {
-        value.map(|value| Ok(Self::of_key(value, value.text()?))).transpose()
+    pub fn read(field: &Field<Text>) -> Option<Self> {
+        field.get().map(|name| Self::of_key(name, name.to_string()))
     }
 
-    fn of_key(value: &Value, name: String) -> Self {
-        Self { name, origin: value.origin().clone(), wanted_as: format!("`{}` is", value.key()) }
+    fn of_key<T>(key: &Setting<T>, name: String) -> Self {
+        Self { name, origin: key.origin().clone(), wanted_as: format!("`{}` is", key.key()) }
     }
 
     pub fn of_feature(site: &str, feature: &str, origin: &Origin) -> Self {
@@ -40,10 +40,10 @@ pub struct TimeColumns {
 }
 
 impl TimeColumns {
-    pub fn read(value: Option<&Value>) -> Result<Option<Self>, SettingsError> {
-        let Some(value) = value else { return Ok(None) };
+    pub fn read(time: &Field<OneOrMore<Text>>) -> Checked<Option<Self>> {
+        let Some(value) = time.get() else { return Ok(None) };
         let mut columns =
-            value.one_or_more_texts(2)?.into_iter().map(|name| ColumnName::of_key(value, name));
+            value.distinct(2)?.into_iter().map(|name| ColumnName::of_key(value, name));
         Ok(columns.next().map(|date| Self { date, time_of_day: columns.next() }))
     }
 

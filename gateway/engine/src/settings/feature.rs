@@ -2,15 +2,30 @@
 
 use fogline_core::time::SECOND_US;
 use fogline_core::window::{Feature, Operation, Window};
-use fogline_host::settings::{Origin, Section, SettingsError, Value, duration_text};
+use fogline_host::settings::{
+    Checked, DurationUs, Field, List, ListOr, Number, OneOrMore, Origin, Setting, TableOr, Text,
+    duration_text, first_set, refuse,
+};
 use fogline_host::wording::quoted;
+use serde::Deserialize;
 
 use super::columns::ColumnName;
 
-const KEYS: [&str; 5] = ["input", "rate", "window", "operation", "band"];
 const MAX_RATE_HZ: f64 = 100_000.0;
 /// The lowest edge of a band, as a share of the rate.
 const LOWEST_EDGE: f64 = 1e-5;
+
+/// A site's `features`.
+pub(crate) type FeatureList = List<TableOr<FeatureTable, Text>>;
+
+#[derive(Deserialize)]
+pub(crate) struct FeatureTable {
+    input: Field<Text>,
+    rate: Field<Number>,
+    window: Field<DurationUs>,
+    operation: Field<OneOrMore<Text>>,
+    band: Field<List<OneOrMore<Number>>>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum OperationChoice {
@@ -40,21 +55,18 @@ pub struct FeatureSettings {
 }
 
 impl FeatureSettings {
-    pub fn read_list(
-        list: &Value,
+    pub(crate) fn read_list(
+        list: &Setting<FeatureList>,
         most: usize,
         period_us: u64,
-    ) -> Result<Vec<Self>, SettingsError> {
-        let items = match list.list(1..=most) {
-            Ok(items) => items,
-            // A list of names is the usual case, so the complaint speaks of those.
-            Err(error) => return Err(list.distinct_texts(1..=most).err().unwrap_or(error)),
-        };
+    ) -> Checked<Vec<Self>> {
         let mut features = Vec::new();
-        for item in items {
-            let named = match item.any_section() {
-                Ok(_) => read_table(&item.section(&KEYS)?, period_us)?,
-                Err(_) => vec![Self { sensor: Some(item.text()?), ..Self::default() }],
+        for item in list.items_called("names", 1..=most)? {
+            let named = match &**item {
+                TableOr::Table(table) => read_table(&item.with(table), period_us)?,
+                TableOr::Other(name) => {
+                    vec![Self { sensor: Some(name.to_string()), ..Self::default() }]
+                }
             };
             for feature in named {
                 if features.contains(&feature) {
@@ -113,16 +125,16 @@ pub(crate) fn columns_of<'a>(
 }
 
 /// A feature for each of the table's operations and bands.
-fn read_table(table: &Section<'_>, period_us: u64) -> Result<Vec<FeatureSettings>, SettingsError> {
-    let listed = table.require("operation", "\"mean\"")?;
-    let listed = listed.list(1..=CHOICES.len()).unwrap_or(std::slice::from_ref(listed));
+fn read_table(table: &Setting<&FeatureTable>, period_us: u64) -> Checked<Vec<FeatureSettings>> {
+    let listed = table.operation.require("\"mean\"")?.up_to(CHOICES.len())?;
     let choices: Vec<_> = listed
         .iter()
-        .map(|it| Ok((it.text()?, it.choice(&CHOICES)?)))
-        .collect::<Result<_, SettingsError>>()?;
+        .map(|it| Ok((it.to_string(), it.choice(&CHOICES)?)))
+        .collect::<Checked<_>>()?;
     let has = |wanted| choices.iter().any(|(_, choice)| *choice == wanted);
     if has(OperationChoice::TimeOfDay) {
-        let has_more = KEYS.iter().filter(|key| table.get(key).is_some()).count() > 1;
+        let has_more =
+            first_set(&[&table.input, &table.rate, &table.window, &table.band]).is_some();
         if has_more || choices.len() > 1 {
             return Err(table.error(
                 "the time of day has no input and no window. Write it alone, as { operation = \"time-of-day\" }",
@@ -130,14 +142,14 @@ fn read_table(table: &Section<'_>, period_us: u64) -> Result<Vec<FeatureSettings
         }
         return Ok(vec![FeatureSettings::default()]);
     }
-    if let Some(band) = table.get("band").filter(|_| !has(OperationChoice::Band)) {
-        return Err(band.error("`band` is for operation = \"band-energy\""));
+    if !has(OperationChoice::Band) {
+        refuse(&[&table.band], "is for operation = \"band-energy\"")?;
     }
-    let sensor = table.require("input", "\"acceleration\"")?.text()?;
-    let per_slot = table.or("rate", 1, |rate| read_rate(rate, period_us))?;
+    let sensor = table.input.require("\"acceleration\"")?.to_string();
+    let per_slot = table.rate.try_map(|rate| read_rate(rate, period_us))?.unwrap_or(1);
     let rate_hz = f64::from(per_slot) * SECOND_US as f64 / period_us as f64;
     let (span_us, slots, skipped) =
-        table.or("window", (period_us, 1, 0), |it| read_span(it, per_slot, period_us))?;
+        table.window.try_map(|it| read_span(it, per_slot, period_us))?.unwrap_or((period_us, 1, 0));
     let mut features = Vec::new();
     for (name, choice) in choices {
         let is_single = slots == 1 && per_slot - skipped == 1;
@@ -152,7 +164,7 @@ fn read_table(table: &Section<'_>, period_us: u64) -> Result<Vec<FeatureSettings
                 )));
             }
             OperationChoice::Plain(operation) => vec![(name, operation)],
-            _ => read_bands(table.require("band", "[10, 50]")?, rate_hz)?,
+            _ => read_bands(table.band.require("[10, 50]")?, rate_hz)?,
         };
         features.extend(operations.into_iter().map(|(name, operation)| FeatureSettings {
             sensor: Some(sensor.clone()),
@@ -164,9 +176,9 @@ fn read_table(table: &Section<'_>, period_us: u64) -> Result<Vec<FeatureSettings
 }
 
 /// In samples a period.
-fn read_rate(rate: &Value, period_us: u64) -> Result<u32, SettingsError> {
+fn read_rate(rate: &Setting<Number>, period_us: u64) -> Checked<u32> {
     let period_s = period_us as f64 / SECOND_US as f64;
-    let samples = rate.number(0.0..=MAX_RATE_HZ)? * period_s;
+    let samples = rate.within(0.0..=MAX_RATE_HZ)? * period_s;
     let whole = samples.round().max(1.0);
     if whole > Window::MAX_PER_SLOT.into() {
         return Err(rate.error(format!(
@@ -187,12 +199,12 @@ fn read_rate(rate: &Value, period_us: u64) -> Result<u32, SettingsError> {
 
 /// The length, the periods that it reaches into, and the samples of a period that it leaves out.
 fn read_span(
-    window: &Value,
+    window: &Setting<DurationUs>,
     per_slot: u32,
     period_us: u64,
-) -> Result<(u64, u32, u32), SettingsError> {
+) -> Checked<(u64, u32, u32)> {
     let beat_us = period_us.div_ceil(per_slot.into());
-    let span_us = window.duration_us(beat_us..=u64::from(Window::MAX_SLOTS) * period_us)?;
+    let span_us = window.within(beat_us..=u64::from(Window::MAX_SLOTS) * period_us)?;
     let slots = span_us.div_ceil(period_us);
     if slots > 1 && slots * period_us != span_us {
         return Err(window.error(format!(
@@ -205,13 +217,22 @@ fn read_span(
 }
 
 /// One pair of frequencies, or a list of pairs.
-fn read_bands(value: &Value, rate_hz: f64) -> Result<Vec<(String, Operation)>, SettingsError> {
-    let items = value.list(1..=256)?;
-    let bands =
-        if items[0].list(0..=usize::MAX).is_ok() { items } else { std::slice::from_ref(value) };
-    let read = |band: &Value| {
-        let edges = band.list(2..=2)?;
-        let [low, high] = [edges[0].number(0.0..=1e9)?, edges[1].number(0.0..=1e9)?];
+fn read_bands(
+    list: &Setting<List<OneOrMore<Number>>>,
+    rate_hz: f64,
+) -> Checked<Vec<(String, Operation)>> {
+    let items = list.items(1..=256)?;
+    let bands: Vec<Setting<Vec<&Setting<Number>>>> = match *items[0] {
+        ListOr::List(_) => {
+            items.iter().map(|pair| pair.with(pair.all().iter().collect())).collect()
+        }
+        ListOr::Other(_) => vec![list.with(items.iter().flat_map(Setting::all).collect())],
+    };
+    let read = |band: &Setting<Vec<&Setting<Number>>>| {
+        let [low, high] = band[..] else {
+            return Err(band.must_be("a list of 2", format!("a list of {}", band.len())));
+        };
+        let [low, high] = [low.within(0.0..=1e9)?, high.within(0.0..=1e9)?];
         let operation = Operation::band(low / rate_hz, high / rate_hz);
         let has_width = matches!(operation, Operation::Band { low, high } if low < high);
         if low < LOWEST_EDGE * rate_hz || high > rate_hz / 2.0 || !has_width {

@@ -5,28 +5,66 @@ use std::io::Read;
 
 use fogline_core::model::{Channels, ImageInput, Model, ModelFile};
 use fogline_host::models::{Models, describe_model};
-use fogline_host::settings::{Section, SettingsError, Value};
+use fogline_host::settings::{
+    AnyField, Checked, Count, Field, FilePath, List, Number, OneOrMore, Setting, Text,
+};
+use serde::Deserialize;
 
-pub(crate) const MODEL_KEYS: [&str; 5] = ["model", "output", "class", "logits", "image"];
-
-/// The model that a table names. What it does not say is as in `usual`, and files go into `models`.
-pub(crate) fn read_model(
-    table: &Section<'_>,
-    usual: &Model,
-    models: &mut Models,
-) -> Result<Model, SettingsError> {
-    Ok(Model {
-        file: table.or("model", usual.file, |path| read_file(path, models))?,
-        has_logits: table.or("logits", usual.has_logits, Value::flag)?,
-        output: table.or("output", usual.output.clone(), |name| name.text().map(Some))?,
-        class: table.or("class", usual.class, |class| class.count(0..=u32::MAX).map(Some))?,
-        picture: table.or("image", usual.picture, |image| read_picture(image).map(Some))?,
-    })
+/// The keys that a site and a stage both have.
+#[derive(Deserialize)]
+pub(crate) struct ModelTable {
+    pub model: Field<FilePath>,
+    pub output: Field<Text>,
+    pub logits: Field<bool>,
 }
 
-fn read_file(value: &Value, models: &mut Models) -> Result<ModelFile, SettingsError> {
-    let path = value.path()?;
-    let refused = |cause: String| value.error(format!("model {}: {cause}", path.display()));
+#[derive(Deserialize)]
+pub(crate) struct StageModelTable {
+    #[serde(rename = "..common")]
+    pub common: ModelTable,
+    pub class: Field<Count>,
+    pub image: Field<ImageTable>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ImageTable {
+    size: Field<List<Count>>,
+    channels: Field<Text>,
+    mean: Field<OneOrMore<Number>>,
+    std: Field<OneOrMore<Number>>,
+}
+
+impl ModelTable {
+    /// What it does not set is as in `usual`. The model's file goes into `models`.
+    pub fn read(&self, usual: Model, models: &mut Models) -> Checked<Model> {
+        Ok(Model {
+            file: self.model.try_map(|path| read_file(path, models))?.unwrap_or(usual.file),
+            has_logits: self.logits.or(usual.has_logits),
+            output: self.output.value().or(usual.output),
+            ..usual
+        })
+    }
+}
+
+impl StageModelTable {
+    pub fn fields(&self) -> [&dyn AnyField; 5] {
+        let ModelTable { model, output, logits } = &self.common;
+        [model, output, &self.class, logits, &self.image]
+    }
+
+    /// See [`ModelTable::read`].
+    pub fn read(&self, usual: Model, models: &mut Models) -> Checked<Model> {
+        let model = self.common.read(usual, models)?;
+        Ok(Model {
+            class: self.class.within(0..=u32::MAX)?.or(model.class),
+            picture: self.image.try_map(|image| image.read())?.or(model.picture),
+            ..model
+        })
+    }
+}
+
+fn read_file(path: &Setting<FilePath>, models: &mut Models) -> Checked<ModelFile> {
+    let refused = |cause: String| path.error(format!("model {}: {cause}", path.display()));
     let unreadable = |error| refused(format!("cannot read it: {error}"));
     let length = path.metadata().map_err(unreadable)?.len();
     if !(1..=ModelFile::MAX_BYTES.into()).contains(&length) {
@@ -36,7 +74,7 @@ fn read_file(value: &Value, models: &mut Models) -> Result<ModelFile, SettingsEr
         )));
     }
     let mut bytes = Vec::new();
-    File::open(&path)
+    File::open(path.as_path())
         .and_then(|file| file.take(length).read_to_end(&mut bytes))
         .map_err(unreadable)?;
     let file = describe_model(&bytes);
@@ -44,28 +82,27 @@ fn read_file(value: &Value, models: &mut Models) -> Result<ModelFile, SettingsEr
     Ok(file)
 }
 
-fn read_picture(value: &Value) -> Result<ImageInput, SettingsError> {
-    let image = value.section(&["size", "channels", "mean", "std"])?;
-    let size = image.require("size", "[224, 224]")?.list(2..=2)?;
-    let side = |side: &Value| side.count(1..=ImageInput::MAX_SIDE.into()).map(|side| side as u16);
-    let named = [("rgb", Channels::Rgb), ("bgr", Channels::Bgr), ("gray", Channels::Gray)];
-    Ok(ImageInput {
-        width: side(&size[0])?,
-        height: side(&size[1])?,
-        channels: image.or("channels", Channels::Rgb, |channels| channels.choice(&named))?,
-        mean: image.or("mean", [0.0; 3], |mean| each_channel(mean, -1e3))?,
-        deviation: image.or("std", [1.0; 3], |deviation| each_channel(deviation, 1e-6))?,
-    })
+impl ImageTable {
+    fn read(&self) -> Checked<ImageInput> {
+        let size = self.size.require("[224, 224]")?.items(2..=2)?;
+        let side = |place: usize| size[place].within(1..=ImageInput::MAX_SIDE.into());
+        let named = [("rgb", Channels::Rgb), ("bgr", Channels::Bgr), ("gray", Channels::Gray)];
+        Ok(ImageInput {
+            width: side(0)? as u16,
+            height: side(1)? as u16,
+            channels: self.channels.choice(&named)?.unwrap_or(Channels::Rgb),
+            mean: self.mean.try_map(|mean| each_channel(mean, -1e3))?.unwrap_or([0.0; 3]),
+            deviation: self.std.try_map(|std| each_channel(std, 1e-6))?.unwrap_or([1.0; 3]),
+        })
+    }
 }
 
 /// One number for all channels, or a list of three.
-fn each_channel(value: &Value, least: f64) -> Result<[f32; 3], SettingsError> {
-    let number = |value: &Value| value.number(least..=1e3).map(|number| number as f32);
-    match value.list(0..=usize::MAX) {
-        Ok([only]) => number(only).map(|all| [all; 3]),
-        Ok(_) => value
-            .list(3..=3)
-            .and_then(|each| Ok([number(&each[0])?, number(&each[1])?, number(&each[2])?])),
-        Err(_) => number(value).map(|all| [all; 3]),
+fn each_channel(numbers: &Setting<OneOrMore<Number>>, least: f64) -> Checked<[f32; 3]> {
+    let number = |it: &Setting<Number>| it.within(least..=1e3).map(|number| number as f32);
+    match numbers.all() {
+        [only] => Ok([number(only)?; 3]),
+        [first, second, third] => Ok([number(first)?, number(second)?, number(third)?]),
+        other => Err(numbers.must_be("a list of 3", format!("a list of {}", other.len()))),
     }
 }

@@ -1,7 +1,8 @@
 //! The keys that say when a task reads, waits and beats.
 
 use fogline_core::time::{SECOND_US, Schedule};
-use fogline_host::settings::{Section, SettingsError};
+use fogline_host::settings::{Checked, DurationUs, Field};
+use serde::Deserialize;
 
 const MILLISECOND_US: u64 = 1_000;
 
@@ -13,7 +14,12 @@ const DAY_US: u64 = 24 * HOUR_US;
 pub(crate) const MAX_WAIT_SLOTS: u64 = 10_000;
 
 /// The keys that every task with slots has.
-pub(crate) const SCHEDULE_KEYS: [&str; 4] = ["kind", "period", "wait", "heartbeat"];
+#[derive(Deserialize)]
+pub(crate) struct ScheduleTable {
+    period: Field<DurationUs>,
+    wait: Field<DurationUs>,
+    heartbeat: Field<DurationUs>,
+}
 
 /// Whether a stored schedule is one that a deployment could have had.
 pub(crate) fn is_sound(
@@ -24,25 +30,26 @@ pub(crate) fn is_sound(
         && (1..=7 * DAY_US / period_us).contains(&heartbeat_slots.into())
 }
 
-pub(crate) fn read_schedule(task: &Section<'_>) -> Result<Schedule, SettingsError> {
-    let period_us = task.require("period", "\"60s\"")?.duration_us(MILLISECOND_US..=7 * DAY_US)?;
-    // Half a second outlasts a hiccup of Wi-Fi or of a busy host, however short the period.
-    let usual_wait_us = (period_us / 2).clamp(SECOND_US / 2, 5 * SECOND_US);
-    let wait_us = task.or("wait", usual_wait_us, |wait| {
-        wait.duration_us(MILLISECOND_US..=MAX_WAIT_SLOTS * period_us)
-    })?;
-    let usual_heartbeat_us =
-        (60 * period_us).clamp(SECOND_US, HOUR_US).max(20 * period_us).min(7 * DAY_US);
-    let heartbeat_us =
-        task.or("heartbeat", usual_heartbeat_us, |beat| beat.duration_us(period_us..=7 * DAY_US))?;
-    // A crystal that is 50 ppm out then drifts by a fifth of the period or the wait at most.
-    let sync_us = (4_000 * period_us.min(wait_us)).max(2 * SECOND_US);
-    let slots = |span_us: u64| (span_us / period_us).max(1) as u32;
-    Ok(Schedule {
-        period_us,
-        wait_us,
-        heartbeat_slots: slots(heartbeat_us),
-        sync_slots: slots(sync_us),
-        batch_us: 0,
-    })
+impl ScheduleTable {
+    pub fn read(&self) -> Checked<Schedule> {
+        let period_us = self.period.require("\"60s\"")?.within(MILLISECOND_US..=7 * DAY_US)?;
+        // Half a second outlasts a hiccup of Wi-Fi or of a busy host, however short the period.
+        let usual_wait_us = (period_us / 2).clamp(SECOND_US / 2, 5 * SECOND_US);
+        let wait_us =
+            self.wait.within(MILLISECOND_US..=MAX_WAIT_SLOTS * period_us)?.unwrap_or(usual_wait_us);
+        let usual_heartbeat_us =
+            (60 * period_us).clamp(SECOND_US, HOUR_US).max(20 * period_us).min(7 * DAY_US);
+        let heartbeat_us =
+            self.heartbeat.within(period_us..=7 * DAY_US)?.unwrap_or(usual_heartbeat_us);
+        // A crystal that is 50 ppm out then drifts by a fifth of the period or the wait at most.
+        let sync_us = (4_000 * period_us.min(wait_us)).max(2 * SECOND_US);
+        let slots = |span_us: u64| (span_us / period_us).max(1) as u32;
+        Ok(Schedule {
+            period_us,
+            wait_us,
+            heartbeat_slots: slots(heartbeat_us),
+            sync_slots: slots(sync_us),
+            batch_us: 0,
+        })
+    }
 }

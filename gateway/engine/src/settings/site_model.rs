@@ -4,10 +4,10 @@ use fogline_core::model::Model;
 use fogline_core::wire::to_vec;
 use fogline_host::models::Models;
 use fogline_host::onnx::Classifier;
-use fogline_host::settings::{Origin, Section, SettingsError};
+use fogline_host::settings::{Checked, Count, Field, Origin, refuse};
 use fogline_host::wording::quoted;
 
-use super::model::read_model;
+use super::model::ModelTable;
 
 #[derive(Clone, Debug, Default)]
 pub struct SiteModel {
@@ -26,24 +26,20 @@ impl PartialEq for SiteModel {
 }
 
 impl SiteModel {
-    pub const KEYS: [&str; 3] = ["model", "output", "logits"];
-
-    /// The site's model, if it has one. Its file goes into `models`.
-    pub fn read(
-        site: &Section<'_>,
+    /// The site's model, if it has one. Its file goes into `models`. Only a peers site has `class`.
+    pub(crate) fn read(
+        table: &ModelTable,
+        class: Option<&Field<Count>>,
         scores: usize,
         models: &mut Models,
-    ) -> Result<Option<Self>, SettingsError> {
-        let Some(path) = site.get("model") else {
-            return match ["output", "logits", "class"].iter().find_map(|key| site.get(key)) {
-                Some(stray) => Err(stray.error(format!(
-                    "`{}` is a setting of a model, and the site has no `model`",
-                    stray.key()
-                ))),
-                None => Ok(None),
-            };
+    ) -> Checked<Option<Self>> {
+        let Some(path) = table.model.get() else {
+            let cause = "is a setting of a model, and the site has no `model`";
+            refuse(&[&table.output, &table.logits], cause)?;
+            return class.map_or(Ok(()), |class| refuse(&[class], cause)).map(|()| None);
         };
-        let model = read_model(site, &Model::default(), models)?;
+        let class = class.map_or(Ok(None), |class| class.within(0..=u32::MAX))?;
+        let model = table.read(Model { class, ..Model::default() }, models)?;
         Ok(Some(Self { encoded: to_vec(&model), model, scores, origin: path.origin().clone() }))
     }
 }
@@ -53,7 +49,7 @@ impl SiteModel {
 pub(crate) fn check_site_models<'a>(
     sites: impl Iterator<Item = (&'a String, usize, &'a Option<SiteModel>)>,
     models: &Models,
-) -> Result<Option<String>, SettingsError> {
+) -> Checked<Option<String>> {
     let mut tried = Vec::new();
     for (name, inputs, given) in sites {
         let Some(given) = given.as_ref().filter(|given| !tried.contains(&(*given, inputs))) else {

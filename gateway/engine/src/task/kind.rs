@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fogline_core::RestoreError;
 use fogline_core::snapshot::{Loader, Stored};
 use fogline_core::time::Schedule;
-use fogline_host::settings::{Section, SettingsError};
+use fogline_host::settings::{Checked, SettingsError, Table};
 
 use super::describe::{describe_devices, describe_schedule};
 use super::engine::TaskEngine;
@@ -23,10 +23,8 @@ use crate::settings::{Columns, TaskShape};
 pub struct Kind {
     /// As a task's `kind` has it.
     pub name: &'static str,
-    /// Those of a task's keys that are its own.
-    pub keys: fn() -> Vec<&'static str>,
-    pub read:
-        fn(&Section<'_>, ReadContext<'_>) -> Result<(Schedule, SharedSettings), SettingsError>,
+    /// Parses the keys of a task's table that not every kind has.
+    pub read: fn(Table<'_>, ReadContext<'_>) -> Checked<(Schedule, SharedSettings)>,
     pub restore: fn(&mut Loader<'_>) -> Result<SharedSettings, RestoreError>,
 }
 

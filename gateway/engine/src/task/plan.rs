@@ -8,15 +8,25 @@ use fogline_core::time::Schedule;
 use fogline_core::window::Feature;
 use fogline_core::wire::TaskId;
 use fogline_core::{Capacity, Refusal};
-use fogline_host::settings::{SettingsError, Value};
+use fogline_host::settings::{Checked, Field, Setting, Table, Text};
 use fogline_host::wording::quoted;
+use serde::Deserialize;
 
 use super::engine::TaskEngine;
 use super::kind::{CarriedOver, Kind, KindSettings, ReadContext, SharedSettings};
 use super::role::DeviceRole;
-use crate::events::EventRules;
-use crate::labels::{Label, Labelling, ResolvedLabel, positive_class};
+use crate::events::{EventRules, EventsEntry};
+use crate::labels::{Label, Labelling, LabellingTable, ResolvedLabel, positive_class};
 use crate::settings::TaskShape;
+
+/// The keys that every kind of task has.
+#[derive(Deserialize)]
+struct TaskTable {
+    kind: Field<Text>,
+    #[serde(rename = "..labelling")]
+    labelling: LabellingTable,
+    events: Field<EventsEntry>,
+}
 
 #[derive(Clone, Debug)]
 pub struct TaskPlan {
@@ -55,26 +65,21 @@ impl TaskPlan {
 
     /// Reads a task's table, which may be of any of these `kinds`.
     pub(crate) fn read(
-        value: &Value,
+        mut table: Table<'_>,
         context: ReadContext<'_>,
         kinds: &'static [Kind],
-    ) -> Result<Self, SettingsError> {
-        let name = value.key_as_name()?;
-        let with_shared =
-            |own: Vec<&'static str>| [&own[..], &Labelling::KEYS, &[EventRules::KEY]].concat();
-        // The kind says which keys there may be. Without one, a misspelt key is the likelier fault.
-        if value.any_section()?.get("kind").is_none() {
-            value.section(&with_shared(kinds.iter().flat_map(|kind| (kind.keys)()).collect()))?;
-        }
+    ) -> Checked<Self> {
+        let task: Setting<TaskTable> = table.take()?;
+        let (name, teacher) = (task.key_as_name()?, table.child("teacher"));
+        table.refuse_misspelling("kind")?;
         let named = Vec::from_iter(kinds.iter().map(|kind| (kind.name, kind)));
-        let kind = value.any_section()?.require("kind", "\"fusion\"")?.choice(&named)?;
-        let task = value.section(&with_shared((kind.keys)()))?;
-        let (schedule, settings) = (kind.read)(&task, context)?;
+        let kind = task.kind.require("\"fusion\"")?.choice(&named)?;
+        let (schedule, settings) = (kind.read)(table, context)?;
         let mut plan = Self::new(name, kind, schedule, settings);
-        plan.labelling = Labelling::read(&task, &plan.shape, context.time_zone)?;
-        plan.events = EventRules::read(task.get(EventRules::KEY), &plan.shape)?;
+        plan.labelling = task.labelling.read(teacher, &plan.shape, context.time_zone)?;
+        plan.events = EventRules::read(&task.events, &plan.shape)?;
         plan.check_roles().map_err(|(device, refusal)| {
-            value.error(format!("no agent can be device {}: {refusal}", quoted(device)))
+            task.error(format!("no agent can be device {}: {refusal}", quoted(device)))
         })?;
         Ok(plan)
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use fogline_core::kinds::KindRole;
 use fogline_core::time::{SECOND_US, Schedule};
 use fogline_core::wire::to_vec;
-use fogline_host::settings::{Section, SettingsError};
+use fogline_host::settings::{Checked, Table};
 
 use super::describe::describe_chain;
 use super::engine::ChainEngine;
@@ -26,18 +26,10 @@ const SPOOL_BYTES: usize = 512 << 10;
 const AMENDMENT_NOTE: &str =
     "Thresholds are chosen without the old label from now on. Past decisions stand";
 
-pub const KIND: Kind = Kind {
-    name: "chain",
-    keys: || ChainSettings::KEYS.into(),
-    read,
-    restore: restore_settings::<ChainSettings>,
-};
+pub const KIND: Kind = Kind { name: "chain", read, restore: restore_settings::<ChainSettings> };
 
-fn read(
-    task: &Section<'_>,
-    _: ReadContext<'_>,
-) -> Result<(Schedule, SharedSettings), SettingsError> {
-    let (settings, schedule) = ChainSettings::read(task)?;
+fn read(table: Table<'_>, _: ReadContext<'_>) -> Checked<(Schedule, SharedSettings)> {
+    let (settings, schedule) = ChainSettings::read(&table.parse()?)?;
     Ok((schedule, Arc::new(settings)))
 }
 
@@ -113,7 +105,7 @@ impl KindSettings for ChainSettings {
         Box::new(ChainView::new(self))
     }
 
-    fn check_models(&self) -> Result<Option<String>, SettingsError> {
+    fn check_models(&self) -> Checked<Option<String>> {
         self.check_stage_models()
     }
 

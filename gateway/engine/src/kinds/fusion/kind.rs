@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fogline_core::kinds::KindRole;
 use fogline_core::time::Schedule;
-use fogline_host::settings::{Section, SettingsError};
+use fogline_host::settings::{Checked, Setting, Table};
 use fogline_host::wording::quoted;
 
 use super::carryover::{Carryover, Redefinition};
@@ -14,33 +14,26 @@ use super::fleet::Fleet;
 use super::ids::IdRoom;
 use super::methods::{CodesLearner, TroubleNetwork, VotesLearner};
 use super::room::Room;
-use super::settings::{FusionMethod, FusionSettings, FusionSiteSettings};
+use super::settings::{FusionMethod, FusionSettings, FusionSiteSettings, FusionTable};
 use super::slots::SlotRoom;
 use super::view::FusionView;
-use crate::labels::{Label, Targets};
+use crate::labels::{Label, Targets, Unlabelled};
 use crate::settings::{
-    Columns, Keys, MAX_WAIT_SLOTS, SiteShape, Subject, TaskShape, check_site_models, read_schedule,
+    Columns, Keys, MAX_WAIT_SLOTS, SiteShape, Subject, TaskShape, check_site_models,
 };
 use crate::task::{
     CarriedOver, DeviceRole, Kind, KindSettings, KindView, ReadContext, SharedSettings, TaskEngine,
     TaskPlan, WindowCost, describe_devices, describe_schedule, restore_settings,
 };
 
-pub const KIND: Kind = Kind {
-    name: "fusion",
-    keys: FusionSettings::keys,
-    read,
-    restore: restore_settings::<FusionSettings>,
-};
+pub const KIND: Kind = Kind { name: "fusion", read, restore: restore_settings::<FusionSettings> };
 
-fn read(
-    task: &Section<'_>,
-    context: ReadContext<'_>,
-) -> Result<(Schedule, SharedSettings), SettingsError> {
-    let mut schedule = read_schedule(task)?;
-    let settings = FusionSettings::read(task, schedule, context.window_bytes)?;
-    if let Some(delay) = task.get("batch_delay") {
-        let delay_us = delay.duration_us(0..=MAX_WAIT_SLOTS * schedule.period_us)?;
+fn read(table: Table<'_>, context: ReadContext<'_>) -> Checked<(Schedule, SharedSettings)> {
+    let assumed_after_us = Unlabelled::after_us_in(&table).unwrap_or(0);
+    let task: Setting<FusionTable> = table.parse()?;
+    let mut schedule = task.schedule.read()?;
+    let settings = FusionSettings::read(&task, schedule, context.window_bytes, assumed_after_us)?;
+    if let Some(delay_us) = task.batch_delay.within(0..=MAX_WAIT_SLOTS * schedule.period_us)? {
         // Trouble sites need each vote before the next label.
         schedule.batch_us = if settings.method.has_trouble_sites() { 0 } else { delay_us };
         schedule.wait_us += schedule.batch_us;
@@ -123,7 +116,7 @@ impl KindSettings for FusionSettings {
         Box::new(FusionView)
     }
 
-    fn check_models(&self) -> Result<Option<String>, SettingsError> {
+    fn check_models(&self) -> Checked<Option<String>> {
         check_site_models(
             self.sites.iter().map(|it| (&it.name, it.features.len(), &it.model)),
             &self.models,

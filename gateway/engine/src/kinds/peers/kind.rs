@@ -4,31 +4,24 @@ use std::sync::Arc;
 
 use fogline_core::kinds::KindRole;
 use fogline_core::time::Schedule;
-use fogline_host::settings::{Section, SettingsError};
+use fogline_host::settings::{Checked, Setting, Table};
 
 use super::engine::PeersEngine;
-use super::settings::{PeersSettings, PeersSiteSettings};
+use super::settings::{PeersSettings, PeersSiteSettings, PeersTable};
 use super::view::PeersView;
 use crate::labels::{Label, Targets, field_text};
-use crate::settings::{Columns, SiteShape, Subject, TaskShape, check_site_models, read_schedule};
+use crate::settings::{Columns, SiteShape, Subject, TaskShape, check_site_models};
 use crate::task::{
     CarriedOver, DeviceRole, Kind, KindSettings, KindView, ReadContext, SharedSettings, TaskEngine,
     TaskPlan, restore_settings,
 };
 
-pub const KIND: Kind = Kind {
-    name: "peers",
-    keys: PeersSettings::keys,
-    read,
-    restore: restore_settings::<PeersSettings>,
-};
+pub const KIND: Kind = Kind { name: "peers", read, restore: restore_settings::<PeersSettings> };
 
-fn read(
-    task: &Section<'_>,
-    context: ReadContext<'_>,
-) -> Result<(Schedule, SharedSettings), SettingsError> {
-    let schedule = read_schedule(task)?;
-    Ok((schedule, Arc::new(PeersSettings::read(task, schedule.period_us, context.time_zone)?)))
+fn read(table: Table<'_>, context: ReadContext<'_>) -> Checked<(Schedule, SharedSettings)> {
+    let task: Setting<PeersTable> = table.parse()?;
+    let schedule = task.schedule.read()?;
+    Ok((schedule, Arc::new(PeersSettings::read(&task, schedule.period_us, context.time_zone)?)))
 }
 
 impl KindSettings for PeersSettings {
@@ -101,7 +94,7 @@ impl KindSettings for PeersSettings {
         Box::new(PeersView::new(self, plan))
     }
 
-    fn check_models(&self) -> Result<Option<String>, SettingsError> {
+    fn check_models(&self) -> Checked<Option<String>> {
         check_site_models(
             self.sites.iter().map(|it| (&it.name, it.features.len(), &it.model)),
             &self.models,

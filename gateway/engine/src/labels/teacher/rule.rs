@@ -1,11 +1,20 @@
 //! How a teacher's values become classes.
 
 use fogline_core::learn::Class;
-use fogline_host::settings::{Section, SettingsError, Value};
+use fogline_host::settings::{Checked, Entries, Field, Number, Setting, Text, refuse};
 use fogline_host::wording::quoted;
+use serde::Deserialize;
 
-use crate::labels::settings::read_class;
 use crate::settings::Classes;
+
+#[derive(Deserialize)]
+pub(super) struct RuleTable {
+    classes: Field<Entries<Text>>,
+    above: Field<Number>,
+    below: Field<Number>,
+    class: Field<Text>,
+    otherwise: Field<Text>,
+}
 
 #[derive(Clone, Debug)]
 pub enum TeacherRule {
@@ -25,44 +34,36 @@ pub enum TeacherRule {
 }
 
 impl TeacherRule {
-    pub const KEYS: [&str; 5] = ["classes", "above", "below", "class", "otherwise"];
-
-    pub fn read(
-        teacher: &Section<'_>,
+    pub(super) fn read(
+        table: &Setting<RuleTable>,
         classes: &Classes,
         positive: Option<Class>,
-    ) -> Result<Self, SettingsError> {
-        let [table, above, below, class, otherwise] = Self::KEYS.map(|key| teacher.get(key));
-        match (table, above.or(below), class.or(otherwise)) {
-            (Some(table), Some(_), _) => {
-                return Err(table.error("a teacher has either `classes` or a limit. Remove one"));
-            }
-            (_, None, Some(stray)) => {
-                return Err(stray.error(format!("`{}` needs `above` or `below`", stray.key())));
-            }
-            (Some(table), ..) => {
-                let entry = |it: &Value| Ok((it.key().to_owned(), read_class(it, classes)?));
-                let entries = table.entries(1..=1_024)?.iter().map(entry);
-                return entries.collect::<Result<_, _>>().map(Self::Table);
-            }
-            (None, None, None) => {
+    ) -> Checked<Self> {
+        if !table.above.is_set() && !table.below.is_set() {
+            refuse(&[&table.class, &table.otherwise], "needs `above` or `below`")?;
+            let Some(mapping) = table.classes.get() else {
                 return Ok(Self::ByName { classes: classes.clone(), positive });
-            }
-            (None, Some(_), _) => {}
+            };
+            let entries = mapping.entries(1..=1_024)?.iter();
+            let entries = entries.map(|it| Ok((it.key().to_owned(), classes.named_by(it)?)));
+            return entries.collect::<Checked<_>>().map(Self::Table);
         }
-        let limit = |key, usual| teacher.or(key, usual, |limit| limit.number(-1e18..=1e18));
-        let (above, below) = (limit("above", f64::NEG_INFINITY)?, limit("below", f64::INFINITY)?);
+        if table.classes.is_set() {
+            return Err(table
+                .classes
+                .error("a teacher has either `classes` or a limit. Remove one"));
+        }
+        let above = table.above.within(-1e18..=1e18)?.unwrap_or(f64::NEG_INFINITY);
+        let below = table.below.within(-1e18..=1e18)?.unwrap_or(f64::INFINITY);
         if above >= below {
-            return Err(teacher.error("no value is both over `above` and under `below`"));
+            return Err(table.error("no value is both over `above` and under `below`"));
         }
-        let class = match positive.filter(|_| class.is_none()) {
+        let class = match positive.filter(|_| !table.class.is_set()) {
             Some(positive) => positive,
-            None => {
-                read_class(teacher.require("class", &quoted(classes.name(Class(1))))?, classes)?
-            }
+            None => classes.named_by(table.class.require(&quoted(classes.name(Class(1))))?)?,
         };
         let other = (classes.len() == 2).then_some(Class(class.0 ^ 1));
-        let otherwise = teacher.or("otherwise", other, |it| read_class(it, classes).map(Some))?;
+        let otherwise = table.otherwise.try_map(|name| classes.named_by(name))?.or(other);
         Ok(Self::Between { above, below, class, otherwise })
     }
 

@@ -4,18 +4,66 @@ use std::collections::BTreeMap;
 
 use fogline_core::learn::Class;
 use fogline_core::time::SECOND_US;
-use fogline_host::settings::{Origin, Section, SettingsError, Value};
+use fogline_host::settings::{Checked, DurationUs, Field, Number, Origin, Setting, Table, Text};
 use fogline_host::wording::quoted;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use serde::Deserialize;
 
 use super::for_subject;
-use super::rule::TeacherRule;
+use super::rule::{RuleTable, TeacherRule};
 use crate::labels::times::{unix_us, when};
 use crate::settings::TaskShape;
 
 const HOUR_US: u64 = 3_600 * SECOND_US;
 const YEAR_US: u64 = 365 * 24 * HOUR_US;
+
+/// The keys that any teacher has.
+#[derive(Deserialize)]
+struct TeacherTable {
+    until: Field<Text>,
+    r#for: Field<DurationUs>,
+    #[serde(rename = "..rule")]
+    rule: Setting<RuleTable>,
+}
+
+/// Only a task without slots has this key.
+#[derive(Deserialize)]
+struct PeriodTable {
+    period: Field<DurationUs>,
+}
+
+/// The keys of all sources, until it is known which one is meant.
+#[derive(Deserialize)]
+struct SourcesTable {
+    #[serde(rename = "..sensor")]
+    sensor: SensorTable,
+    #[serde(rename = "..topic")]
+    topic: TopicTable,
+    #[serde(rename = "..task")]
+    task: OtherTaskTable,
+}
+
+#[derive(Deserialize)]
+struct SensorTable {
+    feature: Field<Text>,
+    device: Field<Text>,
+}
+
+#[derive(Deserialize)]
+struct TopicTable {
+    topic: Field<Text>,
+    field: Field<Text>,
+    max_age: Field<DurationUs>,
+}
+
+#[derive(Deserialize)]
+struct OtherTaskTable {
+    task: Field<Text>,
+    by: Field<Text>,
+    min_confidence: Field<Number>,
+    hold: Field<DurationUs>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Teacher {
@@ -55,47 +103,35 @@ pub enum TeacherSource {
 
 impl Teacher {
     pub fn read(
-        value: &Value,
+        mut table: Table<'_>,
         shape: &TaskShape,
         positive: Option<Class>,
         zone: &TimeZone,
-    ) -> Result<Self, SettingsError> {
+    ) -> Checked<Self> {
         if shape.has_ids() {
-            return Err(value.error(
+            return Err(table.error(
                 "a teacher labels times, but this task's records have ids. Label them by `key`",
             ));
         }
-        let kinds: [&[&str]; 3] = [
-            &["feature", "device"],
-            &["topic", "field", "max_age"],
-            &["task", "by", "min_confidence", "hold"],
-        ];
-        let common: &[&str] =
-            if shape.has_items() { &["until", "for", "period"] } else { &["until", "for"] };
-        let any = value.section(&[&kinds.concat(), common, &TeacherRule::KEYS].concat())?;
-        let [keys] =
-            Vec::from_iter(kinds.into_iter().filter(|keys| any.get(keys[0]).is_some()))[..]
-        else {
-            return Err(value.error(
-                r#"a teacher needs one of `task`, `topic` and `feature`, such as teacher = { task = "camera" }"#,
-            ));
+        let teacher: TeacherTable = table.take()?;
+        let period_us = match shape.has_items() {
+            true => table.take::<PeriodTable>()?.period.within(1_000..=HOUR_US)?,
+            false => None,
         };
-        let table = value.section(&[keys, common, &TeacherRule::KEYS].concat())?;
-
-        let until = |until: &Value| {
+        let until = |until: &Setting<Text>| {
             // A time such as "tomorrow" would move with every start, so only a date can pass.
             let long_ago = (Timestamp::UNIX_EPOCH - jiff::SignedDuration::from_hours(24 * 36_500))
                 .to_zoned_datetime(zone.clone());
-            let time = when(&until.text()?, &long_ago).map(unix_us).map(Some);
+            let time = when(until, &long_ago).map(unix_us);
             time.map_err(|_| until.error(r#"`until` must be a date, such as "2027-01-08" or "2027-01-08 18:00". For a length of time, use `for`"#))
         };
         Ok(Self {
-            source: TeacherSource::read(&table, shape)?,
-            rule: TeacherRule::read(&table, &shape.classes, positive)?,
-            period_us: table.or("period", shape.step_us(), |it| it.duration_us(1_000..=HOUR_US))?,
-            until_us: table.or("until", None, until)?,
-            for_us: table.or("for", None, |it| it.duration_us(1_000..=10 * YEAR_US).map(Some))?,
-            origin: value.origin().clone(),
+            origin: table.origin().clone(),
+            source: TeacherSource::read(table, shape)?,
+            rule: TeacherRule::read(&teacher.rule, &shape.classes, positive)?,
+            period_us: period_us.unwrap_or(shape.step_us()),
+            until_us: teacher.until.try_map(until)?,
+            for_us: teacher.r#for.within(1_000..=10 * YEAR_US)?,
         })
     }
 
@@ -112,20 +148,31 @@ impl Teacher {
 }
 
 impl TeacherSource {
-    fn read(table: &Section<'_>, shape: &TaskShape) -> Result<Self, SettingsError> {
-        if let Some(feature) = table.get("feature") {
-            let device = table.require("device", "\"pi-1\"")?.text()?;
-            return Ok(Self::Sensor { device, feature: feature.text()? });
+    fn read(table: Table<'_>, shape: &TaskShape) -> Checked<Self> {
+        let SourcesTable { sensor, topic, task } = table.clone().parse()?;
+        match (sensor.feature.value(), topic.topic.get(), task.task.value()) {
+            (Some(feature), None, None) => {
+                let device = table.parse::<SensorTable>()?.device;
+                Ok(Self::Sensor { device: device.require("\"pi-1\"")?.to_string(), feature })
+            }
+            (None, Some(topic), None) => Self::read_topic(topic, &table.parse()?, shape),
+            (None, None, Some(name)) => {
+                let OtherTaskTable { by, min_confidence, hold, .. } = table.parse()?;
+                Ok(Self::Task {
+                    name,
+                    by: by.value(),
+                    min_confidence: min_confidence.within(0.0..=1.0)?.unwrap_or(0.0),
+                    hold_us: hold.within(0..=24 * HOUR_US)?.unwrap_or(0),
+                })
+            }
+            _ => Err(table.error(
+                r#"a teacher needs one of `task`, `topic` and `feature`, such as teacher = { task = "camera" }"#,
+            )),
         }
-        let Some(topic) = table.get("topic") else {
-            return Ok(Self::Task {
-                name: table.require("task", "\"camera\"")?.text()?,
-                by: table.get("by").map(Value::text).transpose()?,
-                min_confidence: table.or("min_confidence", 0.0, |it| it.number(0.0..=1.0))?,
-                hold_us: table.or("hold", 0, |hold| hold.duration_us(0..=24 * HOUR_US))?,
-            });
-        };
-        let template = topic.text()?;
+    }
+
+    fn read_topic(topic: &Setting<Text>, table: &TopicTable, shape: &TaskShape) -> Checked<Self> {
+        let template = topic.to_string();
         if template.contains(['+', '#']) || template.contains(char::is_control) {
             return Err(topic.error("a teacher's `topic` has no wildcard or control character. Write {each} for the room"));
         }
@@ -140,9 +187,8 @@ impl TeacherSource {
         Ok(Self::Topic {
             template,
             topics,
-            pointer: table
-                .or("field", String::new(), |field| field.text().map(|it| pointer(&it)))?,
-            max_age_us: table.or("max_age", HOUR_US, |age| age.duration_us(1_000..=YEAR_US))?,
+            pointer: table.field.get().map(|field| pointer(field)).unwrap_or_default(),
+            max_age_us: table.max_age.within(1_000..=YEAR_US)?.unwrap_or(HOUR_US),
         })
     }
 }

@@ -1,8 +1,9 @@
 //! How a source's detections make it keener.
 
 use fogline_core::time::SECOND_US;
-use fogline_host::settings::{SettingsError, Value};
+use fogline_host::settings::{Checked, DurationUs, Field, Number, TableOr};
 use minicbor::{Decode, Encode};
+use serde::Deserialize;
 
 use super::DAY_US;
 
@@ -10,6 +11,14 @@ use super::DAY_US;
 const DETECTIONS_A_RISE: f64 = 10.0;
 /// Theta never falls below this share of its own value.
 const LEAST_THETA_SHARE: f64 = 0.1;
+
+#[derive(Deserialize)]
+pub(super) struct AdaptiveTable {
+    theta_step: Field<Number>,
+    rate_step: Field<Number>,
+    max_rate_factor: Field<Number>,
+    half_life: Field<DurationUs>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Adaptive {
@@ -36,19 +45,17 @@ impl Adaptive {
     };
 
     /// A flag, or a table of what differs from the usual.
-    pub(super) fn read(value: &Value) -> Result<Option<Self>, SettingsError> {
-        if value.any_section().is_err() {
-            return Ok(value.flag()?.then_some(Self::USUAL));
-        }
-        let table = value.section(&["theta_step", "rate_step", "max_rate_factor", "half_life"])?;
-        let number = |key, usual, range| table.or(key, usual, |value| value.number(range));
+    pub(super) fn read(entry: &TableOr<AdaptiveTable, bool>) -> Checked<Option<Self>> {
+        let table = match entry {
+            TableOr::Table(table) => table,
+            TableOr::Other(is_on) => return Ok(is_on.then_some(Self::USUAL)),
+        };
         let Self { theta_step, rate_step, max_rate_factor, half_life_us } = Self::USUAL;
         Ok(Some(Self {
-            theta_step: number("theta_step", theta_step, 0.0..=1.0)?,
-            rate_step: number("rate_step", rate_step, 0.0..=10.0)?,
-            max_rate_factor: number("max_rate_factor", max_rate_factor, 1.0..=100.0)?,
-            half_life_us: table
-                .or("half_life", half_life_us, |time| time.duration_us(SECOND_US..=DAY_US))?,
+            theta_step: table.theta_step.within(0.0..=1.0)?.unwrap_or(theta_step),
+            rate_step: table.rate_step.within(0.0..=10.0)?.unwrap_or(rate_step),
+            max_rate_factor: table.max_rate_factor.within(1.0..=100.0)?.unwrap_or(max_rate_factor),
+            half_life_us: table.half_life.within(SECOND_US..=DAY_US)?.unwrap_or(half_life_us),
         }))
     }
 

@@ -13,12 +13,17 @@ use std::ops::RangeInclusive;
 use fogline_core::kinds::chain::{MAX_PAYLOAD_BYTES, MAX_STAGES};
 use fogline_core::time::{SECOND_US, Schedule};
 use fogline_host::models::Models;
-use fogline_host::settings::{Origin, Section, SettingsError, Value};
+use fogline_host::settings::{
+    Checked, Count, DurationUs, Entries, Field, List, Number, OneOrMore, Origin, Setting, TableOr,
+    Text,
+};
 use fogline_host::wording::{did_you_mean, quoted};
 use minicbor::{Decode, Encode};
+use serde::Deserialize;
 
-use self::adaptive::Adaptive;
-use self::source::SourceSettings;
+use self::adaptive::{Adaptive, AdaptiveTable};
+use self::source::{SourceSettings, SourceTable};
+use self::stage::StageTable;
 pub(super) use self::stage::{Placement, StageSettings};
 use crate::settings::{ColumnName, Columns, TimeColumns};
 
@@ -29,6 +34,30 @@ const MAX_FEATURES: usize = 256;
 const MAX_QUEUE_ITEMS: u32 = 100_000;
 const MAX_LABEL_WINDOW: u32 = 1_000_000;
 const DAY_US: u64 = 86_400 * SECOND_US;
+
+#[derive(Deserialize)]
+pub(super) struct ChainTable {
+    heartbeat: Field<DurationUs>,
+    sources: Field<Entries<SourceTable>>,
+    stages: Field<List<StageTable>>,
+    deadline: Field<DurationUs>,
+    false_alarm_weight: Field<Number>,
+    scheduler: Field<Text>,
+    discharge_rate: Field<Number>,
+    latency: Field<DurationUs>,
+    switch_time: Field<DurationUs>,
+    adaptive: Field<TableOr<AdaptiveTable, bool>>,
+    queue: Field<Count>,
+    queue_mb: Field<Count>,
+    configuration: Field<Text>,
+    concepts: Field<Text>,
+    audit: Field<Number>,
+    label_window: Field<Count>,
+    source: Field<Text>,
+    label: Field<Text>,
+    time: Field<OneOrMore<Text>>,
+    image: Field<Text>,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 #[cbor(index_only)]
@@ -92,18 +121,11 @@ pub struct Recorded {
 }
 
 impl ChainSettings {
-    #[rustfmt::skip]
-    pub const KEYS: [&str; 21] = [
-        "kind", "heartbeat", "sources", "stages", "deadline", "false_alarm_weight",
-        "scheduler", "discharge_rate", "latency", "switch_time", "adaptive", "queue", "queue_mb",
-        "configuration", "concepts", "audit", "label_window", "source", "label", "time", "image",
-    ];
-
-    pub fn read(task: &Section<'_>) -> Result<(Self, Schedule), SettingsError> {
+    pub(super) fn read(task: &Setting<ChainTable>) -> Checked<(Self, Schedule)> {
         let mut models = Models::new();
         let mut stages: Vec<StageSettings> = Vec::new();
-        let tables = task.require("stages", "[{ name = \"moving\", feature = \"energy\" }]")?;
-        let tables = tables.list(1..=MAX_STAGES)?;
+        let tables = task.stages.require("[{ name = \"moving\", feature = \"energy\" }]")?;
+        let tables = tables.items(1..=MAX_STAGES)?;
         for (place, table) in tables.iter().enumerate() {
             stages.push(StageSettings::read(
                 table,
@@ -112,42 +134,37 @@ impl ChainSettings {
                 &mut models,
             )?);
         }
-        let adaptive = task.or("adaptive", None, Adaptive::read)?;
-        let entries = task.require("sources", "{ camera = { rate = 2.0 } }")?;
-        let mut entries: Vec<&Value> = entries.entries(1..=MAX_SOURCES)?.iter().collect();
+        let adaptive = task.adaptive.try_map(|entry| Adaptive::read(entry))?.flatten();
+        let entries = task.sources.require("{ camera = { rate = 2.0 } }")?;
+        let mut entries: Vec<_> = entries.entries(1..=MAX_SOURCES)?.iter().collect();
         entries.sort_by_key(|entry| entry.key());
         let sources = (0..).zip(entries).map(|(place, entry)| {
             SourceSettings::read(entry, place, task, adaptive, &mut stages, &mut models)
         });
         let sources = sources.collect::<Result<Vec<_>, _>>()?;
-        let column = |key| ColumnName::read(task.get(key));
         let recorded = Recorded {
             origin: task.origin().clone(),
-            source: column("source")?,
-            label: column("label")?,
-            time: TimeColumns::read(task.get("time"))?,
-            image: column("image")?,
+            source: ColumnName::read(&task.source),
+            label: ColumnName::read(&task.label),
+            time: TimeColumns::read(&task.time)?,
+            image: ColumnName::read(&task.image),
         };
-        let either = |key, [no, yes]: [&str; 2]| {
-            task.or(key, false, |value| value.choice(&[(no, false), (yes, true)]))
-        };
+        let schedulers = [("continuous", Scheduler::Continuous), ("turns", Scheduler::Turns)];
+        let configurations = [("per-source", false), ("shared", true)];
+        let concepts = [("independent", false), ("nested", true)];
         let usual_window = (100_000 / sources.len() as u32).clamp(500, 10_000);
         let least_mb = (MAX_PAYLOAD_BYTES >> 20) as u32;
         let settings = Self {
-            scheduler: match either("scheduler", ["continuous", "turns"])? {
-                true => Scheduler::Turns,
-                false => Scheduler::Continuous,
-            },
-            is_shared: either("configuration", ["per-source", "shared"])?,
-            is_nested: either("concepts", ["independent", "nested"])?,
-            audit: task.or("audit", 0.05, |audit| audit.number(0.001..=1.0))? as f32,
-            label_window: task
-                .or("label_window", usual_window, |n| n.count(1..=MAX_LABEL_WINDOW))?,
-            queue_items: task.or("queue", 1_000, |items| items.count(1..=MAX_QUEUE_ITEMS))?,
-            queue_bytes: u64::from(task.or("queue_mb", 32, |mb| mb.count(least_mb..=4_096))?) << 20,
-            switch_us: task.or("switch_time", 0, |time| time.duration_us(0..=DAY_US))?,
-            discharge_rate: task.or("discharge_rate", None, |l| l.number(1e-6..=1e6).map(Some))?,
-            latency_us: task.or("latency", None, |time| time.duration_us(0..=DAY_US).map(Some))?,
+            scheduler: task.scheduler.choice(&schedulers)?.unwrap_or_default(),
+            is_shared: task.configuration.choice(&configurations)?.unwrap_or(false),
+            is_nested: task.concepts.choice(&concepts)?.unwrap_or(false),
+            audit: task.audit.within(0.001..=1.0)?.unwrap_or(0.05) as f32,
+            label_window: task.label_window.within(1..=MAX_LABEL_WINDOW)?.unwrap_or(usual_window),
+            queue_items: task.queue.within(1..=MAX_QUEUE_ITEMS)?.unwrap_or(1_000),
+            queue_bytes: u64::from(task.queue_mb.within(least_mb..=4_096)?.unwrap_or(32)) << 20,
+            switch_us: task.switch_time.within(0..=DAY_US)?.unwrap_or(0),
+            discharge_rate: task.discharge_rate.within(1e-6..=1e6)?,
+            latency_us: task.latency.within(0..=DAY_US)?,
             source_column: recorded.source.as_ref().map(|column| column.name.clone()),
             sources,
             stages,
@@ -158,8 +175,7 @@ impl ChainSettings {
         if settings.features().len() > MAX_FEATURES {
             return Err(task.error(format!("the stages read more than {MAX_FEATURES} features")));
         }
-        let heartbeat_us =
-            task.or("heartbeat", 5 * SECOND_US, |beat| beat.duration_us(10_000..=DAY_US))?;
+        let heartbeat_us = task.heartbeat.within(10_000..=DAY_US)?.unwrap_or(5 * SECOND_US);
         let schedule = settings.schedule(heartbeat_us);
         Ok((settings, schedule))
     }

@@ -1,22 +1,35 @@
 //! One source of a chain, and what it does in its own way.
 
-use fogline_core::kinds::chain::{ChainRole, SourceOverride};
+use fogline_core::kinds::chain::{ChainRole, MAX_STAGES, SourceOverride};
 use fogline_core::wire::Topic;
 use fogline_host::models::Models;
-use fogline_host::settings::{Section, SettingsError, Value};
+use fogline_host::settings::{
+    Checked, DurationUs, Entries, Field, List, Name, Number, Setting, refuse,
+};
+use fogline_host::wording::{did_you_mean, quoted};
 use minicbor::{Decode, Encode};
+use serde::Deserialize;
 
-use super::DAY_US;
 use super::adaptive::Adaptive;
-use super::stage::{RECIPE_KEYS, StageSettings, read_crop, read_threshold};
-use crate::settings::MODEL_KEYS;
+use super::stage::{RecipeTable, StageSettings, read_crop};
+use super::{ChainTable, DAY_US};
 
-const KEYS: [&str; 7] =
-    ["rate", "device", "importance", "false_alarm_weight", "deadline", "crop", "stages"];
 /// A timer fires no more often.
 const MAX_DECLARED_RATE: f64 = 1_000.0;
 const LEAST_RATE: f64 = 1e-6;
 const MAX_WEIGHT: f64 = 1e6;
+
+#[derive(Deserialize)]
+pub(super) struct SourceTable {
+    rate: Field<Number>,
+    device: Field<Name>,
+    importance: Field<Number>,
+    false_alarm_weight: Field<Number>,
+    deadline: Field<DurationUs>,
+    crop: Field<List<Number>>,
+    /// By the stage's name.
+    stages: Field<Entries<RecipeTable>>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct SourceSettings {
@@ -47,46 +60,49 @@ pub struct SourceSettings {
 impl SourceSettings {
     /// What it does differently is added to the stages, as exceptions for its `place`.
     pub(super) fn read(
-        value: &Value,
+        own: &Setting<SourceTable>,
         place: u16,
-        task: &Section<'_>,
+        task: &ChainTable,
         adaptive: Option<Adaptive>,
         stages: &mut [StageSettings],
         models: &mut Models,
-    ) -> Result<Self, SettingsError> {
-        let (name, own) = (value.key_as_name()?, value.section(&KEYS)?);
-        let rate = own.or("rate", 1.0, |rate| rate.number(0.0..=MAX_DECLARED_RATE))?;
+    ) -> Checked<Self> {
+        let name = own.key_as_name()?;
+        let rate = own.rate.within(0.0..=MAX_DECLARED_RATE)?.unwrap_or(1.0);
         let rate = if rate > 0.0 { rate.max(LEAST_RATE) } else { 0.0 };
-        let theta = own.get("false_alarm_weight").or(task.get("false_alarm_weight"));
-        let deadline =
-            own.get("deadline").map_or_else(|| task.require("deadline", "\"5s\""), Ok)?;
+        let theta = own.false_alarm_weight.get().or(task.false_alarm_weight.get());
+        let deadline = own.deadline.get().map_or_else(|| task.deadline.require("\"5s\""), Ok)?;
         let factor = adaptive.map_or(1.0, |adaptive| adaptive.max_rate_factor);
         let mut source = Self {
-            device: own.or("device", name.clone(), Value::name)?,
+            device: own.device.or(name.clone()),
             name,
             rate,
             max_rate: (rate * factor).min(ChainRole::MAX_RATE),
-            importance: own.or("importance", 1.0, |it| it.number(1.0 / MAX_WEIGHT..=MAX_WEIGHT))?,
-            theta: theta.map_or(Ok(0.5), |theta| theta.number(0.0..=MAX_WEIGHT))?,
-            deadline_us: deadline.duration_us(1_000..=DAY_US)?,
+            importance: own.importance.within(1.0 / MAX_WEIGHT..=MAX_WEIGHT)?.unwrap_or(1.0),
+            theta: theta.map_or(Ok(0.5), |theta| theta.within(0.0..=MAX_WEIGHT))?,
+            deadline_us: deadline.within(1_000..=DAY_US)?,
             thresholds: stages.iter().map(|stage| stage.threshold).collect(),
             stands_apart: false,
         };
         let names: Vec<&str> = stages.iter().map(|stage| stage.role.name.as_str()).collect();
-        let changes = own.get("stages").map(|changes| changes.section(&names)).transpose()?;
-        let crop = own.get("crop").map(read_crop).transpose()?;
-        if let Some(crop) = own.get("crop").filter(|_| !stages.iter().any(|it| it.needs_payload)) {
-            return Err(crop.error("`crop` is for pictures, and no stage looks at one"));
+        let changes = own.stages.entries(MAX_STAGES)?;
+        if let Some(unknown) = changes.iter().find(|change| !names.contains(&change.key())) {
+            let (key, advice) = (quoted(unknown.key()), did_you_mean(unknown.key(), names));
+            return Err(unknown.error(format!("unknown key {key}. {advice}")));
+        }
+        let crop = own.crop.try_map(read_crop)?;
+        if !stages.iter().any(|stage| stage.needs_payload) {
+            refuse(&[&own.crop], "is for pictures, and no stage looks at one")?;
         }
         for (stage, threshold) in stages.iter_mut().zip(&mut source.thresholds) {
             let mut recipe = stage.role.recipe.clone();
             recipe.crop = crop.filter(|_| stage.needs_payload).or(recipe.crop);
-            if let Some(change) = changes.and_then(|changes| changes.get(&stage.role.name)) {
-                let change = change.section(&[&RECIPE_KEYS[..], &MODEL_KEYS].concat())?;
-                recipe = stage.amend(recipe, &change, models)?;
-                *threshold = change.or("threshold", *threshold, read_threshold)?;
+            if let Some(change) = changes.iter().find(|change| change.key() == stage.role.name) {
+                recipe = stage.amend(recipe, change, models)?;
+                let own_threshold = change.threshold()?;
+                *threshold = own_threshold.unwrap_or(*threshold);
                 let is_changed =
-                    change.get("threshold").is_some() || recipe.scorer != stage.role.recipe.scorer;
+                    own_threshold.is_some() || recipe.scorer != stage.role.recipe.scorer;
                 source.stands_apart |= stage.is_learned && is_changed;
             }
             if recipe != stage.role.recipe {

@@ -4,21 +4,50 @@ use fogline_core::kinds::chain::{Crop, Scorer, StageConfig, StageRole};
 use fogline_core::model::Model;
 use fogline_core::wire::Topic;
 use fogline_host::models::Models;
-use fogline_host::settings::{Origin, Section, SettingsError, Value};
+use fogline_host::settings::{
+    AnyField, Checked, DurationUs, Field, List, Name, Number, Origin, Setting, Text, first_set,
+};
 use fogline_host::wording::quoted;
 use minicbor::{Decode, Encode};
+use serde::Deserialize;
 
 use super::{DAY_US, MAX_FEATURES};
-use crate::settings::{ColumnName, MODEL_KEYS, read_model};
+use crate::settings::{ColumnName, StageModelTable};
 
-#[rustfmt::skip]
-const KEYS: [&str; 12] = [
-    "name", "feature", "change", "program", "inputs", "payload",
-    "workers", "on_source", "service_time", "timeout", "learn", "label",
-];
-/// With the model's keys, what a source may set for itself.
-pub(super) const RECIPE_KEYS: [&str; 2] = ["threshold", "crop"];
 const MAX_WORKERS: usize = 256;
+
+#[derive(Deserialize)]
+pub(super) struct StageTable {
+    name: Field<Name>,
+    feature: Field<Text>,
+    change: Field<bool>,
+    program: Field<Name>,
+    inputs: Field<List<Text>>,
+    payload: Field<bool>,
+    workers: Field<List<Name>>,
+    on_source: Field<bool>,
+    service_time: Field<DurationUs>,
+    timeout: Field<DurationUs>,
+    learn: Field<bool>,
+    label: Field<Text>,
+    #[serde(rename = "..recipe")]
+    recipe: RecipeTable,
+}
+
+/// The keys of a stage that a source may set for itself.
+#[derive(Deserialize)]
+pub(super) struct RecipeTable {
+    threshold: Field<Number>,
+    crop: Field<List<Number>>,
+    #[serde(rename = "..model")]
+    model: StageModelTable,
+}
+
+impl RecipeTable {
+    pub fn threshold(&self) -> Checked<Option<f32>> {
+        Ok(self.threshold.within(-1e18..=1e18)?.map(|threshold| threshold as f32))
+    }
+}
 
 /// Where a stage runs.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -62,33 +91,31 @@ pub struct StageSettings {
 
 impl StageSettings {
     pub(super) fn read(
-        value: &Value,
+        table: &Setting<StageTable>,
         earlier: &[Self],
         is_last: bool,
         models: &mut Models,
-    ) -> Result<Self, SettingsError> {
-        let table = value.section(&[&KEYS[..], &RECIPE_KEYS, &MODEL_KEYS].concat())?;
-        let named = table.require("name", "\"moving\"")?;
-        let name = named.name()?;
+    ) -> Checked<Self> {
+        let named = table.name.require("\"moving\"")?;
+        let name = named.to_string();
         if earlier.iter().any(|stage| stage.role.name == name) {
             return Err(named.error(format!("two stages are called {}", quoted(&name))));
         }
-        let (scorer, inputs, needs_payload) = read_scorer(&table, &name, models)?;
+        let (scorer, inputs, needs_payload) = read_scorer(table, &name, models)?;
         let (service_us, threshold) = match scorer {
             Scorer::Feature => (1_000, None),
             Scorer::Change => (10_000, Some(0.01)),
             Scorer::Model(_) | Scorer::Program(_) => (100_000, None),
         };
         let threshold = threshold.unwrap_or(if is_last { 0.5 } else { f32::NEG_INFINITY });
-        let truth_column = ColumnName::read(table.get("label"))?;
-        let duration = |time: &Value| time.duration_us(1..=DAY_US);
+        let truth_column = ColumnName::read(&table.label);
         let mut stage = Self {
-            place: read_place(&table, &scorer, earlier)?,
-            service_us: table.or("service_time", service_us, duration)?,
-            timeout_us: table.or("timeout", None, |time| duration(time).map(Some))?,
-            threshold: table.or("threshold", threshold, read_threshold)?,
+            place: read_place(table, &scorer, earlier)?,
+            service_us: table.service_time.within(1..=DAY_US)?.unwrap_or(service_us),
+            timeout_us: table.timeout.within(1..=DAY_US)?,
+            threshold: table.recipe.threshold()?.unwrap_or(threshold),
             // A change stage says what counts as a new item, which no later verdict can dispute.
-            is_learned: table.or("learn", scorer != Scorer::Change, Value::flag)?,
+            is_learned: table.learn.or(scorer != Scorer::Change),
             has_truth: truth_column.is_some(),
             role: StageRole {
                 stage: earlier.len() as u8,
@@ -101,37 +128,35 @@ impl StageSettings {
             truth_column,
             origin: table.origin().clone(),
         };
-        stage.role.recipe.crop = stage.read_crop(&table)?;
+        stage.role.recipe.crop = stage.read_crop(&table.recipe)?;
         Ok(stage)
     }
 
-    fn read_crop(&self, table: &Section<'_>) -> Result<Option<Crop>, SettingsError> {
-        table.or("crop", None, |crop| match self.needs_payload {
-            true => read_crop(crop).map(Some),
-            false => Err(self.refuse(crop, "looks at no picture")),
-        })
-    }
-
-    fn refuse(&self, key: &Value, because: &str) -> SettingsError {
-        stray(key, &self.role.name, because)
+    fn read_crop(&self, table: &RecipeTable) -> Checked<Option<Crop>> {
+        if !self.needs_payload {
+            refuse_because(&[&table.crop], &self.role.name, "looks at no picture")?;
+        }
+        table.crop.try_map(read_crop)
     }
 
     /// A recipe with a source's own changes.
     pub(super) fn amend(
         &self,
         StageConfig { scorer, crop }: StageConfig,
-        change: &Section<'_>,
+        change: &RecipeTable,
         models: &mut Models,
-    ) -> Result<StageConfig, SettingsError> {
-        let scorer = match (scorer, MODEL_KEYS.iter().find_map(|key| change.get(key))) {
-            (Scorer::Model(usual), _) => match change.get("image") {
-                Some(image) if usual.picture.is_none() => {
-                    return Err(self.refuse(image, "looks at no picture"));
+    ) -> Checked<StageConfig> {
+        let scorer = match scorer {
+            Scorer::Model(usual) => {
+                if usual.picture.is_none() {
+                    refuse_because(&[&change.model.image], &self.role.name, "looks at no picture")?;
                 }
-                _ => Scorer::Model(read_model(change, &usual, models)?),
-            },
-            (_, Some(key)) => return Err(self.refuse(key, "has no model")),
-            (scorer, None) => scorer,
+                Scorer::Model(change.model.read(usual, models)?)
+            }
+            other => {
+                refuse_because(&change.model.fields(), &self.role.name, "has no model")?;
+                other
+            }
         };
         Ok(StageConfig { scorer, crop: self.read_crop(change)?.or(crop) })
     }
@@ -152,77 +177,79 @@ impl StageSettings {
     }
 }
 
-fn stray(key: &Value, stage: &str, because: &str) -> SettingsError {
-    key.error(format!("stage {} {because}, so it takes no `{}`", quoted(stage), key.key()))
+fn refuse_because(fields: &[&dyn AnyField], stage: &str, because: &str) -> Checked<()> {
+    let Some(set) = first_set(fields) else { return Ok(()) };
+    Err(set.error(format!("stage {} {because}, so it takes no `{}`", quoted(stage), set.key())))
 }
 
 /// The kind of stage, its inputs, and whether it needs the payload.
 fn read_scorer(
-    table: &Section<'_>,
+    table: &Setting<StageTable>,
     name: &str,
     models: &mut Models,
-) -> Result<(Scorer, Vec<String>, bool), SettingsError> {
-    let kinds: Vec<&Value> =
-        ["feature", "change", "model", "program"].iter().filter_map(|key| table.get(key)).collect();
-    let kind = match kinds[..] {
-        [kind] if kind.key() != "change" || kind.flag()? => kind,
-        _ => {
-            let keys = "`feature`, `change = true`, `model` and `program`";
-            return Err(table.error(format!("stage {} needs exactly one of {keys}", quoted(name))));
-        }
+) -> Checked<(Scorer, Vec<String>, bool)> {
+    let model = &table.recipe.model;
+    let only = |kind: &str, foreign: &[&[&dyn AnyField]]| {
+        refuse_because(&foreign.concat(), name, &format!("has `{kind}`"))
     };
-    let own_keys: &[&str] = match kind.key() {
-        "model" if table.get("image").is_some() => &MODEL_KEYS,
-        "model" => &["model", "output", "class", "logits", "inputs"],
-        "program" => &["inputs", "payload"],
-        _ => &[],
+    let inputs = || {
+        table
+            .inputs
+            .try_map(|inputs| inputs.distinct(1..=MAX_FEATURES))
+            .map(Option::unwrap_or_default)
     };
-    let others =
-        MODEL_KEYS.iter().chain(&["inputs", "payload"]).filter(|it| !own_keys.contains(it));
-    if let Some(key) = others.filter_map(|key| table.get(key)).next() {
-        let has = if kind.key() == "model" && key.key() == "inputs" { "image" } else { kind.key() };
-        return Err(stray(key, name, &format!("has `{has}`")));
-    }
-    let inputs =
-        table.or("inputs", Vec::new(), |inputs| inputs.distinct_texts(1..=MAX_FEATURES))?;
-    Ok(match kind.key() {
-        "feature" => (Scorer::Feature, vec![kind.text()?], false),
-        "change" => (Scorer::Change, inputs, true),
-        "program" => {
-            let needs_payload = table.or("payload", inputs.is_empty(), Value::flag)?;
-            (Scorer::Program(kind.name()?), inputs, needs_payload)
+    match (
+        table.feature.value(),
+        table.change.value(),
+        model.common.model.get(),
+        table.program.value(),
+    ) {
+        (Some(feature), None, None, None) => {
+            only("feature", &[&model.fields(), &[&table.inputs, &table.payload]])?;
+            Ok((Scorer::Feature, vec![feature], false))
         }
-        _ => {
-            let model = read_model(table, &Model::default(), models)?;
-            let needs_payload = model.picture.is_some();
+        (None, Some(true), None, None) => {
+            only("change", &[&model.fields(), &[&table.inputs, &table.payload]])?;
+            Ok((Scorer::Change, Vec::new(), true))
+        }
+        (None, None, Some(path), None) => {
+            let needs_payload = model.image.is_set();
+            if needs_payload {
+                only("image", &[&[&table.inputs]])?;
+            }
+            only("model", &[&[&table.payload]])?;
+            let (inputs, model) = (inputs()?, model.read(Model::default(), models)?);
             if inputs.is_empty() && !needs_payload {
                 let ways =
                     "`inputs = [\"a\", \"b\"]` for features, or `image = { size = [224, 224] }`";
-                return Err(kind.error(format!(
+                return Err(path.error(format!(
                     "stage {} must say what its model takes: {ways}",
                     quoted(name)
                 )));
             }
-            (Scorer::Model(model), inputs, needs_payload)
+            Ok((Scorer::Model(model), inputs, needs_payload))
         }
-    })
+        (None, None, None, Some(program)) => {
+            only("program", &[&model.fields()])?;
+            Ok((Scorer::Program(program), inputs()?, table.payload.or(!table.inputs.is_set())))
+        }
+        _ => {
+            let keys = "`feature`, `change = true`, `model` and `program`";
+            Err(table.error(format!("stage {} needs exactly one of {keys}", quoted(name))))
+        }
+    }
 }
 
 fn read_place(
-    table: &Section<'_>,
+    table: &Setting<StageTable>,
     scorer: &Scorer,
     earlier: &[StageSettings],
-) -> Result<Placement, SettingsError> {
-    let is_on_source = table.or("on_source", false, Value::flag)?;
-    match (table.get("workers"), table.get("on_source").filter(|_| is_on_source)) {
+) -> Checked<Placement> {
+    match (table.workers.get(), table.on_source.get().filter(|flag| ***flag)) {
         (Some(workers), Some(_)) => {
             Err(workers.error("a stage runs either `on_source` or on `workers`. Remove one"))
         }
-        (Some(workers), None) => {
-            workers.distinct_texts(1..=MAX_WORKERS)?;
-            let names = workers.list(1..=MAX_WORKERS)?.iter().map(Value::name);
-            names.collect::<Result<_, _>>().map(Placement::Workers)
-        }
+        (Some(workers), None) => workers.distinct(1..=MAX_WORKERS).map(Placement::Workers),
         (None, Some(flag)) => match earlier.iter().find(|stage| stage.place != Placement::Source) {
             Some(stage) => Err(flag.error(format!(
                 "only the first stages can run on the source, and {} before this one does not",
@@ -237,13 +264,9 @@ fn read_place(
     }
 }
 
-pub(super) fn read_threshold(value: &Value) -> Result<f32, SettingsError> {
-    value.number(-1e18..=1e18).map(|threshold| threshold as f32)
-}
-
-pub(super) fn read_crop(value: &Value) -> Result<Crop, SettingsError> {
-    let edges = value.list(4..=4).ok().and_then(|edges| {
-        let edge = |place: usize| Some(edges[place].number(0.0..=1.0).ok()? as f32);
+pub(super) fn read_crop(value: &Setting<List<Number>>) -> Checked<Crop> {
+    let edges = value.items(4..=4).ok().and_then(|edges| {
+        let edge = |place: usize| Some(edges[place].within(0.0..=1.0).ok()? as f32);
         Some(Crop { left: edge(0)?, top: edge(1)?, right: edge(2)?, bottom: edge(3)? })
     });
     edges.filter(Crop::is_sound).ok_or_else(|| {

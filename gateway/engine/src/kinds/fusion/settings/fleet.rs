@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fogline_core::wire::Topic;
-use fogline_host::settings::{Section, SettingsError, Value};
+use fogline_host::settings::{Checked, Field, List, Name, Text, refuse};
 use fogline_host::wording::{did_you_mean, quoted};
+use serde::Deserialize;
 
 use super::FusionSettings;
 use super::ids::IdSettings;
@@ -41,32 +42,35 @@ pub struct FleetSettings {
     pub column: Option<ColumnName>,
 }
 
-impl FleetSettings {
-    pub const KEYS: [&str; 4] = ["each", "share_model", "common", "each_column"];
+#[derive(Deserialize)]
+pub(super) struct FleetTable {
+    each: Field<List<Name>>,
+    share_model: Field<bool>,
+    common: Field<List<Text>>,
+    each_column: Field<Text>,
+}
 
+impl FleetTable {
+    /// `None` for a task that is no fleet.
+    pub fn read(&self) -> Checked<Option<FleetSettings>> {
+        let Some(each) = self.each.get() else {
+            let cause = r#"is for a fleet. Name its rooms, such as each = ["lab", "hall"]"#;
+            return refuse(&[&self.share_model, &self.common, &self.each_column], cause)
+                .map(|()| None);
+        };
+        let mut rooms = each.distinct(1..=MAX_ROOMS)?;
+        rooms.sort();
+        Ok(Some(FleetSettings {
+            rooms,
+            shares_model: self.share_model.or(false),
+            column: ColumnName::read(&self.each_column),
+        }))
+    }
+}
+
+impl FleetSettings {
     pub(super) fn is_sound(&self) -> bool {
         (1..=MAX_ROOMS).contains(&self.rooms.len()) && self.rooms.is_sorted_by(|a, b| a < b)
-    }
-
-    /// `None` for a task that is no fleet.
-    pub fn read(task: &Section<'_>) -> Result<Option<Self>, SettingsError> {
-        let Some(each) = task.get("each") else {
-            return match Self::KEYS.iter().find_map(|key| task.get(key)) {
-                Some(stray) => Err(stray.error(format!(
-                    "`{}` is for a fleet. Name its rooms, such as each = [\"lab\", \"hall\"]",
-                    stray.key()
-                ))),
-                None => Ok(None),
-            };
-        };
-        let mut rooms = each.distinct_texts(1..=MAX_ROOMS)?;
-        each.list(1..=MAX_ROOMS)?.iter().try_for_each(|room| room.name().map(drop))?;
-        rooms.sort();
-        Ok(Some(Self {
-            rooms,
-            shares_model: task.or("share_model", false, Value::flag)?,
-            column: ColumnName::read(task.get("each_column"))?,
-        }))
     }
 
     /// A room's place, or why there is none. That goes on from the name itself.
@@ -144,7 +148,7 @@ impl FusionSettings {
     }
 
     /// Refuses a fleet whose rooms could be told apart live, but not in a recording.
-    pub fn check_recordable(&self) -> Result<(), SettingsError> {
+    pub fn check_recordable(&self) -> Checked<()> {
         let is_wide = self.fleet.as_ref().is_some_and(|fleet| fleet.column.is_none());
         let is_blurred =
             |site: &&FusionSiteSettings| site.has_own_device() && !site.has_own_sensors();
@@ -158,8 +162,8 @@ impl FusionSettings {
     }
 
     /// Checks that the rooms are told apart, and that the template can be filled in for each.
-    pub(super) fn check_fleet(&self, task: &Section<'_>) -> Result<(), SettingsError> {
-        let Some((fleet, each)) = self.fleet.as_ref().zip(task.get("each")) else {
+    pub(super) fn check_fleet(&self, table: &FleetTable) -> Checked<()> {
+        let Some(fleet) = &self.fleet else {
             return match self.sites.iter().find(|it| it.has_own_device() || it.has_own_sensors()) {
                 Some(site) => Err(site.origin.error(format!(
                     "site {} has {EACH}, but the task has no `each`, such as each = [\"lab\", \"hall\"]",
@@ -169,12 +173,12 @@ impl FusionSettings {
             };
         };
         if !self.is_within_fleet_limits() {
-            return Err(each.error(format!(
+            return Err(table.each.error(format!(
                 "the rooms have more than the limit of {MAX_FEATURES} features together. Make two tasks of them"
             )));
         }
-        self.check_collisions(fleet, task)?;
-        self.check_method(task)?;
+        self.check_collisions(fleet, table)?;
+        self.check_method(table)?;
         let columns = self.columns_of_rooms();
         let labels: BTreeSet<_> = columns.labels.iter().flatten().map(|it| &it.name).collect();
         if let Some(leak) = columns.features.iter().find(|it| labels.contains(&it.name)) {
@@ -200,14 +204,10 @@ impl FusionSettings {
             <= MAX_FEATURES
     }
 
-    fn check_collisions(
-        &self,
-        fleet: &FleetSettings,
-        task: &Section<'_>,
-    ) -> Result<(), SettingsError> {
+    fn check_collisions(&self, fleet: &FleetSettings, table: &FleetTable) -> Checked<()> {
         let names = || self.sites.iter().map(|site| site.name.as_str());
-        let common = task.or("common", Vec::new(), |common| {
-            let listed = common.distinct_texts(0..=self.sites.len() - 1)?;
+        let common = table.common.try_map(|common| {
+            let listed = common.distinct(0..=self.sites.len() - 1)?;
             match listed.iter().find(|name| !names().any(|site| site == *name)) {
                 Some(stray) => Err(common.error(format!(
                     "there is no site {}. {}",
@@ -217,6 +217,7 @@ impl FusionSettings {
                 None => Ok(listed),
             }
         })?;
+        let common = common.unwrap_or_default();
         if fleet.rooms.len() == 1 {
             return Ok(());
         }
@@ -249,13 +250,13 @@ impl FusionSettings {
     }
 
     /// Sites that learn keep their models on their device, which has one label for each record.
-    fn check_method(&self, task: &Section<'_>) -> Result<(), SettingsError> {
+    fn check_method(&self, table: &FleetTable) -> Checked<()> {
         if self.method.label_batch().is_none() {
             return Ok(());
         }
         let method = quoted(self.method.name());
-        if let Some(share) = task.get("share_model").filter(|_| self.shares_model()) {
-            return Err(share.error(format!(
+        if self.shares_model() {
+            return Err(table.share_model.error(format!(
                 "under method {method} the sites learn on their devices, so rooms cannot share a model. Remove `share_model`, or set method = \"codes\""
             )));
         }

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use fogline_core::time::{SECOND_US, Schedule};
-use fogline_host::settings::{Section, SettingsError};
+use fogline_host::settings::{Checked, DurationUs, Entries, Field, Text, refuse};
 use fogline_host::wording::{did_you_mean, quoted};
+use serde::Deserialize;
 
-use super::FusionSettings;
 use super::method::FusionMethod;
 use super::site::FusionSiteSettings;
+use super::{FusionSettings, FusionTable};
 use crate::settings::ColumnName;
 
 const YEAR_US: u64 = 365 * 86_400 * SECOND_US;
@@ -22,38 +23,38 @@ pub struct IdSettings {
     pub column: Option<ColumnName>,
 }
 
-impl IdSettings {
-    pub const KEYS: [&str; 3] = ["id", "id_at", "reuse_after"];
+#[derive(Deserialize)]
+pub(super) struct IdTable {
+    id: Field<Text>,
+    id_at: Field<Entries<Text>>,
+    reuse_after: Field<DurationUs>,
+}
 
+impl IdTable {
     /// `None` for a task that has slots.
     pub fn read(
-        task: &Section<'_>,
+        &self,
         sites: &[FusionSiteSettings],
         schedule: Schedule,
-    ) -> Result<Option<Self>, SettingsError> {
-        let Some(id) = task.get("id") else {
-            return match Self::KEYS.iter().find_map(|key| task.get(key)) {
-                Some(stray) => Err(stray.error(format!(
-                    "`{}` is for a task whose records have ids. Name their sensor, such as id = \"serial\"",
-                    stray.key()
-                ))),
-                None => Ok(None),
-            };
+    ) -> Checked<Option<IdSettings>> {
+        let Some(id) = self.id.value() else {
+            let cause =
+                "is for a task whose records have ids. Name their sensor, such as id = \"serial\"";
+            return refuse(&[&self.id_at, &self.reuse_after], cause).map(|()| None);
         };
-        let mut sensors = vec![id.text()?; sites.len()];
+        let mut sensors = vec![id; sites.len()];
         let places: BTreeMap<&str, usize> = sites.iter().map(|it| &*it.name).zip(0..).collect();
-        for entry in task.or("id_at", &[][..], |table| table.entries(0..=sites.len()))? {
+        for entry in self.id_at.entries(sites.len())? {
             let place = places.get(entry.key()).ok_or_else(|| {
                 let advice = did_you_mean(entry.key(), places.keys().copied());
                 entry.error(format!("there is no site {}. {advice}", quoted(entry.key())))
             })?;
-            sensors[*place] = entry.text()?;
+            sensors[*place] = entry.to_string();
         }
         let usual_us = (10 * schedule.wait_us).max(600 * SECOND_US);
-        let reuse_after_us = task.or("reuse_after", usual_us, |after| {
-            after.duration_us(schedule.wait_us..=YEAR_US.max(schedule.wait_us))
-        })?;
-        Ok(Some(Self { sensors, reuse_after_us, column: ColumnName::read(Some(id))? }))
+        let limits = schedule.wait_us..=YEAR_US.max(schedule.wait_us);
+        let reuse_after_us = self.reuse_after.within(limits)?.unwrap_or(usual_us);
+        Ok(Some(IdSettings { sensors, reuse_after_us, column: ColumnName::read(&self.id) }))
     }
 }
 
@@ -71,9 +72,8 @@ impl FusionSettings {
     }
 
     /// Refuses what has no meaning without slots.
-    pub(super) fn check_ids(&self, task: &Section<'_>) -> Result<(), SettingsError> {
-        let Some((ids, id)) = self.ids.as_ref().zip(task.get("id")) else { return Ok(()) };
-        let place = |key| task.get(key).unwrap_or(id);
+    pub(super) fn check_ids(&self, task: &FusionTable) -> Checked<()> {
+        let Some(ids) = &self.ids else { return Ok(()) };
         if !matches!(self.method, FusionMethod::Codes | FusionMethod::Raw) {
             let reason = match self.method {
                 FusionMethod::Hdsm | FusionMethod::Podsm => {
@@ -81,13 +81,13 @@ impl FusionSettings {
                 }
                 _ => "takes a silent site to be unchanged",
             };
-            return Err(place("method").error(format!(
+            return Err(task.method.error(format!(
                 "method {} {reason}, which cannot hold for records with an `id`. Remove `method`",
                 quoted(self.method.name())
             )));
         }
         if self.horizon_slots > 0 {
-            return Err(place("horizon").error(
+            return Err(task.horizon.error(
                 "a record with an `id` has one class, and none at a later time. Remove `horizon`",
             ));
         }

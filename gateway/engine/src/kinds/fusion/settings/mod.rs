@@ -16,39 +16,55 @@ use std::ops::Range;
 use fogline_core::kinds::fusion::FusionRole;
 use fogline_core::time::Schedule;
 use fogline_host::models::Models;
-use fogline_host::settings::{Origin, Section, SettingsError, Value, duration_text};
+use fogline_host::settings::{
+    Checked, Count, DurationUs, Entries, Field, List, Number, OneOrMore, Origin, Setting, Text,
+    duration_text,
+};
 use fogline_host::wording::{listed, quoted};
+use serde::Deserialize;
 
-use self::fleet::FleetSettings;
 pub(super) use self::fleet::fill;
+use self::fleet::{FleetSettings, FleetTable};
 pub(super) use self::ids::IdSettings;
+use self::ids::IdTable;
 use self::label_window::{MAX_LABEL_WINDOW, USUAL_LABEL_WINDOW};
 pub use self::method::FusionMethod;
 pub(super) use self::site::FusionSiteSettings;
-use self::site::read_site;
+use self::site::{SiteTable, read_site};
 pub(super) use self::trouble::Aggregation;
 pub use self::trouble::TroubleSettings;
+use self::trouble::TroubleTable;
 use super::methods::TroubleNetwork;
-use crate::labels::Unlabelled;
-use crate::settings::{Classes, ColumnName, Columns, SCHEDULE_KEYS, TimeColumns};
+use crate::settings::{Classes, ColumnName, Columns, ScheduleTable, TimeColumns};
 use crate::task::group_by_device;
 
-const KEYS: [&str; 10] = [
-    "classes",
-    "label",
-    "time",
-    "method",
-    "sites",
-    "label_window",
-    "memory_mb",
-    "deadband",
-    "batch_delay",
-    "horizon",
-];
 const MAX_SITES: usize = 4_096;
 const MAX_HORIZON_SLOTS: u32 = 100_000;
 const QUEUED_LABEL_BYTES: usize = 16;
 const FEEDBACK_BYTES: usize = 64 << 10;
+
+/// Every method's keys are allowed under any method, so that one file serves a comparison.
+#[derive(Deserialize)]
+pub(super) struct FusionTable {
+    #[serde(rename = "..schedule")]
+    pub schedule: ScheduleTable,
+    classes: Field<List<Text>>,
+    label: Field<Text>,
+    time: Field<OneOrMore<Text>>,
+    method: Field<Text>,
+    sites: Field<Entries<SiteTable>>,
+    label_window: Field<Count>,
+    memory_mb: Field<Count>,
+    deadband: Field<Number>,
+    pub batch_delay: Field<DurationUs>,
+    horizon: Field<DurationUs>,
+    #[serde(rename = "..fleet")]
+    fleet: FleetTable,
+    #[serde(rename = "..ids")]
+    ids: IdTable,
+    #[serde(rename = "..trouble")]
+    trouble: TroubleTable,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct FusionSettings {
@@ -100,25 +116,19 @@ impl FusionSettings {
         same_sites && same_learner && same_question
     }
 
-    /// Every method's keys are allowed under any method, so that one file serves a comparison.
-    pub fn keys() -> Vec<&'static str> {
-        [&SCHEDULE_KEYS[..], &KEYS, &FleetSettings::KEYS, &IdSettings::KEYS, &TroubleSettings::KEYS]
-            .concat()
-    }
-
-    /// Its records get `window_bytes`, unless it says how many to keep.
-    pub fn read(
-        task: &Section<'_>,
+    /// Its records get `window_bytes`, unless it says how many to keep. They are kept until
+    /// `assumed_after_us` at least, when those without a label get one.
+    pub(super) fn read(
+        task: &Setting<FusionTable>,
         schedule: Schedule,
         window_bytes: usize,
-    ) -> Result<Self, SettingsError> {
-        let classes = Classes::read(task.require("classes", r#"["empty", "occupied"]"#)?)?;
-        let (label, time) =
-            (ColumnName::read(task.get("label"))?, TimeColumns::read(task.get("time"))?);
-        let method = task
-            .or("method", FusionMethod::default(), |method| method.choice(&FusionMethod::NAMED))?;
+        assumed_after_us: u64,
+    ) -> Checked<Self> {
+        let classes = Classes::read(task.classes.require(r#"["empty", "occupied"]"#)?)?;
+        let (label, time) = (ColumnName::read(&task.label), TimeColumns::read(&task.time)?);
+        let method = task.method.choice(&FusionMethod::NAMED)?.unwrap_or_default();
         let mut models = Models::new();
-        let table = task.require("sites", r#"{ air = { features = ["CO2"] } }"#)?;
+        let table = task.sites.require(r#"{ air = { features = ["CO2"] } }"#)?;
         let mut sites: Vec<_> = table
             .entries(1..=MAX_SITES)?
             .iter()
@@ -142,17 +152,19 @@ impl FusionSettings {
             )));
         }
         let mut settings = Self {
-            label_window: task.or("label_window", USUAL_LABEL_WINDOW, |window| {
-                window.count(1..=MAX_LABEL_WINDOW)
-            })?,
-            memory_bytes: task.or("memory_mb", 64, |memory| memory.count(1..=4_000))? as usize
-                * 1_000_000,
-            deadband: task.or("deadband", 0.1, |deadband| deadband.number(0.0..=100.0))? as f32,
-            trouble: TroubleSettings::read(task, &sites)?,
-            fleet: FleetSettings::read(task)?,
+            label_window: task
+                .label_window
+                .within(1..=MAX_LABEL_WINDOW)?
+                .unwrap_or(USUAL_LABEL_WINDOW),
+            memory_bytes: task.memory_mb.within(1..=4_000)?.unwrap_or(64) as usize * 1_000_000,
+            deadband: task.deadband.within(0.0..=100.0)?.unwrap_or(0.1) as f32,
+            trouble: task.trouble.read(&sites)?,
+            fleet: task.fleet.read()?,
             horizon_slots: task
-                .or("horizon", 0, |horizon| read_horizon(horizon, schedule.period_us))?,
-            ids: IdSettings::read(task, &sites, schedule)?,
+                .horizon
+                .try_map(|it| read_horizon(it, schedule.period_us))?
+                .unwrap_or(0),
+            ids: task.ids.read(&sites, schedule)?,
             origin: task.origin().clone(),
             classes,
             label,
@@ -162,12 +174,11 @@ impl FusionSettings {
             models,
             time_zone: None,
         };
-        if task.get("label_window").is_none() {
-            let needed_us = Unlabelled::after_us_in(task).unwrap_or(0);
+        if !task.label_window.is_set() {
             settings.label_window =
-                settings.usual_label_window(schedule.period_us, window_bytes, needed_us);
+                settings.usual_label_window(schedule.period_us, window_bytes, assumed_after_us);
         }
-        settings.check_fleet(task)?;
+        settings.check_fleet(&task.fleet)?;
         settings.check_ids(task)?;
         if let Some((device, _)) = settings
             .unrolled()
@@ -249,8 +260,8 @@ impl FusionSettings {
     }
 }
 
-fn read_horizon(horizon: &Value, period_us: u64) -> Result<u32, SettingsError> {
-    let horizon_us = horizon.duration_us(0..=u64::from(MAX_HORIZON_SLOTS) * period_us)?;
+fn read_horizon(horizon: &Setting<DurationUs>, period_us: u64) -> Checked<u32> {
+    let horizon_us = horizon.within(0..=u64::from(MAX_HORIZON_SLOTS) * period_us)?;
     let slots = horizon_us.div_ceil(period_us);
     if slots * period_us != horizon_us {
         return Err(horizon.error(format!(

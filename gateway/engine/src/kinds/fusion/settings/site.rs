@@ -2,11 +2,23 @@
 
 use fogline_core::kinds::fusion::FusionRole;
 use fogline_host::models::Models;
-use fogline_host::settings::{Origin, SettingsError, Value};
+use fogline_host::settings::{Checked, Field, Name, Origin, Setting};
 use fogline_host::wording::quoted;
+use serde::Deserialize;
 
 use super::method::FusionMethod;
-use crate::settings::{ColumnName, FeatureSettings, SiteModel, columns_of};
+use crate::settings::{
+    ColumnName, FeatureList, FeatureSettings, ModelTable, SiteModel, columns_of,
+};
+
+#[derive(Deserialize)]
+pub(super) struct SiteTable {
+    features: Field<FeatureList>,
+    device: Field<Name>,
+    private: Field<bool>,
+    #[serde(rename = "..model")]
+    model: ModelTable,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct FusionSiteSettings {
@@ -60,17 +72,15 @@ impl FusionSiteSettings {
 }
 
 pub(super) fn read_site(
-    value: &Value,
+    table: &Setting<SiteTable>,
     label: Option<&ColumnName>,
     method: FusionMethod,
     classes: usize,
     period_us: u64,
     models: &mut Models,
-) -> Result<FusionSiteSettings, SettingsError> {
-    let name = value.key_as_name()?;
-    let site =
-        value.section(&[&["features", "device", "private"][..], &SiteModel::KEYS].concat())?;
-    let listed = site.require("features", r#"["CO2"]"#)?;
+) -> Checked<FusionSiteSettings> {
+    let name = table.key_as_name()?;
+    let listed = table.features.require(r#"["CO2"]"#)?;
     let features = FeatureSettings::read_list(listed, FusionRole::MAX_FEATURES, period_us)?;
     let reads = |name: &str| features.iter().any(|feature| feature.sensor() == Some(name));
     if let Some(label) = label.filter(|label| reads(&label.name)) {
@@ -79,15 +89,15 @@ pub(super) fn read_site(
             "site {site} reads {label}, which is the label, so it would be told the answer"
         )));
     }
-    let private = site.or("private", false, Value::flag)?;
+    let private = table.private.or(false);
     if private && method != FusionMethod::Votes {
         let (site, method) = (quoted(&name), quoted(method.name()));
-        return Err(value.error(format!("site {site} is private, but method {method} would send its readings. Set method = \"votes\"")));
+        return Err(table.error(format!("site {site} is private, but method {method} would send its readings. Set method = \"votes\"")));
     }
     Ok(FusionSiteSettings {
         private,
-        model: SiteModel::read(&site, classes, models)?,
-        device: site.or("device", name.clone(), Value::name)?,
+        model: SiteModel::read(&table.model, None, classes, models)?,
+        device: table.device.or(name.clone()),
         name,
         features,
         origin: listed.origin().clone(),

@@ -1,7 +1,8 @@
 //! The keys of `hdsm` and `podsm`.
 
 use fogline_core::learn::GateForm;
-use fogline_host::settings::{Section, SettingsError};
+use fogline_host::settings::{Checked, Count, Field, Number, Text};
+use serde::Deserialize;
 
 use super::site::FusionSiteSettings;
 
@@ -17,31 +18,37 @@ pub struct TroubleSettings {
     pub gate: GateForm,
 }
 
-impl TroubleSettings {
-    pub const KEYS: [&str; 6] =
-        ["trouble_factor", "nominal_width", "batch", "feedback_interval", "aggregation", "gate"];
+#[derive(Deserialize)]
+pub(super) struct TroubleTable {
+    trouble_factor: Field<Number>,
+    nominal_width: Field<Number>,
+    batch: Field<Count>,
+    feedback_interval: Field<Count>,
+    aggregation: Field<Text>,
+    gate: Field<Text>,
+}
 
-    pub fn read(task: &Section<'_>, sites: &[FusionSiteSettings]) -> Result<Self, SettingsError> {
+impl TroubleTable {
+    pub fn read(&self, sites: &[FusionSiteSettings]) -> Checked<TroubleSettings> {
         let mean_width =
             sites.iter().map(FusionSiteSettings::width).sum::<usize>() as f64 / sites.len() as f64;
-        let multiplier = task.or("trouble_factor", 1.5, |factor| factor.number(0.0..=100.0))?;
-        let width =
-            task.or("nominal_width", mean_width.round(), |width| width.number(1.0..=256.0))?;
-        let records = |key, default, least| {
-            task.or(key, default, |count| count.count(least..=1_000_000_000)).map(u64::from)
-        };
+        let multiplier = self.trouble_factor.within(0.0..=100.0)?.unwrap_or(1.5);
+        let width = self.nominal_width.within(1.0..=256.0)?.unwrap_or(mean_width.round());
         let gates = [("bayes", GateForm::Bayes), ("published", GateForm::Published)];
-        Ok(Self {
+        Ok(TroubleSettings {
             factor: (multiplier * width) as f32,
-            batch: records("batch", 1_000, 0)?,
-            feedback_interval: records("feedback_interval", 100, 1)?,
-            rule: task.or("aggregation", Aggregation::MaxConfidence, |rule| {
-                rule.choice(&Aggregation::NAMED)
-            })?,
-            gate: task.or("gate", GateForm::Bayes, |gate| gate.choice(&gates))?,
+            batch: self.batch.within(0..=1_000_000_000)?.map_or(1_000, u64::from),
+            feedback_interval: self
+                .feedback_interval
+                .within(1..=1_000_000_000)?
+                .map_or(100, u64::from),
+            rule: self.aggregation.choice(&Aggregation::NAMED)?.unwrap_or_default(),
+            gate: self.gate.choice(&gates)?.unwrap_or(GateForm::Bayes),
         })
     }
+}
 
+impl TroubleSettings {
     pub fn has_aggregator_of(&self, other: &Self) -> bool {
         self.rule == other.rule
     }

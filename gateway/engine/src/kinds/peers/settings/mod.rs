@@ -8,36 +8,44 @@ use std::collections::BTreeMap;
 use fogline_core::kinds::peers::{AlarmDirection, ErrorCosts, PeersRole};
 use fogline_core::time::SECOND_US;
 use fogline_host::models::Models;
-use fogline_host::settings::{Section, SettingsError, Value};
+use fogline_host::settings::{
+    Checked, Count, DurationUs, Entries, Field, FilePath, Number, OneOrMore, Setting, Text,
+    rows_from_csv,
+};
 use fogline_host::wording::{did_you_mean, quoted};
+use serde::Deserialize;
 
+use self::site::{ALARM_DIRECTIONS, SiteTable, cell_of};
 pub(super) use self::site::{LimitSettings, PeersSiteSettings, RoadPlace};
-use self::site::{cell_of, read_trouble};
 use super::neighbourhood::Neighbourhoods;
 use super::roles::site_id;
-use crate::settings::{Classes, ColumnName, Columns, SCHEDULE_KEYS, TimeColumns, columns_of};
+use crate::settings::{Classes, ColumnName, Columns, ScheduleTable, TimeColumns, columns_of};
 use crate::task::group_by_device;
 
-const KEYS: [&str; 16] = [
-    "method",
-    "sites",
-    "sites_from",
-    "time",
-    "label",
-    "label_window",
-    "watch_for",
-    "range",
-    "relay",
-    "false_alarm_rate",
-    "detect_within",
-    "beta",
-    "miss_cost",
-    "false_alarm_cost",
-    "averaging",
-    "shared_label",
-];
 const MAX_SITES: usize = 10_000;
 const MAX_LABEL_WINDOW: u32 = 1_000_000;
+
+#[derive(Deserialize)]
+pub(super) struct PeersTable {
+    #[serde(rename = "..schedule")]
+    pub schedule: ScheduleTable,
+    method: Field<Text>,
+    sites: Field<Entries<SiteTable>>,
+    sites_from: Field<FilePath>,
+    time: Field<OneOrMore<Text>>,
+    label: Field<Text>,
+    label_window: Field<Count>,
+    watch_for: Field<Text>,
+    range: Field<Number>,
+    relay: Field<bool>,
+    false_alarm_rate: Field<Number>,
+    detect_within: Field<DurationUs>,
+    beta: Field<Number>,
+    miss_cost: Field<Number>,
+    false_alarm_cost: Field<Number>,
+    averaging: Field<bool>,
+    shared_label: Field<bool>,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct PeersSettings {
@@ -62,42 +70,31 @@ pub struct PeersSettings {
 }
 
 impl PeersSettings {
-    pub fn keys() -> Vec<&'static str> {
-        [&SCHEDULE_KEYS[..], &KEYS].concat()
-    }
-
-    pub fn read(
-        task: &Section<'_>,
+    pub(super) fn read(
+        task: &Setting<PeersTable>,
         period_us: u64,
         time_zone: &str,
-    ) -> Result<Self, SettingsError> {
+    ) -> Checked<Self> {
         let mut models = Models::new();
         let sites = read_sites(task, period_us, &mut models)?;
-        let is_published = task.or("method", false, |method| {
-            method.choice(&[("graded", false), ("published", true)])
-        })?;
+        let is_published =
+            task.method.choice(&[("graded", false), ("published", true)])?.unwrap_or(false);
         let is_on_road = sites.iter().any(|site| site.place.is_some());
-        let cost = |key| task.or(key, 1.0, |cost| cost.number(1e-3..=1e3)).map(|cost| cost as f32);
-        let label_window =
-            task.or("label_window", 10_080, |window| window.count(1..=MAX_LABEL_WINDOW))?;
+        let label_window = task.label_window.within(1..=MAX_LABEL_WINDOW)?.unwrap_or(10_080);
+        let detect_within_us = task.detect_within.within(period_us..=1_000_000 * period_us)?;
         let settings = Self {
-            false_alarm_rate: task.or("false_alarm_rate", 0.01, |rate| rate.number(1e-6..=0.5))?
-                as f32,
+            false_alarm_rate: task.false_alarm_rate.within(1e-6..=0.5)?.unwrap_or(0.01) as f32,
             costs: ErrorCosts {
-                beta: task.or("beta", 0.7, |beta| beta.number(0.01..=100.0))? as f32,
-                miss: cost("miss_cost")?,
-                false_alarm: cost("false_alarm_cost")?,
-                averaging: task.or("averaging", true, Value::flag)?,
+                beta: task.beta.within(0.01..=100.0)?.unwrap_or(0.7) as f32,
+                miss: task.miss_cost.within(1e-3..=1e3)?.unwrap_or(1.0) as f32,
+                false_alarm: task.false_alarm_cost.within(1e-3..=1e3)?.unwrap_or(1.0) as f32,
+                averaging: task.averaging.or(true),
             },
-            shares_label: task.or("shared_label", false, Value::flag)?,
-            relays: task.or("relay", is_published && is_on_road, Value::flag)?,
-            range: if is_on_road { task.require("range", "4.0")?.number(0.0..=1e12)? } else { 0.0 },
-            detect_within_us: task.or(
-                "detect_within",
-                (600 * SECOND_US).max(period_us),
-                |within| within.duration_us(period_us..=1_000_000 * period_us),
-            )?,
-            time: TimeColumns::read(task.get("time"))?,
+            shares_label: task.shared_label.or(false),
+            relays: task.relay.or(is_published && is_on_road),
+            range: if is_on_road { task.range.require("4.0")?.within(0.0..=1e12)? } else { 0.0 },
+            detect_within_us: detect_within_us.unwrap_or((600 * SECOND_US).max(period_us)),
+            time: TimeColumns::read(&task.time)?,
             time_zone: time_zone.to_owned(),
             classes: Classes::no_and_yes(),
             sites,
@@ -108,12 +105,11 @@ impl PeersSettings {
         settings.check(task).map(|()| settings)
     }
 
-    fn check(&self, task: &Section<'_>) -> Result<(), SettingsError> {
-        if let Some(shared) = task.get("shared_label").filter(|_| {
-            self.shares_label
-                && !(self.is_published && self.sites.iter().all(PeersSiteSettings::learns))
-        }) {
-            return Err(shared.error("`shared_label` needs method = \"published\", and sites that all decide and have no limit"));
+    fn check(&self, task: &Setting<PeersTable>) -> Checked<()> {
+        if self.shares_label
+            && !(self.is_published && self.sites.iter().all(PeersSiteSettings::learns))
+        {
+            return Err(task.shared_label.error("`shared_label` needs method = \"published\", and sites that all decide and have no limit"));
         }
         let mut ids = BTreeMap::new();
         for site in &self.sites {
@@ -255,25 +251,26 @@ impl PeersSettings {
 }
 
 fn read_sites(
-    task: &Section<'_>,
+    task: &PeersTable,
     period_us: u64,
     models: &mut Models,
-) -> Result<Vec<PeersSiteSettings>, SettingsError> {
-    let listed =
-        task.or("sites_from", Vec::new(), |file| file.entries_from_csv(MAX_SITES, cell_of))?;
-    let written = match task.get("sites") {
-        None if !listed.is_empty() => &[],
-        _ => task
-            .require("sites", r#"{ north = { features = ["speed"] } }"#)?
-            .entries(usize::from(listed.is_empty())..=MAX_SITES - listed.len())?,
+) -> Checked<Vec<PeersSiteSettings>> {
+    let listed = task
+        .sites_from
+        .try_map(|file| rows_from_csv(file, MAX_SITES, cell_of))?
+        .unwrap_or_default();
+    let written = if listed.is_empty() {
+        task.sites.require(r#"{ north = { features = ["speed"] } }"#)?.entries(1..=MAX_SITES)?
+    } else {
+        task.sites.entries(MAX_SITES - listed.len())?
     };
-    let trouble = task.or("watch_for", AlarmDirection::Fall, read_trouble)?;
+    let trouble = task.watch_for.choice(&ALARM_DIRECTIONS)?.unwrap_or(AlarmDirection::Fall);
     let mut sites: Vec<_> = written
         .iter()
         .chain(&listed)
         .map(|site| PeersSiteSettings::read(site, trouble, period_us, models))
         .collect::<Result<_, _>>()?;
-    let common_label = ColumnName::read(task.get("label"))?;
+    let common_label = ColumnName::read(&task.label);
     let has_labels = sites.iter().any(|site| site.label.is_some());
     for site in &mut sites {
         site.label = site.label.take().or(common_label.clone());

@@ -4,27 +4,48 @@ use fogline_core::Reading;
 use fogline_core::kinds::peers::{AlarmDirection, Condition, LimitRole, PeersRole};
 use fogline_core::time::SECOND_US;
 use fogline_host::models::Models;
-use fogline_host::settings::{CellType, Origin, Section, SettingsError, Value};
+use fogline_host::settings::{
+    CellType, Checked, Count, DurationUs, Field, List, Name, Number, Origin, Setting, Text,
+    first_set,
+};
 use fogline_host::wording::quoted;
+use serde::Deserialize;
 
-use crate::settings::{ColumnName, FeatureSettings, SiteModel};
+use crate::settings::{ColumnName, FeatureList, FeatureSettings, ModelTable, SiteModel};
 
-const KEYS: [&str; 10] = [
-    "features",
-    "device",
-    "label",
-    "decides",
-    "watch_for",
-    "road",
-    "position",
-    "direction",
-    "listens_to",
-    "class",
-];
-/// Any of these makes a site go by a limit.
-const WATCH_KEYS: [&str; 6] = ["limit", "baseline", "deviations", "while", "settle", "hold"];
+pub(super) const ALARM_DIRECTIONS: [(&str, AlarmDirection); 2] =
+    [("fall", AlarmDirection::Fall), ("rise", AlarmDirection::Rise)];
 const DAY_US: u64 = 86_400 * SECOND_US;
 const ANY_VALUE: std::ops::RangeInclusive<f64> = -(Reading::LIMIT as f64)..=Reading::LIMIT as f64;
+
+#[derive(Deserialize)]
+pub(super) struct SiteTable {
+    features: Field<FeatureList>,
+    device: Field<Name>,
+    label: Field<Text>,
+    decides: Field<bool>,
+    watch_for: Field<Text>,
+    road: Field<Text>,
+    position: Field<Number>,
+    direction: Field<Text>,
+    listens_to: Field<List<Text>>,
+    class: Field<Count>,
+    #[serde(rename = "..limit")]
+    limit: LimitTable,
+    #[serde(rename = "..model")]
+    model: ModelTable,
+}
+
+/// Any of these makes a site go by a limit.
+#[derive(Deserialize)]
+struct LimitTable {
+    limit: Field<Number>,
+    baseline: Field<DurationUs>,
+    deviations: Field<Number>,
+    r#while: Field<Text>,
+    settle: Field<DurationUs>,
+    hold: Field<DurationUs>,
+}
 
 /// A point on one carriageway.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -82,10 +103,6 @@ pub struct PeersSiteSettings {
     pub(super) origin: Origin,
 }
 
-pub(super) fn read_trouble(value: &Value) -> Result<AlarmDirection, SettingsError> {
-    value.choice(&[("fall", AlarmDirection::Fall), ("rise", AlarmDirection::Rise)])
-}
-
 /// How `sites_from` takes a column.
 pub(super) fn cell_of(key: &str) -> CellType {
     match key {
@@ -99,48 +116,42 @@ pub(super) fn cell_of(key: &str) -> CellType {
 
 impl PeersSiteSettings {
     pub(super) fn read(
-        value: &Value,
+        site: &Setting<SiteTable>,
         trouble: AlarmDirection,
         period_us: u64,
         models: &mut Models,
-    ) -> Result<Self, SettingsError> {
-        let name = value.key_as_name()?;
-        let site = value.section(&[&KEYS[..], &WATCH_KEYS, &SiteModel::KEYS].concat())?;
-        let listed = site.require("features", r#"["speed"]"#)?;
+    ) -> Checked<Self> {
+        let name = site.key_as_name()?;
+        let listed = site.features.require(r#"["speed"]"#)?;
         let features = FeatureSettings::read_list(listed, PeersRole::MAX_INPUTS, period_us)?;
-        let model = SiteModel::read(&site, 1, models)?;
+        let model = SiteModel::read(&site.model, Some(&site.class), 1, models)?;
         if features.len() > 1 && model.is_none() {
             return Err(listed.error(
                 "a peers site reads one feature. Give each its own site, on the same `device`, or give this one a `model`",
             ));
         }
-        if let Some(direction) = site.get("watch_for").filter(|_| model.is_some()) {
+        if let Some(direction) = site.watch_for.get().filter(|_| model.is_some()) {
             return Err(direction.error(
                 "a site with a model watches for a rise in its score. Choose the score with `class`",
             ));
         }
         let trouble = if model.is_some() { AlarmDirection::Rise } else { trouble };
+        let listens_to = site.listens_to.try_map(|it| it.distinct(0..=PeersRole::MAX_PEERS - 1))?;
         let settings = Self {
-            device: site.or("device", name.clone(), Value::name)?,
-            trouble: site.or("watch_for", trouble, read_trouble)?,
-            decides: site.get("decides").map(Value::flag).transpose()?,
-            place: read_place(&site)?,
-            listens_to: site.or("listens_to", Vec::new(), |names| {
-                names.distinct_texts(0..=PeersRole::MAX_PEERS - 1)
-            })?,
-            watch: WATCH_KEYS
-                .iter()
-                .any(|key| site.get(key).is_some())
-                .then(|| LimitSettings::read(&site, period_us))
-                .transpose()?,
-            label: ColumnName::read(site.get("label"))?,
-            origin: value.origin().clone(),
+            device: site.device.or(name.clone()),
+            trouble: site.watch_for.choice(&ALARM_DIRECTIONS)?.unwrap_or(trouble),
+            decides: site.decides.value(),
+            place: read_place(site)?,
+            listens_to: listens_to.unwrap_or_default(),
+            watch: site.limit.read(period_us)?,
+            label: ColumnName::read(&site.label),
+            origin: site.origin().clone(),
             name,
             features,
             model,
         };
         if settings.watch.is_some() && !settings.listens_to.is_empty() {
-            return Err(value.error(format!(
+            return Err(site.error(format!(
                 "site {} goes by a limit, and so listens to nobody. Others may listen to it",
                 quoted(&settings.name)
             )));
@@ -166,42 +177,39 @@ impl PeersSiteSettings {
     }
 }
 
-fn read_place(site: &Section<'_>) -> Result<Option<RoadPlace>, SettingsError> {
-    if ["road", "position", "direction"].iter().all(|key| site.get(key).is_none()) {
+fn read_place(site: &SiteTable) -> Checked<Option<RoadPlace>> {
+    if first_set(&[&site.road, &site.position, &site.direction]).is_none() {
         return Ok(None);
     }
     Ok(Some(RoadPlace {
-        road: site.or("road", String::new(), Value::text)?,
-        position: site.require("position", "3.2")?.number(-1e12..=1e12)?,
-        is_rising: site.require("direction", "\"rising\"")?.choice(&RoadPlace::DIRECTIONS)?,
+        road: site.road.or(String::new()),
+        position: site.position.require("3.2")?.within(-1e12..=1e12)?,
+        is_rising: site.direction.require("\"rising\"")?.choice(&RoadPlace::DIRECTIONS)?,
     }))
 }
 
-impl LimitSettings {
-    fn read(site: &Section<'_>, period_us: u64) -> Result<Self, SettingsError> {
-        let slots = |key, usual: u64, least_us| {
-            let usual_us = usual * period_us;
-            site.or(key, usual_us, |span| span.duration_us(least_us..=1_000_000 * period_us))
-                .map(|span_us| span_us.div_ceil(period_us) as u32)
+impl LimitTable {
+    fn read(&self, period_us: u64) -> Checked<Option<LimitSettings>> {
+        let Self { limit, baseline, deviations, r#while, settle, hold } = self;
+        if first_set(&[limit, baseline, deviations, r#while, settle, hold]).is_none() {
+            return Ok(None);
+        }
+        let slots = |span: &Field<DurationUs>, usual: u64, least_us| {
+            let span_us = span.within(least_us..=1_000_000 * period_us);
+            span_us.map(|span_us| span_us.map_or(usual, |it| it.div_ceil(period_us)) as u32)
         };
-        Ok(Self {
-            baseline_slots: slots(
-                "baseline",
-                (DAY_US / period_us).clamp(30, 86_400),
-                2 * period_us,
-            )?,
-            settle_slots: slots("settle", (300 * SECOND_US).div_ceil(period_us).min(300), 0)?,
-            hold_slots: slots("hold", 16, period_us)?,
-            deviations: site.or("deviations", 4.0, |count| count.number(0.1..=1e6))? as f32,
-            limit: site
-                .get("limit")
-                .map(|limit| limit.number(ANY_VALUE))
-                .transpose()?
-                .map(|limit| limit as f32),
-            condition: site.get("while").map(read_condition).transpose()?,
-        })
+        Ok(Some(LimitSettings {
+            baseline_slots: slots(baseline, (DAY_US / period_us).clamp(30, 86_400), 2 * period_us)?,
+            settle_slots: slots(settle, (300 * SECOND_US).div_ceil(period_us).min(300), 0)?,
+            hold_slots: slots(hold, 16, period_us)?,
+            deviations: deviations.within(0.1..=1e6)?.unwrap_or(4.0) as f32,
+            limit: limit.within(ANY_VALUE)?.map(|limit| limit as f32),
+            condition: r#while.try_map(read_condition)?,
+        }))
     }
+}
 
+impl LimitSettings {
     pub fn as_role(&self) -> LimitRole<'_> {
         let Self { baseline_slots, settle_slots, hold_slots, deviations, limit, .. } = *self;
         let condition =
@@ -213,8 +221,7 @@ impl LimitSettings {
 }
 
 /// `"current > 1.5"`, `"flow < 3"`, or just a feature that is 1 or 0.
-fn read_condition(value: &Value) -> Result<ConditionSettings, SettingsError> {
-    let text = value.text()?;
+fn read_condition(text: &Setting<Text>) -> Checked<ConditionSettings> {
     let Some(sign) = text.rfind(['<', '>']) else {
         return Ok(ConditionSettings {
             feature: text.trim().to_owned(),
@@ -228,7 +235,7 @@ fn read_condition(value: &Value) -> Result<ConditionSettings, SettingsError> {
     );
     let Some(threshold) = threshold.filter(|_| !feature.is_empty()) else {
         let forms = r#"a feature, or compare one with < or >, as in "current > 1.5""#;
-        return Err(value.error(format!("`while` must be {forms}, not {}", quoted(&text))));
+        return Err(text.error(format!("`while` must be {forms}, not {}", quoted(text))));
     };
     let is_above = text[sign..].starts_with('>');
     Ok(ConditionSettings { feature: feature.to_owned(), threshold: threshold as f32, is_above })
