@@ -1,9 +1,7 @@
 //! The settings that a device or a client is handed with its password.
 
-use std::fmt::Write;
-
 use crc::{CRC_32_ISO_HDLC, Crc};
-use serde_json::json;
+use toml_edit::{DocumentMut, Table, Value, value};
 
 use super::Holder;
 use crate::deployment_file::{AUTHORITY, DeploymentFile, PASSWORD};
@@ -38,19 +36,19 @@ pub(super) fn settings(
             Crc::<u32>::new(&CRC_32_ISO_HDLC).checksum(username.as_bytes()) as usize % urls.len();
         urls.rotate_left(first);
     }
-    let device = if let Holder::Device(name) = holder { Some(json!(name)) } else { None };
-    let lines = [
-        ("deployment", Some(json!(config.deployment.name))),
-        ("device", device),
-        ("broker.url", Some(if let [only] = &urls[..] { json!(only) } else { json!(urls) })),
-        ("broker.username", Some(json!(username))),
-        ("broker.password_file", Some(json!(PASSWORD))),
-        ("broker.ca_file", broker.address.has_tls().then(|| json!(AUTHORITY))),
-    ];
-    let mut text = String::new();
-    // JSON's strings and lists are TOML's too.
-    for (key, value) in lines.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-        let _ = writeln!(text, "{key} = {value}");
+    let mut file = DocumentMut::new();
+    file["deployment"] = value(&config.deployment.name);
+    if let Holder::Device(name) = holder {
+        file["device"] = value(name);
     }
-    Some(text + BORDER + users_part)
+    let mut table = Table::new();
+    table.set_dotted(true);
+    table["url"] = if let [only] = &urls[..] { value(only) } else { value(Value::from_iter(urls)) };
+    table["username"] = value(username);
+    table["password_file"] = value(PASSWORD);
+    if broker.address.has_tls() {
+        table["ca_file"] = value(AUTHORITY);
+    }
+    file["broker"] = table.into();
+    Some(format!("{file}{BORDER}{users_part}"))
 }

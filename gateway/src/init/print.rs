@@ -6,6 +6,7 @@ use std::fmt::{Display, Formatter};
 use fogline_host::recording::Layout;
 use fogline_host::settings::duration_text;
 use fogline_host::wording::{listed, quoted};
+use toml_edit::{DocumentMut, InlineTable, Table, Value, value};
 
 use super::draft::{Draft, LabelGuess, LogGuess};
 
@@ -18,48 +19,54 @@ impl Display for Draft {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let paths: Vec<_> = self.recordings.iter().map(|path| path.to_string_lossy()).collect();
         let sources = listed(paths.iter().map(AsRef::as_ref));
-        comment(f, format!("Guessed from {} rows of {sources}.", self.rows))?;
         let log = self.log.as_ref().map(|log| format!(" --labels {}", log.path.display()));
         let flag = log.unwrap_or_default();
-        comment(f, format!("Try it with: fogline-gateway replay THIS_FILE RECORDING...{flag}"))?;
-        for warning in self.warnings.iter().take(MAX_REMARKS) {
-            comment(f, format!("Warning: {warning}"))?;
+        let mut heading = comment(format!("Guessed from {} rows of {sources}.", self.rows));
+        heading +=
+            &comment(format!("Try it with: fogline-gateway replay THIS_FILE RECORDING...{flag}"));
+        let warnings = self.warnings.iter().take(MAX_REMARKS);
+        heading.extend(warnings.map(|warning| comment(format!("Warning: {warning}"))));
+
+        let mut file = DocumentMut::new();
+        file.decor_mut().set_prefix(heading);
+        set(&mut file, "name", &self.name, "in topics, and the agents' --deployment");
+        let zone = self.time_zone.as_deref().unwrap_or("UTC");
+        set(&mut file, "time_zone", zone, "of recorded times that have no offset");
+        if !self.settings.is_empty() {
+            file["recording"] = self.recording_table().into();
         }
-        entry(f, "name", text(&self.name), "in topics, and the agents' --deployment")?;
-        let zone = text(self.time_zone.as_deref().unwrap_or("UTC"));
-        entry(f, "time_zone", zone, "of recorded times that have no offset")?;
-        self.print_settings(f)?;
-        self.print_task(f)?;
-        self.print_sites(f)
+        let mut tasks = Table::from_iter([(&self.task, self.task_table())]);
+        tasks.set_implicit(true);
+        file["tasks"] = tasks.into();
+        file.set_trailing(self.left_out_comments());
+        file.fmt(f)
     }
 }
 
 impl Draft {
-    fn print_settings(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if !self.settings.is_empty() {
-            writeln!(f, "\n[recording]")?;
-        }
+    fn recording_table(&self) -> Table {
+        let mut table = Table::new();
         for key in Layout::KEYS {
-            let values = self.settings.iter().filter(|(other, _)| *other == key);
-            match &values.map(|(_, value)| value.clone()).collect::<Vec<_>>()[..] {
-                [] => {}
-                [bare] if key.ends_with("_line") || key == "row_names" => {
-                    writeln!(
-                        f,
-                        "{key} = {}",
-                        bare.parse::<u64>().map_or(bare.to_lowercase(), |n| n.to_string())
-                    )?;
+            let texts = self.settings.iter().filter(|(other, _)| *other == key);
+            table[key] = match &Vec::from_iter(texts.map(|(_, text)| text.clone()))[..] {
+                [] => continue,
+                [line]
+                    if key.ends_with("_line")
+                        && let Ok(line) = line.parse::<i64>() =>
+                {
+                    value(line)
                 }
-                values => writeln!(f, "{key} = {}", text_or_list(values))?,
-            }
+                [flag] if key == "row_names" => value(flag.eq_ignore_ascii_case("true")),
+                texts => value(text_or_list(texts)),
+            };
         }
-        Ok(())
+        table
     }
 
-    fn print_task(&self, f: &mut Formatter<'_>) -> fmt::Result {
+    fn task_table(&self) -> Table {
         let LabelGuess { column, guessed_from, classes } = &self.label;
-        writeln!(f, "\n[tasks.{}]", key(&self.task))?;
-        entry(f, "kind", text("fusion"), "the sites see different features of one thing")?;
+        let mut task = Table::new();
+        set(&mut task, "kind", "fusion", "the sites see different features of one thing");
         let counts = classes
             .iter()
             .take(MAX_LISTED_CLASSES)
@@ -67,104 +74,102 @@ impl Draft {
         let unit = if self.log.is_some() { "intervals" } else { "rows" };
         let more = if classes.len() > MAX_LISTED_CLASSES { ", ..." } else { "" };
         let rows = format!("{unit}: {}{more}", counts.collect::<Vec<_>>().join(", "));
-        entry(f, "classes", list(classes.iter().map(|(class, _)| class)), &rows)?;
+        set(&mut task, "classes", Value::from_iter(classes.iter().map(|(class, _)| class)), &rows);
         let guessed =
             guessed_from.map(|clue| format!("guessed from {clue}; --label names another"));
         let remark = guessed.as_deref().unwrap_or("the column of true classes");
         match self.log.as_ref().zip(classes.first()) {
-            Some((log, (usual, _))) => print_log(f, log, usual)?,
-            None => entry(f, "label", text(column), remark)?,
+            Some((log, (usual, _))) => set_log_keys(&mut task, log, usual),
+            None => set(&mut task, "label", column, remark),
         }
         if !self.time.is_empty() {
-            entry(f, "time", text_or_list(&self.time), "when each row was taken")?;
+            set(&mut task, "time", text_or_list(&self.time), "when each row was taken");
         }
-        entry(f, "period", text(&duration_text(self.period.length_us)), self.period.reason)?;
-        entry(f, "method", text("codes"), "compare others with: replay --set method=votes")
+        set(&mut task, "period", duration_text(self.period.length_us), self.period.reason);
+        set(&mut task, "method", "codes", "compare others with: replay --set method=votes");
+        task["sites"] = self.sites_table().into();
+        task
     }
 
-    fn print_sites(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f)?;
-        comment(
-            f,
-            "Columns that name one place share a site. Each site runs on a device of its own name;",
-        )?;
-        comment(
-            f,
-            "to put several on one device, give each the same `device`, as in device = \"pi-1\".",
-        )?;
-        writeln!(f, "[tasks.{}.sites]", key(&self.task))?;
-        let is_by_room = self.log.as_ref().is_some_and(|log| log.each_column.is_some());
-        let device = if is_by_room { r#", device = "{each}""# } else { "" };
+    fn sites_table(&self) -> Table {
+        let mut sites = Table::new();
+        sites.decor_mut().set_prefix(concat!(
+            "\n# Columns that name one place share a site. Each site runs on a device of its own name;",
+            "\n# to put several on one device, give each the same `device`, as in device = \"pi-1\".\n",
+        ));
         for site in &self.sites {
-            writeln!(f, "{} = {{ features = {}{device} }}", key(&site.name), list(&site.features))?;
+            let mut table =
+                InlineTable::from_iter([("features", Value::from_iter(&site.features))]);
+            if self.log.as_ref().is_some_and(|log| log.each_column.is_some()) {
+                table.insert("device", "{each}".into());
+            }
+            sites[&site.name] = value(table);
         }
-        if !self.left_out.is_empty() {
-            writeln!(f)?;
-        }
-        self.left_out.iter().take(MAX_REMARKS).try_for_each(|column| comment(f, column))?;
-        match self.left_out.len().saturating_sub(MAX_REMARKS) {
-            0 => Ok(()),
-            more => comment(f, format!("So are {more} more columns.")),
+        sites
+    }
+
+    fn left_out_comments(&self) -> String {
+        let comments = String::from_iter(self.left_out.iter().take(MAX_REMARKS).map(comment));
+        match self.left_out.len() {
+            0 => comments,
+            1..=MAX_REMARKS => format!("\n{comments}"),
+            count => format!("\n{comments}# So are {} more columns.\n", count - MAX_REMARKS),
         }
     }
 }
 
-fn print_log(f: &mut Formatter<'_>, log: &LogGuess, usual: &str) -> fmt::Result {
-    let (class, after) = (text(usual), text(&duration_text(log.after_us)));
-    let unlabelled = format!("{{ class = {class}, after = {after} }}");
-    entry(f, "unlabelled", unlabelled, "what the log does not list by then")?;
-    let path = text(&log.path.to_string_lossy());
-    entry(
-        f,
-        "# labels_from",
-        path,
-        "live, labels must come from this or elsewhere, or all is learned as `unlabelled`",
-    )?;
+fn set_log_keys(task: &mut Table, log: &LogGuess, usual: &str) {
+    let after = duration_text(log.after_us);
+    let unlabelled = Value::from_iter([("class", usual), ("after", &after)]);
+    let path = format!("# labels_from = {}", Value::from(printable(log.path.display())));
+    let suffix = [
+        aligned(&format!("unlabelled = {unlabelled}"), "what the log does not list by then"),
+        format!("\n{path}"),
+        aligned(
+            &path,
+            "live, labels must come from this or elsewhere, or all is learned as `unlabelled`",
+        ),
+    ];
+    task["unlabelled"] = value(unlabelled.decorated(" ", suffix.concat()));
     if !log.each.is_empty() {
-        entry(f, "each", list(&log.each), "the rooms, which the log names too")?;
-        entry(
-            f,
-            "share_model",
-            "true".to_owned(),
-            "a new room starts trained; false for a model each",
-        )?;
+        set(task, "each", Value::from_iter(&log.each), "the rooms, which the log names too");
+        set(task, "share_model", true, "a new room starts trained; false for a model each");
     }
     if let Some(column) = &log.each_column {
-        entry(f, "each_column", text(column), "names each row's room")?;
+        set(task, "each_column", column, "names each row's room");
     }
     if !log.common.is_empty() {
-        entry(f, "common", list(&log.common), "sites that are the same for every room")?;
+        set(
+            task,
+            "common",
+            Value::from_iter(&log.common),
+            "sites that are the same for every room",
+        );
     }
-    Ok(())
 }
 
-fn entry(f: &mut Formatter<'_>, key: &str, value: String, remark: &str) -> fmt::Result {
-    write!(f, "{:COMMENT_COLUMN$} ", format!("{key} = {value}"))?;
-    comment(f, remark)
+/// Sets a key, with a comment after its value.
+fn set(table: &mut Table, key: &str, setting: impl Into<Value>, remark: &str) {
+    let setting = setting.into();
+    let suffix = aligned(&format!("{key} = {setting}"), remark);
+    table[key] = value(setting.decorated(" ", suffix));
 }
 
-/// A line break in a file's name must not end the comment.
-fn comment(f: &mut Formatter<'_>, remark: impl Display) -> fmt::Result {
-    writeln!(f, "# {}", remark.to_string().replace(char::is_control, " "))
+/// A comment to follow `line`, in the column of the others.
+fn aligned(line: &str, remark: &str) -> String {
+    let padding = COMMENT_COLUMN.saturating_sub(line.chars().count());
+    format!("{:padding$} # {}", "", printable(remark))
 }
 
-fn key(name: &str) -> String {
-    if name.is_ascii() { name.to_owned() } else { text(name) }
+fn comment(remark: impl Display) -> String {
+    format!("# {}\n", printable(remark))
 }
 
-fn text(value: &str) -> String {
-    let escape = |c: char| match c {
-        '"' | '\\' => format!("\\{c}"),
-        _ if c.is_control() => format!("\\u{:04X}", u32::from(c)),
-        _ => c.to_string(),
-    };
-    format!("\"{}\"", value.chars().map(escape).collect::<String>())
+/// A line break in a file's name must not end a comment.
+fn printable(text: impl Display) -> String {
+    text.to_string().replace(char::is_control, " ")
 }
 
-fn list<'a>(values: impl IntoIterator<Item = &'a String>) -> String {
-    format!("[{}]", values.into_iter().map(|value| text(value)).collect::<Vec<_>>().join(", "))
-}
-
-fn text_or_list(values: &[String]) -> String {
-    if let [only] = values { text(only) } else { list(values) }
+fn text_or_list(texts: &[String]) -> Value {
+    if let [only] = texts { only.into() } else { Value::from_iter(texts) }
 }

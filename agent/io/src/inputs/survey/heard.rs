@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::listing::{Found, Listing, ListingEntry, is_nameable, key};
+use toml_edit::{Table, Value};
+
+use super::listing::{Found, Listing, ListingEntry, is_nameable};
 use crate::inputs::message::{Datum, RowHeader, decode};
 use crate::inputs::mqtt::says_online;
 use crate::inputs::settings::MAX_INPUTS;
@@ -64,21 +66,22 @@ impl HeardTopics {
 
     pub fn list(&self, broker: &str, listing: &mut Listing) {
         for (name, topic) in &self.topics {
-            let mut keys = vec![key("mqtt", name), key("broker", broker)];
-            keys.extend(self.availability_of(name).map(|topic| key("availability", topic)));
-            match topic.time_field {
-                Some(field) => keys.push(key("time", field)),
-                None if topic.is_live => {}
-                None => keys.push(
-                    "# retained = true  # only a retained message of unknown age was heard"
-                        .to_owned(),
-                ),
+            let mut keys = vec![("mqtt", Value::from(name)), ("broker", broker.into())];
+            keys.extend(self.availability_of(name).map(|topic| ("availability", topic.into())));
+            keys.extend(topic.time_field.map(|field| ("time", field.into())));
+            if topic.time_field.is_none()
+                && !topic.is_live
+                && let Some((_, last)) = keys.last_mut()
+            {
+                last.decor_mut().set_suffix(
+                    "\n# retained = true  # only a retained message of unknown age was heard",
+                );
             }
             let has_battery = topic.values.contains_key("battery");
             let found = |(field, &(value, is_flag)): (&String, &(f64, bool))| Found {
                 name: field.clone(),
                 field: field.clone(),
-                extra: (is_flag && has_battery).then_some(r#"renew = "messages", max_age = "2h""#),
+                is_battery_flag: is_flag && has_battery,
                 remark: (value as f32).to_string(),
             };
             let name =
@@ -86,7 +89,7 @@ impl HeardTopics {
             let name = name.strip_suffix("/state").or(name.strip_suffix("/SENSOR")).unwrap_or(name);
             listing.add(ListingEntry {
                 name: name.to_owned(),
-                keys,
+                keys: Table::from_iter(keys),
                 features: topic.values.iter().map(found).collect(),
             });
         }

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use toml_edit::{DocumentMut, Table, Value, value};
+
 use crate::inputs::settings::{MAX_FEATURES, MAX_INPUTS};
 
 /// Leaves room within a name's limit for a field and a number.
@@ -12,8 +14,8 @@ const MAX_SLUG_CHARS: usize = 60;
 #[derive(Default)]
 pub struct ListingEntry {
     pub name: String,
-    /// Whole lines of TOML.
-    pub keys: Vec<String>,
+    /// Its keys other than `features`.
+    pub keys: Table,
     pub features: Vec<Found>,
 }
 
@@ -21,42 +23,28 @@ pub struct ListingEntry {
 pub struct Found {
     pub name: String,
     pub field: String,
-    /// More keys of the feature's table.
-    pub extra: Option<&'static str>,
+    /// Whether it is the flag of a battery device, which reports seldom.
+    pub is_battery_flag: bool,
     /// Its value now, or why it has none.
     pub remark: String,
 }
 
 #[derive(Default)]
 pub struct Listing {
-    lines: Vec<String>,
+    /// Each is an input or a comment, and is followed by a blank line.
+    blocks: Vec<String>,
     inputs: BTreeSet<String>,
     features: BTreeSet<String>,
     left_out: usize,
 }
 
-/// A line that sets a key to some text.
-pub(super) fn key(name: &str, text: &str) -> String {
-    format!("{name} = {}", string(text))
-}
-
-/// Escaped so that it can neither end the string nor drive a terminal.
-pub(super) fn string(text: &str) -> String {
-    let escaped = |c: char| match c {
-        '"' | '\\' => format!("\\{c}"),
-        _ if c.is_control() => format!("\\u{:04x}", u32::from(c)),
-        _ => c.to_string(),
-    };
-    format!("\"{}\"", text.chars().map(escaped).collect::<String>())
-}
-
-/// Whether a device file can name this field or topic.
+/// Whether a device file can name this, and a terminal can show it safely.
 pub(super) fn is_nameable(text: &str) -> bool {
     (1..=255).contains(&text.len()) && !text.contains(char::is_control) && !text.contains("{each}")
 }
 
 impl Listing {
-    pub fn add(&mut self, ListingEntry { name, keys, mut features }: ListingEntry) {
+    pub fn add(&mut self, ListingEntry { name, mut keys, mut features }: ListingEntry) {
         features.retain(|found| is_nameable(&found.field));
         if features.is_empty() {
             return;
@@ -66,31 +54,35 @@ impl Listing {
             return;
         }
         let input = unique(&mut self.inputs, slug(&name).unwrap_or_else(|| "input".to_owned()));
-        self.lines.push(format!("[inputs.{input}]"));
-        self.lines.extend(keys);
-        for Found { name, field, extra, remark } in features {
+        let mut table = Table::new();
+        table.set_dotted(true);
+        for Found { name, field, is_battery_flag, remark } in features {
             let name = slug(&name).map_or_else(|| input.clone(), |name| format!("{input}/{name}"));
-            let name = string(&unique(&mut self.features, name));
-            let value = match extra {
-                Some(extra) => format!("{{ {}, {extra} }}", key("field", &field)),
-                None => string(&field),
+            let feature = match is_battery_flag {
+                true => {
+                    Value::from_iter([("field", &*field), ("renew", "messages"), ("max_age", "2h")])
+                }
+                false => field.into(),
             };
-            let remark = remark.replace(char::is_control, " ");
-            self.lines.push(format!("features.{name} = {value}  # {remark}"));
+            let remark = format!("  # {}", remark.replace(char::is_control, " "));
+            table[&unique(&mut self.features, name)] = value(feature.decorated(" ", remark));
         }
-        self.lines.push(String::new());
+        keys["features"] = table.into();
+        let mut inputs = Table::from_iter([(input, keys)]);
+        inputs.set_implicit(true);
+        self.blocks.push(DocumentMut::from(Table::from_iter([("inputs", inputs)])).to_string());
     }
 
     pub fn comment(&mut self, lines: &[&str]) {
-        self.lines.extend(lines.iter().map(|line| format!("# {line}")).chain([String::new()]));
+        self.blocks.push(lines.iter().map(|line| format!("# {line}\n")).collect());
     }
 }
 
 impl fmt::Display for Listing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lines.iter().try_for_each(|line| writeln!(f, "{line}"))?;
+        self.blocks.iter().try_for_each(|block| writeln!(f, "{block}"))?;
         match self.left_out {
-            _ if self.lines.is_empty() => {
+            _ if self.blocks.is_empty() => {
                 writeln!(f, "# No sensors were found. To look on an MQTT broker, pass --broker.")
             }
             0 => Ok(()),

@@ -6,7 +6,9 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::listing::{Found, Listing, ListingEntry, key, string};
+use toml_edit::{Table, Value};
+
+use super::listing::{Found, Listing, ListingEntry, is_nameable};
 use crate::inputs::message::{RowHeader, decode};
 use crate::inputs::settings::Bus;
 use crate::inputs::sysfs::{entries, list_channels, list_chips, read_channel};
@@ -38,11 +40,15 @@ pub fn list_sysfs(root: &Path, listing: &mut Listing) {
                     Ok(Err(cause)) => cause,
                     Err(_) => "no answer in time".to_owned(),
                 };
-            Found { name: field.clone(), field, remark, extra: None }
+            Found { name: field.clone(), field, remark, is_battery_flag: false }
         };
-        let at = chip.at.as_ref().map(|at| key("at", at));
+        let keys = [(chip.bus.key(), Some(&chip.name)), ("at", chip.at.as_ref())];
+        let keys = keys.into_iter().filter_map(|(key, text)| Some((key, text?)));
+        if !keys.clone().all(|(_, text)| is_nameable(text)) {
+            continue;
+        }
         listing.add(ListingEntry {
-            keys: [key(chip.bus.key(), &chip.name)].into_iter().chain(at).collect(),
+            keys: keys.collect(),
             features: answers.into_iter().map(found).collect(),
             name: chip.name,
         });
@@ -59,15 +65,18 @@ pub fn list_termux(listing: &mut Listing) {
     let (mut sensors, mut features) = (Vec::new(), Vec::new());
     for (field, value) in values {
         let Some((sensor, place)) = field.rsplit_once(".values[") else { continue };
-        sensors.extend(sensor.split(',').next().map(string));
+        sensors.extend(sensor.split(',').next().filter(|it| is_nameable(it)).map(str::to_owned));
         let name = format!("{sensor} {place}");
-        features.push(Found { name, field, remark: (value as f32).to_string(), extra: None });
+        features.push(Found {
+            name,
+            field,
+            remark: (value as f32).to_string(),
+            is_battery_flag: false,
+        });
     }
     sensors.dedup();
-    let keys = vec![format!(
-        "termux = [{}]  # each costs battery, so keep only those you need",
-        sensors.join(", ")
-    )];
+    let remark = "  # each costs battery, so keep only those you need";
+    let keys = Table::from_iter([("termux", Value::from_iter(sensors).decorated(" ", remark))]);
     listing.add(ListingEntry { name: "phone".to_owned(), keys, features });
 }
 
@@ -81,11 +90,12 @@ pub fn list_ports(dev: &Path, listing: &mut Listing) {
         let is_usb = |name: &String| name.starts_with("ttyUSB") || name.starts_with("ttyACM");
         ports = entries(dev).into_iter().filter(is_usb).map(|name| dev.join(name)).collect();
     }
-    for (place, port) in ports.iter().enumerate() {
+    let ports = ports.iter().filter_map(|port| port.to_str().filter(|it| is_nameable(it)));
+    for (place, port) in ports.enumerate() {
         listing.comment(&[
             "A serial port. Fill in what its board prints:",
             &format!("[inputs.port_{}]", place + 1),
-            &key("serial", &port.to_string_lossy()),
+            &format!("serial = {}", Value::from(port)),
             "baud = 115200",
             r#"features.NAME = "FIELD""#,
         ]);
