@@ -1,11 +1,10 @@
 //! Asks a running gateway, for the `status` command.
 
-use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::fmt;
+use std::net::SocketAddr;
 use std::str::FromStr;
-use std::{fmt, io};
 
-use axum::http::Uri;
+use axum::http::{StatusCode, Uri};
 use fogline_engine::monitor::Overview;
 use fogline_host::failure::Failure;
 use fogline_host::settings::Secret;
@@ -58,47 +57,42 @@ impl fmt::Display for StatusClient {
 impl StatusClient {
     /// The answer to `/api/status` as it came, and what it means.
     pub fn status(&self, token: Option<&Secret>) -> Result<(String, Overview), Failure> {
-        let answer = self.get("/api/status", token).map_err(|error| {
-            Failure::Other(format!(
-                "cannot reach {self}: {error}. Is the gateway running, with an [http] table in its deployment?"
-            ))
+        let refusal = |cause: &str| Failure::Other(format!("{self}: {cause}"));
+        let not_a_gateway = || refusal("it does not answer as a Fogline gateway does");
+        let (status, body) = self.get("/api/status", token).map_err(|error| match error {
+            ureq::Error::Protocol(_) | ureq::Error::BodyExceedsLimit(_) => not_a_gateway(),
+            _ => Failure::Other(format!(
+                "cannot reach {self}: {}. Is the gateway running, with an [http] table in its deployment?",
+                error.into_io()
+            )),
         })?;
-        let (head, body) = answer.split_once("\r\n\r\n").unwrap_or_default();
-        let complaint = || {
-            Some(
-                serde_json::from_str::<serde_json::Value>(body).ok()?["error"]
-                    .as_str()?
-                    .escape_debug()
-                    .to_string(),
-            )
-        };
-        let cause = match (head.split(' ').nth(1), serde_json::from_str(body)) {
-            (Some("200"), Ok(overview)) => return Ok((body.to_owned(), overview)),
-            (Some("401"), _) if token.is_none() => {
-                "it needs its token. Name the deployment file, which says where that is".to_owned()
+        match (status, serde_json::from_str(&body)) {
+            (StatusCode::OK, Ok(overview)) => Ok((body, overview)),
+            (StatusCode::UNAUTHORIZED, _) if token.is_none() => Err(refusal(
+                "it needs its token. Name the deployment file, which says where that is",
+            )),
+            _ => {
+                let answer: serde_json::Value = serde_json::from_str(&body).unwrap_or_default();
+                let cause = answer["error"].as_str().ok_or_else(not_a_gateway)?;
+                Err(refusal(&cause.escape_debug().to_string()))
             }
-            _ => complaint()
-                .unwrap_or_else(|| "it does not answer as a Fogline gateway does".to_owned()),
-        };
-        Err(Failure::Other(format!("{self}: {cause}")))
+        }
     }
 
-    /// By HTTP/1.0, whose answer is simply all that comes.
-    fn get(&self, path: &str, token: Option<&Secret>) -> io::Result<String> {
-        let Self { host, port } = self;
-        let mut stream = Err(io::ErrorKind::AddrNotAvailable.into());
-        for address in (host.trim_matches(['[', ']']), *port).to_socket_addrs()? {
-            stream = stream.or_else(|_: io::Error| TcpStream::connect_timeout(&address, PATIENCE));
+    fn get(&self, path: &str, token: Option<&Secret>) -> Result<(StatusCode, String), ureq::Error> {
+        let mut request = ureq::get(format!("{self}{path}"));
+        if let Some(token) = token {
+            request = request.header("Authorization", format!("Bearer {}", token.expose()));
         }
-        let (mut stream, mut answer) = (stream?, Vec::new());
-        stream.set_read_timeout(Some(2 * PATIENCE))?;
-        let login = token
-            .map(|it| format!("Authorization: Bearer {}\r\n", it.expose()))
-            .unwrap_or_default();
-        stream.write_all(
-            format!("GET {path} HTTP/1.0\r\nHost: {host}:{port}\r\n{login}\r\n").as_bytes(),
-        )?;
-        stream.take(MAX_ANSWER_BYTES).read_to_end(&mut answer)?;
-        Ok(String::from_utf8_lossy(&answer).into_owned())
+        // With no proxy and no redirect, the token goes to this address alone.
+        let mut response = (request.config().proxy(None).max_redirects(0))
+            .http_status_as_error(false)
+            .timeout_connect(Some(PATIENCE))
+            .timeout_recv_response(Some(2 * PATIENCE))
+            .timeout_recv_body(Some(2 * PATIENCE))
+            .build()
+            .call()?;
+        let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec()?;
+        Ok((response.status(), String::from_utf8_lossy(&body).into_owned()))
     }
 }

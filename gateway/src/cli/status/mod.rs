@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use fogline_host::failure::Failure;
 use fogline_host::settings::Secret;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use qrcode::QrCode;
 use qrcode::render::unicode::Dense1x2;
 
@@ -76,12 +77,8 @@ fn print_link(url: &str, token: Option<&Secret>) -> Result<(), Failure> {
         let advice = "--url: give the page's address, such as http://pi.local:8080 or https://example.org/fogline/";
         return Err(Failure::BadInput(advice.to_owned()));
     }
-    let escaped = |byte: u8| match byte {
-        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
     let fragment =
-        token.map(|it| format!("#token={}", String::from_iter(it.expose().bytes().map(escaped))));
+        token.map(|it| format!("#token={}", utf8_percent_encode(it.expose(), NON_ALPHANUMERIC)));
     let link = format!("{}/{}", url.trim_end_matches('/'), fragment.unwrap_or_default());
     // Most terminals are dark, and phones read either way round.
     let draw = |code: QrCode| {
