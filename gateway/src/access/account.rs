@@ -6,8 +6,8 @@ use std::fmt;
 use fogline_host::wording::listed;
 use serde::{Deserialize, Serialize};
 
-use super::Holder;
 use super::password::PasswordHash;
+use crate::deployment_file::Holder;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -3,8 +3,7 @@
 use crc::{CRC_32_ISO_HDLC, Crc};
 use toml_edit::{DocumentMut, Table, Value, value};
 
-use super::Holder;
-use crate::deployment_file::{AUTHORITY, DeploymentFile, PASSWORD};
+use crate::deployment_file::{AUTHORITY, DeploymentFile, Holder, PASSWORD};
 
 /// What follows this line is the user's.
 const BORDER: &str = "# `provision` keeps the lines above up to date, and leaves all below to you.";

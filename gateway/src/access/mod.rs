@@ -9,7 +9,6 @@ mod account;
 mod audit;
 mod authority;
 mod device_settings;
-mod holder;
 mod mosquitto;
 mod password;
 mod provisioner;
@@ -20,7 +19,6 @@ mod tests;
 
 pub(crate) use self::account::Grants;
 pub(crate) use self::audit::provisioning_warnings;
-pub(crate) use self::holder::{Holder, escaped};
 pub(crate) use self::password::{PasswordHash, new_password};
 pub(crate) use self::provisioner::Provisioner;
 pub(crate) use self::register::Register;

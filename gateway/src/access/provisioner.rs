@@ -17,8 +17,8 @@ use super::account::{Account, Grants};
 use super::password::{PasswordHash, new_password};
 use super::register::Register;
 use super::rights::{check_filter, is_reserved};
-use super::{Holder, authority, device_settings, mosquitto};
-use crate::deployment_file::{AUTHORITY, AccessFolder, DeploymentFile, PASSWORD, put};
+use super::{authority, device_settings, mosquitto};
+use crate::deployment_file::{AUTHORITY, AccessFolder, DeploymentFile, Holder, PASSWORD, put};
 
 /// Nothing is written before [`commit`](Self::commit), so a refused request changes nothing.
 pub(crate) struct Provisioner<'a> {

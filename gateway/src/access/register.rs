@@ -7,11 +7,10 @@ use fogline_host::failure::Failure;
 use fogline_host::wording::quoted;
 use serde::{Deserialize, Serialize};
 
-use super::Holder;
 use super::account::Account;
 use super::authority::IssuedCertificate;
 use super::rights::check_filter;
-use crate::deployment_file::AccessFolder;
+use crate::deployment_file::{AccessFolder, Holder};
 
 const VERSION: u32 = 1;
 

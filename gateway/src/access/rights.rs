@@ -9,9 +9,8 @@ use fogline_engine::labels::TeacherSource;
 use fogline_engine::task::TaskPlan;
 use fogline_host::wording::quoted;
 
-use super::Holder;
 use super::account::Account;
-use crate::deployment_file::DeploymentFile;
+use crate::deployment_file::{DeploymentFile, Holder};
 
 /// Topic filters. Whatever they do not match is forbidden.
 #[derive(Clone, Debug, Default)]

@@ -11,8 +11,8 @@ use fogline_host::wording::Table;
 use jiff::Timestamp;
 use tracing::warn;
 
-use crate::access::{Grants, Holder, Provisioner, Register, provisioning_warnings};
-use crate::deployment_file::{AccessFolder, DeploymentFile};
+use crate::access::{Grants, Provisioner, Register, provisioning_warnings};
+use crate::deployment_file::{AccessFolder, DeploymentFile, Holder};
 
 /// Past this many changed files, they are only counted.
 const MAX_FILES_SHOWN: usize = 20;

@@ -19,7 +19,7 @@ use fogline_host::settings::{FilePath, Origin, SecretSource, Setting};
 use fogline_io::mqtt::{CertificateFiles, Credentials, PemFile};
 use tempfile::NamedTempFile;
 
-use crate::access::{Holder, escaped};
+use super::holder::{Holder, escaped};
 
 pub(crate) const PASSWORD: &str = "password";
 pub(crate) const AUTHORITY: &str = "ca.pem";

@@ -2,6 +2,7 @@
 
 mod access_folder;
 mod broker;
+mod holder;
 mod home_assistant;
 mod http;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use serde::Deserialize;
 pub(crate) use self::access_folder::{AUTHORITY, AccessFolder, KEY, PASSWORD, put};
 pub(crate) use self::broker::Broker;
 use self::broker::BrokerTable;
+pub(crate) use self::holder::Holder;
 use self::home_assistant::{HomeAssistantTable, read_prefix};
 pub(crate) use self::http::HttpSettings;
 use self::http::HttpTable;

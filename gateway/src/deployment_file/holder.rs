@@ -38,7 +38,7 @@ impl fmt::Display for Holder {
 }
 
 /// A name that is safe as a file's name and in a password file. Other bytes become `%` and two digits.
-pub(crate) fn escaped(name: &str) -> String {
+pub(super) fn escaped(name: &str) -> String {
     let spell = |(place, byte): (usize, u8)| match byte.is_ascii_alphanumeric()
         || b"-_".contains(&byte)
         || byte == b'.' && place > 0
