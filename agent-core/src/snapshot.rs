@@ -148,6 +148,34 @@ impl Format {
         require(loader.bytes_left() == 0)
     }
 
+    /// Writes a snapshot whose body the caller encodes, and appends to the vector that it is given.
+    #[cfg(feature = "heap")]
+    pub fn seal_body(
+        self,
+        capacity: usize,
+        append: impl FnOnce(&mut alloc::vec::Vec<u8>),
+    ) -> alloc::vec::Vec<u8> {
+        let mut snapshot = alloc::vec::Vec::with_capacity(capacity);
+        snapshot.extend(crate::wire::to_vec(&self.name));
+        snapshot.extend(crate::wire::to_vec(&self.version));
+        append(&mut snapshot);
+        snapshot.extend(CHECKSUM.checksum(&snapshot).to_le_bytes());
+        snapshot
+    }
+
+    /// Checks a snapshot, and returns its body for the caller to decode.
+    #[cfg(feature = "heap")]
+    pub fn open_body(self, snapshot: &[u8]) -> Result<&[u8], RestoreError> {
+        let mut body = &[][..];
+        self.open(snapshot, |from| {
+            let input = from.0.input();
+            body = &input[from.0.position()..];
+            from.0.set_position(input.len());
+            Ok(())
+        })?;
+        Ok(body)
+    }
+
     /// Like [`seal`](Self::seal), into a vector.
     #[cfg(feature = "heap")]
     pub fn seal_to_vec(self, save: impl Fn(&mut Saver<'_>)) -> alloc::vec::Vec<u8> {
@@ -316,7 +344,7 @@ mod growable {
 /// Saves one value with no format or checksum, and returns its length. If that exceeds `buffer`,
 /// call again with more.
 #[cfg(feature = "heap")]
-pub fn pack(value: &impl Stored, buffer: &mut [u8]) -> usize {
+pub fn pack(value: &(impl Stored + ?Sized), buffer: &mut [u8]) -> usize {
     let mut saver = Saver(Writer::to_buffer(buffer));
     value.save(&mut saver);
     saver.0.len()
@@ -328,6 +356,14 @@ pub fn unpack<T: Stored + Default>(bytes: &[u8]) -> Result<T, RestoreError> {
     let mut loader = Loader(Decoder::new(bytes));
     let value = loader.fresh()?;
     require(loader.bytes_left() == 0).map(|()| value)
+}
+
+/// The same, in place.
+#[cfg(feature = "heap")]
+pub fn unpack_into(bytes: &[u8], value: &mut (impl Stored + ?Sized)) -> Restored {
+    let mut loader = Loader(Decoder::new(bytes));
+    value.restore(&mut loader)?;
+    require(loader.bytes_left() == 0)
 }
 
 /// Restores into `target` what `source` saves, through real snapshot bytes.

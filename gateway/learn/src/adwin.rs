@@ -1,6 +1,6 @@
 //! ADWIN (Bifet and Gavaldà, 2007), which notices when the rate of an event changes.
 //!
-//! It keeps a window of observations that grows while the rate is steady, and sheds its older
+//! It keeps a window of observations that grows while the rate is steady, and drops its older
 //! part when the two parts disagree by more than chance allows. The window is held in buckets
 //! whose sizes are powers of two, so memory grows with the logarithm of its length.
 
@@ -22,8 +22,8 @@ pub enum Shift {
 #[derive(Clone, Debug, Default)]
 pub struct Adwin {
     /// Row i counts the events in buckets of 2^i observations, oldest first.
-    rows: Vec<VecDeque<u64>>,
-    observations: u64,
+    pub(crate) rows: Vec<VecDeque<u64>>,
+    pub(crate) observations: u64,
 }
 
 stored!(Adwin { rows, observations } if is_sound);
@@ -36,8 +36,8 @@ impl Adwin {
         if !self.observations.is_multiple_of(CHECK_EVERY) {
             return None;
         }
-        let shift = self.disagreement(delta)?;
-        while self.disagreement(delta).is_some() {
+        let shift = self.significant_shift(delta)?;
+        while self.significant_shift(delta).is_some() {
             self.rows.iter_mut().rev().find_map(VecDeque::pop_front);
         }
         Some(shift)
@@ -62,12 +62,12 @@ impl Adwin {
     }
 
     /// How the newer part differs from the older, at the first cut where that is significant.
-    fn disagreement(&self, delta: f64) -> Option<Shift> {
+    fn significant_shift(&self, delta: f64) -> Option<Shift> {
         let (len, events) =
             self.buckets().fold((0, 0), |sum, bucket| (sum.0 + bucket.0, sum.1 + bucket.1));
         let rate = events as f64 / len as f64;
         let variance = rate * (1.0 - rate);
-        let caution = libm::log(2.0 * libm::log(len as f64) / delta);
+        let log_term = libm::log(2.0 * libm::log(len as f64) / delta);
         let (mut older, mut older_events) = (0, 0);
         self.buckets().find_map(|bucket| {
             (older, older_events) = (older + bucket.0, older_events + bucket.1);
@@ -77,14 +77,14 @@ impl Adwin {
             }
             let rise =
                 (events - older_events) as f64 / newer as f64 - older_events as f64 / older as f64;
-            let scarcity = 1.0 / older as f64 + 1.0 / newer as f64;
-            let chance =
-                (2.0 * scarcity * variance * caution).sqrt() + 2.0 / 3.0 * scarcity * caution;
-            (rise.abs() > chance).then_some(if rise > 0.0 { Shift::Rose } else { Shift::Fell })
+            let inverse_sizes = 1.0 / older as f64 + 1.0 / newer as f64;
+            let bound = (2.0 * inverse_sizes * variance * log_term).sqrt()
+                + 2.0 / 3.0 * inverse_sizes * log_term;
+            (rise.abs() > bound).then_some(if rise > 0.0 { Shift::Rose } else { Shift::Fell })
         })
     }
 
-    fn is_sound(&self) -> bool {
+    pub(crate) fn is_sound(&self) -> bool {
         self.rows.len() < 56
             && self.rows.iter().all(|row| row.len() <= BUCKETS_PER_SIZE)
             && self.buckets().all(|(len, events)| events <= len)
@@ -95,11 +95,11 @@ impl Adwin {
 mod tests {
     use super::*;
 
-    /// The shifts signalled over spells of (length, rate), with the observation of each.
-    fn shifts(spells: &[(usize, f64)]) -> (Vec<(usize, Shift)>, Adwin) {
+    /// The shifts signalled over phases of (length, rate), with the observation of each.
+    fn shifts(phases: &[(usize, f64)]) -> (Vec<(usize, Shift)>, Adwin) {
         let mut rng = fastrand::Rng::with_seed(3);
         let mut adwin = Adwin::default();
-        let rates = spells.iter().flat_map(|&(len, rate)| std::iter::repeat_n(rate, len));
+        let rates = phases.iter().flat_map(|&(len, rate)| std::iter::repeat_n(rate, len));
         let found = rates
             .enumerate()
             .filter_map(|(at, rate)| Some((at, adwin.observe(rng.f64() < rate, 0.002)?)));
@@ -115,7 +115,7 @@ mod tests {
     }
 
     #[test]
-    fn a_step_is_signalled_soon_with_its_direction_and_the_past_is_shed() {
+    fn a_step_is_signalled_soon_with_its_direction_and_the_past_is_dropped() {
         for (before, after, direction) in [(0.2, 0.6, Shift::Rose), (0.9, 0.5, Shift::Fell)] {
             let (found, adwin) = shifts(&[(5_000, before), (1_000, after)]);
             assert!((5_000..5_150).contains(&found[0].0), "{found:?}");

@@ -1,7 +1,7 @@
 //! What each site of a fusion task is worth: a forest is trained anew without it, and on it alone.
 //!
-//! Hiding a site from the model that has learned with it would be cheaper. But that makes both of
-//! two twins look needed, when either can go.
+//! Masking a site in the trained model would be cheaper, but would make two redundant sites both
+//! look needed.
 
 use std::ops::Range;
 
@@ -12,23 +12,23 @@ use serde::Serialize;
 use crate::ensemble::cross_validate;
 
 /// Each site takes two more rounds of training.
-const MOST_SITES: usize = 64;
-const LEAST_RECORDS: usize = 100;
-const MOST_RECORDS: usize = 2_000;
+const MAX_SITES: usize = 64;
+const MIN_RECORDS: usize = 100;
+const MAX_RECORDS: usize = 2_000;
 /// With many sites or features there are fewer records, so that the work stays within seconds.
 const RECORDS_TIMES_SITES: usize = 16_000;
-const MOST_READINGS: usize = 1 << 18;
-/// Neighbours in time are alike, so records are held out, and their errors are judged, in this many stretches.
-const STRETCHES: usize = 20;
+const MAX_READINGS: usize = 1 << 18;
+/// Neighbours in time are correlated, so records are held out and scored in this many blocks.
+const BLOCKS: usize = 20;
 /// A smaller gain in accuracy is not worth a sensor, however sure it is.
-const LEAST_GAIN: f64 = 0.005;
+const MIN_GAIN: f64 = 0.005;
 
 /// Labelled records in the order of time. It is a copy, so the work can be done on another thread.
 #[derive(Clone, Debug, Default)]
 pub struct LabelledSample {
     pub sites: Vec<String>,
     pub classes: usize,
-    /// Each site's place in a record.
+    /// Each site's columns in a record.
     pub columns: Vec<Range<usize>>,
     pub records: Vec<(Vec<Reading>, Class)>,
 }
@@ -37,11 +37,11 @@ impl LabelledSample {
     /// How many records of this shape are worth taking.
     pub fn room_for(columns: &[Range<usize>]) -> usize {
         let width = columns.last().map_or(1, |last| last.end.max(1));
-        let affordable = (RECORDS_TIMES_SITES / columns.len().max(1)).min(MOST_READINGS / width);
-        if columns.len() > MOST_SITES { 0 } else { affordable.clamp(LEAST_RECORDS, MOST_RECORDS) }
+        let affordable = (RECORDS_TIMES_SITES / columns.len().max(1)).min(MAX_READINGS / width);
+        if columns.len() > MAX_SITES { 0 } else { affordable.clamp(MIN_RECORDS, MAX_RECORDS) }
     }
 
-    /// Takes records evenly from all that there are.
+    /// Subsamples the records evenly.
     pub fn of<'a>(
         columns: &[Range<usize>],
         records: impl ExactSizeIterator<Item = (&'a [Reading], Class)>,
@@ -60,16 +60,16 @@ impl LabelledSample {
         let narrowed = |(record, class): &(Vec<Reading>, Class)| {
             (features.iter().map(|&feature| record[feature]).collect(), *class)
         };
-        cross_validate(&Vec::from_iter(self.records.iter().map(narrowed)), self.classes, STRETCHES)
+        cross_validate(&Vec::from_iter(self.records.iter().map(narrowed)), self.classes, BLOCKS)
     }
 
-    /// It takes up to some seconds.
+    /// Can take several seconds.
     pub fn contributions(&self) -> Contributions {
         let (records, first) = (self.records.len(), self.records.first().map(|(_, class)| class));
-        let obstacle = if self.sites.len() > MOST_SITES {
-            Some(format!("It is estimated for at most {MOST_SITES} sites"))
-        } else if records < LEAST_RECORDS || self.records.iter().all(|it| Some(&it.1) == first) {
-            Some(format!("It takes {LEAST_RECORDS} labelled records, of two classes or more"))
+        let obstacle = if self.sites.len() > MAX_SITES {
+            Some(format!("It is estimated for at most {MAX_SITES} sites"))
+        } else if records < MIN_RECORDS || self.records.iter().all(|it| Some(&it.1) == first) {
+            Some(format!("It takes {MIN_RECORDS} labelled records, of two classes or more"))
         } else {
             None
         };
@@ -81,11 +81,12 @@ impl LabelledSample {
             let (without, alone) =
                 (self.hits(|other| other != site), self.hits(|other| other == site));
             let gain = Gain::of(&with_all, &without);
-            let verdict = match (gain.is_real(), Gain::of(&alone, &with_none).is_real()) {
-                (true, _) => Usefulness::Needed,
-                (false, true) => Usefulness::Redundant,
-                (false, false) => Usefulness::Useless,
-            };
+            let verdict =
+                match (gain.is_significant(), Gain::of(&alone, &with_none).is_significant()) {
+                    (true, _) => Usefulness::Needed,
+                    (false, true) => Usefulness::Redundant,
+                    (false, false) => Usefulness::Useless,
+                };
             Contribution {
                 name: name.clone(),
                 gain: gain.mean,
@@ -117,15 +118,15 @@ struct Gain {
 
 impl Gain {
     fn of(better: &[bool], worse: &[bool]) -> Self {
-        let (mean, length) = (accuracy(better) - accuracy(worse), better.len().div_ceil(STRETCHES));
-        let stretches = better.chunks(length).zip(worse.chunks(length));
-        let count = stretches.len() as f64;
-        let squares: f64 = stretches.map(|(a, b)| (accuracy(a) - accuracy(b) - mean).powi(2)).sum();
+        let (mean, length) = (accuracy(better) - accuracy(worse), better.len().div_ceil(BLOCKS));
+        let blocks = better.chunks(length).zip(worse.chunks(length));
+        let count = blocks.len() as f64;
+        let squares: f64 = blocks.map(|(a, b)| (accuracy(a) - accuracy(b) - mean).powi(2)).sum();
         Self { mean, margin: 2.0 * (squares / (count - 1.0) / count).sqrt() }
     }
 
-    fn is_real(&self) -> bool {
-        self.mean > self.margin.max(LEAST_GAIN)
+    fn is_significant(&self) -> bool {
+        self.mean > self.margin.max(MIN_GAIN)
     }
 }
 
@@ -153,7 +154,7 @@ pub struct Contribution {
 #[serde(rename_all = "kebab-case")]
 pub enum Usefulness {
     Needed,
-    /// It knows something, but so do the others.
+    /// It is informative alone, but adds nothing to the others.
     Redundant,
     Useless,
 }

@@ -7,11 +7,14 @@ mod adwin;
 mod contribution;
 mod ensemble;
 mod random;
+pub mod stored;
 
-pub use self::adaptive::AdaptiveForest;
+pub use self::adaptive::{AdaptiveForest, StoredAdaptiveForest};
 pub use self::adwin::{Adwin, Shift};
 pub use self::contribution::{Contributions, LabelledSample, Usefulness};
-pub use self::ensemble::{Ensemble, Inference, Mixer, is_blank, likeliest};
+pub use self::ensemble::{
+    Ensemble, Inference, Mixer, StoredEnsemble, StoredMixer, is_blank, likeliest,
+};
 pub use self::random::SeededRng;
 
 #[cfg(test)]
@@ -22,11 +25,11 @@ mod tests {
 
     #[test]
     fn the_draws_have_their_mean_and_variance() {
-        let mut dice = SeededRng::new(1);
+        let mut rng = SeededRng::new(1);
         let (mut poisson, mut normal) = (Gaussian::default(), Gaussian::default());
         for _ in 0..100_000 {
-            poisson.add(dice.poisson(libm::exp(-6.0)) as f32, 1.0);
-            normal.add(dice.normal() as f32, 1.0);
+            poisson.add(rng.poisson(libm::exp(-6.0)) as f32, 1.0);
+            normal.add(rng.normal() as f32, 1.0);
         }
         let moments = [poisson.mean(), poisson.variance(), normal.mean(), normal.variance()];
         assert_eq!(moments.map(|moment| (moment * 10.0).round() / 10.0), [6.0, 6.0, 0.0, 1.0]);

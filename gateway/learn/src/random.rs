@@ -12,7 +12,7 @@ impl SeededRng {
         Self(Rng::with_seed(seed))
     }
 
-    /// A place among `count`. It is drawn in 32 bits, so that every gateway draws alike.
+    /// An index below `count`. It is drawn in 32 bits, so that every gateway draws alike.
     pub fn below(&mut self, count: usize) -> usize {
         self.0.u32(..count as u32) as usize
     }

@@ -1,14 +1,14 @@
-//! A Hoeffding tree's leaf: it answers by naive Bayes, and finds the split that it should become.
+//! A Hoeffding tree's leaf: it predicts by naive Bayes, and finds its best split.
 
 use fogline_core::learn::{Class, Gaussian, NaiveBayes};
 use fogline_core::snapshot::{Loader, Restored, Saver, Stored, require};
 use fogline_core::{Heap, Reading};
 
 /// The weight that a leaf gathers between attempts to split.
-pub(super) const GRACE: f64 = 50.0;
+pub(super) const GRACE_PERIOD: f64 = 50.0;
 /// Thresholds tried for each feature, spaced evenly over its range.
 const THRESHOLDS: u8 = 10;
-/// A split that leaves one side less than this share is none.
+/// A split that leaves one side less than this share is rejected.
 const SMALLEST_BRANCH: f64 = 0.01;
 
 /// A way to split a leaf.
@@ -23,12 +23,12 @@ pub(super) struct SplitCandidate {
 
 pub(super) struct Leaf {
     /// The features that this leaf watches.
-    features: Vec<usize>,
-    bayes: NaiveBayes<Heap>,
+    pub(super) features: Vec<usize>,
+    pub(super) bayes: NaiveBayes<Heap>,
     /// The least and greatest value, for each watched feature and class.
-    ranges: Vec<[f32; 2]>,
-    /// Those seen here, and those estimated for this side when the parent split.
-    class_weights: Vec<f64>,
+    pub(super) ranges: Vec<[f32; 2]>,
+    /// The weights seen here, and those estimated for this side when the parent split.
+    pub(super) class_weights: Vec<f64>,
     pub weight_since_attempt: f64,
 }
 
@@ -57,20 +57,20 @@ impl Leaf {
 
     /// Without a variance there is no density, and a leaf that has seen one record would be certain
     /// of everything. Features that are still constant after the grace period are taken to be so.
-    fn can_judge(&self) -> bool {
+    fn has_densities(&self) -> bool {
         let mut gaussians =
             (0..self.features.len()).flat_map(|watched| self.bayes.by_class(watched));
         gaussians.any(|class| class.variance() > 0.0)
-            || self.bayes.class_weights().iter().sum::<f64>() >= GRACE
+            || self.bayes.class_weights().iter().sum::<f64>() >= GRACE_PERIOD
     }
 
     /// Naive Bayes, with a prior that includes what the parent passed down. `None` where ruled out.
     fn log_scores(&self, record: &[Reading]) -> impl Iterator<Item = Option<f32>> {
-        let (can_judge, seen_here) = (self.can_judge(), self.bayes.class_weights());
+        let (has_densities, seen_here) = (self.has_densities(), self.bayes.class_weights());
         let is_new = seen_here.iter().all(|weight| *weight == 0.0);
         let weights = self.class_weights.iter().zip(seen_here);
         (0..=u8::MAX).map(Class).zip(weights).map(move |(class, (&weight, &seen))| {
-            match (is_new, can_judge) {
+            match (is_new, has_densities) {
                 (true, _) => (weight > 0.0).then(|| libm::logf(weight as f32)),
                 (false, true) => Some(
                     self.bayes.log_score(self.watched(record), class)?
@@ -89,7 +89,7 @@ impl Leaf {
             score
         }));
         let top = probabilities.iter().copied().fold(f32::MIN, f32::max);
-        probabilities.iter_mut().for_each(|score| *score = exp_of_lag(*score - top));
+        probabilities.iter_mut().for_each(|score| *score = exp_of_gap(*score - top));
         let total = probabilities.iter().sum::<f32>().max(f32::MIN_POSITIVE);
         probabilities.iter_mut().for_each(|probability| *probability /= total);
         answer
@@ -136,9 +136,9 @@ impl Leaf {
     }
 }
 
-/// The leader's lag is 0, which needs no call.
-fn exp_of_lag(lag: f32) -> f32 {
-    if lag == 0.0 { 1.0 } else { libm::expf(lag) }
+/// Skips the call for the top score, whose gap is 0.
+fn exp_of_gap(gap: f32) -> f32 {
+    if gap == 0.0 { 1.0 } else { libm::expf(gap) }
 }
 
 fn first_largest<T: PartialOrd>(values: impl Iterator<Item = Option<T>>) -> Option<usize> {

@@ -1,15 +1,17 @@
 //! An adaptive random forest (Gomes and others, 2017).
 //!
-//! Each tree sees every record with a random weight. When its errors start to rise, an understudy
+//! Each tree sees every record with a random weight. When its errors start to rise, a background tree
 //! is grown beside it, and takes over once the rise is certain.
 
 mod leaf;
+mod stored;
 mod tree;
 
+use fogline_core::Reading;
 use fogline_core::learn::{Class, Vote};
-use fogline_core::{Reading, stored};
 use smallvec::{SmallVec, smallvec};
 
+pub use self::stored::StoredAdaptiveForest;
 use self::tree::{HoeffdingTree, LeafVisit, TreeShape};
 use crate::adwin::{Adwin, Shift};
 use crate::random::SeededRng;
@@ -22,62 +24,61 @@ const DRIFT_DELTA: f64 = 1e-5;
 #[derive(Default)]
 struct ForestMember {
     tree: HoeffdingTree,
-    understudy: Option<HoeffdingTree>,
+    background: Option<HoeffdingTree>,
     warning: Adwin,
     drift: Adwin,
     right: u64,
     seen: u64,
-    /// Of the record that the forest has last voted on.
+    /// The leaf of the record that the forest last voted on.
     visit: LeafVisit,
 }
 
-stored!(ForestMember { tree, understudy, warning, drift, right, seen });
+fogline_core::stored!(ForestMember { tree, background, warning, drift, right, seen });
 
 impl ForestMember {
     fn new(tree: HoeffdingTree) -> Self {
         Self { tree, ..Self::default() }
     }
 
-    /// Learns the record of its visit.
+    /// Learns the record that `visit` was made for.
     fn learn(
         &mut self,
         shape: &TreeShape,
         example: (&[Reading], Class),
         weight: f64,
-        dice: &mut SeededRng,
+        rng: &mut SeededRng,
     ) {
         let was_right = self.visit.answer == Some(example.1.index());
-        self.tree.learn(shape, self.visit.leaf, example, weight, dice);
-        if let Some(understudy) = &mut self.understudy {
-            understudy.learn(shape, understudy.leaf_for(example.0), example, weight, dice);
+        self.tree.learn(shape, self.visit.leaf, example, weight, rng);
+        if let Some(background) = &mut self.background {
+            background.learn(shape, background.leaf_for(example.0), example, weight, rng);
         }
         self.right += u64::from(was_right);
         self.seen += 1;
         if self.warning.observe(!was_right, WARNING_DELTA) == Some(Shift::Rose) {
-            self.understudy = Some(HoeffdingTree::new(shape, dice));
+            self.background = Some(HoeffdingTree::new(shape, rng));
             self.warning = Adwin::default();
         }
         if self.drift.observe(!was_right, DRIFT_DELTA) == Some(Shift::Rose) {
-            *self = Self::new(
-                self.understudy.take().unwrap_or_else(|| HoeffdingTree::new(shape, dice)),
-            );
+            *self =
+                Self::new(self.background.take().unwrap_or_else(|| HoeffdingTree::new(shape, rng)));
         }
     }
 
     fn trees(&self) -> impl Iterator<Item = &HoeffdingTree> {
-        std::iter::once(&self.tree).chain(&self.understudy)
+        std::iter::once(&self.tree).chain(&self.background)
     }
 }
 
 pub struct AdaptiveForest {
     shape: TreeShape,
     members: [ForestMember; TREES],
-    dice: SeededRng,
+    rng: SeededRng,
     /// The record that it has voted on since it last learned, which is often the next to be learned.
     visited: Vec<Reading>,
 }
 
-stored!(AdaptiveForest { members, dice } if is_sound);
+fogline_core::stored!(AdaptiveForest { members, rng } if is_sound);
 
 impl AdaptiveForest {
     /// A forest whose trees together stay within `max_bytes`, or at one leaf each.
@@ -85,18 +86,18 @@ impl AdaptiveForest {
         // One fewer than the forest's authors meant, as in the runs behind the published tables.
         let watched = (features.min((features as f64).sqrt().round() as usize + 1) - 1).max(1);
         let shape = TreeShape { features, classes, watched, max_bytes: max_bytes / (2 * TREES) };
-        let mut dice = SeededRng::new(seed);
+        let mut rng = SeededRng::new(seed);
         Self {
             shape,
             members: std::array::from_fn(|_| {
-                ForestMember::new(HoeffdingTree::new(&shape, &mut dice))
+                ForestMember::new(HoeffdingTree::new(&shape, &mut rng))
             }),
-            dice,
+            rng,
             visited: Vec::new(),
         }
     }
 
-    /// A record's leaf in each tree. They are walked abreast, so that no step waits for another's memory.
+    /// A record's leaf in each tree. The walks are interleaved, so that their cache misses overlap.
     fn walk(&self, record: &[Reading]) -> [usize; TREES] {
         let (mut places, mut has_moved) = ([0; TREES], true);
         while std::mem::take(&mut has_moved) {
@@ -131,8 +132,8 @@ impl AdaptiveForest {
         self.visited.clear();
         let chance_of_zero = libm::exp(-MEAN_WEIGHT);
         for member in &mut self.members {
-            let weight = self.dice.poisson(chance_of_zero).into();
-            member.learn(&self.shape, (record, class), weight, &mut self.dice);
+            let weight = self.rng.poisson(chance_of_zero).into();
+            member.learn(&self.shape, (record, class), weight, &mut self.rng);
         }
     }
 
@@ -148,7 +149,7 @@ impl AdaptiveForest {
 
 #[cfg(test)]
 mod tests {
-    use fogline_core::snapshot::copy_by_snapshot;
+    use crate::stored::copy_through_cbor;
 
     use super::*;
 
@@ -207,8 +208,8 @@ mod tests {
             (AdaptiveForest::new(4, 2, 8 << 20, 1), AdaptiveForest::new(4, 2, 8 << 20, 99));
         run(&mut saved, 1, 2_000, false);
         run(&mut saved, 2, 40, true);
-        copy_by_snapshot(&saved, &mut restored).unwrap();
+        copy_through_cbor(&saved, &mut restored).unwrap();
         assert_eq!(run(&mut saved, 3, 1_000, true), run(&mut restored, 3, 1_000, true));
-        assert!(copy_by_snapshot(&saved, &mut AdaptiveForest::new(2, 2, 8 << 20, 1)).is_err());
+        assert!(copy_through_cbor(&saved, &mut AdaptiveForest::new(2, 2, 8 << 20, 1)).is_err());
     }
 }

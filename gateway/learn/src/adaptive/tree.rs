@@ -5,13 +5,13 @@ use fogline_core::learn::Class;
 use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
 use fogline_core::{Reading, stored};
 
-use super::leaf::{GRACE, Leaf, SplitCandidate};
+use super::leaf::{GRACE_PERIOD, Leaf, SplitCandidate};
 use crate::random::SeededRng;
 
 /// The chance of choosing the wrong feature.
 const SPLIT_DELTA: f64 = 0.01;
 /// Features whose gains are provably this close are as good as each other.
-const TIE: f64 = 0.05;
+const TIE_THRESHOLD: f64 = 0.05;
 
 /// The settings that a forest's trees share.
 #[derive(Clone, Copy, Debug)]
@@ -26,34 +26,34 @@ pub(crate) struct TreeShape {
 
 impl TreeShape {
     fn bytes_per_leaf(&self) -> usize {
-        // Generously, for its box, its fork and the room that their vector has to spare.
+        // An overestimate that covers its box, its parent split and the vector's spare capacity.
         4 * size_of::<Leaf>() + Leaf::heap_bytes(self.watched, self.classes)
     }
 
-    fn new_leaf(&self, class_weights: Vec<f64>, dice: &mut SeededRng) -> HoeffdingNode {
+    fn new_leaf(&self, class_weights: Vec<f64>, rng: &mut SeededRng) -> HoeffdingNode {
         let mut features: Vec<usize> = (0..self.features).collect();
         for place in 0..self.watched {
-            features.swap(place, place + dice.below(self.features - place));
+            features.swap(place, place + rng.below(self.features - place));
         }
         HoeffdingNode::Leaf(Box::new(Leaf::new(features[..self.watched].to_vec(), class_weights)))
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Split {
-    feature: u32,
-    threshold: f32,
+pub(super) struct Split {
+    pub(super) feature: u32,
+    pub(super) threshold: f32,
     /// The child for values up to the threshold. The other follows it.
-    below: u32,
+    pub(super) below: u32,
     /// A missing value follows the majority.
-    missing_goes_above: bool,
+    pub(super) missing_goes_above: bool,
 }
 
 stored!(Split { feature, threshold, below, missing_goes_above });
 
-/// It is small, so that the forks of a large tree stay in the cache.
-enum HoeffdingNode {
-    Fork(Split),
+/// It is small, so that the splits of a large tree stay in the cache.
+pub(super) enum HoeffdingNode {
+    Split(Split),
     Leaf(Box<Leaf>),
 }
 
@@ -68,23 +68,23 @@ pub(super) struct LeafVisit {
 #[derive(Default)]
 pub(super) struct HoeffdingTree {
     /// The root, then every child after its parent.
-    nodes: Vec<HoeffdingNode>,
+    pub(super) nodes: Vec<HoeffdingNode>,
 }
 
 stored!(HoeffdingTree { nodes });
 
 impl HoeffdingTree {
-    pub fn new(shape: &TreeShape, dice: &mut SeededRng) -> Self {
-        Self { nodes: vec![shape.new_leaf(vec![0.0; shape.classes], dice)] }
+    pub fn new(shape: &TreeShape, rng: &mut SeededRng) -> Self {
+        Self { nodes: vec![shape.new_leaf(vec![0.0; shape.classes], rng)] }
     }
 
     /// A record's next node, unless it has come to a leaf.
     pub fn step(&self, place: usize, record: &[Reading]) -> Option<usize> {
-        let HoeffdingNode::Fork(fork) = &self.nodes[place] else { return None };
-        let value = f32::from(record[fork.feature as usize]);
+        let HoeffdingNode::Split(split) = &self.nodes[place] else { return None };
+        let value = f32::from(record[split.feature as usize]);
         // Not `||`, which would be a branch that no predictor can learn.
-        let is_above = (value > fork.threshold) | (value.is_nan() & fork.missing_goes_above);
-        Some(fork.below as usize + usize::from(is_above))
+        let is_above = (value > split.threshold) | (value.is_nan() & split.missing_goes_above);
+        Some(split.below as usize + usize::from(is_above))
     }
 
     pub fn leaf_for(&self, record: &[Reading]) -> usize {
@@ -106,15 +106,15 @@ impl HoeffdingTree {
         place: usize,
         (record, class): (&[Reading], Class),
         weight: f64,
-        dice: &mut SeededRng,
+        rng: &mut SeededRng,
     ) {
         let may_grow = !self.is_full(shape);
         let HoeffdingNode::Leaf(leaf) = &mut self.nodes[place] else { return };
         leaf.learn(record, class, weight);
-        if may_grow && leaf.weight_since_attempt >= GRACE {
+        if may_grow && leaf.weight_since_attempt >= GRACE_PERIOD {
             leaf.weight_since_attempt = 0.0;
             if let Some(split) = proven_split(leaf) {
-                self.split(shape, place, split, dice);
+                self.split(shape, place, split, rng);
             }
         }
     }
@@ -124,14 +124,14 @@ impl HoeffdingTree {
         shape: &TreeShape,
         place: usize,
         split: SplitCandidate,
-        dice: &mut SeededRng,
+        rng: &mut SeededRng,
     ) {
         let SplitCandidate { feature, threshold, sides, .. } = split;
         let missing_goes_above = sides[1].iter().sum::<f64>() > sides[0].iter().sum();
         let (feature, below) = (feature as u32, self.nodes.len() as u32);
         self.nodes[place] =
-            HoeffdingNode::Fork(Split { feature, threshold, below, missing_goes_above });
-        self.nodes.extend(sides.map(|class_weights| shape.new_leaf(class_weights, dice)));
+            HoeffdingNode::Split(Split { feature, threshold, below, missing_goes_above });
+        self.nodes.extend(sides.map(|class_weights| shape.new_leaf(class_weights, rng)));
     }
 
     /// An upper bound on the memory in use.
@@ -147,9 +147,9 @@ impl HoeffdingTree {
     /// Whether a restored tree can be walked with records of this shape.
     pub fn fits(&self, shape: &TreeShape) -> bool {
         let sound = |(place, node): (usize, &HoeffdingNode)| match node {
-            HoeffdingNode::Fork(fork) => {
-                (fork.feature as usize) < shape.features
-                    && (place + 1..self.nodes.len() - 1).contains(&(fork.below as usize))
+            HoeffdingNode::Split(split) => {
+                (split.feature as usize) < shape.features
+                    && (place + 1..self.nodes.len() - 1).contains(&(split.below as usize))
             }
             HoeffdingNode::Leaf(leaf) => leaf.fits(shape.features, shape.classes),
         };
@@ -159,19 +159,19 @@ impl HoeffdingTree {
 
 /// The best split, if the Hoeffding bound puts it ahead of the next best feature's.
 ///
-/// The bound guards against choosing the wrong feature, so a split without a rival is taken.
+/// The bound guards against choosing the wrong feature, so a split without a competitor is taken.
 fn proven_split(leaf: &Leaf) -> Option<SplitCandidate> {
     let mut candidates: Vec<_> = leaf.candidates().collect();
     candidates.sort_by(|a, b| a.gain.total_cmp(&b.gain));
     let best = candidates.pop()?;
     let lead = best.gain - candidates.last().map_or(f64::NEG_INFINITY, |second| second.gain);
     let bound = leaf.gain_range() * (libm::log(1.0 / SPLIT_DELTA) / (2.0 * leaf.weight())).sqrt();
-    (lead > bound || bound < TIE).then_some(best)
+    (lead > bound || bound < TIE_THRESHOLD).then_some(best)
 }
 
 impl Default for HoeffdingNode {
     fn default() -> Self {
-        Self::Fork(Split::default())
+        Self::Split(Split::default())
     }
 }
 
@@ -179,7 +179,7 @@ impl Stored for HoeffdingNode {
     fn save(&self, out: &mut Saver<'_>) {
         out.put(matches!(self, Self::Leaf(_)));
         match self {
-            Self::Fork(fork) => fork.save(out),
+            Self::Split(split) => split.save(out),
             Self::Leaf(leaf) => leaf.save(out),
         }
     }
@@ -188,7 +188,7 @@ impl Stored for HoeffdingNode {
         *self = if from.get()? {
             Self::Leaf(Box::new(from.fresh()?))
         } else {
-            Self::Fork(from.fresh()?)
+            Self::Split(from.fresh()?)
         };
         Ok(())
     }
@@ -202,16 +202,16 @@ mod tests {
 
     /// Trains on a patchwork that no single Gaussian a class can fit, and scores the second half.
     fn accuracy_on_patches(shape: &TreeShape, scale: f32) -> (f64, HoeffdingTree) {
-        let mut dice = SeededRng::new(5);
-        let mut tree = HoeffdingTree::new(shape, &mut dice);
+        let mut rng = SeededRng::new(5);
+        let mut tree = HoeffdingTree::new(shape, &mut rng);
         let outcomes: Vec<bool> = (0..20_000)
             .map(|_| {
-                let [x, y] = [(); 2].map(|()| dice.0.f32());
+                let [x, y] = [(); 2].map(|()| rng.0.f32());
                 let class = if x > 0.8 { 2 } else { u8::from((x > 0.3) == (y > 0.6)) };
                 let record = [x, y].map(|value| Reading::new(value * scale));
                 let LeafVisit { leaf, answer } =
                     tree.visit(tree.leaf_for(&record), |leaf| leaf.answer(&record));
-                tree.learn(shape, leaf, (&record, Class(class)), 1.0, &mut dice);
+                tree.learn(shape, leaf, (&record, Class(class)), 1.0, &mut rng);
                 answer == Some(class.into())
             })
             .collect();

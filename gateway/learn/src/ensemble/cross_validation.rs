@@ -1,4 +1,4 @@
-//! Tries a small forest on records that it has not seen.
+//! Blocked cross-validation of a small forest.
 
 use fogline_core::Reading;
 use fogline_core::learn::Class;
@@ -12,32 +12,32 @@ use crate::random::SeededRng;
 const FOLDS: usize = 4;
 const TREES: usize = 16;
 
-/// Whether each record is decided right while its stretch is held out. Without features, the
-/// commonest class is decided. There are at least as many records as `stretches`, and no more than an
+/// Whether each record is decided right while its block is held out. Without features, the
+/// commonest class is decided. There are at least as many records as `blocks`, and no more than an
 /// ensemble remembers.
 pub fn cross_validate(
     records: &[(Vec<Reading>, Class)],
     classes: usize,
-    stretches: usize,
+    blocks: usize,
 ) -> Vec<bool> {
     let features = records.first().map_or(0, |(record, _)| record.len());
     let deep = TreeLimits::deep(features, classes);
-    let shape = if features == 0 { TreeLimits { depth: 0, ..deep } } else { deep };
-    let (mut memory, mut probe) =
+    let limits = if features == 0 { TreeLimits { depth: 0, ..deep } } else { deep };
+    let (mut buffer, mut probe) =
         (ExampleBuffer::new(features, classes, records.len()), Probe::default());
-    records.iter().for_each(|(record, class)| memory.push(record, *class));
-    let fold_of = |place: usize| place / records.len().div_ceil(stretches) % FOLDS;
-    let (mut dice, mut scores) = (SeededRng::new(0), vec![vec![0.0; classes]; records.len()]);
+    records.iter().for_each(|(record, class)| buffer.push(record, *class));
+    let fold_of = |place: usize| place / records.len().div_ceil(blocks) % FOLDS;
+    let (mut rng, mut scores) = (SeededRng::new(0), vec![vec![0.0; classes]; records.len()]);
     for fold in 0..FOLDS {
         let seen = (0..records.len()).filter(|place| fold_of(*place) != fold);
-        let mut examples: Vec<_> = seen.map(|it| memory.get(records.len() - 1 - it)).collect();
+        let mut examples: Vec<_> = seen.map(|it| buffer.get(records.len() - 1 - it)).collect();
         for _ in 0..TREES {
-            let mut sapling = TreeBuilder::new(examples, shape, dice);
-            sapling.grow(&memory, usize::MAX);
-            (examples, dice) = (sapling.examples, sapling.dice);
+            let mut builder = TreeBuilder::new(examples, limits, rng);
+            builder.grow(&buffer, usize::MAX);
+            (examples, rng) = (builder.examples, builder.rng);
             for place in (0..records.len()).filter(|place| fold_of(*place) == fold) {
                 probe.set(&records[place].0);
-                let counts = &*sapling.tree.counts_at(&probe, classes);
+                let counts = &*builder.tree.counts_at(&probe, classes);
                 let total: f32 = counts.iter().copied().map(f32::from).sum();
                 let pairs = scores[place].iter_mut().zip(counts);
                 pairs.for_each(|(score, count)| *score += f32::from(*count) / total.max(1.0));

@@ -3,14 +3,14 @@
 //! Every candidate lies between two examples of different classes, so cuts suit any scale and fall
 //! where the classes meet.
 
-use super::cut_scorer::{Candidates, CutScorer, JURORS, LANES};
+use super::cut_scorer::{Candidates, CutScorer, LANES, MAX_SCORED_EXAMPLES};
 use super::examples::{Example, ExampleBuffer};
 use super::tree::TreeLimits;
 use crate::random::SeededRng;
 
 /// Equal or missing values give no candidate, so there are more draws than tries.
 const DRAWS_PER_TRY: usize = 4;
-/// What a try costs beside its jury, in values looked at.
+/// The fixed cost of a try, in values looked at.
 const TRY_WORK: usize = 40;
 
 #[derive(Clone, Copy, Debug)]
@@ -23,10 +23,10 @@ pub(super) struct Cut {
 
 impl Cut {
     /// Puts the examples that are below before those above, and returns how many they are.
-    pub fn partition(self, memory: &ExampleBuffer, examples: &mut [Example]) -> usize {
+    pub fn partition(self, buffer: &ExampleBuffer, examples: &mut [Example]) -> usize {
         let mut below = 0;
         for place in 0..examples.len() {
-            let value = memory.value(examples[place], self.feature);
+            let value = buffer.value(examples[place], self.feature);
             // Not `||`, which would be a branch that no predictor can learn.
             let is_above = (value > self.threshold) | (value.is_nan() & self.missing_is_above);
             examples.swap(below, place);
@@ -36,45 +36,45 @@ impl Cut {
     }
 }
 
-pub(super) struct Cutter {
-    shape: TreeLimits,
-    jury: CutScorer,
+pub(super) struct CutFinder {
+    limits: TreeLimits,
+    scorer: CutScorer,
 }
 
-impl Cutter {
-    pub fn new(shape: TreeLimits) -> Self {
-        Self { shape, jury: CutScorer::new(shape.classes) }
+impl CutFinder {
+    pub fn new(limits: TreeLimits) -> Self {
+        Self { limits, scorer: CutScorer::new(limits.classes) }
     }
 
     /// About how many values are looked at to cut this many examples.
     pub fn work(&self, examples: usize) -> usize {
-        self.shape.tries.min(examples) * (TRY_WORK + examples.min(JURORS))
+        self.limits.tries.min(examples) * (TRY_WORK + examples.min(MAX_SCORED_EXAMPLES))
     }
 
     /// The best of a few random cuts, and its gain. It leaves neither side empty.
     pub fn best(
         &mut self,
-        memory: &ExampleBuffer,
+        buffer: &ExampleBuffer,
         examples: &[Example],
-        dice: &mut SeededRng,
+        rng: &mut SeededRng,
     ) -> Option<(Cut, f32)> {
         let mut best: Option<(Cut, f32)> = None;
         let (mut tries, mut draws) =
-            (self.shape.tries.min(examples.len()), DRAWS_PER_TRY * self.shape.tries);
+            (self.limits.tries.min(examples.len()), DRAWS_PER_TRY * self.limits.tries);
         while tries > 0 && draws > 0 {
             let (mut candidates, mut drawn) = (Candidates::default(), 0);
             while drawn < LANES.min(tries) && draws > 0 {
-                let rivals = rivals(examples, dice)?;
-                let feature = dice.below(self.shape.features);
-                let [from, to] = rivals.map(|rival| memory.value(rival, feature));
-                let threshold = from + dice.0.f32() * (to - from);
+                let pair = opposite_pair(examples, rng)?;
+                let feature = rng.below(self.limits.features);
+                let [from, to] = pair.map(|example| buffer.value(example, feature));
+                let threshold = from + rng.0.f32() * (to - from);
                 (candidates.features[drawn], candidates.thresholds[drawn]) = (feature, threshold);
                 // It lies from the lower value up to the higher, and neither is missing.
                 drawn += usize::from((from <= threshold) != (to <= threshold));
                 draws -= 1;
             }
-            for judged in self.jury.judge(memory, examples, &candidates).into_iter().take(drawn) {
-                best = best.filter(|best| best.1 >= judged.1).or(Some(judged));
+            for scored in self.scorer.score(buffer, examples, &candidates).into_iter().take(drawn) {
+                best = best.filter(|best| best.1 >= scored.1).or(Some(scored));
             }
             tries -= drawn;
         }
@@ -83,9 +83,9 @@ impl Cutter {
 }
 
 /// Two examples of different classes, if there are any.
-fn rivals(examples: &[Example], dice: &mut SeededRng) -> Option<[Example; 2]> {
-    let one = examples[dice.below(examples.len())];
-    let (before, after) = examples.split_at(dice.below(examples.len()));
+fn opposite_pair(examples: &[Example], rng: &mut SeededRng) -> Option<[Example; 2]> {
+    let one = examples[rng.below(examples.len())];
+    let (before, after) = examples.split_at(rng.below(examples.len()));
     Some([one, first_unlike(one, after).or_else(|| first_unlike(one, before))?])
 }
 

@@ -1,6 +1,6 @@
-//! Judging a node's candidate cuts on some of its examples.
+//! Scores a node's candidate cuts on some of its examples.
 //!
-//! Several cuts are judged in one pass, each in a lane of the same vector instructions.
+//! Several cuts are scored in one pass, each in a lane of the same vector instructions.
 
 use std::array::from_fn;
 
@@ -8,8 +8,8 @@ use super::cut::Cut;
 use super::examples::{Example, ExampleBuffer};
 
 pub(super) const LANES: usize = 4;
-/// A cut is judged on at most this many examples.
-pub(super) const JURORS: usize = 256;
+/// A cut is scored on at most this many examples.
+pub(super) const MAX_SCORED_EXAMPLES: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Candidates {
@@ -18,35 +18,35 @@ pub(super) struct Candidates {
 }
 
 pub(super) struct CutScorer {
-    /// Scratch: for each class, the jurors below each cut and those above.
-    tally: Vec<[[i32; LANES]; 2]>,
+    /// Scratch: for each class, the examples below each cut and those above.
+    counts: Vec<[[i32; LANES]; 2]>,
 }
 
 impl CutScorer {
     pub fn new(classes: usize) -> Self {
-        Self { tally: vec![Default::default(); classes] }
+        Self { counts: vec![Default::default(); classes] }
     }
 
     /// Each cut, and the Gini impurity that it removes. Missing values gain nothing.
-    pub fn judge(
+    pub fn score(
         &mut self,
-        memory: &ExampleBuffer,
+        buffer: &ExampleBuffer,
         examples: &[Example],
         &Candidates { features, thresholds }: &Candidates,
     ) -> [(Cut, f32); LANES] {
-        let tally = &mut self.tally[..];
-        let jurors = examples.iter().step_by(examples.len().div_ceil(JURORS));
-        let count = jurors.len() as f32;
-        for &juror in jurors {
-            let record = memory.record(juror);
+        let counts = &mut self.counts[..];
+        let sample = examples.iter().step_by(examples.len().div_ceil(MAX_SCORED_EXAMPLES));
+        let count = sample.len() as f32;
+        for &example in sample {
+            let record = buffer.record(example);
             let values: [f32; LANES] = from_fn(|lane| record[features[lane]].into());
-            let [below, above] = &mut tally[juror.class.index()];
+            let [below, above] = &mut counts[example.class.index()];
             *below = from_fn(|lane| below[lane] + i32::from(values[lane] <= thresholds[lane]));
             *above = from_fn(|lane| above[lane] + i32::from(values[lane] > thresholds[lane]));
         }
         // Of those below, those above, and all. Counts this small are exact as floats.
         let (mut sizes, mut squares) = ([[0.0; LANES]; 3], [[0.0; LANES]; 3]);
-        for sides in tally {
+        for sides in counts {
             let [below, above] = std::mem::take(sides);
             for lane in 0..LANES {
                 let [below, above] = [below[lane] as f32, above[lane] as f32];

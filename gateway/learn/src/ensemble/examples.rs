@@ -3,22 +3,22 @@
 use fogline_core::learn::Class;
 use fogline_core::{Reading, stored};
 
-/// A record in the memory. It is small, since growing a tree is mostly moving these about.
+/// A handle to a record in the buffer. It is small, since growing a tree is mostly moving these about.
 #[derive(Clone, Copy)]
 pub(super) struct Example {
     place: u16,
     pub class: Class,
 }
 
-/// A ring, which grows only as labels come.
+/// A ring buffer, which grows only as labels come.
 pub(super) struct ExampleBuffer {
     features: usize,
     classes: usize,
     capacity: usize,
-    readings: Vec<Reading>,
-    labels: Vec<Class>,
+    pub(super) readings: Vec<Reading>,
+    pub(super) labels: Vec<Class>,
     /// Where the next record goes.
-    next: usize,
+    pub(super) next: usize,
 }
 
 stored!(ExampleBuffer { readings, labels, next } if is_sound);
@@ -32,7 +32,7 @@ impl ExampleBuffer {
         features * size_of::<Reading>() + size_of::<Class>()
     }
 
-    fn is_sound(&self) -> bool {
+    pub(super) fn is_sound(&self) -> bool {
         let in_place = if self.len() < self.capacity {
             self.next == self.len()
         } else {

@@ -1,8 +1,8 @@
 //! The five experts and their mixer, from the first label on.
 //!
-//! Each expert has a job. A deep forest over a long memory is the accurate one, another over a
-//! short memory follows drift, and stumps hold up on a day unlike any before. A fast linear model
-//! follows runs of one class, and naive Bayes needs the fewest labels.
+//! A deep forest over a long window is the most accurate, another over a short window follows
+//! drift, and stumps generalise best to unfamiliar data. A fast linear model follows runs of one
+//! class, and naive Bayes needs the fewest labels.
 
 use fogline_core::learn::{CachedBayes, Class};
 use fogline_core::{Heap, Reading, stored};
@@ -14,35 +14,35 @@ use super::mixer::Mixer;
 use super::rolling_forest::RollingForest;
 use super::scores::softmax;
 use super::tree::TreeLimits;
-use super::{GROVES, Inference};
+use super::{FORESTS, Inference};
 use crate::random::SeededRng;
 
-pub(super) const SHORT_MEMORY_DIVISOR: usize = 8;
+pub(super) const SHORT_WINDOW_DIVISOR: usize = 8;
 /// A single cut needs few examples.
 const STUMP_SAMPLE: usize = 512;
-const EXPERTS: usize = GROVES + 2;
+const EXPERTS: usize = FORESTS + 2;
 
 pub(super) struct Experts {
     classes: usize,
-    pub memory: ExampleBuffer,
-    pub groves: [RollingForest; GROVES],
-    linear: Linear,
-    bayes: CachedBayes<Heap>,
-    mixer: Mixer,
-    dice: SeededRng,
-    trails: LeafCache,
+    pub buffer: ExampleBuffer,
+    pub forests: [RollingForest; FORESTS],
+    pub(super) linear: Linear,
+    pub(super) bayes: CachedBayes<Heap>,
+    pub(super) mixer: Mixer,
+    pub(super) rng: SeededRng,
+    leaf_cache: LeafCache,
 }
 
-stored!(Experts { memory, groves, linear, bayes, mixer, dice } if is_sound);
+stored!(Experts { buffer, forests, linear, bayes, mixer, rng } if is_sound);
 
 impl Experts {
     /// The forests look back `long` labels at most.
     pub fn new(features: usize, classes: usize, long: usize, seed: u64) -> Self {
-        let (short, deep) = (long / SHORT_MEMORY_DIVISOR, TreeLimits::deep(features, classes));
+        let (short, deep) = (long / SHORT_WINDOW_DIVISOR, TreeLimits::deep(features, classes));
         Self {
             classes,
-            memory: ExampleBuffer::new(features, classes, RollingForest::reach(long)),
-            groves: [
+            buffer: ExampleBuffer::new(features, classes, RollingForest::buffer_capacity(long)),
+            forests: [
                 RollingForest::new(long, long, deep),
                 RollingForest::new(short, short, deep),
                 RollingForest::new(long, STUMP_SAMPLE, TreeLimits { depth: 1, tries: 128, ..deep }),
@@ -50,31 +50,31 @@ impl Experts {
             linear: Linear::new(features, classes),
             bayes: CachedBayes::new(&mut Heap, features, classes),
             mixer: Mixer::new(EXPERTS, classes),
-            dice: SeededRng::new(seed),
-            trails: LeafCache::default(),
+            rng: SeededRng::new(seed),
+            leaf_cache: LeafCache::default(),
         }
     }
 
     fn is_sound(&self) -> bool {
-        self.groves.iter().all(|grove| grove.fits(&self.memory))
+        self.forests.iter().all(|forest| forest.fits(&self.buffer))
     }
 
-    pub fn judge(&mut self, record: &[Reading], judgement: &mut Inference) {
-        let Inference { probabilities, opinions } = judgement;
+    pub fn predict(&mut self, record: &[Reading], inference: &mut Inference) {
+        let Inference { probabilities, opinions } = inference;
         probabilities.resize(self.classes, 0.0);
         opinions.resize(EXPERTS * self.classes, 0.0);
-        let (of_groves, rest) = opinions.split_at_mut(GROVES * self.classes);
+        let (of_forests, rest) = opinions.split_at_mut(FORESTS * self.classes);
         let (of_linear, of_bayes) = rest.split_at_mut(self.classes);
-        let leaves = self.trails.follow(record, &self.groves, self.classes);
-        for (place, opinion) in of_groves.chunks_mut(self.classes).enumerate() {
-            self.groves[place].forest.predict(&leaves[place], opinion);
+        let leaves = self.leaf_cache.leaves(record, &self.forests, self.classes);
+        for (place, opinion) in of_forests.chunks_mut(self.classes).enumerate() {
+            self.forests[place].trees.predict(&leaves[place], opinion);
         }
         self.linear.predict(record, of_linear);
-        self.ask_bayes(record.iter().copied(), of_bayes);
+        self.predict_bayes(record.iter().copied(), of_bayes);
         self.mixer.mix(opinions, probabilities);
     }
 
-    pub fn ask_bayes(&self, record: impl Iterator<Item = Reading> + Clone, scores: &mut [f32]) {
+    pub fn predict_bayes(&self, record: impl Iterator<Item = Reading> + Clone, scores: &mut [f32]) {
         for (score, class) in scores.iter_mut().zip(0..=u8::MAX) {
             *score = self.bayes.log_score(record.clone(), Class(class)).unwrap_or(f32::MIN);
         }
@@ -83,14 +83,14 @@ impl Experts {
 
     pub fn learn(&mut self, record: &[Reading], opinions: &[f32], class: Class) {
         self.mixer.learn(opinions, class);
-        self.memory.push(record, class);
-        let leaves = self.trails.follow(record, &self.groves, self.classes);
-        for (grove, leaves) in self.groves.iter_mut().zip(leaves) {
-            grove.forest.count(leaves, class);
+        self.buffer.push(record, class);
+        let leaves = self.leaf_cache.leaves(record, &self.forests, self.classes);
+        for (forest, leaves) in self.forests.iter_mut().zip(leaves) {
+            forest.trees.count(leaves, class);
         }
-        for (place, grove) in self.groves.iter_mut().enumerate() {
-            if grove.tend(&self.memory, &mut self.dice) {
-                self.trails.forget(place);
+        for (place, forest) in self.forests.iter_mut().enumerate() {
+            if forest.update(&self.buffer, &mut self.rng) {
+                self.leaf_cache.invalidate(place);
             }
         }
         self.linear.learn(record, class);

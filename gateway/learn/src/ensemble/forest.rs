@@ -1,4 +1,4 @@
-//! Trees that lie end to end in three arrays, and are walked abreast. Their leaves go on counting.
+//! Trees stored end to end in flat arrays. Their leaves keep counting labels.
 
 use fogline_core::learn::Class;
 use fogline_core::stored;
@@ -13,9 +13,9 @@ pub(super) type Leaves = [u32; TREES];
 
 /// Where a tree begins.
 #[derive(Clone, Copy, Default)]
-struct Root {
-    node: u32,
-    count: u32,
+pub(super) struct Root {
+    pub(super) node: u32,
+    pub(super) count: u32,
 }
 
 stored!(Root { node, count });
@@ -23,17 +23,17 @@ stored!(Root { node, count });
 /// The oldest tree is first. See [`Tree`] for the arrays.
 #[derive(Default)]
 pub(super) struct FlatForest {
-    roots: Vec<Root>,
-    nodes: Vec<TreeNode>,
-    counts: Vec<u16>,
-    gains: Vec<f32>,
+    pub(super) roots: Vec<Root>,
+    pub(super) nodes: Vec<TreeNode>,
+    pub(super) counts: Vec<u16>,
+    pub(super) gains: Vec<f32>,
 }
 
 stored!(FlatForest { roots, nodes, counts, gains });
 
 impl FlatForest {
-    /// Fells the oldest if it has to.
-    pub fn plant(&mut self, tree: &Tree) {
+    /// Adds a tree, and drops the oldest if the forest is full.
+    pub fn push(&mut self, tree: &Tree) {
         if self.roots.len() == TREES {
             self.roots.remove(0);
             let Root { node, count } = self.roots[0];
@@ -54,8 +54,8 @@ impl FlatForest {
         Root { node: self.nodes.len() as u32, count: self.counts.len() as u32 }
     }
 
-    /// Takes a step in each tree in turn. No step waits for another's memory, and which way a
-    /// record goes is never a branch, where walking one tree would mispredict at every other fork.
+    /// Steps through the trees in turn, so that their cache misses overlap. A step has no branch,
+    /// which would be mispredicted at every other split.
     pub fn walk(&self, probe: &Probe, classes: usize, leaves: &mut Leaves) {
         // The trees that have not come to a leaf, each with its node.
         let mut walkers: [(u32, u32); TREES] = [(0, 0); TREES];
@@ -110,26 +110,26 @@ impl FlatForest {
     }
 
     /// How much impurity the trees remove by cutting on a feature.
-    pub fn importance(&self, feature: usize, shape: TreeLimits) -> f32 {
-        self.gains.chunks(shape.features).rev().map(|gains| gains[feature]).sum()
+    pub fn importance(&self, feature: usize, limits: TreeLimits) -> f32 {
+        self.gains.chunks(limits.features).rev().map(|gains| gains[feature]).sum()
     }
 
     /// Whether a restored forest can be walked with records of this shape.
-    pub fn fits(&self, shape: TreeLimits) -> bool {
+    pub fn fits(&self, limits: TreeLimits) -> bool {
         let ends = self.roots.iter().copied().skip(1).chain([self.end()]);
         let is_sound = |(root, end): (&Root, Root)| {
             let nodes = self.nodes.get(root.node as usize..end.node as usize).unwrap_or_default();
-            let leaves = end.count.saturating_sub(root.count) as usize / shape.classes;
+            let leaves = end.count.saturating_sub(root.count) as usize / limits.classes;
             let mut from_last = nodes.iter().rev().enumerate();
-            !nodes.is_empty() && from_last.all(|(after, node)| node.fits(shape, after, leaves))
+            !nodes.is_empty() && from_last.all(|(after, node)| node.fits(limits, after, leaves))
         };
         self.roots.len() <= TREES
-            && self.gains.len() == self.roots.len() * shape.features
+            && self.gains.len() == self.roots.len() * limits.features
             && self.roots.iter().zip(ends).all(is_sound)
     }
 }
 
-/// With an eighth to spare at most, since a fleet has thousands of these arrays.
+/// Reserves at most an eighth extra, since a fleet has thousands of these arrays.
 fn append<T: Copy>(all: &mut Vec<T>, more: &[T]) {
     if all.len() + more.len() > all.capacity() {
         all.reserve_exact(more.len() + all.len() / 8);

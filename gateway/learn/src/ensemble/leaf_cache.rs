@@ -1,61 +1,61 @@
 //! The leaves of the last few records.
 //!
-//! A record is often learned just after it was judged, and sites that are silent repeat it. Neither
+//! A record is often learned just after it was predicted, and sites that are silent repeat it. Neither
 //! needs another walk.
 
 use fogline_core::Reading;
 
-use super::GROVES;
+use super::FORESTS;
 use super::forest::Leaves;
 use super::rolling_forest::RollingForest;
 use super::tree::Probe;
 
-/// One that is judged, one that is learned, and one that is only wondered about.
-const TRAILS: usize = 3;
+/// One each for predicting, learning and estimating regret.
+const ENTRIES: usize = 3;
 
 #[derive(Default)]
 struct CachedLeaves {
     probe: Probe,
-    leaves: [Leaves; GROVES],
-    is_known: [bool; GROVES],
+    leaves: [Leaves; FORESTS],
+    is_known: [bool; FORESTS],
     last_use: u64,
 }
 
 #[derive(Default)]
 pub(super) struct LeafCache {
-    trails: [CachedLeaves; TRAILS],
+    entries: [CachedLeaves; ENTRIES],
     probe: Probe,
     uses: u64,
 }
 
 impl LeafCache {
-    /// A record's leaves in each grove.
-    pub fn follow(
+    /// A record's leaves in each forest.
+    pub fn leaves(
         &mut self,
         record: &[Reading],
-        groves: &[RollingForest; GROVES],
+        forests: &[RollingForest; FORESTS],
         classes: usize,
-    ) -> &[Leaves; GROVES] {
+    ) -> &[Leaves; FORESTS] {
         self.probe.set(record);
-        let same = self.trails.iter().position(|trail| trail.probe == self.probe);
-        let stalest = || (0..TRAILS).min_by_key(|&place| self.trails[place].last_use);
-        let trail = &mut self.trails[same.or_else(stalest).unwrap_or(0)];
+        let same = self.entries.iter().position(|entry| entry.probe == self.probe);
+        let least_recent = || (0..ENTRIES).min_by_key(|&place| self.entries[place].last_use);
+        let entry = &mut self.entries[same.or_else(least_recent).unwrap_or(0)];
         if same.is_none() {
-            std::mem::swap(&mut trail.probe, &mut self.probe);
-            trail.is_known = [false; GROVES];
+            std::mem::swap(&mut entry.probe, &mut self.probe);
+            entry.is_known = [false; FORESTS];
         }
-        for (place, grove) in groves.iter().enumerate() {
-            if !std::mem::replace(&mut trail.is_known[place], true) {
-                grove.forest.walk(&trail.probe, classes, &mut trail.leaves[place]);
+        for (place, forest) in forests.iter().enumerate() {
+            if !std::mem::replace(&mut entry.is_known[place], true) {
+                forest.trees.walk(&entry.probe, classes, &mut entry.leaves[place]);
             }
         }
         self.uses += 1;
-        trail.last_use = self.uses;
-        &trail.leaves
+        entry.last_use = self.uses;
+        &entry.leaves
     }
 
-    /// A grove's trees have changed.
-    pub fn forget(&mut self, grove: usize) {
-        self.trails.iter_mut().for_each(|trail| trail.is_known[grove] = false);
+    /// A forest's trees have changed.
+    pub fn invalidate(&mut self, forest: usize) {
+        self.entries.iter_mut().for_each(|entry| entry.is_known[forest] = false);
     }
 }

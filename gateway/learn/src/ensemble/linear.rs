@@ -11,9 +11,9 @@ const RATE: f32 = 0.3;
 const CLIP: f32 = 3.0;
 
 pub(super) struct Linear {
-    spreads: Box<[Spread]>,
+    pub(super) spreads: Box<[Spread]>,
     /// For each class, a weight a feature and then a bias.
-    weights: Box<[f32]>,
+    pub(super) weights: Box<[f32]>,
     /// Scratch: the standardised features and then a 1, and a score a class.
     inputs: Box<[f32]>,
     scores: Box<[f32]>,
@@ -32,7 +32,7 @@ impl Linear {
     }
 
     /// A missing or constant feature adds nothing to any score.
-    fn answer(&mut self, record: &[Reading]) {
+    fn forward(&mut self, record: &[Reading]) {
         for ((input, &reading), spread) in self.inputs.iter_mut().zip(record).zip(&self.spreads) {
             let z = (f32::from(reading) - spread.mean()) / spread.deviation();
             *input = if z.is_nan() { 0.0 } else { z.clamp(-CLIP, CLIP) };
@@ -44,13 +44,13 @@ impl Linear {
     }
 
     pub fn predict(&mut self, record: &[Reading], scores: &mut [f32]) {
-        self.answer(record);
+        self.forward(record);
         scores.copy_from_slice(&self.scores);
     }
 
     pub fn learn(&mut self, record: &[Reading], label: Class) {
         self.spreads.iter_mut().zip(record).for_each(|(spread, reading)| spread.add(*reading));
-        self.answer(record);
+        self.forward(record);
         let Self { weights, inputs, scores, .. } = self;
         let rate = RATE / dot(inputs, inputs).sqrt();
         for (class, weights) in weights.chunks_mut(inputs.len()).enumerate() {

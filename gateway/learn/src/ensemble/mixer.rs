@@ -9,7 +9,7 @@ use fogline_core::stored;
 use super::scores::{dot, normalise, softmax};
 
 /// What is left of a past loss after each label.
-const KEEP: f32 = 1.0 - 1.0 / 4096.0;
+const LOSS_DECAY: f32 = 1.0 - 1.0 / 4096.0;
 /// Added to each average, so that trees in full agreement rule nothing out.
 const FLOOR: f32 = 0.03;
 /// Low, so that experts which are about as good are averaged and not switched between.
@@ -19,10 +19,10 @@ const SHARPNESS_RATE: f32 = 0.01;
 pub struct Mixer {
     classes: usize,
     /// Each expert's discounted Brier loss.
-    losses: Box<[f32]>,
-    weights: Box<[f32]>,
+    pub(super) losses: Box<[f32]>,
+    pub(super) weights: Box<[f32]>,
     /// The power that the average is raised to. It changes the confidence and never the class.
-    sharpness: f32,
+    pub(super) sharpness: f32,
     /// Two scores a class.
     scratch: Vec<f32>,
 }
@@ -62,7 +62,8 @@ impl Mixer {
         self.sharpness = (self.sharpness + SHARPNESS_RATE * slope).clamp(0.25, 4.0);
 
         for (loss, opinion) in self.losses.iter_mut().zip(opinions.chunks(self.classes)) {
-            *loss = KEEP * *loss + (dot(opinion, opinion) + 1.0) / 2.0 - opinion[class.index()];
+            *loss =
+                LOSS_DECAY * *loss + (dot(opinion, opinion) + 1.0) / 2.0 - opinion[class.index()];
         }
         // Hedge, at the rate that suits a best expert of this loss.
         let least = self.losses.iter().copied().fold(f32::MAX, f32::min);

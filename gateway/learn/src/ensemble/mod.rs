@@ -1,6 +1,6 @@
 //! The classifier behind `codes`, `votes` and the baselines: five experts under one mixer.
 //!
-//! It holds no memory until its first label, and judging allocates nothing after the first time.
+//! It allocates nothing until its first label, and only its first prediction allocates.
 
 mod cross_validation;
 mod cut;
@@ -13,6 +13,7 @@ mod linear;
 mod mixer;
 mod rolling_forest;
 mod scores;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -26,15 +27,16 @@ use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
 
 pub(crate) use self::cross_validation::cross_validate;
 use self::examples::ExampleBuffer;
-use self::experts::{Experts, SHORT_MEMORY_DIVISOR};
+use self::experts::{Experts, SHORT_WINDOW_DIVISOR};
 pub use self::mixer::Mixer;
 use self::rolling_forest::RollingForest;
 pub use self::scores::likeliest;
+pub use self::stored::{StoredEnsemble, StoredMixer};
 
 /// How many labels back the forests look, where memory allows.
-const LONG_MEMORY: usize = 8_192;
-const LEAST_MEMORY: usize = 64;
-const GROVES: usize = 3;
+const LONG_WINDOW: usize = 8_192;
+const MIN_WINDOW: usize = 64;
+const FORESTS: usize = 3;
 
 pub struct Ensemble {
     features: usize,
@@ -42,16 +44,16 @@ pub struct Ensemble {
     /// How many labels back the forests look.
     horizon: usize,
     seed: u64,
-    taught: Option<Box<Taught>>,
+    trained: Option<Box<Trained>>,
 }
 
-struct Taught {
+struct Trained {
     experts: Experts,
-    /// The last that was asked for, and scratch for a second.
-    judgements: [Inference; 2],
+    /// The last prediction, and scratch for that of `regret`.
+    inferences: [Inference; 2],
 }
 
-/// What the ensemble makes of a record.
+/// The ensemble's prediction for a record.
 #[derive(Clone, Default)]
 pub struct Inference {
     /// Calibrated, and adding up to 1.
@@ -65,77 +67,78 @@ impl Ensemble {
     /// To stay within `max_bytes`, it remembers fewer labels.
     pub fn new(features: usize, classes: usize, max_bytes: usize, seed: u64) -> Self {
         let leaf_bytes = RollingForest::bytes_per_example(classes);
-        let example_bytes = RollingForest::reach(ExampleBuffer::bytes_per_example(features))
-            + leaf_bytes
-            + leaf_bytes.div_ceil(SHORT_MEMORY_DIVISOR);
-        let horizon = (max_bytes / example_bytes).clamp(LEAST_MEMORY, LONG_MEMORY);
-        Self { features, classes, horizon, seed, taught: None }
+        let example_bytes =
+            RollingForest::buffer_capacity(ExampleBuffer::bytes_per_example(features))
+                + leaf_bytes
+                + leaf_bytes.div_ceil(SHORT_WINDOW_DIVISOR);
+        let horizon = (max_bytes / example_bytes).clamp(MIN_WINDOW, LONG_WINDOW);
+        Self { features, classes, horizon, seed, trained: None }
     }
 
     fn experts(&self) -> Option<&Experts> {
-        self.taught.as_ref().map(|taught| &taught.experts)
+        self.trained.as_ref().map(|trained| &trained.experts)
     }
 
-    fn summon_experts(&mut self) -> &mut Experts {
-        let taught = self.taught.get_or_insert_with(|| {
+    fn experts_or_new(&mut self) -> &mut Experts {
+        let trained = self.trained.get_or_insert_with(|| {
             let experts = Experts::new(self.features, self.classes, self.horizon, self.seed);
-            Box::new(Taught { experts, judgements: Default::default() })
+            Box::new(Trained { experts, inferences: Default::default() })
         });
-        &mut taught.experts
+        &mut trained.experts
     }
 
     /// `None` before the first label, or if every reading is missing.
     pub fn judge(&mut self, record: &[Reading]) -> Option<&Inference> {
-        let Taught { experts, judgements: [judgement, _] } =
-            self.taught.as_deref_mut().filter(|_| !is_blank(record))?;
-        experts.judge(record, judgement);
-        Some(judgement)
+        let Trained { experts, inferences: [inference, _] } =
+            self.trained.as_deref_mut().filter(|_| !is_blank(record))?;
+        experts.predict(record, inference);
+        Some(inference)
     }
 
-    /// The accuracy that would be lost, as the last judgement has it, by deciding on other readings.
+    /// The accuracy that would be lost, by the last prediction, by deciding on other readings.
     pub fn regret(&mut self, instead: &[Reading]) -> Option<f32> {
-        let Taught { experts, judgements: [Inference { probabilities, .. }, second] } =
-            self.taught.as_deref_mut().filter(|_| !is_blank(instead))?;
-        experts.judge(instead, second);
+        let Trained { experts, inferences: [Inference { probabilities, .. }, second] } =
+            self.trained.as_deref_mut().filter(|_| !is_blank(instead))?;
+        experts.predict(instead, second);
         let [best, chosen] = [&*probabilities, &second.probabilities].map(|it| likeliest(it));
         Some(probabilities.get(best)? - probabilities.get(chosen)?)
     }
 
-    /// What some of a record's readings point to by themselves. Only naive Bayes can leave the rest out.
+    /// A vote on some of a record's features alone. Only naive Bayes can leave the rest out.
     pub fn vote_on(&self, record: &[Reading], features: Range<usize>) -> Option<Vote> {
         let part = &record[features.clone()];
         let (experts, mut scores) =
             (self.experts().filter(|_| !is_blank(part))?, vec![0.0; self.classes]);
         let before = std::iter::repeat_n(Reading::MISSING, features.start);
-        experts.ask_bayes(before.chain(part.iter().copied()), &mut scores);
+        experts.predict_bayes(before.chain(part.iter().copied()), &mut scores);
         Vote::from_scores(&scores)
     }
 
     /// `opinions` are those of the record's [`Inference`], or empty if it had none.
     pub fn learn(&mut self, record: &[Reading], opinions: &[f32], class: Class) {
         if !is_blank(record) {
-            self.summon_experts().learn(record, opinions, class);
+            self.experts_or_new().learn(record, opinions, class);
         }
     }
 
     /// The labelled records that it remembers, oldest first.
     pub fn examples(&self) -> impl ExactSizeIterator<Item = (&[Reading], Class)> {
         static NONE: ExampleBuffer = ExampleBuffer::new(0, 0, 0);
-        let memory = self.experts().map_or(&NONE, |experts| &experts.memory);
-        let examples = (0..memory.len().min(self.horizon)).rev().map(|age| memory.get(age));
-        examples.map(|example| (memory.record(example), example.class))
+        let buffer = self.experts().map_or(&NONE, |experts| &experts.buffer);
+        let examples = (0..buffer.len().min(self.horizon)).rev().map(|age| buffer.get(age));
+        examples.map(|example| (buffer.record(example), example.class))
     }
 
-    /// How much the forests lean on a feature, in no particular unit.
+    /// A feature's Gini importance, summed over all trees.
     pub fn importance(&self, feature: usize) -> f32 {
-        let groves = self.experts().into_iter().flat_map(|experts| &experts.groves);
-        groves.map(|grove| grove.importance(feature)).sum()
+        let forests = self.experts().into_iter().flat_map(|experts| &experts.forests);
+        forests.map(|forest| forest.importance(feature)).sum()
     }
 }
 
 impl Stored for Ensemble {
     fn save(&self, out: &mut Saver<'_>) {
-        out.put(self.taught.is_some());
+        out.put(self.trained.is_some());
         match self.experts() {
             Some(experts) => experts.save(out),
             None => out.put(self.seed),
@@ -143,9 +146,9 @@ impl Stored for Ensemble {
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        self.taught = None;
+        self.trained = None;
         match from.get()? {
-            true => self.summon_experts().restore(from),
+            true => self.experts_or_new().restore(from),
             false => from.get().map(|seed| self.seed = seed),
         }
     }

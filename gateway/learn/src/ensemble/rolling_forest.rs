@@ -1,5 +1,5 @@
-//! A forest that is replanted: every so often a tree is grown on the latest labels, and the oldest
-//! is felled. So it follows drift without having to detect it.
+//! A forest that regularly replaces its oldest tree by one built on the latest labels. So it follows
+//! drift without having to detect it.
 //!
 //! All are replaced while the window turns over once, so a label costs the same for any window.
 
@@ -11,39 +11,39 @@ use super::tree::{Probe, Tree, TreeLimits};
 use super::tree_builder::TreeBuilder;
 use crate::random::SeededRng;
 
-/// One or two milliseconds'. A tree that takes more is grown over several labels, so that no
+/// One or two milliseconds of work. A tree that takes more is grown over several labels, so that no
 /// decision waits long behind one. It is counted and not timed, or decisions would vary.
-const WORK_A_LABEL: usize = 1_600_000;
+const WORK_PER_LABEL: usize = 1_600_000;
 
-/// All that fixes a tree, given the memory. A snapshot has only this, and the tree is grown again.
+/// A tree that is being built. Its window and seed determine it, so a snapshot has only those.
 #[derive(Default)]
-struct ForestConfig {
-    /// How many labels back from the sowing the tree looks.
-    window: usize,
-    seed: SeededRng,
-    sapling: Option<Box<TreeBuilder>>,
+pub(super) struct PendingTree {
+    /// How many labels back from its start the tree looks.
+    pub(super) window: usize,
+    pub(super) seed: SeededRng,
+    pub(super) builder: Option<Box<TreeBuilder>>,
 }
 
-stored!(ForestConfig { window, seed });
+stored!(PendingTree { window, seed });
 
 pub(super) struct RollingForest {
     /// How many labels back a tree looks.
     horizon: usize,
     /// A tree is grown on at most this many of them.
     sample: usize,
-    shape: TreeLimits,
-    pub forest: FlatForest,
-    labels_since_sowing: usize,
-    /// Until its tree is planted.
-    sowing: Option<ForestConfig>,
+    limits: TreeLimits,
+    pub trees: FlatForest,
+    pub(super) labels_since_start: usize,
+    /// `None` once the tree has joined the forest.
+    pub(super) pending: Option<PendingTree>,
 }
 
-stored!(RollingForest { forest, labels_since_sowing, sowing });
+stored!(RollingForest { trees, labels_since_start, pending });
 
 impl RollingForest {
-    pub fn new(horizon: usize, sample: usize, shape: TreeLimits) -> Self {
-        let forest = FlatForest::default();
-        Self { horizon, sample, shape, forest, labels_since_sowing: 0, sowing: None }
+    pub fn new(horizon: usize, sample: usize, limits: TreeLimits) -> Self {
+        let trees = FlatForest::default();
+        Self { horizon, sample, limits, trees, labels_since_start: 0, pending: None }
     }
 
     /// At worst, every example has a leaf of its own in every tree.
@@ -51,73 +51,73 @@ impl RollingForest {
         TREES * Tree::bytes_per_leaf(classes)
     }
 
-    /// The labels that must be remembered, for a tree's to outlast its growing.
-    pub fn reach(horizon: usize) -> usize {
+    /// How many examples to buffer, so that a tree's window is still there when it is finished.
+    pub fn buffer_capacity(horizon: usize) -> usize {
         horizon + horizon.div_ceil(TREES)
     }
 
-    /// Whether a restored grove is safe to use with this memory.
-    pub fn fits(&self, memory: &ExampleBuffer) -> bool {
-        let age = self.labels_since_sowing;
-        let is_remembered = |ForestConfig { window, .. }: &ForestConfig| {
-            (1..=self.horizon).contains(window) && window + age <= memory.len()
+    /// Whether a restored forest is safe to use with this buffer.
+    pub fn fits(&self, buffer: &ExampleBuffer) -> bool {
+        let age = self.labels_since_start;
+        let is_remembered = |PendingTree { window, .. }: &PendingTree| {
+            (1..=self.horizon).contains(window) && window + age <= buffer.len()
         };
         age * TREES < self.horizon
-            && self.forest.fits(self.shape)
-            && self.sowing.iter().all(is_remembered)
+            && self.trees.fits(self.limits)
+            && self.pending.iter().all(is_remembered)
     }
 
-    /// Does one label's share of the replanting, and returns whether the trees have changed.
-    pub fn tend(&mut self, memory: &ExampleBuffer, dice: &mut SeededRng) -> bool {
-        self.labels_since_sowing += 1;
-        let window = self.horizon.min(memory.len());
-        if self.labels_since_sowing * TREES < window {
-            return self.grow(memory, (self.labels_since_sowing + 1) * WORK_A_LABEL).is_some();
+    /// Does one label's share of the rebuilding, and returns whether the trees have changed.
+    pub fn update(&mut self, buffer: &ExampleBuffer, rng: &mut SeededRng) -> bool {
+        self.labels_since_start += 1;
+        let window = self.horizon.min(buffer.len());
+        if self.labels_since_start * TREES < window {
+            return self.grow(buffer, (self.labels_since_start + 1) * WORK_PER_LABEL).is_some();
         }
-        let was_overdue = self.grow(memory, usize::MAX).is_some();
-        self.labels_since_sowing = 0;
-        self.sowing = Some(ForestConfig { window, seed: dice.clone(), sapling: None });
-        let rest = self.grow(memory, WORK_A_LABEL);
-        let is_planted = rest.is_some();
-        // A tree that is still growing keeps its run of draws to itself.
-        *dice = rest.unwrap_or_else(|| SeededRng(dice.0.fork()));
-        was_overdue || is_planted
+        let was_overdue = self.grow(buffer, usize::MAX).is_some();
+        self.labels_since_start = 0;
+        self.pending = Some(PendingTree { window, seed: rng.clone(), builder: None });
+        let rest = self.grow(buffer, WORK_PER_LABEL);
+        let is_finished = rest.is_some();
+        // An unfinished tree goes on using this random stream, so the caller gets a new one.
+        *rng = rest.unwrap_or_else(|| SeededRng(rng.0.fork()));
+        was_overdue || is_finished
     }
 
-    /// Plants the tree that was sown if this much work in all completes it, and returns its dice.
-    fn grow(&mut self, memory: &ExampleBuffer, most_work: usize) -> Option<SeededRng> {
-        let (ForestConfig { window, seed, sapling }, age) =
-            (self.sowing.as_mut()?, self.labels_since_sowing);
-        let sapling = sapling.get_or_insert_with(|| {
-            let (mut dice, stride) = (seed.clone(), window.div_ceil(self.sample));
-            // One from each stretch, since a fixed stride could keep step with a cycle in the data.
-            let pick = |start| memory.get(age + start + dice.below(stride.min(*window - start)));
+    /// Adds the pending tree if this much work in all completes it, and returns its generator.
+    fn grow(&mut self, buffer: &ExampleBuffer, max_work: usize) -> Option<SeededRng> {
+        let (PendingTree { window, seed, builder }, age) =
+            (self.pending.as_mut()?, self.labels_since_start);
+        let builder = builder.get_or_insert_with(|| {
+            let (mut rng, stride) = (seed.clone(), window.div_ceil(self.sample));
+            // One from each block, since a fixed stride could keep step with a cycle in the data.
+            let pick = |start| buffer.get(age + start + rng.below(stride.min(*window - start)));
             let examples = (0..*window).step_by(stride).map(pick).collect();
-            Box::new(TreeBuilder::new(examples, self.shape, dice))
+            Box::new(TreeBuilder::new(examples, self.limits, rng))
         });
-        if !sapling.grow(memory, most_work) {
+        if !builder.grow(buffer, max_work) {
             return None;
         }
-        let (TreeBuilder { mut tree, dice, .. }, mut probe) =
-            (*self.sowing.take()?.sapling?, Probe::default());
-        for newer in (0..age).map(|age| memory.get(age)) {
-            probe.set(memory.record(newer));
-            tree.counts_at(&probe, self.shape.classes)[newer.class.index()] += 1;
+        let (TreeBuilder { mut tree, rng, .. }, mut probe) =
+            (*self.pending.take()?.builder?, Probe::default());
+        for newer in (0..age).map(|age| buffer.get(age)) {
+            probe.set(buffer.record(newer));
+            tree.counts_at(&probe, self.limits.classes)[newer.class.index()] += 1;
         }
-        self.forest.plant(&tree);
-        Some(dice)
+        self.trees.push(&tree);
+        Some(rng)
     }
 
     pub fn importance(&self, feature: usize) -> f32 {
-        self.forest.importance(feature, self.shape)
+        self.trees.importance(feature, self.limits)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use crate::stored::copy_through_cbor;
     use fogline_core::Reading;
     use fogline_core::learn::Class;
-    use fogline_core::snapshot::copy_by_snapshot;
 
     use super::*;
     use crate::ensemble::forest::Leaves;
@@ -127,35 +127,35 @@ mod tests {
         const FEATURES: usize = 100;
         const HORIZON: usize = 8_192;
         let (mut noise, mut probe) = (SeededRng::new(1), Probe::default());
-        let mut memory = ExampleBuffer::new(FEATURES, 2, RollingForest::reach(HORIZON));
-        let mut label = |memory: &mut ExampleBuffer| {
-            memory.push(
+        let mut buffer = ExampleBuffer::new(FEATURES, 2, RollingForest::buffer_capacity(HORIZON));
+        let mut label = |buffer: &mut ExampleBuffer| {
+            buffer.push(
                 &[(); FEATURES].map(|()| Reading::new(noise.0.f32())),
                 Class(noise.0.u8(..2)),
             );
         };
-        (0..2 * HORIZON).for_each(|_| label(&mut memory));
+        (0..2 * HORIZON).for_each(|_| label(&mut buffer));
         let [mut saved, mut restored] =
             [(); 2].map(|()| RollingForest::new(HORIZON, HORIZON, TreeLimits::deep(FEATURES, 2)));
-        while saved.sowing.is_none() {
-            assert!(!saved.tend(&memory, &mut SeededRng::new(2)), "it was planted at once");
+        while saved.pending.is_none() {
+            assert!(!saved.update(&buffer, &mut SeededRng::new(2)), "it was finished at once");
         }
-        copy_by_snapshot(&saved, &mut restored).unwrap();
-        assert!(restored.fits(&memory));
-        let is_planted = (0..10).any(|_| {
-            label(&mut memory);
+        copy_through_cbor(&saved, &mut restored).unwrap();
+        assert!(restored.fits(&buffer));
+        let is_finished = (0..10).any(|_| {
+            label(&mut buffer);
             let changed =
-                [&mut saved, &mut restored].map(|it| it.tend(&memory, &mut SeededRng::new(3)));
+                [&mut saved, &mut restored].map(|it| it.update(&buffer, &mut SeededRng::new(3)));
             assert_eq!(changed[0], changed[1]);
             changed[0]
         });
-        assert!(is_planted);
-        for example in (0..HORIZON).map(|age| memory.get(age)) {
-            probe.set(memory.record(example));
-            let [first, second] = [&saved, &restored].map(|grove| {
+        assert!(is_finished);
+        for example in (0..HORIZON).map(|age| buffer.get(age)) {
+            probe.set(buffer.record(example));
+            let [first, second] = [&saved, &restored].map(|forest| {
                 let (mut leaves, mut scores) = (Leaves::default(), [0.0; 2]);
-                grove.forest.walk(&probe, 2, &mut leaves);
-                grove.forest.predict(&leaves, &mut scores);
+                forest.trees.walk(&probe, 2, &mut leaves);
+                forest.trees.predict(&leaves, &mut scores);
                 (leaves, scores)
             });
             // Even the labels that came while it grew have been counted.

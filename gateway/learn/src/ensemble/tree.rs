@@ -36,11 +36,11 @@ impl Probe {
 /// A leaf leads to itself, so that a step need not ask whether it has arrived.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct TreeNode {
-    threshold: f32,
-    /// Its value's place in a [`Probe`].
-    column: u32,
-    /// How far on the lower child is. The upper follows that.
-    to_lower: u16,
+    pub(super) threshold: f32,
+    /// Its value's index in a [`Probe`].
+    pub(super) column: u32,
+    /// The offset to the lower child. The upper follows that.
+    pub(super) to_lower: u16,
     /// A leaf's number in its tree.
     pub leaf: u16,
 }
@@ -48,7 +48,7 @@ pub(super) struct TreeNode {
 stored!(TreeNode { threshold, column, to_lower, leaf });
 
 impl TreeNode {
-    pub fn fork(cut: Cut, to_lower: usize) -> Self {
+    pub fn split(cut: Cut, to_lower: usize) -> Self {
         let column = 2 * cut.feature as u32 + u32::from(cut.missing_is_above);
         Self { threshold: cut.threshold, column, to_lower: to_lower as u16, leaf: 0 }
     }
@@ -61,27 +61,27 @@ impl TreeNode {
         self.to_lower == 0
     }
 
-    /// How far on a record's next node is.
+    /// The offset to a record's next node.
     pub fn step(self, probe: &Probe) -> usize {
         let is_above = probe.0.as_flattened()[self.column as usize] > self.threshold;
         usize::from(self.to_lower) + usize::from(is_above)
     }
 
     /// Whether it can be walked, in a tree with this many nodes after it and this many leaves.
-    pub fn fits(self, shape: TreeLimits, nodes_after: usize, leaves: usize) -> bool {
+    pub fn fits(self, limits: TreeLimits, nodes_after: usize, leaves: usize) -> bool {
         let leads_on = match self.is_leaf() {
             true => self.threshold == f32::INFINITY && usize::from(self.leaf) < leaves,
             false => usize::from(self.to_lower) < nodes_after,
         };
-        leads_on && (self.column as usize) < 2 * shape.features
+        leads_on && (self.column as usize) < 2 * limits.features
     }
 }
 
 pub(super) struct Tree {
     /// The root, and every child after its parent.
     pub nodes: Vec<TreeNode>,
-    /// For each leaf, the examples of each class. A tree is felled before any count could reach
-    /// twice the longest memory.
+    /// For each leaf, the examples of each class. A tree is dropped before any count could reach
+    /// twice the longest window.
     pub counts: Vec<u16>,
     /// How much impurity each feature's cuts removed, per example.
     pub gains: Vec<f32>,
