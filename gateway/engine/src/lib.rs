@@ -16,6 +16,7 @@ pub mod gateway;
 pub mod journal;
 pub mod kinds;
 pub mod labels;
+mod migration;
 pub mod monitor;
 pub mod runner;
 pub mod scores;

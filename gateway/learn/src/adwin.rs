@@ -6,8 +6,6 @@
 
 use std::collections::VecDeque;
 
-use fogline_core::stored;
-
 const BUCKETS_PER_SIZE: usize = 5;
 const CHECK_EVERY: u64 = 32;
 const SHORTEST_PART: u64 = 5;
@@ -25,8 +23,6 @@ pub struct Adwin {
     pub(crate) rows: Vec<VecDeque<u64>>,
     pub(crate) observations: u64,
 }
-
-stored!(Adwin { rows, observations } if is_sound);
 
 impl Adwin {
     /// Adds an observation. `delta` bounds the chance of a false alarm.

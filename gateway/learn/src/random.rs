@@ -1,7 +1,6 @@
 //! Random draws that a seed repeats.
 
 use fastrand::Rng;
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
 
 /// A seeded random generator that goes into snapshots.
 #[derive(Clone, Debug)]
@@ -34,15 +33,5 @@ impl SeededRng {
 impl Default for SeededRng {
     fn default() -> Self {
         Self::new(0)
-    }
-}
-
-impl Stored for SeededRng {
-    fn save(&self, out: &mut Saver<'_>) {
-        out.put(self.0.get_seed());
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        from.get().map(|seed| self.0.seed(seed))
     }
 }

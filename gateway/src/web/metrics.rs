@@ -201,7 +201,7 @@ fn write_chains(out: &mut Exposition, chains: &[(String, ChainStatus)]) {
     out.family("chain_items_total", "A source's items, by what became of them.");
     for (task, source) in sources() {
         let ItemCounts { passed, rejected, late, expired, overflowed, failed, lost, .. } =
-            source.tally;
+            source.counts;
         let outcomes = ["passed", "rejected", "late", "expired", "overflowed", "failed", "lost"];
         for (outcome, count) in
             outcomes.into_iter().zip([passed, rejected, late, expired, overflowed, failed, lost])

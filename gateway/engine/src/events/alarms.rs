@@ -5,8 +5,7 @@ use std::fmt;
 
 use fogline_core::alarm::Alarm;
 use fogline_core::learn::Class;
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
-use fogline_core::{Instant, Key, Transition, stored};
+use fogline_core::{Instant, Key, Transition};
 use fogline_host::published::PublicEvent;
 use fogline_host::wording::quoted;
 
@@ -29,8 +28,8 @@ pub struct AlarmEvent {
 /// One class at one subject, whose evidence is the time that passes. Classes and subjects go by
 /// name, so that an alarm outlives a change of the deployment.
 #[derive(Clone, Debug, Default)]
-struct ClassAlarm {
-    class: String,
+pub(super) struct ClassAlarm {
+    pub(super) class: String,
     alarm: Alarm,
     /// How far time has been counted. After a restart it counts from the first look.
     counted_at: Option<Instant>,
@@ -40,26 +39,12 @@ struct ClassAlarm {
 
 #[derive(Debug, Default)]
 pub struct Alarms {
-    open: BTreeMap<String, ClassAlarm>,
+    pub(super) open: BTreeMap<String, ClassAlarm>,
     /// Those whose class is being decided, and that have yet to open.
     rising: BTreeMap<String, ClassAlarm>,
     /// No later than the first alarm that time alone clears.
     look_at: Option<Instant>,
     has_looked: bool,
-}
-
-stored!(Alarms { open });
-
-impl Stored for ClassAlarm {
-    fn save(&self, out: &mut Saver<'_>) {
-        self.class.save(out);
-        self.opened().save(out);
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        *self = Self::new(&from.fresh::<String>()?, Some(from.fresh()?));
-        Ok(())
-    }
 }
 
 impl Alarms {
@@ -151,11 +136,11 @@ impl Alarms {
 }
 
 impl ClassAlarm {
-    fn new(class: &str, opened: Option<Key>) -> Self {
+    pub(super) fn new(class: &str, opened: Option<Key>) -> Self {
         Self { class: class.to_owned(), alarm: Alarm::new(opened), ..Self::default() }
     }
 
-    fn opened(&self) -> Key {
+    pub(super) fn opened(&self) -> Key {
         self.alarm.opened().unwrap_or_default()
     }
 
@@ -195,8 +180,8 @@ impl fmt::Display for AlarmEvent {
 #[cfg(test)]
 mod tests {
     use fogline_core::learn::Class;
-    use fogline_core::snapshot::copy_by_snapshot;
     use fogline_core::time::SECOND_US;
+    use fogline_learn::stored::copy_through_cbor;
 
     use super::*;
     use crate::task::TaskPlan;
@@ -259,7 +244,7 @@ mod tests {
         play(&mut before, &deployment("").tasks[0], 0, "qq");
         for (keys, expected) in [("", "-q105"), ("events.classes = ['r']", "-q1")] {
             let mut after = Alarms::default();
-            copy_by_snapshot(&before, &mut after).unwrap();
+            copy_through_cbor(&before, &mut after).unwrap();
             assert_eq!(play(&mut after, &deployment(keys).tasks[0], 100, "pppppp"), expected);
         }
     }

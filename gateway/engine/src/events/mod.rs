@@ -4,6 +4,8 @@
 
 mod alarms;
 mod rules;
+mod stored;
 
 pub(crate) use self::alarms::{AlarmEvent, Alarms};
 pub(crate) use self::rules::{EventRules, EventsEntry};
+pub(crate) use self::stored::StoredAlarms;

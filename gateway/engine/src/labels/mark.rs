@@ -48,12 +48,13 @@ impl Claim {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mark {
-    class: Option<Class>,
-    is_assumed: bool,
+    pub(super) class: Option<Class>,
+    pub(super) is_assumed: bool,
     /// The classes that the record has trained a model with.
-    taught: [Option<Class>; Self::MOST_LESSONS],
+    pub(super) taught: [Option<Class>; Self::MOST_LESSONS],
 }
 
+// Packed records have it in this layout.
 stored!(Mark { class, is_assumed, taught });
 
 impl Mark {

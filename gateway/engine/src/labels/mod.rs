@@ -23,6 +23,7 @@ pub use self::outcome::{Outcome, Outcomes};
 pub(crate) use self::runs::MAX_BOOKINGS;
 pub use self::runs::{MarkRuns, count};
 pub(crate) use self::settings::{Labelling, LabellingTable, Unlabelled, positive_class};
+pub(crate) use self::stored::{StoredMark, StoredMarkRuns, StoredTeachingPeriod};
 pub use self::teacher::TeacherSource;
 pub(crate) use self::teacher::{LabelQueue, Teacher, TeacherLabel, TeachingPeriod, for_subject};
 pub use self::times::{span, time_of_day, unix_us, when};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use fogline_core::Key;
 use fogline_core::learn::Class;
-use fogline_core::{Key, stored};
 
 use super::mark::{Claim, Mark};
 use super::outcome::{Outcome, Outcomes};
@@ -17,21 +17,17 @@ pub fn count(keys: &Range<Key>) -> u64 {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct MarkRun {
-    end: Key,
-    mark: Mark,
+pub(super) struct MarkRun {
+    pub(super) end: Key,
+    pub(super) mark: Mark,
 }
-
-stored!(MarkRun { end, mark });
 
 /// Runs that do not overlap, by their first keys. What none of them covers is blank.
 #[derive(Clone, Debug, Default)]
-pub struct MarkRuns(BTreeMap<Key, MarkRun>);
-
-stored!(MarkRuns { 0 } if is_sound);
+pub struct MarkRuns(pub(super) BTreeMap<Key, MarkRun>);
 
 impl MarkRuns {
-    fn is_sound(&self) -> bool {
+    pub(super) fn is_sound(&self) -> bool {
         self.0.iter().all(|(start, run)| *start < run.end)
             && self.0.iter().is_sorted_by(|(_, run), (next, _)| run.end <= **next)
     }

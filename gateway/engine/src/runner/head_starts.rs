@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use fogline_core::model::ModelFile;
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
 use fogline_host::models::describe_model;
-use minicbor::bytes::ByteSlice;
 
 use crate::task::{DeviceRole, TaskPlan};
 
@@ -19,14 +17,19 @@ impl HeadStarts {
         self.0.get(member)?.as_ref()
     }
 
-    /// Those for the members of a changed task that have the same duties, whatever their names.
-    pub fn handed_on(self, old: &TaskPlan, new: &TaskPlan) -> Self {
+    /// Each member's bytes, which are empty if it has none.
+    pub fn files(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().map(|own| own.as_ref().map_or(&[][..], |(_, bytes)| bytes))
+    }
+
+    /// Those for the members of a changed task that have the same roles, whatever their names.
+    pub fn carried_over(self, old: &TaskPlan, new: &TaskPlan) -> Self {
         if self.0.is_empty() || old.is_defined_like(new) {
             return self;
         }
-        // In reverse, so that the first of several with one duty is taken.
-        let duties = old.roles.iter().map(DeviceRole::terms);
-        let member_with: BTreeMap<_, _> = duties.zip(0..old.roles.len()).rev().collect();
+        // In reverse, so that the first of several with one role is taken.
+        let terms = old.roles.iter().map(DeviceRole::terms);
+        let member_with: BTreeMap<_, _> = terms.zip(0..old.roles.len()).rev().collect();
         let own = new.roles.iter().map(|role| self.of(*member_with.get(&role.terms())?).cloned());
         Self(own.collect())
     }
@@ -38,19 +41,5 @@ impl FromIterator<Vec<u8>> for HeadStarts {
         let described =
             |bytes: Vec<u8>| (!bytes.is_empty()).then(|| (describe_model(&bytes), bytes.into()));
         Self(each.into_iter().map(described).collect())
-    }
-}
-
-impl Stored for HeadStarts {
-    fn save(&self, out: &mut Saver<'_>) {
-        out.put(self.0.len());
-        for own in &self.0 {
-            out.put(<&ByteSlice>::from(own.as_ref().map_or(&[][..], |(_, bytes)| bytes)));
-        }
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        let each = (0..from.count()?).map(|_| from.get::<&ByteSlice>().map(|bytes| bytes.to_vec()));
-        each.collect::<Result<_, _>>().map(|restored| *self = restored)
     }
 }

@@ -6,6 +6,7 @@ mod labels;
 mod monitoring;
 mod own_labels;
 mod snapshot;
+mod stored;
 
 use std::collections::VecDeque;
 use std::sync::Arc;

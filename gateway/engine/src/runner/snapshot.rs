@@ -1,11 +1,13 @@
-//! A task's way through a restart or a changed deployment.
+//! Takes and opens a task's snapshots, and carries a task over to a changed deployment.
 //!
-//! A snapshot starts with the task's own definition. It is always restored under that, brought up
-//! to date, and only then handed on to the task as it is defined now.
+//! A snapshot's body is four CBOR values: the task's definition, its kind's settings, its engine's
+//! state and the runner's. It is restored under that definition and brought up to date. Only then
+//! is it carried over to the task as it is defined now.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use fogline_core::snapshot::{Format, Saver, Stored, copy_by_snapshot, require};
+use fogline_core::snapshot::{Format, copy_by_snapshot, require};
 use fogline_core::wire::List;
 use fogline_core::{Instant, Key, RestoreError};
 
@@ -14,9 +16,10 @@ use crate::batch::LabelRow;
 use crate::clock::Now;
 use crate::kinds::KINDS;
 use crate::labels::{Action, Claim, Outcome, TeachingPeriod};
-use crate::task::{Context, Notice, Step, Steps, TaskPlan};
+use crate::migration;
+use crate::task::{BodyReader, Context, DynPersistent, Notice, Step, Steps, TaskPlan};
 
-const TASK: Format = Format { name: "task", version: 1 };
+const TASK: Format = Format { name: "task", version: 2 };
 /// No clock shows this. Further on, deadlines saturate, and every slot would be due for ever.
 const END_OF_TIME_US: u64 = 1 << 62;
 /// Allocators take this much straight from the system, so it costs only what is written, and is
@@ -28,22 +31,15 @@ pub struct RecoveredTask(pub(crate) TaskRunner);
 
 impl RecoveredTask {
     pub fn open(snapshot: &[u8]) -> Result<Self, RestoreError> {
-        let mut restored = None;
-        TASK.open(snapshot, |from| {
-            let task = restored.insert(TaskRunner::new(
-                Arc::new(TaskPlan::restore(from, KINDS)?),
-                0,
-                &[],
-                0,
-            ));
-            task.engine.restore(from)?;
-            task.term.restore(from)?;
-            task.alarms.restore(from)?;
-            task.head_starts.restore(from)?;
-            (0..task.stored_links())
-                .try_for_each(|member| task.roster.touch(member).link.restore(from))
-        })?;
-        restored.map(Self).ok_or(RestoreError::Mismatch)
+        let body = match TASK.open_body(snapshot) {
+            Err(RestoreError::Version(1)) => Cow::Owned(migration::from_version_1(snapshot)?),
+            body => Cow::Borrowed(body?),
+        };
+        let mut body = BodyReader::new(&body);
+        let mut task = TaskRunner::new(Arc::new(TaskPlan::read_from(&mut body, KINDS)?), 0, &[], 0);
+        task.engine.read_from(&mut body)?;
+        task.read_from(&mut body)?;
+        body.finish().map(|()| Self(task))
     }
 
     /// Applies steps that were stored after the snapshot. What they decide was published at the time.
@@ -118,25 +114,17 @@ impl RecoveredTask {
 
 impl TaskRunner {
     /// Links with payloads hold only jobs, whose pictures must not reach the disk.
-    fn stored_links(&self) -> usize {
+    pub(super) fn stored_links(&self) -> usize {
         if self.plan.shape.has_payloads { 0 } else { self.roster.len() }
     }
 
     pub fn snapshot(&self) -> Vec<u8> {
-        let save = |out: &mut Saver<'_>| {
-            self.plan.save(out);
-            self.engine.save(out);
-            self.term.save(out);
-            self.alarms.save(out);
-            self.head_starts.save(out);
-            (0..self.stored_links()).for_each(|member| self.roster.get(member).link.save(out));
-        };
-        let mut state = vec![0; SNAPSHOT_ROOM_BYTES.max(self.lag.snapshot_bytes / 4 * 5)];
-        let len = TASK.seal(&mut state, save);
-        if len > state.len() {
-            return TASK.seal_to_vec(save);
-        }
-        state.truncate(len);
+        let capacity = SNAPSHOT_ROOM_BYTES.max(self.lag.snapshot_bytes / 4 * 5);
+        let mut state = TASK.seal_body(capacity, |body| {
+            self.plan.write_to(body);
+            self.engine.write_to(body);
+            self.write_to(body);
+        });
         state.shrink_to_fit();
         state
     }
@@ -145,7 +133,7 @@ impl TaskRunner {
     pub fn succeed(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
         self.term = old.term;
         self.alarms = old.alarms.carried_over();
-        self.head_starts = old.head_starts.handed_on(&old.plan, &self.plan);
+        self.head_starts = old.head_starts.carried_over(&old.plan, &self.plan);
         if self.plan.is_defined_like(&old.plan) {
             if self.plan.labelling.log == old.plan.labelling.log {
                 self.diary = old.diary;
@@ -158,7 +146,7 @@ impl TaskRunner {
         self.engine = engine;
         self.engine.handle_restart();
         for (member, role) in self.plan.roles.iter().enumerate().take(self.stored_links()) {
-            // What a device is still owed means the same only under the same duty.
+            // What a device is still owed means the same only under the same role.
             if let Some(before) = old.plan.roles.iter().position(|old| old.asks_the_same_as(role)) {
                 let _ = copy_by_snapshot(
                     &old.roster.get(before).link,
@@ -174,7 +162,7 @@ impl TaskRunner {
 #[cfg(any(test, feature = "testing"))]
 impl TaskRunner {
     pub fn engine_state(&self) -> Vec<u8> {
-        TASK.seal_to_vec(|out| self.engine.save(out))
+        TASK.seal_body(0, |body| self.engine.write_to(body))
     }
 }
 
@@ -182,6 +170,10 @@ impl TaskRunner {
 impl RecoveredTask {
     pub fn engine_state(&self) -> Vec<u8> {
         self.0.engine_state()
+    }
+
+    pub fn snapshot(&self) -> Vec<u8> {
+        self.0.snapshot()
     }
 }
 

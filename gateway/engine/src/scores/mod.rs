@@ -3,6 +3,7 @@
 mod detection;
 mod prediction;
 mod scoreboard;
+mod stored;
 
 pub(crate) use self::detection::LiveDetection;
 pub use self::detection::{Detection, DetectionCounter};
@@ -10,3 +11,4 @@ pub(crate) use self::prediction::LabelChange;
 pub use self::prediction::{Baselines, Prediction};
 pub(crate) use self::scoreboard::Accuracy;
 pub use self::scoreboard::{Scoreboard, Scores, share};
+pub(crate) use self::stored::{StoredBaselines, StoredPrediction};

@@ -1,8 +1,10 @@
 //! What was said of a record at the time, which is what a late label is scored against.
 
+use super::StoredPrediction;
+
+use fogline_core::Key;
 use fogline_core::learn::{Class, Vote};
 use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
-use fogline_core::{Key, stored};
 
 /// No class has this number.
 const NOTHING: u8 = u8::MAX;
@@ -18,10 +20,10 @@ fn unpacked(byte: u8) -> Option<Class> {
 /// A decision and the two naive guesses. Every kept record has one, so it is four bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Prediction {
-    class: u8,
-    percent: u8,
-    majority: u8,
-    last_label: u8,
+    pub(super) class: u8,
+    pub(super) percent: u8,
+    pub(super) majority: u8,
+    pub(super) last_label: u8,
 }
 
 impl Default for Prediction {
@@ -61,28 +63,25 @@ impl Prediction {
     }
 }
 
+/// Packed records have it in this layout.
 impl Stored for Prediction {
     fn save(&self, out: &mut Saver<'_>) {
-        out.put(u32::from_be_bytes([self.class, self.percent, self.majority, self.last_label]));
+        out.put(StoredPrediction::from(*self).0);
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        [self.class, self.percent, self.majority, self.last_label] =
-            from.get::<u32>()?.to_be_bytes();
-        Ok(())
+        from.get().map(|number| *self = StoredPrediction(number).into())
     }
 }
 
 /// Guesses from one room's or source's labels alone.
 #[derive(Clone, Debug, Default)]
 pub struct Baselines {
-    labels_by_class: Vec<u64>,
+    pub(super) labels_by_class: Vec<u64>,
     /// Of the newest record that has one, since labels come in any order.
-    last_label: Option<Class>,
-    last_key: Key,
+    pub(super) last_label: Option<Class>,
+    pub(super) last_key: Key,
 }
-
-stored!(Baselines { labels_by_class, last_label, last_key });
 
 impl Baselines {
     pub fn guess(&self) -> Prediction {

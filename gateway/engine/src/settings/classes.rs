@@ -22,15 +22,12 @@ impl Classes {
         Self(["0", "1"].map(str::to_owned).into())
     }
 
-    pub(super) fn is_sound(&self) -> bool {
-        (2..=Self::MAX).contains(&self.len())
-    }
-
     /// Changes with their names or their order.
     pub fn checksum(&self) -> u32 {
         Crc::<u32>::new(&CRC_32_ISO_HDLC).checksum(self.0.join("\0").as_bytes())
     }
 
+    #[allow(clippy::len_without_is_empty, reason = "a task has at least two classes")]
     pub fn len(&self) -> usize {
         self.0.len()
     }

@@ -1,6 +1,5 @@
 //! The pieces of a task's settings that all kinds share.
 
-mod choice;
 mod classes;
 mod columns;
 mod feature;
@@ -10,7 +9,6 @@ mod shape;
 mod site_model;
 mod stored;
 
-pub(crate) use self::choice::stored_by_name;
 pub use self::classes::Classes;
 pub use self::columns::{ColumnName, Columns, TimeColumns};
 pub(crate) use self::feature::{FeatureList, FeatureSettings, columns_of};
@@ -19,3 +17,4 @@ pub(crate) use self::schedule::{MAX_WAIT_SLOTS, ScheduleTable, is_sound};
 pub(crate) use self::shape::{AmendmentNotes, SiteShape};
 pub use self::shape::{Keys, Subject, TaskShape};
 pub(crate) use self::site_model::{SiteModel, check_site_models};
+pub(crate) use self::stored::{StoredFeature, StoredSiteModel, WireBytes, stored_choice};

@@ -1,9 +1,11 @@
 //! What a kind of task must do at run time.
 
+use super::stored::DynPersistent;
+
 use std::any::Any;
 use std::ops::Range;
 
-use fogline_core::snapshot::{Restored, Stored, require};
+use fogline_core::snapshot::{Restored, require};
 use fogline_core::{Instant, Key};
 use fogline_host::models::Models;
 use fogline_host::stages::{StageOrder, StageReport};
@@ -18,7 +20,7 @@ use crate::labels::{Claim, Outcomes};
 ///
 /// The same calls must always leave it in the same state, since that is how it is recovered.
 /// One that [has payloads](TaskShape::has_payloads) is recovered from labels and its own entries.
-pub trait TaskEngine: Any + Inspect + Stored + Send {
+pub trait TaskEngine: Any + Inspect + DynPersistent + Send {
     /// The gateway has been down for some time, and its clock may now show anything.
     fn handle_restart(&mut self);
 

@@ -1,12 +1,13 @@
 //! What a kind of task supplies: an entry for the registry, and settings from which all else follows.
 
+use super::stored::{BodyReader, DynPersistent};
+
 use std::any::Any;
 use std::fmt;
 use std::fmt::{Debug, Formatter};
 use std::sync::Arc;
 
 use fogline_core::RestoreError;
-use fogline_core::snapshot::{Loader, Stored};
 use fogline_core::time::Schedule;
 use fogline_host::settings::{Checked, SettingsError, Table};
 
@@ -25,7 +26,7 @@ pub struct Kind {
     pub name: &'static str,
     /// Parses the keys of a task's table that not every kind has.
     pub read: fn(Table<'_>, ReadContext<'_>) -> Checked<(Schedule, SharedSettings)>,
-    pub restore: fn(&mut Loader<'_>) -> Result<SharedSettings, RestoreError>,
+    pub restore: fn(&mut BodyReader<'_>) -> Result<SharedSettings, RestoreError>,
 }
 
 pub type SharedSettings = Arc<dyn KindSettings>;
@@ -56,7 +57,7 @@ pub struct WindowCost {
 pub type CarriedOver = (Box<dyn TaskEngine>, Vec<String>);
 
 /// One task's settings, as far as they depend on its kind. The defaults suit a plain task.
-pub trait KindSettings: Any + Debug + Stored + Send + Sync {
+pub trait KindSettings: Any + Debug + DynPersistent + Send + Sync {
     fn shape(&self, task: &str, schedule: Schedule) -> TaskShape;
 
     /// By the device's name.
@@ -116,7 +117,9 @@ pub trait KindSettings: Any + Debug + Stored + Send + Sync {
 
 /// A [`Kind::restore`].
 pub fn restore_settings<T: KindSettings + Default>(
-    from: &mut Loader<'_>,
+    body: &mut BodyReader<'_>,
 ) -> Result<SharedSettings, RestoreError> {
-    Ok(Arc::new(from.fresh::<T>()?))
+    let mut settings = T::default();
+    settings.read_from(body)?;
+    Ok(Arc::new(settings))
 }

@@ -38,5 +38,6 @@ pub use self::receipt::Receipt;
 pub use self::role::DeviceRole;
 pub(crate) use self::role::group_by_device;
 pub use self::steps::{Step, Steps};
+pub(crate) use self::stored::{BodyReader, DynPersistent};
 pub use self::view::{JsonFields, KindView, MapView};
 pub(crate) use self::view::{Observer, Suggestion, Viewpoint};

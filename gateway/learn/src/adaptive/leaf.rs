@@ -1,7 +1,6 @@
 //! A Hoeffding tree's leaf: it predicts by naive Bayes, and finds its best split.
 
 use fogline_core::learn::{Class, Gaussian, NaiveBayes};
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored, require};
 use fogline_core::{Heap, Reading};
 
 /// The weight that a leaf gathers between attempts to split.
@@ -81,7 +80,8 @@ impl Leaf {
         })
     }
 
-    /// Writes each class's probability, or zeros if the leaf has nothing to go on, and returns its answer.
+    /// Writes each class's probability, or zeros if the leaf has nothing to go on, and returns its
+    /// answer.
     pub fn predict(&self, record: &[Reading], probabilities: &mut [f32]) -> Option<usize> {
         let scores = probabilities.iter_mut().zip(self.log_scores(record));
         let answer = first_largest(scores.map(|(probability, score)| {
@@ -188,29 +188,4 @@ fn weight_and_bits(weights: &[f64]) -> (f64, f64) {
     let total: f64 = weights.iter().sum();
     let shares = weights.iter().filter(|weight| **weight > 0.0).map(|weight| weight / total);
     (total, shares.map(|share| -share * libm::log2(share)).sum())
-}
-
-impl Default for Leaf {
-    fn default() -> Self {
-        Self::new(Vec::new(), Vec::new())
-    }
-}
-
-impl Stored for Leaf {
-    fn save(&self, out: &mut Saver<'_>) {
-        self.features.save(out);
-        self.class_weights.save(out);
-        self.bayes.save(out);
-        self.ranges[..].save(out);
-        self.weight_since_attempt.save(out);
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        let (features, class_weights): (Vec<usize>, Vec<f64>) = (from.fresh()?, from.fresh()?);
-        require(class_weights.len() <= 256)?;
-        *self = Self::new(features, class_weights);
-        self.bayes.restore(from)?;
-        self.ranges[..].restore(from)?;
-        self.weight_since_attempt.restore(from)
-    }
 }

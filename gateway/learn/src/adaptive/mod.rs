@@ -1,7 +1,7 @@
 //! An adaptive random forest (Gomes and others, 2017).
 //!
-//! Each tree sees every record with a random weight. When its errors start to rise, a background tree
-//! is grown beside it, and takes over once the rise is certain.
+//! Each tree sees every record with a random weight. When its errors start to rise, a background
+//! tree is grown beside it, and takes over once the rise is certain.
 
 mod leaf;
 mod stored;
@@ -32,8 +32,6 @@ struct ForestMember {
     /// The leaf of the record that the forest last voted on.
     visit: LeafVisit,
 }
-
-fogline_core::stored!(ForestMember { tree, background, warning, drift, right, seen });
 
 impl ForestMember {
     fn new(tree: HoeffdingTree) -> Self {
@@ -74,11 +72,10 @@ pub struct AdaptiveForest {
     shape: TreeShape,
     members: [ForestMember; TREES],
     rng: SeededRng,
-    /// The record that it has voted on since it last learned, which is often the next to be learned.
+    /// The record that it has voted on since it last learned, which is often the next to be
+    /// learned.
     visited: Vec<Reading>,
 }
-
-fogline_core::stored!(AdaptiveForest { members, rng } if is_sound);
 
 impl AdaptiveForest {
     /// A forest whose trees together stay within `max_bytes`, or at one leaf each.
@@ -140,10 +137,6 @@ impl AdaptiveForest {
     /// Whether the memory cap has stopped a tree from growing.
     pub fn is_capped(&self) -> bool {
         self.members.iter().any(|member| member.tree.is_full(&self.shape))
-    }
-
-    fn is_sound(&self) -> bool {
-        self.members.iter().flat_map(ForestMember::trees).all(|tree| tree.fits(&self.shape))
     }
 }
 

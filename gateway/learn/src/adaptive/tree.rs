@@ -1,9 +1,8 @@
 //! A Hoeffding tree (Domingos and Hulten, 2000): a leaf splits once enough records have shown,
 //! with high probability, which feature is best.
 
+use fogline_core::Reading;
 use fogline_core::learn::Class;
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
-use fogline_core::{Reading, stored};
 
 use super::leaf::{GRACE_PERIOD, Leaf, SplitCandidate};
 use crate::random::SeededRng;
@@ -39,7 +38,7 @@ impl TreeShape {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Split {
     pub(super) feature: u32,
     pub(super) threshold: f32,
@@ -48,8 +47,6 @@ pub(super) struct Split {
     /// A missing value follows the majority.
     pub(super) missing_goes_above: bool,
 }
-
-stored!(Split { feature, threshold, below, missing_goes_above });
 
 /// It is small, so that the splits of a large tree stay in the cache.
 pub(super) enum HoeffdingNode {
@@ -70,8 +67,6 @@ pub(super) struct HoeffdingTree {
     /// The root, then every child after its parent.
     pub(super) nodes: Vec<HoeffdingNode>,
 }
-
-stored!(HoeffdingTree { nodes });
 
 impl HoeffdingTree {
     pub fn new(shape: &TreeShape, rng: &mut SeededRng) -> Self {
@@ -167,31 +162,6 @@ fn proven_split(leaf: &Leaf) -> Option<SplitCandidate> {
     let lead = best.gain - candidates.last().map_or(f64::NEG_INFINITY, |second| second.gain);
     let bound = leaf.gain_range() * (libm::log(1.0 / SPLIT_DELTA) / (2.0 * leaf.weight())).sqrt();
     (lead > bound || bound < TIE_THRESHOLD).then_some(best)
-}
-
-impl Default for HoeffdingNode {
-    fn default() -> Self {
-        Self::Split(Split::default())
-    }
-}
-
-impl Stored for HoeffdingNode {
-    fn save(&self, out: &mut Saver<'_>) {
-        out.put(matches!(self, Self::Leaf(_)));
-        match self {
-            Self::Split(split) => split.save(out),
-            Self::Leaf(leaf) => leaf.save(out),
-        }
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        *self = if from.get()? {
-            Self::Leaf(Box::new(from.fresh()?))
-        } else {
-            Self::Split(from.fresh()?)
-        };
-        Ok(())
-    }
 }
 
 #[cfg(test)]

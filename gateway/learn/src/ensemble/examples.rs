@@ -1,9 +1,10 @@
 //! The latest labelled records.
 
+use fogline_core::Reading;
 use fogline_core::learn::Class;
-use fogline_core::{Reading, stored};
 
-/// A handle to a record in the buffer. It is small, since growing a tree is mostly moving these about.
+/// A handle to a record in the buffer. It is small, since growing a tree is mostly moving these
+/// about.
 #[derive(Clone, Copy)]
 pub(super) struct Example {
     place: u16,
@@ -20,8 +21,6 @@ pub(super) struct ExampleBuffer {
     /// Where the next record goes.
     pub(super) next: usize,
 }
-
-stored!(ExampleBuffer { readings, labels, next } if is_sound);
 
 impl ExampleBuffer {
     pub const fn new(features: usize, classes: usize, capacity: usize) -> Self {

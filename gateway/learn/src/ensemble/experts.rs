@@ -5,7 +5,7 @@
 //! class, and naive Bayes needs the fewest labels.
 
 use fogline_core::learn::{CachedBayes, Class};
-use fogline_core::{Heap, Reading, stored};
+use fogline_core::{Heap, Reading};
 
 use super::examples::ExampleBuffer;
 use super::leaf_cache::LeafCache;
@@ -33,8 +33,6 @@ pub(super) struct Experts {
     leaf_cache: LeafCache,
 }
 
-stored!(Experts { buffer, forests, linear, bayes, mixer, rng } if is_sound);
-
 impl Experts {
     /// The forests look back `long` labels at most.
     pub fn new(features: usize, classes: usize, long: usize, seed: u64) -> Self {
@@ -53,10 +51,6 @@ impl Experts {
             rng: SeededRng::new(seed),
             leaf_cache: LeafCache::default(),
         }
-    }
-
-    fn is_sound(&self) -> bool {
-        self.forests.iter().all(|forest| forest.fits(&self.buffer))
     }
 
     pub fn predict(&mut self, record: &[Reading], inference: &mut Inference) {

@@ -1,7 +1,6 @@
 //! Trees stored end to end in flat arrays. Their leaves keep counting labels.
 
 use fogline_core::learn::Class;
-use fogline_core::stored;
 
 use super::scores::normalise;
 use super::tree::{Probe, Tree, TreeLimits, TreeNode};
@@ -12,13 +11,11 @@ pub(super) const TREES: usize = 32;
 pub(super) type Leaves = [u32; TREES];
 
 /// Where a tree begins.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Root {
     pub(super) node: u32,
     pub(super) count: u32,
 }
-
-stored!(Root { node, count });
 
 /// The oldest tree is first. See [`Tree`] for the arrays.
 #[derive(Default)]
@@ -28,8 +25,6 @@ pub(super) struct FlatForest {
     pub(super) counts: Vec<u16>,
     pub(super) gains: Vec<f32>,
 }
-
-stored!(FlatForest { roots, nodes, counts, gains });
 
 impl FlatForest {
     /// Adds a tree, and drops the oldest if the forest is full.

@@ -1,7 +1,7 @@
 //! The leaves of the last few records.
 //!
-//! A record is often learned just after it was predicted, and sites that are silent repeat it. Neither
-//! needs another walk.
+//! A record is often learned just after it was predicted, and sites that are silent repeat it.
+//! Neither needs another walk.
 
 use fogline_core::Reading;
 

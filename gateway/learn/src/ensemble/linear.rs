@@ -1,7 +1,7 @@
 //! Softmax regression on standardised features.
 
+use fogline_core::Reading;
 use fogline_core::learn::{Class, Spread};
-use fogline_core::{Reading, stored};
 
 use super::scores::{dot, softmax};
 
@@ -18,8 +18,6 @@ pub(super) struct Linear {
     inputs: Box<[f32]>,
     scores: Box<[f32]>,
 }
-
-stored!(Linear { spreads, weights });
 
 impl Linear {
     pub fn new(features: usize, classes: usize) -> Self {

@@ -4,7 +4,6 @@
 //! that are a day old.
 
 use fogline_core::learn::Class;
-use fogline_core::stored;
 
 use super::scores::{dot, normalise, softmax};
 
@@ -26,8 +25,6 @@ pub struct Mixer {
     /// Two scores a class.
     scratch: Vec<f32>,
 }
-
-stored!(Mixer { losses, weights, sharpness });
 
 impl Mixer {
     pub fn new(experts: usize, classes: usize) -> Self {

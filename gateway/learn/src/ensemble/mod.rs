@@ -23,7 +23,6 @@ use std::ops::Range;
 
 use fogline_core::Reading;
 use fogline_core::learn::{Class, Vote};
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
 
 pub(crate) use self::cross_validation::cross_validate;
 use self::examples::ExampleBuffer;
@@ -88,7 +87,7 @@ impl Ensemble {
     }
 
     /// `None` before the first label, or if every reading is missing.
-    pub fn judge(&mut self, record: &[Reading]) -> Option<&Inference> {
+    pub fn predict(&mut self, record: &[Reading]) -> Option<&Inference> {
         let Trained { experts, inferences: [inference, _] } =
             self.trained.as_deref_mut().filter(|_| !is_blank(record))?;
         experts.predict(record, inference);
@@ -133,24 +132,6 @@ impl Ensemble {
     pub fn importance(&self, feature: usize) -> f32 {
         let forests = self.experts().into_iter().flat_map(|experts| &experts.forests);
         forests.map(|forest| forest.importance(feature)).sum()
-    }
-}
-
-impl Stored for Ensemble {
-    fn save(&self, out: &mut Saver<'_>) {
-        out.put(self.trained.is_some());
-        match self.experts() {
-            Some(experts) => experts.save(out),
-            None => out.put(self.seed),
-        }
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        self.trained = None;
-        match from.get()? {
-            true => self.experts_or_new().restore(from),
-            false => from.get().map(|seed| self.seed = seed),
-        }
     }
 }
 

@@ -1,9 +1,7 @@
-//! A forest that regularly replaces its oldest tree by one built on the latest labels. So it follows
-//! drift without having to detect it.
+//! A forest that regularly replaces its oldest tree by one built on the latest labels. So it
+//! follows drift without having to detect it.
 //!
 //! All are replaced while the window turns over once, so a label costs the same for any window.
-
-use fogline_core::stored;
 
 use super::examples::ExampleBuffer;
 use super::forest::{FlatForest, TREES};
@@ -16,15 +14,12 @@ use crate::random::SeededRng;
 const WORK_PER_LABEL: usize = 1_600_000;
 
 /// A tree that is being built. Its window and seed determine it, so a snapshot has only those.
-#[derive(Default)]
 pub(super) struct PendingTree {
     /// How many labels back from its start the tree looks.
     pub(super) window: usize,
     pub(super) seed: SeededRng,
     pub(super) builder: Option<Box<TreeBuilder>>,
 }
-
-stored!(PendingTree { window, seed });
 
 pub(super) struct RollingForest {
     /// How many labels back a tree looks.
@@ -37,8 +32,6 @@ pub(super) struct RollingForest {
     /// `None` once the tree has joined the forest.
     pub(super) pending: Option<PendingTree>,
 }
-
-stored!(RollingForest { trees, labels_since_start, pending });
 
 impl RollingForest {
     pub fn new(horizon: usize, sample: usize, limits: TreeLimits) -> Self {

@@ -1,4 +1,4 @@
-use crate::stored::copy_through_cbor;
+use crate::stored::{copy_through_cbor, to_cbor};
 
 use super::*;
 use crate::random::SeededRng;
@@ -15,7 +15,7 @@ fn train(
         let class = Class(u8::from((x * x + y * y > 1.4) != (rng.0.f64() < noise)));
         let record = [x, y].map(|value| Reading::new(value as f32));
         let Inference { probabilities, opinions } = ensemble
-            .judge(&record)
+            .predict(&record)
             .cloned()
             .unwrap_or(Inference { probabilities: vec![0.5; 2], opinions: Vec::new() });
         ensemble.learn(&record, &opinions, class);
@@ -29,10 +29,10 @@ fn it_says_nothing_before_a_label_or_without_a_reading() {
     let mut ensemble = Ensemble::new(2, 2, 1 << 24, 1);
     let (some, none) = ([Reading::new(1.0), Reading::MISSING], [Reading::MISSING; 2]);
     ensemble.learn(&none, &[], Class(0));
-    assert!(ensemble.judge(&some).is_none());
+    assert!(ensemble.predict(&some).is_none());
     ensemble.learn(&some, &[], Class(1));
-    assert_eq!(likeliest(&ensemble.judge(&some).unwrap().probabilities), 1);
-    assert!(ensemble.judge(&none).is_none());
+    assert_eq!(likeliest(&ensemble.predict(&some).unwrap().probabilities), 1);
+    assert!(ensemble.predict(&none).is_none());
 }
 
 #[test]
@@ -76,6 +76,6 @@ fn on_pure_noise_it_stops_growing_within_its_memory_cap() {
     let mut ensemble = Ensemble::new(2, 2, max_bytes, 1);
     train(&mut ensemble, &mut SeededRng::new(2), 3_000, 0.5);
     // A snapshot holds every node and example, in about as many bytes as memory does.
-    let bytes = serde_cbor::to_vec(&crate::stored::Persistent::to_stored(&ensemble)).unwrap().len();
+    let bytes = to_cbor(&ensemble).len();
     assert!((max_bytes / 8..max_bytes).contains(&bytes), "{bytes}");
 }

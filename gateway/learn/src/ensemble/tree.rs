@@ -1,6 +1,6 @@
 //! An extremely randomised tree (Geurts and others, 2006), laid out to be walked without a branch.
 
-use fogline_core::{Reading, stored};
+use fogline_core::Reading;
 
 use super::cut::Cut;
 
@@ -44,8 +44,6 @@ pub(super) struct TreeNode {
     /// A leaf's number in its tree.
     pub leaf: u16,
 }
-
-stored!(TreeNode { threshold, column, to_lower, leaf });
 
 impl TreeNode {
     pub fn split(cut: Cut, to_lower: usize) -> Self {

@@ -56,13 +56,29 @@ pub fn overwrite<T>(
     Ok(())
 }
 
-/// Restores into `target` what `source` stores, through CBOR.
-pub fn copy_through_cbor<T: Persistent>(source: &T, target: &mut T) -> Restored {
-    let bytes = serde_cbor::to_vec(&source.to_stored()).map_err(|_| RestoreError::Mismatch)?;
-    target.restore(serde_cbor::from_slice(&bytes).map_err(|_| RestoreError::Mismatch)?)
+pub fn append_cbor(bytes: &mut Vec<u8>, stored: &impl Serialize) {
+    // Only a writer can fail an encoding, and a vector never does.
+    let _ = stored.serialize(&mut serde_cbor::Serializer::new(bytes));
 }
 
-/// A number that is refused at opening unless it has room to grow, and to be summed with 255 others.
+pub fn to_cbor(value: &impl Persistent) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    append_cbor(&mut bytes, &value.to_stored());
+    bytes
+}
+
+/// Reads what [`to_cbor`] wrote.
+pub fn restore_from_cbor(value: &mut impl Persistent, bytes: &[u8]) -> Restored {
+    value.restore(serde_cbor::from_slice(bytes).map_err(|_| RestoreError::Mismatch)?)
+}
+
+/// Restores into `target` what `source` stores, with every check.
+pub fn copy_through_cbor<T: Persistent>(source: &T, target: &mut T) -> Restored {
+    restore_from_cbor(target, &to_cbor(source))
+}
+
+/// A number that is refused at opening unless it has room to grow, and to be summed with 255
+/// others.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[serde(transparent)]
 pub struct Count<T = u64>(pub T);

@@ -27,8 +27,8 @@ pub(super) fn write(
 
         let [changed, slide, text, code] = [0, 1, 2, 3].map(|it| threshold(source.thresholds[it]));
         let (rate, theta) = (format!("{:.2}/s", source.rate), format!("{:.3}", source.theta));
-        let psi = percent(source.tally.on_time());
-        let utility = source.tally.utility(source.usual_theta);
+        let psi = percent(source.counts.on_time());
+        let utility = source.counts.utility(source.usual_theta);
         let utility = utility.map_or_else(|| "-".to_owned(), |utility| format!("{utility:.4}"));
         #[rustfmt::skip]
         points.row([&source.name, &changed, &slide, &text, &code, &rate, &theta, &psi, &utility, source.taught_by]);

@@ -210,7 +210,7 @@ impl ChainTrial {
                 );
             }
             // What a source dropped just before it restarted leaves no gap to count.
-            let (counted, captured) = (source.tally.items(), keys.len() as u64);
+            let (counted, captured) = (source.counts.items(), keys.len() as u64);
             assert!(
                 counted == captured || !self.is_gentle && counted < captured,
                 "{source}: {captured}"

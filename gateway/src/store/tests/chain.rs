@@ -6,7 +6,7 @@ use fogline_engine::task::Notice;
 use fogline_engine::testing::parse;
 use serde_json::json;
 
-use super::samples::{copy_files, trim, versions};
+use super::samples::{copy_files, new_sample, trim, versions};
 use super::*;
 
 const TAUGHT_ITEMS: u64 = 120;
@@ -52,14 +52,13 @@ fn passes(rig: &mut Rig, source: usize) -> [bool; 4] {
 
 #[test]
 fn every_chain_sample_opens_whole_and_filters_without_another_label() {
-    if let Some(new) = std::env::var_os("FOGLINE_NEW_SAMPLES") {
-        let folder = Path::new(&new).join("chain");
+    if let Some(folder) = new_sample("chain") {
         write(&folder);
         trim(&folder, false);
     }
-    for version in versions() {
+    for sample in versions("chain") {
         let folder = folder();
-        copy_files(&version.join("chain"), folder.path());
+        copy_files(&sample, folder.path());
         let mut rig = start("y", "m = {}", folder.path(), 1_000);
         assert_eq!(rig.gateway().labels_learned(0), TAUGHT_ITEMS);
         assert_eq!(passes(&mut rig, 0), [true, false, false, false]);

@@ -10,7 +10,7 @@ use fogline_engine::task::{DecisionStatus, Notice};
 use fogline_engine::testing::parse;
 use serde_json::json;
 
-use super::samples::{copy_files, trim, versions};
+use super::samples::{copy_files, new_sample, trim, versions};
 use super::*;
 
 fn fleet(rooms: &[&str], keys: &str) -> Arc<Deployment> {
@@ -166,8 +166,7 @@ fn every_fleet_sample_opens_whole_and_keeps_the_records_that_await_labels() {
         [("fleet", "", 1), ("ids", "id = '{each}/part'\nshare_model = true", 2)]
     {
         let plan = fleet(&["hall", "lab"], keys);
-        if let Some(new) = std::env::var_os("FOGLINE_NEW_SAMPLES") {
-            let folder = Path::new(&new).join(name);
+        if let Some(folder) = new_sample(name) {
             let mut rig = Rig::start(&plan, &folder, FIRST_KEY).unwrap();
             play_parts(&mut rig, 0..30, 0..25);
             rig.checkpoint();
@@ -175,9 +174,9 @@ fn every_fleet_sample_opens_whole_and_keeps_the_records_that_await_labels() {
             drop(rig);
             trim(&folder, false);
         }
-        for version in versions() {
+        for sample in versions(name) {
             let folder = folder();
-            copy_files(&version.join(name), folder.path());
+            copy_files(&sample, folder.path());
             let mut rig = Rig::start(&plan, folder.path(), FIRST_KEY + 40).unwrap();
             assert_eq!(rig.gateway().labels_learned(0), 35, "{name}");
             assert_eq!(play_parts(&mut rig, 40..50, 0..0), 10 * trained_rooms, "{name}");

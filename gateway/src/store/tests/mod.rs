@@ -4,6 +4,7 @@ mod chain;
 mod changes;
 mod damage;
 mod fleets;
+mod formats;
 mod nonsense;
 mod peers;
 mod pretrained;

@@ -6,7 +6,7 @@ use fogline_engine::task::DecisionStatus;
 use fogline_engine::testing::parse;
 use serde_json::json;
 
-use super::samples::{copy_files, trim, versions};
+use super::samples::{copy_files, new_sample, trim, versions};
 use super::*;
 
 const METHODS: [&str; 2] = ["graded", "published"];
@@ -57,14 +57,14 @@ fn write(method: &str, folder: &Path) {
 
 #[test]
 fn every_peers_sample_opens_whole_and_detects_without_another_label() {
-    if let Some(new) = std::env::var_os("FOGLINE_NEW_SAMPLES") {
-        METHODS.into_iter().for_each(|method| write(method, &Path::new(&new).join(method)));
+    for method in METHODS {
+        new_sample(method).inspect(|folder| write(method, folder));
     }
-    for (version, method) in
-        versions().iter().flat_map(|version| METHODS.map(|method| (version, method)))
+    for (sample, method) in
+        METHODS.into_iter().flat_map(|method| versions(method).map(move |sample| (sample, method)))
     {
         let folder = folder();
-        copy_files(&version.join(method), folder.path());
+        copy_files(&sample, folder.path());
         let mut rig = start(method, folder.path(), TAUGHT_ROWS);
         assert_eq!(rig.gateway().labels_learned(0), TAUGHT_ROWS);
         play(&mut rig, TAUGHT_ROWS..TAUGHT_ROWS + 200);

@@ -52,13 +52,34 @@ pub(super) fn copy_files(from: &Path, to: &Path) {
     }
 }
 
-/// The folder of each version's samples.
-pub(super) fn versions() -> Vec<PathBuf> {
-    let versions =
-        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/samples")).unwrap();
-    let versions: Vec<_> = versions.map(|version| version.unwrap().path()).collect();
-    assert!(!versions.is_empty());
-    versions
+/// Version 1 has every sample. These few have every stored type of version 2 between them.
+pub(super) const VERSION_2_SAMPLES: [&str; 10] = [
+    "adaptive",
+    "alarm",
+    "fleet-shared",
+    "hdsm",
+    "head-start",
+    "ids",
+    "podsm",
+    "road",
+    "site-model",
+    "teacher",
+];
+
+pub(super) fn sample_folder(version: u16, name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../tests/samples/{version}/{name}"))
+}
+
+/// A sample's folder in each version that has it.
+pub(super) fn versions(name: &str) -> impl Iterator<Item = PathBuf> {
+    let last = if VERSION_2_SAMPLES.contains(&name) { 2 } else { 1 };
+    (1..=last).map(move |version| sample_folder(version, name))
+}
+
+/// Where to write a sample, if that is asked for.
+pub(super) fn new_sample(name: &str) -> Option<PathBuf> {
+    let new = std::env::var_os("FOGLINE_NEW_SAMPLES")?;
+    VERSION_2_SAMPLES.contains(&name).then(|| Path::new(&new).join(name))
 }
 
 fn write(sample: &Sample, folder: &Path) {
@@ -88,14 +109,14 @@ pub(super) fn trim(folder: &Path, keeps_spare: bool) {
 
 #[test]
 fn every_sample_opens_whole_and_goes_on_deciding() {
-    if let Some(new) = std::env::var_os("FOGLINE_NEW_SAMPLES") {
-        SAMPLES.iter().for_each(|sample| write(sample, &Path::new(&new).join(sample.name)));
+    for sample in &SAMPLES {
+        new_sample(sample.name).inspect(|folder| write(sample, folder));
     }
-    for (version, sample) in
-        versions().iter().flat_map(|version| SAMPLES.iter().map(move |sample| (version, sample)))
+    for (stored, sample) in
+        SAMPLES.iter().flat_map(|sample| versions(sample.name).map(move |stored| (stored, sample)))
     {
         let folder = folder();
-        copy_files(&version.join(sample.name), folder.path());
+        copy_files(&stored, folder.path());
         let mut rig = start(sample.keys, &folder, sample.labels);
         assert_eq!(rig.gateway().labels_learned(0), sample.labels, "{}", sample.name);
         let next: Vec<_> =
@@ -119,10 +140,7 @@ fn every_sample_opens_whole_and_goes_on_deciding() {
 #[test]
 fn a_sample_spare_opens_without_its_database() {
     let folder = folder();
-    copy_files(
-        &Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/samples/1/codes"),
-        folder.path(),
-    );
+    copy_files(&sample_folder(1, "codes"), folder.path());
     fs::remove_file(folder.path().join("gateway.db")).unwrap();
     assert_eq!(start("", &folder, 60).gateway().labels_learned(0), 50);
 }

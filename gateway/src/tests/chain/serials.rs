@@ -23,7 +23,7 @@ fn offer<const N: usize>(book: &mut ItemHistory, items: [(u64, u32); N]) -> [boo
         if is_new {
             book.enter(Key(key), HistoryEntry::Came { run: RUN, serial }, rules()).unwrap();
             book.abandon_open(rules());
-            book.tally.lost -= 1;
+            book.counts.lost -= 1;
         }
         is_new
     })
@@ -33,7 +33,7 @@ fn offer<const N: usize>(book: &mut ItemHistory, items: [(u64, u32); N]) -> [boo
 fn a_new_run_with_the_number_of_the_last_is_not_taken_for_a_repeat() {
     let mut book = ItemHistory::default();
     let taken = offer(&mut book, [(10, 0), (11, 1), (12, 2), (10, 0), (20, 0), (21, 1)]);
-    assert_eq!((taken, book.tally.lost), ([true, true, true, false, true, true], 0));
+    assert_eq!((taken, book.counts.lost), ([true, true, true, false, true, true], 0));
 }
 
 #[test]
@@ -41,12 +41,12 @@ fn a_resumed_run_loses_only_its_later_gaps_even_across_a_wrap() {
     let (mut book, serial) = (ItemHistory::default(), u32::MAX - 1);
     book.enter(Key(10), HistoryEntry::Resumed { run: RUN, serial }, rules()).unwrap();
     let taken = offer(&mut book, [(10, serial), (13, 1), (10, serial)]);
-    assert_eq!((taken, book.tally.lost), ([true, true, false], 2));
+    assert_eq!((taken, book.counts.lost), ([true, true, false], 2));
 }
 
 #[test]
 fn a_stored_count_that_could_overflow_is_refused() {
     let mut book = ItemHistory::default();
-    book.tally = ItemCounts { lost: u64::MAX, ..ItemCounts::default() };
-    assert!(book.follows(rules()).is_err());
+    book.counts = ItemCounts { lost: u64::MAX, ..ItemCounts::default() };
+    assert!(book.check(rules()).is_err());
 }

@@ -1,11 +1,11 @@
 use fogline_core::Key;
 use fogline_core::learn::{Class, Vote};
-use fogline_core::snapshot::copy_by_snapshot;
 use fogline_engine::kinds::fusion::{
     CreationMonitor, FusionSettings, PairWindow, Pairs, Removal, RemovalMonitors, SlotRoom,
     Supplied, TroubleNetwork, TroubleReport, TroubleSettings, creation_threshold, epsilon,
 };
 use fogline_engine::testing::deployment;
+use fogline_learn::stored::copy_through_cbor;
 
 use crate::replay::{FusionReport, Replay, ReplayOptions};
 use crate::tests::support::{entangled, play};
@@ -53,7 +53,7 @@ fn the_pair_of_highest_agreement_takes_its_sources_first() {
         let forwards = [update % 10 < 4, update % 10 < 5, update % 10 < 5, update % 10 < 3];
         pairs.observe_error(|pair| Some(pair.map(|node| forwards[node])));
     }
-    assert_eq!(pairs.earned(), [[1, 2], [0, 3]]);
+    assert_eq!(pairs.qualified(), [[1, 2], [0, 3]]);
 }
 
 #[test]
@@ -148,13 +148,13 @@ fn an_outage_is_not_held_against_a_trouble_site() {
 fn a_stored_vote_for_a_class_that_does_not_exist_is_refused() {
     let plan = &deployment("method = 'hdsm'").tasks[0];
     let settings = plan.settings_as::<FusionSettings>().unwrap();
-    let seating = &settings.seatings()[0];
+    let layout = &settings.layouts()[0];
     let engine =
-        || SlotRoom::new(settings, plan.schedule, seating, TroubleNetwork::new(settings, 0));
+        || SlotRoom::new(settings, plan.schedule, layout, TroubleNetwork::new(settings, 0));
     let is_restored = |class| {
         let (mut saved, vote) = (engine(), Some(Vote { class, ..Vote::default() }));
         saved.inbox.file(0, Key(1), &TroubleReport { vote, fragment: None }).unwrap();
-        copy_by_snapshot(&saved, &mut engine()).is_ok()
+        copy_through_cbor(&saved, &mut engine()).is_ok()
     };
     assert_eq!([Class(2), Class(3)].map(is_restored), [true, false]);
 }

@@ -1,7 +1,7 @@
 //! Chain tasks: many sources' items pass through a row of filters, in time or not at all.
 //!
 //! `flow` follows one item from its arrival to its decision, and `dispatch` hands the waiting ones
-//! to workers. `planner` sets thresholds and rates from what is in each source's `book`, by the
+//! to workers. `planner` sets thresholds and rates from what is in each source's history, by the
 //! mathematics of `points`, `turns`, `rates` and `routing`.
 
 mod describe;

@@ -32,7 +32,7 @@ pub enum ChainNotice {
     },
     Shed {
         source: String,
-        fate: ItemOutcome,
+        outcome: ItemOutcome,
     },
     /// No cycle of turns keeps every deadline.
     Infeasible(String),
@@ -60,8 +60,8 @@ impl fmt::Display for ChainNotice {
             Self::ItemFailed { source, cause } => {
                 write!(f, "an item of source {} has no decision: {cause}", quoted(source))
             }
-            Self::Shed { source, fate } => {
-                let what = match fate {
+            Self::Shed { source, outcome } => {
+                let what = match outcome {
                     ItemOutcome::Late => "was served after its deadline",
                     ItemOutcome::Overflowed => "was pushed out of its full queue",
                     ItemOutcome::Lost => "came incomplete",

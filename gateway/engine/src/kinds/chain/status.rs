@@ -1,4 +1,4 @@
-//! How a chain stands: what each source goes by and has achieved, and what each worker does.
+//! A chain's status: each source's tuning and results, and what each worker does.
 
 use std::fmt;
 
@@ -20,8 +20,9 @@ pub struct ChainStatus {
 #[derive(Clone, Debug, Serialize)]
 pub struct SourceStatus {
     pub name: String,
-    /// Since its book was begun.
-    pub tally: ItemCounts,
+    /// Since its history was begun.
+    #[serde(rename = "tally")]
+    pub counts: ItemCounts,
     pub queued: u32,
     pub queued_bytes: u64,
     pub rate: f64,
@@ -58,31 +59,31 @@ impl ChainStatus {
     /// `None` unless the engine is a chain's.
     pub fn of(engine: &dyn TaskEngine) -> Option<Self> {
         let chain: &ChainEngine = engine.downcast()?;
-        let sources = chain.settings.sources.iter().zip(&chain.planner.courses).enumerate();
-        let sources = sources.map(|(place, (source, course))| SourceStatus {
+        let sources = chain.settings.sources.iter().zip(&chain.planner.tunings).enumerate();
+        let sources = sources.map(|(place, (source, tuning))| SourceStatus {
             name: source.name.clone(),
-            tally: chain.books[place].tally,
+            counts: chain.histories[place].counts,
             queued: chain.queues.load(place).items,
             queued_bytes: chain.queues.load(place).bytes,
-            rate: course.rate,
+            rate: tuning.rate,
             usual_theta: source.theta,
-            theta: course.theta,
-            thresholds: course.thresholds.clone(),
-            taught_by: match course.point {
+            theta: tuning.theta,
+            thresholds: tuning.thresholds.clone(),
+            taught_by: match tuning.point {
                 None => "nothing",
                 Some((_, Search::Labels)) => "labels",
                 Some((_, Search::Verdict)) => "last-stage",
                 Some((_, Search::Independent | Search::Nested)) => "stage-labels",
             },
         });
-        let stages = chain.settings.stages.iter().zip(&chain.pool.stages).zip(utilities(chain));
-        let stages = stages.map(|((stage, lanes), utilities)| {
-            let workers = lanes.iter().zip(utilities).map(|(lane, utility)| WorkerStatus {
-                device: lane.member.map(|member| chain.couriers[member].device.clone()),
-                is_usable: lane.is_usable(),
-                served: lane.served,
-                service_ms: 1e3 * lane.replica().service_s,
-                share: lane.share,
+        let stages = chain.settings.stages.iter().zip(&chain.workers.stages).zip(utilities(chain));
+        let stages = stages.map(|((stage, replicas), utilities)| {
+            let workers = replicas.iter().zip(utilities).map(|(worker, utility)| WorkerStatus {
+                device: worker.member.map(|member| chain.payloads[member].device.clone()),
+                is_usable: worker.is_usable(),
+                served: worker.served,
+                service_ms: 1e3 * worker.replica().service_s,
+                share: worker.share,
                 utility,
             });
             StageStatus { name: stage.role.name.clone(), workers: workers.collect() }
@@ -93,37 +94,38 @@ impl ChainStatus {
 
 impl fmt::Display for SourceStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, tally, queued, .. } = self;
-        let ItemCounts { passed, rejected, late, expired, overflowed, failed, lost, .. } = tally;
-        let utility = tally.utility(self.usual_theta);
+        let Self { name, counts, queued, .. } = self;
+        let ItemCounts { passed, rejected, late, expired, overflowed, failed, lost, .. } = counts;
+        let utility = counts.utility(self.usual_theta);
         write!(
             f,
             "source {name:?}: on time {}; utility {}; passed {passed}; rejected {rejected}; late {late}; expired {expired}; overflowed {overflowed}; failed {failed}; lost {lost}; queued {queued}",
-            percent(tally.on_time()),
+            percent(counts.on_time()),
             utility.map_or_else(|| "-".to_owned(), |utility| format!("{utility:.4}"))
         )
     }
 }
 
-/// By stage and lane, for each item of all sources together.
+/// By stage and worker, for each item of all sources together.
 fn utilities(chain: &ChainEngine) -> Vec<Vec<f64>> {
     let (first, meter) = (chain.settings.binding_stages(), &chain.planner.meter);
     let on_source = (vec![Replica { service_s: 0.0, success: 1.0 }], vec![1.0]);
-    let (replicas, shares): (Vec<Vec<Replica>>, Vec<Vec<f64>>) = (chain.pool.stages.iter())
-        .map(|lanes| match lanes[..] {
+    let (replicas, shares): (Vec<Vec<Replica>>, Vec<Vec<f64>>) = (chain.workers.stages.iter())
+        .map(|workers| match workers[..] {
             [] => on_source.clone(),
-            _ => lanes.iter().map(|lane| (lane.replica(), lane.share)).unzip(),
+            _ => workers.iter().map(|worker| (worker.replica(), worker.share)).unzip(),
         })
         .unzip();
-    let mut utilities: Vec<Vec<f64>> = shares.iter().map(|lanes| vec![0.0; lanes.len()]).collect();
-    let total: f64 = (0..chain.books.len()).map(|source| meter.rate(source, 0)).sum();
-    for (source, course) in chain.planner.courses.iter().enumerate().filter(|_| total > 0.0) {
-        let Some((point, _)) = &course.point else { continue };
+    let mut utilities: Vec<Vec<f64>> =
+        shares.iter().map(|shares| vec![0.0; shares.len()]).collect();
+    let total: f64 = (0..chain.histories.len()).map(|source| meter.rate(source, 0)).sum();
+    for (source, tuning) in chain.planner.tunings.iter().enumerate().filter(|_| total > 0.0) {
+        let Some((point, _)) = &tuning.point else { continue };
         let filters = [&vec![StageFlow::WHOLE; first][..], &point.filters].concat();
         let flows = super::workers::through(&replicas, &shares, &filters).into_iter().flatten();
         for (utility, flow) in utilities.iter_mut().flatten().zip(flows) {
             *utility +=
-                super::planner::utility(flow, course.theta) * meter.rate(source, first) / total;
+                super::planner::utility(flow, tuning.theta) * meter.rate(source, first) / total;
         }
     }
     utilities

@@ -32,13 +32,13 @@ struct KeptItem {
 struct KeptItems(VecDeque<KeptItem>);
 
 impl KeptItems {
-    fn hang(&mut self, exhibit: KeptItem, most: usize) {
-        self.0.push_front(exhibit);
+    fn push(&mut self, item: KeptItem, most: usize) {
+        self.0.push_front(item);
         self.0.truncate(most);
         let mut bytes = 0;
-        for exhibit in &mut self.0 {
-            bytes += exhibit.picture.as_ref().map_or(0, Bytes::len);
-            exhibit.picture.take_if(|_| bytes > PICTURE_BYTES);
+        for item in &mut self.0 {
+            bytes += item.picture.as_ref().map_or(0, Bytes::len);
+            item.picture.take_if(|_| bytes > PICTURE_BYTES);
         }
     }
 
@@ -112,7 +112,7 @@ impl ChainView {
         }
         self.payload_bytes[source] = payload.len() as u64;
         if image::guess_format(payload).is_ok_and(|format| format.reading_enabled()) {
-            self.latest.hang(
+            self.latest.push(
                 KeptItem { source, key, picture: Some(payload.clone()), text: None },
                 PICTURES,
             );
@@ -134,25 +134,25 @@ impl KindView for ChainView {
                 .as_ref()
                 .map(|it| it[..it.floor_char_boundary(HIT_TEXT_BYTES)].to_owned());
             let picture = self.latest.picture(source, *key).cloned();
-            self.hits.hang(KeptItem { source, key: *key, picture, text }, HITS);
+            self.hits.push(KeptItem { source, key: *key, picture, text }, HITS);
         }
         None
     }
 
     fn details(&self, Viewpoint { plan, engine, .. }: Viewpoint<'_>) -> Option<JsonFields> {
-        let (settings, standing) = (plan.settings_as::<ChainSettings>()?, ChainStatus::of(engine)?);
-        let sources = standing.sources.into_iter().map(|source| SourceDetails {
+        let (settings, status) = (plan.settings_as::<ChainSettings>()?, ChainStatus::of(engine)?);
+        let sources = status.sources.into_iter().map(|source| SourceDetails {
             queued: source.queued,
             queue_limit: settings.queue_items,
             rate: source.rate,
             thresholds: source.thresholds.iter().copied().map(threshold_json).collect(),
             taught_by: source.taught_by,
-            on_time: source.tally.on_time(),
-            utility: source.tally.utility(source.usual_theta),
-            items: source.tally,
+            on_time: source.counts.on_time(),
+            utility: source.counts.utility(source.usual_theta),
+            items: source.counts,
             name: source.name,
         });
-        let stages = standing.stages.into_iter().zip(&self.funnel[1..]);
+        let stages = status.stages.into_iter().zip(&self.funnel[1..]);
         let hit = |hit: &KeptItem| {
             let past = engine.records(hit.source, hit.key.0..hit.key.next().0).next();
             let label = past.and_then(|past| past.mark.class());

@@ -1,8 +1,8 @@
 //! Fusion tasks: sites see different features of one thing, and the gateway says what it is.
 //!
 //! A `fleet` has a `room` for each subject, and a plain task is a fleet of one. A room gathers each
-//! record, decides it once and keeps it for its label: by `slots`, or by `ids`. One of the `methods`
-//! does the learning.
+//! record, decides it once and keeps it for its label: by `slots`, or by `ids`. One of the
+//! `methods` does the learning.
 
 mod carryover;
 mod fleet;

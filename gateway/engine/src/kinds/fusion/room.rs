@@ -1,10 +1,11 @@
 //! What decides for one room. A plain task's one room has no name.
 
+use fogline_learn::stored::Persistent;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fogline_core::Key;
-use fogline_core::snapshot::Stored;
 use fogline_learn::LabelledSample;
 
 use super::carryover::{NamedState, Redefinition};
@@ -14,14 +15,14 @@ use crate::devices::Rejection;
 use crate::labels::{Claim, Outcomes};
 use crate::task::{Context, PastDecision, PastDecisions, SiteVote};
 
-pub(super) trait Room: RoomEngine + InspectRoom + Stored + Send + 'static {
+pub(super) trait Room: RoomEngine + InspectRoom + Persistent + Send {
     /// Exchanges what has been learned. Records and labels stay where they are.
     fn swap_model(&mut self, other: &mut Self);
 
-    fn bequeath(&self) -> NamedState;
+    fn named_state(&self) -> NamedState;
 
     /// Takes what applies, and returns what did not.
-    fn inherit(&mut self, succession: &Redefinition<'_>, legacy: NamedState) -> Vec<String>;
+    fn inherit(&mut self, change: &Redefinition<'_>, state: NamedState) -> Vec<String>;
 }
 
 /// Where a site is: its device's number in the task, and its own on that device.
@@ -37,23 +38,23 @@ pub struct RoomLayout {
     /// Among the fleet's rooms.
     pub place: usize,
     /// By site.
-    pub seats: Vec<SiteAddress>,
+    pub addresses: Vec<SiteAddress>,
     site_names: Vec<String>,
     site_at: BTreeMap<SiteAddress, usize>,
 }
 
 impl RoomLayout {
-    fn new(settings: &FusionSettings, room: Option<&String>, seats: &[SiteAddress]) -> Self {
+    fn new(settings: &FusionSettings, room: Option<&String>, addresses: &[SiteAddress]) -> Self {
         let name = |name: &String| room.map_or_else(|| name.clone(), |room| fill(name, room));
         Self {
             place: room.and_then(|room| settings.rooms().binary_search(room).ok()).unwrap_or(0),
-            seats: seats.to_vec(),
+            addresses: addresses.to_vec(),
             site_names: settings.sites.iter().map(|site| name(&site.name)).collect(),
-            site_at: seats.iter().copied().zip(0..).collect(),
+            site_at: addresses.iter().copied().zip(0..).collect(),
         }
     }
 
-    /// Of a room that only holds a model, and is never told anything.
+    /// Of a room that only holds a model, and gets no messages.
     pub fn vacant(settings: &FusionSettings) -> Self {
         Self::new(settings, None, &vec![SiteAddress::default(); settings.sites.len()])
     }
@@ -63,8 +64,8 @@ impl RoomLayout {
     }
 
     pub fn sites_on(&self, member: usize) -> impl Iterator<Item = usize> {
-        let seats = SiteAddress { member, seat: 0 }..=SiteAddress { member, seat: u8::MAX };
-        self.site_at.range(seats).map(|(_, site)| *site)
+        let addresses = SiteAddress { member, seat: 0 }..=SiteAddress { member, seat: u8::MAX };
+        self.site_at.range(addresses).map(|(_, site)| *site)
     }
 
     /// Each member that has some of the sites, in rising order.
@@ -81,16 +82,16 @@ impl RoomLayout {
 
 impl FusionSettings {
     /// One for each room.
-    pub fn seatings(&self) -> Vec<RoomLayout> {
+    pub fn layouts(&self) -> Vec<RoomLayout> {
         let all = self.unrolled();
-        let mut seats = vec![SiteAddress::default(); all.sites.len()];
+        let mut addresses = vec![SiteAddress::default(); all.sites.len()];
         for (member, sites) in all.sites_by_device().values().enumerate() {
             for (&site, seat) in sites.iter().zip(0..=u8::MAX) {
-                seats[site] = SiteAddress { member, seat };
+                addresses[site] = SiteAddress { member, seat };
             }
         }
-        let seating = |(room, seats)| RoomLayout::new(self, self.rooms().get(room), seats);
-        seats.chunks(self.sites.len()).enumerate().map(seating).collect()
+        let layout = |(room, addresses)| RoomLayout::new(self, self.rooms().get(room), addresses);
+        addresses.chunks(self.sites.len()).enumerate().map(layout).collect()
     }
 }
 
@@ -98,9 +99,9 @@ impl FusionSettings {
 pub(super) trait InspectRoom {
     fn past(&self, during_us: Range<u64>) -> PastDecisions<'_>;
 
-    fn voices(&self, key: Key, keeper: &Self) -> Option<(PastDecision, Vec<SiteVote>)>;
+    fn site_votes(&self, key: Key, shared: &Self) -> Option<(PastDecision, Vec<SiteVote>)>;
 
-    fn lessons(&self) -> LabelledSample;
+    fn examples(&self) -> LabelledSample;
 }
 
 /// [`TaskEngine`] for one room.

@@ -1,12 +1,13 @@
-//! The gateway's part in a peers task: it books labels, passes them on, and keeps the sites' decisions.
+//! The gateway's part in a peers task: it keeps labels, passes them on, and keeps the sites'
+//! decisions.
 
 use std::ops::Range;
 
+use fogline_core::Key;
 use fogline_core::kinds::peers::{Down, Up};
 use fogline_core::learn::{Class, Vote};
 use fogline_core::time::Schedule;
 use fogline_core::wire::decode;
-use fogline_core::{Key, stored};
 
 use super::settings::PeersSettings;
 use super::view::PeersView;
@@ -19,48 +20,40 @@ use crate::task::{Context, Decision, Inspect, Notice, TaskEngine};
 const OLD_RUNS: usize = 128;
 
 #[derive(Clone, Debug, Default)]
-struct SiteLabels {
-    labels: MarkRuns,
+pub(super) struct SiteLabels {
+    pub(super) labels: MarkRuns,
     /// Those that await the next batch, or their slots.
-    unsent: MarkRuns,
+    pub(super) unsent: MarkRuns,
     /// The slot of the last decision that it reported, and whether an incident was open then.
-    last_heard: Option<Key>,
-    in_incident: bool,
+    pub(super) last_heard: Option<Key>,
+    pub(super) in_incident: bool,
 }
 
-stored!(SiteLabels { labels, unsent, last_heard, in_incident });
-
-struct SiteState {
+pub(super) struct SiteState {
     name: String,
     member: usize,
     seat: u8,
     learns: bool,
-    account: SiteLabels,
+    pub(super) state: SiteLabels,
 }
-
-stored!(SiteState { account });
 
 pub struct PeersEngine {
     schedule: Schedule,
     label_window: u64,
     label_batch: u64,
-    sites: Box<[SiteState]>,
+    pub(super) sites: Box<[SiteState]>,
     /// Each member's sites, by seat.
     members: Vec<Vec<usize>>,
-    progress: Progress,
+    pub(super) progress: Progress,
 }
-
-stored!(PeersEngine { sites, progress });
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Progress {
+pub(super) struct Progress {
     /// No site decided anything before this slot.
-    first_key: Option<Key>,
-    last_batch: u64,
-    labels_learned: u64,
+    pub(super) first_key: Option<Key>,
+    pub(super) last_batch: u64,
+    pub(super) labels_learned: u64,
 }
-
-stored!(Progress { first_key, last_batch, labels_learned });
 
 impl PeersEngine {
     pub fn new(settings: &PeersSettings, schedule: Schedule) -> Self {
@@ -70,7 +63,7 @@ impl PeersEngine {
             member: 0,
             seat: 0,
             learns: site.learns(),
-            account: SiteLabels::default(),
+            state: SiteLabels::default(),
         };
         let mut sites: Box<[SiteState]> = settings.sites.iter().map(site).collect();
         for (member, seats) in members.iter().enumerate() {
@@ -91,11 +84,11 @@ impl PeersEngine {
 
     /// A site's labels, in the order of their slots.
     pub(super) fn labelled(&self, site: usize, keys: Range<Key>) -> Vec<(Range<Key>, Mark)> {
-        self.sites[site].account.labels.within(keys).collect()
+        self.sites[site].state.labels.within(keys).collect()
     }
 
     /// Takes what applies of an earlier task's, and returns what did not. The models are on the
-    /// devices, which see to their own.
+    /// devices, which carry them over themselves.
     pub fn inherit(&mut self, old: &Self) -> Vec<String> {
         let mut resets = vec!["each device says which of its sites keep their models".to_owned()];
         self.progress.labels_learned = old.progress.labels_learned;
@@ -103,8 +96,8 @@ impl PeersEngine {
             self.progress = old.progress;
             for site in &mut self.sites {
                 let before = old.sites.binary_search_by(|it| it.name.cmp(&site.name));
-                site.account =
-                    before.map(|before| old.sites[before].account.clone()).unwrap_or_default();
+                site.state =
+                    before.map(|before| old.sites[before].state.clone()).unwrap_or_default();
             }
         } else {
             resets.push(
@@ -122,8 +115,14 @@ impl PeersEngine {
     }
 
     /// A site learns a slot once, so a label can be replaced for it only until it is sent.
-    fn book(&mut self, site: usize, keys: Range<Key>, claim: Claim, undecided: Key) -> Outcomes {
-        let SiteState { account: SiteLabels { labels, unsent, .. }, learns, .. } =
+    fn apply_label(
+        &mut self,
+        site: usize,
+        keys: Range<Key>,
+        claim: Claim,
+        undecided: Key,
+    ) -> Outcomes {
+        let SiteState { state: SiteLabels { labels, unsent, .. }, learns, .. } =
             &mut self.sites[site];
         let most = self.label_window as usize + MAX_BOOKINGS;
         let split = undecided.clamp(keys.start, keys.end);
@@ -134,7 +133,7 @@ impl PeersEngine {
         };
         let was_blank = blank(labels);
         let mut outcomes = labels.amend(past, |_, mark| {
-            // It was booked ahead, and its time has come since.
+            // It was labelled ahead, and its time has come since.
             mark.take_lesson(1);
             mark.settle(claim, 1).0
         });
@@ -156,8 +155,8 @@ impl PeersEngine {
     }
 
     fn send_labels(&mut self, site: usize, undecided: Key, context: &mut Context<'_>) {
-        let SiteState { member, seat, account, .. } = &mut self.sites[site];
-        for (keys, mark) in account.unsent.take_before(undecided) {
+        let SiteState { member, seat, state, .. } = &mut self.sites[site];
+        for (keys, mark) in state.unsent.take_before(undecided) {
             let (slots, is_incident) = (count(&keys) as u32, mark.class() == Some(Class(1)));
             context.send(*member, keys.start, &Down::Labels { seat: *seat, slots, is_incident });
         }
@@ -198,17 +197,17 @@ impl TaskEngine for PeersEngine {
                 return Ok(());
             }
         };
-        let (SiteState { name, account, .. }, horizon) =
+        let (SiteState { name, state, .. }, horizon) =
             (&mut self.sites[site], self.schedule.slot_at(context.now.unix_us).next());
         if key > horizon {
             return Err(Rejection::Future);
         }
         // One beyond the horizon was heard before the clock went back.
-        if account.last_heard.is_some_and(|last| (key..=horizon).contains(&last)) {
+        if state.last_heard.is_some_and(|last| (key..=horizon).contains(&last)) {
             return Err(Rejection::Duplicate);
         }
-        account.last_heard = Some(key);
-        if std::mem::replace(&mut account.in_incident, in_incident) != in_incident {
+        state.last_heard = Some(key);
+        if std::mem::replace(&mut state.in_incident, in_incident) != in_incident {
             context.notice(Notice::Incident { site: name.clone(), is_open: in_incident });
         }
         context.decide(Decision::of_site(
@@ -238,7 +237,7 @@ impl TaskEngine for PeersEngine {
         for site in sites.iter().map(|&site| usize::from(site)).filter(|site| *site < known) {
             if open.is_empty() {
                 // A label that is kept is still known, wherever the clock has gone.
-                if let [(_, mark)] = self.sites[site].account.labels.survey(keys.clone())[..]
+                if let [(_, mark)] = self.sites[site].state.labels.survey(keys.clone())[..]
                     && let repeat @ (Outcome::Duplicate | Outcome::Conflict) =
                         { mark }.reserve(claim)
                     && !mark.is_blank()
@@ -251,9 +250,9 @@ impl TaskEngine for PeersEngine {
                 outcomes.add(if was_kept { Outcome::Expired } else { Outcome::Unknown });
                 continue;
             }
-            outcomes += self.book(site, open.clone(), claim, undecided);
+            outcomes += self.apply_label(site, open.clone(), claim, undecided);
             if let Some(peers) = context.view::<PeersView>() {
-                peers.handle_label(site, open.clone(), &self.sites[site].account.labels, undecided);
+                peers.handle_label(site, open.clone(), &self.sites[site].state.labels, undecided);
             }
             if self.label_batch == 1 {
                 self.send_labels(site, undecided, context);

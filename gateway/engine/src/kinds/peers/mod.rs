@@ -7,6 +7,7 @@ mod kind;
 mod neighbourhood;
 mod roles;
 mod settings;
+mod stored;
 mod view;
 
 pub(super) use self::kind::KIND;

@@ -38,7 +38,8 @@ impl<'a> Neighbourhoods<'a> {
         self.settings.sites[site].listens_to.iter().filter_map(|name| self.settings.site(name))
     }
 
-    /// The sites of a site's own carriageway or of the opposite one that are not behind it, nearest first, with how far ahead.
+    /// The sites of a site's own carriageway or of the opposite one that are not behind it, nearest
+    /// first, with how far ahead.
     fn ahead(&self, site: usize, opposite: bool) -> impl Iterator<Item = (usize, f64)> {
         self.place(site).into_iter().flat_map(move |here| {
             let sites = self
@@ -101,7 +102,8 @@ impl<'a> Neighbourhoods<'a> {
         peers
     }
 
-    /// Whom a site hears without a relay: those that it names, the sites on either side of it, and the one across the road.
+    /// Whom a site hears without a relay: those that it names, the sites on either side of it, and
+    /// the one across the road.
     fn links(&self, site: usize) -> Vec<usize> {
         let beside = self.place(site).into_iter().flat_map(|here| {
             let sites = &self.carriageways[&(here.road.as_str(), here.is_rising)];
@@ -116,7 +118,8 @@ impl<'a> Neighbourhoods<'a> {
             .collect()
     }
 
-    /// Each hop that some peer's vote makes on its way to a site: the origin, the listener, and whom that hears it from.
+    /// Each hop that some peer's vote makes on its way to a site: the origin, the listener, and
+    /// whom that hears it from.
     pub fn hops(&self, site: usize, peers: &[(usize, Relation)]) -> Vec<[usize; 3]> {
         let others = || peers.iter().map(|(peer, _)| *peer).filter(|peer| *peer != site);
         if !self.settings.relays {
@@ -125,23 +128,24 @@ impl<'a> Neighbourhoods<'a> {
         let (mut listeners, mut unreached) = (BTreeMap::new(), others().count());
         let mut paths = reach(site, |site| self.links(site));
         while unreached > 0
-            && let Some((speaker, listener)) = paths.next()
+            && let Some((sender, listener)) = paths.next()
         {
-            listeners.insert(speaker, listener);
-            unreached -= usize::from(others().any(|peer| peer == speaker));
+            listeners.insert(sender, listener);
+            unreached -= usize::from(others().any(|peer| peer == sender));
         }
         let path = |origin: usize| {
             let first = (origin, listeners.get(&origin).copied().unwrap_or(site));
             std::iter::successors(Some(first), |(_, listener)| {
                 Some((*listener, *listeners.get(listener)?))
             })
-            .map(move |(speaker, listener)| [origin, listener, speaker])
+            .map(move |(sender, listener)| [origin, listener, sender])
         };
         others().flat_map(path).collect()
     }
 }
 
-/// Every site that can be reached from one, nearest first, each with the one before it on a shortest path.
+/// Every site that can be reached from one, nearest first, each with the one before it on a
+/// shortest path.
 fn reach(
     start: usize,
     links: impl Fn(usize) -> Vec<usize>,

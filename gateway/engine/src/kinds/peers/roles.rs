@@ -39,17 +39,17 @@ impl PeersSettings {
             // Even a vote that no other device needs is sent, for the gateway to show.
             *wirings.entry(device(site)).or_default().origins.entry(id(site)).or_default() |=
                 !self.shares_label;
-            for [origin, listener, speaker] in neighbourhoods.hops(site, peers) {
-                let is_remote = device(listener) != device(speaker);
+            for [origin, listener, sender] in neighbourhoods.hops(site, peers) {
+                let is_remote = device(listener) != device(sender);
                 *wirings
-                    .entry(device(speaker))
+                    .entry(device(sender))
                     .or_default()
                     .origins
                     .entry(id(origin))
                     .or_default() |= is_remote;
                 let wiring = wirings.entry(device(listener)).or_default();
                 wiring.origins.entry(id(origin)).or_default();
-                wiring.neighbours.extend(is_remote.then_some(device(speaker)));
+                wiring.neighbours.extend(is_remote.then_some(device(sender)));
             }
         }
         let method = match (self.is_published, self.shares_label) {
@@ -112,7 +112,8 @@ impl PeersSettings {
         devices.iter().zip(wirings.into_values()).map(role_of).collect()
     }
 
-    /// Sites are sent their labels once in this many slots. The published method has them at once, as published.
+    /// Sites are sent their labels once in this many slots. The published method has them at once,
+    /// as published.
     pub(super) fn label_batch(&self) -> u64 {
         if self.is_published { 1 } else { 16 }
     }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fogline_core::learn::Class;
-use fogline_core::stored;
 
 /// Past this many, the earliest is given out before its time.
 const MAX_WAITING_LESSONS: usize = 65_536;
@@ -23,8 +22,6 @@ pub struct TeachingPeriod {
     pub teacher: String,
     pub since_us: u64,
 }
-
-stored!(TeachingPeriod { teacher, since_us });
 
 #[derive(Default)]
 pub struct LabelQueue {

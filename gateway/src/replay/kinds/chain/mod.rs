@@ -113,7 +113,9 @@ impl ChainReplay {
             let outcome =
                 decision.detail_as::<ItemDetails>().map_or(ItemOutcome::Lost, |it| it.outcome);
             self.counts[source].count(outcome);
-            label.into_iter().for_each(|label| self.counts[source].judge(outcome, label.0 != 0));
+            label
+                .into_iter()
+                .for_each(|label| self.counts[source].add_label(outcome, label.0 != 0));
         }
         player.evaluator.score(row, decision, label, guesses);
     }

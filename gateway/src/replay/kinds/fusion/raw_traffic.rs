@@ -10,12 +10,13 @@ use std::sync::Arc;
 
 use fogline_core::Key;
 use fogline_core::kinds::KindRole;
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
+use fogline_core::snapshot::Restored;
 use fogline_engine::clock::Now;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::devices::Rejection;
 use fogline_engine::labels::{Claim, Outcomes};
 use fogline_engine::task::{Context, DeviceRole, Inspect, TaskEngine, TaskPlan};
+use fogline_learn::stored::Persistent;
 
 use crate::replay::player::{Matcher, Player};
 use crate::sim::RowSensors;
@@ -130,10 +131,12 @@ impl Matcher for NullEngine {}
 
 impl Inspect for NullEngine {}
 
-impl Stored for NullEngine {
-    fn save(&self, _: &mut Saver<'_>) {}
+impl Persistent for NullEngine {
+    type Stored<'a> = ();
 
-    fn restore(&mut self, _: &mut Loader<'_>) -> Restored {
+    fn to_stored(&self) {}
+
+    fn restore(&mut self, (): ()) -> Restored {
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! A field that is lost at opening may still leave the classes right. So the rows that are stored
 //! afterwards are compared with `tests/golden/samples`, which `FOGLINE_NEW_GOLDEN=1` rewrites.
+//! Every version of a sample must give the same rows.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -328,18 +329,17 @@ const PLAIN_CASES: [Case; 3] = [
 
 #[test]
 fn every_sample_opens_whole_and_resumes_as_its_golden_file_says() {
-    if let Some(new) = std::env::var_os("FOGLINE_NEW_SAMPLES") {
-        CASES.iter().for_each(|case| case.write(&Path::new(&new).join(case.name)));
+    for case in &CASES {
+        new_sample(case.name).inspect(|folder| case.write(folder));
     }
     let goldens = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/golden/samples");
-    for version in versions() {
-        for case in CASES.iter().chain(&PLAIN_CASES) {
-            let name = format!("{}-{}.txt", version.file_name().unwrap().display(), case.name);
-            let (golden, text) = (goldens.join(&name), case.resume(&version.join(case.name)));
+    for case in CASES.iter().chain(&PLAIN_CASES) {
+        for sample in versions(case.name) {
+            let (golden, text) = (goldens.join(format!("{}.txt", case.name)), case.resume(&sample));
             if std::env::var_os("FOGLINE_NEW_GOLDEN").is_some_and(|value| value == "1") {
                 fs::write(&golden, &text).unwrap();
             }
-            assert!(fs::read_to_string(golden).unwrap() == text, "{name} is now:\n{text}");
+            assert!(fs::read_to_string(golden).unwrap() == text, "{sample:?} now gives:\n{text}");
         }
     }
 }

@@ -31,20 +31,20 @@ impl ChainEngine {
         context: &mut Context<'_>,
     ) -> Result<(), Rejection> {
         let (source, now) = (usize::from(sent.source), context.now);
-        let payload = self.couriers[member].arriving.take(sent.source, key, sent.payload_bytes);
-        if self.told.get(source).is_none_or(|told| told.member != member) {
+        let payload = self.payloads[member].arriving.take(sent.source, key, sent.payload_bytes);
+        if self.tunings.get(source).is_none_or(|tunings| tunings.member != member) {
             return Err(Rejection::Misaddressed);
         } else if !self.could_be(&sent) {
             return Err(Rejection::Malformed);
         } else if key.0 > now.unix_us + CLOCK_ERROR_US {
             return Err(Rejection::Future);
-        } else if self.books[source].has_had(key, sent.run, sent.serial) {
+        } else if self.histories[source].has_had(key, sent.run, sent.serial) {
             return Err(Rejection::Duplicate);
         }
         let (now_us, age_us) = (now.instant.as_micros(), now.unix_us.saturating_sub(key.0));
         let (run, serial) = (sent.run, sent.serial);
         let most_since_start = self.settings.sources[source].max_rate * seconds(now_us) + 1.0;
-        if self.books[source].is_blank() && f64::from(serial) > most_since_start {
+        if self.histories[source].is_blank() && f64::from(serial) > most_since_start {
             self.enter(source, key, HistoryEntry::Resumed { run, serial }, context);
         }
         self.enter(source, key, HistoryEntry::Came { run, serial }, context);
@@ -90,7 +90,7 @@ impl ChainEngine {
             && item.text.as_ref().is_none_or(|text| text.len() <= MAX_TEXT_BYTES)
     }
 
-    /// Decides an item if its scores do, and then puts it in its next line or closes it.
+    /// Decides an item if its scores do, and then puts it in its next queue or closes it.
     fn move_on(&mut self, mut item: Item, context: &mut Context<'_>) {
         let (stage, settings) = (item.stage(), &self.settings);
         let is_through = stage == settings.stages.len();
@@ -109,13 +109,13 @@ impl ChainEngine {
         } else if is_through {
             self.decide(&mut item, ItemOutcome::Passed, None, context);
         }
-        if is_through || item.fate.is_some() && !is_audit {
+        if is_through || item.outcome.is_some() && !is_audit {
             return self.close(item, context);
         }
-        if item.fate.is_none() {
+        if item.outcome.is_none() {
             self.planner.meter.count(context.now.instant.as_micros(), item.source, stage);
         }
-        let needs_turn = is_first && item.fate.is_none() && self.planner.timetable.is_some();
+        let needs_turn = is_first && item.outcome.is_none() && self.planner.timetable.is_some();
         self.enqueue(
             if needs_turn { StageQueues::Gate } else { StageQueues::Stage(stage) },
             item,
@@ -123,8 +123,8 @@ impl ChainEngine {
         );
     }
 
-    pub(super) fn enqueue(&mut self, hall: StageQueues, item: Item, context: &mut Context<'_>) {
-        for pushed_out in self.queues.push(hall, item) {
+    pub(super) fn enqueue(&mut self, queue: StageQueues, item: Item, context: &mut Context<'_>) {
+        for pushed_out in self.queues.push(queue, item) {
             self.give_up(pushed_out, ItemOutcome::Overflowed, None, context);
         }
     }
@@ -132,22 +132,23 @@ impl ChainEngine {
     /// Takes what a worker, or the gateway itself, made of an item. The first answer counts.
     pub(super) fn handle_answer(
         &mut self,
-        worker: Option<usize>,
+        member: Option<usize>,
         stage: usize,
         (source, key): (usize, Key),
         answer: Result<Scored, StageFault>,
         context: &mut Context<'_>,
     ) -> Result<(), Rejection> {
-        let place = self.pool.lane_of(stage, worker).ok_or(Rejection::Misaddressed)?;
-        let (lane, now_us) = (&mut self.pool.stages[stage][place], context.now.instant.as_micros());
-        let mut job = lane.finish(source, key).ok_or(Rejection::Stale)?;
+        let place = self.workers.worker_of(stage, member).ok_or(Rejection::Misaddressed)?;
+        let (worker, now_us) =
+            (&mut self.workers.stages[stage][place], context.now.instant.as_micros());
+        let mut job = worker.finish(source, key).ok_or(Rejection::Stale)?;
         let own = job.item.take();
         if own.is_none() {
-            self.planner.hurry();
+            self.planner.plan_soon();
         }
         match answer {
             Ok(scored) => {
-                lane.note_success(now_us, &job);
+                worker.note_success(now_us, &job);
                 if let Some(item) = own.or_else(|| self.reclaim(stage, source, key)) {
                     self.record_score(item, scored, context);
                 }
@@ -158,10 +159,11 @@ impl ChainEngine {
                 }
             }
             Err(StageFault { kind: StageFaultKind::Worker, cause }) => {
-                lane.note_failure(now_us);
-                let (at, cause) = (self.workplace(stage, worker), StageFault::brief(cause));
+                worker.note_failure(now_us);
+                let (at, cause) = (self.location(stage, member), StageFault::brief(cause));
                 context.notice(ChainNotice::WorkerFailed { at, cause: cause.clone() });
-                // A late failure counts too, or an item that crashes a program slowly would be tried for ever.
+                // A late failure counts too, or an item that crashes a program slowly would be
+                // tried for ever.
                 if let Some(item) = own.or_else(|| self.queues.claim(stage, source, key)) {
                     self.retry(item, place, cause, context);
                 }
@@ -172,7 +174,8 @@ impl ChainEngine {
 
     /// An item that was taken from a slow worker, from wherever it is now.
     fn reclaim(&mut self, stage: usize, source: usize, key: Key) -> Option<Item> {
-        let mut jobs = self.pool.stages[stage].iter_mut().filter_map(|lane| lane.job.as_mut());
+        let mut jobs =
+            self.workers.stages[stage].iter_mut().filter_map(|worker| worker.job.as_mut());
         let held = jobs.find(|job| (job.source, job.key) == (source, key) && job.item.is_some());
         held.and_then(|job| job.item.take()).or_else(|| self.queues.claim(stage, source, key))
     }
@@ -180,7 +183,7 @@ impl ChainEngine {
     fn record_score(&mut self, mut item: Item, scored: Scored, context: &mut Context<'_>) {
         let (stage, score) = (item.stage(), usable(scored.score));
         // A missing score stops nothing, since the later stages may still tell.
-        if score < self.planner.courses[item.source].thresholds[stage] {
+        if score < self.planner.tunings[item.source].thresholds[stage] {
             item.stopped_at.get_or_insert(stage);
         }
         item.scores.push(score);
@@ -192,15 +195,18 @@ impl ChainEngine {
         self.move_on(item, context);
     }
 
-    fn retry(&mut self, mut item: Item, lane: usize, cause: String, context: &mut Context<'_>) {
+    fn retry(&mut self, mut item: Item, worker: usize, cause: String, context: &mut Context<'_>) {
         let stage = item.stage();
-        item.failures.push(lane);
-        let mut lanes = self.pool.stages[stage].iter().enumerate();
-        let is_hopeless = lanes.all(|(it, lane)| !lane.is_usable() || item.failures.contains(&it));
+        item.failures.push(worker);
+        let mut replicas = self.workers.stages[stage].iter().enumerate();
+        let is_hopeless =
+            replicas.all(|(it, worker)| !worker.is_usable() || item.failures.contains(&it));
         if is_hopeless && item.failures.len() >= LEAST_ATTEMPTS {
             // The item is to blame, and a run of such must not keep the workers from all others.
             let now_us = context.now.instant.as_micros();
-            item.failures.iter().for_each(|lane| self.pool.stages[stage][*lane].pardon(now_us));
+            item.failures
+                .iter()
+                .for_each(|worker| self.workers.stages[stage][*worker].reset_backoff(now_us));
             self.fail_at(stage, item, cause, context);
         } else {
             self.enqueue(StageQueues::Stage(stage), item, context);
@@ -217,51 +223,52 @@ impl ChainEngine {
     pub(super) fn give_up(
         &mut self,
         mut item: Item,
-        fate: ItemOutcome,
+        outcome: ItemOutcome,
         cause: Option<String>,
         context: &mut Context<'_>,
     ) {
-        self.decide(&mut item, fate, cause, context);
+        self.decide(&mut item, outcome, cause, context);
         self.close(item, context);
     }
 
     fn close(&mut self, item: Item, context: &mut Context<'_>) {
-        let (fate, sent) = (item.fate.unwrap_or_default(), item.sent() as u8);
-        let ending = ItemResult { fate, sent, scores: item.scores, audit: self.planner.audit };
-        self.enter(item.source, item.key, HistoryEntry::Left(ending), context);
+        let (outcome, sent) = (item.outcome.unwrap_or_default(), item.sent() as u8);
+        let result = ItemResult { outcome, sent, scores: item.scores, audit: self.planner.audit };
+        self.enter(item.source, item.key, HistoryEntry::Left(result), context);
     }
 
     /// Publishes an item's decision, unless it has one.
     fn decide(
         &mut self,
         item: &mut Item,
-        fate: ItemOutcome,
+        outcome: ItemOutcome,
         error: Option<String>,
         context: &mut Context<'_>,
     ) {
-        if item.fate.is_some() {
+        if item.outcome.is_some() {
             return;
         }
-        let is_late = fate.has_passed().is_some() && context.now.instant.as_micros() > item.due_us;
-        let fate = *item.fate.insert(if is_late { ItemOutcome::Late } else { fate });
-        self.planner.note_decision(item.source, fate);
+        let is_late =
+            outcome.has_passed().is_some() && context.now.instant.as_micros() > item.due_us;
+        let outcome = *item.outcome.insert(if is_late { ItemOutcome::Late } else { outcome });
+        self.planner.note_decision(item.source, outcome);
         let source = self.settings.sources[item.source].name.clone();
-        match (&error, fate.has_passed()) {
+        match (&error, outcome.has_passed()) {
             (Some(cause), _) => {
                 let (source, cause) = (source.clone(), cause.clone());
                 context.notice(ChainNotice::ItemFailed { source, cause });
             }
-            (None, None) => context.notice(ChainNotice::Shed { source: source.clone(), fate }),
+            (None, None) => context.notice(ChainNotice::Shed { source: source.clone(), outcome }),
             (None, Some(_)) => {}
         }
         let ended_at = self.settings.stages.get(item.stopped_at.unwrap_or(item.stage()));
-        let vote = fate.has_passed().map(|has_passed| self.vote(item.source, has_passed));
+        let vote = outcome.has_passed().map(|has_passed| self.vote(item.source, has_passed));
         context.decide(Decision {
             detail: Some(Arc::new(ItemDetails {
-                outcome: fate,
+                outcome,
                 ended_at: ended_at.map(|stage| stage.role.name.clone()),
                 scores: item.scores[..item.sent()].to_vec(),
-                text: item.text.clone().filter(|_| fate == ItemOutcome::Passed),
+                text: item.text.clone().filter(|_| outcome == ItemOutcome::Passed),
                 error,
             })),
             ..Decision::new(item.source, item.key, vote, self.status(item))
@@ -271,7 +278,7 @@ impl ChainEngine {
     /// The confidence is how often such a decision is right, by the source's operating point.
     fn vote(&self, source: usize, has_passed: bool) -> Vote {
         let right =
-            self.planner.courses[source].point.as_ref().map(|(point, _)| match has_passed {
+            self.planner.tunings[source].point.as_ref().map(|(point, _)| match has_passed {
                 true => point.true_passes / point.passes,
                 false => 1.0 - (point.prior - point.true_passes) / (1.0 - point.passes),
             });
@@ -283,21 +290,21 @@ impl ChainEngine {
     }
 
     fn status(&self, item: &Item) -> DecisionStatus {
-        let is_decided = item.fate.and_then(ItemOutcome::has_passed).is_some();
+        let is_decided = item.outcome.and_then(ItemOutcome::has_passed).is_some();
         let learns = self.settings.binding_stages() < self.settings.stages.len();
         if !is_decided || item.scores.iter().any(|score| score.is_nan()) {
             DecisionStatus::Degraded
-        } else if learns && self.planner.courses[item.source].point.is_none() {
+        } else if learns && self.planner.tunings[item.source].point.is_none() {
             DecisionStatus::WarmingUp
         } else {
             DecisionStatus::Ok
         }
     }
 
-    pub(super) fn workplace(&self, stage: usize, member: Option<usize>) -> StageLocation {
+    pub(super) fn location(&self, stage: usize, member: Option<usize>) -> StageLocation {
         StageLocation {
             stage: self.settings.stages[stage].role.name.clone(),
-            device: member.map(|member| self.couriers[member].device.clone()),
+            device: member.map(|member| self.payloads[member].device.clone()),
         }
     }
 }

@@ -12,15 +12,15 @@ use crate::task::{Context, Inspect, PastDecision, PastDecisions, SiteVote};
 
 impl ItemRecord {
     pub fn said(&self) -> Option<Prediction> {
-        let has_passed = self.ending.as_ref()?.fate.has_passed();
+        let has_passed = self.result.as_ref()?.outcome.has_passed();
         Some(self.guesses.with_class(has_passed.map(|it| Class(it.into()))))
     }
 }
 
 impl ChainEngine {
-    /// Passes on the truths that a source's book has just been told.
+    /// Reports the label changes in a source's history.
     pub(super) fn note_labels(&mut self, source: usize, context: &mut Context<'_>) {
-        for (key, said, labels) in std::mem::take(&mut self.books[source].relabelled) {
+        for (key, said, labels) in std::mem::take(&mut self.histories[source].relabelled) {
             if let Some(monitor) = context.monitor() {
                 monitor.handle_label_change(LabelChange {
                     subject: source,
@@ -34,42 +34,42 @@ impl ChainEngine {
     }
 
     fn past_of(&self, source: usize, key: Key, record: &ItemRecord) -> Option<PastDecision> {
-        let ending = record.ending.as_ref()?;
+        let result = record.result.as_ref()?;
         let past = PastDecision::new(key, key.0, record.said()?, record.truths.whole());
         Some(PastDecision {
-            doubt: self.doubt(source, ending),
-            outcome: Some(ending.fate.name()),
-            is_rare: ending.fate == ItemOutcome::Passed,
+            doubt: self.doubt(source, result),
+            outcome: Some(result.outcome.name()),
+            is_rare: result.outcome == ItemOutcome::Passed,
             ..past
         })
     }
 
     /// A label teaches most of an item that got far, and whose last score was near the threshold.
-    fn doubt(&self, source: usize, ItemResult { fate, sent, scores, .. }: &ItemResult) -> f64 {
+    fn doubt(&self, source: usize, ItemResult { outcome, sent, scores, .. }: &ItemResult) -> f64 {
         let (sent, binding) = (usize::from(*sent), self.settings.binding_stages());
         let Some(score) = scores.get(sent.wrapping_sub(1)).filter(|_| sent > binding) else {
             return 0.0;
         };
-        let threshold = self.planner.courses[source].thresholds[sent - 1];
+        let threshold = self.planner.tunings[source].thresholds[sent - 1];
         let distance =
             (score - threshold).abs() / (score.abs() + threshold.abs()).max(f32::EPSILON);
         let nearness = if distance.is_finite() { 1.0 - distance } else { 0.0 };
         let depth = (sent - binding) as f32 / (self.settings.stages.len() - binding) as f32;
-        f64::from(depth * (nearness + f32::from(*fate == ItemOutcome::Passed)) / 2.0)
+        f64::from(depth * (nearness + f32::from(*outcome == ItemOutcome::Passed)) / 2.0)
     }
 }
 
 impl Inspect for ChainEngine {
     fn records(&self, source: usize, during_us: Range<u64>) -> PastDecisions<'_> {
-        let records = self.books[source].recent.range(Key(during_us.start)..Key(during_us.end));
+        let records = self.histories[source].recent.range(Key(during_us.start)..Key(during_us.end));
         Box::new(records.rev().filter_map(move |(key, record)| self.past_of(source, *key, record)))
     }
 
     fn explain(&self, source: usize, key: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
-        let record = self.books[source].recent.get(&key)?;
-        let ItemResult { fate, sent, scores, .. } = record.ending.as_ref()?;
-        let voices = self.settings.stages.iter().zip(1..).map(|(stage, number): (_, u8)| {
-            let has_passed = if number < *sent { Some(true) } else { fate.has_passed() };
+        let record = self.histories[source].recent.get(&key)?;
+        let ItemResult { outcome, sent, scores, .. } = record.result.as_ref()?;
+        let votes = self.settings.stages.iter().zip(1..).map(|(stage, number): (_, u8)| {
+            let has_passed = if number < *sent { Some(true) } else { outcome.has_passed() };
             let class = has_passed.filter(|_| number <= *sent).map(|it| Class(it.into()));
             let score = scores.get(usize::from(number) - 1).copied();
             SiteVote {
@@ -80,6 +80,6 @@ impl Inspect for ChainEngine {
                 ..SiteVote::default()
             }
         });
-        Some((self.past_of(source, key, record)?, voices.collect()))
+        Some((self.past_of(source, key, record)?, votes.collect()))
     }
 }

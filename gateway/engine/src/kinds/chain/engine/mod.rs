@@ -3,6 +3,7 @@
 mod dispatch;
 mod flow;
 mod inspect;
+mod stored;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -10,7 +11,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use fogline_core::kinds::chain::{Down, PayloadAssembler, PayloadSender, Up};
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored, require};
+use fogline_core::snapshot::{Restored, require};
 use fogline_core::wire::{Unreadable, decode, to_vec};
 use fogline_core::{Instant, Key, RestoreError};
 use fogline_host::models::Models;
@@ -25,7 +26,7 @@ use crate::devices::Rejection;
 use crate::labels::{Claim, Outcomes};
 use crate::task::{Context, TaskEngine};
 
-/// What passes between the gateway and one member.
+/// The payloads under way between the gateway and one member.
 #[derive(Default)]
 pub(super) struct MemberPayloads {
     pub device: String,
@@ -33,7 +34,7 @@ pub(super) struct MemberPayloads {
     pub leaving: VecDeque<PayloadSender<Down, Bytes>>,
 }
 
-/// What a source's device was last told.
+/// The tuning that a source's device was last sent.
 pub(super) struct SentTuning {
     pub member: usize,
     pub tune: Option<Down>,
@@ -41,20 +42,20 @@ pub(super) struct SentTuning {
 
 pub(crate) struct ChainEngine {
     pub(super) settings: Arc<ChainSettings>,
-    pub(super) rules: HistoryLimits,
+    pub(super) limits: HistoryLimits,
     /// By source. They are all that is stored.
-    pub(super) books: Vec<ItemHistory>,
+    pub(super) histories: Vec<ItemHistory>,
     pub(super) queues: Queues,
-    pub(super) pool: Workers,
+    pub(super) workers: Workers,
     pub(super) planner: Planner,
     pub(super) was_infeasible: bool,
     /// By member.
-    pub(super) couriers: Vec<MemberPayloads>,
+    pub(super) payloads: Vec<MemberPayloads>,
     /// By source.
-    pub(super) told: Vec<SentTuning>,
-    pub(super) has_untold: bool,
+    pub(super) tunings: Vec<SentTuning>,
+    pub(super) has_unsent_tunings: bool,
     /// The stages that run at the gateway, and what they are to do.
-    stations: Vec<StageSetup>,
+    gateway_stages: Vec<StageSetup>,
     pub(super) orders: VecDeque<(u8, StageOrder)>,
     pub(super) features: usize,
     /// For each stage, the places of its inputs among those.
@@ -70,23 +71,23 @@ impl ChainEngine {
         let inputs =
             settings.stages.iter().map(|it| it.role.inputs.iter().filter_map(place).collect());
         let member = |name: &str| devices.partition_point(|device| *device < name);
-        let courier = |device: &&str| MemberPayloads {
+        let payloads_of = |device: &&str| MemberPayloads {
             device: (*device).to_owned(),
             ..MemberPayloads::default()
         };
         Self {
-            rules: HistoryLimits::of(settings),
-            books: vec![ItemHistory::default(); settings.sources.len()],
+            limits: HistoryLimits::of(settings),
+            histories: vec![ItemHistory::default(); settings.sources.len()],
             queues: Queues::new(settings),
-            pool: Workers::new(settings),
+            workers: Workers::new(settings),
             planner: Planner::new(settings),
             was_infeasible: false,
-            couriers: devices.iter().map(courier).collect(),
-            told: (settings.sources.iter())
+            payloads: devices.iter().map(payloads_of).collect(),
+            tunings: (settings.sources.iter())
                 .map(|source| SentTuning { member: member(&source.device), tune: None })
                 .collect(),
-            has_untold: true,
-            stations: at_gateway
+            has_unsent_tunings: true,
+            gateway_stages: at_gateway
                 .map(|stage| StageSetup::new(stage.role.clone(), Arc::clone(&source_names)))
                 .collect(),
             orders: VecDeque::new(),
@@ -96,17 +97,19 @@ impl ChainEngine {
         }
     }
 
-    /// Takes over the book of each source that is still there, and says what could not be kept.
-    pub fn inherit(&mut self, Self { settings: old, books, .. }: &Self) -> Vec<String> {
+    /// Takes over the history of each source that is still there, and says what could not be kept.
+    pub fn inherit(&mut self, Self { settings: old, histories, .. }: &Self) -> Vec<String> {
         let mut resets = Vec::new();
-        for (before, (mut book, source)) in books.iter().cloned().zip(&old.sources).enumerate() {
+        for (before, (mut history, source)) in
+            histories.iter().cloned().zip(&old.sources).enumerate()
+        {
             let Ok(place) = self.settings.source(&source.name) else { continue };
-            book.abandon_open(HistoryLimits::of(old));
+            history.abandon_open(HistoryLimits::of(old));
             if !self.settings.scores_like(place, old, before) {
                 resets.push(source.name.as_str());
-                book = book.without_scores();
+                history = history.without_scores();
             }
-            self.books[place] = book;
+            self.histories[place] = history;
         }
         let names = fogline_host::wording::listed(resets.iter().copied());
         let reset =
@@ -114,7 +117,7 @@ impl ChainEngine {
         if resets.is_empty() { Vec::new() } else { vec![reset] }
     }
 
-    /// Changes a source's book, and has that stored.
+    /// Changes a source's history, and has that stored.
     pub(super) fn enter(
         &mut self,
         source: usize,
@@ -123,7 +126,7 @@ impl ChainEngine {
         context: &mut Context<'_>,
     ) {
         context.store_entry(key, || to_vec(&(source as u16, &entry)));
-        let entered = self.books[source].enter(key, entry, self.rules);
+        let entered = self.histories[source].enter(key, entry, self.limits);
         debug_assert!(entered.is_ok(), "the engine's own entries fit its rules");
         self.note_labels(source, context);
     }
@@ -143,27 +146,16 @@ impl ChainSettings {
     }
 }
 
-impl Stored for ChainEngine {
-    fn save(&self, out: &mut Saver<'_>) {
-        self.books[..].save(out);
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        self.books[..].restore(from)?;
-        self.books.iter().try_for_each(|book| book.follows(self.rules))
-    }
-}
-
 impl TaskEngine for ChainEngine {
     fn handle_restart(&mut self) {
-        self.books.iter_mut().for_each(|book| book.abandon_open(self.rules));
+        self.histories.iter_mut().for_each(|history| history.abandon_open(self.limits));
     }
 
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {
-        self.couriers[member].leaving.clear();
-        let own = self.told.iter_mut().filter(|told| told.member == member);
-        own.for_each(|told| told.tune = None);
-        self.has_untold = true;
+        self.payloads[member].leaving.clear();
+        let own = self.tunings.iter_mut().filter(|tunings| tunings.member == member);
+        own.for_each(|tunings| tunings.tune = None);
+        self.has_unsent_tunings = true;
         self.forget_work_of(member, context);
     }
 
@@ -174,20 +166,20 @@ impl TaskEngine for ChainEngine {
         message: &[u8],
         context: &mut Context<'_>,
     ) -> Result<(), Rejection> {
-        let worker = Some(member);
+        let sender = Some(member);
         match decode(message) {
             Ok(Up::Item(item)) => self.admit(member, key, item, context),
             Ok(Up::Scored { source, stage, scored }) => {
-                self.handle_answer(worker, stage.into(), (source.into(), key), Ok(scored), context)
+                self.handle_answer(sender, stage.into(), (source.into(), key), Ok(scored), context)
             }
             Ok(Up::Failed { source, stage, fault }) => {
-                self.handle_answer(worker, stage.into(), (source.into(), key), Err(fault), context)
+                self.handle_answer(sender, stage.into(), (source.into(), key), Err(fault), context)
             }
             Ok(Up::Fitness { stage, trouble }) => {
-                self.handle_fitness(worker, stage.into(), trouble, context)
+                self.handle_fitness(sender, stage.into(), trouble, context)
             }
             Err(Unreadable::UnknownTag) => {
-                Ok(self.couriers[member].arriving.handle_piece(key, message)?)
+                Ok(self.payloads[member].arriving.handle_piece(key, message)?)
             }
             Err(Unreadable::Malformed) => Err(Rejection::Malformed),
         }
@@ -195,17 +187,17 @@ impl TaskEngine for ChainEngine {
 
     fn handle_label(
         &mut self,
-        questions: &[u16],
+        targets: &[u16],
         keys: Range<Key>,
         claim: Claim,
         context: &mut Context<'_>,
     ) -> Outcomes {
         let mut outcomes = Outcomes::default();
-        for number in questions {
+        for number in targets {
             if let Some(LabelTarget { source, subject }) =
                 LabelTarget::numbered(*number, &self.settings)
             {
-                outcomes += self.books[source].label(keys.clone(), subject, claim, self.rules);
+                outcomes += self.histories[source].label(keys.clone(), subject, claim, self.limits);
                 self.note_labels(source, context);
             }
         }
@@ -222,36 +214,36 @@ impl TaskEngine for ChainEngine {
     fn poll_timeout(&self, now: Now) -> Option<u64> {
         let now_us = now.instant.as_micros();
         let retries =
-            self.stations.iter().filter_map(StageSetup::poll_timeout).map(Instant::as_micros);
+            self.gateway_stages.iter().filter_map(StageSetup::poll_timeout).map(Instant::as_micros);
         let wake_up_us = retries.chain(self.next_dispatch_us(now_us)).min()?;
         Some(now.unix_us + wake_up_us.saturating_sub(now_us))
     }
 
     fn labels_learned(&self) -> u64 {
-        self.books.iter().map(|book| book.labels_learned).sum()
+        self.histories.iter().map(|history| history.labels_learned).sum()
     }
 
     fn redo(&mut self, key: Key, entry: &[u8]) -> Restored {
         let (source, entry): (u16, HistoryEntry) =
             decode(entry).map_err(|_| RestoreError::Mismatch)?;
-        require(usize::from(source) < self.books.len())?;
-        let book = &mut self.books[usize::from(source)];
-        book.enter(key, entry, self.rules).map(|()| book.relabelled.clear())
+        require(usize::from(source) < self.histories.len())?;
+        let history = &mut self.histories[usize::from(source)];
+        history.enter(key, entry, self.limits).map(|()| history.relabelled.clear())
     }
 
     fn poll_order(&mut self, now: Instant, models: &Models) -> Option<(u8, StageOrder)> {
         let set_up = |it: &mut StageSetup| Some((it.role.stage, it.poll_order(now, models)?));
-        self.stations.iter_mut().find_map(set_up).or_else(|| self.orders.pop_front())
+        self.gateway_stages.iter_mut().find_map(set_up).or_else(|| self.orders.pop_front())
     }
 
     fn handle_report(&mut self, stage: u8, report: StageReport, context: &mut Context<'_>) {
-        let Some(station) = self.stations.iter_mut().find(|it| it.role.stage == stage) else {
+        let Some(setup) = self.gateway_stages.iter_mut().find(|it| it.role.stage == stage) else {
             return;
         };
         // The gateway's own reports are never misaddressed.
         let _ = match report {
             StageReport::Fitness(trouble) => {
-                if !station.handle_fitness(context.now.instant, trouble.clone()) {
+                if !setup.handle_fitness(context.now.instant, trouble.clone()) {
                     return;
                 }
                 self.handle_fitness(None, stage.into(), trouble, context)

@@ -2,7 +2,6 @@
 
 use std::ops::AddAssign;
 
-use fogline_core::stored;
 use serde::Serialize;
 
 use super::ItemOutcome;
@@ -23,32 +22,19 @@ pub struct ItemCounts {
     pub false_passes: u64,
 }
 
-stored!(ItemCounts {
-    passed,
-    rejected,
-    late,
-    expired,
-    overflowed,
-    failed,
-    lost,
-    labelled,
-    true_passes,
-    false_passes
-});
-
 impl ItemCounts {
     /// Centuries of the fastest source, and little enough that all sources' counts can be added.
     pub const MAX_COUNT: u64 = 1 << 50;
 
     /// Whether a restored one could have been counted.
     pub fn is_sound(&self) -> bool {
-        let fates = [self.passed, self.rejected, self.late, self.expired, self.overflowed];
+        let outcomes = [self.passed, self.rejected, self.late, self.expired, self.overflowed];
         let others = [self.failed, self.lost, self.labelled, self.true_passes, self.false_passes];
-        fates.into_iter().chain(others).all(|count| count <= Self::MAX_COUNT)
+        outcomes.into_iter().chain(others).all(|count| count <= Self::MAX_COUNT)
     }
 
-    pub fn count(&mut self, fate: ItemOutcome) {
-        *match fate {
+    pub fn count(&mut self, outcome: ItemOutcome) {
+        *match outcome {
             ItemOutcome::Passed => &mut self.passed,
             ItemOutcome::Rejected => &mut self.rejected,
             ItemOutcome::Late => &mut self.late,
@@ -59,22 +45,22 @@ impl ItemCounts {
         } += 1;
     }
 
-    /// Counts items that never came. A device's wild numbers must leave the tally sound.
+    /// Counts items that never came. A device's wild numbers must leave the counts sound.
     pub fn miss(&mut self, items: u32) {
         self.lost += u64::from(items).min((Self::MAX_COUNT / 2).saturating_sub(self.lost));
     }
 
-    /// Takes the truth about an item that is counted.
-    pub fn judge(&mut self, fate: ItemOutcome, is_wanted: bool) {
+    /// Counts the label of an item whose outcome is counted.
+    pub fn add_label(&mut self, outcome: ItemOutcome, is_wanted: bool) {
         self.labelled += 1;
-        self.true_passes += u64::from(fate == ItemOutcome::Passed && is_wanted);
-        self.false_passes += u64::from(fate == ItemOutcome::Passed && !is_wanted);
+        self.true_passes += u64::from(outcome == ItemOutcome::Passed && is_wanted);
+        self.false_passes += u64::from(outcome == ItemOutcome::Passed && !is_wanted);
     }
 
-    /// Takes back what [`judge`](Self::judge) was told.
-    pub fn unjudge(&mut self, fate: ItemOutcome, was_wanted: bool) {
+    /// Undoes [`add_label`](Self::add_label).
+    pub fn remove_label(&mut self, outcome: ItemOutcome, was_wanted: bool) {
         let passes = if was_wanted { &mut self.true_passes } else { &mut self.false_passes };
-        *passes = passes.saturating_sub((fate == ItemOutcome::Passed).into());
+        *passes = passes.saturating_sub((outcome == ItemOutcome::Passed).into());
         self.labelled = self.labelled.saturating_sub(1);
     }
 

@@ -1,14 +1,15 @@
 //! All of a chain that outlives a process: for each source, its recent items, their labels, and
 //! the examples that its operating point is learned from.
 //!
-//! It changes only by [`HistoryEntry`]s and labels, which are stored. Queues and payloads never are.
+//! It changes only by [`HistoryEntry`]s and labels, which are stored. Queues and payloads never
+//! are.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
+use fogline_core::Key;
 use fogline_core::learn::Class;
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored, require};
-use fogline_core::{Key, stored};
+use fogline_core::snapshot::{Restored, require};
 use minicbor::{Decode, Encode};
 
 use super::ItemOutcome;
@@ -23,7 +24,7 @@ use crate::scores::{Baselines, Prediction};
 /// How many examples of each kind a source keeps.
 const EXAMPLES: usize = 2_000;
 
-/// One change of a source's book. Tags are never reused.
+/// One change of a source's history. Tags are never reused.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 #[cbor(flat)]
 pub enum HistoryEntry {
@@ -50,7 +51,7 @@ pub enum HistoryEntry {
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct ItemResult {
     #[n(0)]
-    pub fate: ItemOutcome,
+    pub outcome: ItemOutcome,
     /// How many stages the thresholds sent it to, or would have.
     #[n(1)]
     pub sent: u8,
@@ -61,26 +62,16 @@ pub struct ItemResult {
     pub audit: f32,
 }
 
-impl Stored for ItemResult {
-    fn save(&self, out: &mut Saver<'_>) {
-        out.put(self);
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        from.get().map(|ending| *self = ending)
-    }
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct ItemRecord {
     pub truths: ItemLabels,
     /// `None` while the item is in the chain.
-    pub ending: Option<ItemResult>,
+    pub result: Option<ItemResult>,
     /// As of when it came.
     pub guesses: Prediction,
 }
 
-/// What a book needs of the settings.
+/// What a history needs of the settings.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct HistoryLimits {
     stages: usize,
@@ -98,8 +89,8 @@ impl HistoryLimits {
     }
 
     /// Examples leave out the binding stages, and the items that those stop.
-    fn example(self, ItemRecord { truths, ending, .. }: &ItemRecord) -> Option<ScoredItem> {
-        let ItemResult { sent, scores, audit, .. } = ending.as_ref()?;
+    fn example(self, ItemRecord { truths, result, .. }: &ItemRecord) -> Option<ScoredItem> {
+        let ItemResult { sent, scores, audit, .. } = result.as_ref()?;
         let scores = scores.get(self.binding_stages..).filter(|scores| !scores.is_empty())?;
         let of_stages = (self.binding_stages..self.stages).map(|stage| truths.of(stage as u8 + 1));
         Some(ScoredItem {
@@ -118,58 +109,43 @@ impl HistoryLimits {
 
 #[derive(Clone, Debug, Default)]
 pub struct ItemHistory {
-    pub tally: ItemCounts,
+    pub counts: ItemCounts,
     pub labels_learned: u64,
-    run: u16,
-    next_serial: u32,
+    pub(super) run: u16,
+    pub(super) next_serial: u32,
     pub recent: BTreeMap<Key, ItemRecord>,
     /// Labels for items that have yet to come, by subject.
-    early: BTreeMap<u8, MarkRuns>,
+    pub(super) early: BTreeMap<u8, MarkRuns>,
     /// Items with the task's label, and those with some stage's. They outlast `recent`, since
     /// labels may be rare.
-    pub cases: BTreeMap<Key, LabelledItem>,
-    pub taught: BTreeMap<Key, ScoredItem>,
+    pub labelled: BTreeMap<Key, LabelledItem>,
+    pub stage_labelled: BTreeMap<Key, ScoredItem>,
     /// Examples that have every score, labelled or not.
-    pub judged: VecDeque<ScoredItem>,
+    pub fully_scored: VecDeque<ScoredItem>,
     /// Counts the changes of those three, so that it shows when a survey is out of date.
-    pub edition: u64,
-    guesser: Baselines,
+    pub revision: u64,
+    pub(super) baselines: Baselines,
     /// Items whose truth has changed from one label to another, for the engine to take.
     pub relabelled: Vec<(Key, Prediction, [Option<Class>; 2])>,
 }
 
-stored!(ItemRecord { truths, ending, guesses });
-stored!(ScoredItem { scores, sent, audit, label, truths });
-stored!(ItemHistory {
-    tally,
-    labels_learned,
-    run,
-    next_serial,
-    recent,
-    early,
-    cases,
-    taught,
-    judged,
-    guesser
-});
-
 impl ItemHistory {
-    /// Whether a restored book could have been kept under these rules.
-    pub fn follows(&self, rules: HistoryLimits) -> Restored {
-        let learned_stages = rules.stages - rules.binding_stages;
+    /// Whether a restored history could have been kept under these limits.
+    pub fn check(&self, limits: HistoryLimits) -> Restored {
+        let learned_stages = limits.stages - limits.binding_stages;
         let is_sound = |example: &ScoredItem| {
             (1..=learned_stages).contains(&example.scores.len())
                 && (1..=learned_stages).contains(&example.sent.into())
                 && [0, learned_stages].contains(&example.truths.len())
                 && AUDITS.contains(&example.audit)
         };
-        require(self.tally.is_sound() && self.labels_learned <= ItemCounts::MAX_COUNT)?;
-        let endings = self.recent.values().filter_map(|record| record.ending.as_ref());
-        require(self.taught.values().chain(&self.judged).all(is_sound))?;
-        let mut cases = self.cases.values().map(|case| &case.example);
-        require(cases.all(|case| is_sound(case) && rules.is_complete(case)))?;
-        require(self.early.keys().all(|subject| usize::from(*subject) <= rules.stages))?;
-        require(endings.into_iter().all(|ending| ending.fits(rules)))
+        require(self.counts.is_sound() && self.labels_learned <= ItemCounts::MAX_COUNT)?;
+        let results = self.recent.values().filter_map(|record| record.result.as_ref());
+        require(self.stage_labelled.values().chain(&self.fully_scored).all(is_sound))?;
+        let mut labelled = self.labelled.values().map(|item| &item.example);
+        require(labelled.all(|item| is_sound(item) && limits.is_complete(item)))?;
+        require(self.early.keys().all(|subject| usize::from(*subject) <= limits.stages))?;
+        require(results.into_iter().all(|result| result.fits(limits)))
     }
 
     /// Whether an item has come before, as one does again in a new session.
@@ -187,20 +163,20 @@ impl ItemHistory {
         self.recent.is_empty()
     }
 
-    pub fn enter(&mut self, key: Key, entry: HistoryEntry, rules: HistoryLimits) -> Restored {
+    pub fn enter(&mut self, key: Key, entry: HistoryEntry, limits: HistoryLimits) -> Restored {
         match entry {
-            HistoryEntry::Came { run, serial } => self.admit(key, run, serial, rules),
+            HistoryEntry::Came { run, serial } => self.admit(key, run, serial, limits),
             HistoryEntry::Resumed { run, serial } => (self.run, self.next_serial) = (run, serial),
-            HistoryEntry::Left(ending) if ending.fits(rules) => self.close(key, ending, rules),
+            HistoryEntry::Left(result) if result.fits(limits) => self.close(key, result, limits),
             HistoryEntry::Left(_) => return require(false),
         }
         Ok(())
     }
 
-    fn admit(&mut self, key: Key, run: u16, serial: u32, rules: HistoryLimits) {
+    fn admit(&mut self, key: Key, run: u16, serial: u32, limits: HistoryLimits) {
         let goes_on = std::mem::replace(&mut self.run, run) == run && !self.is_behind(serial);
         let expected = if goes_on { self.next_serial } else { 0 };
-        self.tally.miss(serial.wrapping_sub(expected));
+        self.counts.miss(serial.wrapping_sub(expected));
         self.next_serial = serial.wrapping_add(1);
         let mut truths = ItemLabels::default();
         for (subject, early) in &mut self.early {
@@ -208,37 +184,44 @@ impl ItemHistory {
             if !mark.is_blank() {
                 *truths.mark(*subject) = mark;
             }
-            // The newest item may be dated by a wrong clock, so a booking goes only with the oldest.
+            // The newest item may be dated by a wrong clock, so an early label is dropped only with
+            // the oldest.
             early.take_before(self.recent.keys().next().map_or(Key(0), |oldest| key.min(*oldest)));
             early.make_room(MAX_BOOKINGS, key);
         }
-        self.recent.insert(key, ItemRecord { truths, ending: None, guesses: self.guesser.guess() });
-        while self.recent.len() > rules.window {
+        self.recent
+            .insert(key, ItemRecord { truths, result: None, guesses: self.baselines.guess() });
+        while self.recent.len() > limits.window {
             // Those from the future were made by a clock that has been set back since.
             let ahead = self.recent.range(key.next()..).rev();
-            let closed = ahead.chain(&self.recent).find(|(_, record)| record.ending.is_some());
+            let closed = ahead.chain(&self.recent).find(|(_, record)| record.result.is_some());
             let Some((&oldest, _)) = closed else { break };
             self.recent.remove(&oldest);
         }
     }
 
-    fn close(&mut self, key: Key, ending: ItemResult, rules: HistoryLimits) {
-        let Some(record) = self.recent.get_mut(&key).filter(|it| it.ending.is_none()) else {
+    fn close(&mut self, key: Key, result: ItemResult, limits: HistoryLimits) {
+        let Some(record) = self.recent.get_mut(&key).filter(|it| it.result.is_none()) else {
             return;
         };
-        self.tally.count(ending.fate);
-        record.truths.of(0).into_iter().for_each(|truth| self.tally.judge(ending.fate, truth));
-        self.labels_learned += record.truths.take_lessons();
-        record.ending = Some(ending);
-        if let Some(example) = rules.example(record).filter(|example| rules.is_complete(example)) {
-            if self.judged.len() >= EXAMPLES {
-                self.judged.pop_front();
+        self.counts.count(result.outcome);
+        record
+            .truths
+            .of(0)
+            .into_iter()
+            .for_each(|truth| self.counts.add_label(result.outcome, truth));
+        self.labels_learned += record.truths.mark_learned();
+        record.result = Some(result);
+        if let Some(example) = limits.example(record).filter(|example| limits.is_complete(example))
+        {
+            if self.fully_scored.len() >= EXAMPLES {
+                self.fully_scored.pop_front();
             }
-            self.judged.push_back(ScoredItem { label: None, truths: Vec::new(), ..example });
-            self.edition += 1;
+            self.fully_scored.push_back(ScoredItem { label: None, truths: Vec::new(), ..example });
+            self.revision += 1;
         }
         self.reveal(key, None);
-        self.teach(key, rules);
+        self.update_examples(key, limits);
     }
 
     /// The truth about a closed item was `before`, and may be another now.
@@ -249,30 +232,31 @@ impl ItemHistory {
             return;
         };
         let labels = [before, record.truths.whole().class()];
-        self.guesser.reveal(key, newest, labels);
+        self.baselines.reveal(key, newest, labels);
         self.relabelled.extend(record.said().map(|said| (key, said, labels)));
     }
 
     /// Makes an example of a record, if a search can use it, in place of any that it was before.
-    fn teach(&mut self, key: Key, rules: HistoryLimits) {
-        let Some(example) = self.recent.get(&key).and_then(|it| rules.example(it)) else { return };
+    fn update_examples(&mut self, key: Key, limits: HistoryLimits) {
+        let Some(example) = self.recent.get(&key).and_then(|it| limits.example(it)) else { return };
         let newest = self.recent.last_key_value().map_or(key, |(newest, _)| *newest);
-        if self.cases.get(&key).and_then(|case| case.example.label) != example.label {
-            self.cases.remove(&key);
-            let stages = rules.stages - rules.binding_stages;
+        if self.labelled.get(&key).and_then(|item| item.example.label) != example.label {
+            self.labelled.remove(&key);
+            let stages = limits.stages - limits.binding_stages;
             let turn = fastrand::Rng::with_seed(key.0).u16(..).into();
-            let case =
-                |label| LabelledItem::of(example.scores.clone(), label, stages, &self.cases, turn);
-            if let Some(case) = example.label.and_then(case) {
-                keep(&mut self.cases, key, case, newest);
+            let item = |label| {
+                LabelledItem::of(example.scores.clone(), label, stages, &self.labelled, turn)
+            };
+            if let Some(item) = example.label.and_then(item) {
+                keep(&mut self.labelled, key, item, newest);
             }
-            self.edition += 1;
+            self.revision += 1;
         }
         if !example.truths.is_empty() {
-            keep(&mut self.taught, key, example, newest);
-            self.edition += 1;
-        } else if self.taught.remove(&key).is_some() {
-            self.edition += 1;
+            keep(&mut self.stage_labelled, key, example, newest);
+            self.revision += 1;
+        } else if self.stage_labelled.remove(&key).is_some() {
+            self.revision += 1;
         }
     }
 
@@ -281,29 +265,32 @@ impl ItemHistory {
         keys: Range<Key>,
         subject: u8,
         claim: Claim,
-        rules: HistoryLimits,
+        limits: HistoryLimits,
     ) -> Outcomes {
         let (mut outcomes, mut changed) = (Outcomes::default(), Vec::new());
-        for (key, ItemRecord { truths, ending, .. }) in self.recent.range_mut(keys.clone()) {
-            let Some(ItemResult { fate, .. }) = *ending else {
+        for (key, ItemRecord { truths, result, .. }) in self.recent.range_mut(keys.clone()) {
+            let Some(ItemResult { outcome, .. }) = *result else {
                 outcomes.add(truths.mark(subject).reserve(claim));
                 continue;
             };
             let (before, whole) = (truths.of(subject), truths.whole().class());
-            let (outcome, lesson) = truths.mark(subject).settle(claim, Mark::MOST_LESSONS);
-            outcomes.add(outcome);
-            self.labels_learned += u64::from(lesson.is_some());
+            let (label_outcome, new_class) = truths.mark(subject).settle(claim, Mark::MOST_LESSONS);
+            outcomes.add(label_outcome);
+            self.labels_learned += u64::from(new_class.is_some());
             if truths.of(subject) != before {
                 changed.push((*key, whole));
                 if subject == 0 {
-                    before.into_iter().for_each(|truth| self.tally.unjudge(fate, truth));
-                    truths.of(0).into_iter().for_each(|truth| self.tally.judge(fate, truth));
+                    before.into_iter().for_each(|truth| self.counts.remove_label(outcome, truth));
+                    truths
+                        .of(0)
+                        .into_iter()
+                        .for_each(|truth| self.counts.add_label(outcome, truth));
                 }
             }
         }
         for (key, before) in changed {
             self.reveal(key, before);
-            self.teach(key, rules);
+            self.update_examples(key, limits);
         }
         let (oldest, newest) = (self.recent.keys().next(), self.recent.keys().next_back());
         let ahead = newest.map_or(keys.start, |newest| newest.next().max(keys.start))..keys.end;
@@ -312,17 +299,17 @@ impl ItemHistory {
             let early = self.early.entry(subject).or_default();
             outcomes.add(early.reserve(ahead, claim, MAX_BOOKINGS).summary());
         } else if outcomes.is_empty() {
-            let is_let_go = self.recent.len() >= rules.window && Some(&keys.start) < oldest;
+            let is_let_go = self.recent.len() >= limits.window && Some(&keys.start) < oldest;
             outcomes.add(if is_let_go { Outcome::Expired } else { Outcome::Unknown });
         }
         outcomes
     }
 
     /// The gateway has stopped, and with it whatever was in the chain.
-    pub fn abandon_open(&mut self, rules: HistoryLimits) {
-        let open = self.recent.iter().filter(|(_, record)| record.ending.is_none());
+    pub fn abandon_open(&mut self, limits: HistoryLimits) {
+        let open = self.recent.iter().filter(|(_, record)| record.result.is_none());
         for key in open.map(|(key, _)| *key).collect::<Vec<_>>() {
-            self.close(key, ItemResult::default(), rules);
+            self.close(key, ItemResult::default(), limits);
         }
     }
 
@@ -330,10 +317,15 @@ impl ItemHistory {
     pub fn without_scores(mut self) -> Self {
         for record in self.recent.values_mut() {
             record.truths.forget_stages();
-            record.ending.iter_mut().for_each(|it| (it.sent, it.scores) = (0, Vec::new()));
+            record.result.iter_mut().for_each(|it| (it.sent, it.scores) = (0, Vec::new()));
         }
         self.early.retain(|subject, _| *subject == 0);
-        Self { cases: BTreeMap::new(), taught: BTreeMap::new(), judged: VecDeque::new(), ..self }
+        Self {
+            labelled: BTreeMap::new(),
+            stage_labelled: BTreeMap::new(),
+            fully_scored: VecDeque::new(),
+            ..self
+        }
     }
 }
 
@@ -349,8 +341,8 @@ fn keep<T>(examples: &mut BTreeMap<Key, T>, key: Key, example: T, newest: Key) {
 }
 
 impl ItemResult {
-    fn fits(&self, rules: HistoryLimits) -> bool {
-        self.scores.len().max(self.sent.into()) <= rules.stages
+    fn fits(&self, limits: HistoryLimits) -> bool {
+        self.scores.len().max(self.sent.into()) <= limits.stages
             && (self.scores.is_empty() || AUDITS.contains(&self.audit))
     }
 }

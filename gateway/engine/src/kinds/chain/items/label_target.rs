@@ -15,7 +15,7 @@ pub struct LabelTarget {
 impl LabelTarget {
     const SUBJECTS: usize = MAX_STAGES + 1;
 
-    /// As an engine is told it.
+    /// As `handle_label` takes it.
     pub fn number(self) -> u16 {
         (self.source * Self::SUBJECTS) as u16 + u16::from(self.subject)
     }

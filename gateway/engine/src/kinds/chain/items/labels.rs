@@ -1,14 +1,10 @@
 //! What is known to be true of one item: of the whole chain, and of each stage.
 
-use fogline_core::stored;
-
 use crate::labels::Mark;
 
-/// A mark for each [subject](super::Question::subject), up to the last that has had one.
+/// A mark for each [subject](super::LabelTarget::subject), up to the last that has had one.
 #[derive(Clone, Debug, Default)]
-pub struct ItemLabels(Vec<Mark>);
-
-stored!(ItemLabels { 0 });
+pub struct ItemLabels(pub(super) Vec<Mark>);
 
 impl ItemLabels {
     pub fn of(&self, subject: u8) -> Option<bool> {
@@ -30,8 +26,8 @@ impl ItemLabels {
         self.0.iter().skip(1).any(|mark| mark.class().is_some())
     }
 
-    /// Notes that they are all learned from, and returns how many of them are news.
-    pub fn take_lessons(&mut self) -> u64 {
+    /// Notes that they are all learned from, and returns how many of them are new.
+    pub fn mark_learned(&mut self) -> u64 {
         self.0.iter_mut().filter_map(|mark| mark.take_lesson(Mark::MOST_LESSONS)).count() as u64
     }
 
@@ -62,28 +58,32 @@ mod tests {
             sources.door = { rate = 1.0, deadline = '5s' }
             stages = [{ name = 'person', feature = 'score', service_time = '10ms' }]",
         );
-        let (rules, mut book) = (
+        let (limits, mut history) = (
             HistoryLimits::of(deployment.tasks[0].settings_as::<ChainSettings>().unwrap()),
             ItemHistory::default(),
         );
-        let label = |book: &mut ItemHistory, [from, to]: [u64; 2], action, class| {
-            book.label(Key(from)..Key(to), 0, Claim::of(action, class), rules).summary()
+        let label = |history: &mut ItemHistory, [from, to]: [u64; 2], action, class| {
+            history.label(Key(from)..Key(to), 0, Claim::of(action, class), limits).summary()
         };
-        assert_eq!(label(&mut book, [0, 2], Action::Label, 1), Pending);
+        assert_eq!(label(&mut history, [0, 2], Action::Label, 1), Pending);
         for serial in 0..4 {
-            let ending =
-                ItemResult { fate: ItemOutcome::Passed, sent: 1, scores: vec![0.9], audit: 0.05 };
-            for entry in [HistoryEntry::Came { run: 0, serial }, HistoryEntry::Left(ending)] {
-                book.enter(Key(serial.into()), entry, rules).unwrap();
+            let result = ItemResult {
+                outcome: ItemOutcome::Passed,
+                sent: 1,
+                scores: vec![0.9],
+                audit: 0.05,
+            };
+            for entry in [HistoryEntry::Came { run: 0, serial }, HistoryEntry::Left(result)] {
+                history.enter(Key(serial.into()), entry, limits).unwrap();
             }
         }
-        assert_eq!(label(&mut book, [0, 4], Action::Assume, 0), Learned);
-        assert_eq!(label(&mut book, [2, 3], Action::Label, 1), Learned);
-        assert_eq!(label(&mut book, [0, 1], Action::Correct, 0), Corrected);
-        assert_eq!(label(&mut book, [1, 2], Action::Withdraw, 1), Withdrawn);
-        let examples = book.cases.iter().map(|(key, case)| (key.0, case.example.label));
+        assert_eq!(label(&mut history, [0, 4], Action::Assume, 0), Learned);
+        assert_eq!(label(&mut history, [2, 3], Action::Label, 1), Learned);
+        assert_eq!(label(&mut history, [0, 1], Action::Correct, 0), Corrected);
+        assert_eq!(label(&mut history, [1, 2], Action::Withdraw, 1), Withdrawn);
+        let examples = history.labelled.iter().map(|(key, item)| (key.0, item.example.label));
         assert_eq!(Vec::from_iter(examples), [(0, Some(false)), (2, Some(true)), (3, Some(false))]);
-        let tally = book.tally;
-        assert_eq!([tally.labelled, tally.true_passes, tally.false_passes], [3, 1, 2]);
+        let counts = history.counts;
+        assert_eq!([counts.labelled, counts.true_passes, counts.false_passes], [3, 1, 2]);
     }
 }

@@ -5,6 +5,7 @@ mod history;
 mod label_target;
 mod labels;
 mod sample;
+mod stored;
 
 use bytes::Bytes;
 use fogline_core::Key;
@@ -15,6 +16,7 @@ pub use self::counts::ItemCounts;
 pub use self::history::{HistoryEntry, HistoryLimits, ItemHistory};
 pub(super) use self::history::{ItemRecord, ItemResult};
 pub use self::label_target::LabelTarget;
+pub(super) use self::stored::StoredItemHistory;
 use crate::task::DecisionDetail;
 
 /// What became of an item.
@@ -84,8 +86,8 @@ pub struct Item {
     pub is_audited: bool,
     pub stopped_at: Option<usize>,
     /// Once it is decided. It goes on after that only as an audit.
-    pub fate: Option<ItemOutcome>,
-    /// The lanes that failed on it at this stage, once for each time.
+    pub outcome: Option<ItemOutcome>,
+    /// The workers that failed on it at this stage, once for each time.
     pub failures: Vec<usize>,
 }
 

@@ -18,15 +18,15 @@ pub(super) struct SourcePoints {
 #[derive(Clone, Default)]
 struct CachedPoints {
     made_from: Option<(u64, f64)>,
-    lesson: Option<SourcePoints>,
+    surveyed: Option<SourcePoints>,
 }
 
 pub(super) struct CandidatePoints {
-    /// From the best teacher to the worst.
+    /// From the most reliable to the least.
     searches: Vec<Search>,
     /// For each search: each source's, and then that of all together.
-    memos: Vec<Vec<CachedPoints>>,
-    /// For each source, the search and the memo that it follows.
+    caches: Vec<Vec<CachedPoints>>,
+    /// For each source, the search and the cache that it follows.
     followed: Vec<Option<(usize, usize)>>,
 }
 
@@ -42,81 +42,82 @@ impl CandidatePoints {
         let searches: Vec<_> = searches.into_iter().filter(|it| it.1).map(|it| it.0).collect();
         let sources = settings.sources.len();
         Self {
-            memos: vec![vec![CachedPoints::default(); sources + 1]; searches.len()],
+            caches: vec![vec![CachedPoints::default(); sources + 1]; searches.len()],
             searches,
             followed: vec![None; sources],
         }
     }
 
     /// Surveys whatever has changed. A source with too few positives borrows everybody's examples.
-    pub fn refresh(&mut self, settings: &ChainSettings, books: &[ItemHistory], thetas: &[f64]) {
-        let everybody = books.len();
+    pub fn refresh(&mut self, settings: &ChainSettings, histories: &[ItemHistory], thetas: &[f64]) {
+        let everybody = histories.len();
         for (source, own) in settings.sources.iter().enumerate() {
-            let pupils: &[usize] = match (settings.is_shared, own.stands_apart) {
+            let scopes: &[usize] = match (settings.is_shared, own.stands_apart) {
                 (true, _) => &[everybody],
                 (false, true) => &[source],
                 (false, false) => &[source, everybody],
             };
-            let mut ladder = (0..self.searches.len())
-                .flat_map(|search| pupils.iter().map(move |pupil| (search, *pupil)));
-            self.followed[source] = ladder.find(|&(search, pupil)| {
-                let memo = &mut self.memos[search][pupil];
-                memo.refresh(self.searches[search], pupil, settings, books, thetas)
+            let mut preferences = (0..self.searches.len())
+                .flat_map(|search| scopes.iter().map(move |scope| (search, *scope)));
+            self.followed[source] = preferences.find(|&(search, scope)| {
+                let cache = &mut self.caches[search][scope];
+                cache.refresh(self.searches[search], scope, settings, histories, thetas)
             });
         }
     }
 
     pub fn of(&self, source: usize) -> Option<&SourcePoints> {
-        let (search, pupil) = self.followed[source]?;
-        self.memos[search][pupil].lesson.as_ref()
+        let (search, scope) = self.followed[source]?;
+        self.caches[search][scope].surveyed.as_ref()
     }
 }
 
 impl CachedPoints {
-    /// `pupil` is a source, or one more than the last for all. Returns whether there is a lesson.
+    /// `scope` is a source, or one more than the last for all. Returns whether it has points.
     fn refresh(
         &mut self,
         search: Search,
-        pupil: usize,
+        scope: usize,
         settings: &ChainSettings,
-        books: &[ItemHistory],
+        histories: &[ItemHistory],
         thetas: &[f64],
     ) -> bool {
         let is_pooled =
             |source: &usize| settings.is_shared || !settings.sources[*source].stands_apart;
-        let sources: Vec<usize> = match pupil < books.len() {
-            true => vec![pupil],
-            false => (0..books.len()).filter(is_pooled).collect(),
+        let sources: Vec<usize> = match scope < histories.len() {
+            true => vec![scope],
+            false => (0..histories.len()).filter(is_pooled).collect(),
         };
-        let edition = sources.iter().map(|source| books[*source].edition).sum();
+        let revision = sources.iter().map(|source| histories[*source].revision).sum();
         let theta =
             sources.iter().map(|source| thetas[*source]).sum::<f64>() / sources.len() as f64;
-        if self.made_from.replace((edition, theta)) != Some((edition, theta)) {
+        if self.made_from.replace((revision, theta)) != Some((revision, theta)) {
             let each = POOLED_EXAMPLES / sources.len();
-            let examples = sources.iter().flat_map(|it| newest(&books[*it], search).take(each));
+            let examples = sources.iter().flat_map(|it| newest(&histories[*it], search).take(each));
             let points = survey(search, examples, &fixed(search, settings, sources[0]), theta);
-            self.lesson = points.map(|points| SourcePoints { search, points });
+            self.surveyed = points.map(|points| SourcePoints { search, points });
         }
-        self.lesson.is_some()
+        self.surveyed.is_some()
     }
 }
 
-fn newest(book: &ItemHistory, search: Search) -> Box<dyn Iterator<Item = &ScoredItem> + '_> {
+fn newest(history: &ItemHistory, search: Search) -> Box<dyn Iterator<Item = &ScoredItem> + '_> {
     match search {
-        Search::Verdict => Box::new(book.judged.iter().rev()),
-        Search::Labels => Box::new(book.cases.values().rev().map(|case| &case.example)),
-        Search::Independent | Search::Nested => Box::new(book.taught.values().rev()),
+        Search::Verdict => Box::new(history.fully_scored.iter().rev()),
+        Search::Labels => Box::new(history.labelled.values().rev().map(|item| &item.example)),
+        Search::Independent | Search::Nested => Box::new(history.stage_labelled.values().rev()),
     }
 }
 
-/// The thresholds that a search must leave as they are. The teacher's is one of them.
+/// The thresholds that a search must leave as they are. That of a stage that supplies the labels is
+/// one of them.
 fn fixed(search: Search, settings: &ChainSettings, source: usize) -> Vec<Option<f32>> {
-    let teacher = (search == Search::Verdict).then_some(settings.stages.len() - 1);
+    let labelling_stage = (search == Search::Verdict).then_some(settings.stages.len() - 1);
     let stages = settings.stages.iter().zip(&settings.sources[source].thresholds).enumerate();
     stages
         .skip(settings.binding_stages())
         .map(|(place, (stage, start))| {
-            (!stage.is_learned || teacher == Some(place)).then_some(*start)
+            (!stage.is_learned || labelling_stage == Some(place)).then_some(*start)
         })
         .collect()
 }

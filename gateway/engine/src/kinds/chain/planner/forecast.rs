@@ -51,9 +51,9 @@ struct StagePlan {
 
 impl Forecast {
     pub fn of(task: &str, settings: &ChainSettings) -> Self {
-        let mut pool = Workers::new(settings);
-        pool.route(0);
-        let (pipeline, requests) = (pipeline(settings, &pool, |_| 1.0), requests(settings));
+        let mut workers = Workers::new(settings);
+        workers.route(0);
+        let (pipeline, requests) = (pipeline(settings, &workers, |_| 1.0), requests(settings));
         let rates = rates::share_out(&requests, settings.discharge_rate.unwrap_or(f64::INFINITY));
         let mut sources: Vec<_> = (requests.iter().zip(rates))
             .map(|(request, rate)| SourcePlan {
@@ -68,35 +68,35 @@ impl Forecast {
         if settings.scheduler == Scheduler::Turns {
             match turns::plan(pipeline, &requests) {
                 Ok(cycle) => {
-                    cycle_s = Some(tidy(cycle.length_s));
+                    cycle_s = Some(rounded(cycle.length_s));
                     for (source, turn) in sources.iter_mut().zip(cycle.turns) {
                         (source.rate, source.quota) = (turn.rate, Some(turn.quota));
-                        source.worst_delay_s = Some(tidy(turn.worst_delay_s));
+                        source.worst_delay_s = Some(rounded(turn.worst_delay_s));
                     }
                 }
                 Err(trouble) => reason = Some(why_infeasible(trouble, settings)),
             }
         }
         let total: f64 = sources.iter().map(|source| source.rate).sum();
-        let stages = stage_plans(settings, &pool, total);
-        let reason = reason.or_else(|| bottleneck(settings, &pool, &sources, &stages));
-        sources.iter_mut().for_each(|source| source.rate = tidy(source.rate));
+        let stages = stage_plans(settings, &workers, total);
+        let reason = reason.or_else(|| bottleneck(settings, &workers, &sources, &stages));
+        sources.iter_mut().for_each(|source| source.rate = rounded(source.rate));
         Self {
             task: task.to_owned(),
             scheduler: settings.method_name(),
             feasible: reason.is_none(),
             reason,
             cycle_s,
-            discharge_rate: tidy(pipeline.discharge_rate),
-            latency_s: tidy(pipeline.latency_s),
+            discharge_rate: rounded(pipeline.discharge_rate),
+            latency_s: rounded(pipeline.latency_s),
             sources: settings.source_names().into_iter().zip(sources).collect(),
             stages,
         }
     }
 }
 
-fn stage_plans(settings: &ChainSettings, pool: &Workers, total_rate: f64) -> Vec<StagePlan> {
-    let stages = settings.stages.iter().zip(pool.capacities());
+fn stage_plans(settings: &ChainSettings, workers: &Workers, total_rate: f64) -> Vec<StagePlan> {
+    let stages = settings.stages.iter().zip(workers.capacities());
     let plans = stages.map(|(stage, capacity)| {
         // On the sources, it is the busiest device that counts.
         let on_device = |device: &str| {
@@ -113,8 +113,8 @@ fn stage_plans(settings: &ChainSettings, pool: &Workers, total_rate: f64) -> Vec
             name: stage.role.name.clone(),
             runs_on,
             workers: stage.workers().to_vec(),
-            capacity: Some(tidy(capacity)).filter(|capacity| capacity.is_finite()),
-            can_take: tidy(can_take.min(1.0)),
+            capacity: Some(rounded(capacity)).filter(|capacity| capacity.is_finite()),
+            can_take: rounded(can_take.min(1.0)),
         }
     });
     plans.collect()
@@ -124,17 +124,17 @@ fn stage_plans(settings: &ChainSettings, pool: &Workers, total_rate: f64) -> Vec
 /// slower than its sources.
 fn bottleneck(
     settings: &ChainSettings,
-    pool: &Workers,
+    workers: &Workers,
     sources: &[SourcePlan],
     stages: &[StagePlan],
 ) -> Option<String> {
-    let latency_s = seconds(pool.latency_us());
+    let latency_s = seconds(workers.latency_us());
     let active = sources.iter().zip(&settings.sources).filter(|(plan, _)| plan.rate > 0.0);
     let tightest = active.min_by(|a, b| a.0.deadline_s.total_cmp(&b.0.deadline_s));
     if let Some((plan, source)) = tightest.filter(|(plan, _)| plan.deadline_s < latency_s) {
         return Some(format!(
             "the stages take {} s together, and source {} has a deadline of {} s. Raise its `deadline`, or use faster stages",
-            tidy(latency_s),
+            rounded(latency_s),
             quoted(&source.name),
             plan.deadline_s
         ));
@@ -149,7 +149,7 @@ fn bottleneck(
 
 pub(crate) fn why_infeasible(trouble: Infeasible, settings: &ChainSettings) -> String {
     let source = &settings.sources[trouble.source];
-    let round_up = |value: f64| (tidy(value * 1e3)).ceil() / 1e3;
+    let round_up = |value: f64| (rounded(value * 1e3)).ceil() / 1e3;
     let faster = trouble.least_discharge_rate.map_or_else(String::new, |rate| {
         format!(", or the discharge rate to {} items a second", round_up(rate))
     });
@@ -162,7 +162,7 @@ pub(crate) fn why_infeasible(trouble: Infeasible, settings: &ChainSettings) -> S
 }
 
 /// Without the noise of floating point.
-fn tidy(value: f64) -> f64 {
+fn rounded(value: f64) -> f64 {
     (value * 1e6).round() / 1e6
 }
 

@@ -32,11 +32,11 @@ const AUDIT_USE: f64 = 0.3;
 /// or higher rates and tighter thresholds would drive each other on.
 const SPARE_USE: f64 = 0.7;
 
-/// What a source goes by.
+/// A source's present thresholds and rate.
 #[derive(Clone, Debug)]
 pub(super) struct SourceTuning {
     pub thresholds: Vec<f32>,
-    /// What they should give, from the binding stages on, and who taught them.
+    /// What they should give, from the binding stages on, and the search that found them.
     pub point: Option<(Point, Search)>,
     pub theta: f64,
     pub rate: f64,
@@ -45,13 +45,13 @@ pub(super) struct SourceTuning {
 }
 
 pub(super) struct Planner {
-    pub courses: Vec<SourceTuning>,
+    pub tunings: Vec<SourceTuning>,
     pub meter: ArrivalRates,
     /// The share of items that is audited.
     pub audit: f32,
     /// Under `turns`.
     pub timetable: Option<Admission>,
-    lessons: CandidatePoints,
+    candidates: CandidatePoints,
     /// Since the last plan.
     items: usize,
     planned_at_us: Option<u64>,
@@ -60,7 +60,7 @@ pub(super) struct Planner {
 
 impl Planner {
     pub fn new(settings: &ChainSettings) -> Self {
-        let courses = settings.sources.iter().map(|source| SourceTuning {
+        let tunings = settings.sources.iter().map(|source| SourceTuning {
             thresholds: source.thresholds.clone(),
             point: None,
             theta: source.theta,
@@ -68,24 +68,24 @@ impl Planner {
             detections: 0.0,
         });
         Self {
-            courses: courses.collect(),
+            tunings: tunings.collect(),
             meter: ArrivalRates::new(settings),
             audit: settings.audit,
             timetable: None,
-            lessons: CandidatePoints::new(settings),
+            candidates: CandidatePoints::new(settings),
             items: 0,
             planned_at_us: None,
             is_hurried: true,
         }
     }
 
-    pub fn note_decision(&mut self, source: usize, fate: ItemOutcome) {
+    pub fn note_decision(&mut self, source: usize, outcome: ItemOutcome) {
         self.items += 1;
-        self.courses[source].detections += f64::from(fate == ItemOutcome::Passed);
+        self.tunings[source].detections += f64::from(outcome == ItemOutcome::Passed);
     }
 
     /// A worker has come or gone.
-    pub fn hurry(&mut self) {
+    pub fn plan_soon(&mut self) {
         self.is_hurried = true;
     }
 
@@ -95,7 +95,7 @@ impl Planner {
     }
 
     fn has_full_count(&self) -> bool {
-        self.items >= ITEMS_A_PLAN.max(10 * self.courses.len())
+        self.items >= ITEMS_A_PLAN.max(10 * self.tunings.len())
     }
 
     /// Under `turns`, says why no plan keeps every deadline, if none does.
@@ -103,15 +103,15 @@ impl Planner {
         &mut self,
         now_us: u64,
         settings: &ChainSettings,
-        books: &[ItemHistory],
-        pool: &Workers,
+        histories: &[ItemHistory],
+        workers: &Workers,
     ) -> Option<Infeasible> {
         let elapsed_us =
             self.planned_at_us.replace(now_us).map_or(0, |at| now_us.saturating_sub(at));
         self.meter.read(now_us);
         let requests = self.adapt(elapsed_us, settings);
-        self.set_thresholds(settings, books, pool);
-        let trouble = self.set_rates(now_us, settings, pool, &requests);
+        self.set_thresholds(settings, histories, workers);
+        let trouble = self.set_rates(now_us, settings, workers, &requests);
         if self.has_full_count() || elapsed_us >= LONGEST_PLAN_US {
             self.meter.fade();
             self.items = 0;
@@ -125,54 +125,59 @@ impl Planner {
         let mut requests = requests(settings);
         let Some(adaptive) = settings.adaptive else { return requests };
         let kept = libm::exp2(-(elapsed_us as f64) / adaptive.half_life_us as f64);
-        let sources = self.courses.iter_mut().zip(&settings.sources).zip(&mut requests);
-        for ((course, source), request) in sources {
-            course.theta = adaptive.theta(source.theta, course.detections);
+        let sources = self.tunings.iter_mut().zip(&settings.sources).zip(&mut requests);
+        for ((tuning, source), request) in sources {
+            tuning.theta = adaptive.theta(source.theta, tuning.detections);
             request.rate =
-                (source.rate * adaptive.rate_factor(course.detections)).min(source.max_rate);
-            course.detections *= kept;
+                (source.rate * adaptive.rate_factor(tuning.detections)).min(source.max_rate);
+            tuning.detections *= kept;
         }
         requests
     }
 
-    fn set_thresholds(&mut self, settings: &ChainSettings, books: &[ItemHistory], pool: &Workers) {
+    fn set_thresholds(
+        &mut self,
+        settings: &ChainSettings,
+        histories: &[ItemHistory],
+        workers: &Workers,
+    ) {
         let first = settings.binding_stages();
-        let thetas: Vec<f64> = self.courses.iter().map(|course| course.theta).collect();
-        self.lessons.refresh(settings, books, &thetas);
-        let mut capacities: Vec<f64> = pool.capacities().split_off(first);
+        let thetas: Vec<f64> = self.tunings.iter().map(|tuning| tuning.theta).collect();
+        self.candidates.refresh(settings, histories, &thetas);
+        let mut capacities: Vec<f64> = workers.capacities().split_off(first);
         capacities.iter_mut().for_each(|capacity| *capacity *= PLANNED_USE);
         self.audit = self.affordable_audit(settings, &capacities);
-        let (mut demands, mut pupils) = (Vec::<Demand<'_>>::new(), Vec::new());
-        for (place, (source, course)) in settings.sources.iter().zip(&mut self.courses).enumerate()
+        let (mut demands, mut assignments) = (Vec::<Demand<'_>>::new(), Vec::new());
+        for (place, (source, tuning)) in settings.sources.iter().zip(&mut self.tunings).enumerate()
         {
-            let Some(lesson) = self.lessons.of(place) else {
+            let Some(surveyed) = self.candidates.of(place) else {
                 // What a source sends by its starting thresholds is not there for the others.
                 for (capacity, stage) in capacities.iter_mut().zip(first..) {
                     *capacity = (*capacity - self.meter.rate(place, stage)).max(*capacity / 2.0);
                 }
-                (course.thresholds, course.point) = (source.thresholds.clone(), None);
+                (tuning.thresholds, tuning.point) = (source.thresholds.clone(), None);
                 continue;
             };
             let (rate, importance) = (self.meter.rate(place, first), source.importance);
             match demands.first_mut().filter(|_| settings.is_shared) {
                 Some(all) => all.rate += rate,
                 None => demands.push(Demand {
-                    points: &lesson.points,
+                    points: &surveyed.points,
                     rate,
                     importance,
-                    theta: course.theta,
+                    theta: tuning.theta,
                 }),
             }
-            pupils.push((place, demands.len() - 1, lesson));
+            assignments.push((place, demands.len() - 1, surveyed));
         }
         if demands.is_empty() {
             return;
         }
         let chosen = choose(&demands, &capacities, self.audit.into());
-        for (place, demand, lesson) in pupils {
-            let (course, point) = (&mut self.courses[place], &lesson.points[chosen[demand]]);
-            course.thresholds[first..].copy_from_slice(&point.thresholds);
-            course.point = Some((point.clone(), lesson.search));
+        for (place, demand, surveyed) in assignments {
+            let (tuning, point) = (&mut self.tunings[place], &surveyed.points[chosen[demand]]);
+            tuning.thresholds[first..].copy_from_slice(&point.thresholds);
+            tuning.point = Some((point.clone(), surveyed.search));
         }
     }
 
@@ -180,7 +185,7 @@ impl Planner {
     fn affordable_audit(&self, settings: &ChainSettings, capacities: &[f64]) -> f32 {
         let [_, audited @ ..] = capacities else { return settings.audit };
         let first = settings.binding_stages();
-        let rate: f64 = (0..self.courses.len()).map(|source| self.meter.rate(source, first)).sum();
+        let rate: f64 = (0..self.tunings.len()).map(|source| self.meter.rate(source, first)).sum();
         let room = AUDIT_USE * audited.iter().copied().fold(f64::INFINITY, f64::min);
         let halvings = std::iter::successors(Some(settings.audit), |audit| Some(audit / 2.0));
         let mut choices = halvings.take_while(|audit| AUDITS.contains(audit));
@@ -191,27 +196,27 @@ impl Planner {
         &mut self,
         now_us: u64,
         settings: &ChainSettings,
-        pool: &Workers,
+        workers: &Workers,
         requests: &[TurnRequest],
     ) -> Option<Infeasible> {
-        let pipeline = pipeline(settings, pool, |stage| self.meter.reach(stage));
+        let pipeline = pipeline(settings, workers, |stage| self.meter.reach(stage));
         if settings.scheduler == Scheduler::Continuous {
             let declared: f64 = settings.sources.iter().map(|source| source.rate).sum();
             let budget = settings
                 .discharge_rate
                 .unwrap_or(declared.max(SPARE_USE * pipeline.discharge_rate));
             let rates = rates::share_out(requests, budget);
-            self.courses.iter_mut().zip(rates).for_each(|(course, rate)| course.rate = rate);
+            self.tunings.iter_mut().zip(rates).for_each(|(tuning, rate)| tuning.rate = rate);
             return None;
         }
         let (cycle, trouble) = match turns::plan(pipeline, requests) {
             Ok(cycle) => (cycle, None),
             Err(trouble) => (turns::least(pipeline, requests), Some(trouble)),
         };
-        self.courses
+        self.tunings
             .iter_mut()
             .zip(&cycle.turns)
-            .for_each(|(course, turn)| course.rate = turn.rate);
+            .for_each(|(tuning, turn)| tuning.rate = turn.rate);
         match &mut self.timetable {
             Some(timetable) => timetable.change(now_us, cycle),
             None => self.timetable = Some(Admission::new(now_us, cycle)),
@@ -234,14 +239,14 @@ pub(super) fn requests(settings: &ChainSettings) -> Vec<TurnRequest> {
 /// `reach` each make it.
 pub(super) fn pipeline(
     settings: &ChainSettings,
-    pool: &Workers,
+    workers: &Workers,
     reach: impl Fn(usize) -> f64,
 ) -> Pipeline {
-    let capacities = pool.capacities().into_iter().enumerate();
+    let capacities = workers.capacities().into_iter().enumerate();
     let measured = capacities.map(|(stage, capacity)| capacity / reach(stage)).fold(1e6, f64::min);
     Pipeline {
         discharge_rate: settings.discharge_rate.unwrap_or(measured.max(1e-6)),
-        latency_s: seconds(settings.latency_us.unwrap_or_else(|| pool.latency_us())),
+        latency_s: seconds(settings.latency_us.unwrap_or_else(|| workers.latency_us())),
         switch_s: seconds(settings.switch_us),
     }
 }

@@ -89,11 +89,10 @@ mod tests {
 
     #[test]
     fn no_rates_on_a_fine_grid_cost_less() {
-        let mut dice = fastrand::Rng::with_seed(1);
+        let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
-            let requests =
-                [(); 3].map(|()| request(0.1 + 10.0 * dice.f64(), 0.1 + 5.0 * dice.f64()));
-            let budget = (0.11 + 0.88 * dice.f64()) * requests.iter().map(|r| r.rate).sum::<f64>();
+            let requests = [(); 3].map(|()| request(0.1 + 10.0 * rng.f64(), 0.1 + 5.0 * rng.f64()));
+            let budget = (0.11 + 0.88 * rng.f64()) * requests.iter().map(|r| r.rate).sum::<f64>();
             let total = |rates: &[f64]| -> f64 {
                 requests.iter().zip(rates).map(|(request, rate)| cost(request, *rate)).sum()
             };

@@ -2,7 +2,6 @@
 
 use fogline_core::time::SECOND_US;
 use fogline_host::settings::{Checked, DurationUs, Field, Number, TableOr};
-use minicbor::{Decode, Encode};
 use serde::Deserialize;
 
 use super::DAY_US;
@@ -20,18 +19,14 @@ pub(super) struct AdaptiveTable {
     half_life: Field<DurationUs>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Adaptive {
     /// What each detection takes off theta.
-    #[n(0)]
-    theta_step: f64,
+    pub(super) theta_step: f64,
     /// The share by which the rate rises.
-    #[n(1)]
-    rate_step: f64,
-    #[n(2)]
+    pub(super) rate_step: f64,
     pub max_rate_factor: f64,
     /// A detection counts for half as much after this long, so that a source calms down again.
-    #[n(3)]
     pub half_life_us: u64,
 }
 

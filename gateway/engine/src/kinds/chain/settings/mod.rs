@@ -1,6 +1,4 @@
 //! A chain task, as the deployment defines it.
-//!
-//! The numbers on the fields are the stored form of the definition, and are never reused.
 
 mod adaptive;
 mod check;
@@ -18,7 +16,6 @@ use fogline_host::settings::{
     Text,
 };
 use fogline_host::wording::{did_you_mean, quoted};
-use minicbor::{Decode, Encode};
 use serde::Deserialize;
 
 use self::adaptive::{Adaptive, AdaptiveTable};
@@ -59,54 +56,35 @@ pub(super) struct ChainTable {
     image: Field<Text>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
-#[cbor(index_only)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Scheduler {
     #[default]
-    #[n(0)]
     Continuous,
-    #[n(1)]
     Turns,
 }
 
-#[derive(Clone, Debug, Default, Encode, Decode)]
+#[derive(Clone, Debug, Default)]
 pub struct ChainSettings {
     /// By name.
-    #[n(0)]
     pub sources: Vec<SourceSettings>,
-    #[n(1)]
     pub stages: Vec<StageSettings>,
-    #[n(2)]
     pub scheduler: Scheduler,
     /// Whether all sources have one operating point.
-    #[n(3)]
     pub is_shared: bool,
     /// Whether each stage's concept implies that of the one before.
-    #[n(4)]
     pub is_nested: bool,
-    #[n(5)]
     pub audit: f32,
     /// How many of each source's items are kept for their labels.
-    #[n(6)]
     pub label_window: u32,
     /// Of each source.
-    #[n(7)]
     pub queue_items: u32,
-    #[n(8)]
     pub queue_bytes: u64,
-    #[n(9)]
     pub switch_us: u64,
-    #[n(10)]
     pub discharge_rate: Option<f64>,
-    #[n(11)]
     pub latency_us: Option<u64>,
-    #[n(12)]
     pub adaptive: Option<Adaptive>,
-    #[n(13)]
     pub source_column: Option<String>,
-    #[cbor(skip)]
     pub recorded: Recorded,
-    #[cbor(skip)]
     pub models: Models,
 }
 

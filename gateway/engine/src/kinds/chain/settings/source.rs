@@ -7,7 +7,6 @@ use fogline_host::settings::{
     Checked, DurationUs, Entries, Field, List, Name, Number, Setting, refuse,
 };
 use fogline_host::wording::{did_you_mean, quoted};
-use minicbor::{Decode, Encode};
 use serde::Deserialize;
 
 use super::adaptive::Adaptive;
@@ -31,29 +30,20 @@ pub(super) struct SourceTable {
     stages: Field<Entries<RecipeTable>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct SourceSettings {
-    #[n(0)]
     pub name: String,
-    #[n(1)]
     pub device: String,
     /// Items a second.
-    #[n(2)]
     pub rate: f64,
-    #[n(3)]
     pub max_rate: f64,
-    #[n(4)]
     pub importance: f64,
     /// What a false pass costs, where a true one gains 1.
-    #[n(5)]
     pub theta: f64,
-    #[n(6)]
     pub deadline_us: u64,
     /// Of each stage, until better ones are learned.
-    #[n(7)]
     pub thresholds: Vec<f32>,
     /// Whether it has its own thresholds or models, so that other sources' scores say little of its.
-    #[n(8)]
     pub stands_apart: bool,
 }
 

@@ -8,7 +8,6 @@ use fogline_host::settings::{
     AnyField, Checked, DurationUs, Field, List, Name, Number, Origin, Setting, Text, first_set,
 };
 use fogline_host::wording::quoted;
-use minicbor::{Decode, Encode};
 use serde::Deserialize;
 
 use super::{DAY_US, MAX_FEATURES};
@@ -50,42 +49,28 @@ impl RecipeTable {
 }
 
 /// Where a stage runs.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
-#[cbor(flat)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Placement {
-    #[n(0)]
     Source,
-    #[n(1)]
     Gateway,
-    #[n(2)]
-    Workers(#[n(0)] Vec<String>),
+    Workers(Vec<String>),
 }
 
-#[derive(Clone, Debug, Encode, Decode)]
+#[derive(Clone, Debug)]
 pub struct StageSettings {
-    #[n(0)]
     pub role: StageRole,
-    #[n(1)]
     pub place: Placement,
     /// What a replay charges, and what a live gateway starts from.
-    #[n(2)]
     pub service_us: u64,
     /// Where every source starts that does not say.
-    #[n(3)]
     pub threshold: f32,
-    #[n(4)]
     pub is_learned: bool,
     /// Whether labels say if an item is of this stage's own concept.
-    #[n(5)]
     pub has_truth: bool,
-    #[n(6)]
     pub needs_payload: bool,
     /// After this long, a job goes to another worker.
-    #[n(7)]
     pub timeout_us: Option<u64>,
-    #[cbor(skip)]
     pub truth_column: Option<ColumnName>,
-    #[cbor(skip)]
     pub origin: Origin,
 }
 

@@ -1,4 +1,4 @@
-//! The lanes of every stage, and how items are shared among them.
+//! The workers of every stage, and how items are shared among them.
 
 mod arrival_rates;
 mod queues;
@@ -13,7 +13,7 @@ pub(super) use self::routing::{Replica, StageFlow, through};
 use self::worker::Worker;
 use super::settings::{ChainSettings, Placement};
 
-/// A lane saves up no more turns than this while it is busy, nor owes more.
+/// A worker saves up no more turns than this while it is busy, nor owes more.
 const MAX_CREDIT: f64 = 2.0;
 
 pub(super) struct Workers {
@@ -45,34 +45,34 @@ impl Workers {
         }
     }
 
-    /// The place of a member's lane, or the gateway's, at a stage.
-    pub fn lane_of(&self, stage: usize, member: Option<usize>) -> Option<usize> {
-        self.stages.get(stage)?.iter().position(|lane| lane.member == member)
+    /// The place of a member's worker, or the gateway's, at a stage.
+    pub fn worker_of(&self, stage: usize, member: Option<usize>) -> Option<usize> {
+        self.stages.get(stage)?.iter().position(|worker| worker.member == member)
     }
 
-    /// The lanes to plan with. A stage that has none for now is planned as if it had them all,
+    /// The workers to plan with. A stage that has none for now is planned as if it had them all,
     /// since tighter thresholds would not help it.
-    fn counted(lanes: &[Worker]) -> impl Iterator<Item = (usize, &Worker)> {
-        let has_none = !lanes.iter().any(Worker::is_usable);
-        lanes.iter().enumerate().filter(move |(_, lane)| has_none || lane.is_usable())
+    fn counted(replicas: &[Worker]) -> impl Iterator<Item = (usize, &Worker)> {
+        let has_none = !replicas.iter().any(Worker::is_usable);
+        replicas.iter().enumerate().filter(move |(_, worker)| has_none || worker.is_usable())
     }
 
-    /// Works out each lane's share anew.
+    /// Works out each worker's share anew.
     pub fn route(&mut self, now_us: u64) {
-        self.stages.iter_mut().flatten().for_each(|lane| lane.reconsider(now_us));
+        self.stages.iter_mut().flatten().for_each(|worker| worker.reconsider(now_us));
         let replicas =
-            |lanes: &Vec<Worker>| Self::counted(lanes).map(|(_, it)| it.replica()).collect();
+            |workers: &Vec<Worker>| Self::counted(workers).map(|(_, it)| it.replica()).collect();
         let replicas: Vec<Vec<Replica>> = self.stages.iter().map(replicas).collect();
         let left_s = self.deadline_us.saturating_sub(self.on_source_us) as f64 / SECOND_US as f64;
-        for (lanes, shares) in self.stages.iter_mut().zip(routing::shares(&replicas, left_s)) {
-            let places: Vec<usize> = Self::counted(lanes).map(|(place, _)| place).collect();
-            lanes.iter_mut().for_each(|lane| lane.share = 0.0);
-            places.into_iter().zip(shares).for_each(|(place, share)| lanes[place].share = share);
+        for (workers, shares) in self.stages.iter_mut().zip(routing::shares(&replicas, left_s)) {
+            let places: Vec<usize> = Self::counted(workers).map(|(place, _)| place).collect();
+            workers.iter_mut().for_each(|worker| worker.share = 0.0);
+            places.into_iter().zip(shares).for_each(|(place, share)| workers[place].share = share);
         }
     }
 
     fn routed(&self, stage: usize) -> impl Iterator<Item = &Worker> {
-        self.stages[stage].iter().filter(|lane| lane.share > 0.0)
+        self.stages[stage].iter().filter(|worker| worker.share > 0.0)
     }
 
     /// The items a second that each stage can take.
@@ -95,28 +95,29 @@ impl Workers {
         self.on_source_us + self.longest_from_us(0)
     }
 
-    /// The free lanes of a stage, from the one that is furthest behind its share.
+    /// The free workers of a stage, from the one that is furthest behind its share.
     pub fn free(&self, stage: usize, now_us: u64) -> Vec<usize> {
-        let lanes = &self.stages[stage];
-        let is_free = |place: &usize| lanes[*place].share > 0.0 && lanes[*place].is_free(now_us);
-        let mut free: Vec<usize> = (0..lanes.len()).filter(is_free).collect();
-        let claim = |place: usize| lanes[place].credit + lanes[place].share;
+        let replicas = &self.stages[stage];
+        let is_free =
+            |place: &usize| replicas[*place].share > 0.0 && replicas[*place].is_free(now_us);
+        let mut free: Vec<usize> = (0..replicas.len()).filter(is_free).collect();
+        let claim = |place: usize| replicas[place].credit + replicas[place].share;
         free.sort_by(|a, b| claim(*b).total_cmp(&claim(*a)));
         free
     }
 
-    /// Notes that a lane was given an item.
+    /// Notes that a worker was given an item.
     pub fn charge(&mut self, stage: usize, chosen: usize) {
-        for (place, lane) in self.stages[stage].iter_mut().enumerate() {
-            let credit = lane.credit + lane.share - f64::from(place == chosen);
-            lane.credit = credit.clamp(-MAX_CREDIT, MAX_CREDIT);
+        for (place, worker) in self.stages[stage].iter_mut().enumerate() {
+            let credit = worker.credit + worker.share - f64::from(place == chosen);
+            worker.credit = credit.clamp(-MAX_CREDIT, MAX_CREDIT);
         }
     }
 
-    /// The lane that remembers a source's frames. It changes only while that one is out.
+    /// The worker that remembers a source's frames. It changes only while that one is out.
     pub fn home_of(&self, stage: usize, source: usize) -> Option<usize> {
-        let lanes = &self.stages[stage];
-        let mut in_order = (0..lanes.len()).map(|step| (source + step) % lanes.len());
-        in_order.find(|place| lanes[*place].share > 0.0 && lanes[*place].is_usable())
+        let replicas = &self.stages[stage];
+        let mut in_order = (0..replicas.len()).map(|step| (source + step) % replicas.len());
+        in_order.find(|place| replicas[*place].share > 0.0 && replicas[*place].is_usable())
     }
 }

@@ -1,4 +1,4 @@
-//! Where items wait: a line for each source before each stage, and whose turn it is.
+//! Where items wait: a queue for each source before each stage, and whose turn it is.
 //!
 //! A stage is shared by weighted fair queueing. Each item that a source has served moves its *tag*
 //! on by 1 / weight, and a source waits while its tag is ahead of the others'. A little lead is
@@ -29,7 +29,8 @@ struct SourceQueues {
     /// None is empty.
     by_source: BTreeMap<usize, VecDeque<Item>>,
     tags: Vec<f64>,
-    /// The least tag that was waiting. A source that was idle starts from here, and saves up nothing.
+    /// The least tag that was waiting. A source that was idle starts from here, and saves up
+    /// nothing.
     floor: f64,
     /// Items that are decided, and wait for a worker that has nothing else to do.
     audits: VecDeque<Item>,
@@ -44,9 +45,9 @@ pub struct Load {
 
 pub(crate) struct Queues {
     /// The gate's, and then each stage's.
-    halls: Vec<SourceQueues>,
+    all_queues: Vec<SourceQueues>,
     weights: Vec<f64>,
-    /// Of each source, in all its lines.
+    /// Of each source, in all its queues.
     loads: Vec<Load>,
     limit: Load,
 }
@@ -59,46 +60,46 @@ impl Queues {
         let weights =
             settings.sources.iter().map(|source| source.importance * source.rate.max(1e-3));
         Self {
-            halls: (0..=settings.stages.len()).map(lines).collect(),
+            all_queues: (0..=settings.stages.len()).map(lines).collect(),
             weights: weights.collect(),
             loads: vec![Load::default(); sources],
             limit: Load { items: settings.queue_items, bytes: settings.queue_bytes },
         }
     }
 
-    fn lines(&mut self, hall: StageQueues) -> &mut SourceQueues {
-        &mut self.halls[place_of(hall)]
+    fn lines(&mut self, queue: StageQueues) -> &mut SourceQueues {
+        &mut self.all_queues[place_of(queue)]
     }
 
     pub fn load(&self, source: usize) -> Load {
         self.loads[source]
     }
 
-    /// Puts an item in its line, by its age, and returns what was pushed out for it.
+    /// Puts an item in its queue, by its age, and returns what was pushed out for it.
     #[must_use]
-    pub fn push(&mut self, hall: StageQueues, item: Item) -> Vec<Item> {
-        if item.fate.is_some() {
-            return self.push_audit(hall, item);
+    pub fn push(&mut self, queue: StageQueues, item: Item) -> Vec<Item> {
+        if item.outcome.is_some() {
+            return self.push_audit(queue, item);
         }
         let source = item.source;
         self.loads[source].items += 1;
         self.loads[source].bytes += item.bytes();
-        let lines = self.lines(hall);
+        let lines = self.lines(queue);
         lines.tags[source] = lines.tags[source].max(lines.floor);
         let line = lines.by_source.entry(source).or_default();
         line.insert(line.partition_point(|ahead| ahead.due_us <= item.due_us), item);
         std::iter::from_fn(|| {
             let Load { items, bytes } = self.loads[source];
             (items > self.limit.items || bytes > self.limit.bytes).then_some(())?;
-            // The least work has been spent on those in the first hall.
-            (0..self.halls.len()).find_map(|hall| self.remove(hall, source, 0))
+            // The least work has been spent on those in the first queue.
+            (0..self.all_queues.len()).find_map(|queue| self.remove(queue, source, 0))
         })
         .collect()
     }
 
-    fn push_audit(&mut self, hall: StageQueues, item: Item) -> Vec<Item> {
+    fn push_audit(&mut self, queue: StageQueues, item: Item) -> Vec<Item> {
         let max_bytes = self.limit.bytes;
-        let lines = self.lines(hall);
+        let lines = self.lines(queue);
         lines.audit_bytes += item.bytes();
         lines.audits.push_back(item);
         std::iter::from_fn(|| {
@@ -108,8 +109,8 @@ impl Queues {
         .collect()
     }
 
-    fn remove(&mut self, hall: usize, source: usize, place: usize) -> Option<Item> {
-        let by_source = &mut self.halls[hall].by_source;
+    fn remove(&mut self, queue: usize, source: usize, place: usize) -> Option<Item> {
+        let by_source = &mut self.all_queues[queue].by_source;
         let line = by_source.get_mut(&source)?;
         let item = line.remove(place)?;
         if line.is_empty() {
@@ -120,53 +121,53 @@ impl Queues {
         Some(item)
     }
 
-    /// The first item of each line.
-    pub fn heads(&self, hall: StageQueues) -> impl Iterator<Item = &Item> {
-        self.halls[place_of(hall)].by_source.values().filter_map(VecDeque::front)
+    /// The first item of each queue.
+    pub fn heads(&self, queue: StageQueues) -> impl Iterator<Item = &Item> {
+        self.all_queues[place_of(queue)].by_source.values().filter_map(VecDeque::front)
     }
 
-    pub fn pop(&mut self, hall: StageQueues, source: usize) -> Option<Item> {
-        self.remove(place_of(hall), source, 0)
+    pub fn pop(&mut self, queue: StageQueues, source: usize) -> Option<Item> {
+        self.remove(place_of(queue), source, 0)
     }
 
-    /// Takes out the first item of some line, if one meets a condition.
-    pub fn pop_if(&mut self, hall: StageQueues, is_met: impl Fn(&Item) -> bool) -> Option<Item> {
-        let source = self.heads(hall).find(|item| is_met(item))?.source;
-        self.pop(hall, source)
+    /// Takes out the first item of some queue, if one meets a condition.
+    pub fn pop_if(&mut self, queue: StageQueues, is_met: impl Fn(&Item) -> bool) -> Option<Item> {
+        let source = self.heads(queue).find(|item| is_met(item))?.source;
+        self.pop(queue, source)
     }
 
     /// The item whose turn it is at a stage, of the sources that a worker `serves`.
     pub fn serve(&mut self, stage: usize, serves: impl Fn(usize) -> bool) -> Option<Item> {
-        let hall = StageQueues::Stage(stage);
-        let tags = &self.halls[place_of(hall)].tags;
-        let waiting = || self.heads(hall).filter(|item| serves(item.source));
+        let queue = StageQueues::Stage(stage);
+        let tags = &self.all_queues[place_of(queue)].tags;
+        let waiting = || self.heads(queue).filter(|item| serves(item.source));
         let Some(floor) = waiting().map(|item| tags[item.source]).min_by(f64::total_cmp) else {
-            let lines = self.lines(hall);
+            let lines = self.lines(queue);
             return lines.remove_audit(lines.audits.iter().position(|item| serves(item.source))?);
         };
         let lead = |item: &Item| (tags[item.source] - floor) * self.weights[item.source];
         let source =
             waiting().filter(|it| lead(it) <= LEAD_ITEMS).min_by_key(|it| it.due_us)?.source;
         let step = 1.0 / self.weights[source];
-        let lines = self.lines(hall);
+        let lines = self.lines(queue);
         lines.floor = lines.floor.max(floor);
         lines.tags[source] += step;
-        self.pop(hall, source)
+        self.pop(queue, source)
     }
 
-    /// Takes back an item that was put in line again, because its first worker has answered after all.
+    /// Takes back an item that was queued again, because its first worker has answered after all.
     pub fn claim(&mut self, stage: usize, source: usize, key: Key) -> Option<Item> {
-        let (hall, is_it) =
+        let (queue, is_it) =
             (StageQueues::Stage(stage), |it: &Item| (it.source, it.key) == (source, key));
-        let lines = self.lines(hall);
+        let lines = self.lines(queue);
         match lines.by_source.get(&source).and_then(|line| line.iter().position(is_it)) {
-            Some(place) => self.remove(place_of(hall), source, place),
+            Some(place) => self.remove(place_of(queue), source, place),
             None => lines.remove_audit(lines.audits.iter().position(is_it)?),
         }
     }
 
     pub fn has_waiting(&self, stage: usize) -> bool {
-        let lines = &self.halls[place_of(StageQueues::Stage(stage))];
+        let lines = &self.all_queues[place_of(StageQueues::Stage(stage))];
         !(lines.by_source.is_empty() && lines.audits.is_empty())
     }
 }
@@ -177,8 +178,8 @@ impl SourceQueues {
     }
 }
 
-fn place_of(hall: StageQueues) -> usize {
-    match hall {
+fn place_of(queue: StageQueues) -> usize {
+    match queue {
         StageQueues::Gate => 0,
         StageQueues::Stage(stage) => stage + 1,
     }

@@ -123,18 +123,15 @@ mod tests {
 
     #[test]
     fn shares_and_flows_agree_with_a_walk_along_every_path() {
-        let mut dice = fastrand::Rng::with_seed(1);
+        let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..300 {
-            let stages: Vec<Vec<_>> = (0..dice.usize(1..5))
-                .map(|_| (0..dice.usize(1..4)).map(|_| replica(dice.f64(), dice.f64())).collect())
+            let stages: Vec<Vec<_>> = (0..rng.usize(1..5))
+                .map(|_| (0..rng.usize(1..4)).map(|_| replica(rng.f64(), rng.f64())).collect())
                 .collect();
             let filters: Vec<_> = (stages.iter())
-                .map(|_| StageFlow {
-                    true_passes: dice.f64() / 2.0,
-                    passes: 0.5 + dice.f64() / 2.0,
-                })
+                .map(|_| StageFlow { true_passes: rng.f64() / 2.0, passes: 0.5 + rng.f64() / 2.0 })
                 .collect();
-            let deadline_s = dice.f64() * stages.len() as f64;
+            let deadline_s = rng.f64() * stages.len() as f64;
             let shares = shares(&stages, deadline_s);
 
             let mut paths = vec![vec![]];

@@ -1,6 +1,6 @@
-//! One worker's standing at one stage: whether it can be used, how fast it is, and what it has.
+//! One worker at one stage: whether it can be used, how fast it is, and its job.
 //!
-//! A lane has one job at a time, so that what is measured is what an item takes, network and all.
+//! A worker has one job at a time, so that what is measured is what an item takes, network and all.
 
 use fogline_core::Key;
 use fogline_core::delivery::Backoff;
@@ -9,11 +9,11 @@ use fogline_core::time::SECOND_US;
 use super::routing::Replica;
 use crate::kinds::chain::items::Item;
 
-/// After each failure in a row, a lane is left alone for this long, and others get the items.
+/// After each failure in a row, a worker is left alone for this long, and others get the items.
 const RESTS: Backoff = Backoff { first_us: SECOND_US / 10, cap_us: 30 * SECOND_US };
 /// The weight of each new measurement, once there are as many.
 const MEMORY: f64 = 8.0;
-/// A lane that is too slow to be used gets another chance after this long.
+/// A worker that is too slow to be used gets another chance after this long.
 const RETRIAL_US: u64 = 60 * SECOND_US;
 
 pub struct Assignment {
@@ -21,7 +21,7 @@ pub struct Assignment {
     pub key: Key,
     since_us: u64,
     pub overdue_us: u64,
-    /// `None` once it has been given to another lane. This one stays out until it answers.
+    /// `None` once it has been given to another worker. This one stays out until it answers.
     pub item: Option<Item>,
 }
 
@@ -44,7 +44,7 @@ pub struct Worker {
     was_overdue: bool,
     success: f64,
     failures: u8,
-    pub rests_until_us: u64,
+    pub backoff_until_us: u64,
 }
 
 impl Worker {
@@ -65,7 +65,7 @@ impl Worker {
             was_overdue: false,
             success: 1.0,
             failures: 0,
-            rests_until_us: 0,
+            backoff_until_us: 0,
         }
     }
 
@@ -75,7 +75,7 @@ impl Worker {
     }
 
     pub fn is_free(&self, now_us: u64) -> bool {
-        self.is_usable() && self.job.is_none() && self.rests_until_us <= now_us
+        self.is_usable() && self.job.is_none() && self.backoff_until_us <= now_us
     }
 
     pub fn replica(&self) -> Replica {
@@ -89,7 +89,7 @@ impl Worker {
 
     /// How long to wait for a job. The first answer still counts after that, so giving up early
     /// costs little, and leaves time for another try.
-    pub fn patience_us(&self, deadline_us: u64) -> u64 {
+    pub fn timeout_us(&self, deadline_us: u64) -> u64 {
         let usual_us =
             (3 * self.longest_us()).min(deadline_us / 2).max((1.5 * self.mean_us) as u64);
         usual_us.max((deadline_us / 4).min(SECOND_US))
@@ -106,7 +106,8 @@ impl Worker {
     }
 
     pub fn note_success(&mut self, now_us: u64, job: &Assignment) {
-        // One long wait is more likely an outage than the worker's speed. Two in a row are believed.
+        // One long wait is more likely an outage than the worker's speed. Two in a row are
+        // believed.
         let was_overdue = std::mem::replace(&mut self.was_overdue, now_us > job.overdue_us);
         let end_us = if was_overdue { now_us } else { now_us.min(job.overdue_us) };
         let took_us = end_us.saturating_sub(job.since_us) as f64;
@@ -121,14 +122,14 @@ impl Worker {
 
     pub fn note_failure(&mut self, now_us: u64) {
         self.success = (self.success * (1.0 - 1.0 / MEMORY)).max(0.01);
-        self.rests_until_us = now_us + RESTS.delay_us(self.failures);
+        self.backoff_until_us = now_us + RESTS.delay_us(self.failures);
         self.failures = self.failures.saturating_add(1);
     }
 
-    /// Its failures were an item's doing, so its rests start again from the shortest.
-    pub fn pardon(&mut self, now_us: u64) {
+    /// Its failures were an item's doing, so its backoff starts again from the shortest.
+    pub fn reset_backoff(&mut self, now_us: u64) {
         self.failures = 0;
-        self.rests_until_us = self.rests_until_us.min(now_us + RESTS.first_us);
+        self.backoff_until_us = self.backoff_until_us.min(now_us + RESTS.first_us);
     }
 
     /// Forgets a slowness that keeps it from being measured again.

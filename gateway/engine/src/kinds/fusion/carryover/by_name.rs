@@ -1,10 +1,11 @@
-//! What a fusion task hands on when its definition changes, all by name, so that whatever still
+//! What a fusion task carries over when its definition changes, all by name, so that whatever still
 //! has the same name still applies.
+
+use fogline_learn::stored::{restore_from_cbor, to_cbor};
 
 use std::collections::BTreeSet;
 
 use fogline_core::learn::Class;
-use fogline_core::snapshot::Format;
 use fogline_core::{Key, Reading};
 use fogline_host::wording::{listed, quoted};
 use fogline_learn::Ensemble;
@@ -17,10 +18,8 @@ use crate::kinds::fusion::settings::{FusionMethod, FusionSettings};
 use crate::kinds::fusion::slots::{KeptRecord, SlotRoom};
 use crate::labels::{Mark, MarkRuns};
 
-const TIMELINE: Format = Format { name: "timeline", version: 0 };
-
 /// As many as an ensemble remembers.
-const MOST_POOLED: usize = 8_192;
+const MAX_POOLED: usize = 8_192;
 
 /// Labelled records, oldest first, from which an ensemble can be trained anew.
 pub struct NamedExamples {
@@ -36,33 +35,34 @@ impl NamedExamples {
         }
     }
 
-    /// The latest lessons of several rooms, taken in turn.
+    /// The latest examples of several rooms, taken in turn.
     pub fn pooled(rooms: &[&[Self]]) -> Vec<Self> {
-        let pool = |(place, first): (usize, &Self)| {
+        let merge = |(place, first): (usize, &Self)| {
             let of_rooms = || rooms.iter().map(move |room| &room[place].examples);
             let longest = of_rooms().map(Vec::len).max().unwrap_or(0);
             let of_age = |age| of_rooms().filter_map(move |room| room.iter().nth_back(age));
             let mut examples: Vec<_> =
-                (0..longest).flat_map(of_age).take(MOST_POOLED).cloned().collect();
+                (0..longest).flat_map(of_age).take(MAX_POOLED).cloned().collect();
             examples.reverse();
             Self { columns: first.columns.clone(), examples }
         };
-        rooms.iter().take(1).flat_map(|first| first.iter().enumerate()).map(pool).collect()
+        rooms.iter().take(1).flat_map(|first| first.iter().enumerate()).map(merge).collect()
     }
 
-    /// Teaches an ensemble the columns that it shares, if any, and returns the classes taught.
-    pub fn teach(lessons: &[Self], ensemble: &mut Ensemble, columns: &[String]) -> Vec<Class> {
-        let places = |lessons: &Self| {
+    /// Trains an ensemble on the columns that it shares, if any, and returns the classes that it
+    /// learned.
+    pub fn train(examples: &[Self], ensemble: &mut Ensemble, columns: &[String]) -> Vec<Class> {
+        let places = |examples: &Self| {
             Vec::from_iter(
-                columns.iter().map(|name| lessons.columns.iter().position(|old| old == name)),
+                columns.iter().map(|name| examples.columns.iter().position(|old| old == name)),
             )
         };
-        let shared = lessons
+        let shared = examples
             .iter()
-            .map(|lessons| (lessons, places(lessons)))
+            .map(|examples| (examples, places(examples)))
             .find(|(_, places)| places.iter().any(Option::is_some));
-        let Some((lessons, places)) = shared else { return Vec::new() };
-        let teach = |(old, class): &(Vec<Reading>, Class)| {
+        let Some((examples, places)) = shared else { return Vec::new() };
+        let train = |(old, class): &(Vec<Reading>, Class)| {
             let record: Vec<_> = places
                 .iter()
                 .map(|place| place.map_or(Reading::MISSING, |place| old[place]))
@@ -70,14 +70,14 @@ impl NamedExamples {
             ensemble.learn(&record, &[], *class);
             *class
         };
-        lessons.examples.iter().map(teach).collect()
+        examples.examples.iter().map(train).collect()
     }
 }
 
 /// Its classes are still numbered as the old task's.
 #[derive(Default)]
 pub(crate) struct NamedState {
-    pub lessons: Vec<NamedExamples>,
+    pub examples: Vec<NamedExamples>,
     pub labels_learned: u64,
     pub next_key: Option<Key>,
     pub ledger: Vec<(Key, Mark)>,
@@ -89,11 +89,11 @@ pub(crate) struct NamedState {
 }
 
 impl NamedState {
-    pub fn renumber_lessons(&mut self, succession: &Redefinition<'_>) {
-        for lessons in &mut self.lessons {
-            lessons.examples = std::mem::take(&mut lessons.examples)
+    pub fn renumber_examples(&mut self, change: &Redefinition<'_>) {
+        for examples in &mut self.examples {
+            examples.examples = std::mem::take(&mut examples.examples)
                 .into_iter()
-                .filter_map(|(record, class)| Some((record, succession.renumber(class)?)))
+                .filter_map(|(record, class)| Some((record, change.renumber(class)?)))
                 .collect();
         }
     }
@@ -105,29 +105,27 @@ impl<L: Learner> Room for SlotRoom<L> {
         std::mem::swap(&mut self.labels_by_class, &mut other.labels_by_class);
     }
 
-    fn bequeath(&self) -> NamedState {
+    fn named_state(&self) -> NamedState {
         NamedState {
-            lessons: self.learner.lessons(),
+            examples: self.learner.examples(),
             labels_learned: self.labels_learned,
             parts: Vec::new(),
             next_key: self.next_key,
             ledger: self.history.ledger().collect(),
             waiting_labels: self.waiting_labels.clone(),
-            timelines: (0..self.seating.seats.len())
-                .map(|site| TIMELINE.seal_to_vec(|out| self.inbox.save_site(site, out)))
-                .collect(),
+            timelines: self.inbox.timelines.iter().map(to_cbor).collect(),
         }
     }
 
-    fn inherit(&mut self, succession: &Redefinition<'_>, mut legacy: NamedState) -> Vec<String> {
-        let Redefinition { new: settings, old, .. } = *succession;
-        let renumber = |class| succession.renumber(class);
-        legacy.renumber_lessons(succession);
-        let taught = self.learner.relearn(&legacy.lessons);
-        taught.iter().for_each(|class| self.labels_by_class[class.index()] += 1);
-        self.labels_learned = legacy.labels_learned;
-        let mut resets = describe(succession, taught.len());
-        if !succession.same_period() {
+    fn inherit(&mut self, change: &Redefinition<'_>, mut state: NamedState) -> Vec<String> {
+        let Redefinition { new: settings, old, .. } = *change;
+        let renumber = |class| change.renumber(class);
+        state.renumber_examples(change);
+        let trained = self.learner.retrain(&state.examples);
+        trained.iter().for_each(|class| self.labels_by_class[class.index()] += 1);
+        self.labels_learned = state.labels_learned;
+        let mut resets = describe(change, trained.len());
+        if !change.same_period() {
             resets.push(
                 "earlier records can no longer be labelled, since the period gives them other keys"
                     .to_owned(),
@@ -137,27 +135,27 @@ impl<L: Learner> Room for SlotRoom<L> {
         if old.ids.is_some() {
             return resets;
         }
-        for (key, mark) in legacy.ledger {
+        for (key, mark) in state.ledger {
             self.history
                 .push(key, KeptRecord { mark: mark.renumbered(renumber), ..KeptRecord::default() });
         }
-        self.waiting_labels = legacy.waiting_labels.renumbered(renumber);
-        (self.next_key, self.has_news) = (legacy.next_key, true);
+        self.waiting_labels = state.waiting_labels.renumbered(renumber);
+        (self.next_key, self.has_backfill) = (state.next_key, true);
         let same_reports = settings.method.family() == old.method.family()
             && (settings.method != FusionMethod::Votes || settings.classes == old.classes);
         for (place, site) in settings.sites.iter().enumerate().filter(|_| same_reports) {
             if let Some(before) = old.sites.iter().position(|old| old.is_like(site)) {
-                let _ = TIMELINE
-                    .open(&legacy.timelines[before], |from| self.inbox.restore_site(place, from));
+                let _ =
+                    restore_from_cbor(&mut self.inbox.timelines[place], &state.timelines[before]);
             }
         }
         resets
     }
 }
 
-pub(crate) fn describe(succession: &Redefinition<'_>, relearned: usize) -> Vec<String> {
-    let Redefinition { new, old, same_horizon, .. } = *succession;
-    let mut resets = vec![match relearned {
+pub(crate) fn describe(change: &Redefinition<'_>, retrained: usize) -> Vec<String> {
+    let Redefinition { new, old, same_horizon, .. } = *change;
+    let mut resets = vec![match retrained {
         _ if !same_horizon => {
             "the gateway's model starts afresh, since it looks ahead by another horizon".to_owned()
         }

@@ -1,18 +1,17 @@
-//! How an engine passes to a changed task: whole if its model still fits, or else as a legacy.
+//! How an engine passes to a changed task: whole if its model still fits, or else by name.
+
+use fogline_learn::stored::{restore_from_cbor, to_cbor};
 
 mod by_name;
 
 use fogline_core::learn::Class;
-use fogline_core::snapshot::Format;
 use fogline_core::time::Schedule;
 
 pub(super) use self::by_name::{NamedExamples, NamedState, describe};
 use super::room::Room;
 use super::settings::FusionSettings;
 
-const ROOM: Format = Format { name: "room", version: 0 };
-
-/// All that a fusion task leaves.
+/// What a fusion task carries over to its next definition.
 pub struct Carryover {
     /// A plain task's only room. Of a fleet: what its rooms have learned together, with no records.
     pub(super) whole: RoomCarryover,
@@ -26,15 +25,15 @@ impl Carryover {
     }
 }
 
-/// What one room leaves.
+/// What one room carries over.
 pub(super) struct RoomCarryover {
     pub snapshot: Option<Vec<u8>>,
-    pub legacy: NamedState,
+    pub state: NamedState,
 }
 
 impl RoomCarryover {
     pub fn of(room: &impl Room) -> Self {
-        Self { snapshot: Some(ROOM.seal_to_vec(|out| room.save(out))), legacy: room.bequeath() }
+        Self { snapshot: Some(to_cbor(room)), state: room.named_state() }
     }
 }
 
@@ -71,22 +70,27 @@ impl<'a> Redefinition<'a> {
 
     /// What an old record's class is now. `None` if it is gone, or was that of another time.
     pub fn renumber(&self, class: Class) -> Option<Class> {
-        let namesake =
+        let same_name =
             self.new.classes.iter().find(|(_, name)| *name == self.old.classes.name(class));
-        namesake.filter(|_| self.same_horizon).map(|(class, _)| class)
+        same_name.filter(|_| self.same_horizon).map(|(class, _)| class)
     }
 
-    /// A new room with whatever still applies of an old one, and a word on each thing that does not.
-    pub fn heir<R: Room>(&self, bequest: RoomCarryover, build: impl Fn() -> R) -> (R, Vec<String>) {
+    /// A new room with whatever still applies of an old one, and a message for each thing that does
+    /// not.
+    pub fn carry_over<R: Room>(
+        &self,
+        carryover: RoomCarryover,
+        build: impl Fn() -> R,
+    ) -> (R, Vec<String>) {
         let fits = self.same_period() && self.new.has_model_of(self.old);
-        if let Some(snapshot) = bequest.snapshot.filter(|_| fits) {
+        if let Some(snapshot) = carryover.snapshot.filter(|_| fits) {
             let mut whole = build();
-            if ROOM.open(&snapshot, |from| whole.restore(from)).is_ok() {
+            if restore_from_cbor(&mut whole, &snapshot).is_ok() {
                 return (whole, Vec::new());
             }
         }
-        let mut heir = build();
-        let resets = heir.inherit(self, bequest.legacy);
-        (heir, resets)
+        let mut carry_over = build();
+        let resets = carry_over.inherit(self, carryover.state);
+        (carry_over, resets)
     }
 }

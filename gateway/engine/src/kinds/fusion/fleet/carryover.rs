@@ -1,7 +1,7 @@
-//! A fleet's way through a changed deployment. Rooms are known by their names.
+//! Carries a fleet over to a changed deployment. Rooms are known by their names.
 
-use fogline_core::snapshot::copy_by_snapshot;
 use fogline_host::wording::{listed, quoted};
+use fogline_learn::stored::copy_through_cbor;
 
 use super::engine::Fleet;
 use crate::kinds::fusion::carryover::{Carryover, NamedExamples, Redefinition, RoomCarryover};
@@ -31,9 +31,9 @@ impl<R: Room> Fleet<R> {
         mut whole: RoomCarryover,
         build: impl Fn(&RoomLayout) -> R,
     ) -> Vec<String> {
-        let (was_fleet, layout) = (change.old.fleet.is_some(), &change.new.seatings()[0]);
+        let (was_fleet, layout) = (change.old.fleet.is_some(), &change.new.layouts()[0]);
         whole.snapshot.take_if(|_| was_fleet);
-        let (room, mut resets) = change.heir(whole, || build(layout));
+        let (room, mut resets) = change.carry_over(whole, || build(layout));
         self.rooms[0] = room;
         resets.extend(was_fleet.then(|| "the records of its rooms are forgotten".to_owned()));
         resets
@@ -44,34 +44,34 @@ impl<R: Room> Fleet<R> {
             return Carryover::of(&self.rooms[0]);
         }
         let rooms: Vec<_> = self.rooms.iter().map(RoomCarryover::of).collect();
-        let mut whole = RoomCarryover::of(&self.keeper);
+        let mut whole = RoomCarryover::of(&self.shared);
         if !self.shares_model {
             whole.snapshot = None;
-            whole.legacy.lessons = NamedExamples::pooled(&Vec::from_iter(
-                rooms.iter().map(|room| &room.legacy.lessons[..]),
+            whole.state.examples = NamedExamples::pooled(&Vec::from_iter(
+                rooms.iter().map(|room| &room.state.examples[..]),
             ));
         }
-        whole.legacy.labels_learned = self.labels_learned();
+        whole.state.labels_learned = self.labels_learned();
         Carryover { whole, rooms }
     }
 
-    /// Takes what applies, and returns a word on what did not.
+    /// Takes what applies, and returns a message for what did not.
     pub fn inherit(
         &mut self,
-        succession: &Redefinition<'_>,
+        change: &Redefinition<'_>,
         Carryover { whole, rooms }: Carryover,
         build: impl Fn(&RoomLayout) -> R,
     ) -> Vec<String> {
-        let Redefinition { new, old, .. } = *succession;
-        let (seatings, vacant) = (new.seatings(), RoomLayout::vacant(new));
+        let Redefinition { new, old, .. } = *change;
+        let (layouts, vacant) = (new.layouts(), RoomLayout::vacant(new));
         let had_one_model = old.fleet.is_none() || old.shares_model();
         let (mut resets, mut gone) = (Vec::new(), Vec::new());
-        for (name, bequest) in old.rooms().iter().zip(rooms) {
+        for (name, carryover) in old.rooms().iter().zip(rooms) {
             let Ok(place) = new.rooms().binary_search(name) else {
                 gone.push(name.as_str());
                 continue;
             };
-            let (mut room, lost) = succession.heir(bequest, || build(&seatings[place]));
+            let (mut room, lost) = change.carry_over(carryover, || build(&layouts[place]));
             if self.shares_model {
                 room.swap_model(&mut build(&vacant));
             } else if !had_one_model && resets.is_empty() && !lost.is_empty() {
@@ -80,11 +80,11 @@ impl<R: Room> Fleet<R> {
             }
             self.rooms[place] = room;
         }
-        self.earlier_labels = whole.legacy.labels_learned.saturating_sub(self.labels_learned());
+        self.earlier_labels = whole.state.labels_learned.saturating_sub(self.labels_learned());
         if self.shares_model || had_one_model {
-            let (mut donor, lost) = succession.heir(whole, || build(&vacant));
+            let (mut source, lost) = change.carry_over(whole, || build(&vacant));
             resets.extend(lost);
-            self.hand_out_model(&mut donor, || build(&vacant));
+            self.distribute_model(&mut source, || build(&vacant));
         }
         if old.fleet.is_none() {
             resets
@@ -106,14 +106,14 @@ impl<R: Room> Fleet<R> {
         resets
     }
 
-    /// Gives a model to the keeper if it is shared, or else a copy to each room.
-    fn hand_out_model(&mut self, donor: &mut R, build_vacant: impl Fn() -> R) {
+    /// Gives a model to the shared room if it is shared, or else a copy to each room.
+    fn distribute_model(&mut self, source: &mut R, build_vacant: impl Fn() -> R) {
         if self.shares_model {
-            return self.keeper.swap_model(donor);
+            return self.shared.swap_model(source);
         }
         for room in &mut self.rooms {
             let mut copy = build_vacant();
-            if copy_by_snapshot(donor, &mut copy).is_ok() {
+            if copy_through_cbor(source, &mut copy).is_ok() {
                 room.swap_model(&mut copy);
             }
         }

@@ -1,11 +1,10 @@
-//! A fleet at work: it hands each message and label to the engine of its room.
+//! A fleet's engine, which hands each message and label to the engine of its room.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fogline_core::Key;
 use fogline_core::kinds::fusion::Up;
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
 use fogline_core::wire::decode;
 
 use super::timers::RoomTimers;
@@ -19,93 +18,71 @@ use crate::task::{Context, TaskEngine};
 pub(crate) struct Fleet<R: Room> {
     pub(super) rooms: Box<[R]>,
     /// A room without sites. It keeps the model that is shared, and lends it to the room at work.
-    pub(super) keeper: R,
+    pub(super) shared: R,
     pub(super) shares_model: bool,
     /// Whether its one room is the task itself.
     pub(super) is_plain: bool,
     /// Learned by rooms that are gone.
     pub(super) earlier_labels: u64,
     room_at: BTreeMap<SiteAddress, usize>,
-    agenda: RoomTimers,
-}
-
-impl<R: Room> Stored for Fleet<R> {
-    fn save(&self, out: &mut Saver<'_>) {
-        if self.is_plain {
-            return self.rooms[0].save(out);
-        }
-        self.rooms.save(out);
-        self.keeper.save(out);
-        self.earlier_labels.save(out);
-        self.agenda.save(out);
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        if self.is_plain {
-            return self.rooms[0].restore(from);
-        }
-        self.rooms.restore(from)?;
-        self.keeper.restore(from)?;
-        self.earlier_labels.restore(from)?;
-        self.agenda.restore(from)
-    }
+    pub(super) timers: RoomTimers,
 }
 
 impl<R: Room> Fleet<R> {
     pub fn new(settings: &FusionSettings, build: impl Fn(&RoomLayout) -> R) -> Self {
-        let seatings = settings.seatings();
+        let layouts = settings.layouts();
         let mut room_at = BTreeMap::new();
-        for (room, seating) in seatings.iter().enumerate() {
-            room_at.extend(seating.seats.iter().map(|seat| (*seat, room)));
+        for (room, layout) in layouts.iter().enumerate() {
+            room_at.extend(layout.addresses.iter().map(|seat| (*seat, room)));
         }
         Self {
-            rooms: seatings.iter().map(&build).collect(),
-            keeper: build(&RoomLayout::vacant(settings)),
+            rooms: layouts.iter().map(&build).collect(),
+            shared: build(&RoomLayout::vacant(settings)),
             shares_model: settings.shares_model(),
             is_plain: settings.fleet.is_none(),
             earlier_labels: 0,
             room_at,
-            agenda: RoomTimers::new(seatings.len()),
+            timers: RoomTimers::new(layouts.len()),
         }
     }
 
     /// Has a room do something with the model that is its own or lent to it.
-    fn visit<T>(&mut self, room: usize, work: impl FnOnce(&mut R) -> T) -> T {
+    fn with_model<T>(&mut self, room: usize, work: impl FnOnce(&mut R) -> T) -> T {
         let engine = &mut self.rooms[room];
         if !self.shares_model {
             return work(engine);
         }
-        engine.swap_model(&mut self.keeper);
+        engine.swap_model(&mut self.shared);
         let result = work(engine);
-        engine.swap_model(&mut self.keeper);
+        engine.swap_model(&mut self.shared);
         result
     }
 
-    /// The same, for news after which the room may have something to decide.
-    fn tell<T>(&mut self, room: usize, news: impl FnOnce(&mut R) -> T) -> T {
+    /// The same, for an event after which the room may have something to decide.
+    fn notify<T>(&mut self, room: usize, event: impl FnOnce(&mut R) -> T) -> T {
         self.wake(room);
-        self.visit(room, news)
+        self.with_model(room, event)
     }
 
     /// A plain task's room needs no timer, since it is asked every time.
     fn wake(&mut self, room: usize) {
         if !self.is_plain {
-            self.agenda.hurry(room);
+            self.timers.set_due(room);
         }
     }
 }
 
 impl<R: Room> TaskEngine for Fleet<R> {
     fn handle_restart(&mut self) {
-        (0..self.rooms.len()).for_each(|room| self.tell(room, R::handle_restart));
+        (0..self.rooms.len()).for_each(|room| self.notify(room, R::handle_restart));
     }
 
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {
-        let seats = SiteAddress { member, seat: 0 }..=SiteAddress { member, seat: u8::MAX };
-        let mut rooms: Vec<usize> = self.room_at.range(seats).map(|(_, room)| *room).collect();
+        let addresses = SiteAddress { member, seat: 0 }..=SiteAddress { member, seat: u8::MAX };
+        let mut rooms: Vec<usize> = self.room_at.range(addresses).map(|(_, room)| *room).collect();
         rooms.dedup();
         for room in rooms {
-            self.tell(room, |room| room.handle_joined(member, context));
+            self.notify(room, |room| room.handle_joined(member, context));
         }
     }
 
@@ -122,7 +99,7 @@ impl<R: Room> TaskEngine for Fleet<R> {
             let seat = SiteAddress { member, seat: decode::<Up<'_>>(message)?.seat() };
             *self.room_at.get(&seat).ok_or(Rejection::Malformed)?
         };
-        self.visit(room, |room| room.handle_message(member, key, message, context))?;
+        self.with_model(room, |room| room.handle_message(member, key, message, context))?;
         self.wake(room);
         Ok(())
     }
@@ -138,7 +115,8 @@ impl<R: Room> TaskEngine for Fleet<R> {
         let rooms = if self.is_plain { &[0] } else { rooms };
         for room in rooms.iter().map(|&room| usize::from(room)) {
             if room < self.rooms.len() {
-                outcomes += self.visit(room, |it| it.handle_label(keys.clone(), claim, context));
+                outcomes +=
+                    self.with_model(room, |it| it.handle_label(keys.clone(), claim, context));
             }
         }
         outcomes
@@ -146,7 +124,7 @@ impl<R: Room> TaskEngine for Fleet<R> {
 
     fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {
         for room in 0..self.rooms.len() {
-            self.tell(room, |room| room.handle_clock_jump(before_us, context));
+            self.notify(room, |room| room.handle_clock_jump(before_us, context));
         }
     }
 
@@ -154,15 +132,15 @@ impl<R: Room> TaskEngine for Fleet<R> {
         if self.is_plain {
             return self.rooms[0].advance(context);
         }
-        for room in self.agenda.due(context.now.unix_us) {
-            self.visit(room, |room| room.advance(context));
-            self.agenda.set(room, self.rooms[room].poll_timeout(context.now));
+        for room in self.timers.due(context.now.unix_us) {
+            self.with_model(room, |room| room.advance(context));
+            self.timers.set(room, self.rooms[room].poll_timeout(context.now));
             context.note_change();
         }
     }
 
     fn poll_timeout(&self, now: Now) -> Option<u64> {
-        if self.is_plain { self.rooms[0].poll_timeout(now) } else { self.agenda.next_us() }
+        if self.is_plain { self.rooms[0].poll_timeout(now) } else { self.timers.next_us() }
     }
 
     fn labels_learned(&self) -> u64 {

@@ -12,7 +12,7 @@ use crate::task::{Inspect, PastDecision, PastDecisions, SiteVote};
 impl<R: Room> Fleet<R> {
     /// The room that has this one's model.
     pub fn model_of(&self, room: usize) -> &R {
-        if self.shares_model { &self.keeper } else { &self.rooms[room] }
+        if self.shares_model { &self.shared } else { &self.rooms[room] }
     }
 }
 
@@ -22,10 +22,10 @@ impl<R: Room> Inspect for Fleet<R> {
     }
 
     fn explain(&self, room: usize, key: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
-        self.rooms[room].voices(key, self.model_of(room))
+        self.rooms[room].site_votes(key, self.model_of(room))
     }
 
     fn sample(&self, room: usize) -> Option<LabelledSample> {
-        Some(self.model_of(room).lessons())
+        Some(self.model_of(room).examples())
     }
 }

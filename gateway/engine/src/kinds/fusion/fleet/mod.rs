@@ -7,6 +7,7 @@
 mod carryover;
 mod engine;
 mod inspect;
+mod stored;
 mod timers;
 
 pub(super) use self::engine::Fleet;

@@ -3,12 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
 use smallvec::SmallVec;
 
 pub(super) struct RoomTimers {
     /// Each room's Unix time.
-    times_us: Box<[Option<u64>]>,
+    pub(super) times_us: Box<[Option<u64>]>,
     /// The same, soonest first.
     queue: BTreeSet<(u64, usize)>,
 }
@@ -26,7 +25,7 @@ impl RoomTimers {
     }
 
     /// Makes a room due at once.
-    pub fn hurry(&mut self, room: usize) {
+    pub fn set_due(&mut self, room: usize) {
         self.set(room, Some(0));
     }
 
@@ -37,16 +36,5 @@ impl RoomTimers {
 
     pub fn next_us(&self) -> Option<u64> {
         self.queue.first().map(|(at_us, _)| *at_us)
-    }
-}
-
-/// It is stored because a recovered fleet must visit its rooms exactly as the live one did.
-impl Stored for RoomTimers {
-    fn save(&self, out: &mut Saver<'_>) {
-        self.times_us.iter().for_each(|at_us| out.put(at_us));
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        (0..self.times_us.len()).try_for_each(|room| from.get().map(|at_us| self.set(room, at_us)))
     }
 }

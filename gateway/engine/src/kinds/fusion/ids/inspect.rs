@@ -1,4 +1,4 @@
-//! What a line shows of its parts. A part's time is that of its first report.
+//! What a room with ids shows of its parts. A part's time is that of its first report.
 
 use std::ops::Range;
 
@@ -9,13 +9,18 @@ use fogline_learn::LabelledSample;
 use super::parts::Part;
 use super::room::IdRoom;
 use crate::kinds::fusion::room::InspectRoom;
-use crate::kinds::fusion::slots::voices_of_readings;
+use crate::kinds::fusion::slots::votes_from_readings;
 use crate::scores::LabelChange;
 use crate::task::{Context, PastDecision, PastDecisions, SiteVote};
 
 impl IdRoom {
     fn past_of(&self, part: &Part) -> Option<PastDecision> {
-        Some(PastDecision::new(part.id, self.schedule.start_us(part.slot), part.said?, part.mark))
+        Some(PastDecision::new(
+            part.id,
+            self.schedule.start_us(part.slot),
+            part.prediction?,
+            part.mark,
+        ))
     }
 
     /// A decided part's label was `before`, and may be another now.
@@ -29,11 +34,11 @@ impl IdRoom {
             return;
         };
         let labels = [before, part.mark.class()];
-        self.guesser.reveal(part.slot, self.schedule.slot_at(context.now.unix_us), labels);
+        self.baselines.reveal(part.slot, self.schedule.slot_at(context.now.unix_us), labels);
         if let Some((monitor, PastDecision { key, unix_us, said, .. })) =
             context.monitor().zip(self.past_of(part))
         {
-            let subject = self.seating.place;
+            let subject = self.layout.place;
             monitor.handle_label_change(LabelChange { subject, key, unix_us, said, labels });
         }
     }
@@ -46,17 +51,17 @@ impl InspectRoom for IdRoom {
         Box::new(parts.filter_map(|part| self.past_of(part)))
     }
 
-    fn voices(&self, id: Key, keeper: &Self) -> Option<(PastDecision, Vec<SiteVote>)> {
+    fn site_votes(&self, id: Key, shared: &Self) -> Option<(PastDecision, Vec<SiteVote>)> {
         let part = self.parts.get(self.parts.find(id)?)?;
-        let mut voices = voices_of_readings(&keeper.ensemble, &self.columns, &part.readings);
-        voices
+        let mut site_votes = votes_from_readings(&shared.ensemble, &self.columns, &part.readings);
+        site_votes
             .iter_mut()
             .zip(&part.is_reported)
-            .for_each(|(voice, is_in)| voice.is_missing = !is_in);
-        Some((self.past_of(part)?, voices))
+            .for_each(|(site_vote, is_in)| site_vote.is_missing = !is_in);
+        Some((self.past_of(part)?, site_votes))
     }
 
-    fn lessons(&self) -> LabelledSample {
+    fn examples(&self) -> LabelledSample {
         LabelledSample::of(&self.columns, self.ensemble.examples())
     }
 }

@@ -1,10 +1,9 @@
-//! A line's records, in the order in which they were first reported.
+//! A room's parts, in the order in which they were first reported.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
-use fogline_core::{Key, Reading, stored};
+use fogline_core::{Key, Reading};
 
 use crate::labels::Mark;
 use crate::scores::Prediction;
@@ -24,15 +23,13 @@ pub(crate) struct Part {
     pub opinions: Vec<f32>,
     pub mark: Mark,
     /// `None` until it is decided.
-    pub said: Option<Prediction>,
+    pub prediction: Option<Prediction>,
 }
-
-stored!(Part { id, slot, deadline_us, readings, is_reported, opinions, mark, said });
 
 /// Each has a *serial*, which counts up. Serials are not stored, and mean nothing after a restore.
 #[derive(Default)]
 pub(super) struct Parts {
-    queue: VecDeque<Part>,
+    pub(super) queue: VecDeque<Part>,
     first_serial: usize,
     /// The latest part with each id.
     serials: BTreeMap<Key, usize>,
@@ -91,17 +88,5 @@ impl Parts {
             }
             self.first_serial += 1;
         }
-    }
-}
-
-impl Stored for Parts {
-    fn save(&self, out: &mut Saver<'_>) {
-        self.queue.save(out);
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        *self = Self::default();
-        from.fresh::<Vec<Part>>()?.into_iter().for_each(|part| _ = self.push(part));
-        Ok(())
     }
 }

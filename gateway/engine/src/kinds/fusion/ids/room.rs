@@ -1,5 +1,6 @@
-//! A line at work. A part is decided once: when every site that is there has reported it, or else
-//! `wait` after its first report came. A later report still adds to what is learned from it.
+//! A room whose records have ids. A part is decided once: when every site that is there has
+//! reported it, or else `wait` after its first report came. A later report still adds to what is
+//! learned from it.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -24,11 +25,11 @@ use crate::task::{Context, Decision, DecisionStatus};
 /// Beyond this many parts or `label_window`, the oldest is decided without waiting any longer.
 const MAX_OPEN_PARTS: usize = 10_000;
 /// A device that has only lost its connection is back within this, with its spool.
-const REUNION_US: u64 = 15 * SECOND_US;
+const RECONNECT_US: u64 = 15 * SECOND_US;
 
 pub(crate) struct IdRoom {
     pub(super) schedule: Schedule,
-    pub(super) seating: RoomLayout,
+    pub(super) layout: RoomLayout,
     /// Each site's place in a record.
     pub(super) columns: Vec<Range<usize>>,
     pub(super) features: Vec<String>,
@@ -37,17 +38,17 @@ pub(crate) struct IdRoom {
     pub(super) ensemble: Ensemble,
     pub(super) labels_by_class: Box<[u64]>,
     pub(super) labels_learned: u64,
-    pub(super) guesser: Baselines,
+    pub(super) baselines: Baselines,
     pub(super) parts: Parts,
     /// The sites whose devices are away.
     pub(super) absent: Vec<usize>,
     /// Until this Unix time they are still waited for. `None` once it has passed.
-    pub(super) reunion_us: Option<u64>,
+    pub(super) reconnect_by_us: Option<u64>,
     /// Whether no device has joined since a restart. Deadlines stand still meanwhile.
     pub(super) is_paused: bool,
     /// The serials of the undecided parts, and of those among them that may be complete.
     open: BTreeSet<usize>,
-    stirred: BTreeSet<usize>,
+    changed: BTreeSet<usize>,
     /// No earlier part is left for the task's `unlabelled` class.
     assumed_to: usize,
 }
@@ -56,13 +57,13 @@ impl IdRoom {
     pub fn new(
         (settings, ids): (&FusionSettings, &IdSettings),
         schedule: Schedule,
-        seating: &RoomLayout,
+        layout: &RoomLayout,
         seed: u64,
     ) -> Self {
         let classes = settings.classes.len();
         Self {
             schedule,
-            seating: seating.clone(),
+            layout: layout.clone(),
             columns: settings.columns(),
             features: settings.features().collect(),
             label_window: settings.label_window as usize,
@@ -70,13 +71,13 @@ impl IdRoom {
             ensemble: Ensemble::new(settings.width(), classes, settings.memory_bytes, seed),
             labels_by_class: vec![0; classes].into(),
             labels_learned: 0,
-            guesser: Baselines::default(),
+            baselines: Baselines::default(),
             parts: Parts::default(),
             absent: Vec::new(),
-            reunion_us: None,
+            reconnect_by_us: None,
             is_paused: true,
             open: BTreeSet::new(),
-            stirred: BTreeSet::new(),
+            changed: BTreeSet::new(),
             assumed_to: 0,
         }
     }
@@ -85,7 +86,7 @@ impl IdRoom {
     pub(super) fn reopen(&mut self) {
         let open = self.parts.iter().filter(|(_, part)| part.deadline_us.is_some());
         self.open = open.map(|(serial, _)| serial).collect();
-        self.stirred = self.open.clone();
+        self.changed = self.open.clone();
     }
 
     /// The part that a report from this slot is about, unless it is a new one.
@@ -119,20 +120,21 @@ impl IdRoom {
     }
 
     fn is_complete(&self, part: &Part) -> bool {
-        // If all are away, it is the broker that is, and they have much to tell.
-        let gives_up = self.reunion_us.is_none() && self.absent.len() < self.columns.len();
+        // If all are away, the broker is probably down, and their spools will arrive later.
+        let gives_up = self.reconnect_by_us.is_none() && self.absent.len() < self.columns.len();
         let is_lost = |site| gives_up && self.absent.binary_search(&site).is_ok();
         part.is_reported.iter().enumerate().all(|(site, is_reported)| *is_reported || is_lost(site))
     }
 
-    fn call_the_roll(&mut self, context: &mut Context<'_>) {
-        let is_absent = |site: &usize| !context.expects(self.seating.seats[*site].member);
+    fn update_absent(&mut self, context: &mut Context<'_>) {
+        let is_absent = |site: &usize| !context.expects(self.layout.addresses[*site].member);
         let absent: Vec<usize> = (0..self.columns.len()).filter(is_absent).collect();
         if absent != self.absent {
-            (self.absent, self.reunion_us) = (absent, Some(context.now.unix_us + REUNION_US));
+            (self.absent, self.reconnect_by_us) =
+                (absent, Some(context.now.unix_us + RECONNECT_US));
             context.note_change();
-        } else if self.reunion_us.take_if(|at_us| *at_us <= context.now.unix_us).is_some() {
-            self.stirred = self.open.clone();
+        } else if self.reconnect_by_us.take_if(|at_us| *at_us <= context.now.unix_us).is_some() {
+            self.changed = self.open.clone();
             context.note_change();
         }
     }
@@ -140,32 +142,32 @@ impl IdRoom {
     fn decide(&mut self, serial: usize, context: &mut Context<'_>) {
         let is_open = self.open.remove(&serial);
         let Some(part) = self.parts.get_mut(serial).filter(|_| is_open) else { return };
-        let judgement = self.ensemble.judge(&part.readings);
-        let vote = judgement.and_then(|it| Vote::from_scores(&it.probabilities));
+        let inference = self.ensemble.predict(&part.readings);
+        let vote = inference.and_then(|it| Vote::from_scores(&it.probabilities));
         (part.deadline_us, part.opinions) =
-            (None, judgement.map(|it| it.opinions.clone()).unwrap_or_default());
-        part.said = Some(self.guesser.guess().with_vote(vote));
+            (None, inference.map(|it| it.opinions.clone()).unwrap_or_default());
+        part.prediction = Some(self.baselines.guess().with_vote(vote));
         let absent: Vec<_> = (0..self.columns.len()).filter(|it| !part.is_reported[*it]).collect();
         let status = DecisionStatus::of(is_warm(&self.labels_by_class), absent.is_empty());
         context.decide(Decision {
             slot: Some(part.slot),
-            missing: self.seating.names_of(&absent),
-            ..Decision::new(self.seating.place, part.id, vote, status)
+            missing: self.layout.names_of(&absent),
+            ..Decision::new(self.layout.place, part.id, vote, status)
         });
-        self.teach(serial, |mark| ((), mark.take_lesson(1)));
+        self.train(serial, |mark| ((), mark.take_lesson(1)));
         self.note_label(serial, None, context);
         self.parts.trim(self.label_window);
     }
 
-    /// Changes a part's mark, and learns the lesson that comes of that, if any.
-    fn teach<T>(
+    /// Changes a part's mark, and learns the class that comes of that, if any.
+    fn train<T>(
         &mut self,
         serial: usize,
         change: impl FnOnce(&mut Mark) -> (T, Option<Class>),
     ) -> Option<T> {
         let part = self.parts.get_mut(serial)?;
-        let (result, lesson) = change(&mut part.mark);
-        if let Some(class) = lesson {
+        let (result, new_class) = change(&mut part.mark);
+        if let Some(class) = new_class {
             self.ensemble.learn(&part.readings, &std::mem::take(&mut part.opinions), class);
             self.labels_by_class[class.index()] += 1;
             self.labels_learned += 1;
@@ -175,10 +177,10 @@ impl IdRoom {
 
     fn label(&mut self, serial: usize, claim: Claim, context: &mut Context<'_>) -> Option<Outcome> {
         if self.open.contains(&serial) {
-            return self.teach(serial, |mark| (mark.reserve(claim), None));
+            return self.train(serial, |mark| (mark.reserve(claim), None));
         }
         let before = self.parts.get(serial)?.mark.class();
-        let outcome = self.teach(serial, |mark| mark.settle(claim, Mark::MOST_LESSONS));
+        let outcome = self.train(serial, |mark| mark.settle(claim, Mark::MOST_LESSONS));
         self.note_label(serial, before, context);
         outcome
     }
@@ -197,7 +199,7 @@ impl IdRoom {
     /// Goes on under a clock that may show anything. No part may then lie in the future.
     fn set_clock(&mut self, unix_us: u64, deadline_of: impl Fn(u64) -> u64) {
         let now = self.schedule.slot_at(unix_us);
-        self.reunion_us = Some(unix_us + REUNION_US);
+        self.reconnect_by_us = Some(unix_us + RECONNECT_US);
         for part in self.parts.iter_mut() {
             (part.slot, part.deadline_us) =
                 (part.slot.min(now), part.deadline_us.map(&deadline_of));
@@ -227,7 +229,7 @@ impl RoomEngine for IdRoom {
         let Up::Sighting { seat, id, readings } = decode(message)? else {
             return Err(Rejection::Malformed);
         };
-        let site = self.seating.site_at(member, seat).ok_or(Rejection::Malformed)?;
+        let site = self.layout.site_at(member, seat).ok_or(Rejection::Malformed)?;
         let (columns, readings) = (self.columns[site].clone(), readings.readings());
         if readings.len() != columns.len() {
             return Err(Rejection::Malformed);
@@ -243,7 +245,7 @@ impl RoomEngine for IdRoom {
         let part = part.ok_or(Rejection::Duplicate)?;
         part.is_reported[site] = true;
         part.readings.splice(columns, readings);
-        self.stirred.insert(serial);
+        self.changed.insert(serial);
         if self.parts.len() > self.label_window.max(MAX_OPEN_PARTS) {
             self.decide(self.parts.first_serial(), context);
             self.parts.trim(self.label_window);
@@ -277,8 +279,8 @@ impl RoomEngine for IdRoom {
         if self.is_paused {
             return;
         }
-        self.call_the_roll(context);
-        for serial in std::mem::take(&mut self.stirred) {
+        self.update_absent(context);
+        for serial in std::mem::take(&mut self.changed) {
             if self.parts.get(serial).is_some_and(|part| self.is_complete(part)) {
                 self.decide(serial, context);
             }
@@ -290,7 +292,7 @@ impl RoomEngine for IdRoom {
 
     fn poll_timeout(&self, _: Now) -> Option<u64> {
         let due_us = self.first_deadline().map(|(_, due_us)| due_us);
-        due_us.into_iter().chain(self.reunion_us).min().filter(|_| !self.is_paused)
+        due_us.into_iter().chain(self.reconnect_by_us).min().filter(|_| !self.is_paused)
     }
 
     fn labels_learned(&self) -> u64 {

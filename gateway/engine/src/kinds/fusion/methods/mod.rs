@@ -1,5 +1,7 @@
 //! The gateway's half of a fusion method.
 
+use fogline_learn::stored::Persistent;
+
 mod codes;
 mod trouble;
 mod votes;
@@ -28,28 +30,30 @@ use crate::devices::Rejection;
 use crate::task::{Context, DecisionDetail, Notice, SiteVote};
 
 /// What one site said of one record.
-pub trait SiteReport: Stored + Default + Send {
+pub trait SiteReport: Stored + Default + Send + 'static {
     /// Whether it says only that the site's sensors gave nothing.
     fn is_blank(&self) -> bool;
 }
 
-/// Every site's word on a record, where there is one.
+/// Every site's report on a record, where there is one.
 pub(super) type Reports<R> = [Option<ReceivedReport<R>>];
 
 /// Turns the sites' reports into an answer, and learns when the label comes.
 ///
 /// Sites are numbered as in the task's settings. Records are decided in the order of their keys,
 /// and each is learned at most once, at any later time or never.
-pub trait Learner: Stored + Send + Sized + 'static {
+pub trait Learner: Persistent + Send + Sized {
     type Report: SiteReport;
-    /// What must be kept of a decision in order to learn from it. A record that had none has the default.
-    type Memo: Stored + Default + Send;
+    /// What must be kept of a decision in order to learn from it. A record that had none has the
+    /// default.
+    type Memo: Stored + Default + Send + 'static;
     /// Whether it learns from the reports, including those that came too late for the decision.
     const USES_HINDSIGHT: bool = true;
     /// Whether it may ask the sites for more before it decides.
-    const INQUIRES: bool = false;
+    const PULLS_FRAGMENTS: bool = false;
 
-    /// Checks a site's message. `None` if that is no report, but something that the learner asked for.
+    /// Checks a site's message. `None` if that is no report, but something that the learner asked
+    /// for.
     fn read(
         &mut self,
         site: usize,
@@ -62,8 +66,8 @@ pub trait Learner: Stored + Send + Sized + 'static {
         true
     }
 
-    /// Repeats a site's standing orders, at the start of a session.
-    fn greet(&self, _site: usize, _sites: &mut Downlink<'_, '_>) {}
+    /// Repeats a site's current settings, at the start of a session.
+    fn send_settings(&self, _site: usize, _sites: &mut Downlink<'_, '_>) {}
 
     /// Asked from when the reports are in until it agrees, or the record's time is up.
     fn is_ready(
@@ -89,15 +93,17 @@ pub trait Learner: Stored + Send + Sized + 'static {
         sites: &mut Downlink<'_, '_>,
     );
 
-    /// What [`voices`](Self::voices) and [`sample`](Self::sample) still need of a memo once it has taught.
-    fn remains(_: &Self::Memo) -> Self::Memo {
+    /// What [`site_votes`](Self::site_votes) and [`sample`](Self::sample) still need of a memo once
+    /// it has been trained on.
+    fn after_training(_: &Self::Memo) -> Self::Memo {
         Self::Memo::default()
     }
 
-    /// Each site's part in a past decision, and then whatever else had a say.
-    fn voices(&self, memo: &Self::Memo, reports: &Reports<Self::Report>) -> Vec<SiteVote>;
+    /// Each site's part in a past decision, and then any other voters.
+    fn site_votes(&self, memo: &Self::Memo, reports: &Reports<Self::Report>) -> Vec<SiteVote>;
 
-    /// Labelled records as it sees them: those that it remembers, or else the `labelled`, newest first.
+    /// Labelled records as it sees them: those that it remembers, or else the `labelled`, newest
+    /// first.
     fn sample(&self, labelled: impl Iterator<Item = (Self::Memo, Class)>) -> LabelledSample;
 
     /// Exchanges what has been learned, and keeps what is about its own sites.
@@ -106,12 +112,13 @@ pub trait Learner: Stored + Send + Sized + 'static {
     }
 
     /// The labelled records that it remembers.
-    fn lessons(&self) -> Vec<NamedExamples> {
+    fn examples(&self) -> Vec<NamedExamples> {
         Vec::new()
     }
 
-    /// Learns what it can from a predecessor's lessons, and returns the class of each that it took.
-    fn relearn(&mut self, _lessons: &[NamedExamples]) -> Vec<Class> {
+    /// Learns what it can from a predecessor's examples, and returns the class of each that it
+    /// took.
+    fn retrain(&mut self, _examples: &[NamedExamples]) -> Vec<Class> {
         Vec::new()
     }
 }
@@ -122,8 +129,8 @@ pub(super) fn assemble<R: AsRef<[Reading]>>(
     reports: &Reports<R>,
 ) -> SmallVec<[Reading; 64]> {
     let mut record = smallvec![Reading::MISSING; columns.last().map_or(0, |last| last.end)];
-    for (columns, heard) in columns.iter().zip(reports) {
-        let readings = heard.as_ref().map_or(&[][..], |heard| heard.report.as_ref());
+    for (columns, received) in columns.iter().zip(reports) {
+        let readings = received.as_ref().map_or(&[][..], |received| received.report.as_ref());
         record[columns.clone()]
             .iter_mut()
             .zip(readings)
@@ -159,24 +166,25 @@ pub struct NodeEffort {
     pub busy_ns: u64,
 }
 
-/// A learner's way to its sites and to the log.
+/// Lets a learner send to its sites and write to the log.
 pub struct Downlink<'a, 'c> {
     /// The record at hand.
     pub key: Key,
-    pub seats: &'a [SiteAddress],
+    pub addresses: &'a [SiteAddress],
     pub context: &'a mut Context<'c>,
 }
 
 impl Downlink<'_, '_> {
-    /// Sends a site the message made for its seat, reliably.
-    pub fn tell<'m>(&mut self, site: usize, message: impl FnOnce(u8) -> Down<'m>) {
-        let SiteAddress { member, seat } = self.seats[site];
+    /// Sends a site the message made for its number on its device, reliably.
+    pub fn send<'m>(&mut self, site: usize, message: impl FnOnce(u8) -> Down<'m>) {
+        let SiteAddress { member, seat } = self.addresses[site];
         self.context.send(member, self.key, &message(seat));
     }
 
     /// Sends each of the devices that these sites are on a message that is useless when late.
-    pub fn ask_devices_of(&mut self, sites: &[usize], message: &Down<'_>) {
-        let members: BTreeSet<usize> = sites.iter().map(|&site| self.seats[site].member).collect();
+    pub fn send_to_devices_of(&mut self, sites: &[usize], message: &Down<'_>) {
+        let members: BTreeSet<usize> =
+            sites.iter().map(|&site| self.addresses[site].member).collect();
         members.into_iter().for_each(|member| self.context.send_once(member, self.key, message));
     }
 

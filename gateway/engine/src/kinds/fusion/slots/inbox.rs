@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
-use fogline_core::{Key, stored};
+use fogline_core::Key;
 
 use super::packed::{Packable, PackedMap};
 use crate::devices::{MISSED_HEARTBEATS, Rejection};
 
 const NEVER: Key = Key(u64::MAX);
 
-/// A site's word on a record.
+/// A site's report on a record.
 pub struct ReceivedReport<Report> {
     pub report: Report,
     /// Whether it was sent for this very record, and is not an earlier one that still stands.
@@ -19,39 +18,29 @@ pub struct ReceivedReport<Report> {
 }
 
 pub struct Inbox<Report> {
-    timelines: Box<[PackedMap<Report>]>,
+    pub(in crate::kinds::fusion) timelines: Box<[PackedMap<Report>]>,
     /// Reports that lie in the future since the clock went back.
-    shelved: Box<[PackedMap<Report>]>,
+    pub(super) future: Box<[PackedMap<Report>]>,
     /// A live site reports at least once in this many slots. With 1, silence is never an answer.
     interval: u64,
     capacity: usize,
 }
 
-stored!(Inbox<Report: Packable> { timelines, shelved });
-
 impl<Report: Packable> Inbox<Report> {
     /// `capacity` is for each site. Past it, the oldest report goes.
     pub fn new(sites: usize, interval: u64, capacity: usize) -> Self {
-        let [timelines, shelved] =
+        let [timelines, future] =
             [(); 2].map(|()| (0..sites).map(|_| PackedMap::default()).collect());
-        Self { timelines, shelved, interval, capacity }
+        Self { timelines, future, interval, capacity }
     }
 
-    pub fn save_site(&self, site: usize, out: &mut Saver<'_>) {
-        self.timelines[site].save(out);
-    }
-
-    pub fn restore_site(&mut self, site: usize, from: &mut Loader<'_>) -> Restored {
-        self.timelines[site].restore(from)
-    }
-
-    /// Every report, shelved or not.
+    /// Every report, future or not.
     pub fn reports(&self) -> impl Iterator<Item = Report> {
-        let maps = self.timelines.iter().chain(&self.shelved);
+        let maps = self.timelines.iter().chain(&self.future);
         maps.flat_map(|reports| reports.keys().filter_map(|key| reports.get(key)))
     }
 
-    /// Files a report, and returns the records of which it completes the site's account.
+    /// Files a report, and returns the records that it covers.
     pub fn file(
         &mut self,
         site: usize,
@@ -67,23 +56,23 @@ impl<Report: Packable> Inbox<Report> {
         if timeline.len() > self.capacity {
             timeline.remove(timeline.first_key().unwrap_or(key));
         }
-        Ok(self.accounted(previous, key))
+        Ok(self.covered(previous, key))
     }
 
-    fn accounted(&self, previous: Option<Key>, key: Key) -> RangeInclusive<u64> {
+    fn covered(&self, previous: Option<Key>, key: Key) -> RangeInclusive<u64> {
         previous.filter(|previous| key.0 - previous.0 <= self.interval).map_or(key, Key::next).0
             ..=key.0
     }
 
-    /// The records among `keys` that some site has accounted for.
+    /// The records among `keys` that some site has covered.
     pub fn known(&self, keys: Range<Key>) -> BTreeSet<Key> {
         let mut known = BTreeSet::new();
         for timeline in &self.timelines {
             let mut previous =
                 keys.start.0.checked_sub(1).and_then(|before| timeline.key_through(Key(before)));
             for reported in timeline.keys_in(keys.start..NEVER) {
-                let accounted = self.accounted(previous.replace(reported), reported);
-                known.extend(accounted.map(Key).filter(|key| keys.contains(key)));
+                let covered = self.covered(previous.replace(reported), reported);
+                known.extend(covered.map(Key).filter(|key| keys.contains(key)));
             }
         }
         known
@@ -94,9 +83,9 @@ impl<Report: Packable> Inbox<Report> {
         self.timelines[site].last_key() >= Some(key)
     }
 
-    /// The key of a site's word on a record. An earlier report stands if the site is known to have
-    /// been `alive` then, or if its next one came as soon as a live site's does.
-    pub fn standing(&self, site: usize, key: Key, alive: bool) -> Option<Key> {
+    /// The key of a site's report on a record. An earlier report stands if the site is known to
+    /// have been `alive` then, or if its next one came as soon as a live site's does.
+    pub fn effective_key(&self, site: usize, key: Key, alive: bool) -> Option<Key> {
         let timeline = &self.timelines[site];
         let last = timeline.key_through(key)?;
         let is_recent = self.interval > 1 && key.0 - last.0 < MISSED_HEARTBEATS * self.interval;
@@ -105,9 +94,9 @@ impl<Report: Packable> Inbox<Report> {
         (last == key || alive && is_recent || is_confirmed()).then_some(last)
     }
 
-    /// The report that is [`standing`](Self::standing).
-    pub fn heard(&self, site: usize, key: Key, alive: bool) -> Option<ReceivedReport<Report>> {
-        let last = self.standing(site, key, alive)?;
+    /// The report that is [`effective_key`](Self::effective_key).
+    pub fn received(&self, site: usize, key: Key, alive: bool) -> Option<ReceivedReport<Report>> {
+        let last = self.effective_key(site, key, alive)?;
         Some(ReceivedReport { report: self.timelines[site].get(last)?, is_fresh: last == key })
     }
 
@@ -122,27 +111,27 @@ impl<Report: Packable> Inbox<Report> {
         }
     }
 
-    /// Shelves the reports from `next` on, which the clock is about to pass through again.
-    pub fn shelve_from(&mut self, next: Key) {
-        for (timeline, shelf) in self.timelines.iter_mut().zip(&mut self.shelved) {
-            timeline.hand_over(next..NEVER, shelf);
-            while shelf.len() > self.capacity
-                && let Some(furthest) = shelf.last_key()
+    /// Sets aside the reports from `next` on, which the clock is about to pass through again.
+    pub fn move_to_future(&mut self, next: Key) {
+        for (timeline, future) in self.timelines.iter_mut().zip(&mut self.future) {
+            timeline.move_range(next..NEVER, future);
+            while future.len() > self.capacity
+                && let Some(furthest) = future.last_key()
             {
-                shelf.remove(furthest);
+                future.remove(furthest);
             }
         }
     }
 
-    /// Takes back the shelved reports of records that the clock has leapt over. Those of records
+    /// Takes back the future reports of records that the clock has skipped. Those of records
     /// that it has passed through again are let go.
-    pub fn unshelve(&mut self, leapt: Range<Key>) {
-        for site in 0..self.shelved.len() {
-            while let Some(key) = self.shelved[site].first_key().filter(|key| *key < leapt.end) {
-                if let Some(report) = self.shelved[site].get(key).filter(|_| key >= leapt.start) {
+    pub fn recall_future(&mut self, skipped: Range<Key>) {
+        for site in 0..self.future.len() {
+            while let Some(key) = self.future[site].first_key().filter(|key| *key < skipped.end) {
+                if let Some(report) = self.future[site].get(key).filter(|_| key >= skipped.start) {
                     let _ = self.file(site, key, &report);
                 }
-                self.shelved[site].remove(key);
+                self.future[site].remove(key);
             }
         }
     }
@@ -155,7 +144,7 @@ mod tests {
     fn known(interval: u64, alive: bool) -> Vec<u64> {
         let mut inbox = Inbox::new(1, interval, 10);
         [20, 10, 13].into_iter().for_each(|key| _ = inbox.file(0, Key(key), &0_u8).unwrap());
-        (0..40).filter(|&key| inbox.heard(0, Key(key), alive).is_some()).collect()
+        (0..40).filter(|&key| inbox.received(0, Key(key), alive).is_some()).collect()
     }
 
     #[test]

@@ -14,15 +14,15 @@ use crate::scores::LabelChange;
 use crate::task::{Context, PastDecision, PastDecisions, SiteVote};
 
 /// Sites that send readings do not vote, so each gets the class that its readings alone point to.
-pub(crate) fn voices_of_readings(
+pub(crate) fn votes_from_readings(
     ensemble: &Ensemble,
     columns: &[Range<usize>],
     record: &[Reading],
 ) -> Vec<SiteVote> {
-    let voice = |own: &Range<usize>| {
+    let site_vote = |own: &Range<usize>| {
         SiteVote::of(ensemble.vote_on(record, own.clone()), &record[own.clone()])
     };
-    columns.iter().map(voice).collect()
+    columns.iter().map(site_vote).collect()
 }
 
 impl<L: Learner> SlotRoom<L> {
@@ -42,11 +42,17 @@ impl<L: Learner> SlotRoom<L> {
         if labels[0] == labels[1] {
             return;
         }
-        self.guesser.reveal(key, self.schedule.slot_at(context.now.unix_us), labels);
-        let said = record.said.filter(|_| !self.history.is_shelved(key));
-        if let Some((monitor, said)) = context.monitor().zip(said) {
-            let (subject, unix_us) = (self.seating.place, self.about_us(key));
-            monitor.handle_label_change(LabelChange { subject, key, unix_us, said, labels });
+        self.baselines.reveal(key, self.schedule.slot_at(context.now.unix_us), labels);
+        let prediction = record.prediction.filter(|_| !self.history.is_future(key));
+        if let Some((monitor, prediction)) = context.monitor().zip(prediction) {
+            let (subject, unix_us) = (self.layout.place, self.about_us(key));
+            monitor.handle_label_change(LabelChange {
+                subject,
+                key,
+                unix_us,
+                said: prediction,
+                labels,
+            });
         }
     }
 }
@@ -58,23 +64,26 @@ impl<L: Learner> InspectRoom for SlotRoom<L> {
         };
         let records = self.history.newest_first(key(during_us.start)..key(during_us.end));
         Box::new(records.filter_map(|(key, kept)| {
-            Some(PastDecision::new(key, self.about_us(key), kept.said?, kept.mark))
+            Some(PastDecision::new(key, self.about_us(key), kept.prediction?, kept.mark))
         }))
     }
 
-    fn voices(&self, key: Key, keeper: &Self) -> Option<(PastDecision, Vec<SiteVote>)> {
+    fn site_votes(&self, key: Key, shared: &Self) -> Option<(PastDecision, Vec<SiteVote>)> {
         let kept = self.history.get(key)?;
-        let past = PastDecision::new(key, self.about_us(key), kept.said?, kept.mark);
-        let sites = 0..self.seating.seats.len();
+        let past = PastDecision::new(key, self.about_us(key), kept.prediction?, kept.mark);
+        let sites = 0..self.layout.addresses.len();
         // A report that came after the decision is not behind it.
-        let heard = |site| self.inbox.heard(site, key, true).filter(|_| kept.was_present(site));
-        let mut voices =
-            keeper.learner.voices(&kept.memo, &Vec::from_iter(sites.clone().map(heard)));
-        sites.zip(&mut voices).for_each(|(site, voice)| voice.is_missing = !kept.was_present(site));
-        Some((past, voices))
+        let received =
+            |site| self.inbox.received(site, key, true).filter(|_| kept.was_present(site));
+        let mut site_votes =
+            shared.learner.site_votes(&kept.memo, &Vec::from_iter(sites.clone().map(received)));
+        sites
+            .zip(&mut site_votes)
+            .for_each(|(site, site_vote)| site_vote.is_missing = !kept.was_present(site));
+        Some((past, site_votes))
     }
 
-    fn lessons(&self) -> LabelledSample {
+    fn examples(&self) -> LabelledSample {
         let records = self.history.newest_first(Key(0)..Key(u64::MAX));
         self.learner.sample(records.filter_map(|(_, kept)| Some((kept.memo, kept.mark.class()?))))
     }

@@ -1,7 +1,7 @@
 //! What a label does to a fusion task's records.
 //!
-//! A label waits, as `pending`, for a record that is not decided yet, however far ahead, and for one whose readings
-//! are still in the devices' spools after an outage.
+//! A label waits, as `pending`, for a record that is not decided yet, however far ahead, and for
+//! one whose readings are still in the devices' spools after an outage.
 
 use std::ops::Range;
 
@@ -84,11 +84,11 @@ impl<L: Learner> SlotRoom<L> {
             return self.reserve(key..key.next(), claim);
         }
         // Only a learner that goes by the reports can use a record again.
-        let is_reusable = L::USES_HINDSIGHT && !self.history.is_shelved(key);
+        let is_reusable = L::USES_HINDSIGHT && !self.history.is_future(key);
         let (is_first, before) = (!record.mark.has_taught(), record.mark.class());
-        let (outcome, lesson) =
+        let (outcome, new_class) =
             record.mark.settle(claim, if is_reusable { Mark::MOST_LESSONS } else { 1 });
-        if let Some(class) = lesson {
+        if let Some(class) = new_class {
             self.learn(key, &mut record, class, is_first, context);
         }
         self.history.replace(key, &record);
@@ -98,19 +98,21 @@ impl<L: Learner> SlotRoom<L> {
 
     /// Whether a record is as complete as it is soon going to be.
     fn is_learnable(&self, key: Key, record: &KeptRecord<L::Memo>) -> bool {
-        if self.history.is_shelved(key) {
+        if self.history.is_future(key) {
             return false;
         }
-        let is_heard = |site| self.inbox.standing(site, key, record.was_present(site)).is_some();
-        let is_final = |site| is_heard(site) || self.inbox.has_reached(site, key);
-        let sites = || 0..self.seating.seats.len();
+        let is_received =
+            |site| self.inbox.effective_key(site, key, record.was_present(site)).is_some();
+        let is_final = |site| is_received(site) || self.inbox.has_reached(site, key);
+        let sites = || 0..self.layout.addresses.len();
         !L::USES_HINDSIGHT
-            || sites().any(is_heard) && (self.next_key > self.spools_due || sites().all(is_final))
+            || sites().any(is_received)
+                && (self.next_key > self.spools_due || sites().all(is_final))
     }
 
     /// Learns the waiting labels that can be learned, once the record `decided` is.
     pub(super) fn learn_waiting(&mut self, decided: Key, context: &mut Context<'_>) {
-        let looks_back = std::mem::take(&mut self.has_news) || self.spools_due == Some(decided);
+        let looks_back = std::mem::take(&mut self.has_backfill) || self.spools_due == Some(decided);
         let first = if looks_back { Key(0) } else { decided };
         let waiting: Vec<_> = (self.waiting_labels.within(first..decided.next()))
             .flat_map(|(keys, mark)| self.history.keys_in(keys).map(move |key| (key, mark)))
@@ -163,26 +165,26 @@ impl<L: Learner> SlotRoom<L> {
         }
         self.labels_learned += 1;
         self.labels_by_class[class.index()] += 1;
-        if self.history.is_shelved(key) {
+        if self.history.is_future(key) {
             return;
         }
-        // What was kept of the decision serves only its first lesson.
-        let remains = L::remains(&record.memo);
-        let memo = std::mem::replace(&mut record.memo, remains);
-        let sites = (0..self.seating.seats.len()).filter(|_| L::USES_HINDSIGHT);
+        // What was kept of the decision serves only its first training.
+        let after_training = L::after_training(&record.memo);
+        let memo = std::mem::replace(&mut record.memo, after_training);
+        let sites = (0..self.layout.addresses.len()).filter(|_| L::USES_HINDSIGHT);
         let reports: SmallVec<[_; FEW_SITES]> =
-            sites.map(|site| self.inbox.heard(site, key, record.was_present(site))).collect();
+            sites.map(|site| self.inbox.received(site, key, record.was_present(site))).collect();
         self.learner.learn(
             memo,
             &reports,
             class,
-            &mut Downlink { key, seats: &self.seating.seats, context },
+            &mut Downlink { key, addresses: &self.layout.addresses, context },
         );
     }
 
     fn send_labels(&mut self, context: &mut Context<'_>) {
         for (key, class) in std::mem::take(&mut self.unsent_labels) {
-            self.seating
+            self.layout
                 .members()
                 .into_iter()
                 .for_each(|member| context.send(member, key, &Down::Label { class }));

@@ -8,23 +8,23 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use fogline_core::Key;
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored, pack, require, unpack};
+use fogline_core::snapshot::{Restored, Stored, pack, require, unpack};
 
 const PAGE_KEYS: u64 = u64::BITS as u64;
 /// A value's length is one byte, or this and then four.
 const LONG: u8 = u8::MAX;
 
-pub trait Packable: Stored + Default {}
+pub trait Packable: Stored + Default + 'static {}
 
-impl<T: Stored + Default> Packable for T {}
+impl<T: Stored + Default + 'static> Packable for T {}
 
 /// The values of some of 64 keys in a row. It is never empty.
-struct Page {
-    first: u64,
+pub(super) struct Page {
+    pub(super) first: u64,
     /// A bit for each key that has a value.
-    present: u64,
+    pub(super) present: u64,
     /// Each value after its length, by rising key.
-    bytes: Vec<u8>,
+    pub(super) bytes: Vec<u8>,
 }
 
 fn page_of(key: Key) -> u64 {
@@ -93,9 +93,9 @@ impl Page {
     }
 }
 
-pub(super) struct PackedMap<T> {
+pub struct PackedMap<T> {
     /// By rising key.
-    pages: VecDeque<Page>,
+    pub(super) pages: VecDeque<Page>,
     len: usize,
     values: PhantomData<T>,
 }
@@ -216,35 +216,22 @@ impl<T: Packable> PackedMap<T> {
         }
     }
 
+    /// Adds a stored page after the others, if it is sound.
+    pub(super) fn append_page(&mut self, page: Page) -> Restored {
+        let is_next =
+            page.first.is_multiple_of(PAGE_KEYS) && self.last_key() < Some(Key(page.first));
+        require(is_next && page.holds_only::<T>())?;
+        self.len += page.present.count_ones() as usize;
+        self.pages.push_back(page);
+        Ok(())
+    }
+
     /// Moves the values of some keys to another map.
-    pub fn hand_over(&mut self, keys: Range<Key>, to: &mut Self) {
+    pub fn move_range(&mut self, keys: Range<Key>, to: &mut Self) {
         for key in Vec::from_iter(self.keys_in(keys)) {
             self.get(key).inspect(|value| to.insert(key, value));
             self.remove(key);
         }
-    }
-}
-
-/// Pages are stored as they are, so a snapshot of a week of records takes a moment.
-impl<T: Packable> Stored for PackedMap<T> {
-    fn save(&self, out: &mut Saver<'_>) {
-        self.pages.len().save(out);
-        for Page { first, present, bytes } in &self.pages {
-            out.put((first, present, <&minicbor::bytes::ByteSlice>::from(&bytes[..])));
-        }
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        *self = Self::default();
-        for _ in 0..from.count()? {
-            let (first, present, bytes): (u64, u64, &minicbor::bytes::ByteSlice) = from.get()?;
-            require(first.is_multiple_of(PAGE_KEYS) && self.last_key() < Some(Key(first)))?;
-            let page = Page { first, present, bytes: bytes.to_vec() };
-            require(page.holds_only::<T>())?;
-            self.len += present.count_ones() as usize;
-            self.pages.push_back(page);
-        }
-        Ok(())
     }
 }
 
@@ -253,20 +240,20 @@ mod tests {
     use std::collections::BTreeMap;
 
     use fogline_core::RestoreError;
-    use fogline_core::snapshot::copy_by_snapshot;
+    use fogline_learn::stored::copy_through_cbor;
 
     use super::*;
 
     #[test]
     fn it_answers_as_a_plain_map_does_also_after_a_snapshot() {
         for (seed, first) in [(1, 0), (2, 1_000), (3, u64::MAX - 300)] {
-            let mut dice = fastrand::Rng::with_seed(seed);
+            let mut rng = fastrand::Rng::with_seed(seed);
             let (mut packed, mut plain) = (PackedMap::<String>::default(), BTreeMap::new());
             for step in 0..3_000 {
-                let [key, start, end] = [(); 3].map(|()| Key(first + dice.u64(..=300)));
+                let [key, start, end] = [(); 3].map(|()| Key(first + rng.u64(..=300)));
                 // It fills up, and then runs nearly empty.
-                if dice.u8(..100) < if step < 1_000 { 70 } else { 1 } {
-                    let value = "x".repeat([dice.usize(..9), dice.usize(248..260)][step % 2]);
+                if rng.u8(..100) < if step < 1_000 { 70 } else { 1 } {
+                    let value = "x".repeat([rng.usize(..9), rng.usize(248..260)][step % 2]);
                     packed.insert(key, &value);
                     plain.insert(key, value);
                 } else {
@@ -274,7 +261,7 @@ mod tests {
                     plain.remove(&key);
                 }
                 if step % 100 == 0 {
-                    copy_by_snapshot(&std::mem::take(&mut packed), &mut packed).unwrap();
+                    copy_through_cbor(&std::mem::take(&mut packed), &mut packed).unwrap();
                     assert!(packed.keys().eq(plain.keys().copied()));
                 }
                 let keys = || plain.keys().copied();
@@ -301,7 +288,7 @@ mod tests {
             };
             let map =
                 PackedMap::<u8> { pages: pages.iter().map(page).collect(), ..PackedMap::default() };
-            copy_by_snapshot(&map, &mut PackedMap::<u8>::default())
+            copy_through_cbor(&map, &mut PackedMap::<u8>::default())
         };
         assert_eq!(restore(&[(0, 0b11, &[1, 7, 1, 8]), (64, 1, &[1, 9])]), Ok(()));
         for pages in [

@@ -1,4 +1,4 @@
-//! The past records that can still be labelled. It is the gateway's label ledger too: a record
+//! The past records that can still be labelled. A record also
 //! keeps its [`Mark`], so that nothing is learned twice.
 
 use std::ops::Range;
@@ -15,14 +15,15 @@ const NEVER: Key = Key(u64::MAX);
 #[derive(Debug, Default, PartialEq)]
 pub struct KeptRecord<Memo> {
     pub memo: Memo,
-    /// The sites that it was decided without, in rising order. `None` if it was never decided, as in an outage.
+    /// The sites that it was decided without, in rising order. `None` if it was never decided, as
+    /// in an outage.
     pub absent: Option<Vec<usize>>,
     /// `None` likewise.
-    pub said: Option<Prediction>,
+    pub prediction: Option<Prediction>,
     pub mark: Mark,
 }
 
-stored!(KeptRecord<Memo: Packable> { memo, absent, said, mark });
+stored!(KeptRecord<Memo: Packable> { memo, absent, prediction, mark });
 
 impl<Memo> KeptRecord<Memo> {
     pub fn was_present(&self, site: usize) -> bool {
@@ -32,19 +33,17 @@ impl<Memo> KeptRecord<Memo> {
 
 pub struct RecordWindow<Memo> {
     capacity: usize,
-    records: PackedMap<KeptRecord<Memo>>,
+    pub(super) records: PackedMap<KeptRecord<Memo>>,
     /// Those that lie in the future since the clock went back. It may have been wrong to.
-    shelved: PackedMap<KeptRecord<Memo>>,
+    pub(super) future: PackedMap<KeptRecord<Memo>>,
     /// The newest record that was let go.
-    expired_through: Option<Key>,
+    pub(super) expired_through: Option<Key>,
 }
-
-stored!(RecordWindow<Memo: Packable> { records, shelved, expired_through });
 
 impl<Memo: Packable> RecordWindow<Memo> {
     pub fn new(capacity: usize) -> Self {
-        let [records, shelved] = Default::default();
-        Self { capacity, records, shelved, expired_through: None }
+        let [records, future] = Default::default();
+        Self { capacity, records, future, expired_through: None }
     }
 
     pub fn capacity(&self) -> usize {
@@ -55,9 +54,9 @@ impl<Memo: Packable> RecordWindow<Memo> {
     /// through again keeps the label that it had.
     pub fn push(&mut self, key: Key, mut kept: KeptRecord<Memo>) {
         if Some(key) > self.expired_through && !self.records.contains(key) {
-            if let Some(before) = self.shelved.get(key) {
+            if let Some(before) = self.future.get(key) {
                 kept.mark = before.mark;
-                self.shelved.remove(key);
+                self.future.remove(key);
             }
             self.records.insert(key, &kept);
         }
@@ -71,10 +70,10 @@ impl<Memo: Packable> RecordWindow<Memo> {
             self.records.remove(oldest);
             self.expired_through = Some(oldest);
         }
-        while self.shelved.len() > self.capacity
-            && let Some(furthest) = self.shelved.last_key()
+        while self.future.len() > self.capacity
+            && let Some(furthest) = self.future.last_key()
         {
-            self.shelved.remove(furthest);
+            self.future.remove(furthest);
         }
     }
 
@@ -90,18 +89,18 @@ impl<Memo: Packable> RecordWindow<Memo> {
         self.records.get(key)
     }
 
-    /// A record that is shelved, too.
+    /// A record that is in the future, too.
     pub fn find(&self, key: Key) -> Option<KeptRecord<Memo>> {
-        self.records.get(key).or_else(|| self.shelved.get(key))
+        self.records.get(key).or_else(|| self.future.get(key))
     }
 
-    pub fn is_shelved(&self, key: Key) -> bool {
-        self.shelved.contains(key)
+    pub fn is_future(&self, key: Key) -> bool {
+        self.future.contains(key)
     }
 
     /// Replaces a record that was [found](Self::find).
     pub fn replace(&mut self, key: Key, kept: &KeptRecord<Memo>) {
-        if self.is_shelved(key) { &mut self.shelved } else { &mut self.records }.insert(key, kept);
+        if self.is_future(key) { &mut self.future } else { &mut self.records }.insert(key, kept);
     }
 
     pub fn newest_first(&self, keys: Range<Key>) -> impl Iterator<Item = (Key, KeptRecord<Memo>)> {
@@ -113,21 +112,21 @@ impl<Memo: Packable> RecordWindow<Memo> {
         if Some(key) <= self.expired_through { Outcome::Expired } else { Outcome::Unknown }
     }
 
-    /// Shelved records are among them, so that their labels can wait for the clock.
+    /// Future records are among them, so that their labels can wait for the clock.
     pub fn keys_in(&self, range: Range<Key>) -> impl Iterator<Item = Key> {
-        self.records.keys_in(range.clone()).chain(self.shelved.keys_in(range))
+        self.records.keys_in(range.clone()).chain(self.future.keys_in(range))
     }
 
     /// Every record, with its mark.
     pub fn ledger(&self) -> impl Iterator<Item = (Key, Mark)> {
-        let keys = self.records.keys().chain(self.shelved.keys());
+        let keys = self.records.keys().chain(self.future.keys());
         keys.filter_map(|key| Some((key, self.find(key)?.mark)))
     }
 
-    /// Shelves the records from `next` on, and takes back those before it.
+    /// Sets aside the records from `next` on, and takes back those before it.
     pub fn go_to(&mut self, next: Key) {
-        self.shelved.hand_over(Key(0)..next, &mut self.records);
-        self.records.hand_over(next..NEVER, &mut self.shelved);
+        self.future.move_range(Key(0)..next, &mut self.records);
+        self.records.move_range(next..NEVER, &mut self.future);
         self.expired_through.take_if(|through| *through >= next);
         self.trim();
     }
@@ -148,9 +147,9 @@ mod tests {
 
     fn train(history: &mut RecordWindow<u64>, key: u64) -> Option<u64> {
         let mut kept = history.get(Key(key))?;
-        let (_, lesson) = kept.mark.settle(Claim::of(Action::Label, 0), 1);
+        let (_, new_class) = kept.mark.settle(Claim::of(Action::Label, 0), 1);
         history.replace(Key(key), &kept);
-        lesson.map(|_| kept.memo)
+        new_class.map(|_| kept.memo)
     }
 
     #[test]

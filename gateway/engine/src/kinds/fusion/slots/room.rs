@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use fogline_core::Key;
 use fogline_core::kinds::fusion::Up;
 use fogline_core::learn::Class;
 use fogline_core::time::{SECOND_US, Schedule};
 use fogline_core::wire::decode;
-use fogline_core::{Key, stored};
 use smallvec::SmallVec;
 
 use super::inbox::Inbox;
@@ -35,18 +35,19 @@ pub(super) const FEW_SITES: usize = 8;
 pub struct SlotRoom<L: Learner> {
     pub schedule: Schedule,
     pub method: FusionMethod,
-    pub seating: RoomLayout,
+    pub layout: RoomLayout,
     /// A label trains the record this many slots before its own.
     pub horizon_slots: u64,
     /// The sites that vote with a given model, and so need no labels.
     given_sites: Vec<usize>,
     pub learner: L,
     /// Nothing is decided until a device has joined.
-    started: bool,
+    pub(super) started: bool,
     /// The oldest record that is not decided yet.
     pub next_key: Option<Key>,
-    /// The site that was last waited for. Looking there first saves going over them all for every report.
-    straggler: usize,
+    /// The site that was last waited for. Looking there first saves going over them all for every
+    /// report.
+    last_awaited: usize,
     pub inbox: Inbox<L::Report>,
     pub history: RecordWindow<L::Memo>,
     /// Labels that came before their record.
@@ -54,25 +55,20 @@ pub struct SlotRoom<L: Learner> {
     /// The slot by which the device that joined last should have delivered its spool.
     pub spools_due: Option<Key>,
     /// Whether a past record has been added to, so that a label may no longer have to wait.
-    pub has_news: bool,
+    pub has_backfill: bool,
     /// Labels that the sites will be sent with the next batch.
     pub unsent_labels: BTreeMap<Key, Class>,
     pub labels_learned: u64,
     /// Of those that the present model has had.
     pub labels_by_class: Box<[u64]>,
-    pub guesser: Baselines,
+    pub baselines: Baselines,
 }
-
-stored!(SlotRoom<L: Learner> {
-    learner, started, next_key, inbox, history, waiting_labels, spools_due, has_news, unsent_labels,
-    labels_learned, labels_by_class, guesser,
-} if is_sound);
 
 impl<L: Learner> SlotRoom<L> {
     pub fn new(
         settings: &FusionSettings,
         schedule: Schedule,
-        seating: &RoomLayout,
+        layout: &RoomLayout,
         learner: L,
     ) -> Self {
         let interval =
@@ -81,14 +77,14 @@ impl<L: Learner> SlotRoom<L> {
         Self {
             schedule,
             method: settings.method,
-            seating: seating.clone(),
+            layout: layout.clone(),
             horizon_slots: settings.horizon_slots.into(),
             given_sites: settings.given_voters(),
             learner,
-            guesser: Baselines::default(),
+            baselines: Baselines::default(),
             started: false,
             next_key: None,
-            straggler: 0,
+            last_awaited: 0,
             inbox: Inbox::new(
                 settings.sites.len(),
                 interval,
@@ -96,7 +92,7 @@ impl<L: Learner> SlotRoom<L> {
             ),
             waiting_labels: MarkRuns::default(),
             spools_due: None,
-            has_news: false,
+            has_backfill: false,
             labels_learned: 0,
             unsent_labels: BTreeMap::new(),
             history: RecordWindow::new(window),
@@ -104,7 +100,7 @@ impl<L: Learner> SlotRoom<L> {
         }
     }
 
-    fn is_sound(&self) -> bool {
+    pub(super) fn is_sound(&self) -> bool {
         let classes = self.labels_by_class.len();
         self.waiting_labels.fit(classes)
             && self.history.ledger().all(|(_, mark)| mark.fits(classes))
@@ -117,8 +113,11 @@ impl<L: Learner> SlotRoom<L> {
 
     /// When to stop waiting for reports. A learner that may ask for more gets half of the wait.
     fn gathered_us(&self, key: Key) -> u64 {
-        let reserved_us =
-            if L::INQUIRES { (self.schedule.wait_us - self.schedule.batch_us) / 2 } else { 0 };
+        let reserved_us = if L::PULLS_FRAGMENTS {
+            (self.schedule.wait_us - self.schedule.batch_us) / 2
+        } else {
+            0
+        };
         self.schedule.deadline_us(key) - reserved_us
     }
 
@@ -128,45 +127,50 @@ impl<L: Learner> SlotRoom<L> {
     }
 
     fn is_complete(&mut self, key: Key, context: &Context<'_>) -> bool {
-        let mut sites = (self.straggler..self.seating.seats.len()).chain(0..self.straggler);
+        let mut sites =
+            (self.last_awaited..self.layout.addresses.len()).chain(0..self.last_awaited);
         let is_awaited = |&site: &usize| {
-            !self.inbox.has_reached(site, key) && context.expects(self.seating.seats[site].member)
+            !self.inbox.has_reached(site, key)
+                && context.expects(self.layout.addresses[site].member)
         };
         if let Some(site) = sites.clone().find(is_awaited) {
-            self.straggler = site;
+            self.last_awaited = site;
             return false;
         }
         sites.any(|site| self.inbox.has_reached(site, key))
     }
 
-    /// Decides a record, unless the learner wants more and there is time for that. Returns whether it did.
+    /// Decides a record, unless the learner wants more and there is time for that. Returns whether
+    /// it did.
     fn decide(&mut self, key: Key, is_overdue: bool, context: &mut Context<'_>) -> bool {
-        let heard = |(site, seat): (usize, &SiteAddress)| {
-            self.inbox.heard(site, key, context.expects(seat.member))
+        let received = |(site, seat): (usize, &SiteAddress)| {
+            self.inbox.received(site, key, context.expects(seat.member))
         };
         let reports: SmallVec<[_; FEW_SITES]> =
-            self.seating.seats.iter().enumerate().map(heard).collect();
-        let sites = &mut Downlink { key, seats: &self.seating.seats, context };
+            self.layout.addresses.iter().enumerate().map(received).collect();
+        let sites = &mut Downlink { key, addresses: &self.layout.addresses, context };
         if !is_overdue && !self.learner.is_ready(&reports, sites) {
             return false;
         }
         let LearnerAnswer { vote, memo, effort } = self.learner.decide(&reports, sites);
-        let is_absent =
-            |site: &usize| reports[*site].as_ref().is_none_or(|heard| heard.report.is_blank());
+        let is_absent = |site: &usize| {
+            reports[*site].as_ref().is_none_or(|received| received.report.is_blank())
+        };
         let absent: Vec<usize> = (0..reports.len()).filter(is_absent).collect();
         let has_given = self.given_sites.iter().any(|site| !is_absent(site));
         let status = DecisionStatus::of(self.is_warm() || has_given, absent.is_empty());
-        let (missing, detail) =
-            (self.seating.names_of(&absent), effort.map(|it| Arc::new(it) as _));
+        let (missing, detail) = (self.layout.names_of(&absent), effort.map(|it| Arc::new(it) as _));
         context.decide(Decision {
             missing,
             detail,
-            ..Decision::new(self.seating.place, key, vote, status)
+            ..Decision::new(self.layout.place, key, vote, status)
         });
         self.next_key = Some(key.next());
-        let said = Some(self.guesser.guess().with_vote(vote));
-        self.history
-            .push(key, KeptRecord { memo, absent: Some(absent), said, mark: Mark::default() });
+        let prediction = Some(self.baselines.guess().with_vote(vote));
+        self.history.push(
+            key,
+            KeptRecord { memo, absent: Some(absent), prediction, mark: Mark::default() },
+        );
         self.learn_waiting(key, context);
         if let Some(spent) =
             if L::USES_HINDSIGHT { self.history.expired_through() } else { Some(key) }
@@ -176,18 +180,19 @@ impl<L: Learner> SlotRoom<L> {
         true
     }
 
-    /// Moves on to `next` without deciding what lies before it. What is known of that can be labelled.
+    /// Moves on to `next` without deciding what lies before it. What is known of that can be
+    /// labelled.
     fn skip_to(&mut self, next: Key) {
-        let leapt = self.next_key.replace(next).unwrap_or(next)..next;
+        let skipped = self.next_key.replace(next).unwrap_or(next)..next;
         self.history.go_to(next);
-        self.inbox.unshelve(leapt.clone());
+        self.inbox.recall_future(skipped.clone());
         if L::USES_HINDSIGHT {
             self.inbox
-                .known(leapt)
+                .known(skipped)
                 .into_iter()
                 .for_each(|key| self.history.push(key, KeptRecord::default()));
         }
-        self.has_news = true;
+        self.has_backfill = true;
     }
 
     fn limit_backlog(&mut self, unix_us: u64) {
@@ -202,7 +207,7 @@ impl<L: Learner> SlotRoom<L> {
         let upcoming = self.schedule.slot_at(unix_us).next();
         let next = self.next_key.unwrap_or(upcoming);
         if next.0.saturating_sub(upcoming.0) > (LONGEST_PAUSE_US / self.schedule.period_us).max(2) {
-            self.inbox.shelve_from(upcoming);
+            self.inbox.move_to_future(upcoming);
             self.skip_to(upcoming);
         } else {
             self.skip_to(next.max(upcoming));
@@ -223,9 +228,14 @@ impl<L: Learner> RoomEngine for SlotRoom<L> {
         }
         self.spools_due =
             Some(Key(self.schedule.slot_at(unix_us).0 + u64::from(self.schedule.heartbeat_slots)));
-        let mut downlink =
-            Downlink { key: self.schedule.slot_at(unix_us), seats: &self.seating.seats, context };
-        self.seating.sites_on(member).for_each(|site| self.learner.greet(site, &mut downlink));
+        let mut downlink = Downlink {
+            key: self.schedule.slot_at(unix_us),
+            addresses: &self.layout.addresses,
+            context,
+        };
+        self.layout
+            .sites_on(member)
+            .for_each(|site| self.learner.send_settings(site, &mut downlink));
     }
 
     fn handle_message(
@@ -236,7 +246,7 @@ impl<L: Learner> RoomEngine for SlotRoom<L> {
         context: &mut Context<'_>,
     ) -> Result<(), Rejection> {
         let message: Up<'_> = decode(message)?;
-        let site = self.seating.site_at(member, message.seat()).ok_or(Rejection::Malformed)?;
+        let site = self.layout.site_at(member, message.seat()).ok_or(Rejection::Malformed)?;
         let Some(report) = self.learner.read(site, key, &message)? else { return Ok(()) };
         // The newest slot that a device with a good clock could be reporting on.
         if key
@@ -251,10 +261,10 @@ impl<L: Learner> RoomEngine for SlotRoom<L> {
         if key < next && !L::USES_HINDSIGHT {
             return Err(Rejection::Late);
         }
-        let accounted = self.inbox.file(site, key, &report)?;
+        let covered = self.inbox.file(site, key, &report)?;
         if key < next {
-            accounted.for_each(|key| self.history.push(Key(key), KeptRecord::default()));
-            self.has_news = true;
+            covered.for_each(|key| self.history.push(Key(key), KeptRecord::default()));
+            self.has_backfill = true;
         }
         Ok(())
     }

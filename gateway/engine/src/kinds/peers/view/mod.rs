@@ -96,11 +96,11 @@ impl PeersView {
             }
         }
         let mut in_order: Vec<usize> = (0..sites.len()).collect();
-        let whereabouts = |site: usize| {
+        let position_of = |site: usize| {
             sites[site].place.as_ref().map(|it| (&it.road, !it.is_rising, it.position))
         };
         in_order.sort_by(|a, b| {
-            whereabouts(*a).partial_cmp(&whereabouts(*b)).unwrap_or(std::cmp::Ordering::Equal)
+            position_of(*a).partial_cmp(&position_of(*b)).unwrap_or(std::cmp::Ordering::Equal)
         });
         let rows = in_order.chunks(sites.len().div_ceil(MOST_ROWS).max(1)).enumerate();
         let places = rows.map(|(row, together)| {
@@ -171,7 +171,7 @@ fn listeners(plan: &TaskPlan) -> Vec<u64> {
     for name in plan.roles.iter().filter_map(|role| role.role()).flat_map(|role| role.neighbours())
     {
         match plan.roles.binary_search_by(|role| role.device.as_str().cmp(name)) {
-            Ok(speaker) => listeners[speaker] += 1,
+            Ok(sender) => listeners[sender] += 1,
             Err(_) => to_all += 1,
         }
     }
@@ -248,7 +248,7 @@ impl KindView for PeersView {
         let (engine, site, now_us) = (at.engine.downcast()?, at.subject, at.now_us);
         let track = &self.tracks[site];
         let verdict = track.verdicts.at(key).filter(|_| key <= self.schedule.slot_at(now_us))?;
-        let voice = |peer: usize| {
+        let vote_of = |peer: usize| {
             let score = self.tracks[peer].votes.at(key).map(|vote| f32::from(vote) / self.grade);
             SiteVote {
                 name: at.plan.shape.subjects[peer].name.clone(),
@@ -260,7 +260,7 @@ impl KindView for PeersView {
         let others = track.peers.iter().map(|&peer| usize::from(peer)).filter(|peer| *peer != site);
         Some((
             self.past(engine, site, key, verdict),
-            [site].into_iter().chain(others).map(voice).collect(),
+            [site].into_iter().chain(others).map(vote_of).collect(),
         ))
     }
 

@@ -79,17 +79,17 @@ impl PeersView {
         let mut found = Vec::new();
         for (site, track) in self.tracks.iter().enumerate() {
             let stretches = track.verdicts.within(self.window(now_us)).rev().take(SEARCHED_CHANGES);
-            let roused: Vec<_> = stretches
+            let alarms: Vec<_> = stretches
                 .filter_map(|(keys, verdict)| Some((keys, verdict?)))
                 .filter(|(_, verdict)| verdict.is_alarm() || verdict.in_incident)
                 .collect();
-            for spell in roused
+            for run in alarms
                 .chunk_by(|(later, _), (earlier, _)| later.start.0 - earlier.end.0 <= LULL_SLOTS)
             {
-                let ((last, _), (first, verdict)) = (&spell[0], &spell[spell.len() - 1]);
+                let ((last, _), (first, verdict)) = (&run[0], &run[run.len() - 1]);
                 let past = self.past(engine, site, first.start, *verdict);
                 if past.given_label().is_none() {
-                    let doubt = if spell.iter().any(|(_, it)| it.in_incident) { 1.0 } else { 0.5 };
+                    let doubt = if run.iter().any(|(_, it)| it.in_incident) { 1.0 } else { 0.5 };
                     found.push(Suggestion {
                         subject: site,
                         decision: PastDecision { doubt, ..past },

@@ -14,17 +14,17 @@ const MOST_TRIES: usize = 10_000;
 const MOST_SOURCES: usize = 64;
 
 pub(super) fn improve<'a>(
-    market: &'a Allocation,
+    allocation: &'a Allocation,
     prices: &PerStage,
     chosen: Vec<&'a PricedPoint>,
 ) -> Vec<&'a PricedPoint> {
     if chosen.len() > MOST_SOURCES {
         return chosen;
     }
-    let priced = prices.iter().zip(&market.limits).filter(|(price, _)| **price > 0.0);
+    let priced = prices.iter().zip(&allocation.limits).filter(|(price, _)| **price > 0.0);
     let mut ceiling: f64 = priced.map(|(price, limit)| price * limit).sum();
     let mut regrets = Vec::new();
-    for (offers, own) in market.offers.iter().zip(&chosen) {
+    for (offers, own) in allocation.offers.iter().zip(&chosen) {
         let profit = |offer: &PricedPoint| offer.rate * offer.profit(prices);
         let best = offers.iter().map(profit).fold(f64::NEG_INFINITY, f64::max);
         ceiling += best;
@@ -35,12 +35,12 @@ pub(super) fn improve<'a>(
         regrets.push(ranked);
     }
     let mut least_loads = vec![[0.0; MOST_STAGES]; chosen.len() + 1];
-    for (source, offers) in market.offers.iter().enumerate().rev() {
+    for (source, offers) in allocation.offers.iter().enumerate().rev() {
         least_loads[source] =
             array::from_fn(|s| least_loads[source + 1][s] + least_load(offers, s));
     }
     let mut search = BranchAndBound {
-        market,
+        allocation,
         least_loads,
         worth: worth_of(&chosen),
         best: chosen,
@@ -56,7 +56,7 @@ fn worth_of(chosen: &[&PricedPoint]) -> f64 {
 }
 
 struct BranchAndBound<'a> {
-    market: &'a Allocation,
+    allocation: &'a Allocation,
     /// What the sources from each one on must send at least.
     least_loads: Vec<PerStage>,
     best: Vec<&'a PricedPoint>,
@@ -85,7 +85,7 @@ impl<'a> BranchAndBound<'a> {
             }
             self.tries += 1;
             let (load, to_come) = (offer.added_to(load), self.least_loads[self.path.len() + 1]);
-            if self.market.fits(&array::from_fn(|stage| load[stage] + to_come[stage])) {
+            if self.allocation.fits(&array::from_fn(|stage| load[stage] + to_come[stage])) {
                 self.path.push(offer);
                 self.descend(later, &load, ceiling - regret);
                 self.path.pop();

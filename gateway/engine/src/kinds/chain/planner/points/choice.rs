@@ -32,12 +32,12 @@ pub(crate) struct Demand<'a> {
 /// `capacities` are items a second, audits included. The first stage's is ignored, since no
 /// threshold changes its load. A stage that is overloaded whatever is chosen gets the least load.
 pub(crate) fn choose(demands: &[Demand<'_>], capacities: &[f64], audit: f64) -> Vec<usize> {
-    let market = Allocation::new(demands, capacities, audit);
-    let prices = market.prices();
-    let mut chosen = market.bought(&prices);
+    let allocation = Allocation::new(demands, capacities, audit);
+    let prices = allocation.prices();
+    let mut chosen = allocation.best_offers(&prices);
     if prices.iter().any(|price| *price > 0.0) {
-        market.spend_the_rest(&prices, &mut chosen);
-        chosen = super::branch_and_bound::improve(&market, &prices, chosen);
+        allocation.spend_the_rest(&prices, &mut chosen);
+        chosen = super::branch_and_bound::improve(&allocation, &prices, chosen);
     }
     chosen.iter().map(|offer| offer.point).collect()
 }
@@ -104,7 +104,7 @@ impl Allocation {
     }
 
     /// Each source's most profitable offer.
-    fn bought(&self, prices: &PerStage) -> Vec<&PricedPoint> {
+    fn best_offers(&self, prices: &PerStage) -> Vec<&PricedPoint> {
         let best = self.offers.iter().filter_map(|offers| {
             let priced = offers.iter().map(|offer| (offer.profit(prices), offer));
             priced.reduce(|best, next| if next.0 > best.0 { next } else { best })
@@ -125,7 +125,7 @@ impl Allocation {
                 prices[stage] = self.least_price(|price| {
                     let mut prices = prices;
                     prices[stage] = price;
-                    load_of(&self.bought(&prices))[stage] <= self.limits[stage]
+                    load_of(&self.best_offers(&prices))[stage] <= self.limits[stage]
                 });
             }
             if prices == before {
@@ -136,7 +136,11 @@ impl Allocation {
         let raised = |surcharge: f64| -> PerStage {
             array::from_fn(|s| if self.limits[s].is_finite() { prices[s] + surcharge } else { 0.0 })
         };
-        raised(self.least_price(|surcharge| self.fits(&load_of(&self.bought(&raised(surcharge))))))
+        raised(
+            self.least_price(|surcharge| {
+                self.fits(&load_of(&self.best_offers(&raised(surcharge))))
+            }),
+        )
     }
 
     fn least_price(&self, is_enough: impl Fn(f64) -> bool) -> f64 {

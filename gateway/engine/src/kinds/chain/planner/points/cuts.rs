@@ -29,7 +29,7 @@ pub(super) fn cuts(
     let count = (1..=MOST_QUANTILES).rfind(fits)?;
 
     let mut cuts = if search == Search::Verdict {
-        wary(&positives, count)
+        conservative_quantiles(&positives, count)
     } else {
         quantiles(&positives, count)
     };
@@ -65,7 +65,7 @@ fn quantiles(sorted: &[Positive], count: usize) -> Vec<f32> {
 /// since only audits see below it. The cut that looks free therefore lies as far under the lowest
 /// positive as the lower quartile lies over it. For when capacity is short there is also one just
 /// above the lowest, whose loss shows.
-fn wary(sorted: &[Positive], count: usize) -> Vec<f32> {
+fn conservative_quantiles(sorted: &[Positive], count: usize) -> Vec<f32> {
     let lowest = sorted[0].0;
     let quartile = sorted[(sorted.len() / 4).max(LEAST_POSITIVES - 1)].0;
     let mut cuts = quantiles(sorted, (count - 1).max(2));

@@ -85,7 +85,7 @@ impl Setting {
     }
 }
 
-pub(super) fn trace(model: &impl ErrorModel, theta: f64) -> Vec<Point> {
+pub(super) fn pareto_points(model: &impl ErrorModel, theta: f64) -> Vec<Point> {
     let mut settings = vec![Setting::EMPTY];
     for cuts in &model.cuts()[..model.cuts().len() - 1] {
         let mut longer = Vec::with_capacity(settings.len() * cuts.len());

@@ -98,10 +98,10 @@ pub(crate) fn survey<'a>(
     }
     Some(match search {
         Search::Labels | Search::Verdict => {
-            frontier::trace(&direct::SettingCounts::new(search, examples, fixed)?, theta)
+            frontier::pareto_points(&direct::SettingCounts::new(search, examples, fixed)?, theta)
         }
         Search::Independent | Search::Nested => {
-            frontier::trace(&product::Curves::new(search, examples, fixed)?, theta)
+            frontier::pareto_points(&product::Curves::new(search, examples, fixed)?, theta)
         }
     })
 }

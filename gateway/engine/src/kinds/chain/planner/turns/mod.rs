@@ -70,33 +70,33 @@ pub(crate) struct Infeasible {
 
 /// The shortest cycle that carries the rates on time, or else the one whose cuts cost least.
 pub(crate) fn plan(pipeline: Pipeline, requests: &[TurnRequest]) -> Result<Cycle, Infeasible> {
-    let rota = TurnPlan::new(pipeline, requests);
+    let turns = TurnPlan::new(pipeline, requests);
     let tightest = (requests.iter().enumerate())
         .filter(|(_, request)| request.rate > 0.0)
         .min_by(|(_, a), (_, b)| a.deadline_s.total_cmp(&b.deadline_s));
-    let least_others = rota.sources.len() as f64 - 1.0;
+    let least_others = turns.sources.len() as f64 - 1.0;
     if let Some((source, request)) = tightest
-        && rota.most_others(request) < least_others
+        && turns.most_others(request) < least_others
     {
-        let spare_s = request.deadline_s - rota.gaps_s() - pipeline.latency_s;
+        let spare_s = request.deadline_s - turns.gaps_s() - pipeline.latency_s;
         return Err(Infeasible {
             source,
-            least_deadline_s: rota.worst_delay_s(least_others),
+            least_deadline_s: turns.worst_delay_s(least_others),
             least_discharge_rate: (spare_s > 0.0)
-                .then(|| (least_others + rota.own_slots()) / spare_s),
+                .then(|| (least_others + turns.own_slots()) / spare_s),
         });
     }
-    if rota.sources.len() < 2 {
+    if turns.sources.len() < 2 {
         return Ok(least(pipeline, requests));
     }
-    let quotas = rota.admit().unwrap_or_else(|| reallocation::cheapest(&rota));
-    Ok(rota.cycle(requests, &quotas))
+    let quotas = turns.admit().unwrap_or_else(|| reallocation::cheapest(&turns));
+    Ok(turns.cycle(requests, &quotas))
 }
 
 /// One item a turn, whatever the deadlines.
 pub(crate) fn least(pipeline: Pipeline, requests: &[TurnRequest]) -> Cycle {
-    let rota = TurnPlan::new(pipeline, requests);
-    rota.cycle(requests, &vec![1.0; rota.sources.len()])
+    let turns = TurnPlan::new(pipeline, requests);
+    turns.cycle(requests, &vec![1.0; turns.sources.len()])
 }
 
 impl Cycle {

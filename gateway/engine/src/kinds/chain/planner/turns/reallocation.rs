@@ -15,10 +15,10 @@ use crate::kinds::chain::planner::rates::WaterFilling;
 const TIE: f64 = 1e-12;
 
 /// Needs at least two sources, and one item a turn to be on time.
-pub(super) fn cheapest(rota: &TurnPlan) -> Vec<f64> {
-    let (fewest, most) = (rota.sources.len() as f64, most_items(rota));
-    let start = least_bound(rota, fewest, most);
-    let first = Relaxed::new(rota, start);
+pub(super) fn cheapest(turns: &TurnPlan) -> Vec<f64> {
+    let (fewest, most) = (turns.sources.len() as f64, most_items(turns));
+    let start = least_bound(turns, fewest, most);
+    let first = Relaxed::new(turns, start);
     let mut quotas = first.whole_quotas();
     let (mut least_cost, mut best_items) = (first.cost_of(&quotas), start);
 
@@ -26,7 +26,7 @@ pub(super) fn cheapest(rota: &TurnPlan) -> Vec<f64> {
     let mut tries = 1;
     while !fronts.is_empty() {
         fronts.retain_mut(|(items, step)| {
-            if tries >= rota.most_tries() {
+            if tries >= turns.most_tries() {
                 *step *= 2.0;
             }
             *items += *step;
@@ -34,7 +34,7 @@ pub(super) fn cheapest(rota: &TurnPlan) -> Vec<f64> {
                 return false;
             }
             tries += 1;
-            let relaxed = Relaxed::new(rota, *items);
+            let relaxed = Relaxed::new(turns, *items);
             if relaxed.bound() > least_cost * (1.0 + TIE) {
                 return false;
             }
@@ -51,23 +51,23 @@ pub(super) fn cheapest(rota: &TurnPlan) -> Vec<f64> {
 }
 
 /// The least quotas with which every source is on time in a cycle of this many items.
-fn least_quotas(rota: &TurnPlan, items: f64) -> impl Iterator<Item = f64> {
-    rota.sources.iter().map(move |source| (items - rota.most_others(source)).max(1.0))
+fn least_quotas(turns: &TurnPlan, items: f64) -> impl Iterator<Item = f64> {
+    turns.sources.iter().map(move |source| (items - turns.most_others(source)).max(1.0))
 }
 
 /// Taking an item from a cycle delays nobody, so every smaller total works too.
-fn most_items(rota: &TurnPlan) -> f64 {
-    let (mut works, mut fails) = (rota.sources.len() as f64, MOST_ITEMS + 1.0);
+fn most_items(turns: &TurnPlan) -> f64 {
+    let (mut works, mut fails) = (turns.sources.len() as f64, MOST_ITEMS + 1.0);
     while fails - works > 1.0 {
         let items = works.midpoint(fails).floor();
-        if least_quotas(rota, items).sum::<f64>() <= items { works = items } else { fails = items }
+        if least_quotas(turns, items).sum::<f64>() <= items { works = items } else { fails = items }
     }
     works
 }
 
 /// The total at which the bound is least. Ties go to longer cycles, which lose less to rounding.
-fn least_bound(rota: &TurnPlan, mut low: f64, mut high: f64) -> f64 {
-    let bound = |items| Relaxed::new(rota, items).bound();
+fn least_bound(turns: &TurnPlan, mut low: f64, mut high: f64) -> f64 {
+    let bound = |items| Relaxed::new(turns, items).bound();
     while low < high {
         let third = ((high - low) / 3.0).floor();
         let (left, right) = (low + third, high - third);
@@ -82,27 +82,27 @@ fn least_bound(rota: &TurnPlan, mut low: f64, mut high: f64) -> f64 {
 
 /// The best fractional quotas for one total.
 struct Relaxed<'a> {
-    rota: &'a TurnPlan,
+    turns: &'a TurnPlan,
     items: f64,
     length_s: f64,
     filling: WaterFilling,
 }
 
 impl<'a> Relaxed<'a> {
-    fn new(rota: &'a TurnPlan, items: f64) -> Self {
-        let length_s = rota.length_s(items);
-        let floors: Vec<f64> = least_quotas(rota, items).map(|quota| quota / length_s).collect();
-        let filling = rates::fill(&rota.sources, &floors, items / length_s);
-        Self { rota, items, length_s, filling }
+    fn new(turns: &'a TurnPlan, items: f64) -> Self {
+        let length_s = turns.length_s(items);
+        let floors: Vec<f64> = least_quotas(turns, items).map(|quota| quota / length_s).collect();
+        let filling = rates::fill(&turns.sources, &floors, items / length_s);
+        Self { turns, items, length_s, filling }
     }
 
     fn bound(&self) -> f64 {
-        let granted = self.rota.sources.iter().zip(&self.filling.rates);
+        let granted = self.turns.sources.iter().zip(&self.filling.rates);
         granted.map(|(source, rate)| rates::cost(source, *rate)).sum()
     }
 
     fn cost(&self, source: usize, quota: f64) -> f64 {
-        rates::cost(&self.rota.sources[source], quota / self.length_s)
+        rates::cost(&self.turns.sources[source], quota / self.length_s)
     }
 
     fn cost_of(&self, quotas: &[f64]) -> f64 {
@@ -117,7 +117,7 @@ impl<'a> Relaxed<'a> {
     /// Quotas rounded at one price are the best for their own total, and since costs are convex
     /// they stay so while single items are added or removed greedily.
     fn whole_quotas(&self) -> Vec<f64> {
-        let floors: Vec<f64> = least_quotas(self.rota, self.items).collect();
+        let floors: Vec<f64> = least_quotas(self.turns, self.items).collect();
         let item_price = self.filling.price / self.length_s;
         let mut quotas: Vec<f64> = (self.filling.rates.iter().zip(&floors).enumerate())
             .map(|(source, (rate, floor))| {

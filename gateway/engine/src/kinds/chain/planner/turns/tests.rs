@@ -28,18 +28,18 @@ fn fluid(pipeline: Pipeline, rates: &[f64]) -> Vec<f64> {
 }
 
 /// Two to four sources that may ask for too much, with deadlines that allow a few items a turn.
-fn random_case(dice: &mut Rng) -> (Pipeline, Vec<TurnRequest>) {
-    let gap_s = if dice.u8(..5) == 0 { 0.0 } else { dice.f64() / 2.0 };
+fn random_case(rng: &mut Rng) -> (Pipeline, Vec<TurnRequest>) {
+    let gap_s = if rng.u8(..5) == 0 { 0.0 } else { rng.f64() / 2.0 };
     let pipeline = Pipeline {
-        discharge_rate: 1.0 + 3.0 * dice.f64(),
+        discharge_rate: 1.0 + 3.0 * rng.f64(),
         latency_s: 0.6 * gap_s,
         switch_s: 0.4 * gap_s,
     };
-    let (sources, scale) = (dice.usize(2..5), 0.2 + 1.3 * dice.f64());
+    let (sources, scale) = (rng.usize(2..5), 0.2 + 1.3 * rng.f64());
     let request = |_| TurnRequest {
-        rate: (0.02 + dice.f64()) * scale * 2.0 * pipeline.discharge_rate / sources as f64,
-        importance: 0.1 + 10.0 * dice.f64().powi(3),
-        deadline_s: sources as f64 * gap_s + (4.0 + 14.0 * dice.f64()) / pipeline.discharge_rate,
+        rate: (0.02 + rng.f64()) * scale * 2.0 * pipeline.discharge_rate / sources as f64,
+        importance: 0.1 + 10.0 * rng.f64().powi(3),
+        deadline_s: sources as f64 * gap_s + (4.0 + 14.0 * rng.f64()) / pipeline.discharge_rate,
     };
     (pipeline, (0..sources).map(request).collect())
 }
@@ -137,15 +137,15 @@ fn a_refusal_names_the_least_deadline_and_discharge_rate_that_would_do() {
 
 #[test]
 fn periodic_arrivals_come_close_to_the_delay_bound_and_never_pass_it() {
-    let mut dice = Rng::with_seed(1);
+    let mut rng = Rng::with_seed(1);
     for _ in 0..100 {
-        let (pipeline, requests) = random_case(&mut dice);
+        let (pipeline, requests) = random_case(&mut rng);
         let Ok(cycle) = plan(pipeline, &requests) else { continue };
         let discharge_s = 1.0 / pipeline.discharge_rate;
         for (source, turn) in cycle.turns.iter().enumerate() {
             let mut worst_s = 0.0_f64;
             for _ in 0..100 {
-                let (phase_s, mut free_us) = (dice.f64() * cycle.length_s, 0);
+                let (phase_s, mut free_us) = (rng.f64() * cycle.length_s, 0);
                 for item in 0..100 {
                     let arrival_us = ((phase_s + f64::from(item) / turn.rate) * 1e6) as u64;
                     let start_us = cycle.next_slot_us(source, arrival_us.max(free_us)).unwrap();
@@ -183,10 +183,10 @@ fn brute_force(pipeline: Pipeline, requests: &[TurnRequest]) -> Option<(f64, u32
 
 #[test]
 fn no_quotas_cost_less_than_the_plan_or_as_little_in_a_shorter_cycle() {
-    let mut dice = Rng::with_seed(2);
+    let mut rng = Rng::with_seed(2);
     let mut outcomes = [0; 3];
     for _ in 0..400 {
-        let (pipeline, requests) = random_case(&mut dice);
+        let (pipeline, requests) = random_case(&mut rng);
         let (cycle, best) = (plan(pipeline, &requests).ok(), brute_force(pipeline, &requests));
         assert_eq!(cycle.is_some(), best.is_some());
         outcomes[cycle.as_ref().map_or(2, |cycle| usize::from(cycle.is_reallocated))] += 1;

@@ -1,15 +1,15 @@
 //! The feedback of `codes`: the widest deadbands that leave the decisions almost as they are.
 //!
 //! The forests say how the features' deadbands should compare. One number scales them all, and is
-//! steered by deciding some records a second time, with every value shaken within its deadband.
-//! That takes no labels, costs the same for any number of features, and is not fooled by
+//! steered by deciding some records a second time, with noise added to every value within its
+//! deadband. That takes no labels, costs the same for any number of features, and is not fooled by
 //! features that can stand in for one another.
 
 use std::ops::Range;
 
+use fogline_core::Reading;
 use fogline_core::kinds::fusion::DeadbandLevel;
 use fogline_core::learn::Spread;
-use fogline_core::{Reading, stored};
 use fogline_learn::{Ensemble, SeededRng};
 
 /// The accuracy, as the ensemble itself expects it, that may be given up for silence.
@@ -22,18 +22,16 @@ const PROBE_EVERY: u64 = 4;
 const REVIEW_EVERY: u64 = 256;
 
 pub(super) struct Deadbands {
-    spreads: Box<[Spread]>,
+    pub(super) spreads: Box<[Spread]>,
     /// The level of the most important feature.
-    base: f32,
+    pub(super) base: f32,
     /// How many levels wider each feature's deadband is than that one's.
-    offsets: Box<[f32]>,
+    pub(super) offsets: Box<[f32]>,
     /// What the sites have been told.
-    levels: Box<[u8]>,
-    records: u64,
-    dice: SeededRng,
+    pub(super) levels: Box<[u8]>,
+    pub(super) records: u64,
+    pub(super) rng: SeededRng,
 }
-
-stored!(Deadbands { spreads, base, offsets, levels, records, dice });
 
 impl Deadbands {
     pub fn new(features: usize, seed: u64) -> Self {
@@ -43,7 +41,7 @@ impl Deadbands {
             offsets: vec![0.0; features].into(),
             levels: vec![DeadbandLevel::FIRST.0; features].into(),
             records: 0,
-            dice: SeededRng::new(seed),
+            rng: SeededRng::new(seed),
         }
     }
 
@@ -57,16 +55,16 @@ impl Deadbands {
 
     /// Takes note of a decided record, and returns whether the sites' levels are due for review.
     ///
-    /// `is_judged` if the ensemble has just judged it. The readings are used up.
+    /// `is_predicted` if the ensemble has just predicted it. The readings are used up.
     pub fn observe(
         &mut self,
         ensemble: &mut Ensemble,
         record: &mut [Reading],
-        is_judged: bool,
+        is_predicted: bool,
     ) -> bool {
         self.spreads.iter_mut().zip(&*record).for_each(|(spread, reading)| spread.add(*reading));
         self.records += 1;
-        if is_judged && self.records.is_multiple_of(PROBE_EVERY) {
+        if is_predicted && self.records.is_multiple_of(PROBE_EVERY) {
             self.probe(ensemble, record);
         }
         self.records.is_multiple_of(REVIEW_EVERY) && self.rank(ensemble)
@@ -75,7 +73,7 @@ impl Deadbands {
     fn probe(&mut self, ensemble: &mut Ensemble, record: &mut [Reading]) {
         for (feature, reading) in record.iter_mut().enumerate() {
             let reach = self.wanted_level(feature).share() * self.spreads[feature].deviation();
-            *reading = Reading::new(f32::from(*reading) + reach * (2.0 * self.dice.0.f32() - 1.0));
+            *reading = Reading::new(f32::from(*reading) + reach * (2.0 * self.rng.0.f32() - 1.0));
         }
         let Some(regret) = ensemble.regret(record) else { return };
         self.base = (self.base + BUDGET - regret).clamp(-LARGEST_OFFSET, WIDEST);

@@ -1,15 +1,16 @@
 //! `codes`, `delta` and `raw`: the gateway holds every site's readings, and one ensemble decides.
 //!
-//! They differ only in when a site speaks. Under `codes` the gateway steers that.
+//! They differ only in when a site reports. Under `codes` the gateway steers that.
 
 mod deadbands;
 mod kept;
+mod stored;
 
 use std::ops::Range;
 
+use fogline_core::Key;
 use fogline_core::kinds::fusion::{Down, EXACT_WIDTH, Up};
 use fogline_core::learn::{Class, Vote};
-use fogline_core::{Key, stored};
 use fogline_learn::{Ensemble, LabelledSample};
 
 use self::deadbands::Deadbands;
@@ -18,7 +19,7 @@ use super::{Downlink, Learner, LearnerAnswer, Reports, assemble};
 use crate::devices::Rejection;
 use crate::kinds::fusion::carryover::NamedExamples;
 use crate::kinds::fusion::settings::{FusionMethod, FusionSettings};
-use crate::kinds::fusion::slots::voices_of_readings;
+use crate::kinds::fusion::slots::votes_from_readings;
 use crate::task::SiteVote;
 
 /// What a message weighs beside its code, within a packet.
@@ -38,8 +39,6 @@ pub(crate) struct CodesLearner {
     savings: Box<[usize]>,
 }
 
-stored!(CodesLearner { ensemble, deadbands, savings });
-
 impl CodesLearner {
     pub fn new(settings: &FusionSettings, seed: u64) -> Self {
         Self {
@@ -57,10 +56,12 @@ impl CodesLearner {
         }
     }
 
-    fn book_savings(&mut self, reports: &Reports<Code>) {
-        for ((savings, columns), heard) in self.savings.iter_mut().zip(&self.columns).zip(reports) {
-            let Some(heard) = heard else { continue };
-            let sent = if heard.is_fresh { MESSAGE_BYTES + heard.report.bytes() } else { 0 };
+    fn count_savings(&mut self, reports: &Reports<Code>) {
+        for ((savings, columns), received) in
+            self.savings.iter_mut().zip(&self.columns).zip(reports)
+        {
+            let Some(received) = received else { continue };
+            let sent = if received.is_fresh { MESSAGE_BYTES + received.report.bytes() } else { 0 };
             let saved = (MESSAGE_BYTES + EXACT_WIDTH * columns.len()).saturating_sub(sent);
             *savings = (*savings + saved).min(2 * feedback_bytes(columns));
         }
@@ -72,7 +73,7 @@ impl CodesLearner {
                 && let Some(levels) = self.deadbands.revise(columns.clone())
             {
                 *savings = left;
-                sites.tell(site, |seat| Down::Deadbands { seat, levels });
+                sites.send(site, |seat| Down::Deadbands { seat, levels });
             }
         }
     }
@@ -91,9 +92,9 @@ impl Learner for CodesLearner {
         Code::read(code, self.columns[site].len()).map(Some).ok_or(Rejection::Malformed)
     }
 
-    fn greet(&self, site: usize, sites: &mut Downlink<'_, '_>) {
+    fn send_settings(&self, site: usize, sites: &mut Downlink<'_, '_>) {
         if let Some(levels) = self.deadbands.revised(self.columns[site].clone()) {
-            sites.tell(site, |seat| Down::Deadbands { seat, levels });
+            sites.send(site, |seat| Down::Deadbands { seat, levels });
         }
     }
 
@@ -103,13 +104,13 @@ impl Learner for CodesLearner {
         sites: &mut Downlink<'_, '_>,
     ) -> LearnerAnswer<Opinions> {
         let mut record = assemble(&self.columns, reports);
-        let judgement = self.ensemble.judge(&record);
-        let is_judged = judgement.is_some();
-        let vote = judgement.and_then(|judgement| Vote::from_scores(&judgement.probabilities));
-        let memo = judgement.map(|judgement| Opinions::of(&judgement.opinions)).unwrap_or_default();
+        let inference = self.ensemble.predict(&record);
+        let is_predicted = inference.is_some();
+        let vote = inference.and_then(|inference| Vote::from_scores(&inference.probabilities));
+        let memo = inference.map(|inference| Opinions::of(&inference.opinions)).unwrap_or_default();
         if self.steers {
-            self.book_savings(reports);
-            if self.deadbands.observe(&mut self.ensemble, &mut record, is_judged) {
+            self.count_savings(reports);
+            if self.deadbands.observe(&mut self.ensemble, &mut record, is_predicted) {
                 self.revise_deadbands(sites);
             }
         }
@@ -126,8 +127,8 @@ impl Learner for CodesLearner {
         self.ensemble.learn(&assemble(&self.columns, reports), &opinions.probabilities(), class);
     }
 
-    fn voices(&self, _: &Opinions, reports: &Reports<Code>) -> Vec<SiteVote> {
-        voices_of_readings(&self.ensemble, &self.columns, &assemble(&self.columns, reports))
+    fn site_votes(&self, _: &Opinions, reports: &Reports<Code>) -> Vec<SiteVote> {
+        votes_from_readings(&self.ensemble, &self.columns, &assemble(&self.columns, reports))
     }
 
     fn sample(&self, _: impl Iterator<Item = (Opinions, Class)>) -> LabelledSample {
@@ -138,11 +139,11 @@ impl Learner for CodesLearner {
         std::mem::swap(&mut self.ensemble, &mut other.ensemble);
     }
 
-    fn lessons(&self) -> Vec<NamedExamples> {
+    fn examples(&self) -> Vec<NamedExamples> {
         vec![NamedExamples::of(&self.ensemble, &self.features)]
     }
 
-    fn relearn(&mut self, lessons: &[NamedExamples]) -> Vec<Class> {
-        NamedExamples::teach(lessons, &mut self.ensemble, &self.features)
+    fn retrain(&mut self, examples: &[NamedExamples]) -> Vec<Class> {
+        NamedExamples::train(examples, &mut self.ensemble, &self.features)
     }
 }

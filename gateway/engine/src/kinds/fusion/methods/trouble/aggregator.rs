@@ -2,17 +2,13 @@
 
 use fogline_core::Reading;
 use fogline_core::learn::{Class, Confidence, Vote};
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
 use fogline_learn::{AdaptiveForest, SeededRng};
 
 use crate::kinds::fusion::settings::Aggregation;
-use crate::settings::stored_by_name;
-
-stored_by_name!(Aggregation);
 
 pub(super) enum Aggregator {
     MaxConfidence,
-    /// The dice break ties.
+    /// The generator breaks ties.
     Voting(SeededRng),
     Stacking {
         forest: Box<AdaptiveForest>,
@@ -56,7 +52,7 @@ impl Aggregator {
         let (_, surest) = most_confident(votes.iter().copied().enumerate())?;
         Some(match self {
             Self::MaxConfidence => surest,
-            Self::Voting(dice) => commonest(votes, dice),
+            Self::Voting(rng) => commonest(votes, rng),
             Self::Stacking { forest, classes } => {
                 forest.vote(&indicators(votes, *classes)).unwrap_or(surest)
             }
@@ -71,7 +67,7 @@ impl Aggregator {
 }
 
 /// The class with most votes, at the mean confidence of all. There must be a vote.
-fn commonest(votes: &[Option<Vote>], dice: &mut SeededRng) -> Vote {
+fn commonest(votes: &[Option<Vote>], rng: &mut SeededRng) -> Vote {
     let cast: Vec<Vote> = votes.iter().flatten().copied().collect();
     let support = |vote: &&Vote| cast.iter().filter(|other| other.class == vote.class).count();
     let most = cast.iter().map(|vote| support(&vote)).max();
@@ -80,7 +76,7 @@ fn commonest(votes: &[Option<Vote>], dice: &mut SeededRng) -> Vote {
     let mean =
         cast.iter().map(|vote| vote.confidence.probability()).sum::<f32>() / cast.len() as f32;
     Vote {
-        class: leaders[dice.below(leaders.len())].class,
+        class: leaders[rng.below(leaders.len())].class,
         confidence: Confidence::from_probability(mean),
     }
 }
@@ -92,24 +88,6 @@ fn indicators(votes: &[Option<Vote>], classes: usize) -> Vec<Reading> {
         vote.map_or(Reading::MISSING, |vote| Reading::new(f32::from(vote.class.index() == class)))
     };
     votes.iter().flat_map(|&vote| (1..classes).map(move |class| indicator(vote, class))).collect()
-}
-
-impl Stored for Aggregator {
-    fn save(&self, out: &mut Saver<'_>) {
-        match self {
-            Self::MaxConfidence => {}
-            Self::Voting(dice) => dice.save(out),
-            Self::Stacking { forest, .. } => forest.save(out),
-        }
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        match self {
-            Self::MaxConfidence => Ok(()),
-            Self::Voting(dice) => dice.restore(from),
-            Self::Stacking { forest, .. } => forest.restore(from),
-        }
-    }
 }
 
 #[cfg(test)]

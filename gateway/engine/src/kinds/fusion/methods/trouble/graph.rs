@@ -1,6 +1,5 @@
 //! Which nodes there are, and which feeds which.
 
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored, require};
 use fogline_learn::AdaptiveForest;
 
 use super::pairs::Pair;
@@ -14,7 +13,7 @@ pub(super) struct Graph {
     pub primaries: usize,
     classes: usize,
     forest_bytes: usize,
-    next_id: usize,
+    pub(super) next_id: usize,
 }
 
 impl Graph {
@@ -61,7 +60,7 @@ impl Graph {
     }
 
     /// Adds a trouble site, unless a source does not exist.
-    pub fn join(&mut self, pair: Pair, born: u64, seed: u64) -> Option<&mut Node> {
+    pub fn join(&mut self, pair: Pair, created_at: u64, seed: u64) -> Option<&mut Node> {
         let sources = self.both(pair)?;
         let columns = sources.map(|source| &source.columns[..]).concat();
         let [first, second] = sources.map(|node| {
@@ -70,7 +69,7 @@ impl Graph {
         let order = 1 + sources[0].order.max(sources[1].order);
         let site = TroubleSite::new(
             sources,
-            born,
+            created_at,
             AdaptiveForest::new(columns.len(), self.classes, self.forest_bytes, seed),
         );
         self.nodes.push(Node::new(
@@ -87,41 +86,5 @@ impl Graph {
     pub fn remove(&mut self, id: usize) -> Option<Node> {
         let place = self.nodes.iter().position(|node| node.id == id)?;
         Some(self.nodes.remove(place))
-    }
-}
-
-impl Stored for Graph {
-    fn save(&self, out: &mut Saver<'_>) {
-        self.nodes[..self.primaries].iter().for_each(|node| node.confidences.save(out));
-        out.put(self.nodes.len() - self.primaries);
-        for (node, site) in self.trouble_sites() {
-            out.put(node.id);
-            site.sources.save(out);
-            node.confidences.save(out);
-            site.save(out);
-        }
-        out.put(self.next_id);
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        self.nodes.truncate(self.primaries);
-        self.nodes.iter_mut().try_for_each(|node| node.confidences.restore(from))?;
-        self.next_id = self.primaries;
-        for _ in 0..from.count()? {
-            let (id, pair): (u32, Pair) = (from.get()?, from.fresh()?);
-            let free = self.free();
-            require(
-                id as usize >= self.next_id
-                    && pair[0] < pair[1]
-                    && pair.iter().all(|source| free.contains(source)),
-            )?;
-            self.next_id = id as usize;
-            if let Some(Node { confidences, trouble: Some(site), .. }) = self.join(pair, 0, 0) {
-                confidences.restore(from)?;
-                site.restore(from)?;
-            }
-        }
-        self.next_id = self.next_id.max(from.get::<u32>()? as usize);
-        Ok(())
     }
 }

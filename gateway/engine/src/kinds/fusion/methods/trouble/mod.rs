@@ -14,6 +14,7 @@ mod network;
 mod pairs;
 mod reshape;
 mod site;
+mod stored;
 mod window;
 
 pub use self::costs::{CostMeter, Costs};

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use fogline_core::stored;
-
 use super::window::PairWindow;
 
 /// A monitor fires once its condition has held on this many updates in a row.
@@ -29,12 +27,10 @@ pub fn creation_threshold(window: &PairWindow) -> f64 {
 }
 
 #[derive(Clone, Debug, Default)]
-struct RateMonitor {
-    window: PairWindow,
-    streak: u32,
+pub(super) struct RateMonitor {
+    pub(super) window: PairWindow,
+    pub(super) streak: u32,
 }
-
-stored!(RateMonitor { window, streak });
 
 impl RateMonitor {
     fn update(&mut self, facts: [bool; 2], condition: impl FnOnce(&PairWindow) -> bool) {
@@ -49,16 +45,14 @@ impl RateMonitor {
 
 /// Watches two sites on the records that the system got wrong.
 #[derive(Clone, Debug, Default)]
-pub struct CreationMonitor(RateMonitor);
-
-stored!(CreationMonitor { 0 });
+pub struct CreationMonitor(pub(super) RateMonitor);
 
 impl CreationMonitor {
     pub fn update(&mut self, would_forward: [bool; 2]) {
         self.0.update(would_forward, |window| window.agreement() >= creation_threshold(window));
     }
 
-    /// The pair's agreement, once it has earned a trouble site.
+    /// The pair's agreement, once it qualifies for a trouble site.
     pub fn fired(&self) -> Option<f64> {
         self.0.fires().then(|| self.0.window.agreement())
     }
@@ -92,11 +86,9 @@ pub struct Supplied {
 
 #[derive(Clone, Debug, Default)]
 pub struct RemovalMonitors {
-    usage: RateMonitor,
-    gain: RateMonitor,
+    pub(super) usage: RateMonitor,
+    pub(super) gain: RateMonitor,
 }
-
-stored!(RemovalMonitors { usage, gain });
 
 impl RemovalMonitors {
     pub fn update(&mut self, supplied: Option<Supplied>) {

@@ -2,7 +2,7 @@
 
 use fogline_core::kinds::fusion::{Down, Up};
 use fogline_core::learn::{Class, GateForm};
-use fogline_core::{Key, Reading, stored};
+use fogline_core::{Key, Reading};
 use fogline_learn::{LabelledSample, SeededRng};
 
 use super::aggregator::{Aggregator, most_confident};
@@ -30,21 +30,19 @@ pub struct TroubleNetwork {
     width: usize,
     pub(super) graph: Graph,
     pub(super) pairs: Pairs,
-    aggregator: Aggregator,
+    pub(super) aggregator: Aggregator,
     aggregator_busy_ns: u64,
     /// How many records have been decided.
     pub(super) decided: u64,
-    pub(super) dice: SeededRng,
+    pub(super) rng: SeededRng,
 }
-
-stored!(TroubleNetwork { graph, pairs, aggregator, decided, dice } if is_sound);
 
 impl TroubleNetwork {
     /// Every pair of sites has a monitor.
     pub const MAX_SITES: usize = 64;
 
     pub fn new(task: &FusionSettings, seed: u64) -> Self {
-        let (graph, classes, mut dice) =
+        let (graph, classes, mut rng) =
             (Graph::new(task), task.classes.len(), SeededRng::new(seed));
         let mut pairs = Pairs::default();
         pairs.refresh(&graph.free());
@@ -58,30 +56,25 @@ impl TroubleNetwork {
                 graph.primaries,
                 classes,
                 graph.forest_bytes(),
-                dice.0.u64(..),
+                rng.0.u64(..),
             ),
             aggregator_busy_ns: 0,
             graph,
             pairs,
             decided: 0,
-            dice,
+            rng,
         }
     }
 
-    fn is_sound(&self) -> bool {
-        let free = self.graph.free();
-        self.pairs.nodes().all(|node| free.contains(&node))
-    }
-
-    /// Books the primaries' reports, and returns which of them came with a fragment.
+    /// Records the primaries' reports, and returns which of them came with a fragment.
     fn run_primaries(
         &mut self,
         reports: &Reports<TroubleReport>,
         memo: &mut TroubleMemo,
         effort: &mut Effort,
     ) -> BySite<bool> {
-        let mut run = |(node, heard): (&mut Node, &Option<ReceivedReport<TroubleReport>>)| {
-            let Some(ReceivedReport { report: TroubleReport { vote, fragment }, .. }) = heard
+        let mut run = |(node, received): (&mut Node, &Option<ReceivedReport<TroubleReport>>)| {
+            let Some(ReceivedReport { report: TroubleReport { vote, fragment }, .. }) = received
             else {
                 return false;
             };
@@ -103,13 +96,13 @@ impl TroubleNetwork {
         &self,
         key: Key,
         source: &Node,
-        feed: &NodeInput,
+        input: &NodeInput,
         target: &Node,
         memo: &TroubleMemo,
     ) -> Option<FragmentReadings> {
         let unsure =
             memo.run(source.id)?.rank < self.settings.cut(target.columns.len(), source.thinning());
-        let gate = self.gate.and_then(|form| feed.gate(form));
+        let gate = self.gate.and_then(|form| input.gate(form));
         unsure
             .then(|| memo.gather(&source.columns))
             .filter(|fragment| !gate.is_some_and(|gate| gate.withholds(key, fragment)))
@@ -130,7 +123,7 @@ impl TroubleNetwork {
                 match forwarded.get(source.id) {
                     Some(sent) => sent.then(|| memo.gather(&source.columns)),
                     None => self
-                        .fragment(sites.key, source, &site.feeds[side], node, memo)
+                        .fragment(sites.key, source, &site.inputs[side], node, memo)
                         .inspect(|fragment| effort.count_fragment(fragment.len())),
                 }
             });
@@ -145,7 +138,8 @@ impl TroubleNetwork {
         }
     }
 
-    /// The primaries' combined vote competes with the trouble sites'. Ties favour it, then the oldest.
+    /// The primaries' combined vote competes with the trouble sites'. Ties favour it, then the
+    /// oldest.
     fn aggregate(&mut self, memo: &mut TroubleMemo, sites: &Downlink<'_, '_>) {
         let votes = memo.primary_votes(self.graph.primaries);
         let combined = timed(sites.stopwatch(), &mut self.aggregator_busy_ns, || {
@@ -169,13 +163,13 @@ impl TroubleNetwork {
         let Some(form) = self.gate.filter(|_| self.decided >= self.settings.batch) else { return };
         let mut sources = Vec::new();
         for site in self.graph.nodes.iter_mut().filter_map(|node| node.trouble.as_mut()) {
-            let starts_at = self.settings.batch.max(site.born + self.settings.batch / 2 + 1);
+            let starts_at = self.settings.batch.max(site.created_at + self.settings.batch / 2 + 1);
             if self
                 .decided
                 .checked_sub(starts_at)
                 .is_some_and(|since| since.is_multiple_of(self.settings.feedback_interval))
             {
-                site.feeds.iter_mut().for_each(|feed| feed.feed_back(form));
+                site.inputs.iter_mut().for_each(|input| input.feed_back(form));
                 sources.extend(site.sources);
             }
         }
@@ -188,13 +182,13 @@ impl TroubleNetwork {
             return;
         }
         let (cut, gate) = self.graph.fed_by(id).map_or((0.0, None), |(node, site)| {
-            let feed = &site.feeds[usize::from(site.sources[1] == id)];
+            let input = &site.inputs[usize::from(site.sources[1] == id)];
             (
                 self.settings.cut(node.columns.len(), None),
-                self.gate.and_then(|form| feed.gate(form)),
+                self.gate.and_then(|form| input.gate(form)),
             )
         });
-        sites.tell(id, |seat| Down::Route { seat, cut, gate });
+        sites.send(id, |seat| Down::Route { seat, cut, gate });
     }
 
     fn take_busy_times(&mut self) -> Vec<NodeEffort> {
@@ -233,7 +227,7 @@ impl TroubleNetwork {
             timed(sites.stopwatch(), &mut site.busy_ns, || {
                 site.forest.learn(&memo.gather(&node.columns), class)
             });
-            site.taught.get_or_insert(self.decided);
+            site.trained_at.get_or_insert(self.decided);
             if !site.capped && site.forest.is_capped() {
                 site.capped = true;
                 sites.notice(Notice::MemoryCap { model: format!("trouble site {}", node.name) });
@@ -273,7 +267,7 @@ impl Learner for TroubleNetwork {
         report.vote.is_none_or(|vote| vote.class.index() < self.classes)
     }
 
-    fn greet(&self, site: usize, sites: &mut Downlink<'_, '_>) {
+    fn send_settings(&self, site: usize, sites: &mut Downlink<'_, '_>) {
         self.route(site, sites);
     }
 
@@ -306,11 +300,11 @@ impl Learner for TroubleNetwork {
         self.reshape(&memo, class, sites);
     }
 
-    fn remains(memo: &TroubleMemo) -> TroubleMemo {
+    fn after_training(memo: &TroubleMemo) -> TroubleMemo {
         TroubleMemo { runs: memo.runs.clone(), ..TroubleMemo::default() }
     }
 
-    fn voices(&self, memo: &TroubleMemo, _: &Reports<TroubleReport>) -> Vec<SiteVote> {
+    fn site_votes(&self, memo: &TroubleMemo, _: &Reports<TroubleReport>) -> Vec<SiteVote> {
         self.votes_in(memo)
     }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use fogline_core::stored;
 use fogline_learn::{Adwin, Shift};
 
 use super::monitors::CreationMonitor;
@@ -14,12 +13,10 @@ pub(super) type Pair = [usize; 2];
 
 #[derive(Default)]
 pub struct Pairs {
-    watched: BTreeMap<Pair, CreationMonitor>,
+    pub(super) watched: BTreeMap<Pair, CreationMonitor>,
     /// For each barred pair, a detector on each node's correctness.
-    barred: BTreeMap<Pair, [Adwin; 2]>,
+    pub(super) barred: BTreeMap<Pair, [Adwin; 2]>,
 }
-
-stored!(Pairs { watched, barred });
 
 impl Pairs {
     /// Watches exactly the pairs of `free` nodes, given in rising order, that are not barred.
@@ -42,8 +39,8 @@ impl Pairs {
         }
     }
 
-    /// The pairs that have earned a trouble site, by falling agreement, with no node in two.
-    pub fn earned(&self) -> Vec<Pair> {
+    /// The pairs that qualify for a trouble site, by falling agreement, with no node in two.
+    pub fn qualified(&self) -> Vec<Pair> {
         let mut fired: Vec<_> = self
             .watched
             .iter()

@@ -2,7 +2,7 @@
 //!
 //! The papers label every record at once. Here the monitors count labelled records only, and pass
 //! over those that were decided before a site existed or had learned anything, so that rare or
-//! late labels do not condemn a site before it has had its chance.
+//! late labels do not remove a site before it has been tried.
 
 use std::fmt;
 
@@ -34,22 +34,22 @@ impl TroubleNetwork {
         sites: &mut Downlink<'_, '_>,
     ) {
         let is_right = |vote: Option<Vote>| vote.is_some_and(|vote| vote.class == class);
-        let mut earned = Vec::new();
+        let mut qualified = Vec::new();
         // A record that nobody could answer says nothing about which sites struggle together.
         if memo.answer.is_some() && !is_right(memo.answer) {
             self.watch_pairs(memo);
-            earned = self.pairs.earned();
+            qualified = self.pairs.qualified();
         }
         let supplied = Supplied {
             was_right: is_right(memo.answer),
             lower_was_right: is_right(memo.lower_answer),
         };
-        let spent = self.watch_trouble_sites(memo, supplied);
+        let removals = self.watch_trouble_sites(memo, supplied);
         let unbarred =
             self.pairs.observe_correctness(|node| memo.run(node).map(|run| is_right(run.vote)));
-        if unbarred || !earned.is_empty() || !spent.is_empty() {
-            earned.into_iter().for_each(|pair| self.create(pair, sites));
-            spent.into_iter().for_each(|(id, removal)| self.remove(id, removal, sites));
+        if unbarred || !qualified.is_empty() || !removals.is_empty() {
+            qualified.into_iter().for_each(|pair| self.create(pair, sites));
+            removals.into_iter().for_each(|(id, removal)| self.remove(id, removal, sites));
             self.pairs.refresh(&self.graph.free());
         }
     }
@@ -68,8 +68,8 @@ impl TroubleNetwork {
         });
     }
 
-    /// Returns the trouble sites that are to go. One that feeds another is not judged, nor is one
-    /// on a record from which any of its sites was missing.
+    /// Returns the trouble sites that are to go. One that feeds another is not monitored, nor is
+    /// one on a record from which any of its sites was missing.
     fn watch_trouble_sites(
         &mut self,
         memo: &TroubleMemo,
@@ -82,16 +82,16 @@ impl TroubleNetwork {
             .filter(|node| memo.run(node.id).is_none())
             .map(|node| node.columns[0])
             .collect();
-        let judged = self.graph.nodes.iter_mut().filter(|node| {
+        let monitored = self.graph.nodes.iter_mut().filter(|node| {
             !feeding.contains(&node.id)
                 && !lacking.iter().any(|column| node.columns.contains(column))
         });
-        judged
+        monitored
             .filter_map(|node| {
                 let site = node
                     .trouble
                     .as_mut()
-                    .filter(|site| site.taught.unwrap_or(site.born) <= memo.serial)?;
+                    .filter(|site| site.trained_at.unwrap_or(site.created_at) <= memo.serial)?;
                 site.removal.update((memo.supplier == Some(node.id)).then_some(supplied));
                 Some((node.id, site.removal.fired()?))
             })
@@ -99,7 +99,7 @@ impl TroubleNetwork {
     }
 
     fn create(&mut self, pair: Pair, sites: &mut Downlink<'_, '_>) {
-        let Some(node) = self.graph.join(pair, self.decided, self.dice.0.u64(..)) else { return };
+        let Some(node) = self.graph.join(pair, self.decided, self.rng.0.u64(..)) else { return };
         let event =
             TroubleEvent { id: node.id, name: node.name.clone(), order: node.order, removal: None };
         sites.notice(event);

@@ -2,7 +2,7 @@
 
 use fogline_core::learn::{ConfidenceWindow, Gate, GateForm, GateStatistics, Sent, Vote, explores};
 use fogline_core::wire::Floats;
-use fogline_core::{Heap, Key, Reading, stored};
+use fogline_core::{Heap, Key, Reading};
 use fogline_learn::AdaptiveForest;
 
 use super::memo::SiteRun;
@@ -46,26 +46,22 @@ impl Node {
 
     /// Whether it existed when the record with this serial was decided.
     pub fn existed_at(&self, serial: u64) -> bool {
-        self.trouble.as_ref().is_none_or(|site| site.born <= serial)
+        self.trouble.as_ref().is_none_or(|site| site.created_at <= serial)
     }
 }
 
 /// A gate as it was last fed back.
 #[derive(Debug, Default)]
-struct FedBack {
-    prior: f32,
-    moments: Vec<f32>,
+pub(super) struct FedBack {
+    pub(super) prior: f32,
+    pub(super) moments: Vec<f32>,
 }
-
-stored!(FedBack { prior, moments });
 
 /// What a trouble site knows of one of its sources.
 pub(super) struct NodeInput {
-    statistics: GateStatistics<Heap>,
-    fed_back: Option<FedBack>,
+    pub(super) statistics: GateStatistics<Heap>,
+    pub(super) fed_back: Option<FedBack>,
 }
-
-stored!(NodeInput { statistics, fed_back });
 
 impl NodeInput {
     fn new(features: usize) -> Self {
@@ -93,13 +89,13 @@ impl NodeInput {
 pub(super) struct TroubleSite {
     pub sources: Pair,
     /// The serial of the first record that it could run on.
-    pub born: u64,
+    pub created_at: u64,
     /// The serial of the first record that it could vote on.
-    pub taught: Option<u64>,
+    pub trained_at: Option<u64>,
     pub forest: AdaptiveForest,
     /// Which sources sent, on the records that brought any fragment.
-    arrivals: PairWindow,
-    pub feeds: [NodeInput; 2],
+    pub(super) arrivals: PairWindow,
+    pub inputs: [NodeInput; 2],
     pub removal: RemovalMonitors,
     /// Whether the log has been told that the forest is at its cap.
     pub capped: bool,
@@ -107,24 +103,22 @@ pub(super) struct TroubleSite {
     pub busy_ns: u64,
 }
 
-stored!(TroubleSite { born, taught, forest, arrivals, feeds, removal });
-
 impl TroubleSite {
-    pub fn new(sources: [&Node; 2], born: u64, forest: AdaptiveForest) -> Self {
+    pub fn new(sources: [&Node; 2], created_at: u64, forest: AdaptiveForest) -> Self {
         Self {
             sources: sources.map(|source| source.id),
-            born,
-            taught: None,
+            created_at,
+            trained_at: None,
             forest,
             arrivals: PairWindow::default(),
-            feeds: sources.map(|source| NodeInput::new(source.columns.len())),
+            inputs: sources.map(|source| NodeInput::new(source.columns.len())),
             removal: RemovalMonitors::default(),
             capped: false,
             busy_ns: 0,
         }
     }
 
-    /// Books which fragments arrived for a record.
+    /// Records which fragments arrived for a record.
     pub fn observe(
         &mut self,
         key: Key,
@@ -135,10 +129,10 @@ impl TroubleSite {
         if sent.contains(&true) {
             self.arrivals.push(sent);
         }
-        let gated = self.feeds[0].fed_back.is_some() && !explores(key);
+        let gated = self.inputs[0].fed_back.is_some() && !explores(key);
         if gate.is_some_and(|form| form == GateForm::Published || !gated) {
-            for (side, feed) in self.feeds.iter_mut().enumerate() {
-                feed.statistics.observe(Sent { own: fragments[side], by_peer: sent[1 - side] });
+            for (side, input) in self.inputs.iter_mut().enumerate() {
+                input.statistics.observe(Sent { own: fragments[side], by_peer: sent[1 - side] });
             }
         }
     }

@@ -2,16 +2,14 @@
 
 use std::collections::VecDeque;
 
-use fogline_core::snapshot::{Loader, Restored, Saver, Stored, require};
-
 const WINDOW: usize = 1_000;
 const FIRST: u8 = 1;
 const SECOND: u8 = 2;
-const BOTH: u8 = FIRST | SECOND;
+pub(super) const BOTH: u8 = FIRST | SECOND;
 
 #[derive(Clone, Debug, Default)]
 pub struct PairWindow {
-    entries: VecDeque<u8>,
+    pub(super) entries: VecDeque<u8>,
     /// How many entries there are of each of the four values.
     counts: [u16; 4],
 }
@@ -21,7 +19,7 @@ impl PairWindow {
         self.push_entry(u8::from(first) * FIRST + u8::from(second) * SECOND);
     }
 
-    fn push_entry(&mut self, entry: u8) {
+    pub(super) fn push_entry(&mut self, entry: u8) {
         if self.entries.len() == WINDOW
             && let Some(oldest) = self.entries.pop_front()
         {
@@ -31,7 +29,7 @@ impl PairWindow {
         self.counts[usize::from(entry)] += 1;
     }
 
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.entries.len()
     }
 
@@ -49,19 +47,5 @@ impl PairWindow {
     pub fn agreement(&self) -> f64 {
         let joint = 2.0 * self.count(BOTH);
         joint / (joint + self.count(FIRST) + self.count(SECOND)).max(1.0)
-    }
-}
-
-impl Stored for PairWindow {
-    fn save(&self, out: &mut Saver<'_>) {
-        self.entries.save(out);
-    }
-
-    fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        *self = Self::default();
-        (0..from.count()?).try_for_each(|_| {
-            let entry = from.get()?;
-            require(entry <= BOTH).map(|()| self.push_entry(entry))
-        })
     }
 }

@@ -22,18 +22,12 @@ pub(super) struct GivenModels {
     /// The sites that have a model.
     sites: Vec<usize>,
     /// How many more of the recent labels the learner had right.
-    lead: f32,
+    pub(super) lead: f32,
 }
-
-stored!(GivenModels { lead } if is_sound);
 
 impl GivenModels {
     pub fn new(settings: &FusionSettings) -> Self {
         Self { sites: settings.given_voters(), lead: 0.0 }
-    }
-
-    fn is_sound(&self) -> bool {
-        self.lead.is_finite()
     }
 
     /// The answer to give, and what to keep for its label. `lags_of` is empty for an absent site.
@@ -42,12 +36,12 @@ impl GivenModels {
         learned: Option<Vote>,
         lags_of: impl Fn(usize) -> &'a [Reading],
     ) -> (Option<Vote>, Option<GivenAndLearned>) {
-        let Some(given) = pool(self.sites.iter().map(|&site| lags_of(site))) else {
+        let Some(given) = multiply(self.sites.iter().map(|&site| lags_of(site))) else {
             return (learned, None);
         };
-        let contest =
+        let comparison =
             GivenAndLearned { given: given.class, learned: learned.map(|vote| vote.class) };
-        (learned.filter(|_| self.lead > 0.0).or(Some(given)), Some(contest))
+        (learned.filter(|_| self.lead > 0.0).or(Some(given)), Some(comparison))
     }
 
     pub fn learn(&mut self, GivenAndLearned { given, learned }: GivenAndLearned, class: Class) {
@@ -57,15 +51,15 @@ impl GivenModels {
 }
 
 /// The product of the models' probabilities.
-fn pool<'a>(ballots: impl Iterator<Item = &'a [Reading]>) -> Option<Vote> {
-    let mut trails: Vec<f32> = Vec::new();
+fn multiply<'a>(ballots: impl Iterator<Item = &'a [Reading]>) -> Option<Vote> {
+    let mut total_lags: Vec<f32> = Vec::new();
     for lags in ballots {
-        trails.resize(trails.len().max(lags.len()), 0.0);
-        trails
+        total_lags.resize(total_lags.len().max(lags.len()), 0.0);
+        total_lags
             .iter_mut()
             .zip(lags)
-            .for_each(|(trail, lag)| *trail += lag.get().map_or(0.0, read_lag));
+            .for_each(|(total, lag)| *total += lag.get().map_or(0.0, read_lag));
     }
-    let least = trails.iter().copied().reduce(f32::min)?;
-    Vote::from_scores(&Vec::from_iter(trails.iter().map(|trail| libm::expf(least - trail))))
+    let least = total_lags.iter().copied().reduce(f32::min)?;
+    Vote::from_scores(&Vec::from_iter(total_lags.iter().map(|total| libm::expf(least - total))))
 }

@@ -1,7 +1,8 @@
 //! `votes`: one ensemble decides on the sites' ballots. When it is unsure, the gateway pulls their
-//! fragments, and a second ensemble, which sees only such records, has its say too.
+//! fragments, and a second ensemble, which sees only such records, votes too.
 
 mod given_models;
+mod stored;
 
 use std::ops::Range;
 
@@ -64,12 +65,18 @@ pub struct VotesMemo {
     ballot_opinions: Vec<f32>,
     fragments: Vec<Reading>,
     fragment_opinions: Vec<f32>,
-    /// The two ensembles' probabilities, if both had a say.
-    verdicts: Vec<f32>,
-    contest: Option<GivenAndLearned>,
+    /// The two ensembles' probabilities, if both voted.
+    both_probabilities: Vec<f32>,
+    comparison: Option<GivenAndLearned>,
 }
 
-stored!(VotesMemo { ballot_opinions, fragments, fragment_opinions, verdicts, contest });
+stored!(VotesMemo {
+    ballot_opinions,
+    fragments,
+    fragment_opinions,
+    both_probabilities,
+    comparison
+});
 
 pub(crate) struct VotesLearner {
     /// Each site's place among all ballots, and among all features.
@@ -83,13 +90,11 @@ pub(crate) struct VotesLearner {
     of_ballots: Ensemble,
     of_fragments: Ensemble,
     mixer: Mixer,
-    head_start: GivenModels,
+    given_models: GivenModels,
     /// Records decided since pulls were last paid for.
     allowance: u32,
-    inquiry: Option<FragmentRequest>,
+    request: Option<FragmentRequest>,
 }
-
-stored!(VotesLearner { of_ballots, of_fragments, mixer, head_start, allowance });
 
 impl VotesLearner {
     pub fn new(settings: &FusionSettings, seed: u64) -> Self {
@@ -113,38 +118,38 @@ impl VotesLearner {
             of_ballots: ensemble(sites * classes),
             of_fragments: ensemble(settings.width()),
             mixer: Mixer::new(2, classes),
-            head_start: GivenModels::new(settings),
+            given_models: GivenModels::new(settings),
             allowance: 0,
-            inquiry: None,
+            request: None,
         }
     }
 
     fn count_ballots(&mut self, key: Key, reports: &Reports<Ballot>) -> FragmentRequest {
-        let of_ballots = self.of_ballots.judge(&assemble(&self.ballot_columns, reports)).cloned();
+        let of_ballots = self.of_ballots.predict(&assemble(&self.ballot_columns, reports)).cloned();
         FragmentRequest { key, of_ballots, fragments: Vec::new(), awaited: Vec::new() }
     }
 
-    fn open_inquiry(
+    fn open_request(
         &mut self,
         reports: &Reports<Ballot>,
         sites: &mut Downlink<'_, '_>,
     ) -> FragmentRequest {
-        let mut inquiry = self.count_ballots(sites.key, reports);
-        let is_unsure = inquiry
+        let mut request = self.count_ballots(sites.key, reports);
+        let is_unsure = request
             .of_ballots
             .as_ref()
             .is_some_and(|first| first.probabilities[likeliest(&first.probabilities)] < SURE);
         if is_unsure && self.allowance >= RECORDS_PER_PULL {
-            inquiry.awaited =
+            request.awaited =
                 self.open_sites.iter().copied().filter(|&site| reports[site].is_some()).collect();
-            inquiry.fragments =
+            request.fragments =
                 vec![
                     Reading::MISSING;
-                    if inquiry.awaited.is_empty() { 0 } else { self.features.len() }
+                    if request.awaited.is_empty() { 0 } else { self.features.len() }
                 ];
-            sites.ask_devices_of(&inquiry.awaited, &Down::Pull);
+            sites.send_to_devices_of(&request.awaited, &Down::Pull);
         }
-        inquiry
+        request
     }
 
     fn take_fragment(
@@ -157,15 +162,15 @@ impl VotesLearner {
         if readings.len() != columns.len() {
             return Err(Rejection::Malformed);
         }
-        let inquiry =
-            self.inquiry.as_mut().filter(|inquiry| inquiry.key == key).ok_or(Rejection::Late)?;
-        let place = inquiry
+        let request =
+            self.request.as_mut().filter(|request| request.key == key).ok_or(Rejection::Late)?;
+        let place = request
             .awaited
             .iter()
             .position(|awaited| *awaited == site)
             .ok_or(Rejection::Duplicate)?;
-        inquiry.awaited.swap_remove(place);
-        inquiry.fragments.splice(columns, readings);
+        request.awaited.swap_remove(place);
+        request.fragments.splice(columns, readings);
         Ok(())
     }
 }
@@ -173,7 +178,7 @@ impl VotesLearner {
 impl Learner for VotesLearner {
     type Report = Ballot;
     type Memo = VotesMemo;
-    const INQUIRES: bool = true;
+    const PULLS_FRAGMENTS: bool = true;
 
     fn read(
         &mut self,
@@ -195,9 +200,9 @@ impl Learner for VotesLearner {
     }
 
     fn is_ready(&mut self, reports: &Reports<Ballot>, sites: &mut Downlink<'_, '_>) -> bool {
-        let open = self.inquiry.take().filter(|inquiry| inquiry.key == sites.key);
-        let inquiry = open.unwrap_or_else(|| self.open_inquiry(reports, sites));
-        self.inquiry.insert(inquiry).awaited.is_empty()
+        let open = self.request.take().filter(|request| request.key == sites.key);
+        let request = open.unwrap_or_else(|| self.open_request(reports, sites));
+        self.request.insert(request).awaited.is_empty()
     }
 
     fn decide(
@@ -205,7 +210,7 @@ impl Learner for VotesLearner {
         reports: &Reports<Ballot>,
         sites: &mut Downlink<'_, '_>,
     ) -> LearnerAnswer<VotesMemo> {
-        let open = self.inquiry.take().filter(|inquiry| inquiry.key == sites.key);
+        let open = self.request.take().filter(|request| request.key == sites.key);
         let FragmentRequest { of_ballots, fragments, .. } =
             open.unwrap_or_else(|| self.count_ballots(sites.key, reports));
         let paid = if fragments.is_empty() { 0 } else { RECORDS_PER_PULL };
@@ -213,21 +218,22 @@ impl Learner for VotesLearner {
             (self.allowance.saturating_sub(paid) + 1).min(PULL_BURST * RECORDS_PER_PULL);
         let lags_of = |site: usize| reports[site].as_ref().map_or(&[][..], |it| it.report.as_ref());
         let Some(Inference { mut probabilities, opinions }) = of_ballots else {
-            let (vote, contest) = self.head_start.choose(None, lags_of);
+            let (vote, comparison) = self.given_models.choose(None, lags_of);
             return LearnerAnswer {
                 vote,
-                memo: VotesMemo { contest, ..VotesMemo::default() },
+                memo: VotesMemo { comparison, ..VotesMemo::default() },
                 effort: None,
             };
         };
         let mut memo = VotesMemo { ballot_opinions: opinions, fragments, ..VotesMemo::default() };
-        if let Some(second) = self.of_fragments.judge(&memo.fragments) {
-            memo.verdicts = [&probabilities[..], &second.probabilities].concat();
+        if let Some(second) = self.of_fragments.predict(&memo.fragments) {
+            memo.both_probabilities = [&probabilities[..], &second.probabilities].concat();
             memo.fragment_opinions.clone_from(&second.opinions);
-            self.mixer.mix(&memo.verdicts, &mut probabilities);
+            self.mixer.mix(&memo.both_probabilities, &mut probabilities);
         }
-        let (vote, contest) = self.head_start.choose(Vote::from_scores(&probabilities), lags_of);
-        LearnerAnswer { vote, memo: VotesMemo { contest, ..memo }, effort: None }
+        let (vote, comparison) =
+            self.given_models.choose(Vote::from_scores(&probabilities), lags_of);
+        LearnerAnswer { vote, memo: VotesMemo { comparison, ..memo }, effort: None }
     }
 
     fn learn(
@@ -237,7 +243,9 @@ impl Learner for VotesLearner {
         class: Class,
         _: &mut Downlink<'_, '_>,
     ) {
-        memo.contest.into_iter().for_each(|contest| self.head_start.learn(contest, class));
+        memo.comparison
+            .into_iter()
+            .for_each(|comparison| self.given_models.learn(comparison, class));
         self.of_ballots.learn(
             &assemble(&self.ballot_columns, reports),
             &memo.ballot_opinions,
@@ -245,33 +253,33 @@ impl Learner for VotesLearner {
         );
         if memo.fragments.len() == self.features.len() && !is_blank(&memo.fragments) {
             self.of_fragments.learn(&memo.fragments, &memo.fragment_opinions, class);
-            self.mixer.learn(&memo.verdicts, class);
+            self.mixer.learn(&memo.both_probabilities, class);
         }
     }
 
-    fn voices(&self, memo: &VotesMemo, reports: &Reports<Ballot>) -> Vec<SiteVote> {
-        let voices = reports.iter().zip(&self.fragment_columns).map(|(heard, columns)| {
+    fn site_votes(&self, memo: &VotesMemo, reports: &Reports<Ballot>) -> Vec<SiteVote> {
+        let site_votes = reports.iter().zip(&self.fragment_columns).map(|(received, columns)| {
             let pulled = memo.fragments.get(columns.clone()).filter(|it| !is_blank(it));
-            let said =
-                Prediction::default().with_class(heard.as_ref().and_then(|it| it.report.leader()));
-            SiteVote { said, ..SiteVote::of(None, pulled.unwrap_or_default()) }
+            let prediction = Prediction::default()
+                .with_class(received.as_ref().and_then(|it| it.report.leader()));
+            SiteVote { said: prediction, ..SiteVote::of(None, pulled.unwrap_or_default()) }
         });
-        voices.collect()
+        site_votes.collect()
     }
 
     fn sample(&self, _: impl Iterator<Item = (VotesMemo, Class)>) -> LabelledSample {
         LabelledSample::of(&self.ballot_columns, self.of_ballots.examples())
     }
 
-    fn lessons(&self) -> Vec<NamedExamples> {
+    fn examples(&self) -> Vec<NamedExamples> {
         vec![
             NamedExamples::of(&self.of_ballots, &self.lags),
             NamedExamples::of(&self.of_fragments, &self.features),
         ]
     }
 
-    fn relearn(&mut self, lessons: &[NamedExamples]) -> Vec<Class> {
-        NamedExamples::teach(lessons, &mut self.of_fragments, &self.features);
-        NamedExamples::teach(lessons, &mut self.of_ballots, &self.lags)
+    fn retrain(&mut self, examples: &[NamedExamples]) -> Vec<Class> {
+        NamedExamples::train(examples, &mut self.of_fragments, &self.features);
+        NamedExamples::train(examples, &mut self.of_ballots, &self.lags)
     }
 }

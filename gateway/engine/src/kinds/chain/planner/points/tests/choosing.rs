@@ -22,12 +22,12 @@ fn demand(points: &[Point]) -> Demand<'_> {
 }
 
 /// Points of a chain with four stages, the first of them shut.
-fn random_points(dice: &mut Rng, count: usize) -> Vec<Point> {
+fn random_points(rng: &mut Rng, count: usize) -> Vec<Point> {
     let open = (1..count).map(|_| {
-        let second = dice.f64();
-        let third = second * dice.f64();
-        let fourth = third * dice.f64();
-        point((second * fourth).sqrt() * (0.5 + dice.f64()), &[second, third, fourth])
+        let second = rng.f64();
+        let third = second * rng.f64();
+        let fourth = third * rng.f64();
+        point((second * fourth).sqrt() * (0.5 + rng.f64()), &[second, third, fourth])
     });
     [point(0.0, &[0.0; 3])].into_iter().chain(open).collect()
 }
@@ -45,15 +45,15 @@ fn worth(demands: &[Demand<'_>], chosen: &[usize], capacities: &[f64], audit: f6
 
 #[test]
 fn no_choice_that_fits_is_worth_more() {
-    let mut dice = Rng::with_seed(1);
+    let mut rng = Rng::with_seed(1);
     for _ in 0..500 {
-        let points: Vec<_> = (0..dice.usize(1..5)).map(|_| random_points(&mut dice, 7)).collect();
+        let points: Vec<_> = (0..rng.usize(1..5)).map(|_| random_points(&mut rng, 7)).collect();
         let demands: Vec<_> = (points.iter())
-            .map(|p| Demand { rate: 0.1 + dice.f64(), importance: 0.1 + dice.f64(), ..demand(p) })
+            .map(|p| Demand { rate: 0.1 + rng.f64(), importance: 0.1 + rng.f64(), ..demand(p) })
             .collect();
         let rate: f64 = demands.iter().map(|demand| demand.rate).sum();
-        let capacities = [(); 4]
-            .map(|()| if dice.u8(..3) == 0 { ANY } else { rate * (0.05 + dice.f64() / 2.0) });
+        let capacities =
+            [(); 4].map(|()| if rng.u8(..3) == 0 { ANY } else { rate * (0.05 + rng.f64() / 2.0) });
         let worth = |chosen: &Vec<usize>| worth(&demands, chosen, &capacities, 0.05);
         let every = combinations(&vec![(0..7).collect(); demands.len()]);
         let best = every.iter().filter_map(worth).fold(0.0, f64::max);
@@ -79,8 +79,8 @@ fn a_thousand_equal_sources_fill_the_capacity_evenly() {
 
 #[test]
 fn many_sources_fit_several_tight_stages_and_leave_no_upgrade_that_would_fit() {
-    let mut dice = Rng::with_seed(2);
-    let points: Vec<_> = (0..100).map(|_| random_points(&mut dice, 12)).collect();
+    let mut rng = Rng::with_seed(2);
+    let points: Vec<_> = (0..100).map(|_| random_points(&mut rng, 12)).collect();
     let demands: Vec<_> = points.iter().map(|points| demand(points)).collect();
     let capacities = [ANY, 40.0, 25.0, 18.0];
     let chosen = choose(&demands, &capacities, 0.05);

@@ -20,15 +20,15 @@ fn example(scores: &[f32], truths: &[bool]) -> ScoredItem {
 }
 
 /// Items that ran every stage, some only as audits. Scores are coarse, so that many are tied.
-fn stream(dice: &mut Rng, items: usize, stages: usize, is_nested: bool) -> Vec<ScoredItem> {
+fn stream(rng: &mut Rng, items: usize, stages: usize, is_nested: bool) -> Vec<ScoredItem> {
     let item = |_| {
-        let mut truths: Vec<bool> = (0..stages).map(|_| dice.f32() < 0.8).collect();
+        let mut truths: Vec<bool> = (0..stages).map(|_| rng.f32() < 0.8).collect();
         for stage in (1..stages).filter(|_| is_nested) {
             truths[stage] &= truths[stage - 1];
         }
-        let score = |truth: &bool| f32::from(dice.u8(..30) + 12 * u8::from(*truth));
+        let score = |truth: &bool| f32::from(rng.u8(..30) + 12 * u8::from(*truth));
         let scores: Vec<f32> = truths.iter().map(score).collect();
-        ScoredItem { sent: dice.u8(1..=stages as u8), audit: 0.25, ..example(&scores, &truths) }
+        ScoredItem { sent: rng.u8(1..=stages as u8), audit: 0.25, ..example(&scores, &truths) }
     };
     (0..items).map(item).collect()
 }
@@ -105,12 +105,12 @@ fn the_worked_example_holds_for_both_kinds_of_concept() {
 
 #[test]
 fn every_setting_on_the_grid_is_matched_or_beaten_by_a_point_that_is_rightly_predicted() {
-    let mut dice = Rng::with_seed(1);
+    let mut rng = Rng::with_seed(1);
     let searches = [Search::Labels, Search::Verdict, Search::Independent, Search::Nested];
     for (round, search) in searches.into_iter().cycle().take(48).enumerate() {
-        let (stages, theta) = (1 + round / 4 % 3, 2.0 * dice.f64());
-        let examples = stream(&mut dice, 80, stages, search == Search::Nested);
-        let mut fixed: Vec<_> = (0..stages).map(|_| (dice.u8(..4) == 0).then_some(15.0)).collect();
+        let (stages, theta) = (1 + round / 4 % 3, 2.0 * rng.f64());
+        let examples = stream(&mut rng, 80, stages, search == Search::Nested);
+        let mut fixed: Vec<_> = (0..stages).map(|_| (rng.u8(..4) == 0).then_some(15.0)).collect();
         if search == Search::Verdict {
             fixed[stages - 1] = Some(25.0);
         }

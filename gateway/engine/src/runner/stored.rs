@@ -1,0 +1,42 @@
+//! The stored form of what every kind of task has beside its engine.
+
+use fogline_core::snapshot::{Restored, require};
+use fogline_learn::stored::{CoreState, List, Packed, Persistent};
+use serde::{Deserialize, Serialize};
+
+use super::TaskRunner;
+use crate::events::StoredAlarms;
+use crate::labels::StoredTeachingPeriod;
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredRunner<'a> {
+    teaching: StoredTeachingPeriod,
+    alarms: StoredAlarms<'a>,
+    /// By member, and empty for one that has none.
+    head_starts: Vec<Packed<'a, u8>>,
+    /// By member.
+    links: List<'a, CoreState>,
+}
+
+impl Persistent for TaskRunner {
+    type Stored<'a> = StoredRunner<'a>;
+
+    fn to_stored(&self) -> StoredRunner<'_> {
+        let links = (0..self.stored_links()).map(|it| CoreState::of(&self.roster.get(it).link));
+        StoredRunner {
+            teaching: self.term.to_stored(),
+            alarms: self.alarms.to_stored(),
+            head_starts: self.head_starts.files().map(Packed::of).collect(),
+            links: List::of(links),
+        }
+    }
+
+    fn restore(&mut self, stored: StoredRunner<'_>) -> Restored {
+        self.term.restore(stored.teaching)?;
+        self.alarms.restore(stored.alarms)?;
+        self.head_starts = stored.head_starts.into_iter().map(Packed::into_vec).collect();
+        let mut links = stored.links.into_iter().enumerate();
+        require(links.len() == self.stored_links())?;
+        links.try_for_each(|(member, link)| link.restore_into(&mut self.roster.touch(member).link))
+    }
+}
