@@ -129,7 +129,7 @@ impl HostTasks {
         (channel, source): (Channel, u16),
         captured: Result<Captured, String>,
     ) -> Option<Key> {
-        let unix_us = device.port(now, channel)?.unix_us;
+        let unix_us = device.task_link(now, channel)?.unix_us;
         let key = self.chains.get_mut(&channel)?.handle_capture(unix_us, source, captured);
         self.advance(device, now);
         key
@@ -169,8 +169,8 @@ impl HostTasks {
 
     fn advance(&mut self, device: &mut Device<Heap>, now: Instant) {
         for (channel, chain) in &mut self.chains {
-            if let Some(port) = device.port(now, *channel) {
-                chain.advance(port, self.fetcher.models());
+            if let Some(link) = device.task_link(now, *channel) {
+                chain.advance(link, self.fetcher.models());
             }
         }
     }
@@ -215,6 +215,6 @@ impl HostTasks {
 }
 
 fn chain_role(encoded: &[u8]) -> Option<ChainRole> {
-    let KindRole::Chain(duty) = decode::<Role<'_>>(encoded).ok()?.duty else { return None };
-    decode(duty).ok()
+    let KindRole::Chain(kind) = decode::<Role<'_>>(encoded).ok()?.kind else { return None };
+    decode(kind).ok()
 }

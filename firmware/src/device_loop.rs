@@ -90,9 +90,9 @@ impl<
             if self.saved_at.is_none_or(|at| now.since(at) >= interval_us) {
                 self.save();
             }
-            if self.board.greeting.wants_turns && (has_sent || self.stats != idle) {
+            if self.board.greeting.wants_loop_stats && (has_sent || self.stats != idle) {
                 self.stats.took_us = self.board.begin_iteration().since(now) as u32;
-                self.board.send(&ToBridge::Turn(self.stats));
+                self.board.send(&ToBridge::LoopStats(self.stats));
             }
             self.board.sleep(now, deferred_to.or(self.device.poll_timeout()));
         }

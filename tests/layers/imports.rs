@@ -26,8 +26,8 @@ impl Imports {
     }
 
     fn read(&mut self, file: &Path) {
-        let text = std::fs::read_to_string(file).unwrap();
-        self.visit_file(&syn::parse_file(&text).unwrap());
+        let text = std::fs::read_to_string(file).expect("a source file");
+        self.visit_file(&syn::parse_file(&text).expect("valid Rust"));
     }
 
     /// Modules that each use the next, with the first again at the end.

@@ -36,9 +36,9 @@ fn dependencies(name: &str) -> BTreeSet<String> {
         .args(["--package", &format!("fogline-{name}")])
         .current_dir(root())
         .output()
-        .unwrap();
+        .expect("cargo tree");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let tree = String::from_utf8(output.stdout).unwrap();
+    let tree = String::from_utf8(output.stdout).expect("text");
     tree.lines().skip(1).filter_map(|line| Some(line.split_once(' ')?.0.to_owned())).collect()
 }
 

@@ -106,7 +106,7 @@ pub enum ToBridge<'a> {
     },
     /// Follows each iteration of the board's loop that did something, while the greeting asks for that.
     #[n(19)]
-    Turn(#[n(0)] LoopStats),
+    LoopStats(#[n(0)] LoopStats),
 }
 
 /// All that a bridge wants a board to know.
@@ -127,9 +127,9 @@ pub struct BoardHello {
     /// Asks for [`ToBridge::Role`].
     #[n(4)]
     pub wants_role: bool,
-    /// Asks for every [`ToBridge::Turn`].
+    /// Asks for every [`ToBridge::LoopStats`].
     #[n(5)]
-    pub wants_turns: bool,
+    pub wants_loop_stats: bool,
 }
 
 impl BoardHello {

@@ -104,7 +104,7 @@ fn golden() -> Vec<(Vec<u8>, &'static str)> {
     let (status, incident) = (Status::Ok, None);
     let calm =
         ToBridge::Verdict { site: "s", key, alarm: false, confidence: 0.5, status, incident };
-    let turn = LoopStats {
+    let stats = LoopStats {
         at: Instant::from_micros(1),
         frame: Some(2),
         saved: true,
@@ -127,7 +127,7 @@ fn golden() -> Vec<(Vec<u8>, &'static str)> {
         (to_vec(&ToBridge::Want { key }), "821009"),
         (to_vec(&ToBridge::Piece(piece)), "82118301024103"),
         (to_vec(&ToBridge::Written { next: 4 }), "821204"),
-        (to_vec(&ToBridge::Turn(turn)), "8213860102f6f4f503"),
+        (to_vec(&ToBridge::LoopStats(stats)), "8213860102f6f4f503"),
         // Each optional field the other way round.
         (
             to_vec(&ToBoard::Greeting(BoardHello { connection: Some(4), ..greeting })),
@@ -139,7 +139,7 @@ fn golden() -> Vec<(Vec<u8>, &'static str)> {
         ),
         (to_vec(&calm), "860f617309f4fa3f00000000"),
         (
-            to_vec(&ToBridge::Turn(LoopStats { frame: None, connection: Some(4), ..turn })),
+            to_vec(&ToBridge::LoopStats(LoopStats { frame: None, connection: Some(4), ..stats })),
             "82138601f604f4f503",
         ),
     ]

@@ -21,7 +21,7 @@ impl Device<Heap> {
         sites.correct_keys(KeyCorrection::DROP_ALL);
         sites.forget_alarms();
         Some(HEAD_START.seal(buffer, |out| {
-            out.put(role.terms());
+            out.put(role.learning_settings());
             sites.save(out);
         }))
     }
@@ -33,7 +33,7 @@ impl Device<Heap> {
         let role: Role<'_> = decode(role).map_err(|_| RestoreError::Mismatch)?;
         let mut is_modified = false;
         let taken = HEAD_START.open(head_start, |from| {
-            require(from.get::<(u64, KindRole<'_>)>()? == role.terms())?;
+            require(from.get::<(u64, KindRole<'_>)>()? == role.learning_settings())?;
             is_modified = true;
             sites.restore(from)
         });

@@ -43,7 +43,7 @@ impl<S: Storage> Device<S> {
     }
 
     /// A task's link, once it knows the time.
-    pub fn port(&mut self, now: Instant, channel: Channel) -> Option<TaskLink<'_, S>> {
+    pub fn task_link(&mut self, now: Instant, channel: Channel) -> Option<TaskLink<'_, S>> {
         self.tasks.iter_mut().find(|hosted| channel == hosted.id.into())?.task.task_link(now)
     }
 

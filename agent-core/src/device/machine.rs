@@ -140,7 +140,7 @@ impl<S: Storage> Device<S> {
 
     /// Each task's counts, and how many messages it has spooled.
     #[doc(hidden)]
-    pub fn ledgers(&self) -> impl Iterator<Item = (ReadingCounts, usize)> {
+    pub fn counts(&self) -> impl Iterator<Item = (ReadingCounts, usize)> {
         let persistent = self.tasks.iter().filter(|hosted| hosted.task.is_persistent());
         persistent.map(|hosted| (hosted.task.counts(), hosted.task.spooled()))
     }

@@ -57,7 +57,7 @@ impl<S: Storage> DeviceTask<S> {
             extractor: FeatureExtractor::new(storage, role.features()),
             zone: None,
             #[cfg(feature = "heap")]
-            scoring: Scoring::new(storage, role.features().count(), role.given()),
+            scoring: Scoring::new(storage, role.features().count(), role.models()),
             sites: Sites::InDriver,
             link: Link::new(
                 storage,
@@ -367,7 +367,7 @@ impl<S: Storage> DeviceTask<S> {
             now,
             Delivery::Latest,
             current,
-            &SessionMessage::Heartbeat { ledger: counts, asked_at },
+            &SessionMessage::Heartbeat { counts, asked_at },
         );
     }
 

@@ -18,7 +18,7 @@ pub struct Role<'a> {
     pub schedule: Schedule,
     /// What to do with the readings.
     #[b(1)]
-    pub duty: KindRole<'a>,
+    pub kind: KindRole<'a>,
 }
 
 /// The part of a [`Role`] that depends on the kind of task.
@@ -56,12 +56,12 @@ impl Abilities {
 impl<'a> Role<'a> {
     /// What a device must be able to do.
     pub fn abilities(&self) -> Abilities {
-        let kind = match self.duty {
+        let kind = match self.kind {
             KindRole::Fusion(_) => Abilities::FUSION,
             KindRole::Peers(_) => Abilities::PEERS,
             KindRole::Chain(_) => Abilities::CHAIN,
         };
-        Abilities(kind.0 | self.given().next().map_or(0, |_| Abilities::MODELS.0))
+        Abilities(kind.0 | self.models().next().map_or(0, |_| Abilities::MODELS.0))
     }
 
     /// The sensor of each feature that has one.
@@ -75,8 +75,8 @@ impl<'a> Role<'a> {
     }
 
     /// The sites' given classifiers.
-    pub fn given(&self) -> impl Iterator<Item = GivenModel<'a>> + Clone + use<'a> {
-        self.by_kind(FusionRole::given, PeersRole::given)
+    pub fn models(&self) -> impl Iterator<Item = GivenModel<'a>> + Clone + use<'a> {
+        self.by_kind(FusionRole::models, PeersRole::models)
     }
 
     /// The length of the longest message of each sender, in either direction.
@@ -86,15 +86,15 @@ impl<'a> Role<'a> {
 
     /// The devices to listen to. `+` is all of them.
     pub fn neighbours(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        match self.duty {
+        match self.kind {
             KindRole::Peers(role) => role.neighbours.iter(),
             _ => List::default().iter(),
         }
     }
 
     /// Changes with whatever the learned state depends on.
-    pub fn terms(&self) -> (u64, KindRole<'a>) {
-        let kind = match self.duty {
+    pub fn learning_settings(&self) -> (u64, KindRole<'a>) {
+        let kind = match self.kind {
             // The window changes with the size of the deployment, and no classifier depends on it.
             KindRole::Fusion(role) => KindRole::Fusion(FusionRole { label_window: 0, ..role }),
             other => other,
@@ -104,7 +104,7 @@ impl<'a> Role<'a> {
 
     /// Whether its settings are within their limits, and this build has all that it needs.
     pub(crate) fn is_sound(&self) -> bool {
-        let kind_is_sound = match &self.duty {
+        let kind_is_sound = match &self.kind {
             KindRole::Fusion(role) => FUSION && role.is_sound(),
             KindRole::Peers(role) => PEERS && role.is_sound(),
             #[cfg(feature = "heap")]
@@ -122,7 +122,7 @@ impl<'a> Role<'a> {
         fusion: impl FnOnce(&FusionRole<'a>) -> F,
         peers: impl FnOnce(&PeersRole<'a>) -> P,
     ) -> KindIter<F, P> {
-        match &self.duty {
+        match &self.kind {
             KindRole::Fusion(role) => KindIter::Fusion(fusion(role)),
             KindRole::Peers(role) => KindIter::Peers(peers(role)),
             KindRole::Chain(_) => KindIter::Empty,

@@ -19,7 +19,7 @@ pub(crate) enum Sites<S: Storage> {
 
 impl<S: Storage> Sites<S> {
     pub fn new(storage: &mut S, role: &Role<'_>, capacity: Capacity) -> Self {
-        match &role.duty {
+        match &role.kind {
             KindRole::Fusion(fusion) if FUSION => {
                 Self::Fusion(FusionSites::new(storage, fusion, capacity))
             }
@@ -38,7 +38,7 @@ impl<S: Storage> Sites<S> {
         old_role: &Role<'_>,
     ) -> Option<SitesKept> {
         let same_slots = role.schedule.period_us == old_role.schedule.period_us;
-        match (self, old, &role.duty, &old_role.duty) {
+        match (self, old, &role.kind, &old_role.kind) {
             (
                 Self::Fusion(sites),
                 Self::Fusion(old),

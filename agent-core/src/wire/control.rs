@@ -96,7 +96,7 @@ pub enum SessionMessage {
     Heartbeat {
         /// What became of its readings.
         #[n(0)]
-        ledger: ReadingCounts,
+        counts: ReadingCounts,
         /// The device's own clock, if it wants the time.
         #[n(1)]
         asked_at: Option<Instant>,

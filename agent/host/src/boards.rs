@@ -12,9 +12,9 @@ use crate::wording::quoted;
 
 /// The refusal of a role that a board cannot take, and its cause with the way out.
 pub fn misfit(role: &Role<'_>, model: BoardModel) -> Option<(Refusal, String)> {
-    let sites = match role.duty {
-        KindRole::Fusion(duty) => duty.sites.len(),
-        KindRole::Peers(duty) => duty.sites.len(),
+    let sites = match role.kind {
+        KindRole::Fusion(kind) => kind.sites.len(),
+        KindRole::Peers(kind) => kind.sites.len(),
         KindRole::Chain(_) => {
             return Some((
                 Refusal::Unsupported,

@@ -39,7 +39,7 @@ impl StageThreads {
     pub fn take(&mut self, stage_id: StageId, order: StageOrder) {
         if let StageOrder::SetUp { role, .. } = &order {
             self.generation += 1;
-            let thread = match role.recipe.scorer {
+            let thread = match role.config.scorer {
                 Scorer::Feature => Ok(StageThread::Inline(Box::default())),
                 _ => self.spawn(stage_id),
             };

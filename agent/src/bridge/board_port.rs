@@ -131,8 +131,8 @@ impl BoardPort {
         self.times.iter_mut().for_each(|(_, heard_at)| *heard_at = now);
         match (message, &mut self.session, &mut self.link) {
             (ToBridge::Identity(identity), ..) => self.handle_identity(now, identity),
-            (ToBridge::Turn(turn), ..) => {
-                trace!("the board on {} took a turn: {turn:?}", self.port)
+            (ToBridge::LoopStats(stats), ..) => {
+                trace!("the board on {} took a turn: {stats:?}", self.port)
             }
             (_, Some(session), Some(link)) => {
                 session.handle_board(now, message, sensors);
@@ -297,7 +297,7 @@ impl BoardPort {
             connection: link.and_then(|link| Some(link.connection.as_ref()?.0)),
             save_every_s: self.save_every_s,
             wants_role: link.is_some_and(|link| link.awaits_role),
-            wants_turns: tracing::enabled!(Level::TRACE),
+            wants_loop_stats: tracing::enabled!(Level::TRACE),
         };
         let mut buffer = [0; frame_bytes(Capacity::BOARD)];
         let framed = frame(&ToBoard::Greeting(hello), &mut buffer);

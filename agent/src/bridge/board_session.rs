@@ -164,12 +164,12 @@ impl BoardSession {
     /// Events are derived from changes of the incident in each verdict, so a lost frame loses none.
     fn publish_verdict(&mut self, message: ToBridge<'_>) {
         let Some(held) = &self.role else { return };
-        let Ok(Role { schedule, duty: KindRole::Peers(duty) }) = decode(&held.encoded) else {
+        let Ok(Role { schedule, kind: KindRole::Peers(kind) }) = decode(&held.encoded) else {
             return;
         };
-        let verdict = Verdict::of_board(duty.task, &schedule, message);
+        let verdict = Verdict::of_board(kind.task, &schedule, message);
         let Some(mut verdict) =
-            verdict.filter(|it| duty.sites.iter().any(|site| site.name == it.site))
+            verdict.filter(|it| kind.sites.iter().any(|site| site.name == it.site))
         else {
             return;
         };

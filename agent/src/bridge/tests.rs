@@ -83,11 +83,11 @@ fn peers_role(task: &str, false_alarm_rate: f32) -> Vec<u8> {
         trouble: AlarmDirection::Fall,
         origin: 0,
         peers: List::of(&[]),
-        watching: None,
+        limit: None,
         model: None,
     };
     let sites = [site];
-    let duty = KindRole::Peers(PeersRole {
+    let kind = KindRole::Peers(PeersRole {
         task,
         method: PeersMethod::Graded { false_alarm_rate },
         label_window: 10,
@@ -102,7 +102,7 @@ fn peers_role(task: &str, false_alarm_rate: f32) -> Vec<u8> {
         sync_slots: 9,
         batch_us: 0,
     };
-    to_vec(&Role { schedule, duty })
+    to_vec(&Role { schedule, kind })
 }
 
 /// A port whose board has this role, and is connected.

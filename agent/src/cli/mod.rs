@@ -97,9 +97,7 @@ async fn run(
     let mut inputs = Inputs::start(&file.inputs, Some(&broker), player)?;
     let restored =
         autosave.as_ref().map_or(Ok(None), |autosave| autosave.restore(new_device, &mut inputs))?;
-    match restored
-        .as_ref()
-        .map(|device| device.ledgers().map(|(_, spooled)| spooled).sum::<usize>())
+    match restored.as_ref().map(|device| device.counts().map(|(_, spooled)| spooled).sum::<usize>())
     {
         Some(spooled) => {
             info!("{device:?} goes on from its saved state, with {spooled} messages spooled")

@@ -77,9 +77,9 @@ impl Capture {
     ) {
         for paced in &mut self.0 {
             let rate = tasks.rate(paced.id);
-            let port = device.port(now, paced.id.0).filter(|_| rate > 0.0);
+            let link = device.task_link(now, paced.id.0).filter(|_| rate > 0.0);
             paced.due = None;
-            let Some(unix_us) = port.map(|port| port.unix_us) else { continue };
+            let Some(unix_us) = link.map(|link| link.unix_us) else { continue };
             // Slots are counted from 1970, so that devices which play one recording agree.
             let slot = slot_at(unix_us, rate);
             if paced.last_us.replace(unix_us).is_some_and(|last| slot_at(last, rate) < slot)

@@ -305,7 +305,7 @@ impl Driver<'_> {
                 "stopping. Items captured by source {source:?}: {captured}; dropped: {dropped}; unsent: {unsent}"
             );
         }
-        for (ReadingCounts { produced, held_back, dropped, .. }, spooled) in self.device.ledgers() {
+        for (ReadingCounts { produced, held_back, dropped, .. }, spooled) in self.device.counts() {
             info!(
                 "stopping. Readings taken: {produced}; held back: {held_back}; dropped: {dropped}; spooled: {spooled}"
             );

@@ -30,7 +30,7 @@ pub struct Batch {
 pub struct RecordsRow {
     pub task: String,
     pub unix_us: u64,
-    /// Sealed [`Steps`](super::Steps).
+    /// Sealed [`Steps`](crate::task::Steps).
     pub steps: Vec<u8>,
 }
 

@@ -1,7 +1,7 @@
 //! What is to be stored, when, and what must wait until it is.
 //!
 //! One batch is written at a time, as one transaction. A label's receipt leaves only once its
-//! batch is on the disk, and so does the word to devices that they may forget their readings.
+//! batch is on the disk, and so does the acknowledgement that lets devices forget their readings.
 //! Decisions wait for nothing.
 
 use std::collections::VecDeque;
@@ -31,7 +31,7 @@ const LEAST_BYTES_BETWEEN_SNAPSHOTS: usize = 64 << 10;
 /// memory need not hold a copy of them all.
 const FULL_SNAPSHOT_BYTES: usize = 2 << 20;
 const DAY_US: u64 = 86_400 * SECOND_US;
-/// Nothing is deleted for its age until the date has held for this long, lest a wrong one wipe the history.
+/// Nothing is deleted for its age until the date has held for this long, so that a wrong date cannot wipe the history.
 const STEADY_DATE_US: u64 = 3_600 * SECOND_US;
 
 pub struct Journal {
@@ -42,7 +42,7 @@ pub struct Journal {
     receipts_in_flight: Option<usize>,
     sealed_at: Instant,
     /// Whether something should be stored sooner than the interval, though nobody is waiting.
-    pub is_hurried: bool,
+    pub commit_soon: bool,
     /// Whether the last batch had no room for a snapshot that was due.
     pub owes_snapshots: bool,
     failures: u8,
@@ -58,7 +58,7 @@ impl Journal {
             receipts: VecDeque::new(),
             receipts_in_flight: None,
             sealed_at: now.instant,
-            is_hurried: false,
+            commit_soon: false,
             owes_snapshots: false,
             failures: 0,
             steady: (now.offset_us(), now.instant),
@@ -90,7 +90,7 @@ impl Journal {
         self.receipts.len() < MAX_WAITING_RECEIPTS
     }
 
-    /// Even the receipt of a repeat waits, since it vouches for the first copy.
+    /// Even the receipt of a repeat waits, since it confirms that the first copy is stored.
     pub fn add_labels(&mut self, rows: impl Iterator<Item = LabelRow>, receipt: Receipt) {
         self.open.labels.extend(rows);
         self.receipts.push_back(receipt);
@@ -130,7 +130,7 @@ impl Journal {
             0 if !self.receipts.is_empty() || backlog_bytes >= FULL_BATCH_BYTES => {
                 COMMIT_SPACING_US
             }
-            0 if self.is_hurried => SECOND_US.min(self.settings.commit_interval_us),
+            0 if self.commit_soon => SECOND_US.min(self.settings.commit_interval_us),
             0 if backlog_bytes > 0 => self.settings.commit_interval_us,
             0 => return None,
         };
@@ -162,7 +162,7 @@ impl Journal {
         self.owes_snapshots = false;
         let mut snapshot_bytes = 0;
         for task in tasks {
-            task.roster.handle_storing();
+            task.members.handle_storing();
             if let Some(monitor) = &mut task.monitor {
                 self.open.rollups.extend(monitor.poll_rollups(
                     &task.plan.name,
@@ -196,7 +196,7 @@ impl Journal {
                 });
             }
         }
-        (self.sealed_at, self.is_hurried, self.receipts_in_flight) =
+        (self.sealed_at, self.commit_soon, self.receipts_in_flight) =
             (now.instant, false, Some(self.receipts.len()));
         Batch { expired_us: self.expired_us(now), ..std::mem::take(&mut self.open) }
     }
@@ -229,7 +229,7 @@ impl Journal {
         let receipts = self.receipts_in_flight.take().unwrap_or(0);
         let Err(error) = outcome else {
             outputs.extend(self.receipts.drain(..receipts).map(Box::new).map(Output::Receipt));
-            tasks.iter_mut().for_each(|task| task.roster.handle_stored());
+            tasks.iter_mut().for_each(|task| task.members.handle_stored());
             if std::mem::take(&mut self.failures) > 0 {
                 outputs.push_back(Output::Notice { task: None, notice: Notice::StoreRecovered });
             }

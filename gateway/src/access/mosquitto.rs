@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use fogline_host::failure::Failure;
-use fogline_io::mqtt::Node;
+use fogline_io::mqtt::BrokerNode;
 
 use super::register::Register;
 use super::rights::{Rights, check_filter};
@@ -24,8 +24,8 @@ pub(super) fn settings(broker: &Broker, folder: &AccessFolder) -> Result<String,
             "Mosquitto's settings cannot name the `access` folder. Give it a plainer path",
         )
     })?;
-    let Node { host, port, has_tls } = &broker.public[0];
-    let listener = match broker.public.iter().all(Node::is_local) {
+    let BrokerNode { host, port, has_tls } = &broker.public[0];
+    let listener = match broker.public.iter().all(BrokerNode::is_local) {
         true => format!("listener {port} {}", host.replace("localhost", "127.0.0.1")),
         false => format!("listener {port}"),
     };

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use tempfile::TempDir;
 
 use super::*;
-use crate::deployment_file::DeploymentFile;
+use crate::deployment_file::{DeploymentFile, Holder};
 
 const TASKS: &str = "
     [tasks.leaks]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::{ArgGroup, Args};
 use fogline_core::wire::Topic;
 use fogline_host::failure::Failure;
-use fogline_host::wording::Table;
+use fogline_host::wording::TextTable;
 use jiff::Timestamp;
 use tracing::warn;
 
@@ -117,7 +117,7 @@ struct ProvisionReport<'a> {
 impl Display for ProvisionReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { config, folder, register, holder, written } = self;
-        let mut table = Table::new("<<<");
+        let mut table = TextTable::new("<<<");
         table.row(["account", "user name", "may also"]);
         let is_shown = |other: &Holder| other == holder || *holder == Holder::Gateway;
         for account in register.accounts().iter().filter(|it| is_shown(&it.holder)) {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 use fogline_host::failure::Failure;
 use fogline_host::wording::listed;
-use fogline_io::mqtt::{BrokerAddress, Node};
+use fogline_io::mqtt::{BrokerAddress, BrokerNode};
 use fogline_io::process::{Supervisor, block_on, listen, stop_requested};
 use jiff::Timestamp;
 use tokio::signal::unix::SignalKind;
@@ -128,7 +128,7 @@ async fn resolve_broker(
     })?;
     let scheme = if address.has_tls() { "mqtts" } else { "mqtt" };
     info!("the embedded broker is listening on {scheme}://{}", embedded.address);
-    let node = Node { port: embedded.address.port(), ..address.nodes()[0].clone() };
+    let node = BrokerNode { port: embedded.address.port(), ..address.nodes()[0].clone() };
     let address = BrokerAddress::from(node).with(address.credentials().clone());
     Ok((address.map_err(Failure::bad_input)?, Some(embedded)))
 }

@@ -7,7 +7,7 @@ use fogline_host::failure::Failure;
 use fogline_host::settings::{
     Address, Checked, Field, FilePath, LongText, OneOrMore, Setting, Text, refuse,
 };
-use fogline_io::mqtt::{BrokerAddress, CredentialsTable, Node};
+use fogline_io::mqtt::{BrokerAddress, BrokerNode, CredentialsTable};
 use serde::Deserialize;
 
 use super::access_folder::AccessFolder;
@@ -34,7 +34,7 @@ pub struct Broker {
     /// Where it listens, if it is inside the gateway.
     pub listen: Option<SocketAddr>,
     /// The nodes as devices reach them.
-    pub public: Vec<Node>,
+    pub public: Vec<BrokerNode>,
     /// Where `provision` keeps the accounts.
     pub access: Option<AccessFolder>,
     /// Whether its certificate is one that `provision` issues.
@@ -125,7 +125,7 @@ impl Broker {
             IpAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
             IpAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
         };
-        let node = Node { host: host.to_string(), port: listen.port(), has_tls };
+        let node = BrokerNode { host: host.to_string(), port: listen.port(), has_tls };
         Ok(Self::open(node.into(), Some(listen)))
     }
 
@@ -158,9 +158,9 @@ impl fmt::Display for Broker {
 }
 
 /// Nodes that are like `model` but for their hosts.
-fn read_hosts(value: &Setting<OneOrMore<Text>>, model: &Node) -> Checked<Vec<Node>> {
-    let node = |host: String| match Node::allows_host(&host) {
-        true => Ok(Node { host, ..model.clone() }),
+fn read_hosts(value: &Setting<OneOrMore<Text>>, model: &BrokerNode) -> Checked<Vec<BrokerNode>> {
+    let node = |host: String| match BrokerNode::allows_host(&host) {
+        true => Ok(BrokerNode { host, ..model.clone() }),
         false => {
             Err(value.error("each of `hosts` must be a name or an IP address, without a port"))
         }

@@ -47,8 +47,8 @@ impl EffectiveLabels {
         let split = Key(begun_us).clamp(keys.start, keys.end);
         let apply = |runs: &mut MarkRuns| {
             runs.amend(keys.start..split, |_, mark| {
-                mark.take_lesson(Mark::MOST_LESSONS);
-                mark.settle(claim, Mark::MOST_LESSONS).0
+                mark.take_untrained(Mark::MOST_TRAININGS);
+                mark.settle(claim, Mark::MOST_TRAININGS).0
             });
             runs.reserve(split..keys.end, claim, usize::MAX);
         };

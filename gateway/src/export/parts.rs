@@ -35,7 +35,7 @@ impl IdLabels {
         let next_us = history.starts_us.iter().filter(|other| **other > start_us).min();
         let during_us = start_us..next_us.copied().unwrap_or(u64::MAX);
         for (_, claim) in history.claims.iter().filter(|(unix_us, _)| during_us.contains(unix_us)) {
-            mark.settle(*claim, Mark::MOST_LESSONS);
+            mark.settle(*claim, Mark::MOST_TRAININGS);
         }
         mark
     }

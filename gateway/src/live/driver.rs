@@ -372,5 +372,5 @@ impl Server {
 }
 
 fn enable_monitor(gateway: &mut Gateway, now: Now, store: Option<&Store>) {
-    gateway.watch(now, |task| store.map_or_else(Vec::new, |store| store.rollups(task)));
+    gateway.start_monitors(now, |task| store.map_or_else(Vec::new, |store| store.rollups(task)));
 }

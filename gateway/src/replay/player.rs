@@ -128,10 +128,10 @@ impl Player {
 
     /// Gives the gateway a monitor, which changes no decision and no byte.
     pub fn enable_monitor(&mut self) {
-        self.world.gateway.watch(self.world.now, |_| Vec::new());
+        self.world.gateway.start_monitors(self.world.now, |_| Vec::new());
     }
 
     pub fn view(&mut self, subject: usize) -> Option<TaskView<'_>> {
-        self.world.gateway.sight(self.world.now, (0, subject))
+        self.world.gateway.task_view(self.world.now, (0, subject))
     }
 }

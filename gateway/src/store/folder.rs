@@ -104,10 +104,10 @@ impl Store {
                 )));
             }
         };
-        if let Some((recovered, footing)) =
+        if let Some((recovered, stored)) =
             stored.map_or_else(|| self.read_spare(task), |stored| Ok(Some(stored)))?
         {
-            gateway.recover(now, place, recovered, footing);
+            gateway.recover(now, place, recovered, stored);
             info!(task, "restored, with {} labels learned", gateway.labels_learned(place));
         }
         Ok(())

@@ -27,10 +27,10 @@ impl Database {
                     if record_bytes.is_none() {
                         self.relabel(task, row.get(1)?, &mut recovered)?;
                     }
-                    let footing = record_bytes.filter(|_| is_whole).map(|record_bytes| {
+                    let stored = record_bytes.filter(|_| is_whole).map(|record_bytes| {
                         StoredSizes { snapshot_bytes: state.len(), record_bytes }
                     });
-                    return Ok(Some((recovered, footing)));
+                    return Ok(Some((recovered, stored)));
                 }
                 Err(RestoreError::Version(version)) => {
                     return Err(DatabaseError::Version(version.into()));

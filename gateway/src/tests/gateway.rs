@@ -227,7 +227,9 @@ fn two_processes_with_one_identity_are_noticed() {
     fixture.hello(0, 2);
     assert!(fixture.notices.is_empty());
     fixture.hello(0, 1);
-    assert!(matches!(&fixture.notices[..], [Notice::Twins { device }] if device == "a"));
+    assert!(
+        matches!(&fixture.notices[..], [Notice::DuplicateIdentity { device }] if device == "a")
+    );
 }
 
 #[test]

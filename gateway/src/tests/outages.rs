@@ -168,14 +168,14 @@ impl OutageRun {
     #[track_caller]
     fn expect_every_reading(&mut self) {
         let slots = FIRST_KEY..self.next_slot();
-        let (ledger, _) = self.world.hosts[0].device.ledgers().next().unwrap();
+        let (counts, _) = self.world.hosts[0].device.counts().next().unwrap();
         let sensed = SITES * (slots.end - slots.start);
-        assert_eq!((ledger.produced as u64, ledger.dropped), (sensed, 0));
+        assert_eq!((counts.produced as u64, counts.dropped), (sensed, 0));
         self.expect_outcome(slots.clone(), Outcome::Learned);
         assert_eq!(self.world.gateway.labels_learned(0), slots.end - slots.start);
         // A reading leaves the spool once it is stored, and the labels have forced a commit.
         self.pass(100);
-        let (_, spooled) = self.world.hosts[0].device.ledgers().next().unwrap();
+        let (_, spooled) = self.world.hosts[0].device.counts().next().unwrap();
         assert!((spooled as u64) < SITES * REJOIN_SLOTS, "{spooled} are still spooled");
     }
 
@@ -219,8 +219,8 @@ fn all_5000_slots_that_the_gateway_was_down_for_are_learned() {
     let outage = run.pass(5_000);
     run.restart_gateway();
     let after = run.pass(REJOIN_SLOTS);
-    let (ledger, spooled) = run.world.hosts[0].device.ledgers().next().unwrap();
-    assert!(ledger.dropped == 0 && (spooled as u64) < SITES * REJOIN_SLOTS, "{spooled}");
+    let (counts, spooled) = run.world.hosts[0].device.counts().next().unwrap();
+    assert!(counts.dropped == 0 && (spooled as u64) < SITES * REJOIN_SLOTS, "{spooled}");
     run.expect_outcome(outage.start..after.end, Outcome::Learned);
     assert_eq!(run.world.gateway.labels_learned(0), 5_001 + REJOIN_SLOTS);
     assert!(run.score() >= 900, "the readings were matched to the wrong labels");

@@ -95,7 +95,11 @@ impl ViewQuery {
         let result = queue.read(move |access| {
             let place = access.gateway.locate(&self.route.task, self.parameters.by.as_deref())?;
             access.gateway.refresh(access.now, place);
-            access.gateway.sight(access.now, place).and_then(read).ok_or_else(|| absence.to_owned())
+            access
+                .gateway
+                .task_view(access.now, place)
+                .and_then(read)
+                .ok_or_else(|| absence.to_owned())
         });
         result
             .await

@@ -25,7 +25,9 @@ impl Figures {
     fn of(mut access: GatewayAccess<'_>) -> Self {
         let (overview, gateway) = (access.overview(), access.gateway);
         let mut totals = |task| {
-            gateway.sight(access.now, (task, 0)).map(|it| (it.monitor.totals, it.monitor.decisions))
+            gateway
+                .task_view(access.now, (task, 0))
+                .map(|it| (it.monitor.totals, it.monitor.decisions))
         };
         let totals = (0..overview.tasks.len()).filter_map(&mut totals).collect();
         let tasks = overview.tasks.iter().enumerate();

@@ -3,7 +3,7 @@
 #![no_main]
 
 use fogline_core::fuzzing::reseal;
-use fogline_fuzz::{Bench, Scene, cbor, input};
+use fogline_fuzz::{Fixture, Scene, cbor, input};
 use fogline_host::device::host_device;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -12,12 +12,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(restored) = snapshots.iter().take(3).map(restore).collect::<Result<Vec<_>, _>>() else {
         return;
     };
-    let mut bench = Bench::new(method);
-    bench.devices.iter_mut().zip(restored).for_each(|(place, device)| *place = device);
-    bench.assume_time();
-    bench.run(2);
-    bench.connect();
-    bench.demand_life();
+    let mut fixture = Fixture::new(method);
+    fixture.devices.iter_mut().zip(restored).for_each(|(place, device)| *place = device);
+    fixture.assume_time();
+    fixture.run(2);
+    fixture.connect();
+    fixture.assert_alive();
 });
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], len: usize, max_len: usize, seed: u32| {

@@ -2,13 +2,13 @@
 
 #![no_main]
 
-use fogline_fuzz::{Bench, Side, cbor, input};
+use fogline_fuzz::{Fixture, Side, cbor, input};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (method, script) = input::split(input);
-    let mut bench = Bench::joined(method);
-    bench.play(Side::Devices, &script);
-    bench.demand_life();
+    let mut fixture = Fixture::joined(method);
+    fixture.play(Side::Devices, &script);
+    fixture.assert_alive();
 });
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], len: usize, max_len: usize, seed: u32| {

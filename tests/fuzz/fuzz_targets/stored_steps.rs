@@ -5,19 +5,19 @@
 use std::sync::LazyLock;
 
 use fogline_core::fuzzing::reseal;
-use fogline_fuzz::{Bench, METHODS, cbor, input};
+use fogline_fuzz::{Fixture, METHODS, cbor, input};
 
 static SNAPSHOTS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
-    (0..METHODS.len()).map(|method| Bench::joined(method).gateway.store()[0].remove(0)).collect()
+    (0..METHODS.len()).map(|method| Fixture::joined(method).gateway.store()[0].remove(0)).collect()
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (method, parts) = input::split(input);
     let steps: Vec<_> = parts.into_iter().map(reseal).collect();
-    let mut bench = Bench::new(method);
-    assert_eq!(bench.gateway.recover(&SNAPSHOTS[method], &steps), Ok(()));
-    bench.connect();
-    bench.demand_life();
+    let mut fixture = Fixture::new(method);
+    assert_eq!(fixture.gateway.recover(&SNAPSHOTS[method], &steps), Ok(()));
+    fixture.connect();
+    fixture.assert_alive();
 });
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], len: usize, max_len: usize, seed: u32| {

@@ -3,16 +3,16 @@
 #![no_main]
 
 use fogline_core::fuzzing::reseal;
-use fogline_fuzz::{Bench, cbor, input};
+use fogline_fuzz::{Fixture, cbor, input};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (method, parts) = input::split(input);
     let parts: Vec<_> = parts.into_iter().map(reseal).collect();
-    let mut bench = Bench::new(method);
-    if bench.gateway.recover(&parts[0], &parts[1..]).is_ok() {
-        bench.label_all();
-        bench.connect();
-        bench.demand_life();
+    let mut fixture = Fixture::new(method);
+    if fixture.gateway.recover(&parts[0], &parts[1..]).is_ok() {
+        fixture.label_all();
+        fixture.connect();
+        fixture.assert_alive();
     }
 });
 

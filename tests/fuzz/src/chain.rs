@@ -1,4 +1,4 @@
-//! The bench's chain, whose stages are stand-ins that need no program and no ONNX Runtime.
+//! The fixture's chain, whose stages are stand-ins that need no program and no ONNX Runtime.
 
 use fogline_agent::feeds::Captured;
 use fogline_core::kinds::chain::{Scored, StageFault};

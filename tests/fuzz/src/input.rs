@@ -1,4 +1,4 @@
-//! An input for the bench: a byte that picks the method, and then parts with a mark between them.
+//! An input for the fixture: a byte that picks the method, and then parts with a mark between them.
 //!
 //! Unlike lengths, marks stay right when the fuzzer inserts or removes bytes.
 

@@ -1,8 +1,8 @@
 //! What the fuzz targets share: a gateway with its devices, and the layout of an input.
 
-mod bench;
 pub mod cbor;
 mod chain;
+mod fixture;
 pub mod input;
 
-pub use bench::{Bench, DEVICES, METHODS, Scene, Side};
+pub use fixture::{DEVICES, Fixture, METHODS, Scene, Side};

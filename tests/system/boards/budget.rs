@@ -122,8 +122,8 @@ fn cost(
                     .expect("a role")
                     .memory_bytes(Capacity::BOARD) as usize;
             }
-            ToBridge::Turn(turn) if place >= first && !turn.saved => {
-                cost.busy_us += u64::from(turn.took_us)
+            ToBridge::LoopStats(stats) if place >= first && !stats.saved => {
+                cost.busy_us += u64::from(stats.took_us)
             }
             ToBridge::Want { key } if place >= first => {
                 cost.records += u64::from(last_wanted.replace(key) != Some(key))
@@ -135,7 +135,7 @@ fn cost(
     // Taking on a role and restoring one go deepest, and a reset paints the stack anew.
     cost.stack_bytes = setup.board.stack_bytes();
     setup.save_and_reset();
-    setup.tap.wait_for("a save", |it| matches!(it, ToBridge::Turn(turn) if turn.saved));
+    setup.tap.wait_for("a save", |it| matches!(it, ToBridge::LoopStats(stats) if stats.saved));
     cost.stack_bytes = cost.stack_bytes.max(setup.board.stack_bytes());
     let alike = replica::compare(&setup.tap.capture());
     assert!(matches!(alike[..], [(10..), (3..)]) && cost.role_bytes > 0, "{method}: {alike:?}");

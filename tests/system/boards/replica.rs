@@ -45,8 +45,8 @@ impl HostReplica {
     }
 
     /// What it sends in a turn.
-    fn take(&mut self, turn: LoopStats, frame: Option<ToBoard<'_>>) -> Vec<Vec<u8>> {
-        let (Self { device, fed, connection }, now) = (self, turn.at);
+    fn take(&mut self, stats: LoopStats, frame: Option<ToBoard<'_>>) -> Vec<Vec<u8>> {
+        let (Self { device, fed, connection }, now) = (self, stats.at);
         match frame {
             Some(ToBoard::Greeting(greeting)) => device.assume_time(now, greeting.unix_us),
             Some(ToBoard::Packet(CablePacket { is_sideways: true, channel, bytes })) => {
@@ -60,11 +60,11 @@ impl HostReplica {
             }
             _ => {}
         }
-        if std::mem::replace(connection, turn.connection) != turn.connection {
+        if std::mem::replace(connection, stats.connection) != stats.connection {
             device.handle_disconnected();
-            turn.connection.inspect(|_| device.handle_connected(now));
+            stats.connection.inspect(|_| device.handle_connected(now));
         }
-        if turn.timed_out {
+        if stats.timed_out {
             device.handle_timeout(now, fed);
         }
         let (mut sent, mut buffer) = (Vec::new(), [0; Capacity::BOARD.packet_bytes as usize]);
@@ -99,15 +99,15 @@ pub fn compare(capture: &Capture) -> Vec<usize> {
                 counts.push(0);
             }
             (ToBridge::Packet(_) | ToBridge::Verdict { .. }, _) => sent.push(to_vec(&message)),
-            (ToBridge::Turn(turn), Some(replica)) => {
-                let expected = replica.take(turn, turn.frame.map(|checksum| frames[&checksum]));
+            (ToBridge::LoopStats(stats), Some(replica)) => {
+                let expected = replica.take(stats, stats.frame.map(|checksum| frames[&checksum]));
                 assert_eq!(
                     std::mem::take(&mut sent),
                     expected,
-                    "in {turn:?}, after {counts:?} alike"
+                    "in {stats:?}, after {counts:?} alike"
                 );
                 *counts.last_mut().expect("a start") += expected.len();
-                if turn.saved {
+                if stats.saved {
                     saved = Some(snapshot(&replica.device));
                 }
             }

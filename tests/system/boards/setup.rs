@@ -43,7 +43,7 @@ impl BoardSetup {
 
     /// Resets the board just after its next save, and waits until it has its role again.
     pub fn save_and_reset(&mut self) {
-        self.tap.wait_for("a save", |it| matches!(it, ToBridge::Turn(turn) if turn.saved));
+        self.tap.wait_for("a save", |it| matches!(it, ToBridge::LoopStats(stats) if stats.saved));
         let starts = self.bridge.count_lines("has its role");
         self.board.reset();
         fogline_tests::wait_for("a new start", || {

@@ -202,7 +202,7 @@ fn a_peers_site_sends_the_hosts_bytes_raises_events_and_stays_warm_over_a_reset(
     receipts.next_json();
 
     // It takes its time from the bridge, and its role from its flash.
-    setup.tap.wait_for("a save", |it| matches!(it, ToBridge::Turn(turn) if turn.saved));
+    setup.tap.wait_for("a save", |it| matches!(it, ToBridge::LoopStats(stats) if stats.saved));
     server.kill();
     setup.save_and_reset();
     let (restarted, near) =

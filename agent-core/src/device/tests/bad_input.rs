@@ -56,7 +56,7 @@ fn a_message_that_does_not_fit_the_role_is_counted_and_changes_nothing() {
     harness.send(FIRST, &SessionMessage::Time { asked_at: harness.now.after(1), unix_us: 0 });
     harness.send(
         FIRST,
-        &SessionMessage::Heartbeat { ledger: ReadingCounts::default(), asked_at: None },
+        &SessionMessage::Heartbeat { counts: ReadingCounts::default(), asked_at: None },
     );
     assert_eq!(harness.device.malformed(), 5);
     assert_eq!(harness.run_slots(1), after_one_slot().run_slots(1));

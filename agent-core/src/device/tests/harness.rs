@@ -37,7 +37,7 @@ pub fn role(classes: u8, sites: &[&'static [&'static str]]) -> Role<'static> {
     let sites = List::of(Vec::from_iter(sites.iter().map(site)).leak());
     Role {
         schedule: SCHEDULE,
-        duty: KindRole::Fusion(FusionRole {
+        kind: KindRole::Fusion(FusionRole {
             classes,
             label_window: 200,
             sites,
@@ -271,8 +271,8 @@ impl<S: Storage> Harness<S> {
 
     fn receive(&mut self, envelope: &Envelope<'_>) {
         for (key, message) in self.link.handle_envelope(self.now, envelope).into_iter().flatten() {
-            if let Ok(SessionMessage::Heartbeat { ledger, asked_at }) = decode(message) {
-                self.heartbeats.push((key, ledger, asked_at));
+            if let Ok(SessionMessage::Heartbeat { counts, asked_at }) = decode(message) {
+                self.heartbeats.push((key, counts, asked_at));
             } else if let Ok(Up::Vote { seat, vote, fragment }) = decode(message) {
                 let fragment = fragment.map(|floats| floats.iter().collect());
                 self.votes.push(ReceivedVote {

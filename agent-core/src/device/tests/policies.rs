@@ -13,7 +13,7 @@ pub fn role_of(policy: Policy, classes: u8, features: &'static [&'static str]) -
     );
     Role {
         schedule: SCHEDULE,
-        duty: KindRole::Fusion(FusionRole {
+        kind: KindRole::Fusion(FusionRole {
             classes,
             label_window: 200,
             sites,
@@ -48,8 +48,8 @@ fn within_its_deadband_a_site_speaks_only_once_a_heartbeat_and_counts_the_rest()
     let role = light(Policy::Delta { deadband: 10.0 });
     let mut harness = Harness::joined(&role);
     assert_eq!(spoken(&mut harness, 12), [1, 5, 9]);
-    let ledger = harness.counts(&role);
-    assert_eq!((ledger.produced, ledger.held_back), (12, 9));
+    let counts = harness.counts(&role);
+    assert_eq!((counts.produced, counts.held_back), (12, 9));
 }
 
 #[test]

@@ -32,9 +32,9 @@ fn a_site_keeps_its_model_through_a_new_schedule_or_a_new_neighbour() {
 
 #[test]
 fn a_site_starts_afresh_with_other_features_or_classes() {
-    let KindRole::Fusion(duty) = simple_role().duty else { unreachable!() };
+    let KindRole::Fusion(kind) = simple_role().kind else { unreachable!() };
     let renamed = Role {
-        duty: KindRole::Fusion(FusionRole { classes_checksum: 1, ..duty }),
+        kind: KindRole::Fusion(FusionRole { classes_checksum: 1, ..kind }),
         ..simple_role()
     };
     for role in [role(2, &[&["light", "sound"]]), role(3, &[&["light"]]), renamed] {
@@ -68,13 +68,13 @@ fn the_spool_is_kept_if_it_means_the_same_and_otherwise_counted() {
 #[test]
 fn a_device_that_runs_no_models_declines_a_site_that_has_one() {
     let mut role = simple_role();
-    let crate::kinds::KindRole::Fusion(duty) = &mut role.duty else { unreachable!() };
+    let crate::kinds::KindRole::Fusion(kind) = &mut role.kind else { unreachable!() };
     let sites = Vec::from_iter(
-        duty.sites
+        kind.sites
             .iter()
             .map(|site| crate::kinds::fusion::FusionSiteRole { model: Some(b"m"), ..site }),
     );
-    duty.sites = crate::wire::List::of(sites.leak());
+    kind.sites = crate::wire::List::of(sites.leak());
     assert_eq!(
         Harness::connected().welcome(&role),
         [Event::Declined(crate::wire::Refusal::Unsupported)]

@@ -74,8 +74,8 @@ fn a_device_that_has_sent_nothing_for_the_heartbeat_interval_sends_one() {
         harness.device.handle_timeout(harness.now, &mut FakeSensors);
     }
     harness.run_for(0);
-    let ledger = ReadingCounts { produced: 2, ..ReadingCounts::default() };
-    assert_eq!(harness.heartbeats[1..], [(Key(START + 2), ledger, None)]);
+    let counts = ReadingCounts { produced: 2, ..ReadingCounts::default() };
+    assert_eq!(harness.heartbeats[1..], [(Key(START + 2), counts, None)]);
 }
 
 #[test]
@@ -99,8 +99,8 @@ fn votes_lost_to_a_disconnection_are_counted() {
     harness.device.handle_disconnected();
     assert_eq!(harness.run_slots(30), []);
     harness.device.handle_connected(harness.now);
-    let ledger = harness.counts(&simple_role());
-    assert_eq!(ledger, ReadingCounts { produced: 32, dropped: 30, ..ReadingCounts::default() });
+    let counts = harness.counts(&simple_role());
+    assert_eq!(counts, ReadingCounts { produced: 32, dropped: 30, ..ReadingCounts::default() });
 }
 
 #[test]

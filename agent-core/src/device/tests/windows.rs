@@ -17,8 +17,8 @@ fn reading_of(features: &[Feature<'static>], classes: u8) -> Role<'static> {
     let features = List::of(features.to_vec().leak());
     let site = FusionSiteRole { name: "site", policy: Policy::Forward, features, model: None };
     let sites = List::of(vec![site].leak());
-    let duty = FusionRole { classes, label_window: 200, sites, classes_checksum: 0, ids: None };
-    Role { schedule: SCHEDULE, duty: KindRole::Fusion(duty) }
+    let kind = FusionRole { classes, label_window: 200, sites, classes_checksum: 0, ids: None };
+    Role { schedule: SCHEDULE, kind: KindRole::Fusion(kind) }
 }
 
 /// The features of the next slot.

@@ -71,7 +71,7 @@ pub struct StageRole {
     pub inputs: Vec<String>,
     /// How it scores an item.
     #[n(3)]
-    pub recipe: StageConfig,
+    pub config: StageConfig,
     /// The sources whose items it scores in another way, by rising place.
     #[n(4)]
     pub exceptions: Vec<SourceOverride>,
@@ -85,7 +85,7 @@ pub struct SourceOverride {
     pub source: u16,
     /// Its recipe.
     #[n(1)]
-    pub recipe: StageConfig,
+    pub config: StageConfig,
 }
 
 /// How a stage scores one source's items.
@@ -145,19 +145,19 @@ impl Crop {
 
 impl StageRole {
     /// The recipe for a source's items.
-    pub fn recipe_of(&self, source: u16) -> &StageConfig {
+    pub fn config_of(&self, source: u16) -> &StageConfig {
         let exception = self.exceptions.iter().find(|exception| exception.source == source);
-        exception.map_or(&self.recipe, |exception| &exception.recipe)
+        exception.map_or(&self.config, |exception| &exception.config)
     }
 
     /// The usual recipe, and then the exceptions.
-    pub fn recipes(&self) -> impl Iterator<Item = &StageConfig> {
-        [&self.recipe].into_iter().chain(self.exceptions.iter().map(|exception| &exception.recipe))
+    pub fn configs(&self) -> impl Iterator<Item = &StageConfig> {
+        [&self.config].into_iter().chain(self.exceptions.iter().map(|exception| &exception.config))
     }
 
     /// The models that it needs, some perhaps twice.
     pub fn models(&self) -> impl Iterator<Item = &Model> {
-        self.recipes().filter_map(|recipe| match &recipe.scorer {
+        self.configs().filter_map(|config| match &config.scorer {
             Scorer::Model(model) => Some(model),
             _ => None,
         })
@@ -166,7 +166,7 @@ impl StageRole {
     /// Whether its settings are within their limits.
     pub fn is_sound(&self) -> bool {
         usize::from(self.stage) < MAX_STAGES
-            && self.recipes().filter_map(|recipe| recipe.crop).all(|crop| crop.is_sound())
+            && self.configs().filter_map(|config| config.crop).all(|crop| crop.is_sound())
             && self.models().all(Model::is_sound)
     }
 }

@@ -112,7 +112,7 @@ impl<'a> FusionRole<'a> {
         self.sites.iter().flat_map(|site| site.features.iter()).chain(ids)
     }
 
-    pub(crate) fn given(&self) -> impl Iterator<Item = GivenModel<'a>> + Clone + use<'a> {
+    pub(crate) fn models(&self) -> impl Iterator<Item = GivenModel<'a>> + Clone + use<'a> {
         let (scores, mut end) = (self.classes.into(), 0);
         (0..=u8::MAX).zip(self.sites.iter()).filter_map(move |(seat, site)| {
             let (first_input, inputs) = (end, site.features.len());

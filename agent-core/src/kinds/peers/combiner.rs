@@ -19,14 +19,14 @@ pub(super) struct Signs {
     pub is_good: bool,
 }
 
-pub(super) struct Prediction {
+pub(super) struct CombinedVote {
     pub alarm: bool,
     /// Of an incident.
     pub chance: f32,
     pub signs: Signs,
 }
 
-impl Prediction {
+impl CombinedVote {
     pub fn of_chance(chance: f32) -> Self {
         let alarm = chance > 0.5;
         Self { alarm, chance, signs: Signs { is_bad: alarm, is_good: !alarm } }
@@ -116,7 +116,7 @@ impl<S: Storage> Combiner<S> {
         votes: &[PeerVote],
         own: PeerVote,
         weighted: PerceptronScores,
-    ) -> Prediction {
+    ) -> CombinedVote {
         let (perceptron, score) = match self {
             Self::Graded(graded) => return graded.decide(key, votes),
             Self::Published(perceptron) => {
@@ -135,7 +135,7 @@ impl<S: Storage> Combiner<S> {
             }
         };
         let alarm = score > 0.0;
-        Prediction {
+        CombinedVote {
             alarm,
             chance: logistic(perceptron.log_odds(score)),
             signs: Signs { is_bad: alarm, is_good: !alarm },

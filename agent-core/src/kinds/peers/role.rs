@@ -106,7 +106,7 @@ pub struct PeersSiteRole<'a> {
     pub peers: List<'a, Peer>,
     /// If it goes by a limit, and not by the task's method.
     #[b(5)]
-    pub watching: Option<LimitRole<'a>>,
+    pub limit: Option<LimitRole<'a>>,
     /// An encoded model, whose chance of an incident is the site's reading.
     #[cbor(n(6), with = "minicbor::bytes")]
     pub model: Option<&'a [u8]>,
@@ -202,7 +202,7 @@ pub struct Condition<'a> {
 
 impl<'a> PeersSiteRole<'a> {
     fn condition(&self) -> Option<&'a str> {
-        Some(self.watching?.condition?.feature)
+        Some(self.limit?.condition?.feature)
     }
 
     /// How many readings it has: its own, and that of any condition.
@@ -226,7 +226,7 @@ impl<'a> PeersRole<'a> {
             .flat_map(|site| site.features.iter().chain(site.condition().map(Feature::Sensor)))
     }
 
-    pub(crate) fn given(&self) -> impl Iterator<Item = GivenModel<'a>> + Clone + use<'a> {
+    pub(crate) fn models(&self) -> impl Iterator<Item = GivenModel<'a>> + Clone + use<'a> {
         let mut end = 0;
         (0..=u8::MAX).zip(self.sites.iter()).filter_map(move |(seat, site)| {
             let (first_input, inputs) = (end, site.features.len());

@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::PeerVote;
-use super::combiner::{Combiner, Prediction, Signs};
+use super::combiner::{CombinedVote, Combiner, Signs};
 use super::graded::GRADE;
 use super::limit_detector::LimitDetector;
 use super::perceptron::PerceptronScores;
@@ -63,7 +63,7 @@ impl<S: Storage> PeersSite<S> {
         history_slots: usize,
     ) -> Self {
         let is_graded = matches!(method, PeersMethod::Graded { .. });
-        let (logic, (to_open, to_clear)) = match role.watching {
+        let (logic, (to_open, to_clear)) = match role.limit {
             Some(limit) => (
                 SiteLogic::Limit {
                     detector: LimitDetector::new(role.trouble, limit),
@@ -196,7 +196,7 @@ impl<S: Storage> PeersSite<S> {
                 let prediction = combiner.decide(key, &self.votes, self.own_vote, weighted);
                 // A perceptron has nothing to say before its first label, but a model has.
                 let given = voter.given_chance().filter(|_| !combiner.is_warm());
-                let prediction = given.map_or(prediction, Prediction::of_chance);
+                let prediction = given.map_or(prediction, CombinedVote::of_chance);
                 let is_warm = voter.is_warm() && combiner.is_warm() || given.is_some();
                 let confidence =
                     if prediction.alarm { prediction.chance } else { 1.0 - prediction.chance };

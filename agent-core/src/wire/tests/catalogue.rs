@@ -146,7 +146,7 @@ fn session_messages() -> Vec<Row<SessionMessage>> {
     use SessionMessage::*;
     let heartbeat =
         |([produced, held_back, dropped, expired_labels], asked_at): ([u32; 4], _)| Heartbeat {
-            ledger: ReadingCounts { produced, held_back, dropped, expired_labels },
+            counts: ReadingCounts { produced, held_back, dropped, expired_labels },
             asked_at,
         };
     table! {
@@ -299,7 +299,7 @@ fn peers_role(
 ) -> Role<'static> {
     use crate::kinds::peers::PeersRole;
     let condition = Some(Condition { feature: "on", threshold: 0.5, is_above: true });
-    let watching = Some(LimitRole {
+    let limit = Some(LimitRole {
         baseline_slots: 20,
         settle_slots: 5,
         hold_slots: 16,
@@ -316,7 +316,7 @@ fn peers_role(
             trouble: AlarmDirection::Rise,
             origin: 0,
             peers,
-            watching,
+            limit,
         }]
         .leak(),
     );
@@ -329,7 +329,7 @@ fn peers_role(
             sync_slots: 20,
             batch_us: 0,
         },
-        duty: KindRole::Peers(PeersRole {
+        kind: KindRole::Peers(PeersRole {
             task: "t",
             method,
             label_window: 7,
@@ -389,7 +389,7 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
     };
     let fusion = move |(timing, classes, label_window, sites, classes_checksum)| Role {
         schedule: schedule(timing),
-        duty: KindRole::Fusion(FusionRole {
+        kind: KindRole::Fusion(FusionRole {
             classes,
             label_window,
             sites: List::of(sites),
@@ -398,20 +398,20 @@ pub fn roles() -> Vec<Row<Role<'static>>> {
         }),
     };
     let chain =
-        move |role| Role { schedule: schedule((9, 4, 10, 20, 0)), duty: KindRole::Chain(role) };
+        move |role| Role { schedule: schedule((9, 4, 10, 20, 0)), kind: KindRole::Chain(role) };
     let air = &*vec![site(("air", Policy::Forward, &["CO2", "T"][..]))].leak();
     let any_site = (name(), any_of(policies()), leaked(vec(name(), 0..4))).prop_map(site);
     table! {
-        Role { duty: KindRole::Fusion(_), .. } => fusion(((1_000_000, 1000, 10, 60, 5), 2, 100, air, 9)),
+        Role { kind: KindRole::Fusion(_), .. } => fusion(((1_000_000, 1000, 10, 60, 5), 2, 100, air, 9)),
             "82 85 1a000f4240 1903e8 0a 183c 05 82 00 84 02 1864 81 83 63616972 8100 82 63434f32 6154 09",
             (any::<(u64, u64, u32, u32, u64)>(), any::<u8>(), any::<u32>(), leaked(vec(any_site, 0..4)), any::<u32>())
                 .prop_map(fusion);
-        Role { duty: KindRole::Peers(_), .. } =>
+        Role { kind: KindRole::Peers(_), .. } =>
             peers_role((peers::PeersMethod::Graded { false_alarm_rate: 0.25 }, "s", 3, None)),
             "82 85 09 04 0a 14 00 82 01 86 6174 8200fa3e800000 07 81612b 818203f5 81 86 6173 816176 01 00 81820003 86 14 05 10 fa40800000 f6 83 626f6e fa3f000000 f5",
             (any_of(peers_methods()), name(), any::<u32>(), option::of(-9.0..9.0_f32))
                 .prop_map(peers_role);
-        Role { duty: KindRole::Chain(_), .. } => chain(b"role"),
+        Role { kind: KindRole::Chain(_), .. } => chain(b"role"),
             "82 85 09 04 0a 14 00 82 02 44726f6c65",
             bytes().prop_map(chain);
     }

@@ -87,7 +87,7 @@ fn an_absent_field_of_a_peers_site_is_null_in_the_middle_and_left_out_at_the_end
         trouble: AlarmDirection::Fall,
         origin: 3,
         peers: List::of(&[]),
-        watching: None,
+        limit: None,
         model: None,
     };
     assert_bytes(site, "85 6173 816176 00 03 80");
@@ -95,7 +95,7 @@ fn an_absent_field_of_a_peers_site_is_null_in_the_middle_and_left_out_at_the_end
         peers::PeersSiteRole { model: Some(&[7]), ..site },
         "87 6173 816176 00 03 80 f6 4107",
     );
-    let watching = LimitRole {
+    let limit = LimitRole {
         baseline_slots: 1,
         settle_slots: 2,
         hold_slots: 3,
@@ -103,8 +103,8 @@ fn an_absent_field_of_a_peers_site_is_null_in_the_middle_and_left_out_at_the_end
         limit: None,
         condition: None,
     };
-    assert_bytes(watching, "84 01 02 03 fa40800000");
-    assert_bytes(LimitRole { limit: Some(0.5), ..watching }, "85 01 02 03 fa40800000 fa3f000000");
+    assert_bytes(limit, "84 01 02 03 fa40800000");
+    assert_bytes(LimitRole { limit: Some(0.5), ..limit }, "85 01 02 03 fa40800000 fa3f000000");
 }
 
 #[test]

@@ -52,7 +52,7 @@ impl SiteModels {
     pub fn follow<'a>(&mut self, roles: impl Iterator<Item = (Channel, &'a [u8])>) {
         let mut earlier = std::mem::take(self).models;
         for (channel, role) in roles {
-            for given in decode::<Role<'_>>(role).iter().flat_map(Role::given) {
+            for given in decode::<Role<'_>>(role).iter().flat_map(Role::models) {
                 let Some(model) = decode(given.model).ok().filter(Model::is_sound) else {
                     error!("site {:?} has a model that this release cannot use", given.site);
                     continue;

@@ -82,9 +82,9 @@ impl Stage {
             programs: Vec::new(),
         };
         for (name, source) in source_names.iter().zip(0..=u16::MAX) {
-            let recipe = role.recipe_of(source);
-            let runner = stage.prepare(recipe, models, programs).map_err(|cause| {
-                if *recipe == role.recipe {
+            let config = role.config_of(source);
+            let runner = stage.prepare(config, models, programs).map_err(|cause| {
+                if *config == role.config {
                     cause
                 } else {
                     format!("for source {}, {cause}", quoted(name))
@@ -93,7 +93,7 @@ impl Stage {
             stage.sources.push(SourceState {
                 name: name.clone(),
                 runner,
-                crop: recipe.crop,
+                crop: config.crop,
                 last_frame: None,
             });
         }
@@ -102,11 +102,11 @@ impl Stage {
 
     fn prepare(
         &mut self,
-        recipe: &StageConfig,
+        config: &StageConfig,
         models: &BTreeMap<ModelFile, Bytes>,
         programs: &Programs,
     ) -> Result<StageBackend, String> {
-        match &recipe.scorer {
+        match &config.scorer {
             Scorer::Feature if self.inputs.len() == 1 => Ok(StageBackend::Feature),
             Scorer::Feature => {
                 Err(format!("its score is one feature, but it reads {}", self.inputs.len()))

@@ -3,12 +3,10 @@
 #![allow(clippy::unwrap_used, reason = "it is for tests")]
 
 use std::io::Cursor;
-
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-
 use image::{DynamicImage, GrayImage, ImageFormat, Luma};
 
 pub fn grey(width: u32, height: u32, mut level: impl FnMut(u32, u32) -> u8) -> DynamicImage {

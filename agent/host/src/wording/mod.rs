@@ -4,4 +4,4 @@ mod suggest;
 mod table;
 
 pub use self::suggest::{did_you_mean, listed, quoted};
-pub use self::table::{Table, byte_size, grouped, percent};
+pub use self::table::{TextTable, byte_size, grouped, percent};

@@ -3,13 +3,13 @@
 use std::fmt;
 
 /// Rows of cells, indented and padded to line up.
-pub struct Table {
+pub struct TextTable {
     /// `<` or `>` for each column.
     alignments: &'static str,
     rows: Vec<Vec<String>>,
 }
 
-impl Table {
+impl TextTable {
     pub fn new(alignments: &'static str) -> Self {
         Self { alignments, rows: Vec::new() }
     }
@@ -27,7 +27,7 @@ impl Table {
     }
 }
 
-impl fmt::Display for Table {
+impl fmt::Display for TextTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = |column: usize| {
             self.rows

@@ -12,7 +12,7 @@ use jiff::civil::DateTime;
 use tracing::{info, warn};
 
 use super::latest::{SharedValue, ValueUpdate};
-use super::message::{BadMessage, Datum, EchoDetector, Field, RowHeader, Stamp, decode};
+use super::message::{BadMessage, Datum, EchoDetector, MessageField, RowHeader, Stamp, decode};
 use super::settings::{Input, InputSource};
 use crate::process::Monotonic;
 
@@ -147,7 +147,7 @@ impl InputRouter {
         }
     }
 
-    pub fn handle_fields(&mut self, arrival: Arrival, fields: &[Field]) {
+    pub fn handle_fields(&mut self, arrival: Arrival, fields: &[MessageField]) {
         self.counts.read += 1;
         if fields.iter().any(|field| !field.is_echo) {
             self.last_new_value_at = arrival.now;
@@ -206,7 +206,13 @@ impl InputRouter {
         );
     }
 
-    fn offer(&mut self, place: usize, arrival: Arrival, field: &Field, stamp: Option<Stamp>) {
+    fn offer(
+        &mut self,
+        place: usize,
+        arrival: Arrival,
+        field: &MessageField,
+        stamp: Option<Stamp>,
+    ) {
         let (latest, throttle) = &mut self.values[place];
         let age_us = arrival.age_us(stamp);
         if age_us.is_none()
@@ -239,7 +245,7 @@ impl InputRouter {
     }
 
     /// Senders may leave a field out now and then, but one that has never come is likely misspelt.
-    fn note_absence(&mut self, place: usize, fields: &[Field]) {
+    fn note_absence(&mut self, place: usize, fields: &[MessageField]) {
         let ((latest, throttle), feature) = (&mut self.values[place], &self.input.features[place]);
         let absence = format!("Its messages have no field {}", quoted(&feature.field));
         let is_new = !latest.lock().has_had_a_value();
@@ -253,7 +259,7 @@ impl InputRouter {
         latest.lock().note_cause(absence);
     }
 
-    fn stamp_of(&mut self, fields: &[Field]) -> Option<Stamp> {
+    fn stamp_of(&mut self, fields: &[MessageField]) -> Option<Stamp> {
         let name = self.input.time.as_ref().filter(|_| !fields.is_empty())?;
         let date =
             fields.iter().find(|field| field.name == *name).and_then(|it| self.date_us(&it.datum));

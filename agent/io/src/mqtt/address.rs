@@ -18,7 +18,7 @@ const MAX_NODES: usize = 16;
 
 /// One host and port, written `mqtt://HOST[:PORT]` or `mqtts://HOST[:PORT]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Node {
+pub struct BrokerNode {
     /// A name or an IP address, without brackets.
     pub host: String,
     pub port: u16,
@@ -32,7 +32,7 @@ pub struct Node {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BrokerAddress {
     /// At least one. Either all have TLS or none has.
-    nodes: Vec<Node>,
+    nodes: Vec<BrokerNode>,
     pub(super) credentials: Box<Credentials>,
 }
 
@@ -82,7 +82,7 @@ impl BrokerAddress {
     }
 
     /// In the order in which they are tried.
-    pub fn nodes(&self) -> &[Node] {
+    pub fn nodes(&self) -> &[BrokerNode] {
         &self.nodes
     }
 
@@ -100,7 +100,7 @@ fn bad_flag(cause: &str) -> Failure {
     Failure::bad_input(format!("--broker: {cause}"))
 }
 
-impl Node {
+impl BrokerNode {
     /// Whether text is a host's name or an IP address.
     pub fn allows_host(host: &str) -> bool {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
@@ -114,7 +114,7 @@ impl Node {
     }
 }
 
-impl FromStr for Node {
+impl FromStr for BrokerNode {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -151,7 +151,7 @@ impl FromStr for BrokerAddress {
                 "the broker's URL cannot hold a user name or password. Put `username` and `password_file` under [broker], or under [brokers.NAME] for an input",
             );
         }
-        let nodes: Vec<Node> =
+        let nodes: Vec<BrokerNode> =
             urls.split(',').map(|url| url.trim().parse()).collect::<Result<_, _>>()?;
         if nodes.len() > MAX_NODES {
             return Err("a broker can have at most 16 URLs");
@@ -164,19 +164,19 @@ impl FromStr for BrokerAddress {
     }
 }
 
-impl From<Node> for BrokerAddress {
-    fn from(node: Node) -> Self {
+impl From<BrokerNode> for BrokerAddress {
+    fn from(node: BrokerNode) -> Self {
         Self { nodes: vec![node], credentials: Box::default() }
     }
 }
 
 impl From<SocketAddr> for BrokerAddress {
     fn from(address: SocketAddr) -> Self {
-        Node { host: address.ip().to_string(), port: address.port(), has_tls: false }.into()
+        BrokerNode { host: address.ip().to_string(), port: address.port(), has_tls: false }.into()
     }
 }
 
-impl fmt::Display for Node {
+impl fmt::Display for BrokerNode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { host, port, has_tls } = self;
         let scheme = if *has_tls { "mqtts" } else { "mqtt" };
@@ -190,7 +190,7 @@ impl fmt::Display for Node {
 
 impl fmt::Display for BrokerAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.nodes.iter().map(Node::to_string)).join(","))
+        f.write_str(&Vec::from_iter(self.nodes.iter().map(BrokerNode::to_string)).join(","))
     }
 }
 

@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::address::Node;
+use super::address::BrokerNode;
 use super::credentials::Credentials;
 use super::frames::{Frame, Frames, not_mqtt};
 use super::session::Session;
@@ -25,7 +25,7 @@ pub(super) type Writer = Box<dyn AsyncWrite + Send + Unpin>;
 
 /// Returns a connection that is logged in, and has asked for the session's subscriptions.
 pub(super) async fn dial(
-    node: &Node,
+    node: &BrokerNode,
     credentials: &Credentials,
     session: &Session,
 ) -> io::Result<(Reader, Writer)> {
@@ -50,7 +50,7 @@ pub(super) async fn dial(
     Err(error)
 }
 
-async fn open(node: &Node, credentials: &Credentials) -> io::Result<(Reader, Writer)> {
+async fn open(node: &BrokerNode, credentials: &Credentials) -> io::Result<(Reader, Writer)> {
     let stream = connect_tcp(node).await?;
     if !node.has_tls {
         let (reader, writer) = tokio::io::split(stream);
@@ -62,13 +62,13 @@ async fn open(node: &Node, credentials: &Credentials) -> io::Result<(Reader, Wri
     Ok((Frames::new(Box::new(reader)), Box::new(writer)))
 }
 
-async fn connect_tcp(node: &Node) -> io::Result<NoDelayStream> {
+async fn connect_tcp(node: &BrokerNode) -> io::Result<NoDelayStream> {
     let stream = TcpStream::connect((node.host.as_str(), node.port));
     NoDelayStream::new(within("it does not answer", stream).await?)
 }
 
 /// A TLS port closes on plain MQTT with no error, so a handshake is tried.
-async fn expects_tls(node: &Node) -> bool {
+async fn expects_tls(node: &BrokerNode) -> bool {
     let Ok(stream) = connect_tcp(node).await else { return false };
     timeout(STEP_TIMEOUT, tls::is_spoken(stream, &node.host)).await.unwrap_or(false)
 }

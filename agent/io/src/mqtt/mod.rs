@@ -17,7 +17,7 @@ mod socket;
 mod tls;
 mod waiting_events;
 
-pub use self::address::{BrokerAddress, BrokerEntry, Node, read_broker};
+pub use self::address::{BrokerAddress, BrokerEntry, BrokerNode, read_broker};
 pub use self::connection::{Connection, Incoming};
 pub use self::credentials::{CertificateFiles, Credentials, CredentialsTable, PemFile};
 pub use self::dial::write_packet;

@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
-use super::address::{BrokerAddress, Node};
+use super::address::{BrokerAddress, BrokerNode};
 use super::connection::{Incoming, LATER_PACKET_ID};
 use super::dial::{Reader, STEP_TIMEOUT, Writer, dial, write_packet};
 use super::frames::{Frame, MAX_PACKET_BYTES};
@@ -99,7 +99,7 @@ impl Reconnector {
     }
 
     /// Stays on one node for as long as it can. Returns `Ok` only when the owner has closed the connection.
-    async fn run_on(&mut self, node: &Node, failure_log: &mut FailureLog) -> io::Result<()> {
+    async fn run_on(&mut self, node: &BrokerNode, failure_log: &mut FailureLog) -> io::Result<()> {
         let (frames, writer) = dial(node, &self.address.credentials, &self.session).await?;
         let since = Instant::now();
         if failure_log.short_lived < FLAPPING_CONNECTIONS {

@@ -119,10 +119,10 @@ impl Deployment {
     pub fn keeping(self: &Arc<Self>, is_kept: impl Fn(&TaskPlan) -> bool) -> Self {
         let mut cut = Self::clone(self);
         cut.tasks.retain(is_kept);
-        let moved = |lookout: &TeacherFeed| {
-            Some(TeacherFeed { task: cut.task(&self.tasks[lookout.task].name)?, ..lookout.clone() })
+        let moved = |feed: &TeacherFeed| {
+            Some(TeacherFeed { task: cut.task(&self.tasks[feed.task].name)?, ..feed.clone() })
         };
-        cut.lookouts = self.lookouts.iter().filter_map(moved).collect();
+        cut.teacher_feeds = self.teacher_feeds.iter().filter_map(moved).collect();
         cut.devices = devices_of(cut.plans());
         let other_channels = &self.whole().channels() - &cut.channels();
         let uncut = || GatewayShare {
@@ -136,7 +136,7 @@ impl Deployment {
     }
 
     fn plans(&self) -> impl Iterator<Item = &TaskPlan> {
-        self.tasks.iter().chain(self.lookouts.iter().map(|lookout| &lookout.plan))
+        self.tasks.iter().chain(self.teacher_feeds.iter().map(|feed| &feed.plan))
     }
 
     pub fn channels(&self) -> BTreeSet<Channel> {
@@ -185,15 +185,15 @@ mod tests {
         "broker.url = ['mqtt://p', 'mqtt://q']\ngateways.n.tasks = ['a']\ngateways.s.tasks = ['b']";
 
     #[test]
-    fn each_gateway_has_its_own_tasks_devices_and_lookouts() {
+    fn each_gateway_has_its_own_tasks_devices_and_teacher_feeds() {
         let whole = read(&format!("{TWO}|teacher = {{ device = 't', feature = 'seen' }}")).unwrap();
         let [north, south] = ["n", "s"].map(|name| whole.of_gateway(Some(name)).unwrap());
         assert_eq!(
-            (&north.devices[..], north.lookouts.len()),
+            (&north.devices[..], north.teacher_feeds.len()),
             (&["x", "y"].map(String::from)[..], 0)
         );
         assert_eq!(
-            (&south.devices[..], south.lookouts[0].task),
+            (&south.devices[..], south.teacher_feeds[0].task),
             (&["t", "y", "z"].map(String::from)[..], 0)
         );
         assert!(north.speaks_for("y") && !south.speaks_for("y") && south.speaks_for("z"));

@@ -51,7 +51,7 @@ pub struct Deployment {
     pub layout: Layout,
     /// By name, so that the order in the file changes nothing.
     pub tasks: Vec<TaskPlan>,
-    pub lookouts: Vec<teachers::TeacherFeed>,
+    pub teacher_feeds: Vec<teachers::TeacherFeed>,
     /// The names of all the tasks' devices, sorted.
     pub devices: Vec<String>,
     /// By name. With none, one gateway runs every task.
@@ -88,8 +88,8 @@ impl Deployment {
         }
         warnings.extend(label_windows::ration(&mut tasks, &tables, read)?);
         tasks.sort_by(|a, b| a.name.cmp(&b.name));
-        let lookouts = teachers::appoint(&tasks)?;
-        boards::check(&top.boards, tasks.iter().chain(lookouts.iter().map(|it| &it.plan)))?;
+        let teacher_feeds = teachers::teacher_feeds(&tasks)?;
+        boards::check(&top.boards, tasks.iter().chain(teacher_feeds.iter().map(|it| &it.plan)))?;
         let mut deployment = Self {
             name,
 
@@ -97,9 +97,9 @@ impl Deployment {
             layout: top.recording.read()?,
             store: top.store.read()?,
 
-            devices: devices_of(tasks.iter().chain(lookouts.iter().map(|it| &it.plan))),
+            devices: devices_of(tasks.iter().chain(teacher_feeds.iter().map(|it| &it.plan))),
             tasks,
-            lookouts,
+            teacher_feeds,
             gateways: Vec::new(),
             share: None,
             warnings,
@@ -113,7 +113,7 @@ impl Deployment {
     /// The same with only one task, and none of its teachers' sensors.
     pub fn with_only(mut self, task: &str) -> Self {
         self.tasks.retain(|it| it.name == task);
-        self.lookouts.clear();
+        self.teacher_feeds.clear();
         self.devices = devices_of(&self.tasks);
         self
     }

@@ -20,13 +20,13 @@ pub struct TeacherFeed {
     pub plan: TaskPlan,
     /// The place of the task that is taught.
     pub task: usize,
-    /// For each member and each of its seats, the places of the pupils that go by that reading.
-    pub pupils: Vec<Vec<Vec<usize>>>,
+    /// For each member and each of its seats, the subjects that this reading labels.
+    pub subjects: Vec<Vec<Vec<usize>>>,
 }
 
 /// Checks every teacher, and returns what those that are sensors need.
-pub(super) fn appoint(tasks: &[TaskPlan]) -> Result<Vec<TeacherFeed>, SettingsError> {
-    let mut lookouts = Vec::<TeacherFeed>::new();
+pub(super) fn teacher_feeds(tasks: &[TaskPlan]) -> Result<Vec<TeacherFeed>, SettingsError> {
+    let mut teacher_feeds = Vec::<TeacherFeed>::new();
     for (place, task) in tasks.iter().enumerate() {
         let Some(teacher) = &task.labelling.teacher else { continue };
         let at_teacher = |cause| teacher.origin.error(cause);
@@ -35,31 +35,31 @@ pub(super) fn appoint(tasks: &[TaskPlan]) -> Result<Vec<TeacherFeed>, SettingsEr
                 check_task(tasks, task, teacher, name, by.as_deref()).map_err(at_teacher)?;
             }
             TeacherSource::Sensor { device, feature } => {
-                let lookout =
+                let feed =
                     TeacherFeed::new(place, task, teacher, device, feature).map_err(at_teacher)?;
-                let mut others = tasks.iter().chain(lookouts.iter().map(|it| &it.plan));
-                if others.any(|other| other.id == lookout.plan.id) {
+                let mut others = tasks.iter().chain(teacher_feeds.iter().map(|it| &it.plan));
+                if others.any(|other| other.id == feed.plan.id) {
                     return Err(at_teacher(
                         "the teacher hashes to a task's id. Rename this task".to_owned(),
                     ));
                 }
-                lookouts.push(lookout);
+                teacher_feeds.push(feed);
             }
             TeacherSource::Topic { .. } => {}
         }
     }
-    Ok(lookouts)
+    Ok(teacher_feeds)
 }
 
 fn check_task(
     tasks: &[TaskPlan],
-    pupil: &TaskPlan,
+    taught: &TaskPlan,
     teacher: &Teacher,
     name: &str,
     by: Option<&str>,
 ) -> Result<(), String> {
     let named = |name: &str| tasks.iter().find(|task| task.name == name);
-    let master = named(name).ok_or_else(|| {
+    let source = named(name).ok_or_else(|| {
         let advice = did_you_mean(name, tasks.iter().map(|task| task.name.as_str()));
         format!("there is no task {}. {advice}", quoted(name))
     })?;
@@ -67,39 +67,39 @@ fn check_task(
         TeacherSource::Task { name, .. } => named(name),
         _ => None,
     };
-    let mut line = vec![pupil.name.as_str()];
-    for above in std::iter::successors(Some(master), teacher_of).take(tasks.len()) {
+    let mut line = vec![taught.name.as_str()];
+    for above in std::iter::successors(Some(source), teacher_of).take(tasks.len()) {
         line.push(&above.name);
-        if above.name == pupil.name {
+        if above.name == taught.name {
             let circle = line.join(" ← ");
             return Err(format!(
                 "teachers must not go round in a circle, as in {circle}. Remove one"
             ));
         }
     }
-    let classes = || master.shape.classes.iter().map(|(_, name)| name);
+    let classes = || source.shape.classes.iter().map(|(_, name)| name);
     if !classes().any(|class| teacher.rule.classify(class).is_some()) {
         return Err(format!(
             "none of the teacher's classes, {}, is one of this task's. Map them, such as classes = {{ {} = {} }}",
             listed(classes()),
-            quoted(master.shape.classes.name(Class(1))),
-            quoted(pupil.shape.classes.name(Class(1)))
+            quoted(source.shape.classes.name(Class(1))),
+            quoted(taught.shape.classes.name(Class(1)))
         ));
     }
-    let deciders = Vec::from_iter(master.shape.deciding_names());
-    for pupil_name in pupil.shape.deciding_names() {
-        let wanted = by.map(|by| for_subject(by, pupil_name));
+    let subjects = Vec::from_iter(source.shape.deciding_names());
+    for subject_name in taught.shape.deciding_names() {
+        let wanted = by.map(|by| for_subject(by, subject_name));
         match wanted.as_deref() {
-            Some(wanted) if !deciders.contains(&wanted) => {
-                let advice = did_you_mean(wanted, deciders.iter().copied());
+            Some(wanted) if !subjects.contains(&wanted) => {
+                let advice = did_you_mean(wanted, subjects.iter().copied());
                 return Err(format!("task {} has no {}. {advice}", quoted(name), quoted(wanted)));
             }
-            None if deciders.len() > 1 => {
+            None if subjects.len() > 1 => {
                 return Err(format!(
                     r#"task {} decides for {}. Choose with `by`, such as by = {} or by = "{{each}}""#,
                     quoted(name),
-                    listed(deciders.iter().copied()),
-                    quoted(deciders[0])
+                    listed(subjects.iter().copied()),
+                    quoted(subjects[0])
                 ));
             }
             _ => {}
@@ -117,8 +117,8 @@ impl TeacherFeed {
         feature: &str,
     ) -> Result<Self, String> {
         let mut sensors = BTreeMap::<String, BTreeMap<String, Vec<usize>>>::new();
-        for (place, Subject { name: pupil, .. }) in task.shape.deciding() {
-            let (device, feature) = (for_subject(device, pupil), for_subject(feature, pupil));
+        for (place, Subject { name: subject, .. }) in task.shape.deciding() {
+            let (device, feature) = (for_subject(device, subject), for_subject(feature, subject));
             if !Topic::allows_name(&device) {
                 return Err(format!(
                     "{} cannot go in an MQTT topic: {}",
@@ -151,7 +151,7 @@ impl TeacherFeed {
         let plan = Document::parse("the teacher's sensors", &text).and_then(|document| {
             TaskPlan::read(document.root().children().remove(0), ReadContext::PLAIN, KINDS)
         });
-        let pupils = sensors.into_values().map(|own| own.into_values().collect()).collect();
-        Ok(Self { plan: plan.map_err(|error| error.to_string())?, task: place, pupils })
+        let subjects = sensors.into_values().map(|own| own.into_values().collect()).collect();
+        Ok(Self { plan: plan.map_err(|error| error.to_string())?, task: place, subjects })
     }
 }

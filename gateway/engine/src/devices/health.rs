@@ -1,4 +1,4 @@
-//! Each device as live, quiet, stale or dead, with the reason. One with several tasks is as ill as its worst.
+//! Each device as live, quiet, stale or dead, with the reason. One with several tasks has the worst of its states.
 
 use fogline_core::Instant;
 use fogline_core::time::{SECOND_US, Schedule};
@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::member::{MISSED_HEARTBEATS, Member, Presence};
 
-/// However short the period, a device is not called quiet or stale over a hiccup.
-const LEAST_PATIENCE_US: u64 = 2 * SECOND_US;
+/// However short the period, a device is not called quiet or stale over a short delay.
+const LEAST_TIMEOUT_US: u64 = 2 * SECOND_US;
 
 impl Member {
     /// `blank_site` is one of its sites that the last decision was made without.
@@ -22,7 +22,7 @@ impl Member {
         let Schedule { period_us, wait_us, heartbeat_slots, batch_us, .. } = schedule;
         let silent_us = self.heard_at().map_or(0, |at| now.since(at));
         let heartbeat_due_us = (u64::from(heartbeat_slots) + 1) * period_us + wait_us;
-        let is_recent = |at| now.since(at) <= (2 * period_us + batch_us).max(LEAST_PATIENCE_US);
+        let is_recent = |at| now.since(at) <= (2 * period_us + batch_us).max(LEAST_TIMEOUT_US);
         let (state, reason) = match self.presence() {
             Presence::Declined => {
                 return (Dead, format!("it cannot take its role: {}", self.refusal));
@@ -38,7 +38,7 @@ impl Member {
             }
             Presence::Absent => (Dead, "it has been asked to join again, and has not answered"),
             Presence::Welcomed => (Stale, "it has been given its role, and has not reported yet"),
-            Presence::Present if silent_us > heartbeat_due_us.max(LEAST_PATIENCE_US) => {
+            Presence::Present if silent_us > heartbeat_due_us.max(LEAST_TIMEOUT_US) => {
                 (Stale, "its heartbeat is overdue")
             }
             Presence::Present if self.is_untimely() => {

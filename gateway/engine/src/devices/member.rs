@@ -1,4 +1,4 @@
-//! One device's standing in one task: its session, and whether it is there.
+//! One device in one task: its session, and whether it is there.
 
 use fogline_core::delivery::{Backoff, Link};
 use fogline_core::time::{SECOND_US, sooner};
@@ -8,7 +8,7 @@ use fogline_core::{Capacity, Heap, Instant};
 use super::rate_limit::RateLimit;
 
 /// A device whose messages have all been out of time for this many slots, or seconds, is told the time.
-const SUSPECT_SLOTS: u64 = 2;
+const UNTIMELY_SLOTS: u64 = 2;
 /// Invitations go on for as long as a device is away, since any of them may be lost.
 const INVITATIONS: Backoff = Backoff { first_us: SECOND_US, cap_us: 300 * SECOND_US };
 /// Room for the answers to a few requests for the time.
@@ -31,7 +31,7 @@ pub struct Member {
     pub device: usize,
     pub link: Link<Heap>,
     /// As of its last heartbeat.
-    pub ledger: ReadingCounts,
+    pub counts: ReadingCounts,
     pub bytes_allowed: RateLimit,
     /// When it last sent more than a heartbeat.
     pub reported_at: Option<Instant>,
@@ -41,21 +41,21 @@ pub struct Member {
     pub refusal: String,
     presence: Presence,
     /// How long it may say nothing.
-    patience_us: u64,
+    timeout_us: u64,
     heard_at: Option<Instant>,
     invite_at: Option<Instant>,
     invited_at: Option<Instant>,
     invitations: u8,
     untimely_since: Option<Instant>,
     /// How often telling it the time has not helped. The network may just be slow.
-    suspicions: u8,
+    clock_resyncs: u8,
 }
 
 impl Member {
     pub fn new(
         device: usize,
         spool_bytes: usize,
-        patience_us: u64,
+        timeout_us: u64,
         bytes_allowed: RateLimit,
     ) -> Self {
         let link =
@@ -63,19 +63,19 @@ impl Member {
         Self {
             device,
             link,
-            ledger: ReadingCounts::default(),
+            counts: ReadingCounts::default(),
             bytes_allowed,
             reported_at: None,
             has_left: false,
             refusal: String::new(),
             presence: Presence::Absent,
-            patience_us,
+            timeout_us,
             heard_at: None,
             invite_at: None,
             invited_at: None,
             invitations: 0,
             untimely_since: None,
-            suspicions: 0,
+            clock_resyncs: 0,
         }
     }
 
@@ -89,7 +89,7 @@ impl Member {
 
     /// Whether none of its messages has been in time for long enough to suspect its clock.
     pub fn is_untimely(&self) -> bool {
-        self.suspicions > 0
+        self.clock_resyncs > 0
     }
 
     pub fn is_expected(&self) -> bool {
@@ -113,26 +113,26 @@ impl Member {
     }
 
     /// One of its messages came in its slot, or did not. A backlog is late too, but soon over.
-    pub fn judge_clock(
+    pub fn check_timeliness(
         &mut self,
         now: Instant,
         is_timely: bool,
         period_us: u64,
         invitations_allowed: &mut RateLimit,
     ) {
-        let patience =
-            Backoff { first_us: SUSPECT_SLOTS * period_us.max(SECOND_US), cap_us: u64::MAX };
+        let backoff =
+            Backoff { first_us: UNTIMELY_SLOTS * period_us.max(SECOND_US), cap_us: u64::MAX };
         if is_timely {
-            (self.untimely_since, self.suspicions) = (None, 0);
+            (self.untimely_since, self.clock_resyncs) = (None, 0);
         } else if now.since(*self.untimely_since.get_or_insert(now))
-            >= patience.delay_us(self.suspicions)
+            >= backoff.delay_us(self.clock_resyncs)
         {
             if invitations_allowed.admit(now) {
-                (self.untimely_since, self.suspicions) = (None, (self.suspicions + 1).min(8));
+                (self.untimely_since, self.clock_resyncs) = (None, (self.clock_resyncs + 1).min(8));
                 self.invite_soon(now);
             }
-            // One that must wait its turn is known to be out of time, too.
-            self.suspicions = self.suspicions.max(1);
+            // It counts as untimely even while the rate limit delays its invitation.
+            self.clock_resyncs = self.clock_resyncs.max(1);
         }
     }
 
@@ -154,7 +154,7 @@ impl Member {
     }
 
     fn silent_at(&self) -> Option<Instant> {
-        self.heard_at.filter(|_| self.is_expected()).map(|at| at.after(self.patience_us))
+        self.heard_at.filter(|_| self.is_expected()).map(|at| at.after(self.timeout_us))
     }
 
     /// Returns whether it has just been given up on.

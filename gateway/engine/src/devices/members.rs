@@ -128,7 +128,7 @@ impl Members {
         None
     }
 
-    /// Only right once [`poll_transmit`](Self::poll_transmit) has run dry.
+    /// Only right once [`poll_transmit`](Self::poll_transmit) has returned `None`.
     pub fn poll_timeout(&self) -> Option<Instant> {
         self.wake_up
     }

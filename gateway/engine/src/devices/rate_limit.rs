@@ -18,7 +18,7 @@ impl RateLimit {
 
     /// For all devices together. When many seem to be out of time, it is the broker or the gateway
     /// that is behind, and having them all send their spools again would only make that worse.
-    pub const SUSPICIONS: Self = Self::new(2.0, 10.0);
+    pub const CLOCK_RESYNCS: Self = Self::new(2.0, 10.0);
 
     /// In bytes, for each device: of a chain's payloads, and of the models that it fetches.
     pub const BULK: Self = Self::new((256 << 20) as f64, (64 << 20) as f64);

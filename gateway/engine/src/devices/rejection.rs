@@ -32,7 +32,7 @@ impl From<Unreadable> for Rejection {
 }
 
 impl Rejection {
-    /// Whether a healthy deployment has some of these too, around a restart or a hiccup.
+    /// Whether a healthy deployment has some of these too, around a restart or a short outage.
     pub fn is_routine(self) -> bool {
         matches!(self, Self::Stale | Self::Duplicate)
     }

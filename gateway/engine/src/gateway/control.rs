@@ -25,7 +25,7 @@ pub(super) struct HelloState {
 
 impl Gateway {
     pub(super) fn handle_control(&mut self, now: Now, device: usize, message: FromDevice) {
-        self.watch_clock(now);
+        self.check_clock(now);
         match message {
             FromDevice::Hello {
                 boot,
@@ -40,7 +40,7 @@ impl Gateway {
                     Err(rejection) => return self.reject_from(device, rejection),
                 };
                 // It is about to send its backlog, and should soon be able to forget that.
-                self.journal.iter_mut().for_each(|journal| journal.is_hurried = true);
+                self.journal.iter_mut().for_each(|journal| journal.commit_soon = true);
                 let understood = (oldest_version..=newest_version).contains(&PROTOCOL_VERSION);
                 let abilities = if understood { abilities } else { Abilities(0) };
                 for (task, member) in memberships(&mut self.tasks, device) {
@@ -71,7 +71,7 @@ impl Gateway {
                 }
             }
             FromDevice::Goodbye { boot }
-                if self.callers[device].is_some_and(|caller| caller.boot == boot) =>
+                if self.hellos[device].is_some_and(|hello| hello.boot == boot) =>
             {
                 memberships(&mut self.tasks, device)
                     .for_each(|(task, member)| task.handle_goodbye(now, member, &mut self.outputs));
@@ -96,7 +96,7 @@ impl Gateway {
         boot: u32,
         sent_at: Instant,
     ) -> Result<u16, Rejection> {
-        let Some(last) = &mut self.callers[device] else {
+        let Some(last) = &mut self.hellos[device] else {
             let first = HelloState {
                 boot,
                 sent_at,
@@ -105,7 +105,7 @@ impl Gateway {
                 hellos_allowed: RateLimit::HELLOS,
                 fetches_allowed: RateLimit::BULK,
             };
-            return Ok(self.callers[device].insert(first).epoch);
+            return Ok(self.hellos[device].insert(first).epoch);
         };
         if last.boot == boot && sent_at <= last.sent_at {
             return Err(Rejection::Duplicate);
@@ -114,7 +114,8 @@ impl Gateway {
             return Err(Rejection::Flood);
         }
         if last.previous_boot == Some(boot) {
-            let notice = Notice::Twins { device: self.deployment.devices[device].clone() };
+            let notice =
+                Notice::DuplicateIdentity { device: self.deployment.devices[device].clone() };
             self.outputs.push_back(Output::Notice { task: None, notice });
         }
         if last.boot != boot {
@@ -136,7 +137,7 @@ impl Gateway {
             return Err(Rejection::Malformed);
         };
         // After a restart of the gateway, a device asks on before it says hello again.
-        let allowed = &mut self.callers[device].as_mut().ok_or(Rejection::Stale)?.fetches_allowed;
+        let allowed = &mut self.hellos[device].as_mut().ok_or(Rejection::Stale)?.fetches_allowed;
         if allowed.is_spent(now.instant) {
             return Err(Rejection::Flood);
         }

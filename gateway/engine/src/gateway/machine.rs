@@ -23,18 +23,18 @@ use crate::task::{Notice, Output, TaskPlan};
 /// [`poll_output`](Self::poll_output), then sleep until [`poll_timeout`](Self::poll_timeout).
 pub struct Gateway {
     pub deployment: Arc<Deployment>,
-    /// The deployment's, and then its lookouts.
+    /// The deployment's, and then its teacher feeds.
     pub(super) tasks: Vec<TaskRunner>,
     /// The place of each channel's task, so that a packet costs the same among many tasks as with one.
     pub(super) task_on: BTreeMap<Channel, usize>,
     pub(super) teachers: Teachers,
     pub(super) seed: u64,
     /// Whether its tasks are monitored.
-    pub(super) is_watched: bool,
+    pub(super) is_monitored: bool,
     pub journal: Option<Journal>,
     pub(super) strangers_allowed: RateLimit,
-    suspicions_allowed: RateLimit,
-    pub(super) callers: Vec<Option<HelloState>>,
+    clock_resyncs_allowed: RateLimit,
+    pub(super) hellos: Vec<Option<HelloState>>,
     pub(super) first_epoch: u16,
     /// Answers on devices' control channels.
     pub(super) replies: VecDeque<GatewayTransmit>,
@@ -49,21 +49,21 @@ impl Gateway {
         let task = |plan: &TaskPlan, place| {
             TaskRunner::new(Arc::new(plan.clone()), place, &deployment.devices, seed)
         };
-        let lookouts = (deployment.lookouts.iter())
-            .map(|it| TaskRunner { overheard: Some(Vec::new()), ..task(&it.plan, it.task) });
+        let teacher_feeds = (deployment.teacher_feeds.iter())
+            .map(|it| TaskRunner { teacher_readings: Some(Vec::new()), ..task(&it.plan, it.task) });
         let own = deployment.tasks.iter().zip(0..).map(|(plan, place)| task(plan, place));
-        let tasks: Vec<TaskRunner> = own.chain(lookouts).collect();
+        let tasks: Vec<TaskRunner> = own.chain(teacher_feeds).collect();
 
         Self {
             task_on: tasks.iter().map(|task| task.plan.id.into()).zip(0..).collect(),
             teachers: Teachers::new(deployment),
             tasks,
             seed,
-            is_watched: false,
+            is_monitored: false,
             journal: None,
             strangers_allowed: RateLimit::HELLOS,
-            suspicions_allowed: RateLimit::SUSPICIONS,
-            callers: vec![None; deployment.devices.len()],
+            clock_resyncs_allowed: RateLimit::CLOCK_RESYNCS,
+            hellos: vec![None; deployment.devices.len()],
             first_epoch: boot.max(FIRST_EPOCH),
             deployment: Arc::clone(deployment),
             replies: VecDeque::new(),
@@ -88,17 +88,17 @@ impl Gateway {
 
     /// Packets can now reach the broker.
     pub fn handle_connected(&mut self, now: Now) {
-        self.tasks.iter_mut().for_each(|task| task.roster.dismiss_all(Some(now.instant)));
+        self.tasks.iter_mut().for_each(|task| task.members.dismiss_all(Some(now.instant)));
     }
 
     pub fn handle_disconnected(&mut self) {
-        self.tasks.iter_mut().for_each(|task| task.roster.dismiss_all(None));
-        self.tasks.iter_mut().for_each(|task| task.tuition.doubt(None));
+        self.tasks.iter_mut().for_each(|task| task.members.dismiss_all(None));
+        self.tasks.iter_mut().for_each(|task| task.label_queue.forget_current(None));
     }
 
     /// Takes a packet from a device. What it cannot use is counted and changes nothing.
     pub fn handle_packet(&mut self, now: Now, device: usize, channel: Channel, packet: &[u8]) {
-        self.weigh(now, device, channel, packet.len());
+        self.count_traffic(now, device, channel, packet.len());
         let handled = match channel.task() {
             None => match decode(packet) {
                 Ok(message) => return self.handle_control(now, device, message),
@@ -113,7 +113,7 @@ impl Gateway {
     /// The task on a channel and a device's member number there, if it has a role in that.
     pub(super) fn membership(&self, device: usize, channel: Channel) -> Option<(usize, usize)> {
         let task = *self.task_on.get(&channel)?;
-        Some((task, self.tasks[task].roster.member_on(device)?))
+        Some((task, self.tasks[task].members.member_on(device)?))
     }
 
     fn handle_envelope(
@@ -126,12 +126,12 @@ impl Gateway {
         let envelope = Envelope::decode(packet)?;
         let (task, member) = self.membership(device, channel).ok_or(Rejection::Misaddressed)?;
         let task = &mut self.tasks[task];
-        task.watch_clock(now, &mut self.outputs);
+        task.check_clock(now, &mut self.outputs);
         let rejections = task.handle_envelope(
             now,
             member,
             &envelope,
-            &mut self.suspicions_allowed,
+            &mut self.clock_resyncs_allowed,
             &mut self.outputs,
         );
         task.advance(now, &mut self.outputs);
@@ -160,7 +160,7 @@ impl Gateway {
             return false;
         }
         let task = &mut self.tasks[task];
-        task.watch_clock(now, &mut self.outputs);
+        task.check_clock(now, &mut self.outputs);
         let (row, mut receipt) = task.handle_label(now, payload, &mut self.outputs);
         receipt.ticket = ticket;
         match &mut self.journal {
@@ -181,7 +181,7 @@ impl Gateway {
     ) -> Outcomes {
         let claim = Claim { action: Action::Label, class: Some(class), looks_ahead: false };
         let task = &mut self.tasks[task];
-        task.watch_clock(now, &mut self.outputs);
+        task.check_clock(now, &mut self.outputs);
         task.with_engine(now, &mut self.outputs, |engine, context| {
             engine.handle_label(targets, key..key.next(), claim, context)
         })
@@ -200,22 +200,22 @@ impl Gateway {
         })
     }
 
-    pub fn handle_report(&mut self, now: Now, post: StageId, report: StageReport) {
-        if let Some(task) = self.task_on.get(&post.channel).map(|task| &mut self.tasks[*task]) {
-            task.watch_clock(now, &mut self.outputs);
-            task.handle_report(now, post.stage, report, &mut self.outputs);
+    pub fn handle_report(&mut self, now: Now, stage_id: StageId, report: StageReport) {
+        if let Some(task) = self.task_on.get(&stage_id.channel).map(|task| &mut self.tasks[*task]) {
+            task.check_clock(now, &mut self.outputs);
+            task.handle_report(now, stage_id.stage, report, &mut self.outputs);
             task.advance(now, &mut self.outputs);
         }
     }
 
     /// Does what is due. Calling it early is harmless.
     pub fn handle_timeout(&mut self, now: Now) {
-        self.watch_clock(now);
+        self.check_clock(now);
         self.tasks.iter_mut().for_each(|task| task.advance(now, &mut self.outputs));
     }
 
-    pub(super) fn watch_clock(&mut self, now: Now) {
-        self.tasks.iter_mut().for_each(|task| task.watch_clock(now, &mut self.outputs));
+    pub(super) fn check_clock(&mut self, now: Now) {
+        self.tasks.iter_mut().for_each(|task| task.check_clock(now, &mut self.outputs));
     }
 
     pub(super) fn reject_from(&mut self, device: usize, rejection: Rejection) {
@@ -239,10 +239,10 @@ impl Gateway {
         let transmit = self.replies.pop_front().or_else(|| {
             self.tasks.iter_mut().find_map(|task| {
                 let id = task.plan.id;
-                task.roster.poll_transmit(now.instant, id, &mut self.buffer)
+                task.members.poll_transmit(now.instant, id, &mut self.buffer)
             })
         })?;
-        self.weigh(now, transmit.device, transmit.channel, transmit.packet.len());
+        self.count_traffic(now, transmit.device, transmit.channel, transmit.packet.len());
         Some(transmit)
     }
 
@@ -252,12 +252,12 @@ impl Gateway {
             journal.add_decision(&self.tasks[*task], decision);
         }
         if let Output::Decision { task, decision } = &output {
-            self.tasks[*task].tell_decision(decision);
+            self.tasks[*task].report_decision(decision);
         }
         self.teachers.handle_output(&mut self.tasks, &output);
         if let Output::Notice { notice: Notice::Alarm(_), .. } = output {
             // After a power cut, an alarm must clear under the id with which it opened.
-            self.journal.iter_mut().for_each(|journal| journal.is_hurried = true);
+            self.journal.iter_mut().for_each(|journal| journal.commit_soon = true);
         }
         Some(output)
     }
@@ -275,5 +275,5 @@ pub(super) fn memberships(
 ) -> impl Iterator<Item = (&mut TaskRunner, usize)> {
     tasks
         .iter_mut()
-        .filter_map(move |task| task.roster.member_on(device).map(|member| (task, member)))
+        .filter_map(move |task| task.members.member_on(device).map(|member| (task, member)))
 }

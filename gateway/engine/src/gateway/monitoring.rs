@@ -31,8 +31,8 @@ fn topic_bytes(deployment: &str, device: &str, channel: Channel) -> usize {
 
 impl Gateway {
     /// Has every task monitored that is not yet, going on from the roll-ups that are `stored` under its name.
-    pub fn watch(&mut self, now: Now, mut stored: impl FnMut(&str) -> Vec<RollupRow>) {
-        self.is_watched = true;
+    pub fn start_monitors(&mut self, now: Now, mut stored: impl FnMut(&str) -> Vec<RollupRow>) {
+        self.is_monitored = true;
         let name = &self.deployment.name;
         let tasks = self.tasks[..self.deployment.tasks.len()].iter_mut();
         for task in tasks.filter(|task| task.monitor.is_none()) {
@@ -46,7 +46,7 @@ impl Gateway {
     /// What to subscribe to in order to hear the votes of peers, if there is a page to show them on.
     pub(super) fn vote_filters(&self) -> impl Iterator<Item = String> {
         let Deployment { name, tasks, .. } = &*self.deployment;
-        (tasks.iter().filter(|task| task.shape.sites_decide && self.is_watched))
+        (tasks.iter().filter(|task| task.shape.sites_decide && self.is_monitored))
             .map(move |task| Topic::neighbour(name, "+", task.id.into()).to_string())
     }
 
@@ -57,14 +57,14 @@ impl Gateway {
     }
 
     /// Counts a packet to or from a device. One of its control channel counts for its first task.
-    pub(super) fn weigh(
+    pub(super) fn count_traffic(
         &mut self,
         now: Now,
         device: usize,
         channel: Channel,
         payload_bytes: usize,
     ) {
-        if !self.is_watched {
+        if !self.is_monitored {
             return;
         }
         let bytes = self.packet_bytes(device, channel, payload_bytes);
@@ -73,22 +73,22 @@ impl Gateway {
             None => memberships(&mut self.tasks, device).next().map(|(task, _)| task),
         };
         if let Some(task) = task {
-            task.tell_time(now);
+            task.report_time(now);
             task.monitor.iter_mut().for_each(|monitor| monitor.handle_traffic(bytes));
         }
     }
 
     /// Takes a packet that a device has sent to its neighbours. No engine hears of it.
     pub fn handle_votes(&mut self, now: Now, device: usize, channel: Channel, packet: &[u8]) {
-        if !self.is_watched {
+        if !self.is_monitored {
             return;
         }
         let bytes = self.packet_bytes(device, channel, packet.len());
         if let Some((task, member)) = self.membership(device, channel) {
             let task = &mut self.tasks[task];
-            task.tell_time(now);
+            task.report_time(now);
             task.monitor.iter_mut().for_each(|monitor| monitor.handle_votes(member, packet, bytes));
-            task.roster.touch(member).reported_at = Some(now.instant);
+            task.members.touch(member).reported_at = Some(now.instant);
         }
     }
 
@@ -114,10 +114,10 @@ impl Gateway {
         Ok((place, subject))
     }
 
-    /// `None` unless the gateway is [watching](Self::watch).
-    pub fn sight(&mut self, now: Now, (task, subject): (usize, usize)) -> Option<TaskView<'_>> {
+    /// `None` before [`start_monitors`](Self::start_monitors).
+    pub fn task_view(&mut self, now: Now, (task, subject): (usize, usize)) -> Option<TaskView<'_>> {
         let task = &mut self.tasks[task];
-        task.tell_time(now);
+        task.report_time(now);
         Some(TaskView {
             plan: &task.plan,
             engine: task.engine.as_ref(),
@@ -148,7 +148,9 @@ impl Gateway {
     pub fn overview(&mut self, now: Now, broker: BrokerStatus) -> Overview {
         let tasks = 0..self.deployment.tasks.len();
         Overview {
-            tasks: tasks.filter_map(|task| Some(self.sight(now, (task, 0))?.status())).collect(),
+            tasks: tasks
+                .filter_map(|task| Some(self.task_view(now, (task, 0))?.status()))
+                .collect(),
             devices: self.devices(now.instant, broker.connected),
             deployment: self.deployment.name.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -157,9 +159,9 @@ impl Gateway {
         }
     }
 
-    /// See [`KindView::refresh`].
+    /// See [`KindView::refresh`](crate::task::KindView::refresh).
     pub fn refresh(&mut self, now: Now, (task, subject): (usize, usize)) {
-        let TaskRunner { monitor, roster, .. } = &mut self.tasks[task];
-        monitor.iter_mut().for_each(|monitor| monitor.view.refresh(subject, now, roster));
+        let TaskRunner { monitor, members, .. } = &mut self.tasks[task];
+        monitor.iter_mut().for_each(|monitor| monitor.view.refresh(subject, now, members));
     }
 }

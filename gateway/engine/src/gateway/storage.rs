@@ -10,7 +10,7 @@ use crate::journal::Journal;
 use crate::runner::{RecoveredTask, SnapshotLag};
 use crate::task::{Step, Steps};
 
-/// Where a recovered task stands in the store.
+/// The sizes of a recovered task in the store.
 #[derive(Clone, Copy, Debug)]
 pub struct StoredSizes {
     pub snapshot_bytes: usize,
@@ -32,17 +32,17 @@ impl Gateway {
         }
     }
 
-    /// Has a task go on from where it was. Without a `footing`, the store needs a new snapshot of it.
+    /// Has a task go on from where it was. Without `stored`, the store needs a new snapshot of it.
     pub fn recover(
         &mut self,
         now: Now,
         task: usize,
         RecoveredTask(old): RecoveredTask,
-        footing: Option<StoredSizes>,
+        stored: Option<StoredSizes>,
     ) {
         let task = &mut self.tasks[task];
-        let is_unchanged = task.succeed(old, self.seed, &mut self.outputs);
-        if let Some(StoredSizes { snapshot_bytes, record_bytes }) = footing.filter(|_| is_unchanged)
+        let is_unchanged = task.take_over_from(old, self.seed, &mut self.outputs);
+        if let Some(StoredSizes { snapshot_bytes, record_bytes }) = stored.filter(|_| is_unchanged)
         {
             task.lag =
                 SnapshotLag { is_break: false, snapshot_bytes, record_bytes, since: now.instant };
@@ -57,13 +57,13 @@ impl Gateway {
     /// Changes to another deployment of the same name. Tasks that are as before do not notice.
     pub fn reload(&mut self, now: Now, deployment: &Arc<Deployment>) {
         let mut old = std::mem::replace(self, Self::new(deployment, self.seed, self.first_epoch));
-        for (name, caller) in old.deployment.devices.iter().zip(old.callers) {
+        for (name, hello) in old.deployment.devices.iter().zip(old.hellos) {
             if let Some(device) = deployment.device(name) {
-                self.callers[device] = caller;
+                self.hellos[device] = hello;
             }
         }
         (self.journal, self.rejections, self.outputs) = (old.journal, old.rejections, old.outputs);
-        self.is_watched = old.is_watched;
+        self.is_monitored = old.is_monitored;
         if let Some(journal) = &mut self.journal {
             journal.settings = deployment.store;
             journal.collect(now, &mut old.tasks);
@@ -75,7 +75,7 @@ impl Gateway {
                 continue;
             };
             let lag = old.lag;
-            if task.succeed(old, self.seed, &mut self.outputs) {
+            if task.take_over_from(old, self.seed, &mut self.outputs) {
                 task.lag = lag;
             }
         }

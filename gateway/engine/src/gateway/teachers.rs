@@ -1,4 +1,4 @@
-//! Listens to teachers: topics, devices' sensors and other tasks. What they say goes into the
+//! Reads teachers: topics, devices' sensors and other tasks. Their values go into the
 //! label queue of each task that they teach.
 
 use std::sync::Arc;
@@ -68,7 +68,7 @@ impl Teachers {
             let (class, during_us) =
                 (teacher.rule.classify(&value), now.unix_us..now.unix_us + max_age_us);
             for &subject in subjects {
-                tasks[task].tuition.handle_state(subject, class, during_us.clone());
+                tasks[task].label_queue.handle_state(subject, class, during_us.clone());
             }
         }
         is_taken
@@ -77,18 +77,20 @@ impl Teachers {
     /// Passes on what devices have read for teachers.
     pub fn handle_feeds(&self, tasks: &mut [TaskRunner]) {
         let (tasks, runners) = tasks.split_at_mut(self.deployment.tasks.len());
-        for (runner, feed) in runners.iter_mut().zip(&self.deployment.lookouts) {
-            let TaskRunner { plan, tuition, .. } = &mut tasks[feed.task];
+        for (runner, feed) in runners.iter_mut().zip(&self.deployment.teacher_feeds) {
+            let TaskRunner { plan, label_queue, .. } = &mut tasks[feed.task];
             let Some(Teacher { rule, period_us, .. }) = &plan.labelling.teacher else { continue };
-            for (member, key, message) in runner.overheard.iter_mut().flat_map(std::mem::take) {
+            for (member, key, message) in
+                runner.teacher_readings.iter_mut().flat_map(std::mem::take)
+            {
                 let Ok(Up::Readings { seat, code }) = decode(&message) else { continue };
                 let reading = read_code(code, 1).and_then(|mut readings| readings.next()?.get());
                 let Some(class) = reading.and_then(|it| rule.classify(&it.to_string())) else {
                     continue;
                 };
-                for &pupil in feed.pupils[member].get(usize::from(seat)).into_iter().flatten() {
+                for &subject in feed.subjects[member].get(usize::from(seat)).into_iter().flatten() {
                     let during_us = key.0 * period_us..key.next().0 * period_us;
-                    tuition.schedule(0, TeacherLabel { pupil, during_us, class });
+                    label_queue.schedule(0, TeacherLabel { subject, during_us, class });
                 }
             }
         }
@@ -107,7 +109,7 @@ impl Teachers {
             if *name != source.name {
                 continue;
             }
-            let queue = &mut tasks[task].tuition;
+            let queue = &mut tasks[task].label_queue;
             for (place, subject) in shape.deciding() {
                 let wanted = by.as_deref().map(|by| for_subject(by, &subject.name));
                 match output {
@@ -128,7 +130,7 @@ impl Teachers {
                             .iter()
                             .any(|site| Some(&*site.name) == wanted && site.device == *device)
                         {
-                            queue.doubt(Some(place));
+                            queue.forget_current(Some(place));
                         }
                     }
                     _ => {}
@@ -141,7 +143,7 @@ impl Teachers {
 /// Queues what a decision of the task `source` says of one subject.
 fn teach(
     queue: &mut LabelQueue,
-    pupil: usize,
+    subject: usize,
     teacher: &Teacher,
     source: &TaskPlan,
     decision: &Decision,
@@ -155,11 +157,11 @@ fn teach(
     let (shape, at_us) = (&source.shape, decision.unix_us(source));
     if shape.sites_decide {
         queue.lag_us = source.schedule.period_us + source.schedule.wait_us;
-        return queue.handle_state(pupil, class, at_us..u64::MAX);
+        return queue.handle_state(subject, class, at_us..u64::MAX);
     }
     let Some(class) = class else { return };
     let (due_us, during_us) = if shape.has_items() {
-        // One pass speaks for its period, so a rejection waits for the items after it.
+        // One pass labels its whole period, so a rejection waits for the items after it.
         let from_us = at_us - at_us % teacher.period_us;
         let to_us = from_us + teacher.period_us;
         match decided {
@@ -170,7 +172,7 @@ fn teach(
         let from_us = at_us + shape.horizon_us();
         (0, from_us..from_us + shape.key_us)
     };
-    queue.schedule(due_us, TeacherLabel { pupil, during_us, class });
+    queue.schedule(due_us, TeacherLabel { subject, during_us, class });
 }
 
 /// A bare payload, or a field of a JSON one, as text. `None` if the message is about something else.

@@ -18,14 +18,14 @@ const CAMERA: &str = "[tasks.teacher]
     sources.door = { rate = 1.0, deadline = '5s' }
     stages = [{ name = 'person', feature = 'score', threshold = 0.5, service_time = '10ms' }]";
 
-struct School(Gateway);
+struct Fixture(Gateway);
 
 fn at(second: u64) -> Now {
     let instant = Instant::from_micros(second * SECOND_US);
     Now { instant, unix_us: FIRST_KEY * MINUTE_US + second * SECOND_US }
 }
 
-impl School {
+impl Fixture {
     fn new(teacher: &str, others: &str) -> Self {
         let deployment = parse(&format!(
             "name = 'test'
@@ -37,9 +37,9 @@ impl School {
             teacher = {{ {teacher} }}
             {others}"
         ));
-        let mut school = Self(Gateway::new(&deployment, 0, 0));
-        school.start(0);
-        school
+        let mut fixture = Self(Gateway::new(&deployment, 0, 0));
+        fixture.start(0);
+        fixture
     }
 
     /// The pupil's device joins, and sends nothing, so that every label stays to be seen.
@@ -80,45 +80,49 @@ impl School {
 
 #[test]
 fn a_topic_holds_until_it_changes_fails_or_grows_old() {
-    let mut school = School::new("topic = 'home/pir', field = 'state.seen', max_age = '150s'", "");
-    school.0.handle_publication(at(1), "home/pir", br#"{"state":{"seen":true}}"#, true);
-    school.say(70, r#"{"state":{"seen":true}}"#);
-    school.say(130, r#"{"battery":91}"#);
-    school.say(190, r#"{"state":{"seen":"OFF"}}"#);
-    school.say(250, "unavailable");
-    school.say(340, r#"{"state":{"seen":1}}"#);
-    assert_eq!(school.labels(), ".110.111.");
+    let mut fixture =
+        Fixture::new("topic = 'home/pir', field = 'state.seen', max_age = '150s'", "");
+    fixture.0.handle_publication(at(1), "home/pir", br#"{"state":{"seen":true}}"#, true);
+    fixture.say(70, r#"{"state":{"seen":true}}"#);
+    fixture.say(130, r#"{"battery":91}"#);
+    fixture.say(190, r#"{"state":{"seen":"OFF"}}"#);
+    fixture.say(250, "unavailable");
+    fixture.say(340, r#"{"state":{"seen":1}}"#);
+    assert_eq!(fixture.labels(), ".110.111.");
 }
 
 #[test]
 fn one_pass_of_a_chain_outweighs_the_rejections_in_its_slot_and_its_hold() {
-    let mut school = School::new("task = 'teacher', hold = '50s'", CAMERA);
+    let mut fixture = Fixture::new("task = 'teacher', hold = '50s'", CAMERA);
     for (second, class) in [(70, 0), (125, 0), (170, 1), (200, 0), (250, 0), (400, 0), (405, 1)] {
-        school.decide(second, at(second).unix_us, class);
+        fixture.decide(second, at(second).unix_us, class);
     }
-    assert_eq!(school.labels(), "0110.11..");
+    assert_eq!(fixture.labels(), "0110.11..");
 }
 
 #[test]
 fn a_peers_site_teaches_until_its_next_decision_or_its_end() {
     let peers = "[tasks.teacher]\nkind = 'peers'\nperiod = '60s'\nsites.door.features = ['d']";
-    let mut school = School::new("task = 'teacher'", peers);
-    school.decide(125, FIRST_KEY + 2, 1);
-    school.decide(245, FIRST_KEY + 4, 0);
-    school.0.handle_timeout(at(400));
+    let mut fixture = Fixture::new("task = 'teacher'", peers);
+    fixture.decide(125, FIRST_KEY + 2, 1);
+    fixture.decide(245, FIRST_KEY + 4, 0);
+    fixture.0.handle_timeout(at(400));
     let notice = Notice::Left { device: "door".to_owned() };
-    school.0.teachers.handle_output(&mut school.0.tasks, &Output::Notice { task: Some(1), notice });
-    assert_eq!(school.labels(), ".1100....");
+    fixture
+        .0
+        .teachers
+        .handle_output(&mut fixture.0.tasks, &Output::Notice { task: Some(1), notice });
+    assert_eq!(fixture.labels(), ".1100....");
 }
 
 #[test]
 fn a_set_time_counts_from_the_first_label_through_a_restart() {
     let teacher = "topic = 'home/pir', above = 20, for = '200s'";
-    let mut school = School::new(teacher, "");
-    school.say(70, "21.5");
-    school.0.handle_timeout(at(120));
-    let mut restarted = School::new(teacher, "");
-    restarted.0.recover(at(150), 0, RecoveredTask::open(&school.0.snapshot(0)).unwrap(), None);
+    let mut fixture = Fixture::new(teacher, "");
+    fixture.say(70, "21.5");
+    fixture.0.handle_timeout(at(120));
+    let mut restarted = Fixture::new(teacher, "");
+    restarted.0.recover(at(150), 0, RecoveredTask::open(&fixture.0.snapshot(0)).unwrap(), None);
     restarted.start(150);
     restarted.say(170, "19");
     assert_eq!(restarted.labels(), ".1000....");

@@ -15,7 +15,7 @@ pub type LogEntry = (u64, ResolvedLabel);
 /// All that a row says: its keys, whom it is for, its action and its class.
 type EntryKey = (Key, Key, Vec<u16>, u8, Option<u8>);
 
-fn gist(ResolvedLabel { targets, keys, claim }: &ResolvedLabel) -> EntryKey {
+fn entry_key(ResolvedLabel { targets, keys, claim }: &ResolvedLabel) -> EntryKey {
     (
         keys.start,
         keys.end,
@@ -37,19 +37,19 @@ pub struct LogSchedule {
 impl LogSchedule {
     /// Takes all that the file says when `now` is the current key.
     pub fn handle_rows(&mut self, rows: Vec<LogEntry>, now: Key) {
-        let listed: BTreeSet<EntryKey> = rows.iter().map(|(_, row)| gist(row)).collect();
-        self.given.retain(|gist| listed.contains(gist));
+        let listed: BTreeSet<EntryKey> = rows.iter().map(|(_, row)| entry_key(row)).collect();
+        self.given.retain(|entry_key| listed.contains(entry_key));
         self.running.retain(|(_, row)| row.keys.end > now.next());
-        let is_gone = |(_, row): &mut LogEntry| !listed.contains(&gist(row));
+        let is_gone = |(_, row): &mut LogEntry| !listed.contains(&entry_key(row));
         let cancellations: Vec<_> =
             self.running.extract_if(.., is_gone).map(|row| cancellation(row, now)).collect();
         if !cancellations.is_empty() {
             // Another booking may have shared the time.
-            self.running.drain(..).for_each(|(_, row)| _ = self.given.remove(&gist(&row)));
+            self.running.drain(..).for_each(|(_, row)| _ = self.given.remove(&entry_key(&row)));
         }
         // Those of the last reading that are still to be given out.
         let owed = std::mem::take(&mut self.coming).into_values().filter(|(line, _)| *line == 0);
-        let news = rows.into_iter().filter(|(_, row)| !self.given.contains(&gist(row)));
+        let news = rows.into_iter().filter(|(_, row)| !self.given.contains(&entry_key(row)));
         let due = |entry: &LogEntry| if entry.0 == 0 { now } else { entry.1.keys.start.max(now) };
         let entries = owed.chain(cancellations).chain(news).enumerate();
         self.coming = entries.map(|(order, entry)| ((due(&entry), order), entry)).collect();
@@ -63,7 +63,7 @@ impl LogSchedule {
     pub fn poll_row(&mut self, now: Key) -> Option<LogEntry> {
         let entry = self.coming.first_entry().filter(|first| first.key().0 <= now)?.remove();
         let (line, row) = &entry;
-        if *line > 0 && self.given.insert(gist(row)) && row.keys.end > now.next() {
+        if *line > 0 && self.given.insert(entry_key(row)) && row.keys.end > now.next() {
             self.running.retain(|(_, row)| row.keys.end > now.next());
             self.running.extend((row.claim.action != Action::Withdraw).then(|| entry.clone()));
         }
@@ -81,35 +81,38 @@ fn cancellation((_, row): LogEntry, now: Key) -> LogEntry {
 mod tests {
     use super::*;
 
-    fn read(diary: &mut LogSchedule, rows: &[(u64, u64)], now: u64) {
+    fn read(log_schedule: &mut LogSchedule, rows: &[(u64, u64)], now: u64) {
         let entry = |(line, &(from, to))| {
             let (keys, claim) = (Key(from)..Key(to), Claim::of(Action::Label, 1));
             (line, ResolvedLabel { targets: Default::default(), keys, claim })
         };
-        diary.handle_rows((1..).zip(rows).map(entry).collect(), Key(now));
+        log_schedule.handle_rows((1..).zip(rows).map(entry).collect(), Key(now));
     }
 
-    fn given(diary: &mut LogSchedule, now: u64) -> Vec<(Action, u64, u64)> {
-        let rows = std::iter::from_fn(|| diary.poll_row(Key(now)));
+    fn given(log_schedule: &mut LogSchedule, now: u64) -> Vec<(Action, u64, u64)> {
+        let rows = std::iter::from_fn(|| log_schedule.poll_row(Key(now)));
         rows.map(|(_, row)| (row.claim.action, row.keys.start.0, row.keys.end.0)).collect()
     }
 
     #[test]
     fn a_row_is_given_out_once_when_it_starts_unless_it_has_left_the_file() {
-        let mut diary = LogSchedule::default();
-        read(&mut diary, &[(1, 3), (20, 30), (40, 50)], 10);
-        assert_eq!(given(&mut diary, 10), [(Action::Label, 1, 3)]);
-        read(&mut diary, &[(40, 50), (1, 3), (5, 7)], 11);
-        assert_eq!(given(&mut diary, 39), [(Action::Label, 5, 7)]);
-        assert_eq!(given(&mut diary, 40), [(Action::Label, 40, 50)]);
+        let mut log_schedule = LogSchedule::default();
+        read(&mut log_schedule, &[(1, 3), (20, 30), (40, 50)], 10);
+        assert_eq!(given(&mut log_schedule, 10), [(Action::Label, 1, 3)]);
+        read(&mut log_schedule, &[(40, 50), (1, 3), (5, 7)], 11);
+        assert_eq!(given(&mut log_schedule, 39), [(Action::Label, 5, 7)]);
+        assert_eq!(given(&mut log_schedule, 40), [(Action::Label, 40, 50)]);
     }
 
     #[test]
     fn a_booking_that_is_cut_short_keeps_its_past_and_spares_its_neighbour() {
-        let mut diary = LogSchedule::default();
-        read(&mut diary, &[(1, 3), (5, 30), (8, 20)], 10);
-        given(&mut diary, 10);
-        read(&mut diary, &[(8, 20)], 12);
-        assert_eq!(given(&mut diary, 12), [(Action::Withdraw, 13, 30), (Action::Label, 8, 20)]);
+        let mut log_schedule = LogSchedule::default();
+        read(&mut log_schedule, &[(1, 3), (5, 30), (8, 20)], 10);
+        given(&mut log_schedule, 10);
+        read(&mut log_schedule, &[(8, 20)], 12);
+        assert_eq!(
+            given(&mut log_schedule, 12),
+            [(Action::Withdraw, 13, 30), (Action::Label, 8, 20)]
+        );
     }
 }

@@ -51,7 +51,7 @@ pub struct Mark {
     pub(super) class: Option<Class>,
     pub(super) is_assumed: bool,
     /// The classes that the record has trained a model with.
-    pub(super) taught: [Option<Class>; Self::MOST_LESSONS],
+    pub(super) taught: [Option<Class>; Self::MOST_TRAININGS],
 }
 
 // Packed records have it in this layout.
@@ -59,7 +59,7 @@ stored!(Mark { class, is_assumed, taught });
 
 impl Mark {
     /// Room for an assumption, a label and a correction.
-    pub const MOST_LESSONS: usize = 3;
+    pub const MOST_TRAININGS: usize = 3;
 
     /// The label that stands.
     pub fn class(self) -> Option<Class> {
@@ -86,21 +86,21 @@ impl Mark {
         }
     }
 
-    /// Takes a claim about a record that can give this many lessons in its life, and returns the
+    /// Takes a claim about a record that may train a model this many times, and returns the
     /// class to train with now, if any.
-    pub fn settle(&mut self, claim: Claim, most_lessons: usize) -> (Outcome, Option<Class>) {
+    pub fn settle(&mut self, claim: Claim, most_trainings: usize) -> (Outcome, Option<Class>) {
         let outcome = self.amend(claim);
-        let lesson = self.take_lesson(most_lessons);
+        let trained = self.take_untrained(most_trainings);
         match outcome {
             Outcome::Learned if !self.taught.contains(&self.class) => (Outcome::Corrected, None),
-            outcome => (outcome, lesson),
+            outcome => (outcome, trained),
         }
     }
 
     /// The class that stands, unless the record has taught that, or all that it can.
-    pub fn take_lesson(&mut self, most_lessons: usize) -> Option<Class> {
+    pub fn take_untrained(&mut self, most_trainings: usize) -> Option<Class> {
         let class = self.class.filter(|_| !self.taught.contains(&self.class))?;
-        let free = self.taught.iter_mut().take(most_lessons).find(|lesson| lesson.is_none())?;
+        let free = self.taught.iter_mut().take(most_trainings).find(|trained| trained.is_none())?;
         Some(*free.insert(class))
     }
 
@@ -155,9 +155,9 @@ mod tests {
     use super::*;
     use crate::labels::outcome::Outcome::*;
 
-    fn settled(most_lessons: usize, claims: &[(Action, u8)]) -> Vec<(Outcome, Option<u8>)> {
+    fn settled(most_trainings: usize, claims: &[(Action, u8)]) -> Vec<(Outcome, Option<u8>)> {
         let mut mark = Mark::default();
-        let settle = |&(action, class): &_| mark.settle(Claim::of(action, class), most_lessons);
+        let settle = |&(action, class): &_| mark.settle(Claim::of(action, class), most_trainings);
         claims.iter().map(settle).map(|(outcome, class)| (outcome, class.map(|it| it.0))).collect()
     }
 
@@ -186,9 +186,9 @@ mod tests {
         ) {
             let action = |(action, class)| ([Label, Assume, Correct, Withdraw][action], class);
             let claims: Vec<(Action, u8)> = claims.into_iter().map(action).collect();
-            let mut lessons: Vec<_> = settled(3, &claims).iter().filter_map(|it| it.1).collect();
-            lessons.sort_unstable();
-            prop_assert!(lessons.is_sorted_by(|a, b| a < b));
+            let mut trained: Vec<_> = settled(3, &claims).iter().filter_map(|it| it.1).collect();
+            trained.sort_unstable();
+            prop_assert!(trained.is_sorted_by(|a, b| a < b));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What became of a label, and why a message was not used.
+//! What became of a label.
 
 use std::ops::{AddAssign, Index};
 

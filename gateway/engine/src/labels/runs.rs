@@ -160,13 +160,13 @@ mod tests {
 
     #[test]
     fn runs_agree_with_a_mark_for_every_key() {
-        let (mut dice, mut runs) = (fastrand::Rng::with_seed(1), MarkRuns::default());
+        let (mut rng, mut runs) = (fastrand::Rng::with_seed(1), MarkRuns::default());
         let mut marks = [Mark::default(); 400];
         for _ in 0..500 {
             let actions = [Action::Label, Action::Assume, Action::Correct, Action::Withdraw];
-            let claim = Claim::of(actions[dice.usize(..4)], dice.u8(..2));
-            let start = dice.usize(..380);
-            let (keys, mut expected) = (start..start + dice.usize(..20), Outcomes::default());
+            let claim = Claim::of(actions[rng.usize(..4)], rng.u8(..2));
+            let start = rng.usize(..380);
+            let (keys, mut expected) = (start..start + rng.usize(..20), Outcomes::default());
             marks[keys.clone()].iter_mut().for_each(|mark| expected.add(mark.reserve(claim)));
             let keys = Key(keys.start as u64)..Key(keys.end as u64);
             assert_eq!(runs.reserve(keys, claim, usize::MAX), expected);

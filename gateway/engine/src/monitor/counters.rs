@@ -1,7 +1,6 @@
 //! Counts what passes through one task. A packet costs it an addition, and a label a few look-ups.
 
 use std::any::Any;
-
 use std::collections::BTreeMap;
 
 use fogline_core::learn::Vote;
@@ -109,7 +108,7 @@ impl Monitor {
         let present =
             self.raw_slot_bytes.iter().enumerate().filter(|(member, _)| is_present(*member));
         let bytes_a_us = present.map(|(_, bytes)| bytes).sum::<f64>() / self.period_us as f64;
-        let spell = |covered: u64| Counts {
+        let elapsed = |covered: u64| Counts {
             covered,
             raw_bytes: (bytes_a_us * covered as f64).round() as u64,
             ..Counts::default()
@@ -117,19 +116,19 @@ impl Monitor {
         let cells = self.view.map().map_or_else(Vec::new, |map| map.current_cells());
         let pending = std::mem::take(&mut self.pending);
         self.totals += pending;
-        self.totals += spell(steps * self.pace_us);
+        self.totals += elapsed(steps * self.pace_us);
         self.rollups.at(now.unix_us, start_us, |bucket| bucket.counts += pending);
         self.rollups.over(
             now.unix_us,
             start_us..start_us + steps * self.pace_us,
             |bucket, overlap_us| {
-                bucket.counts += spell(overlap_us);
+                bucket.counts += elapsed(overlap_us);
                 cells.iter().enumerate().for_each(|(row, cell)| bucket.paint(row, *cell));
             },
         );
     }
 
-    /// Takes the weight of a packet to or from a device.
+    /// Takes the size of a packet to or from a device.
     pub fn handle_traffic(&mut self, bytes: u64) {
         self.pending.bytes += bytes;
         if self.raw_slot_bytes.is_empty() {
@@ -150,7 +149,7 @@ impl Monitor {
         }
     }
 
-    /// Takes what a member has told its neighbours, and the weight of that packet.
+    /// Takes what a member has told its neighbours, and the size of that packet.
     pub fn handle_votes(&mut self, member: usize, packet: &[u8], bytes: u64) {
         self.pending.bytes += bytes * (1 + self.view.listeners(member));
         for mark in self.view.handle_neighbour_packet(member, packet, self.now.unix_us) {
@@ -198,7 +197,7 @@ impl Observer for Monitor {
         self.recent.apply(change, self.now.unix_us);
         let [before, after] = change.labels.map(|label| {
             let [right, majority_right, last_label_right] =
-                label.map_or([0; 3], |it| change.said.hits(it));
+                label.map_or([0; 3], |it| change.prediction.hits(it));
             let scored = label.is_some().into();
             Counts { scored, right, majority_right, last_label_right, ..Counts::default() }
         });

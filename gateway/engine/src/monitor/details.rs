@@ -15,7 +15,7 @@ use crate::events::Alarms;
 use crate::scores::{LiveDetection, Scoreboard};
 use crate::task::{JsonFields, SiteVote, TaskEngine, TaskPlan, Viewpoint};
 
-/// A task as it stands, with one of its deciders in view.
+/// A task as it stands, with one of its subjects in view.
 pub struct TaskView<'a> {
     pub plan: &'a TaskPlan,
     pub engine: &'a dyn TaskEngine,
@@ -115,7 +115,7 @@ impl TaskView<'_> {
             by: self.name_of(self.subject),
             deciders: self.plan.shape.deciding().map(status).collect(),
             confusion: self.confusion(&self.score().0),
-            moments: self.moments(),
+            moments: self.suggestions(),
             kind: self.monitor.view.details(self.viewpoint()),
         }
     }
@@ -125,8 +125,8 @@ impl TaskView<'_> {
         let (past, votes) = self.monitor.view.explain(self.viewpoint(), key)?;
         let public = |vote: SiteVote| PublicVote {
             missing: vote.is_missing,
-            class: self.class_name(vote.said.class()),
-            confidence: vote.said.confidence(),
+            class: self.class_name(vote.prediction.class()),
+            confidence: vote.prediction.confidence(),
             score: vote.score,
             readings: vote
                 .reading_names
@@ -137,7 +137,7 @@ impl TaskView<'_> {
         };
         Some(Explanation {
             by: self.name_of(self.subject),
-            record: self.glimpse(&past),
+            record: self.public_record(&past),
             label_key: key.0.saturating_add(self.plan.shape.horizon_slots).to_string(),
             votes: votes.into_iter().map(public).collect(),
             has_picture: self.picture(key).is_some(),

@@ -1,7 +1,7 @@
 //! What there is to see of a running task: for the page, the API, `/metrics` and `status`.
 //!
 //! A task has a [`Monitor`] only where somebody may look, and no decision depends on it. The
-//! monitor counts what passes. What an engine keeps anyway is read from it through [`Inspect`].
+//! monitor counts what passes. What an engine keeps anyway is read from it through [`Inspect`](crate::task::Inspect).
 //! The types that serialise are the API, which `docs/api.md` describes.
 
 mod counters;

@@ -1,4 +1,4 @@
-//! What sending every reading would weigh, in the packets of method `raw`.
+//! The traffic of sending every reading, in the packets of method `raw`.
 
 use fogline_core::kinds::fusion::{EXACT_WIDTH, Up};
 use fogline_core::wire::to_vec;

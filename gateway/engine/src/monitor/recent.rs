@@ -25,13 +25,13 @@ impl RecentScores {
         let mut recent = Self { capacity, records: BTreeMap::new() };
         for subject in 0..subjects {
             for past in engine.records(subject, 0..now_us + horizon_us) {
-                let (key, unix_us, said) =
-                    (past.key, past.unix_us.saturating_sub(horizon_us), past.said);
+                let (key, unix_us, prediction) =
+                    (past.key, past.unix_us.saturating_sub(horizon_us), past.prediction);
                 if recent.is_too_old(unix_us) {
                     break;
                 }
                 let labels = [None, past.mark.class()];
-                recent.apply(LabelChange { subject, key, unix_us, said, labels }, now_us);
+                recent.apply(LabelChange { subject, key, unix_us, prediction, labels }, now_us);
             }
         }
         recent
@@ -45,7 +45,7 @@ impl RecentScores {
     pub fn apply(&mut self, change: LabelChange, now_us: u64) {
         let place = (change.unix_us, change.key, change.subject as u32);
         match change.labels {
-            [_, Some(label)] => self.records.insert(place, (change.said, label)),
+            [_, Some(label)] => self.records.insert(place, (change.prediction, label)),
             [_, None] => self.records.remove(&place),
         };
         if self.records.len() > self.capacity {
@@ -59,7 +59,7 @@ impl RecentScores {
 
     pub fn score(&self) -> Scoreboard {
         let mut score = Scoreboard::default();
-        self.records.values().for_each(|&(said, label)| score.add(said, label, 1));
+        self.records.values().for_each(|&(prediction, label)| score.add(prediction, label, 1));
         score
     }
 }

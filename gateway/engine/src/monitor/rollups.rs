@@ -11,7 +11,7 @@ const MINUTE_US: u64 = 60 * SECOND_US;
 const HOUR_US: u64 = 60 * MINUTE_US;
 const DAY_US: u64 = 24 * HOUR_US;
 /// The least width of a bucket, and how far back its tier reaches.
-const PASSING_TIERS: [(u64, u64); 3] =
+const MEMORY_TIERS: [(u64, u64); 3] =
     [(SECOND_US / 4, MINUTE_US), (5 * SECOND_US, 10 * MINUTE_US), (30 * SECOND_US, HOUR_US)];
 const STORED_TIERS: [(u64, u64); 2] = [(10 * MINUTE_US, DAY_US), (HOUR_US, 31 * DAY_US)];
 /// Fewer make no chart.
@@ -123,7 +123,7 @@ pub struct Rollups {
     tiers: Vec<Tier>,
     /// Tells whether stored cells are of the same map.
     layout: [u8; 4],
-    /// From when the passing tiers have counts, and the stored ones.
+    /// From when the tiers in memory have counts, and the stored ones.
     began_us: u64,
     stored_since_us: u64,
 }
@@ -137,10 +137,10 @@ impl Rollups {
             is_stored,
             buckets: BTreeMap::new(),
         };
-        let passing = (PASSING_TIERS.into_iter())
+        let in_memory = (MEMORY_TIERS.into_iter())
             .map(|(width_us, reach_us)| tier((width_us.next_multiple_of(pace_us), reach_us), false))
             .filter(|tier| tier.reach_us / tier.width_us >= LEAST_BUCKETS);
-        let tiers = passing.chain(STORED_TIERS.map(|it| tier(it, true))).collect();
+        let tiers = in_memory.chain(STORED_TIERS.map(|it| tier(it, true))).collect();
         Self { tiers, layout: layout.to_le_bytes(), began_us: now_us, stored_since_us: now_us }
     }
 

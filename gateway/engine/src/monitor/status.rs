@@ -28,7 +28,7 @@ pub struct BrokerStatus {
     pub url: String,
     pub connected: bool,
     pub has_accounts: bool,
-    /// Those that this gateway stands back from, since another on the broker claimed them first.
+    /// Tasks that this gateway does not run, since another on the broker claimed them first.
     pub ceded_tasks: Vec<String>,
 }
 
@@ -44,7 +44,7 @@ pub struct TaskStatus {
     pub deciders: usize,
     /// The newest of any subject.
     pub decision: Option<CurrentDecision>,
-    /// How many deciders last said each class.
+    /// How many subjects were last decided as each class.
     pub standing: BTreeMap<String, usize>,
     pub open_alarms: usize,
     pub labels_learned: u64,

@@ -11,12 +11,12 @@ use crate::task::{PastDecision, Suggestion};
 
 /// A column stands for one of its newest records, out of this many.
 const CANDIDATES_A_COLUMN: usize = 64;
-/// Moments are chosen from this many of the newest records, which the subjects share.
-const CANDIDATE_MOMENTS: usize = 2_000;
-const MOMENTS: usize = 6;
+/// Suggestions are chosen from this many of the newest records, which the subjects share.
+const CANDIDATE_RECORDS: usize = 2_000;
+const SUGGESTIONS: usize = 6;
 /// Neighbours in time teach much the same, so at most one is taken from this many slots or seconds.
-const MOMENT_SPACING: u64 = 30;
-/// A decision that is surer than this is not worth anybody's time.
+const SUGGESTION_SPACING: u64 = 30;
+/// A decision with less doubt than this is not suggested.
 const LEAST_DOUBT: f64 = 0.05;
 
 /// A record as the API gives it.
@@ -45,12 +45,12 @@ pub struct LabelSuggestion {
 }
 
 impl TaskView<'_> {
-    pub(super) fn glimpse(&self, past: &PastDecision) -> PublicRecord {
+    pub(super) fn public_record(&self, past: &PastDecision) -> PublicRecord {
         PublicRecord {
             key: past.key.0.to_string(),
             time_s: seconds(past.unix_us),
-            class: self.class_name(past.said.class()),
-            confidence: past.said.confidence(),
+            class: self.class_name(past.prediction.class()),
+            confidence: past.prediction.confidence(),
             label: self.class_name(past.mark.class()),
             label_assumed: past.mark.is_assumed(),
             outcome: past.outcome,
@@ -64,13 +64,13 @@ impl TaskView<'_> {
             let records = self.engine.records(self.subject, during_us).take(CANDIDATES_A_COLUMN);
             records
                 .min_by_key(|past| std::cmp::Reverse(rarity(past)))
-                .map(|past| self.glimpse(&past))
+                .map(|past| self.public_record(&past))
         };
         columns.iter().map(pick).collect()
     }
 
     /// The unlabelled records of all subjects whose labels would teach the most, best first.
-    pub fn moments(&self) -> Vec<LabelSuggestion> {
+    pub fn suggestions(&self) -> Vec<LabelSuggestion> {
         let mut found = self
             .monitor
             .view
@@ -78,12 +78,12 @@ impl TaskView<'_> {
             .unwrap_or_else(|| self.doubtful_records());
         let rank = |it: &Suggestion| (it.decision.doubt, it.decision.unix_us);
         found.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
-        let moment = |Suggestion { subject, decision, until_us }: &Suggestion| LabelSuggestion {
+        let public = |Suggestion { subject, decision, until_us }: &Suggestion| LabelSuggestion {
             by: self.name_of(*subject),
-            record: self.glimpse(decision),
+            record: self.public_record(decision),
             until_s: until_us.map(seconds),
         };
-        found.iter().take(MOMENTS).map(moment).collect()
+        found.iter().take(SUGGESTIONS).map(public).collect()
     }
 
     fn doubtful_records(&self) -> Vec<Suggestion> {
@@ -94,13 +94,13 @@ impl TaskView<'_> {
             let records = self
                 .engine
                 .records(subject, 0..self.now_us)
-                .take(CANDIDATE_MOMENTS.div_ceil(subjects));
+                .take(CANDIDATE_RECORDS.div_ceil(subjects));
             for past in records.filter(|past| past.mark.is_blank() && past.doubt >= LEAST_DOUBT) {
-                let rival = best
-                    .entry((subject, past.unix_us / (MOMENT_SPACING * unit_us)))
+                let kept = best
+                    .entry((subject, past.unix_us / (SUGGESTION_SPACING * unit_us)))
                     .or_insert(past);
-                if past.doubt >= rival.doubt {
-                    *rival = past;
+                if past.doubt >= kept.doubt {
+                    *kept = past;
                 }
             }
         }

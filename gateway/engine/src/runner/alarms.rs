@@ -1,4 +1,4 @@
-//! Shows a task's decisions to its alarms.
+//! Passes a task's decisions to its alarms.
 
 use super::{Outputs, TaskRunner};
 use crate::clock::Now;
@@ -9,8 +9,8 @@ impl TaskRunner {
         self.alarms.is_open(by)
     }
 
-    /// Shows the alarms the time, and the decisions from a place in the outputs on.
-    pub(super) fn watch_alarms(&mut self, now: Now, from: usize, outputs: &mut Outputs) {
+    /// Advances the alarms, and gives them the decisions in `outputs[from..]`.
+    pub(super) fn update_alarms(&mut self, now: Now, from: usize, outputs: &mut Outputs) {
         let mut events = Vec::new();
         let task = (&self.plan.events, &*self.plan.shape);
         self.alarms.advance(now, task, &mut events);

@@ -28,9 +28,12 @@ impl HeadStarts {
             return self;
         }
         // In reverse, so that the first of several with one role is taken.
-        let terms = old.roles.iter().map(DeviceRole::terms);
-        let member_with: BTreeMap<_, _> = terms.zip(0..old.roles.len()).rev().collect();
-        let own = new.roles.iter().map(|role| self.of(*member_with.get(&role.terms())?).cloned());
+        let settings = old.roles.iter().map(DeviceRole::learning_settings);
+        let member_with: BTreeMap<_, _> = settings.zip(0..old.roles.len()).rev().collect();
+        let own = new
+            .roles
+            .iter()
+            .map(|role| self.of(*member_with.get(&role.learning_settings())?).cloned());
         Self(own.collect())
     }
 }

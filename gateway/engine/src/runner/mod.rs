@@ -35,7 +35,7 @@ pub struct TaskRunner {
     pub plan: Arc<TaskPlan>,
     pub place: usize,
     pub engine: Box<dyn TaskEngine>,
-    pub roster: Members,
+    pub members: Members,
     pub stopwatch: Option<Stopwatch>,
     /// The offset of the date that the members were last told.
     pub offset_us: Option<u64>,
@@ -43,7 +43,7 @@ pub struct TaskRunner {
     pub steps: Option<Steps>,
     pub lag: SnapshotLag,
     /// `None` if its devices have no use for local time.
-    pub almanac: Option<ZoneUpdates>,
+    pub zone_updates: Option<ZoneUpdates>,
     pub alarms: Alarms,
     pub head_starts: HeadStarts,
     pub labels_allowed: RateLimit,
@@ -51,14 +51,14 @@ pub struct TaskRunner {
     pub assumed_to: Key,
     /// The labels that the gateway has given by itself since the last batch.
     pub unstored_labels: Vec<LabelRow>,
-    pub diary: LogSchedule,
+    pub log_schedule: LogSchedule,
     /// The watched log has its own, so that a long one holds up no other label.
     pub rows_allowed: RateLimit,
-    pub tuition: LabelQueue,
-    pub term: TeachingPeriod,
+    pub label_queue: LabelQueue,
+    pub teaching_period: TeachingPeriod,
     pub monitor: Option<Box<Monitor>>,
-    /// Only a lookout has these: messages with their members and keys, which its engine never sees.
-    pub overheard: Option<Vec<(usize, Key, Vec<u8>)>>,
+    /// Only a teacher feed has these: messages with their members and keys, which its engine never sees.
+    pub teacher_readings: Option<Vec<(usize, Key, Vec<u8>)>>,
 }
 
 /// Where a task's outputs go.
@@ -68,20 +68,20 @@ impl TaskRunner {
     /// `devices` are the deployment's, sorted.
     pub fn new(plan: Arc<TaskPlan>, place: usize, devices: &[String], seed: u64) -> Self {
         let Schedule { period_us, wait_us, heartbeat_slots, .. } = plan.schedule;
-        let patience_us = MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us + wait_us;
+        let timeout_us = MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us + wait_us;
         let shape = &plan.shape;
         let labels_a_slot = shape.labels_a_slot;
         let bytes_allowed =
             if shape.has_payloads { RateLimit::BULK } else { RateLimit::of_reports(period_us) };
-        let member = |device| Member::new(device, shape.spool_bytes, patience_us, bytes_allowed);
+        let member = |device| Member::new(device, shape.spool_bytes, timeout_us, bytes_allowed);
         let members = plan
             .roles
             .iter()
             .map(|role| member(devices.partition_point(|device| *device < role.device)));
         Self {
             engine: plan.engine(seed),
-            almanac: shape.time_zone.as_deref().map(ZoneUpdates::new),
-            roster: Members::new(members.collect()),
+            zone_updates: shape.time_zone.as_deref().map(ZoneUpdates::new),
+            members: Members::new(members.collect()),
             plan,
             place,
             stopwatch: None,
@@ -93,19 +93,19 @@ impl TaskRunner {
             labels_allowed: RateLimit::of_labels(period_us, labels_a_slot),
             assumed_to: Key(0),
             unstored_labels: Vec::new(),
-            diary: LogSchedule::default(),
+            log_schedule: LogSchedule::default(),
             rows_allowed: RateLimit::of_labels(period_us, labels_a_slot),
-            tuition: LabelQueue::default(),
-            term: TeachingPeriod::default(),
+            label_queue: LabelQueue::default(),
+            teaching_period: TeachingPeriod::default(),
             monitor: None,
-            overheard: None,
+            teacher_readings: None,
         }
     }
 
     /// Forgets what is under way at the end of a replay, which means nothing to a live gateway.
     pub fn forget_pending(&mut self) {
         self.alarms = Alarms::default();
-        (0..self.roster.len()).for_each(|member| self.roster.touch(member).link.rekey(|_| None));
+        (0..self.members.len()).for_each(|member| self.members.touch(member).link.rekey(|_| None));
     }
 
     pub fn with_engine<T>(
@@ -115,19 +115,19 @@ impl TaskRunner {
         act: impl FnOnce(&mut dyn TaskEngine, &mut Context<'_>) -> T,
     ) -> T {
         let earlier = outputs.len();
-        let mut context = Context::new(now, self.place, &mut self.roster, outputs);
+        let mut context = Context::new(now, self.place, &mut self.members, outputs);
         context.stopwatch = self.stopwatch;
         context.steps = self.steps.as_mut();
         context.monitor = self.monitor.as_deref_mut().map(|it| it as &mut dyn Observer);
         let result = act(self.engine.as_mut(), &mut context);
-        self.watch_alarms(now, earlier, outputs);
+        self.update_alarms(now, earlier, outputs);
         result
     }
 
     /// Records what the engine has just been told.
     pub fn note(&mut self, now: Now, step: Step<'_>) {
         if !self.plan.shape.has_payloads
-            || matches!(step, Step::Label { .. } | Step::Term { .. } | Step::Restart)
+            || matches!(step, Step::Label { .. } | Step::TeachingBegan { .. } | Step::Restart)
         {
             self.steps.iter_mut().for_each(|steps| steps.push(now.unix_us, step));
         }
@@ -136,7 +136,7 @@ impl TaskRunner {
     /// Has devices keep what they send until it is stored, where that is what recovery rests on.
     pub fn await_storage(&mut self) {
         if !self.plan.shape.has_payloads {
-            self.roster.await_storage();
+            self.members.await_storage();
         }
     }
 
@@ -161,8 +161,8 @@ impl TaskRunner {
     }
 
     /// Notices a step of the date that would put the members in the wrong slot.
-    pub fn watch_clock(&mut self, now: Now, outputs: &mut Outputs) {
-        self.tell_time(now);
+    pub fn check_clock(&mut self, now: Now, outputs: &mut Outputs) {
+        self.report_time(now);
         let by_us = now
             .offset_us()
             .wrapping_sub(*self.offset_us.get_or_insert(now.offset_us()))
@@ -171,13 +171,13 @@ impl TaskRunner {
         if by_us.unsigned_abs() > period_us.min(wait_us) / 2 {
             self.offset_us = Some(now.offset_us());
             self.notice(outputs, Notice::ClockJump { by_us });
-            self.tuition.doubt(None);
+            self.label_queue.forget_current(None);
             let before_us = now.unix_us.saturating_sub_signed(by_us);
             self.with_engine(now, outputs, |engine, context| {
                 engine.handle_clock_jump(before_us, context)
             });
-            self.note(now, Step::ClockJump { before_us, absent: List::of(&self.roster.absent()) });
-            self.roster.dismiss_all(Some(now.instant));
+            self.note(now, Step::ClockJump { before_us, absent: List::of(&self.members.absent()) });
+            self.members.dismiss_all(Some(now.instant));
         }
     }
 
@@ -199,21 +199,23 @@ impl TaskRunner {
         }
         if self.plan.shape.has_payloads {
             // Its jobs go to whoever is free now, and the rest is said again.
-            self.roster.touch(member).link.rekey(|_| None);
+            self.members.touch(member).link.rekey(|_| None);
         }
-        if self.overheard.is_none() {
+        if self.teacher_readings.is_none() {
             self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
         }
         self.note(now, Step::Joined(member as u16));
-        self.almanac.iter_mut().for_each(|zone| zone.update(now, &mut self.roster, Some(member)));
-        self.roster.touch(member).welcome(now.instant, epoch, capacity);
+        self.zone_updates
+            .iter_mut()
+            .for_each(|zone| zone.update(now, &mut self.members, Some(member)));
+        self.members.touch(member).welcome(now.instant, epoch, capacity);
     }
 
     pub fn handle_decline(&mut self, member: usize, refusal: Refusal, outputs: &mut Outputs) {
-        if self.roster.get(member).presence() == Presence::Declined {
+        if self.members.get(member).presence() == Presence::Declined {
             return;
         }
-        self.roster.touch(member).decline();
+        self.members.touch(member).decline();
         let lacking = match (refusal, self.plan.roles[member].role()) {
             (Refusal::NoSuchSensor { feature, .. }, Some(role)) => {
                 role.sensors().nth(feature as usize)
@@ -221,7 +223,7 @@ impl TaskRunner {
             _ => None,
         };
         let needs_models =
-            self.plan.roles[member].role().is_some_and(|role| role.given().count() > 0);
+            self.plan.roles[member].role().is_some_and(|role| role.models().count() > 0);
         let cause = lacking.map_or_else(
             || match refusal {
                 Refusal::Unsupported if needs_models => {
@@ -231,18 +233,18 @@ impl TaskRunner {
             },
             |feature| format!("it has no sensor for {}", quoted(feature)),
         );
-        self.roster.touch(member).refusal.clone_from(&cause);
+        self.members.touch(member).refusal.clone_from(&cause);
         self.notice(outputs, Notice::Declined { device: self.name_of(member), cause });
     }
 
     pub fn handle_goodbye(&mut self, now: Now, member: usize, outputs: &mut Outputs) {
-        if self.roster.get(member).is_expected() {
+        if self.members.get(member).is_expected() {
             self.notice(outputs, Notice::Left { device: self.name_of(member) });
         }
-        self.roster.touch(member).has_left = true;
-        self.tell_away(member);
+        self.members.touch(member).has_left = true;
+        self.report_away(member);
         // The will of a broken connection can arrive after the hello of the next.
-        self.roster.touch(member).dismiss(Some(now.instant));
+        self.members.touch(member).dismiss(Some(now.instant));
     }
 
     /// Returns why each message that was not used was not.
@@ -251,10 +253,10 @@ impl TaskRunner {
         now: Now,
         member: usize,
         envelope: &Envelope<'_>,
-        suspicions_allowed: &mut RateLimit,
+        clock_resyncs_allowed: &mut RateLimit,
         outputs: &mut Outputs,
     ) -> Vec<Rejection> {
-        let sender = self.roster.touch(member);
+        let sender = self.members.touch(member);
         if sender.bytes_allowed.is_spent(now.instant) {
             return vec![Rejection::Flood];
         }
@@ -272,7 +274,7 @@ impl TaskRunner {
         }
         messages
             .filter_map(|(key, message)| {
-                self.handle_message(now, member, key, message, suspicions_allowed, outputs).err()
+                self.handle_message(now, member, key, message, clock_resyncs_allowed, outputs).err()
             })
             .collect()
     }
@@ -283,14 +285,14 @@ impl TaskRunner {
         member: usize,
         key: Key,
         message: &[u8],
-        suspicions_allowed: &mut RateLimit,
+        clock_resyncs_allowed: &mut RateLimit,
         outputs: &mut Outputs,
     ) -> Result<(), Rejection> {
-        let (sender, schedule) = (self.roster.touch(member), self.plan.schedule);
+        let (sender, schedule) = (self.members.touch(member), self.plan.schedule);
         sender.bytes_allowed.pay(message.len() as u64 + 1);
         match decode(message) {
-            Ok(SessionMessage::Heartbeat { ledger, asked_at }) => {
-                sender.ledger = ledger;
+            Ok(SessionMessage::Heartbeat { counts, asked_at }) => {
+                sender.counts = counts;
                 if let Some(asked_at) = asked_at {
                     sender.link.send(
                         now.instant,
@@ -312,12 +314,17 @@ impl TaskRunner {
                     is_near(schedule.start_us(key))
                 };
                 sender.reported_at = Some(now.instant);
-                sender.judge_clock(now.instant, is_timely, schedule.period_us, suspicions_allowed);
-                if let Some(overheard) = &mut self.overheard {
+                sender.check_timeliness(
+                    now.instant,
+                    is_timely,
+                    schedule.period_us,
+                    clock_resyncs_allowed,
+                );
+                if let Some(teacher_readings) = &mut self.teacher_readings {
                     let is_possible =
                         key <= schedule.slot_at(now.unix_us + schedule.wait_us).next();
                     return is_possible
-                        .then(|| overheard.push((member, key, message.to_vec())))
+                        .then(|| teacher_readings.push((member, key, message.to_vec())))
                         .ok_or(Rejection::Future);
                 }
                 self.with_engine(now, outputs, |engine, context| {
@@ -332,8 +339,8 @@ impl TaskRunner {
     }
 
     pub fn advance(&mut self, now: Now, outputs: &mut Outputs) {
-        for member in self.roster.handle_timeout(now.instant) {
-            self.tell_away(member);
+        for member in self.members.handle_timeout(now.instant) {
+            self.report_away(member);
             self.notice(outputs, Notice::Silent { device: self.name_of(member) });
         }
         let (has_acted, absent) = self.with_engine(now, outputs, |engine, context| {
@@ -345,12 +352,12 @@ impl TaskRunner {
         }
         self.give_labels(now, outputs);
         self.assume(now, outputs);
-        self.almanac.iter_mut().for_each(|zone| zone.update(now, &mut self.roster, None));
+        self.zone_updates.iter_mut().for_each(|zone| zone.update(now, &mut self.members, None));
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
         let engine = self.engine.poll_timeout(now).map(|unix_us| now.instant_at(unix_us));
         let alarms = self.alarms.poll_timeout(&self.plan.events);
-        [engine, alarms, self.labels_due(now)].into_iter().fold(self.roster.poll_timeout(), sooner)
+        [engine, alarms, self.labels_due(now)].into_iter().fold(self.members.poll_timeout(), sooner)
     }
 }

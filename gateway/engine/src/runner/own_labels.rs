@@ -15,10 +15,10 @@ use crate::task::{Notice, Step, TaskPlan};
 impl TaskRunner {
     /// Takes all that its watched log says now.
     pub fn handle_log(&mut self, now: Now, rows: Vec<LogEntry>) {
-        self.diary.handle_rows(rows, self.key_at(now));
+        self.log_schedule.handle_rows(rows, self.key_at(now));
     }
 
-    /// The key that the diary has reached. A row with an id has no time to wait for.
+    /// The key that the log schedule has reached. A row with an id has no time to wait for.
     fn key_at(&self, now: Now) -> Key {
         Key(if self.plan.shape.has_ids() {
             u64::MAX - 1
@@ -32,7 +32,7 @@ impl TaskRunner {
         let plan = Arc::clone(&self.plan);
         let key = self.key_at(now);
         while !self.rows_allowed.is_spent(now.instant)
-            && let Some((line, row)) = self.diary.poll_row(key)
+            && let Some((line, row)) = self.log_schedule.poll_row(key)
         {
             let outcomes = self.give(now, &row, outputs);
             self.rows_allowed.pay(self.cost(now, &row, outcomes));
@@ -44,9 +44,9 @@ impl TaskRunner {
             }
         }
         let Some(teacher) = &plan.labelling.teacher else { return };
-        self.tuition.advance(now.unix_us, teacher.period_us);
-        while let Some(lesson) = self.tuition.poll_lesson(now.unix_us) {
-            self.teach(now, &plan, teacher, lesson, outputs);
+        self.label_queue.advance(now.unix_us, teacher.period_us);
+        while let Some(label) = self.label_queue.poll_label(now.unix_us) {
+            self.teach(now, &plan, teacher, label, outputs);
         }
     }
 
@@ -55,14 +55,18 @@ impl TaskRunner {
         now: Now,
         plan: &TaskPlan,
         teacher: &Teacher,
-        lesson: TeacherLabel,
+        label: TeacherLabel,
         outputs: &mut Outputs,
     ) {
-        let (TeacherLabel { pupil, during_us, class }, name) = (lesson, teacher.name());
-        let since_us = if self.term.teacher == name { self.term.since_us } else { now.unix_us };
+        let (TeacherLabel { subject, during_us, class }, name) = (label, teacher.name());
+        let since_us = if self.teaching_period.teacher == name {
+            self.teaching_period.since_us
+        } else {
+            now.unix_us
+        };
         let ends = [teacher.until_us, teacher.for_us.map(|for_us| since_us + for_us)];
         let end_us = ends.into_iter().flatten().min().unwrap_or(u64::MAX);
-        if during_us.start >= end_us && !std::mem::replace(&mut self.tuition.has_ended, true) {
+        if during_us.start >= end_us && !std::mem::replace(&mut self.label_queue.has_ended, true) {
             let news = format!(
                 "{name} has finished teaching, and can be removed from {}",
                 quoted(&plan.name)
@@ -75,19 +79,19 @@ impl TaskRunner {
             return;
         }
         let targets =
-            plan.shape.subjects.get(pupil).filter(|_| !plan.shape.is_plain).into_iter().collect();
+            plan.shape.subjects.get(subject).filter(|_| !plan.shape.is_plain).into_iter().collect();
         let claim = Claim { action: Action::Label, class: Some(class), looks_ahead: true };
         let outcomes = self.give(now, &ResolvedLabel { targets, keys: start..end, claim }, outputs);
-        if outcomes.has_changes() && self.term.teacher != name {
-            self.note(now, Step::Term { teacher: &name });
+        if outcomes.has_changes() && self.teaching_period.teacher != name {
+            self.note(now, Step::TeachingBegan { teacher: &name });
             self.notice(outputs, Notice::Teaching(format!("{name} has begun to teach")));
-            self.term = TeachingPeriod { teacher: name, since_us };
+            self.teaching_period = TeachingPeriod { teacher: name, since_us };
         }
     }
 
     /// When there are more labels to give.
     pub(super) fn labels_due(&self, now: Now) -> Option<Instant> {
-        let row = self.diary.next_due().map(|key| {
+        let row = self.log_schedule.next_due().map(|key| {
             let due_us = if key <= self.key_at(now) {
                 0
             } else {
@@ -96,8 +100,8 @@ impl TaskRunner {
             now.instant_at(due_us).max(self.rows_allowed.renewed_at())
         });
         let teacher = self.plan.labelling.teacher.as_ref();
-        let lesson = teacher.and_then(|teacher| self.tuition.poll_timeout(teacher.period_us));
-        let others = lesson.into_iter().chain(self.assumptions_due_us());
+        let label = teacher.and_then(|teacher| self.label_queue.poll_timeout(teacher.period_us));
+        let others = label.into_iter().chain(self.assumptions_due_us());
         row.into_iter().chain(others.map(|unix_us| now.instant_at(unix_us))).min()
     }
 }

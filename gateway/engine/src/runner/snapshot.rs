@@ -70,18 +70,18 @@ impl RecoveredTask {
     fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
         let before_us = if let Step::ClockJump { before_us, .. } = step { before_us } else { 0 };
         require(unix_us.max(before_us) < END_OF_TIME_US)?;
-        let TaskRunner { plan, engine, roster, alarms, term, .. } = &mut self.0;
+        let TaskRunner { plan, engine, members, alarms, teaching_period, .. } = &mut self.0;
         let absent: Vec<u16> = match step {
             Step::Advance { absent } | Step::ClockJump { absent, .. } => absent.iter().collect(),
             _ => Vec::new(),
         };
-        let members = roster.len();
-        let member = |member: u16| require(usize::from(member) < members).map(|()| member.into());
+        let count = members.len();
+        let member = |member: u16| require(usize::from(member) < count).map(|()| member.into());
         let mut outputs = Outputs::new();
         let context = &mut Context::new(
             Now { instant: Instant::default(), unix_us },
             0,
-            roster,
+            members,
             &mut outputs,
         );
         context.recorded_absences = Some(&absent);
@@ -102,8 +102,8 @@ impl RecoveredTask {
             }
             Step::ClockJump { before_us, .. } => engine.handle_clock_jump(before_us, context),
             Step::Advance { .. } => engine.advance(context),
-            Step::Term { teacher } => {
-                *term = TeachingPeriod { teacher: teacher.to_owned(), since_us: unix_us }
+            Step::TeachingBegan { teacher } => {
+                *teaching_period = TeachingPeriod { teacher: teacher.to_owned(), since_us: unix_us }
             }
             Step::Entry { key, entry } => engine.redo(Key(key), entry)?,
             Step::Alarm { by, opened, class } => alarms.redo(by, class, Key(opened)),
@@ -115,7 +115,7 @@ impl RecoveredTask {
 impl TaskRunner {
     /// Links with payloads hold only jobs, whose pictures must not reach the disk.
     pub(super) fn stored_links(&self) -> usize {
-        if self.plan.shape.has_payloads { 0 } else { self.roster.len() }
+        if self.plan.shape.has_payloads { 0 } else { self.members.len() }
     }
 
     pub fn snapshot(&self) -> Vec<u8> {
@@ -130,15 +130,15 @@ impl TaskRunner {
     }
 
     /// Takes over from an earlier task of the same name, and returns whether it is defined the same.
-    pub fn succeed(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
-        self.term = old.term;
+    pub fn take_over_from(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
+        self.teaching_period = old.teaching_period;
         self.alarms = old.alarms.carried_over();
         self.head_starts = old.head_starts.carried_over(&old.plan, &self.plan);
         if self.plan.is_defined_like(&old.plan) {
             if self.plan.labelling.log == old.plan.labelling.log {
-                self.diary = old.diary;
+                self.log_schedule = old.log_schedule;
             }
-            self.roster.adopt(old.roster);
+            self.members.adopt(old.members);
             (self.engine, self.offset_us, self.monitor) = (old.engine, old.offset_us, old.monitor);
             return true;
         }
@@ -149,8 +149,8 @@ impl TaskRunner {
             // What a device is still owed means the same only under the same role.
             if let Some(before) = old.plan.roles.iter().position(|old| old.asks_the_same_as(role)) {
                 let _ = copy_by_snapshot(
-                    &old.roster.get(before).link,
-                    &mut self.roster.touch(member).link,
+                    &old.members.get(before).link,
+                    &mut self.members.touch(member).link,
                 );
             }
         }

@@ -22,9 +22,9 @@ impl Persistent for TaskRunner {
     type Stored<'a> = StoredRunner<'a>;
 
     fn to_stored(&self) -> StoredRunner<'_> {
-        let links = (0..self.stored_links()).map(|it| CoreState::of(&self.roster.get(it).link));
+        let links = (0..self.stored_links()).map(|it| CoreState::of(&self.members.get(it).link));
         StoredRunner {
-            teaching: self.term.to_stored(),
+            teaching: self.teaching_period.to_stored(),
             alarms: self.alarms.to_stored(),
             head_starts: self.head_starts.files().map(Packed::of).collect(),
             links: List::of(links),
@@ -32,11 +32,11 @@ impl Persistent for TaskRunner {
     }
 
     fn restore(&mut self, stored: StoredRunner<'_>) -> Restored {
-        self.term.restore(stored.teaching)?;
+        self.teaching_period.restore(stored.teaching)?;
         self.alarms.restore(stored.alarms)?;
         self.head_starts = stored.head_starts.into_iter().map(Packed::into_vec).collect();
         let mut links = stored.links.into_iter().enumerate();
         require(links.len() == self.stored_links())?;
-        links.try_for_each(|(member, link)| link.restore_into(&mut self.roster.touch(member).link))
+        links.try_for_each(|(member, link)| link.restore_into(&mut self.members.touch(member).link))
     }
 }

@@ -1,10 +1,10 @@
-//! What was said of a record at the time, which is what a late label is scored against.
-
-use super::StoredPrediction;
+//! What was predicted for a record at the time, which is what a late label is scored against.
 
 use fogline_core::Key;
 use fogline_core::learn::{Class, Vote};
 use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
+
+use super::StoredPrediction;
 
 /// No class has this number.
 const NOTHING: u8 = u8::MAX;
@@ -120,7 +120,7 @@ pub struct LabelChange {
     pub key: Key,
     /// The time that its class is about.
     pub unix_us: u64,
-    pub said: Prediction,
+    pub prediction: Prediction,
     /// Before and after.
     pub labels: [Option<Class>; 2],
 }

@@ -1,4 +1,4 @@
-//! What a kind of task must provide, and what it is lent in return.
+//! What a task's engine may do during one call.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -15,7 +15,7 @@ use super::view::{KindView, Observer};
 use crate::clock::{Now, Stopwatch};
 use crate::devices::Members;
 
-/// A task engine's way to its members and to the world.
+/// Sends to a task's members, and collects its outputs.
 pub struct Context<'a> {
     pub now: Now,
     pub stopwatch: Option<Stopwatch>,
@@ -28,7 +28,7 @@ pub struct Context<'a> {
     pub steps: Option<&'a mut Steps>,
     pub monitor: Option<&'a mut dyn Observer>,
     task: usize,
-    roster: &'a mut Members,
+    members: &'a mut Members,
     outputs: &'a mut VecDeque<Output>,
 }
 
@@ -36,7 +36,7 @@ impl<'a> Context<'a> {
     pub fn new(
         now: Now,
         task: usize,
-        roster: &'a mut Members,
+        members: &'a mut Members,
         outputs: &'a mut VecDeque<Output>,
     ) -> Self {
         Self {
@@ -48,7 +48,7 @@ impl<'a> Context<'a> {
             steps: None,
             monitor: None,
             task,
-            roster,
+            members,
             outputs,
         }
     }
@@ -57,7 +57,7 @@ impl<'a> Context<'a> {
     pub fn expects(&self, member: usize) -> bool {
         match self.recorded_absences {
             Some(absent) => absent.binary_search(&(member as u16)).is_err(),
-            None if self.roster.get(member).is_expected() => true,
+            None if self.members.get(member).is_expected() => true,
             None => {
                 self.found_absent.borrow_mut().insert(member as u16);
                 false
@@ -77,12 +77,12 @@ impl<'a> Context<'a> {
 
     fn transmit(&mut self, member: usize, delivery: Delivery, key: Key, message: &impl Message) {
         self.has_acted = true;
-        self.roster.touch(member).link.send(self.now.instant, delivery, key, message);
+        self.members.touch(member).link.send(self.now.instant, delivery, key, message);
     }
 
     /// A member's link, for an engine that paces what it sends.
     pub fn link(&mut self, member: usize) -> &mut Link<Heap> {
-        &mut self.roster.touch(member).link
+        &mut self.members.touch(member).link
     }
 
     /// Has a change of the engine stored, if there is a store.

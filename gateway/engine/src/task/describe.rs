@@ -8,7 +8,7 @@ use fogline_core::cable::BoardModel;
 use fogline_core::{Capacity, Key};
 use fogline_host::boards::misfit;
 use fogline_host::settings::duration_text;
-use fogline_host::wording::{Table, byte_size, listed};
+use fogline_host::wording::{TextTable, byte_size, listed};
 
 use super::plan::TaskPlan;
 
@@ -25,7 +25,7 @@ pub fn describe_schedule(task: &TaskPlan, f: &mut Formatter<'_>) -> fmt::Result 
 }
 
 pub fn describe_devices(task: &TaskPlan, f: &mut Formatter<'_>) -> fmt::Result {
-    let mut table = Table::new("<>><<");
+    let mut table = TextTable::new("<>><<");
     table.row([
         "device",
         "memory as an agent",
@@ -38,7 +38,7 @@ pub fn describe_devices(task: &TaskPlan, f: &mut Formatter<'_>) -> fmt::Result {
         let agent = byte_size(role.memory_bytes(Capacity::HOST).into());
         let smallest = BoardModel::ALL.iter().find(|model| misfit(&role, **model).is_none());
         let board = smallest.map_or_else(
-            || if role.given().count() > 0 { "needs ONNX" } else { "too large" }.to_owned(),
+            || if role.models().count() > 0 { "needs ONNX" } else { "too large" }.to_owned(),
             |model| {
                 format!(
                     "{} on a {}",

@@ -1,7 +1,5 @@
 //! What a kind of task must do at run time.
 
-use super::stored::DynPersistent;
-
 use std::any::Any;
 use std::ops::Range;
 
@@ -12,6 +10,7 @@ use fogline_host::stages::{StageOrder, StageReport};
 
 use super::context::Context;
 use super::inspect::Inspect;
+use super::stored::DynPersistent;
 use crate::clock::Now;
 use crate::devices::Rejection;
 use crate::labels::{Claim, Outcomes};
@@ -19,7 +18,7 @@ use crate::labels::{Claim, Outcomes};
 /// The part of a task that depends on its kind. Its devices are its *members*, numbered from 0.
 ///
 /// The same calls must always leave it in the same state, since that is how it is recovered.
-/// One that [has payloads](TaskShape::has_payloads) is recovered from labels and its own entries.
+/// One that [has payloads](crate::settings::TaskShape::has_payloads) is recovered from labels and its own entries.
 pub trait TaskEngine: Any + Inspect + DynPersistent + Send {
     /// The gateway has been down for some time, and its clock may now show anything.
     fn handle_restart(&mut self);
@@ -36,7 +35,7 @@ pub trait TaskEngine: Any + Inspect + DynPersistent + Send {
         context: &mut Context<'_>,
     ) -> Result<(), Rejection>;
 
-    /// A claim about some records of some [targets](Targets). A plain task's labels have none.
+    /// A claim about some records of some [targets](crate::labels::Targets). A plain task's labels have none.
     fn handle_label(
         &mut self,
         targets: &[u16],

@@ -18,7 +18,7 @@ pub struct PastDecision {
     pub key: Key,
     /// The time that its class is about.
     pub unix_us: u64,
-    pub said: Prediction,
+    pub prediction: Prediction,
     pub mark: Mark,
     /// From 0 to 1: how much a label of it is expected to teach.
     pub doubt: f64,
@@ -30,9 +30,10 @@ pub struct PastDecision {
 
 impl PastDecision {
     /// One that is as doubtful as it was unsure.
-    pub fn new(key: Key, unix_us: u64, said: Prediction, mark: Mark) -> Self {
-        let doubt = said.confidence().map_or(DOUBT_OF_NO_DECISION, |confidence| 1.0 - confidence);
-        Self { key, unix_us, said, mark, doubt, outcome: None, is_rare: false }
+    pub fn new(key: Key, unix_us: u64, prediction: Prediction, mark: Mark) -> Self {
+        let doubt =
+            prediction.confidence().map_or(DOUBT_OF_NO_DECISION, |confidence| 1.0 - confidence);
+        Self { key, unix_us, prediction, mark, doubt, outcome: None, is_rare: false }
     }
 
     /// Its label, unless that is only assumed.
@@ -49,7 +50,7 @@ pub(crate) type PastDecisions<'a> = Box<dyn Iterator<Item = PastDecision> + 'a>;
 pub struct SiteVote {
     pub name: String,
     pub is_missing: bool,
-    pub said: Prediction,
+    pub prediction: Prediction,
     /// A stage's score, or a peer's vote in grades.
     pub score: Option<f32>,
     pub readings: Vec<Reading>,
@@ -59,8 +60,8 @@ pub struct SiteVote {
 
 impl SiteVote {
     pub fn of(vote: Option<Vote>, readings: &[Reading]) -> Self {
-        let said = Prediction::default().with_vote(vote);
-        Self { said, readings: readings.to_vec(), ..Self::default() }
+        let prediction = Prediction::default().with_vote(vote);
+        Self { prediction, readings: readings.to_vec(), ..Self::default() }
     }
 }
 

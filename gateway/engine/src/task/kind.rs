@@ -1,7 +1,5 @@
 //! What a kind of task supplies: an entry for the registry, and settings from which all else follows.
 
-use super::stored::{BodyReader, DynPersistent};
-
 use std::any::Any;
 use std::fmt;
 use std::fmt::{Debug, Formatter};
@@ -15,6 +13,7 @@ use super::describe::{describe_devices, describe_schedule};
 use super::engine::TaskEngine;
 use super::plan::TaskPlan;
 use super::role::DeviceRole;
+use super::stored::{BodyReader, DynPersistent};
 use super::view::{KindView, PlainView};
 use crate::labels::{Label, Targets};
 use crate::settings::{Columns, TaskShape};

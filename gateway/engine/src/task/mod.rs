@@ -1,7 +1,7 @@
 //! The contract between the gateway and a kind of task.
 //!
 //! A kind supplies a [`Kind`] for the registry, [`KindSettings`], a [`TaskEngine`] that decides, and
-//! perhaps a [`KindView`] for the page. It is lent a [`Context`], and puts out [`Decision`]s and
+//! perhaps a [`KindView`] for the page. It is given a [`Context`], and puts out [`Decision`]s and
 //! [`Notice`]s.
 
 mod context;

@@ -27,7 +27,7 @@ pub enum Notice {
         cause: String,
     },
     /// Hellos alternate between two starts of one device.
-    Twins {
+    DuplicateIdentity {
         device: String,
     },
     /// A device that the deployment does not have has said hello.
@@ -86,7 +86,7 @@ impl fmt::Display for Notice {
             Self::Declined { device, cause } => {
                 write!(f, "device {} cannot take its role: {cause}", quoted(device))
             }
-            Self::Twins { device } => write!(
+            Self::DuplicateIdentity { device } => write!(
                 f,
                 "two processes take turns at being device {}. Was its identity copied? Give each its own --device",
                 quoted(device)

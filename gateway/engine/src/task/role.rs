@@ -14,8 +14,8 @@ pub struct DeviceRole {
 }
 
 impl DeviceRole {
-    pub fn new(device: &str, schedule: Schedule, duty: KindRole<'_>) -> Self {
-        Self { device: device.to_owned(), encoded: to_vec(&Role { schedule, duty }) }
+    pub fn new(device: &str, schedule: Schedule, kind: KindRole<'_>) -> Self {
+        Self { device: device.to_owned(), encoded: to_vec(&Role { schedule, kind }) }
     }
 
     /// `None` only if its encoding is wrong, which would be a bug.
@@ -25,12 +25,12 @@ impl DeviceRole {
 
     /// Whether it is the same device, and is asked for the same.
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
-        self.device == other.device && self.terms() == other.terms()
+        self.device == other.device && self.learning_settings() == other.learning_settings()
     }
 
     /// What it is asked for and how often, in a form to compare.
-    pub fn terms(&self) -> Option<Vec<u8>> {
-        self.role().map(|role| to_vec(&role.terms()))
+    pub fn learning_settings(&self) -> Option<Vec<u8>> {
+        self.role().map(|role| to_vec(&role.learning_settings()))
     }
 }
 

@@ -65,7 +65,7 @@ pub enum Step<'a> {
     },
     /// A teacher has given its first label.
     #[n(7)]
-    Term {
+    TeachingBegan {
         #[b(0)]
         teacher: &'a str,
     },

@@ -142,9 +142,8 @@ impl AdaptiveForest {
 
 #[cfg(test)]
 mod tests {
-    use crate::stored::copy_through_cbor;
-
     use super::*;
+    use crate::stored::copy_through_cbor;
 
     /// Runs the forest on a disc, whose inside is class 1 unless `flipped`, and returns its votes
     /// with the truth.

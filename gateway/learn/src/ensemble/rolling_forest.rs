@@ -108,12 +108,12 @@ impl RollingForest {
 
 #[cfg(test)]
 mod tests {
-    use crate::stored::copy_through_cbor;
     use fogline_core::Reading;
     use fogline_core::learn::Class;
 
     use super::*;
     use crate::ensemble::forest::Leaves;
+    use crate::stored::copy_through_cbor;
 
     #[test]
     fn a_costly_tree_is_grown_over_several_labels_and_a_restart_meanwhile_changes_nothing() {

@@ -1,7 +1,6 @@
-use crate::stored::{copy_through_cbor, to_cbor};
-
 use super::*;
 use crate::random::SeededRng;
+use crate::stored::{copy_through_cbor, to_cbor};
 
 /// The class is which side of a circle a point lies on, which no linear model can learn.
 fn train(

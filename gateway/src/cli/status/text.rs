@@ -8,7 +8,7 @@ use fogline_engine::devices::{DeviceState, DeviceStatus};
 use fogline_engine::monitor::{Overview, TaskStatus};
 use fogline_engine::scores::share;
 use fogline_engine::task::DecisionStatus;
-use fogline_host::wording::{Table, byte_size, grouped, percent};
+use fogline_host::wording::{TextTable, byte_size, grouped, percent};
 
 /// Stale and dead devices are always listed, in addition to these.
 const HEALTHY_DEVICES_SHOWN: usize = 20;
@@ -55,7 +55,7 @@ fn span(seconds: f64) -> String {
 }
 
 fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Result {
-    let mut table = Table::new("<<");
+    let mut table = TextTable::new("<<");
     let decision = task.decision.as_ref().map_or("none yet".to_owned(), |it| {
         let class = it.class.as_ref().map_or("no class".to_owned(), |class| {
             format!("{class}, {:.0}% sure", 100.0 * it.confidence)
@@ -134,7 +134,7 @@ fn write_devices(f: &mut Formatter<'_>, devices: &[DeviceStatus], lists_all: boo
     } else {
         devices.len().min(unhealthy + HEALTHY_DEVICES_SHOWN)
     };
-    let mut table = Table::new("<<<<");
+    let mut table = TextTable::new("<<<<");
     for device in &worst_first[..shown] {
         let heard = device
             .silent_s

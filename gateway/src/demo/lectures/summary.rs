@@ -5,7 +5,7 @@ use std::io::Write;
 
 use fogline_engine::kinds::chain::ChainStatus;
 use fogline_engine::scores::share;
-use fogline_host::wording::{Table, grouped, percent};
+use fogline_host::wording::{TextTable, grouped, percent};
 
 use super::client::{LectureProgress, LecturesClient};
 
@@ -14,7 +14,7 @@ pub(super) fn write(
     status: &ChainStatus,
     client: &LecturesClient<'_>,
 ) -> io::Result<()> {
-    let (mut funnels, mut points) = (Table::new("<>>>>>>>"), Table::new("<>>>>>>>><"));
+    let (mut funnels, mut points) = (TextTable::new("<>>>>>>>"), TextTable::new("<>>>>>>>><"));
     funnels.row(["source", "frames", "changed", "slide", "text", "code", "wanted", "crossed"]);
     #[rustfmt::skip]
     points.row(["source", "changed", "slide", "text", "code", "rate", "theta", "psi", "utility", "taught by"]);

@@ -10,7 +10,7 @@ use fogline_engine::kinds::peers::{PeersSettings, PeersView, Weights};
 use fogline_engine::scores::{Detection, DetectionCounter, Scores};
 use fogline_engine::settings::Subject;
 use fogline_engine::task::{Decision, JsonFields, TaskPlan};
-use fogline_host::wording::{Table, grouped, percent};
+use fogline_host::wording::{TextTable, grouped, percent};
 
 use super::{ExtraCell, KindReplay, ReplayKind, method_variants};
 use crate::replay::evaluator::{Evaluator, Recipients};
@@ -151,7 +151,7 @@ fn write_detection(f: &mut Formatter<'_>, detection: &Detection) -> fmt::Result 
     let figure = |value: Option<f64>, unit: &str| {
         value.map_or_else(|| "-".to_owned(), |value| format!("{value:.2}{unit}"))
     };
-    let mut table = Table::new("<><");
+    let mut table = TextTable::new("<><");
     if detection.false_incidents_per_day.is_some() {
         table.row(["events", &grouped(detection.events), "runs of 1s in a site's label"]);
         table.row(["detected", &percent(detection.detected), "by an alarm within `detect_within`"]);

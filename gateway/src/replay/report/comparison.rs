@@ -3,7 +3,7 @@
 use std::fmt;
 use std::fmt::{Display, Formatter};
 
-use fogline_host::wording::{Table, byte_size, grouped, percent};
+use fogline_host::wording::{TextTable, byte_size, grouped, percent};
 use serde::Serialize;
 
 use super::Report;
@@ -105,7 +105,7 @@ impl Display for Comparison {
             first.task
         )?;
         let heading = first.headline().map_or("share of raw", |headline| headline.heading);
-        let mut table = Table::new("<<>>><");
+        let mut table = TextTable::new("<<>>><");
         table.row(["", "method", "accuracy", "bytes", heading]);
         for (result, letter) in self.methods.iter().zip('A'..) {
             let report = &result.report;

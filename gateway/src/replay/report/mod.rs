@@ -13,7 +13,7 @@ use std::fmt::{Debug, Formatter};
 use fogline_engine::clock::seconds;
 use fogline_engine::labels::Outcomes;
 use fogline_engine::scores::Scores;
-use fogline_host::wording::Table;
+use fogline_host::wording::TextTable;
 use serde::Serialize;
 
 pub(crate) use self::comparison::Comparison;
@@ -61,7 +61,7 @@ pub(crate) trait KindReport: Any + Debug + erased_serde::Serialize {
         Ok(())
     }
 
-    fn add_costs(&self, _: &mut Table) {}
+    fn add_costs(&self, _: &mut TextTable) {}
 
     fn write_last(&self, _: &mut Formatter<'_>) -> fmt::Result {
         Ok(())

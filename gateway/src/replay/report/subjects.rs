@@ -4,7 +4,7 @@ use std::fmt;
 use std::fmt::Formatter;
 
 use fogline_engine::scores::Scores;
-use fogline_host::wording::{Table, grouped, percent};
+use fogline_host::wording::{TextTable, grouped, percent};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Serialize)]
@@ -18,7 +18,7 @@ pub(super) fn write_rooms(f: &mut Formatter<'_>, rooms: &[SubjectScores]) -> fmt
     if rooms.iter().all(|room| room.scores.scored == 0) {
         return Ok(());
     }
-    let mut table = Table::new("<>>>><");
+    let mut table = TextTable::new("<>>>><");
     table.row(["room", "scored", "the learner", "the majority", "the last label"]);
     for SubjectScores { by, scores } in rooms {
         table.row([

@@ -7,7 +7,7 @@ use fogline_core::time::SECOND_US;
 use fogline_engine::labels::Outcome;
 use fogline_engine::scores::{Scores, share};
 use fogline_host::settings::duration_text;
-use fogline_host::wording::{Table, byte_size, grouped, percent};
+use fogline_host::wording::{TextTable, byte_size, grouped, percent};
 
 use super::Report;
 use super::subjects::write_rooms;
@@ -48,7 +48,7 @@ impl Report {
             return Ok(());
         };
         let a_day = byte_size((bytes_per_row * DAY_US / self.period_us as f64) as u64);
-        let mut table = Table::new("<><");
+        let mut table = TextTable::new("<><");
         table.row([
             "bytes",
             &grouped(self.bytes),
@@ -75,7 +75,7 @@ fn write_scores(f: &mut Formatter<'_>, scores: &Scores) -> fmt::Result {
     let warning = |baseline: Option<f64>| {
         if baseline > scores.accuracy { "the learner LOSES to this" } else { "" }
     };
-    let mut table = Table::new("<><");
+    let mut table = TextTable::new("<><");
     table.row(["the learner", &percent(scores.accuracy)]);
     table.row([
         "guessing the majority",
@@ -87,7 +87,7 @@ fn write_scores(f: &mut Formatter<'_>, scores: &Scores) -> fmt::Result {
         &percent(scores.last_label_accuracy),
         warning(scores.last_label_accuracy),
     ]);
-    let mut classes = Table::new("<>>>");
+    let mut classes = TextTable::new("<>>>");
     classes.row(["class", "rows", "precision", "recall"]);
     for class in &scores.classes {
         classes.row([

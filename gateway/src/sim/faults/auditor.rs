@@ -90,7 +90,7 @@ impl Auditor {
     }
 
     /// Every reading up to a slot was held back, stored, or dropped and counted.
-    pub fn check_ledger(
+    pub fn check_counts(
         &self,
         member: u16,
         ReadingCounts { produced, held_back, dropped, .. }: ReadingCounts,

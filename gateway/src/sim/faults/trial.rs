@@ -274,8 +274,8 @@ impl FaultTrial {
         self.restart_gateway();
         self.auditor.acknowledged.clone().into_iter().for_each(|key| self.send_label(key));
         (0..HEALTHY_SLOTS * TICKS_PER_SLOT).for_each(|_| self.tick());
-        let ledgers: Vec<_> =
-            self.world.hosts.iter().map(|host| host.device.ledgers().next().unwrap().0).collect();
+        let counts: Vec<_> =
+            self.world.hosts.iter().map(|host| host.device.counts().next().unwrap().0).collect();
         let counted_through = self.schedule().slot_at(self.world.now.unix_us);
         (0..HEALTHY_SLOTS * TICKS_PER_SLOT).for_each(|_| self.tick());
         if !self.scenario.reuses_keys() {
@@ -285,8 +285,8 @@ impl FaultTrial {
             self.auditor.check_slots(1 + self.schedule().wait_us / self.schedule().period_us);
         }
         if is_fusion && !misled && !self.scenario.method.has_trouble_sites() {
-            (0..).zip(ledgers).for_each(|(member, ledger)| {
-                self.auditor.check_ledger(member, ledger, counted_through, self.rejected)
+            (0..).zip(counts).for_each(|(member, counts)| {
+                self.auditor.check_counts(member, counts, counted_through, self.rejected)
             });
         }
     }

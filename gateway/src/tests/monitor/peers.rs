@@ -72,7 +72,7 @@ fn the_map_has_the_vote_the_alarm_and_the_label_where_they_were_even_on_one_devi
 fn weights_come_from_the_device_and_move_with_labels_which_an_alarm_asks_for() {
     let [untaught, taught] = [false, true].map(|is_labelled| {
         let mut replay = leak("far", is_labelled);
-        let moments = json(replay.player.view(1).unwrap().moments());
+        let moments = json(replay.player.view(1).unwrap().suggestions());
         assert_eq!(
             moments[0]["key"] == json!((FIRST_KEY + 200).to_string()),
             !is_labelled,

@@ -91,7 +91,7 @@ fn the_moments_are_unlabelled_apart_and_the_least_sure() {
         .zip(entangled(600))
         .map(|(row, it)| Record { label: it.label.filter(|_| row < 300), ..it });
     let mut replay = watched_replay(&deployment(""), 0, records);
-    let moments = json(replay.player.view(0).unwrap().moments());
+    let moments = json(replay.player.view(0).unwrap().suggestions());
     let confidences: Vec<_> = std::iter::from_fn(|| replay.poll_scored())
         .skip(300)
         .map(|it| it.decision.confidence())

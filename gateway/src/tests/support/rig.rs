@@ -67,12 +67,12 @@ impl Rig {
 
     /// Has the task monitored, as it is where HTTP is served.
     pub fn watched(mut self) -> Self {
-        self.world.gateway.watch(self.world.now, |task| self.store.rollups(task));
+        self.world.gateway.start_monitors(self.world.now, |task| self.store.rollups(task));
         self
     }
 
     pub fn view(&mut self, decider: usize) -> TaskView<'_> {
-        self.world.gateway.sight(self.world.now, (0, decider)).expect("a watched task")
+        self.world.gateway.task_view(self.world.now, (0, decider)).expect("a watched task")
     }
 
     pub fn devices(&self) -> Vec<DeviceStatus> {

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fs;
 use std::path::Path;
 
-use fogline_fuzz::{Bench, DEVICES, METHODS, Side, input};
+use fogline_fuzz::{DEVICES, Fixture, METHODS, Side, input};
 use fogline_host::device::snapshot;
 use rusqlite::Connection;
 
@@ -64,8 +64,8 @@ fn main() -> Outcome {
     }
     write("recording", "tabs", TABLE.replace(',', "\t").as_bytes())?;
     for (method, (name, _)) in METHODS.into_iter().enumerate() {
-        write("deployment", name, Bench::deployment(method).as_bytes())?;
-        from_bench(method, name)?;
+        write("deployment", name, Fixture::deployment(method).as_bytes())?;
+        from_fixture(method, name)?;
         for version in fs::read_dir("../samples")? {
             let version = version?;
             let folder = version.path().join(name);
@@ -85,22 +85,22 @@ fn write(target: &str, name: &str, seed: &[u8]) -> Outcome {
     Ok(fs::write(corpus.join(name), seed)?)
 }
 
-fn from_bench(method: usize, name: &str) -> Outcome {
-    let rejoin = |bench: &mut Bench| {
-        bench.run(2);
-        bench.gateway.handle_connected();
-        bench.run(2);
-        bench.label_all();
+fn from_fixture(method: usize, name: &str) -> Outcome {
+    let rejoin = |fixture: &mut Fixture| {
+        fixture.run(2);
+        fixture.gateway.handle_connected();
+        fixture.run(2);
+        fixture.label_all();
     };
     for (target, side) in [("device_packets", Side::Gateway), ("publications", Side::Devices)] {
-        write(target, name, &input::join(method, &Bench::joined(method).record(side, rejoin)))?;
+        write(target, name, &input::join(method, &Fixture::joined(method).record(side, rejoin)))?;
     }
-    let mut bench = Bench::joined(method);
-    let devices = bench.devices.each_ref().map(snapshot);
+    let mut fixture = Fixture::joined(method);
+    let devices = fixture.devices.each_ref().map(snapshot);
     write("device_snapshot", name, &input::join(method, &devices))?;
-    write("task_snapshot", name, &input::join(method, &bench.gateway.store()[0]))?;
-    rejoin(&mut bench);
-    write("stored_steps", name, &input::join(method, &bench.gateway.store()[1]))
+    write("task_snapshot", name, &input::join(method, &fixture.gateway.store()[0]))?;
+    rejoin(&mut fixture);
+    write("stored_steps", name, &input::join(method, &fixture.gateway.store()[1]))
 }
 
 fn from_sample(method: usize, name: &str, folder: &Path) -> Outcome {

@@ -11,7 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use super::alarm_budget::AlarmBudget;
 use super::change_detector::GRADE;
 use crate::kinds::peers::PeerVote;
-use crate::kinds::peers::combiner::{Prediction, Signs, logistic};
+use crate::kinds::peers::combiner::{CombinedVote, Signs, logistic};
 use crate::kinds::peers::role::{Peer, Relation};
 use crate::kinds::peers::vote_history::VoteHistory;
 use crate::storage::Storage;
@@ -125,7 +125,7 @@ impl<S: Storage> GradedCombiner<S> {
         self.peer_weights.get(peer).map(|peer| peer.weights)
     }
 
-    pub fn decide(&mut self, key: Key, votes: &[PeerVote]) -> Prediction {
+    pub fn decide(&mut self, key: Key, votes: &[PeerVote]) -> CombinedVote {
         for ((new_vote, previous), &vote) in
             self.new_votes.iter_mut().zip(self.previous.iter_mut()).zip(votes)
         {
@@ -147,7 +147,7 @@ impl<S: Storage> GradedCombiner<S> {
             .fold(0.0, f32::max);
         let is_calm = standing < SERIOUS / 2.0;
         self.has_alarmed = alarm || self.has_alarmed && !is_calm;
-        Prediction {
+        CombinedVote {
             alarm,
             chance: logistic(score + self.bias),
             signs: Signs { is_bad: self.has_alarmed && standing >= SERIOUS, is_good: is_calm },

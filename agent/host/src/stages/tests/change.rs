@@ -3,7 +3,7 @@ use crate::stages::testing::{encoded, grey, rendered, slide};
 
 fn scores(crop: Option<Crop>, frames: impl IntoIterator<Item = StageInput>) -> Vec<f32> {
     let role = StageRole {
-        recipe: StageConfig { scorer: Scorer::Change, crop },
+        config: StageConfig { scorer: Scorer::Change, crop },
         ..role(Scorer::Change, &[])
     };
     let mut stage = start(&role, &[], &Programs::default()).unwrap();

@@ -17,7 +17,7 @@ fn role(scorer: Scorer, inputs: &[&str]) -> StageRole {
         stage: 0,
         name: "stage".to_owned(),
         inputs: inputs.iter().map(ToString::to_string).collect(),
-        recipe: StageConfig { scorer, crop: None },
+        config: StageConfig { scorer, crop: None },
         exceptions: Vec::new(),
     }
 }

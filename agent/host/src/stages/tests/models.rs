@@ -7,7 +7,7 @@ use crate::stages::testing::{encoded, grey};
 
 fn with_exception(class: u32) -> StageRole {
     let scorer = Scorer::Model(Model { class: Some(class), ..Model::default() });
-    let exceptions = vec![SourceOverride { source: 1, recipe: StageConfig { scorer, crop: None } }];
+    let exceptions = vec![SourceOverride { source: 1, config: StageConfig { scorer, crop: None } }];
     StageRole { exceptions, ..role(Scorer::Model(Model::default()), &["a"]) }
 }
 
@@ -43,7 +43,7 @@ fn a_model_sees_the_crop_and_outlives_a_corrupt_picture() {
         deviation: [1.0; 3],
     };
     let mut role = role(Scorer::Model(Model { picture: Some(picture), ..Model::default() }), &[]);
-    role.recipe.crop = Some(LOWER_HALF);
+    role.config.crop = Some(LOWER_HALF);
     let mut stage = start(&role, &mean_brightness(3, 8, 8), &Programs::default()).unwrap();
     let png = encoded(&grey(40, 40, |_, y| if y < 20 { 0 } else { 255 }), ImageFormat::Png);
     assert_eq!(stage.score(&frame(png.slice(..60))).unwrap_err().kind, StageFaultKind::Item);

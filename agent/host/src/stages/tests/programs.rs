@@ -37,7 +37,7 @@ fn the_manuals_example_reads_the_cropped_part_of_a_slide() {
     let manual = include_str!("../../../../../docs/device-file.md");
     let example = manual.split("```").find_map(|block| block.strip_prefix("python")).unwrap();
     let mut role = program(&[]);
-    role.recipe.crop = Some(LOWER_HALF);
+    role.config.crop = Some(LOWER_HALF);
     let (mut stage, _folder) = stage_of("python3", example, "60s", &role);
     for line in ["Pick a pivot", "Split the list"] {
         let expected = Scored { score: 3.0, text: Some(line.to_owned()) };

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{BadMessage, Datum, Field, MAX_NAME_BYTES};
+use super::{BadMessage, Datum, MAX_NAME_BYTES, MessageField};
 
 pub(super) const MAX_DEPTH: usize = 16;
 
@@ -46,7 +46,7 @@ fn string_length(text: &str) -> usize {
     text.len()
 }
 
-pub(super) fn fields(tree: &Value) -> Result<Vec<Field>, BadMessage> {
+pub(super) fn fields(tree: &Value) -> Result<Vec<MessageField>, BadMessage> {
     let mut fields = Vec::new();
     gather(tree, String::new(), 0, &mut fields)?;
     Ok(fields)
@@ -56,7 +56,7 @@ fn gather(
     tree: &Value,
     path: String,
     depth: usize,
-    fields: &mut Vec<Field>,
+    fields: &mut Vec<MessageField>,
 ) -> Result<(), BadMessage> {
     match tree {
         _ if depth > MAX_DEPTH => return Err(BadMessage::TooDeep),
@@ -72,7 +72,7 @@ fn gather(
                 gather(item, format!("{path}[{place}]"), depth + 1, fields)?;
             }
         }
-        leaf => fields.push(Field::new(path, datum(leaf))),
+        leaf => fields.push(MessageField::new(path, datum(leaf))),
     }
     Ok(())
 }

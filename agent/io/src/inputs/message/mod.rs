@@ -42,7 +42,7 @@ pub(super) enum Stamp {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Field {
+pub(super) struct MessageField {
     pub name: String,
     pub datum: Datum,
     pub stamp: Option<Stamp>,
@@ -70,7 +70,7 @@ pub(super) enum BadMessage {
     Unnamed,
 }
 
-impl Field {
+impl MessageField {
     pub fn new(name: impl Into<String>, datum: Datum) -> Self {
         Self { name: name.into(), datum, stamp: None, is_echo: false }
     }
@@ -122,7 +122,10 @@ fn number_in(text: &str) -> Option<f64> {
 }
 
 /// Tells the format from the content. A header has no fields, and names those of later rows.
-pub(super) fn decode(payload: &[u8], header: &mut RowHeader) -> Result<Vec<Field>, BadMessage> {
+pub(super) fn decode(
+    payload: &[u8],
+    header: &mut RowHeader,
+) -> Result<Vec<MessageField>, BadMessage> {
     if payload.len() > MAX_MESSAGE_BYTES {
         return Err(BadMessage::TooLong);
     }

@@ -1,6 +1,6 @@
 //! A line of cells: a CSV row or its header, `name:value` pairs, or one bare value.
 
-use super::{BadMessage, Datum, Field, WHOLE};
+use super::{BadMessage, Datum, MessageField, WHOLE};
 
 /// The names of the cells, as last announced.
 #[derive(Clone, Debug, Default)]
@@ -15,13 +15,13 @@ impl RowHeader {
         Self { columns, wanted }
     }
 
-    pub(super) fn read(&mut self, line: &str) -> Result<Vec<Field>, BadMessage> {
+    pub(super) fn read(&mut self, line: &str) -> Result<Vec<MessageField>, BadMessage> {
         let (cells, delimiter) = split(line);
         let field = |name: &str, cell: &str| {
             // Where commas do not part the cells, one can only be a decimal comma.
             let pointed = cell.replacen(',', ".", 1);
             let is_decimal = delimiter != ',' && pointed.parse::<f64>().is_ok();
-            Field::new(name, Datum::Text(if is_decimal { pointed } else { cell.to_owned() }))
+            MessageField::new(name, Datum::Text(if is_decimal { pointed } else { cell.to_owned() }))
         };
         if cells.iter().any(|cell| self.wanted.contains(cell))
             && cells.iter().all(|cell| cell.parse::<f64>().is_err())

@@ -3,7 +3,7 @@
 use serde_cbor::Value as Cbor;
 use serde_json::{Map, Value};
 
-use super::{BadMessage, Datum, Field, MAX_NAME_BYTES, Stamp, json};
+use super::{BadMessage, Datum, MAX_NAME_BYTES, MessageField, Stamp, json};
 
 const VERSION: f64 = 10.0;
 /// A smaller time is relative to now.
@@ -47,7 +47,7 @@ pub(super) fn from_cbor(payload: &[u8]) -> Option<Vec<Value>> {
 }
 
 /// Oldest first.
-pub(super) fn fields(pack: &[Value]) -> Result<Vec<Field>, BadMessage> {
+pub(super) fn fields(pack: &[Value]) -> Result<Vec<MessageField>, BadMessage> {
     let (mut base_name, mut base_time, mut base_value, mut base_sum) = ("", 0.0, 0.0, 0.0);
     let mut timed = Vec::new();
     for record in pack.iter().filter_map(Value::as_object) {
@@ -69,8 +69,8 @@ pub(super) fn fields(pack: &[Value]) -> Result<Vec<Field>, BadMessage> {
                 true => Stamp::UnixUs((time_s * 1e6) as u64),
                 false => Stamp::BeforeSendingUs((-time_s * 1e6) as u64),
             };
-            let field = Field::new([base_name, name].concat(), datum);
-            timed.push((time_s, Field { stamp: Some(stamp), ..field }));
+            let field = MessageField::new([base_name, name].concat(), datum);
+            timed.push((time_s, MessageField { stamp: Some(stamp), ..field }));
         }
     }
     // What is relative to now goes after what has a date.

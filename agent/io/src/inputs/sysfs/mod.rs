@@ -12,7 +12,7 @@ pub(super) use self::channel::{list_channels, read_channel};
 #[cfg(test)]
 pub(super) use self::chips::find;
 pub(super) use self::chips::{entries, list_chips};
-use super::message::{Datum, Field};
+use super::message::{Datum, MessageField};
 use super::router::{Arrival, InputRouter};
 use super::settings::Chip;
 use super::stop::Stop;
@@ -43,7 +43,7 @@ pub(super) fn poll(
                 known = Some(found);
                 // A read that hung may give what it measured at the start.
                 let arrival = Arrival { now: began, ..Arrival::live(clock) };
-                router.handle_fields(arrival, &[Field::new(&name, Datum::Number(value))]);
+                router.handle_fields(arrival, &[MessageField::new(&name, Datum::Number(value))]);
             }
             Err(cause) => router.fail(&cause),
         }

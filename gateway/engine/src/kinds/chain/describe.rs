@@ -5,7 +5,7 @@ use std::fmt;
 use std::fmt::{Display, Formatter};
 
 use fogline_core::kinds::chain::Scorer;
-use fogline_host::wording::{Table, listed};
+use fogline_host::wording::{TextTable, listed};
 
 use super::settings::ChainSettings;
 
@@ -20,13 +20,13 @@ pub(super) fn describe_chain(
         f,
         "\nTask {task} passes items through {stages}, by scheduler {scheduler}. `plan` prints its schedule"
     )?;
-    let mut table = Table::new("<<<<");
+    let mut table = TextTable::new("<<<<");
     table.row(["device", "sources", "stages", "needs"]);
     for device in chain.devices() {
         let role = chain.role(task, device);
         let sources =
             role.sources.iter().map(|it| role.source_names[usize::from(it.source)].as_str());
-        let needs = role.stages.iter().filter_map(|stage| match &stage.recipe.scorer {
+        let needs = role.stages.iter().filter_map(|stage| match &stage.config.scorer {
             Scorer::Model(_) => Some("ONNX Runtime".to_owned()),
             Scorer::Program(name) => Some(format!("[programs.{name}]")),
             Scorer::Feature | Scorer::Change => None,

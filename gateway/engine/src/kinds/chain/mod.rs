@@ -19,9 +19,8 @@ mod workers;
 pub use self::items::{
     HistoryEntry, HistoryLimits, ItemCounts, ItemDetails, ItemHistory, ItemOutcome, LabelTarget,
 };
+pub(super) use self::kind::KIND;
 pub use self::notice::ChainNotice;
 pub use self::planner::Forecast;
 pub use self::settings::ChainSettings;
 pub use self::status::{ChainStatus, threshold_json, threshold_text};
-
-pub(super) use self::kind::KIND;

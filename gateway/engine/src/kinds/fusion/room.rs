@@ -1,12 +1,11 @@
 //! What decides for one room. A plain task's one room has no name.
 
-use fogline_learn::stored::Persistent;
-
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fogline_core::Key;
 use fogline_learn::LabelledSample;
+use fogline_learn::stored::Persistent;
 
 use super::carryover::{NamedState, Redefinition};
 use super::settings::{FusionSettings, fill};

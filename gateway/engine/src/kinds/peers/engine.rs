@@ -134,7 +134,7 @@ impl PeersEngine {
         let was_blank = blank(labels);
         let mut outcomes = labels.amend(past, |_, mark| {
             // It was labelled ahead, and its time has come since.
-            mark.take_lesson(1);
+            mark.take_untrained(1);
             mark.settle(claim, 1).0
         });
         outcomes += labels.reserve(ahead, claim, most);

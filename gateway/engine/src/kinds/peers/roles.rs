@@ -81,7 +81,7 @@ impl PeersSettings {
             let features: Vec<Vec<_>> = sites.iter().map(features_of).collect();
             let site_role = |((&place, peers), features): ((&usize, _), _)| {
                 let site = &self.sites[place];
-                let watching = site.watch.as_ref().map(LimitSettings::as_role);
+                let limit = site.watch.as_ref().map(LimitSettings::as_role);
                 PeersSiteRole {
                     name: &site.name,
                     features: List::of(Vec::as_slice(features)),
@@ -89,7 +89,7 @@ impl PeersSettings {
                     trouble: site.trouble,
                     origin: origin(place),
                     peers: List::of(Vec::as_slice(peers)),
-                    watching,
+                    limit,
                 }
             };
             let sites: Vec<_> = sites.iter().zip(&heard).zip(&features).map(site_role).collect();

@@ -11,6 +11,6 @@ pub(crate) use self::settings::Teacher;
 pub use self::settings::TeacherSource;
 
 /// A teacher's name for one room, site or source.
-pub(crate) fn for_subject(template: &str, pupil: &str) -> String {
-    template.replace("{each}", pupil)
+pub(crate) fn for_subject(template: &str, subject: &str) -> String {
+    template.replace("{each}", subject)
 }

@@ -6,7 +6,7 @@ use std::fmt::Formatter;
 
 use fogline_engine::kinds::chain::{ChainStatus, ItemCounts, threshold_json, threshold_text};
 use fogline_engine::scores::share;
-use fogline_host::wording::{Table, grouped, percent};
+use fogline_host::wording::{TextTable, grouped, percent};
 use serde::Serialize;
 
 use crate::replay::report::{Headline, KindReport};
@@ -99,7 +99,7 @@ impl KindReport for ChainReport {
     }
 
     fn write_first(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut results = Table::new("<>>>>>>>>>");
+        let mut results = TextTable::new("<>>>>>>>>>");
         #[rustfmt::skip]
         results.row(["source", "items", "utility", "on time", "passed", "late", "expired", "overflowed", "failed", "lost"]);
         let sources = self.sources.iter().map(|(name, source)| (name.as_str(), &source.results));
@@ -123,7 +123,7 @@ impl KindReport for ChainReport {
                 &lost,
             ]);
         }
-        let mut stages = Table::new("<><");
+        let mut stages = TextTable::new("<><");
         stages.row(["stage", "ran on", "workers' shares"]);
         for stage in &self.status.stages {
             let workers = stage.workers.iter().map(|worker| {
@@ -134,7 +134,7 @@ impl KindReport for ChainReport {
             let workers = if workers.is_empty() { "each source" } else { &workers };
             stages.row([&stage.name, &percent(self.stage_share[&stage.name]), workers]);
         }
-        let mut points = Table::new("<<<");
+        let mut points = TextTable::new("<<<");
         points.row(["source", "taught by", "thresholds, stage by stage"]);
         for source in &self.status.sources {
             let thresholds: Vec<_> =

@@ -76,7 +76,7 @@ impl RawTraffic {
 /// Groups the roles whose sites have the same widths, in the order of each group's first device.
 fn group_by_widths(roles: &[DeviceRole]) -> Vec<Vec<&DeviceRole>> {
     let widths = |role: &DeviceRole| {
-        let KindRole::Fusion(role) = role.role()?.duty else { return None };
+        let KindRole::Fusion(role) = role.role()?.kind else { return None };
         Some(Vec::from_iter(role.sites.iter().map(|it| (it.features.len(), it.model.is_some()))))
     };
     let mut by_widths = BTreeMap::<_, Vec<_>>::new();

@@ -4,7 +4,7 @@ use std::fmt;
 use std::fmt::Formatter;
 
 use fogline_engine::kinds::fusion::{Costs, TroubleEvent};
-use fogline_host::wording::{Table, grouped, percent};
+use fogline_host::wording::{TextTable, grouped, percent};
 use serde::Serialize;
 
 use crate::replay::report::KindReport;
@@ -56,7 +56,7 @@ pub(crate) struct FusionReport {
 }
 
 impl KindReport for FusionReport {
-    fn add_costs(&self, table: &mut Table) {
+    fn add_costs(&self, table: &mut TextTable) {
         if let Some(costs) = self.costs {
             let features = format!("{} of all features", percent(Some(costs.feature_share)));
             table.row([
@@ -90,7 +90,7 @@ fn write_trouble_sites(
         return writeln!(f, "\nNo trouble site was created. The first takes 500 wrong decisions.");
     }
     let earlier = spans.len().saturating_sub(TROUBLE_SITES_SHOWN);
-    let mut table = Table::new(">>><<");
+    let mut table = TextTable::new(">>><<");
     table.row(["order", "from row", "to row", "removed for", "sources"]);
     for span in &spans[earlier..] {
         let to_row = span.removed_row.map_or_else(|| "end".to_owned(), grouped);

@@ -145,7 +145,7 @@ impl ChainEngine {
         if !self.queues.has_waiting(stage) {
             return;
         }
-        let has_memory = self.settings.stages[stage].role.recipe.scorer == Scorer::Change;
+        let has_memory = self.settings.stages[stage].role.config.scorer == Scorer::Change;
         for place in self.workers.free(stage, now_us) {
             let serves = |source| !has_memory || self.workers.home_of(stage, source) == Some(place);
             if let Some(item) = self.queues.serve(stage, serves) {

@@ -11,7 +11,7 @@ use crate::scores::{LabelChange, Prediction};
 use crate::task::{Context, Inspect, PastDecision, PastDecisions, SiteVote};
 
 impl ItemRecord {
-    pub fn said(&self) -> Option<Prediction> {
+    pub fn prediction(&self) -> Option<Prediction> {
         let has_passed = self.result.as_ref()?.outcome.has_passed();
         Some(self.guesses.with_class(has_passed.map(|it| Class(it.into()))))
     }
@@ -20,13 +20,13 @@ impl ItemRecord {
 impl ChainEngine {
     /// Reports the label changes in a source's history.
     pub(super) fn note_labels(&mut self, source: usize, context: &mut Context<'_>) {
-        for (key, said, labels) in std::mem::take(&mut self.histories[source].relabelled) {
+        for (key, prediction, labels) in std::mem::take(&mut self.histories[source].relabelled) {
             if let Some(monitor) = context.monitor() {
                 monitor.handle_label_change(LabelChange {
                     subject: source,
                     key,
                     unix_us: key.0,
-                    said,
+                    prediction,
                     labels,
                 });
             }
@@ -35,7 +35,7 @@ impl ChainEngine {
 
     fn past_of(&self, source: usize, key: Key, record: &ItemRecord) -> Option<PastDecision> {
         let result = record.result.as_ref()?;
-        let past = PastDecision::new(key, key.0, record.said()?, record.truths.whole());
+        let past = PastDecision::new(key, key.0, record.prediction()?, record.truths.whole());
         Some(PastDecision {
             doubt: self.doubt(source, result),
             outcome: Some(result.outcome.name()),
@@ -75,7 +75,7 @@ impl Inspect for ChainEngine {
             SiteVote {
                 name: stage.role.name.clone(),
                 is_missing: score.is_none(),
-                said: Prediction::default().with_class(class),
+                prediction: Prediction::default().with_class(class),
                 score,
                 ..SiteVote::default()
             }

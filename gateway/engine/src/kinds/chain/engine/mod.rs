@@ -140,8 +140,8 @@ impl ChainSettings {
             && self.binding_stages() == other.binding_stages()
             && pairs.all(|(own, other)| {
                 own.role.inputs == other.role.inputs
-                    && own.role.recipe_of(source as u16)
-                        == other.role.recipe_of(other_source as u16)
+                    && own.role.config_of(source as u16)
+                        == other.role.config_of(other_source as u16)
             })
     }
 }

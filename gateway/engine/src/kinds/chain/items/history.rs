@@ -233,7 +233,7 @@ impl ItemHistory {
         };
         let labels = [before, record.truths.whole().class()];
         self.baselines.reveal(key, newest, labels);
-        self.relabelled.extend(record.said().map(|said| (key, said, labels)));
+        self.relabelled.extend(record.prediction().map(|prediction| (key, prediction, labels)));
     }
 
     /// Makes an example of a record, if a search can use it, in place of any that it was before.
@@ -274,7 +274,8 @@ impl ItemHistory {
                 continue;
             };
             let (before, whole) = (truths.of(subject), truths.whole().class());
-            let (label_outcome, new_class) = truths.mark(subject).settle(claim, Mark::MOST_LESSONS);
+            let (label_outcome, new_class) =
+                truths.mark(subject).settle(claim, Mark::MOST_TRAININGS);
             outcomes.add(label_outcome);
             self.labels_learned += u64::from(new_class.is_some());
             if truths.of(subject) != before {

@@ -28,7 +28,8 @@ impl ItemLabels {
 
     /// Notes that they are all learned from, and returns how many of them are new.
     pub fn mark_learned(&mut self) -> u64 {
-        self.0.iter_mut().filter_map(|mark| mark.take_lesson(Mark::MOST_LESSONS)).count() as u64
+        self.0.iter_mut().filter_map(|mark| mark.take_untrained(Mark::MOST_TRAININGS)).count()
+            as u64
     }
 
     pub fn forget_stages(&mut self) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::fmt::{Display, Formatter};
 
-use fogline_host::wording::{Table, percent, quoted};
+use fogline_host::wording::{TextTable, percent, quoted};
 use serde::Serialize;
 
 use super::turns::Infeasible;
@@ -180,7 +180,7 @@ impl Display for Forecast {
         }
         let figure =
             |value: Option<f64>| value.map_or_else(|| "-".to_owned(), |it| format!("{it:.3}"));
-        let mut sources = Table::new("<>>>>>");
+        let mut sources = TextTable::new("<>>>>>");
         sources.row([
             "source",
             "asks for",
@@ -200,7 +200,7 @@ impl Display for Forecast {
             .map(figure);
             sources.row([name, &asked, &rate, &quota, &worst, &deadline]);
         }
-        let mut stages = Table::new("<>><");
+        let mut stages = TextTable::new("<>><");
         stages.row(["stage", "items a second", "share of all", "runs on"]);
         for StagePlan { name, runs_on, workers, capacity, can_take } in &self.stages {
             let place =

@@ -55,7 +55,7 @@ pub(super) struct Planner {
     /// Since the last plan.
     items: usize,
     planned_at_us: Option<u64>,
-    is_hurried: bool,
+    replan_soon: bool,
 }
 
 impl Planner {
@@ -75,7 +75,7 @@ impl Planner {
             candidates: CandidatePoints::new(settings),
             items: 0,
             planned_at_us: None,
-            is_hurried: true,
+            replan_soon: true,
         }
     }
 
@@ -86,12 +86,12 @@ impl Planner {
 
     /// A worker has come or gone.
     pub fn plan_soon(&mut self) {
-        self.is_hurried = true;
+        self.replan_soon = true;
     }
 
     pub fn is_due(&self, now_us: u64) -> bool {
         let is_old = self.planned_at_us.is_none_or(|at_us| now_us >= at_us + LONGEST_PLAN_US);
-        self.is_hurried || self.has_full_count() || is_old
+        self.replan_soon || self.has_full_count() || is_old
     }
 
     fn has_full_count(&self) -> bool {
@@ -116,7 +116,7 @@ impl Planner {
             self.meter.fade();
             self.items = 0;
         }
-        self.is_hurried = false;
+        self.replan_soon = false;
         trouble
     }
 

@@ -49,7 +49,7 @@ impl ChainSettings {
             return Err(Failure::Other(no_runtime));
         }
         let is_program =
-            |it: &&super::stage::StageSettings| matches!(it.role.recipe.scorer, Scorer::Program(_));
+            |it: &&super::stage::StageSettings| matches!(it.role.config.scorer, Scorer::Program(_));
         self.stages.iter().filter(is_program).try_for_each(|stage| {
             Stage::new(&stage.role, &source_names, &self.models, programs).map(drop).map_err(
                 |cause| {

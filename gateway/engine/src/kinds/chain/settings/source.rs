@@ -10,7 +10,7 @@ use fogline_host::wording::{did_you_mean, quoted};
 use serde::Deserialize;
 
 use super::adaptive::Adaptive;
-use super::stage::{RecipeTable, StageSettings, read_crop};
+use super::stage::{ConfigTable, StageSettings, read_crop};
 use super::{ChainTable, DAY_US};
 
 /// A timer fires no more often.
@@ -27,7 +27,7 @@ pub(super) struct SourceTable {
     deadline: Field<DurationUs>,
     crop: Field<List<Number>>,
     /// By the stage's name.
-    stages: Field<Entries<RecipeTable>>,
+    stages: Field<Entries<ConfigTable>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -85,18 +85,18 @@ impl SourceSettings {
             refuse(&[&own.crop], "is for pictures, and no stage looks at one")?;
         }
         for (stage, threshold) in stages.iter_mut().zip(&mut source.thresholds) {
-            let mut recipe = stage.role.recipe.clone();
-            recipe.crop = crop.filter(|_| stage.needs_payload).or(recipe.crop);
+            let mut config = stage.role.config.clone();
+            config.crop = crop.filter(|_| stage.needs_payload).or(config.crop);
             if let Some(change) = changes.iter().find(|change| change.key() == stage.role.name) {
-                recipe = stage.amend(recipe, change, models)?;
+                config = stage.amend(config, change, models)?;
                 let own_threshold = change.threshold()?;
                 *threshold = own_threshold.unwrap_or(*threshold);
                 let is_changed =
-                    own_threshold.is_some() || recipe.scorer != stage.role.recipe.scorer;
+                    own_threshold.is_some() || config.scorer != stage.role.config.scorer;
                 source.stands_apart |= stage.is_learned && is_changed;
             }
-            if recipe != stage.role.recipe {
-                stage.role.exceptions.push(SourceOverride { source: place, recipe });
+            if config != stage.role.config {
+                stage.role.exceptions.push(SourceOverride { source: place, config });
             }
         }
         Ok(source)

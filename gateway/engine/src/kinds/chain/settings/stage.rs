@@ -29,20 +29,20 @@ pub(super) struct StageTable {
     timeout: Field<DurationUs>,
     learn: Field<bool>,
     label: Field<Text>,
-    #[serde(rename = "..recipe")]
-    recipe: RecipeTable,
+    #[serde(rename = "..config")]
+    config: ConfigTable,
 }
 
 /// The keys of a stage that a source may set for itself.
 #[derive(Deserialize)]
-pub(super) struct RecipeTable {
+pub(super) struct ConfigTable {
     threshold: Field<Number>,
     crop: Field<List<Number>>,
     #[serde(rename = "..model")]
     model: StageModelTable,
 }
 
-impl RecipeTable {
+impl ConfigTable {
     pub fn threshold(&self) -> Checked<Option<f32>> {
         Ok(self.threshold.within(-1e18..=1e18)?.map(|threshold| threshold as f32))
     }
@@ -98,7 +98,7 @@ impl StageSettings {
             place: read_place(table, &scorer, earlier)?,
             service_us: table.service_time.within(1..=DAY_US)?.unwrap_or(service_us),
             timeout_us: table.timeout.within(1..=DAY_US)?,
-            threshold: table.recipe.threshold()?.unwrap_or(threshold),
+            threshold: table.config.threshold()?.unwrap_or(threshold),
             // A change stage says what counts as a new item, which no later verdict can dispute.
             is_learned: table.learn.or(scorer != Scorer::Change),
             has_truth: truth_column.is_some(),
@@ -106,18 +106,18 @@ impl StageSettings {
                 stage: earlier.len() as u8,
                 name,
                 inputs,
-                recipe: StageConfig { scorer, crop: None },
+                config: StageConfig { scorer, crop: None },
                 exceptions: Vec::new(),
             },
             needs_payload,
             truth_column,
             origin: table.origin().clone(),
         };
-        stage.role.recipe.crop = stage.read_crop(&table.recipe)?;
+        stage.role.config.crop = stage.read_crop(&table.config)?;
         Ok(stage)
     }
 
-    fn read_crop(&self, table: &RecipeTable) -> Checked<Option<Crop>> {
+    fn read_crop(&self, table: &ConfigTable) -> Checked<Option<Crop>> {
         if !self.needs_payload {
             refuse_because(&[&table.crop], &self.role.name, "looks at no picture")?;
         }
@@ -128,7 +128,7 @@ impl StageSettings {
     pub(super) fn amend(
         &self,
         StageConfig { scorer, crop }: StageConfig,
-        change: &RecipeTable,
+        change: &ConfigTable,
         models: &mut Models,
     ) -> Checked<StageConfig> {
         let scorer = match scorer {
@@ -173,7 +173,7 @@ fn read_scorer(
     name: &str,
     models: &mut Models,
 ) -> Checked<(Scorer, Vec<String>, bool)> {
-    let model = &table.recipe.model;
+    let model = &table.config.model;
     let only = |kind: &str, foreign: &[&[&dyn AnyField]]| {
         refuse_because(&foreign.concat(), name, &format!("has `{kind}`"))
     };

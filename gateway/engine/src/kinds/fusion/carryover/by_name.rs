@@ -1,14 +1,13 @@
 //! What a fusion task carries over when its definition changes, all by name, so that whatever still
 //! has the same name still applies.
 
-use fogline_learn::stored::{restore_from_cbor, to_cbor};
-
 use std::collections::BTreeSet;
 
 use fogline_core::learn::Class;
 use fogline_core::{Key, Reading};
 use fogline_host::wording::{listed, quoted};
 use fogline_learn::Ensemble;
+use fogline_learn::stored::{restore_from_cbor, to_cbor};
 
 use super::Redefinition;
 use crate::kinds::fusion::ids::Part;
@@ -80,7 +79,7 @@ pub(crate) struct NamedState {
     pub examples: Vec<NamedExamples>,
     pub labels_learned: u64,
     pub next_key: Option<Key>,
-    pub ledger: Vec<(Key, Mark)>,
+    pub marks: Vec<(Key, Mark)>,
     pub waiting_labels: MarkRuns,
     /// Each site's reports.
     pub timelines: Vec<Vec<u8>>,
@@ -111,7 +110,7 @@ impl<L: Learner> Room for SlotRoom<L> {
             labels_learned: self.labels_learned,
             parts: Vec::new(),
             next_key: self.next_key,
-            ledger: self.history.ledger().collect(),
+            marks: self.history.marks().collect(),
             waiting_labels: self.waiting_labels.clone(),
             timelines: self.inbox.timelines.iter().map(to_cbor).collect(),
         }
@@ -135,7 +134,7 @@ impl<L: Learner> Room for SlotRoom<L> {
         if old.ids.is_some() {
             return resets;
         }
-        for (key, mark) in state.ledger {
+        for (key, mark) in state.marks {
             self.history
                 .push(key, KeptRecord { mark: mark.renumbered(renumber), ..KeptRecord::default() });
         }

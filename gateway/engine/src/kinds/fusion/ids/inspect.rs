@@ -35,11 +35,11 @@ impl IdRoom {
         };
         let labels = [before, part.mark.class()];
         self.baselines.reveal(part.slot, self.schedule.slot_at(context.now.unix_us), labels);
-        if let Some((monitor, PastDecision { key, unix_us, said, .. })) =
+        if let Some((monitor, PastDecision { key, unix_us, prediction, .. })) =
             context.monitor().zip(self.past_of(part))
         {
             let subject = self.layout.place;
-            monitor.handle_label_change(LabelChange { subject, key, unix_us, said, labels });
+            monitor.handle_label_change(LabelChange { subject, key, unix_us, prediction, labels });
         }
     }
 }

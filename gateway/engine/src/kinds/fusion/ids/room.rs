@@ -154,7 +154,7 @@ impl IdRoom {
             missing: self.layout.names_of(&absent),
             ..Decision::new(self.layout.place, part.id, vote, status)
         });
-        self.train(serial, |mark| ((), mark.take_lesson(1)));
+        self.train(serial, |mark| ((), mark.take_untrained(1)));
         self.note_label(serial, None, context);
         self.parts.trim(self.label_window);
     }
@@ -180,7 +180,7 @@ impl IdRoom {
             return self.train(serial, |mark| (mark.reserve(claim), None));
         }
         let before = self.parts.get(serial)?.mark.class();
-        let outcome = self.train(serial, |mark| mark.settle(claim, Mark::MOST_LESSONS));
+        let outcome = self.train(serial, |mark| mark.settle(claim, Mark::MOST_TRAININGS));
         self.note_label(serial, before, context);
         outcome
     }

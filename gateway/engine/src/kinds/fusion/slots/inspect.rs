@@ -46,13 +46,7 @@ impl<L: Learner> SlotRoom<L> {
         let prediction = record.prediction.filter(|_| !self.history.is_future(key));
         if let Some((monitor, prediction)) = context.monitor().zip(prediction) {
             let (subject, unix_us) = (self.layout.place, self.about_us(key));
-            monitor.handle_label_change(LabelChange {
-                subject,
-                key,
-                unix_us,
-                said: prediction,
-                labels,
-            });
+            monitor.handle_label_change(LabelChange { subject, key, unix_us, prediction, labels });
         }
     }
 }

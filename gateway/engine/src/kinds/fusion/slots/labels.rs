@@ -87,7 +87,7 @@ impl<L: Learner> SlotRoom<L> {
         let is_reusable = L::USES_HINDSIGHT && !self.history.is_future(key);
         let (is_first, before) = (!record.mark.has_taught(), record.mark.class());
         let (outcome, new_class) =
-            record.mark.settle(claim, if is_reusable { Mark::MOST_LESSONS } else { 1 });
+            record.mark.settle(claim, if is_reusable { Mark::MOST_TRAININGS } else { 1 });
         if let Some(class) = new_class {
             self.learn(key, &mut record, class, is_first, context);
         }
@@ -123,7 +123,7 @@ impl<L: Learner> SlotRoom<L> {
                 continue;
             };
             self.waiting_labels.set(key..key.next(), Mark::default());
-            if let Some(class) = mark.take_lesson(1).filter(|_| record.mark.is_blank()) {
+            if let Some(class) = mark.take_untrained(1).filter(|_| record.mark.is_blank()) {
                 record.mark = mark;
                 self.learn(key, &mut record, class, true, context);
                 self.history.replace(key, &record);

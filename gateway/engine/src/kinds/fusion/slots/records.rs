@@ -118,7 +118,7 @@ impl<Memo: Packable> RecordWindow<Memo> {
     }
 
     /// Every record, with its mark.
-    pub fn ledger(&self) -> impl Iterator<Item = (Key, Mark)> {
+    pub fn marks(&self) -> impl Iterator<Item = (Key, Mark)> {
         let keys = self.records.keys().chain(self.future.keys());
         keys.filter_map(|key| Some((key, self.find(key)?.mark)))
     }

@@ -103,7 +103,7 @@ impl<L: Learner> SlotRoom<L> {
     pub(super) fn is_sound(&self) -> bool {
         let classes = self.labels_by_class.len();
         self.waiting_labels.fit(classes)
-            && self.history.ledger().all(|(_, mark)| mark.fits(classes))
+            && self.history.marks().all(|(_, mark)| mark.fits(classes))
             && self.inbox.reports().all(|report| self.learner.can_use(&report))
     }
 

@@ -42,13 +42,13 @@ const GRADE: f32 = 16.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct HeardDecision {
-    said: Prediction,
+    prediction: Prediction,
     in_incident: bool,
 }
 
 impl HeardDecision {
     fn is_alarm(self) -> bool {
-        self.said.class() == Some(Class(1))
+        self.prediction.class() == Some(Class(1))
     }
 }
 
@@ -161,7 +161,7 @@ impl PeersView {
     ) -> PastDecision {
         let mark =
             engine.labelled(site, key..key.next()).first().map_or_else(Mark::default, |it| it.1);
-        PastDecision::new(key, self.schedule.start_us(key), verdict.said, mark)
+        PastDecision::new(key, self.schedule.start_us(key), verdict.prediction, mark)
     }
 }
 
@@ -187,8 +187,10 @@ impl KindView for PeersView {
     fn handle_decision(&mut self, decision: &Decision) -> Option<MapMark> {
         let (track, in_incident) =
             (&mut self.tracks[decision.subject], decision.in_incident == Some(true));
-        let heard =
-            HeardDecision { said: Prediction::default().with_vote(decision.vote), in_incident };
+        let heard = HeardDecision {
+            prediction: Prediction::default().with_vote(decision.vote),
+            in_incident,
+        };
         track.verdicts.set(decision.key, Some(heard), self.most_changes);
         let cell = MapCell::of_verdict(heard.is_alarm(), in_incident);
         Some(MapMark { unix_us: self.schedule.start_us(decision.key), row: track.row, cell })

@@ -48,9 +48,9 @@ impl PeersView {
                         false_alarms += count(&keys) * u64::from(verdict.is_alarm());
                     }
                     for (keys, last_label) in track.last_labels.within(keys) {
-                        let said =
-                            Prediction::guessing(None, last_label).with_class(verdict.said.class());
-                        score.add(said, label, count(&keys));
+                        let prediction = Prediction::guessing(None, last_label)
+                            .with_class(verdict.prediction.class());
+                        score.add(prediction, label, count(&keys));
                     }
                 }
                 match incidents.last_mut() {

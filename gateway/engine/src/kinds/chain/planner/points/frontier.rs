@@ -19,14 +19,14 @@ pub(super) trait ErrorModel {
 
 /// Cuts for the first `stages` stages.
 #[derive(Clone, Copy)]
-struct Setting {
+struct StageCuts {
     stages: usize,
     cell: usize,
     /// Before each stage, and after the last.
     flows: [StageFlow; MOST_STAGES + 1],
 }
 
-impl Setting {
+impl StageCuts {
     const EMPTY: Self = Self { stages: 0, cell: 0, flows: [StageFlow::WHOLE; MOST_STAGES + 1] };
 
     fn flow(&self) -> StageFlow {
@@ -86,7 +86,7 @@ impl Setting {
 }
 
 pub(super) fn pareto_points(model: &impl ErrorModel, theta: f64) -> Vec<Point> {
-    let mut settings = vec![Setting::EMPTY];
+    let mut settings = vec![StageCuts::EMPTY];
     for cuts in &model.cuts()[..model.cuts().len() - 1] {
         let mut longer = Vec::with_capacity(settings.len() * cuts.len());
         for setting in &settings {
@@ -101,7 +101,7 @@ pub(super) fn pareto_points(model: &impl ErrorModel, theta: f64) -> Vec<Point> {
     settings.iter_mut().for_each(|setting| *setting = setting.finished(model, theta));
     let mut settings = undominated(&settings, |flow| (utility(flow, theta), 0.0));
 
-    let shut = model.cuts().iter().fold(Setting::EMPTY, |setting, cuts| {
+    let shut = model.cuts().iter().fold(StageCuts::EMPTY, |setting, cuts| {
         setting.extended(model, cuts.iter().position(|cut| *cut == f32::INFINITY).unwrap_or(0))
     });
     if settings.iter().all(|setting| setting.cell != shut.cell) {
@@ -113,9 +113,9 @@ pub(super) fn pareto_points(model: &impl ErrorModel, theta: f64) -> Vec<Point> {
 /// Drops each setting for which another has no less gain, no more loss and no more reach anywhere.
 /// The rest come by falling gain. Of equals, the earliest stays.
 fn undominated(
-    settings: &[Setting],
+    settings: &[StageCuts],
     gain_and_loss: impl Fn(StageFlow) -> (f64, f64),
-) -> Vec<Setting> {
+) -> Vec<StageCuts> {
     let mut ranked: Vec<_> = (settings.iter())
         .map(|setting| {
             let (gain, loss) = gain_and_loss(setting.flow());
@@ -123,9 +123,9 @@ fn undominated(
         })
         .collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.2.total_cmp(&b.2)));
-    let mut kept: Vec<(f64, &Setting)> = Vec::new();
+    let mut kept: Vec<(f64, &StageCuts)> = Vec::new();
     for (_, loss, _, setting) in ranked {
-        let dominates = |(other_loss, other): &(f64, &Setting)| {
+        let dominates = |(other_loss, other): &(f64, &StageCuts)| {
             *other_loss <= loss && other.reach().zip(setting.reach()).all(|(a, b)| a <= b)
         };
         if !kept.iter().rev().any(dominates) {

@@ -262,7 +262,7 @@ impl Learner for VotesLearner {
             let pulled = memo.fragments.get(columns.clone()).filter(|it| !is_blank(it));
             let prediction = Prediction::default()
                 .with_class(received.as_ref().and_then(|it| it.report.leader()));
-            SiteVote { said: prediction, ..SiteVote::of(None, pulled.unwrap_or_default()) }
+            SiteVote { prediction, ..SiteVote::of(None, pulled.unwrap_or_default()) }
         });
         site_votes.collect()
     }

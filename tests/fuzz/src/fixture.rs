@@ -53,7 +53,7 @@ pub enum Side {
     Devices,
 }
 
-pub struct Bench {
+pub struct Fixture {
     pub gateway: FuzzedGateway,
     pub devices: [Device<Heap>; 3],
     workshops: [HostTasks; 3],
@@ -70,7 +70,7 @@ pub struct Bench {
     buffer: Vec<u8>,
 }
 
-impl Bench {
+impl Fixture {
     pub fn deployment(method: usize) -> String {
         let (method, keys) = METHODS[method];
         if method.ends_with("chain") {
@@ -121,17 +121,17 @@ impl Bench {
     ///
     /// A chain's worker `b` has then just restarted, so it has yet to get its role and its model.
     pub fn joined(method: usize) -> Self {
-        let mut bench = Self::new(method);
-        // Its sources' runs differ from those of a bench that restores its state.
-        bench.workshops = DEVICES.map(|_| HostTasks::new(6, Box::new(NoCache)));
-        bench.connect();
-        bench.run(5);
-        if bench.is_chain {
-            bench.devices[1] = host_device(8);
-            bench.workshops[1] = HostTasks::new(8, Box::new(NoCache));
-            bench.devices[1].handle_connected(bench.now);
+        let mut fixture = Self::new(method);
+        // Its sources' runs differ from those of a fixture that restores its state.
+        fixture.workshops = DEVICES.map(|_| HostTasks::new(6, Box::new(NoCache)));
+        fixture.connect();
+        fixture.run(5);
+        if fixture.is_chain {
+            fixture.devices[1] = host_device(8);
+            fixture.workshops[1] = HostTasks::new(8, Box::new(NoCache));
+            fixture.devices[1].handle_connected(fixture.now);
         }
-        bench
+        fixture
     }
 
     pub fn connect(&mut self) {
@@ -173,8 +173,8 @@ impl Bench {
     }
 
     /// Whatever came before, the machines must run, save what they can restore, and decide.
-    pub fn demand_life(mut self) {
-        // Every bench starts at one date, so a chain's first items have the keys of stored ones.
+    pub fn assert_alive(mut self) {
+        // Every fixture starts at one date, so a chain's first items have the keys of stored ones.
         self.run(if self.is_chain { 10 } else { 2 });
         self.label_all();
         for device in &self.devices {
