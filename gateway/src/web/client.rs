@@ -1,6 +1,7 @@
 //! Asks a running gateway, for the `status` command.
 
 use std::fmt;
+use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::str::FromStr;
 
@@ -61,6 +62,7 @@ impl StatusClient {
         let not_a_gateway = || refusal("it does not answer as a Fogline gateway does");
         let (status, body) = self.get("/api/status", token).map_err(|error| match error {
             ureq::Error::Protocol(_) | ureq::Error::BodyExceedsLimit(_) => not_a_gateway(),
+            ureq::Error::Io(error) if error.kind() == ErrorKind::UnexpectedEof => not_a_gateway(),
             _ => Failure::Other(format!(
                 "cannot reach {self}: {}. Is the gateway running, with an [http] table in its deployment?",
                 error.into_io()
