@@ -3,8 +3,19 @@
 use std::sync::Arc;
 
 use fogline_host::settings::Document;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::deployment::Deployment;
+
+/// The keys at the top of a file that the program reads, and not the engine.
+#[derive(Deserialize)]
+#[expect(dead_code, reason = "they are only allowed")]
+struct ProgramTable {
+    broker: IgnoredAny,
+    http: IgnoredAny,
+    home_assistant: IgnoredAny,
+}
 
 /// A task with three classes and four sites on three devices. `keys` go into the task.
 pub fn deployment(keys: &str) -> Arc<Deployment> {
@@ -34,7 +45,10 @@ pub fn parse(text: &str) -> Arc<Deployment> {
 /// A deployment as if from the file `name`, or what is wrong with it.
 pub fn read(name: &str, text: &str) -> Result<Deployment, String> {
     let document = Document::parse(name, text).map_err(|error| error.to_string())?;
-    Deployment::read(document.root()).map_err(|error| error.to_string())
+    let mut top = document.root();
+    top.take::<ProgramTable>()
+        .and_then(|_| Deployment::read(top))
+        .map_err(|error| error.to_string())
 }
 
 pub const FIRST_KEY: u64 = 30_000_000;
