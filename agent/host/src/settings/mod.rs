@@ -28,6 +28,8 @@ mod document;
 mod field;
 mod origin;
 mod secret;
+#[cfg(test)]
+mod tests;
 mod types;
 
 pub use self::csv_rows::{CellType, rows_from_csv};
