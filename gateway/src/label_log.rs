@@ -79,7 +79,7 @@ pub(crate) struct LabelLog {
 impl LabelLog {
     /// Times without an offset are in `zone`. Their format is that of `recordings`.
     pub fn open(path: &Path, zone: &TimeZone, recordings: &Layout) -> Result<Self, RecordingError> {
-        let table = Recording::open_with(path, &recordings.of_times().wide())?;
+        let table = Recording::open_with(path, &recordings.of_log())?;
         Ok(Self { columns: LogColumns::find(&table)?, table, zone: zone.clone(), rows: 0 })
     }
 

@@ -39,9 +39,12 @@ pub(super) struct InitCommand {
 #[derive(Args)]
 #[command(next_help_heading = "How the recording is written, where that cannot be worked out")]
 struct RecordingFlags {
-    /// Such as windows-1251 or shift_jis
+    /// Such as windows-1252 or shift_jis
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
+    /// The same, for the log of --labels
+    #[arg(long, value_name = "NAME")]
+    log_encoding: Option<String>,
     /// One mark, tab or space
     #[arg(long, value_name = "MARK")]
     delimiter: Option<String>,
@@ -81,6 +84,7 @@ impl RecordingFlags {
     fn into_pairs(self) -> Vec<(&'static str, String)> {
         let single = [
             ("encoding", self.encoding),
+            ("log_encoding", self.log_encoding),
             ("delimiter", self.delimiter),
             ("header_line", self.header_line),
             ("data_line", self.data_line),

@@ -232,3 +232,20 @@ fn the_date_order_of_the_recordings_settles_that_of_a_log() {
     assert!(read("").unwrap_err().contains("date_order"));
     assert_eq!(read("dmy"), Ok(1));
 }
+
+#[test]
+fn a_log_that_is_not_utf_8_names_the_setting_that_reads_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("log.csv");
+    std::fs::write(&path, b"room,from,to\nB\xfcro,2025-04-03 09:00,2025-04-03 10:00\n").unwrap();
+    let read = |key: &str| {
+        let mut layout = fogline_host::recording::Layout::default();
+        layout.set(key, "windows-1252").unwrap();
+        let log = LabelLog::open(&path, &jiff::tz::TimeZone::UTC, &layout);
+        log.and_then(LabelLog::read_all).map_err(|error| error.to_string())
+    };
+    assert!(read("encoding").err().unwrap().contains(r#"log_encoding = "windows-1252""#));
+    assert_eq!(read("log_encoding").unwrap()[0].label.by().as_deref(), Some("Büro"));
+    let without_settings = fogline_host::recording::Recording::open(&path).err().unwrap();
+    assert!(without_settings.to_string().ends_with("Save it as CSV in UTF-8"));
+}

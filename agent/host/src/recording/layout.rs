@@ -13,6 +13,8 @@ const MAX_LINE: u64 = 1_000_000;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Layout {
     pub(super) encoding: Option<&'static Encoding>,
+    log_encoding: Option<&'static Encoding>,
+    pub(super) encoding_key: EncodingKey,
     /// A space stands for any run of spaces and tabs.
     pub(super) delimiter: Option<u8>,
     /// 0 if there is no header.
@@ -33,8 +35,9 @@ pub struct Layout {
 
 impl Layout {
     /// The keys that [`set`](Self::set) takes.
-    pub const KEYS: [&str; 12] = [
+    pub const KEYS: [&str; 13] = [
         "encoding",
+        "log_encoding",
         "delimiter",
         "header_line",
         "data_line",
@@ -56,6 +59,7 @@ impl Layout {
         use TimeUnit::*;
         match key {
             "encoding" => self.encoding = Some(encoding(text)?),
+            "log_encoding" => self.log_encoding = Some(encoding(text)?),
             "delimiter" => self.delimiter = Some(delimiter(text)?),
             "header_line" => self.header_line = Some(line(text, 0)?),
             "data_line" => self.data_line = Some(line(text, 1)?),
@@ -93,10 +97,21 @@ impl Layout {
         Self { is_long: Some(false), ..self }
     }
 
-    /// For another table of the same user's: only how times are written carries over.
+    /// For a log of labels, which shares only the recordings' way of writing times.
     #[must_use]
-    pub fn of_times(&self) -> Self {
-        Self { date_order: self.date_order, time_unit: self.time_unit, ..Self::default() }
+    pub fn of_log(&self) -> Self {
+        Self {
+            encoding: self.log_encoding,
+            encoding_key: EncodingKey::Log,
+            date_order: self.date_order,
+            time_unit: self.time_unit,
+            ..Self::default().wide()
+        }
+    }
+
+    /// For a file that no setting applies to.
+    pub fn fixed() -> Self {
+        Self { encoding_key: EncodingKey::None, ..Self::default() }
     }
 
     /// Long form is resampled to this period, and not to one that suits its sensors.
@@ -115,6 +130,27 @@ impl Layout {
     #[must_use]
     pub fn with_zone(self, zone: TimeZone) -> Self {
         Self { zone: Some(zone), ..self }
+    }
+}
+
+/// The setting that gives a file's encoding.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum EncodingKey {
+    #[default]
+    Recording,
+    Log,
+    None,
+}
+
+impl EncodingKey {
+    /// What to do about a file that is `likely` in another encoding.
+    pub fn advice(self, likely: &str) -> String {
+        let key = match self {
+            Self::Recording => "encoding",
+            Self::Log => "log_encoding",
+            Self::None => return "Save it as CSV in UTF-8".to_owned(),
+        };
+        format!(r#"Save it as CSV in UTF-8, or set {}, such as {key} = "{likely}""#, setting(key))
     }
 }
 

@@ -52,7 +52,7 @@ pub struct Recording {
 impl Recording {
     /// Opens a table, or standard input for `-`, and works out how it is written.
     pub fn open(path: &Path) -> Result<Self, RecordingError> {
-        Self::open_with(path, &Layout::default())
+        Self::open_with(path, &Layout::fixed())
     }
 
     /// Opens a table of which something is known. Long form is read whole, to be sorted.

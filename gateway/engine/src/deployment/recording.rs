@@ -10,6 +10,7 @@ const MAX_SENSOR_COLUMNS: usize = 8;
 #[derive(Deserialize)]
 pub(super) struct RecordingTable {
     encoding: Field<Text>,
+    log_encoding: Field<Text>,
     delimiter: Field<Text>,
     header_line: Field<Text>,
     data_line: Field<Text>,
@@ -27,6 +28,7 @@ impl RecordingTable {
     pub fn read(&self) -> Checked<Layout> {
         let Self {
             encoding,
+            log_encoding,
             delimiter,
             header_line,
             data_line,
@@ -41,6 +43,7 @@ impl RecordingTable {
         } = self;
         let single = [
             encoding,
+            log_encoding,
             delimiter,
             header_line,
             data_line,

@@ -8,7 +8,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::input::{Cursor, RewindableInput};
 use crate::recording::ReadFault;
-use crate::recording::layout::setting;
+use crate::recording::layout::{EncodingKey, Layout};
 
 /// The longest row. An unclosed quote would otherwise read the whole file into one cell.
 pub(crate) const MAX_ROW_BYTES: usize = 1 << 20;
@@ -32,6 +32,7 @@ pub(crate) struct Text {
     cursor: Cursor,
     bytes: Box<dyn Read + Send>,
     decoder: Decoder,
+    encoding_key: EncodingKey,
     /// Whether the chunk ends at bytes that are not of the encoding.
     is_malformed: bool,
     /// The line on which the chunk ends.
@@ -48,22 +49,20 @@ pub(crate) struct Text {
 }
 
 impl Text {
-    pub fn open(
-        input: &RewindableInput,
-        encoding: Option<&'static Encoding>,
-    ) -> Result<Self, ReadFault> {
+    pub fn open(input: &RewindableInput, layout: &Layout) -> Result<Self, ReadFault> {
         let is_zipped = start_of(input.cursor_at(0))?.starts_with(GZIP_MAGIC);
         let unzipped = |cursor: Cursor| -> Box<dyn Read + Send> {
             if is_zipped { Box::new(MultiGzDecoder::new(cursor)) } else { Box::new(cursor) }
         };
         // A fault in the zip is met again below, where its line is known.
         let start = start_of(unzipped(input.cursor_at(0))).unwrap_or_default();
-        check_is_text(&start, encoding)?;
+        check_is_text(&start, layout)?;
         let cursor = input.cursor_at(0);
         Ok(Self {
             bytes: unzipped(cursor.clone()),
             cursor,
-            decoder: encoding.unwrap_or(UTF_8).new_decoder(),
+            decoder: layout.encoding.unwrap_or(UTF_8).new_decoder(),
+            encoding_key: layout.encoding_key,
             is_malformed: false,
             line: 1,
             chunk: String::new(),
@@ -132,15 +131,10 @@ impl Text {
     }
 
     fn malformed(&self) -> ReadFault {
-        let (encoding, key) = (self.decoder.encoding(), setting("encoding"));
-        let likely = if encoding == UTF_8 { "windows-1252" } else { "utf-8" };
-        ReadFault::at(
-            self.line,
-            format!(
-                r#"this is not {} text. Save the file as UTF-8, or set {key}, such as encoding = "{likely}""#,
-                encoding.name()
-            ),
-        )
+        let encoding = self.decoder.encoding();
+        let advice =
+            self.encoding_key.advice(if encoding == UTF_8 { "windows-1252" } else { "utf-8" });
+        ReadFault::at(self.line, format!("this is not {} text. {advice}", encoding.name()))
     }
 }
 
@@ -181,17 +175,16 @@ fn start_of(bytes: impl Read) -> Result<Vec<u8>, ReadFault> {
 }
 
 /// Refuses a file of another format, with what it seems to be.
-fn check_is_text(start: &[u8], encoding: Option<&'static Encoding>) -> Result<(), ReadFault> {
+fn check_is_text(start: &[u8], layout: &Layout) -> Result<(), ReadFault> {
     if let Some((_, format)) = OTHER_FORMATS.iter().find(|(magic, _)| start.starts_with(magic)) {
         return Err(ReadFault::of_file(format!("it is {format}. Save its table as CSV in UTF-8")));
     }
     let zero = start.iter().take_while(|byte| !b"\r\n".contains(byte)).position(|byte| *byte == 0);
-    match zero.filter(|_| encoding.is_none() && Encoding::for_bom(start).is_none()) {
+    match zero.filter(|_| layout.encoding.is_none() && Encoding::for_bom(start).is_none()) {
         None => Ok(()),
         Some(place) => Err(ReadFault::of_file(format!(
-            r#"it is not text in UTF-8: line 1 has a zero byte. Save it as CSV in UTF-8, or set {}, such as encoding = "{}""#,
-            setting("encoding"),
-            if place % 2 == 0 { "utf-16be" } else { "utf-16le" }
+            "it is not text in UTF-8: line 1 has a zero byte. {}",
+            layout.encoding_key.advice(if place % 2 == 0 { "utf-16be" } else { "utf-16le" })
         ))),
     }
 }

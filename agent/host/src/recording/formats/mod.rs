@@ -42,7 +42,7 @@ pub(super) fn open(
     input: &RewindableInput,
     layout: &Layout,
 ) -> Result<(Header, Box<dyn RowReader>), ReadFault> {
-    let text = || Text::open(input, layout.encoding);
+    let text = || Text::open(input, layout);
     let sample = FileSample::read(text()?, layout)?;
     let is_json = layout.delimiter.is_none() && json::is_start(&sample.text);
     let (names, line, rows): (_, _, Box<dyn RowReader>) = if is_json {
