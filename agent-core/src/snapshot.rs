@@ -156,8 +156,8 @@ impl Format {
         append: impl FnOnce(&mut alloc::vec::Vec<u8>),
     ) -> alloc::vec::Vec<u8> {
         let mut snapshot = alloc::vec::Vec::with_capacity(capacity);
-        snapshot.extend(crate::wire::to_vec(&self.name));
-        snapshot.extend(crate::wire::to_vec(&self.version));
+        snapshot.extend(crate::cbor::to_vec(&self.name));
+        snapshot.extend(crate::cbor::to_vec(&self.version));
         append(&mut snapshot);
         snapshot.extend(CHECKSUM.checksum(&snapshot).to_le_bytes());
         snapshot

@@ -2,30 +2,15 @@
 
 use embedded_hal::digital::OutputPin;
 use embedded_hal::i2c::I2c;
-use fogline_core::cable::{
-    BoardHealth, BoardHello, BoardIdentity, CABLE_VERSION, ToBoard, ToBridge, frame_bytes,
-};
-use fogline_core::{Arena, Device, Instant};
+use fogline_core::cable::{BoardHealth, BoardHello, frame_bytes};
+use fogline_core::{Arena, Device};
 
+use crate::board::Board;
 use crate::cable::FrameReader;
 use crate::device_loop::{DeviceLoop, Restart};
 use crate::sensors::BoardSensors;
 use crate::snapshots::SnapshotRing;
-use crate::{Flash, Hardware, Mcu, Serial, cable};
-
-/// Well within the watchdog's time.
-const LONGEST_SLEEP_US: u64 = 1_000_000;
-
-/// The state that is kept from one device to the next.
-pub(crate) struct Board<C, S, F: Flash, I, L, const FRAME: usize> {
-    /// The bridge's last greeting.
-    pub greeting: BoardHello,
-    pub health: BoardHealth,
-    pub serial: S,
-    pub led: L,
-    pub snapshots: SnapshotRing<F>,
-    pub sensors: BoardSensors<C, I>,
-}
+use crate::{Flash, Hardware, Mcu, Serial};
 
 /// Runs a board, and never returns.
 ///
@@ -64,49 +49,5 @@ pub fn run<const SITES: usize, const FRAME: usize, C: Mcu>(
             Restart::NewRole => 0,
         };
         board.await_greeting(&mut frames);
-    }
-}
-
-impl<C: Mcu, S: Serial, F: Flash, I: I2c, L: OutputPin, const FRAME: usize>
-    Board<C, S, F, I, L, FRAME>
-{
-    /// Without a bridge a board has no date, and so no slots.
-    fn await_greeting(&mut self, frames: &mut FrameReader<FRAME>) {
-        self.send_identity(None, false);
-        loop {
-            let now = self.begin_iteration();
-            let frame = frames.poll(&mut self.serial, &mut self.health.damaged_frames);
-            if let Some(Ok(ToBoard::Greeting(greeting))) = frame.map(|frame| frame.message()) {
-                self.greeting = greeting;
-                return;
-            }
-            self.sleep(now, None);
-        }
-    }
-
-    pub fn begin_iteration(&mut self) -> Instant {
-        self.sensors.chip.feed_watchdog();
-        Instant::from_micros(self.sensors.chip.now_us())
-    }
-
-    pub fn sleep(&mut self, now: Instant, wake_up: Option<Instant>) {
-        let latest = now.after(LONGEST_SLEEP_US);
-        self.sensors.chip.sleep_until(wake_up.map_or(latest, |at| at.min(latest)).as_micros());
-    }
-
-    pub fn send(&mut self, message: &ToBridge<'_>) {
-        cable::send::<FRAME>(&mut self.serial, message);
-    }
-
-    pub fn send_identity(&mut self, boot: Option<u32>, has_role: bool) {
-        self.send(&ToBridge::Identity(BoardIdentity {
-            version: CABLE_VERSION,
-            model: C::MODEL.name,
-            id: self.sensors.chip.id(),
-            capacity: C::MODEL.capacity,
-            boot,
-            has_role,
-            health: BoardHealth { failed_sensors: self.sensors.failed, ..self.health },
-        }));
     }
 }

@@ -10,7 +10,7 @@ use fogline_core::cable::{
 use fogline_core::time::SECOND_US;
 use fogline_core::{Arena, Audience, Device, Event, Instant};
 
-use crate::app::Board;
+use crate::board::Board;
 use crate::cable::FrameReader;
 use crate::sensors::FeedWait;
 use crate::{Flash, Mcu, Serial};

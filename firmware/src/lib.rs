@@ -10,6 +10,7 @@ pub use fogline_core::cable::{BoardModel, frame_bytes};
 pub use hardware::{Flash, Hardware, Mcu, Serial};
 
 mod app;
+mod board;
 mod cable;
 mod device_loop;
 mod hardware;

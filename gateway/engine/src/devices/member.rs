@@ -1,12 +1,14 @@
 //! One device in one task: its session, and whether it is there.
 
 use fogline_core::delivery::{Backoff, Link};
-use fogline_core::time::{SECOND_US, sooner};
+use fogline_core::time::{SECOND_US, Schedule, sooner};
 use fogline_core::wire::ReadingCounts;
 use fogline_core::{Capacity, Heap, Instant};
 
 use super::rate_limit::RateLimit;
 
+/// A device is given up on after this many.
+pub const MISSED_HEARTBEATS: u64 = 3;
 /// A device whose messages have all been out of time for this many slots, or seconds, is told the time.
 const UNTIMELY_SLOTS: u64 = 2;
 /// Invitations go on for as long as a device is away, since any of them may be lost.
@@ -55,7 +57,7 @@ impl Member {
     pub fn new(
         device: usize,
         spool_bytes: usize,
-        timeout_us: u64,
+        Schedule { period_us, wait_us, heartbeat_slots, .. }: Schedule,
         bytes_allowed: RateLimit,
     ) -> Self {
         let link =
@@ -69,7 +71,7 @@ impl Member {
             has_left: false,
             refusal: String::new(),
             presence: Presence::Absent,
-            timeout_us,
+            timeout_us: MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us + wait_us,
             heard_at: None,
             invite_at: None,
             invited_at: None,
@@ -183,6 +185,3 @@ impl Member {
         sooner(sooner(self.invite_at, self.silent_at()), self.link.poll_timeout())
     }
 }
-
-/// A device is given up on after this many.
-pub const MISSED_HEARTBEATS: u64 = 3;

@@ -23,9 +23,7 @@ pub use self::snapshot::RecoveredTask;
 pub(crate) use self::snapshot::SnapshotLag;
 use crate::batch::LabelRow;
 use crate::clock::{Now, Stopwatch};
-use crate::devices::{
-    MISSED_HEARTBEATS, Member, Members, Presence, RateLimit, Rejection, ZoneUpdates,
-};
+use crate::devices::{Member, Members, Presence, RateLimit, Rejection, ZoneUpdates};
 use crate::events::Alarms;
 use crate::labels::{LabelQueue, LogSchedule, TeachingPeriod};
 use crate::monitor::Monitor;
@@ -67,13 +65,11 @@ pub(crate) type Outputs = VecDeque<Output>;
 impl TaskRunner {
     /// `devices` are the deployment's, sorted.
     pub fn new(plan: Arc<TaskPlan>, place: usize, devices: &[String], seed: u64) -> Self {
-        let Schedule { period_us, wait_us, heartbeat_slots, .. } = plan.schedule;
-        let timeout_us = MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us + wait_us;
-        let shape = &plan.shape;
+        let (shape, period_us) = (&plan.shape, plan.schedule.period_us);
         let labels_a_slot = shape.labels_a_slot;
         let bytes_allowed =
             if shape.has_payloads { RateLimit::BULK } else { RateLimit::of_reports(period_us) };
-        let member = |device| Member::new(device, shape.spool_bytes, timeout_us, bytes_allowed);
+        let member = |device| Member::new(device, shape.spool_bytes, plan.schedule, bytes_allowed);
         let members = plan
             .roles
             .iter()
