@@ -123,6 +123,26 @@ struct Fields<'a> {
     names: &'static [&'static str],
 }
 
+impl Fields<'_> {
+    /// A fact about the value is put in `fact`, so that each type is compiled for one deserializer only.
+    #[inline(never)]
+    fn next_cursor<'b>(&'b mut self, fact: &'b mut Option<Value>) -> Cursor<'b> {
+        let cursor = self.cursor;
+        let value = match self.names.split_off_first().copied().unwrap_or_default() {
+            "$key" => Value::Text(cursor.key.to_owned()),
+            "$table" => Value::Text(cursor.table.to_owned()),
+            "$source" => Value::Text(cursor.origin.source.to_string()),
+            "$line" => Value::Number(cursor.origin.line as f64),
+            name if name.starts_with(['$', '.']) => return cursor,
+            name => {
+                cursor.known.inspect(|known| known.borrow_mut().push(name));
+                return cursor.entry(name);
+            }
+        };
+        Cursor { value: Some(fact.insert(value)), ..cursor }
+    }
+}
+
 impl<'de> MapAccess<'de> for Fields<'_> {
     type Error = SettingsError;
 
@@ -131,18 +151,7 @@ impl<'de> MapAccess<'de> for Fields<'_> {
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Checked<V::Value> {
-        let cursor = self.cursor;
-        match self.names.split_off_first().copied().unwrap_or_default() {
-            "$key" => seed.deserialize(cursor.key.into_deserializer()),
-            "$table" => seed.deserialize(cursor.table.into_deserializer()),
-            "$source" => seed.deserialize(cursor.origin.source.into_deserializer()),
-            "$line" => seed.deserialize(cursor.origin.line.into_deserializer()),
-            name if name.starts_with(['$', '.']) => seed.deserialize(cursor),
-            name => {
-                cursor.known.inspect(|known| known.borrow_mut().push(name));
-                seed.deserialize(cursor.entry(name))
-            }
-        }
+        seed.deserialize(self.next_cursor(&mut None))
     }
 }
 
@@ -204,6 +213,15 @@ impl<'de> Deserializer<'de> for Cursor<'_> {
         }
     }
 
+    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Checked<V::Value> {
+        match self.value {
+            Some(Value::Number(number)) if *number as u64 as f64 == *number => {
+                visitor.visit_u64(*number as u64)
+            }
+            _ => self.must_be("a whole number"),
+        }
+    }
+
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Checked<V::Value> {
         if self.value.is_none() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
@@ -213,7 +231,7 @@ impl<'de> Deserializer<'de> for Cursor<'_> {
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf
+        i8 i16 i32 i64 u8 u16 u32 f32 f64 char str string bytes byte_buf
         unit unit_struct newtype_struct seq tuple tuple_struct map identifier
     }
 }
