@@ -9,10 +9,10 @@ use fogline_core::{Key, Reading};
 use fogline_host::wording::quoted;
 
 use super::ChainEngine;
+use crate::clock::seconds;
 use crate::devices::Rejection;
 use crate::kinds::chain::items::{HistoryEntry, Item, ItemDetails, ItemOutcome, ItemResult};
 use crate::kinds::chain::notice::{ChainNotice, StageLocation};
-use crate::kinds::chain::planner::seconds;
 use crate::kinds::chain::view::ChainView;
 use crate::kinds::chain::workers::StageQueues;
 use crate::task::{Context, Decision, DecisionStatus};

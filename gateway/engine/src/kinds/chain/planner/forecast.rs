@@ -8,7 +8,8 @@ use fogline_host::wording::{TextTable, percent, quoted};
 use serde::Serialize;
 
 use super::turns::Infeasible;
-use super::{pipeline, rates, requests, seconds, turns};
+use super::{pipeline, rates, requests, turns};
+use crate::clock::seconds;
 use crate::kinds::chain::settings::{ChainSettings, Placement, Scheduler};
 use crate::kinds::chain::workers::Workers;
 

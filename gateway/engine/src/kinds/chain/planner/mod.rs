@@ -19,6 +19,7 @@ use self::turns::{Infeasible, Pipeline, TurnRequest};
 use super::items::{ItemHistory, ItemOutcome};
 use super::settings::{AUDITS, ChainSettings, Scheduler};
 use super::workers::{ArrivalRates, Workers};
+use crate::clock::seconds;
 
 /// A plan lasts for this many items, or ten for each source if that is more.
 const ITEMS_A_PLAN: usize = 50;
@@ -249,8 +250,4 @@ pub(super) fn pipeline(
         latency_s: seconds(settings.latency_us.unwrap_or_else(|| workers.latency_us())),
         switch_s: seconds(settings.switch_us),
     }
-}
-
-pub(super) fn seconds(micros: u64) -> f64 {
-    micros as f64 / SECOND_US as f64
 }
