@@ -58,6 +58,7 @@ impl ChainEngine {
                 let (was_usable, member) = (worker.is_usable(), worker.member);
                 let is_present = member.is_none_or(|member| context.expects(member));
                 worker.is_present = is_present;
+                worker.job.iter_mut().for_each(|job| job.spans_outage |= !is_present);
                 let stalled =
                     worker.job.as_mut().filter(|job| !is_present || job.overdue_us <= now_us);
                 let item = stalled.and_then(|job| job.item.take());

@@ -65,7 +65,6 @@ impl Workers {
         let replicas: Vec<Vec<Replica>> = self.stages.iter().map(replicas).collect();
         let left_s = self.deadline_us.saturating_sub(self.on_source_us) as f64 / SECOND_US as f64;
         for (workers, shares) in self.stages.iter_mut().zip(routing::shares(&replicas, left_s)) {
-            let shares = without_negligible(shares);
             let places: Vec<usize> = Self::counted(workers).map(|(place, _)| place).collect();
             workers.iter_mut().for_each(|worker| worker.share = 0.0);
             places.into_iter().zip(shares).for_each(|(place, share)| workers[place].share = share);
@@ -120,27 +119,5 @@ impl Workers {
         let replicas = &self.stages[stage];
         let mut in_order = (0..replicas.len()).map(|step| (source + step) % replicas.len());
         in_order.find(|place| replicas[*place].share > 0.0 && replicas[*place].is_usable())
-    }
-}
-
-/// A worker with under a fiftieth of another's share gets none. It would add little capacity, but
-/// its slowness would set the whole chain's latency, and it would get too few items to be measured anew.
-fn without_negligible(mut shares: Vec<f64>) -> Vec<f64> {
-    let least = shares.iter().copied().fold(0.0, f64::max) / 50.0;
-    let dropped: f64 = shares.iter().filter(|share| **share < least).sum();
-    for share in &mut shares {
-        *share = if *share < least { 0.0 } else { *share / (1.0 - dropped) };
-    }
-    shares
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_negligible_share_goes_to_the_other_workers() {
-        assert_eq!(without_negligible(vec![127.0 / 128.0, 1.0 / 128.0]), [1.0, 0.0]);
-        assert_eq!(without_negligible(vec![0.96875, 0.03125]), [0.96875, 0.03125]);
     }
 }

@@ -21,6 +21,8 @@ pub struct Assignment {
     pub key: Key,
     since_us: u64,
     pub overdue_us: u64,
+    /// Whether the worker has been out of reach meanwhile, so that the wait says nothing of its speed.
+    pub spans_outage: bool,
     /// `None` once it has been given to another worker. This one stays out until it answers.
     pub item: Option<Item>,
 }
@@ -96,8 +98,14 @@ impl Worker {
     }
 
     pub fn assign(&mut self, now_us: u64, timeout_us: u64, item: Item) {
-        let (source, key, overdue_us) = (item.source, item.key, now_us + timeout_us);
-        self.job = Some(Assignment { source, key, since_us: now_us, overdue_us, item: Some(item) });
+        self.job = Some(Assignment {
+            source: item.source,
+            key: item.key,
+            since_us: now_us,
+            overdue_us: now_us + timeout_us,
+            spans_outage: false,
+            item: Some(item),
+        });
     }
 
     /// Ends its job, if an answer is about that.
@@ -106,8 +114,16 @@ impl Worker {
     }
 
     pub fn note_success(&mut self, now_us: u64, job: &Assignment) {
-        // One long wait is more likely an outage than the worker's speed. Two in a row are
-        // believed.
+        self.success += (1.0 - self.success) / MEMORY;
+        (self.failures, self.served) = (0, self.served + 1);
+        if !job.spans_outage {
+            self.measure(now_us, job);
+        }
+    }
+
+    fn measure(&mut self, now_us: u64, job: &Assignment) {
+        // One long wait is more likely an unnoticed outage than the worker's speed. Two in a row
+        // are believed.
         let was_overdue = std::mem::replace(&mut self.was_overdue, now_us > job.overdue_us);
         let end_us = if was_overdue { now_us } else { now_us.min(job.overdue_us) };
         let took_us = end_us.saturating_sub(job.since_us) as f64;
@@ -116,8 +132,7 @@ impl Worker {
         let weight = 1.0 / (self.samples + 1.0);
         self.deviation_us += weight * ((took_us - self.mean_us).abs() - self.deviation_us);
         self.mean_us += weight * (took_us - self.mean_us);
-        self.success += (1.0 - self.success) / MEMORY;
-        (self.failures, self.measured_at_us, self.served) = (0, now_us, self.served + 1);
+        self.measured_at_us = now_us;
     }
 
     pub fn note_failure(&mut self, now_us: u64) {
