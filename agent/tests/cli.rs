@@ -20,6 +20,7 @@ fn refusal(broker: &str, device: &str, recording: &str) -> String {
             "rows.csv",
         ])
         .current_dir(&folder)
+        .env("XDG_STATE_HOME", folder.path())
         .output()
         .expect("an agent");
     assert_eq!(output.status.code(), Some(2));

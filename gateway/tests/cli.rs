@@ -52,6 +52,7 @@ impl Folder {
         let output = Command::new(env!("CARGO_BIN_EXE_fogline-gateway"))
             .args(arguments.split(' '))
             .current_dir(&self.0)
+            .env("XDG_STATE_HOME", self.0.path())
             .output()
             .expect("a gateway");
         let [out, error] =

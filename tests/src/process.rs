@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-use crate::wait_for;
+use crate::{Scratch, wait_for};
 
 /// The gateway that was built beside this test, or is in `FOGLINE_PROGRAMS`.
 pub fn gateway() -> Command {
@@ -25,7 +25,8 @@ fn built(name: &str) -> Command {
     let program = chosen.as_ref().map_or(beside, Path::new).join(name);
     assert!(program.exists(), "{} is not built: pass --workspace to cargo", program.display());
     let mut command = Command::new(program);
-    command.env_remove("FOGLINE_LOG");
+    // One that is not started as a `Process` has nowhere to keep state, and least of all the real home.
+    command.env_remove("FOGLINE_LOG").env("XDG_STATE_HOME", "/dev/null");
     command
 }
 
@@ -34,11 +35,30 @@ pub struct Process {
     child: Child,
     output: Arc<Mutex<Vec<u8>>>,
     reader: Option<JoinHandle<()>>,
+    state_home: Option<Scratch>,
 }
 
 impl Process {
-    /// Starts a command.
+    /// Starts a command. What it keeps by default goes to a temporary folder, which ends with it.
     pub fn start(command: &mut Command) -> Self {
+        let state_home = Scratch::default();
+        let mut process = Self::spawn(command.env("XDG_STATE_HOME", state_home.path("")));
+        process.state_home = Some(state_home);
+        process
+    }
+
+    /// Starts a command with this `HOME` and `XDG_STATE_HOME`, or without.
+    pub fn start_at_home(
+        command: &mut Command,
+        home: Option<&Path>,
+        state_home: Option<&Path>,
+    ) -> Self {
+        command.env_remove("HOME").env_remove("XDG_STATE_HOME");
+        command.envs(home.map(|path| ("HOME", path)));
+        Self::spawn(command.envs(state_home.map(|path| ("XDG_STATE_HOME", path))))
+    }
+
+    fn spawn(command: &mut Command) -> Self {
         // Not a file, which a test of a full disk would silence too.
         let (mut pipe, sink) = std::io::pipe().expect("a pipe");
         command.stdin(Stdio::null()).stdout(sink.try_clone().expect("a handle")).stderr(sink);
@@ -54,7 +74,7 @@ impl Process {
                 kept.lock().expect("the output").extend(&chunk[..bytes]);
             }
         });
-        Self { child, output, reader: Some(reader) }
+        Self { child, output, reader: Some(reader), state_home: None }
     }
 
     /// Its process id.

@@ -200,7 +200,7 @@ fn a_mistyped_log_level_is_named_and_hides_no_warning() {
     let logging =
         |level| Process::start(site.agent_command(level, site.port).env("FOGLINE_LOG", level));
     let [mistyped, target, sound] = ["warning", "rumqttd=debug", "warn"].map(logging);
-    for (agent, complaints, infos) in [(mistyped, 1, 1), (target, 0, 1), (sound, 0, 0)] {
+    for (agent, complaints, infos) in [(mistyped, 1, 2), (target, 0, 2), (sound, 0, 0)] {
         agent.wait_for_line("no connection");
         let counts =
             ["ignored FOGLINE_LOG=\"warning\"", "INFO"].map(|text| agent.count_lines(text));

@@ -32,6 +32,7 @@ mod reproduction;
 mod sensors;
 mod site;
 mod site_models;
+mod state_folders;
 mod supervision;
 mod tutorial;
 mod web;

@@ -91,6 +91,7 @@ for (const [place, device] of DEVICES.entries()) {
     device,
     "--play",
     recording,
+    "--no-state",
   );
   if (place % 50 === 49) await waitFor("agents to join", async () => (await status()).devices[place].state !== "dead");
 }

@@ -40,7 +40,11 @@ export function write(name, contents) {
 export function start(program, ...flags) {
   const child = spawn(program, flags, {
     stdio: "ignore",
-    env: { ...process.env, PATH: `${process.env.PATH}:/usr/sbin` },
+    env: {
+      ...process.env,
+      PATH: `${process.env.PATH}:/usr/sbin`,
+      XDG_STATE_HOME: mkdtempSync(join(scratch, "state-")),
+    },
   });
   children.push(child);
   child.unref();

@@ -13,7 +13,7 @@ use fogline_core::wire::Topic;
 use fogline_host::failure::Failure;
 use fogline_host::logging::start_logging;
 use fogline_io::inputs::{Inputs, RecordingPlayer};
-use fogline_io::process::{ManualCommand, Supervisor, block_on, stop_requested};
+use fogline_io::process::{ManualCommand, StateFlags, Supervisor, block_on, stop_requested};
 use tracing::info;
 
 use self::record::RecordCommand;
@@ -58,9 +58,8 @@ struct Run {
     /// The device file, which names this device's credentials, its inputs, its feeds, its boards and the programs that it may run
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Keep the role, what is learned and unsent readings in this folder, and go on from what it has
-    #[arg(long, value_name = "DIR")]
-    state_dir: Option<PathBuf>,
+    #[command(flatten)]
+    state: StateFlags,
     /// Use a recording for the features that the device file lacks: slot k reads row k modulo the row count
     #[arg(long, value_name = "RECORDING")]
     play: Option<PathBuf>,
@@ -82,9 +81,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-async fn run(
-    Run { broker, deployment, device, config, state_dir, play }: Run,
-) -> Result<(), Failure> {
+async fn run(Run { broker, deployment, device, config, state, play }: Run) -> Result<(), Failure> {
     let stop = stop_requested()?;
     let file = config.as_deref().map(DeviceFile::load).transpose()?.unwrap_or_default();
     let Identity { broker, deployment, device } = file.identity(broker, deployment, device)?;
@@ -93,6 +90,7 @@ async fn run(
         return Err(Failure::BadInput(format!("{device:?} {cause}")));
     }
     let player = play.as_deref().map(RecordingPlayer::load).transpose()?.unwrap_or_default();
+    let state_dir = state.folder(|home| home.device(&deployment, &device))?;
     let autosave = state_dir.as_deref().map(Autosave::open).transpose()?;
     let mut inputs = Inputs::start(&file.inputs, Some(&broker), player)?;
     let restored =

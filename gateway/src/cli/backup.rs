@@ -6,13 +6,13 @@ use clap::Args;
 use fogline_host::failure::Failure;
 use fogline_host::wording::{byte_size, listed};
 
-use crate::store::{Archive, back_up};
+use super::archive_flags::ArchiveFlags;
+use crate::store::back_up;
 
 #[derive(Args)]
 pub(super) struct BackupCommand {
-    /// The folder of a gateway, which may be running
-    #[arg(long, value_name = "DIR")]
-    state_dir: PathBuf,
+    #[command(flatten)]
+    archive: ArchiveFlags,
     /// The folder to create. It is a state folder too, for `run` and `export`
     #[arg(value_name = "COPY")]
     copy: PathBuf,
@@ -20,7 +20,7 @@ pub(super) struct BackupCommand {
 
 impl BackupCommand {
     pub fn execute(self) -> Result<(), Failure> {
-        let copy = back_up(&Archive::open(&self.state_dir)?, &self.copy)?;
+        let copy = back_up(&self.archive.open()?, &self.copy)?;
         super::print(format_args!(
             "{} holds {}, in {}\n",
             self.copy.display(),

@@ -10,18 +10,17 @@ use fogline_host::wording::{did_you_mean, quoted};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::archive_flags::ArchiveFlags;
 use crate::export::{Export, ExportFormat, ExportTable};
 use crate::output::OutputFile;
-use crate::store::Archive;
 
 #[derive(Args)]
 pub(super) struct ExportCommand {
     /// What to write
     #[arg(value_enum, default_value = "decisions")]
     subject: ExportTable,
-    /// The folder of a gateway, which may be running
-    #[arg(long, value_name = "DIR")]
-    state_dir: PathBuf,
+    #[command(flatten)]
+    archive: ArchiveFlags,
     /// Only this task
     #[arg(long)]
     task: Option<String>,
@@ -54,7 +53,7 @@ impl ExportCommand {
         if within_us.is_empty() {
             return Err(Failure::bad_input("--to must be later than --from"));
         }
-        let archive = Archive::open(&self.state_dir)?;
+        let archive = self.archive.open()?;
         let (tasks, task) = (archive.tasks()?, self.task.as_deref());
         if let Some(unknown) = task.filter(|task| !tasks.iter().any(|known| known == task)) {
             let advice = did_you_mean(unknown, tasks.iter().map(String::as_str));

@@ -1,5 +1,6 @@
 //! The gateway's command line. Each command has a file with its flags and its `execute`.
 
+mod archive_flags;
 mod backup;
 mod check;
 mod demo;

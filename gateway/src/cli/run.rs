@@ -7,7 +7,7 @@ use clap::Args;
 use fogline_host::failure::Failure;
 use fogline_host::wording::listed;
 use fogline_io::mqtt::{BrokerAddress, BrokerNode};
-use fogline_io::process::{Supervisor, block_on, listen, stop_requested};
+use fogline_io::process::{StateFlags, Supervisor, block_on, listen, stop_requested};
 use jiff::Timestamp;
 use tokio::signal::unix::SignalKind;
 use tracing::{error, info, warn};
@@ -24,9 +24,8 @@ pub(super) struct RunCommand {
     /// Run only the tasks that [gateways] gives to this one [default: $FOGLINE_GATEWAY]
     #[arg(long, value_name = "NAME")]
     gateway: Option<String>,
-    /// Keep decisions, labels and what is learned in this folder, and go on from what it has
-    #[arg(long, value_name = "DIR")]
-    state_dir: Option<PathBuf>,
+    #[command(flatten)]
+    state: StateFlags,
 }
 
 impl RunCommand {
@@ -35,12 +34,10 @@ impl RunCommand {
             let (mut stop, mut hangups) =
                 (Box::pin(stop_requested()?), listen(SignalKind::hangup())?);
             let mut config = self.load()?;
-            let store = self.state_dir.as_deref().map(Store::lock).transpose()?;
-            if store.is_none() {
-                warn!(
-                    "without --state-dir nothing is stored, and all that is learned ends with this process"
-                );
-            }
+            let deployment = &config.deployment;
+            let folder =
+                self.state.folder(|home| home.gateway(&deployment.name, deployment.gateway()))?;
+            let store = folder.as_deref().map(Store::lock).transpose()?;
             let (address, embedded) = resolve_broker(&config).await?;
             let mut server = Server::start(&config, address, store)?;
             info!(

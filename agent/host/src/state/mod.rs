@@ -2,8 +2,10 @@
 
 mod folder;
 mod generations;
+mod home;
 mod lock;
 
 pub use self::folder::StateFolder;
 pub use self::generations::Generations;
+pub use self::home::StateHome;
 pub use self::lock::try_lock;

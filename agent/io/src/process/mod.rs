@@ -3,11 +3,13 @@
 mod clock;
 mod manual;
 mod runtime;
+mod state_flags;
 mod supervisor;
 mod tty;
 
 pub use self::clock::Monotonic;
 pub use self::manual::ManualCommand;
 pub use self::runtime::{block_on, listen, stop_requested};
+pub use self::state_flags::StateFlags;
 pub use self::supervisor::Supervisor;
 pub use self::tty::{leads_to, open_port};
