@@ -165,13 +165,13 @@ fn an_agent_that_the_deployment_lacks_is_told_so_on_both_sides() {
 }
 
 #[test]
-fn an_agent_whose_recording_lacks_its_feature_exits_with_status_2() {
+fn an_agent_whose_recording_lacks_its_feature_says_so_on_both_sides_and_stays_up() {
     let site = Site::embedded(QUICK);
     site.folder.write("office.csv", "C02,class\n400,0\n");
     let (gateway, mut agent) = (site.gateway(), site.agent("co2"));
-    assert_eq!(agent.wait().code(), Some(2));
     assert!(agent.wait_for_line("office.csv:1").contains("Did you mean \"C02\"?"));
     gateway.wait_for_line("it has no sensor for \"CO2\"");
+    agent.stop();
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! A deployment that changes under a running system.
 
-use fogline_tests::{Mosquitto, Process};
+use fogline_tests::{Client, Mosquitto, Process};
 
-use crate::site::{ONE_DEVICE, Site, labels_learned};
+use crate::site::{ONE_DEVICE, QUICK, Site, labels_learned};
 
 fn keeps_what_applies_and_says_what_it_reset(apply: impl Fn(&Site, &mut Process)) {
     let site = Site::new(&format!("period = '10ms'\nwait = '1s'\n{ONE_DEVICE}"));
@@ -68,4 +68,40 @@ fn a_bad_deployment_leaves_the_old_one_running_and_the_store_as_it_was() {
     assert_eq!(site.gateway().wait().code(), Some(2));
     site.edit("peroid", "period");
     assert_eq!(site.gateway().number_after("restored, with "), 150);
+}
+
+#[test]
+fn an_agent_outlasts_a_misspelt_feature_with_its_other_task_and_what_it_has_learned() {
+    let site = Site::new(&format!(
+        "{QUICK}\n{ONE_DEVICE}
+        method = 'hdsm'
+        [tasks.other]
+        kind = 'fusion'
+        classes = ['0', '1']
+        {QUICK}
+        sites.co2.features = ['Temperature']"
+    ));
+    let _broker = Mosquitto::start(site.port);
+    let (gateway, mut agent) = (site.gateway(), site.agent("co2"));
+    let listen = |task| Client::connect(site.port, &format!("fogline/office/decisions/{task}"));
+    let next_whole =
+        |client: &Client| client.json_until("every site", |it| it["missing"].is_null());
+    let decisions = listen("occupancy");
+    (0..150).for_each(|_| _ = site.label(&decisions, &next_whole(&decisions)));
+
+    site.edit("['CO2']", "['C02']");
+    gateway.signal("HUP");
+    gateway.wait_for_line(r#"it has no sensor for "C02""#);
+    assert!(agent.wait_for_line("declines its role").contains(r#"Did you mean "CO2"?"#));
+    let other = listen("other");
+    (0..20).for_each(|_| _ = next_whole(&other));
+
+    site.edit("['C02']", "['CO2']");
+    let decisions = listen("occupancy");
+    gateway.signal("HUP");
+    // Under this method the sites classify, so only what they have kept can be right.
+    let right = (0..100).filter(|_| site.is_right(&next_whole(&decisions))).count();
+    assert!(right >= 80, "{right} of 100");
+    agent.stop();
+    assert_eq!(agent.count_lines("has a changed role"), 0);
 }

@@ -87,9 +87,9 @@ fn an_agent_with_real_inputs_is_a_site_whose_readings_decide_the_class() {
     };
     let _gateway = site.gateway();
     let mut misspelt = start(&file.replace("features.CO2", "features.C02"));
-    assert_eq!(misspelt.wait().code(), Some(2));
     misspelt
         .wait_for_line(r#"reads "CO2", which its device file does not have. Did you mean "C02"?"#);
+    misspelt.stop();
 
     let mut agent = start(&file);
     wait_for("both brokers", || (agent.count_lines("inputs are listening") == 2).then_some(()));

@@ -21,7 +21,7 @@ use self::sensors::SensorsCommand;
 use crate::autosave::Autosave;
 use crate::bridge::{SharedSensors, bridge_boards};
 use crate::device_file::DeviceFile;
-use crate::driver::{DeviceResources, MissingSensor, drive_on, new_device};
+use crate::driver::{DeviceResources, drive_on, new_device};
 use crate::identity::Identity;
 
 /// Runs one device of a Fogline deployment.
@@ -112,18 +112,10 @@ async fn run(Run { broker, deployment, device, config, state, play }: Run) -> Re
     let (identity, resources) =
         (Identity { broker, deployment, device }, DeviceResources { file, play, state_dir });
     let (fed, device) = (inputs.clone(), restored.unwrap_or_else(new_device));
-    let own = drive_on(clock, &identity, device, autosave, &resources, &mut inputs, stop);
-    let outcome =
-        bridge_boards(&resources.file.boards, (&identity.broker, &identity.deployment), fed, own)
-            .await;
-    outcome.map_err(|missing| {
-        let mut inputs = inputs.0.borrow_mut();
-        Failure::BadInput(match (&missing, inputs.take_complaint()) {
-            (MissingSensor::Sensor(_), Some(complaint)) => complaint,
-            (MissingSensor::Feed(_), Some(complaint)) if inputs.names().next().is_some() => {
-                format!("{missing}. As for its inputs, {complaint}")
-            }
-            _ => missing.to_string(),
-        })
-    })
+    let asked = inputs.clone();
+    let complaints = move || asked.0.borrow_mut().take_complaint();
+    let own =
+        drive_on(clock, &identity, device, autosave, &resources, (&mut inputs, &complaints), stop);
+    bridge_boards(&resources.file.boards, (&identity.broker, &identity.deployment), fed, own).await;
+    Ok(())
 }

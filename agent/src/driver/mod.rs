@@ -31,18 +31,10 @@ pub fn new_device() -> Device<Heap> {
     host_device(fastrand::u32(..))
 }
 
-/// Why a device cannot fill a role.
-#[derive(Debug, thiserror::Error)]
-pub enum MissingSensor {
-    /// Its sensors lack a feature.
-    #[error("{0}")]
-    Sensor(Refusal),
-    /// A source has no feed that works.
-    #[error("{0}")]
-    Feed(String),
-}
+/// Says why the sensors lack the last feature that they were asked for, if they can tell.
+pub(crate) type Complaints<'a> = &'a dyn Fn() -> Option<String>;
 
-/// Runs a device until `stop`, or until it is given a role that it cannot fill.
+/// Runs a device until `stop`. A role that it cannot fill is reported, and stops nothing else.
 pub async fn drive(
     identity: &Identity,
     device: Device<Heap>,
@@ -50,9 +42,9 @@ pub async fn drive(
     resources: &DeviceResources,
     sensors: &mut impl Sensors,
     stop: impl Future<Output = ()>,
-) -> Result<(), MissingSensor> {
-    drive_on(Monotonic::counting_sleep(), identity, device, autosave, resources, sensors, stop)
-        .await
+) {
+    let clock = Monotonic::counting_sleep();
+    drive_on(clock, identity, device, autosave, resources, (sensors, &|| None), stop).await;
 }
 
 /// The same, on a clock that the sensors share.
@@ -62,15 +54,16 @@ pub(crate) async fn drive_on(
     mut device: Device<Heap>,
     autosave: Option<Autosave>,
     resources: &DeviceResources,
-    sensors: &mut impl Sensors,
+    (sensors, complaints): (&mut impl Sensors, Complaints<'_>),
     stop: impl Future<Output = ()>,
-) -> Result<(), MissingSensor> {
+) {
     let session =
         Session::of_device(&identity.deployment, &identity.device, device.goodbye().as_ref());
     device.assume_time(clock.now(), unix_us());
     let mut driver = Driver {
         identity,
         resources,
+        complaints,
         device,
         tasks: HostTasks::new(fastrand::u64(..), resources.cache()),
         stage_threads: StageThreads::new(resources.file.programs.clone()),
@@ -87,26 +80,23 @@ pub(crate) async fn drive_on(
         faults: Throttle::default(),
     };
     let mut stop = pin!(stop);
-    let outcome = loop {
+    loop {
         let wake_up =
             sooner(driver.tasks.poll_timeout(&driver.device), driver.capture.poll_timeout());
         tokio::select! {
-            () = &mut stop => break Ok(()),
+            () = &mut stop => break,
             incoming = driver.connection.next() => driver.handle(incoming, sensors),
             () = clock.sleep_until(wake_up) => driver.tasks.handle_timeout(&mut driver.device, clock.now(), sensors),
             (stage_id, report) = driver.stage_threads.next() => driver.handle_report(stage_id, report),
-            opened = driver.capture.opened() => if let Err(cause) = opened { break Err(MissingSensor::Feed(cause)) },
+            () = driver.capture.opened(clock) => {}
             Some(autosave) = save_due(&mut driver.autosave) => autosave.save(&driver.device),
         }
-        let worked = driver.work(sensors);
+        driver.work(sensors);
         driver.transmit();
         driver.publish_verdicts();
-        if let Err(missing) = driver.handle_events().map_err(MissingSensor::Sensor).and(worked) {
-            break Err(missing);
-        }
-    };
+        driver.handle_events();
+    }
     driver.close().await;
-    outcome
 }
 
 async fn save_due(autosave: &mut Option<Autosave>) -> Option<&mut Autosave> {
@@ -117,6 +107,7 @@ async fn save_due(autosave: &mut Option<Autosave>) -> Option<&mut Autosave> {
 struct Driver<'a> {
     identity: &'a Identity,
     resources: &'a DeviceResources,
+    complaints: Complaints<'a>,
     device: Device<Heap>,
     tasks: HostTasks,
     stage_threads: StageThreads,
@@ -198,19 +189,21 @@ impl Driver<'_> {
     }
 
     /// Keeps the sources and stages of its chains going.
-    fn work(&mut self, sensors: &mut impl Sensors) -> Result<(), MissingSensor> {
+    fn work(&mut self, sensors: &mut impl Sensors) {
         while let Some(channel) = self.tasks.poll_changed_role() {
             self.stage_threads.retain(|stage_id| stage_id.channel != channel);
-            let role = self.tasks.role(channel);
-            self.capture
-                .follow(channel, role, self.resources, sensors)
-                .map_err(MissingSensor::Feed)?;
+            self.capture.follow(self.clock.now(), channel, self.tasks.role(channel));
         }
+        self.capture.open_due(
+            self.clock.now(),
+            &self.tasks,
+            self.resources,
+            (sensors, self.complaints),
+        );
         self.capture.advance(self.clock.now(), &mut self.tasks, &mut self.device, sensors);
         while let Some((stage_id, order)) = self.tasks.poll_order() {
             self.stage_threads.take(stage_id, order);
         }
-        Ok(())
     }
 
     fn follow_neighbours(&mut self) {
@@ -264,7 +257,7 @@ impl Driver<'_> {
         }
     }
 
-    fn handle_events(&mut self) -> Result<(), Refusal> {
+    fn handle_events(&mut self) {
         let Identity { deployment, device, .. } = self.identity;
         while let Some(event) = self.device.poll_event() {
             match event {
@@ -277,7 +270,10 @@ impl Driver<'_> {
                 Event::RoleChanged { kept, reset, .. } => info!(
                     "{device:?} has a changed role. Sites that keep what they learned: {kept}; that start afresh: {reset}"
                 ),
-                Event::Declined(refusal @ Refusal::NoSuchSensor { .. }) => return Err(refusal),
+                Event::Declined(refusal @ Refusal::NoSuchSensor { .. }) => {
+                    let cause = (self.complaints)().unwrap_or_else(|| refusal.to_string());
+                    error!("{device:?} declines its role, and waits for another: {cause}");
+                }
                 Event::Declined(refusal) => error!("{device:?} cannot take its role: {refusal}"),
                 Event::Stranger if !self.resources.file.boards.is_empty() => {
                     info!("{device:?} has no sites in {deployment:?}, and only carries its boards");
@@ -292,7 +288,6 @@ impl Driver<'_> {
                 _ => {}
             }
         }
-        Ok(())
     }
 
     async fn close(self) {

@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use fogline_core::kinds::chain::{ChainRole, MAX_PAYLOAD_BYTES, SourceRole};
-use fogline_host::wording::{listed, quoted};
+use fogline_host::wording::listed;
 
 use self::folder::FolderFeed;
 use self::rows::RowFeed;
@@ -63,7 +63,7 @@ impl Feed {
             FeedKind::Folder(folder) => FolderFeed::watch(folder).map(FeedReader::Folder),
             FeedKind::Video(video) => VideoFeed::play(video, source.max_rate).map(FeedReader::Video),
         };
-        reader.map(Self).map_err(|cause| format!("source {}: {cause}", quoted(name)))
+        reader.map(Self)
     }
 
     /// The next item, if there is one, or why one was lost. It never blocks.

@@ -183,7 +183,7 @@ fn a_recording_that_is_slow_to_open_holds_up_no_other_source() {
 }
 
 #[test]
-fn a_feed_that_cannot_open_ends_its_agent_with_the_cause() {
+fn a_feed_that_cannot_open_is_named_on_both_sides_and_tried_again() {
     let chains = ChainDeployment::new(
         "[tasks.watch]
         kind = 'chain'
@@ -191,9 +191,38 @@ fn a_feed_that_cannot_open_ends_its_agent_with_the_cause() {
         sources.door = {}
         stages = [{ name = 'changed', change = true }]",
     );
-    let (_gateway, mut door) =
-        (chains.gateway(), chains.agent("door", "sources.door.folder = 'no'"));
-    assert_eq!(door.wait().code(), Some(2));
+    let (decisions, gateway) = (chains.decisions("watch"), chains.gateway());
+    let door = chains.agent("door", "sources.door = { folder = 'late', existing = true }");
     let line = door.wait_for_line(r#"source "door": cannot read the folder"#);
     assert_eq!(line.matches("source").count(), 1, "{line}");
+    gateway.wait_for_line(r#"source "door" has no decision: cannot read the folder"#);
+
+    chains.pictures("late", [grey(0)]);
+    let decision = decisions.json_until("the picture", |it| it["outcome"] != "failed");
+    assert_eq!(decision["outcome"], "passed");
+}
+
+#[test]
+fn a_misspelt_feature_fails_only_its_source_until_a_reload_puts_it_right() {
+    let chains = ChainDeployment::new(&format!(
+        "{BYSTANDER}
+        deadline = '1m'
+        sources.door = {{ rate = 20, device = 'camera' }}
+        stages = [{{ feature = 'x', name = 'mine' }}]"
+    ));
+    let (decisions, gateway) = (chains.decisions("watch"), chains.gateway());
+    let file = chains.rows("meter", &[1.0]) + &chains.rows("door", &[1.0]);
+    let (mut camera, _worker) = (chains.agent("camera", &file), chains.agent("worker", ""));
+    assert_eq!(decisions.next_json()["outcome"], "passed");
+
+    chains.edit("{ feature = 'x'", "{ feature = 'xx'");
+    gateway.signal("HUP");
+    let failed = decisions.json_until("a failure", |it| it["outcome"] == "failed");
+    expect_words(failed["error"].as_str().unwrap_or_default(), &[r#"the task reads "xx""#]);
+    expect_bystander_to_go_on(&chains);
+
+    chains.edit("{ feature = 'xx'", "{ feature = 'x'");
+    gateway.signal("HUP");
+    decisions.json_until("a pass", |it| it["outcome"] == "passed");
+    camera.stop();
 }

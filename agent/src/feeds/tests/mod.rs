@@ -63,7 +63,7 @@ fn a_feed_that_cannot_fill_its_role_is_refused() {
         ("video = '.'", role(&[]), "is a folder"),
     ] {
         let cause = open(&home, keys, &role).err().unwrap();
-        assert!(cause.starts_with(r#"source "hall": "#) && cause.contains(expected), "{cause}");
+        assert!(cause.contains(expected), "{cause}");
     }
 }
 

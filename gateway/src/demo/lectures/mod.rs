@@ -61,7 +61,6 @@ pub(crate) async fn lectures(stop: impl Future<Output = ()>) -> Result<(), Failu
         }
         let outcome = tokio::select! {
             failed = client.watch(out) => failed.map_err(unwritten),
-            Some(Ok(failed)) = agents.join_next() => failed,
             () = server.run_until(stop) => Ok(()),
         };
         // Each agent must stop its ffmpeg and its programs before the folder is deleted.
@@ -106,10 +105,9 @@ async fn run_agent(
     identity: Identity,
     resources: Rc<DeviceResources>,
     mut stopped: watch::Receiver<()>,
-) -> Result<(), Failure> {
+) {
     let stop = async { _ = stopped.changed().await };
-    let driven = drive(&identity, new_device(), None, &resources, &mut NoSensors, stop).await;
-    driven.map_err(|lack| Failure::Other(lack.to_string()))
+    drive(&identity, new_device(), None, &resources, &mut NoSensors, stop).await;
 }
 
 struct NoSensors;
