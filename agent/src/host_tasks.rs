@@ -8,6 +8,7 @@ use fastrand::Rng;
 use fogline_core::kinds::chain::ChainRole;
 use fogline_core::kinds::{KindRole, Role};
 use fogline_core::model::{ModelFile, ModelTransfer};
+use fogline_core::site::TaskLink;
 use fogline_core::time::sooner;
 use fogline_core::wire::{FromGateway, decode};
 use fogline_core::{Channel, Device, Heap, Instant, Key, Sensors};
@@ -16,7 +17,7 @@ use fogline_host::stages::{StageId, StageOrder, StageReport};
 use tracing::{info, warn};
 
 use crate::chain::{ChainTask, SourceCounts};
-use crate::feeds::Captured;
+use crate::feeds::{Captured, TakenFile};
 
 /// After each `handle_*` call, drain the device, [`poll_fetch`](Self::poll_fetch) and
 /// [`poll_order`](Self::poll_order).
@@ -65,12 +66,19 @@ impl HostTasks {
         } else if let Ok(ModelTransfer::Offer { task, file }) = decode(packet) {
             self.new_tasks.entry(task.into()).and_modify(|offer| *offer = Some(file));
             self.follow_models(device, now);
-        } else if let Ok(FromGateway::Welcome { task, .. }) = decode(packet) {
+        } else if let Ok(FromGateway::Welcome { task, boot, hello_sent_at, .. }) = decode(packet) {
             if device.roles().all(|(own, _)| own != task.into()) {
                 self.new_tasks.insert(task.into(), None);
             }
+            let is_awaited = device.awaits_welcome(task, boot, hello_sent_at);
             device.handle_packet(now, channel, packet, sensors);
             self.follow_role(device, now, task.into());
+            if let Some(chain) = self.chains.get_mut(&task.into()).filter(|_| is_awaited)
+                && let Some(TaskLink { link, .. }) = device.task_link(now, task.into())
+                && link.epoch().is_some()
+            {
+                chain.handle_joined(link);
+            }
         } else {
             device.handle_packet(now, channel, packet, sensors);
         }
@@ -107,7 +115,6 @@ impl HostTasks {
             }
         }
         self.follow_models(device, now);
-        self.chains.get_mut(&channel).into_iter().for_each(ChainTask::handle_joined);
     }
 
     fn follow_models(&mut self, device: &Device<Heap>, now: Instant) {
@@ -185,6 +192,11 @@ impl HostTasks {
         self.chains.iter_mut().find_map(|(&channel, chain)| {
             chain.poll_order().map(|(stage, order)| (StageId { channel, stage }, order))
         })
+    }
+
+    /// The next file to delete, since its item has been decided.
+    pub fn poll_decided_file(&mut self) -> Option<TakenFile> {
+        self.chains.values_mut().find_map(ChainTask::poll_decided_file)
     }
 
     /// A task whose chain role is new or gone. Its earlier stages and feeds should end.

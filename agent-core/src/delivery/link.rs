@@ -171,6 +171,12 @@ impl<S: Storage> Link<S> {
         self.count_dropped(dropped);
     }
 
+    /// Empties the spool of a session that has sent nothing yet, for an owner that resends by itself.
+    pub fn clear_backlog(&mut self) {
+        debug_assert_eq!(self.spool.sent(), 0, "what has been sent has its number");
+        self.spool.pop(self.spool.len());
+    }
+
     /// Takes over the spool and counts of a link with a spool of the same size.
     pub fn inherit(&mut self, old: &mut Self) {
         old.close();

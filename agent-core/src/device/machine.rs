@@ -233,7 +233,9 @@ impl<S: Storage> Device<S> {
         }
     }
 
-    fn awaits_welcome(&self, id: TaskId, boot: u32, hello_sent_at: Instant) -> bool {
+    /// Whether a welcome would be answered, and not ignored as stale.
+    #[doc(hidden)]
+    pub fn awaits_welcome(&self, id: TaskId, boot: u32, hello_sent_at: Instant) -> bool {
         let answered = self
             .tasks
             .iter()

@@ -1,9 +1,10 @@
 //! One source's items on their own device: through its first stages, and out to the gateway.
 //!
 //! They go one at a time and in order. One that is dropped here leaves a gap in the serial
-//! numbers, which the gateway counts against the source.
+//! numbers, which the gateway counts against the source. One that has been sent is kept until the
+//! gateway has decided it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
 use fastrand::Rng;
@@ -15,11 +16,15 @@ use fogline_core::time::SECOND_US;
 use fogline_host::stages::StageInput;
 use fogline_host::wording::quoted;
 
-use crate::feeds::Captured;
+use super::held_item::HeldItem;
+use super::undecided::Undecided;
+use crate::feeds::{Captured, TakenFile};
 
 /// Of each of a source's two queues. Past either limit, the oldest item is dropped.
 const MAX_ITEMS: usize = 1_024;
 const MAX_BYTES: usize = 32 << 20;
+/// The most files that await their decisions. Past this, the oldest stays in its folder.
+const MAX_FILES: usize = 1 << 16;
 /// A key runs no further ahead of the clock, or the gateway would refuse it.
 const MAX_LEAD_US: u64 = SECOND_US;
 
@@ -30,6 +35,10 @@ pub struct SourceCounts {
     /// For their age, or from a full queue.
     pub dropped: u64,
     pub unsent: u64,
+    /// Sent, and kept until the gateway has decided them.
+    pub undecided: u64,
+    /// Sent, and no longer kept for want of room.
+    pub forgotten: u64,
 }
 
 /// The rate and thresholds that the gateway has set for a source.
@@ -39,12 +48,6 @@ pub(super) struct Tuning {
     pub thresholds: Vec<f32>,
     pub audit: f32,
     pub binding_stages: u8,
-}
-
-struct HeldItem {
-    key: Key,
-    item: ItemMessage,
-    payload: Bytes,
 }
 
 #[derive(Default)]
@@ -91,6 +94,9 @@ pub(super) struct SourceTask {
     /// The item in the source's own stages, and whether one is scoring it now.
     current: Option<(HeldItem, bool)>,
     unsent: Backlog,
+    undecided: Undecided,
+    /// The files to delete once their items are decided, by those items' numbers.
+    files: BTreeMap<u64, TakenFile>,
 }
 
 impl SourceTask {
@@ -106,6 +112,8 @@ impl SourceTask {
             unscored: Backlog::default(),
             current: None,
             unsent: Backlog::default(),
+            undecided: Undecided::default(),
+            files: BTreeMap::new(),
         }
     }
 
@@ -115,6 +123,8 @@ impl SourceTask {
             captured: self.captured,
             dropped: self.unscored.dropped + self.unsent.dropped,
             unsent: queued as u64 + u64::from(self.current.is_some()),
+            undecided: self.undecided.len() as u64,
+            forgotten: self.undecided.forgotten,
         }
     }
 
@@ -134,13 +144,20 @@ impl SourceTask {
             is_audited: self.tuning.as_ref().is_some_and(|tuning| self.rng.f32() < tuning.audit),
             ..ItemMessage::default()
         };
+        let number = self.captured;
         self.captured += 1;
         let mut payload = Bytes::new();
         match captured {
-            Ok(captured) => (item.readings, payload) = (captured.readings, captured.payload),
+            Ok(captured) => {
+                (item.readings, payload) = (captured.readings, captured.payload);
+                self.files.extend(captured.file.map(|file| (number, file)));
+                if self.files.len() > MAX_FILES {
+                    self.files.pop_first();
+                }
+            }
             Err(cause) => item.trouble = Some(StageFault::brief(cause)),
         }
-        self.unscored.push(HeldItem { key: self.last_key, item, payload });
+        self.unscored.push(HeldItem { number, key: self.last_key, item, payload });
         self.last_key
     }
 
@@ -181,7 +198,7 @@ impl SourceTask {
 
     /// Hands the waiting item to its stage, which reads the features at these places.
     pub fn start_work(&mut self, inputs: &[usize]) -> Option<(Key, StageInput)> {
-        let (HeldItem { key, item, payload }, is_being_scored) = self.current.as_mut()?;
+        let (HeldItem { key, item, payload, .. }, is_being_scored) = self.current.as_mut()?;
         *is_being_scored = true;
         let reading = |&input: &usize| item.readings.get(input).copied().unwrap_or(f32::NAN);
         let work = StageInput {
@@ -214,9 +231,41 @@ impl SourceTask {
         item.text = text.or(item.text.take());
     }
 
-    /// The next item for the gateway that can still be of use.
+    /// Has the undecided items sent again, and returns what to tell the gateway first.
+    pub fn handle_joined(&mut self) -> Up {
+        let resends_through = self.undecided.start_over();
+        Up::Keeping { source: self.role.source, run: self.run, resends_through }
+    }
+
+    /// Lets go of items that the gateway has decided, and returns the files that they came from.
+    pub fn handle_done(&mut self, run: u16, serials: &[(u32, u32)]) -> Vec<TakenFile> {
+        let mut files = Vec::new();
+        for &(first, last) in serials.iter().filter(|_| run == self.run) {
+            let (Some(first), Some(last)) = (self.number_of(first), self.number_of(last)) else {
+                continue;
+            };
+            if first <= last {
+                self.undecided.release(first..=last);
+                files
+                    .extend(self.files.extract_if(first..=last, |_, _| true).map(|(_, file)| file));
+            }
+        }
+        files
+    }
+
+    /// That of the latest item with this serial, if there has been one.
+    fn number_of(&self, serial: u32) -> Option<u64> {
+        let newest = self.captured.checked_sub(1)?;
+        newest.checked_sub((newest as u32).wrapping_sub(serial).into())
+    }
+
+    /// The next item for the gateway: one to send again, or else a new one that can still be of use.
     pub fn poll_sender(&mut self, unix_us: u64) -> Option<PayloadSender<Up, Bytes>> {
-        let HeldItem { key, item, payload } = self.unsent.pop_since(self.fresh(unix_us))?;
+        let fresh = self.fresh(unix_us);
+        let HeldItem { key, item, payload, .. } =
+            self.undecided.poll_resend(fresh).or_else(|| {
+                self.unsent.pop_since(fresh).inspect(|held| self.undecided.keep(held.clone()))
+            })?;
         Some(PayloadSender::new(item.source, key, Up::Item(item), payload))
     }
 }
@@ -233,7 +282,7 @@ mod tests {
     }
 
     fn capture(source: &mut SourceTask, unix_us: u64) -> u64 {
-        let item = Captured { readings: vec![1.0], payload: Bytes::new(), age_us: 0 };
+        let item = Captured { readings: vec![1.0], ..Captured::default() };
         source.capture(unix_us, Ok(item)).0
     }
 
@@ -249,10 +298,71 @@ mod tests {
     fn every_item_is_sent_or_counted_as_dropped_or_unsent() {
         let (mut source, later_us) = (source(), NOON_US + 100 * SECOND_US);
         (0..1_030).for_each(|_| _ = capture(&mut source, NOON_US));
-        assert_eq!(source.counts(), SourceCounts { captured: 1_030, dropped: 6, unsent: 1_024 });
+        let full =
+            SourceCounts { captured: 1_030, dropped: 6, unsent: 1_024, undecided: 0, forgotten: 0 };
+        assert_eq!(source.counts(), full);
         (0..3).for_each(|_| _ = capture(&mut source, later_us));
         assert_eq!(source.wanted_stage(later_us, &ChainRole::default()), None);
         assert!(source.poll_sender(later_us).is_some());
-        assert_eq!(source.counts(), SourceCounts { captured: 1_033, dropped: 1_030, unsent: 2 });
+        assert_eq!(
+            source.counts(),
+            SourceCounts { captured: 1_033, dropped: 1_030, unsent: 2, undecided: 1, forgotten: 0 }
+        );
+    }
+
+    /// The serials of all that it has to send.
+    fn send(source: &mut SourceTask, unix_us: u64) -> Vec<u32> {
+        source.wanted_stage(unix_us, &ChainRole { sends_payloads: true, ..ChainRole::default() });
+        let serial = |sender: PayloadSender<Up, Bytes>| match sender.message {
+            Up::Item(item) => item.serial,
+            other => panic!("{other:?}"),
+        };
+        std::iter::from_fn(|| source.poll_sender(unix_us)).map(serial).collect()
+    }
+
+    #[test]
+    fn a_new_session_gets_the_undecided_items_first_and_stale_ones_only_once() {
+        let (mut source, later_us) = (source(), NOON_US + 100 * SECOND_US);
+        (0..6).for_each(|_| _ = capture(&mut source, NOON_US));
+        assert_eq!(send(&mut source, NOON_US), [0, 1, 2, 3, 4, 5]);
+        let run = source.run;
+        source.handle_done(run, &[(0, 1), (3, 3), (5, 4), (2, 99)]);
+        source.handle_done(run - 1, &[(0, 5)]);
+        capture(&mut source, NOON_US);
+        assert_eq!(
+            source.handle_joined(),
+            Up::Keeping { source: 0, run, resends_through: Some(5) }
+        );
+        assert_eq!(send(&mut source, NOON_US), [2, 4, 5, 6]);
+        source.handle_joined();
+        assert_eq!(send(&mut source, later_us), [2, 4, 5, 6]);
+        assert_eq!(source.handle_joined(), Up::Keeping { source: 0, run, resends_through: None });
+    }
+
+    #[test]
+    fn items_are_let_go_across_a_wrap_of_their_serials() {
+        let mut source = SourceTask { captured: u64::from(u32::MAX), ..source() };
+        (0..3).for_each(|_| _ = capture(&mut source, NOON_US));
+        assert_eq!(send(&mut source, NOON_US), [u32::MAX, 0, 1]);
+        source.handle_done(source.run, &[(0, 0), (u32::MAX, u32::MAX)]);
+        source.handle_joined();
+        assert_eq!(send(&mut source, NOON_US), [1]);
+    }
+
+    #[test]
+    fn the_oldest_undecided_items_are_forgotten_and_counted_past_either_limit() {
+        for (payload_bytes, count, kept) in [(8 << 20, 6, 4), (0, 8_200, 8_192)] {
+            let (mut source, payload) = (source(), Bytes::from(vec![0; payload_bytes]));
+            for _ in 0..count {
+                source.capture(
+                    NOON_US,
+                    Ok(Captured { payload: payload.clone(), ..Captured::default() }),
+                );
+                send(&mut source, NOON_US);
+            }
+            assert_eq!(source.counts().forgotten, u64::from(count - kept));
+            source.handle_joined();
+            assert_eq!(send(&mut source, NOON_US), Vec::from_iter(count - kept..count));
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use fastrand::Rng;
-use fogline_core::delivery::Delivery;
+use fogline_core::delivery::{Delivery, Link};
 use fogline_core::kinds::chain::{
     ChainRole, Down, Job, PayloadAssembler, PayloadSender, Scored, StageFault, Up,
 };
@@ -17,7 +17,7 @@ use fogline_host::models::Models;
 use fogline_host::stages::{StageInput, StageOrder, StageReport, StageSetup};
 
 use super::source::{SourceCounts, SourceTask, Tuning};
-use crate::feeds::Captured;
+use crate::feeds::{Captured, TakenFile};
 
 /// The gateway sends one job at a time, so more come only from sessions that have ended.
 const MAX_OPEN_JOBS: u8 = 4;
@@ -40,6 +40,7 @@ pub(crate) struct ChainTask {
     /// They are short, and go ahead of any payload.
     answers: VecDeque<(Key, Up)>,
     orders: VecDeque<(u8, StageOrder)>,
+    decided_files: VecDeque<TakenFile>,
 }
 
 impl ChainTask {
@@ -65,6 +66,7 @@ impl ChainTask {
             last_sender: 0,
             answers: VecDeque::new(),
             orders: VecDeque::new(),
+            decided_files: VecDeque::new(),
         }
     }
 
@@ -92,7 +94,11 @@ impl ChainTask {
     }
 
     /// A session has begun, with a gateway that may know nothing of this device.
-    pub fn handle_joined(&mut self) {
+    pub fn handle_joined(&mut self, link: &mut Link<Heap>) {
+        // Items must come in order, and the spool lacks the older ones that are undecided.
+        link.clear_backlog();
+        self.leaving = None;
+        self.answers.extend(self.sources.iter_mut().map(|source| (Key(0), source.handle_joined())));
         for WorkerStage { setup, .. } in &self.workers {
             self.answers.extend(fitness_of(setup));
         }
@@ -122,6 +128,11 @@ impl ChainTask {
                 let source = source.ok_or(Unreadable::Malformed)?;
                 let rate = rate.min(source.role.max_rate);
                 source.tuning = Some(Tuning { rate, thresholds, audit, binding_stages });
+            }
+            Ok(Down::Done { source, run, serials }) => {
+                let files =
+                    self.source(source).ok_or(Unreadable::Malformed)?.handle_done(run, &serials);
+                self.decided_files.extend(files);
             }
         }
         Ok(())
@@ -233,6 +244,10 @@ impl ChainTask {
 
     pub fn poll_order(&mut self) -> Option<(u8, StageOrder)> {
         self.orders.pop_front()
+    }
+
+    pub fn poll_decided_file(&mut self) -> Option<TakenFile> {
+        self.decided_files.pop_front()
     }
 
     pub fn poll_timeout(&self) -> Option<Instant> {

@@ -175,7 +175,7 @@ impl PacedSource {
             CaptureInput::Sensors(ids) => {
                 let key = Key(slot_at(unix_us, self.role.rate));
                 let readings = ids.iter().map(|id| sensors.read(*id, key).into()).collect();
-                Some(Ok(Captured { readings, payload: bytes::Bytes::new(), age_us: 0 }))
+                Some(Ok(Captured { readings, ..Captured::default() }))
             }
         }
     }

@@ -204,6 +204,9 @@ impl Driver<'_> {
         while let Some((stage_id, order)) = self.tasks.poll_order() {
             self.stage_threads.take(stage_id, order);
         }
+        while let Some(file) = self.tasks.poll_decided_file() {
+            file.delete();
+        }
     }
 
     fn follow_neighbours(&mut self) {
@@ -295,9 +298,10 @@ impl Driver<'_> {
         if let Some(autosave) = self.autosave {
             autosave.close(&self.device).await;
         }
-        for (source, SourceCounts { captured, dropped, unsent }) in self.tasks.source_counts() {
+        for (source, counts) in self.tasks.source_counts() {
+            let SourceCounts { captured, dropped, unsent, undecided, forgotten } = counts;
             info!(
-                "stopping. Items captured by source {source:?}: {captured}; dropped: {dropped}; unsent: {unsent}"
+                "stopping. Items captured by source {source:?}: {captured}; dropped: {dropped}; unsent: {unsent}; undecided: {undecided}; forgotten: {forgotten}"
             );
         }
         for (ReadingCounts { produced, held_back, dropped, .. }, spooled) in self.device.counts() {

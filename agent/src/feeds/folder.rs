@@ -19,6 +19,7 @@ use fogline_host::stages::is_cut_short;
 use fogline_host::time::unix_us;
 use tracing::warn;
 
+use super::deletion::Deleter;
 use super::seen::{FileVersion, Seen};
 use super::settings::FolderSettings;
 use super::{FeedFrame, too_long};
@@ -52,7 +53,9 @@ impl FolderFeed {
         // Without a buffer, the thread reads one file ahead and knows when it has been taken.
         let (sender, frames) = mpsc::sync_channel(0);
         let (running, stopped) = mpsc::channel();
+        let no_thread = |error| format!("cannot start a thread: {error}");
         let watcher = FolderWatcher {
+            deleter: settings.deletes.then(Deleter::start).transpose().map_err(no_thread)?,
             settings: settings.clone(),
             sender,
             seen,
@@ -64,7 +67,7 @@ impl FolderFeed {
         thread::Builder::new()
             .name("folder".to_owned())
             .spawn(move || watcher.run(&stopped))
-            .map_err(|error| format!("cannot start a thread: {error}"))?;
+            .map_err(no_thread)?;
         Ok(Self { frames, _running: running })
     }
 
@@ -111,6 +114,7 @@ struct FolderWatcher {
     settings: FolderSettings,
     sender: SyncSender<Result<FeedFrame, String>>,
     seen: Seen,
+    deleter: Option<Deleter>,
     /// The last listing's new files, each with when it was found to be unfinished, if it was.
     waiting: HashMap<u64, Option<Instant>>,
     /// When the last of the files arrived that were there at the start.
@@ -141,6 +145,7 @@ impl FolderWatcher {
 
     /// The first to have arrived, in the order in which they were written.
     fn new_files(&mut self) -> Vec<Listed> {
+        self.deleter.iter().flat_map(Deleter::deleted).for_each(|file| self.seen.remove(file));
         let mut first = BinaryHeap::new();
         let listing = list(&self.settings.path, |file| {
             if !self.seen.contains(file.version) {
@@ -186,13 +191,13 @@ impl FolderWatcher {
                 Ok(Some(bytes)) => Err(format!("is cut short, after {} bytes", bytes.len())),
                 Err(cause) => Err(cause),
             };
-            let may_delete = self.settings.deletes && outcome.is_ok();
-            let frame = outcome
-                .map(|bytes| FeedFrame { payload: bytes.into(), captured: self.captured(&file) });
+            let frame = outcome.map(|bytes| FeedFrame {
+                payload: bytes.into(),
+                captured: self.captured(&file),
+                file: self.deleter.as_ref().map(|it| it.taken(path.clone(), file.version)),
+            });
             self.sender.send(frame.map_err(|cause| format!("{} {cause}", path.display()))).ok()?;
-            if !(may_delete && self.delete(&path, &file)) {
-                self.seen.insert(file.version);
-            }
+            self.seen.insert(file.version);
         }
         Some(())
     }
@@ -206,17 +211,6 @@ impl FolderWatcher {
         let age = Duration::from_micros(unix_us().saturating_sub(arrived_us.max(0) as u64));
         Instant::now().checked_sub(age).max(Some(self.last_idle))
     }
-
-    fn delete(&mut self, path: &Path, file: &Listed) -> bool {
-        is_unchanged(path, file)
-            && fs::remove_file(path)
-                .inspect_err(|error| {
-                    if self.throttle.admit().is_some() {
-                        warn!("cannot delete {}: {error}", path.display());
-                    }
-                })
-                .is_ok()
-    }
 }
 
 /// `None` if the file has been written to since it was listed. The error is the text after its path.
@@ -226,15 +220,10 @@ fn read(path: &Path, file: &Listed) -> Result<Option<Vec<u8>>, String> {
     }
     let mut bytes = Vec::with_capacity(file.bytes as usize);
     match File::open(path).and_then(|opened| opened.take(file.bytes).read_to_end(&mut bytes)) {
-        Ok(_) => Ok(is_unchanged(path, file).then_some(bytes)),
+        Ok(_) => Ok(file.version.is_at(path).then_some(bytes)),
         Err(error) if error.kind() == ErrorKind::NotFound => {
             Err("was removed before its turn".to_owned())
         }
         Err(error) => Err(format!("cannot be read: {error}")),
     }
-}
-
-fn is_unchanged(path: &Path, file: &Listed) -> bool {
-    fs::symlink_metadata(path)
-        .is_ok_and(|now| FileVersion::of(&file.name, &now).fingerprint == file.version.fingerprint)
 }

@@ -1,5 +1,6 @@
 //! Where a source's items come from: a recording, a folder of pictures, or a video.
 
+mod deletion;
 mod ffmpeg;
 mod folder;
 mod rows;
@@ -16,6 +17,7 @@ use bytes::Bytes;
 use fogline_core::kinds::chain::{ChainRole, MAX_PAYLOAD_BYTES, SourceRole};
 use fogline_host::wording::listed;
 
+pub use self::deletion::TakenFile;
 use self::folder::FolderFeed;
 use self::rows::RowFeed;
 use self::settings::FeedKind;
@@ -31,6 +33,8 @@ pub struct Captured {
     pub payload: Bytes,
     /// How long ago it was captured.
     pub age_us: u64,
+    /// The file to delete once the item is decided.
+    pub file: Option<TakenFile>,
 }
 
 /// One source's supply of items.
@@ -78,7 +82,8 @@ impl Feed {
             FeedReader::Folder(folder) => folder.take(),
             FeedReader::Video(video) => video.take(),
         };
-        Some(frame?.map(|FeedFrame { payload, captured }| Captured {
+        Some(frame?.map(|FeedFrame { payload, captured, file }| Captured {
+            file,
             readings: Vec::new(),
             payload,
             age_us: captured.map_or(0, |captured| captured.elapsed().as_micros() as u64),
@@ -91,6 +96,7 @@ struct FeedFrame {
     payload: Bytes,
     /// `None` for one that counts as captured when it is taken.
     captured: Option<Instant>,
+    file: Option<TakenFile>,
 }
 
 fn too_long(bytes: u64) -> String {

@@ -8,6 +8,7 @@ use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 /// One version of one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +29,12 @@ impl FileVersion {
             fingerprint: BuildHasherDefault::<DefaultHasher>::new().hash_one(marks),
         }
     }
+
+    /// Whether the file at a path is still this version.
+    pub fn is_at(self, path: &Path) -> bool {
+        let now = path.file_name().zip(path.symlink_metadata().ok());
+        now.is_some_and(|(name, file)| Self::of(name, &file).fingerprint == self.fingerprint)
+    }
 }
 
 #[derive(Default)]
@@ -43,6 +50,12 @@ impl Seen {
     pub fn contains(&self, file: FileVersion) -> bool {
         Some(file.arrived_us) <= self.forgotten_until_us
             || self.fingerprints.contains(&file.fingerprint)
+    }
+
+    /// Forgets a file that is gone, so that one just like it is new.
+    pub fn remove(&mut self, file: FileVersion) {
+        self.fingerprints.remove(&file.fingerprint);
+        self.by_arrival.remove(&file);
     }
 
     pub fn insert(&mut self, file: FileVersion) {

@@ -164,7 +164,8 @@ impl VideoDecoder {
                 .map_err(|Garbled| "ffmpeg wrote something other than frames")?
             {
                 last_frame = Some(Instant::now());
-                let frame = frame.map(|payload| FeedFrame { payload, captured: last_frame });
+                let frame =
+                    frame.map(|payload| FeedFrame { payload, captured: last_frame, file: None });
                 *self.newest.lock().unwrap_or_else(PoisonError::into_inner) = Some(frame);
             }
             // A recording of a screen has no frames while nothing moves.

@@ -24,7 +24,7 @@ pub const TASK: &str = concat!(
 
 pub fn item(tick: u64) -> Captured {
     let readings = [5, 7].map(|cycle| (tick % cycle) as f32 / 4.0).into();
-    Captured { readings, payload: b"a frame"[..].into(), age_us: 0 }
+    Captured { readings, payload: b"a frame"[..].into(), age_us: 0, file: None }
 }
 
 /// It passes text on, and fails on some items in each way.

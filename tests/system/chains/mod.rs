@@ -6,5 +6,6 @@ mod examples;
 mod faults;
 mod frames;
 mod overload;
+mod restarts;
 mod stops;
 mod workers;

@@ -49,6 +49,19 @@ pub enum Up {
         #[n(1)]
         trouble: Option<String>,
     },
+    /// A source keeps its items until they are [done](Down::Done). It says so first in each session.
+    #[n(34)]
+    Keeping {
+        /// The source.
+        #[n(0)]
+        source: u16,
+        /// That of its items.
+        #[n(1)]
+        run: u16,
+        /// The serial of the last item that it is about to send again, if there is any.
+        #[n(2)]
+        resends_through: Option<u32>,
+    },
 }
 
 /// From the gateway to a source or a worker.
@@ -76,6 +89,19 @@ pub enum Down {
         /// How many of the first stages stop an audited item too.
         #[n(4)]
         binding_stages: u8,
+    },
+    /// Items have their decisions, so their source need [keep](Up::Keeping) them no longer.
+    #[n(35)]
+    Done {
+        /// Their source.
+        #[n(0)]
+        source: u16,
+        /// Their run.
+        #[n(1)]
+        run: u16,
+        /// The first and the last of each stretch of their serials.
+        #[n(2)]
+        serials: Vec<(u32, u32)>,
     },
 }
 

@@ -43,6 +43,7 @@ pub fn up() -> Vec<Row<Up>> {
         |(source, score, text)| Up::Scored { source, stage: 2, scored: Scored { score, text } };
     let failed =
         |(source, cause)| Up::Failed { source, stage: 2, fault: StageFault::of_worker(cause) };
+    let keeping = |(run, resends_through)| Up::Keeping { source: 1, run, resends_through };
     let fitness = |(stage, trouble)| Up::Fitness { stage, trouble };
     table! {
         Up::Item(_) => item((3, vec![0.5], Some(0), Some("a".into()))),
@@ -54,6 +55,8 @@ pub fn up() -> Vec<Row<Up>> {
             (any::<u16>(), name()).prop_map(failed);
         Up::Fitness { .. } => fitness((2, Some("a".into()))), "83 1819 02 6161",
             (any::<u8>(), text()).prop_map(fitness);
+        Up::Keeping { .. } => keeping((2, Some(3))), "84 1822 01 02 03",
+            any::<(u16, Option<u32>)>().prop_map(keeping);
     }
 }
 
@@ -61,6 +64,7 @@ pub fn down() -> Vec<Row<Down>> {
     let job = |(source, readings, text)| {
         Down::Job(Job { source, stage: 2, readings, payload_bytes: 5, text })
     };
+    let done = |(run, stretch)| Down::Done { source: 1, run, serials: vec![stretch] };
     let tune = |(source, rate, thresholds)| Down::Tune {
         source,
         rate,
@@ -74,6 +78,8 @@ pub fn down() -> Vec<Row<Down>> {
         Down::Tune { .. } => tune((1, 2.0, vec![0.5])),
             "86 181b 01 fb4000000000000000 81fa3f000000 fa3e800000 01",
             (any::<u16>(), 0.0..9.0, numbers()).prop_map(tune);
+        Down::Done { .. } => done((2, (3, 5))), "84 1823 01 02 81 820305",
+            any::<(u16, (u32, u32))>().prop_map(done);
     }
 }
 

@@ -127,6 +127,7 @@ fn the_messages_of_a_chain_have_their_bytes_without_their_optional_fields() {
     let scored = Scored { score: 0.5, text: None };
     assert_bytes(Up::Scored { source: 1, stage: 2, scored }, "84 17 01 02 81 fa3f000000");
     assert_bytes(Up::Fitness { stage: 2, trouble: None }, "82 1819 02");
+    assert_bytes(Up::Keeping { source: 1, run: 2, resends_through: None }, "83 1822 01 02");
     assert_bytes(Down::Job(Job::default()), "82 181a 84 00 00 80 00");
     assert_bytes(ChainRole::default(), "89 60 80 80 80 00 80 f6 f4 f4");
     let file = format!("82 5820 {} 00", "00".repeat(32));

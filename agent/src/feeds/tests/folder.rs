@@ -64,7 +64,7 @@ fn a_half_written_picture_waits_for_its_end_and_holds_up_no_other() {
 }
 
 #[test]
-fn only_a_picture_that_has_been_taken_is_deleted() {
+fn only_a_picture_that_has_been_decided_is_deleted() {
     let home = tempdir().unwrap();
     File::create(home.path().join("a.png")).unwrap().set_len(9 << 20).unwrap();
     put(&home, "b.png", 1);
@@ -76,12 +76,35 @@ fn only_a_picture_that_has_been_taken_is_deleted() {
             .unwrap_err()
             .contains("a.png has 9437184 bytes, and an item's limit is 8 MiB")
     );
-    assert_eq!(next(&mut feed).unwrap().age_us, 0);
+    let decided = next(&mut feed).unwrap();
+    assert_eq!((decided.age_us, next_width(&mut feed)), (0, 2));
+    assert!(home.path().join("b.png").exists());
+    decided.file.unwrap().delete();
     wait_for("the deletion", || (!home.path().join("b.png").exists()).then_some(()));
     drop(feed);
     let mut feed = open(&home, keys, &role(&[])).unwrap();
     assert!(next(&mut feed).is_err());
     assert_eq!(next_width(&mut feed), 2);
+}
+
+#[test]
+fn a_picture_that_is_rewritten_before_its_decision_stays_and_one_that_is_put_back_is_new() {
+    let home = tempdir().unwrap();
+    let mut feed = open(&home, "folder = '.', delete = true", &role(&[])).unwrap();
+    put(&home, "a.png", 1);
+    let rewritten = next(&mut feed).unwrap();
+    put(&home, "a.png", 2);
+    assert_eq!(next_width(&mut feed), 2);
+    put(&home, "original", 3);
+    let put_back =
+        || fs::hard_link(home.path().join("original"), home.path().join("b.png")).unwrap();
+    put_back();
+    // Files are deleted in this order.
+    [rewritten, next(&mut feed).unwrap()].into_iter().for_each(|it| it.file.unwrap().delete());
+    wait_for("the deletion", || (!home.path().join("b.png").exists()).then_some(()));
+    assert!(home.path().join("a.png").exists());
+    put_back();
+    assert_eq!(next_width(&mut feed), 3);
 }
 
 #[test]

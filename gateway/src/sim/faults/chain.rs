@@ -1,5 +1,5 @@
 //! A chain under seeded faults: a bad network, workers that die or freeze, sources that restart,
-//! a date that jumps, and a gateway that loses its power.
+//! a date that jumps, and a gateway that is restarted or loses its power.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -34,10 +34,11 @@ pub(super) struct ChainTrial {
     sensors: RowSensors,
     disk: Disk,
     rng: Rng,
-    /// Whether only the network and one worker at a time fail, which must cost no item.
+    /// Whether only the network and one worker at a time fail, and the gateway stops only cleanly.
+    /// That must cost no item.
     is_gentle: bool,
     captured: [Vec<Key>; 2],
-    /// By this run of the gateway. The next may decide again what this one had not stored.
+    /// Since the last power cut, after which the gateway may decide again what it had not stored.
     decided: BTreeMap<(String, Key), ItemOutcome>,
     labelled: BTreeSet<(usize, Key)>,
     acknowledged: u64,
@@ -108,7 +109,7 @@ impl ChainTrial {
         let payload =
             [format!("P5 {side} {side} 255\n").into_bytes(), vec![9; side * side]].concat();
         let readings = vec![self.rng.f32(), self.rng.f32()];
-        let captured = Captured { readings, payload: payload.into(), age_us: 0 };
+        let captured = Captured { readings, payload: payload.into(), age_us: 0, file: None };
         self.captured[source].extend(self.world.capture(0, source, captured));
         if let Some(&key) = self.rng.choice(self.captured[source].iter().rev().take(20)) {
             self.labelled.insert((source, key));
@@ -151,13 +152,14 @@ impl ChainTrial {
         let (worker, source) = (WORKERS[self.rng.usize(..2)], SOURCES[self.rng.usize(..2)]);
         let (worker, source) = (self.place(worker), self.place(source));
         self.world.network.is_cut.fill(false);
-        match self.rng.u8(..if self.is_gentle { 4 } else { 7 }) {
+        match self.rng.u8(..if self.is_gentle { 5 } else { 8 }) {
             0 => self.restart(worker),
             1 => self.world.network.is_cut[worker] = true,
             2 => self.world.network.is_cut[source] = true,
             3 => {}
-            4 => self.restart(source),
-            5 => self.world.set_clock(
+            4 => self.stop_and_start_gateway(),
+            5 => self.restart(source),
+            6 => self.world.set_clock(
                 self.world.now.unix_us + self.rng.u64(..20 * SECOND_US) - 10 * SECOND_US,
             ),
             _ => self.cut_power(),
@@ -176,7 +178,18 @@ impl ChainTrial {
         world.connect_device(place);
     }
 
+    fn stop_and_start_gateway(&mut self) {
+        let batch = self.world.gateway.poll_last_write(self.world.now).unwrap();
+        self.disk.write(&batch, disk::WriteResult::Written).unwrap();
+        self.start_gateway();
+    }
+
     fn cut_power(&mut self) {
+        self.start_gateway();
+        self.decided.clear();
+    }
+
+    fn start_gateway(&mut self) {
         let world = &mut self.world;
         world.stages.remove_host(None);
         world.gateway = Gateway::new(&self.deployment, 0, self.rng.u16(..));
@@ -188,7 +201,6 @@ impl ChainTrial {
             world.gateway.labels_learned(0) >= self.acknowledged,
             "an acknowledged label is lost"
         );
-        self.decided.clear();
     }
 
     fn lift_faults(&mut self) {

@@ -22,7 +22,7 @@ fn offer<const N: usize>(book: &mut ItemHistory, items: [(u64, u32); N]) -> [boo
         let is_new = !book.has_had(Key(key), RUN, serial);
         if is_new {
             book.enter(Key(key), HistoryEntry::Came { run: RUN, serial }, rules()).unwrap();
-            book.abandon_open(rules());
+            book.enter(Key(key), HistoryEntry::Left(Default::default()), rules()).unwrap();
             book.counts.lost -= 1;
         }
         is_new

@@ -118,8 +118,12 @@ impl Rig {
     /// Has a chain's source capture an item, and waits for its decision.
     pub fn capture(&mut self, source: usize, readings: &[f32]) -> Key {
         self.run_until(self.world.now.unix_us + 500_000);
-        let captured =
-            Captured { readings: readings.into(), payload: Default::default(), age_us: 0 };
+        let captured = Captured {
+            readings: readings.into(),
+            payload: Default::default(),
+            age_us: 0,
+            file: None,
+        };
         let key = self.world.capture(0, source, captured).expect("a source at work");
         self.run_until(self.world.now.unix_us + 500_000);
         key

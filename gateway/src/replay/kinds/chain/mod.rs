@@ -175,7 +175,7 @@ impl KindReplay for ChainReplay {
             world.stages.runs = Some((Key(world.now.unix_us), vec![0; self.settings.stages.len()]));
         }
         let readings = readings.into_iter().map(f32::from).collect();
-        let captured = Captured { readings, payload: item.payload, age_us: 0 };
+        let captured = Captured { readings, payload: item.payload, age_us: 0, file: None };
         let key = world.capture(0, source, captured).unwrap_or(Key(world.now.unix_us));
         *rows += 1;
         let label = truth(&labels);

@@ -34,6 +34,7 @@ impl ChainEngine {
         }
         (0..self.workers.stages.len()).for_each(|stage| self.assign(stage, now_us, context));
         self.send_tunings(context);
+        self.send_done(context);
         self.send_payloads(context);
     }
 
@@ -225,7 +226,8 @@ impl ChainEngine {
                 Some(job) => job.item.as_ref().map(|_| job.overdue_us),
                 None => Some(worker.backoff_until_us).filter(|until_us| *until_us > now_us),
             });
-        expiries.chain(replicas).chain(self.slots_us().map(|(_, slot_us)| slot_us)).min()
+        let slots = self.slots_us().map(|(_, slot_us)| slot_us);
+        expiries.chain(replicas).chain(slots).chain(self.next_done_us()).min()
     }
 }
 

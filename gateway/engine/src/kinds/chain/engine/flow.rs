@@ -38,16 +38,13 @@ impl ChainEngine {
             return Err(Rejection::Malformed);
         } else if key.0 > now.unix_us + CLOCK_ERROR_US {
             return Err(Rejection::Future);
-        } else if self.histories[source].has_had(key, sent.run, sent.serial) {
+        }
+        let is_taken = self.register(source, key, &sent, context);
+        self.follow_resending(source, sent.serial, context);
+        if !is_taken {
             return Err(Rejection::Duplicate);
         }
         let (now_us, age_us) = (now.instant.as_micros(), now.unix_us.saturating_sub(key.0));
-        let (run, serial) = (sent.run, sent.serial);
-        let most_since_start = self.settings.sources[source].max_rate * seconds(now_us) + 1.0;
-        if self.histories[source].is_blank() && f64::from(serial) > most_since_start {
-            self.enter(source, key, HistoryEntry::Resumed { run, serial }, context);
-        }
-        self.enter(source, key, HistoryEntry::Came { run, serial }, context);
         let (trouble, is_whole) = (sent.trouble.take(), payload.is_some());
         let item = Item {
             source,
@@ -79,6 +76,40 @@ impl ChainEngine {
         Ok(())
     }
 
+    /// Enters an item in its source's history, and returns whether the chain is to take it.
+    fn register(
+        &mut self,
+        source: usize,
+        key: Key,
+        sent: &ItemMessage,
+        context: &mut Context<'_>,
+    ) -> bool {
+        let (history, kept) = (&self.histories[source], &mut self.kept[source]);
+        let (run, serial, now_us) = (sent.run, sent.serial, context.now.instant.as_micros());
+        if kept.interrupted.remove(&key) {
+            kept.watch(key, sent);
+            return true;
+        }
+        if history.has_had(key, run, serial) || kept.is_resent(sent) && history.is_past(run, serial)
+        {
+            // Word of its decision may have been lost with the last session.
+            if let Some(outcome) = history.outcome(key) {
+                kept.watch(key, sent);
+                self.note_done(source, key, outcome, now_us);
+            }
+            return false;
+        }
+        kept.watch(key, sent);
+        let most_since_start = self.settings.sources[source].max_rate * seconds(now_us) + 1.0;
+        if history.is_blank() && f64::from(serial) > most_since_start {
+            self.enter(source, key, HistoryEntry::Resumed { run, serial }, context);
+        }
+        // Items come in order, so no earlier one will come again.
+        self.lose_interrupted(source, context);
+        self.enter(source, key, HistoryEntry::Came { run, serial }, context);
+        true
+    }
+
     /// Whether a device that follows its role could have sent an item.
     fn could_be(&self, item: &ItemMessage) -> bool {
         let (scored, on_source) = (item.scores.len(), self.settings.stages_on_source());
@@ -101,6 +132,7 @@ impl ChainEngine {
         if !settings.stages[stage..].iter().any(|later| later.needs_payload) {
             item.payload = bytes::Bytes::new();
         }
+        let was_decided = item.outcome.is_some();
         if item.stopped_at.is_some() {
             self.decide(&mut item, ItemOutcome::Rejected, None, context);
         } else if is_through && item.scores.last().is_some_and(|score| score.is_nan()) {
@@ -112,8 +144,12 @@ impl ChainEngine {
         if is_through || item.outcome.is_some() && !is_audit {
             return self.close(item, context);
         }
-        if item.outcome.is_none() {
-            self.planner.meter.count(context.now.instant.as_micros(), item.source, stage);
+        match item.outcome {
+            None => self.planner.meter.count(context.now.instant.as_micros(), item.source, stage),
+            Some(_) if was_decided => {}
+            Some(outcome) => {
+                self.enter(item.source, item.key, HistoryEntry::Audited(outcome), context)
+            }
         }
         let needs_turn = is_first && item.outcome.is_none() && self.planner.timetable.is_some();
         self.enqueue(
@@ -252,6 +288,7 @@ impl ChainEngine {
             outcome.has_passed().is_some() && context.now.instant.as_micros() > item.due_us;
         let outcome = *item.outcome.insert(if is_late { ItemOutcome::Late } else { outcome });
         self.planner.note_decision(item.source, outcome);
+        self.note_done(item.source, item.key, outcome, context.now.instant.as_micros());
         let source = self.settings.sources[item.source].name.clone();
         match (&error, outcome.has_passed()) {
             (Some(cause), _) => {

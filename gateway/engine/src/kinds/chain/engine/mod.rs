@@ -3,6 +3,7 @@
 mod dispatch;
 mod flow;
 mod inspect;
+mod kept;
 mod stored;
 
 use std::collections::VecDeque;
@@ -17,6 +18,7 @@ use fogline_core::{Instant, Key, RestoreError};
 use fogline_host::models::Models;
 use fogline_host::stages::{StageOrder, StageReport, StageSetup};
 
+use self::kept::KeptItems;
 use super::items::{HistoryEntry, HistoryLimits, ItemHistory, LabelTarget};
 use super::planner::Planner;
 use super::settings::{ChainSettings, Placement};
@@ -54,6 +56,8 @@ pub(crate) struct ChainEngine {
     /// By source.
     pub(super) tunings: Vec<SentTuning>,
     pub(super) has_unsent_tunings: bool,
+    /// By source.
+    kept: Vec<KeptItems>,
     /// The stages that run at the gateway, and what they are to do.
     gateway_stages: Vec<StageSetup>,
     pub(super) orders: VecDeque<(u8, StageOrder)>,
@@ -87,6 +91,7 @@ impl ChainEngine {
                 .map(|source| SentTuning { member: member(&source.device), tune: None })
                 .collect(),
             has_unsent_tunings: true,
+            kept: settings.sources.iter().map(|_| KeptItems::default()).collect(),
             gateway_stages: at_gateway
                 .map(|stage| StageSetup::new(stage.role.clone(), Arc::clone(&source_names)))
                 .collect(),
@@ -104,7 +109,7 @@ impl ChainEngine {
             histories.iter().cloned().zip(&old.sources).enumerate()
         {
             let Ok(place) = self.settings.source(&source.name) else { continue };
-            history.abandon_open(HistoryLimits::of(old));
+            history.interrupt(HistoryLimits::of(old));
             if !self.settings.scores_like(place, old, before) {
                 resets.push(source.name.as_str());
                 history = history.without_scores();
@@ -148,7 +153,9 @@ impl ChainSettings {
 
 impl TaskEngine for ChainEngine {
     fn handle_restart(&mut self) {
-        self.histories.iter_mut().for_each(|history| history.abandon_open(self.limits));
+        for (history, kept) in self.histories.iter_mut().zip(&mut self.kept) {
+            kept.interrupted = history.interrupt(self.limits);
+        }
     }
 
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {
@@ -177,6 +184,9 @@ impl TaskEngine for ChainEngine {
             }
             Ok(Up::Fitness { stage, trouble }) => {
                 self.handle_fitness(sender, stage.into(), trouble, context)
+            }
+            Ok(Up::Keeping { source, run, resends_through }) => {
+                self.handle_keeping(member, (source.into(), run), resends_through, context)
             }
             Err(Unreadable::UnknownTag) => {
                 Ok(self.payloads[member].arriving.handle_piece(key, message)?)

@@ -4,7 +4,7 @@
 //! It changes only by [`HistoryEntry`]s and labels, which are stored. Queues and payloads never
 //! are.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 
 use fogline_core::Key;
@@ -46,6 +46,9 @@ pub enum HistoryEntry {
         #[n(1)]
         serial: u32,
     },
+    /// The item has its decision, and goes on as an audit.
+    #[n(3)]
+    Audited(#[n(0)] ItemOutcome),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
@@ -114,6 +117,8 @@ pub struct ItemHistory {
     pub(super) run: u16,
     pub(super) next_serial: u32,
     pub recent: BTreeMap<Key, ItemRecord>,
+    /// The decisions of those that are still in the chain, as audits.
+    pub(super) audits: BTreeMap<Key, ItemOutcome>,
     /// Labels for items that have yet to come, by subject.
     pub(super) early: BTreeMap<u8, MarkRuns>,
     /// Items with the task's label, and those with some stage's. They outlast `recent`, since
@@ -152,7 +157,18 @@ impl ItemHistory {
     pub fn has_had(&self, key: Key, run: u16, serial: u32) -> bool {
         // A new run may draw the number of the last, but its keys are later.
         let is_newest = self.recent.last_key_value().is_none_or(|(newest, _)| key > *newest);
-        run == self.run && self.is_behind(serial) && !is_newest || self.recent.contains_key(&key)
+        self.is_past(run, serial) && !is_newest || self.recent.contains_key(&key)
+    }
+
+    /// Whether this item or a later one of its run has come.
+    pub fn is_past(&self, run: u16, serial: u32) -> bool {
+        run == self.run && self.is_behind(serial)
+    }
+
+    /// What became of a recent item, once that is settled.
+    pub fn outcome(&self, key: Key) -> Option<ItemOutcome> {
+        let result = self.recent.get(&key)?.result.as_ref();
+        result.map(|result| result.outcome).or_else(|| self.audits.get(&key).copied())
     }
 
     fn is_behind(&self, serial: u32) -> bool {
@@ -167,6 +183,7 @@ impl ItemHistory {
         match entry {
             HistoryEntry::Came { run, serial } => self.admit(key, run, serial, limits),
             HistoryEntry::Resumed { run, serial } => (self.run, self.next_serial) = (run, serial),
+            HistoryEntry::Audited(outcome) => _ = self.audits.insert(key, outcome),
             HistoryEntry::Left(result) if result.fits(limits) => self.close(key, result, limits),
             HistoryEntry::Left(_) => return require(false),
         }
@@ -201,6 +218,7 @@ impl ItemHistory {
     }
 
     fn close(&mut self, key: Key, result: ItemResult, limits: HistoryLimits) {
+        self.audits.remove(&key);
         let Some(record) = self.recent.get_mut(&key).filter(|it| it.result.is_none()) else {
             return;
         };
@@ -306,12 +324,13 @@ impl ItemHistory {
         outcomes
     }
 
-    /// The gateway has stopped, and with it whatever was in the chain.
-    pub fn abandon_open(&mut self, limits: HistoryLimits) {
-        let open = self.recent.iter().filter(|(_, record)| record.result.is_none());
-        for key in open.map(|(key, _)| *key).collect::<Vec<_>>() {
-            self.close(key, ItemResult::default(), limits);
+    /// The chain has lost what was in it. Ends the audits, and returns the undecided items.
+    pub fn interrupt(&mut self, limits: HistoryLimits) -> BTreeSet<Key> {
+        while let Some((key, outcome)) = self.audits.pop_first() {
+            self.close(key, ItemResult { outcome, ..ItemResult::default() }, limits);
         }
+        let open = self.recent.iter().filter(|(_, record)| record.result.is_none());
+        open.map(|(key, _)| *key).collect()
     }
 
     /// Its counts and the truth about its items, for stages whose scores mean something else.

@@ -25,6 +25,9 @@ pub struct StoredItemHistory<'a> {
     stage_labelled: Table<'a, StoredExample<'a>>,
     fully_scored: Table<'a, StoredExample<'a>>,
     baselines: StoredBaselines,
+    /// Each open audit's key and outcome.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    audits: Vec<(u64, usize)>,
 }
 
 stored_row! {
@@ -58,6 +61,11 @@ impl Persistent for ItemHistory {
             stage_labelled: Table::of(stage_labelled),
             fully_scored: Table::of(self.fully_scored.iter().map(StoredExample::of)),
             baselines: self.baselines.to_stored(),
+            audits: (self.audits.iter())
+                .filter_map(|(key, outcome)| {
+                    Some((key.0, OUTCOMES.iter().position(|it| it == outcome)?))
+                })
+                .collect(),
         }
     }
 
@@ -82,6 +90,11 @@ impl Persistent for ItemHistory {
             stage_labelled: stage_labelled.map(|it| (Key(it.key), it.restore())).collect(),
             fully_scored: stored.fully_scored.into_iter().map(StoredExample::restore).collect(),
             baselines: Baselines::from_stored(stored.baselines)?,
+            audits: (stored.audits.into_iter())
+                .map(|(key, index)| {
+                    Ok((Key(key), *OUTCOMES.get(index).ok_or(RestoreError::Mismatch)?))
+                })
+                .collect::<Result<_, RestoreError>>()?,
             ..Self::default()
         };
         Ok(())
