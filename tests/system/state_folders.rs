@@ -42,7 +42,7 @@ fn without_a_flag_both_programs_go_on_from_their_state_and_export_and_backup_fin
     let both =
         || [gateway_command(&site, &[]), agent_command(&site, &[])].map(|it| start(it, &home));
     let mut first = both();
-    site.teach(20);
+    let taught = site.teach(20);
     for (process, folder) in first.iter_mut().zip(["gateway", "devices/co2"]) {
         let folder = home.path(".local/state/fogline/office").join(folder);
         process.wait_for_line(&format!("the state folder is {}", folder.display()));
@@ -52,8 +52,9 @@ fn without_a_flag_both_programs_go_on_from_their_state_and_export_and_backup_fin
     assert_eq!(gateway.number_after("restored, with "), 20);
     agent.wait_for_line("goes on from its saved state");
 
-    let (status, labels) = finish(&home, &["export", "labels", "--format", "jsonl"]);
-    assert_eq!((status, labels.lines().count()), (Some(0), 20), "{labels}");
+    let (status, rows) = finish(&home, &["export"]);
+    assert_eq!(status, Some(0), "{rows}");
+    taught.iter().for_each(|key| assert!(rows.contains(&key.to_string()), "no {key} in {rows}"));
     let (status, said) = finish(&home, &["backup", "copy"]);
     assert!(status == Some(0) && said.contains(r#"copy holds "occupancy""#), "{said}");
 }
