@@ -10,7 +10,7 @@ use bytes::Bytes;
 use fastrand::Rng;
 use fogline_core::Key;
 use fogline_core::kinds::chain::{
-    ChainRole, ItemMessage, PayloadSender, Scored, SourceRole, StageFault, Up,
+    ChainRole, ItemMessage, PayloadSender, Scored, SerialRange, SourceRole, StageFault, Up,
 };
 use fogline_core::time::SECOND_US;
 use fogline_host::stages::StageInput;
@@ -238,9 +238,9 @@ impl SourceTask {
     }
 
     /// Lets go of items that the gateway has decided, and returns the files that they came from.
-    pub fn handle_done(&mut self, run: u16, serials: &[(u32, u32)]) -> Vec<TakenFile> {
+    pub fn handle_done(&mut self, run: u16, serials: &[SerialRange]) -> Vec<TakenFile> {
         let mut files = Vec::new();
-        for &(first, last) in serials.iter().filter(|_| run == self.run) {
+        for &SerialRange { first, last } in serials.iter().filter(|_| run == self.run) {
             let (Some(first), Some(last)) = (self.number_of(first), self.number_of(last)) else {
                 continue;
             };
@@ -310,6 +310,10 @@ mod tests {
         );
     }
 
+    fn range((first, last): (u32, u32)) -> SerialRange {
+        SerialRange { first, last }
+    }
+
     /// The serials of all that it has to send.
     fn send(source: &mut SourceTask, unix_us: u64) -> Vec<u32> {
         source.wanted_stage(unix_us, &ChainRole { sends_payloads: true, ..ChainRole::default() });
@@ -326,8 +330,8 @@ mod tests {
         (0..6).for_each(|_| _ = capture(&mut source, NOON_US));
         assert_eq!(send(&mut source, NOON_US), [0, 1, 2, 3, 4, 5]);
         let run = source.run;
-        source.handle_done(run, &[(0, 1), (3, 3), (5, 4), (2, 99)]);
-        source.handle_done(run - 1, &[(0, 5)]);
+        source.handle_done(run, &[(0, 1), (3, 3), (5, 4), (2, 99)].map(range));
+        source.handle_done(run - 1, &[range((0, 5))]);
         capture(&mut source, NOON_US);
         assert_eq!(
             source.handle_joined(),
@@ -344,7 +348,7 @@ mod tests {
         let mut source = SourceTask { captured: u64::from(u32::MAX), ..source() };
         (0..3).for_each(|_| _ = capture(&mut source, NOON_US));
         assert_eq!(send(&mut source, NOON_US), [u32::MAX, 0, 1]);
-        source.handle_done(source.run, &[(0, 0), (u32::MAX, u32::MAX)]);
+        source.handle_done(source.run, &[(0, 0), (u32::MAX, u32::MAX)].map(range));
         source.handle_joined();
         assert_eq!(send(&mut source, NOON_US), [1]);
     }

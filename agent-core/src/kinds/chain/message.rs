@@ -99,10 +99,21 @@ pub enum Down {
         /// Their run.
         #[n(1)]
         run: u16,
-        /// The first and the last of each stretch of their serials.
+        /// Their serials.
         #[n(2)]
-        serials: Vec<(u32, u32)>,
+        serials: Vec<SerialRange>,
     },
+}
+
+/// Consecutive serials, which do not wrap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct SerialRange {
+    /// The lowest.
+    #[n(0)]
+    pub first: u32,
+    /// The highest.
+    #[n(1)]
+    pub last: u32,
 }
 
 /// An item, as it leaves its source's device.

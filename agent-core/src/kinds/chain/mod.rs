@@ -7,7 +7,9 @@ mod message;
 mod payload;
 mod role;
 
-pub use self::message::{Down, ItemMessage, Job, Scored, StageFault, StageFaultKind, Up};
+pub use self::message::{
+    Down, ItemMessage, Job, Scored, SerialRange, StageFault, StageFaultKind, Up,
+};
 #[cfg(test)]
 pub(crate) use self::payload::PayloadPiece;
 pub use self::payload::{PayloadAssembler, PayloadSender};

@@ -64,7 +64,11 @@ pub fn down() -> Vec<Row<Down>> {
     let job = |(source, readings, text)| {
         Down::Job(Job { source, stage: 2, readings, payload_bytes: 5, text })
     };
-    let done = |(run, stretch)| Down::Done { source: 1, run, serials: vec![stretch] };
+    let done = |(run, (first, last))| Down::Done {
+        source: 1,
+        run,
+        serials: vec![crate::kinds::chain::SerialRange { first, last }],
+    };
     let tune = |(source, rate, thresholds)| Down::Tune {
         source,
         rate,

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fogline_core::Key;
 use fogline_core::delivery::Delivery;
-use fogline_core::kinds::chain::{Down, ItemMessage};
+use fogline_core::kinds::chain::{Down, ItemMessage, SerialRange};
 use fogline_core::time::SECOND_US;
 
 use super::ChainEngine;
@@ -52,11 +52,11 @@ impl KeptItems {
 
     fn poll_done(&mut self, source: u16, now_us: u64) -> Option<Down> {
         self.due_us.take_if(|due_us| *due_us <= now_us)?;
-        let mut serials = Vec::<(u32, u32)>::new();
+        let mut serials = Vec::<SerialRange>::new();
         for serial in std::iter::from_fn(|| self.done.pop_first()).take(BATCH_ITEMS) {
             match serials.last_mut() {
-                Some((_, last)) if *last + 1 == serial => *last = serial,
-                _ => serials.push((serial, serial)),
+                Some(range) if range.last + 1 == serial => range.last = serial,
+                _ => serials.push(SerialRange { first: serial, last: serial }),
             }
         }
         self.due_us = (!self.done.is_empty()).then_some(now_us);
