@@ -1,6 +1,7 @@
 //! What the fuzz targets need of the gateway: a handle on it that takes and gives only bytes.
 
 use fogline_core::{Instant, RestoreError};
+use fogline_engine::batch::Written;
 use fogline_engine::clock::Now;
 use fogline_engine::gateway::Gateway;
 use fogline_engine::runner::RecoveredTask;
@@ -9,6 +10,7 @@ use fogline_host::settings::Document;
 use fogline_host::stages::{StageOrder, StageReport};
 
 use crate::deployment_file::DeploymentFile;
+use crate::store::ScratchStore;
 
 /// A gateway with a journal. Its clock moves only when it is told to.
 pub struct FuzzedGateway {
@@ -41,10 +43,10 @@ impl FuzzedGateway {
 
     /// The snapshots and the steps that a clean stop would store now.
     pub fn store(&mut self) -> [Vec<Vec<u8>>; 2] {
-        let batch = self.machine.poll_last_write(self.now).unwrap_or_default();
+        let batch = self.machine.poll_last_write(self.now);
         let snapshots = batch.snapshots.iter().map(|row| row.state.clone()).collect();
         let steps = batch.records.iter().map(|row| row.steps.clone()).collect();
-        self.machine.handle_written(batch, Ok(()));
+        self.machine.handle_written(self.now, batch, Ok(Written::default()));
         [snapshots, steps]
     }
 
@@ -63,6 +65,10 @@ impl FuzzedGateway {
         self.now.instant = self.now.instant.after(elapsed_us);
         self.now.unix_us += elapsed_us;
         self.machine.handle_timeout(self.now);
+        // From the readings that have not been handed to a store.
+        if let Some(relearning) = self.machine.poll_relearning(self.now) {
+            self.machine.handle_relearned(self.now, relearning.run(&mut ScratchStore::in_memory()));
+        }
     }
 
     /// Has `stage` do all that waits for the stages at the gateway.

@@ -36,6 +36,7 @@ impl NoticeLog {
             | Notice::Silent { .. }
             | Notice::Declined { .. }
             | Notice::ClockJump { .. }
+            | Notice::ClockReleased { .. }
             | Notice::MemoryCap { .. }
             | Notice::Redefined { .. } => {
                 return warn!(task, "{notice}");
@@ -56,7 +57,9 @@ impl NoticeLog {
             return;
         };
         match notice {
-            Notice::StoreFailed { .. } | Notice::BacklogDropped { .. } => {
+            Notice::StoreFailed { .. }
+            | Notice::BacklogDropped { .. }
+            | Notice::ReadingsDamaged { .. } => {
                 error!(so_far, "{notice}")
             }
             _ => warn!(task, so_far, "{notice}"),

@@ -68,7 +68,7 @@ fn one_rooms_labels_train_the_fleet_and_a_room_added_by_sighup_starts_trained() 
     site.edit("['lab', 'hall']", "['lab', 'attic']");
     gateway.signal("HUP");
     let said = gateway.wait_for_line("its definition has changed");
-    assert!(said.contains("start with the shared model: \"attic\""), "{said}");
+    assert!(said.contains("all that it learned is kept"), "{said}");
     expect_a_streak(&client, "attic");
 
     gateway.kill();

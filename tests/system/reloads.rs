@@ -16,13 +16,7 @@ fn keeps_what_applies_and_says_what_it_reset(apply: impl Fn(&Site, &mut Process)
     site.edit("sites.humidity.device = 'co2'", "");
     apply(&site, &mut gateway);
     let said = gateway.wait_for_line("its definition has changed");
-    for reset in [
-        "trained anew on its last 300 labelled records",
-        "features that are forgotten: \"Humidity\"",
-        "classes that start untrained: \"away\"",
-    ] {
-        assert!(said.contains(reset), "{said}");
-    }
+    assert!(said.contains("its model is derived again from the history"), "{said}");
     agent.wait_for_line("Sites that keep what they learned: 2; that start afresh: 0");
     assert!(site.score() >= 90);
     site.expect_outcome(taught.clone(), "duplicate");

@@ -153,8 +153,6 @@ fn what_record_writes_of_two_rooms_becomes_a_fleet_that_replays() {
     let report = run("replay week.toml week.csv --labels log.csv --json");
     let report: Value = serde_json::from_str(report.lines().next().unwrap()).unwrap();
     assert!(report["classes"][1]["rows"].as_u64() >= Some(20), "{report}");
-    let too_late = run("replay week.toml week.csv --labels log.csv --label-delay 3600");
-    assert!(too_late.contains("Make `after` longer"), "{too_late}");
 
     folder.write("log.csv", format!("Room,Start,End\nLab,{two},{three}\n"));
     let deployment = run("init week.csv --labels log.csv");

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::TcpStream;
 
-use fogline_tests::{Mosquitto, Process, free_port, gateway, wait_for};
+use fogline_tests::{DiskFault, Mosquitto, Process, free_port, gateway, wait_for};
 use serde_json::Value;
 
 use crate::labels::finish;
@@ -145,4 +145,23 @@ fn browsers_that_never_read_their_answers_cost_no_decision_and_lock_nobody_out()
         assert_eq!(key_of(&decisions.next_json()), key);
     }
     assert_eq!(request(port, "GET /api/status", "Host: localhost", "").0, 200);
+}
+
+#[test]
+fn a_store_that_cannot_be_written_shows_in_the_health_and_the_status_until_it_can() {
+    let port = free_port();
+    let site = site(port, "");
+    let _broker = Mosquitto::start(site.port);
+    let (running, _agent) = (site.gateway(), site.agent("co2"));
+    let label = site.label_of(key_of(&site.whole_decisions(1)[0]));
+    let health = || request(port, "GET /healthz", "Host: localhost", "");
+    assert_eq!(health().0, 200);
+    DiskFault::Full.set(true, &running, &site.state("gateway"));
+    let receipts = site.receipts();
+    receipts.publish(crate::site::LABELS, label);
+    let (_, trouble) = wait_for("ill health", || Some(health()).filter(|it| it.0 == 503));
+    assert!(trouble["error"].as_str().unwrap().contains("store"), "{trouble}");
+    assert!(status(&site, &[]).1.contains("STORE CANNOT BE WRITTEN"));
+    DiskFault::Full.set(false, &running, &site.state("gateway"));
+    wait_for("good health", || (health().0 == 200).then_some(()));
 }

@@ -126,6 +126,8 @@ test("devices come alive on the overview, where one tap on a phone is a label", 
       const { tasks } = await api("status");
       await card(page, "room").getByRole("button", { name: MARKUP }).tap();
       await card(page, "room").getByText("1 label learned").waitFor();
+      await page.getByRole("button", { name: "Undo" }).tap();
+      await card(page, "room").getByText("0 labels learned").waitFor();
       assert.deepEqual(
         tasks.map((/** @type {Task} */ it) => it.labels_learned),
         [0, 0, 0],
@@ -146,6 +148,7 @@ test("a fusion task is taught by a drag and by keyboard, shows its votes, and na
       await page.getByRole("dialog").getByRole("button", { name: "empty" }).click();
     });
     assert.ok(dragged > 5, `${dragged}`);
+    await card(page, "Timeline").getByText("can be labelled").waitFor();
 
     // The truth from now on, and for as far back as there are records.
     const now = 25 * Math.floor((await api("status")).time_s / 0.02 / 25);

@@ -1,10 +1,11 @@
 //! What the gateway hands its store.
 
-use std::ops::Range;
+use std::ops::BitOrAssign;
 
 use fogline_core::Key;
 
-use crate::labels::{Action, Outcome};
+use crate::history::ReadingsRow;
+use crate::labels::LabelRow;
 use crate::monitor::RollupRow;
 use crate::task::DecisionStatus;
 
@@ -14,6 +15,8 @@ const ROW_BYTES: usize = 128;
 /// One transaction.
 #[derive(Debug, Default)]
 pub struct Batch {
+    /// Each after its task.
+    pub readings: Vec<(String, ReadingsRow)>,
     pub records: Vec<RecordsRow>,
     pub decisions: Vec<DecisionRow>,
     /// Of the text that those carry.
@@ -51,42 +54,7 @@ pub struct DecisionRow {
     pub missing: Vec<String>,
     pub outcome: Option<&'static str>,
     pub text: Option<String>,
-}
-
-#[derive(Clone, Debug)]
-pub struct LabelRow {
-    pub task: String,
-    /// When it came.
-    pub unix_us: u64,
-    /// The sites that it is for, where those decide for themselves. None stand for all.
-    pub sites: Vec<String>,
-    pub keys: Range<Key>,
-    /// The time from one key to the next, or 0 if they are ids.
-    pub key_us: u64,
-    pub action: Action,
-    pub class: Option<String>,
-    pub outcome: Outcome,
-}
-
-impl LabelRow {
-    pub fn id(&self) -> Option<u64> {
-        (self.key_us == 0).then_some(self.keys.start.0)
-    }
-
-    pub fn during_us(&self) -> Range<u64> {
-        self.keys.start.0.saturating_mul(self.key_us)..self.keys.end.0.saturating_mul(self.key_us)
-    }
-
-    /// Grows by a row that says the same of the keys that follow, and returns whether it did.
-    pub fn absorb(&mut self, next: &Self) -> bool {
-        let goes_on = self.id().is_none()
-            && self.keys.end == next.keys.start
-            && (&self.sites, self.action, &self.class) == (&next.sites, next.action, &next.class);
-        if goes_on {
-            (self.keys.end, self.unix_us) = (next.keys.end, next.unix_us);
-        }
-        goes_on
-    }
+    pub is_late: bool,
 }
 
 #[derive(Debug)]
@@ -98,18 +66,52 @@ pub struct SnapshotRow {
     pub is_break: bool,
 }
 
+/// A batch was written.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Written {
+    /// The store has let go of unlabelled readings before this time.
+    pub readings_from_us: u64,
+}
+
 /// A batch was not written, or not known to be.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{cause}")]
 pub struct WriteError {
     pub cause: String,
-    /// Whether what was written before is gone too.
-    pub store_is_lost: bool,
+    pub loss: StoreLoss,
+}
+
+/// What is gone of what was written before.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StoreLoss {
+    /// Or the records that follow them.
+    pub snapshots: bool,
+    /// Some of them.
+    pub labels: bool,
+    /// All of them.
+    pub readings: bool,
+}
+
+impl StoreLoss {
+    pub const EVERYTHING: Self = Self { snapshots: true, labels: true, readings: true };
+}
+
+impl BitOrAssign for StoreLoss {
+    fn bitor_assign(&mut self, other: Self) {
+        self.snapshots |= other.snapshots;
+        self.labels |= other.labels;
+        self.readings |= other.readings;
+    }
 }
 
 impl Batch {
+    pub(crate) fn readings_bytes(&self) -> usize {
+        self.readings.iter().map(|(_, row)| row.sealed.len()).sum()
+    }
+
     pub(crate) fn bytes(&self) -> usize {
-        self.records.iter().map(|row| row.steps.len()).sum::<usize>()
+        self.readings_bytes()
+            + self.records.iter().map(|row| row.steps.len()).sum::<usize>()
             + self.text_bytes
             + ROW_BYTES * (self.decisions.len() + self.labels.len() + self.rollups.len())
     }

@@ -3,6 +3,9 @@
 use fogline_core::Instant;
 use fogline_core::time::SECOND_US;
 
+/// The longest that readings are held for a clock that seems to be behind. It may be right after all.
+pub const LONGEST_HOLD_US: u64 = 3_600 * SECOND_US;
+
 /// Both of the gateway's clocks. Timers follow the first, which never jumps, and slots the second.
 #[derive(Clone, Copy, Debug)]
 pub struct Now {

@@ -3,6 +3,9 @@
 //! One batch is written at a time, as one transaction. A label's receipt leaves only once its
 //! batch is on the disk, and so does the acknowledgement that lets devices forget their readings.
 //! Decisions wait for nothing.
+//!
+//! A gateway that keeps no state still has its readings and labels written, for relearning. Nothing
+//! waits for those.
 
 use std::collections::VecDeque;
 
@@ -10,11 +13,13 @@ use fogline_core::Instant;
 use fogline_core::delivery::Backoff;
 use fogline_core::time::SECOND_US;
 
-use crate::batch::{Batch, DecisionRow, LabelRow, RecordsRow, SnapshotRow, WriteError};
+use crate::batch::{Batch, DecisionRow, RecordsRow, SnapshotRow, WriteError, Written};
 use crate::clock::Now;
 use crate::deployment::StoreSettings;
+use crate::history::ReadingsRow;
+use crate::labels::LabelRow;
 use crate::runner::{Outputs, SnapshotLag, TaskRunner};
-use crate::task::{Decision, Notice, Output, Receipt};
+use crate::task::{Decision, Notice, Output, Receipt, Steps};
 
 /// Labels that come faster than this share a commit.
 const COMMIT_SPACING_US: u64 = SECOND_US / 50;
@@ -27,6 +32,8 @@ const MAX_WAITING_RECEIPTS: usize = 4_096;
 /// A snapshot is taken once the records since the last outweigh it twice, which bounds both the
 /// time to start and the wear on the disk. It is taken at least once a day.
 const LEAST_BYTES_BETWEEN_SNAPSHOTS: usize = 64 << 10;
+/// A snapshot ends every subject's row of readings, and short rows are mostly names.
+const LEAST_BYTES_A_SITE: usize = 4 << 10;
 /// Tasks that are alike fall due together. Past this, the rest wait for a later batch, so that
 /// memory need not hold a copy of them all.
 const FULL_SNAPSHOT_BYTES: usize = 2 << 20;
@@ -36,7 +43,13 @@ const STEADY_DATE_US: u64 = 3_600 * SECOND_US;
 
 pub struct Journal {
     pub settings: StoreSettings,
+    /// Whether what is written outlasts the process.
+    pub is_durable: bool,
+    /// Why the last write failed, if it did.
+    pub failure: Option<String>,
     open: Batch,
+    /// Those of the batch that is being written.
+    readings_in_flight: Vec<(String, ReadingsRow)>,
     /// The receipts of the batch that is being written, if one is, and then those of the open one.
     receipts: VecDeque<Receipt>,
     receipts_in_flight: Option<usize>,
@@ -47,25 +60,36 @@ pub struct Journal {
     pub owes_snapshots: bool,
     failures: u8,
     /// The date's offset, and since when it has had it.
-    steady: (u64, Instant),
+    steady: Option<(u64, Instant)>,
 }
 
 impl Journal {
-    pub fn new(settings: StoreSettings, now: Now) -> Self {
+    pub fn new(settings: StoreSettings) -> Self {
         Self {
             settings,
+            is_durable: false,
+            failure: None,
             open: Batch::default(),
+            readings_in_flight: Vec::new(),
             receipts: VecDeque::new(),
             receipts_in_flight: None,
-            sealed_at: now.instant,
+            sealed_at: Instant::default(),
             commit_soon: false,
             owes_snapshots: false,
             failures: 0,
-            steady: (now.offset_us(), now.instant),
+            steady: None,
         }
     }
 
+    pub fn make_durable(&mut self, now: Now) {
+        (self.is_durable, self.sealed_at) = (true, now.instant);
+        self.steady = Some((now.offset_us(), now.instant));
+    }
+
     pub fn add_decision(&mut self, task: &TaskRunner, decision: &Decision) {
+        if !self.is_durable {
+            return;
+        }
         let detail = decision.detail.as_deref();
         let text = detail.and_then(|detail| detail.text());
         self.open.text_bytes += text.map_or(0, str::len);
@@ -82,6 +106,7 @@ impl Journal {
             missing: decision.missing.clone(),
             outcome: detail.and_then(|detail| detail.outcome()),
             text: text.map(str::to_owned),
+            is_late: decision.is_late,
         });
     }
 
@@ -91,15 +116,36 @@ impl Journal {
     }
 
     /// Even the receipt of a repeat waits, since it confirms that the first copy is stored.
-    pub fn add_labels(&mut self, rows: impl Iterator<Item = LabelRow>, receipt: Receipt) {
+    pub fn add_labels(
+        &mut self,
+        rows: impl Iterator<Item = LabelRow>,
+        receipt: Receipt,
+        outputs: &mut Outputs,
+    ) {
         self.open.labels.extend(rows);
-        self.receipts.push_back(receipt);
+        if self.is_durable {
+            self.receipts.push_back(receipt);
+        } else {
+            outputs.push_back(Output::Receipt(receipt.into()));
+        }
     }
 
-    /// Moves the tasks' steps and their own labels into the open batch.
+    /// A task's readings that the store is not known to have, oldest first.
+    pub fn unwritten_readings(&self, task: &str) -> impl Iterator<Item = ReadingsRow> {
+        let rows = self.readings_in_flight.iter().chain(&self.open.readings);
+        rows.filter(move |(own, _)| own == task).map(|(_, row)| row.clone())
+    }
+
+    fn collect_readings(&mut self, task: &mut TaskRunner) {
+        let rows = task.history.sealed.drain(..);
+        self.open.readings.extend(rows.map(|row| (task.plan.name.clone(), row)));
+    }
+
+    /// Moves the tasks' steps, readings and own labels into the open batch.
     pub fn collect(&mut self, now: Now, tasks: &mut [TaskRunner]) {
         for task in tasks {
             self.open.labels.append(&mut task.unstored_labels);
+            self.collect_readings(task);
             if let Some(steps) = task.steps.as_mut().and_then(|steps| std::mem::take(steps).seal())
             {
                 task.lag.record_bytes += steps.len();
@@ -113,12 +159,12 @@ impl Journal {
     }
 
     fn backlog_bytes(&self, tasks: &[TaskRunner]) -> usize {
-        self.open.bytes()
-            + tasks
-                .iter()
-                .filter_map(|task| task.steps.as_ref())
-                .map(|steps| steps.bytes())
-                .sum::<usize>()
+        let of_task = |task: &TaskRunner| {
+            task.steps.as_ref().map_or(0, Steps::bytes)
+                + task.history.sealed.iter().map(|row| row.sealed.len()).sum::<usize>()
+                + task.unstored_labels.len()
+        };
+        self.open.bytes() + tasks.iter().map(of_task).sum::<usize>()
     }
 
     pub fn poll_timeout(&self, tasks: &[TaskRunner]) -> Option<Instant> {
@@ -126,11 +172,13 @@ impl Journal {
         let delay_us = match self.failures {
             _ if self.receipts_in_flight.is_some() => return None,
             failures @ 1.. => RETRIES.delay_us(failures - 1),
-            0 if tasks.iter().any(|task| task.lag.is_break) => 0,
+            0 if self.is_durable && tasks.iter().any(|task| task.lag.is_break) => 0,
             0 if !self.receipts.is_empty() || backlog_bytes >= FULL_BATCH_BYTES => {
                 COMMIT_SPACING_US
             }
-            0 if self.commit_soon => SECOND_US.min(self.settings.commit_interval_us),
+            0 if self.commit_soon && self.is_durable => {
+                SECOND_US.min(self.settings.commit_interval_us)
+            }
             0 if backlog_bytes > 0 => self.settings.commit_interval_us,
             0 => return None,
         };
@@ -149,7 +197,11 @@ impl Journal {
                 task: None,
                 notice: Notice::BacklogDropped { decisions: self.open.decisions.len() },
             });
-            self.open = Batch { labels: std::mem::take(&mut self.open.labels), ..Batch::default() };
+            while self.open.readings_bytes() > MAX_BACKLOG_BYTES / 2 {
+                self.open.readings.drain(..self.open.readings.len().div_ceil(8));
+            }
+            let Batch { readings, labels, .. } = std::mem::take(&mut self.open);
+            self.open = Batch { readings, labels, ..Batch::default() };
             tasks.iter_mut().for_each(|task| task.lag.is_break = true);
         }
         self.poll_timeout(tasks)
@@ -162,21 +214,25 @@ impl Journal {
         self.owes_snapshots = false;
         let mut snapshot_bytes = 0;
         for task in tasks {
-            task.members.handle_storing();
-            if let Some(monitor) = &mut task.monitor {
+            if self.is_durable {
+                task.members.handle_storing();
+            }
+            if let Some(monitor) = task.monitor.as_mut().filter(|_| self.is_durable) {
                 self.open.rollups.extend(monitor.poll_rollups(
-                    &task.plan.name,
+                    (&task.plan, &task.history),
                     now.instant,
                     is_last,
                 ));
             }
             if task.steps.is_none() {
                 task.lag.is_break = false;
-            } else if self.wants_snapshot(now, task.lag, is_last) {
+            } else if self.wants_snapshot(now, task, is_last) {
                 if snapshot_bytes >= FULL_SNAPSHOT_BYTES && !task.lag.is_break {
                     self.owes_snapshots = true;
                     continue;
                 }
+                task.history.seal_readings();
+                self.collect_readings(task);
                 let state = task.snapshot();
                 snapshot_bytes += state.len();
                 let lag = std::mem::replace(
@@ -198,49 +254,65 @@ impl Journal {
         }
         (self.sealed_at, self.commit_soon, self.receipts_in_flight) =
             (now.instant, false, Some(self.receipts.len()));
+        self.readings_in_flight.clone_from(&self.open.readings);
         Batch { expired_us: self.expired_us(now), ..std::mem::take(&mut self.open) }
     }
 
-    fn wants_snapshot(&self, now: Now, lag: SnapshotLag, is_last: bool) -> bool {
+    fn wants_snapshot(&self, now: Now, task: &TaskRunner, is_last: bool) -> bool {
+        let (lag, sites) = (task.lag, task.plan.shape.sites.len());
         let is_old = now.instant.since(lag.since) >= DAY_US.min(self.settings.keep_for_us / 2);
-        let is_outweighed =
-            lag.record_bytes >= LEAST_BYTES_BETWEEN_SNAPSHOTS.max(2 * lag.snapshot_bytes);
+        let is_outweighed = lag.record_bytes
+            >= LEAST_BYTES_BETWEEN_SNAPSHOTS
+                .max(LEAST_BYTES_A_SITE * sites)
+                .max(2 * lag.snapshot_bytes);
         // A disk with no room for a snapshot may still have some for labels.
         lag.is_break
             || self.failures == 0 && lag.record_bytes > 0 && (is_old || is_outweighed || is_last)
     }
 
     fn expired_us(&mut self, now: Now) -> Option<u64> {
-        if now.offset_us().abs_diff(self.steady.0) > STEADY_DATE_US {
-            self.steady = (now.offset_us(), now.instant);
-        }
-        let is_steady =
-            now.instant.since(self.steady.1) >= STEADY_DATE_US.min(self.settings.keep_for_us);
+        self.steady.take_if(|(offset_us, _)| now.offset_us().abs_diff(*offset_us) > STEADY_DATE_US);
+        let (_, since) = *self.steady.get_or_insert((now.offset_us(), now.instant));
+        let is_steady = now.instant.since(since) >= STEADY_DATE_US.min(self.settings.keep_for_us);
         now.unix_us.checked_sub(self.settings.keep_for_us).filter(|_| is_steady)
     }
 
     pub fn handle_written(
         &mut self,
+        now: Now,
         batch: Batch,
-        outcome: Result<(), WriteError>,
+        outcome: Result<Written, WriteError>,
         tasks: &mut [TaskRunner],
         outputs: &mut Outputs,
     ) {
         let receipts = self.receipts_in_flight.take().unwrap_or(0);
-        let Err(error) = outcome else {
-            outputs.extend(self.receipts.drain(..receipts).map(Box::new).map(Output::Receipt));
-            tasks.iter_mut().for_each(|task| task.members.handle_stored());
-            if std::mem::take(&mut self.failures) > 0 {
-                outputs.push_back(Output::Notice { task: None, notice: Notice::StoreRecovered });
+        self.readings_in_flight.clear();
+        self.failure = outcome.as_ref().err().map(|error| error.cause.clone());
+        let error = match outcome {
+            Ok(Written { readings_from_us }) => {
+                outputs.extend(self.receipts.drain(..receipts).map(Box::new).map(Output::Receipt));
+                for task in tasks {
+                    if self.is_durable {
+                        task.members.handle_stored();
+                    }
+                    task.handle_expiry(readings_from_us);
+                }
+                if std::mem::take(&mut self.failures) > 0 {
+                    outputs
+                        .push_back(Output::Notice { task: None, notice: Notice::StoreRecovered });
+                }
+                return;
             }
-            return;
+            Err(error) => error,
         };
         self.failures = self.failures.saturating_add(1);
         for task in tasks {
-            task.lag.is_break |= error.store_is_lost
-                || batch.snapshots.iter().any(|row| row.is_break && row.task == task.plan.name);
+            task.handle_store_loss(now, error.loss);
+            task.lag.is_break |=
+                batch.snapshots.iter().any(|row| row.is_break && row.task == task.plan.name);
         }
         let newer = std::mem::replace(&mut self.open, Batch { snapshots: Vec::new(), ..batch });
+        self.open.readings.extend(newer.readings);
         self.open.records.extend(newer.records);
         self.open.decisions.extend(newer.decisions);
         self.open.text_bytes += newer.text_bytes;

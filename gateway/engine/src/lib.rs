@@ -2,8 +2,9 @@
 //! the next wake-up come out. It has no stable interface.
 //!
 //! From the top down: the `gateway` routes to a `runner` for each task of the `deployment`. That drives
-//! an engine of one of the `kinds`, through the contract in `task`. The `journal` says what to store,
-//! and a `monitor` what to show. The other modules hold what every kind shares.
+//! an engine of one of the `kinds`, through the contract in `task`. Its `history` has the readings and
+//! labels, the `journal` says what to store, and a `monitor` what to show.
+//! The other modules hold what every kind shares.
 
 #![allow(missing_docs, reason = "it is no public API, so a comment must add to a name")]
 
@@ -13,6 +14,7 @@ pub mod deployment;
 pub mod devices;
 mod events;
 pub mod gateway;
+pub mod history;
 pub mod journal;
 pub mod kinds;
 pub mod labels;

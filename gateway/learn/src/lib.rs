@@ -13,7 +13,8 @@ pub use self::adaptive::{AdaptiveForest, StoredAdaptiveForest};
 pub use self::adwin::{Adwin, Shift};
 pub use self::contribution::{Contributions, LabelledSample, Usefulness};
 pub use self::ensemble::{
-    Ensemble, Inference, Mixer, StoredEnsemble, StoredMixer, is_blank, likeliest,
+    Ensemble, Inference, Mixer, Retraining, StoredEnsemble, StoredMixer, TimedExample, is_blank,
+    likeliest,
 };
 pub use self::random::SeededRng;
 

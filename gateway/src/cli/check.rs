@@ -5,8 +5,11 @@ use std::fmt::{Display, Formatter};
 use std::path::PathBuf;
 
 use clap::Args;
+use fogline_engine::deployment::Deployment;
+use fogline_engine::task::TaskPlan;
 use fogline_host::failure::Failure;
-use fogline_host::wording::listed;
+use fogline_host::settings::duration_text;
+use fogline_host::wording::{byte_size, grouped, listed};
 use jiff::Timestamp;
 use tracing::warn;
 
@@ -45,5 +48,44 @@ fn describe(f: &mut Formatter<'_>, config: &DeploymentFile, path: impl Display) 
         let tasks = listed(gateway.tasks.iter().map(String::as_str));
         writeln!(f, "Gateway {} runs {tasks}", gateway.name)?;
     }
-    deployment.tasks.iter().try_for_each(|task| task.settings.describe(task, f))
+    for task in &deployment.tasks {
+        task.settings.describe(task, f)?;
+        describe_label_reach(f, task, deployment)?;
+    }
+    Ok(())
+}
+
+fn describe_label_reach(
+    f: &mut Formatter<'_>,
+    task: &TaskPlan,
+    deployment: &Deployment,
+) -> fmt::Result {
+    let (shape, store) = (&task.shape, deployment.store);
+    let kept = format!(
+        "{}, as far as that fits in {}",
+        span_text(store.keep_for_us),
+        byte_size(store.max_bytes)
+    );
+    match shape.device_label_slots {
+        _ if shape.has_instants() => {
+            writeln!(
+                f,
+                "The last {} records of each can be labelled",
+                grouped(shape.kept_instants as u64)
+            )
+        }
+        Some(slots) => {
+            let reach = span_text(slots.saturating_mul(shape.key_us));
+            writeln!(f, "Its sites learn from labels of the last {reach}")
+        }
+        None => writeln!(f, "Labels can be given for the last {kept}"),
+    }
+}
+
+fn span_text(micros: u64) -> String {
+    const DAY_US: u64 = 86_400_000_000;
+    match micros / DAY_US {
+        days @ 2.. => format!("{days} days"),
+        _ => duration_text(micros),
+    }
 }

@@ -233,11 +233,11 @@ impl LabelCommand {
         } else if has("conflict") {
             "another label stands. To replace it, add --correct"
         } else if has("refused") {
-            "too many labels are waiting for their time. Send it again nearer to that"
+            "the gateway cannot take it now. Send it again later"
         } else if outcomes.is_empty() || outcomes.keys().any(is_kept) {
             return Ok(());
         } else if has("expired") {
-            "the records have left `label_window`, so only the stored history has changed"
+            "the records of that time are no longer kept"
         } else {
             "the gateway has no such record. Check the key, or the time and its zone"
         };

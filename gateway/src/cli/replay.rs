@@ -7,15 +7,18 @@ use std::sync::Arc;
 use clap::Args;
 use fogline_agent::device_file::DeviceFile;
 use fogline_engine::deployment::Deployment;
+use fogline_engine::labels::TeacherSource;
+use fogline_engine::task::TaskPlan;
 use fogline_host::failure::Failure;
 use fogline_host::settings::{Document, Override};
+use fogline_host::stages::Programs;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::deployment_file::DeploymentFile;
 use crate::live::LIVE_SEED;
 use crate::replay::{
     Comparison, DecisionsFile, HtmlFile, HtmlRecorder, PretrainedState, Replay, ReplayInput,
-    ReplayOptions, Report, Rows, replay_kind,
+    ReplayOptions, Report, Rows, TeachingTask, replay_kind,
 };
 
 #[derive(Args)]
@@ -95,8 +98,7 @@ impl ReplayCommand {
     }
 
     fn compare_methods(&self, deployment: &Deployment) -> Result<Comparison, Failure> {
-        let is_piped = |path: &PathBuf| path.metadata().is_ok_and(|it| it.file_type().is_fifo());
-        if self.reads_standard_input() || self.inputs().iter().any(is_piped) {
+        if self.reads_a_pipe() {
             let cause = "--compare reads its input once for each method, so that must be in files, not a pipe";
             return Err(Failure::BadInput(cause.to_owned()));
         }
@@ -140,17 +142,22 @@ impl ReplayCommand {
 
         let mut rows = Rows::new(deployment, &self.recordings);
         self.labels.iter().try_for_each(|log| rows.label_from(log))?;
-        let delay_us = self.label_delay.saturating_mul(plan.schedule.period_us);
-        if plan.labelling.unlabelled.is_some_and(|it| delay_us >= it.after_us) {
-            tracing::warn!(
-                "--label-delay is no shorter than the `after` of `unlabelled`, so every record may be learned as that class before its label comes. Make `after` longer"
-            );
-        }
         let unreported = self.labels.as_ref().and(plan.labelling.unlabelled).map(|it| it.class);
         let Self { label_delay, skip, loss, seed, .. } = *self;
 
-        let options = ReplayOptions { label_delay, skip, loss, seed, unreported };
+        let has_label_log = self.labels.is_some();
+        let options = ReplayOptions { label_delay, skip, loss, seed, has_label_log, unreported };
         let mut replay = Replay::new(deployment, options);
+        match self.replay_teacher(plan, &programs) {
+            Ok(Some(teacher)) => {
+                rows.has_teaching_task = true;
+                replay.set_teaching_task(teacher);
+            }
+            Ok(None) => {}
+            Err(cause) => tracing::warn!(
+                "the teacher cannot be replayed, so the recording's labels teach: {cause}"
+            ),
+        }
         replay.set_programs(programs);
         let create = |path: &PathBuf| DecisionsFile::create(path, &self.inputs(), &replay);
         let mut decisions = self.decisions.as_ref().map(create).transpose()?;
@@ -179,6 +186,45 @@ impl ReplayCommand {
         let data = recorder.and_then(|recorder| recorder.finish(&mut replay, &report));
         html.zip(data).map_or(Ok(()), |(html, data)| html.write(&data))?;
         Ok(report)
+    }
+
+    /// Replays the task that teaches this one, if any, on the same recordings.
+    fn replay_teacher(
+        &self,
+        plan: &TaskPlan,
+        programs: &Programs,
+    ) -> Result<Option<TeachingTask>, Failure> {
+        let Some(TeacherSource::Task { name, .. }) =
+            plan.labelling.teacher.as_ref().map(|it| &it.source)
+        else {
+            return Ok(None);
+        };
+        if self.reads_a_pipe() {
+            return Err(Failure::bad_input("a pipe can be read only once"));
+        }
+        let deployment =
+            DeploymentFile::of_one_task(Document::load(&self.deployment)?, Some(name), &[])?
+                .deployment;
+        Replay::check(&deployment.tasks[0], ReplayInput { has_label_log: false, programs })?;
+        let mut rows = Rows::new(&deployment, &self.recordings);
+        let mut replay =
+            Replay::new(&deployment, ReplayOptions { seed: self.seed, ..ReplayOptions::default() });
+        if let Some(teacher) = self.replay_teacher(&deployment.tasks[0], programs)? {
+            rows.has_teaching_task = true;
+            replay.set_teaching_task(teacher);
+        }
+        replay.set_programs(programs.clone());
+        while let Some(row) = rows.read()? {
+            replay.play_row(row);
+        }
+        replay.finish();
+        let decisions = std::iter::from_fn(|| replay.poll_scored()).map(|it| it.decision).collect();
+        Ok(Some(TeachingTask { plan: deployment.tasks[0].clone(), decisions }))
+    }
+
+    fn reads_a_pipe(&self) -> bool {
+        let is_piped = |path: &PathBuf| path.metadata().is_ok_and(|it| it.file_type().is_fifo());
+        self.reads_standard_input() || self.inputs().iter().any(is_piped)
     }
 
     fn reads_standard_input(&self) -> bool {

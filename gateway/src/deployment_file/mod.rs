@@ -56,7 +56,7 @@ impl DeploymentFile {
     pub fn from_document(document: &Document) -> Checked<Self> {
         let mut top = document.root();
         let table: FileTable = top.take()?;
-        let mut deployment = Deployment::read(top.clone())?;
+        let deployment = Deployment::read(top.clone())?;
         let mut warnings = Vec::new();
         let broker = Broker::read(table.broker.get(), &deployment.name, &mut warnings)?;
         for task in Deployment::tasks_in(&top)?.iter().filter(|_| broker.listen.is_some()) {
@@ -66,7 +66,6 @@ impl DeploymentFile {
                 warnings.push(task.error(risk).to_string());
             }
         }
-        warnings.append(&mut deployment.warnings);
         warnings.extend(unfit_for_nats(&deployment, &broker));
         Ok(Self {
             http: table.http.try_map(HttpSettings::read)?,

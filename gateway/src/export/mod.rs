@@ -61,25 +61,15 @@ impl Export<'_> {
         }
     }
 
-    fn labels_by_task(
-        &self,
-        within_us: &Range<u64>,
-    ) -> Result<BTreeMap<String, EffectiveLabels>, Failure> {
-        let (mut labels_by_task, mut starts) =
-            (BTreeMap::<_, EffectiveLabels>::new(), BTreeMap::new());
-        for task in self.archive.tasks()? {
-            starts.insert(task.clone(), self.archive.first_decision_us(&task)?);
-        }
+    fn labels_by_task(&self) -> Result<BTreeMap<String, EffectiveLabels>, Failure> {
+        let mut labels_by_task = BTreeMap::<_, EffectiveLabels>::new();
         self.archive.labels(self.task, |row| {
-            let mut within_us = within_us.clone();
-            if row.action == Action::Assume {
-                // The first assumed label after a start has no lower bound, so clip it to the first decision.
-                let first_us = starts.get(&row.task).copied().flatten();
-                within_us.start = within_us.start.max(first_us.unwrap_or(u64::MAX));
-            }
-            labels_by_task.entry(row.task.clone()).or_default().add(&row, &within_us);
+            labels_by_task.entry(row.task.clone()).or_default().add(&row);
             Ok(())
         })?;
+        for (name, labels) in &mut labels_by_task {
+            labels.task = self.archive.task(name)?.filter(|it| it.history().assumed().is_some());
+        }
         if labels_by_task.values().any(|labels| !labels.parts.is_empty()) {
             self.archive.decisions(self.task, |it| {
                 if let Some(labels) = labels_by_task.get_mut(&it.task) {
@@ -92,12 +82,11 @@ impl Export<'_> {
     }
 
     fn decisions(&self, out: impl Write) -> Result<(), Failure> {
-        // No upper bound, since a forecast is labelled by a later time.
-        let labels_by_task = self.labels_by_task(&(self.within_us.start..u64::MAX))?;
+        let labels_by_task = self.labels_by_task()?;
         #[rustfmt::skip]
         let header = [
             "time", "task", "by", "key", "class", "confidence", "status", "label", "label_assumed",
-            "missing", "in_incident", "outcome", "text",
+            "missing", "in_incident", "outcome", "text", "late",
         ];
         let mut table = TableWriter::new(out, self.format, header).map_err(self.failure)?;
         self.archive.decisions(self.task, |it| {
@@ -122,6 +111,7 @@ impl Export<'_> {
                 json!(it.in_incident),
                 json!(it.outcome),
                 json!(it.text),
+                json!(it.is_late),
             ];
             table.append(row).map_err(self.failure)
         })?;
@@ -129,10 +119,7 @@ impl Export<'_> {
     }
 
     fn labels(&self, out: impl Write) -> Result<(), Failure> {
-        let mut labels_by_task = self.labels_by_task(&self.within_us)?;
-        for (task, by) in self.archive.deciders()? {
-            labels_by_task.entry(task).and_modify(|labels| labels.include(&by));
-        }
+        let labels_by_task = self.labels_by_task()?;
         let header = ["from", "to", "task", "by", "stage", "class", "assumed", "key"];
         let mut table = TableWriter::new(out, self.format, header).map_err(self.failure)?;
         for (task, labels) in &labels_by_task {
@@ -147,7 +134,7 @@ impl Export<'_> {
                     [from, to, json!(task), by, stage, json!(class), json!(is_assumed), json!(id)];
                 table.append(row).map_err(self.failure)
             };
-            for (name, during_us, label) in labels.intervals() {
+            for (name, during_us, label) in labels.intervals(&self.within_us) {
                 append(name, Some(during_us), label, None)?;
             }
             for (name, id, start_us) in labels.parts.iter() {
@@ -167,7 +154,7 @@ impl Export<'_> {
         self.archive.labels(self.task, |it| {
             // A label of an id is filtered by the time at which it was received.
             let Range { start, end } =
-                it.id().map_or(it.during_us(), |_| it.unix_us..it.unix_us + 1);
+                it.during_us().filter(|_| it.id().is_none()).unwrap_or(it.unix_us..it.unix_us + 1);
             if it.action == Action::Assume
                 || end <= self.within_us.start
                 || start >= self.within_us.end

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use fogline_engine::labels::{Claim, Mark};
+use fogline_engine::labels::{Action, LabelRow};
 
 #[derive(Default)]
 struct IdHistory {
-    /// Each with the time at which it came.
-    claims: Vec<(u64, Claim)>,
+    /// Each change of its class, after the time at which that came.
+    classes: Vec<(u64, Option<String>)>,
     /// When each part with this id began.
     starts_us: Vec<u64>,
 }
@@ -21,23 +21,26 @@ impl IdLabels {
         self.0.is_empty()
     }
 
-    pub fn add_claim(&mut self, by: Option<String>, id: u64, unix_us: u64, claim: Claim) {
-        self.0.entry((by, id)).or_default().claims.push((unix_us, claim));
+    /// Takes a row that has had an effect.
+    pub fn add_label(&mut self, id: u64, row: &LabelRow) {
+        let class = row.class.clone().filter(|_| row.action != Action::Withdraw);
+        self.0
+            .entry((row.sites.first().cloned(), id))
+            .or_default()
+            .classes
+            .push((row.unix_us, class));
     }
 
     pub fn add_decision(&mut self, by: Option<String>, id: u64, unix_us: u64) {
         self.0.entry((by, id)).and_modify(|history| history.starts_us.push(unix_us));
     }
 
-    /// Applies the labels of the part that began at `start_us` to its mark.
-    pub fn amend(&self, by: Option<&str>, id: u64, start_us: u64, mut mark: Mark) -> Mark {
-        let Some(history) = self.0.get(&(by.map(str::to_owned), id)) else { return mark };
+    /// The label of the part that began at `start_us`.
+    pub fn class_of(&self, by: Option<&str>, id: u64, start_us: u64) -> Option<&str> {
+        let history = self.0.get(&(by.map(str::to_owned), id))?;
         let next_us = history.starts_us.iter().filter(|other| **other > start_us).min();
         let during_us = start_us..next_us.copied().unwrap_or(u64::MAX);
-        for (_, claim) in history.claims.iter().filter(|(unix_us, _)| during_us.contains(unix_us)) {
-            mark.settle(*claim, Mark::MOST_TRAININGS);
-        }
-        mark
+        history.classes.iter().rfind(|(unix_us, _)| during_us.contains(unix_us))?.1.as_deref()
     }
 
     /// Each part's room, id and start.
@@ -50,19 +53,17 @@ impl IdLabels {
 
 #[cfg(test)]
 mod tests {
-    use fogline_engine::labels::Action;
-
     use super::*;
 
     #[test]
     fn a_label_is_for_the_latest_part_with_its_id() {
-        let mut parts = IdLabels::default();
-        parts.add_claim(None, 7, 15, Claim::of(Action::Label, 0));
-        parts.add_claim(None, 7, 16, Claim::of(Action::Correct, 2));
-        parts.add_claim(None, 7, 35, Claim::of(Action::Label, 1));
-        [10, 20, 30].into_iter().for_each(|start_us| parts.add_decision(None, 7, start_us));
-        let class =
-            |start_us| parts.amend(None, 7, start_us, Mark::default()).class().map(|it| it.0);
-        assert_eq!([10, 20, 30].map(class), [Some(2), None, Some(1)]);
+        let classes =
+            [(15, "p"), (16, "r"), (35, "q")].map(|(at_us, it)| (at_us, Some(it.to_owned())));
+        let history = IdHistory { classes: classes.into(), starts_us: vec![10, 20, 30] };
+        let parts = IdLabels([((None, 7), history)].into());
+        assert_eq!(
+            [10, 20, 30].map(|it| parts.class_of(None, 7, it)),
+            [Some("r"), None, Some("q")]
+        );
     }
 }

@@ -64,6 +64,7 @@ fn a_state_is_published_only_when_it_changes_and_at_most_once_a_second() {
     let mut decide = |key, class, probability| {
         let decision = Decision {
             slot: None,
+            is_late: false,
             key: Key(key),
             subject: 0,
             vote: Some(Vote {

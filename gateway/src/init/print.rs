@@ -125,10 +125,7 @@ fn set_log_keys(task: &mut Table, log: &LogGuess, usual: &str) {
     let suffix = [
         aligned(&format!("unlabelled = {unlabelled}"), "what the log does not list by then"),
         format!("\n{path}"),
-        aligned(
-            &path,
-            "live, labels must come from this or elsewhere, or all is learned as `unlabelled`",
-        ),
+        aligned(&path, "live, labels come from this or elsewhere"),
     ];
     task["unlabelled"] = value(unlabelled.decorated(" ", suffix.concat()));
     if !log.each.is_empty() {

@@ -27,7 +27,7 @@ use super::coalescing::Coalescing;
 use super::http_requests::HttpRequests;
 use super::log_watcher::LogWatcher;
 use super::state_publisher::StatePublisher;
-use super::store_writer::StoreWriter;
+use super::store_threads::{Finished, StoreThreads};
 use crate::deployment_file::DeploymentFile;
 use crate::notice_log::NoticeLog;
 use crate::store::Store;
@@ -55,7 +55,7 @@ pub(crate) struct Server {
     has_accounts: bool,
     stages: StageThreads,
     publisher: StatePublisher,
-    writer: Option<StoreWriter>,
+    threads: StoreThreads,
     http: HttpRequests,
     label_logs: LogWatcher,
     log: NoticeLog,
@@ -108,7 +108,7 @@ impl Server {
             is_connected: false,
             stages: StageThreads::new(Programs::default()),
             publisher,
-            writer: store.map(StoreWriter::new),
+            threads: StoreThreads::new(store),
             http: HttpRequests::start(config.http.as_ref())?,
             label_logs: LogWatcher::start(deployment),
             log: NoticeLog::default(),
@@ -138,7 +138,10 @@ impl Server {
                 _ = self.claim_timer.tick() => self.claims.repeat(),
                 Some(request) = self.http.next() => self.answer(request),
                 Some((task, rows)) = self.label_logs.next() => self.gateway.task_mut(task).handle_log(self.clocks.now(), rows),
-                Some((batch, outcome)) = async { self.writer.as_mut()?.finish().await } => self.gateway.handle_written(batch, outcome),
+                Some(finished) = self.threads.next() => match finished {
+                    Finished::Write((batch, outcome)) => self.gateway.handle_written(self.clocks.now(), batch, outcome),
+                    Finished::Relearning(relearned) => self.gateway.handle_relearned(self.clocks.now(), relearned),
+                },
             }
         }
     }
@@ -190,7 +193,7 @@ impl Server {
 
     fn answer(&mut self, request: Request) {
         match request {
-            Request::Health(reply) => _ = reply.send(self.is_connected),
+            Request::Health(reply) => _ = reply.send(self.trouble()),
             Request::Read(read) => {
                 let broker = BrokerStatus {
                     url: self.broker_url.clone(),
@@ -205,6 +208,16 @@ impl Server {
                 self.http.handle_label(now, &mut self.gateway, &self.deployment, label, reply);
             }
         }
+    }
+
+    /// Why it cannot do its work, if it cannot.
+    fn trouble(&self) -> Option<&'static str> {
+        let troubles = [
+            (!self.is_connected, "there is no connection to the broker"),
+            (self.gateway.store_failure().is_some(), "the store cannot be written"),
+            (self.gateway.clock_is_behind(), "the clock is behind the stored history"),
+        ];
+        troubles.into_iter().find_map(|(has_it, trouble)| has_it.then_some(trouble))
     }
 
     /// Updates the subscriptions that depend on the deployment. `before` has the current ones.
@@ -225,8 +238,11 @@ impl Server {
         while let Some((stage, order)) = self.gateway.poll_order(now) {
             self.stages.take(stage, order);
         }
-        if let Some((batch, writer)) = self.gateway.poll_write(now).zip(self.writer.as_mut()) {
-            writer.start(batch, &self.deployment);
+        if let Some(batch) = self.gateway.poll_write(now) {
+            self.threads.start_write(batch, &self.deployment);
+        }
+        if let Some(relearning) = self.gateway.poll_relearning(now) {
+            self.threads.start_relearning(relearning);
         }
         self.gateway.poll_timeout(now)
     }
@@ -289,7 +305,7 @@ impl Server {
             warn!(
                 task = task.name,
                 "stopped. {}",
-                if self.writer.is_some() {
+                if self.gateway.is_durable() {
                     "What it learned stays in the store"
                 } else {
                     "What it learned is lost"
@@ -300,48 +316,46 @@ impl Server {
             deployment.tasks.iter().enumerate().filter(|(_, task)| old.task(&task.name).is_none())
         {
             info!(task = task.name, "started");
-            let recovered = self.writer.as_ref().map(|writer| {
-                writer.store().recover_task(now, deployment, place, &mut self.gateway)
-            });
-            if let Some(Err(failure)) = recovered {
-                error!(task = task.name, "{failure}. The task starts afresh");
+            let mut store = self.threads.store();
+            match store
+                .durable()
+                .map(|it| it.recover_task(now, deployment, place, &mut self.gateway))
+            {
+                Some(Ok(loss)) => self.gateway.handle_store_loss(now, loss),
+                Some(Err(failure)) => error!(task = task.name, "{failure}. The task starts afresh"),
+                None => {}
             }
         }
         if self.http_address().is_some() {
-            enable_monitor(
-                &mut self.gateway,
-                now,
-                self.writer.as_ref().map(StoreWriter::store).as_deref(),
-            );
+            enable_monitor(&mut self.gateway, now, self.threads.store().durable().as_deref());
         }
         self.publisher.reload(deployment, &self.gateway, &mut self.connection);
     }
 
     /// Stores everything so far, and returns whether that worked.
     async fn commit(&mut self) -> bool {
-        let Some(mut writer) = self.writer.take() else { return true };
-        if let Some((batch, outcome)) = writer.finish().await {
-            self.gateway.handle_written(batch, outcome);
+        if let Some((batch, outcome)) = self.threads.finish_write().await {
+            self.gateway.handle_written(self.clocks.now(), batch, outcome);
         }
         self.publish();
         let mut is_stored = true;
-        while is_stored && let Some(batch) = self.gateway.poll_last_write(self.clocks.now()) {
-            writer.start(batch, &self.deployment);
-            if let Some((batch, outcome)) = writer.finish().await {
+        loop {
+            self.threads
+                .start_write(self.gateway.poll_last_write(self.clocks.now()), &self.deployment);
+            if let Some((batch, outcome)) = self.threads.finish_write().await {
                 is_stored = outcome.is_ok();
-                self.gateway.handle_written(batch, outcome);
+                self.gateway.handle_written(self.clocks.now(), batch, outcome);
             }
-            if !self.gateway.owes_snapshots() {
+            if !is_stored || !self.gateway.owes_snapshots() {
                 break;
             }
         }
-        self.writer = Some(writer);
         self.publish();
         is_stored
     }
 
     pub async fn stop(mut self) -> Result<(), Failure> {
-        // If the first finds the database damaged, the second starts a new one.
+        // If the first finds the database damaged, the second writes to the repaired one.
         let is_stored = self.commit().await || self.commit().await;
         for (place, task) in self.deployment.tasks.iter().enumerate() {
             info!(

@@ -48,7 +48,7 @@ impl HttpRequests {
             return drop(reply.send(Err(LabelRefusal::NoSuchTask(cause))));
         };
         self.tickets += 1;
-        if gateway.handle_ticketed_label(now, task, payload, Some(self.tickets)) {
+        if gateway.handle_ticketed_label(now, task, payload, self.tickets) {
             self.waiting.retain(|_, reply| !reply.is_closed());
             self.waiting.insert(self.tickets, reply);
         } else {

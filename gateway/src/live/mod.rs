@@ -1,7 +1,7 @@
 //! The gateway on real sockets and the real clock.
 //!
 //! The `driver` is the event loop. It feeds the engine from MQTT, `http_requests`, the `log_watcher`
-//! and the `clock`, and passes outputs to the `store_writer` and the `state_publisher`. `claims`
+//! and the `clock`, and passes outputs to the `store_threads` and the `state_publisher`. `claims`
 //! keeps two gateways from running one task, and `coalescing` batches dense traffic. `broker` is
 //! the embedded broker, and `label_client` is the other end, for the `label` command.
 
@@ -14,7 +14,7 @@ mod http_requests;
 mod label_client;
 mod log_watcher;
 mod state_publisher;
-mod store_writer;
+mod store_threads;
 
 pub(crate) use self::broker::{BrokerAuth, EmbeddedBroker};
 pub(crate) use self::driver::{LIVE_SEED, Server};

@@ -52,6 +52,8 @@ pub(crate) struct Evaluator {
     /// By subject.
     baselines: Vec<Baselines>,
     held: VecDeque<HeldLabel>,
+    /// Whether the task's teacher gives the labels, and those that are held only score it.
+    pub(super) has_teacher: bool,
     /// What became of the labels that were revealed.
     pub(super) outcomes: Outcomes,
     pub(super) scored: VecDeque<ScoredDecision>,
@@ -67,6 +69,7 @@ impl Evaluator {
             by_subject: Vec::new(),
             baselines: vec![Baselines::default(); shape.subjects.len()],
             held: VecDeque::new(),
+            has_teacher: false,
             outcomes: Outcomes::default(),
             scored: VecDeque::new(),
             shape: Arc::clone(shape),
@@ -132,6 +135,7 @@ impl Evaluator {
             self.baselines[subject].handle_label(class);
         }
         let targets = match &recipients {
+            _ if self.has_teacher => return,
             Recipients::Nobody => return,
             Recipients::Target(target) => std::slice::from_ref(target),
             Recipients::All => &self.all_targets,

@@ -1,12 +1,14 @@
 //! Labels a recording's rows from a log of intervals.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use fogline_core::Key;
 use fogline_core::learn::Class;
 use fogline_engine::deployment::Deployment;
-use fogline_engine::labels::{MarkRuns, Outcome, ResolvedLabel};
+use fogline_engine::history::{Runs, assumed_reach_us};
+use fogline_engine::labels::{Action, ResolvedLabel};
 use fogline_engine::task::TaskPlan;
 use fogline_host::failure::Failure;
 use tracing::warn;
@@ -16,9 +18,11 @@ use crate::label_log::LabelLog;
 pub(crate) struct LogLabels {
     path: PathBuf,
     /// By label target.
-    runs: BTreeMap<u16, MarkRuns>,
+    runs: BTreeMap<u16, Runs<Class>>,
     /// The class of what the log does not list.
     rest: Option<Class>,
+    /// The keys at which the log was being kept. Of others, its silence says nothing.
+    kept: Range<u64>,
     /// Whether any row of the recording has been within one of the log's.
     has_matched: bool,
 }
@@ -32,7 +36,7 @@ impl LogLabels {
             return Err(Failure::bad_input(cause));
         }
         let rows = LabelLog::open(path, &deployment.time_zone, &deployment.layout)?.read_all()?;
-        let (mut runs, mut classes) = (BTreeMap::<_, MarkRuns>::new(), BTreeSet::new());
+        let (mut runs, mut classes) = (BTreeMap::<_, Runs<Class>>::new(), BTreeSet::new());
         let (mut foreign_rows, mut conflicts) = (Vec::new(), Vec::new());
         for row in &rows {
             let complaint = |cause| format!("{}:{}: {cause}", path.display(), row.line);
@@ -46,9 +50,17 @@ impl LogLabels {
             };
             classes.extend(claim.class.map(|class| class.0));
             for site in if plan.shape.is_plain { vec![0] } else { targets.numbers } {
-                let outcomes =
-                    runs.entry(site).or_default().reserve(keys.clone(), claim, usize::MAX);
-                if outcomes[Outcome::Conflict] > 0 && conflicts.last() != Some(&row.line) {
+                let runs = runs.entry(site).or_default();
+                let mut is_at_odds = false;
+                for (keys, before) in runs.survey(keys.start.0..keys.end.0) {
+                    let differs = before.zip(claim.class).is_some_and(|(old, new)| old != new);
+                    match (claim.action, claim.class) {
+                        (Action::Label | Action::Withdraw, _) if differs => is_at_odds = true,
+                        (Action::Withdraw, _) | (_, None) => runs.clear(keys),
+                        (_, Some(class)) => runs.set(keys, class),
+                    }
+                }
+                if is_at_odds && conflicts.last() != Some(&row.line) {
                     conflicts.push(row.line);
                 }
             }
@@ -73,7 +85,11 @@ impl LogLabels {
             _ => None,
         };
         let rest = plan.labelling.unlabelled.map(|unlabelled| unlabelled.class).or(other);
-        Ok(Self { path: path.to_owned(), runs, rest, has_matched: false })
+        let reach = assumed_reach_us(plan.shape.step_us()) / plan.shape.key_us;
+        let listed = || runs.values().flat_map(Runs::iter).map(|(keys, _)| keys);
+        let first = listed().map(|keys| keys.start.saturating_sub(reach)).min().unwrap_or(0);
+        let kept = first..listed().map(|keys| keys.end.saturating_add(reach)).max().unwrap_or(0);
+        Ok(Self { path: path.to_owned(), runs, rest, kept, has_matched: false })
     }
 
     /// Fills in the labels of a row that was taken at this time, in the order of the task's columns.
@@ -92,9 +108,9 @@ impl LogLabels {
             let number = subjects[source].target + place;
             let subject = subjects.binary_search_by_key(&number, |subject| subject.target);
             let has_rest = subject.is_ok_and(|subject| subjects[subject].decides);
-            let listed = self.runs.get(&number).and_then(|runs| runs.get(key).class());
+            let listed = self.runs.get(&number).and_then(|runs| runs.get(key.0));
             self.has_matched |= listed.is_some();
-            *label = listed.or(self.rest.filter(|_| has_rest));
+            *label = listed.or(self.rest.filter(|_| has_rest && self.kept.contains(&key.0)));
         }
     }
 

@@ -18,12 +18,13 @@ mod slots;
 #[cfg(test)]
 mod testing;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use fogline_core::learn::Class;
 use fogline_core::{Key, Reading};
 use fogline_engine::deployment::Deployment;
-use fogline_engine::task::TaskPlan;
+use fogline_engine::task::{Decision, TaskPlan};
 use fogline_host::failure::Failure;
 use fogline_host::stages::Programs;
 
@@ -51,6 +52,8 @@ pub(crate) struct ReplayOptions {
     pub skip: u64,
     pub loss: f64,
     pub seed: u64,
+    /// Whether the labels are those of a log, which teach even beside a teacher.
+    pub has_label_log: bool,
     /// The class that nobody reports, and that the gateway must assume by itself.
     pub unreported: Option<Class>,
 }
@@ -68,6 +71,13 @@ pub(crate) struct Record {
 pub(crate) struct Replay {
     pub player: Player,
     kind: Box<dyn KindReplay>,
+    teaching_task: Option<TeachingTask>,
+}
+
+/// What the task that is the teacher has decided on the same recordings, oldest first.
+pub(crate) struct TeachingTask {
+    pub plan: TaskPlan,
+    pub decisions: VecDeque<Decision>,
 }
 
 impl Replay {
@@ -79,7 +89,11 @@ impl Replay {
 
     pub fn new(deployment: &Arc<Deployment>, options: ReplayOptions) -> Self {
         let mut player = Player::new(deployment, options);
-        Self { kind: (replay_kind(&deployment.tasks[0]).start)(&mut player), player }
+        Self {
+            kind: (replay_kind(&deployment.tasks[0]).start)(&mut player),
+            player,
+            teaching_task: None,
+        }
     }
 
     /// Gives every simulated device these programs for its stages.
@@ -87,9 +101,29 @@ impl Replay {
         self.player.world.stages.programs = programs;
     }
 
+    pub fn set_teaching_task(&mut self, task: TeachingTask) {
+        self.teaching_task = Some(task);
+    }
+
     /// Each row's key must be later than the last one's.
-    pub fn play_row(&mut self, row: TableRow) {
+    pub fn play_row(&mut self, mut row: TableRow) {
+        let (shape, options) = (&self.player.plan().shape, self.player.options);
+        let at_us = row.key.0.saturating_mul(shape.key_us);
+        let due_us = at_us.saturating_add(options.label_delay.saturating_mul(shape.step_us()));
+        let taught = row.item.taught.take();
+        self.player.evaluator.has_teacher =
+            !options.has_label_log && (taught.is_some() || self.teaching_task.is_some());
         self.kind.play_row(row, &mut self.player);
+        let gateway = &mut self.player.world.gateway;
+        taught
+            .into_iter()
+            .flatten()
+            .for_each(|it| gateway.handle_teacher_class(0, it, at_us, due_us));
+        if let Some(TeachingTask { plan, decisions }) = &mut self.teaching_task {
+            while let Some(decision) = decisions.pop_front_if(|it| it.unix_us(plan) <= at_us) {
+                gateway.handle_teacher_decision(0, plan, &decision);
+            }
+        }
     }
 
     pub fn play(&mut self, Record { key, readings, label }: Record) {

@@ -6,7 +6,7 @@ use fogline_core::time::Schedule;
 use fogline_core::{Key, Reading};
 use fogline_engine::deployment::Deployment;
 use fogline_engine::monitor::TaskView;
-use fogline_engine::task::{Decision, Notice, Output, TaskPlan};
+use fogline_engine::task::{CacheSize, Decision, Notice, Output, TaskPlan};
 
 use super::ReplayOptions;
 use super::evaluator::Evaluator;
@@ -49,7 +49,11 @@ impl Player {
         let plan = &deployment.tasks[0];
         let Schedule { period_us, wait_us, .. } = plan.schedule;
         let latency_us = LATENCY_US.min((period_us / 2).min(wait_us) / (2 * HANDSHAKE_TRIPS));
-        let world = World::new(deployment, latency_us, options.seed);
+        let mut world = World::new(deployment, latency_us, options.seed);
+        // A live gateway would relearn for each of these labels, which comes to the same but takes far longer.
+        let late_records = options.label_delay.saturating_add(plan.shape.horizon_slots) as usize;
+        let least_records = late_records.saturating_add(CacheSize::WHOLE.least_records);
+        world.gateway.task_mut(0).set_cache(CacheSize { least_records, ..CacheSize::WHOLE });
         Self {
             deployment: Arc::clone(deployment),
             options,
@@ -118,6 +122,7 @@ impl Player {
         loop {
             matcher.advance(self);
             match self.world.gateway.poll_output() {
+                Some(Output::Decision { decision, .. }) if decision.is_late => {}
                 Some(Output::Decision { decision, .. }) => matcher.handle_decision(decision, self),
                 Some(Output::Notice { notice, .. }) => matcher.handle_notice(&notice),
                 Some(Output::Receipt(receipt)) => self.evaluator.outcomes += receipt.records,

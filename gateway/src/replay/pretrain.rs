@@ -27,13 +27,14 @@ impl PretrainedState {
     }
 
     pub fn leave(mut self, Player { deployment, world, .. }: &mut Player) -> Result<(), Failure> {
+        world.settle_history();
         // The deployment has one task, so its devices are that task's members.
         let channel = deployment.tasks[0].id.into();
         let task = world.gateway.task_mut(0);
         task.head_starts = world.hosts.iter_mut().map(|host| host.head_start(channel)).collect();
-        task.forget_pending();
+        task.end_replay();
         world.gateway.keep_journal(world.now);
-        let Some(batch) = world.gateway.poll_last_write(world.now) else { return Ok(()) };
-        self.0.write(&batch, deployment).map_err(|error| Failure::Other(error.cause))
+        let batch = world.gateway.poll_last_write(world.now);
+        self.0.write(&batch, deployment).map(drop).map_err(|error| Failure::Other(error.cause))
     }
 }

@@ -2,6 +2,7 @@
 
 use fogline_core::RestoreError;
 use fogline_engine::devices::DeviceStatus;
+use fogline_engine::history::LabelCounts;
 use fogline_engine::runner::RecoveredTask;
 use fogline_engine::task::{Output, Receipt};
 use fogline_host::device::snapshot;
@@ -38,6 +39,10 @@ impl Replay {
         self.player.run_until(unix_us, self.kind.as_mut());
     }
 
+    pub fn label_counts(&self) -> LabelCounts {
+        self.player.world.gateway.task(0).history.label_counts()
+    }
+
     pub fn labels_learned(&self) -> u64 {
         self.player.world.gateway.labels_learned(0)
     }
@@ -52,6 +57,8 @@ impl Player {
     pub fn restart(&mut self) -> Result<(), RestoreError> {
         let mut world =
             World::new(&self.deployment, self.world.network.latency_us, !self.options.seed);
+        world.take_history_of(&mut self.world);
+        world.now.unix_us = self.world.now.unix_us;
         world.gateway.recover(
             world.now,
             0,
@@ -62,7 +69,6 @@ impl Player {
             host.device = host.device.restore(&snapshot(&old.device), &mut self.sensors)?;
             world.hosts.push(host);
         }
-        world.set_clock(self.world.now.unix_us);
         world.connect();
         self.world = world;
         Ok(())

@@ -12,6 +12,6 @@ mod wake_ups;
 mod world;
 
 pub(crate) use self::sensors::RowSensors;
-#[cfg(test)]
-pub(crate) use self::world::DeviceSensors;
 pub(crate) use self::world::World;
+#[cfg(test)]
+pub(crate) use self::world::{DeviceSensors, relearn};

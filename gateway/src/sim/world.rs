@@ -11,6 +11,7 @@ use fogline_core::{Audience, Capacity, Channel, Device, Heap, Instant, Key, Sens
 use fogline_engine::clock::{Now, Stopwatch, timed};
 use fogline_engine::deployment::Deployment;
 use fogline_engine::gateway::Gateway;
+use fogline_engine::history::ReadingsStore;
 use fogline_engine::kinds::chain::ChainSettings;
 use fogline_engine::task::Decision;
 use fogline_host::device::host_device;
@@ -22,6 +23,7 @@ use fogline_io::mqtt::Session;
 use super::network::{Address, Network};
 use super::stages::SimulatedStages;
 use super::wake_ups::WakeUps;
+use crate::store::ScratchStore;
 
 /// Any boot number will do that encodes to as many bytes as a random one.
 const BOOT: u32 = 1 << 31;
@@ -66,11 +68,20 @@ pub(crate) struct World {
     /// The decisions that sites have published. The caller drains it.
     pub site_decisions: Vec<Decision>,
     pub stopwatch: Option<Stopwatch>,
+    /// Unless the gateway keeps a journal, whose writes and relearnings are then the caller's to serve.
+    scratch: ScratchStore,
     /// On the world's clock.
     wake_ups: WakeUps,
     /// The packet that is being sent, and the one that is being delivered.
     buffer: Box<[u8]>,
     arrival: Vec<u8>,
+}
+
+/// Derives the models that are stale, in no time.
+pub(crate) fn relearn(gateway: &mut Gateway, now: Now, store: &mut dyn ReadingsStore) {
+    while let Some(relearning) = gateway.poll_relearning(now) {
+        gateway.handle_relearned(now, relearning.run(store));
+    }
 }
 
 impl World {
@@ -97,6 +108,7 @@ impl World {
             now: Now { instant: Instant::default(), unix_us: 0 },
             site_decisions: Vec::new(),
             stopwatch: None,
+            scratch: ScratchStore::temporary(),
             wake_ups: WakeUps::new(deployment.devices.len()),
             arrival: Vec::new(),
             buffer: vec![0; Capacity::HOST.packet_bytes as usize].into(),
@@ -147,6 +159,9 @@ impl World {
     ///
     /// The gateway's outputs are then the caller's to take.
     pub fn step(&mut self, until_us: u64, sensors: &mut impl DeviceSensors) -> bool {
+        if !self.gateway.is_durable() {
+            self.serve_history();
+        }
         self.flush_gateway();
         let until = self.now.instant.after(until_us.saturating_sub(self.now.unix_us));
         let gateway_wake_up =
@@ -189,6 +204,30 @@ impl World {
             self.gateway.handle_timeout(self.now);
         }
         true
+    }
+
+    fn serve_history(&mut self) {
+        if let Some(batch) = self.gateway.poll_write(self.now) {
+            let outcome = self.scratch.write(&batch, &self.deployment);
+            self.gateway.handle_written(self.now, batch, outcome);
+        }
+        relearn(&mut self.gateway, self.now, &mut self.scratch);
+    }
+
+    /// Leaves nothing to be written or relearned.
+    pub fn settle_history(&mut self) {
+        let batch = self.gateway.poll_last_write(self.now);
+        let outcome = self.scratch.write(&batch, &self.deployment);
+        self.gateway.handle_written(self.now, batch, outcome);
+        relearn(&mut self.gateway, self.now, &mut self.scratch);
+    }
+
+    /// Takes the readings of an earlier world, as a gateway that restarts finds them in its store.
+    #[cfg(test)]
+    pub fn take_history_of(&mut self, earlier: &mut Self) {
+        earlier.gateway.task_mut(0).history.seal_readings();
+        earlier.settle_history();
+        std::mem::swap(&mut self.scratch, &mut earlier.scratch);
     }
 
     fn pass(&mut self, elapsed_us: u64) {

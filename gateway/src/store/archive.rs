@@ -2,12 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use fogline_engine::batch::LabelRow;
+use fogline_engine::labels::LabelRow;
+use fogline_engine::runner::RecoveredTask;
 use fogline_host::failure::Failure;
 use rusqlite::{Row, params};
+use tracing::warn;
 
-use super::database::{Database, DatabaseError, read_label};
+use super::database::{Database, DatabaseError};
 use super::folder::{DATABASE, open_to_read};
+use super::labels;
 
 /// Rows are read this many at a time. One long read would make the gateway's log grow for as long
 /// as whoever takes the output dawdles.
@@ -28,6 +31,7 @@ pub(crate) struct StoredDecision {
     pub in_incident: Option<bool>,
     pub outcome: Option<String>,
     pub text: Option<String>,
+    pub is_late: bool,
 }
 
 pub(crate) struct Archive {
@@ -57,40 +61,37 @@ impl Archive {
         self.database.tasks().map_err(|error| unreadable(&self.path, error))
     }
 
-    /// Each task, with each room, site or source that has decided in it.
-    pub fn deciders(&self) -> Result<Vec<(String, String)>, Failure> {
-        let query = "SELECT DISTINCT task, site FROM decisions WHERE site NOT NULL";
-        let pair = |row: &Row<'_>| Ok((row.get(0)?, row.get(1)?));
-        let pairs = self
-            .database
-            .connection
-            .prepare(query)
-            .and_then(|mut it| it.query_map([], pair)?.collect());
-        pairs.map_err(|error| unreadable(&self.path, error.into()))
-    }
-
     /// Those that nothing may be written over.
     pub fn files(&self) -> [PathBuf; 3] {
         ["db", "db-wal", "db-shm"].map(|ending| self.path.with_extension(ending))
     }
 
-    /// The time of the oldest decision that a task has.
-    pub fn first_decision_us(&self, task: &str) -> Result<Option<u64>, Failure> {
-        let query = "SELECT (SELECT unix_us FROM decisions WHERE task = ? ORDER BY id LIMIT 1)";
-        let first =
-            self.database.connection.query_row(query, [task], |row| row.get::<_, Option<i64>>(0));
-        first
-            .map(|first| first.map(i64::cast_unsigned))
-            .map_err(|error| unreadable(&self.path, error.into()))
+    /// A task as of the last commit, unless its snapshots are damaged.
+    pub fn task(&self, task: &str) -> Result<Option<RecoveredTask>, Failure> {
+        let _one_commit = self.database.connection.unchecked_transaction();
+        let recovered =
+            self.database.recover(task).map_err(|error| unreadable(&self.path, error))?;
+        Ok(recovered.map(|(task, _)| task))
     }
 
     /// In the order in which they came.
     pub fn labels(
         &self,
         task: Option<&str>,
-        visit: impl FnMut(LabelRow) -> Result<(), Failure>,
+        mut visit: impl FnMut(LabelRow) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        self.scan("labels", task, read_label, visit)
+        self.scan(
+            "labels",
+            task,
+            |row| Ok(labels::read(row)),
+            |label| match label {
+                Some(label) => visit(label),
+                None => {
+                    warn!("a label in {} is damaged, and is left out", self.path.display());
+                    Ok(())
+                }
+            },
+        )
     }
 
     /// In the order in which they were made.
@@ -150,5 +151,6 @@ fn read_decision(row: &Row<'_>) -> rusqlite::Result<StoredDecision> {
         in_incident: row.get("in_incident")?,
         outcome: row.get("outcome")?,
         text: row.get("text")?,
+        is_late: row.get("late")?,
     })
 }

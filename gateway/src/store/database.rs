@@ -1,12 +1,12 @@
 //! Opening the database, and writing batches to it.
 
-use fogline_core::Key;
-use fogline_engine::batch::{Batch, LabelRow, SnapshotRow};
-use rusqlite::types::FromSqlError;
-use rusqlite::{Connection, ErrorCode, MAIN_DB, Row, Transaction, params};
-use serde::de::DeserializeOwned;
+use fogline_engine::batch::{Batch, SnapshotRow, Written};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, Transaction, params};
 
-const VERSION: u32 = 1;
+use super::{labels, migration, readings};
+
+pub(super) const SCHEMA: &str = include_str!("schema.sql");
+const VERSION: u32 = 2;
 const GENERATIONS: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
@@ -15,6 +15,8 @@ pub(crate) enum DatabaseError {
     Sqlite(#[from] rusqlite::Error),
     #[error("it has format version {0}, which this release does not know. Upgrade Fogline")]
     Version(u32),
+    #[error("{0}")]
+    Damaged(String),
 }
 
 impl DatabaseError {
@@ -29,6 +31,7 @@ impl DatabaseError {
                 )
             }),
             Self::Version(_) => false,
+            Self::Damaged(_) => true,
         }
     }
 }
@@ -39,6 +42,7 @@ pub(crate) struct LastIds {
     decision: i64,
     label: i64,
     records: i64,
+    readings: i64,
 }
 
 pub(crate) struct Database {
@@ -46,6 +50,9 @@ pub(crate) struct Database {
     /// They move on only with a commit that is known to have worked. So a batch that is tried again
     /// overwrites whatever of it did reach the disk.
     pub(super) last_ids: LastIds,
+    /// Unlabelled readings before this time have been deleted through this connection.
+    pub(super) readings_from_us: u64,
+    is_version_1: bool,
 }
 
 impl Database {
@@ -53,25 +60,37 @@ impl Database {
     pub fn new(connection: Connection) -> Result<Self, DatabaseError> {
         // A reader's lock must not hold up the next attempt for long.
         connection.busy_timeout(std::time::Duration::from_secs(1))?;
-        match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-            0 => connection.execute_batch(&format!(
-                "PRAGMA journal_mode = WAL; BEGIN; {} COMMIT;",
-                include_str!("schema.sql")
-            ))?,
-            VERSION => {}
-            later => return Err(DatabaseError::Version(later)),
-        }
+        let is_version_1 = match version(&connection)? {
+            None => connection
+                .execute_batch(&format!("PRAGMA journal_mode = WAL; BEGIN; {SCHEMA} COMMIT;"))
+                .map(|()| false)?,
+            Some(1) => migration::show_as_present(&connection).map(|()| true)?,
+            Some(VERSION) => false,
+            Some(later) => return Err(DatabaseError::Version(later)),
+        };
         connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA cache_size = -512; PRAGMA journal_size_limit = 4194304;")?;
         // Ids that a snapshot names are not given out again, even when their rows are gone.
         let last_ids = connection.query_row(
             "SELECT (SELECT ifnull(max(id), 0) FROM decisions),
                     max((SELECT ifnull(max(id), 0) FROM labels), ifnull(max(last_label), 0)),
-                    max((SELECT ifnull(max(id), 0) FROM records), ifnull(max(last_records), 0))
+                    max((SELECT ifnull(max(id), 0) FROM records), ifnull(max(last_records), 0)),
+                    (SELECT ifnull(max(id), 0) FROM readings)
              FROM snapshots",
             [],
-            |row| Ok(LastIds { decision: row.get(0)?, label: row.get(1)?, records: row.get(2)? }),
+            |row| {
+                Ok(LastIds {
+                    decision: row.get(0)?,
+                    label: row.get(1)?,
+                    records: row.get(2)?,
+                    readings: row.get(3)?,
+                })
+            },
         )?;
-        Ok(Self { connection, last_ids })
+        Ok(Self { connection, last_ids, readings_from_us: 0, is_version_1 })
+    }
+
+    pub fn written(&self) -> Written {
+        Written { readings_from_us: self.readings_from_us }
     }
 
     /// Every task that has been stored.
@@ -83,6 +102,10 @@ impl Database {
 
     /// Writes all of a batch or none of it.
     pub fn write(&mut self, batch: &Batch) -> Result<(), DatabaseError> {
+        if self.is_version_1 {
+            migration::convert(&mut self.connection)?;
+            self.is_version_1 = false;
+        }
         let transaction = self.connection.transaction()?;
         let last_ids = insert_rows(&transaction, batch, self.last_ids)?;
         batch
@@ -103,6 +126,19 @@ impl Database {
     }
 }
 
+/// `None` for a new database. Every version after the first has its number in two places.
+fn version(connection: &Connection) -> Result<Option<u32>, DatabaseError> {
+    let in_header: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let in_table: Option<u32> = match connection.table_exists(None, "format")? {
+        true => Some(connection.query_row("SELECT version FROM format", [], |row| row.get(0))?),
+        false => connection.table_exists(None, "snapshots")?.then_some(1),
+    };
+    if in_header != i64::from(in_table.unwrap_or(0)) {
+        return Err(DatabaseError::Damaged("its two version numbers differ".to_owned()));
+    }
+    Ok(in_table)
+}
+
 fn insert_rows(
     transaction: &Transaction<'_>,
     batch: &Batch,
@@ -113,8 +149,9 @@ fn insert_rows(
         ids.records += 1;
         insert.execute(params![ids.records, row.task, row.unix_us.cast_signed(), row.steps])?;
     }
-    let mut insert = transaction
-        .prepare_cached("REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut insert = transaction.prepare_cached(
+        "REPLACE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    )?;
     for row in &batch.decisions {
         ids.decision += 1;
         let missing = (!row.missing.is_empty()).then(|| serde_json::json!(row.missing).to_string());
@@ -131,27 +168,17 @@ fn insert_rows(
             row.in_incident,
             row.outcome,
             row.text,
-            row.horizon_us.cast_signed()
+            row.horizon_us.cast_signed(),
+            row.is_late
         ])?;
     }
-    let mut insert =
-        transaction.prepare_cached("REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for row in &batch.labels {
         ids.label += 1;
-        let [unix_us, first_key, end_key] =
-            [row.unix_us, row.keys.start.0, row.keys.end.0].map(u64::cast_signed);
-        insert.execute(params![
-            ids.label,
-            row.task,
-            unix_us,
-            first_key,
-            end_key,
-            row.key_us.cast_signed(),
-            word(row.action),
-            row.class,
-            word(row.outcome),
-            row.sites.join(" ")
-        ])?;
+        labels::insert(transaction, ids.label, row)?;
+    }
+    for (task, row) in &batch.readings {
+        ids.readings += 1;
+        readings::insert(transaction, ids.readings, task, row)?;
     }
     Ok(ids)
 }
@@ -179,30 +206,9 @@ fn insert_snapshot(
 }
 
 /// A status or an outcome, as it is published.
-fn word(value: impl serde::Serialize) -> String {
+pub(super) fn word(value: impl serde::Serialize) -> String {
     serde_json::to_value(value)
         .ok()
         .and_then(|word| word.as_str().map(str::to_owned))
         .unwrap_or_default()
-}
-
-/// The other way round.
-fn meaning<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> rusqlite::Result<T> {
-    serde_json::from_value(row.get::<_, String>(column)?.into())
-        .map_err(|error| FromSqlError::Other(error.into()).into())
-}
-
-/// Of a row of `labels` with all its columns.
-pub(super) fn read_label(row: &Row<'_>) -> rusqlite::Result<LabelRow> {
-    let number = |column| row.get(column).map(i64::cast_unsigned);
-    Ok(LabelRow {
-        task: row.get("task")?,
-        unix_us: number("unix_us")?,
-        sites: row.get::<_, String>("sites")?.split_whitespace().map(str::to_owned).collect(),
-        keys: Key(number("first_key")?)..Key(number("end_key")?),
-        key_us: number("key_us")?,
-        action: meaning(row, "action")?,
-        class: row.get("class")?,
-        outcome: meaning(row, "outcome")?,
-    })
 }

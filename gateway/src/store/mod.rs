@@ -5,9 +5,14 @@ mod archive;
 mod backup;
 mod database;
 mod folder;
+mod labels;
+mod migration;
+mod readings;
 mod recovery;
+mod repair;
 mod retention;
 mod rollups;
+mod scratch;
 #[cfg(test)]
 mod tests;
 mod wal;
@@ -17,3 +22,4 @@ pub(crate) use backup::back_up;
 #[cfg(test)]
 pub(crate) use database::Database;
 pub(crate) use folder::Store;
+pub(crate) use scratch::ScratchStore;

@@ -2,14 +2,16 @@
 
 use fogline_core::RestoreError;
 use fogline_engine::gateway::StoredSizes;
+use fogline_engine::labels::LabelRow;
 use fogline_engine::runner::RecoveredTask;
 use rusqlite::params;
 use tracing::error;
 
-use super::database::{Database, DatabaseError, read_label};
+use super::database::{Database, DatabaseError};
+use super::labels;
 
 impl Database {
-    /// `None` if it has no usable snapshot of the task. There is no footing if anything was damaged.
+    /// `None` if it has no usable snapshot of the task. There are no sizes if anything was damaged.
     pub fn recover(
         &self,
         task: &str,
@@ -25,7 +27,8 @@ impl Database {
                 Ok(mut recovered) => {
                     let record_bytes = self.redo(task, row.get(0)?, &mut recovered)?;
                     if record_bytes.is_none() {
-                        self.relabel(task, row.get(1)?, &mut recovered)?;
+                        recovered.add_recorded(self.recorded(task)?);
+                        recovered.relabel(&self.labels_after(task, row.get(1)?)?);
                     }
                     let stored = record_bytes.filter(|_| is_whole).map(|record_bytes| {
                         StoredSizes { snapshot_bytes: state.len(), record_bytes }
@@ -76,20 +79,12 @@ impl Database {
         Ok(bytes)
     }
 
-    /// Applies the labels after `after` from their own table, for when the records cannot be relied on for them.
-    pub fn relabel(
-        &self,
-        task: &str,
-        after: i64,
-        recovered: &mut RecoveredTask,
-    ) -> Result<(), DatabaseError> {
-        let mut labels = self
+    /// The labels that are whole, for when the records cannot be relied on for them.
+    pub fn labels_after(&self, task: &str, id: i64) -> Result<Vec<LabelRow>, DatabaseError> {
+        let mut query = self
             .connection
             .prepare("SELECT * FROM labels WHERE id > ? AND task = ? ORDER BY id")?;
-        let mut rows = labels.query(params![after, task])?;
-        while let Some(row) = rows.next()? {
-            recovered.relabel(&read_label(row)?);
-        }
-        Ok(())
+        let rows = query.query_map(params![id, task], |row| Ok(labels::read(row)))?;
+        Ok(rows.filter_map(Result::transpose).collect::<Result<_, _>>()?)
     }
 }

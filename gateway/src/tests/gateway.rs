@@ -373,9 +373,9 @@ fn large_snapshots_that_fall_due_together_are_stored_one_after_another() {
         fixture.gateway.task_mut(task).head_starts = [vec![1; 2 << 20]].into_iter().collect()
     });
     let store = |GatewayFixture { gateway, now, .. }: &mut GatewayFixture| {
-        let batch = gateway.poll_last_write(*now).unwrap();
+        let batch = gateway.poll_last_write(*now);
         let tasks = Vec::from_iter(batch.snapshots.iter().map(|row| row.task.as_str())).join(" ");
-        gateway.handle_written(batch, Ok(()));
+        gateway.handle_written(*now, batch, Ok(Default::default()));
         (tasks, gateway.owes_snapshots())
     };
     // A task's records mean nothing without its first.

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use fogline_core::Key;
+use fogline_engine::labels::Outcome;
 use fogline_engine::labels::Outcome::*;
-use fogline_engine::labels::{Outcome, count};
 use fogline_engine::testing::{FIRST_KEY, deployment, parse};
 use fogline_host::settings::Document;
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ use crate::deployment_file::DeploymentFile;
 use crate::export::{Export, ExportFormat, ExportTable};
 use crate::label_log::{LabelLog, LogRow};
 use crate::replay::Record;
-use crate::store::{Archive, Database};
+use crate::store::Archive;
 
 const UNLABELLED: &str = "unlabelled = { class = 'p', after = '10m 2s' }";
 
@@ -53,17 +53,16 @@ fn exported(folder: &TempDir) -> String {
 }
 
 #[test]
-fn bookings_assumptions_and_corrections_train_once_and_come_through_a_power_cut() {
-    for (method, lessons) in [("codes", 25), ("votes", 25), ("podsm", 20)] {
+fn bookings_assumptions_and_corrections_count_once_and_come_through_a_power_cut() {
+    for method in ["codes", "votes", "podsm"] {
         let (folder, keys) = (folder(), format!("method = '{method}'\n{UNLABELLED}"));
         let mut rig = start(&keys, &folder, 0);
         rig.play(unlabelled(0..1));
         assert_eq!(send(&mut rig, 2..8, "label", "q"), Pending);
         assert_eq!(send(&mut rig, 6..8, "withdraw", "q"), Withdrawn);
         rig.play(unlabelled(1..30));
-        let late = if method == "podsm" { Corrected } else { Learned };
         for expected in
-            [[late, Conflict, Corrected, Withdrawn], [Duplicate, Conflict, Duplicate, Duplicate]]
+            [[Learned, Conflict, Corrected, Withdrawn], [Duplicate, Conflict, Duplicate, Duplicate]]
         {
             let outcomes = [
                 (10..13, "label", "r"),
@@ -75,22 +74,19 @@ fn bookings_assumptions_and_corrections_train_once_and_come_through_a_power_cut(
                 outcomes.map(|(rows, action, class)| send(&mut rig, rows, action, class)),
                 expected
             );
-            assert_eq!(rig.gateway().labels_learned(0), lessons, "{method}");
+            let counts = rig.gateway().task(0).history.label_counts();
+            assert_eq!((counts.all, counts.assumed), (13, 7), "{method}");
         }
-        let before = rig.gateway().engine_state(0);
         drop(rig);
-        // Sending those took into the next slot, which some methods have decided by now.
-        assert_eq!(exported(&folder)[..30], *"ppRR.QppppRRRppppppp..........");
-        let database = rusqlite::Connection::open(folder.path().join("gateway.db")).unwrap();
-        let (recovered, _) = Database::new(database).unwrap().recover("shape").unwrap().unwrap();
-        assert!(recovered.engine_state() == before, "{method}");
+        assert_eq!(exported(&folder)[..30], *"ppRRpQppppRRR.................");
 
         let mut rig = start(&keys, &folder, 30);
-        assert_eq!(send(&mut rig, 4..5, "label", "q"), Conflict);
+        assert_eq!(rig.gateway().labels_learned(0), 13, "{method}");
+        assert_eq!(send(&mut rig, 4..5, "label", "q"), Learned);
         assert_eq!(send(&mut rig, 2..4, "correct", "q"), Corrected);
-        // Only the slot whose time has run out since.
-        rig.play(unlabelled(30..31));
-        assert_eq!(rig.gateway().labels_learned(0), lessons + 1, "{method}");
+        assert_eq!(send(&mut rig, 14..15, "label", "q"), Learned);
+        // The slot before that is not assumed yet, since a label has come 26 minutes late.
+        assert_eq!(rig.gateway().labels_learned(0), 14, "{method}");
     }
 }
 
@@ -126,11 +122,6 @@ fn thousands_of_bookings_wait_for_days_through_power_cuts_and_a_wrong_date() {
 
 #[test]
 fn a_label_days_late_trains_under_the_defaults() {
-    let reach_days = |period: &str| {
-        let plan = &deployment(&format!("period = '{period}'")).tasks[0];
-        plan.shape.label_reach_us.unwrap() / 86_400_000_000
-    };
-    assert_eq!(["10m", "60s", "10s", "5s", "1s"].map(reach_days), [70, 7, 7, 6, 1]);
     let folder = folder();
     let mut rig = start("", &folder, 0);
     rig.play(unlabelled(0..3 * 1_440));
@@ -150,7 +141,6 @@ fn a_bad_setting_names_its_cause() {
     let others = task("b", "teacher.task = 'c'") + &task("c", "teacher.task = 'a'");
     for (keys, cause) in [
         ("unlabelled = { class = 'nah', after = '1h' }", "is not one of the task's classes"),
-        ("unlabelled = { class = 'no', after = '8d' }", "raise `label_window`"),
         ("teacher.task = 'b'", "a ← b ← c ← a"),
         ("teacher.task = 'a'", "a ← a"),
         ("teacher.task = 'bb'", "there is no task"),
@@ -189,7 +179,7 @@ fn read_log(folder: &Path, text: &str) -> Result<Vec<(String, u64, u64)>, String
     let read = |row: &LogRow| {
         let (_, it) = row.for_task(&deployment.tasks[0])?;
         assert_eq!(it.claim.class.map(|class| class.0), Some(0));
-        Ok((it.targets.names.concat(), it.keys.start.0 % 1_440, count(&it.keys)))
+        Ok((it.targets.names.concat(), it.keys.start.0 % 1_440, it.keys.end.0 - it.keys.start.0))
     };
     rows.map_err(|error| error.to_string())?.iter().map(read).collect()
 }

@@ -4,6 +4,7 @@ mod chain;
 mod fusion;
 mod gateway;
 mod labels;
+mod mistakes;
 mod monitor;
 mod outages;
 mod peers;

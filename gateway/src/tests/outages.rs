@@ -15,7 +15,7 @@ use fogline_host::device::{host_device, snapshot};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::sim::{DeviceSensors, World};
+use crate::sim::{DeviceSensors, World, relearn};
 use crate::store::Store;
 
 const PERIOD_US: u64 = 10_000;
@@ -99,8 +99,9 @@ impl OutageRun {
         }
         if let Some(batch) = self.world.gateway.poll_write(self.world.now) {
             let outcome = self.store.write(&batch, &self.deployment);
-            self.world.gateway.handle_written(batch, outcome);
+            self.world.gateway.handle_written(self.world.now, batch, outcome);
         }
+        relearn(&mut self.world.gateway, self.world.now, &mut self.store);
         while let Some(output) = self.world.gateway.poll_output() {
             match output {
                 Output::Decision { decision, .. } => self.decisions.push(decision),
@@ -224,6 +225,50 @@ fn all_5000_slots_that_the_gateway_was_down_for_are_learned() {
     run.expect_outcome(outage.start..after.end, Outcome::Learned);
     assert_eq!(run.world.gateway.labels_learned(0), 5_001 + REJOIN_SLOTS);
     assert!(run.score() >= 900, "the readings were matched to the wrong labels");
+}
+
+#[test]
+fn the_slots_of_an_outage_are_decided_afterwards_and_marked_as_late() {
+    let mut run = OutageRun::start("raw");
+    run.pass(50);
+    run.world.gateway_is_running = false;
+    let outage = run.pass(300);
+    run.restart_gateway();
+    run.pass(REJOIN_SLOTS);
+    let late = Vec::from_iter(run.decisions.iter().filter(|it| it.is_late).map(|it| it.key.0));
+    assert!(outage.into_iter().all(|key| late.contains(&key)), "{late:?}");
+    let output = Output::Decision {
+        task: 0,
+        decision: run.decisions.iter().find(|it| it.is_late).unwrap().clone(),
+    };
+    assert_eq!(run.world.gateway.publication_of(&output), None);
+}
+
+#[test]
+fn a_gateway_that_boots_with_its_clock_behind_loses_no_spooled_reading_and_misdates_none() {
+    // It shows the time of the power cut, or of an hour before, or a date that was never set.
+    for behind_slots in [3_000, 363_000, FIRST_KEY] {
+        let mut run = OutageRun::start("raw");
+        let before = run.pass(2_000);
+        run.expect_outcome(before.clone(), Outcome::Learned);
+        run.world.gateway_is_running = false;
+        let outage = run.pass(3_000);
+        run.world.now.unix_us -= behind_slots * PERIOD_US;
+        run.restart_gateway();
+        run.pass(500);
+        run.world.set_clock(run.world.now.unix_us + behind_slots * PERIOD_US);
+        let after = run.pass(3 * REJOIN_SLOTS);
+        let (counts, _) = run.world.hosts[0].device.counts().next().unwrap();
+        assert_eq!(counts.dropped, 0);
+        // A clock that is not behind the store misleads the device until it is set.
+        let misled =
+            if behind_slots == 3_000 { outage.end..after.start + REJOIN_SLOTS } else { 0..0 };
+        run.expect_outcome(
+            (before.end..after.end).filter(|key| !misled.contains(key)),
+            Outcome::Learned,
+        );
+        assert!(run.score() >= 900, "the readings were matched to the wrong labels");
+    }
 }
 
 #[test]

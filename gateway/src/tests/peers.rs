@@ -8,6 +8,7 @@ use fogline_core::{Key, Reading};
 use fogline_engine::deployment::Deployment;
 use fogline_engine::kinds::peers::{Neighbourhoods, PeersSettings};
 use fogline_engine::scores::Detection;
+use fogline_engine::task::Decision;
 use fogline_engine::testing::FIRST_KEY;
 use fogline_learn::SeededRng;
 use serde_json::json;
@@ -47,7 +48,7 @@ fn replay_in(top: &str, keys: &str, options: ReplayOptions) -> Replay {
 
 /// Scores begin once every half-hour of a weekday and of a weekend has been seen.
 fn options() -> ReplayOptions {
-    ReplayOptions { label_delay: 15, skip: 4_400, loss: 0.0, seed: 1, unreported: None }
+    ReplayOptions { label_delay: 15, skip: 4_400, seed: 1, ..ReplayOptions::default() }
 }
 
 fn replay(keys: &str, loss: f64) -> Replay {
@@ -166,11 +167,48 @@ fn a_report_for_a_place_labels_the_sites_upstream_once_and_unreported_slots_turn
     };
     assert_eq!(report(300, 3.5)["records"], json!({ "learned": 2 * 35 }));
     assert_eq!(report(300, 4.5)["records"], json!({ "learned": 35, "duplicate": 35 }));
-    assert_eq!(report(100, 3.5)["records"], json!({ "corrected": 2 * 35 }));
+    assert_eq!(report(100, 3.5)["records"], json!({ "learned": 2 * 35 }));
     assert!(report(300, 0.5)["error"].as_str().unwrap().contains("no site watches"));
+    let counts = replay.label_counts();
+    assert_eq!(counts.all - counts.assumed, 5 * 35);
+    assert!(counts.assumed > 200, "{counts:?}");
     let mut error = |label| json!(replay.label(&label))["error"].to_string();
     assert!(error(json!({ "key": FIRST_KEY, "class": 1 })).contains("needs `by`"));
     assert!(error(json!({ "key": FIRST_KEY, "by": "e11", "class": 1 })).contains("e1"));
+}
+
+#[test]
+fn a_site_forgets_labels_that_are_withdrawn() {
+    for method in ["graded", "published"] {
+        let alarms = |errs: bool, undoes: bool| {
+            let mut replay = replay(&format!("method = '{method}'\nrelay = true\n{PIPE}"), 0.0);
+            for (row, at) in leaks(6_000, 1, 0).zip(0..) {
+                let labels = if at < 1_500 { row.labels } else { vec![None; 3] };
+                replay.play_row(TableRow { labels, ..row });
+                let [from, to] = [1_500, 4_700].map(|at| (FIRST_KEY + at) * 60);
+                for (when, action, does) in [(4_720, "label", errs), (4_800, "withdraw", undoes)] {
+                    if at == when && does {
+                        replay.label(&json!({ "from": from, "to": to, "by": "a", "class": 0, "action": action }));
+                    }
+                }
+            }
+            let last = std::iter::from_fn(|| replay.poll_scored()).filter(|it| it.row >= 4_900);
+            let chance = |it: Decision| {
+                if it.vote.unwrap().class.0 == 1 { it.confidence() } else { 1.0 - it.confidence() }
+            };
+            Vec::from_iter(last.map(|it| chance(it.decision)))
+        };
+        let [twin, spoilt, mended] =
+            [alarms(false, false), alarms(true, false), alarms(true, true)];
+        let differing = |other: &[f64]| {
+            twin.iter().zip(other).filter(|(own, other)| (*own - *other).abs() > 0.05).count()
+        };
+        let (spoilt, mended) = (differing(&spoilt), differing(&mended));
+        assert!(
+            spoilt > mended && mended * 100 <= twin.len(),
+            "{method}: {spoilt} and {mended} differ"
+        );
+    }
 }
 
 #[test]

@@ -18,15 +18,16 @@ fn answers(scored_rows: &[ScoredDecision]) -> Vec<(u64, Option<Vote>, DecisionSt
 
 #[test]
 fn restoring_snapshots_in_mid_replay_changes_no_decision() {
-    let options = ReplayOptions { label_delay: 17, seed: 3, ..ReplayOptions::default() };
-    for keys in [
-        "method = 'codes'",
-        "method = 'votes'",
-        "method = 'delta'",
-        "method = 'hdsm'\naggregation = 'voting'",
-        "method = 'podsm'\nbatch = 200\naggregation = 'stacking'",
-        "method = 'podsm'\nbatch = 200\ngate = 'published'",
+    // Where the gateway relearns, a label for a record from before the restart has it do so.
+    for (keys, label_delay) in [
+        ("method = 'codes'", 0),
+        ("method = 'votes'", 0),
+        ("method = 'delta'", 0),
+        ("method = 'hdsm'\naggregation = 'voting'", 17),
+        ("method = 'podsm'\nbatch = 200\naggregation = 'stacking'", 17),
+        ("method = 'podsm'\nbatch = 200\ngate = 'published'", 17),
     ] {
+        let options = ReplayOptions { label_delay, seed: 3, ..ReplayOptions::default() };
         let (whole, undisturbed) = play(keys, options, entangled(3_000));
         let mut replay = Replay::new(&deployment(keys), options);
         for (row, record) in entangled(3_000).enumerate() {
@@ -43,6 +44,22 @@ fn restoring_snapshots_in_mid_replay_changes_no_decision() {
             "trouble sites must have had a part in it"
         );
     }
+}
+
+#[test]
+fn labels_for_records_from_before_a_restart_are_learned_as_well_as_any() {
+    let options = ReplayOptions { label_delay: 17, skip: 1_000, ..ReplayOptions::default() };
+    let undisturbed = play("", options, entangled(3_000)).0.report().scores.accuracy.unwrap();
+    let mut replay = Replay::new(&deployment(""), options);
+    for (row, record) in entangled(3_000).enumerate() {
+        replay.play(record);
+        if row % 541 == 5 {
+            replay.player.restart().unwrap();
+        }
+    }
+    let restarted = replay.report().scores.accuracy.unwrap();
+    assert!(restarted > undisturbed - 0.01, "{restarted} against {undisturbed}");
+    assert_eq!(replay.labels_learned(), 3_000 - 17);
 }
 
 #[test]
@@ -88,13 +105,15 @@ fn a_label_is_revealed_only_after_its_delay() {
 }
 
 #[test]
-fn labels_later_than_the_window_are_counted_as_expired() {
-    let (replay, _) = play(
-        "label_window = 10",
-        ReplayOptions { label_delay: 10, ..ReplayOptions::default() },
-        plain(100),
-    );
-    assert_eq!(replay.report().labels[Outcome::Expired], 90);
+fn labels_later_than_the_window_expire_only_where_the_gateway_has_no_readings() {
+    for (method, outcome) in [("codes", Outcome::Learned), ("hdsm", Outcome::Expired)] {
+        let (replay, _) = play(
+            &format!("label_window = 10\nmethod = '{method}'"),
+            ReplayOptions { label_delay: 10, ..ReplayOptions::default() },
+            plain(100),
+        );
+        assert_eq!(replay.report().labels[outcome], 90, "{method}");
+    }
 }
 
 #[test]

@@ -103,6 +103,13 @@ fn write_gateway(out: &mut Exposition, Figures { overview, rejections, .. }: &Fi
     out.sample(&[("deployment", &overview.deployment), ("version", &overview.version)], 1);
     out.family("broker_connected", "Whether the gateway is connected to its broker.");
     out.sample(&[], u8::from(overview.broker.connected));
+    out.family("store_writable", "Whether the last write to the store worked.");
+    out.sample(&[], u8::from(overview.store_error.is_none()));
+    out.family(
+        "clock_behind",
+        "Whether decisions wait for the clock to catch up with the history.",
+    );
+    out.sample(&[], u8::from(overview.clock_behind));
     out.family(
         "ceded_tasks",
         "Tasks that it does not run, since another gateway claimed them first.",

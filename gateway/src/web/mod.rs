@@ -54,10 +54,8 @@ fn router(queue: RequestQueue, token: auth::Token) -> Router {
 
 async fn health(State(queue): State<RequestQueue>) -> Response {
     match queue.ask(Request::Health).await {
-        Some(true) => Json(json!({ "status": "ok" })).into_response(),
-        Some(false) => {
-            problem(StatusCode::SERVICE_UNAVAILABLE, "there is no connection to the broker")
-        }
+        Some(None) => Json(json!({ "status": "ok" })).into_response(),
+        Some(Some(trouble)) => problem(StatusCode::SERVICE_UNAVAILABLE, trouble),
         None => problem(StatusCode::SERVICE_UNAVAILABLE, "the gateway does not answer"),
     }
 }

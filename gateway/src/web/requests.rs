@@ -22,8 +22,8 @@ const BURST_ALLOWANCE: Duration = Duration::from_secs(2);
 
 /// What only the gateway's own thread can answer.
 pub(crate) enum Request {
-    /// Whether the broker is connected.
-    Health(oneshot::Sender<bool>),
+    /// Why the gateway cannot do its work, if it cannot.
+    Health(oneshot::Sender<Option<&'static str>>),
     Label {
         task: String,
         payload: Bytes,

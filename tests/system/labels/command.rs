@@ -23,7 +23,7 @@ fn label_exits_by_its_outcome_and_export_shows_what_stands() {
     expect(&site, &["1", "--key", first], 0, "1 learned");
     expect(&site, &["1", "--key", first], 0, "1 duplicate");
     expect(&site, &["0", "--key", first], 1, "add --correct");
-    expect(&site, &["=HYPERLINK(1)", "--key", first, "--correct"], 0, "is not undone");
+    expect(&site, &["=HYPERLINK(1)", "--key", first, "--correct"], 0, "1 corrected");
     expect(&site, &["1", "--key", second, "--json"], 0, r#""outcome":"learned""#);
     expect(&site, &["--withdraw", "--key", second], 0, "1 withdrawn");
     expect(&site, &["1", "--key", "5"], 1, "no such record");

@@ -98,3 +98,48 @@ fn the_freeway_s_collision_log_says_what_its_label_columns_do() {
     assert!(from_columns.0 == 0 && !from_columns.1.contains(r#""events":0"#), "{from_columns:?}");
     assert_eq!(replay(&deployment, &day, Some(&log)), from_columns);
 }
+
+/// The F1 of "occupied" over the rows from `first` on.
+fn f1_of(decisions: &Path, truth: &[bool], first: usize) -> f64 {
+    let text = std::fs::read_to_string(decisions).expect("a file of decisions");
+    let class = text.split([',', '\n']).position(|name| name == "class").expect("a class");
+    let said = text.lines().skip(1).map(|row| row.split(',').nth(class) == Some("1"));
+    let rows = Vec::from_iter(said.zip(truth).skip(first));
+    let found = rows.iter().filter(|(said, truth)| *said && **truth).count();
+    let wrong = rows.iter().filter(|(said, truth)| said != *truth).count();
+    100.0 * (2 * found) as f64 / (2 * found + wrong) as f64
+}
+
+#[test]
+#[ignore = "needs FOGLINE_DATA"]
+fn an_office_is_learned_from_bookings_that_come_late_or_stop_halfway() {
+    let folder = Scratch::default();
+    let unzipped =
+        finish(Command::new("gzip").arg("-dc").arg(real_data("occupancy-timed.csv.gz"))).1;
+    let rows = Vec::from_iter(unzipped.lines().map(|line| line.rsplit_once(',').unwrap()));
+    let recording =
+        folder.write("office.csv", String::from_iter(rows.iter().map(|it| format!("{}\n", it.0))));
+    let rows = Vec::from_iter(
+        rows[1..].iter().map(|(row, class)| (row.split(',').next().unwrap(), *class == "1")),
+    );
+    let truth = Vec::from_iter(rows.iter().map(|it| it.1));
+    for (delay, booked) in [(120, rows.len()), (1_440, rows.len()), (0, rows.len() / 2)] {
+        let stretches = rows[..booked].chunk_by(|a, b| a.1 == b.1).filter(|it| it[0].1);
+        let bookings = stretches.map(|it| format!("{},{}\n", it[0].0, it.len()));
+        let log =
+            folder.write("log.csv", "from,minutes\n".to_owned() + &String::from_iter(bookings));
+        let init =
+            gateway().arg("init").arg(&recording).arg("--labels").arg(&log).output().unwrap();
+        let (deployment, decisions) =
+            (folder.write("office.toml", init.stdout), folder.path("decisions.csv"));
+        let flags = format!(
+            "--labels {} --label-delay {delay} --decisions {}",
+            log.display(),
+            decisions.display()
+        );
+        fogline_tests::replay(&deployment, &recording, &flags);
+        let f1 = f1_of(&decisions, &truth, if booked < rows.len() { booked } else { 2_880 });
+        println!("labels {delay} rows late, for {booked} rows: F1 {f1:.1}");
+        assert!(f1 >= 85.0);
+    }
+}

@@ -53,3 +53,43 @@ fn a_topic_added_by_a_reload_teaches_for_its_set_time() {
     assert!(decisions.iter().any(|it| it["label"] == "1"));
     assert!(decisions.iter().all(|it| key_of(it) <= last || it["label"].is_null()));
 }
+
+#[test]
+fn a_replay_is_taught_by_a_sensor_a_topic_or_a_task_and_scored_against_any_labels() {
+    let folder = fogline_tests::Scratch::default();
+    let row = |row: u64| {
+        let used = u64::from(row % 50 >= 30);
+        // The labels are the opposite of what the teachers say, which tells the two apart.
+        format!(
+            "{},{},{},{used},{}\n",
+            400 + 300 * used + row % 7,
+            3 + 70 * used,
+            ["off", "on"][used as usize],
+            1 - used
+        )
+    };
+    let rows = String::from_iter((0..400).map(row));
+    let task = |name: &str, keys: &str| {
+        format!("[tasks.{name}]\nkind = 'fusion'\nclasses = ['0', '1']\nperiod = '60s'\n{keys}\n")
+    };
+    let expert = task("expert", "label = 'seen'\nsites.seat.features = ['seen_kg']");
+    for (teacher, header) in [
+        ("device = 'mat', feature = 'kg', above = 30", "co2,kg,pir,seen"),
+        ("topic = 'z/pir'", "co2,kg,z/pir,seen"),
+        ("task = 'expert'", "co2,seen_kg,pir,seen"),
+    ] {
+        let pupil = task(
+            "room",
+            &format!("label = 'label'\nsites.air.features = ['co2']\nteacher = {{ {teacher} }}"),
+        );
+        let deployment = folder.write("room.toml", format!("name = 'test'\n{pupil}{expert}"));
+        let accuracy = |last_column: &str| {
+            let recording = folder.write("room.csv", format!("{header},{last_column}\n{rows}"));
+            let report = fogline_tests::replay(&deployment, &recording, "--task room --skip 200");
+            assert!(report["teacher"].is_string(), "{report}");
+            report["accuracy"].as_f64()
+        };
+        assert_eq!(accuracy("label"), Some(0.0), "{teacher}");
+        assert_eq!(accuracy("other"), (!teacher.starts_with("task")).then_some(1.0), "{teacher}");
+    }
+}

@@ -89,6 +89,29 @@ impl<S: Storage> Combiner<S> {
         }
     }
 
+    /// Shows `visit` what it has learned of a peer or, after the last, of the bias: one or two
+    /// numbers, each after its place. `None` if there is no such peer.
+    pub fn visit_learned(
+        &mut self,
+        place: usize,
+        mut visit: impl FnMut(usize, &mut f32),
+    ) -> Option<()> {
+        match self {
+            Self::Graded(graded) => {
+                graded
+                    .learned_mut(place)?
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(at, it)| visit(at, it));
+            }
+            Self::Published(perceptron) | Self::Shared(perceptron) => {
+                visit(0, perceptron.weights.get_mut(place)?);
+                visit(1, perceptron.averaged.get_mut(place)?);
+            }
+        }
+        Some(())
+    }
+
     pub fn history(&mut self) -> &mut VoteHistory<S> {
         match self {
             Self::Graded(graded) => &mut graded.history,

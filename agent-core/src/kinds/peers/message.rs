@@ -102,4 +102,20 @@ pub enum Down {
         #[n(1)]
         peer: u8,
     },
+    /// Replaces two of a site's weights by those that the gateway has derived from the history.
+    #[n(36)]
+    SetWeights {
+        /// The site.
+        #[n(0)]
+        seat: u8,
+        /// The place among its peers. The one after the last is the bias.
+        #[n(1)]
+        place: u16,
+        /// For a vote toward trouble; or, of a perceptron, as learned.
+        #[n(2)]
+        first: f32,
+        /// For a vote away from trouble; or, of a perceptron, averaged.
+        #[n(3)]
+        second: f32,
+    },
 }

@@ -17,6 +17,8 @@ mod site;
 mod sites;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "heap")]
+mod trainer;
 mod vote_history;
 mod vote_table;
 mod voter;
@@ -27,6 +29,8 @@ pub use self::role::{
     Relation, VoteOrigin,
 };
 pub(super) use self::sites::PeersSites;
+#[cfg(feature = "heap")]
+pub use self::trainer::WeightTrainer;
 
 /// Positive for trouble, negative against it, and 0 for nothing to say.
 type PeerVote = i8;

@@ -180,11 +180,23 @@ impl<S: Storage> KindSites<S> for PeersSites<S> {
     }
 
     fn handle_message(&mut self, message: &[u8], slot: &mut Slot<'_, S>) -> Result<(), Unreadable> {
-        let message @ (Down::Labels { seat, .. } | Down::Weigh { seat, .. }) = decode(message)?;
+        let message @ (Down::Labels { seat, .. }
+        | Down::Weigh { seat, .. }
+        | Down::SetWeights { seat, .. }) = decode(message)?;
         let site = &mut self.entries.get_mut(usize::from(seat)).ok_or(Unreadable::Malformed)?.site;
         match message {
             Down::Labels { slots, is_incident, .. } => {
                 site.learn(slot.key..Key(slot.key.0.saturating_add(slots.into())), is_incident)
+            }
+            Down::SetWeights { place, first, second, .. } => {
+                let weights = [first, second];
+                let is_finite = weights.iter().all(|weight| Reading::new(*weight).get().is_some());
+                let combiner = site.combiner().filter(|_| is_finite);
+                combiner
+                    .and_then(|it| {
+                        it.visit_learned(place.into(), |at, weight| *weight = weights[at])
+                    })
+                    .ok_or(Unreadable::Malformed)?;
             }
             Down::Weigh { peer, .. } => {
                 let weights = site.combiner().and_then(|combiner| combiner.weights(peer.into()));

@@ -273,6 +273,10 @@ fn peers_down() -> Vec<Row<peers::Down>> {
         Weigh { .. } => Weigh { seat: 2, peer: 1 },
             "83 1820 02 01",
             any::<(u8, u8)>().prop_map(|(seat, peer)| Weigh { seat, peer });
+        SetWeights { .. } => SetWeights { seat: 2, place: 1, first: 1.5, second: -2.0 },
+            "85 1824 02 01 fa3fc00000 fac0000000",
+            (any::<(u8, u16)>(), -9.0..9.0_f32, -9.0..9.0_f32)
+                .prop_map(|((seat, place), first, second)| SetWeights { seat, place, first, second });
     }
 }
 

@@ -2,7 +2,6 @@
 
 mod boards;
 mod gateways;
-mod label_windows;
 mod recording;
 mod store;
 mod teachers;
@@ -58,8 +57,6 @@ pub struct Deployment {
     pub gateways: Vec<gateways::GatewayPlan>,
     /// `None` if it is whole.
     share: Option<gateways::GatewayShare>,
-    /// What is allowed, but probably not meant.
-    pub warnings: Vec<String>,
 }
 
 impl Deployment {
@@ -67,17 +64,12 @@ impl Deployment {
     pub fn read(file: Table<'_>) -> Checked<Self> {
         let top: DeploymentTable = file.clone().parse()?;
         let name = top.name.require("\"office\"")?.to_string();
-        let mut warnings = Vec::new();
 
         let time_zone = top.time_zone.try_map(read_time_zone)?.unwrap_or(TimeZone::UTC);
         let mut tasks: Vec<TaskPlan> = Vec::new();
-        let tables = Self::tasks_in(&file)?;
-        let read = |table: &Table<'_>, window_bytes| {
-            let time_zone = time_zone.iana_name().unwrap_or("UTC");
-            TaskPlan::read(table.clone(), ReadContext { time_zone, window_bytes }, KINDS)
-        };
-        for table in &tables {
-            let task = read(table, label_windows::BUDGET_BYTES)?;
+        let context = ReadContext { time_zone: time_zone.iana_name().unwrap_or("UTC") };
+        for table in &Self::tasks_in(&file)? {
+            let task = TaskPlan::read(table.clone(), context, KINDS)?;
             if let Some(twin) = tasks.iter().find(|other| other.id == task.id) {
                 let (a, b) = (quoted(&task.name), quoted(&twin.name));
                 return Err(table
@@ -86,7 +78,6 @@ impl Deployment {
 
             tasks.push(task);
         }
-        warnings.extend(label_windows::ration(&mut tasks, &tables, read)?);
         tasks.sort_by(|a, b| a.name.cmp(&b.name));
         let teacher_feeds = teachers::teacher_feeds(&tasks)?;
         boards::check(&top.boards, tasks.iter().chain(teacher_feeds.iter().map(|it| &it.plan)))?;
@@ -102,7 +93,6 @@ impl Deployment {
             teacher_feeds,
             gateways: Vec::new(),
             share: None,
-            warnings,
         };
         deployment.gateways =
             top.gateways.try_map(|it| gateways::read(it, &deployment))?.unwrap_or_default();

@@ -138,7 +138,7 @@ impl TeacherFeed {
         // As text, so that it is checked and given its defaults like any task. JSON's strings are TOML's too.
         let (id, period_us) = (task.id, teacher.period_us);
         let mut text = format!(
-            "[teacher-{id}]\nkind = 'fusion'\nmethod = 'raw'\nclasses = [0, 1]\nlabel_window = 1\nperiod = '{period_us}us'\n"
+            "[teacher-{id}]\nkind = 'fusion'\nmethod = 'raw'\nclasses = [0, 1]\nperiod = '{period_us}us'\n"
         );
         let all = sensors.iter().flat_map(|(device, own)| own.keys().map(move |it| (device, it)));
         for (site, (device, feature)) in all.enumerate() {

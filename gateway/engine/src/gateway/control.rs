@@ -6,7 +6,7 @@ use fogline_core::{Channel, Instant};
 
 use super::machine::{Gateway, memberships};
 use crate::clock::Now;
-use crate::devices::{GatewayTransmit, RateLimit, Rejection};
+use crate::devices::{GatewayTransmit, Presence, RateLimit, Rejection};
 use crate::task::{Notice, Output};
 
 /// Smaller epochs would encode shorter, and make traffic depend on luck.
@@ -40,10 +40,13 @@ impl Gateway {
                     Err(rejection) => return self.reject_from(device, rejection),
                 };
                 // It is about to send its backlog, and should soon be able to forget that.
-                self.journal.iter_mut().for_each(|journal| journal.commit_soon = true);
+                self.journal.commit_soon = true;
                 let understood = (oldest_version..=newest_version).contains(&PROTOCOL_VERSION);
                 let abilities = if understood { abilities } else { Abilities(0) };
-                for (task, member) in memberships(&mut self.tasks, device) {
+                // A wrong time would be believed, and the device says hello again when it is invited.
+                let is_held =
+                    memberships(&mut self.tasks, device).any(|it| it.0.clock_hold.is_some());
+                for (task, member) in memberships(&mut self.tasks, device).filter(|_| !is_held) {
                     task.welcome(now, member, epoch, capacity, abilities, &mut self.outputs);
                     let welcome = FromGateway::Welcome {
                         boot,
@@ -80,6 +83,8 @@ impl Gateway {
             FromDevice::Decline { task: id, refusal } => {
                 if let Some((task, member)) =
                     memberships(&mut self.tasks, device).find(|(task, _)| task.plan.id == id)
+                    // Before its welcome, it can only be declining the role of an earlier definition.
+                    && task.members.get(member).presence() != Presence::Absent
                 {
                     task.handle_decline(member, refusal, &mut self.outputs);
                 }

@@ -17,10 +17,11 @@ use crate::devices::{GatewayTransmit, RateLimit, Rejection};
 use crate::journal::Journal;
 use crate::labels::{Action, Claim, Outcomes};
 use crate::runner::{Outputs, TaskRunner};
-use crate::task::{Notice, Output, TaskPlan};
+use crate::task::{CacheSize, Notice, Output, TaskPlan};
 
 /// After each `handle_*` call, drain [`poll_transmit`](Self::poll_transmit) and
-/// [`poll_output`](Self::poll_output), then sleep until [`poll_timeout`](Self::poll_timeout).
+/// [`poll_output`](Self::poll_output), start what [`poll_write`](Self::poll_write) and
+/// [`poll_relearning`](Self::poll_relearning) give, then sleep until [`poll_timeout`](Self::poll_timeout).
 pub struct Gateway {
     pub deployment: Arc<Deployment>,
     /// The deployment's, and then its teacher feeds.
@@ -31,7 +32,9 @@ pub struct Gateway {
     pub(super) seed: u64,
     /// Whether its tasks are monitored.
     pub(super) is_monitored: bool,
-    pub journal: Option<Journal>,
+    pub(super) journal: Journal,
+    /// Whether the driver is deriving a model.
+    pub(super) is_relearning: bool,
     pub(super) strangers_allowed: RateLimit,
     clock_resyncs_allowed: RateLimit,
     pub(super) hellos: Vec<Option<HelloState>>,
@@ -47,10 +50,14 @@ impl Gateway {
     /// `seed` fixes every decision. `boot` should differ from that of the last start.
     pub fn new(deployment: &Arc<Deployment>, seed: u64, boot: u16) -> Self {
         let task = |plan: &TaskPlan, place| {
-            TaskRunner::new(Arc::new(plan.clone()), place, &deployment.devices, seed)
+            let mut task =
+                TaskRunner::new(Arc::new(plan.clone()), place, &deployment.devices, seed);
+            let bytes = CacheSize::WHOLE.bytes / deployment.tasks.len().max(1);
+            task.set_cache(CacheSize { bytes, ..CacheSize::WHOLE });
+            task
         };
-        let teacher_feeds = (deployment.teacher_feeds.iter())
-            .map(|it| TaskRunner { teacher_readings: Some(Vec::new()), ..task(&it.plan, it.task) });
+        let teacher_feeds =
+            (deployment.teacher_feeds.iter()).map(|it| task(&it.plan, it.task).into_teacher_feed());
         let own = deployment.tasks.iter().zip(0..).map(|(plan, place)| task(plan, place));
         let tasks: Vec<TaskRunner> = own.chain(teacher_feeds).collect();
 
@@ -60,7 +67,8 @@ impl Gateway {
             tasks,
             seed,
             is_monitored: false,
-            journal: None,
+            journal: Journal::new(deployment.store),
+            is_relearning: false,
             strangers_allowed: RateLimit::HELLOS,
             clock_resyncs_allowed: RateLimit::CLOCK_RESYNCS,
             hellos: vec![None; deployment.devices.len()],
@@ -127,6 +135,9 @@ impl Gateway {
         let (task, member) = self.membership(device, channel).ok_or(Rejection::Misaddressed)?;
         let task = &mut self.tasks[task];
         task.check_clock(now, &mut self.outputs);
+        if task.clock_hold.is_some() {
+            return Ok(());
+        }
         let rejections = task.handle_envelope(
             now,
             member,
@@ -143,7 +154,7 @@ impl Gateway {
     /// Takes what was published on a task's topic for labels. A receipt follows, whatever it was,
     /// unless labels come faster than is allowed or than they can be stored.
     pub fn handle_label(&mut self, now: Now, task: usize, payload: &[u8]) {
-        self.handle_ticketed_label(now, task, payload, None);
+        self.take_label(now, task, (payload, false), None);
     }
 
     /// The same, with a ticket for its receipt. Returns whether there will be one.
@@ -152,6 +163,17 @@ impl Gateway {
         now: Now,
         task: usize,
         payload: &[u8],
+        ticket: u64,
+    ) -> bool {
+        self.take_label(now, task, (payload, false), Some(ticket))
+    }
+
+    /// `label` is a payload, and whether the broker had retained it.
+    pub(super) fn take_label(
+        &mut self,
+        now: Now,
+        task: usize,
+        label: (&[u8], bool),
         ticket: Option<u64>,
     ) -> bool {
         if !self.has_room_for_label(now, task) {
@@ -161,12 +183,10 @@ impl Gateway {
         }
         let task = &mut self.tasks[task];
         task.check_clock(now, &mut self.outputs);
-        let (row, mut receipt) = task.handle_label(now, payload, &mut self.outputs);
+        let (row, mut receipt) = task.handle_label(now, label, &mut self.outputs);
         receipt.ticket = ticket;
-        match &mut self.journal {
-            Some(journal) => journal.add_labels(task.unstored_labels.drain(..).chain(row), receipt),
-            None => self.outputs.push_back(Output::Receipt(receipt.into())),
-        }
+        let rows = task.unstored_labels.drain(..).chain(row);
+        self.journal.add_labels(rows, receipt, &mut self.outputs);
         true
     }
 
@@ -182,14 +202,11 @@ impl Gateway {
         let claim = Claim { action: Action::Label, class: Some(class), looks_ahead: false };
         let task = &mut self.tasks[task];
         task.check_clock(now, &mut self.outputs);
-        task.with_engine(now, &mut self.outputs, |engine, context| {
-            engine.handle_label(targets, key..key.next(), claim, context)
-        })
+        task.apply(now, targets, key..key.next(), claim, &mut self.outputs).outcomes
     }
 
     fn has_room_for_label(&mut self, now: Now, task: usize) -> bool {
-        !self.tasks[task].labels_allowed.is_spent(now.instant)
-            && self.journal.as_ref().is_none_or(|journal| journal.has_room_for_label())
+        !self.tasks[task].labels_allowed.is_spent(now.instant) && self.journal.has_room_for_label()
     }
 
     /// The next thing for one of its own stages to do. Drain it with the rest.
@@ -248,23 +265,22 @@ impl Gateway {
 
     pub fn poll_output(&mut self) -> Option<Output> {
         let output = self.outputs.pop_front()?;
-        if let (Some(journal), Output::Decision { task, decision }) = (&mut self.journal, &output) {
-            journal.add_decision(&self.tasks[*task], decision);
-        }
         if let Output::Decision { task, decision } = &output {
+            self.journal.add_decision(&self.tasks[*task], decision);
             self.tasks[*task].report_decision(decision);
         }
         self.teachers.handle_output(&mut self.tasks, &output);
-        if let Output::Notice { notice: Notice::Alarm(_), .. } = output {
-            // After a power cut, an alarm must clear under the id with which it opened.
-            self.journal.iter_mut().for_each(|journal| journal.commit_soon = true);
+        if let Output::Notice { notice: Notice::Alarm(_) | Notice::ClockJump { .. }, .. } = output {
+            // After a power cut, an alarm must clear under its own id, and misdated records stay void.
+            self.journal.commit_soon = true;
         }
         Some(output)
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
-        let commit_at = self.journal.as_ref().and_then(|journal| journal.poll_timeout(&self.tasks));
-        self.tasks.iter().map(|task| task.poll_timeout(now)).fold(commit_at, sooner)
+        let relearn_at = self.next_relearning().map(|(due, _)| due);
+        let own = sooner(self.journal.poll_timeout(&self.tasks), relearn_at);
+        self.tasks.iter().map(|task| task.poll_timeout(now)).fold(own, sooner)
     }
 }
 

@@ -6,6 +6,7 @@
 mod control;
 mod machine;
 mod monitoring;
+mod relearning;
 mod storage;
 mod teachers;
 #[cfg(test)]

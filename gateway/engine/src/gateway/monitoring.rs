@@ -37,16 +37,16 @@ impl Gateway {
         let tasks = self.tasks[..self.deployment.tasks.len()].iter_mut();
         for task in tasks.filter(|task| task.monitor.is_none()) {
             let topic_bytes = |device: &str| topic_bytes(name, device, task.plan.id.into());
-            let mut monitor = Monitor::new(&task.plan, task.engine.as_ref(), now, topic_bytes);
+            let mut monitor = Monitor::new(&task.plan, now, topic_bytes);
             monitor.restore(&stored(&task.plan.name));
             task.monitor = Some(Box::new(monitor));
         }
     }
 
-    /// What to subscribe to in order to hear the votes of peers, if there is a page to show them on.
+    /// What to subscribe to in order to hear the votes of peers.
     pub(super) fn vote_filters(&self) -> impl Iterator<Item = String> {
         let Deployment { name, tasks, .. } = &*self.deployment;
-        (tasks.iter().filter(|task| task.shape.sites_decide && self.is_monitored))
+        (tasks.iter().filter(|task| task.shape.sites_decide))
             .map(move |task| Topic::neighbour(name, "+", task.id.into()).to_string())
     }
 
@@ -78,17 +78,18 @@ impl Gateway {
         }
     }
 
-    /// Takes a packet that a device has sent to its neighbours. No engine hears of it.
+    /// Takes a packet that a device has sent to its neighbours.
     pub fn handle_votes(&mut self, now: Now, device: usize, channel: Channel, packet: &[u8]) {
-        if !self.is_monitored {
-            return;
-        }
-        let bytes = self.packet_bytes(device, channel, packet.len());
-        if let Some((task, member)) = self.membership(device, channel) {
-            let task = &mut self.tasks[task];
+        let Some((place, member)) = self.membership(device, channel) else { return };
+        let bytes = self.is_monitored.then(|| self.packet_bytes(device, channel, packet.len()));
+        let task = &mut self.tasks[place];
+        if task.plan.shape.sites_decide {
             task.report_time(now);
-            task.monitor.iter_mut().for_each(|monitor| monitor.handle_votes(member, packet, bytes));
+            task.handle_votes(now, member, packet, &mut self.outputs);
             task.members.touch(member).reported_at = Some(now.instant);
+        }
+        if let Some((monitor, bytes)) = task.monitor.as_mut().zip(bytes) {
+            monitor.handle_votes(member, packet, bytes);
         }
     }
 
@@ -121,6 +122,8 @@ impl Gateway {
         Some(TaskView {
             plan: &task.plan,
             engine: task.engine.as_ref(),
+            history: &task.history,
+            relearning: task.relearning_progress(),
             monitor: task.monitor.as_deref()?,
             alarms: &task.alarms,
             subject,
@@ -156,6 +159,8 @@ impl Gateway {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             time_s: seconds(now.unix_us),
             broker,
+            store_error: self.store_failure().map(str::to_owned),
+            clock_behind: self.clock_is_behind(),
         }
     }
 

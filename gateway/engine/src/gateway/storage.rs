@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::machine::Gateway;
-use crate::batch::{Batch, WriteError};
+use crate::batch::{Batch, StoreLoss, WriteError, Written};
 use crate::clock::Now;
 use crate::deployment::Deployment;
-use crate::journal::Journal;
 use crate::runner::{RecoveredTask, SnapshotLag};
-use crate::task::{Step, Steps};
+use crate::task::Steps;
 
 /// The sizes of a recovered task in the store.
 #[derive(Clone, Copy, Debug)]
@@ -19,9 +18,10 @@ pub struct StoredSizes {
 }
 
 impl Gateway {
-    /// Has everything stored from now on. Drain [`poll_write`](Self::poll_write) with the rest.
+    /// Has everything stored from now on, and not only what relearning needs.
     pub fn keep_journal(&mut self, now: Now) {
-        self.journal = Some(Journal::new(self.deployment.store, now));
+        self.journal.make_durable(now);
+        self.tasks.iter_mut().for_each(|task| task.lag = SnapshotLag::BREAK);
         self.start_steps();
     }
 
@@ -37,21 +37,21 @@ impl Gateway {
         &mut self,
         now: Now,
         task: usize,
-        RecoveredTask(old): RecoveredTask,
+        old: RecoveredTask,
         stored: Option<StoredSizes>,
     ) {
         let task = &mut self.tasks[task];
-        let is_unchanged = task.take_over_from(old, self.seed, &mut self.outputs);
+        let stored = stored.filter(|_| !old.is_migrated());
+        let is_unchanged = task.take_over_from(now, old.runner, self.seed, &mut self.outputs);
         if let Some(StoredSizes { snapshot_bytes, record_bytes }) = stored.filter(|_| is_unchanged)
         {
             task.lag =
                 SnapshotLag { is_break: false, snapshot_bytes, record_bytes, since: now.instant };
         }
-        if self.journal.is_some() {
+        if self.journal.is_durable {
             task.await_storage();
         }
-        task.engine.handle_restart();
-        task.note(now, Step::Restart);
+        task.restart(now, &mut self.outputs);
     }
 
     /// Changes to another deployment of the same name. Tasks that are as before do not notice.
@@ -63,11 +63,9 @@ impl Gateway {
             }
         }
         (self.journal, self.rejections, self.outputs) = (old.journal, old.rejections, old.outputs);
-        self.is_monitored = old.is_monitored;
-        if let Some(journal) = &mut self.journal {
-            journal.settings = deployment.store;
-            journal.collect(now, &mut old.tasks);
-        }
+        (self.is_monitored, self.is_relearning) = (old.is_monitored, old.is_relearning);
+        self.journal.settings = deployment.store;
+        self.journal.collect(now, &mut old.tasks);
         self.handle_connected(now);
         for old in old.tasks {
             let Some(task) = deployment.task(&old.plan.name).map(|place| &mut self.tasks[place])
@@ -75,45 +73,57 @@ impl Gateway {
                 continue;
             };
             let lag = old.lag;
-            if task.take_over_from(old, self.seed, &mut self.outputs) {
+            if task.take_over_from(now, old, self.seed, &mut self.outputs) {
                 task.lag = lag;
             }
         }
-        if self.journal.is_some() {
+        if self.journal.is_durable {
             self.start_steps();
         }
     }
 
     /// The next batch to write, if one is due and none is being written.
     pub fn poll_write(&mut self, now: Now) -> Option<Batch> {
-        self.journal.as_mut()?.poll_write(now, &mut self.tasks, &mut self.outputs)
+        self.journal.poll_write(now, &mut self.tasks, &mut self.outputs)
     }
 
     /// Takes a batch back. One that failed is tried again, as part of a later one.
-    pub fn handle_written(&mut self, batch: Batch, outcome: Result<(), WriteError>) {
-        if let Some(journal) = &mut self.journal {
-            journal.handle_written(batch, outcome, &mut self.tasks, &mut self.outputs);
-        }
+    pub fn handle_written(&mut self, now: Now, batch: Batch, outcome: Result<Written, WriteError>) {
+        self.journal.handle_written(now, batch, outcome, &mut self.tasks, &mut self.outputs);
     }
 
     /// A batch of everything so far, with snapshots. None may be being written.
-    pub fn poll_last_write(&mut self, now: Now) -> Option<Batch> {
-        Some(self.journal.as_mut()?.seal(now, &mut self.tasks, true))
+    pub fn poll_last_write(&mut self, now: Now) -> Batch {
+        self.journal.seal(now, &mut self.tasks, true)
     }
 
     /// Whether another [last write](Self::poll_last_write) would have more snapshots.
     pub fn owes_snapshots(&self) -> bool {
-        self.journal.as_ref().is_some_and(|journal| journal.owes_snapshots)
+        self.journal.owes_snapshots
     }
 
-    /// What was stored is gone, so every task needs a new snapshot.
-    pub fn handle_store_lost(&mut self) {
-        self.tasks.iter_mut().for_each(|task| task.lag.is_break = true);
+    /// Has the tasks store again what they still have of what is gone.
+    pub fn handle_store_loss(&mut self, now: Now, loss: StoreLoss) {
+        self.tasks.iter_mut().for_each(|task| task.handle_store_loss(now, loss));
     }
 
-    /// How many labels a task has ever learned.
+    pub fn is_durable(&self) -> bool {
+        self.journal.is_durable
+    }
+
+    /// Why the store cannot be written, if it cannot.
+    pub fn store_failure(&self) -> Option<&str> {
+        self.journal.failure.as_deref()
+    }
+
+    /// Whether a task waits for the clock to catch up with its history.
+    pub fn clock_is_behind(&self) -> bool {
+        self.tasks.iter().any(|task| task.clock_hold.is_some())
+    }
+
+    /// How many of a task's records have a label.
     pub fn labels_learned(&self, task: usize) -> u64 {
-        self.tasks[task].engine.labels_learned()
+        self.tasks[task].history.label_counts().all
     }
 
     #[cfg(any(test, feature = "testing"))]

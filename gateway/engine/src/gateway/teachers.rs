@@ -8,6 +8,7 @@ use fogline_core::learn::Class;
 use fogline_core::wire::decode;
 use serde_json::Value;
 
+use super::machine::Gateway;
 use crate::clock::Now;
 use crate::deployment::Deployment;
 use crate::labels::{LabelQueue, Teacher, TeacherLabel, TeacherSource, for_subject};
@@ -64,7 +65,11 @@ impl Teachers {
             let Some(subjects) = topics.get(topic) else { continue };
             is_taken = true;
             // There is no telling how old a retained message is.
-            let Some(value) = value_in(payload, pointer).filter(|_| !retained) else { continue };
+            let Some(value) = value_in(payload, pointer)
+                .filter(|_| !retained && tasks[task].clock_hold.is_none())
+            else {
+                continue;
+            };
             let (class, during_us) =
                 (teacher.rule.classify(&value), now.unix_us..now.unix_us + max_age_us);
             for &subject in subjects {
@@ -111,18 +116,16 @@ impl Teachers {
             }
             let queue = &mut tasks[task].label_queue;
             for (place, subject) in shape.deciding() {
-                let wanted = by.as_deref().map(|by| for_subject(by, &subject.name));
                 match output {
-                    Output::Decision { decision, .. }
-                        if wanted.as_ref().is_none_or(|by| by == decision.by(source)) =>
-                    {
-                        teach(queue, place, teacher, source, decision);
+                    Output::Decision { decision, .. } => {
+                        teach(queue, (place, &subject.name), teacher, source, decision)
                     }
                     // What a site last decided stands only while its device is there.
                     Output::Notice {
                         notice: Notice::Left { device } | Notice::Silent { device },
                         ..
                     } if source.shape.sites_decide => {
+                        let wanted = by.as_deref().map(|by| for_subject(by, &subject.name));
                         let wanted = wanted.as_deref().or(source.shape.deciding_names().next());
                         if source
                             .shape
@@ -140,15 +143,50 @@ impl Teachers {
     }
 }
 
+/// A replay has neither a teacher's devices nor its task, and says what those would have.
+impl Gateway {
+    /// What its sensor or topic said of a subject at some time, and when that is to be known.
+    pub fn handle_teacher_class(
+        &mut self,
+        task: usize,
+        (subject, class): (usize, Class),
+        at_us: u64,
+        due_us: u64,
+    ) {
+        let TaskRunner { plan, label_queue, .. } = &mut self.tasks[task];
+        if let Some(Teacher { period_us, .. }) = plan.labelling.teacher {
+            label_queue.schedule(
+                due_us,
+                TeacherLabel { subject, during_us: at_us..at_us + period_us, class },
+            );
+        }
+    }
+
+    pub fn handle_teacher_decision(&mut self, task: usize, source: &TaskPlan, decision: &Decision) {
+        let TaskRunner { plan, label_queue, .. } = &mut self.tasks[task];
+        let Some(teacher) = &plan.labelling.teacher else { return };
+        for (place, subject) in plan.shape.deciding() {
+            teach(label_queue, (place, &subject.name), teacher, source, decision);
+        }
+    }
+}
+
 /// Queues what a decision of the task `source` says of one subject.
 fn teach(
     queue: &mut LabelQueue,
-    subject: usize,
+    (subject, name): (usize, &str),
     teacher: &Teacher,
     source: &TaskPlan,
     decision: &Decision,
 ) {
-    let TeacherSource::Task { min_confidence, hold_us, .. } = teacher.source else { return };
+    let TeacherSource::Task { min_confidence, hold_us, ref by, .. } = teacher.source else {
+        return;
+    };
+    if decision.is_late
+        || by.as_deref().is_some_and(|by| for_subject(by, name) != decision.by(source))
+    {
+        return;
+    }
     let is_trusted =
         decision.status != DecisionStatus::WarmingUp && decision.confidence() >= min_confidence;
     let decided = decision.vote.filter(|_| is_trusted).map(|vote| vote.class);

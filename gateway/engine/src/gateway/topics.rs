@@ -69,11 +69,10 @@ impl Gateway {
             return;
         }
         let Some(Topic { device: name, direction, channel, .. }) = Topic::parse(topic) else {
-            // A retained label is safe, since a label names its records and trains once.
             let name =
                 topic.strip_prefix(&self.public_topic(PublicTopic::LABELS, "")).unwrap_or_default();
             return match self.deployment.task(name) {
-                Some(task) => self.handle_label(now, task, payload),
+                Some(task) => _ = self.take_label(now, task, (payload, retained), None),
                 None if self.deployment.whole().task(name).is_some() => {}
                 None => self.reject(topic.to_owned(), Rejection::Misaddressed),
             };
@@ -105,7 +104,9 @@ impl Gateway {
     /// The topic and payload to publish for an output, if any.
     pub fn publication_of(&self, output: &Output) -> Option<(String, Vec<u8>)> {
         let (subject, task, json) = match output {
-            Output::Decision { decision, .. } if decision.is_of_site() => return None,
+            Output::Decision { decision, .. } if decision.is_of_site() || decision.is_late => {
+                return None;
+            }
             Output::Decision { task, decision } => {
                 let plan = &self.deployment.tasks[*task];
                 (PublicTopic::DECISIONS, &plan.name, serde_json::to_vec(&decision.public(plan)))

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fogline_core::Key;
 
-use super::mark::{Action, Claim};
+use super::claim::{Action, Claim};
 use super::message::ResolvedLabel;
 
 /// A row, and its line.

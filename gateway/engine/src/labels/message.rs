@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::mark::{Action, Claim};
+use super::claim::{Action, Claim};
 use crate::settings::{Subject, TaskShape};
 
 pub const MAX_LABEL_BYTES: usize = 4 << 10;

@@ -20,9 +20,9 @@ pub enum Outcome {
     Conflict,
     /// The record has this label already.
     Duplicate,
-    /// The record has left the label window.
+    /// The record's readings are no longer kept.
     Expired,
-    /// There was no such record.
+    /// There was no such record, or no readings of that time.
     Unknown,
     /// The label itself made no sense.
     Invalid,
@@ -42,6 +42,11 @@ impl Outcome {
         Self::Unknown,
         Self::Invalid,
     ];
+
+    /// Whether the record's label is not what it was.
+    pub fn is_change(self) -> bool {
+        self.is_kept() && self != Self::Duplicate
+    }
 
     /// Whether what the label says now stands.
     pub fn is_kept(self) -> bool {
@@ -69,8 +74,7 @@ impl Outcomes {
 
     /// Whether any record's label is not what it was.
     pub fn has_changes(&self) -> bool {
-        let changes = [Outcome::Learned, Outcome::Corrected, Outcome::Withdrawn, Outcome::Pending];
-        changes.into_iter().any(|outcome| self[outcome] > 0)
+        self.iter().any(|(outcome, _)| outcome.is_change())
     }
 
     pub fn total(&self) -> u64 {

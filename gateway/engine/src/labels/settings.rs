@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use fogline_core::learn::Class;
 use fogline_core::time::SECOND_US;
-use fogline_host::settings::{Checked, DurationUs, Field, FilePath, Table, Text, duration_text};
+use fogline_host::settings::{Checked, DurationUs, Entries, Field, FilePath, Setting, Table, Text};
 use fogline_host::wording::quoted;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
@@ -18,6 +18,8 @@ const YEAR_US: u64 = 365 * 86_400 * SECOND_US;
 #[derive(Clone, Debug, Default)]
 pub struct Labelling {
     pub unlabelled: Option<Unlabelled>,
+    /// The names that classes once had, whose labels still count.
+    pub renamed: Vec<(String, Class)>,
     /// The file to watch.
     pub log: Option<PathBuf>,
     pub teacher: Option<Teacher>,
@@ -33,6 +35,7 @@ pub struct Unlabelled {
 #[derive(Deserialize)]
 pub struct LabellingTable {
     unlabelled: Field<UnlabelledTable>,
+    renamed: Field<Entries<Text>>,
     labels_from: Field<FilePath>,
     /// Parsed later, since its keys depend on the task.
     teacher: Field<IgnoredAny>,
@@ -51,6 +54,10 @@ impl LabellingTable {
         let positive = positive_class(&shape.classes, unlabelled);
         Ok(Labelling {
             unlabelled,
+            renamed: self
+                .renamed
+                .try_map(|it| read_renamed(it, &shape.classes))?
+                .unwrap_or_default(),
             teacher: self.teacher.try_map(|_| Teacher::read(teacher, shape, positive, &zone))?,
             log: self.labels_from.value(),
         })
@@ -58,32 +65,44 @@ impl LabellingTable {
 }
 
 impl Labelling {
+    /// The class that has this very name, or once had it.
+    pub fn class_named(&self, name: &str, classes: &Classes) -> Option<Class> {
+        let old_names = self.renamed.iter().map(|(old, class)| (*class, old.as_str()));
+        classes.iter().chain(old_names).find(|(_, own)| *own == name).map(|(class, _)| class)
+    }
+
     /// Whether restored settings are of a task with this many classes.
     pub fn fits(&self, classes: usize) -> bool {
-        self.unlabelled.is_none_or(|unlabelled| unlabelled.class.index() < classes)
+        let named = self.renamed.iter().map(|(_, class)| *class);
+        named.chain(self.unlabelled.map(|it| it.class)).all(|class| class.index() < classes)
     }
 }
 
 impl Unlabelled {
-    /// How long a task's records must be kept for it. Reading it whole reports any fault.
-    pub fn after_us_in(task: &Table<'_>) -> Option<u64> {
-        let table: UnlabelledTable = task.child("unlabelled").take().ok()?;
-        table.after.within(0..=YEAR_US).ok()?
-    }
-
     fn read(table: &UnlabelledTable, shape: &TaskShape) -> Checked<Self> {
         let example = quoted(shape.classes.name(Class(0)));
         let class = shape.classes.named_by(table.class.require(&example)?)?;
-        let after = table.after.require("\"2h\"")?;
-        let after_us = after.within(1_000..=YEAR_US)?;
-        match shape.label_reach_us.filter(|reach_us| after_us >= *reach_us) {
-            Some(reach_us) => Err(after.error(format!(
-                "records are kept for {}, so they would be gone by then. Shorten `after`, or raise `label_window`",
-                duration_text(reach_us)
-            ))),
-            None => Ok(Self { class, after_us }),
-        }
+        let after_us = table.after.require("\"2h\"")?.within(1_000..=YEAR_US)?;
+        Ok(Self { class, after_us })
     }
+}
+
+fn read_renamed(
+    table: &Setting<Entries<Text>>,
+    classes: &Classes,
+) -> Checked<Vec<(String, Class)>> {
+    let read = |entry: &Setting<Text>| {
+        let old = entry.key();
+        if classes.iter().any(|(_, name)| name == old) {
+            let example = r#"renamed = { "old name" = "new name" }"#;
+            return Err(entry.error(format!("{} is still a class. Write {example}", quoted(old))));
+        }
+        Ok((old.to_owned(), classes.named_by(entry)?))
+    };
+    let mut renamed =
+        table.entries(0..=Classes::MAX)?.iter().map(read).collect::<Checked<Vec<_>>>()?;
+    renamed.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(renamed)
 }
 
 /// Of two classes, the one that is not the usual state.

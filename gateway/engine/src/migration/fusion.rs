@@ -103,6 +103,27 @@ const RECORD_WINDOW: Layout =
 
 const PAGES: Layout = Table(&[("first present bytes", Flattened(&[Item, Item, Item]))]);
 
+/// The reports within those pages.
+pub(super) const CODE: Layout = Struct(&[("features", Item), ("code", Item)]);
+pub(super) const BALLOT: Layout = Struct(&[("lags", List(&Item))]);
+
+/// The records within those pages. They differ in what the learner kept.
+pub(super) fn record_layout(method: &str) -> &'static Layout {
+    const ABSENT: (&str, Layout) = ("absent", Optional(&List(&Item)));
+    const PREDICTION: (&str, Layout) = ("prediction", Optional(&Item));
+    const VOTE: Layout = Optional(&Array(2, &Item));
+    const OF_VOTES: Layout =
+        Tuple(&[Array(4, &List(&Item)), Optional(&Tuple(&[Item, Optional(&Item)]))]);
+    const OF_TROUBLE_SITES: Layout = Core(&Tuple(&[Array(3, &Item), VOTE, Optional(&Item), VOTE]));
+    match method {
+        "votes" => &Struct(&[("memo", OF_VOTES), ABSENT, PREDICTION, ("mark", MARK)]),
+        "hdsm" | "podsm" => {
+            &Struct(&[("memo", OF_TROUBLE_SITES), ABSENT, PREDICTION, ("mark", MARK)])
+        }
+        _ => &Struct(&[("memo", Item), ABSENT, PREDICTION, ("mark", MARK)]),
+    }
+}
+
 fn learner(t: &mut Transcoder<'_>) -> Transcoded {
     t.convert(match t.shape.method.as_str() {
         "codes" | "raw" | "delta" => &CODES,

@@ -1,65 +1,73 @@
-//! Converts a task snapshot of format version 1, which has its fields by position, to version 2.
+//! Opens a task snapshot of format version 1.
 //!
-//! Both layouts are frozen, so this uses no live or stored type and need never change. It checks
-//! only the structure. The values are checked when the result is restored, as any snapshot's are.
+//! That has its fields by position, and keeps records and labels inside its engine. The `transcoder`
+//! gives the fields their names, by the layouts in `task` and the modules that it uses. `state` then
+//! moves records and labels out of the engine, and `past` puts them into the history.
 
 mod chain;
 mod fusion;
 mod learn;
+mod past;
 mod peers;
 mod shared;
+mod state;
+mod task;
 #[cfg(test)]
 mod tests;
 mod transcoder;
+mod values;
 
 use fogline_core::RestoreError;
-use fogline_core::snapshot::Format;
+use fogline_core::snapshot::{Format, Restored};
+use fogline_learn::stored::{Persistent, append_cbor};
+use serde_cbor::Value;
 
-use self::shared::{LINK, SCHEDULE, UNLABELLED};
-use self::transcoder::Layout::{self, *};
-use self::transcoder::{Malformed, Transcoded, Transcoder};
+use self::past::Past;
+use self::transcoder::{Layout, Malformed, Transcoder};
+use self::values::Fields;
+use crate::history::TaskHistory;
+use crate::task::{BodyReader, TaskEngine, TaskPlan};
 
 const VERSION_1: Format = Format { name: "task", version: 1 };
 
-/// The body of version 2, from a snapshot of version 1. It is at most a fixed multiple of the size.
-pub fn from_version_1(snapshot: &[u8]) -> Result<Vec<u8>, RestoreError> {
-    let body = VERSION_1.open_body(snapshot)?;
-    Transcoder::run(body, &Custom(task)).map_err(|Malformed| RestoreError::Mismatch)
+pub struct Version1 {
+    body: Vec<u8>,
+    past: Past,
 }
 
-fn task(t: &mut Transcoder<'_>) -> Transcoded {
-    t.out.map(4)?;
-    t.field("name", &Item)?;
-    t.field("schedule", &SCHEDULE)?;
-    let (settings, engine) = match t.input.clone().str()? {
-        "fusion" => (&fusion::SETTINGS, &fusion::ENGINE),
-        "peers" => (&peers::SETTINGS, &peers::ENGINE),
-        "chain" => (&chain::SETTINGS, &chain::ENGINE),
-        _ => return Err(Malformed),
-    };
-    t.field("kind", &Item)?;
-    // Version 1 has the kind's settings before the last field of the definition.
-    let mut converted = Vec::new();
-    t.convert_into(&mut converted, settings)?;
-    t.field("unlabelled", &UNLABELLED)?;
-    t.append(&converted);
-    t.convert(engine)?;
-    t.convert(&RUNNER)
-}
-
-const RUNNER: Layout = Struct(&[
-    ("teaching", Struct(&[("teacher", Item), ("since_us", Item)])),
-    ("alarms", Table(&[("subject", Item), ("class", Item), ("opened", Item)])),
-    ("head_starts", List(&Item)),
-    ("links", Custom(links)),
-]);
-
-/// Their number was not stored, and they fill the rest.
-fn links(t: &mut Transcoder<'_>) -> Transcoded {
-    t.out.begin_array()?;
-    while t.bytes_left() > 0 {
-        t.convert(&LINK)?;
+impl From<Malformed> for RestoreError {
+    fn from(_: Malformed) -> Self {
+        Self::Mismatch
     }
-    t.out.end()?;
-    Ok(())
+}
+
+impl Version1 {
+    /// It checks only the structure. The values are checked when the body is restored, as any snapshot's are.
+    pub fn open(snapshot: &[u8]) -> Result<Self, RestoreError> {
+        let named = Transcoder::run(VERSION_1.open_body(snapshot)?, &Layout::Custom(task::task))?;
+        let mut named = BodyReader::new(&named);
+        let [definition, settings, engine, mut runner]: [Value; 4] =
+            [named.read()?, named.read()?, named.read()?, named.read()?];
+        let (engine, past) = state::split(&definition, &settings, engine)?;
+        let history = serde_cbor::value::to_value(TaskHistory::default().to_stored());
+        runner.put("history", history.map_err(|_| Malformed)?)?;
+        let mut body = Vec::new();
+        [definition, settings, engine, runner].iter().for_each(|part| append_cbor(&mut body, part));
+        Ok(Self { body, past })
+    }
+
+    /// That of a snapshot of the present version, with an empty history.
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
+    /// Fills the history of the task that was restored from that.
+    pub fn fill(
+        self,
+        plan: &TaskPlan,
+        engine: &dyn TaskEngine,
+        history: &mut TaskHistory,
+    ) -> Restored {
+        self.past.add_to(history, plan, engine)
+    }
 }

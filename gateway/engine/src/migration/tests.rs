@@ -5,18 +5,23 @@ use fogline_learn::{AdaptiveForest, Ensemble};
 use serde_cbor::Value;
 
 use super::transcoder::{Layout, Transcoder};
-use super::{chain, fusion, learn};
-use crate::kinds::chain::ItemHistory;
+use super::values::map;
+use super::{chain, fusion, learn, state};
 use crate::kinds::fusion::Pairs;
 
-/// Migrates a sequence of numbers and flags, and returns what `T`'s stored type keeps of it.
-fn migrated<T: Persistent>(layout: &Layout, words: &str) -> Value {
+/// Of a sequence of numbers and flags.
+fn transcoded(layout: &Layout, words: &str) -> Vec<u8> {
     let encode = |word: &str| match word.parse::<bool>() {
         Ok(flag) => serde_cbor::to_vec(&flag).unwrap(),
         Err(_) => serde_cbor::to_vec(&word.parse::<u64>().unwrap()).unwrap(),
     };
     let old: Vec<u8> = words.split_whitespace().flat_map(encode).collect();
-    let new = Transcoder::run(&old, layout).ok().unwrap();
+    Transcoder::run(&old, layout).ok().unwrap()
+}
+
+/// What `T`'s stored type keeps of that.
+fn migrated<T: Persistent>(layout: &Layout, words: &str) -> Value {
+    let new = transcoded(layout, words);
     serde_cbor::value::to_value(serde_cbor::from_slice::<T::Stored<'_>>(&new).unwrap()).unwrap()
 }
 
@@ -55,10 +60,12 @@ fn a_tree_that_was_being_built_keeps_its_window_and_seed() {
 #[test]
 fn a_chains_early_labels_are_kept() {
     let early = "1  2  1 10 20 true 1 false false false false";
-    let words = format!("{} 0 0 0  0  {early}  0 0 0  0 false 0", "0 ".repeat(10));
-    let history = migrated::<ItemHistory>(&chain::HISTORY, &words);
-    let row = r#"[2,[["start","end","mark"],[10,20,[1,false,null,null,null]]]]"#;
-    assert_eq!(at(&history, "early_labels/1"), row);
+    let words = format!("1 {} 0 0 0  0  {early}  0 0 0  0 false 0", "0 ".repeat(10));
+    let engine = serde_cbor::from_slice(&transcoded(&chain::ENGINE, &words)).unwrap();
+    let definition =
+        map([("kind", "chain".to_owned().into()), ("schedule", map([("period_us", 1.into())]))]);
+    let (_, past) = state::split(&definition, &Value::Null, engine).ok().unwrap();
+    assert_eq!(past.subjects[&2].labels, [(10..20, 1)]);
 }
 
 #[test]

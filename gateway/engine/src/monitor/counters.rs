@@ -1,4 +1,4 @@
-//! Counts what passes through one task. A packet costs it an addition, and a label a few look-ups.
+//! Counts what passes through one task. A packet costs it an addition.
 
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -7,11 +7,10 @@ use fogline_core::learn::Vote;
 use fogline_core::time::SECOND_US;
 use fogline_core::{Instant, Key};
 
-use super::recent::RecentScores;
 use super::rollups::{Counts, RollupRow, Rollups};
 use crate::clock::Now;
-use crate::scores::LabelChange;
-use crate::task::{Decision, DecisionStatus, Inspect, KindView, MapMark, Observer, TaskPlan};
+use crate::history::TaskHistory;
+use crate::task::{Decision, DecisionStatus, KindView, MapMark, Observer, TaskPlan};
 
 const FASTEST_PACE_US: u64 = SECOND_US / 4;
 /// Roll-ups join a commit this seldom, since each time dirties a page.
@@ -31,7 +30,6 @@ pub(super) struct LastDecision {
 pub struct Monitor {
     pub view: Box<dyn KindView>,
     pub(super) rollups: Rollups,
-    pub(super) recent: RecentScores,
     /// By subject.
     pub(super) latest: Vec<Option<LastDecision>>,
     /// The subject of the last decision.
@@ -42,7 +40,6 @@ pub struct Monitor {
     member_of_site: BTreeMap<String, usize>,
     raw_slot_bytes: Vec<f64>,
     period_us: u64,
-    horizon_us: u64,
     /// Time is counted in *steps* of this length, which are whole slots.
     pace_us: u64,
     step: u64,
@@ -54,15 +51,9 @@ pub struct Monitor {
 
 impl Monitor {
     /// `topic_bytes` gives the length of a device's topic.
-    pub fn new(
-        plan: &TaskPlan,
-        engine: &dyn Inspect,
-        now: Now,
-        topic_bytes: impl Fn(&str) -> usize,
-    ) -> Self {
+    pub fn new(plan: &TaskPlan, now: Now, topic_bytes: impl Fn(&str) -> usize) -> Self {
         let (shape, period_us, view) =
             (&plan.shape, plan.schedule.period_us, plan.settings.view(plan));
-        let (horizon_us, subjects) = (shape.horizon_us(), shape.subjects.len());
         let pace_us = FASTEST_PACE_US.next_multiple_of(shape.step_us());
         let member_of_site = shape
             .sites
@@ -73,15 +64,13 @@ impl Monitor {
         Self {
             view,
             rollups: Rollups::new(pace_us, layout, now.unix_us),
-            recent: RecentScores::recall(engine, subjects, now.unix_us, horizon_us),
-            latest: vec![None; subjects],
+            latest: vec![None; shape.subjects.len()],
             newest: 0,
             totals: Counts::default(),
             decisions: [0; 3],
             member_of_site,
             raw_slot_bytes: super::raw_traffic::slot_bytes(plan, now.unix_us, topic_bytes),
             period_us,
-            horizon_us,
             pace_us,
             step: now.unix_us / pace_us,
             pending: Counts::default(),
@@ -177,12 +166,18 @@ impl Monitor {
     }
 
     /// What should join a commit that is being made anyway.
-    pub fn poll_rollups(&mut self, task: &str, now: Instant, is_last: bool) -> Vec<RollupRow> {
+    pub fn poll_rollups(
+        &mut self,
+        (plan, history): (&TaskPlan, &TaskHistory),
+        now: Instant,
+        is_last: bool,
+    ) -> Vec<RollupRow> {
         if now.since(self.stored_at) < STORE_EVERY_US && !is_last {
             return Vec::new();
         }
         self.stored_at = now;
-        self.rollups.take_unstored(task)
+        self.rollups.rescore(&plan.shape, history, self.now.unix_us);
+        self.rollups.take_unstored(&plan.name, is_last)
     }
 
     pub fn restore(&mut self, rows: &[RollupRow]) {
@@ -191,29 +186,6 @@ impl Monitor {
 }
 
 impl Observer for Monitor {
-    fn handle_label_change(&mut self, mut change: LabelChange) {
-        // A booking can score a forecast at once, which must not pass for a wrong clock.
-        change.unix_us = change.unix_us.saturating_sub(self.horizon_us);
-        self.recent.apply(change, self.now.unix_us);
-        let [before, after] = change.labels.map(|label| {
-            let [right, majority_right, last_label_right] =
-                label.map_or([0; 3], |it| change.prediction.hits(it));
-            let scored = label.is_some().into();
-            Counts { scored, right, majority_right, last_label_right, ..Counts::default() }
-        });
-        self.rollups.at(self.now.unix_us, change.unix_us, |bucket| {
-            let counts = &mut bucket.counts;
-            *counts = *counts - before;
-            *counts += after;
-            // A power cut may have lost the count of the earlier label.
-            for hits in
-                [&mut counts.right, &mut counts.majority_right, &mut counts.last_label_right]
-            {
-                *hits = counts.scored.min(*hits);
-            }
-        });
-    }
-
     fn handle_unsent(&mut self, bytes: u64) {
         self.pending.raw_bytes += bytes;
     }

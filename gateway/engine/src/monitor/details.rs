@@ -12,6 +12,7 @@ use super::counters::Monitor;
 use super::status::CurrentDecision;
 use super::timeline::{LabelSuggestion, PublicRecord};
 use crate::events::Alarms;
+use crate::history::TaskHistory;
 use crate::scores::{LiveDetection, Scoreboard};
 use crate::task::{JsonFields, SiteVote, TaskEngine, TaskPlan, Viewpoint};
 
@@ -19,6 +20,9 @@ use crate::task::{JsonFields, SiteVote, TaskEngine, TaskPlan, Viewpoint};
 pub struct TaskView<'a> {
     pub plan: &'a TaskPlan,
     pub engine: &'a dyn TaskEngine,
+    pub history: &'a TaskHistory,
+    /// The share that is done, while it relearns.
+    pub relearning: Option<f64>,
     pub monitor: &'a Monitor,
     pub alarms: &'a Alarms,
     pub subject: usize,
@@ -90,6 +94,7 @@ impl TaskView<'_> {
         Viewpoint {
             plan: self.plan,
             engine: self.engine,
+            history: self.history,
             subject: self.subject,
             now_us: self.now_us,
         }
@@ -102,7 +107,7 @@ impl TaskView<'_> {
     pub(super) fn score(&self) -> (Scoreboard, Option<LiveDetection>) {
         match self.monitor.view.score(self.viewpoint()) {
             Some((score, detection)) => (score, Some(detection)),
-            None => (self.monitor.recent.score(), None),
+            None => (self.recent_score(false), None),
         }
     }
 
@@ -122,7 +127,8 @@ impl TaskView<'_> {
 
     /// `None` if there is no such decision, or no longer.
     pub fn explain(&self, key: Key) -> Option<Explanation> {
-        let (past, votes) = self.monitor.view.explain(self.viewpoint(), key)?;
+        let recent = self.monitor.view.explain(self.viewpoint(), key);
+        let (past, votes) = recent.or_else(|| Some((self.older_record(key)?, Vec::new())))?;
         let public = |vote: SiteVote| PublicVote {
             missing: vote.is_missing,
             class: self.class_name(vote.prediction.class()),
@@ -137,7 +143,7 @@ impl TaskView<'_> {
         };
         Some(Explanation {
             by: self.name_of(self.subject),
-            record: self.public_record(&past),
+            record: self.public_record(self.subject, &past),
             label_key: key.0.saturating_add(self.plan.shape.horizon_slots).to_string(),
             votes: votes.into_iter().map(public).collect(),
             has_picture: self.picture(key).is_some(),

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::details::TaskView;
 use super::rollups::Counts;
+use super::scoring::score_buckets;
 use super::timeline::PublicRecord;
 use crate::clock::seconds;
 use crate::task::{MapCell, MapRow};
@@ -84,6 +85,9 @@ impl TaskView<'_> {
         let present = self.now_us / tier.width_us;
         let earliest = self.now_us.saturating_sub(span_us) / tier.width_us;
         let first = tier.buckets.range(earliest..=present).next().map_or(present, |(it, _)| *it);
+        let earliest_us = earliest * tier.width_us;
+        let recorded = self.history.recorded(self.subject_name(), earliest_us..self.now_us).next();
+        let first = recorded.map_or(first, |during_us| first.min(during_us.start / tier.width_us));
         let first = first.min(present.saturating_sub(LEAST_COLUMNS - 1)).max(earliest);
         // Columns keep their edges as time passes, so that a chart does not shimmer.
         let merged = (present - first).div_ceil(MOST_COLUMNS).max(1);
@@ -95,15 +99,20 @@ impl TaskView<'_> {
         let mut counts = vec![Counts::default(); columns.count as usize];
         let places = self.monitor.view.map().map_or(&[][..], |map| map.places());
         let mut cells = vec![vec![MapCell::default(); counts.len()]; places.len()];
+        let column_of = |place: u64| (place / merged - first / merged) as usize;
+        let (known, scores) =
+            score_buckets(&self.plan.shape, self.history, tier.width_us, first..present + 1);
+        scores.iter().for_each(|(place, score)| counts[column_of(*place)] += *score);
         for (place, bucket) in tier.buckets.range(first..=present) {
-            let column = (place / merged - first / merged) as usize;
-            counts[column] += bucket.counts;
+            let column = column_of(*place);
+            counts[column] +=
+                if known.contains(place) { bucket.counts.unscored() } else { bucket.counts };
             cells.iter_mut().zip(&bucket.cells).for_each(|(row, cell)| row[column] |= *cell);
         }
         let mut timeline = Vec::new();
         if let Some(map) = self.monitor.view.map() {
             for (row, during_us) in
-                map.labelled_incidents(self.engine, columns.from_us..self.now_us)
+                map.labelled_incidents(self.viewpoint(), columns.from_us..self.now_us)
             {
                 cells[row][columns.over(during_us)]
                     .iter_mut()

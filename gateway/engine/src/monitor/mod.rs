@@ -8,8 +8,8 @@ mod counters;
 mod details;
 mod history;
 mod raw_traffic;
-mod recent;
 mod rollups;
+mod scoring;
 mod status;
 mod timeline;
 

@@ -62,7 +62,7 @@ pub struct Bucket {
     pub counts: Counts,
     /// Of a peers task: by row of its map.
     pub cells: Vec<MapCell>,
-    is_unstored: bool,
+    pub(super) is_unstored: bool,
 }
 
 impl Bucket {
@@ -87,21 +87,22 @@ impl RollupRow {
     /// How many rows of its task and width are worth keeping.
     pub fn kept(&self) -> u64 {
         let tier = STORED_TIERS.iter().find(|(width_us, _)| *width_us == self.width_us);
-        tier.map_or(0, |(width_us, reach_us)| reach_us / width_us + 1)
+        let (width_us, reach_us) = *tier.unwrap_or(&MEMORY_TIERS[0]);
+        reach_us / width_us + 1
     }
 }
 
 pub struct Tier {
     pub width_us: u64,
-    reach_us: u64,
-    is_stored: bool,
+    pub(super) reach_us: u64,
+    pub(super) is_stored: bool,
     /// By their start over their width.
     pub buckets: BTreeMap<u64, Bucket>,
 }
 
 impl Tier {
     /// `None` beyond its reach. When it is full, a bucket from the future goes, or else the oldest.
-    fn bucket(&mut self, now_us: u64, place: u64) -> Option<&mut Bucket> {
+    pub(super) fn bucket(&mut self, now_us: u64, place: u64) -> Option<&mut Bucket> {
         let (present, most) = (now_us / self.width_us, self.reach_us / self.width_us + 1);
         if place.saturating_add(most) <= present {
             return None;
@@ -120,7 +121,7 @@ impl Tier {
 
 pub struct Rollups {
     /// From fine to coarse.
-    tiers: Vec<Tier>,
+    pub(super) tiers: Vec<Tier>,
     /// Tells whether stored cells are of the same map.
     layout: [u8; 4],
     /// From when the tiers in memory have counts, and the stored ones.
@@ -189,10 +190,10 @@ impl Rollups {
         sum
     }
 
-    /// The buckets that have changed since they were last taken.
-    pub fn take_unstored(&mut self, task: &str) -> Vec<RollupRow> {
+    /// The buckets that have changed since they were last taken. The fine ones go only with the last.
+    pub fn take_unstored(&mut self, task: &str, is_last: bool) -> Vec<RollupRow> {
         let mut rows = Vec::new();
-        for tier in self.tiers.iter_mut().filter(|tier| tier.is_stored) {
+        for tier in self.tiers.iter_mut().filter(|tier| tier.is_stored || is_last) {
             for (place, bucket) in &mut tier.buckets {
                 if std::mem::take(&mut bucket.is_unstored) {
                     let layout =
@@ -213,14 +214,16 @@ impl Rollups {
     }
 
     pub fn restore(&mut self, now_us: u64, row: &RollupRow) {
-        let is_its = |tier: &&mut Tier| tier.is_stored && tier.width_us == row.width_us;
+        let is_its = |tier: &&mut Tier| tier.width_us == row.width_us;
         let tier = self.tiers.iter_mut().find(is_its).filter(|_| row.start_us <= i64::MAX as u64);
+        let is_fine = tier.as_ref().is_some_and(|tier| !tier.is_stored);
         if let Some(bucket) = tier.and_then(|tier| tier.bucket(now_us, row.start_us / row.width_us))
         {
             let cells = row.map.strip_prefix(&self.layout).unwrap_or_default().as_chunks().0;
             let cells = cells.iter().copied().map(MapCell::from_bytes).collect();
             *bucket = Bucket { counts: row.counts, cells, is_unstored: false };
-            self.stored_since_us = self.stored_since_us.min(row.start_us);
+            let since_us = if is_fine { &mut self.began_us } else { &mut self.stored_since_us };
+            *since_us = row.start_us.min(*since_us);
         }
     }
 }

@@ -19,6 +19,12 @@ pub struct Overview {
     pub version: String,
     pub time_s: f64,
     pub broker: BrokerStatus,
+    /// Why the store cannot be written, if it cannot.
+    #[serde(default)]
+    pub store_error: Option<String>,
+    /// Whether decisions wait for the clock to catch up with the history.
+    #[serde(default)]
+    pub clock_behind: bool,
     pub tasks: Vec<TaskStatus>,
     pub devices: Vec<DeviceStatus>,
 }
@@ -47,9 +53,25 @@ pub struct TaskStatus {
     /// How many subjects were last decided as each class.
     pub standing: BTreeMap<String, usize>,
     pub open_alarms: usize,
+    /// The records with a label, and how many of those labels are assumed.
     pub labels_learned: u64,
+    #[serde(default)]
+    pub labels_assumed: u64,
+    /// From when on any record can be labelled.
+    pub labellable_from_s: Option<f64>,
+    /// The end of the newest label.
+    pub labelled_to_s: Option<f64>,
+    /// Whether there have been labels, but none for days.
+    #[serde(default)]
+    pub labels_stopped: bool,
+    /// The share that is done, while its model is derived again.
+    pub relearning: Option<f64>,
+    /// Against the labels that were given.
     #[serde(flatten)]
     pub accuracy: Accuracy,
+    /// Against those that are assumed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assumed: Option<Accuracy>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detection: Option<LiveDetection>,
     pub traffic: TrafficStatus,
@@ -89,7 +111,7 @@ impl TaskView<'_> {
         }
         let classes: Vec<String> =
             plan.shape.classes.iter().map(|(_, name)| name.to_owned()).collect();
-        let day = monitor.rollups.day(self.now_us);
+        let (day, labels) = (monitor.rollups.day(self.now_us), self.history.label_counts());
         TaskStatus {
             name: plan.name.clone(),
             kind: plan.kind.name.to_owned(),
@@ -101,8 +123,14 @@ impl TaskView<'_> {
             standing: classes.iter().cloned().zip(counts).filter(|(_, count)| *count > 0).collect(),
             classes,
             open_alarms,
-            labels_learned: self.engine.labels_learned(),
+            labels_learned: labels.all,
+            labels_assumed: labels.assumed,
+            labellable_from_s: self.history.labellable_from_us().map(seconds),
+            labelled_to_s: self.history.labelled_to_us().map(seconds),
+            labels_stopped: self.history.labels_have_stopped(self.now_us),
+            relearning: self.relearning,
             accuracy: score.accuracy(),
+            assumed: plan.labelling.unlabelled.map(|_| self.recent_score(true).accuracy()),
             detection,
             traffic: TrafficStatus {
                 over_s: seconds(day.covered),

@@ -17,6 +17,7 @@ impl TaskRunner {
         for output in outputs.range(from..) {
             if let Output::Decision { decision, .. } = output
                 && let Some(vote) = decision.vote.filter(|_| !task.0.classes.is_empty())
+                && !decision.is_late
                 && (decision.status != DecisionStatus::WarmingUp || task.0.trusts_warm_up)
             {
                 self.alarms.handle_decision(

@@ -1,10 +1,12 @@
 //! One running task: the sessions with its devices, around the engine of its kind.
 
 mod alarms;
+mod clock_hold;
 mod head_starts;
 mod labels;
 mod monitoring;
 mod own_labels;
+mod relearning;
 mod snapshot;
 mod stored;
 
@@ -12,27 +14,36 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use fogline_core::delivery::Delivery;
-use fogline_core::time::{Schedule, sooner};
+use fogline_core::time::{SECOND_US, Schedule, sooner};
 use fogline_core::wire::{Abilities, Envelope, List, SessionMessage, Unreadable, decode};
 use fogline_core::{Capacity, Instant, Key, Refusal};
 use fogline_host::stages::StageReport;
 use fogline_host::wording::quoted;
 
+use self::clock_hold::ClockHold;
 use self::head_starts::HeadStarts;
+use self::relearning::RelearningState;
 pub use self::snapshot::RecoveredTask;
 pub(crate) use self::snapshot::SnapshotLag;
-use crate::batch::LabelRow;
 use crate::clock::{Now, Stopwatch};
 use crate::devices::{Member, Members, Presence, RateLimit, Rejection, ZoneUpdates};
 use crate::events::Alarms;
-use crate::labels::{LabelQueue, LogSchedule, TeachingPeriod};
+use crate::history::TaskHistory;
+use crate::labels::{LabelQueue, LabelRow, LogSchedule, TeachingPeriod};
 use crate::monitor::Monitor;
-use crate::task::{Context, Notice, Observer, Output, Step, Steps, TaskEngine, TaskPlan};
+use crate::task::{
+    CacheSize, Context, Notice, Observer, Output, Step, Steps, TaskEngine, TaskPlan,
+};
 
 pub struct TaskRunner {
     pub plan: Arc<TaskPlan>,
     pub place: usize,
     pub engine: Box<dyn TaskEngine>,
+    pub history: TaskHistory,
+    pub cache: CacheSize,
+    relearning: RelearningState,
+    /// Only while the clock is behind the history.
+    pub clock_hold: Option<ClockHold>,
     pub members: Members,
     pub stopwatch: Option<Stopwatch>,
     /// The offset of the date that the members were last told.
@@ -45,8 +56,6 @@ pub struct TaskRunner {
     pub alarms: Alarms,
     pub head_starts: HeadStarts,
     pub labels_allowed: RateLimit,
-    /// Records before this one have been given the class of what stays unlabelled.
-    pub assumed_to: Key,
     /// The labels that the gateway has given by itself since the last batch.
     pub unstored_labels: Vec<LabelRow>,
     pub log_schedule: LogSchedule,
@@ -74,8 +83,14 @@ impl TaskRunner {
             .roles
             .iter()
             .map(|role| member(devices.partition_point(|device| *device < role.device)));
+        let mut history = TaskHistory::default();
+        history.define(shape, &plan.labelling, CacheSize::WHOLE.bytes);
         Self {
             engine: plan.engine(seed),
+            history,
+            cache: CacheSize::WHOLE,
+            relearning: RelearningState::default(),
+            clock_hold: None,
             zone_updates: shape.time_zone.as_deref().map(ZoneUpdates::new),
             members: Members::new(members.collect()),
             plan,
@@ -87,7 +102,6 @@ impl TaskRunner {
             alarms: Alarms::default(),
             head_starts: HeadStarts::default(),
             labels_allowed: RateLimit::of_labels(period_us, labels_a_slot),
-            assumed_to: Key(0),
             unstored_labels: Vec::new(),
             log_schedule: LogSchedule::default(),
             rows_allowed: RateLimit::of_labels(period_us, labels_a_slot),
@@ -98,10 +112,33 @@ impl TaskRunner {
         }
     }
 
-    /// Forgets what is under way at the end of a replay, which means nothing to a live gateway.
-    pub fn forget_pending(&mut self) {
-        self.alarms = Alarms::default();
+    pub(crate) fn into_teacher_feed(self) -> Self {
+        Self { teacher_readings: Some(Vec::new()), ..self }
+    }
+
+    pub fn set_cache(&mut self, cache: CacheSize) {
+        self.cache = cache;
+        self.history.define(&self.plan.shape, &self.plan.labelling, cache.bytes);
+    }
+
+    /// Keeps of a replay only what it has learned, since its times mean nothing to a live gateway.
+    pub fn end_replay(&mut self) {
+        let labels = self.history.label_counts().all;
+        (self.history, self.alarms) = Default::default();
+        self.set_cache(self.cache);
+        self.history.count_from(labels);
+        self.keep_examples();
         (0..self.members.len()).for_each(|member| self.members.touch(member).link.rekey(|_| None));
+    }
+
+    /// Goes on after the gateway has been down.
+    pub(crate) fn restart(&mut self, now: Now, outputs: &mut Outputs) {
+        self.with_engine(now, outputs, |engine, context| engine.handle_restart(context));
+        self.note(now, Step::Restart);
+        self.clock_hold = ClockHold::needed(now, &self.history, &self.plan.shape);
+        if let Some(ClockHold { until_us, .. }) = self.clock_hold {
+            self.notice(outputs, Notice::ClockBehind { until_us });
+        }
     }
 
     pub fn with_engine<T>(
@@ -111,8 +148,9 @@ impl TaskRunner {
         act: impl FnOnce(&mut dyn TaskEngine, &mut Context<'_>) -> T,
     ) -> T {
         let earlier = outputs.len();
-        let mut context = Context::new(now, self.place, &mut self.members, outputs);
-        context.stopwatch = self.stopwatch;
+        let Self { place, plan, members, history, .. } = self;
+        let mut context = Context::new(now, (*place, plan), members, history, outputs);
+        (context.stopwatch, context.cache) = (self.stopwatch, self.cache);
         context.steps = self.steps.as_mut();
         context.monitor = self.monitor.as_deref_mut().map(|it| it as &mut dyn Observer);
         let result = act(self.engine.as_mut(), &mut context);
@@ -123,7 +161,10 @@ impl TaskRunner {
     /// Records what the engine has just been told.
     pub fn note(&mut self, now: Now, step: Step<'_>) {
         if !self.plan.shape.has_payloads
-            || matches!(step, Step::Label { .. } | Step::TeachingBegan { .. } | Step::Restart)
+            || matches!(
+                step,
+                Step::Label { .. } | Step::Assume | Step::TeachingBegan { .. } | Step::Restart
+            )
         {
             self.steps.iter_mut().for_each(|steps| steps.push(now.unix_us, step));
         }
@@ -159,6 +200,11 @@ impl TaskRunner {
     /// Notices a step of the date that would put the members in the wrong slot.
     pub fn check_clock(&mut self, now: Now, outputs: &mut Outputs) {
         self.report_time(now);
+        if let Some(hold) = self.clock_hold.take_if(|hold| hold.is_over(now)) {
+            self.notice(outputs, Notice::ClockReleased { is_right: now.unix_us >= hold.until_us });
+            self.label_queue.forget_current(None);
+            self.members.dismiss_all(Some(now.instant));
+        }
         let by_us = now
             .offset_us()
             .wrapping_sub(*self.offset_us.get_or_insert(now.offset_us()))
@@ -259,7 +305,7 @@ impl TaskRunner {
         let presence = sender.presence();
         let Some(messages) = sender.link.handle_envelope(now.instant, envelope) else {
             // Otherwise it was merely overtaken by the start of a newer session.
-            if matches!(presence, Presence::Absent | Presence::Silent) {
+            if matches!(presence, Presence::Absent | Presence::Silent | Presence::Declined) {
                 sender.invite_soon(now.instant);
             }
             return vec![Rejection::Stale];
@@ -334,7 +380,34 @@ impl TaskRunner {
         }
     }
 
+    /// Takes what a member has told its neighbours.
+    pub(crate) fn handle_votes(
+        &mut self,
+        now: Now,
+        member: usize,
+        packet: &[u8],
+        outputs: &mut Outputs,
+    ) {
+        let sender = self.members.touch(member);
+        if self.clock_hold.is_some() || sender.bytes_allowed.is_spent(now.instant) {
+            return;
+        }
+        sender.bytes_allowed.pay(packet.len() as u64);
+        let key = Key(0);
+        if self
+            .with_engine(now, outputs, |it, context| {
+                it.handle_message(member, key, packet, context)
+            })
+            .is_ok()
+        {
+            self.note(now, Step::Message { member: member as u16, key: key.0, message: packet });
+        }
+    }
+
     pub fn advance(&mut self, now: Now, outputs: &mut Outputs) {
+        if self.clock_hold.is_some() {
+            return;
+        }
         for member in self.members.handle_timeout(now.instant) {
             self.report_away(member);
             self.notice(outputs, Notice::Silent { device: self.name_of(member) });
@@ -352,6 +425,12 @@ impl TaskRunner {
     }
 
     pub fn poll_timeout(&self, now: Now) -> Option<Instant> {
+        if self.clock_hold.is_some() {
+            // No timer notices that the date has been set.
+            return Some(Instant::from_micros(
+                (now.instant.as_micros() / SECOND_US + 1) * SECOND_US,
+            ));
+        }
         let engine = self.engine.poll_timeout(now).map(|unix_us| now.instant_at(unix_us));
         let alarms = self.alarms.poll_timeout(&self.plan.events);
         [engine, alarms, self.labels_due(now)].into_iter().fold(self.members.poll_timeout(), sooner)

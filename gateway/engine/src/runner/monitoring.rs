@@ -18,7 +18,9 @@ impl TaskRunner {
     }
 
     pub(crate) fn report_decision(&mut self, decision: &Decision) {
-        self.monitor.iter_mut().for_each(|monitor| monitor.handle_decision(&self.plan, decision));
+        if let Some(monitor) = self.monitor.as_mut().filter(|_| !decision.is_late) {
+            monitor.handle_decision(&self.plan, decision);
+        }
     }
 
     pub fn report_away(&mut self, member: usize) {

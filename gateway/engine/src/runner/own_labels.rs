@@ -34,7 +34,7 @@ impl TaskRunner {
         while !self.rows_allowed.is_spent(now.instant)
             && let Some((line, row)) = self.log_schedule.poll_row(key)
         {
-            let outcomes = self.give(now, &row, outputs);
+            let outcomes = self.give(now, row.clone(), outputs);
             self.rows_allowed.pay(self.cost(now, &row, outcomes));
             if line > 0 && outcomes[Outcome::Conflict] > 0 {
                 let cause = format!(
@@ -81,7 +81,7 @@ impl TaskRunner {
         let targets =
             plan.shape.subjects.get(subject).filter(|_| !plan.shape.is_plain).into_iter().collect();
         let claim = Claim { action: Action::Label, class: Some(class), looks_ahead: true };
-        let outcomes = self.give(now, &ResolvedLabel { targets, keys: start..end, claim }, outputs);
+        let outcomes = self.give(now, ResolvedLabel { targets, keys: start..end, claim }, outputs);
         if outcomes.has_changes() && self.teaching_period.teacher != name {
             self.note(now, Step::TeachingBegan { teacher: &name });
             self.notice(outputs, Notice::Teaching(format!("{name} has begun to teach")));
@@ -101,7 +101,7 @@ impl TaskRunner {
         });
         let teacher = self.plan.labelling.teacher.as_ref();
         let label = teacher.and_then(|teacher| self.label_queue.poll_timeout(teacher.period_us));
-        let others = label.into_iter().chain(self.assumptions_due_us());
+        let others = label.into_iter().chain(self.history.assumptions_due_us());
         row.into_iter().chain(others.map(|unix_us| now.instant_at(unix_us))).min()
     }
 }

@@ -4,42 +4,78 @@
 //! state and the runner's. It is restored under that definition and brought up to date. Only then
 //! is it carried over to the task as it is defined now.
 
-use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use fogline_core::snapshot::{Format, copy_by_snapshot, require};
-use fogline_core::wire::List;
 use fogline_core::{Instant, Key, RestoreError};
+use fogline_host::wording::listed;
 
+use super::labels::{apply_claim, assume, pass_on};
 use super::{Outputs, TaskRunner};
-use crate::batch::LabelRow;
+use crate::batch::StoreLoss;
 use crate::clock::Now;
+use crate::history::TaskHistory;
 use crate::kinds::KINDS;
-use crate::labels::{Action, Claim, Outcome, TeachingPeriod};
-use crate::migration;
+use crate::labels::{LabelRow, TeachingPeriod};
+use crate::migration::Version1;
 use crate::task::{BodyReader, Context, DynPersistent, Notice, Step, Steps, TaskPlan};
 
 const TASK: Format = Format { name: "task", version: 2 };
 /// No clock shows this. Further on, deadlines saturate, and every slot would be due for ever.
 const END_OF_TIME_US: u64 = 1 << 62;
-/// Allocators take this much straight from the system, so it costs only what is written, and is
-/// given back afterwards. A buffer that grew by doubling would leave its own size behind in the heap.
-const SNAPSHOT_ROOM_BYTES: usize = 33 << 20;
 
 /// A task as it was stored.
-pub struct RecoveredTask(pub(crate) TaskRunner);
+pub struct RecoveredTask {
+    pub(crate) runner: TaskRunner,
+    is_migrated: bool,
+}
 
 impl RecoveredTask {
     pub fn open(snapshot: &[u8]) -> Result<Self, RestoreError> {
-        let body = match TASK.open_body(snapshot) {
-            Err(RestoreError::Version(1)) => Cow::Owned(migration::from_version_1(snapshot)?),
-            body => Cow::Borrowed(body?),
-        };
-        let mut body = BodyReader::new(&body);
+        match TASK.open_body(snapshot) {
+            Err(RestoreError::Version(1)) => {
+                let old = Version1::open(snapshot)?;
+                let mut runner = Self::read(old.body())?;
+                old.fill(&runner.plan, runner.engine.as_ref(), &mut runner.history)?;
+                Ok(Self { runner, is_migrated: true })
+            }
+            body => Ok(Self { runner: Self::read(body?)?, is_migrated: false }),
+        }
+    }
+
+    fn read(body: &[u8]) -> Result<TaskRunner, RestoreError> {
+        let mut body = BodyReader::new(body);
         let mut task = TaskRunner::new(Arc::new(TaskPlan::read_from(&mut body, KINDS)?), 0, &[], 0);
         task.engine.read_from(&mut body)?;
         task.read_from(&mut body)?;
-        body.finish().map(|()| Self(task))
+        body.finish().map(|()| task)
+    }
+
+    /// For a task of which no snapshot is left.
+    pub fn empty(plan: &TaskPlan) -> Self {
+        Self { runner: TaskRunner::new(Arc::new(plan.clone()), 0, &[], 0), is_migrated: false }
+    }
+
+    /// Takes the subjects and times of stored readings, of which an old snapshot may not know.
+    pub fn add_recorded(&mut self, recorded: Vec<(String, Range<u64>)>) {
+        let TaskRunner { plan, history, .. } = &mut self.runner;
+        for (subject, during_us) in recorded {
+            history.add_recorded(&subject, plan.shape.about_us(during_us));
+        }
+    }
+
+    /// Whether its snapshot was of an older format, so that the store needs a new one.
+    pub fn is_migrated(&self) -> bool {
+        self.is_migrated
+    }
+
+    pub fn history(&self) -> &TaskHistory {
+        &self.runner.history
+    }
+
+    pub fn plan(&self) -> &TaskPlan {
+        &self.runner.plan
     }
 
     /// Applies steps that were stored after the snapshot. What they decide was published at the time.
@@ -47,65 +83,55 @@ impl RecoveredTask {
         Steps::open(sealed)?.into_iter().try_for_each(|(unix_us, step)| self.apply(unix_us, step))
     }
 
-    /// Applies a stored label. One that has been learned already changes nothing.
-    pub fn relabel(&mut self, row: &LabelRow) {
-        let plan = &self.0.plan;
-        let number = |name: &String| plan.settings.target_named(name, &plan.shape);
-        let sites: Vec<u16> = match row.sites[..] {
-            [] => plan.shape.all_targets(),
-            _ => row.sites.iter().filter_map(number).collect(),
-        };
-        let class = row.class.as_ref().map(|class| plan.shape.classes.find(class));
-        if class == Some(None)
-            || row.key_us != plan.shape.stored_key_us(row.action == Action::Assume)
-        {
-            return;
+    /// Applies stored labels, for when the steps cannot be relied on for them.
+    pub fn relabel(&mut self, rows: &[LabelRow]) {
+        let TaskRunner { plan, engine, history, cache, .. } = &mut self.runner;
+        for row in rows {
+            row.subjects().for_each(|subject| _ = history.add_row(subject, row));
         }
-        let looks_ahead = row.outcome != Outcome::Unknown;
-        let claim = Claim { action: row.action, class: class.flatten(), looks_ahead };
-        let (first_key, end_key, sites) = (row.keys.start.0, row.keys.end.0, List::of(&sites));
-        let _ = self.apply(row.unix_us, Step::Label { first_key, end_key, claim, sites });
+        if !rows.is_empty() {
+            history.define(&plan.shape, &plan.labelling, cache.bytes);
+            engine.invalidate_models();
+        }
+    }
+
+    /// The store has none of its readings, so what the models remember takes their place.
+    pub fn keep_examples(&mut self) {
+        self.runner.keep_examples();
     }
 
     fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
         let before_us = if let Step::ClockJump { before_us, .. } = step { before_us } else { 0 };
         require(unix_us.max(before_us) < END_OF_TIME_US)?;
-        let TaskRunner { plan, engine, members, alarms, teaching_period, .. } = &mut self.0;
+        let TaskRunner { plan, engine, members, history, alarms, teaching_period, .. } =
+            &mut self.runner;
         let absent: Vec<u16> = match step {
             Step::Advance { absent } | Step::ClockJump { absent, .. } => absent.iter().collect(),
             _ => Vec::new(),
         };
         let count = members.len();
         let member = |member: u16| require(usize::from(member) < count).map(|()| member.into());
-        let mut outputs = Outputs::new();
-        let context = &mut Context::new(
-            Now { instant: Instant::default(), unix_us },
-            0,
-            members,
-            &mut outputs,
-        );
+        let (now, mut outputs) = (Now { instant: Instant::default(), unix_us }, Outputs::new());
+        let context = &mut Context::new(now, (0, plan), members, history, &mut outputs);
         context.recorded_absences = Some(&absent);
         match step {
-            Step::Restart => engine.handle_restart(),
+            Step::Restart => engine.handle_restart(context),
             Step::Joined(joined) => engine.handle_joined(member(joined)?, context),
             Step::Message { member: sender, key, message } => {
                 _ = engine.handle_message(member(sender)?, Key(key), message, context)
             }
             Step::Label { first_key, end_key, claim, sites } => {
                 require(first_key <= end_key && claim.fits(plan.shape.classes.len()))?;
-                engine.handle_label(
-                    &Vec::from_iter(sites.iter()),
-                    Key(first_key)..Key(end_key),
-                    claim,
-                    context,
-                );
+                let (targets, keys) = (Vec::from_iter(sites.iter()), Key(first_key)..Key(end_key));
+                apply_claim((plan, engine.as_mut()), &targets, keys, claim, context);
             }
+            Step::Assume => _ = assume((plan, engine.as_mut()), context),
             Step::ClockJump { before_us, .. } => engine.handle_clock_jump(before_us, context),
             Step::Advance { .. } => engine.advance(context),
             Step::TeachingBegan { teacher } => {
                 *teaching_period = TeachingPeriod { teacher: teacher.to_owned(), since_us: unix_us }
             }
-            Step::Entry { key, entry } => engine.redo(Key(key), entry)?,
+            Step::Entry { key, entry } => engine.redo(Key(key), entry, context)?,
             Step::Alarm { by, opened, class } => alarms.redo(by, class, Key(opened)),
         }
         Ok(())
@@ -118,33 +144,67 @@ impl TaskRunner {
         if self.plan.shape.has_payloads { 0 } else { self.members.len() }
     }
 
+    /// It has no readings, so those that are [sealed](TaskHistory::seal_readings) must be stored with it.
     pub fn snapshot(&self) -> Vec<u8> {
-        let capacity = SNAPSHOT_ROOM_BYTES.max(self.lag.snapshot_bytes / 4 * 5);
-        let mut state = TASK.seal_body(capacity, |body| {
+        TASK.seal_body(self.lag.snapshot_bytes / 4 * 5, |body| {
             self.plan.write_to(body);
             self.engine.write_to(body);
             self.write_to(body);
-        });
-        state.shrink_to_fit();
-        state
+        })
+    }
+
+    pub(crate) fn handle_store_loss(&mut self, now: Now, loss: StoreLoss) {
+        self.lag.is_break |= loss.snapshots;
+        if loss.readings && !self.history.has_new_examples() {
+            self.keep_examples();
+        }
+        if loss.labels {
+            self.store_labels_again(now);
+        }
+    }
+
+    pub(super) fn keep_examples(&mut self) {
+        self.history.add_examples(self.engine.examples());
+    }
+
+    /// The store has let go of unlabelled readings before a time.
+    pub(crate) fn handle_expiry(&mut self, readings_from_us: u64) {
+        if readings_from_us > 0 {
+            self.history
+                .handle_expiry(readings_from_us.saturating_add(self.plan.shape.horizon_us()));
+        }
     }
 
     /// Takes over from an earlier task of the same name, and returns whether it is defined the same.
-    pub fn take_over_from(&mut self, old: Self, seed: u64, outputs: &mut Outputs) -> bool {
-        self.teaching_period = old.teaching_period;
+    pub fn take_over_from(
+        &mut self,
+        now: Now,
+        mut old: Self,
+        seed: u64,
+        outputs: &mut Outputs,
+    ) -> bool {
+        let is_unchanged = self.plan.is_defined_like(&old.plan);
+        if !is_unchanged {
+            old.close_history(now, &self.plan, outputs);
+        }
+        self.history = old.history;
+        self.history.define(&self.plan.shape, &self.plan.labelling, self.cache.bytes);
+        (self.teaching_period, self.clock_hold) = (old.teaching_period, old.clock_hold);
+        self.unstored_labels = old.unstored_labels;
         self.alarms = old.alarms.carried_over();
         self.head_starts = old.head_starts.carried_over(&old.plan, &self.plan);
-        if self.plan.is_defined_like(&old.plan) {
+        if is_unchanged {
             if self.plan.labelling.log == old.plan.labelling.log {
                 self.log_schedule = old.log_schedule;
             }
             self.members.adopt(old.members);
             (self.engine, self.offset_us, self.monitor) = (old.engine, old.offset_us, old.monitor);
+            self.relearning = old.relearning;
             return true;
         }
-        let (engine, resets) = self.plan.engine_after(&old.plan, old.engine.as_ref(), seed);
+        let (engine, mut resets) = self.plan.engine_after(&old.plan, old.engine.as_mut(), seed);
         self.engine = engine;
-        self.engine.handle_restart();
+        self.with_engine(now, outputs, |engine, context| engine.handle_redefinition(context));
         for (member, role) in self.plan.roles.iter().enumerate().take(self.stored_links()) {
             // What a device is still owed means the same only under the same role.
             if let Some(before) = old.plan.roles.iter().position(|old| old.asks_the_same_as(role)) {
@@ -154,8 +214,33 @@ impl TaskRunner {
                 );
             }
         }
+        let unused = self.history.unused_classes();
+        resets.extend(unused.first().map(|first| format!(
+            "the labels of {} are kept, but not used. If a class was renamed, say so: renamed = {{ {first:?} = \"its new name\" }}",
+            listed(unused.iter().copied())
+        )));
         self.notice(outputs, Notice::Redefined { resets });
         false
+    }
+
+    /// Takes out of the history what holds only under this definition, and not under the `next`.
+    fn close_history(&mut self, now: Now, next: &TaskPlan, outputs: &mut Outputs) {
+        self.history.seal_readings();
+        let assumed = |plan: &TaskPlan| {
+            plan.labelling.unlabelled.map(|it| plan.shape.classes.name(it.class).to_owned())
+        };
+        if assumed(&self.plan) != assumed(next) {
+            self.with_engine(now, outputs, |engine, context| {
+                let changes = context.history.retract_assumptions();
+                pass_on((context.plan, engine), &changes, context);
+            });
+        }
+        let (shape, next) = (&self.plan.shape, &next.shape);
+        if (shape.key_us, shape.horizon_us()) != (next.key_us, next.horizon_us()) {
+            let present_us = now.unix_us.saturating_add(next.horizon_us());
+            let ahead_us = now.unix_us.saturating_add(shape.horizon_us() + shape.key_us);
+            self.history.remove_records_of_all(present_us..ahead_us);
+        }
     }
 }
 
@@ -169,11 +254,15 @@ impl TaskRunner {
 #[cfg(any(test, feature = "testing"))]
 impl RecoveredTask {
     pub fn engine_state(&self) -> Vec<u8> {
-        self.0.engine_state()
+        self.runner.engine_state()
     }
 
     pub fn snapshot(&self) -> Vec<u8> {
-        self.0.snapshot()
+        self.runner.snapshot()
+    }
+
+    pub fn stale_models(&self) -> usize {
+        self.runner.engine.stale_models()
     }
 }
 

@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::TaskRunner;
 use crate::events::StoredAlarms;
+use crate::history::StoredHistory;
 use crate::labels::StoredTeachingPeriod;
 
 #[derive(Serialize, Deserialize)]
 pub struct StoredRunner<'a> {
+    history: StoredHistory<'a>,
     teaching: StoredTeachingPeriod,
     alarms: StoredAlarms<'a>,
     /// By member, and empty for one that has none.
@@ -24,6 +26,7 @@ impl Persistent for TaskRunner {
     fn to_stored(&self) -> StoredRunner<'_> {
         let links = (0..self.stored_links()).map(|it| CoreState::of(&self.members.get(it).link));
         StoredRunner {
+            history: self.history.to_stored(),
             teaching: self.teaching_period.to_stored(),
             alarms: self.alarms.to_stored(),
             head_starts: self.head_starts.files().map(Packed::of).collect(),
@@ -32,6 +35,8 @@ impl Persistent for TaskRunner {
     }
 
     fn restore(&mut self, stored: StoredRunner<'_>) -> Restored {
+        self.history.restore(stored.history)?;
+        self.history.define(&self.plan.shape, &self.plan.labelling, self.cache.bytes);
         self.teaching_period.restore(stored.teaching)?;
         self.alarms.restore(stored.alarms)?;
         self.head_starts = stored.head_starts.into_iter().map(Packed::into_vec).collect();

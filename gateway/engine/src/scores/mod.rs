@@ -3,12 +3,9 @@
 mod detection;
 mod prediction;
 mod scoreboard;
-mod stored;
 
 pub(crate) use self::detection::LiveDetection;
 pub use self::detection::{Detection, DetectionCounter};
-pub(crate) use self::prediction::LabelChange;
 pub use self::prediction::{Baselines, Prediction};
 pub(crate) use self::scoreboard::Accuracy;
 pub use self::scoreboard::{Scoreboard, Scores, share};
-pub(crate) use self::stored::{StoredBaselines, StoredPrediction};

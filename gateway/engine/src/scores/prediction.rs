@@ -1,10 +1,7 @@
 //! What was predicted for a record at the time, which is what a late label is scored against.
 
-use fogline_core::Key;
 use fogline_core::learn::{Class, Vote};
 use fogline_core::snapshot::{Loader, Restored, Saver, Stored};
-
-use super::StoredPrediction;
 
 /// No class has this number.
 const NOTHING: u8 = u8::MAX;
@@ -20,10 +17,10 @@ fn unpacked(byte: u8) -> Option<Class> {
 /// A decision and the two naive guesses. Every kept record has one, so it is four bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Prediction {
-    pub(super) class: u8,
-    pub(super) percent: u8,
-    pub(super) majority: u8,
-    pub(super) last_label: u8,
+    class: u8,
+    percent: u8,
+    majority: u8,
+    last_label: u8,
 }
 
 impl Default for Prediction {
@@ -53,8 +50,24 @@ impl Prediction {
         unpacked(self.class)
     }
 
+    /// The decision, the majority and the last label.
+    pub fn classes(self) -> [Option<Class>; 3] {
+        [self.class, self.majority, self.last_label].map(unpacked)
+    }
+
     pub fn confidence(self) -> Option<f64> {
         (self.percent <= 100).then(|| f64::from(self.percent) / 100.0)
+    }
+
+    /// From the highest byte down: the class, the confidence in percent, the majority class and the
+    /// last label. It is stored so.
+    pub fn to_bits(self) -> u32 {
+        u32::from_be_bytes([self.class, self.percent, self.majority, self.last_label])
+    }
+
+    pub fn from_bits(bits: u32) -> Self {
+        let [class, percent, majority, last_label] = bits.to_be_bytes();
+        Self { class, percent, majority, last_label }
     }
 
     /// Whether the decision, the majority and the last label were right.
@@ -63,24 +76,21 @@ impl Prediction {
     }
 }
 
-/// Packed records have it in this layout.
 impl Stored for Prediction {
     fn save(&self, out: &mut Saver<'_>) {
-        out.put(StoredPrediction::from(*self).0);
+        out.put(self.to_bits());
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        from.get().map(|number| *self = StoredPrediction(number).into())
+        from.get().map(|bits| *self = Self::from_bits(bits))
     }
 }
 
 /// Guesses from one room's or source's labels alone.
 #[derive(Clone, Debug, Default)]
 pub struct Baselines {
-    pub(super) labels_by_class: Vec<u64>,
-    /// Of the newest record that has one, since labels come in any order.
-    pub(super) last_label: Option<Class>,
-    pub(super) last_key: Key,
+    labels_by_class: Vec<u64>,
+    last_label: Option<Class>,
 }
 
 impl Baselines {
@@ -90,37 +100,9 @@ impl Baselines {
         Prediction::guessing(majority, self.last_label)
     }
 
-    /// Takes a label that is the newest, whatever its record.
     pub fn handle_label(&mut self, class: Class) {
-        self.reveal(self.last_key, self.last_key, [None, Some(class)]);
+        self.labels_by_class.resize(self.labels_by_class.len().max(class.index() + 1), 0);
+        self.labels_by_class[class.index()] += 1;
+        self.last_label = Some(class);
     }
-
-    /// A record's label has changed. `key` rises with the time, and `now` is the present one.
-    pub fn reveal(&mut self, key: Key, now: Key, [before, after]: [Option<Class>; 2]) {
-        if let Some(count) = before.and_then(|class| self.labels_by_class.get_mut(class.index())) {
-            *count = count.saturating_sub(1);
-        }
-        if let Some(class) = after {
-            let classes = self.labels_by_class.len().max(class.index() + 1);
-            self.labels_by_class.resize(classes, 0);
-            self.labels_by_class[class.index()] += 1;
-        }
-        // One from the future was labelled before the clock went back.
-        if key >= self.last_key || self.last_key > now {
-            (self.last_label, self.last_key) = (after, key);
-        }
-    }
-}
-
-/// A decided record has got a label, another label, or lost it.
-#[derive(Clone, Copy, Debug)]
-pub struct LabelChange {
-    /// The room or source.
-    pub subject: usize,
-    pub key: Key,
-    /// The time that its class is about.
-    pub unix_us: u64,
-    pub prediction: Prediction,
-    /// Before and after.
-    pub labels: [Option<Class>; 2],
 }

@@ -1,5 +1,8 @@
 //! What the gateway knows of a task, whatever its kind.
 
+use std::ops::Range;
+
+use fogline_core::Key;
 use fogline_core::time::{SECOND_US, Schedule};
 use fogline_host::models::Models;
 use fogline_host::wording::{did_you_mean, quoted};
@@ -46,20 +49,6 @@ pub struct SiteShape {
     pub width: usize,
 }
 
-/// What a receipt says that a correction, and a withdrawal, have and have not undone.
-#[derive(Clone, Copy, Debug)]
-pub struct AmendmentNotes {
-    pub correction: &'static str,
-    pub withdrawal: &'static str,
-}
-
-impl AmendmentNotes {
-    pub const NOTHING_UNDONE: Self = Self {
-        correction: "Whatever the old label has taught is not undone, and a record that has trained does not train again",
-        withdrawal: "Whatever the label has taught is not undone",
-    };
-}
-
 /// A kind derives it from its settings, so that no shared code has to ask for the kind.
 #[derive(Clone, Debug)]
 pub struct TaskShape {
@@ -81,9 +70,12 @@ pub struct TaskShape {
     pub sites_decide: bool,
     /// Whether messages are too large to store. The engine then stores entries of its own.
     pub has_payloads: bool,
-    /// How long a record is kept for its label, where that is known.
-    pub label_reach_us: Option<u64>,
-    pub amendment_notes: AmendmentNotes,
+    /// How many of each subject's records can be labelled, where they are not slots.
+    pub kept_instants: usize,
+    /// How many slots back the devices can use a label, where they learn by themselves.
+    pub device_label_slots: Option<u64>,
+    /// What a receipt says that a correction or a withdrawal does not undo, if anything.
+    pub undo_note: Option<&'static str>,
     /// How many labels one period can have.
     pub labels_a_slot: f64,
     /// Room at the gateway for all that one device can be owed.
@@ -109,8 +101,9 @@ impl TaskShape {
             deadline_us: schedule.wait_us,
             sites_decide: false,
             has_payloads: false,
-            label_reach_us: None,
-            amendment_notes: AmendmentNotes::NOTHING_UNDONE,
+            kept_instants: 0,
+            device_label_slots: None,
+            undo_note: None,
             labels_a_slot: 1.0,
             spool_bytes: 64 << 10,
             time_zone: None,
@@ -131,10 +124,35 @@ impl TaskShape {
         self.horizon_slots * self.key_us
     }
 
-    /// What a stored label has for the time from key to key. An id says nothing of the time, but
-    /// even a task with ids assumes by slots.
-    pub fn stored_key_us(&self, is_assumption: bool) -> u64 {
-        if self.has_ids() && !is_assumption { 0 } else { self.key_us }
+    /// Whether its records are points in time, and not slots.
+    pub fn has_instants(&self) -> bool {
+        self.keys != Keys::Slots
+    }
+
+    /// The time that a record takes in the history.
+    pub fn record_us(&self) -> u64 {
+        if self.has_instants() { 1 } else { self.key_us }
+    }
+
+    /// The time of keys that are not ids.
+    pub fn time_of(&self, keys: Range<Key>) -> Range<u64> {
+        keys.start.0.saturating_mul(self.key_us)..keys.end.0.saturating_mul(self.key_us)
+    }
+
+    /// The keys that start within a time.
+    pub fn keys_in(&self, during_us: Range<u64>) -> Range<Key> {
+        Key(during_us.start.div_ceil(self.key_us))..Key(during_us.end.div_ceil(self.key_us))
+    }
+
+    /// The time that the records of a time are about.
+    pub fn about_us(&self, during_us: Range<u64>) -> Range<u64> {
+        let horizon_us = self.horizon_us();
+        during_us.start.saturating_add(horizon_us)..during_us.end.saturating_add(horizon_us)
+    }
+
+    /// What the history calls a subject. That of a plain task has no name.
+    pub fn history_name(&self, subject: usize) -> &str {
+        if self.is_plain { "" } else { &self.subjects[subject].name }
     }
 
     /// A slot or, since microseconds are too many to take one by one, a second.

@@ -10,14 +10,35 @@ use fogline_core::{Heap, Key};
 
 use super::decision::{Decision, Output};
 use super::notice::Notice;
+use super::plan::TaskPlan;
 use super::steps::{Step, Steps};
 use super::view::{KindView, Observer};
 use crate::clock::{Now, Stopwatch};
 use crate::devices::Members;
+use crate::history::TaskHistory;
+
+/// How many recent records a task keeps at hand, so that their labels need not read the store.
+#[derive(Clone, Copy, Debug)]
+pub struct CacheSize {
+    pub bytes: usize,
+    /// For each subject, whatever they take.
+    pub least_records: usize,
+}
+
+impl CacheSize {
+    /// A gateway's tasks share this equally.
+    pub const WHOLE: Self = Self { bytes: 12_000_000, least_records: 64 };
+}
+
+/// One call learns or decides no more past records than this, which takes some tens of milliseconds.
+pub(crate) const RECORDS_AT_ONCE: u64 = 2_048;
 
 /// Sends to a task's members, and collects its outputs.
 pub struct Context<'a> {
     pub now: Now,
+    pub plan: &'a TaskPlan,
+    pub history: &'a mut TaskHistory,
+    pub cache: CacheSize,
     pub stopwatch: Option<Stopwatch>,
     /// Who was not expected at the time, while a stored step is applied again.
     pub recorded_absences: Option<&'a [u16]>,
@@ -27,6 +48,7 @@ pub struct Context<'a> {
     pub has_acted: bool,
     pub steps: Option<&'a mut Steps>,
     pub monitor: Option<&'a mut dyn Observer>,
+    records_left: u64,
     task: usize,
     members: &'a mut Members,
     outputs: &'a mut VecDeque<Output>,
@@ -35,18 +57,23 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(
         now: Now,
-        task: usize,
+        (task, plan): (usize, &'a TaskPlan),
         members: &'a mut Members,
+        history: &'a mut TaskHistory,
         outputs: &'a mut VecDeque<Output>,
     ) -> Self {
         Self {
             now,
+            plan,
+            history,
+            cache: CacheSize::WHOLE,
             stopwatch: None,
             recorded_absences: None,
             found_absent: RefCell::default(),
             has_acted: false,
             steps: None,
             monitor: None,
+            records_left: RECORDS_AT_ONCE,
             task,
             members,
             outputs,
@@ -100,6 +127,11 @@ impl<'a> Context<'a> {
     /// The kind's own part of the [monitor](Self::monitor).
     pub fn view<V: KindView>(&mut self) -> Option<&mut V> {
         (self.monitor()?.view_mut() as &mut dyn Any).downcast_mut()
+    }
+
+    /// Whether this call has time left for so many past records.
+    pub fn spend(&mut self, records: u64) -> bool {
+        self.records_left.checked_sub(records).map(|left| self.records_left = left).is_some()
     }
 
     /// Says that advancing has changed the engine, though nothing may come of it.

@@ -59,6 +59,8 @@ pub struct Decision {
     /// Only a site that decides for itself says, and it has published the decision already.
     pub in_incident: Option<bool>,
     pub detail: Option<Arc<dyn DecisionDetail>>,
+    /// Whether its readings came after its time, so that it is stored and not published.
+    pub is_late: bool,
 }
 
 impl Decision {
@@ -73,6 +75,7 @@ impl Decision {
             missing: Vec::new(),
             in_incident: None,
             detail: None,
+            is_late: false,
         }
     }
 

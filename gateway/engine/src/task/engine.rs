@@ -13,15 +13,21 @@ use super::inspect::Inspect;
 use super::stored::DynPersistent;
 use crate::clock::Now;
 use crate::devices::Rejection;
-use crate::labels::{Claim, Outcomes};
+use crate::history::{Derived, Examples, MarkChange, RelearningWork, TaskHistory};
 
 /// The part of a task that depends on its kind. Its devices are its *members*, numbered from 0.
 ///
-/// The same calls must always leave it in the same state, since that is how it is recovered.
-/// One that [has payloads](crate::settings::TaskShape::has_payloads) is recovered from labels and its own entries.
+/// It keeps no labels. It adds its records to the [history](Context::history), looks their labels up
+/// there, and is told when those change.
+///
+/// It is recovered by being given the same calls again. One that
+/// [has payloads](crate::settings::TaskShape::has_payloads) is recovered from labels and its own entries.
 pub trait TaskEngine: Any + Inspect + DynPersistent + Send {
     /// The gateway has been down for some time, and its clock may now show anything.
-    fn handle_restart(&mut self);
+    fn handle_restart(&mut self, context: &mut Context<'_>);
+
+    /// It has just taken over from the engine of an earlier definition.
+    fn handle_redefinition(&mut self, _: &mut Context<'_>) {}
 
     /// A member has a new session, and may have forgotten everything.
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>);
@@ -35,14 +41,27 @@ pub trait TaskEngine: Any + Inspect + DynPersistent + Send {
         context: &mut Context<'_>,
     ) -> Result<(), Rejection>;
 
-    /// A claim about some records of some [targets](crate::labels::Targets). A plain task's labels have none.
-    fn handle_label(
+    /// The time that a label's keys stand for, unless they name nothing.
+    fn locate(
         &mut self,
-        targets: &[u16],
+        _target: u16,
         keys: Range<Key>,
-        claim: Claim,
         context: &mut Context<'_>,
-    ) -> Outcomes;
+    ) -> Option<Range<u64>> {
+        Some(context.plan.shape.time_of(keys))
+    }
+
+    /// The time about which a [target](crate::labels::Targets) may yet get records that a label
+    /// should wait for.
+    fn awaited_us(&self, target: u16, looks_ahead: bool, now: Now) -> Range<u64>;
+
+    /// Nothing can learn from a target's records before this time, so they take no new label.
+    fn learnable_from_us(&self, _target: u16) -> u64 {
+        0
+    }
+
+    /// The history has other labels for a target now.
+    fn handle_marks(&mut self, target: u16, change: &MarkChange, context: &mut Context<'_>);
 
     /// The date was set. Without that, it would now be `before_us`.
     fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>);
@@ -53,11 +72,29 @@ pub trait TaskEngine: Any + Inspect + DynPersistent + Send {
     /// The Unix time at which to advance next, if nothing arrives.
     fn poll_timeout(&self, now: Now) -> Option<u64>;
 
-    /// Over its whole life, and those of its predecessors.
-    fn labels_learned(&self) -> u64;
+    /// How many of its models must be derived again, not counting one that is being.
+    fn stale_models(&self) -> usize {
+        0
+    }
+
+    /// The work of deriving one of those. There is one at a time.
+    fn start_relearning(&mut self, _: &TaskHistory) -> Option<RelearningWork> {
+        None
+    }
+
+    /// Takes what that work has made, or `None` if it failed.
+    fn finish_relearning(&mut self, _: Option<Derived>, _: &mut Context<'_>) {}
+
+    /// Has every model derived again, since the history has labels that it was not told of.
+    fn invalidate_models(&mut self) {}
+
+    /// The labelled records that its models remember, each set after the subject that it is for.
+    fn examples(&self) -> Vec<(String, Examples)> {
+        Vec::new()
+    }
 
     /// Applies again what it gave to [`Context::store_entry`].
-    fn redo(&mut self, _: Key, _entry: &[u8]) -> Restored {
+    fn redo(&mut self, _: Key, _entry: &[u8], _: &mut Context<'_>) -> Restored {
         require(false)
     }
 
@@ -73,5 +110,9 @@ impl dyn TaskEngine {
     /// Itself, if it is of this type.
     pub fn downcast<T: TaskEngine>(&self) -> Option<&T> {
         (self as &dyn Any).downcast_ref()
+    }
+
+    pub fn downcast_mut<T: TaskEngine>(&mut self) -> Option<&mut T> {
+        (self as &mut dyn Any).downcast_mut()
     }
 }

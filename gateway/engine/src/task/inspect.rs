@@ -2,24 +2,22 @@
 
 use std::ops::Range;
 
-use fogline_core::learn::{Class, Vote};
+use fogline_core::learn::Vote;
 use fogline_core::{Key, Reading};
 use fogline_learn::LabelledSample;
 
-use crate::labels::Mark;
 use crate::scores::Prediction;
 
 /// Such a record is from before the first label, or has no readings. It is better than none.
 const DOUBT_OF_NO_DECISION: f64 = 0.1;
 
-/// A decided record that is still kept for its label.
+/// A decided record.
 #[derive(Clone, Copy, Debug)]
 pub struct PastDecision {
     pub key: Key,
     /// The time that its class is about.
     pub unix_us: u64,
     pub prediction: Prediction,
-    pub mark: Mark,
     /// From 0 to 1: how much a label of it is expected to teach.
     pub doubt: f64,
     /// What became of it, where that is more than its class.
@@ -30,15 +28,10 @@ pub struct PastDecision {
 
 impl PastDecision {
     /// One that is as doubtful as it was unsure.
-    pub fn new(key: Key, unix_us: u64, prediction: Prediction, mark: Mark) -> Self {
+    pub fn new(key: Key, unix_us: u64, prediction: Prediction) -> Self {
         let doubt =
             prediction.confidence().map_or(DOUBT_OF_NO_DECISION, |confidence| 1.0 - confidence);
-        Self { key, unix_us, prediction, mark, doubt, outcome: None, is_rare: false }
-    }
-
-    /// Its label, unless that is only assumed.
-    pub fn given_label(&self) -> Option<Class> {
-        self.mark.class().filter(|_| !self.mark.is_assumed())
+        Self { key, unix_us, prediction, doubt, outcome: None, is_rare: false }
     }
 }
 
@@ -65,7 +58,8 @@ impl SiteVote {
     }
 }
 
-/// Nothing here may take longer for a larger `label_window`, unless its caller reads on.
+/// The recent records that an engine has at hand. Nothing here may take longer for more of them,
+/// unless its caller reads on.
 pub trait Inspect {
     fn records(&self, _subject: usize, _during_us: Range<u64>) -> PastDecisions<'_> {
         Box::new(std::iter::empty())

@@ -1,6 +1,7 @@
 //! What a kind of task supplies: an entry for the registry, and settings from which all else follows.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::fmt;
 use std::fmt::{Debug, Formatter};
 use std::sync::Arc;
@@ -34,22 +35,11 @@ pub type SharedSettings = Arc<dyn KindSettings>;
 #[derive(Clone, Copy)]
 pub struct ReadContext<'a> {
     pub time_zone: &'a str,
-    /// Its share of the memory for records that await labels.
-    pub window_bytes: usize,
 }
 
 impl ReadContext<'_> {
-    /// For a task that reads no time of day, and sets its own `label_window`.
-    pub const PLAIN: Self = Self { time_zone: "UTC", window_bytes: 0 };
-}
-
-/// What a task's records take while they await labels.
-#[derive(Clone, Copy, Debug)]
-pub struct WindowCost {
-    pub slots: usize,
-    pub slot_bytes: usize,
-    /// Whether the size of the deployment has left it fewer slots than is usual.
-    pub is_short: bool,
+    /// For a task that reads no time of day.
+    pub const PLAIN: Self = Self { time_zone: "UTC" };
 }
 
 /// An engine, and a word on each thing that it could not keep of the one before.
@@ -70,10 +60,9 @@ pub trait KindSettings: Any + Debug + DynPersistent + Send + Sync {
     /// An engine with whatever still applies of an earlier task's. `None` if that was of another kind.
     fn engine_after(
         self: Arc<Self>,
-        _: Schedule,
-        _seed: u64,
+        _plan_and_seed: (&TaskPlan, u64),
         _old: &TaskPlan,
-        _old_engine: &dyn TaskEngine,
+        _old_engine: &mut dyn TaskEngine,
     ) -> Option<CarriedOver> {
         None
     }
@@ -83,9 +72,20 @@ pub trait KindSettings: Any + Debug + DynPersistent + Send + Sync {
         shape.labelled_subject(label.by().as_deref()).map(Targets::from_iter)
     }
 
-    /// The number of a target whose name was stored.
+    /// The number of a target that the history has under a name.
     fn target_named(&self, name: &str, shape: &TaskShape) -> Option<u16> {
-        shape.find_subject(name).ok().map(|place| shape.subjects[place].target)
+        let place = if shape.is_plain {
+            name.is_empty().then_some(0)
+        } else {
+            shape.find_subject(name).ok()
+        };
+        place.map(|place| shape.subjects[place].target)
+    }
+
+    /// The other way round.
+    fn target_name<'a>(&self, target: u16, shape: &'a TaskShape) -> Option<Cow<'a, str>> {
+        (usize::from(target) < shape.subjects.len())
+            .then(|| shape.history_name(target.into()).into())
     }
 
     /// See [`TaskShape::find_subject`], which knows no word for a subject.
@@ -106,11 +106,6 @@ pub trait KindSettings: Any + Debug + DynPersistent + Send + Sync {
     /// What `check` prints.
     fn describe(&self, plan: &TaskPlan, f: &mut Formatter<'_>) -> fmt::Result {
         describe_schedule(plan, f).and_then(|()| describe_devices(plan, f))
-    }
-
-    /// `None` unless its records count against the deployment's budget.
-    fn window_cost(&self) -> Option<WindowCost> {
-        None
     }
 }
 

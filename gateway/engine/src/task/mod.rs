@@ -19,7 +19,8 @@ mod steps;
 mod stored;
 mod view;
 
-pub use self::context::Context;
+pub(crate) use self::context::RECORDS_AT_ONCE;
+pub use self::context::{CacheSize, Context};
 pub(crate) use self::decision::DecisionDetail;
 pub use self::decision::{Decision, DecisionStatus, Output};
 pub(crate) use self::describe::{describe_devices, describe_schedule};
@@ -27,7 +28,7 @@ pub use self::engine::TaskEngine;
 pub use self::inspect::Inspect;
 pub(crate) use self::inspect::{PastDecision, PastDecisions, SiteVote};
 pub(crate) use self::kind::{
-    CarriedOver, Kind, KindSettings, ReadContext, SharedSettings, WindowCost, restore_settings,
+    CarriedOver, Kind, KindSettings, ReadContext, SharedSettings, restore_settings,
 };
 pub(crate) use self::map::MapMark;
 pub use self::map::{MapCell, MapPlace, MapRow};

@@ -4,10 +4,12 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
+use fogline_host::time::timestamp;
 use fogline_host::wording::quoted;
 
 use crate::devices::Rejection;
 use crate::events::AlarmEvent;
+use crate::history::ReadError;
 
 #[derive(Clone, Debug)]
 pub enum Notice {
@@ -45,9 +47,17 @@ pub enum Notice {
     ClockJump {
         by_us: i64,
     },
-    /// Pending labels whose records never came.
-    LabelsExpired {
-        count: u64,
+    /// The date is before this one, which stored or spooled readings have.
+    ClockBehind {
+        until_us: u64,
+    },
+    /// The wait for the date is over, whether or not it has been set.
+    ClockReleased {
+        is_right: bool,
+    },
+    RelearningFailed(ReadError),
+    ReadingsDamaged {
+        rows: u64,
     },
     /// The task's definition has changed, at this cost.
     Redefined {
@@ -106,8 +116,27 @@ impl fmt::Display for Notice {
                 "the clock has jumped by {:+.3} s, and the devices are being told",
                 *by_us as f64 / 1e6
             ),
-            Self::LabelsExpired { count } => {
-                write!(f, "{count} pending labels have expired, because their records never came")
+            Self::ClockBehind { until_us } => write!(
+                f,
+                "the clock is behind: there are readings up to {:.0}. Nothing is decided until it is right, for an hour at most, and readings are held",
+                timestamp(*until_us)
+            ),
+            Self::ClockReleased { is_right: true } => write!(f, "the clock is no longer behind"),
+            Self::ClockReleased { is_right: false } => write!(
+                f,
+                "the clock still seems to be behind. Decisions go on, but a time that has readings already teaches nothing more"
+            ),
+            Self::RelearningFailed(cause) => {
+                write!(
+                    f,
+                    "cannot relearn from the history: {cause}. The model stays as it is, until the next try"
+                )
+            }
+            Self::ReadingsDamaged { rows } => {
+                write!(
+                    f,
+                    "{rows} rows of stored readings are damaged, and were left out of relearning"
+                )
             }
             Self::Redefined { resets } if resets.is_empty() => {
                 write!(f, "its definition has changed, and all that it learned is kept")
@@ -130,7 +159,7 @@ impl fmt::Display for Notice {
             }
             Self::BacklogDropped { decisions } => write!(
                 f,
-                "the store has been failing for too long: {decisions} decisions and their records will be missing from it"
+                "the store has been failing for too long: {decisions} decisions, and readings of that time, will be missing from it"
             ),
             Self::Kind(notice) => fmt::Display::fmt(notice, f),
             Self::Alarm(event) => event.fmt(f),

@@ -108,14 +108,23 @@ impl TaskPlan {
     }
 
     /// An engine with whatever still applies of an earlier task's.
-    pub fn engine_after(&self, old: &Self, old_engine: &dyn TaskEngine, seed: u64) -> CarriedOver {
-        let carried = Arc::clone(&self.settings).engine_after(self.schedule, seed, old, old_engine);
+    pub fn engine_after(
+        &self,
+        old: &Self,
+        old_engine: &mut dyn TaskEngine,
+        seed: u64,
+    ) -> CarriedOver {
+        let carried = Arc::clone(&self.settings).engine_after((self, seed), old, old_engine);
         let why = if self.kind.name == old.kind.name {
-            "it starts afresh"
+            "it keeps only its history"
         } else {
-            "it is of another kind, and starts afresh"
+            "it is of another kind, and keeps only its history"
         };
-        carried.unwrap_or_else(|| (self.engine(seed), vec![why.to_owned()]))
+        carried.unwrap_or_else(|| {
+            let mut engine = self.engine(seed);
+            engine.invalidate_models();
+            (engine, vec![why.to_owned()])
+        })
     }
 
     /// A label in the task's terms.

@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use super::plan::TaskPlan;
-use crate::labels::{Action, Claim, Label, Outcome, Outcomes};
-use crate::settings::AmendmentNotes;
+use crate::labels::{Label, Outcome, Outcomes};
 
 /// What became of a label. It repeats the label's fields.
 #[derive(Clone, Debug, Serialize)]
@@ -18,7 +17,7 @@ pub struct Receipt {
     label: Label,
     outcome: Outcome,
     pub records: Outcomes,
-    /// What a correction or a withdrawal has and has not undone.
+    /// Why nothing was learned, or what a correction or a withdrawal has not undone.
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -26,9 +25,16 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    pub fn new(plan: &TaskPlan, label: Label, claim: Claim, records: Outcomes) -> Self {
-        let (outcome, note) = (records.summary(), note(plan, claim.action, records));
+    pub fn new(plan: &TaskPlan, label: Label, records: Outcomes) -> Self {
+        let (outcome, note) = (records.summary(), note(plan, records));
         Self { task: plan.name.clone(), ticket: None, label, outcome, records, note, error: None }
+    }
+
+    /// For a label that may have been dated by the gateway's clock while that is behind.
+    pub fn misdated(plan: &TaskPlan, label: Label) -> Self {
+        let note =
+            "The gateway's clock is behind its history. Send the label again once it is right";
+        Self { note: Some(note), ..Self::new(plan, label, Outcome::Refused.into()) }
     }
 
     pub fn invalid(plan: &TaskPlan, label: Label, cause: String) -> Self {
@@ -45,14 +51,13 @@ impl Receipt {
     }
 }
 
-fn note(plan: &TaskPlan, action: Action, records: Outcomes) -> Option<&'static str> {
-    let [corrected, withdrawn, expired] =
-        [Outcome::Corrected, Outcome::Withdrawn, Outcome::Expired].map(|it| records[it] > 0);
-    if expired && action != Action::Label {
-        return Some(
-            "Only the stored history is changed, since the records have left `label_window`",
-        );
+fn note(plan: &TaskPlan, records: Outcomes) -> Option<&'static str> {
+    let takes_back = records[Outcome::Corrected] + records[Outcome::Withdrawn] > 0;
+    match records.summary() {
+        Outcome::Unknown if plan.shape.has_ids() => Some("No record that is kept has that id"),
+        Outcome::Unknown => Some("There are no readings of that time"),
+        Outcome::Refused => Some("Too many labels are waiting for their time"),
+        Outcome::Expired => Some("The readings of that time are no longer kept"),
+        _ => plan.shape.undo_note.filter(|_| takes_back),
     }
-    let AmendmentNotes { correction, withdrawal } = plan.shape.amendment_notes;
-    corrected.then_some(correction).or(withdrawn.then_some(withdrawal))
 }

@@ -79,6 +79,9 @@ pub enum Step<'a> {
         #[b(2)]
         class: Option<&'a str>,
     },
+    /// More of the unlabelled records have been assumed.
+    #[n(9)]
+    Assume,
 }
 
 /// Steps on their way to the disk, each after the microseconds since the one before.

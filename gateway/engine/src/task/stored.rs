@@ -58,6 +58,9 @@ struct StoredDefinition {
     schedule: StoredSchedule,
     kind: String,
     unlabelled: Option<StoredUnlabelled>,
+    /// Each old name, and its class.
+    #[serde(default)]
+    renamed: Vec<(String, u8)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,6 +88,7 @@ impl TaskPlan {
             kind: self.kind.name.to_owned(),
             unlabelled: (self.labelling.unlabelled)
                 .map(|it| StoredUnlabelled { class: it.class.0, after_us: Count(it.after_us) }),
+            renamed: self.labelling.renamed.iter().map(|(old, it)| (old.clone(), it.0)).collect(),
         };
         append_cbor(body, &definition);
         self.settings.write_to(body);
@@ -94,7 +98,7 @@ impl TaskPlan {
         body: &mut BodyReader<'_>,
         kinds: &'static [Kind],
     ) -> Result<Self, RestoreError> {
-        let StoredDefinition { name, schedule, kind, unlabelled } = body.read()?;
+        let StoredDefinition { name, schedule, kind, unlabelled, renamed } = body.read()?;
         let StoredSchedule { period_us, wait_us, heartbeat_slots, sync_slots, batch_us } = schedule;
         let schedule = Schedule { period_us, wait_us, heartbeat_slots, sync_slots, batch_us };
         require(is_sound(schedule))?;
@@ -102,6 +106,7 @@ impl TaskPlan {
         let mut plan = Self::new(name, kind, schedule, (kind.restore)(body)?);
         plan.labelling.unlabelled =
             unlabelled.map(|it| Unlabelled { class: Class(it.class), after_us: it.after_us.0 });
+        plan.labelling.renamed = renamed.into_iter().map(|(old, it)| (old, Class(it))).collect();
         require(plan.check_roles().is_ok() && plan.labelling.fits(plan.shape.classes.len()))?;
         Ok(plan)
     }

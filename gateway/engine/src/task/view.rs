@@ -14,12 +14,11 @@ use super::map::{MapCell, MapMark, MapPlace};
 use super::plan::TaskPlan;
 use crate::clock::Now;
 use crate::devices::Members;
-use crate::scores::{LabelChange, LiveDetection, Scoreboard};
+use crate::history::TaskHistory;
+use crate::scores::{LiveDetection, Scoreboard};
 
 /// A task's monitor, as its engine sees it.
 pub trait Observer {
-    fn handle_label_change(&mut self, change: LabelChange);
-
     /// Counts bytes that stayed on a device, and that sending everything would have sent.
     fn handle_unsent(&mut self, bytes: u64);
 
@@ -31,6 +30,7 @@ pub trait Observer {
 pub struct Viewpoint<'a> {
     pub plan: &'a TaskPlan,
     pub engine: &'a dyn TaskEngine,
+    pub history: &'a TaskHistory,
     pub subject: usize,
     pub now_us: u64,
 }
@@ -79,7 +79,7 @@ pub trait KindView: Any + Send {
         at.engine.explain(at.subject, key)
     }
 
-    /// `None` if the score is that of the records which the engine keeps.
+    /// `None` if the score is that of the newest labelled records.
     fn score(&self, _: Viewpoint<'_>) -> Option<(Scoreboard, LiveDetection)> {
         None
     }
@@ -126,7 +126,7 @@ pub trait MapView {
     /// Each after its row.
     fn labelled_incidents(
         &self,
-        _: &dyn TaskEngine,
+        _: Viewpoint<'_>,
         during_us: Range<u64>,
     ) -> Vec<(usize, Range<u64>)>;
 }

@@ -87,6 +87,16 @@ impl Experts {
                 self.leaf_cache.invalidate(place);
             }
         }
+        self.learn_statistics(record, class);
+    }
+
+    /// For a label that is too old for the forests to remember.
+    pub fn learn_without_forests(&mut self, record: &[Reading], class: Class) {
+        self.buffer.push(record, class);
+        self.learn_statistics(record, class);
+    }
+
+    fn learn_statistics(&mut self, record: &[Reading], class: Class) {
         self.linear.learn(record, class);
         self.bayes.learn(record.iter().copied(), class, 1.0);
     }

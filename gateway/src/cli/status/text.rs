@@ -24,6 +24,19 @@ impl Display for StatusText<'_> {
         let link = if broker.connected { "connected to" } else { "NOT CONNECTED to" };
         let [name, url] = [deployment, &broker.url].map(|text| text.escape_debug());
         writeln!(f, "Deployment {name}, {link} {url}")?;
+        if let Some(error) = &self.overview.store_error {
+            writeln!(
+                f,
+                "\nThe STORE CANNOT BE WRITTEN, so no label is acknowledged: {}",
+                error.escape_debug()
+            )?;
+        }
+        if self.overview.clock_behind {
+            writeln!(
+                f,
+                "\nThe CLOCK IS BEHIND the stored history. Nothing is decided until it is set."
+            )?;
+        }
         for task in broker.ceded_tasks.iter().map(|task| task.escape_debug()) {
             writeln!(
                 f,
@@ -95,6 +108,10 @@ fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Resu
             &format!("{majority} by the majority, {last_label} by the last label{warning}"),
         ]);
     }
+    if let Some(it) = task.assumed.filter(|it| it.scored > 0) {
+        let agreeing = format!("{} of the last {} agree", percent(it.accuracy), grouped(it.scored));
+        table.row(["assumed labels", &agreeing]);
+    }
     if let Some(it) = task.detection.filter(|_| it.scored > 0) {
         let events = match it.events {
             0 => "no event is labelled".to_owned(),
@@ -105,7 +122,18 @@ fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Resu
             it.false_alarm_rate.map(|rate| format!(", at {} false alarms", percent(Some(rate))));
         table.row(["detected", &(events + &false_alarms.unwrap_or_default())]);
     }
-    table.row(["labels learned", &grouped(task.labels_learned)]);
+    let assumed = (task.labels_assumed > 0)
+        .then(|| format!(", of which {} are assumed", grouped(task.labels_assumed)));
+    table.row(["labels learned", &(grouped(task.labels_learned) + &assumed.unwrap_or_default())]);
+    if let Some(to_s) = task.labelled_to_s.filter(|_| task.labels_stopped) {
+        table.row(["labels stopped", &format!("{} ago", span(now_s - to_s))]);
+    }
+    if let Some(from_s) = task.labellable_from_s {
+        table.row(["can be labelled", &format!("the last {}", span((now_s - from_s).max(1.0)))]);
+    }
+    if let Some(share) = task.relearning {
+        table.row(["relearning", &format!("{:.0}% done", 100.0 * share)]);
+    }
     let traffic = task.traffic;
     let of_raw = share(traffic.bytes, traffic.raw_bytes)
         .map(|it| format!(", {} of sending everything", percent(Some(it))));

@@ -98,7 +98,7 @@ impl HtmlRecorder {
     /// This may advance the replay's clock, so take the report and the pretrained state first.
     pub fn finish<'a>(
         self,
-        Replay { player, kind }: &mut Replay,
+        Replay { player, kind, .. }: &mut Replay,
         report: &'a Report,
     ) -> Option<HtmlData<'a>> {
         let score = player.evaluator.overall.clone();

@@ -36,6 +36,12 @@ pub(crate) struct Report {
     pub period_us: u64,
     #[serde(flatten)]
     pub scores: Scores,
+    /// Where the rows that a log does not list are assumed to be of one class.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assumed: Option<AssumedRows>,
+    /// What gave the labels, if not the recording.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub teacher: Option<String>,
     /// Of a fleet.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub each: Vec<SubjectScores>,
@@ -52,6 +58,27 @@ pub(crate) struct Report {
     pub share_of_raw: Option<f64>,
     #[serde(flatten)]
     pub kind_report: Option<Box<dyn KindReport>>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct AssumedRows {
+    pub class: String,
+    pub rows: u64,
+    /// Over the other rows.
+    pub listed_accuracy: Option<f64>,
+}
+
+impl AssumedRows {
+    fn new(scores: &Scores, class: &str) -> Self {
+        let listed = || scores.classes.iter().filter(|it| it.class != class);
+        let right: f64 = listed().map(|it| it.rows as f64 * it.recall.unwrap_or(0.0)).sum();
+        let rows: u64 = listed().map(|it| it.rows).sum();
+        Self {
+            class: class.to_owned(),
+            rows: scores.scored - rows,
+            listed_accuracy: (rows > 0).then(|| right / rows as f64),
+        }
+    }
 }
 
 /// What one kind of task adds to a report. Its fields join the JSON.
@@ -90,6 +117,7 @@ impl Report {
         let each = plan.shape.subjects.iter().zip(&evaluator.by_subject).map(|(subject, board)| {
             SubjectScores { by: subject.name.clone(), scores: board.scores(&plan.shape.classes) }
         });
+        let scores = evaluator.overall.scores(&plan.shape.classes);
         Self {
             deployment: deployment.name.clone(),
             task: plan.name.clone(),
@@ -100,7 +128,16 @@ impl Report {
             loss: options.loss,
             seed: options.seed,
             period_us: plan.schedule.period_us,
-            scores: evaluator.overall.scores(&plan.shape.classes),
+            assumed: options
+                .unreported
+                .map(|it| AssumedRows::new(&scores, plan.shape.classes.name(it))),
+            teacher: plan
+                .labelling
+                .teacher
+                .as_ref()
+                .filter(|_| evaluator.has_teacher)
+                .map(|it| it.name()),
+            scores,
             each: each.collect(),
             horizon_s: Some(plan.shape.horizon_us())
                 .filter(|horizon_us| *horizon_us > 0)

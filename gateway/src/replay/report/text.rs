@@ -7,10 +7,10 @@ use fogline_core::time::SECOND_US;
 use fogline_engine::labels::Outcome;
 use fogline_engine::scores::{Scores, share};
 use fogline_host::settings::duration_text;
-use fogline_host::wording::{TextTable, byte_size, grouped, percent};
+use fogline_host::wording::{TextTable, byte_size, grouped, percent, quoted};
 
-use super::Report;
 use super::subjects::write_rooms;
+use super::{AssumedRows, Report};
 
 const DAY_US: f64 = 86_400.0 * SECOND_US as f64;
 
@@ -27,8 +27,21 @@ impl Display for Report {
             let ahead = duration_text((horizon_s * SECOND_US as f64).round() as u64);
             writeln!(f, "Each decision is scored against the label {ahead} after its row")?;
         }
+        if let Some(teacher) = &self.teacher {
+            writeln!(
+                f,
+                "It is taught by {teacher}, and scored against the recording's labels if there are any"
+            )?;
+        }
         self.kind_report.iter().try_for_each(|kind_report| kind_report.write_first(f))?;
         write_scores(f, &self.scores)?;
+        if let Some(AssumedRows { class, rows: rows @ 1.., listed_accuracy }) = &self.assumed {
+            let (rows, class, listed) = (grouped(*rows), quoted(class), percent(*listed_accuracy));
+            writeln!(
+                f,
+                "  {rows} of these rows are not in the log, and are assumed to be {class}. On the others it is {listed} right."
+            )?;
+        }
         write_rooms(f, &self.each)?;
         if let expired @ 1.. = self.labels[Outcome::Expired] {
             writeln!(

@@ -1,9 +1,11 @@
 //! Reads recordings as a task's rows: each is a slot, or a chain's item.
 //!
 //! The `batcher` joins rows that are samples into records, and the `grouper` joins rooms' rows into slots.
+//! `teacher` reads what the task's teacher would have said.
 
 mod batcher;
 mod grouper;
+mod teacher;
 
 use std::path::{Path, PathBuf};
 
@@ -21,6 +23,7 @@ use fogline_host::wording::quoted;
 pub(super) use self::batcher::SampleBatcher;
 use self::grouper::SlotAssigner;
 pub(super) use self::grouper::{RowGrouper, SlotRows, SubjectRow};
+use self::teacher::TeacherColumns;
 use super::log_labels::LogLabels;
 
 /// Rows without a date are played from 2020-01-01, so that their keys take as many bytes as real ones.
@@ -44,6 +47,8 @@ pub(crate) struct RowItem {
     /// Where records have ids, one for each label.
     pub ids: Vec<Option<u64>>,
     pub payload: Bytes,
+    /// What the teacher says of each subject, if the recording has its columns.
+    pub taught: Option<Vec<(usize, Class)>>,
 }
 
 struct OpenRecording {
@@ -56,6 +61,7 @@ struct OpenRecording {
     source: Option<Column>,
     /// With the folder that its files are relative to.
     image: Option<(Column, PathBuf)>,
+    teacher: Option<TeacherColumns>,
     has_rows: bool,
 }
 
@@ -73,6 +79,8 @@ pub(crate) struct Rows<'a> {
     finished_bytes: u64,
     /// A log that replaces the columns of labels.
     log_labels: Option<LogLabels>,
+    /// Whether another task's decisions teach, so that the recordings need no labels.
+    pub has_teaching_task: bool,
 }
 
 impl<'a> Rows<'a> {
@@ -95,6 +103,7 @@ impl<'a> Rows<'a> {
             batcher: SampleBatcher::new(plan),
             finished_bytes: 0,
             log_labels: None,
+            has_teaching_task: false,
         }
     }
 
@@ -121,6 +130,7 @@ impl<'a> Rows<'a> {
                 time,
                 source,
                 image,
+                teacher,
                 has_rows,
             }) = &mut self.table
             {
@@ -162,6 +172,19 @@ impl<'a> Rows<'a> {
                     if let Some((column, folder)) = image {
                         item.payload = read_payload(row, *column, folder)?;
                     }
+                    item.taught =
+                        teacher.as_ref().map(|it| it.read(plan, row, item.source)).transpose()?;
+                    // With nothing better, decisions are scored against the teacher.
+                    for &(subject, class) in item.taught.iter().flatten() {
+                        let [own, first] =
+                            [subject, item.source].map(|it| plan.shape.subjects[it].target);
+                        let place = usize::from(own - first);
+                        if let Some(label) =
+                            labels.get_mut(place).filter(|_| columns[place].is_none())
+                        {
+                            *label = Some(class);
+                        }
+                    }
                     if let Some((log_labels, unix_us)) = self.log_labels.as_mut().zip(unix_us) {
                         log_labels.label(plan, unix_us, item.source, &mut labels);
                     }
@@ -186,8 +209,24 @@ impl<'a> Rows<'a> {
                     .map_or(Ok(()), LogLabels::check_matched)
                     .map(|()| last);
             };
-            let table =
-                OpenRecording::new(Recording::open_with(path, &self.layout)?, &self.columns)?;
+            let recording = Recording::open_with(path, &self.layout)?;
+            let teacher = TeacherColumns::find(&recording, plan, self.columns.source.is_some());
+            let needs_labels = teacher.is_none() && !self.has_teaching_task;
+            let table = OpenRecording {
+                teacher,
+                ..OpenRecording::new(recording, &self.columns, needs_labels)?
+            };
+            let has_labels = self.log_labels.is_some() || table.labels.iter().any(Option::is_some);
+            if let Some(teacher) =
+                plan.labelling.teacher.as_ref().filter(|_| needs_labels && !has_labels)
+            {
+                let cause = format!(
+                    "{} is not in {}, and the task has no `label`",
+                    teacher.name(),
+                    path.display()
+                );
+                return Err(teacher.origin.error(cause).into());
+            }
             // Checked for each file, since a recording in long form has times without `time`.
             if self.log_labels.is_some() && table.time.is_none() {
                 return Err(Failure::bad_input(
@@ -203,7 +242,7 @@ impl<'a> Rows<'a> {
 }
 
 impl OpenRecording {
-    fn new(recording: Recording, columns: &Columns) -> Result<Self, Failure> {
+    fn new(recording: Recording, columns: &Columns, needs_labels: bool) -> Result<Self, Failure> {
         let find = |ColumnName { name, origin, wanted_as }: &ColumnName| {
             recording
                 .column(name)
@@ -213,7 +252,9 @@ impl OpenRecording {
         let labels = columns
             .labels
             .iter()
-            .map(|label| label.as_ref().map(find).transpose())
+            .map(|label| {
+                label.as_ref().map(find).filter(|it| needs_labels || it.is_ok()).transpose()
+            })
             .collect::<Result<_, _>>()?;
         let time = match (recording.resampled_time(), &columns.time) {
             (Some(slots), _) => Some((slots, None)),
@@ -231,6 +272,7 @@ impl OpenRecording {
             image: (columns.image.as_ref().map(find).transpose()?)
                 .map(|column| (column, recording.path().with_file_name(""))),
             recording,
+            teacher: None,
             has_rows: false,
         })
     }

@@ -1,4 +1,4 @@
-//! Checks a task's decisions, receipts and stored reports against the design's promises.
+//! Checks a task's decisions and stored reports against the design's promises.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,18 +6,12 @@ use fogline_core::Key;
 use fogline_core::kinds::fusion::{Up, read_code};
 use fogline_core::wire::{ReadingCounts, decode};
 use fogline_engine::batch::Batch;
-use fogline_engine::labels::Outcome;
 use fogline_engine::task::{Decision, DecisionStatus, Step, Steps};
 
 use super::scenario::{TrueSensors, truth};
 
 #[derive(Default)]
 pub(super) struct Auditor {
-    /// Every record that a label has been sent for.
-    pub labelled: BTreeSet<Key>,
-    /// Those with a receipt that says that the label is kept.
-    pub acknowledged: BTreeSet<Key>,
-    learned: BTreeSet<Key>,
     /// `None` once the clock has gone back.
     pub last_decided: Option<Key>,
     decisions: Vec<Decision>,
@@ -31,37 +25,17 @@ pub(super) struct Auditor {
 
 impl Auditor {
     pub fn handle_decision(&mut self, decision: Decision) {
+        assert!((0.0..=1.0).contains(&decision.confidence()));
+        if decision.is_late {
+            return;
+        }
         assert!(
             self.last_decided < Some(decision.key),
             "{:?} is decided again, or out of order",
             decision.key
         );
-        assert!((0.0..=1.0).contains(&decision.confidence()));
         self.last_decided = Some(decision.key);
         self.decisions.push(decision);
-    }
-
-    pub fn handle_receipt(&mut self, key: Key, outcome: Outcome) {
-        let was_acknowledged = match outcome {
-            Outcome::Learned | Outcome::Pending | Outcome::Duplicate => {
-                !self.acknowledged.insert(key)
-            }
-            _ => self.acknowledged.contains(&key),
-        };
-        assert!(
-            !was_acknowledged || outcome == Outcome::Duplicate,
-            "the label of {key:?} was acknowledged, and is now {outcome:?}"
-        );
-        self.learned.extend((outcome == Outcome::Learned).then_some(key));
-    }
-
-    /// No label has trained twice, and none that was said to be learned is lost.
-    pub fn check_training(&self, trained: u64) {
-        let possible = self.learned.len() as u64..=self.labelled.len() as u64;
-        assert!(
-            possible.contains(&trained),
-            "{trained} labels have trained, and {possible:?} should have"
-        );
     }
 
     /// A batch has reached the disk.
@@ -112,11 +86,8 @@ impl Auditor {
     /// Every stored reading is within `slack` slots of when it was truly sensed.
     pub fn check_slots(&self, slack: u64) {
         for ((_, _, key), stamp) in &self.stored {
-            let off = stamp.map_or(0, |stamp| {
-                key.0.wrapping_sub(stamp).wrapping_add(slack) % TrueSensors::STAMPS
-            });
             assert!(
-                off <= 2 * slack,
+                stamp.is_none_or(|stamp| TrueSensors::is_near(*key, stamp, slack)),
                 "the reading of {key:?} was sensed in a slot that ends in {stamp:?}"
             );
         }

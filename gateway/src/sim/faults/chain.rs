@@ -18,8 +18,7 @@ use fogline_engine::testing::parse;
 use fogline_host::device::host_device;
 use fogline_host::models::NoCache;
 
-use super::disk;
-use super::disk::Disk;
+use super::disk::{Disk, WriteResult};
 use crate::sim::sensors::RowSensors;
 use crate::sim::world::World;
 
@@ -125,8 +124,8 @@ impl ChainTrial {
         let until_us = self.world.now.unix_us + duration_us;
         while self.world.step(until_us, &mut self.sensors) {
             if let Some(batch) = self.world.gateway.poll_write(self.world.now) {
-                let written = self.disk.write(&batch, disk::WriteResult::Written);
-                self.world.gateway.handle_written(batch, written);
+                let written = self.disk.write(&batch, &self.deployment, WriteResult::Written);
+                self.world.gateway.handle_written(self.world.now, batch, written);
             }
             while let Some(output) = self.world.gateway.poll_output() {
                 match output {
@@ -179,8 +178,8 @@ impl ChainTrial {
     }
 
     fn stop_and_start_gateway(&mut self) {
-        let batch = self.world.gateway.poll_last_write(self.world.now).unwrap();
-        self.disk.write(&batch, disk::WriteResult::Written).unwrap();
+        let batch = self.world.gateway.poll_last_write(self.world.now);
+        self.disk.write(&batch, &self.deployment, WriteResult::Written).unwrap();
         self.start_gateway();
     }
 

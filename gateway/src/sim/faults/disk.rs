@@ -1,6 +1,7 @@
 //! The real database, in memory, behind a disk that can fail.
 
-use fogline_engine::batch::{Batch, WriteError};
+use fogline_engine::batch::{Batch, StoreLoss, WriteError, Written};
+use fogline_engine::deployment::Deployment;
 use fogline_engine::gateway::StoredSizes;
 use fogline_engine::runner::RecoveredTask;
 use rusqlite::Connection;
@@ -16,28 +17,32 @@ pub(super) enum WriteResult {
     Unconfirmed,
 }
 
-pub(super) struct Disk(Database);
+pub(super) struct Disk(pub Database);
 
 impl Disk {
     pub fn new() -> Self {
         Self(Database::new(Connection::open_in_memory().unwrap()).unwrap())
     }
 
-    pub fn write(&mut self, batch: &Batch, result: WriteResult) -> Result<(), WriteError> {
+    pub fn write(
+        &mut self,
+        batch: &Batch,
+        deployment: &Deployment,
+        result: WriteResult,
+    ) -> Result<Written, WriteError> {
         match result {
             WriteResult::Written => {
                 self.0.write(batch).unwrap();
-                batch
-                    .expired_us
-                    .filter(|_| !batch.snapshots.is_empty())
-                    .into_iter()
-                    .for_each(|before_us| _ = self.0.expire(before_us).unwrap());
-                return Ok(());
+                if let Some(before_us) = batch.expired_us.filter(|_| !batch.snapshots.is_empty()) {
+                    self.0.delete_spent_records().unwrap();
+                    self.0.expire(before_us, deployment).unwrap();
+                }
+                return Ok(self.0.written());
             }
             WriteResult::Unconfirmed => self.0.write_unconfirmed(batch).unwrap(),
             WriteResult::Failed => {}
         }
-        Err(WriteError { cause: "no space".to_owned(), store_is_lost: false })
+        Err(WriteError { cause: "no space".to_owned(), loss: StoreLoss::default() })
     }
 
     /// Opens the database as a new process would.

@@ -13,6 +13,7 @@ use crate::sim::network::Address;
 
 const HOUR_US: u64 = 3_600 * SECOND_US;
 const YEAR_2099_US: u64 = 4_070_908_800 * SECOND_US;
+const CLOCK_IS_SET_WITHIN_US: u64 = 600 * SECOND_US;
 /// A fault of each kind begins about once in this many ticks, and lasts up to as many.
 const TICKS_PER_FAULT: u64 = 160;
 
@@ -33,6 +34,11 @@ pub(super) struct Injector {
     disk_fails_until: u64,
     /// How far the gateway's clock is ahead of the true time. It wraps.
     clock_error_us: u64,
+    /// The tick at which a clock that was behind at the start is set.
+    clock_is_set_at: Option<u64>,
+    crashed_at_us: u64,
+    /// Whether the deployment has a mistake, to be put right at the end.
+    is_edited: bool,
     /// When the gateway last began to decide, or had its clock set.
     disturbed_at: u64,
 }
@@ -56,8 +62,9 @@ impl Injector {
 
     /// Whether the gateway has had time to get going, even after a pause for its clock to catch up.
     pub fn is_steady(&self, schedule: Schedule) -> bool {
-        self.tick - self.disturbed_at
-            > TICKS_PER_SLOT * ((10 * SECOND_US + schedule.wait_us) / schedule.period_us + 4)
+        self.clock_is_set_at.is_none()
+            && self.tick - self.disturbed_at
+                > TICKS_PER_SLOT * ((10 * SECOND_US + schedule.wait_us) / schedule.period_us + 4)
     }
 
     pub fn slots_down(&self, device: usize) -> u64 {
@@ -83,6 +90,9 @@ impl FaultTrial {
         self.injector.is_enabled = false;
         self.injector.disk_fails_until = 0;
         self.end_due_faults();
+        if self.injector.is_edited {
+            self.reload(0);
+        }
         self.set_clock_error(0);
         // Resend the time, as would happen within hours, since the devices' clocks may be slightly off.
         self.world.gateway.handle_connected(self.world.now);
@@ -104,7 +114,7 @@ impl FaultTrial {
 
     fn cause(&mut self, fault: Fault, place: usize, until: u64) {
         match fault {
-            Fault::Loss | Fault::Duplication | Fault::Reordering => {}
+            Fault::Loss | Fault::Duplication | Fault::Reordering | Fault::GatewayBootsBehind => {}
             Fault::Garbage => {
                 let bytes: Vec<u8> = (0..self.rng.usize(..24)).map(|_| self.rng.u8(..)).collect();
                 let channel = if self.rng.bool() {
@@ -144,7 +154,9 @@ impl FaultTrial {
                 self.world.gateway.handle_disconnected();
                 self.world.hosts.iter_mut().for_each(|host| host.device.handle_disconnected());
             }
-            Fault::GatewayCrash if self.world.gateway_is_running => {
+            Fault::GatewayCrash
+                if self.world.gateway_is_running && self.injector.clock_is_set_at.is_none() =>
+            {
                 self.crash_gateway();
                 self.injector.gateway_down_until = Some(until);
             }
@@ -169,21 +181,49 @@ impl FaultTrial {
                 );
             }
             Fault::FailedWrite => self.injector.disk_fails_until = until,
-            Fault::Reload => {
-                self.deployment = self.scenario.deployment(self.rng.u8(..3));
-                self.world.network.rewire(&self.deployment);
-                if self.world.gateway_is_running {
-                    self.finish_writing(if self.injector.disk_is_failing() {
-                        WriteResult::Failed
-                    } else {
-                        WriteResult::Written
-                    });
-                    self.world.gateway.reload(self.world.now, &self.deployment);
-                    self.is_deciding = false;
-                }
+            Fault::Reload | Fault::Edit => {
+                let edition = self.rng.u8(if fault == Fault::Edit { 2..6 } else { 0..3 });
+                self.reload(edition);
             }
+            Fault::Mistake => self.labeller.make_mistake(&mut self.rng),
             _ => {}
         }
+    }
+
+    fn reload(&mut self, edition: u8) {
+        (self.deployment, self.injector.is_edited) =
+            (self.scenario.deployment(edition), edition > 2);
+        self.world.network.rewire(&self.deployment);
+        if self.world.gateway_is_running {
+            let is_failing = self.injector.disk_is_failing();
+            self.finish_writing(if is_failing {
+                WriteResult::Failed
+            } else {
+                WriteResult::Written
+            });
+            self.world.gateway.reload(self.world.now, &self.deployment);
+            self.is_deciding = false;
+        }
+    }
+
+    /// What the sensors and the labeller take for the time.
+    pub fn outside_us(&self) -> u64 {
+        let error_us = self.injector.clock_is_set_at.map_or(0, |_| self.injector.clock_error_us);
+        self.world.now.unix_us.wrapping_sub(error_us)
+    }
+
+    /// As on a computer that has saved the time at its last stop, or an hour before, or never.
+    fn put_clock_behind(&mut self) {
+        let (true_us, period_us) = (self.world.now.unix_us, self.schedule().period_us);
+        let crashed_at_us = self.injector.crashed_at_us;
+        let shown_us = [crashed_at_us, crashed_at_us, crashed_at_us - HOUR_US, 99 * period_us]
+            [self.rng.usize(..4)];
+        let behind_us = (true_us - shown_us) / period_us * period_us;
+        (self.world.now.unix_us, self.injector.clock_error_us) =
+            (true_us - behind_us, behind_us.wrapping_neg());
+        let longest = TICKS_PER_FAULT.min(CLOCK_IS_SET_WITHIN_US * TICKS_PER_SLOT / period_us);
+        self.injector.clock_is_set_at = Some(self.injector.tick + self.rng.u64(1..=longest));
+        (self.auditor.last_decided, self.neighbour.last_decided) = (None, None);
     }
 
     fn set_clock_error(&mut self, error_us: u64) {
@@ -207,7 +247,14 @@ impl FaultTrial {
         let (tick, is_enabled) = (self.injector.tick, self.injector.is_enabled);
         let is_over = |until: &mut u64| *until <= tick || !is_enabled;
         let broker_returns = self.injector.broker_down_until.take_if(is_over).is_some();
+        if self.injector.clock_is_set_at.take_if(is_over).is_some() {
+            self.set_clock_error(0);
+            self.commit();
+        }
         if self.injector.gateway_down_until.take_if(is_over).is_some() {
+            if is_enabled && self.scenario.has(Fault::GatewayBootsBehind) && self.rng.bool() {
+                self.put_clock_behind();
+            }
             self.restart_gateway();
         } else if broker_returns {
             self.world.gateway.handle_connected(self.world.now);
@@ -252,6 +299,7 @@ impl FaultTrial {
         let result = if self.rng.bool() { WriteResult::Failed } else { WriteResult::Unconfirmed };
         self.finish_writing(result);
         (self.world.gateway_is_running, self.is_deciding) = (false, false);
+        (self.relearning, self.injector.crashed_at_us) = (None, self.world.now.unix_us);
     }
 
     pub fn restart_gateway(&mut self) {
@@ -260,8 +308,10 @@ impl FaultTrial {
         gateway.keep_journal(now);
         if let Some((recovered, stored_sizes)) = self.disk.reopen(&self.deployment.tasks[0].name) {
             assert!(stored_sizes.is_some(), "the store is damaged");
+            // A model that is being derived again is checked at the end.
+            let state = self.durable_state.as_ref().filter(|_| recovered.stale_models() == 0);
             assert!(
-                self.durable_state.as_ref().is_none_or(|state| *state == recovered.engine_state()),
+                state.is_none_or(|state| *state == recovered.engine_state()),
                 "the engine is not as it was at the last commit"
             );
             gateway.recover(now, 0, recovered, stored_sizes);

@@ -4,14 +4,17 @@
 //! seed repeats it exactly. `FOGLINE_SEEDS=0..10000` runs more, and `FOGLINE_SEEDS=17` one.
 //!
 //! A seed selects a `scenario`. In its `trial`, the `injector` causes faults in the world and on the
-//! `disk`, and the `auditor`, or `sites` for a peers task, checks the results. `chain` has its own trial.
+//! `disk`, and the `labeller` makes mistakes. The `auditor`, or `sites` for a peers task, checks the
+//! results, and `taught` what has been learned. `chain` has its own trial.
 
 mod auditor;
 mod chain;
 mod disk;
 mod injector;
+mod labeller;
 mod scenario;
 mod sites;
+mod taught;
 mod trial;
 
 use std::ops::Range;

@@ -8,7 +8,8 @@ use fogline_core::time::Schedule;
 use fogline_core::{Key, Reading, SensorId, Sensors};
 use fogline_engine::deployment::Deployment;
 use fogline_engine::kinds::fusion::FusionMethod;
-use fogline_engine::testing::{deployment, parse};
+use fogline_engine::testing::parse;
+use serde_json::{Value, json};
 
 use crate::sim::world::DeviceSensors;
 
@@ -26,12 +27,18 @@ pub(super) enum Fault {
     DeviceFreeze,
     GatewayCrash,
     GatewayClockJump,
+    /// After a crash its clock is behind for a while. Sensors and labels keep the true time.
+    GatewayBootsBehind,
     FailedWrite,
     Reload,
+    /// A reload with a misspelt feature, a class too few, or a method that cannot relearn.
+    Edit,
+    /// Wrong labels, which are later withdrawn or corrected.
+    Mistake,
 }
 
 impl Fault {
-    const ALL: [Self; 12] = {
+    const ALL: [Self; 15] = {
         use Fault::*;
         [
             Loss,
@@ -44,8 +51,11 @@ impl Fault {
             DeviceFreeze,
             GatewayCrash,
             GatewayClockJump,
+            GatewayBootsBehind,
             FailedWrite,
             Reload,
+            Edit,
+            Mistake,
         ]
     };
 }
@@ -66,6 +76,8 @@ pub(super) struct Scenario {
 }
 
 pub(super) const WATCHED_ROOM: &str = "east";
+/// No device has this feature.
+const MISSPELT: &str = "misspelt";
 
 fn pick<T: Copy>(rng: &mut Rng, options: &[T]) -> T {
     options[rng.usize(..options.len())]
@@ -75,7 +87,7 @@ impl Scenario {
     pub fn draw(seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed);
         let period_ms = pick(rng, &[400, 1_000, 60_000]);
-        Self {
+        let mut scenario = Self {
             peers: None,
             is_fleet: false,
             method: pick(rng, &FusionMethod::NAMED).1,
@@ -84,7 +96,16 @@ impl Scenario {
             batch_ms: pick(rng, &[0, 0, 2 * period_ms]),
             commit_slots: pick(rng, &[1, 10]),
             faults: Fault::ALL.into_iter().filter(|_| rng.bool()).collect(),
+        };
+        if scenario.has(Fault::GatewayBootsBehind) {
+            scenario
+                .faults
+                .retain(|it| !matches!(it, Fault::GatewayClockJump | Fault::GatewayCrash));
+            scenario.faults.push(Fault::GatewayCrash);
+            // Only exact readings tell when they were sensed.
+            scenario.method = pick(rng, &[scenario.method, FusionMethod::Raw]);
         }
+        scenario
     }
 
     /// The same faults, for a peers task.
@@ -110,8 +131,21 @@ impl Scenario {
             && matches!(self.method, FusionMethod::Codes | FusionMethod::Raw | FusionMethod::Delta)
     }
 
-    /// Edition 1 adds a room if that needs no new device, which renumbers the other rooms.
-    fn fleet(&self, edition: u8, keys: &str) -> Arc<Deployment> {
+    /// Edition 1 adds a room to a fleet if that needs no new device, which renumbers the other rooms.
+    fn fusion(&self, edition: u8, keys: &str) -> Arc<Deployment> {
+        let feature = if edition == 3 { MISSPELT } else { "a" };
+        if !self.is_fleet {
+            return parse(&format!(
+                "name = 'test'
+                [tasks.shape]
+                kind = 'fusion'
+                sites.a.features = ['{feature}']
+                sites.b.features = ['b']
+                sites.c = {{ features = ['c'], device = 'pi' }}
+                sites.d = {{ features = ['d', 'noise'], device = 'pi' }}
+                {keys}"
+            ));
+        }
         let shares_model = self.shares_model();
         let (own, more) = match (shares_model, edition) {
             (false, _) => ("{each}-", ""),
@@ -124,15 +158,27 @@ impl Scenario {
             kind = 'fusion'
             each = ['{WATCHED_ROOM}', 'west', {more}]
             share_model = {shares_model}
-            sites.a = {{ features = ['{{each}}/a'], device = '{own}a' }}
+            sites.a = {{ features = ['{{each}}/{feature}'], device = '{own}a' }}
             sites.c = {{ features = ['{{each}}/c'], device = '{own}pi' }}
             sites.d = {{ features = ['{{each}}/d', 'noise'], device = '{own}pi' }}
             {keys}"
         ))
     }
 
-    pub fn truth(&self, key: Key) -> Class {
-        if self.peers.is_some() { Class(leaks(key).into()) } else { truth(key) }
+    pub fn true_class(&self, key: Key) -> &'static str {
+        if self.peers.is_some() {
+            ["0", "1"][usize::from(leaks(key))]
+        } else {
+            ["p", "q", "r"][truth(key).index()]
+        }
+    }
+
+    pub fn wrong_class(&self, key: Key) -> &'static str {
+        if self.peers.is_some() { ["1", "0"][usize::from(leaks(key))] } else { "wrong" }
+    }
+
+    pub fn label(&self, key: Key) -> Value {
+        json!({ "key": key.0, "by": self.is_fleet.then_some(WATCHED_ROOM), "class": self.true_class(key) })
     }
 
     pub fn has(&self, fault: Fault) -> bool {
@@ -141,15 +187,20 @@ impl Scenario {
 
     /// Whether a device can be wrong about the time without any way of knowing.
     pub fn misleads_devices(&self) -> bool {
-        self.has(Fault::DeviceFreeze) || self.has(Fault::GatewayClockJump)
+        self.has(Fault::DeviceFreeze) || self.has_wrong_clock()
+    }
+
+    pub fn has_wrong_clock(&self) -> bool {
+        self.has(Fault::GatewayClockJump) || self.has(Fault::GatewayBootsBehind)
     }
 
     /// Whether a seat can rightly report on a key twice: the clock goes back, or the task starts afresh.
     pub fn reuses_keys(&self) -> bool {
-        self.has(Fault::GatewayClockJump) || self.has(Fault::Reload)
+        self.has_wrong_clock() || self.has(Fault::Reload) || self.has(Fault::Edit)
     }
 
-    /// Edition 1 has other settings than 0, and 2 another class or neighbour too.
+    /// Edition 1 has other settings than 0, and 2 another class or neighbour too. The later ones
+    /// are those of [`Fault::Edit`].
     pub fn deployment(&self, edition: u8) -> Arc<Deployment> {
         let Self { method, period_ms, wait_ms, batch_ms, commit_slots, .. } = self;
         let common = format!(
@@ -164,12 +215,16 @@ impl Scenario {
             period_ms * 50,
         );
         let Some(form) = self.peers else {
-            let more = if edition == 2 { ", 'a'" } else { "" };
+            let classes = match edition {
+                2 => "'p', 'q', 'r', 'wrong', 'a'",
+                4 => "'wrong', 'q', 'p'",
+                _ => "'p', 'q', 'r', 'wrong'",
+            };
+            let method = if edition == 5 && !self.is_fleet { "podsm" } else { method.name() };
             let keys = format!(
-                "method = '{}'\nclasses = ['p', 'q', 'r'{more}]\nbatch_delay = '{batch_ms}ms'\n{common}",
-                method.name()
+                "method = '{method}'\nclasses = [{classes}]\nbatch_delay = '{batch_ms}ms'\n{common}"
             );
-            return if self.is_fleet { self.fleet(edition, &keys) } else { deployment(&keys) };
+            return self.fusion(edition, &keys);
         };
         let text = format!(
             "name = 'test'
@@ -207,7 +262,12 @@ pub(super) struct TrueSensors {
 
 impl TrueSensors {
     /// The feature `noise` is the slot, modulo this.
-    pub const STAMPS: u64 = 4_096;
+    const STAMPS: u64 = 4_096;
+
+    /// Whether a reading of `noise` was sensed within `slack` slots of a key.
+    pub fn is_near(key: Key, stamp: u64, slack: u64) -> bool {
+        key.0.wrapping_sub(stamp).wrapping_add(slack) % Self::STAMPS <= 2 * slack
+    }
 
     pub fn set_time(&mut self, schedule: &Schedule, unix_us: u64) {
         self.slot = schedule.slot_at(unix_us + schedule.period_us / 2);
@@ -219,7 +279,7 @@ impl DeviceSensors for TrueSensors {}
 impl Sensors for TrueSensors {
     fn find(&mut self, feature: &str) -> Option<SensorId> {
         let place = ["noise", "steady", "pressure"].iter().position(|name| *name == feature);
-        Some(SensorId(place.unwrap_or(3) as u16))
+        (!feature.ends_with(MISSPELT)).then(|| SensorId(place.unwrap_or(3) as u16))
     }
 
     fn read(&mut self, SensorId(sensor): SensorId, _: Key) -> Reading {

@@ -1,14 +1,15 @@
 //! One run of a scenario, in ticks of a quarter of a slot.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fastrand::Rng;
 use fogline_core::Key;
 use fogline_core::time::Schedule;
 use fogline_engine::batch::Batch;
+use fogline_engine::clock::LONGEST_HOLD_US;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::devices::{MISSED_HEARTBEATS, Rejection};
+use fogline_engine::history::Relearning;
 use fogline_engine::kinds::fusion::FusionMethod;
 use fogline_engine::task::{Notice, Output};
 use fogline_engine::testing::FIRST_KEY;
@@ -16,6 +17,7 @@ use fogline_engine::testing::FIRST_KEY;
 use super::auditor::Auditor;
 use super::disk::{Disk, WriteResult};
 use super::injector::Injector;
+use super::labeller::Labeller;
 use super::scenario::{Fault, Scenario, TrueSensors, WATCHED_ROOM};
 use super::sites::SiteAuditor;
 use crate::sim::world::World;
@@ -44,10 +46,14 @@ pub(super) struct FaultTrial {
     writing: Option<(Batch, Option<Vec<u8>>)>,
     /// The engine's state as the disk should give it back, where that is being checked.
     pub durable_state: Option<Vec<u8>>,
-    /// Labels that have had no receipt.
-    unanswered: BTreeSet<Key>,
+    pub labeller: Labeller,
+    is_labelling: bool,
+    /// The one that has been handed out, and is yet to be run.
+    pub relearning: Option<Relearning>,
     /// Whether a device has joined this gateway, so that it must be deciding.
     pub is_deciding: bool,
+    /// When the gateway last said that it waits for its clock, unless it has decided since.
+    held_since_us: Option<u64>,
     /// By every gateway so far, for reasons other than having it already.
     rejected: u64,
 }
@@ -75,8 +81,11 @@ impl FaultTrial {
             sites: SiteAuditor::default(),
             writing: None,
             durable_state: None,
-            unanswered: BTreeSet::new(),
+            labeller: Labeller::default(),
+            is_labelling: true,
+            relearning: None,
             is_deciding: false,
+            held_since_us: None,
             rejected: 0,
         }
     }
@@ -102,7 +111,7 @@ impl FaultTrial {
     fn tick(&mut self) {
         let schedule = self.schedule();
         self.end_due_faults();
-        self.sensors.set_time(&schedule, self.world.now.unix_us);
+        self.sensors.set_time(&schedule, self.outside_us());
         self.send_labels();
         let until_us = self.world.now.unix_us + schedule.period_us / TICKS_PER_SLOT;
         self.serve_gateway();
@@ -112,50 +121,62 @@ impl FaultTrial {
         let is_undisturbed = self.world.hosts[0].is_running && !self.scenario.misleads_devices();
         self.sites.handle_tick(self.world.site_decisions.drain(..), is_undisturbed);
         if self.world.gateway_is_running {
-            self.auditor.check_training(self.world.gateway.labels_learned(0));
+            self.check_label_count();
             self.check_liveness();
         }
     }
 
-    /// Labels every slot, decided or not, until there is a receipt, and repeats old labels too.
     fn send_labels(&mut self) {
-        let key = Key(self
-            .schedule()
-            .slot_at(self.world.now.unix_us)
-            .0
-            .saturating_sub(LABEL_DELAY_SLOTS));
-        if !self.auditor.labelled.contains(&key) {
-            self.unanswered.insert(key);
+        if self.is_labelling {
+            let present = self.schedule().slot_at(self.outside_us());
+            self.labeller.add_slot(Key(present.0.saturating_sub(LABEL_DELAY_SLOTS)));
         }
-        let repeat = self
-            .auditor
-            .labelled
-            .iter()
-            .nth(self.rng.usize(..4 * self.auditor.labelled.len() + 1))
-            .copied();
-        let due: Vec<Key> = self
-            .unanswered
-            .iter()
-            .copied()
-            .filter(|_| self.rng.u8(..3) == 0)
-            .chain(repeat)
-            .collect();
-        due.into_iter().for_each(|key| self.send_label(key));
+        if self.world.gateway_is_running && self.injector.broker_is_up() {
+            let labels = self.labeller.due_labels(&self.scenario, &mut self.rng);
+            labels.iter().for_each(|label| self.send_label(label));
+        }
     }
 
-    fn send_label(&mut self, key: Key) {
-        if self.world.gateway_is_running && self.injector.broker_is_up() {
-            self.auditor.labelled.insert(key);
-            let class = self.deployment.tasks[0].shape.classes.name(self.scenario.truth(key));
-            let by = self.scenario.is_fleet.then_some(WATCHED_ROOM);
-            let label = serde_json::json!({ "key": key.0, "by": by, "class": class });
-            self.world.gateway.handle_label(self.world.now, 0, label.to_string().as_bytes());
+    fn send_label(&mut self, label: &serde_json::Value) {
+        self.world.gateway.handle_label(self.world.now, 0, label.to_string().as_bytes());
+    }
+
+    /// No label counts twice, and none that was said to be learned is lost.
+    fn check_label_count(&self) {
+        // Misdated records are removed, and a class that is gone has no count.
+        let may_lose = self.scenario.has_wrong_clock()
+            || self.scenario.has(Fault::Edit)
+            || self.labeller.has_mistakes();
+        let least = if may_lose { 0 } else { self.labeller.learned.len() as u64 };
+        let (counted, possible) =
+            (self.world.gateway.labels_learned(0), least..=self.labeller.labelled.len() as u64);
+        assert!(possible.contains(&counted), "{counted} labels count, and {possible:?} should");
+    }
+
+    fn serve_relearning(&mut self) {
+        let (gateway, now) = (&mut self.world.gateway, self.world.now);
+        while let Some(relearning) = self.relearning.take().or_else(|| gateway.poll_relearning(now))
+        {
+            // It may take a while.
+            if self.injector.is_enabled && self.rng.u8(..8) > 0 {
+                self.relearning = Some(relearning);
+                return;
+            }
+            gateway.handle_relearned(now, relearning.run(&mut self.disk.0));
         }
+    }
+
+    /// Stores everything at once.
+    pub fn commit(&mut self) {
+        self.finish_writing(WriteResult::Written);
+        self.writing = Some((self.world.gateway.poll_last_write(self.world.now), None));
+        self.finish_writing(WriteResult::Written);
     }
 
     /// Does what the live driver does.
     pub fn serve_gateway(&mut self) {
         while self.world.gateway_is_running {
+            self.serve_relearning();
             self.take_outputs();
             if self.writing.is_none() {
                 let batch = self.world.gateway.poll_write(self.world.now);
@@ -191,8 +212,8 @@ impl FaultTrial {
             }
             self.durable_state = state;
         }
-        let outcome = self.disk.write(&batch, result);
-        self.world.gateway.handle_written(batch, outcome);
+        let outcome = self.disk.write(&batch, &self.deployment, result);
+        self.world.gateway.handle_written(self.world.now, batch, outcome);
     }
 
     fn take_outputs(&mut self) {
@@ -201,18 +222,28 @@ impl FaultTrial {
                 Output::Decision { decision, .. } if !decision.is_of_site() => {
                     let plan = &self.deployment.tasks[0];
                     match Some(decision.by(plan)).filter(|_| !plan.shape.is_plain) {
-                        None | Some(WATCHED_ROOM) => self.auditor.handle_decision(decision.clone()),
+                        None | Some(WATCHED_ROOM) => {
+                            self.held_since_us.take_if(|_| !decision.is_late);
+                            self.auditor.handle_decision(decision.clone());
+                        }
                         Some("west") => self.neighbour.handle_decision(decision.clone()),
                         Some(_) => {}
                     }
                 }
                 Output::Receipt(receipt) if self.injector.broker_is_up() => {
-                    let key = Key(serde_json::to_value(receipt).unwrap()["key"].as_u64().unwrap());
-                    self.unanswered.remove(&key);
-                    self.auditor.handle_receipt(key, receipt.records.summary());
+                    self.labeller.handle_receipt(receipt, &mut self.rng)
                 }
+                Output::Notice { notice: Notice::ClockBehind { until_us }, .. } => {
+                    assert!(
+                        self.scenario.misleads_devices(),
+                        "it waits for {until_us} though its clock is right"
+                    );
+                    self.held_since_us = Some(self.world.now.instant.as_micros());
+                }
+                // One that is wrong about the time may have the gateway pause for a few seconds.
                 Output::Notice { notice: Notice::Joined { device }, .. }
-                    if !self.is_deciding && !device.starts_with("west") =>
+                    if (!self.is_deciding || self.scenario.misleads_devices())
+                        && !device.starts_with("west") =>
                 {
                     self.is_deciding = true;
                     self.injector.disturb();
@@ -237,10 +268,14 @@ impl FaultTrial {
         let (schedule, now) = (self.schedule(), self.world.now);
         let overdue =
             schedule.slot_at(now.unix_us.saturating_sub(schedule.wait_us + schedule.period_us));
+        let is_held = self.held_since_us.is_some_and(|since_us| {
+            now.instant.as_micros() - since_us
+                <= LONGEST_HOLD_US + 2 * schedule.period_us + schedule.wait_us
+        });
         let Some(last) = self
             .auditor
             .last_decision()
-            .filter(|_| self.is_deciding && self.injector.is_steady(schedule))
+            .filter(|_| self.is_deciding && !is_held && self.injector.is_steady(schedule))
         else {
             return;
         };
@@ -256,6 +291,25 @@ impl FaultTrial {
         }
     }
 
+    fn check_taught(&mut self) {
+        self.is_labelling = false;
+        (0..HEALTHY_SLOTS * TICKS_PER_SLOT).for_each(|_| self.tick());
+        self.check_standing_labels();
+        if self.scenario.peers.is_some() || self.scenario.method.has_trouble_sites() {
+            return;
+        }
+        self.check_model();
+        self.commit();
+        let knows_the_time =
+            !self.scenario.has(Fault::DeviceFreeze) && !self.scenario.has(Fault::GatewayClockJump);
+        if self.scenario.method == FusionMethod::Raw && knows_the_time {
+            self.check_labelled_readings();
+        }
+        self.world.gateway.task_mut(0).engine.invalidate_models();
+        (0..TICKS_PER_SLOT).for_each(|_| self.tick());
+        self.check_model();
+    }
+
     fn check_recovery(mut self) {
         let misled = self.scenario.misleads_devices();
         let is_fusion = self.scenario.peers.is_none();
@@ -267,24 +321,30 @@ impl FaultTrial {
         if self.scenario.shares_model() {
             self.neighbour.check_health(HEALTHY_SLOTS as usize, if misled { 12 } else { 22 });
         }
-        assert!(self.unanswered.len() < 20, "{} labels have no receipt", self.unanswered.len());
+        let unanswered = self.labeller.unanswered.len();
+        assert!(unanswered < 20, "{unanswered} labels have no receipt");
 
         // The power fails once more, and every acknowledged label must still be known.
         self.crash_gateway();
         self.restart_gateway();
-        self.auditor.acknowledged.clone().into_iter().for_each(|key| self.send_label(key));
+        for key in self.labeller.acknowledged.clone() {
+            self.send_label(&self.scenario.label(key));
+        }
         (0..HEALTHY_SLOTS * TICKS_PER_SLOT).for_each(|_| self.tick());
         let counts: Vec<_> =
             self.world.hosts.iter().map(|host| host.device.counts().next().unwrap().0).collect();
         let counted_through = self.schedule().slot_at(self.world.now.unix_us);
         (0..HEALTHY_SLOTS * TICKS_PER_SLOT).for_each(|_| self.tick());
+        self.check_taught();
         if !self.scenario.reuses_keys() {
             self.auditor.check_repeats();
         }
         if !misled {
             self.auditor.check_slots(1 + self.schedule().wait_us / self.schedule().period_us);
         }
-        if is_fusion && !misled && !self.scenario.method.has_trouble_sites() {
+        // Votes are not among the stored reports.
+        let may_vote = self.scenario.method.has_trouble_sites() || self.scenario.has(Fault::Edit);
+        if is_fusion && !misled && !may_vote {
             (0..).zip(counts).for_each(|(member, counts)| {
                 self.auditor.check_counts(member, counts, counted_through, self.rejected)
             });

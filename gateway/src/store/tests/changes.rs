@@ -2,7 +2,7 @@
 
 use fogline_core::Reading;
 use fogline_engine::labels::Outcome;
-use fogline_engine::task::Notice;
+use fogline_engine::task::{DecisionStatus, Notice};
 
 use super::*;
 
@@ -11,10 +11,6 @@ fn resets(rig: &Rig) -> Option<String> {
         Notice::Redefined { resets } => Some(resets.join("; ")),
         _ => None,
     })
-}
-
-fn unlabelled(rows: Range<u64>) -> impl Iterator<Item = Record> {
-    super::rows(rows).map(|record| Record { label: None, ..record })
 }
 
 /// A folder in which 60 records were labelled, and then one not.
@@ -43,7 +39,7 @@ fn what_does_not_shape_the_model_keeps_all_of_it() {
 }
 
 #[test]
-fn new_classes_and_sites_keep_the_labelled_records_the_ledger_and_the_open_records() {
+fn new_classes_and_sites_keep_the_labels_and_the_records_that_await_theirs() {
     let folder = taught("");
     let mut rig = start("classes = ['s', 'r', 'q', 'p']\nsites.e.features = ['e']", &folder, 61);
     let widen = |mut record: Record| {
@@ -51,8 +47,7 @@ fn new_classes_and_sites_keep_the_labelled_records_the_ledger_and_the_open_recor
         record
     };
     assert_eq!(rig.play(rows(61..71).map(widen)), 10);
-    let said = r#"the gateway's model is trained anew on its last 60 labelled records; features that start untrained: "e"; classes that start untrained: "s""#;
-    assert_eq!(resets(&rig).unwrap(), said);
+    assert_eq!(resets(&rig).unwrap(), "its model is derived again from the history");
     let first = ["p", "q", "r"][rows(0..1).next().unwrap().label.unwrap().index()];
     assert_eq!(
         [rig.label(FIRST_KEY, first), rig.label(FIRST_KEY + 60, "s")],
@@ -62,19 +57,19 @@ fn new_classes_and_sites_keep_the_labelled_records_the_ledger_and_the_open_recor
 }
 
 #[test]
-fn a_new_period_keeps_the_model_and_says_that_old_keys_are_void() {
+fn a_new_period_is_learned_from_the_same_labels() {
     let folder = taught("");
     let mut rig = start("period = '61s'", &folder, 61);
     assert_eq!(rig.play(rows(61..71)), 10);
-    assert!(resets(&rig).unwrap().contains("earlier records can no longer be labelled"));
+    assert!(rig.decisions.iter().all(|decision| decision.status == DecisionStatus::Ok));
 }
 
 #[test]
-fn another_family_of_method_says_that_it_starts_afresh() {
+fn a_method_that_cannot_relearn_says_that_it_starts_afresh() {
     let folder = taught("");
     let mut rig = start("method = 'podsm'", &folder, 61);
     rig.play(rows(61..62));
-    assert!(resets(&rig).unwrap().starts_with("the gateway's model starts afresh"));
+    assert!(resets(&rig).unwrap().starts_with("it starts afresh"));
 }
 
 #[test]

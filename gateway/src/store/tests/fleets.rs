@@ -6,7 +6,7 @@ use fogline_core::Reading;
 use fogline_core::learn::Vote;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::labels::Outcome;
-use fogline_engine::task::{DecisionStatus, Notice};
+use fogline_engine::task::DecisionStatus;
 use fogline_engine::testing::parse;
 use serde_json::json;
 
@@ -51,11 +51,6 @@ fn play(rig: &mut Rig, plan: &Deployment, rows: Range<u64>, labelled: &[&str]) -
     trained
 }
 
-fn said(rig: &Rig) -> String {
-    let changes = rig.notices.iter().filter(|notice| matches!(notice, Notice::Redefined { .. }));
-    changes.map(ToString::to_string).collect()
-}
-
 #[test]
 fn after_a_power_cut_a_fleet_is_exactly_as_it_was_and_its_rows_name_their_rooms() {
     for keys in ["", "share_model = true"] {
@@ -78,13 +73,13 @@ fn rooms_come_and_go_and_sharing_starts_and_stops_with_nothing_learned_lost() {
     const SHARED: &str = "share_model = true";
     const WIDER: &str = "classes = ['q', 'r', 'p']";
     let (all, both) = (&["attic", "lab", "shop"][..], format!("{SHARED}\n{WIDER}"));
-    for (before, after, trained, start) in [
-        ("", "", &["lab"][..], "untrained"),
-        ("", WIDER, &["lab"], "untrained"),
-        (SHARED, SHARED, all, "with the shared model"),
-        (SHARED, &both, all, "with the shared model"),
-        ("", SHARED, all, "with the shared model"),
-        (SHARED, "", all, "with a copy of the task's model"),
+    for (before, after, trained) in [
+        ("", "", &["lab"][..]),
+        ("", WIDER, &["lab"]),
+        (SHARED, SHARED, all),
+        (SHARED, &both, all),
+        ("", SHARED, all),
+        (SHARED, "", &["lab"]),
     ] {
         for restarts in [false, true] {
             let (folder, old) = (folder(), fleet(&["lab", "hall", "shop"], before));
@@ -98,14 +93,16 @@ fn rooms_come_and_go_and_sharing_starts_and_stops_with_nothing_learned_lost() {
                 rig.reload(&new);
             }
             assert_eq!(play(&mut rig, &new, 24..26, &[]), trained, "{before} to {after}");
-            let said = said(&rig);
-            assert!(said.contains(&format!("new rooms, which start {start}: \"attic\"")), "{said}");
-            assert!(said.ends_with("rooms whose records are forgotten: \"hall\""), "{said}");
             assert_eq!(
                 ["lab", "shop", "attic", "hall"].map(|room| label(&mut rig, room, 23)),
                 [Outcome::Duplicate, Outcome::Learned, Outcome::Unknown, Outcome::Invalid]
             );
             assert_eq!(rig.gateway().labels_learned(0), 49);
+            rig.reload(&old);
+            assert!(
+                play(&mut rig, &old, 26..28, &[]).contains(&"hall".to_owned()),
+                "{before} to {after}"
+            );
         }
     }
 }

@@ -30,6 +30,10 @@ fn rows(rows: Range<u64>) -> impl Iterator<Item = Record> {
     plain(rows.end).skip(rows.start as usize)
 }
 
+fn unlabelled(rows: Range<u64>) -> impl Iterator<Item = Record> {
+    self::rows(rows).map(|record| Record { label: None, ..record })
+}
+
 fn start(keys: &str, folder: impl AsRef<Path>, row: u64) -> Rig {
     Rig::start(&deployment(keys), folder.as_ref(), FIRST_KEY + row).unwrap()
 }

@@ -38,10 +38,10 @@ fn each_label_has_its_outcome_and_trains_once() {
     use Outcome::*;
     assert_eq!(
         labels.map(|(key, class)| label(key, class)),
-        [Learned, Duplicate, Conflict, Expired, Unknown, Pending, Pending]
+        [Learned, Duplicate, Conflict, Learned, Unknown, Pending, Pending]
     );
     play_items(&mut replay, 8..11);
-    assert_eq!(replay.labels_learned(), 3);
+    assert_eq!(replay.labels_learned(), 4);
 }
 
 #[test]

@@ -21,8 +21,10 @@ fn offer<const N: usize>(book: &mut ItemHistory, items: [(u64, u32); N]) -> [boo
     items.map(|(key, serial)| {
         let is_new = !book.has_had(Key(key), RUN, serial);
         if is_new {
-            book.enter(Key(key), HistoryEntry::Came { run: RUN, serial }, rules()).unwrap();
-            book.enter(Key(key), HistoryEntry::Left(Default::default()), rules()).unwrap();
+            book.enter(Key(key), HistoryEntry::Came { run: RUN, serial }, rules(), &|_, _| None)
+                .unwrap();
+            book.enter(Key(key), HistoryEntry::Left(Default::default()), rules(), &|_, _| None)
+                .unwrap();
             book.counts.lost -= 1;
         }
         is_new
@@ -39,7 +41,7 @@ fn a_new_run_with_the_number_of_the_last_is_not_taken_for_a_repeat() {
 #[test]
 fn a_resumed_run_loses_only_its_later_gaps_even_across_a_wrap() {
     let (mut book, serial) = (ItemHistory::default(), u32::MAX - 1);
-    book.enter(Key(10), HistoryEntry::Resumed { run: RUN, serial }, rules()).unwrap();
+    book.enter(Key(10), HistoryEntry::Resumed { run: RUN, serial }, rules(), &|_, _| None).unwrap();
     let taken = offer(&mut book, [(10, serial), (13, 1), (10, serial)]);
     assert_eq!((taken, book.counts.lost), ([true, true, false], 2));
 }

@@ -13,7 +13,10 @@ fn ones(count: usize) -> impl Iterator<Item = TableRow> {
 fn frame(source: usize, side: usize, level: u8) -> TableRow {
     let header = format!("P5 {side:4} {side:4} 255\n").into_bytes();
     let payload = [header, vec![level; side * side]].concat().into();
-    TableRow { item: RowItem { ids: Vec::new(), source, payload }, ..row(source, &[], &[None; 3]) }
+    TableRow {
+        item: RowItem { source, payload, ..RowItem::default() },
+        ..row(source, &[], &[None; 3])
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use fogline_core::learn::Class;
 use fogline_core::{Key, Reading};
 use fogline_engine::labels::Outcome;
-use fogline_engine::task::{Notice, Output};
+use fogline_engine::task::Output;
 use fogline_engine::testing::{FIRST_KEY, deployment};
 use fogline_host::settings::Document;
 use serde_json::{Value, json};
@@ -84,9 +84,9 @@ fn a_decision_says_what_it_is_about_and_a_label_names_its_own_time() {
     assert_eq!([8, 9].map(|row| rig.label(FIRST_KEY + row, "p")), [Outcome::Learned; 2]);
 
     rig.reload(&ahead("2m"));
-    assert_eq!(rig.label(FIRST_KEY + 8, "q"), Outcome::Learned);
-    let is_reset = |notice: &Notice| notice.to_string().contains("by another horizon");
-    assert!(rig.notices.iter().any(is_reset));
+    let outcomes =
+        [(8, "p"), (9, "q"), (7, "q")].map(|(row, class)| rig.label(FIRST_KEY + row, class));
+    assert_eq!(outcomes, [Outcome::Duplicate, Outcome::Conflict, Outcome::Learned]);
 }
 
 #[test]

@@ -130,10 +130,10 @@ fn a_label_waits_for_its_part_and_only_the_window_is_kept() {
 }
 
 #[test]
-fn a_part_that_nobody_complains_of_is_assumed_good() {
+fn a_part_that_nobody_complains_of_is_assumed_good_up_to_the_last_complaint() {
     let mut line = ProductionLine::new("unlabelled = { class = 'good', after = '10m' }");
-    (1..4).for_each(|id| drop(line.decided(id, "press oven")));
-    assert_eq!((line.label(1), line.rig.gateway().labels_learned(0)), (Outcome::Learned, 1));
+    (1..6).for_each(|id| drop(line.decided(id, "press oven")));
+    assert_eq!((line.label(3), line.rig.gateway().labels_learned(0)), (Outcome::Learned, 1));
     line.idle(12);
     assert_eq!(line.rig.gateway().labels_learned(0), 3);
 }

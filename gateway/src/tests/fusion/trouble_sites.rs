@@ -1,11 +1,8 @@
-use fogline_core::Key;
-use fogline_core::learn::{Class, Vote};
 use fogline_engine::kinds::fusion::{
-    CreationMonitor, FusionSettings, PairWindow, Pairs, Removal, RemovalMonitors, SlotRoom,
-    Supplied, TroubleNetwork, TroubleReport, TroubleSettings, creation_threshold, epsilon,
+    CreationMonitor, FusionSettings, PairWindow, Pairs, Removal, RemovalMonitors, Supplied,
+    TroubleSettings, creation_threshold, epsilon,
 };
 use fogline_engine::testing::deployment;
-use fogline_learn::stored::copy_through_cbor;
 
 use crate::replay::{FusionReport, Replay, ReplayOptions};
 use crate::tests::support::{entangled, play};
@@ -142,19 +139,4 @@ fn an_outage_is_not_held_against_a_trouble_site() {
     replay.set_loss(1.0);
     records.for_each(|record| replay.play(record));
     assert_eq!(history(&replay), before);
-}
-
-#[test]
-fn a_stored_vote_for_a_class_that_does_not_exist_is_refused() {
-    let plan = &deployment("method = 'hdsm'").tasks[0];
-    let settings = plan.settings_as::<FusionSettings>().unwrap();
-    let layout = &settings.layouts()[0];
-    let engine =
-        || SlotRoom::new(settings, plan.schedule, layout, TroubleNetwork::new(settings, 0));
-    let is_restored = |class| {
-        let (mut saved, vote) = (engine(), Some(Vote { class, ..Vote::default() }));
-        saved.inbox.file(0, Key(1), &TroubleReport { vote, fragment: None }).unwrap();
-        copy_through_cbor(&saved, &mut engine()).is_ok()
-    };
-    assert_eq!([Class(2), Class(3)].map(is_restored), [true, false]);
 }

@@ -26,7 +26,13 @@ fn forty_days_leave_a_month_of_history_which_outlasts_a_restart() {
         database.query_row("SELECT count(*) FROM rollups", [], |row| row.get(0)).unwrap();
     assert!((744..=745 + 145).contains(&stored), "{stored}");
     let mut rig = Rig::start(&deployment, folder.path(), 240_480).unwrap().watched();
-    assert_eq!(json(rig.view(0).history(MONTH_US)), before);
+    // Only the newest decisions have a confidence, and that is in memory.
+    let without_confidence = |mut history: serde_json::Value| {
+        let timeline = history["timeline"].as_array_mut().unwrap();
+        timeline.iter_mut().for_each(|stretch| _ = stretch["confidence"].take());
+        history
+    };
+    assert_eq!(without_confidence(json(rig.view(0).history(MONTH_US))), without_confidence(before));
     assert_eq!(rig.view(0).status().accuracy, recent);
 }
 

@@ -16,7 +16,7 @@ use fogline_host::failure::Failure;
 use serde_json::json;
 
 use crate::replay::Record;
-use crate::sim::{DeviceSensors, RowSensors, World};
+use crate::sim::{DeviceSensors, RowSensors, World, relearn};
 use crate::store::Store;
 
 /// Dropping it is a power cut.
@@ -73,6 +73,11 @@ impl Rig {
 
     pub fn view(&mut self, decider: usize) -> TaskView<'_> {
         self.world.gateway.task_view(self.world.now, (0, decider)).expect("a watched task")
+    }
+
+    /// How many labelled records the task's first model remembers.
+    pub fn examples(&self) -> usize {
+        self.gateway().task(0).engine.examples()[0].1.iter().count()
     }
 
     pub fn devices(&self) -> Vec<DeviceStatus> {
@@ -189,14 +194,16 @@ impl Rig {
         self.take_outputs();
         if let Some(batch) = self.world.gateway.poll_write(self.world.now) {
             let outcome = self.store.write(&batch, &self.deployment);
-            self.world.gateway.handle_written(batch, outcome);
+            self.world.gateway.handle_written(self.world.now, batch, outcome);
         }
+        relearn(&mut self.world.gateway, self.world.now, &mut self.store);
         self.take_outputs();
     }
 
     fn take_outputs(&mut self) {
         while let Some(output) = self.world.gateway.poll_output() {
             match output {
+                Output::Decision { decision, .. } if decision.is_late => {}
                 Output::Decision { decision, .. } => self.decisions.push(decision),
                 Output::Receipt(receipt) => self.receipts.push(receipt.records.summary()),
                 Output::Notice { notice, .. } => self.notices.push(notice),
@@ -206,9 +213,9 @@ impl Rig {
 
     /// Stores everything, with snapshots, as a clean stop does. The devices are saved too.
     pub fn checkpoint(&mut self) {
-        let batch = self.world.gateway.poll_last_write(self.world.now).unwrap();
-        self.store.write(&batch, &self.deployment).unwrap();
-        self.world.gateway.handle_written(batch, Ok(()));
+        let batch = self.world.gateway.poll_last_write(self.world.now);
+        let written = self.store.write(&batch, &self.deployment).unwrap();
+        self.world.gateway.handle_written(self.world.now, batch, Ok(written));
         for (host, name) in self.world.hosts.iter().zip(&self.deployment.devices) {
             std::fs::write(
                 self.folder.join(format!("device-{name}.state")),

@@ -14,10 +14,10 @@ const OUTCOMES = {
   withdrawn: "withdrawn",
   pending: "to be learned once decided",
   duplicate: "already so",
-  conflict: "labelled otherwise, or withdrawn before",
+  conflict: "labelled otherwise",
   expired: "too old to learn from",
-  unknown: "without a record",
-  refused: "refused, since too many are waiting",
+  unknown: "without readings",
+  refused: "refused",
 };
 
 const toast = document.body.appendChild(html("div.toast", { role: "status" }));

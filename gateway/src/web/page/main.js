@@ -118,6 +118,15 @@ function signInForm() {
   );
 }
 
+/** What keeps the gateway from its work, if anything. @param {Status} status */
+function troubleOf({ broker, store_error, clock_behind }) {
+  if (store_error) return `The store cannot be written, so no label is saved: ${store_error}.`;
+  if (clock_behind) return "The gateway's clock is behind its stored history. Nothing is decided until it is set.";
+  return (
+    !broker.connected && `There is no connection to the broker at ${broker.url}, so nothing is heard from any device.`
+  );
+}
+
 function banner() {
   const { status, failure } = state;
   const age = status ? ` What is shown is from ${when(status.time_s)}.` : "";
@@ -126,8 +135,7 @@ function banner() {
       ? `The gateway says: ${failure.message}.`
       : failure
         ? `The gateway does not answer.${age}`
-        : status?.broker.connected === false &&
-          `There is no connection to the broker at ${status.broker.url}, so nothing is heard from any device.`;
+        : status && troubleOf(status);
   return html("div", { role: "alert", "data-key": "banner" }, text && html("p.banner", {}, text));
 }
 

@@ -2,7 +2,7 @@
 
 import { openDecision } from "./decision.js";
 import { html, redraw } from "./dom.js";
-import { badge, card, headline, nothing, table } from "./figures.js";
+import { badge, bars, card, headline, nothing, table } from "./figures.js";
 import { ago, count, counted, duration, percent } from "./format.js";
 import { decidedName, kindOf } from "./kinds.js";
 import { nowButtons } from "./labelling.js";
@@ -62,14 +62,24 @@ function commonestDecision(task) {
   };
 }
 
+/** @param {Task} task @param {number} now */
+function labelNotes({ labels_learned, labels_assumed, labels_stopped, labelled_to_s, relearning }, now) {
+  return [
+    html(
+      "p.note",
+      {},
+      html("b.learned", {}, count(labels_learned)),
+      labels_learned === 1 ? " label learned" : " labels learned",
+      labels_assumed > 0 && `, ${count(labels_assumed)} of them assumed`,
+    ),
+    labels_stopped && html("p.note", {}, badge("warn", `labels stopped ${ago(now - (labelled_to_s ?? now))}`)),
+    relearning !== null && bars([["relearning", relearning, percent(relearning, 0)]]),
+  ];
+}
+
 /** @param {Task} task @param {LatestDecision | null} it @param {number} now @param {boolean} isOfAll */
 function decisionHeadline(task, it, now, isOfAll) {
-  const learned = html(
-    "p.note",
-    {},
-    html("b.learned", {}, count(task.labels_learned)),
-    task.labels_learned === 1 ? " label learned" : " labels learned",
-  );
+  const learned = labelNotes(task, now);
   const kind = kindOf(task);
   if (!it) return headline("Decision", "–", html("p.note", {}, kind.noDecisionNote), learned);
   if (isOfAll && task.deciders > 1) {
@@ -95,7 +105,11 @@ export function headlines(task, decision, now, isOfAll) {
     {},
     decisionHeadline(task, decision, now, isOfAll),
     task.detection && detectionHeadline(task.detection),
-    accuracyHeadline(task, `over the last ${counted(task.scored, `labelled ${recordNoun}`)}${accuracyCaveat}`),
+    accuracyHeadline(
+      task,
+      `over the last ${counted(task.scored, `labelled ${recordNoun}`)}${accuracyCaveat}`,
+      task.assumed,
+    ),
     over_s > 0
       ? trafficHeadline(bytes, raw_bytes, `over ${duration(over_s)}`)
       : headline("Traffic", "–", html("p.note", {}, "Counted when the first slot ends.")),

@@ -38,6 +38,9 @@ function subjectScoresCard(task, subjects) {
 function summaryCard(report) {
   const { events, detected = null, false_alarm_rate = null } = report;
   const rows = report.records - report.skipped;
+  const assumed = report.assumed
+    ? `, of which ${count(report.assumed.rows)} are assumed. On the others it is ${percent(report.assumed.listed_accuracy)}`
+    : "";
   return html(
     "section.card.wide",
     { "aria-label": "Summary" },
@@ -57,7 +60,7 @@ function summaryCard(report) {
             " were decided in time.",
           ),
         ),
-      accuracyHeadline(report, `over ${counted(report.scored, "scored row")}`),
+      accuracyHeadline(report, `over ${counted(report.scored, "scored row")}${assumed}`),
       trafficHeadline(report.bytes, report.raw_bytes ?? 0, `over ${counted(rows, "row")}`),
       headline(
         "For each row",

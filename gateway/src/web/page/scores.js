@@ -12,10 +12,13 @@ const LISTED_MISTAKES = 20;
 /** @param {Accuracy} it */
 export const loses = (it) => (it.accuracy ?? 0) < Math.max(it.majority_accuracy ?? 0, it.last_label_accuracy ?? 0);
 
-/** @param {Accuracy} it @param {string} over What it is measured over. */
-export function accuracyHeadline(it, over) {
+/** @param {Accuracy} it @param {string} over What it is measured over. @param {Accuracy} [assumed] */
+export function accuracyHeadline(it, over, assumed) {
+  const apart =
+    typeof assumed?.accuracy === "number" &&
+    html("p.note", {}, `${percent(assumed.accuracy)} of ${counted(assumed.scored, "assumed label")} agree.`);
   if (it.scored === 0) {
-    return headline("Accuracy", "–", html("p.note", {}, "Not known until a decision has been labelled."));
+    return headline("Accuracy", "–", html("p.note", {}, "Not known until a decision has been labelled."), apart);
   }
   return headline(
     "Accuracy",
@@ -26,6 +29,7 @@ export function accuracyHeadline(it, over) {
       ["last label", it.last_label_accuracy, percent(it.last_label_accuracy), "other"],
       ["majority", it.majority_accuracy, percent(it.majority_accuracy), "other"],
     ]),
+    apart,
   );
 }
 

@@ -59,7 +59,9 @@ function timelineCard({ task, details: { by }, series, now }) {
     const near = [0, -1, 1, -2, 2].map((step) => series.timeline?.[last + step]).find(Boolean);
     return near && openDecision(task, by, near.key);
   });
-  const note = `${task.deciders > 1 ? `Of ${by}. ` : ""}A column is ${duration(series.step)}, and shows one of its last decisions.`;
+  const reach =
+    task.labellable_from_s === null ? "" : ` Anything since ${when(task.labellable_from_s)} can be labelled.`;
+  const note = `${task.deciders > 1 ? `Of ${by}. ` : ""}A column is ${duration(series.step)}, and shows one of its last decisions.${reach}`;
   return card({ title: "Timeline", note, isWide: true }, chart);
 }
 

@@ -9,6 +9,8 @@ interface Status {
   version: string;
   time_s: number;
   broker: { url: string; connected: boolean; has_accounts: boolean; ceded_tasks: string[] };
+  store_error: string | null;
+  clock_behind: boolean;
   tasks: Task[];
   devices: Device[];
 }
@@ -45,6 +47,12 @@ interface Task extends Accuracy {
   standing: Record<string, number>;
   open_alarms: number;
   labels_learned: number;
+  labels_assumed: number;
+  labellable_from_s: number | null;
+  labelled_to_s: number | null;
+  labels_stopped: boolean;
+  relearning: Share;
+  assumed?: Accuracy;
   detection?: Detection;
   traffic: { over_s: number; bytes: number; raw_bytes: number };
 }
@@ -196,6 +204,7 @@ interface ReplayReport extends Accuracy, Partial<Detection> {
   method: string;
   records: number;
   skipped: number;
+  assumed?: { rows: number; listed_accuracy: Share };
   label_delay: number;
   loss: number;
   seed: number;

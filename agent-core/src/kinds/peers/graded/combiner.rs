@@ -125,6 +125,14 @@ impl<S: Storage> GradedCombiner<S> {
         self.peer_weights.get(peer).map(|peer| peer.weights)
     }
 
+    /// A peer's weights or, after the last peer, the bias.
+    pub fn learned_mut(&mut self, place: usize) -> Option<&mut [f32]> {
+        if place == self.peer_weights.len() {
+            return Some(core::slice::from_mut(&mut self.bias));
+        }
+        self.peer_weights.get_mut(place).map(|peer| &mut peer.weights[..])
+    }
+
     pub fn decide(&mut self, key: Key, votes: &[PeerVote]) -> CombinedVote {
         for ((new_vote, previous), &vote) in
             self.new_votes.iter_mut().zip(self.previous.iter_mut()).zip(votes)

@@ -1,5 +1,6 @@
 //! The chain kind's entry in the registry, and what follows from its settings.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::fmt::Formatter;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use super::items::LabelTarget;
 use super::settings::ChainSettings;
 use super::view::ChainView;
 use crate::labels::{Label, Targets, field_text};
-use crate::settings::{AmendmentNotes, Classes, Columns, Keys, Subject, TaskShape};
+use crate::settings::{Classes, Columns, Keys, Subject, TaskShape};
 use crate::task::{
     CarriedOver, DeviceRole, Kind, KindSettings, KindView, ReadContext, SharedSettings, TaskEngine,
     TaskPlan, restore_settings,
@@ -23,8 +24,6 @@ use crate::task::{
 
 /// A window of payloads, and room for what goes ahead of them.
 const SPOOL_BYTES: usize = 512 << 10;
-const AMENDMENT_NOTE: &str =
-    "Thresholds are chosen without the old label from now on. Past decisions stand";
 
 pub const KIND: Kind = Kind { name: "chain", read, restore: restore_settings::<ChainSettings> };
 
@@ -49,10 +48,7 @@ impl KindSettings for ChainSettings {
             key_us: 1,
             deadline_us: self.sources.iter().map(|source| source.deadline_us).max().unwrap_or(0),
             has_payloads: true,
-            amendment_notes: AmendmentNotes {
-                correction: AMENDMENT_NOTE,
-                withdrawal: AMENDMENT_NOTE,
-            },
+            kept_instants: self.label_window as usize,
             labels_a_slot: (1 + self.stages.len()) as f64 * items_a_slot,
             spool_bytes: SPOOL_BYTES,
             models: self.models.clone(),
@@ -77,10 +73,9 @@ impl KindSettings for ChainSettings {
 
     fn engine_after(
         self: Arc<Self>,
-        _: Schedule,
-        _: u64,
+        _: (&TaskPlan, u64),
         _: &TaskPlan,
-        old: &dyn TaskEngine,
+        old: &mut dyn TaskEngine,
     ) -> Option<CarriedOver> {
         let mut engine = ChainEngine::new(&self);
         let resets = engine.inherit(old.downcast()?);
@@ -95,6 +90,10 @@ impl KindSettings for ChainSettings {
 
     fn target_named(&self, name: &str, _: &TaskShape) -> Option<u16> {
         LabelTarget::named(name, self).map(LabelTarget::number)
+    }
+
+    fn target_name<'a>(&self, target: u16, _: &'a TaskShape) -> Option<Cow<'a, str>> {
+        LabelTarget::numbered(target, self).map(|target| target.name(self).into())
     }
 
     fn find_subject(&self, name: &str, _: &TaskShape) -> Result<usize, String> {

@@ -139,7 +139,10 @@ impl KindView for ChainView {
         None
     }
 
-    fn details(&self, Viewpoint { plan, engine, .. }: Viewpoint<'_>) -> Option<JsonFields> {
+    fn details(
+        &self,
+        Viewpoint { plan, engine, history, .. }: Viewpoint<'_>,
+    ) -> Option<JsonFields> {
         let (settings, status) = (plan.settings_as::<ChainSettings>()?, ChainStatus::of(engine)?);
         let sources = status.sources.into_iter().map(|source| SourceDetails {
             queued: source.queued,
@@ -154,8 +157,8 @@ impl KindView for ChainView {
         });
         let stages = status.stages.into_iter().zip(&self.funnel[1..]);
         let hit = |hit: &KeptItem| {
-            let past = engine.records(hit.source, hit.key.0..hit.key.next().0).next();
-            let label = past.and_then(|past| past.mark.class());
+            let mark = history.mark_at(&settings.sources[hit.source].name, hit.key.0);
+            let label = mark.map(|mark| mark.class);
             Hit {
                 by: settings.sources[hit.source].name.clone(),
                 key: hit.key.0.to_string(),

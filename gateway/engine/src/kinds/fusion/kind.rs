@@ -9,30 +9,29 @@ use fogline_core::time::Schedule;
 use fogline_host::settings::{Checked, Setting, Table};
 use fogline_host::wording::quoted;
 
-use super::carryover::{Carryover, Redefinition};
 use super::fleet::Fleet;
 use super::ids::IdRoom;
 use super::methods::{CodesLearner, TroubleNetwork, VotesLearner};
-use super::room::Room;
+use super::models::Models;
+use super::room::{Room, RoomLayout};
 use super::settings::{FusionMethod, FusionSettings, FusionSiteSettings, FusionTable};
 use super::slots::SlotRoom;
 use super::view::FusionView;
-use crate::labels::{Label, Targets, Unlabelled};
-use crate::settings::{
-    Columns, Keys, MAX_WAIT_SLOTS, SiteShape, Subject, TaskShape, check_site_models,
-};
+use crate::labels::{Label, Targets};
+use crate::settings::{Columns, MAX_WAIT_SLOTS, SiteShape, Subject, TaskShape, check_site_models};
 use crate::task::{
     CarriedOver, DeviceRole, Kind, KindSettings, KindView, ReadContext, SharedSettings, TaskEngine,
-    TaskPlan, WindowCost, describe_devices, describe_schedule, restore_settings,
+    TaskPlan, describe_devices, describe_schedule, restore_settings,
 };
+
+const SITES_KEEP_IT: &str = "The sites learn on their devices, and keep what the old label has taught them. To have them start afresh, raise the task's `generation`";
 
 pub const KIND: Kind = Kind { name: "fusion", read, restore: restore_settings::<FusionSettings> };
 
 fn read(table: Table<'_>, context: ReadContext<'_>) -> Checked<(Schedule, SharedSettings)> {
-    let assumed_after_us = Unlabelled::after_us_in(&table).unwrap_or(0);
     let task: Setting<FusionTable> = table.parse()?;
     let mut schedule = task.schedule.read()?;
-    let settings = FusionSettings::read(&task, schedule, context.window_bytes, assumed_after_us)?;
+    let settings = FusionSettings::read(&task, schedule)?;
     if let Some(delay_us) = task.batch_delay.within(0..=MAX_WAIT_SLOTS * schedule.period_us)? {
         // Trouble sites need each vote before the next label.
         schedule.batch_us = if settings.method.has_trouble_sites() { 0 } else { delay_us };
@@ -50,12 +49,11 @@ impl KindSettings for FusionSettings {
         };
         let mut shape = TaskShape {
             sites: self.unrolled().sites.iter().map(site).collect(),
-            keys: if self.ids.is_some() { Keys::Ids } else { Keys::Slots },
+            keys: self.keys(),
             horizon_slots: self.horizon_slots.into(),
-            label_reach_us: self
-                .ids
-                .is_none()
-                .then(|| u64::from(self.label_window).saturating_mul(schedule.period_us)),
+            kept_instants: self.ids.as_ref().map_or(0, |_| self.label_window as usize),
+            device_label_slots: self.method.label_batch().map(|_| self.label_window.into()),
+            undo_note: self.method.label_batch().map(|_| SITES_KEEP_IT),
             spool_bytes: self.spool_bytes(),
             time_zone: self.time_zone.clone(),
             models: self.models.clone(),
@@ -64,9 +62,6 @@ impl KindSettings for FusionSettings {
         if let Some(fleet) = &self.fleet {
             (shape.subjects, shape.is_plain) = (Subject::numbered(fleet.rooms.iter()), false);
             shape.labels_a_slot = fleet.rooms.len() as f64;
-        }
-        if !self.method.has_trouble_sites() {
-            shape.amendment_notes.correction = "The gateway learns the new class, unless a record has taught it before. Whatever the old label has taught is not undone";
         }
         shape
     }
@@ -87,13 +82,17 @@ impl KindSettings for FusionSettings {
 
     fn engine_after(
         self: Arc<Self>,
-        schedule: Schedule,
-        seed: u64,
+        (plan, seed): (&TaskPlan, u64),
         old: &TaskPlan,
-        old_engine: &dyn TaskEngine,
+        old_engine: &mut dyn TaskEngine,
     ) -> Option<CarriedOver> {
-        let change = Redefinition::new((&self, schedule), (old.settings_as()?, old.schedule));
-        Some(self.build(schedule, seed, Some((change, carryover_of(old_engine)?))))
+        let settings = old.settings_as::<Self>()?;
+        let is_alike = self.has_model_of(settings)
+            && self.shares_model() == settings.shares_model()
+            && plan.schedule.period_us == old.schedule.period_us
+            && plan.labelling.renamed == old.labelling.renamed;
+        let change = Redefinition { plan, old: settings, old_engine, is_alike };
+        Some(self.build(plan.schedule, seed, Some(change)))
     }
 
     fn label_targets(&self, label: &Label, shape: &TaskShape) -> Result<Targets, String> {
@@ -128,24 +127,13 @@ impl KindSettings for FusionSettings {
         self.describe_options(f, plan.schedule.period_us)?;
         describe_devices(plan, f)
     }
-
-    fn window_cost(&self) -> Option<WindowCost> {
-        let (slots, slot_bytes) = (self.label_window as usize, self.slot_bytes());
-        self.ids.is_none().then(|| WindowCost {
-            slots,
-            slot_bytes,
-            is_short: self.has_short_window(),
-        })
-    }
 }
 
 impl FusionSettings {
     /// The task as it would be if it sent every reading at once, which traffic is measured against.
     pub fn raw_plan(&self, plan: &TaskPlan) -> TaskPlan {
         let wait_us = plan.schedule.wait_us - plan.schedule.batch_us;
-        // It is never labelled, so it need keep nothing.
-        let raw =
-            Self { method: FusionMethod::Raw, label_window: 1, horizon_slots: 0, ..self.clone() };
+        let raw = Self { method: FusionMethod::Raw, horizon_slots: 0, ..self.clone() };
         TaskPlan::new(
             plan.name.clone(),
             plan.kind,
@@ -158,31 +146,66 @@ impl FusionSettings {
         &self,
         schedule: Schedule,
         seed: u64,
-        old: Option<(Redefinition<'_>, Carryover)>,
+        change: Option<Redefinition<'_>>,
     ) -> CarriedOver {
-        match (&self.ids, self.method) {
-            (Some(ids), _) => {
-                Fleet::build(self, old, |layout| IdRoom::new((self, ids), schedule, layout, seed))
-            }
-            (None, FusionMethod::Codes | FusionMethod::Raw | FusionMethod::Delta) => {
-                Fleet::build(self, old, |layout| {
-                    SlotRoom::new(self, schedule, layout, CodesLearner::new(self, seed))
-                })
-            }
-            (None, FusionMethod::Votes) => Fleet::build(self, old, |layout| {
-                SlotRoom::new(self, schedule, layout, VotesLearner::new(self, seed))
+        let task = (Models::new(self, schedule.period_us, seed), change);
+        match (&self.ids, self.method.family()) {
+            (Some(ids), _) => self.fleet(task, |layout| IdRoom::new((self, ids), schedule, layout)),
+            (None, FusionMethod::Codes) => self.fleet(task, |layout| {
+                SlotRoom::new(self, schedule, layout, CodesLearner::new(self, seed))
             }),
-            (None, FusionMethod::Hdsm | FusionMethod::Podsm) => Fleet::build(self, old, |layout| {
+            (None, FusionMethod::Votes) => self.fleet(task, |layout| {
+                SlotRoom::new(self, schedule, layout, VotesLearner::new(self))
+            }),
+            (None, _) => self.fleet(task, |layout| {
                 SlotRoom::new(self, schedule, layout, TroubleNetwork::new(self, seed))
             }),
         }
     }
+
+    fn fleet<R: Room>(
+        &self,
+        (models, change): (Models, Option<Redefinition<'_>>),
+        room: impl Fn(&RoomLayout) -> R,
+    ) -> CarriedOver {
+        let mut fleet = Fleet::new(self, models, room);
+        let Some(Redefinition { plan, old, old_engine, is_alike }) = change else {
+            return (Box::new(fleet), Vec::new());
+        };
+        if let Some(before) = old_engine.downcast_mut::<Fleet<R>>() {
+            for (place, room) in fleet.rooms.iter_mut().enumerate() {
+                let same = match self.rooms().get(place) {
+                    Some(name) => old.rooms().binary_search(name).ok(),
+                    None => old.fleet.is_none().then_some(0),
+                };
+                same.into_iter().for_each(|same| room.inherit(&mut before.rooms[same], is_alike));
+            }
+        }
+        models_of(old_engine).into_iter().for_each(|old| fleet.models.inherit(old, is_alike, plan));
+        let reset = match (is_alike, self.method.has_trouble_sites()) {
+            (true, _) => None,
+            (false, true) => {
+                Some("it starts afresh, since its method sends no readings to relearn from")
+            }
+            (false, false) => Some("its model is derived again from the history"),
+        };
+        (Box::new(fleet), reset.into_iter().map(str::to_owned).collect())
+    }
+}
+
+/// A change of a task's definition.
+struct Redefinition<'a> {
+    plan: &'a TaskPlan,
+    old: &'a FusionSettings,
+    old_engine: &'a mut dyn TaskEngine,
+    /// Whether the old models are as good as any that could be derived.
+    is_alike: bool,
 }
 
 /// `None` unless [`FusionSettings::build`] made the engine.
-fn carryover_of(engine: &dyn TaskEngine) -> Option<Carryover> {
-    fn of<R: Room>(engine: &dyn TaskEngine) -> Option<Carryover> {
-        engine.downcast().map(Fleet::<R>::carryover)
+fn models_of(engine: &mut dyn TaskEngine) -> Option<&mut Models> {
+    fn of<R: Room>(engine: &mut dyn TaskEngine) -> Option<&mut Models> {
+        engine.downcast_mut::<Fleet<R>>().map(|fleet| &mut fleet.models)
     }
     let each = [
         of::<IdRoom>,
@@ -190,5 +213,5 @@ fn carryover_of(engine: &dyn TaskEngine) -> Option<Carryover> {
         of::<SlotRoom<VotesLearner>>,
         of::<SlotRoom<TroubleNetwork>>,
     ];
-    each.into_iter().find_map(|of| of(engine))
+    each.into_iter().find(|of| of(engine).is_some())?(engine)
 }

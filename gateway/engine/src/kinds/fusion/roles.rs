@@ -68,7 +68,7 @@ impl FusionSettings {
                     classes,
                     label_window,
                     sites: List::of(&sites),
-                    classes_checksum: self.classes.checksum(),
+                    classes_checksum: self.classes_checksum(),
                     ids: ids.as_deref().map(List::of),
                 },
             )

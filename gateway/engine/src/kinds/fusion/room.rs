@@ -2,26 +2,51 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
-use fogline_core::Key;
+use fogline_core::{Key, Reading};
 use fogline_learn::LabelledSample;
 use fogline_learn::stored::Persistent;
 
-use super::carryover::{NamedState, Redefinition};
+use super::models::Model;
 use super::settings::{FusionSettings, fill};
 use crate::clock::Now;
 use crate::devices::Rejection;
-use crate::labels::{Claim, Outcomes};
+use crate::history::{MarkChange, SeriesName};
+use crate::settings::TaskShape;
 use crate::task::{Context, PastDecision, PastDecisions, SiteVote};
 
-pub(super) trait Room: RoomEngine + InspectRoom + Persistent + Send {
-    /// Exchanges what has been learned. Records and labels stay where they are.
-    fn swap_model(&mut self, other: &mut Self);
+/// [`TaskEngine`](crate::task::TaskEngine) for one room, whose model may be shared.
+pub(super) trait Room: InspectRoom + Persistent + Send {
+    /// Takes what applies of the same room under an earlier definition, which `is_alike` if it has
+    /// the same sites, classes and family of method.
+    fn inherit(&mut self, old: &mut Self, is_alike: bool);
+    fn handle_restart(&mut self);
+    fn handle_joined(&mut self, member: usize, context: &mut Context<'_>);
+    fn handle_message(
+        &mut self,
+        model: &mut Model,
+        member: usize,
+        key: Key,
+        message: &[u8],
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection>;
+    fn locate(&self, keys: Range<Key>, shape: &TaskShape) -> Option<Range<u64>>;
+    fn awaited_us(&self, looks_ahead: bool, now: Now) -> Range<u64>;
+    fn learnable_from_us(&self) -> u64 {
+        0
+    }
+    fn handle_marks(&mut self, model: &mut Model, change: &MarkChange, context: &mut Context<'_>);
+    fn handle_clock_jump(&mut self, model: &mut Model, before_us: u64, context: &mut Context<'_>);
+    fn advance(&mut self, model: &mut Model, context: &mut Context<'_>);
+    fn poll_timeout(&self, now: Now) -> Option<u64>;
+}
 
-    fn named_state(&self) -> NamedState;
-
-    /// Takes what applies, and returns what did not.
-    fn inherit(&mut self, change: &Redefinition<'_>, state: NamedState) -> Vec<String>;
+/// [`Inspect`](crate::task::Inspect) for one room.
+pub(super) trait InspectRoom {
+    fn past(&self, during_us: Range<u64>) -> PastDecisions<'_>;
+    fn site_votes(&self, key: Key, model: &Model) -> Option<(PastDecision, Vec<SiteVote>)>;
+    fn examples(&self, model: &Model) -> LabelledSample;
 }
 
 /// Where a site is: its device's number in the task, and its own on that device.
@@ -34,18 +59,42 @@ pub struct SiteAddress {
 /// Who a room is, and where its sites are.
 #[derive(Clone, Debug)]
 pub struct RoomLayout {
+    /// Empty for a plain task's.
+    pub name: String,
     /// Among the fleet's rooms.
     pub place: usize,
     /// By site.
     pub addresses: Vec<SiteAddress>,
     site_names: Vec<String>,
     site_at: BTreeMap<SiteAddress, usize>,
+    /// What the history keeps: for each of a model's ensembles, a series for each site.
+    series: Arc<[SeriesName]>,
+}
+
+/// A series of a fleet's template, with a room's name filled in unless that is empty.
+pub(crate) fn series_in_room(
+    SeriesName { site, device, features }: &SeriesName,
+    room: &str,
+) -> SeriesName {
+    let name = |name: &String| if room.is_empty() { name.clone() } else { fill(name, room) };
+    SeriesName {
+        site: site.clone(),
+        device: name(device),
+        features: features.iter().map(name).collect(),
+    }
 }
 
 impl RoomLayout {
-    fn new(settings: &FusionSettings, room: Option<&String>, addresses: &[SiteAddress]) -> Self {
+    fn new(
+        settings: &FusionSettings,
+        room: Option<&String>,
+        addresses: &[SiteAddress],
+        series: &Arc<[SeriesName]>,
+    ) -> Self {
         let name = |name: &String| room.map_or_else(|| name.clone(), |room| fill(name, room));
         Self {
+            name: room.cloned().unwrap_or_default(),
+            series: Arc::clone(series),
             place: room.and_then(|room| settings.rooms().binary_search(room).ok()).unwrap_or(0),
             addresses: addresses.to_vec(),
             site_names: settings.sites.iter().map(|site| name(&site.name)).collect(),
@@ -53,9 +102,26 @@ impl RoomLayout {
         }
     }
 
-    /// Of a room that only holds a model, and gets no messages.
-    pub fn vacant(settings: &FusionSettings) -> Self {
-        Self::new(settings, None, &vec![SiteAddress::default(); settings.sites.len()])
+    pub fn series(&self) -> usize {
+        self.series.len()
+    }
+
+    pub fn width_of(&self, series: usize) -> usize {
+        self.series[series].features.len()
+    }
+
+    /// Adds to the history what one of its series has read, unless that is nothing.
+    pub fn add_readings(
+        &self,
+        series: usize,
+        during_us: Range<u64>,
+        readings: &[Reading],
+        context: &mut Context<'_>,
+    ) {
+        if !readings.is_empty() {
+            let name = || series_in_room(&self.series[series], &self.name);
+            context.history.add_readings(&self.name, (series, name), during_us, readings);
+        }
     }
 
     pub fn site_at(&self, member: usize, seat: u8) -> Option<usize> {
@@ -89,39 +155,9 @@ impl FusionSettings {
                 addresses[site] = SiteAddress { member, seat };
             }
         }
-        let layout = |(room, addresses)| RoomLayout::new(self, self.rooms().get(room), addresses);
+        let series = self.model_series().concat().into();
+        let layout =
+            |(room, addresses)| RoomLayout::new(self, self.rooms().get(room), addresses, &series);
         addresses.chunks(self.sites.len()).enumerate().map(layout).collect()
     }
-}
-
-/// [`Inspect`] for one room, whose model may be another's.
-pub(super) trait InspectRoom {
-    fn past(&self, during_us: Range<u64>) -> PastDecisions<'_>;
-
-    fn site_votes(&self, key: Key, shared: &Self) -> Option<(PastDecision, Vec<SiteVote>)>;
-
-    fn examples(&self) -> LabelledSample;
-}
-
-/// [`TaskEngine`] for one room.
-pub trait RoomEngine {
-    fn handle_restart(&mut self);
-    fn handle_joined(&mut self, member: usize, context: &mut Context<'_>);
-    fn handle_message(
-        &mut self,
-        member: usize,
-        key: Key,
-        message: &[u8],
-        context: &mut Context<'_>,
-    ) -> Result<(), Rejection>;
-    fn handle_label(
-        &mut self,
-        keys: Range<Key>,
-        claim: Claim,
-        context: &mut Context<'_>,
-    ) -> Outcomes;
-    fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>);
-    fn advance(&mut self, context: &mut Context<'_>);
-    fn poll_timeout(&self, now: Now) -> Option<u64>;
-    fn labels_learned(&self) -> u64;
 }

@@ -47,7 +47,7 @@ impl KindView for FusionView {
         });
         let fleet = at.engine.downcast::<Fleet<SlotRoom<TroubleNetwork>>>();
         let trouble_sites =
-            fleet.into_iter().flat_map(|fleet| fleet.model_of(at.subject).learner.trouble_sites());
+            fleet.into_iter().flat_map(|fleet| fleet.rooms[at.subject].learner.trouble_sites());
         let trouble_sites = trouble_sites.map(|site| TroubleSiteInfo {
             name: in_room(at, &site.name),
             sources: site.sources.map(|source| in_room(at, &source)),

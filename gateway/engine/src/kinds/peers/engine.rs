@@ -1,111 +1,121 @@
-//! The gateway's part in a peers task: it keeps labels, passes them on, and keeps the sites'
-//! decisions.
+//! The gateway's part in a peers task: it keeps the sites' votes and decisions, passes labels on,
+//! and derives a site's weights again once a label has been taken back.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
-use fogline_core::Key;
-use fogline_core::kinds::peers::{Down, Up};
+use fogline_core::kinds::peers::{Down, PeerMessage, Up};
 use fogline_core::learn::{Class, Vote};
 use fogline_core::time::Schedule;
 use fogline_core::wire::decode;
+use fogline_core::{Key, Reading};
 
+use super::neighbourhood::Neighbourhoods;
+use super::relearning::{SiteRelearning, vote_series};
+use super::roles::{read_votes, site_id};
 use super::settings::PeersSettings;
 use super::view::PeersView;
 use crate::clock::Now;
-use crate::devices::Rejection;
-use crate::labels::{Claim, MAX_BOOKINGS, Mark, MarkRuns, Outcome, Outcomes, count};
+use crate::devices::{MISSED_HEARTBEATS, Rejection};
+use crate::history::{Derived, MarkChange, RelearningWork, Runs, TaskHistory};
 use crate::task::{Context, Decision, Inspect, Notice, TaskEngine};
 
-/// A site that has this many runs of labels lets go of those that are older than its window.
-const OLD_RUNS: usize = 128;
-
 #[derive(Clone, Debug, Default)]
-pub(super) struct SiteLabels {
-    pub(super) labels: MarkRuns,
-    /// Those that await the next batch, or their slots.
-    pub(super) unsent: MarkRuns,
-    /// The slot of the last decision that it reported, and whether an incident was open then.
-    pub(super) last_heard: Option<Key>,
-    pub(super) in_incident: bool,
-}
-
 pub(super) struct SiteState {
-    name: String,
-    member: usize,
-    seat: u8,
-    learns: bool,
-    pub(super) state: SiteLabels,
+    /// The past slots whose labels await the next batch.
+    pub unsent: Runs<()>,
+    /// The slot of the last decision that it reported, and whether an incident was open then.
+    pub last_heard: Option<Key>,
+    pub in_incident: bool,
+    /// That decision, while its device is there.
+    pub alarm: Option<bool>,
+    /// Its last vote, and when that was cast.
+    pub vote: Option<(Key, i8)>,
+    /// The history has its decisions and its votes before these slots.
+    pub decided_to: Key,
+    pub voted_to: Key,
+    /// Whether it has learned a label that stands no longer, or lacks one that is too old for it.
+    pub is_stale: bool,
 }
 
 pub struct PeersEngine {
+    settings: Arc<PeersSettings>,
     schedule: Schedule,
-    label_window: u64,
-    label_batch: u64,
     pub(super) sites: Box<[SiteState]>,
-    /// Each member's sites, by seat.
+    /// Each site's member and seat, and each member's sites.
+    seats: Vec<(usize, u8)>,
     members: Vec<Vec<usize>>,
-    pub(super) progress: Progress,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Progress {
+    site_with_id: BTreeMap<u32, usize>,
     /// No site decided anything before this slot.
     pub(super) first_key: Option<Key>,
-    pub(super) last_batch: u64,
-    pub(super) labels_learned: u64,
+    /// The labels before this slot have been sent, but for each site's `unsent`.
+    pub(super) sent_to: Key,
+    /// The site whose weights are being derived. Its labels wait meanwhile.
+    pub(super) relearning: Option<usize>,
 }
 
 impl PeersEngine {
-    pub fn new(settings: &PeersSettings, schedule: Schedule) -> Self {
+    pub fn new(settings: &Arc<PeersSettings>, schedule: Schedule) -> Self {
         let members: Vec<_> = settings.sites_by_device().into_values().collect();
-        let site = |site: &super::settings::PeersSiteSettings| SiteState {
-            name: site.name.clone(),
-            member: 0,
-            seat: 0,
-            learns: site.learns(),
-            state: SiteLabels::default(),
-        };
-        let mut sites: Box<[SiteState]> = settings.sites.iter().map(site).collect();
-        for (member, seats) in members.iter().enumerate() {
-            seats
-                .iter()
-                .zip(0..=u8::MAX)
-                .for_each(|(&site, seat)| (sites[site].member, sites[site].seat) = (member, seat));
+        let mut seats = vec![(0, 0); settings.sites.len()];
+        for (member, sites) in members.iter().enumerate() {
+            sites.iter().zip(0..=u8::MAX).for_each(|(&site, seat)| seats[site] = (member, seat));
         }
         Self {
+            settings: Arc::clone(settings),
             schedule,
-            label_window: settings.label_window.into(),
-            label_batch: settings.label_batch(),
-            sites,
+            sites: vec![SiteState::default(); seats.len()].into(),
+            seats,
             members,
-            progress: Progress::default(),
+            site_with_id: settings.sites.iter().map(|site| site_id(&site.name)).zip(0..).collect(),
+            first_key: None,
+            sent_to: Key(0),
+            relearning: None,
         }
     }
 
-    /// A site's labels, in the order of their slots.
-    pub(super) fn labelled(&self, site: usize, keys: Range<Key>) -> Vec<(Range<Key>, Mark)> {
-        self.sites[site].state.labels.within(keys).collect()
-    }
-
-    /// Takes what applies of an earlier task's, and returns what did not. The models are on the
-    /// devices, which carry them over themselves.
-    pub fn inherit(&mut self, old: &Self) -> Vec<String> {
-        let mut resets = vec!["each device says which of its sites keep their models".to_owned()];
-        self.progress.labels_learned = old.progress.labels_learned;
-        if old.schedule.period_us == self.schedule.period_us {
-            self.progress = old.progress;
-            for site in &mut self.sites {
-                let before = old.sites.binary_search_by(|it| it.name.cmp(&site.name));
-                site.state =
-                    before.map(|before| old.sites[before].state.clone()).unwrap_or_default();
+    /// Takes over each site that is still there. The models are on the devices, which carry them
+    /// over themselves. A site that reads or hears something else is sent weights from the history.
+    pub fn inherit(&mut self, old: &Self) {
+        let key = |key: Key| Key(old.schedule.start_us(key).div_ceil(self.schedule.period_us));
+        (self.first_key, self.sent_to) = (old.first_key.map(key), key(old.sent_to));
+        let (new_settings, old_settings) = (Arc::clone(&self.settings), &*old.settings);
+        let [now, before] = [&*new_settings, old_settings].map(Neighbourhoods::new);
+        for (site, own) in new_settings.sites.iter().enumerate() {
+            let Some(place) = old_settings.site(&own.name) else {
+                self.sites[site].decided_to = self.sent_to;
+                self.invalidate(site);
+                continue;
+            };
+            let (state, was) = (&old.sites[place], &old_settings.sites[place]);
+            self.sites[site] = match self.schedule.period_us == old.schedule.period_us {
+                true => state.clone(),
+                false => SiteState {
+                    decided_to: self.sent_to,
+                    in_incident: state.in_incident,
+                    ..SiteState::default()
+                },
+            };
+            let heard = now.peers(site).into_iter().map(|(it, _)| &new_settings.sites[it].name);
+            let is_alike = (&own.features, &own.model, own.trouble)
+                == (&was.features, &was.model, was.trouble)
+                && new_settings.is_published == old_settings.is_published
+                && heard.eq(before
+                    .peers(place)
+                    .into_iter()
+                    .map(|(it, _)| &old_settings.sites[it].name));
+            self.sites[site].is_stale = false;
+            if !is_alike || state.is_stale || old.relearning == Some(place) {
+                self.invalidate(site);
             }
-        } else {
-            resets.push(
-                "earlier slots can no longer be labelled, since the period gives them other keys"
-                    .to_owned(),
-            );
         }
-        resets
+    }
+
+    /// Sites that share one label send no votes to relearn from.
+    pub(super) fn invalidate(&mut self, site: usize) {
+        self.sites[site].is_stale =
+            self.settings.sites[site].learns() && !self.settings.shares_label;
     }
 
     /// The first slot that the sites have not decided.
@@ -114,64 +124,101 @@ impl PeersEngine {
         if unix_us >= self.schedule.local_deadline_us(current) { current.next() } else { current }
     }
 
-    /// A site learns a slot once, so a label can be replaced for it only until it is sent.
-    fn apply_label(
-        &mut self,
-        site: usize,
-        keys: Range<Key>,
-        claim: Claim,
-        undecided: Key,
-    ) -> Outcomes {
-        let SiteState { state: SiteLabels { labels, unsent, .. }, learns, .. } =
-            &mut self.sites[site];
-        let most = self.label_window as usize + MAX_BOOKINGS;
-        let split = undecided.clamp(keys.start, keys.end);
-        let (past, ahead) = (keys.start..split, split..keys.end);
-        let blank = |labels: &MarkRuns| {
-            let stretches = labels.survey(keys.clone()).into_iter();
-            Vec::from_iter(stretches.filter(|(_, mark)| mark.is_blank()).map(|(keys, _)| keys))
-        };
-        let was_blank = blank(labels);
-        let mut outcomes = labels.amend(past, |_, mark| {
-            // It was labelled ahead, and its time has come since.
-            mark.take_untrained(1);
-            mark.settle(claim, 1).0
-        });
-        outcomes += labels.reserve(ahead, claim, most);
-        let slots = |stretches: &[Range<Key>]| stretches.iter().map(count).sum::<u64>();
-        self.progress.labels_learned = (self.progress.labels_learned + slots(&was_blank))
-            .saturating_sub(slots(&blank(labels)));
-        let still_unsent = Vec::from_iter(unsent.within(keys.clone()).map(|(keys, _)| keys));
-        for keys in was_blank.into_iter().chain(still_unsent).filter(|_| *learns) {
-            for (keys, mark) in labels.survey(keys) {
-                unsent.set(keys, if mark.class().is_some() { mark } else { Mark::default() });
-            }
-        }
-        if outcomes.has_changes() {
-            labels.make_room(OLD_RUNS, Key(undecided.0.saturating_sub(self.label_window)));
-            labels.make_room(most, undecided);
-        }
-        outcomes
+    fn time_of(&self, keys: Range<Key>) -> Range<u64> {
+        self.schedule.start_us(keys.start)..self.schedule.start_us(keys.end)
     }
 
-    fn send_labels(&mut self, site: usize, undecided: Key, context: &mut Context<'_>) {
-        let SiteState { member, seat, state, .. } = &mut self.sites[site];
-        for (keys, mark) in state.unsent.take_before(undecided) {
-            let (slots, is_incident) = (count(&keys) as u32, mark.class() == Some(Class(1)));
-            context.send(*member, keys.start, &Down::Labels { seat: *seat, slots, is_incident });
+    /// A site reports only changes, so its last decision goes into the history for each slot since.
+    fn record_decisions(&mut self, site: usize, end: Key, history: &mut TaskHistory) {
+        let Some(first_key) = self.first_key else { return };
+        let (state, name) = (&mut self.sites[site], &self.settings.sites[site].name);
+        let (alarm, first) =
+            (state.alarm, std::mem::replace(&mut state.decided_to, end).max(first_key));
+        // After a long stop, or with a wrong date, no more than the site has kept.
+        let longest = self.settings.label_batch().max(self.settings.label_window.into());
+        let first = first.max(Key(end.0.saturating_sub(longest)));
+        match alarm {
+            _ if first >= end => {}
+            Some(alarm) => {
+                history.add_decided(name, self.time_of(first..end), Some(Class(alarm.into())))
+            }
+            None => history.add_undecided(name, self.time_of(first..end)),
         }
+    }
+
+    /// The same for its last vote, which its neighbours go by until it has missed its heartbeats.
+    fn record_votes(&mut self, site: usize, end: Key, history: &mut TaskHistory) {
+        let state = &mut self.sites[site];
+        let Some((cast, vote)) = state.vote else { return };
+        let stands_to = Key(cast
+            .0
+            .saturating_add(MISSED_HEARTBEATS * u64::from(self.schedule.heartbeat_slots)));
+        let keys = std::mem::replace(&mut state.voted_to, end).max(cast)..end.min(stands_to);
+        if !keys.is_empty() {
+            let series = (0, || vote_series(&self.settings, site));
+            let (name, vote) = (&self.settings.sites[site].name, [Reading::new(vote.into())]);
+            history.add_readings(name, series, self.time_of(keys), &vote);
+        }
+    }
+
+    /// Only the votes that are the member's own count.
+    fn handle_votes(
+        &mut self,
+        member: usize,
+        packet: &[u8],
+        context: &mut Context<'_>,
+    ) -> Result<(), Rejection> {
+        let horizon = self.schedule.slot_at(context.now.unix_us).next();
+        let PeerMessage::Votes { key: sent, votes } = decode(packet)? else {
+            return Err(Rejection::Misaddressed);
+        };
+        for (id, key, vote) in read_votes(Key(sent), votes).filter(|it| it.1 <= horizon) {
+            let Some(&site) = self.site_with_id.get(&id).filter(|it| self.seats[**it].0 == member)
+            else {
+                continue;
+            };
+            // One beyond the horizon was cast before the clock went back.
+            if !self.sites[site].vote.is_some_and(|(last, _)| (key..=horizon).contains(&last)) {
+                self.record_votes(site, key, context.history);
+                (self.sites[site].vote, self.sites[site].voted_to) = (Some((key, vote)), key);
+            }
+        }
+        Ok(())
+    }
+
+    fn send_labels(&mut self, site: usize, context: &mut Context<'_>) {
+        if self.relearning == Some(site) {
+            return;
+        }
+        let ((member, seat), name) = (self.seats[site], &self.settings.sites[site].name);
+        let mut labels = Runs::default();
+        for (keys, ()) in std::mem::take(&mut self.sites[site].unsent).within(0..self.sent_to.0) {
+            let marks = context.history.marks(name, self.time_of(Key(keys.start)..Key(keys.end)));
+            marks.for_each(|(during_us, mark)| labels.set(during_us, mark.class == Class(1)));
+        }
+        for (during_us, is_incident) in labels.iter() {
+            let Range { start, end } = context.plan.shape.keys_in(during_us);
+            if start < end {
+                let slots = (end.0 - start.0) as u32;
+                context.send(member, start, &Down::Labels { seat, slots, is_incident });
+            }
+        }
+    }
+
+    /// The oldest slot that the sites still have.
+    fn oldest_kept(&self) -> Key {
+        Key(self.sent_to.0.saturating_sub(self.settings.label_window.into()))
     }
 }
 
 impl Inspect for PeersEngine {}
 
 impl TaskEngine for PeersEngine {
-    fn handle_restart(&mut self) {}
+    fn handle_restart(&mut self, _: &mut Context<'_>) {}
 
     fn handle_joined(&mut self, _: usize, context: &mut Context<'_>) {
         let upcoming = self.schedule.slot_at(context.now.unix_us).next();
-        self.progress.first_key =
-            Some(self.progress.first_key.map_or(upcoming, |first| first.min(upcoming)));
+        self.first_key = Some(self.first_key.map_or(upcoming, |first| first.min(upcoming)));
     }
 
     fn handle_message(
@@ -181,6 +228,10 @@ impl TaskEngine for PeersEngine {
         message: &[u8],
         context: &mut Context<'_>,
     ) -> Result<(), Rejection> {
+        // What a member has told its neighbours is in no envelope, and so has no key.
+        if key == Key(0) {
+            return self.handle_votes(member, message, context);
+        }
         let message @ (Up::Decided { seat, .. } | Up::Weight { seat, .. }) = decode(message)?;
         let site = *self.members[member].get(usize::from(seat)).ok_or(Rejection::Malformed)?;
         let (alarm, in_incident, confidence, status) = match message {
@@ -197,90 +248,143 @@ impl TaskEngine for PeersEngine {
                 return Ok(());
             }
         };
-        let (SiteState { name, state, .. }, horizon) =
-            (&mut self.sites[site], self.schedule.slot_at(context.now.unix_us).next());
+        let horizon = self.schedule.slot_at(context.now.unix_us).next();
         if key > horizon {
             return Err(Rejection::Future);
         }
         // One beyond the horizon was heard before the clock went back.
-        if state.last_heard.is_some_and(|last| (key..=horizon).contains(&last)) {
+        if self.sites[site].last_heard.is_some_and(|last| (key..=horizon).contains(&last)) {
             return Err(Rejection::Duplicate);
         }
-        state.last_heard = Some(key);
-        if std::mem::replace(&mut state.in_incident, in_incident) != in_incident {
-            context.notice(Notice::Incident { site: name.clone(), is_open: in_incident });
-        }
-        context.decide(Decision::of_site(
+        self.record_decisions(site, key, context.history);
+        (self.sites[site].last_heard, self.sites[site].alarm) = (Some(key), Some(alarm));
+        self.record_decisions(
             site,
-            key,
-            Vote { class: Class(alarm.into()), confidence },
-            status,
-            in_incident,
-        ));
+            self.undecided(context.now.unix_us).max(key.next()),
+            context.history,
+        );
+        if std::mem::replace(&mut self.sites[site].in_incident, in_incident) != in_incident {
+            let site = self.settings.sites[site].name.clone();
+            context.notice(Notice::Incident { site, is_open: in_incident });
+        }
+        let vote = Vote { class: Class(alarm.into()), confidence };
+        context.decide(Decision::of_site(site, key, vote, status, in_incident));
         Ok(())
     }
 
-    fn handle_label(
+    fn locate(
         &mut self,
-        sites: &[u16],
+        site: u16,
         keys: Range<Key>,
-        claim: Claim,
         context: &mut Context<'_>,
-    ) -> Outcomes {
-        let undecided = self.undecided(context.now.unix_us);
-        let oldest = Key(undecided.0.saturating_sub(self.label_window));
-        let end = if claim.looks_ahead { keys.end } else { Key(undecided.0 + self.label_window) };
-        let open = self.progress.first_key.unwrap_or(undecided).max(oldest).max(keys.start)
-            ..end.min(keys.end);
-        let mut outcomes = Outcomes::default();
-        let known = self.sites.len();
-        for site in sites.iter().map(|&site| usize::from(site)).filter(|site| *site < known) {
-            if open.is_empty() {
-                // A label that is kept is still known, wherever the clock has gone.
-                if let [(_, mark)] = self.sites[site].state.labels.survey(keys.clone())[..]
-                    && let repeat @ (Outcome::Duplicate | Outcome::Conflict) =
-                        { mark }.reserve(claim)
-                    && !mark.is_blank()
-                {
-                    outcomes.add_many(repeat, count(&keys));
-                    continue;
-                }
-                let was_kept = keys.end <= oldest
-                    && self.progress.first_key.is_some_and(|first| first < keys.end);
-                outcomes.add(if was_kept { Outcome::Expired } else { Outcome::Unknown });
-                continue;
-            }
-            outcomes += self.apply_label(site, open.clone(), claim, undecided);
-            if let Some(peers) = context.view::<PeersView>() {
-                peers.handle_label(site, open.clone(), &self.sites[site].state.labels, undecided);
-            }
-            if self.label_batch == 1 {
-                self.send_labels(site, undecided, context);
-            }
+    ) -> Option<Range<u64>> {
+        let (site, undecided) = (usize::from(site), self.undecided(context.now.unix_us));
+        if self.sites[site].decided_to != undecided {
+            self.record_decisions(site, undecided, context.history);
+            context.note_change();
         }
-        outcomes
+        Some(self.time_of(keys))
     }
 
-    fn handle_clock_jump(&mut self, _: u64, _: &mut Context<'_>) {}
+    fn awaited_us(&self, _: u16, looks_ahead: bool, now: Now) -> Range<u64> {
+        let undecided = self.undecided(now.unix_us);
+        let slots = if looks_ahead { u64::MAX } else { self.settings.label_window.into() };
+        self.time_of(undecided..Key(undecided.0.saturating_add(slots)))
+    }
 
-    fn advance(&mut self, context: &mut Context<'_>) {
-        let undecided = self.undecided(context.now.unix_us);
-        let is_due = undecided.0 / self.label_batch != self.progress.last_batch;
-        if self.progress.first_key.is_none() || !is_due {
+    fn handle_marks(&mut self, site: u16, change: &MarkChange, context: &mut Context<'_>) {
+        let (site, keys) =
+            (usize::from(site), context.plan.shape.keys_in(change.during_us.clone()));
+        let sent =
+            keys.start.max(self.first_key.unwrap_or(self.sent_to))..keys.end.min(self.sent_to);
+        if sent.is_empty() || !self.settings.sites[site].learns() {
             return;
         }
+        let was_unsent = self.sites[site]
+            .unsent
+            .survey(sent.start.0..sent.end.0)
+            .iter()
+            .all(|it| it.1.is_some());
+        if change.removes() && !was_unsent
+            || change.added().is_some() && sent.start < self.oldest_kept()
+        {
+            self.invalidate(site);
+        }
+        if change.added().is_some() {
+            let first = sent.start.max(self.oldest_kept());
+            self.sites[site].unsent.set(first.0..sent.end.0, ());
+        }
+        if self.settings.label_batch() == 1 {
+            self.send_labels(site, context);
+        }
+    }
+
+    /// Nothing is known of the slots that the clock has skipped.
+    fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {
+        let [before, now] = [before_us, context.now.unix_us].map(|it| self.undecided(it));
+        for site in 0..self.sites.len() {
+            self.record_decisions(site, before, context.history);
+            self.record_votes(site, before, context.history);
+            (self.sites[site].decided_to, self.sites[site].vote) = (now, None);
+        }
+    }
+
+    fn advance(&mut self, context: &mut Context<'_>) {
+        let (undecided, batch) = (self.undecided(context.now.unix_us), self.settings.label_batch());
+        let Some(first_key) =
+            self.first_key.filter(|_| undecided.0 / batch != self.sent_to.0 / batch)
+        else {
+            return;
+        };
         context.note_change();
-        self.progress.last_batch = undecided.0 / self.label_batch;
-        (0..self.sites.len()).for_each(|site| self.send_labels(site, undecided, context));
+        let first =
+            std::mem::replace(&mut self.sent_to, undecided).max(first_key).max(self.oldest_kept());
+        for site in 0..self.sites.len() {
+            if !context.expects(self.seats[site].0) {
+                self.sites[site].alarm = None;
+            }
+            self.record_decisions(site, undecided, context.history);
+            self.record_votes(site, undecided, context.history);
+            if self.settings.sites[site].learns() {
+                self.sites[site].unsent.set(first.0..undecided.0, ());
+                self.send_labels(site, context);
+            }
+        }
     }
 
     fn poll_timeout(&self, Now { unix_us, .. }: Now) -> Option<u64> {
-        let last_of_batch =
-            Key((self.undecided(unix_us).0 / self.label_batch + 1) * self.label_batch - 1);
-        self.progress.first_key.map(|_| self.schedule.local_deadline_us(last_of_batch))
+        let batch = self.settings.label_batch();
+        let last_of_batch = Key((self.undecided(unix_us).0 / batch + 1) * batch - 1);
+        self.first_key.map(|_| self.schedule.local_deadline_us(last_of_batch))
     }
 
-    fn labels_learned(&self) -> u64 {
-        self.progress.labels_learned
+    fn stale_models(&self) -> usize {
+        self.sites.iter().filter(|site| site.is_stale).count()
+    }
+
+    fn start_relearning(&mut self, history: &TaskHistory) -> Option<RelearningWork> {
+        let site = self.sites.iter_mut().position(|site| std::mem::take(&mut site.is_stale))?;
+        self.relearning = Some(site);
+        // Those that are unsent follow the weights, and are learned then.
+        let mut sent = Runs::from_iter([(0..self.sent_to.0, ())]);
+        self.sites[site].unsent.iter().for_each(|(keys, ())| sent.clear(keys));
+        let relearning = SiteRelearning::new((&self.settings, self.schedule), site, &sent, history);
+        Some(Box::new(move |reader| Ok(Box::new(relearning.run(reader)?) as Derived)))
+    }
+
+    fn finish_relearning(&mut self, derived: Option<Derived>, context: &mut Context<'_>) {
+        let Some(site) = self.relearning.take() else { return };
+        let Some(weights) = derived.and_then(|it| it.downcast::<Vec<[f32; 2]>>().ok()) else {
+            return self.invalidate(site);
+        };
+        let (member, seat) = self.seats[site];
+        for ([first, second], place) in weights.into_iter().zip(0..) {
+            context.send(member, self.sent_to, &Down::SetWeights { seat, place, first, second });
+        }
+        self.send_labels(site, context);
+    }
+
+    fn invalidate_models(&mut self) {
+        (0..self.sites.len()).for_each(|site| self.invalidate(site));
     }
 }

@@ -16,6 +16,8 @@ use crate::task::{
     TaskPlan, restore_settings,
 };
 
+const SITES_KEEP_IT: &str = "Sites that share one label send no votes to relearn from, and keep what the old label has taught them";
+
 pub const KIND: Kind = Kind { name: "peers", read, restore: restore_settings::<PeersSettings> };
 
 fn read(table: Table<'_>, context: ReadContext<'_>) -> Checked<(Schedule, SharedSettings)> {
@@ -41,7 +43,8 @@ impl KindSettings for PeersSettings {
             is_plain: false,
             sites: self.sites.iter().map(site).collect(),
             sites_decide: true,
-            label_reach_us: Some(u64::from(self.label_window).saturating_mul(schedule.period_us)),
+            undo_note: self.shares_label.then_some(SITES_KEEP_IT),
+            device_label_slots: self.shares_label.then_some(self.label_window.into()),
             labels_a_slot: self.sites.len() as f64,
             spool_bytes: self.spool_bytes(),
             time_zone: Some(self.time_zone.clone()),
@@ -66,14 +69,14 @@ impl KindSettings for PeersSettings {
 
     fn engine_after(
         self: Arc<Self>,
-        schedule: Schedule,
-        _: u64,
+        (plan, _): (&TaskPlan, u64),
         _: &TaskPlan,
-        old: &dyn TaskEngine,
+        old: &mut dyn TaskEngine,
     ) -> Option<CarriedOver> {
-        let mut engine = PeersEngine::new(&self, schedule);
-        let resets = engine.inherit(old.downcast()?);
-        Some((Box::new(engine), resets))
+        let mut engine = PeersEngine::new(&self, plan.schedule);
+        engine.inherit(old.downcast()?);
+        let reset = "a site that reads or hears something else gets its weights from the history";
+        Some((Box::new(engine), vec![reset.to_owned()]))
     }
 
     fn label_targets(&self, label: &Label, shape: &TaskShape) -> Result<Targets, String> {
@@ -88,6 +91,10 @@ impl KindSettings for PeersSettings {
             (by, _) => self.sites_named(by.as_deref())?,
         };
         Ok(sites.into_iter().map(|site| &shape.subjects[usize::from(site)]).collect())
+    }
+
+    fn target_named(&self, name: &str, _: &TaskShape) -> Option<u16> {
+        self.site(name).map(|site| site as u16)
     }
 
     fn view(&self, plan: &TaskPlan) -> Box<dyn KindView> {

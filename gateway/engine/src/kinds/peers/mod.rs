@@ -5,6 +5,7 @@
 mod engine;
 mod kind;
 mod neighbourhood;
+mod relearning;
 mod roles;
 mod settings;
 mod stored;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crc::{CRC_32_ISO_HDLC, Crc};
+use fogline_core::Key;
 use fogline_core::kinds::peers::{Peer, PeersMethod, PeersRole, PeersSiteRole, VoteOrigin};
 use fogline_core::wire::List;
 
@@ -14,6 +15,14 @@ use crate::settings::FeatureSettings;
 pub(super) fn site_id(name: &str) -> u32 {
     const HASH: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
     HASH.checksum(name.as_bytes())
+}
+
+/// The votes of a packet that was sent in a slot: each site's id, the slot of its vote, and that.
+pub(super) fn read_votes(sent: Key, votes: &[u8]) -> impl Iterator<Item = (u32, Key, i8)> {
+    votes.as_chunks().0.iter().map(move |&[a, b, c, d, low, high, vote]| {
+        let key = Key(sent.0.saturating_sub(u16::from_le_bytes([low, high]).into()));
+        (u32::from_le_bytes([a, b, c, d]), key, vote.cast_signed())
+    })
 }
 
 #[derive(Default)]
@@ -36,7 +45,7 @@ impl PeersSettings {
         let device = |site: usize| self.sites[site].device.as_str();
         let mut wirings = BTreeMap::<&str, Wiring<'_>>::new();
         for (site, peers) in peers.iter().enumerate() {
-            // Even a vote that no other device needs is sent, for the gateway to show.
+            // Even a vote that no other device needs is sent, for the gateway's history.
             *wirings.entry(device(site)).or_default().origins.entry(id(site)).or_default() |=
                 !self.shares_label;
             for [origin, listener, sender] in neighbourhoods.hops(site, peers) {
@@ -52,13 +61,7 @@ impl PeersSettings {
                 wiring.neighbours.extend(is_remote.then_some(device(sender)));
             }
         }
-        let method = match (self.is_published, self.shares_label) {
-            (false, _) => PeersMethod::Graded { false_alarm_rate: self.false_alarm_rate },
-            (true, false) => PeersMethod::Published(self.costs),
-            (true, true) => {
-                PeersMethod::Shared { costs: self.costs, devices: devices.len() as u16 }
-            }
-        };
+        let method = self.method();
         let role_of = |((name, sites), wiring): ((&&str, &Vec<usize>), Wiring<'_>)| {
             let origins: Vec<_> = wiring
                 .origins
@@ -110,6 +113,17 @@ impl PeersSettings {
             )
         };
         devices.iter().zip(wirings.into_values()).map(role_of).collect()
+    }
+
+    pub(super) fn method(&self) -> PeersMethod {
+        match (self.is_published, self.shares_label) {
+            (false, _) => PeersMethod::Graded { false_alarm_rate: self.false_alarm_rate },
+            (true, false) => PeersMethod::Published(self.costs),
+            (true, true) => PeersMethod::Shared {
+                costs: self.costs,
+                devices: self.sites_by_device().len() as u16,
+            },
+        }
     }
 
     /// Sites are sent their labels once in this many slots. The published method has them at once,

@@ -6,23 +6,30 @@ use fogline_learn::stored::{Count, Persistent, Table};
 use fogline_learn::stored_row;
 use serde::{Deserialize, Serialize};
 
-use super::engine::{PeersEngine, Progress, SiteLabels};
-use crate::labels::{MarkRuns, StoredMarkRuns};
+use super::engine::{PeersEngine, SiteState};
 
 #[derive(Serialize, Deserialize)]
 pub struct StoredPeers<'a> {
-    sites: Table<'a, StoredSiteLabels<'a>>,
+    sites: Table<'a, StoredSite>,
     first_key: Option<u64>,
-    last_batch: Count,
-    labels_learned: Count,
+    sent_to: Count,
 }
 
 stored_row! {
-    struct StoredSiteLabels<'a> {
-        labels: StoredMarkRuns<'a>,
-        unsent: StoredMarkRuns<'a>,
+    struct StoredSite {
+        unsent: Vec<(u64, u64)>,
         last_heard: Option<u64>,
         in_incident: bool,
+        #[serde(default)]
+        alarm: Option<bool>,
+        #[serde(default)]
+        vote: Option<(u64, i8)>,
+        #[serde(default)]
+        decided_to: u64,
+        #[serde(default)]
+        voted_to: u64,
+        #[serde(default)]
+        is_stale: bool,
     }
 }
 
@@ -30,36 +37,42 @@ impl Persistent for PeersEngine {
     type Stored<'a> = StoredPeers<'a>;
 
     fn to_stored(&self) -> StoredPeers<'_> {
-        let sites = self.sites.iter().map(|site| StoredSiteLabels {
-            labels: site.state.labels.to_stored(),
-            unsent: site.state.unsent.to_stored(),
-            last_heard: site.state.last_heard.map(|key| key.0),
-            in_incident: site.state.in_incident,
+        let sites = self.sites.iter().enumerate().map(|(place, site)| StoredSite {
+            unsent: site.unsent.iter().map(|(keys, ())| (keys.start, keys.end)).collect(),
+            last_heard: site.last_heard.map(|key| key.0),
+            in_incident: site.in_incident,
+            alarm: site.alarm,
+            vote: site.vote.map(|(key, vote)| (key.0, vote)),
+            decided_to: site.decided_to.0,
+            voted_to: site.voted_to.0,
+            is_stale: site.is_stale || self.relearning == Some(place),
         });
         StoredPeers {
             sites: Table::of(sites),
-            first_key: self.progress.first_key.map(|key| key.0),
-            last_batch: Count(self.progress.last_batch),
-            labels_learned: Count(self.progress.labels_learned),
+            first_key: self.first_key.map(|key| key.0),
+            sent_to: Count(self.sent_to.0),
         }
     }
 
     fn restore(&mut self, stored: StoredPeers<'_>) -> Restored {
         let sites = stored.sites.into_iter();
         require(sites.len() == self.sites.len())?;
-        for (site, stored) in self.sites.iter_mut().zip(sites) {
-            site.state = SiteLabels {
-                labels: MarkRuns::from_stored(stored.labels)?,
-                unsent: MarkRuns::from_stored(stored.unsent)?,
-                last_heard: stored.last_heard.map(Key),
-                in_incident: stored.in_incident,
+        for (place, site) in sites.enumerate() {
+            self.sites[place] = SiteState {
+                unsent: site.unsent.into_iter().map(|(first, end)| (first..end, ())).collect(),
+                last_heard: site.last_heard.map(Key),
+                in_incident: site.in_incident,
+                alarm: site.alarm,
+                vote: site.vote.map(|(key, vote)| (Key(key), vote)),
+                decided_to: Key(site.decided_to),
+                voted_to: Key(site.voted_to),
+                is_stale: false,
             };
+            if site.is_stale {
+                self.invalidate(place);
+            }
         }
-        self.progress = Progress {
-            first_key: stored.first_key.map(Key),
-            last_batch: stored.last_batch.0,
-            labels_learned: stored.labels_learned.0,
-        };
+        (self.first_key, self.sent_to) = (stored.first_key.map(Key), Key(stored.sent_to.0));
         Ok(())
     }
 }

@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-use super::for_subject;
 use super::rule::{RuleTable, TeacherRule};
+use super::{for_subject, without_subject};
 use crate::labels::times::{unix_us, when};
 use crate::settings::TaskShape;
 
@@ -133,6 +133,16 @@ impl Teacher {
             until_us: teacher.until.try_map(until)?,
             for_us: teacher.r#for.within(1_000..=10 * YEAR_US)?,
         })
+    }
+
+    /// Its name in a recording: for one subject, or for rows that name their own. A task has none.
+    pub fn column(&self, subject: Option<&str>) -> Option<String> {
+        let (TeacherSource::Sensor { feature: template, .. }
+        | TeacherSource::Topic { template, .. }) = &self.source
+        else {
+            return None;
+        };
+        Some(subject.map_or_else(|| without_subject(template), |it| for_subject(template, it)))
     }
 
     /// Tells it from any other, whatever its rule and its end.

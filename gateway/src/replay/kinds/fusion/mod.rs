@@ -41,7 +41,7 @@ const TIME_EVERY: u64 = 17;
 
 fn check(plan: &TaskPlan, input: ReplayInput<'_>) -> Result<(), Failure> {
     let Some(settings) = plan.settings_as::<FusionSettings>() else { return Ok(()) };
-    if settings.label.is_none() && !input.has_label_log {
+    if settings.label.is_none() && !input.has_label_log && plan.labelling.teacher.is_none() {
         return Err(settings.origin.error("a replay needs `label`, the recording's column of true classes, such as label = \"class\", or else --labels FILE").into());
     }
     check_models(plan)?;

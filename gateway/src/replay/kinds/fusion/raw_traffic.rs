@@ -14,7 +14,7 @@ use fogline_core::snapshot::Restored;
 use fogline_engine::clock::Now;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::devices::Rejection;
-use fogline_engine::labels::{Claim, Outcomes};
+use fogline_engine::history::MarkChange;
 use fogline_engine::task::{Context, DeviceRole, Inspect, TaskEngine, TaskPlan};
 use fogline_learn::stored::Persistent;
 
@@ -90,7 +90,7 @@ fn group_by_widths(roles: &[DeviceRole]) -> Vec<Vec<&DeviceRole>> {
 struct NullEngine;
 
 impl TaskEngine for NullEngine {
-    fn handle_restart(&mut self) {}
+    fn handle_restart(&mut self, _: &mut Context<'_>) {}
 
     fn handle_joined(&mut self, _: usize, _: &mut Context<'_>) {}
 
@@ -104,15 +104,11 @@ impl TaskEngine for NullEngine {
         Ok(())
     }
 
-    fn handle_label(
-        &mut self,
-        _: &[u16],
-        _: Range<Key>,
-        _: Claim,
-        _: &mut Context<'_>,
-    ) -> Outcomes {
-        Outcomes::default()
+    fn awaited_us(&self, _: u16, _: bool, _: Now) -> Range<u64> {
+        0..0
     }
+
+    fn handle_marks(&mut self, _: u16, _: &MarkChange, _: &mut Context<'_>) {}
 
     fn handle_clock_jump(&mut self, _: u64, _: &mut Context<'_>) {}
 
@@ -120,10 +116,6 @@ impl TaskEngine for NullEngine {
 
     fn poll_timeout(&self, _: Now) -> Option<u64> {
         None
-    }
-
-    fn labels_learned(&self) -> u64 {
-        0
     }
 }
 

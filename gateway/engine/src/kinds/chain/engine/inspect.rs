@@ -7,35 +7,14 @@ use fogline_core::learn::Class;
 
 use super::ChainEngine;
 use crate::kinds::chain::items::{ItemOutcome, ItemRecord, ItemResult};
-use crate::scores::{LabelChange, Prediction};
-use crate::task::{Context, Inspect, PastDecision, PastDecisions, SiteVote};
-
-impl ItemRecord {
-    pub fn prediction(&self) -> Option<Prediction> {
-        let has_passed = self.result.as_ref()?.outcome.has_passed();
-        Some(self.guesses.with_class(has_passed.map(|it| Class(it.into()))))
-    }
-}
+use crate::scores::Prediction;
+use crate::task::{Inspect, PastDecision, PastDecisions, SiteVote};
 
 impl ChainEngine {
-    /// Reports the label changes in a source's history.
-    pub(super) fn note_labels(&mut self, source: usize, context: &mut Context<'_>) {
-        for (key, prediction, labels) in std::mem::take(&mut self.histories[source].relabelled) {
-            if let Some(monitor) = context.monitor() {
-                monitor.handle_label_change(LabelChange {
-                    subject: source,
-                    key,
-                    unix_us: key.0,
-                    prediction,
-                    labels,
-                });
-            }
-        }
-    }
-
     fn past_of(&self, source: usize, key: Key, record: &ItemRecord) -> Option<PastDecision> {
         let result = record.result.as_ref()?;
-        let past = PastDecision::new(key, key.0, record.prediction()?, record.truths.whole());
+        let past =
+            PastDecision::new(key, key.0, Prediction::default().with_class(result.outcome.class()));
         Some(PastDecision {
             doubt: self.doubt(source, result),
             outcome: Some(result.outcome.name()),

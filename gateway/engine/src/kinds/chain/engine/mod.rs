@@ -19,13 +19,13 @@ use fogline_host::models::Models;
 use fogline_host::stages::{StageOrder, StageReport, StageSetup};
 
 use self::kept::KeptItems;
-use super::items::{HistoryEntry, HistoryLimits, ItemHistory, LabelTarget};
+use super::items::{HistoryEntry, HistoryLimits, ItemHistory, ItemResult, LabelTarget};
 use super::planner::Planner;
 use super::settings::{ChainSettings, Placement};
 use super::workers::{Queues, Workers};
 use crate::clock::Now;
 use crate::devices::Rejection;
-use crate::labels::{Claim, Outcomes};
+use crate::history::{MarkChange, TaskHistory};
 use crate::task::{Context, TaskEngine};
 
 /// The payloads under way between the gateway and one member.
@@ -47,6 +47,8 @@ pub(crate) struct ChainEngine {
     pub(super) limits: HistoryLimits,
     /// By source. They are all that is stored.
     pub(super) histories: Vec<ItemHistory>,
+    /// By source: what the task's history calls it, and each of its stages.
+    label_names: Vec<Vec<String>>,
     pub(super) queues: Queues,
     pub(super) workers: Workers,
     pub(super) planner: Planner,
@@ -79,9 +81,14 @@ impl ChainEngine {
             device: (*device).to_owned(),
             ..MemberPayloads::default()
         };
+        let label_names = |source| {
+            let subjects = 0..=settings.stages.len() as u8;
+            subjects.map(|subject| LabelTarget { source, subject }.name(settings)).collect()
+        };
         Self {
             limits: HistoryLimits::of(settings),
             histories: vec![ItemHistory::default(); settings.sources.len()],
+            label_names: (0..settings.sources.len()).map(label_names).collect(),
             queues: Queues::new(settings),
             workers: Workers::new(settings),
             planner: Planner::new(settings),
@@ -109,7 +116,6 @@ impl ChainEngine {
             histories.iter().cloned().zip(&old.sources).enumerate()
         {
             let Ok(place) = self.settings.source(&source.name) else { continue };
-            history.interrupt(HistoryLimits::of(old));
             if !self.settings.scores_like(place, old, before) {
                 resets.push(source.name.as_str());
                 history = history.without_scores();
@@ -131,9 +137,28 @@ impl ChainEngine {
         context: &mut Context<'_>,
     ) {
         context.store_entry(key, || to_vec(&(source as u16, &entry)));
-        let entered = self.histories[source].enter(key, entry, self.limits);
+        let entered = self.apply_entry(source, key, entry, context.history);
         debug_assert!(entered.is_ok(), "the engine's own entries fit its rules");
-        self.note_labels(source, context);
+    }
+
+    fn apply_entry(
+        &mut self,
+        source: usize,
+        key: Key,
+        entry: HistoryEntry,
+        history: &mut TaskHistory,
+    ) -> Restored {
+        let names = &self.label_names[source];
+        if let HistoryEntry::Left(result) = &entry {
+            history.add_decided(&names[0], key.0..key.next().0, result.outcome.class());
+        }
+        self.histories[source].enter(key, entry, self.limits, &truths(names, history))
+    }
+}
+
+fn truths(names: &[String], history: &TaskHistory) -> impl Fn(u8, Key) -> Option<bool> {
+    |subject, key| {
+        history.mark_at(&names[usize::from(subject)], key.0).map(|mark| mark.class.0 != 0)
     }
 }
 
@@ -152,9 +177,19 @@ impl ChainSettings {
 }
 
 impl TaskEngine for ChainEngine {
-    fn handle_restart(&mut self) {
-        for (history, kept) in self.histories.iter_mut().zip(&mut self.kept) {
-            kept.interrupted = history.interrupt(self.limits);
+    fn handle_redefinition(&mut self, context: &mut Context<'_>) {
+        self.handle_restart(context);
+    }
+
+    fn handle_restart(&mut self, context: &mut Context<'_>) {
+        for source in 0..self.histories.len() {
+            let (audits, undecided) = self.histories[source].interrupted();
+            self.kept[source].interrupted = undecided;
+            for (key, outcome) in audits {
+                // Not stored, since the restart is.
+                let ended = HistoryEntry::Left(ItemResult { outcome, ..ItemResult::default() });
+                let _ = self.apply_entry(source, key, ended, context.history);
+            }
         }
     }
 
@@ -195,23 +230,20 @@ impl TaskEngine for ChainEngine {
         }
     }
 
-    fn handle_label(
-        &mut self,
-        targets: &[u16],
-        keys: Range<Key>,
-        claim: Claim,
-        context: &mut Context<'_>,
-    ) -> Outcomes {
-        let mut outcomes = Outcomes::default();
-        for number in targets {
-            if let Some(LabelTarget { source, subject }) =
-                LabelTarget::numbered(*number, &self.settings)
-            {
-                outcomes += self.histories[source].label(keys.clone(), subject, claim, self.limits);
-                self.note_labels(source, context);
-            }
+    fn awaited_us(&self, target: u16, _: bool, _: Now) -> Range<u64> {
+        let target = LabelTarget::numbered(target, &self.settings);
+        target.map_or(0..0, |it| self.histories[it.source].first_awaited().0..u64::MAX)
+    }
+
+    fn handle_marks(&mut self, target: u16, change: &MarkChange, context: &mut Context<'_>) {
+        let labels = [change.before, change.after].map(|mark| mark.map(|it| it.class.0 != 0));
+        let target =
+            LabelTarget::numbered(target, &self.settings).filter(|_| labels[0] != labels[1]);
+        if let Some(LabelTarget { source, subject }) = target {
+            let keys = Key(change.during_us.start)..Key(change.during_us.end);
+            let truths = truths(&self.label_names[source], context.history);
+            self.histories[source].relabel(keys, (subject, labels), self.limits, &truths);
         }
-        outcomes
     }
 
     /// Deadlines are kept on the monotonic clock.
@@ -229,16 +261,11 @@ impl TaskEngine for ChainEngine {
         Some(now.unix_us + wake_up_us.saturating_sub(now_us))
     }
 
-    fn labels_learned(&self) -> u64 {
-        self.histories.iter().map(|history| history.labels_learned).sum()
-    }
-
-    fn redo(&mut self, key: Key, entry: &[u8]) -> Restored {
+    fn redo(&mut self, key: Key, entry: &[u8], context: &mut Context<'_>) -> Restored {
         let (source, entry): (u16, HistoryEntry) =
             decode(entry).map_err(|_| RestoreError::Mismatch)?;
         require(usize::from(source) < self.histories.len())?;
-        let history = &mut self.histories[usize::from(source)];
-        history.enter(key, entry, self.limits).map(|()| history.relabelled.clear())
+        self.apply_entry(source.into(), key, entry, context.history)
     }
 
     fn poll_order(&mut self, now: Instant, models: &Models) -> Option<(u8, StageOrder)> {

@@ -1,5 +1,5 @@
-//! All of a chain that outlives a process: for each source, its recent items, their labels, and
-//! the examples that its operating point is learned from.
+//! All of a chain that outlives a process: for each source, its recent items, and the
+//! examples that its operating point is learned from.
 //!
 //! It changes only by [`HistoryEntry`]s and labels, which are stored. Queues and payloads never
 //! are.
@@ -8,18 +8,14 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 
 use fogline_core::Key;
-use fogline_core::learn::Class;
 use fogline_core::snapshot::{Restored, require};
 use minicbor::{Decode, Encode};
 
 use super::ItemOutcome;
 use super::counts::ItemCounts;
-use super::labels::ItemLabels;
 use super::sample::LabelledItem;
 use crate::kinds::chain::planner::ScoredItem;
 use crate::kinds::chain::settings::{AUDITS, ChainSettings};
-use crate::labels::{Action, Claim, MAX_BOOKINGS, Mark, MarkRuns, Outcome, Outcomes};
-use crate::scores::{Baselines, Prediction};
 
 /// How many examples of each kind a source keeps.
 const EXAMPLES: usize = 2_000;
@@ -67,12 +63,12 @@ pub struct ItemResult {
 
 #[derive(Clone, Debug, Default)]
 pub struct ItemRecord {
-    pub truths: ItemLabels,
     /// `None` while the item is in the chain.
     pub result: Option<ItemResult>,
-    /// As of when it came.
-    pub guesses: Prediction,
 }
+
+/// Looks up what is true of an item: of the whole chain at 0, and of each stage from 1.
+pub type Truths<'a> = &'a dyn Fn(u8, Key) -> Option<bool>;
 
 /// What a history needs of the settings.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,16 +88,18 @@ impl HistoryLimits {
     }
 
     /// Examples leave out the binding stages, and the items that those stop.
-    fn example(self, ItemRecord { truths, result, .. }: &ItemRecord) -> Option<ScoredItem> {
-        let ItemResult { sent, scores, audit, .. } = result.as_ref()?;
+    fn example(self, key: Key, record: &ItemRecord, truths: Truths<'_>) -> Option<ScoredItem> {
+        let ItemResult { sent, scores, audit, .. } = record.result.as_ref()?;
         let scores = scores.get(self.binding_stages..).filter(|scores| !scores.is_empty())?;
-        let of_stages = (self.binding_stages..self.stages).map(|stage| truths.of(stage as u8 + 1));
+        let of_stages =
+            (self.binding_stages..self.stages).map(|stage| truths(stage as u8 + 1, key));
+        let has_any = (1..=self.stages).any(|stage| truths(stage as u8, key).is_some());
         Some(ScoredItem {
             scores: scores.to_vec(),
             sent: sent.checked_sub(self.binding_stages as u8).filter(|sent| *sent > 0)?,
             audit: *audit,
-            label: truths.of(0),
-            truths: if truths.has_any_of_stages() { of_stages.collect() } else { Vec::new() },
+            label: truths(0, key),
+            truths: if has_any { of_stages.collect() } else { Vec::new() },
         })
     }
 
@@ -113,14 +111,13 @@ impl HistoryLimits {
 #[derive(Clone, Debug, Default)]
 pub struct ItemHistory {
     pub counts: ItemCounts,
-    pub labels_learned: u64,
     pub(super) run: u16,
     pub(super) next_serial: u32,
     pub recent: BTreeMap<Key, ItemRecord>,
+    /// Those of them that are still in the chain.
+    pub(super) open: BTreeSet<Key>,
     /// The decisions of those that are still in the chain, as audits.
     pub(super) audits: BTreeMap<Key, ItemOutcome>,
-    /// Labels for items that have yet to come, by subject.
-    pub(super) early: BTreeMap<u8, MarkRuns>,
     /// Items with the task's label, and those with some stage's. They outlast `recent`, since
     /// labels may be rare.
     pub labelled: BTreeMap<Key, LabelledItem>,
@@ -129,9 +126,6 @@ pub struct ItemHistory {
     pub fully_scored: VecDeque<ScoredItem>,
     /// Counts the changes of those three, so that it shows when a survey is out of date.
     pub revision: u64,
-    pub(super) baselines: Baselines,
-    /// Items whose truth has changed from one label to another, for the engine to take.
-    pub relabelled: Vec<(Key, Prediction, [Option<Class>; 2])>,
 }
 
 impl ItemHistory {
@@ -144,12 +138,11 @@ impl ItemHistory {
                 && [0, learned_stages].contains(&example.truths.len())
                 && AUDITS.contains(&example.audit)
         };
-        require(self.counts.is_sound() && self.labels_learned <= ItemCounts::MAX_COUNT)?;
+        require(self.counts.is_sound())?;
         let results = self.recent.values().filter_map(|record| record.result.as_ref());
         require(self.stage_labelled.values().chain(&self.fully_scored).all(is_sound))?;
         let mut labelled = self.labelled.values().map(|item| &item.example);
         require(labelled.all(|item| is_sound(item) && limits.is_complete(item)))?;
-        require(self.early.keys().all(|subject| usize::from(*subject) <= limits.stages))?;
         require(results.into_iter().all(|result| result.fits(limits)))
     }
 
@@ -179,12 +172,20 @@ impl ItemHistory {
         self.recent.is_empty()
     }
 
-    pub fn enter(&mut self, key: Key, entry: HistoryEntry, limits: HistoryLimits) -> Restored {
+    pub fn enter(
+        &mut self,
+        key: Key,
+        entry: HistoryEntry,
+        limits: HistoryLimits,
+        truths: Truths<'_>,
+    ) -> Restored {
         match entry {
             HistoryEntry::Came { run, serial } => self.admit(key, run, serial, limits),
             HistoryEntry::Resumed { run, serial } => (self.run, self.next_serial) = (run, serial),
             HistoryEntry::Audited(outcome) => _ = self.audits.insert(key, outcome),
-            HistoryEntry::Left(result) if result.fits(limits) => self.close(key, result, limits),
+            HistoryEntry::Left(result) if result.fits(limits) => {
+                self.close(key, result, limits, truths)
+            }
             HistoryEntry::Left(_) => return require(false),
         }
         Ok(())
@@ -195,19 +196,8 @@ impl ItemHistory {
         let expected = if goes_on { self.next_serial } else { 0 };
         self.counts.miss(serial.wrapping_sub(expected));
         self.next_serial = serial.wrapping_add(1);
-        let mut truths = ItemLabels::default();
-        for (subject, early) in &mut self.early {
-            let mark = early.get(key);
-            if !mark.is_blank() {
-                *truths.mark(*subject) = mark;
-            }
-            // The newest item may be dated by a wrong clock, so an early label is dropped only with
-            // the oldest.
-            early.take_before(self.recent.keys().next().map_or(Key(0), |oldest| key.min(*oldest)));
-            early.make_room(MAX_BOOKINGS, key);
-        }
-        self.recent
-            .insert(key, ItemRecord { truths, result: None, guesses: self.baselines.guess() });
+        self.recent.insert(key, ItemRecord::default());
+        self.open.insert(key);
         while self.recent.len() > limits.window {
             // Those from the future were made by a clock that has been set back since.
             let ahead = self.recent.range(key.next()..).rev();
@@ -217,20 +207,17 @@ impl ItemHistory {
         }
     }
 
-    fn close(&mut self, key: Key, result: ItemResult, limits: HistoryLimits) {
+    fn close(&mut self, key: Key, result: ItemResult, limits: HistoryLimits, truths: Truths<'_>) {
         self.audits.remove(&key);
+        self.open.remove(&key);
         let Some(record) = self.recent.get_mut(&key).filter(|it| it.result.is_none()) else {
             return;
         };
         self.counts.count(result.outcome);
-        record
-            .truths
-            .of(0)
-            .into_iter()
-            .for_each(|truth| self.counts.add_label(result.outcome, truth));
-        self.labels_learned += record.truths.mark_learned();
+        truths(0, key).into_iter().for_each(|truth| self.counts.add_label(result.outcome, truth));
         record.result = Some(result);
-        if let Some(example) = limits.example(record).filter(|example| limits.is_complete(example))
+        if let Some(example) =
+            limits.example(key, record, truths).filter(|example| limits.is_complete(example))
         {
             if self.fully_scored.len() >= EXAMPLES {
                 self.fully_scored.pop_front();
@@ -238,25 +225,15 @@ impl ItemHistory {
             self.fully_scored.push_back(ScoredItem { label: None, truths: Vec::new(), ..example });
             self.revision += 1;
         }
-        self.reveal(key, None);
-        self.update_examples(key, limits);
-    }
-
-    /// The truth about a closed item was `before`, and may be another now.
-    fn reveal(&mut self, key: Key, before: Option<Class>) {
-        let newest = self.recent.last_key_value().map_or(key, |(newest, _)| *newest);
-        let Some(record) = self.recent.get(&key).filter(|it| it.truths.whole().class() != before)
-        else {
-            return;
-        };
-        let labels = [before, record.truths.whole().class()];
-        self.baselines.reveal(key, newest, labels);
-        self.relabelled.extend(record.prediction().map(|prediction| (key, prediction, labels)));
+        self.update_examples(key, limits, truths);
     }
 
     /// Makes an example of a record, if a search can use it, in place of any that it was before.
-    fn update_examples(&mut self, key: Key, limits: HistoryLimits) {
-        let Some(example) = self.recent.get(&key).and_then(|it| limits.example(it)) else { return };
+    fn update_examples(&mut self, key: Key, limits: HistoryLimits, truths: Truths<'_>) {
+        let Some(example) = self.recent.get(&key).and_then(|it| limits.example(key, it, truths))
+        else {
+            return;
+        };
         let newest = self.recent.last_key_value().map_or(key, |(newest, _)| *newest);
         if self.labelled.get(&key).and_then(|item| item.example.label) != example.label {
             self.labelled.remove(&key);
@@ -278,68 +255,50 @@ impl ItemHistory {
         }
     }
 
-    pub fn label(
+    /// The truth about some items, of the whole chain or of a stage, has changed from one value to another.
+    pub fn relabel(
         &mut self,
         keys: Range<Key>,
-        subject: u8,
-        claim: Claim,
+        (subject, [before, after]): (u8, [Option<bool>; 2]),
         limits: HistoryLimits,
-    ) -> Outcomes {
-        let (mut outcomes, mut changed) = (Outcomes::default(), Vec::new());
-        for (key, ItemRecord { truths, result, .. }) in self.recent.range_mut(keys.clone()) {
-            let Some(ItemResult { outcome, .. }) = *result else {
-                outcomes.add(truths.mark(subject).reserve(claim));
-                continue;
-            };
-            let (before, whole) = (truths.of(subject), truths.whole().class());
-            let (label_outcome, new_class) =
-                truths.mark(subject).settle(claim, Mark::MOST_TRAININGS);
-            outcomes.add(label_outcome);
-            self.labels_learned += u64::from(new_class.is_some());
-            if truths.of(subject) != before {
-                changed.push((*key, whole));
-                if subject == 0 {
-                    before.into_iter().for_each(|truth| self.counts.remove_label(outcome, truth));
-                    truths
-                        .of(0)
-                        .into_iter()
-                        .for_each(|truth| self.counts.add_label(outcome, truth));
-                }
+        truths: Truths<'_>,
+    ) {
+        let recent = self.recent.range(keys.clone());
+        for (key, outcome) in
+            Vec::from_iter(recent.filter_map(|(key, it)| Some((*key, it.result.as_ref()?.outcome))))
+        {
+            if subject == 0 {
+                before.into_iter().for_each(|truth| self.counts.remove_label(outcome, truth));
+                after.into_iter().for_each(|truth| self.counts.add_label(outcome, truth));
             }
+            self.update_examples(key, limits, truths);
         }
-        for (key, before) in changed {
-            self.reveal(key, before);
-            self.update_examples(key, limits);
-        }
-        let (oldest, newest) = (self.recent.keys().next(), self.recent.keys().next_back());
-        let ahead = newest.map_or(keys.start, |newest| newest.next().max(keys.start))..keys.end;
-        if !ahead.is_empty() && claim.action != Action::Assume {
-            // How many items it will reach is not known, so it counts once.
-            let early = self.early.entry(subject).or_default();
-            outcomes.add(early.reserve(ahead, claim, MAX_BOOKINGS).summary());
-        } else if outcomes.is_empty() {
-            let is_let_go = self.recent.len() >= limits.window && Some(&keys.start) < oldest;
-            outcomes.add(if is_let_go { Outcome::Expired } else { Outcome::Unknown });
-        }
-        outcomes
+        // An example outlasts its item, but not its label.
+        let is_older = |key: &Key| before.is_some() && !self.recent.contains_key(key);
+        self.revision += match subject {
+            0 => self.labelled.extract_if(keys, |key, _| is_older(key)).count(),
+            _ => self.stage_labelled.extract_if(keys, |key, _| is_older(key)).count(),
+        } as u64;
     }
 
-    /// The chain has lost what was in it. Ends the audits, and returns the undecided items.
-    pub fn interrupt(&mut self, limits: HistoryLimits) -> BTreeSet<Key> {
-        while let Some((key, outcome)) = self.audits.pop_first() {
-            self.close(key, ItemResult { outcome, ..ItemResult::default() }, limits);
-        }
-        let open = self.recent.iter().filter(|(_, record)| record.result.is_none());
-        open.map(|(key, _)| *key).collect()
+    /// The key from which items may yet leave the chain.
+    pub fn first_awaited(&self) -> Key {
+        let next = || self.recent.keys().next_back().map_or(Key(0), |newest| newest.next());
+        self.open.first().copied().unwrap_or_else(next)
     }
 
-    /// Its counts and the truth about its items, for stages whose scores mean something else.
+    /// The chain has lost what was in it. Returns the audits that must end, and the undecided items.
+    pub fn interrupted(&self) -> (Vec<(Key, ItemOutcome)>, BTreeSet<Key>) {
+        let is_undecided = |key: &&Key| !self.audits.contains_key(key);
+        let audits = self.audits.iter().map(|(key, outcome)| (*key, *outcome));
+        (audits.collect(), self.open.iter().filter(is_undecided).copied().collect())
+    }
+
+    /// Its counts and its items, for stages whose scores mean something else.
     pub fn without_scores(mut self) -> Self {
         for record in self.recent.values_mut() {
-            record.truths.forget_stages();
             record.result.iter_mut().for_each(|it| (it.sent, it.scores) = (0, Vec::new()));
         }
-        self.early.retain(|subject, _| *subject == 0);
         Self {
             labelled: BTreeMap::new(),
             stage_labelled: BTreeMap::new(),

@@ -3,12 +3,12 @@
 mod counts;
 mod history;
 mod label_target;
-mod labels;
 mod sample;
 mod stored;
 
 use bytes::Bytes;
 use fogline_core::Key;
+use fogline_core::learn::Class;
 use minicbor::{Decode, Encode};
 use serde::{Serialize, Serializer};
 
@@ -59,6 +59,10 @@ impl ItemOutcome {
             Self::Failed => "failed",
             Self::Lost => "lost",
         }
+    }
+
+    pub fn class(self) -> Option<Class> {
+        self.has_passed().map(|has_passed| Class(has_passed.into()))
     }
 
     /// The decision, if there was one in time.

@@ -6,43 +6,28 @@ use fogline_learn::stored::{Packed, Persistent, Table};
 use fogline_learn::stored_row;
 use serde::{Deserialize, Serialize};
 
-use super::labels::ItemLabels;
 use super::sample::LabelledItem;
 use super::{ItemCounts, ItemHistory, ItemOutcome, ItemRecord, ItemResult};
 use crate::kinds::chain::planner::ScoredItem;
-use crate::labels::{MarkRuns, StoredMark, StoredMarkRuns};
-use crate::scores::{Baselines, StoredBaselines, StoredPrediction};
 
 #[derive(Serialize, Deserialize)]
 pub struct StoredItemHistory<'a> {
     counts: StoredCounts,
-    labels_learned: u64,
     run: u16,
     next_serial: u32,
     recent: Table<'a, StoredItem<'a>>,
-    early_labels: Table<'a, StoredEarlyLabels<'a>>,
     labelled: Table<'a, StoredExample<'a>>,
     stage_labelled: Table<'a, StoredExample<'a>>,
     fully_scored: Table<'a, StoredExample<'a>>,
-    baselines: StoredBaselines,
     /// Each open audit's key and outcome.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     audits: Vec<(u64, usize)>,
-}
-
-stored_row! {
-    struct StoredEarlyLabels<'a> {
-        target: u8,
-        runs: StoredMarkRuns<'a>,
-    }
 }
 
 impl Persistent for ItemHistory {
     type Stored<'a> = StoredItemHistory<'a>;
 
     fn to_stored(&self) -> StoredItemHistory<'_> {
-        let early_labels = (self.early.iter())
-            .map(|(&target, runs)| StoredEarlyLabels { target, runs: runs.to_stored() });
         let labelled = self.labelled.iter().map(|(key, item)| StoredExample {
             key: key.0,
             measured: item.measured,
@@ -52,15 +37,12 @@ impl Persistent for ItemHistory {
             .map(|(key, example)| StoredExample { key: key.0, ..StoredExample::of(example) });
         StoredItemHistory {
             counts: StoredCounts::of(self.counts),
-            labels_learned: self.labels_learned,
             run: self.run,
             next_serial: self.next_serial,
             recent: Table::of(self.recent.iter().map(StoredItem::of)),
-            early_labels: Table::of(early_labels),
             labelled: Table::of(labelled),
             stage_labelled: Table::of(stage_labelled),
             fully_scored: Table::of(self.fully_scored.iter().map(StoredExample::of)),
-            baselines: self.baselines.to_stored(),
             audits: (self.audits.iter())
                 .filter_map(|(key, outcome)| {
                     Some((key.0, OUTCOMES.iter().position(|it| it == outcome)?))
@@ -71,8 +53,6 @@ impl Persistent for ItemHistory {
 
     /// Its owner must then [check](Self::check) it against the settings.
     fn restore(&mut self, stored: StoredItemHistory<'_>) -> Restored {
-        let early = (stored.early_labels.into_iter())
-            .map(|early| MarkRuns::from_stored(early.runs).map(|runs| (early.target, runs)));
         let labelled = stored.labelled.into_iter().map(|it| {
             let (key, measured) = (Key(it.key), it.measured);
             require(usize::from(measured) <= it.scores.len())
@@ -81,15 +61,12 @@ impl Persistent for ItemHistory {
         let stage_labelled = stored.stage_labelled.into_iter();
         *self = Self {
             counts: stored.counts.restore(),
-            labels_learned: stored.labels_learned,
             run: stored.run,
             next_serial: stored.next_serial,
             recent: stored.recent.into_iter().map(StoredItem::restore).collect::<Result<_, _>>()?,
-            early: early.collect::<Result<_, _>>()?,
             labelled: labelled.collect::<Result<_, _>>()?,
             stage_labelled: stage_labelled.map(|it| (Key(it.key), it.restore())).collect(),
             fully_scored: stored.fully_scored.into_iter().map(StoredExample::restore).collect(),
-            baselines: Baselines::from_stored(stored.baselines)?,
             audits: (stored.audits.into_iter())
                 .map(|(key, index)| {
                     Ok((Key(key), *OUTCOMES.get(index).ok_or(RestoreError::Mismatch)?))
@@ -97,6 +74,8 @@ impl Persistent for ItemHistory {
                 .collect::<Result<_, RestoreError>>()?,
             ..Self::default()
         };
+        let open = self.recent.iter().filter(|(_, record)| record.result.is_none());
+        self.open = open.map(|(key, _)| *key).collect();
         Ok(())
     }
 }
@@ -156,13 +135,11 @@ const OUTCOMES: [ItemOutcome; 7] = {
 stored_row! {
     struct StoredItem<'a> {
         key: u64,
-        marks: Vec<StoredMark>,
         /// `None` while the item is in the chain, and then the next three mean nothing.
         outcome: Option<usize>,
         sent: u8,
         scores: Packed<'a, f32>,
         audit: f32,
-        baselines: StoredPrediction,
     }
 }
 
@@ -171,24 +148,18 @@ impl<'a> StoredItem<'a> {
         let result = record.result.as_ref();
         Self {
             key: key.0,
-            marks: record.truths.0.iter().copied().map(StoredMark::from).collect(),
             outcome: result.and_then(|it| OUTCOMES.iter().position(|known| *known == it.outcome)),
             sent: result.map_or(0, |it| it.sent),
             scores: Packed::of(result.map_or(&[], |it| &it.scores)),
             audit: result.map_or(0.0, |it| it.audit),
-            baselines: record.guesses.into(),
         }
     }
 
     fn restore(self) -> Result<(Key, ItemRecord), RestoreError> {
-        let Self { key, marks, outcome, sent, scores, audit, baselines } = self;
+        let Self { key, outcome, sent, scores, audit } = self;
         let outcome = outcome.map(|index| OUTCOMES.get(index).ok_or(RestoreError::Mismatch));
         let result = |&outcome| ItemResult { outcome, sent, scores: scores.into_vec(), audit };
-        let record = ItemRecord {
-            truths: ItemLabels(marks.into_iter().map(Into::into).collect()),
-            result: outcome.transpose()?.map(result),
-            guesses: baselines.into(),
-        };
+        let record = ItemRecord { result: outcome.transpose()?.map(result) };
         Ok((Key(key), record))
     }
 }

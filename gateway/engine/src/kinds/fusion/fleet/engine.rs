@@ -1,4 +1,4 @@
-//! A fleet's engine, which hands each message and label to the engine of its room.
+//! A fleet's engine, which hands each message and label to its room, together with that room's model.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,61 +10,46 @@ use fogline_core::wire::decode;
 use super::timers::RoomTimers;
 use crate::clock::Now;
 use crate::devices::Rejection;
+use crate::history::{Derived, Examples, MarkChange, RelearningWork, TaskHistory};
+use crate::kinds::fusion::models::{Model, Models};
 use crate::kinds::fusion::room::{Room, RoomLayout, SiteAddress};
 use crate::kinds::fusion::settings::FusionSettings;
-use crate::labels::{Claim, Outcomes};
 use crate::task::{Context, TaskEngine};
 
 pub(crate) struct Fleet<R: Room> {
-    pub(super) rooms: Box<[R]>,
-    /// A room without sites. It keeps the model that is shared, and lends it to the room at work.
-    pub(super) shared: R,
-    pub(super) shares_model: bool,
+    pub rooms: Box<[R]>,
+    pub models: Models,
     /// Whether its one room is the task itself.
-    pub(super) is_plain: bool,
-    /// Learned by rooms that are gone.
-    pub(super) earlier_labels: u64,
+    is_plain: bool,
     room_at: BTreeMap<SiteAddress, usize>,
     pub(super) timers: RoomTimers,
 }
 
 impl<R: Room> Fleet<R> {
-    pub fn new(settings: &FusionSettings, build: impl Fn(&RoomLayout) -> R) -> Self {
+    pub fn new(
+        settings: &FusionSettings,
+        models: Models,
+        build: impl Fn(&RoomLayout) -> R,
+    ) -> Self {
         let layouts = settings.layouts();
         let mut room_at = BTreeMap::new();
         for (room, layout) in layouts.iter().enumerate() {
             room_at.extend(layout.addresses.iter().map(|seat| (*seat, room)));
         }
         Self {
-            rooms: layouts.iter().map(&build).collect(),
-            shared: build(&RoomLayout::vacant(settings)),
-            shares_model: settings.shares_model(),
+            rooms: layouts.iter().map(build).collect(),
+            models,
             is_plain: settings.fleet.is_none(),
-            earlier_labels: 0,
             room_at,
             timers: RoomTimers::new(layouts.len()),
         }
     }
 
-    /// Has a room do something with the model that is its own or lent to it.
-    fn with_model<T>(&mut self, room: usize, work: impl FnOnce(&mut R) -> T) -> T {
-        let engine = &mut self.rooms[room];
-        if !self.shares_model {
-            return work(engine);
-        }
-        engine.swap_model(&mut self.shared);
-        let result = work(engine);
-        engine.swap_model(&mut self.shared);
-        result
+    fn room(&mut self, room: usize) -> (&mut R, &mut Model) {
+        (&mut self.rooms[room], self.models.of_mut(room))
     }
 
-    /// The same, for an event after which the room may have something to decide.
-    fn notify<T>(&mut self, room: usize, event: impl FnOnce(&mut R) -> T) -> T {
-        self.wake(room);
-        self.with_model(room, event)
-    }
-
-    /// A plain task's room needs no timer, since it is asked every time.
+    /// Has a room advanced next time. A plain task's needs no timer, since it is asked every time.
     fn wake(&mut self, room: usize) {
         if !self.is_plain {
             self.timers.set_due(room);
@@ -73,8 +58,11 @@ impl<R: Room> Fleet<R> {
 }
 
 impl<R: Room> TaskEngine for Fleet<R> {
-    fn handle_restart(&mut self) {
-        (0..self.rooms.len()).for_each(|room| self.notify(room, R::handle_restart));
+    fn handle_restart(&mut self, _: &mut Context<'_>) {
+        for room in 0..self.rooms.len() {
+            self.rooms[room].handle_restart();
+            self.wake(room);
+        }
     }
 
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {
@@ -82,7 +70,8 @@ impl<R: Room> TaskEngine for Fleet<R> {
         let mut rooms: Vec<usize> = self.room_at.range(addresses).map(|(_, room)| *room).collect();
         rooms.dedup();
         for room in rooms {
-            self.notify(room, |room| room.handle_joined(member, context));
+            self.rooms[room].handle_joined(member, context);
+            self.wake(room);
         }
     }
 
@@ -93,48 +82,57 @@ impl<R: Room> TaskEngine for Fleet<R> {
         message: &[u8],
         context: &mut Context<'_>,
     ) -> Result<(), Rejection> {
-        let room = if self.is_plain {
+        let place = if self.is_plain {
             0
         } else {
             let seat = SiteAddress { member, seat: decode::<Up<'_>>(message)?.seat() };
             *self.room_at.get(&seat).ok_or(Rejection::Malformed)?
         };
-        self.with_model(room, |room| room.handle_message(member, key, message, context))?;
-        self.wake(room);
+        let (room, model) = self.room(place);
+        room.handle_message(model, member, key, message, context)?;
+        self.wake(place);
         Ok(())
     }
 
-    fn handle_label(
+    fn locate(
         &mut self,
-        rooms: &[u16],
+        room: u16,
         keys: Range<Key>,
-        claim: Claim,
         context: &mut Context<'_>,
-    ) -> Outcomes {
-        let mut outcomes = Outcomes::default();
-        let rooms = if self.is_plain { &[0] } else { rooms };
-        for room in rooms.iter().map(|&room| usize::from(room)) {
-            if room < self.rooms.len() {
-                outcomes +=
-                    self.with_model(room, |it| it.handle_label(keys.clone(), claim, context));
-            }
-        }
-        outcomes
+    ) -> Option<Range<u64>> {
+        self.rooms[usize::from(room)].locate(keys, &context.plan.shape)
+    }
+
+    fn awaited_us(&self, room: u16, looks_ahead: bool, now: Now) -> Range<u64> {
+        self.rooms[usize::from(room)].awaited_us(looks_ahead, now)
+    }
+
+    fn learnable_from_us(&self, room: u16) -> u64 {
+        self.rooms[usize::from(room)].learnable_from_us()
+    }
+
+    fn handle_marks(&mut self, room: u16, change: &MarkChange, context: &mut Context<'_>) {
+        let (room, model) = self.room(room.into());
+        room.handle_marks(model, change, context);
     }
 
     fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {
-        for room in 0..self.rooms.len() {
-            self.notify(room, |room| room.handle_clock_jump(before_us, context));
+        for place in 0..self.rooms.len() {
+            let (room, model) = self.room(place);
+            room.handle_clock_jump(model, before_us, context);
+            self.wake(place);
         }
     }
 
     fn advance(&mut self, context: &mut Context<'_>) {
         if self.is_plain {
-            return self.rooms[0].advance(context);
+            let (room, model) = self.room(0);
+            return room.advance(model, context);
         }
-        for room in self.timers.due(context.now.unix_us) {
-            self.with_model(room, |room| room.advance(context));
-            self.timers.set(room, self.rooms[room].poll_timeout(context.now));
+        for place in self.timers.due(context.now.unix_us) {
+            let (room, model) = self.room(place);
+            room.advance(model, context);
+            self.timers.set(place, self.rooms[place].poll_timeout(context.now));
             context.note_change();
         }
     }
@@ -143,7 +141,23 @@ impl<R: Room> TaskEngine for Fleet<R> {
         if self.is_plain { self.rooms[0].poll_timeout(now) } else { self.timers.next_us() }
     }
 
-    fn labels_learned(&self) -> u64 {
-        self.earlier_labels + self.rooms.iter().map(R::labels_learned).sum::<u64>()
+    fn stale_models(&self) -> usize {
+        self.models.stale()
+    }
+
+    fn start_relearning(&mut self, history: &TaskHistory) -> Option<RelearningWork> {
+        self.models.start_relearning(history)
+    }
+
+    fn finish_relearning(&mut self, derived: Option<Derived>, _: &mut Context<'_>) {
+        self.models.finish_relearning(derived);
+    }
+
+    fn invalidate_models(&mut self) {
+        self.models.invalidate();
+    }
+
+    fn examples(&self) -> Vec<(String, Examples)> {
+        self.models.examples()
     }
 }

@@ -9,23 +9,16 @@ use super::engine::Fleet;
 use crate::kinds::fusion::room::Room;
 use crate::task::{Inspect, PastDecision, PastDecisions, SiteVote};
 
-impl<R: Room> Fleet<R> {
-    /// The room that has this one's model.
-    pub fn model_of(&self, room: usize) -> &R {
-        if self.shares_model { &self.shared } else { &self.rooms[room] }
-    }
-}
-
 impl<R: Room> Inspect for Fleet<R> {
     fn records(&self, room: usize, during_us: Range<u64>) -> PastDecisions<'_> {
         self.rooms[room].past(during_us)
     }
 
     fn explain(&self, room: usize, key: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
-        self.rooms[room].site_votes(key, self.model_of(room))
+        self.rooms[room].site_votes(key, self.models.of(room))
     }
 
     fn sample(&self, room: usize) -> Option<LabelledSample> {
-        Some(self.model_of(room).examples())
+        Some(self.rooms[room].examples(self.models.of(room)))
     }
 }

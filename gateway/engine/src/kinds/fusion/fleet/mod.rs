@@ -4,7 +4,6 @@
 //! recordings see it filled in. Each room's engine sees only the template, so that a model means
 //! the same in every room.
 
-mod carryover;
 mod engine;
 mod inspect;
 mod stored;

@@ -3,11 +3,9 @@
 //! Its sites see it at different times, and each reports it once. So nothing here is in the order
 //! of the keys, and silence means nothing.
 
-mod carryover;
 mod inspect;
 mod parts;
 mod room;
 mod stored;
 
-pub(super) use self::parts::Part;
 pub(super) use self::room::IdRoom;

@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use fogline_core::{Key, Reading};
 
-use crate::labels::Mark;
 use crate::scores::Prediction;
 
 #[derive(Clone, Debug, Default)]
@@ -13,15 +12,16 @@ pub(crate) struct Part {
     pub id: Key,
     /// The slot of its first report.
     pub slot: Key,
+    /// Its time in the history: a microsecond of its own, in or after that slot.
+    pub at_us: u64,
     /// The Unix time by which it is decided. `None` once it is.
     pub deadline_us: Option<u64>,
-    /// Every site's, one site after another.
+    /// Every site's, one site after another. Empty once only the history has them.
     pub readings: Vec<Reading>,
     /// By site.
     pub is_reported: Vec<bool>,
     /// The experts', when it was decided.
     pub opinions: Vec<f32>,
-    pub mark: Mark,
     /// `None` until it is decided.
     pub prediction: Option<Prediction>,
 }
@@ -33,6 +33,7 @@ pub(super) struct Parts {
     first_serial: usize,
     /// The latest part with each id.
     serials: BTreeMap<Key, usize>,
+    by_time: BTreeMap<u64, usize>,
 }
 
 impl Parts {
@@ -44,11 +45,9 @@ impl Parts {
         (self.first_serial..).zip(&self.queue)
     }
 
-    /// Slots rise with the serials, but for a part whose first report was held up.
-    pub fn newest_first(&self, slots: Range<Key>) -> impl Iterator<Item = &Part> {
-        let [first, end] = [slots.start, slots.end]
-            .map(|slot| self.queue.partition_point(|part| part.slot < slot));
-        self.queue.range(first.min(end)..end).rev()
+    pub fn within(&self, during_us: Range<u64>) -> impl DoubleEndedIterator<Item = &Part> {
+        let during_us = during_us.start..during_us.end.max(during_us.start);
+        self.by_time.range(during_us).filter_map(|(_, serial)| self.get(*serial))
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Part> {
@@ -74,6 +73,7 @@ impl Parts {
     pub fn push(&mut self, part: Part) -> usize {
         let serial = self.first_serial + self.queue.len();
         self.serials.insert(part.id, serial);
+        self.by_time.insert(part.at_us, serial);
         self.queue.push_back(part);
         serial
     }
@@ -86,6 +86,7 @@ impl Parts {
             if self.find(part.id) == Some(self.first_serial) {
                 self.serials.remove(&part.id);
             }
+            self.by_time.remove(&part.at_us);
             self.first_serial += 1;
         }
     }

@@ -1,25 +1,25 @@
 //! A room whose records have ids. A part is decided once: when every site that is there has
-//! reported it, or else `wait` after its first report came. A later report still adds to what is
-//! learned from it.
+//! reported it, or else `wait` after its first report came. A later report still goes
+//! into the history.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use fogline_core::kinds::fusion::Up;
-use fogline_core::learn::{Class, Vote};
+use fogline_core::learn::Vote;
 use fogline_core::time::{SECOND_US, Schedule};
 use fogline_core::wire::decode;
 use fogline_core::{Key, Reading};
-use fogline_learn::Ensemble;
 
 use super::parts::{Part, Parts};
 use crate::clock::Now;
 use crate::devices::Rejection;
-use crate::kinds::fusion::room::{RoomEngine, RoomLayout};
+use crate::history::MarkChange;
+use crate::kinds::fusion::models::Model;
+use crate::kinds::fusion::room::{Room, RoomLayout};
 use crate::kinds::fusion::settings::{FusionSettings, IdSettings};
-use crate::kinds::fusion::slots::is_warm;
-use crate::labels::{Action, Claim, Mark, Outcome, Outcomes};
-use crate::scores::Baselines;
+use crate::scores::Prediction;
+use crate::settings::TaskShape;
 use crate::task::{Context, Decision, DecisionStatus};
 
 /// Beyond this many parts or `label_window`, the oldest is decided without waiting any longer.
@@ -35,10 +35,6 @@ pub(crate) struct IdRoom {
     pub(super) features: Vec<String>,
     label_window: usize,
     reuse_slots: u64,
-    pub(super) ensemble: Ensemble,
-    pub(super) labels_by_class: Box<[u64]>,
-    pub(super) labels_learned: u64,
-    pub(super) baselines: Baselines,
     pub(super) parts: Parts,
     /// The sites whose devices are away.
     pub(super) absent: Vec<usize>,
@@ -49,8 +45,8 @@ pub(crate) struct IdRoom {
     /// The serials of the undecided parts, and of those among them that may be complete.
     open: BTreeSet<usize>,
     changed: BTreeSet<usize>,
-    /// No earlier part is left for the task's `unlabelled` class.
-    assumed_to: usize,
+    /// The time of the newest part.
+    pub(super) last_at_us: u64,
 }
 
 impl IdRoom {
@@ -58,9 +54,7 @@ impl IdRoom {
         (settings, ids): (&FusionSettings, &IdSettings),
         schedule: Schedule,
         layout: &RoomLayout,
-        seed: u64,
     ) -> Self {
-        let classes = settings.classes.len();
         Self {
             schedule,
             layout: layout.clone(),
@@ -68,17 +62,13 @@ impl IdRoom {
             features: settings.features().collect(),
             label_window: settings.label_window as usize,
             reuse_slots: ids.reuse_after_us.div_ceil(schedule.period_us),
-            ensemble: Ensemble::new(settings.width(), classes, settings.memory_bytes, seed),
-            labels_by_class: vec![0; classes].into(),
-            labels_learned: 0,
-            baselines: Baselines::default(),
             parts: Parts::default(),
             absent: Vec::new(),
             reconnect_by_us: None,
             is_paused: true,
             open: BTreeSet::new(),
             changed: BTreeSet::new(),
-            assumed_to: 0,
+            last_at_us: 0,
         }
     }
 
@@ -101,10 +91,20 @@ impl IdRoom {
         Ok(serial.filter(|_| is_recent || part.deadline_us.is_some()))
     }
 
-    fn open_part(&mut self, id: Key, slot: Key, unix_us: u64) -> usize {
+    fn open_part(&mut self, id: Key, slot: Key, context: &Context<'_>) -> usize {
+        let (name, unix_us) = (&self.layout.name, context.now.unix_us);
+        // A time can be taken only if the clock has gone back.
+        let is_free = |at_us: &u64| {
+            !context.history.has_record(name, *at_us)
+                && context.history.given(name, *at_us..at_us + 1).next().is_none()
+                && self.parts.within(*at_us..at_us + 1).next().is_none()
+        };
+        let first_us = self.schedule.start_us(slot).max(self.last_at_us + 1);
+        self.last_at_us = (first_us..u64::MAX).find(is_free).unwrap_or(first_us);
         let serial = self.parts.push(Part {
             id,
             slot,
+            at_us: self.last_at_us,
             deadline_us: Some(unix_us + self.schedule.wait_us),
             readings: vec![Reading::MISSING; self.features.len()],
             is_reported: vec![false; self.columns.len()],
@@ -139,67 +139,41 @@ impl IdRoom {
         }
     }
 
-    fn decide(&mut self, serial: usize, context: &mut Context<'_>) {
+    fn decide(&mut self, model: &mut Model, serial: usize, context: &mut Context<'_>) {
         let is_open = self.open.remove(&serial);
         let Some(part) = self.parts.get_mut(serial).filter(|_| is_open) else { return };
-        let inference = self.ensemble.predict(&part.readings);
+        let inference = model.predict(0, &part.readings);
         let vote = inference.and_then(|it| Vote::from_scores(&it.probabilities));
         (part.deadline_us, part.opinions) =
             (None, inference.map(|it| it.opinions.clone()).unwrap_or_default());
-        part.prediction = Some(self.baselines.guess().with_vote(vote));
+        part.prediction = Some(Prediction::default().with_vote(vote));
         let absent: Vec<_> = (0..self.columns.len()).filter(|it| !part.is_reported[*it]).collect();
-        let status = DecisionStatus::of(is_warm(&self.labels_by_class), absent.is_empty());
         context.decide(Decision {
             slot: Some(part.slot),
             missing: self.layout.names_of(&absent),
-            ..Decision::new(self.layout.place, part.id, vote, status)
+            ..Decision::new(
+                self.layout.place,
+                part.id,
+                vote,
+                DecisionStatus::of(model.is_warm(), absent.is_empty()),
+            )
         });
-        self.train(serial, |mark| ((), mark.take_untrained(1)));
-        self.note_label(serial, None, context);
+        let (name, at_us) = (&self.layout.name, part.at_us..part.at_us + 1);
+        for (site, columns) in self.columns.iter().enumerate().filter(|it| part.is_reported[it.0]) {
+            self.layout.add_readings(site, at_us.clone(), &part.readings[columns.clone()], context);
+        }
+        context.history.add_decided(name, at_us, vote.map(|vote| vote.class));
+        if let Some(mark) = context.history.mark_at(name, part.at_us) {
+            model.learn(0, &part.readings, &part.opinions, mark.class);
+        }
         self.parts.trim(self.label_window);
-    }
-
-    /// Changes a part's mark, and learns the class that comes of that, if any.
-    fn train<T>(
-        &mut self,
-        serial: usize,
-        change: impl FnOnce(&mut Mark) -> (T, Option<Class>),
-    ) -> Option<T> {
-        let part = self.parts.get_mut(serial)?;
-        let (result, new_class) = change(&mut part.mark);
-        if let Some(class) = new_class {
-            self.ensemble.learn(&part.readings, &std::mem::take(&mut part.opinions), class);
-            self.labels_by_class[class.index()] += 1;
-            self.labels_learned += 1;
-        }
-        Some(result)
-    }
-
-    fn label(&mut self, serial: usize, claim: Claim, context: &mut Context<'_>) -> Option<Outcome> {
-        if self.open.contains(&serial) {
-            return self.train(serial, |mark| (mark.reserve(claim), None));
-        }
-        let before = self.parts.get(serial)?.mark.class();
-        let outcome = self.train(serial, |mark| mark.settle(claim, Mark::MOST_TRAININGS));
-        self.note_label(serial, before, context);
-        outcome
-    }
-
-    /// Applies an assumption to the parts that were first reported before a slot.
-    fn assume(&mut self, before: Key, claim: Claim, context: &mut Context<'_>) -> Outcomes {
-        let mut outcomes = Outcomes::default();
-        self.assumed_to = self.assumed_to.max(self.parts.first_serial());
-        while self.parts.get(self.assumed_to).is_some_and(|part| part.slot < before) {
-            self.label(self.assumed_to, claim, context).into_iter().for_each(|it| outcomes.add(it));
-            self.assumed_to += 1;
-        }
-        outcomes
     }
 
     /// Goes on under a clock that may show anything. No part may then lie in the future.
     fn set_clock(&mut self, unix_us: u64, deadline_of: impl Fn(u64) -> u64) {
         let now = self.schedule.slot_at(unix_us);
         self.reconnect_by_us = Some(unix_us + RECONNECT_US);
+        self.last_at_us = self.last_at_us.min(unix_us);
         for part in self.parts.iter_mut() {
             (part.slot, part.deadline_us) =
                 (part.slot.min(now), part.deadline_us.map(&deadline_of));
@@ -207,7 +181,27 @@ impl IdRoom {
     }
 }
 
-impl RoomEngine for IdRoom {
+impl Room for IdRoom {
+    fn inherit(&mut self, old: &mut Self, is_alike: bool) {
+        self.is_paused = true;
+        let place = |name: &String| old.features.iter().position(|it| it == name);
+        let places = Vec::from_iter(self.features.iter().map(place));
+        (self.parts, self.last_at_us) = (std::mem::take(&mut old.parts), old.last_at_us);
+        for part in self.parts.iter_mut().filter(|_| !is_alike) {
+            part.slot = self.schedule.slot_at(old.schedule.start_us(part.slot));
+            let old_site = |place: usize| old.columns.partition_point(|it| it.end <= place);
+            let is_reported = |columns: &Range<usize>| {
+                places[columns.clone()].iter().flatten().any(|it| part.is_reported[old_site(*it)])
+            };
+            part.is_reported = self.columns.iter().map(is_reported).collect();
+            let reading =
+                |place: &Option<usize>| place.map_or(Reading::MISSING, |it| part.readings[it]);
+            let open = places.iter().filter(|_| part.deadline_us.is_some());
+            part.readings = open.map(reading).collect();
+        }
+        self.reopen();
+    }
+
     fn handle_restart(&mut self) {
         self.is_paused = true;
     }
@@ -221,6 +215,7 @@ impl RoomEngine for IdRoom {
 
     fn handle_message(
         &mut self,
+        model: &mut Model,
         member: usize,
         slot: Key,
         message: &[u8],
@@ -239,42 +234,65 @@ impl RoomEngine for IdRoom {
         let slot = slot.min(self.schedule.slot_at(unix_us));
         let serial = match self.part_of(Key(id), slot)? {
             Some(serial) => serial,
-            None => self.open_part(Key(id), slot, unix_us),
+            None => self.open_part(Key(id), slot, context),
         };
         let part = self.parts.get_mut(serial).filter(|part| !part.is_reported[site]);
         let part = part.ok_or(Rejection::Duplicate)?;
         part.is_reported[site] = true;
-        part.readings.splice(columns, readings);
+        let readings = Vec::from_iter(readings);
+        part.readings.get_mut(columns).into_iter().for_each(|own| own.copy_from_slice(&readings));
+        if part.deadline_us.is_none() {
+            self.layout.add_readings(site, part.at_us..part.at_us + 1, &readings, context);
+            if context.history.mark_at(&self.layout.name, part.at_us).is_some() {
+                model.note_amended_record();
+            }
+        }
         self.changed.insert(serial);
         if self.parts.len() > self.label_window.max(MAX_OPEN_PARTS) {
-            self.decide(self.parts.first_serial(), context);
+            self.decide(model, self.parts.first_serial(), context);
             self.parts.trim(self.label_window);
         }
         Ok(())
     }
 
-    /// An assumption is about slots, and any other claim about one id.
-    fn handle_label(
-        &mut self,
-
-        keys: Range<Key>,
-        claim: Claim,
-        context: &mut Context<'_>,
-    ) -> Outcomes {
-        if claim.action == Action::Assume {
-            return self.assume(keys.end, claim, context);
-        }
-        let outcome =
-            self.parts.find(keys.start).and_then(|serial| self.label(serial, claim, context));
-        outcome.unwrap_or(Outcome::Unknown).into()
+    fn locate(&self, ids: Range<Key>, _: &TaskShape) -> Option<Range<u64>> {
+        let part = self.parts.get(self.parts.find(ids.start)?)?;
+        Some(part.at_us..part.at_us + 1)
     }
 
-    fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {
+    /// A label finds only a part that is there, and that is awaited unless it is in the history.
+    fn awaited_us(&self, _: bool, _: Now) -> Range<u64> {
+        let first = self.open.first().and_then(|serial| self.parts.get(*serial));
+        first.map_or(0..0, |part| part.at_us.min(self.last_at_us)..u64::MAX)
+    }
+
+    fn handle_marks(&mut self, model: &mut Model, change: &MarkChange, context: &mut Context<'_>) {
+        let during_us = change.during_us.clone();
+        let records = context.history.count_records(&self.layout.name, during_us.clone());
+        let is_older = during_us.start < context.history.forgotten_to_us(&self.layout.name);
+        let is_at_hand = |part: &&Part| part.deadline_us.is_none() && !part.readings.is_empty();
+        let parts = || self.parts.within(during_us.clone()).filter(is_at_hand);
+        match change.added() {
+            _ if records == 0 && !is_older => {}
+            None if !change.removes() => {}
+            Some(class)
+                if !change.removes()
+                    && !is_older
+                    && context.spend(records)
+                    && parts().count() as u64 == records =>
+            {
+                parts().for_each(|part| model.learn(0, &part.readings, &part.opinions, class));
+            }
+            _ => model.invalidate(),
+        }
+    }
+
+    fn handle_clock_jump(&mut self, _: &mut Model, before_us: u64, context: &mut Context<'_>) {
         let (unix_us, wait_us) = (context.now.unix_us, self.schedule.wait_us);
         self.set_clock(unix_us, |due_us| unix_us + due_us.saturating_sub(before_us).min(wait_us));
     }
 
-    fn advance(&mut self, context: &mut Context<'_>) {
+    fn advance(&mut self, model: &mut Model, context: &mut Context<'_>) {
         let unix_us = context.now.unix_us;
         if self.is_paused {
             return;
@@ -282,20 +300,16 @@ impl RoomEngine for IdRoom {
         self.update_absent(context);
         for serial in std::mem::take(&mut self.changed) {
             if self.parts.get(serial).is_some_and(|part| self.is_complete(part)) {
-                self.decide(serial, context);
+                self.decide(model, serial, context);
             }
         }
         while let Some((serial, _)) = self.first_deadline().filter(|(_, due)| *due <= unix_us) {
-            self.decide(serial, context);
+            self.decide(model, serial, context);
         }
     }
 
     fn poll_timeout(&self, _: Now) -> Option<u64> {
         let due_us = self.first_deadline().map(|(_, due_us)| due_us);
         due_us.into_iter().chain(self.reconnect_by_us).min().filter(|_| !self.is_paused)
-    }
-
-    fn labels_learned(&self) -> u64 {
-        self.labels_learned
     }
 }

@@ -2,25 +2,21 @@
 
 use fogline_core::Key;
 use fogline_core::snapshot::{Restored, require};
-use fogline_learn::stored::{Count, Packed, Persistent, Table, overwrite};
-use fogline_learn::{StoredEnsemble, stored_row};
+use fogline_learn::stored::{Count, Packed, Persistent, Table};
+use fogline_learn::stored_row;
 use serde::{Deserialize, Serialize};
 
-use super::parts::Parts;
-use super::{IdRoom, Part};
-use crate::labels::StoredMark;
-use crate::scores::{StoredBaselines, StoredPrediction};
+use super::IdRoom;
+use super::parts::{Part, Parts};
+use crate::scores::Prediction;
 
 #[derive(Serialize, Deserialize)]
 pub struct StoredIdRoom<'a> {
-    ensemble: StoredEnsemble<'a>,
-    labels_by_class: Vec<Count>,
-    labels_learned: Count,
     parts: Table<'a, StoredPart<'a>>,
     absent: Vec<usize>,
     reconnect_by_us: Option<Count>,
     is_paused: bool,
-    baselines: StoredBaselines,
+    last_at_us: Count,
 }
 
 impl Persistent for IdRoom {
@@ -28,35 +24,27 @@ impl Persistent for IdRoom {
 
     fn to_stored(&self) -> StoredIdRoom<'_> {
         StoredIdRoom {
-            ensemble: self.ensemble.to_stored(),
-            labels_by_class: self.labels_by_class.iter().copied().map(Count).collect(),
-            labels_learned: Count(self.labels_learned),
             parts: Table::of(self.parts.queue.iter().map(StoredPart::of)),
             absent: self.absent.clone(),
             reconnect_by_us: self.reconnect_by_us.map(Count),
             is_paused: self.is_paused,
-            baselines: self.baselines.to_stored(),
+            last_at_us: Count(self.last_at_us),
         }
     }
 
     fn restore(&mut self, stored: StoredIdRoom<'_>) -> Restored {
-        self.ensemble.restore(stored.ensemble)?;
-        overwrite(&mut self.labels_by_class, stored.labels_by_class.iter().map(|count| count.0))?;
-        self.labels_learned = stored.labels_learned.0;
         self.parts = Parts::default();
         for part in stored.parts.into_iter().map(StoredPart::restore) {
-            require(
-                part.readings.len() == self.features.len()
-                    && part.is_reported.len() == self.columns.len()
-                    && part.mark.fits(self.labels_by_class.len()),
-            )?;
+            let width = if part.deadline_us.is_some() { self.features.len() } else { 0 };
+            require(part.readings.len() == width && part.is_reported.len() == self.columns.len())?;
             self.parts.push(part);
         }
         self.absent = stored.absent;
         self.reconnect_by_us = stored.reconnect_by_us.map(|at_us| at_us.0);
         self.is_paused = stored.is_paused;
+        self.last_at_us = stored.last_at_us.0;
         self.reopen();
-        self.baselines.restore(stored.baselines)
+        Ok(())
     }
 }
 
@@ -64,12 +52,12 @@ stored_row! {
     struct StoredPart<'a> {
         id: u64,
         slot: u64,
+        at_us: Count,
         deadline_us: Option<Count>,
+        /// Empty once it is decided, and the history has them.
         readings: Packed<'a, f32>,
         is_reported: Vec<bool>,
-        opinions: Packed<'a, f32>,
-        mark: StoredMark,
-        prediction: Option<StoredPrediction>,
+        prediction: Option<u32>,
     }
 }
 
@@ -78,12 +66,15 @@ impl<'a> StoredPart<'a> {
         Self {
             id: part.id.0,
             slot: part.slot.0,
+            at_us: Count(part.at_us),
             deadline_us: part.deadline_us.map(Count),
-            readings: Packed::of_readings(&part.readings),
+            readings: Packed::of_readings(if part.deadline_us.is_some() {
+                &part.readings
+            } else {
+                &[]
+            }),
             is_reported: part.is_reported.clone(),
-            opinions: Packed::of(&part.opinions),
-            mark: part.mark.into(),
-            prediction: part.prediction.map(Into::into),
+            prediction: part.prediction.map(Prediction::to_bits),
         }
     }
 
@@ -91,12 +82,12 @@ impl<'a> StoredPart<'a> {
         Part {
             id: Key(self.id),
             slot: Key(self.slot),
+            at_us: self.at_us.0,
             deadline_us: self.deadline_us.map(|at_us| at_us.0),
             readings: self.readings.into_readings(),
             is_reported: self.is_reported,
-            opinions: self.opinions.into_vec(),
-            mark: self.mark.into(),
-            prediction: self.prediction.map(Into::into),
+            opinions: Vec::new(),
+            prediction: self.prediction.map(Prediction::from_bits),
         }
     }
 }

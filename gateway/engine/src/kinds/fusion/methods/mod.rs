@@ -17,12 +17,14 @@ use fogline_learn::LabelledSample;
 use smallvec::{SmallVec, smallvec};
 
 pub(super) use self::codes::CodesLearner;
+#[cfg(test)]
+pub(super) use self::trouble::TroubleReport;
 pub use self::trouble::{
     CostMeter, Costs, CreationMonitor, PairWindow, Pairs, Removal, RemovalMonitors, Supplied,
-    TroubleEvent, TroubleNetwork, TroubleReport, creation_threshold, epsilon,
+    TroubleEvent, TroubleNetwork, creation_threshold, epsilon,
 };
 pub(super) use self::votes::VotesLearner;
-use super::carryover::NamedExamples;
+use super::models::Model;
 use super::room::SiteAddress;
 use super::slots::ReceivedReport;
 use crate::clock::Stopwatch;
@@ -33,6 +35,11 @@ use crate::task::{Context, DecisionDetail, Notice, SiteVote};
 pub trait SiteReport: Stored + Default + Send + 'static {
     /// Whether it says only that the site's sensors gave nothing.
     fn is_blank(&self) -> bool;
+
+    /// What the history keeps of it.
+    fn readings(&self) -> &[Reading] {
+        &[]
+    }
 }
 
 /// Every site's report on a record, where there is one.
@@ -41,14 +48,14 @@ pub(super) type Reports<R> = [Option<ReceivedReport<R>>];
 /// Turns the sites' reports into an answer, and learns when the label comes.
 ///
 /// Sites are numbered as in the task's settings. Records are decided in the order of their keys,
-/// and each is learned at most once, at any later time or never.
+/// and may be learned at any later time. It keeps what is about its own sites, and the [`Model`] the rest.
 pub trait Learner: Persistent + Send + Sized {
     type Report: SiteReport;
     /// What must be kept of a decision in order to learn from it. A record that had none has the
     /// default.
     type Memo: Stored + Default + Send + 'static;
-    /// Whether it learns from the reports, including those that came too late for the decision.
-    const USES_HINDSIGHT: bool = true;
+    /// Whether it learns from the reports alone, so that its model can be derived from the history.
+    const RELEARNS: bool = true;
     /// Whether it may ask the sites for more before it decides.
     const PULLS_FRAGMENTS: bool = false;
 
@@ -72,6 +79,7 @@ pub trait Learner: Persistent + Send + Sized {
     /// Asked from when the reports are in until it agrees, or the record's time is up.
     fn is_ready(
         &mut self,
+        _: &mut Model,
         _reports: &Reports<Self::Report>,
         _sites: &mut Downlink<'_, '_>,
     ) -> bool {
@@ -80,13 +88,25 @@ pub trait Learner: Persistent + Send + Sized {
 
     fn decide(
         &mut self,
+        model: &mut Model,
         reports: &Reports<Self::Report>,
         sites: &mut Downlink<'_, '_>,
     ) -> LearnerAnswer<Self::Memo>;
 
-    /// `reports` is empty unless it [uses hindsight](Self::USES_HINDSIGHT).
+    /// Decides a record whose time is over, so that nothing is asked of the sites.
+    fn decide_late(&self, _: &mut Model, _: &Reports<Self::Report>) -> LearnerAnswer<Self::Memo> {
+        LearnerAnswer { vote: None, memo: Self::Memo::default(), effort: None }
+    }
+
+    /// The readings that it asked some sites for, beside their reports.
+    fn pulled<'a>(&self, _: &'a Self::Memo) -> Vec<(usize, &'a [Reading])> {
+        Vec::new()
+    }
+
+    /// `reports` may be empty unless it [relearns](Self::RELEARNS).
     fn learn(
         &mut self,
+        model: &mut Model,
         memo: Self::Memo,
         reports: &Reports<Self::Report>,
         class: Class,
@@ -100,37 +120,30 @@ pub trait Learner: Persistent + Send + Sized {
     }
 
     /// Each site's part in a past decision, and then any other voters.
-    fn site_votes(&self, memo: &Self::Memo, reports: &Reports<Self::Report>) -> Vec<SiteVote>;
+    fn site_votes(
+        &self,
+        model: &Model,
+        memo: &Self::Memo,
+        reports: &Reports<Self::Report>,
+    ) -> Vec<SiteVote>;
 
     /// Labelled records as it sees them: those that it remembers, or else the `labelled`, newest
     /// first.
-    fn sample(&self, labelled: impl Iterator<Item = (Self::Memo, Class)>) -> LabelledSample;
-
-    /// Exchanges what has been learned, and keeps what is about its own sites.
-    fn swap_model(&mut self, other: &mut Self) {
-        std::mem::swap(self, other);
-    }
-
-    /// The labelled records that it remembers.
-    fn examples(&self) -> Vec<NamedExamples> {
-        Vec::new()
-    }
-
-    /// Learns what it can from a predecessor's examples, and returns the class of each that it
-    /// took.
-    fn retrain(&mut self, _examples: &[NamedExamples]) -> Vec<Class> {
-        Vec::new()
-    }
+    fn sample(
+        &self,
+        model: &Model,
+        labelled: impl Iterator<Item = (Self::Memo, Class)>,
+    ) -> LabelledSample;
 }
 
 /// The sites' readings in a row, each in its columns, and missing where there are none.
-pub(super) fn assemble<R: AsRef<[Reading]>>(
+pub(super) fn assemble<R: SiteReport>(
     columns: &[Range<usize>],
     reports: &Reports<R>,
 ) -> SmallVec<[Reading; 64]> {
     let mut record = smallvec![Reading::MISSING; columns.last().map_or(0, |last| last.end)];
     for (columns, received) in columns.iter().zip(reports) {
-        let readings = received.as_ref().map_or(&[][..], |received| received.report.as_ref());
+        let readings = received.as_ref().map_or(&[][..], |received| received.report.readings());
         record[columns.clone()]
             .iter_mut()
             .zip(readings)

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::FusionSettings;
 use super::ids::IdSettings;
 use super::site::FusionSiteSettings;
+use crate::labels::without_subject;
 use crate::settings::{ColumnName, Columns};
 
 const EACH: &str = "{each}";
@@ -21,16 +22,6 @@ const MAX_FEATURES: usize = 1 << 15;
 /// A name with a room's own in place of `{each}`.
 pub(crate) fn fill(template: &str, room: &str) -> String {
     template.replace(EACH, room)
-}
-
-/// A name without `{each}` and the mark that sets it off: `co2` for `{each}/co2` and `co2_{each}`.
-fn bare(template: &str) -> String {
-    let is_mark = |letter: char| !letter.is_alphanumeric();
-    match template.split_once(EACH) {
-        None => template.to_owned(),
-        Some((before, "")) => before.trim_end_matches(is_mark).to_owned(),
-        Some((before, after)) => before.to_owned() + &bare(after.trim_start_matches(is_mark)),
-    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -139,9 +130,14 @@ impl FusionSettings {
             }
             Some(FleetSettings { column, .. }) => {
                 let mut columns = self.columns_of_sites();
-                columns.features.iter_mut().for_each(|column| column.name = bare(&column.name));
-                let (labels, ids) =
-                    (vec![renamed(&self.label, &bare)], Vec::from_iter(renamed(&id, &bare)));
+                columns
+                    .features
+                    .iter_mut()
+                    .for_each(|column| column.name = without_subject(&column.name));
+                let (labels, ids) = (
+                    vec![renamed(&self.label, &without_subject)],
+                    Vec::from_iter(renamed(&id, &without_subject)),
+                );
                 Columns { labels, ids, source: column.clone(), ..columns }
             }
         }
@@ -281,6 +277,6 @@ mod tests {
     #[test]
     fn a_bare_name_has_neither_the_room_nor_its_mark() {
         let names = ["{each}/co2", "co2_{each}", "floor/{each}/co2", "co2", "{each} - co2"];
-        assert_eq!(names.map(super::bare), ["co2", "co2", "floor/co2", "co2", "co2"]);
+        assert_eq!(names.map(super::without_subject), ["co2", "co2", "floor/co2", "co2", "co2"]);
     }
 }

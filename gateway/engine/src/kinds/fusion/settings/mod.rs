@@ -2,8 +2,8 @@
 
 mod fleet;
 mod ids;
-mod label_window;
 mod method;
+mod series;
 mod site;
 mod stored;
 mod trouble;
@@ -27,7 +27,6 @@ pub(super) use self::fleet::fill;
 use self::fleet::{FleetSettings, FleetTable};
 pub(super) use self::ids::IdSettings;
 use self::ids::IdTable;
-use self::label_window::{MAX_LABEL_WINDOW, USUAL_LABEL_WINDOW};
 pub use self::method::FusionMethod;
 pub(super) use self::site::FusionSiteSettings;
 use self::site::{SiteTable, read_site};
@@ -35,10 +34,13 @@ pub(super) use self::trouble::Aggregation;
 pub use self::trouble::TroubleSettings;
 use self::trouble::TroubleTable;
 use super::methods::TroubleNetwork;
-use crate::settings::{Classes, ColumnName, Columns, ScheduleTable, TimeColumns};
+use crate::settings::{Classes, ColumnName, Columns, Keys, ScheduleTable, TimeColumns};
 use crate::task::group_by_device;
 
 const MAX_SITES: usize = 4_096;
+/// A week of minutes.
+const USUAL_LABEL_WINDOW: u32 = 10_080;
+const MAX_LABEL_WINDOW: u32 = 1_000_000;
 const MAX_HORIZON_SLOTS: u32 = 100_000;
 const QUEUED_LABEL_BYTES: usize = 16;
 const FEEDBACK_BYTES: usize = 64 << 10;
@@ -54,6 +56,7 @@ pub(super) struct FusionTable {
     method: Field<Text>,
     sites: Field<Entries<SiteTable>>,
     label_window: Field<Count>,
+    generation: Field<Count>,
     memory_mb: Field<Count>,
     deadband: Field<Number>,
     pub batch_delay: Field<DurationUs>,
@@ -74,8 +77,10 @@ pub struct FusionSettings {
     pub method: FusionMethod,
     /// By name, so that the order in the file changes no decision.
     pub sites: Vec<FusionSiteSettings>,
-    /// How many decided records are kept for their labels.
+    /// How many records the sites that learn keep for their labels, and how many ids are remembered.
     pub label_window: u32,
+    /// Sites that learn start afresh when it changes.
+    pub generation: u32,
     /// The cap on the gateway's models.
     pub memory_bytes: usize,
     /// Of `delta`, as a share of the spread.
@@ -111,19 +116,15 @@ impl FusionSettings {
         let same_learner = self.method.family() == other.method.family()
             && self.ids.is_some() == other.ids.is_some()
             && (!self.method.has_trouble_sites() || self.trouble.has_aggregator_of(&other.trouble));
-        let same_question =
-            self.classes == other.classes && self.horizon_slots == other.horizon_slots;
-        same_sites && same_learner && same_question
+        let same_question = self.classes_checksum() == other.classes_checksum()
+            && self.horizon_slots == other.horizon_slots;
+        same_sites
+            && same_learner
+            && same_question
+            && (self.method.has_trouble_sites() || self.memory_bytes == other.memory_bytes)
     }
 
-    /// Its records get `window_bytes`, unless it says how many to keep. They are kept until
-    /// `assumed_after_us` at least, when those without a label get one.
-    pub(super) fn read(
-        task: &Setting<FusionTable>,
-        schedule: Schedule,
-        window_bytes: usize,
-        assumed_after_us: u64,
-    ) -> Checked<Self> {
+    pub(super) fn read(task: &Setting<FusionTable>, schedule: Schedule) -> Checked<Self> {
         let classes = Classes::read(task.classes.require(r#"["empty", "occupied"]"#)?)?;
         let (label, time) = (ColumnName::read(&task.label), TimeColumns::read(&task.time)?);
         let method = task.method.choice(&FusionMethod::NAMED)?.unwrap_or_default();
@@ -151,11 +152,12 @@ impl FusionSettings {
                 quoted(method.name())
             )));
         }
-        let mut settings = Self {
+        let settings = Self {
             label_window: task
                 .label_window
                 .within(1..=MAX_LABEL_WINDOW)?
                 .unwrap_or(USUAL_LABEL_WINDOW),
+            generation: task.generation.within(0..=u32::MAX)?.unwrap_or(0),
             memory_bytes: task.memory_mb.within(1..=4_000)?.unwrap_or(64) as usize * 1_000_000,
             deadband: task.deadband.within(0.0..=100.0)?.unwrap_or(0.1) as f32,
             trouble: task.trouble.read(&sites)?,
@@ -174,10 +176,6 @@ impl FusionSettings {
             models,
             time_zone: None,
         };
-        if !task.label_window.is_set() {
-            settings.label_window =
-                settings.usual_label_window(schedule.period_us, window_bytes, assumed_after_us);
-        }
         settings.check_fleet(&task.fleet)?;
         settings.check_ids(task)?;
         if let Some((device, _)) = settings
@@ -232,6 +230,25 @@ impl FusionSettings {
     /// How many decided records are kept. Each waits out the horizon before its label can come.
     pub fn kept_records(&self) -> u32 {
         self.label_window + self.horizon_slots
+    }
+
+    /// About what one slot's recent records take, packed, in all rooms together.
+    pub fn slot_bytes(&self) -> usize {
+        let (sites, classes, width) = (self.sites.len(), self.classes.len(), self.width());
+        let record_bytes = match self.method {
+            FusionMethod::Votes => 20 + 30 * classes + (3 + 5 * classes) * sites + width,
+            _ => 12 + 5 * classes + 4 * sites + 4 * width,
+        };
+        record_bytes * self.rooms().len().max(1)
+    }
+
+    pub fn keys(&self) -> Keys {
+        if self.ids.is_some() { Keys::Ids } else { Keys::Slots }
+    }
+
+    /// A site that learns starts afresh when this changes.
+    pub fn classes_checksum(&self) -> u32 {
+        self.classes.checksum().wrapping_add(self.generation)
     }
 
     /// Says what sets it apart from a plain task, a line for each.

@@ -19,6 +19,8 @@ pub struct StoredFusionSettings<'a> {
     method: StoredMethod,
     sites: Table<'a, StoredSite<'a>>,
     label_window: u32,
+    #[serde(default)]
+    generation: u32,
     memory_bytes: Count<usize>,
     deadband: f32,
     trouble: StoredTroubleSettings,
@@ -62,6 +64,7 @@ impl Persistent for FusionSettings {
             method: self.method.into(),
             sites: Table::of(self.sites.iter().map(StoredSite::of)),
             label_window: self.label_window,
+            generation: self.generation,
             memory_bytes: Count(self.memory_bytes),
             deadband: self.deadband,
             trouble: StoredTroubleSettings {
@@ -90,6 +93,7 @@ impl Persistent for FusionSettings {
             method: stored.method.into(),
             sites: stored.sites.into_iter().map(StoredSite::restore).collect::<Result<_, _>>()?,
             label_window: stored.label_window,
+            generation: stored.generation,
             memory_bytes: stored.memory_bytes.0,
             deadband: stored.deadband,
             trouble: TroubleSettings {

@@ -1,6 +1,5 @@
 //! What each site has reported, in the order of the records.
 
-use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
 use fogline_core::Key;
@@ -18,34 +17,30 @@ pub struct ReceivedReport<Report> {
 }
 
 pub struct Inbox<Report> {
-    pub(in crate::kinds::fusion) timelines: Box<[PackedMap<Report>]>,
-    /// Reports that lie in the future since the clock went back.
-    pub(super) future: Box<[PackedMap<Report>]>,
+    pub(super) timelines: Box<[PackedMap<Report>]>,
     /// A live site reports at least once in this many slots. With 1, silence is never an answer.
     interval: u64,
-    capacity: usize,
 }
 
 impl<Report: Packable> Inbox<Report> {
-    /// `capacity` is for each site. Past it, the oldest report goes.
-    pub fn new(sites: usize, interval: u64, capacity: usize) -> Self {
-        let [timelines, future] =
-            [(); 2].map(|()| (0..sites).map(|_| PackedMap::default()).collect());
-        Self { timelines, future, interval, capacity }
+    pub fn new(sites: usize, interval: u64) -> Self {
+        Self { timelines: (0..sites).map(|_| PackedMap::default()).collect(), interval }
     }
 
-    /// Every report, future or not.
-    pub fn reports(&self) -> impl Iterator<Item = Report> {
-        let maps = self.timelines.iter().chain(&self.future);
-        maps.flat_map(|reports| reports.keys().filter_map(|key| reports.get(key)))
+    /// A site's reports that may say something of a record or of later ones.
+    pub fn reports_from(&self, site: usize, key: Key) -> impl Iterator<Item = (Key, Report)> {
+        let timeline = &self.timelines[site];
+        let keys = timeline.keys_in(timeline.key_through(key).unwrap_or(key)..NEVER);
+        keys.filter_map(|key| Some((key, timeline.get(key)?)))
     }
 
-    /// Files a report, and returns the records that it covers.
+    /// Files a report, and returns the records that it covers. Past `capacity`, the site's oldest goes.
     pub fn file(
         &mut self,
         site: usize,
         key: Key,
         report: &Report,
+        capacity: usize,
     ) -> Result<RangeInclusive<u64>, Rejection> {
         let timeline = &mut self.timelines[site];
         let previous = timeline.key_through(key);
@@ -53,7 +48,7 @@ impl<Report: Packable> Inbox<Report> {
             return Err(Rejection::Duplicate);
         }
         timeline.insert(key, report);
-        if timeline.len() > self.capacity {
+        if timeline.len() > capacity {
             timeline.remove(timeline.first_key().unwrap_or(key));
         }
         Ok(self.covered(previous, key))
@@ -64,18 +59,15 @@ impl<Report: Packable> Inbox<Report> {
             ..=key.0
     }
 
-    /// The records among `keys` that some site has covered.
-    pub fn known(&self, keys: Range<Key>) -> BTreeSet<Key> {
-        let mut known = BTreeSet::new();
-        for timeline in &self.timelines {
-            let mut previous =
-                keys.start.0.checked_sub(1).and_then(|before| timeline.key_through(Key(before)));
-            for reported in timeline.keys_in(keys.start..NEVER) {
-                let covered = self.covered(previous.replace(reported), reported);
-                known.extend(covered.map(Key).filter(|key| keys.contains(key)));
-            }
-        }
-        known
+    /// The records among `keys` that some site has covered. They may overlap.
+    pub fn known(&self, keys: Range<Key>) -> impl Iterator<Item = Range<u64>> {
+        self.timelines.iter().flat_map(move |timeline| {
+            let mut previous = timeline.key_through(Key(keys.start.0.saturating_sub(1)));
+            timeline.keys_in(keys.start..NEVER).map(move |reported| {
+                let (first, last) = self.covered(previous.replace(reported), reported).into_inner();
+                first.max(keys.start.0)..keys.end.0.min(last + 1)
+            })
+        })
     }
 
     /// Whether a site has reported on this record or a later one, so that nothing more will come.
@@ -85,7 +77,7 @@ impl<Report: Packable> Inbox<Report> {
 
     /// The key of a site's report on a record. An earlier report stands if the site is known to
     /// have been `alive` then, or if its next one came as soon as a live site's does.
-    pub fn effective_key(&self, site: usize, key: Key, alive: bool) -> Option<Key> {
+    fn effective_key(&self, site: usize, key: Key, alive: bool) -> Option<Key> {
         let timeline = &self.timelines[site];
         let last = timeline.key_through(key)?;
         let is_recent = self.interval > 1 && key.0 - last.0 < MISSED_HEARTBEATS * self.interval;
@@ -111,29 +103,9 @@ impl<Report: Packable> Inbox<Report> {
         }
     }
 
-    /// Sets aside the reports from `next` on, which the clock is about to pass through again.
-    pub fn move_to_future(&mut self, next: Key) {
-        for (timeline, future) in self.timelines.iter_mut().zip(&mut self.future) {
-            timeline.move_range(next..NEVER, future);
-            while future.len() > self.capacity
-                && let Some(furthest) = future.last_key()
-            {
-                future.remove(furthest);
-            }
-        }
-    }
-
-    /// Takes back the future reports of records that the clock has skipped. Those of records
-    /// that it has passed through again are let go.
-    pub fn recall_future(&mut self, skipped: Range<Key>) {
-        for site in 0..self.future.len() {
-            while let Some(key) = self.future[site].first_key().filter(|key| *key < skipped.end) {
-                if let Some(report) = self.future[site].get(key).filter(|_| key >= skipped.start) {
-                    let _ = self.file(site, key, &report);
-                }
-                self.future[site].remove(key);
-            }
-        }
+    /// Forgets some sites' reports from a slot on.
+    pub fn remove_from(&mut self, sites: impl Iterator<Item = usize>, first: Key) {
+        sites.for_each(|site| self.timelines[site].remove_range(first..NEVER));
     }
 }
 
@@ -142,8 +114,8 @@ mod tests {
     use super::*;
 
     fn known(interval: u64, alive: bool) -> Vec<u64> {
-        let mut inbox = Inbox::new(1, interval, 10);
-        [20, 10, 13].into_iter().for_each(|key| _ = inbox.file(0, Key(key), &0_u8).unwrap());
+        let mut inbox = Inbox::new(1, interval);
+        [20, 10, 13].into_iter().for_each(|key| _ = inbox.file(0, Key(key), &0_u8, 10).unwrap());
         (0..40).filter(|&key| inbox.received(0, Key(key), alive).is_some()).collect()
     }
 
@@ -156,8 +128,8 @@ mod tests {
 
     #[test]
     fn a_report_is_filed_once_and_accounts_for_the_silence_before_it() {
-        let mut inbox = Inbox::new(1, 3, 10);
-        let filed = [10, 13, 13, 20].map(|key| inbox.file(0, Key(key), &0_u8));
+        let mut inbox = Inbox::new(1, 3);
+        let filed = [10, 13, 13, 20].map(|key| inbox.file(0, Key(key), &0_u8, 10));
         assert_eq!(filed, [Ok(10..=10), Ok(11..=13), Err(Rejection::Duplicate), Ok(20..=20)]);
     }
 }

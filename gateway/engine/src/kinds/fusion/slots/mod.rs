@@ -1,8 +1,10 @@
 //! A room whose records are slots of time.
 
+mod clock;
 mod inbox;
 mod inspect;
 mod labels;
+mod late;
 mod packed;
 mod records;
 mod room;
@@ -10,6 +12,4 @@ mod stored;
 
 pub(super) use self::inbox::ReceivedReport;
 pub(super) use self::inspect::votes_from_readings;
-pub(super) use self::labels::is_warm;
-pub(super) use self::records::KeptRecord;
-pub use self::room::SlotRoom;
+pub(super) use self::room::SlotRoom;

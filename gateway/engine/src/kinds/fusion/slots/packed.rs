@@ -1,6 +1,6 @@
 //! A map from keys to values that are kept as bytes.
 //!
-//! Most of a gateway's memory is records that wait for a label. Packed, one takes a seventh of the
+//! Much of a gateway's memory is recent records. Packed, one takes a seventh of the
 //! room that it does as structs and vectors, and adding it allocates nothing.
 
 use std::collections::VecDeque;
@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use fogline_core::Key;
-use fogline_core::snapshot::{Restored, Stored, pack, require, unpack};
+use fogline_core::snapshot::{Stored, pack, unpack};
 
 const PAGE_KEYS: u64 = u64::BITS as u64;
 /// A value's length is one byte, or this and then four.
@@ -19,12 +19,12 @@ pub trait Packable: Stored + Default + 'static {}
 impl<T: Stored + Default + 'static> Packable for T {}
 
 /// The values of some of 64 keys in a row. It is never empty.
-pub(super) struct Page {
-    pub(super) first: u64,
+struct Page {
+    first: u64,
     /// A bit for each key that has a value.
-    pub(super) present: u64,
+    present: u64,
     /// Each value after its length, by rising key.
-    pub(super) bytes: Vec<u8>,
+    bytes: Vec<u8>,
 }
 
 fn page_of(key: Key) -> u64 {
@@ -84,18 +84,11 @@ impl Page {
         }
         self.present |= bit_of(key);
     }
-
-    fn holds_only<T: Packable>(&self) -> bool {
-        let rest = self.keys().try_fold(&self.bytes[..], |bytes, _| {
-            split(bytes).filter(|(value, _)| unpack::<T>(value).is_ok()).map(|(_, rest)| rest)
-        });
-        self.present != 0 && rest.is_some_and(<[u8]>::is_empty)
-    }
 }
 
 pub struct PackedMap<T> {
     /// By rising key.
-    pub(super) pages: VecDeque<Page>,
+    pages: VecDeque<Page>,
     len: usize,
     values: PhantomData<T>,
 }
@@ -126,8 +119,8 @@ impl<T: Packable> PackedMap<T> {
         self.find(key).ok().filter(|place| self.pages[*place].present & bit_of(key) != 0)
     }
 
-    pub fn contains(&self, key: Key) -> bool {
-        self.place_of(key).is_some()
+    fn contains(&self, key: Key) -> bool {
+        self.find(key).is_ok_and(|page| self.pages[page].present & bit_of(key) != 0)
     }
 
     pub fn first_key(&self) -> Option<Key> {
@@ -216,22 +209,8 @@ impl<T: Packable> PackedMap<T> {
         }
     }
 
-    /// Adds a stored page after the others, if it is sound.
-    pub(super) fn append_page(&mut self, page: Page) -> Restored {
-        let is_next =
-            page.first.is_multiple_of(PAGE_KEYS) && self.last_key() < Some(Key(page.first));
-        require(is_next && page.holds_only::<T>())?;
-        self.len += page.present.count_ones() as usize;
-        self.pages.push_back(page);
-        Ok(())
-    }
-
-    /// Moves the values of some keys to another map.
-    pub fn move_range(&mut self, keys: Range<Key>, to: &mut Self) {
-        for key in Vec::from_iter(self.keys_in(keys)) {
-            self.get(key).inspect(|value| to.insert(key, value));
-            self.remove(key);
-        }
+    pub fn remove_range(&mut self, keys: Range<Key>) {
+        Vec::from_iter(self.keys_in(keys)).into_iter().rev().for_each(|key| self.remove(key));
     }
 }
 
@@ -239,13 +218,10 @@ impl<T: Packable> PackedMap<T> {
 mod tests {
     use std::collections::BTreeMap;
 
-    use fogline_core::RestoreError;
-    use fogline_learn::stored::copy_through_cbor;
-
     use super::*;
 
     #[test]
-    fn it_answers_as_a_plain_map_does_also_after_a_snapshot() {
+    fn it_answers_as_a_plain_map_does() {
         for (seed, first) in [(1, 0), (2, 1_000), (3, u64::MAX - 300)] {
             let mut rng = fastrand::Rng::with_seed(seed);
             let (mut packed, mut plain) = (PackedMap::<String>::default(), BTreeMap::new());
@@ -261,7 +237,6 @@ mod tests {
                     plain.remove(&key);
                 }
                 if step % 100 == 0 {
-                    copy_through_cbor(&std::mem::take(&mut packed), &mut packed).unwrap();
                     assert!(packed.keys().eq(plain.keys().copied()));
                 }
                 let keys = || plain.keys().copied();
@@ -275,31 +250,6 @@ mod tests {
                 let within = keys().filter(|key| (start..end).contains(key));
                 assert!(packed.keys_in(start..end).rev().eq(within.rev()));
             }
-        }
-    }
-
-    #[test]
-    fn pages_that_make_no_sense_are_refused() {
-        let restore = |pages: &[(u64, u64, &[u8])]| {
-            let page = |&(first, present, bytes): &(_, _, &[u8])| Page {
-                first,
-                present,
-                bytes: bytes.to_vec(),
-            };
-            let map =
-                PackedMap::<u8> { pages: pages.iter().map(page).collect(), ..PackedMap::default() };
-            copy_through_cbor(&map, &mut PackedMap::<u8>::default())
-        };
-        assert_eq!(restore(&[(0, 0b11, &[1, 7, 1, 8]), (64, 1, &[1, 9])]), Ok(()));
-        for pages in [
-            &[(0, 0b11, &[1, 7][..])][..],
-            &[(0, 1, &[1, 7, 1, 8])],
-            &[(0, 1, &[1, 0xf5])],
-            &[(0, 0, &[])],
-            &[(u64::MAX, 1, &[1, 7])],
-            &[(64, 1, &[1, 7]), (64, 2, &[1, 7])],
-        ] {
-            assert_eq!(restore(pages), Err(RestoreError::Mismatch), "{pages:?}");
         }
     }
 }

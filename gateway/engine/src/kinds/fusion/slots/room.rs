@@ -1,7 +1,7 @@
-//! A fusion task's records, from the first report to the label.
+//! A fusion task's records, from the first report to the decision.
 //!
 //! Records are decided in order, each once: when every site that is there has reported, or else
-//! at its deadline. Reports that come later are kept where the method can still learn from them.
+//! at its deadline. Each then goes into the history.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,28 +9,32 @@ use std::sync::Arc;
 
 use fogline_core::Key;
 use fogline_core::kinds::fusion::Up;
-use fogline_core::learn::Class;
-use fogline_core::time::{SECOND_US, Schedule};
+use fogline_core::learn::{Class, Confidence, Vote};
+use fogline_core::time::Schedule;
 use fogline_core::wire::decode;
+use fogline_learn::stored::copy_through_cbor;
 use smallvec::SmallVec;
 
-use super::inbox::Inbox;
-use super::records::{KeptRecord, RecordWindow};
+use super::clock::ClockDoubts;
+use super::inbox::{Inbox, ReceivedReport};
+use super::late::Gaps;
+use super::records::{RecentRecord, RecentRecords};
 use crate::clock::Now;
 use crate::devices::Rejection;
-use crate::kinds::fusion::methods::{Downlink, Learner, LearnerAnswer, SiteReport};
-use crate::kinds::fusion::room::{RoomEngine, RoomLayout, SiteAddress};
+use crate::history::MarkChange;
+use crate::kinds::fusion::methods::{Downlink, Learner, LearnerAnswer, Reports, SiteReport};
+use crate::kinds::fusion::models::Model;
+use crate::kinds::fusion::room::{Room, RoomLayout, SiteAddress};
 use crate::kinds::fusion::settings::{FusionMethod, FusionSettings};
-use crate::labels::{Claim, Mark, MarkRuns, Outcomes};
-use crate::scores::Baselines;
+use crate::scores::Prediction;
+use crate::settings::TaskShape;
 use crate::task::{Context, Decision, DecisionStatus};
 
-/// After a stall of more slots than this, the oldest are passed over and not decided.
+/// After a stall of more slots than this, the oldest are passed over, and decided late.
 const MAX_BACKLOG_SLOTS: u64 = 30_000;
-/// If the clock steps back by no more than this or two slots, decisions pause until it catches up.
-const LONGEST_PAUSE_US: u64 = 10 * SECOND_US;
-/// The reports of this many are gathered without allocating.
-pub(super) const FEW_SITES: usize = 8;
+
+/// Every site's report on a record. Those of a few sites are gathered without allocating.
+pub(super) type Gathered<L> = SmallVec<[Option<ReceivedReport<<L as Learner>::Report>>; 8]>;
 
 pub struct SlotRoom<L: Learner> {
     pub schedule: Schedule,
@@ -38,6 +42,10 @@ pub struct SlotRoom<L: Learner> {
     pub layout: RoomLayout,
     /// A label trains the record this many slots before its own.
     pub horizon_slots: u64,
+    /// How many records the sites keep for their labels.
+    pub(super) kept_records: usize,
+    /// About what one slot's recent records take, in all rooms together.
+    slot_bytes: usize,
     /// The sites that vote with a given model, and so need no labels.
     given_sites: Vec<usize>,
     pub learner: L,
@@ -48,20 +56,12 @@ pub struct SlotRoom<L: Learner> {
     /// The site that was last waited for. Looking there first saves going over them all for every
     /// report.
     last_awaited: usize,
-    pub inbox: Inbox<L::Report>,
-    pub history: RecordWindow<L::Memo>,
-    /// Labels that came before their record.
-    pub waiting_labels: MarkRuns,
-    /// The slot by which the device that joined last should have delivered its spool.
-    pub spools_due: Option<Key>,
-    /// Whether a past record has been added to, so that a label may no longer have to wait.
-    pub has_backfill: bool,
+    pub(super) inbox: Inbox<L::Report>,
+    pub(super) recent: RecentRecords<L::Memo>,
+    pub(super) gaps: Gaps,
+    pub(super) doubts: ClockDoubts,
     /// Labels that the sites will be sent with the next batch.
-    pub unsent_labels: BTreeMap<Key, Class>,
-    pub labels_learned: u64,
-    /// Of those that the present model has had.
-    pub labels_by_class: Box<[u64]>,
-    pub baselines: Baselines,
+    pub(super) unsent_labels: BTreeMap<Key, Class>,
 }
 
 impl<L: Learner> SlotRoom<L> {
@@ -73,42 +73,57 @@ impl<L: Learner> SlotRoom<L> {
     ) -> Self {
         let interval =
             if settings.method.speaks_on_change() { schedule.heartbeat_slots.into() } else { 1 };
-        let window = settings.kept_records() as usize;
         Self {
             schedule,
             method: settings.method,
             layout: layout.clone(),
             horizon_slots: settings.horizon_slots.into(),
+            kept_records: settings.kept_records() as usize,
+            slot_bytes: settings.slot_bytes(),
             given_sites: settings.given_voters(),
             learner,
-            baselines: Baselines::default(),
             started: false,
             next_key: None,
             last_awaited: 0,
-            inbox: Inbox::new(
-                settings.sites.len(),
-                interval,
-                window + 2 * MAX_BACKLOG_SLOTS as usize,
-            ),
-            waiting_labels: MarkRuns::default(),
-            spools_due: None,
-            has_backfill: false,
-            labels_learned: 0,
+            inbox: Inbox::new(settings.sites.len(), interval),
+            recent: RecentRecords::default(),
+            gaps: Gaps::new(settings.sites.len()),
+            doubts: ClockDoubts::default(),
             unsent_labels: BTreeMap::new(),
-            history: RecordWindow::new(window),
-            labels_by_class: vec![0; settings.classes.len()].into(),
         }
     }
 
-    pub(super) fn is_sound(&self) -> bool {
-        let classes = self.labels_by_class.len();
-        self.waiting_labels.fit(classes)
-            && self.history.marks().all(|(_, mark)| mark.fits(classes))
-            && self.inbox.reports().all(|report| self.learner.can_use(&report))
+    pub(super) fn sites(&self) -> Range<usize> {
+        0..self.layout.addresses.len()
     }
 
-    fn undecided(&self) -> Option<Key> {
-        self.next_key.filter(|_| self.started)
+    pub(super) fn time_of(&self, keys: Range<Key>) -> Range<u64> {
+        self.schedule.start_us(keys.start)..self.schedule.start_us(keys.end)
+    }
+
+    /// The time that these records' classes are about.
+    pub(super) fn about_us(&self, keys: Range<Key>) -> Range<u64> {
+        let about = |key: Key| Key(key.0.saturating_add(self.horizon_slots));
+        self.time_of(about(keys.start)..about(keys.end))
+    }
+
+    /// The other way round.
+    pub(super) fn keys_about(&self, during_us: Range<u64>) -> Range<Key> {
+        let key =
+            |us: u64| Key(us.div_ceil(self.schedule.period_us).saturating_sub(self.horizon_slots));
+        key(during_us.start)..key(during_us.end)
+    }
+
+    /// A method that cannot relearn learns only from recent records, so it keeps as many as its sites.
+    fn recent_capacity(&self, context: &Context<'_>) -> usize {
+        let affordable =
+            if L::RELEARNS { context.cache.bytes / self.slot_bytes } else { usize::MAX };
+        let least = if L::RELEARNS { context.cache.least_records } else { 0 };
+        self.kept_records.min(affordable).max(least)
+    }
+
+    pub(super) fn undecided(&self) -> Option<Key> {
+        self.next_key.filter(|_| self.started && !self.doubts.is_holding())
     }
 
     /// When to stop waiting for reports. A learner that may ask for more gets half of the wait.
@@ -127,8 +142,7 @@ impl<L: Learner> SlotRoom<L> {
     }
 
     fn is_complete(&mut self, key: Key, context: &Context<'_>) -> bool {
-        let mut sites =
-            (self.last_awaited..self.layout.addresses.len()).chain(0..self.last_awaited);
+        let mut sites = (self.last_awaited..self.sites().end).chain(0..self.last_awaited);
         let is_awaited = |&site: &usize| {
             !self.inbox.has_reached(site, key)
                 && context.expects(self.layout.addresses[site].member)
@@ -142,97 +156,134 @@ impl<L: Learner> SlotRoom<L> {
 
     /// Decides a record, unless the learner wants more and there is time for that. Returns whether
     /// it did.
-    fn decide(&mut self, key: Key, is_overdue: bool, context: &mut Context<'_>) -> bool {
+    pub(super) fn decide(
+        &mut self,
+        model: &mut Model,
+        key: Key,
+        is_overdue: bool,
+        context: &mut Context<'_>,
+    ) -> bool {
         let received = |(site, seat): (usize, &SiteAddress)| {
             self.inbox.received(site, key, context.expects(seat.member))
         };
-        let reports: SmallVec<[_; FEW_SITES]> =
-            self.layout.addresses.iter().enumerate().map(received).collect();
+        let reports: Gathered<L> = self.layout.addresses.iter().enumerate().map(received).collect();
         let sites = &mut Downlink { key, addresses: &self.layout.addresses, context };
-        if !is_overdue && !self.learner.is_ready(&reports, sites) {
+        if !is_overdue && !self.learner.is_ready(model, &reports, sites) {
             return false;
         }
-        let LearnerAnswer { vote, memo, effort } = self.learner.decide(&reports, sites);
-        let is_absent = |site: &usize| {
-            reports[*site].as_ref().is_none_or(|received| received.report.is_blank())
-        };
-        let absent: Vec<usize> = (0..reports.len()).filter(is_absent).collect();
-        let has_given = self.given_sites.iter().any(|site| !is_absent(site));
-        let status = DecisionStatus::of(self.is_warm() || has_given, absent.is_empty());
-        let (missing, detail) = (self.layout.names_of(&absent), effort.map(|it| Arc::new(it) as _));
-        context.decide(Decision {
-            missing,
-            detail,
-            ..Decision::new(self.layout.place, key, vote, status)
-        });
+        let answer = self.learner.decide(model, &reports, sites);
+        let (decision, record) = self.conclude(model, key, &reports, answer, context);
+        let class = decision.vote.map(|vote| vote.class);
+        context.decide(decision);
         self.next_key = Some(key.next());
-        let prediction = Some(self.baselines.guess().with_vote(vote));
-        self.history.push(
-            key,
-            KeptRecord { memo, absent: Some(absent), prediction, mark: Mark::default() },
-        );
-        self.learn_waiting(key, context);
-        if let Some(spent) =
-            if L::USES_HINDSIGHT { self.history.expired_through() } else { Some(key) }
-        {
-            self.inbox.discard_through(spent);
+        self.gaps.note_decided(key, reports.iter().map(Option::is_some));
+        if context.history.has_record(&self.layout.name, self.about_us(key..key.next()).start) {
+            self.pass_again(model, key, context);
+        } else {
+            self.keep(model, (key, class), &reports, record, context);
+        }
+        if self.method.label_batch().is_some_and(|slots| key.0.is_multiple_of(slots)) {
+            self.send_labels(context);
+        }
+        let spent = if L::RELEARNS { self.recent.expired_through } else { Some(key) };
+        if let Some(spent) = spent {
+            self.inbox
+                .discard_through(self.gaps.first_open().map_or(spent, |open| spent.min(open)));
         }
         true
     }
 
-    /// Moves on to `next` without deciding what lies before it. What is known of that can be
-    /// labelled.
-    fn skip_to(&mut self, next: Key) {
-        let skipped = self.next_key.replace(next).unwrap_or(next)..next;
-        self.history.go_to(next);
-        self.inbox.recall_future(skipped.clone());
-        if L::USES_HINDSIGHT {
-            self.inbox
-                .known(skipped)
-                .into_iter()
-                .for_each(|key| self.history.push(key, KeptRecord::default()));
-        }
-        self.has_backfill = true;
+    pub(super) fn conclude(
+        &self,
+        model: &Model,
+        key: Key,
+        reports: &Reports<L::Report>,
+        LearnerAnswer { vote, memo, effort }: LearnerAnswer<L::Memo>,
+        context: &Context<'_>,
+    ) -> (Decision, RecentRecord<L::Memo>) {
+        let is_absent = |site: &usize| {
+            reports[*site].as_ref().is_none_or(|received| received.report.is_blank())
+        };
+        let absent: Vec<usize> = self.sites().filter(is_absent).collect();
+        // Until something has been taught, the class of what nobody reports is the best guess.
+        let confidence = Confidence::from_probability(0.5);
+        let usual =
+            context.plan.labelling.unlabelled.map(|it| Vote { class: it.class, confidence });
+        let vote = vote.or(usual.filter(|_| !model.is_warm() && absent.len() < reports.len()));
+        let has_given = self.given_sites.iter().any(|site| !is_absent(site));
+        let status = DecisionStatus::of(model.is_warm() || has_given, absent.is_empty());
+        let decision = Decision {
+            missing: self.layout.names_of(&absent),
+            detail: effort.map(|it| Arc::new(it) as _),
+            ..Decision::new(self.layout.place, key, vote, status)
+        };
+        let prediction = Prediction::default().with_vote(vote);
+        (decision, RecentRecord { memo, absent, prediction, taught: None })
     }
 
-    fn limit_backlog(&mut self, unix_us: u64) {
+    /// Adds a decided record to the history, unless it has no readings, and learns any label that it has.
+    pub(super) fn keep(
+        &mut self,
+        model: &mut Model,
+        (key, class): (Key, Option<Class>),
+        reports: &Reports<L::Report>,
+        record: RecentRecord<L::Memo>,
+        context: &mut Context<'_>,
+    ) {
+        self.recent.insert(key, &record);
+        self.recent.trim(self.recent_capacity(context));
+        if record.absent.len() == reports.len() {
+            return;
+        }
+        let (during_us, about_us) = (self.time_of(key..key.next()), self.about_us(key..key.next()));
+        for (site, received) in reports.iter().enumerate() {
+            let readings = received.as_ref().map_or(&[][..], |received| received.report.readings());
+            self.layout.add_readings(site, during_us.clone(), readings, context);
+        }
+        for (site, pulled) in self.learner.pulled(&record.memo) {
+            self.layout.add_readings(reports.len() + site, during_us.clone(), pulled, context);
+        }
+        context.history.add_decided(&self.layout.name, about_us.clone(), class);
+        if let Some(mark) = context.history.mark_at(&self.layout.name, about_us.start) {
+            self.queue_labels(model, key..key.next(), mark.class, context);
+            self.learn(model, (key, mark.class), reports, record, context);
+        }
+    }
+
+    pub(super) fn limit_backlog(&mut self, unix_us: u64) {
         let oldest = Key(self.schedule.slot_at(unix_us).0.saturating_sub(MAX_BACKLOG_SLOTS));
         if self.undecided().is_some_and(|next| next < oldest) {
             self.skip_to(oldest);
         }
     }
-
-    /// Goes on with the slot after the present one, whichever way the clock has moved.
-    fn resume(&mut self, unix_us: u64) {
-        let upcoming = self.schedule.slot_at(unix_us).next();
-        let next = self.next_key.unwrap_or(upcoming);
-        if next.0.saturating_sub(upcoming.0) > (LONGEST_PAUSE_US / self.schedule.period_us).max(2) {
-            self.inbox.move_to_future(upcoming);
-            self.skip_to(upcoming);
-        } else {
-            self.skip_to(next.max(upcoming));
-        }
-    }
 }
 
-impl<L: Learner> RoomEngine for SlotRoom<L> {
+impl<L: Learner> Room for SlotRoom<L> {
+    fn inherit(&mut self, old: &mut Self, is_alike: bool) {
+        if self.schedule.period_us == old.schedule.period_us {
+            (self.next_key, self.doubts) = (old.next_key, std::mem::take(&mut old.doubts));
+        }
+        if is_alike && copy_through_cbor(&old.learner, &mut self.learner).is_ok() {
+            std::mem::swap(&mut self.inbox.timelines, &mut old.inbox.timelines);
+            std::mem::swap(&mut self.recent, &mut old.recent);
+            std::mem::swap(&mut self.gaps, &mut old.gaps);
+            std::mem::swap(&mut self.unsent_labels, &mut old.unsent_labels);
+        }
+    }
+
     fn handle_restart(&mut self) {
-        self.started = false;
+        (self.started, self.doubts.is_restarting) = (false, true);
     }
 
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {
-        let unix_us = context.now.unix_us;
+        let present = self.schedule.slot_at(context.now.unix_us);
         if !std::mem::replace(&mut self.started, true) {
+            self.doubts.note_first_member(self.next_key, context.now.unix_us);
             // Not with earlier slots, whose decisions may have been published just before a crash.
-            self.resume(unix_us);
+            self.resume(context.now.unix_us);
         }
-        self.spools_due =
-            Some(Key(self.schedule.slot_at(unix_us).0 + u64::from(self.schedule.heartbeat_slots)));
-        let mut downlink = Downlink {
-            key: self.schedule.slot_at(unix_us),
-            addresses: &self.layout.addresses,
-            context,
-        };
+        self.gaps.spools_due = Some(Key(present.0 + u64::from(self.schedule.heartbeat_slots)));
+        let mut downlink = Downlink { key: present, addresses: &self.layout.addresses, context };
         self.layout
             .sites_on(member)
             .for_each(|site| self.learner.send_settings(site, &mut downlink));
@@ -240,6 +291,7 @@ impl<L: Learner> RoomEngine for SlotRoom<L> {
 
     fn handle_message(
         &mut self,
+        model: &mut Model,
         member: usize,
         key: Key,
         message: &[u8],
@@ -248,68 +300,75 @@ impl<L: Learner> RoomEngine for SlotRoom<L> {
         let message: Up<'_> = decode(message)?;
         let site = self.layout.site_at(member, message.seat()).ok_or(Rejection::Malformed)?;
         let Some(report) = self.learner.read(site, key, &message)? else { return Ok(()) };
-        // The newest slot that a device with a good clock could be reporting on.
-        if key
-            > self
-                .schedule
-                .slot_at(context.now.unix_us.saturating_add(self.schedule.wait_us))
-                .next()
-        {
+        let unix_us = context.now.unix_us;
+        let is_ahead = key >= self.first_ahead(unix_us) && self.may_hold_for(key, unix_us);
+        if !is_ahead && key > self.newest_possible(unix_us) {
             return Err(Rejection::Future);
         }
-        let next = self.undecided().ok_or(Rejection::Late)?;
-        if key < next && !L::USES_HINDSIGHT {
+        let next = self.next_key.filter(|_| self.started).ok_or(Rejection::Late)?;
+        if key < next && (!L::RELEARNS || self.doubts.is_misdated(key)) {
             return Err(Rejection::Late);
         }
-        let covered = self.inbox.file(site, key, &report)?;
-        if key < next {
-            covered.for_each(|key| self.history.push(Key(key), KeptRecord::default()));
-            self.has_backfill = true;
+        // Reports that are spooled come in order. So one that goes back is a repeat, or has a wrong time.
+        if L::RELEARNS && self.inbox.has_reached(site, key) {
+            return Err(Rejection::Duplicate);
+        }
+        let capacity = self.recent_capacity(context) + 2 * MAX_BACKLOG_SLOTS as usize;
+        let covered = self.inbox.file(site, key, &report, capacity)?;
+        if is_ahead {
+            self.hold_for(key, context);
+        }
+        if L::RELEARNS && *covered.start() < next.0 {
+            self.fill_in(model, site, covered, context);
         }
         Ok(())
     }
 
-    fn handle_label(
-        &mut self,
-
-        keys: Range<Key>,
-        claim: Claim,
-        context: &mut Context<'_>,
-    ) -> Outcomes {
-        let record_of = |key: Key| Key(key.0.saturating_sub(self.horizon_slots));
-        self.label(record_of(keys.start)..record_of(keys.end), claim, context)
+    fn locate(&self, keys: Range<Key>, shape: &TaskShape) -> Option<Range<u64>> {
+        Some(shape.time_of(keys))
     }
 
-    fn handle_clock_jump(&mut self, before_us: u64, context: &mut Context<'_>) {
-        self.limit_backlog(before_us);
-        while let Some(key) =
-            self.undecided().filter(|key| self.schedule.start_us(*key) <= before_us)
-        {
-            self.decide(key, true, context);
-        }
-        if self.started {
-            self.resume(context.now.unix_us);
-        }
+    fn awaited_us(&self, looks_ahead: bool, now: Now) -> Range<u64> {
+        let upcoming = self.schedule.slot_at(now.unix_us).next();
+        let undecided = self.next_key.map_or(upcoming, |next| next.min(upcoming));
+        let first = self.gaps.first_open().filter(|_| L::RELEARNS).unwrap_or(undecided);
+        self.about_us(first.min(undecided)..if looks_ahead { Key(u64::MAX) } else { upcoming })
     }
 
-    fn advance(&mut self, context: &mut Context<'_>) {
+    fn learnable_from_us(&self) -> u64 {
+        let expired = self.recent.expired_through.filter(|_| !L::RELEARNS);
+        expired.map_or(0, |key| self.about_us(key..key.next()).end)
+    }
+
+    fn handle_marks(&mut self, model: &mut Model, change: &MarkChange, context: &mut Context<'_>) {
+        self.relabel(model, change, context);
+    }
+
+    fn handle_clock_jump(&mut self, model: &mut Model, before_us: u64, context: &mut Context<'_>) {
+        self.follow_clock(model, before_us, context);
+    }
+
+    fn advance(&mut self, model: &mut Model, context: &mut Context<'_>) {
         let unix_us = context.now.unix_us;
+        self.check_hold(context);
         self.limit_backlog(unix_us);
         while let Some(key) = self.undecided()
             && self.is_gathered(key, context)
-            && self.decide(key, unix_us >= self.schedule.deadline_us(key), context)
+            && self.decide(model, key, unix_us >= self.schedule.deadline_us(key), context)
         {}
+        self.decide_late(model, context);
     }
 
     fn poll_timeout(&self, Now { unix_us, .. }: Now) -> Option<u64> {
-        let key = self.undecided()?;
+        let Some(key) = self.undecided() else {
+            return self.doubts.hold_ends_us().filter(|_| self.started);
+        };
+        if self.next_late().is_some() {
+            return Some(unix_us);
+        }
         // Devices whose clocks are a little fast can complete a record before its slot starts.
         let start_us = self.inbox.has_reached(0, key).then(|| self.schedule.start_us(key));
         let mut checks = start_us.into_iter().chain([self.gathered_us(key)]);
         Some(checks.find(|at_us| *at_us > unix_us).unwrap_or(self.schedule.deadline_us(key)))
-    }
-
-    fn labels_learned(&self) -> u64 {
-        self.labels_learned
     }
 }

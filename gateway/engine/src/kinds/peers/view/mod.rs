@@ -19,17 +19,16 @@ use serde::Serialize;
 use self::changes::Changes;
 use self::weights::WeightRequest;
 pub use self::weights::Weights;
-use super::engine::PeersEngine;
 use super::neighbourhood::Neighbourhoods;
-use super::roles::site_id;
+use super::roles::{read_votes, site_id};
 use super::settings::PeersSettings;
 use crate::clock::Now;
 use crate::devices::Members;
-use crate::labels::{Mark, MarkRuns};
 use crate::scores::{LiveDetection, Prediction, Scoreboard};
+use crate::settings::Subject;
 use crate::task::{
     Decision, JsonFields, KindView, MapCell, MapMark, MapPlace, MapView, PastDecision, SiteVote,
-    Suggestion, TaskEngine, TaskPlan, Viewpoint,
+    Suggestion, TaskPlan, Viewpoint,
 };
 
 /// With more sites, neighbours share a row of the map.
@@ -61,9 +60,6 @@ struct SiteTrack {
     peers: Vec<u16>,
     votes: Changes<Option<i8>>,
     verdicts: Changes<Option<HeardDecision>>,
-    /// What repeating the last label would have said, and how far the labels reach.
-    last_labels: Changes<Option<Class>>,
-    labelled_to: Key,
     inquiry: WeightRequest,
 }
 
@@ -132,36 +128,8 @@ impl PeersView {
         MapCell { vote: grades * vote.signum(), marks: MapCell::HEARD }
     }
 
-    /// A site's `labels` have changed among `keys`. `undecided` is the next slot.
-    pub(super) fn handle_label(
-        &mut self,
-        site: usize,
-        keys: Range<Key>,
-        labels: &MarkRuns,
-        undecided: Key,
-    ) {
-        let (track, end) = (&mut self.tracks[site], keys.end.min(undecided.next()));
-        if keys.start < end && (end >= track.labelled_to || track.labelled_to > undecided.next()) {
-            track.labelled_to = end;
-            // A label of the slot that is being decided says nothing until the next.
-            track.last_labels.set(
-                end.max(undecided),
-                labels.get(Key(end.0 - 1)).class(),
-                self.most_changes,
-            );
-        }
-    }
-
-    fn past(
-        &self,
-        engine: &PeersEngine,
-        site: usize,
-        key: Key,
-        verdict: HeardDecision,
-    ) -> PastDecision {
-        let mark =
-            engine.labelled(site, key..key.next()).first().map_or_else(Mark::default, |it| it.1);
-        PastDecision::new(key, self.schedule.start_us(key), verdict.prediction, mark)
+    fn past(&self, key: Key, verdict: HeardDecision) -> PastDecision {
+        PastDecision::new(key, self.schedule.start_us(key), verdict.prediction)
     }
 }
 
@@ -205,19 +173,18 @@ impl KindView for PeersView {
     ) -> Vec<MapMark> {
         let Ok(PeerMessage::Votes { key: sent, votes }) = decode(packet) else { return Vec::new() };
         let horizon = self.schedule.slot_at(now_us).next();
-        let take = |&[a, b, c, d, low, high, vote]: &[u8; 7]| {
-            let site = *self.site_with_id.get(&u32::from_le_bytes([a, b, c, d]))?;
-            let key = Key(sent.saturating_sub(u16::from_le_bytes([low, high]).into()));
+        let take = |(id, key, vote): (u32, Key, i8)| {
+            let site = *self.site_with_id.get(&id)?;
             let track =
                 Some(&mut self.tracks[site]).filter(|it| it.member == member && key <= horizon)?;
-            track.votes.set(key, Some(vote.cast_signed()), self.most_changes);
+            track.votes.set(key, Some(vote), self.most_changes);
             Some(MapMark {
                 unix_us: self.schedule.start_us(key),
                 row: track.row,
-                cell: self.cell_of_vote(vote.cast_signed()),
+                cell: self.cell_of_vote(vote),
             })
         };
-        votes.as_chunks().0.iter().filter_map(take).collect()
+        read_votes(Key(sent), votes).filter_map(take).collect()
     }
 
     fn listeners(&self, member: usize) -> u64 {
@@ -247,7 +214,7 @@ impl KindView for PeersView {
     }
 
     fn explain(&self, at: Viewpoint<'_>, key: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
-        let (engine, site, now_us) = (at.engine.downcast()?, at.subject, at.now_us);
+        let (site, now_us) = (at.subject, at.now_us);
         let track = &self.tracks[site];
         let verdict = track.verdicts.at(key).filter(|_| key <= self.schedule.slot_at(now_us))?;
         let vote_of = |peer: usize| {
@@ -260,18 +227,15 @@ impl KindView for PeersView {
             }
         };
         let others = track.peers.iter().map(|&peer| usize::from(peer)).filter(|peer| *peer != site);
-        Some((
-            self.past(engine, site, key, verdict),
-            [site].into_iter().chain(others).map(vote_of).collect(),
-        ))
+        Some((self.past(key, verdict), [site].into_iter().chain(others).map(vote_of).collect()))
     }
 
     fn score(&self, at: Viewpoint<'_>) -> Option<(Scoreboard, LiveDetection)> {
-        Some(self.score_window(at.engine.downcast()?, at.now_us))
+        Some(self.score_window(at))
     }
 
     fn suggestions(&self, at: Viewpoint<'_>) -> Option<Vec<Suggestion>> {
-        Some(self.unlabelled_alarms(at.engine.downcast()?, at.now_us))
+        Some(self.unlabelled_alarms(at))
     }
 
     fn map(&self) -> Option<&dyn MapView> {
@@ -306,24 +270,15 @@ impl MapView for PeersView {
 
     fn labelled_incidents(
         &self,
-        engine: &dyn TaskEngine,
+        at: Viewpoint<'_>,
         during_us: Range<u64>,
     ) -> Vec<(usize, Range<u64>)> {
-        let Some(engine) = engine.downcast::<PeersEngine>() else { return Vec::new() };
-        let keys =
-            self.schedule.slot_at(during_us.start)..self.schedule.slot_at(during_us.end).next();
-        let mut incidents = Vec::new();
-        for (site, track) in self.tracks.iter().enumerate() {
-            let runs = engine.labelled(site, keys.clone()).into_iter();
-            incidents.extend(runs.filter(|(_, mark)| mark.class() == Some(Class(1))).map(
-                |(keys, _)| {
-                    (
-                        track.row,
-                        self.schedule.start_us(keys.start)..self.schedule.start_us(keys.end),
-                    )
-                },
-            ));
-        }
-        incidents
+        let of_site = |(track, subject): (&SiteTrack, &Subject)| {
+            let (row, marks) = (track.row, at.history.marks(&subject.name, during_us.clone()));
+            marks
+                .filter(|(_, mark)| mark.class == Class(1))
+                .map(move |(during_us, _)| (row, during_us))
+        };
+        self.tracks.iter().zip(&at.plan.shape.subjects).flat_map(of_site).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! What is kept of each record until its label comes. There may be millions, so every byte counts.
+//! What is kept of each recent record. There may be a million, so every byte counts.
 
 use fogline_core::Reading;
 use fogline_core::kinds::fusion::read_code;
@@ -48,10 +48,8 @@ impl SiteReport for Code {
     fn is_blank(&self) -> bool {
         is_blank(&self.readings)
     }
-}
 
-impl AsRef<[Reading]> for Code {
-    fn as_ref(&self) -> &[Reading] {
+    fn readings(&self) -> &[Reading] {
         &self.readings
     }
 }
@@ -97,7 +95,7 @@ mod tests {
             let mut kept = [0; 20];
             let len = pack(&Code::read(&sent.concat(), 3).unwrap(), &mut kept);
             let code: Code = unpack(&kept[..len]).unwrap();
-            assert_eq!(code.as_ref(), [Reading::new(1.5), Reading::MISSING, Reading::MISSING]);
+            assert_eq!(code.readings(), [Reading::new(1.5), Reading::MISSING, Reading::MISSING]);
             assert_eq!((code.bytes(), len), (3 * width, 3 * width + 2));
         }
         assert!(unpack::<Code>(&[0, 0x40]).is_err());

@@ -11,13 +11,13 @@ use std::ops::Range;
 use fogline_core::Key;
 use fogline_core::kinds::fusion::{Down, EXACT_WIDTH, Up};
 use fogline_core::learn::{Class, Vote};
-use fogline_learn::{Ensemble, LabelledSample};
+use fogline_learn::{Inference, LabelledSample};
 
 use self::deadbands::Deadbands;
 use self::kept::{Code, Opinions};
 use super::{Downlink, Learner, LearnerAnswer, Reports, assemble};
 use crate::devices::Rejection;
-use crate::kinds::fusion::carryover::NamedExamples;
+use crate::kinds::fusion::models::Model;
 use crate::kinds::fusion::settings::{FusionMethod, FusionSettings};
 use crate::kinds::fusion::slots::votes_from_readings;
 use crate::task::SiteVote;
@@ -30,9 +30,7 @@ const PACKET_BYTES: usize = 200;
 pub(crate) struct CodesLearner {
     /// Each site's place in a record.
     columns: Vec<Range<usize>>,
-    features: Vec<String>,
     steers: bool,
-    ensemble: Ensemble,
     deadbands: Deadbands,
     /// The bytes that each site has saved against `raw`. Feedback is paid from them, so that
     /// `codes` never costs more.
@@ -43,14 +41,7 @@ impl CodesLearner {
     pub fn new(settings: &FusionSettings, seed: u64) -> Self {
         Self {
             columns: settings.columns(),
-            features: settings.features().collect(),
             steers: settings.method == FusionMethod::Codes,
-            ensemble: Ensemble::new(
-                settings.width(),
-                settings.classes.len(),
-                settings.memory_bytes,
-                seed,
-            ),
             deadbands: Deadbands::new(settings.width(), seed),
             savings: vec![0; settings.sites.len()].into(),
         }
@@ -100,50 +91,49 @@ impl Learner for CodesLearner {
 
     fn decide(
         &mut self,
+        model: &mut Model,
         reports: &Reports<Code>,
         sites: &mut Downlink<'_, '_>,
     ) -> LearnerAnswer<Opinions> {
         let mut record = assemble(&self.columns, reports);
-        let inference = self.ensemble.predict(&record);
-        let is_predicted = inference.is_some();
-        let vote = inference.and_then(|inference| Vote::from_scores(&inference.probabilities));
-        let memo = inference.map(|inference| Opinions::of(&inference.opinions)).unwrap_or_default();
+        let answer = answer(model.predict(0, &record));
         if self.steers {
             self.count_savings(reports);
-            if self.deadbands.observe(&mut self.ensemble, &mut record, is_predicted) {
+            if self.deadbands.observe(model.ensemble_mut(0), &mut record, answer.vote.is_some()) {
                 self.revise_deadbands(sites);
             }
         }
-        LearnerAnswer { vote, memo, effort: None }
+        answer
+    }
+
+    fn decide_late(&self, model: &mut Model, reports: &Reports<Code>) -> LearnerAnswer<Opinions> {
+        answer(model.predict(0, &assemble(&self.columns, reports)))
     }
 
     fn learn(
         &mut self,
+        model: &mut Model,
         opinions: Opinions,
         reports: &Reports<Code>,
         class: Class,
         _: &mut Downlink<'_, '_>,
     ) {
-        self.ensemble.learn(&assemble(&self.columns, reports), &opinions.probabilities(), class);
+        model.learn(0, &assemble(&self.columns, reports), &opinions.probabilities(), class);
     }
 
-    fn site_votes(&self, _: &Opinions, reports: &Reports<Code>) -> Vec<SiteVote> {
-        votes_from_readings(&self.ensemble, &self.columns, &assemble(&self.columns, reports))
+    fn site_votes(&self, model: &Model, _: &Opinions, reports: &Reports<Code>) -> Vec<SiteVote> {
+        votes_from_readings(model.ensemble(0), &self.columns, &assemble(&self.columns, reports))
     }
 
-    fn sample(&self, _: impl Iterator<Item = (Opinions, Class)>) -> LabelledSample {
-        LabelledSample::of(&self.columns, self.ensemble.examples())
+    fn sample(&self, model: &Model, _: impl Iterator<Item = (Opinions, Class)>) -> LabelledSample {
+        LabelledSample::of(&self.columns, model.ensemble(0).examples())
     }
+}
 
-    fn swap_model(&mut self, other: &mut Self) {
-        std::mem::swap(&mut self.ensemble, &mut other.ensemble);
-    }
-
-    fn examples(&self) -> Vec<NamedExamples> {
-        vec![NamedExamples::of(&self.ensemble, &self.features)]
-    }
-
-    fn retrain(&mut self, examples: &[NamedExamples]) -> Vec<Class> {
-        NamedExamples::train(examples, &mut self.ensemble, &self.features)
+fn answer(inference: Option<&Inference>) -> LearnerAnswer<Opinions> {
+    LearnerAnswer {
+        vote: inference.and_then(|inference| Vote::from_scores(&inference.probabilities)),
+        memo: inference.map(|inference| Opinions::of(&inference.opinions)).unwrap_or_default(),
+        effort: None,
     }
 }

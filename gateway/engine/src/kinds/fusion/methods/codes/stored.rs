@@ -1,7 +1,6 @@
 //! The stored form of the learner of `codes`, `delta` and `raw`.
 
 use fogline_core::snapshot::Restored;
-use fogline_learn::StoredEnsemble;
 use fogline_learn::stored::{CoreState, Count, Packed, Persistent, StoredRng, overwrite};
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +9,6 @@ use super::deadbands::Deadbands;
 
 #[derive(Serialize, Deserialize)]
 pub struct StoredCodes<'a> {
-    ensemble: StoredEnsemble<'a>,
     deadbands: StoredDeadbands<'a>,
     savings: Vec<Count<usize>>,
 }
@@ -20,14 +18,12 @@ impl Persistent for CodesLearner {
 
     fn to_stored(&self) -> StoredCodes<'_> {
         StoredCodes {
-            ensemble: self.ensemble.to_stored(),
             deadbands: self.deadbands.to_stored(),
             savings: self.savings.iter().copied().map(Count).collect(),
         }
     }
 
     fn restore(&mut self, stored: StoredCodes<'_>) -> Restored {
-        self.ensemble.restore(stored.ensemble)?;
         self.deadbands.restore(stored.deadbands)?;
         overwrite(&mut self.savings, stored.savings.iter().map(|bytes| bytes.0))
     }

@@ -18,7 +18,8 @@ mod stored;
 mod window;
 
 pub use self::costs::{CostMeter, Costs};
-pub use self::memo::TroubleReport;
+#[cfg(test)]
+pub(crate) use self::memo::TroubleReport;
 pub use self::monitors::{
     CreationMonitor, Removal, RemovalMonitors, Supplied, creation_threshold, epsilon,
 };

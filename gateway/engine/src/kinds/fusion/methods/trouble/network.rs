@@ -15,6 +15,7 @@ use crate::devices::Rejection;
 use crate::kinds::fusion::methods::{
     Downlink, Effort, Learner, LearnerAnswer, NodeEffort, Reports,
 };
+use crate::kinds::fusion::models::Model;
 use crate::kinds::fusion::settings::{Aggregation, FusionMethod, FusionSettings, TroubleSettings};
 use crate::kinds::fusion::slots::ReceivedReport;
 use crate::task::{Notice, SiteVote};
@@ -246,7 +247,7 @@ impl Effort {
 impl Learner for TroubleNetwork {
     type Report = TroubleReport;
     type Memo = TroubleMemo;
-    const USES_HINDSIGHT: bool = false;
+    const RELEARNS: bool = false;
 
     fn read(
         &mut self,
@@ -273,6 +274,7 @@ impl Learner for TroubleNetwork {
 
     fn decide(
         &mut self,
+        _: &mut Model,
         reports: &Reports<TroubleReport>,
         sites: &mut Downlink<'_, '_>,
     ) -> LearnerAnswer<TroubleMemo> {
@@ -291,6 +293,7 @@ impl Learner for TroubleNetwork {
 
     fn learn(
         &mut self,
+        _: &mut Model,
         memo: TroubleMemo,
         _: &Reports<TroubleReport>,
         class: Class,
@@ -304,11 +307,20 @@ impl Learner for TroubleNetwork {
         TroubleMemo { runs: memo.runs.clone(), ..TroubleMemo::default() }
     }
 
-    fn site_votes(&self, memo: &TroubleMemo, _: &Reports<TroubleReport>) -> Vec<SiteVote> {
+    fn site_votes(
+        &self,
+        _: &Model,
+        memo: &TroubleMemo,
+        _: &Reports<TroubleReport>,
+    ) -> Vec<SiteVote> {
         self.votes_in(memo)
     }
 
-    fn sample(&self, labelled: impl Iterator<Item = (TroubleMemo, Class)>) -> LabelledSample {
+    fn sample(
+        &self,
+        _: &Model,
+        labelled: impl Iterator<Item = (TroubleMemo, Class)>,
+    ) -> LabelledSample {
         self.sample_of_votes(labelled)
     }
 }

@@ -9,16 +9,19 @@ use std::ops::Range;
 use fogline_core::kinds::fusion::{Down, Up};
 use fogline_core::learn::{Class, Vote};
 use fogline_core::{Key, Reading, stored};
-use fogline_learn::{Ensemble, Inference, LabelledSample, Mixer, is_blank, likeliest};
+use fogline_learn::{Inference, LabelledSample, Mixer, is_blank, likeliest};
 
 use self::given_models::{GivenAndLearned, GivenModels};
 use super::{Downlink, Learner, LearnerAnswer, Reports, SiteReport, assemble};
 use crate::devices::Rejection;
-use crate::kinds::fusion::carryover::NamedExamples;
+use crate::kinds::fusion::models::Model;
 use crate::kinds::fusion::settings::FusionSettings;
 use crate::scores::Prediction;
 use crate::task::SiteVote;
 
+/// The model's two ensembles.
+const OF_BALLOTS: usize = 0;
+const OF_FRAGMENTS: usize = 1;
 /// Fragments are pulled below this confidence,
 const SURE: f32 = 0.8;
 /// for at most one record in this many,
@@ -43,10 +46,8 @@ impl SiteReport for Ballot {
     fn is_blank(&self) -> bool {
         self.0.is_empty()
     }
-}
 
-impl AsRef<[Reading]> for Ballot {
-    fn as_ref(&self) -> &[Reading] {
+    fn readings(&self) -> &[Reading] {
         &self.0
     }
 }
@@ -82,13 +83,9 @@ pub(crate) struct VotesLearner {
     /// Each site's place among all ballots, and among all features.
     ballot_columns: Vec<Range<usize>>,
     fragment_columns: Vec<Range<usize>>,
-    /// A lag's name is all that gives it its meaning: its site, with the features and classes.
-    lags: Vec<String>,
-    features: Vec<String>,
+    features: usize,
     /// The sites that are not private.
     open_sites: Vec<usize>,
-    of_ballots: Ensemble,
-    of_fragments: Ensemble,
     mixer: Mixer,
     given_models: GivenModels,
     /// Records decided since pulls were last paid for.
@@ -97,26 +94,13 @@ pub(crate) struct VotesLearner {
 }
 
 impl VotesLearner {
-    pub fn new(settings: &FusionSettings, seed: u64) -> Self {
+    pub fn new(settings: &FusionSettings) -> Self {
         let (sites, classes) = (settings.sites.len(), settings.classes.len());
-        let checksum = settings.classes.checksum();
-        let ensemble = |features| Ensemble::new(features, classes, settings.memory_bytes / 2, seed);
         Self {
             ballot_columns: (0..sites).map(|site| site * classes..(site + 1) * classes).collect(),
             fragment_columns: settings.columns(),
-            lags: settings
-                .sites
-                .iter()
-                .flat_map(|site| {
-                    (0..classes).map(move |class| {
-                        format!("{:?}", (&site.name, site.reading_names(), checksum, class))
-                    })
-                })
-                .collect(),
-            features: settings.features().collect(),
+            features: settings.width(),
             open_sites: (0..sites).filter(|&site| !settings.sites[site].private).collect(),
-            of_ballots: ensemble(sites * classes),
-            of_fragments: ensemble(settings.width()),
             mixer: Mixer::new(2, classes),
             given_models: GivenModels::new(settings),
             allowance: 0,
@@ -124,17 +108,24 @@ impl VotesLearner {
         }
     }
 
-    fn count_ballots(&mut self, key: Key, reports: &Reports<Ballot>) -> FragmentRequest {
-        let of_ballots = self.of_ballots.predict(&assemble(&self.ballot_columns, reports)).cloned();
+    fn count_ballots(
+        &self,
+        model: &mut Model,
+        key: Key,
+        reports: &Reports<Ballot>,
+    ) -> FragmentRequest {
+        let of_ballots =
+            model.predict(OF_BALLOTS, &assemble(&self.ballot_columns, reports)).cloned();
         FragmentRequest { key, of_ballots, fragments: Vec::new(), awaited: Vec::new() }
     }
 
     fn open_request(
         &mut self,
+        model: &mut Model,
         reports: &Reports<Ballot>,
         sites: &mut Downlink<'_, '_>,
     ) -> FragmentRequest {
-        let mut request = self.count_ballots(sites.key, reports);
+        let mut request = self.count_ballots(model, sites.key, reports);
         let is_unsure = request
             .of_ballots
             .as_ref()
@@ -143,13 +134,32 @@ impl VotesLearner {
             request.awaited =
                 self.open_sites.iter().copied().filter(|&site| reports[site].is_some()).collect();
             request.fragments =
-                vec![
-                    Reading::MISSING;
-                    if request.awaited.is_empty() { 0 } else { self.features.len() }
-                ];
+                vec![Reading::MISSING; if request.awaited.is_empty() { 0 } else { self.features }];
             sites.send_to_devices_of(&request.awaited, &Down::Pull);
         }
         request
+    }
+
+    fn answer(
+        &self,
+        model: &mut Model,
+        FragmentRequest { of_ballots, fragments, .. }: FragmentRequest,
+        reports: &Reports<Ballot>,
+    ) -> LearnerAnswer<VotesMemo> {
+        let mut memo = VotesMemo::default();
+        let learned = of_ballots.and_then(|Inference { mut probabilities, opinions }| {
+            (memo.ballot_opinions, memo.fragments) = (opinions, fragments);
+            if let Some(second) = model.predict(OF_FRAGMENTS, &memo.fragments) {
+                memo.both_probabilities = [&probabilities[..], &second.probabilities].concat();
+                memo.fragment_opinions.clone_from(&second.opinions);
+                self.mixer.mix(&memo.both_probabilities, &mut probabilities);
+            }
+            Vote::from_scores(&probabilities)
+        });
+        let lags_of =
+            |site: usize| reports[site].as_ref().map_or(&[][..], |it| it.report.readings());
+        let (vote, comparison) = self.given_models.choose(learned, lags_of);
+        LearnerAnswer { vote, memo: VotesMemo { comparison, ..memo }, effort: None }
     }
 
     fn take_fragment(
@@ -199,45 +209,48 @@ impl Learner for VotesLearner {
         }
     }
 
-    fn is_ready(&mut self, reports: &Reports<Ballot>, sites: &mut Downlink<'_, '_>) -> bool {
+    fn is_ready(
+        &mut self,
+        model: &mut Model,
+        reports: &Reports<Ballot>,
+        sites: &mut Downlink<'_, '_>,
+    ) -> bool {
         let open = self.request.take().filter(|request| request.key == sites.key);
-        let request = open.unwrap_or_else(|| self.open_request(reports, sites));
+        let request = open.unwrap_or_else(|| self.open_request(model, reports, sites));
         self.request.insert(request).awaited.is_empty()
     }
 
     fn decide(
         &mut self,
+        model: &mut Model,
         reports: &Reports<Ballot>,
         sites: &mut Downlink<'_, '_>,
     ) -> LearnerAnswer<VotesMemo> {
         let open = self.request.take().filter(|request| request.key == sites.key);
-        let FragmentRequest { of_ballots, fragments, .. } =
-            open.unwrap_or_else(|| self.count_ballots(sites.key, reports));
-        let paid = if fragments.is_empty() { 0 } else { RECORDS_PER_PULL };
+        let request = open.unwrap_or_else(|| self.count_ballots(model, sites.key, reports));
+        let paid = if request.fragments.is_empty() { 0 } else { RECORDS_PER_PULL };
         self.allowance =
             (self.allowance.saturating_sub(paid) + 1).min(PULL_BURST * RECORDS_PER_PULL);
-        let lags_of = |site: usize| reports[site].as_ref().map_or(&[][..], |it| it.report.as_ref());
-        let Some(Inference { mut probabilities, opinions }) = of_ballots else {
-            let (vote, comparison) = self.given_models.choose(None, lags_of);
-            return LearnerAnswer {
-                vote,
-                memo: VotesMemo { comparison, ..VotesMemo::default() },
-                effort: None,
-            };
-        };
-        let mut memo = VotesMemo { ballot_opinions: opinions, fragments, ..VotesMemo::default() };
-        if let Some(second) = self.of_fragments.predict(&memo.fragments) {
-            memo.both_probabilities = [&probabilities[..], &second.probabilities].concat();
-            memo.fragment_opinions.clone_from(&second.opinions);
-            self.mixer.mix(&memo.both_probabilities, &mut probabilities);
-        }
-        let (vote, comparison) =
-            self.given_models.choose(Vote::from_scores(&probabilities), lags_of);
-        LearnerAnswer { vote, memo: VotesMemo { comparison, ..memo }, effort: None }
+        self.answer(model, request, reports)
+    }
+
+    fn decide_late(
+        &self,
+        model: &mut Model,
+        reports: &Reports<Ballot>,
+    ) -> LearnerAnswer<VotesMemo> {
+        let request = self.count_ballots(model, Key::default(), reports);
+        self.answer(model, request, reports)
+    }
+
+    fn pulled<'a>(&self, memo: &'a VotesMemo) -> Vec<(usize, &'a [Reading])> {
+        let fragments = self.fragment_columns.iter().map_while(|it| memo.fragments.get(it.clone()));
+        fragments.enumerate().filter(|(_, fragment)| !is_blank(fragment)).collect()
     }
 
     fn learn(
         &mut self,
+        model: &mut Model,
         memo: VotesMemo,
         reports: &Reports<Ballot>,
         class: Class,
@@ -246,18 +259,19 @@ impl Learner for VotesLearner {
         memo.comparison
             .into_iter()
             .for_each(|comparison| self.given_models.learn(comparison, class));
-        self.of_ballots.learn(
+        model.learn(
+            OF_BALLOTS,
             &assemble(&self.ballot_columns, reports),
             &memo.ballot_opinions,
             class,
         );
-        if memo.fragments.len() == self.features.len() && !is_blank(&memo.fragments) {
-            self.of_fragments.learn(&memo.fragments, &memo.fragment_opinions, class);
+        if memo.fragments.len() == self.features && !is_blank(&memo.fragments) {
+            model.learn(OF_FRAGMENTS, &memo.fragments, &memo.fragment_opinions, class);
             self.mixer.learn(&memo.both_probabilities, class);
         }
     }
 
-    fn site_votes(&self, memo: &VotesMemo, reports: &Reports<Ballot>) -> Vec<SiteVote> {
+    fn site_votes(&self, _: &Model, memo: &VotesMemo, reports: &Reports<Ballot>) -> Vec<SiteVote> {
         let site_votes = reports.iter().zip(&self.fragment_columns).map(|(received, columns)| {
             let pulled = memo.fragments.get(columns.clone()).filter(|it| !is_blank(it));
             let prediction = Prediction::default()
@@ -267,19 +281,7 @@ impl Learner for VotesLearner {
         site_votes.collect()
     }
 
-    fn sample(&self, _: impl Iterator<Item = (VotesMemo, Class)>) -> LabelledSample {
-        LabelledSample::of(&self.ballot_columns, self.of_ballots.examples())
-    }
-
-    fn examples(&self) -> Vec<NamedExamples> {
-        vec![
-            NamedExamples::of(&self.of_ballots, &self.lags),
-            NamedExamples::of(&self.of_fragments, &self.features),
-        ]
-    }
-
-    fn retrain(&mut self, examples: &[NamedExamples]) -> Vec<Class> {
-        NamedExamples::train(examples, &mut self.of_fragments, &self.features);
-        NamedExamples::train(examples, &mut self.of_ballots, &self.lags)
+    fn sample(&self, model: &Model, _: impl Iterator<Item = (VotesMemo, Class)>) -> LabelledSample {
+        LabelledSample::of(&self.ballot_columns, model.ensemble(OF_BALLOTS).examples())
     }
 }

@@ -1,16 +1,14 @@
 //! The stored form of the learner of `votes`.
 
 use fogline_core::snapshot::{Restored, require};
+use fogline_learn::StoredMixer;
 use fogline_learn::stored::Persistent;
-use fogline_learn::{StoredEnsemble, StoredMixer};
 use serde::{Deserialize, Serialize};
 
 use super::VotesLearner;
 
 #[derive(Serialize, Deserialize)]
 pub struct StoredVotes<'a> {
-    of_ballots: StoredEnsemble<'a>,
-    of_fragments: StoredEnsemble<'a>,
     mixer: StoredMixer<'a>,
     /// Of the learner over the given models.
     lead: f32,
@@ -22,8 +20,6 @@ impl Persistent for VotesLearner {
 
     fn to_stored(&self) -> StoredVotes<'_> {
         StoredVotes {
-            of_ballots: self.of_ballots.to_stored(),
-            of_fragments: self.of_fragments.to_stored(),
             mixer: self.mixer.to_stored(),
             lead: self.given_models.lead,
             allowance: self.allowance,
@@ -33,8 +29,6 @@ impl Persistent for VotesLearner {
     fn restore(&mut self, stored: StoredVotes<'_>) -> Restored {
         require(stored.lead.is_finite())?;
         (self.given_models.lead, self.allowance) = (stored.lead, stored.allowance);
-        self.of_ballots.restore(stored.of_ballots)?;
-        self.of_fragments.restore(stored.of_fragments)?;
         self.mixer.restore(stored.mixer)
     }
 }

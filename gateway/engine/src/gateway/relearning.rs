@@ -1,0 +1,46 @@
+//! Has stale models derived again, one at a time.
+
+use fogline_core::Instant;
+
+use super::machine::Gateway;
+use crate::clock::Now;
+use crate::history::{Relearned, Relearning};
+use crate::task::TaskPlan;
+
+impl Gateway {
+    /// Work for the driver to [run](Relearning::run) and [hand back](Self::handle_relearned). Drain it with the rest.
+    pub fn poll_relearning(&mut self, now: Now) -> Option<Relearning> {
+        let (due, place) = self.next_relearning()?;
+        let (progress, work) =
+            Some(&mut self.tasks[place]).filter(|_| due <= now.instant)?.start_relearning(now)?;
+        self.is_relearning = true;
+        let task = &self.tasks[place];
+        let shares_a_device = |other: &&TaskPlan| {
+            other.name != task.plan.name
+                && other.roles.iter().any(|role| task.plan.member(&role.device).is_some())
+        };
+        let neighbours = self.deployment.tasks.iter().filter(shares_a_device);
+        let unwritten = self.journal.unwritten_readings(&task.plan.name);
+        Some(Relearning {
+            task: task.plan.name.clone(),
+            neighbours: neighbours.map(|other| other.name.clone()).collect(),
+            unstored: unwritten.chain(task.history.unstored_readings()).collect(),
+            progress,
+            work,
+        })
+    }
+
+    /// The result for a task that has changed meanwhile is dropped.
+    pub fn handle_relearned(&mut self, now: Now, relearned: Relearned) {
+        self.is_relearning = false;
+        if let Some(task) = self.tasks.iter_mut().find(|task| task.awaits(&relearned)) {
+            task.finish_relearning(now, relearned, &mut self.outputs);
+        }
+    }
+
+    /// When and for which task. The one that has rested longest goes first.
+    pub(super) fn next_relearning(&self) -> Option<(Instant, usize)> {
+        let tasks = self.tasks.iter().enumerate().filter(|_| !self.is_relearning);
+        tasks.filter_map(|(place, task)| Some((task.relearning_due()?, place))).min()
+    }
+}

@@ -1,0 +1,31 @@
+//! What a task remembers whatever its definition: the readings that it was sent, the labels that
+//! stand, and what it decided. Models and scores are derived from these.
+//!
+//! Everything is by name and by Unix time, so no edit of the deployment touches it. Readings go to
+//! the store in rows, and a [`Relearning`] reads them back. The rest is small, and stays in memory.
+
+mod assumptions;
+mod class_names;
+mod decisions;
+mod examples;
+mod labels;
+mod reader;
+mod readings;
+mod runs;
+mod stored;
+mod task_history;
+
+pub use self::assumptions::assumed_reach_us;
+pub(crate) use self::decisions::LabelledRecords;
+pub use self::decisions::ScoredStretch;
+pub(crate) use self::examples::Examples;
+pub(crate) use self::labels::Reach;
+pub use self::labels::{Mark, MarkChange};
+pub(crate) use self::reader::{Derived, HistoryReader, Progress, RelearningWork};
+pub use self::reader::{ReadError, ReadingsStore, Relearned, Relearning};
+pub use self::readings::ReadingsRow;
+pub(crate) use self::readings::{Input, SeriesName};
+pub use self::runs::Runs;
+pub(crate) use self::runs::overlap;
+pub(crate) use self::stored::StoredHistory;
+pub use self::task_history::{LabelCounts, TaskHistory};
