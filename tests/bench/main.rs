@@ -2,6 +2,7 @@
 //! `docs/benchmarks.md`. Start it with `tests/bench/run`, which installs the rivals.
 
 mod chains;
+mod history;
 mod learners;
 mod machine;
 mod many_devices;
@@ -33,6 +34,8 @@ enum Benchmark {
     Office,
     /// What a chain adds to its stages' own time
     Chain,
+    /// Relearning, a late label among 1,000 devices, and the disk
+    History,
 }
 
 /// Measures Fogline beside its rivals. Tables go to standard output, and progress to standard error.
@@ -106,6 +109,7 @@ fn main() {
                 Benchmark::Devices => many_devices::measure(&options),
                 Benchmark::Office => office::measure(&options),
                 Benchmark::Chain => chains::measure(&options),
+                Benchmark::History => history::measure(&options),
             }
         }
     }
