@@ -180,7 +180,7 @@ fn a_part_may_have_one_row_or_one_for_each_station_and_a_fleet_may_be_of_lines()
             assert_eq!(report["scored"], 50);
             assert!(report["accuracy"].as_f64() >= Some(1.0 - loss), "{report}");
             let out = folder.read("out.csv");
-            let keys = out.lines().skip(1).map(|line| line.rsplit(',').next().unwrap().parse());
+            let keys = out.lines().skip(1).map(|line| line.split(',').nth(6).unwrap().parse());
             assert!(keys.eq((0..100).map(|part| Ok(id(part)))), "{out}");
         }
     }
@@ -272,14 +272,22 @@ fn several_recordings_play_as_one_whatever_the_order_of_their_columns() {
 #[test]
 fn the_decisions_file_has_every_row_and_no_formula() {
     let folder = Folder::new();
-    folder.report("--decisions out.csv");
+    folder.report("--label-delay 0 --decisions out.csv");
     let written = folder.read("out.csv");
     let lines: Vec<_> = written.lines().collect();
     assert_eq!(
         lines[..2],
-        ["row,by,class,confidence,status,label", "0,occupancy,,,warming-up,empty"]
+        ["row,by,class,confidence,status,label,faults,because", "0,occupancy,,,warming-up,empty,,"]
     );
-    assert_eq!(lines[200..], ["199,occupancy,'=busy,1.0,ok,'=busy"]);
+    assert_eq!(lines[200..], ["199,occupancy,'=busy,1.0,ok,'=busy,,"]);
+}
+
+#[test]
+fn labels_are_a_day_late_by_default_or_a_tenth_of_a_short_recording() {
+    let folder = Folder::new();
+    let delays = ["--seed 0", "--set period=2h", "--set label_window=10", "--label-delay 0"]
+        .map(|flags| folder.report(flags)["label_delay"].as_u64());
+    assert_eq!(delays, [20, 12, 5, 0].map(Some));
 }
 
 #[test]

@@ -6,13 +6,15 @@ use serde_json::Value;
 
 use crate::{Scratch, gateway, real_data, streams};
 
-/// Runs `replay --json`, which must succeed. The flags are split at spaces.
+/// Runs `replay --json`, which must succeed. The flags are split at spaces. Unless they say
+/// otherwise, labels come at once, as in the published experiments.
 #[track_caller]
 pub fn replay(deployment: &Path, recording: &Path, flags: &str) -> Value {
     let output = gateway()
         .arg("replay")
         .args([deployment, recording])
         .args(flags.split_whitespace())
+        .args((!flags.contains("--label-delay")).then_some("--label-delay=0"))
         .arg("--json")
         .output()
         .expect("a gateway");

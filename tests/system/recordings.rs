@@ -55,7 +55,12 @@ fn clean_table() -> String {
 fn assert_learns(recording: &Path, label: &str, rows: u32, lines: &[&str]) {
     let (deployment, report) = init_and_replay(recording, &format!("--label {label}"));
     assert!(lines.iter().all(|line| deployment.contains(line)), "{deployment}");
-    assert!(!deployment.contains("left out") && !deployment.contains("Warning"), "{deployment}");
+    // In the made-up tables, each sensor does tell the label.
+    let mut warnings = deployment.lines().filter(|line| line.contains("Warning"));
+    assert!(
+        !deployment.contains("left out") && warnings.all(|it| it.contains("can be told")),
+        "{deployment}"
+    );
     assert_eq!([&report["records"], &report["scored"]], [rows, rows]);
     let share = |key: &str| report[key].as_f64().expect("a share");
     assert!(share("accuracy") > share("majority_accuracy").max(0.9), "{report}");
@@ -155,7 +160,7 @@ fn standard_input_and_files_of_other_forms_play_as_one() {
     }));
     let mut command = gateway();
     command
-        .args(["replay", "--json"])
+        .args(["replay", "--json", "--label-delay=0"])
         .args([&deployment, &start])
         .arg("-")
         .arg(end)

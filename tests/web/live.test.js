@@ -139,6 +139,7 @@ test("devices come alive on the overview, where one tap on a phone is a label", 
 test("a fusion task is taught by a drag and by keyboard, shows its votes, and names the site to remove", () =>
   open("task=room", async (page) => {
     await seeChange(card(page, "Summary"));
+    await card(page, "Summary").getByText("not known yet").first().waitFor();
     await waitFor(
       "some seconds of decisions",
       async () => (await api("tasks/room/history?span_s=60")).timeline.filter(Boolean).length > 20,
@@ -161,6 +162,10 @@ test("a fusion task is taught by a drag and by keyboard, shows its votes, and na
       });
     }
     await page.getByText("The first to do without is fan").waitFor();
+    await card(page, "Summary").getByText("stretches that it was not trained on").waitFor();
+    await card(page, "Summary")
+      .getByText(/^Because: .*(co2|light)/)
+      .waitFor();
     await card(page, "Confusion matrix").getByRole("rowheader", { name: MARKUP }).waitFor();
 
     await page.getByRole("slider", { name: "Timeline" }).focus();

@@ -81,7 +81,7 @@ impl<S: Storage> CachedBayes<S> {
         let mut score = (*self.log_priors.get(class.index())?)?;
         let densities = &self.densities[class.index() * self.features..][..self.features];
         for (reading, density) in readings.into_iter().zip(densities) {
-            if let Some((value, density)) = reading.get().zip(*density) {
+            if let Some((value, density)) = reading.level().zip(*density) {
                 score += density.log_at(value);
             }
         }

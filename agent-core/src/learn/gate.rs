@@ -75,7 +75,8 @@ impl Gate<'_> {
         for reading in fragment {
             for log_group_density in &mut log_densities {
                 let (mean, variance) = (moments.next()?, moments.next().filter(|v| *v > 0.0)?);
-                *log_group_density += reading.get().map_or(0.0, |x| log_density(x, mean, variance));
+                *log_group_density +=
+                    reading.level().map_or(0.0, |x| log_density(x, mean, variance));
             }
         }
         let [alone, both] = log_densities;
@@ -118,8 +119,8 @@ impl<S: Storage> GateStatistics<S> {
         let group = usize::from(sent.by_peer);
         self.group_sizes[group] += 1;
         for (reading, groups) in fragment.iter().zip(self.groups.iter_mut()) {
-            if let Some(value) = reading.get() {
-                groups[group].add(value, 1.0);
+            if let Some(value) = reading.level() {
+                groups[group].add_robustly(value, 1.0);
             }
         }
     }

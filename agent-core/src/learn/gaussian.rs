@@ -2,6 +2,13 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::spread::MAX_DEVIATIONS;
+
+/// How far a feature that has only been 0 may jump, as a light does when it is switched on.
+const REACH_FROM_ZERO: f32 = 1_000.0;
+/// A first value that is this many times the second was a glitch.
+const FIRST_GLITCH_RATIO: f32 = 1_000.0;
+
 /// Weighted moments by Welford's method, in `f64` because an `f32` stops counting at 2^24.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
@@ -21,6 +28,39 @@ impl Gaussian {
         self.weight += weight;
         self.mean += deviation * weight / self.weight;
         self.squared_deviations += weight * deviation * (f64::from(value) - self.mean);
+    }
+
+    /// Counts the nearest value that is no glitch, and returns whether that is `value` itself.
+    pub(super) fn add_robustly(&mut self, value: f32, weight: f64) -> bool {
+        if self.began_with_glitch(value) {
+            *self = Self::default();
+        }
+        let credible = self.nearest_credible(value);
+        self.add(credible, weight);
+        credible == value
+    }
+
+    /// A change that lasts is soon within reach.
+    fn nearest_credible(&self, value: f32) -> f32 {
+        let (mean, variance) = (self.mean(), self.variance());
+        let (gap, size) = (value - mean, mean.abs());
+        if self.weight == 0.0 || gap * gap <= MAX_DEVIATIONS * MAX_DEVIATIONS * variance {
+            return value;
+        }
+        let reach = match libm::sqrtf(variance) {
+            0.0 if size == 0.0 => REACH_FROM_ZERO,
+            // So few values say little of the spread.
+            _ if self.weight < 8.0 => MAX_DEVIATIONS * (size + libm::sqrtf(variance)),
+            deviation => size.max(MAX_DEVIATIONS * deviation),
+        };
+        if gap.abs() <= reach { value } else { mean + reach.copysign(gap) }
+    }
+
+    /// Whether it has only one value, which the next shows to have been a glitch.
+    pub(super) fn began_with_glitch(&self, next: f32) -> bool {
+        self.squared_deviations == 0.0
+            && self.weight <= 1.0
+            && self.mean().abs() > FIRST_GLITCH_RATIO * next.abs().max(1.0)
     }
 
     /// The total weight.

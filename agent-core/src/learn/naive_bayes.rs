@@ -38,7 +38,7 @@ impl<S: Storage> NaiveBayes<S> {
         &self.gaussians[feature * (classes + 1)..][..classes]
     }
 
-    /// Learns one record. A class beyond the classifier's is ignored.
+    /// Learns one record. A class beyond the classifier's is ignored, and so is a glitch.
     pub fn learn(
         &mut self,
         readings: impl IntoIterator<Item = Reading>,
@@ -50,9 +50,12 @@ impl<S: Storage> NaiveBayes<S> {
         *class_weight += weight;
         for (reading, gaussians) in readings.into_iter().zip(self.gaussians.chunks_mut(classes + 1))
         {
-            if let Some(value) = reading.get() {
+            let Some(value) = reading.level() else { continue };
+            if gaussians[classes].began_with_glitch(value) {
+                gaussians.fill(Gaussian::default());
+            }
+            if gaussians[classes].add_robustly(value, weight) {
                 gaussians[class.index()].add(value, weight);
-                gaussians[classes].add(value, weight);
             }
         }
     }
@@ -72,7 +75,7 @@ impl<S: Storage> NaiveBayes<S> {
             let (own, overall) = (&gaussians[class.index()], &gaussians[classes]);
             let floor = overall.variance() * VARIANCE_FLOOR;
             // A feature that has never varied says nothing.
-            let Some(value) = reading.get().filter(|_| floor >= f32::MIN_POSITIVE) else {
+            let Some(value) = reading.level().filter(|_| floor >= f32::MIN_POSITIVE) else {
                 continue;
             };
             let known = if own.weight() > 0.0 { own } else { overall };
@@ -146,7 +149,8 @@ mod tests {
     fn the_answer_is_the_same_at_any_scale() {
         for scale in [1e-5, 1.0, 1e9] {
             let rows = [(0.0, 0), (0.0, 0), (0.0, 0), (380.0, 1), (420.0, 1)];
-            let bayes = trained(2, &rows.map(|(light, class)| ([light * scale], class)));
+            let rows = rows.map(|(light, class)| ([light * scale], class));
+            let bayes = trained(2, &rows.repeat(20));
             assert_eq!(answer(&bayes, [0.1 * scale]), (0, 1.0));
             assert_eq!(answer(&bayes, [300.0 * scale]), (1, 1.0));
         }
@@ -156,6 +160,18 @@ mod tests {
     fn a_reading_far_beyond_every_class_is_a_toss_up() {
         let bayes = trained(2, &[([1e-9], 0), ([2e-9], 0), ([3e-9], 1), ([4e-9], 1)]);
         assert_eq!(answer(&bayes, [Reading::LIMIT]), (0, 0.5));
+    }
+
+    #[test]
+    fn a_glitch_at_any_place_changes_no_answer() {
+        let rows = [([450.0], 0), ([900.0], 1), ([470.0], 0), ([1_000.0], 1)].repeat(50);
+        for (place, glitch) in [0, 1, 2, 100].into_iter().zip([1e6, 1e6, -1e9, 4.3e9]) {
+            let mut rows = rows.clone();
+            rows.insert(place, ([glitch], 1));
+            let bayes = trained(2, &rows);
+            assert_eq!([460.0, 700.0].map(|it| answer(&bayes, [it])), [(0, 1.0), (1, 1.0)]);
+            assert!(bayes.by_class(0)[1].variance() < 3_000.0, "at {place}");
+        }
     }
 
     #[test]

@@ -7,7 +7,11 @@ use bytemuck::{Pod, Zeroable};
 use crate::snapshot::{Loader, Restored, Saver, Stored};
 use crate::wire::Floats;
 
-/// A sensor's value, which is either a usable number or missing. It is never taken for zero.
+/// The leading byte of a [word](Reading::of_word). As numbers they lie from 2^57 to 2^59.
+const WORD_TAG: u32 = 0x5c;
+const WORD_BITS: u32 = 24;
+
+/// A sensor's value, which is a usable number, a word or missing. It is never taken for zero.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Reading(f32);
@@ -29,6 +33,35 @@ impl Reading {
     pub fn get(self) -> Option<f32> {
         // Comparing bits is faster without an FPU. They sort as magnitudes do, with NaN last.
         (self.0.abs().to_bits() <= Self::LIMIT.to_bits()).then_some(self.0)
+    }
+
+    /// A state such as `playing`, by a hash of its text. So a new word needs no new role.
+    pub fn of_word(hash: u32) -> Self {
+        Self(f32::from_bits(WORD_TAG << WORD_BITS | hash >> (u32::BITS - WORD_BITS)))
+    }
+
+    /// Whether it is a [word](Self::of_word), which equals another or not, and has no size.
+    #[inline]
+    pub fn is_word(self) -> bool {
+        self.0.to_bits() >> WORD_BITS == WORD_TAG
+    }
+
+    /// Whether it is off, on or a word.
+    pub fn is_state(self) -> bool {
+        self.0 == 0.0 || self.0 == 1.0 || self.is_word()
+    }
+
+    /// The value, unless it is missing or a word.
+    #[inline]
+    pub fn quantity(self) -> Option<f32> {
+        self.get().filter(|_| !self.is_word())
+    }
+
+    /// The value, for a model that takes means. Words lie from 2 to 8, beside off and on.
+    #[inline]
+    pub(super) fn level(self) -> Option<f32> {
+        const TWO_TO_THE_56: f32 = (1_u64 << 56) as f32;
+        self.get().map(|value| if self.is_word() { value / TWO_TO_THE_56 } else { value })
     }
 
     /// The value as an id, if it is a whole number that cannot have been rounded.

@@ -7,7 +7,7 @@ use super::reading::Reading;
 /// The mean is plain up to this many values, and then exponential with this time constant.
 const HORIZON: f64 = 4096.0;
 /// A value counts as at most this many deviations off, or one glitch would silence a site for days.
-const MAX_DEVIATIONS: f64 = 16.0;
+pub(super) const MAX_DEVIATIONS: f32 = 16.0;
 
 /// An exponentially weighted mean and variance.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -21,15 +21,23 @@ pub struct Spread {
 crate::stored!(Spread { count, mean, variance });
 
 impl Spread {
-    /// Counts a reading, unless it is missing.
+    /// Counts a reading, unless it is missing or a word.
     pub fn add(&mut self, reading: Reading) {
-        let Some(value) = reading.get() else { return };
-        self.count = (self.count + 1.0).min(HORIZON);
-        let mut gap = f64::from(value) - self.mean;
-        if self.variance > 0.0 && gap * gap > MAX_DEVIATIONS * MAX_DEVIATIONS * self.variance {
-            gap =
-                (MAX_DEVIATIONS * f64::from(self.deviation().max(f32::MIN_POSITIVE))).copysign(gap);
+        let Some(value) = reading.quantity() else { return };
+        let size = self.mean().abs();
+        if self.count == 1.0 && (value - self.mean()).abs() > MAX_DEVIATIONS * size.min(value.abs())
+        {
+            // Either of the two may be a glitch, so it waits for two that agree.
+            *self = Self::default();
         }
+        self.count = (self.count + 1.0).min(HORIZON);
+        let reach = match self.deviation() {
+            _ if self.count <= 2.0 => f32::MAX,
+            0.0 if size == 0.0 => 1.0,
+            0.0 => size,
+            deviation => MAX_DEVIATIONS * deviation,
+        };
+        let gap = (f64::from(value) - self.mean).clamp(-f64::from(reach), reach.into());
         let step = 1.0 / self.count;
         self.mean += step * gap;
         self.variance = (1.0 - step) * (self.variance + step * gap * gap);
@@ -71,5 +79,18 @@ mod tests {
         let before = after(&mut spread, 5_000, [9.0, 11.0]);
         assert_eq!(after(&mut spread, 1, [f32::NAN; 2]), before);
         assert!(after(&mut spread, 1, [1e9; 2]).1 < 1.05);
+    }
+
+    #[test]
+    fn a_glitch_among_the_first_values_or_after_constant_ones_does_no_lasting_harm() {
+        for (calm, glitch) in [(0, 1e6), (1, 1e6), (1, 0.0), (2, 4.3e9), (3, -1e9), (400, 4.3e9)] {
+            for start in [[500.0; 2], [499.0, 501.0]] {
+                let mut spread = Spread::default();
+                after(&mut spread, calm, start);
+                after(&mut spread, 1, [glitch; 2]);
+                let (_, deviation) = after(&mut spread, 2_000, [400.0, 600.0]);
+                assert!((80.0..110.0).contains(&deviation), "{deviation} after {calm} values");
+            }
+        }
     }
 }

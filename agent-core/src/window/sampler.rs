@@ -186,7 +186,7 @@ impl LoadedSampler<'_> {
                 rate_hz,
                 key,
             };
-            let mut value = sensors.sample(sampler.sensor, due).get().map(f64::from);
+            let mut value = sensors.sample(sampler.sensor, due).quantity().map(f64::from);
             if let Some(filter) = &mut self.filter {
                 value = filter.pass(value);
             }

@@ -11,6 +11,7 @@ pub mod logging;
 pub mod models;
 pub mod onnx;
 pub mod published;
+pub mod pulses;
 pub mod recording;
 pub mod settings;
 pub mod stages;

@@ -9,7 +9,8 @@ use fogline_core::Reading;
 use fogline_core::learn::Class;
 use serde::Serialize;
 
-use crate::ensemble::cross_validate;
+use crate::ensemble::{Ensemble, cross_validate};
+use crate::scores::likeliest;
 
 /// Each site takes two more rounds of training.
 const MAX_SITES: usize = 64;
@@ -41,22 +42,41 @@ impl LabelledSample {
         if columns.len() > MAX_SITES { 0 } else { affordable.clamp(MIN_RECORDS, MAX_RECORDS) }
     }
 
-    /// Subsamples the records evenly.
-    pub fn of<'a>(
-        columns: &[Range<usize>],
-        records: impl ExactSizeIterator<Item = (&'a [Reading], Class)>,
-    ) -> Self {
-        let (room, count) = (Self::room_for(columns), records.len().max(1));
+    /// An even subsample of an ensemble's examples. Each site has its `readings`, with their features
+    /// over time if the ensemble uses those.
+    pub fn of(readings: &[Range<usize>], ensemble: &Ensemble) -> Self {
+        let each = if ensemble.uses_features_over_time() { usize::MAX } else { 1 };
+        let (mut sources, mut columns) = (Vec::new(), Vec::new());
+        for site in readings {
+            let start = sources.len();
+            sources.extend(site.clone().flat_map(|it| ensemble.shape().columns_of(it).take(each)));
+            columns.push(start..sources.len());
+        }
+        let records = ensemble.examples().into_iter();
+        let (room, count) = (Self::room_for(&columns), records.len().max(1));
         let is_taken = |place: usize| place * room / count != (place + 1) * room / count;
         let taken = records.enumerate().filter(|(place, _)| is_taken(*place));
-        let records = taken.map(|(_, (record, class))| (record.to_vec(), class)).collect();
-        Self { columns: columns.to_vec(), records, ..Self::default() }
+        let regrouped = |record: &[Reading]| sources.iter().map(|column| record[*column]).collect();
+        let records = taken.map(|(_, (_, record, class))| (regrouped(record), class)).collect();
+        Self { columns, records, ..Self::default() }
+    }
+
+    /// Whether each record is of the commonest class. That is not cross-validated, since holding a
+    /// block out makes its own class the rarer, and the guess worse than chance.
+    fn hits_without_sites(&self) -> Vec<bool> {
+        let mut counts = vec![0.0; self.classes];
+        self.records.iter().for_each(|(_, class)| counts[class.index()] += 1.0);
+        let commonest = likeliest(&counts);
+        self.records.iter().map(|(_, class)| class.index() == commonest).collect()
     }
 
     /// Whether each record is decided right by a forest that has not seen it, from these sites.
     fn hits(&self, is_used: impl Fn(usize) -> bool) -> Vec<bool> {
         let used = self.columns.iter().enumerate().filter(|(site, _)| is_used(*site));
         let features: Vec<usize> = used.flat_map(|(_, columns)| columns.clone()).collect();
+        if features.is_empty() {
+            return self.hits_without_sites();
+        }
         let narrowed = |(record, class): &(Vec<Reading>, Class)| {
             (features.iter().map(|&feature| record[feature]).collect(), *class)
         };
@@ -76,7 +96,7 @@ impl LabelledSample {
         if obstacle.is_some() {
             return Contributions { records, obstacle, ..Contributions::default() };
         }
-        let (with_all, with_none) = (self.hits(|_| true), self.hits(|_| false));
+        let (with_all, with_none) = (self.hits(|_| true), self.hits_without_sites());
         let of_site = |(site, name): (usize, &String)| {
             let (without, alone) =
                 (self.hits(|other| other != site), self.hits(|other| other == site));
@@ -157,4 +177,29 @@ pub enum Usefulness {
     /// It is informative alone, but adds nothing to the others.
     Redundant,
     Useless,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::SeededRng;
+
+    #[test]
+    fn among_three_equal_classes_in_long_runs_noise_is_useless() {
+        let mut rng = SeededRng::new(1);
+        let record = |place: u16| {
+            let class = (place / 100 % 3) as u8;
+            let readings = [f64::from(class) + 0.1 * rng.normal(), rng.normal()];
+            (readings.map(|it| Reading::new(it as f32)).into(), Class(class))
+        };
+        let sample = LabelledSample {
+            sites: vec!["signal".into(), "noise".into()],
+            classes: 3,
+            columns: vec![0..1, 1..2],
+            records: (0..900).map(record).collect(),
+        };
+        let Contributions { with_none, sites, .. } = sample.contributions();
+        assert_eq!(with_none, Some(1.0 / 3.0));
+        assert_eq!([sites[0].verdict, sites[1].verdict], [Usefulness::Needed, Usefulness::Useless]);
+    }
 }

@@ -1,5 +1,6 @@
 //! `replay`: runs a task on recordings.
 
+use std::collections::VecDeque;
 use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use crate::deployment_file::DeploymentFile;
 use crate::live::LIVE_SEED;
 use crate::replay::{
     Comparison, DecisionsFile, HtmlFile, HtmlRecorder, PretrainedState, Replay, ReplayInput,
-    ReplayOptions, Report, Rows, TeachingTask, replay_kind,
+    ReplayOptions, Report, Rows, TeachingTask, replay_kind, usual_label_delay,
 };
 
 #[derive(Args)]
@@ -34,12 +35,14 @@ pub(super) struct ReplayCommand {
     /// Override a key of the task, such as method=hdsm
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<Override>,
-    /// Reveal each row's label after this many more rows are decided
-    #[arg(long, value_name = "ROWS", default_value_t = 0)]
-    label_delay: u64,
-    /// Leave the first rows out of every score and count. They are still learned from
-    #[arg(long, value_name = "ROWS", default_value_t = 0)]
-    skip: u64,
+    /// Reveal each row's label after this many more rows are decided [default: for a fusion task, a
+    /// day's rows, or a tenth of a short recording]
+    #[arg(long, value_name = "ROWS")]
+    label_delay: Option<u64>,
+    /// Leave the first rows out of every score and count. They are still learned from [default:
+    /// those before the first label comes, unless --label-delay is given]
+    #[arg(long, value_name = "ROWS")]
+    skip: Option<u64>,
     /// Take the labels from a log of intervals, such as bookings, and not from the recording
     #[arg(long, value_name = "FILE")]
     labels: Option<PathBuf>,
@@ -143,8 +146,13 @@ impl ReplayCommand {
         let mut rows = Rows::new(deployment, &self.recordings);
         self.labels.iter().try_for_each(|log| rows.label_from(log))?;
         let unreported = self.labels.as_ref().and(plan.labelling.unlabelled).map(|it| it.class);
-        let Self { label_delay, skip, loss, seed, .. } = *self;
-
+        let Self { loss, seed, .. } = *self;
+        let (label_delay, mut rows_ahead) = match self.label_delay {
+            Some(given) => (given, VecDeque::new()),
+            None => usual_label_delay(plan, &mut rows)?,
+        };
+        // A delay that nobody asked for should not make the first rows count as wrong.
+        let skip = self.skip.unwrap_or(if self.label_delay.is_none() { label_delay } else { 0 });
         let has_label_log = self.labels.is_some();
         let options = ReplayOptions { label_delay, skip, loss, seed, has_label_log, unreported };
         let mut replay = Replay::new(deployment, options);
@@ -164,7 +172,7 @@ impl ReplayCommand {
         let mut recorder = html.is_some().then(|| HtmlRecorder::new(&mut replay));
         let mut finished = false;
         while !finished {
-            match rows.read()? {
+            match rows_ahead.pop_front().map_or_else(|| rows.read(), |row| Ok(Some(row)))? {
                 Some(row) => replay.play_row(row),
                 None => {
                     replay.finish();
@@ -182,7 +190,8 @@ impl ReplayCommand {
         }
         decisions.map_or(Ok(()), DecisionsFile::commit)?;
         let report = replay.report();
-        pretrained.map_or(Ok(()), |pretrained| pretrained.leave(&mut replay.player))?;
+        pretrained
+            .map_or(Ok(()), |pretrained| pretrained.leave(&mut replay.player, rows.has_dates))?;
         let data = recorder.and_then(|recorder| recorder.finish(&mut replay, &report));
         html.zip(data).map_or(Ok(()), |(html, data)| html.write(&data))?;
         Ok(report)

@@ -62,20 +62,9 @@ fn each_room_and_device_has_a_configuration_with_all_that_is_required_and_a_stat
 fn a_state_is_published_only_when_it_changes_and_at_most_once_a_second() {
     let mut shown = rooms("", "'a'");
     let mut decide = |key, class, probability| {
-        let decision = Decision {
-            slot: None,
-            is_late: false,
-            key: Key(key),
-            subject: 0,
-            vote: Some(Vote {
-                class: Class(class),
-                confidence: Confidence::from_probability(probability),
-            }),
-            status: DecisionStatus::Ok,
-            missing: Vec::new(),
-            in_incident: None,
-            detail: None,
-        };
+        let vote =
+            Vote { class: Class(class), confidence: Confidence::from_probability(probability) };
+        let decision = Decision::new(0, Key(key), Some(vote), DecisionStatus::Ok);
         let (topic, state) = shown.observe(&Output::Decision { task: 0, decision })?;
         assert_eq!(topic, "fogline/haus/state/use/a");
         serde_json::from_slice::<Value>(&state).ok()

@@ -4,27 +4,29 @@ use fogline_host::failure::Failure;
 use fogline_host::settings::MAX_TEXT_BYTES;
 
 use super::draft::LeftOut;
+use super::leaks;
 use super::names::{has_word, words};
 use super::profile::{ColumnProfile, RecordingProfile};
 use super::time::TIME_WORDS;
 
 /// As the last word of a name.
 const ID_WORDS: [&str; 7] = ["id", "uuid", "row", "rowid", "seq", "sequence", "serial"];
+const AN_ID: &str = "it is an id, and not a measurement";
 
 /// The names of the features, and the rest but for the time and the label.
 pub(super) fn choose(
     profile: &RecordingProfile,
-    label: Option<&str>,
+    label: Option<&ColumnProfile>,
 ) -> Result<(Vec<String>, Vec<LeftOut>), Failure> {
     let (mut features, mut left_out) = (Vec::new(), Vec::new());
-    for column in
-        profile.columns.iter().filter(|column| !column.is_time && Some(&*column.name) != label)
-    {
+    let is_label = |column: &ColumnProfile| label.is_some_and(|label| label.name == column.name);
+    for column in profile.columns.iter().filter(|column| !column.is_time && !is_label(column)) {
         // Leaving it out would hide that one flag makes it a sensor.
         if let Some(error) = column.first_ambiguity.as_ref().filter(|_| column.texts == 0) {
             return Err(error.clone().into());
         }
-        match objection(column) {
+        let is_a_label = |label| leaks::objection(column, label).map(|reason| (reason, true));
+        match objection(column).or_else(|| label.and_then(is_a_label)) {
             Some((reason, is_surprising)) => {
                 left_out.push(LeftOut { column: column.name.clone(), reason, is_surprising })
             }
@@ -41,6 +43,10 @@ pub(super) fn choose(
     Ok((features, left_out))
 }
 
+fn is_id(name: &str) -> bool {
+    words(name).last().is_some_and(|word| ID_WORDS.contains(&&**word))
+}
+
 /// Why a column is no feature, and whether that may surprise the user.
 fn objection(column: &ColumnProfile) -> Option<(String, bool)> {
     let is_in_most_rows = |count: u64| count > 1 && count * 20 >= (column.numbers - 1) * 19;
@@ -51,17 +57,15 @@ fn objection(column: &ColumnProfile) -> Option<(String, bool)> {
             Some((format!("its name is longer than {MAX_TEXT_BYTES} bytes"), true))
         }
         ColumnProfile { unreachable: Some(cause), .. } => Some((cause.clone(), true)),
+        ColumnProfile { name, .. } if is_id(name) && column.has_states() => plain(AN_ID),
+        _ if column.has_states() => None,
         ColumnProfile { first_text: Some(error), numbers, texts, .. } if numbers > texts => {
             Some((error.to_string(), true))
         }
-        ColumnProfile { texts: 1.., .. } => plain("it has text, and a site reads numbers"),
+        ColumnProfile { texts: 1.., .. } => plain("it has text that is not a few recurring states"),
         ColumnProfile { numbers: 0, .. } => plain("it has no values"),
         ColumnProfile { varies: false, .. } => plain("it never changes"),
-        ColumnProfile { name, .. }
-            if words(name).last().is_some_and(|word| ID_WORDS.contains(&&**word)) =>
-        {
-            plain("it is an id, and not a measurement")
-        }
+        ColumnProfile { name, .. } if is_id(name) => plain(AN_ID),
         ColumnProfile { has_fractions: false, .. } if is_in_most_rows(column.rises_by_one) => {
             plain("it counts the rows")
         }

@@ -12,10 +12,10 @@ use super::draft::LabelGuess;
 use super::names::has_word;
 use super::profile::{ColumnProfile, RecordingProfile};
 
-const LABEL_WORDS: [&str; 7] =
+pub(super) const LABEL_WORDS: [&str; 7] =
     ["label", "labels", "class", "target", "truth", "outcome", "category"];
 /// What is often asked for, and sometimes sensed.
-const QUESTION_WORDS: [&str; 9] =
+pub(super) const QUESTION_WORDS: [&str; 9] =
     ["occupancy", "occupied", "activity", "fault", "failure", "anomaly", "state", "status", "y"];
 /// A column with more values than this is taken for the label only if its name says so.
 const FEW_CLASSES: usize = 20;

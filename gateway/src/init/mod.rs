@@ -6,6 +6,7 @@
 mod draft;
 mod features;
 mod label;
+mod leaks;
 mod log;
 mod names;
 mod print;
@@ -15,6 +16,7 @@ mod sites;
 mod tests;
 mod time;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use fogline_host::failure::Failure;
@@ -83,10 +85,15 @@ pub(crate) fn guess(mut request: InitRequest) -> Result<Draft, Failure> {
         None => (label::choose(&profile, &first, request.label.as_deref())?, Default::default()),
     };
     let column = request.labels.is_none().then_some(&label);
-    let (features, left_out) = features::choose(&profile, column.map(|label| &*label.column))?;
+    let label_profile =
+        column.and_then(|label| profile.columns.iter().find(|it| it.name == label.column));
+    let (features, left_out) = features::choose(&profile, label_profile)?;
     let mut warnings: Vec<_> =
         profile.steps.warning().into_iter().chain(column.and_then(label::warning)).collect();
     warnings.extend(left_out.iter().filter(|column| column.is_surprising).map(ToString::to_string));
+    let names = HashSet::<_>::from_iter(&features);
+    let sensors = profile.columns.iter().filter(|column| names.contains(&column.name));
+    warnings.extend(label_profile.and_then(|label| leaks::warning(sensors, label)));
     let stem = path.file_name().unwrap_or_default().to_string_lossy();
     let mut draft = Draft {
         name: names::safe(stem.split('.').next().unwrap_or_default(), "recording"),

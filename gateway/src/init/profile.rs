@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use fogline_core::Reading;
 use fogline_host::failure::Failure;
-use fogline_host::recording::{Column, Recording, RecordingError, Row};
+use fogline_host::recording::{Column, Recording, RecordingError, Row, word_reading};
 use fogline_host::settings::MAX_TEXT_BYTES;
 use fogline_host::wording::quoted;
 
@@ -14,6 +15,11 @@ use super::time::TimeSteps;
 const MAX_SPELLINGS: usize = 512;
 /// For all columns together, so that a wide table needs little memory. A named label is exempt.
 const MAX_SPELLINGS_IN_ALL: usize = 1 << 18;
+/// A column with more different words, or with fewer rows for each, is free text.
+const MAX_STATES: usize = 64;
+const LEAST_ROWS_A_STATE: u64 = 5;
+const MAX_SAMPLED_ROWS: usize = 4_096;
+const MAX_SAMPLED_CELLS: usize = 1 << 22;
 
 #[derive(Default)]
 pub(super) struct ColumnProfile {
@@ -24,6 +30,12 @@ pub(super) struct ColumnProfile {
     /// How many cells are numbers, and how many are neither that nor missing.
     pub numbers: u64,
     pub texts: u64,
+    /// How many of those texts can be states.
+    pub words: u64,
+    /// Whether any number is neither 0 nor 1.
+    pub has_quantities: bool,
+    /// Of the same rows in every column, spread over the recording.
+    pub sample: Vec<Reading>,
     pub first_text: Option<RecordingError>,
     pub first_ambiguity: Option<RecordingError>,
     pub varies: bool,
@@ -38,19 +50,38 @@ pub(super) struct ColumnProfile {
 }
 
 impl ColumnProfile {
-    fn add(&mut self, row: Row<'_>, column: Column) -> Result<(), RecordingError> {
+    /// Whether its cells are a few states that recur, such as `home` and `away`.
+    pub fn has_states(&self) -> bool {
+        let states = self.spellings.as_ref().map_or(0, BTreeMap::len);
+        (self.words, self.has_quantities) == (self.texts.max(2), false)
+            && (2..=MAX_STATES).contains(&states)
+            && LEAST_ROWS_A_STATE * states as u64 <= self.words + self.numbers
+    }
+
+    fn add(
+        &mut self,
+        row: Row<'_>,
+        column: Column,
+        is_sampled: bool,
+    ) -> Result<(), RecordingError> {
         let number = row.number(column).ok().flatten();
         let text = number.as_deref().unwrap_or(row.text(column)?);
         if !row.is_missing(column) || text.eq_ignore_ascii_case("none") {
             self.add_spelling(text);
         }
-        match row.reading(column).map(|reading| reading.get()) {
+        let reading = row.reading(column);
+        if is_sampled {
+            let as_word = || word_reading(text).unwrap_or_default();
+            self.sample.push(reading.as_ref().copied().unwrap_or_else(|_| as_word()));
+        }
+        match reading.map(Reading::get) {
             Ok(None) => {}
             // A reading has too few digits to tell large counts apart.
             Ok(Some(value)) => self.add_number(text.parse().unwrap_or(value.into())),
             Err(error) if error.is_ambiguity() => _ = self.first_ambiguity.get_or_insert(error),
             Err(error) => {
                 self.texts += 1;
+                self.words += u64::from(self.spellings.is_some() && word_reading(text).is_some());
                 self.first_text.get_or_insert(error);
             }
         }
@@ -70,6 +101,7 @@ impl ColumnProfile {
 
     fn add_number(&mut self, value: f64) {
         self.numbers += 1;
+        self.has_quantities |= value != 0.0 && value != 1.0;
         self.has_fractions |= value.fract() != 0.0;
         if let Some(last) = self.last.replace(value) {
             self.varies |= value != last;
@@ -85,6 +117,8 @@ pub(super) struct RecordingProfile {
     pub columns: Vec<ColumnProfile>,
     pub rows: u64,
     pub steps: TimeSteps,
+    /// One row in two to this power is in the samples.
+    sample_halvings: u32,
 }
 
 impl RecordingProfile {
@@ -107,7 +141,7 @@ impl RecordingProfile {
         time: &[Column],
         request: &InitRequest,
     ) -> Result<(), Failure> {
-        let mut found = Vec::new();
+        let (most_sampled, mut found) = (MAX_SAMPLED_CELLS / self.columns.len().max(1), Vec::new());
         for profile in self.columns.iter_mut().filter(|column| !column.is_time) {
             match recording.column(&profile.name) {
                 Ok(column) => found.push((column, profile)),
@@ -118,11 +152,20 @@ impl RecordingProfile {
         }
         let (zone, rows_before) = (request.zone(), self.rows);
         while let Some(row) = recording.next_row()? {
+            if self.rows >> self.sample_halvings >= most_sampled.min(MAX_SAMPLED_ROWS) as u64 {
+                self.sample_halvings += 1;
+                for (_, ColumnProfile { sample, .. }) in &mut found {
+                    *sample = sample.iter().copied().step_by(2).collect();
+                }
+            }
+            let is_sampled = self.rows.is_multiple_of(1 << self.sample_halvings);
             self.rows += 1;
             if let Some(&date) = time.first().filter(|date| !row.is_missing(**date)) {
                 self.steps.add(row.unix_us_at(date, time.get(1).copied(), &zone)?);
             }
-            found.iter_mut().try_for_each(|(column, profile)| profile.add(row, *column))?;
+            found
+                .iter_mut()
+                .try_for_each(|(column, profile)| profile.add(row, *column, is_sampled))?;
         }
         if self.rows == rows_before { Err(recording.no_rows().into()) } else { Ok(()) }
     }

@@ -242,3 +242,32 @@ fn long_form_gets_the_period_of_its_sensors() {
         (300 * SECOND_US, "busy", "hall")
     );
 }
+
+fn features(draft: &Draft) -> Vec<&str> {
+    draft.sites.iter().flat_map(|site| &site.features).map(String::as_str).collect()
+}
+
+#[test]
+fn recurring_words_are_a_feature_and_free_text_is_not() {
+    let draft = draft(&table("tv,note,class", |row| {
+        format!("{},Row {row},{}", ["off", "playing", "Paused"][row as usize % 3], row / 20)
+    }));
+    assert_eq!(features(&draft), ["tv"]);
+}
+
+#[test]
+fn a_column_that_gives_the_label_away_is_named_and_another_rooms_label_is_left_out() {
+    let text = table("co2,people,state,hall_occupied,lab_occupied", |row| {
+        let (is_used, co2) = (row % 4 < 2, 400 + row * 37 % 50);
+        let (people, state) = if is_used { (1 + row % 3, "busy") } else { (0, "free") };
+        format!("{co2},{people},{state},{},{}", row / 7 % 2, u8::from(is_used))
+    });
+    let (draft, _) = draft_with(&[&text], labelled("lab_occupied")).unwrap();
+    assert_eq!(features(&draft), ["co2", "people"]);
+    let expected =
+        ["\"state\" is left out: it is the label", "label of another place", "alone: \"people\"."];
+    assert_eq!(draft.warnings.len(), expected.len(), "{:?}", draft.warnings);
+    for (warning, part) in draft.warnings.iter().zip(expected) {
+        assert!(warning.contains(part), "{warning}");
+    }
+}

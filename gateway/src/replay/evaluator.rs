@@ -42,6 +42,13 @@ pub(super) enum Recipients {
     All,
 }
 
+/// How often the class changes from one scored row of a subject to its next.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct ClassChanges {
+    pub decided: u64,
+    pub labelled: u64,
+}
+
 pub(crate) struct Evaluator {
     shape: Arc<TaskShape>,
     all_targets: Vec<u16>,
@@ -51,6 +58,9 @@ pub(crate) struct Evaluator {
     pub(super) by_subject: Vec<Scoreboard>,
     /// By subject.
     baselines: Vec<Baselines>,
+    /// By subject: the decision and the label of its last scored row.
+    last_scored: Vec<Option<(Option<Class>, Class)>>,
+    pub(super) changes: ClassChanges,
     held: VecDeque<HeldLabel>,
     /// Whether the task's teacher gives the labels, and those that are held only score it.
     pub(super) has_teacher: bool,
@@ -68,6 +78,8 @@ impl Evaluator {
             overall: Scoreboard::new(shape.horizon_slots == 0),
             by_subject: Vec::new(),
             baselines: vec![Baselines::default(); shape.subjects.len()],
+            last_scored: vec![None; shape.subjects.len()],
+            changes: ClassChanges::default(),
             held: VecDeque::new(),
             has_teacher: false,
             outcomes: Outcomes::default(),
@@ -98,6 +110,11 @@ impl Evaluator {
             let boards =
                 [&mut self.overall].into_iter().chain(self.by_subject.get_mut(decision.subject));
             boards.for_each(|board| board.add_vote(decision.vote, guesses, label));
+            let class = decision.vote.map(|vote| vote.class);
+            if let Some(last) = self.last_scored[decision.subject].replace((class, label)) {
+                self.changes.decided += u64::from(last.0 != class);
+                self.changes.labelled += u64::from(last.1 != label);
+            }
         }
         self.scored.push_back(ScoredDecision { row, decision, label });
     }

@@ -2,13 +2,14 @@
 //!
 //! `rows` reads them, with labels from a column or from `log_labels`. The `player` runs the world
 //! from row to row, one of the `kinds` matches decisions to rows, by default through `slots`, and
-//! the `evaluator` delays the labels and keeps the score. The outputs are the `report`, the
+//! the `evaluator` holds the labels back by the `label_delay` and keeps the score. The outputs are the `report`, the
 //! `decisions` file, the `html` page, and the state folder of `pretrain`.
 
 mod decisions;
 mod evaluator;
 mod html;
 mod kinds;
+mod label_delay;
 mod log_labels;
 mod player;
 mod pretrain;
@@ -35,6 +36,7 @@ use self::kinds::KindReplay;
 #[cfg(test)]
 pub(crate) use self::kinds::{FusionReport, fetch_weights};
 pub(crate) use self::kinds::{ReplayInput, replay_kind};
+pub(crate) use self::label_delay::usual_label_delay;
 pub(crate) use self::log_labels::LogLabels;
 use self::player::Player;
 pub(crate) use self::pretrain::PretrainedState;

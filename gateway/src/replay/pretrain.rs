@@ -26,13 +26,16 @@ impl PretrainedState {
         Ok(Self(store))
     }
 
-    pub fn leave(mut self, Player { deployment, world, .. }: &mut Player) -> Result<(), Failure> {
+    pub fn leave(mut self, player: &mut Player, had_dates: bool) -> Result<(), Failure> {
+        let Player { deployment, world, evaluator, .. } = player;
+        // The labels that a delay still holds back are the user's too.
+        evaluator.reveal_due(u64::MAX, world);
         world.settle_history();
         // The deployment has one task, so its devices are that task's members.
         let channel = deployment.tasks[0].id.into();
         let task = world.gateway.task_mut(0);
         task.head_starts = world.hosts.iter_mut().map(|host| host.head_start(channel)).collect();
-        task.end_replay();
+        task.end_replay(had_dates);
         world.gateway.keep_journal(world.now);
         let batch = world.gateway.poll_last_write(world.now);
         self.0.write(&batch, deployment).map(drop).map_err(|error| Failure::Other(error.cause))

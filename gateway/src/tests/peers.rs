@@ -181,7 +181,10 @@ fn a_report_for_a_place_labels_the_sites_upstream_once_and_unreported_slots_turn
 fn a_site_forgets_labels_that_are_withdrawn() {
     for method in ["graded", "published"] {
         let alarms = |errs: bool, undoes: bool| {
-            let mut replay = replay(&format!("method = '{method}'\nrelay = true\n{PIPE}"), 0.0);
+            let mut replay = replay(
+                &format!("method = '{method}'\naveraging = false\nrelay = true\n{PIPE}"),
+                0.0,
+            );
             for (row, at) in leaks(6_000, 1, 0).zip(0..) {
                 let labels = if at < 1_500 { row.labels } else { vec![None; 3] };
                 replay.play_row(TableRow { labels, ..row });

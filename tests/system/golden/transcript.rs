@@ -50,9 +50,12 @@ impl Transcript {
         self
     }
 
-    /// Records a replay's JSON report, and a summary of its decisions.
+    /// Records a replay's JSON report, and a summary of its decisions. Labels come at once, unless
+    /// the flags say otherwise.
     pub fn replay(&mut self, flags: &str) -> &mut Self {
-        let arguments = format!("replay test.toml rows.csv --json --decisions out.csv {flags}");
+        let delay = if flags.contains("--label-delay") { "" } else { "--label-delay 0" };
+        let arguments =
+            format!("replay test.toml rows.csv --json --decisions out.csv {flags} {delay}");
         let report: BTreeMap<String, Value> =
             serde_json::from_str(&self.run(&arguments)).expect("a JSON object");
         for (key, value) in &report {

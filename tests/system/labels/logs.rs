@@ -34,7 +34,7 @@ fn each_row_of_a_watched_log_trains_once_however_the_file_changes() {
 
 fn replay(deployment: &Path, recording: &Path, log: Option<&Path>) -> (i32, String) {
     let mut command = gateway();
-    command.arg("replay").arg(deployment).arg(recording).arg("--json");
+    command.arg("replay").arg(deployment).arg(recording).args(["--json", "--label-delay=0"]);
     finish(command.args(log.into_iter().flat_map(|log| [Path::new("--labels"), log])))
 }
 

@@ -19,17 +19,17 @@ pub fn read_code(code: &[u8], features: usize) -> Option<impl Iterator<Item = Re
 }
 
 pub(super) fn write_code(readings: &[Reading], width: usize) -> impl Iterator<Item = u8> {
-    readings
-        .iter()
-        .flat_map(move |&reading| round(reading, width).to_be_bytes().into_iter().take(width))
+    readings.iter().flat_map(move |&reading| {
+        f32::from(shortened(reading, width)).to_be_bytes().into_iter().take(width)
+    })
 }
 
 /// The fewest bytes a feature that keep every reading within its tolerance.
 pub(super) fn narrowest(tolerances: impl Iterator<Item = (Reading, f32)> + Clone) -> usize {
     let suffices = |width: &usize| {
-        tolerances.clone().all(|(reading, tolerance)| {
-            is_within(reading, Reading::new(round(reading, *width)), tolerance)
-        })
+        tolerances
+            .clone()
+            .all(|(reading, tolerance)| is_within(reading, shortened(reading, *width), tolerance))
     };
     (NARROWEST..EXACT_WIDTH).find(suffices).unwrap_or(EXACT_WIDTH)
 }
@@ -42,10 +42,10 @@ pub(super) fn is_within(a: Reading, b: Reading, tolerance: f32) -> bool {
     }
 }
 
-/// The nearest value whose trailing bytes are zero. NaN stays NaN.
-fn round(reading: Reading, width: usize) -> f32 {
+/// The nearest reading that has only so many leading bytes.
+pub fn shortened(reading: Reading, width: usize) -> Reading {
     let unit = 1_u32 << (8 * (EXACT_WIDTH - width));
-    f32::from_bits(f32::from(reading).to_bits().wrapping_add(unit / 2) & !(unit - 1))
+    Reading::new(f32::from_bits(f32::from(reading).to_bits().wrapping_add(unit / 2) & !(unit - 1)))
 }
 
 #[cfg(test)]

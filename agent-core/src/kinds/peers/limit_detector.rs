@@ -67,12 +67,16 @@ impl LimitDetector {
         // Across a break, the machine may have only just started.
         let so_far = if is_consecutive || self.condition.is_none() { self.running_for } else { 0 };
         self.running_for = if is_running { so_far.saturating_add(1) } else { 0 };
-        let counted = readings[0].get().filter(|_| self.running_for > self.settle_slots);
+        let counted = readings[0].quantity().filter(|_| self.running_for > self.settle_slots);
         self.signs = counted.and_then(|value| self.compare(self.trouble.orient(value)));
     }
 
     fn compare(&mut self, value: f32) -> Option<Signs> {
         if self.baseline.count < self.baseline_slots {
+            let value = self.baseline.admit(value);
+            if self.baseline.count == 0 {
+                self.variance = Mean::default();
+            }
             let gap = value - self.baseline.get().unwrap_or(value);
             self.variance.add(gap * gap, self.baseline_slots);
             self.baseline.add(value, self.baseline_slots);

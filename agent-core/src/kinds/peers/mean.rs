@@ -2,6 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
+/// A reading counts as at most this many times the mean away from it, or else this far.
+const MAX_RATIO: f32 = 8.0;
+const LEAST_REACH: f32 = 100.0;
+
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Mean {
@@ -17,7 +21,34 @@ impl Mean {
         self.value += (value - self.value) / self.count as f32;
     }
 
+    /// What a reading should be added as, so that a glitch does no lasting harm. If the only
+    /// value so far is that far from it, then that was the glitch, and is dropped.
+    pub fn admit(&mut self, reading: f32) -> f32 {
+        let reach = |from: f32| (MAX_RATIO * from.abs()).max(LEAST_REACH);
+        if self.count == 1 && (self.value - reading).abs() > reach(reading) {
+            *self = Self::default();
+        }
+        self.get().map_or(reading, |mean| reading.min(mean + reach(mean)).max(mean - reach(mean)))
+    }
+
     pub fn get(&self) -> Option<f32> {
         (self.count > 0).then_some(self.value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_glitch_at_any_place_barely_moves_it() {
+        for place in [0, 1, 100] {
+            let mut mean = Mean::default();
+            for step in 0..200 {
+                let reading = mean.admit(if step == place { 4.3e9 } else { 60.0 });
+                mean.add(reading, 1_000);
+            }
+            assert!((mean.value - 60.0).abs() < 3.0, "{mean:?} at {place}");
+        }
     }
 }

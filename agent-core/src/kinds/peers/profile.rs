@@ -46,6 +46,7 @@ impl<S: Storage> Profile<S> {
     /// Returns what was usual until now, and learns the reading.
     pub fn get_and_update(&mut self, ProfileSlot(bin): ProfileSlot, reading: f32) -> Option<f32> {
         let usual = self.bins[bin].get();
+        let reading = self.bins[bin].admit(reading);
         self.bins[bin].add(reading, self.memory);
         usual
     }

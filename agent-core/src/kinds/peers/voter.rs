@@ -75,7 +75,7 @@ impl<S: Storage> Voter<S> {
                 (None, false) => 0,
             });
         }
-        let reading = reading.get().map(|value| self.trouble.orient(value));
+        let reading = reading.quantity().map(|value| self.trouble.orient(value));
         let usual = reading.and_then(|reading| self.profile.get_and_update(profile_slot, reading));
         match self.share {
             None => self.change_detector.vote(key, reading, usual),

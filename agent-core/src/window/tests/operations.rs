@@ -40,7 +40,7 @@ fn direct(operation: Operation, samples: &[(f64, f64)]) -> Option<f64> {
 
 /// A drifting, noisy signal of any scale, with some or most samples missing.
 fn signal(rng: &mut Rng, ticks: usize) -> (Vec<f32>, f64) {
-    let (level, noise) = [(0.0, 1.0), (1e9, 300.0), (-1e-5, 1e-7), (1e17, 1e16)][rng.usize(..4)];
+    let (level, noise) = [(0.0, 1.0), (1e9, 300.0), (-1e-5, 1e-7), (6e17, 1e15)][rng.usize(..4)];
     let (drift, lost) = (rng.f64() / 100.0, [0.0, 0.1, 0.9][rng.usize(..3)]);
     let sample = |tick| {
         let value = level + noise * (rng.f64() + drift * tick as f64);

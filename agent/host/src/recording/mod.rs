@@ -11,6 +11,7 @@ mod id;
 mod layout;
 mod long;
 mod row;
+mod states;
 mod survey;
 mod table;
 #[cfg(test)]
@@ -19,7 +20,7 @@ mod tests;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub use self::cells::{folded, truth};
+pub use self::cells::{folded, is_missing, truth, word_reading};
 pub use self::id::parse_id;
 pub use self::layout::Layout;
 pub use self::long::typical_period_us;

@@ -11,6 +11,7 @@ use super::cells::{TimeContext, folded};
 use super::formats::{Header, RowReader};
 use super::layout::{Layout, setting};
 use super::row::Row;
+use super::states::Contents;
 use super::survey::Survey;
 use super::{ReadFault, RecordingError, formats, long};
 use crate::wording::did_you_mean;
@@ -43,6 +44,7 @@ pub struct Recording {
     pub(super) rows_read: u64,
     pub(super) survey: Survey,
     pub(super) times: Vec<Cell<Times>>,
+    pub(super) contents: Vec<Contents>,
     /// The columns by name, since a road has thousands and each is asked for.
     by_name: Vec<Column>,
     folded_names: Vec<String>,
@@ -75,6 +77,7 @@ impl Recording {
         Self {
             by_name,
             path: path.to_owned(),
+            contents: header.names.iter().map(|_| Contents::default()).collect(),
             times: vec![Cell::default(); header.names.len()],
             folded_names: header.names.iter().map(|name| loosely(name)).collect(),
             header,

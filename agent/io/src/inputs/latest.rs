@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use fogline_core::{Instant, Reading, Tick};
+use fogline_core::{Instant, Key, Reading, Tick};
+use fogline_host::pulses::PulseDetector;
+use fogline_host::recording::word_reading;
 use fogline_host::settings::duration_text;
 
 use super::jitter_buffer::{JitterBuffer, RateMismatch};
@@ -13,6 +15,23 @@ use super::settings::{FieldSettings, Flow, Renew};
 const SLOWEST_STREAMED_HZ: f32 = 20.0;
 /// Of different rates at once. Beyond it the oldest goes, which an earlier role most likely left.
 const MAX_BUFFERS: usize = 8;
+/// The same, of different periods.
+const MAX_PERIODS: usize = 8;
+
+/// A reading, with its text if it is a word.
+#[derive(Clone, Debug, Default)]
+pub struct SensedValue {
+    pub reading: Reading,
+    pub word: Option<Arc<str>>,
+}
+
+/// The last slot of one period that was read, when the one before it was, and when it was itself.
+#[derive(Clone, Copy)]
+struct SlotRead {
+    key: Key,
+    after: Instant,
+    at: Instant,
+}
 
 /// A value, and what is known of its age.
 #[derive(Clone, Copy, Debug)]
@@ -40,14 +59,16 @@ pub(super) enum Invalid {
     Sentinel(f64),
     #[error("{0} is outside its range")]
     OutOfRange(f64),
-    #[error("it is a word that is not among its `values`")]
+    #[error("it is text that is not among its `values`, where numbers are expected")]
     Word,
 }
 
-#[derive(Debug)]
 pub(super) struct LatestValue {
     feature: FieldSettings,
     latest: Reading,
+    word: Option<Arc<str>>,
+    pulses: PulseDetector<SensedValue>,
+    reads: Vec<SlotRead>,
     /// The same exactly, and unscaled, if it is a whole number.
     id: Option<u64>,
     /// `None` until the first value.
@@ -60,7 +81,7 @@ pub(super) struct LatestValue {
 }
 
 /// Shared by its input's thread and the device's. Neither holds it over any I/O.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct SharedValue(Arc<Mutex<LatestValue>>);
 
 impl SharedValue {
@@ -68,6 +89,9 @@ impl SharedValue {
         Self(Arc::new(Mutex::new(LatestValue {
             feature,
             latest: Reading::MISSING,
+            word: None,
+            pulses: PulseDetector::default(),
+            reads: Vec::new(),
             id: None,
             expires: None,
             stale_cause: None,
@@ -92,7 +116,7 @@ impl LatestValue {
         if offer.is_retained && self.expires > Some(now.after(life_us)) {
             return Ok(());
         }
-        let converted = convert(&self.feature, offer.datum);
+        let converted = convert(&self.feature, offer.datum, self.pulses.has_quantities());
         let reading = *converted.as_ref().unwrap_or(&Reading::MISSING);
         let id = offer.datum.id().filter(|_| converted.is_ok());
         self.buffers.iter_mut().for_each(|buffer| buffer.push(now, reading));
@@ -108,6 +132,12 @@ impl LatestValue {
         }
         (self.latest, self.expires, self.stale_cause) = (reading, Some(now.after(life_us)), None);
         self.id = id;
+        self.word = match offer.datum {
+            Datum::Text(text) if reading.is_word() => Some(text.trim().into()),
+            _ => None,
+        };
+        self.pulses
+            .add(now.as_micros(), reading, || SensedValue { reading, word: self.word.clone() });
         converted.map(drop)
     }
 
@@ -155,6 +185,20 @@ impl LatestValue {
         Some((if self.is_reported_stale { Reading::MISSING } else { reading }, mismatch))
     }
 
+    /// The value that counts for a slot, given the `latest` that [`read`](Self::read) gave.
+    pub fn for_slot(&mut self, now: Instant, key: Key, latest: Reading) -> SensedValue {
+        let same_period = self.reads.iter().position(|it| key == it.key || key == it.key.next());
+        let read = match same_period.map(|place| self.reads.remove(place)) {
+            Some(last) if last.key == key => last,
+            last => SlotRead { key, after: last.map_or(now, |last| last.at), at: now },
+        };
+        self.reads.truncate(MAX_PERIODS - 1);
+        self.reads.insert(0, read);
+        let word = || self.word.clone().filter(|_| latest.is_word());
+        let pulse = self.pulses.pulse_after(read.after.as_micros()).cloned();
+        pulse.unwrap_or_else(|| SensedValue { reading: latest, word: word() })
+    }
+
     /// The clock began when the input did.
     pub fn read(&mut self, now: Instant) -> (Reading, Option<Staleness>) {
         let first_due = Instant::from_micros(self.feature.max_age_us);
@@ -172,13 +216,24 @@ impl LatestValue {
     }
 }
 
-fn convert(feature: &FieldSettings, datum: &Datum) -> Result<Reading, Invalid> {
+fn convert(
+    feature: &FieldSettings,
+    datum: &Datum,
+    has_quantities: bool,
+) -> Result<Reading, Invalid> {
     let listed = feature.values.iter().find(|(word, _)| match datum {
         Datum::Text(text) => word.eq_ignore_ascii_case(text.trim()),
         Datum::Flag(flag) => word.parse() == Ok(*flag),
         _ => false,
     });
-    let raw = listed.map(|(_, value)| *value).or_else(|| datum.number()).ok_or(Invalid::Word)?;
+    let Some(raw) = listed.map(|(_, value)| *value).or_else(|| datum.number()) else {
+        return match datum {
+            Datum::Text(text) if !has_quantities && !feature.expects_numbers() => {
+                word_reading(text.trim()).ok_or(Invalid::Word)
+            }
+            _ => Err(Invalid::Word),
+        };
+    };
     let value = raw * feature.scale + feature.offset;
     if feature.sentinels.contains(&raw) {
         Err(Invalid::Sentinel(raw))

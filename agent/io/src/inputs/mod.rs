@@ -21,6 +21,7 @@ mod sysfs;
 #[cfg(test)]
 mod tests;
 
+pub use self::latest::SensedValue;
 pub use self::mqtt::connect;
 pub use self::playback::RecordingPlayer;
 pub use self::sensors::Inputs;

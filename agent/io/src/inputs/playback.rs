@@ -16,7 +16,7 @@ const EXACT_IDS: u64 = 1 << f32::MANTISSA_DIGITS;
 #[derive(Default)]
 pub struct RecordingPlayer {
     recording: Option<Recording>,
-    /// The role is not known yet, so a column that is not numeric is an error only once it is wanted.
+    /// The role is not known yet, so a column that is not a sensor's is an error only once it is wanted.
     columns: Vec<Result<Vec<Reading>, RecordingError>>,
     /// The whole numbers that a reading would round, by column and row.
     long_ids: BTreeMap<(usize, usize), u64>,
@@ -39,7 +39,7 @@ impl RecordingPlayer {
                     if let Some(id @ EXACT_IDS..) = row.text(place).ok().and_then(parse_id) {
                         long_ids.insert((place.index(), readings.len()), id);
                     }
-                    match row.reading(place) {
+                    match row.reading_or_word(place) {
                         Ok(reading) => readings.push(reading),
                         Err(error) => *column = Err(error),
                     }
@@ -48,6 +48,9 @@ impl RecordingPlayer {
         }
         if is_empty {
             return Err(recording.no_rows());
+        }
+        for (column, &place) in columns.iter_mut().zip(&places).filter(|(it, _)| it.is_ok()) {
+            recording.check_words(place).unwrap_or_else(|error| *column = Err(error));
         }
         Ok(Self { recording: Some(recording), columns, long_ids, ..Self::default() })
     }

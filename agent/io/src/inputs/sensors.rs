@@ -9,7 +9,7 @@ use fogline_host::logging::Throttle;
 use fogline_host::wording::{did_you_mean, quoted};
 use tracing::{info, warn};
 
-use super::latest::{SharedValue, Staleness};
+use super::latest::{SensedValue, SharedValue, Staleness};
 use super::mqtt::Listener;
 use super::playback::RecordingPlayer;
 use super::router::InputRouter;
@@ -116,6 +116,25 @@ impl Inputs {
         self.values.iter().map(|(name, _)| name.as_str())
     }
 
+    /// What counts for a slot, of the device file's feature at this place.
+    pub fn read_own(&self, place: usize, key: Key) -> Option<SensedValue> {
+        let latest = self.latest(place)?;
+        Some(self.values[place].1.lock().for_slot(self.clock.now(), key, latest))
+    }
+
+    fn latest(&self, place: usize) -> Option<Reading> {
+        let (name, latest) = self.values.get(place)?;
+        let (reading, change) = latest.lock().read(self.clock.now());
+        match change {
+            Some(Staleness::Stale(cause)) => {
+                warn!("{name:?} is stale, and counts as missing. {cause}")
+            }
+            Some(Staleness::Fresh) => info!("{name:?} is back"),
+            None => {}
+        }
+        Some(reading)
+    }
+
     fn spawn(
         &self,
         work: impl FnOnce(Monotonic, &Stop) + Send + 'static,
@@ -159,25 +178,17 @@ impl Sensors for Inputs {
     }
 
     fn read(&mut self, sensor: SensorId, key: Key) -> Reading {
-        let Some((name, latest)) = self.values.get(usize::from(sensor.0)) else {
-            return self.player.read(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), key);
-        };
-        let (reading, change) = latest.lock().read(self.clock.now());
-        match change {
-            Some(Staleness::Stale(cause)) => {
-                warn!("{name:?} is stale, and counts as missing. {cause}")
-            }
-            Some(Staleness::Fresh) => info!("{name:?} is back"),
-            None => {}
+        match self.read_own(sensor.0.into(), key) {
+            Some(value) => value.reading,
+            None => self.player.read(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), key),
         }
-        reading
     }
 
     fn sample(&mut self, sensor: SensorId, tick: Tick) -> Reading {
-        let current = self.read(sensor, tick.key);
-        let Some((name, latest)) = self.values.get(usize::from(sensor.0)) else {
+        let Some(current) = self.latest(sensor.0.into()) else {
             return self.player.sample(SensorId(sensor.0.wrapping_sub(FIRST_PLAYED)), tick);
         };
+        let (name, latest) = &self.values[usize::from(sensor.0)];
         let Some((reading, mismatch)) = latest.lock().sample(tick) else {
             return if tick.is_overdue { Reading::MISSING } else { current };
         };

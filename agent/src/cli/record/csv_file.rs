@@ -7,12 +7,11 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use fogline_core::Reading;
 use fogline_host::failure::Failure;
 use fogline_host::settings::SettingsError;
 use fogline_host::state::try_lock;
 use fogline_host::wording::{listed, quoted};
-use fogline_io::inputs::FieldSettings;
+use fogline_io::inputs::{FieldSettings, SensedValue};
 use tokio::sync::mpsc;
 use tracing::warn;
 
@@ -23,7 +22,7 @@ const ROWS_AT_ONCE: usize = 256;
 
 pub(super) struct SensedRow {
     pub time: String,
-    pub readings: Vec<Reading>,
+    pub readings: Vec<SensedValue>,
 }
 
 #[derive(Clone, Copy)]
@@ -99,9 +98,13 @@ impl CsvFile {
     fn line_of(&self, row: &SensedRow) -> String {
         let cell = |column: &SensedColumn| match *column {
             SensedColumn::Time => row.time.clone(),
-            SensedColumn::Feature(place) => {
-                row.readings[place].get().map(|it| it.to_string()).unwrap_or_default()
-            }
+            // A word starts with a letter and has no comma, so it needs no quotes.
+            SensedColumn::Feature(place) => match &row.readings[place] {
+                SensedValue { word: Some(word), .. } => word.to_string(),
+                SensedValue { reading, .. } => {
+                    reading.get().map(|it| it.to_string()).unwrap_or_default()
+                }
+            },
             SensedColumn::Other => String::new(),
         };
         self.columns.iter().map(cell).collect::<Vec<_>>().join(",") + self.line_end
@@ -218,8 +221,9 @@ mod tests {
             assert_eq!(std::fs::read(&path).unwrap(), before);
             error.to_string()
         })?;
+        let number = SensedValue { reading: fogline_core::Reading::new(0.1), word: None };
         let row =
-            SensedRow { time: "T".to_owned(), readings: vec![Reading::new(0.1), Reading::MISSING] };
+            SensedRow { time: "T".to_owned(), readings: vec![number, SensedValue::default()] };
         csv_file.append(&csv_file.line_of(&row)).unwrap();
         let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap_or_default();
         Ok((read("a.csv"), read("a.csv.torn")))

@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use clap::Args;
-use fogline_core::{Key, SensorId, Sensors};
+use fogline_core::Key;
 use fogline_host::failure::Failure;
 use fogline_host::logging::Throttle;
 use fogline_host::time::unix_us;
@@ -71,7 +71,7 @@ impl RecordCommand {
             )));
         }
         settings.features().try_for_each(csv_file::check_name)?;
-        let mut inputs = Inputs::start(&settings, broker.as_ref(), RecordingPlayer::default())?;
+        let inputs = Inputs::start(&settings, broker.as_ref(), RecordingPlayer::default())?;
         let csv_file = CsvFile::open(self.output.as_deref(), &inputs.names().collect::<Vec<_>>())?;
         // On another thread, so that a slow card delays no reading.
         let (rows, waiting) = mpsc::channel(MAX_WAITING_ROWS);
@@ -79,7 +79,7 @@ impl RecordCommand {
         tokio::select! {
             () = stop => {}
             () = rows.closed() => {}
-            () = self.sample(&mut inputs, &rows) => {}
+            () = self.sample(&inputs, &rows) => {}
         }
         drop(rows);
         let written = writer.await.map_err(|error| Failure::Other(error.to_string()))??;
@@ -88,10 +88,10 @@ impl RecordCommand {
     }
 
     /// Takes a row at the start of each slot, as a site does.
-    async fn sample(&self, inputs: &mut Inputs, rows: &mpsc::Sender<SensedRow>) {
+    async fn sample(&self, inputs: &Inputs, rows: &mpsc::Sender<SensedRow>) {
         let period_us = self.period.as_micros() as u64;
         let digits = if self.period.subsec_nanos() == 0 { 0 } else { 3 };
-        let count = inputs.names().count() as u16;
+        let count = inputs.names().count();
         let (mut gaps, mut drops) = (Throttle::default(), Throttle::default());
         let mut deadline = pin!(tokio::time::sleep(self.duration.unwrap_or(Duration::MAX)));
         let mut last = unix_us() / period_us;
@@ -119,7 +119,7 @@ impl RecordCommand {
             last = slot;
             let time = Timestamp::from_microsecond((slot * period_us) as i64).unwrap_or_default();
             let readings =
-                (0..count).map(|place| inputs.read(SensorId(place), Key(slot))).collect();
+                (0..count).filter_map(|place| inputs.read_own(place, Key(slot))).collect();
             if rows.try_send(SensedRow { time: format!("{time:.digits$}"), readings }).is_err()
                 && let Some(so_far) = drops.admit()
             {

@@ -72,7 +72,7 @@ impl Gateway {
             strangers_allowed: RateLimit::HELLOS,
             clock_resyncs_allowed: RateLimit::CLOCK_RESYNCS,
             hellos: vec![None; deployment.devices.len()],
-            first_epoch: boot.max(FIRST_EPOCH),
+            first_epoch: FIRST_EPOCH + boot % (u16::MAX - FIRST_EPOCH),
             deployment: Arc::clone(deployment),
             replies: VecDeque::new(),
             outputs: VecDeque::new(),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::control::FIRST_EPOCH;
 use super::machine::Gateway;
 use crate::batch::{Batch, StoreLoss, WriteError, Written};
 use crate::clock::Now;
@@ -56,7 +57,10 @@ impl Gateway {
 
     /// Changes to another deployment of the same name. Tasks that are as before do not notice.
     pub fn reload(&mut self, now: Now, deployment: &Arc<Deployment>) {
-        let mut old = std::mem::replace(self, Self::new(deployment, self.seed, self.first_epoch));
+        let mut old = std::mem::replace(
+            self,
+            Self::new(deployment, self.seed, self.first_epoch - FIRST_EPOCH),
+        );
         for (name, hello) in old.deployment.devices.iter().zip(old.hellos) {
             if let Some(device) = deployment.device(name) {
                 self.hellos[device] = hello;

@@ -1,9 +1,10 @@
-//! Labelled records whose times are not known: those of a replay, or of a model that has lost its
+//! Labelled records that the history has no readings of: those of a replay, or of a model that has lost its
 //! history. Every model that is derived later starts from them.
 
 use fogline_core::learn::Class;
 use fogline_core::snapshot::Format;
 use fogline_core::{Reading, RestoreError};
+use fogline_learn::Position;
 use fogline_learn::stored::{Packed, append_cbor};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,7 @@ const EXAMPLES: Format = Format { name: "examples", version: 1 };
 /// Oldest first.
 #[derive(Serialize, Deserialize)]
 pub struct Examples {
-    /// The site and the feature of each reading in a record.
+    /// The site and the feature of each column of a record.
     pub columns: Vec<(String, String)>,
     classes: Vec<String>,
     /// How far ahead of its record a class lies.
@@ -24,9 +25,15 @@ pub struct Examples {
     readings: Packed<'static, f32>,
     /// Each record's place among the classes.
     labels: Packed<'static, u8>,
+    /// Each record's [subject](Position::subject) and Unix time, or nothing if they are not known.
+    #[serde(default)]
+    origins: Vec<(u32, u64)>,
 }
 
 impl Examples {
+    /// In place of a site, for the columns that the gateway derives from the clock.
+    pub const CLOCK: &str = "";
+
     pub fn new<'a>(
         columns: Vec<(String, String)>,
         classes: Vec<String>,
@@ -38,7 +45,33 @@ impl Examples {
             readings.extend(record.iter().copied().map(f32::from));
             labels.push(label.0);
         }
-        Self { columns, classes, horizon_us, readings: readings.into(), labels: labels.into() }
+        Self {
+            columns,
+            classes,
+            horizon_us,
+            readings: readings.into(),
+            labels: labels.into(),
+            origins: Vec::new(),
+        }
+    }
+
+    /// Notes where each record lay.
+    pub fn at(self, positions: impl Iterator<Item = Position>, period_us: u64) -> Self {
+        let origins = positions.map(|it| (it.subject, it.slot.saturating_mul(period_us))).collect();
+        Self { origins, ..self }
+    }
+
+    /// Records of unknown times are taken to have followed one another.
+    pub fn position(&self, record: usize, period_us: u64) -> Position {
+        match self.origins.get(record) {
+            Some(&(subject, unix_us)) => Position { subject, slot: unix_us / period_us },
+            None => Position { subject: u32::MAX, slot: record as u64 },
+        }
+    }
+
+    /// For records whose dates were made up, so that no model learns from their time of day.
+    pub(crate) fn forget_clock(&mut self) {
+        self.columns.iter_mut().filter(|(site, _)| site == Self::CLOCK).for_each(|it| it.1.clear());
     }
 
     pub(super) fn open(sealed: &[u8]) -> Result<Self, RestoreError> {

@@ -105,6 +105,18 @@ impl ReadingsRow {
         values
     }
 
+    /// For each series, by its first feature: when it was recorded, and whether it had any reading.
+    #[cfg(feature = "testing")]
+    pub fn presence(&self) -> Vec<(String, Range<u64>, bool)> {
+        let all = StoredSeries::open(&self.sealed).unwrap_or_default();
+        let of_series = |series: &StoredSeries<'_>| {
+            Vec::from_iter(series.entries().map(|(during_us, readings)| {
+                (series.name.features[0].clone(), during_us, !fogline_learn::is_blank(&readings))
+            }))
+        };
+        all.iter().flat_map(of_series).collect()
+    }
+
     /// Whether its checksum is right.
     pub fn is_whole(&self) -> bool {
         match self.during_us.is_empty() {

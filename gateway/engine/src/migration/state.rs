@@ -221,7 +221,8 @@ fn model_of(room: &mut Value) -> Converted<Value> {
     Ok(map([
         ("ensembles", ensembles.into()),
         ("labels_by_class", room.take("labels_by_class")?),
-        ("is_stale", false.into()),
+        // It has no long-term model until it has been derived again.
+        ("is_stale", true.into()),
         ("amended_records", 0.into()),
     ]))
 }

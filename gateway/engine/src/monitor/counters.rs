@@ -10,7 +10,7 @@ use fogline_core::{Instant, Key};
 use super::rollups::{Counts, RollupRow, Rollups};
 use crate::clock::Now;
 use crate::history::TaskHistory;
-use crate::task::{Decision, DecisionStatus, KindView, MapMark, Observer, TaskPlan};
+use crate::task::{Decision, DecisionStatus, FeatureFault, KindView, MapMark, Observer, TaskPlan};
 
 const FASTEST_PACE_US: u64 = SECOND_US / 4;
 /// Roll-ups join a commit this seldom, since each time dirties a page.
@@ -24,6 +24,8 @@ pub(super) struct LastDecision {
     pub vote: Option<Vote>,
     pub status: DecisionStatus,
     pub missing: Vec<String>,
+    pub faults: Vec<FeatureFault>,
+    pub because: Vec<String>,
     pub in_incident: bool,
 }
 
@@ -128,10 +130,19 @@ impl Monitor {
     pub fn handle_decision(&mut self, plan: &TaskPlan, decision: &Decision) {
         let Decision { subject, key, vote, status, .. } = *decision;
         let (unix_us, missing) = (decision.unix_us(plan), decision.missing.clone());
+        let (faults, because) = (decision.faults.clone(), decision.because.clone());
         let in_incident = decision.in_incident == Some(true);
         self.decisions[status as usize] += 1;
-        self.latest[subject] =
-            Some(LastDecision { key, unix_us, vote, status, missing, in_incident });
+        self.latest[subject] = Some(LastDecision {
+            key,
+            unix_us,
+            vote,
+            status,
+            missing,
+            faults,
+            because,
+            in_incident,
+        });
         self.newest = subject;
         if let Some(mark) = self.view.handle_decision(decision) {
             self.paint(mark);

@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use super::counters::Monitor;
 use super::status::CurrentDecision;
-use super::timeline::{LabelSuggestion, PublicRecord};
+use super::suggestions::LabelSuggestion;
+use super::timeline::PublicRecord;
 use crate::events::Alarms;
 use crate::history::TaskHistory;
 use crate::scores::{LiveDetection, Scoreboard};

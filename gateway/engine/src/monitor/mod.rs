@@ -11,6 +11,7 @@ mod raw_traffic;
 mod rollups;
 mod scoring;
 mod status;
+mod suggestions;
 mod timeline;
 
 pub(crate) use self::counters::Monitor;

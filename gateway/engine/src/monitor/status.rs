@@ -9,9 +9,9 @@ use super::counters::LastDecision;
 use super::details::TaskView;
 use crate::clock::seconds;
 use crate::devices::DeviceStatus;
-use crate::scores::{Accuracy, LiveDetection};
+use crate::scores::{Accuracy, HeldOut, LiveDetection};
 use crate::settings::Keys;
-use crate::task::DecisionStatus;
+use crate::task::{DecisionStatus, FeatureFault};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Overview {
@@ -66,7 +66,10 @@ pub struct TaskStatus {
     pub labels_stopped: bool,
     /// The share that is done, while its model is derived again.
     pub relearning: Option<f64>,
-    /// Against the labels that were given.
+    /// Of its present model, if that can be scored on stretches that it was not trained on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_out: Option<HeldOut>,
+    /// Of the decisions as they were made, against the labels that were given.
     #[serde(flatten)]
     pub accuracy: Accuracy,
     /// Against those that are assumed.
@@ -96,6 +99,10 @@ pub struct CurrentDecision {
     pub status: DecisionStatus,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<FeatureFault>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub because: Vec<String>,
     pub alarm_open: bool,
 }
 
@@ -129,6 +136,7 @@ impl TaskView<'_> {
             labelled_to_s: self.history.labelled_to_us().map(seconds),
             labels_stopped: self.history.labels_have_stopped(self.now_us),
             relearning: self.relearning,
+            held_out: self.engine.held_out_scores().map(|scores| plan.held_out(&scores)),
             accuracy: score.accuracy(),
             assumed: plan.labelling.unlabelled.map(|_| self.recent_score(true).accuracy()),
             detection,
@@ -156,6 +164,8 @@ impl TaskView<'_> {
             ),
             status: latest.status,
             missing: latest.missing.clone(),
+            faults: latest.faults.clone(),
+            because: latest.because.clone(),
             alarm_open: self.has_alarm(subject, latest),
         })
     }

@@ -1,6 +1,5 @@
-//! Single records: one for each column of a timeline, and those that are most worth a label.
+//! Single records, one for each column of a timeline.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fogline_core::Key;
@@ -10,17 +9,10 @@ use super::details::TaskView;
 use super::history::TimeBins;
 use crate::clock::seconds;
 use crate::history::Mark;
-use crate::task::{PastDecision, Suggestion};
+use crate::task::PastDecision;
 
 /// A column stands for one of its newest records, out of this many.
 const CANDIDATES_A_COLUMN: usize = 64;
-/// Suggestions are chosen from this many of the newest records, which the subjects share.
-const CANDIDATE_RECORDS: usize = 2_000;
-const SUGGESTIONS: usize = 6;
-/// Neighbours in time teach much the same, so at most one is taken from this many slots or seconds.
-const SUGGESTION_SPACING: u64 = 30;
-/// A decision with less doubt than this is not suggested.
-const LEAST_DOUBT: f64 = 0.05;
 
 /// A record as the API gives it.
 #[derive(Clone, Debug, Serialize)]
@@ -37,22 +29,12 @@ pub struct PublicRecord {
     outcome: Option<&'static str>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct LabelSuggestion {
-    by: String,
-    #[serde(flatten)]
-    record: PublicRecord,
-    /// Of a peers site: when the alarm or the incident ended, or now.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    until_s: Option<f64>,
-}
-
 impl TaskView<'_> {
     pub(super) fn subject_name(&self) -> &str {
         self.plan.shape.history_name(self.subject)
     }
 
-    fn mark_of(&self, subject: usize, past: &PastDecision) -> Option<Mark> {
+    pub(super) fn mark_of(&self, subject: usize, past: &PastDecision) -> Option<Mark> {
         self.history.mark_at(self.plan.shape.history_name(subject), past.unix_us)
     }
 
@@ -102,47 +84,5 @@ impl TaskView<'_> {
         let prediction = decided.map(|(_, prediction)| prediction).unwrap_or_default();
         let is_known = !shape.has_ids() && self.history.has_record(subject, about_us);
         is_known.then(|| PastDecision::new(key, about_us, prediction))
-    }
-
-    /// The unlabelled records of all subjects whose labels would teach the most, best first.
-    pub fn suggestions(&self) -> Vec<LabelSuggestion> {
-        let mut found = self
-            .monitor
-            .view
-            .suggestions(self.viewpoint())
-            .unwrap_or_else(|| self.doubtful_records());
-        let rank = |it: &Suggestion| (it.decision.doubt, it.decision.unix_us);
-        found.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
-        let public = |Suggestion { subject, decision, until_us }: &Suggestion| LabelSuggestion {
-            by: self.name_of(*subject),
-            record: self.public_record(*subject, decision),
-            until_s: until_us.map(seconds),
-        };
-        found.iter().take(SUGGESTIONS).map(public).collect()
-    }
-
-    fn doubtful_records(&self) -> Vec<Suggestion> {
-        let subjects = self.plan.shape.subjects.len();
-        let unit_us = self.plan.shape.step_us();
-        let mut best = BTreeMap::<_, PastDecision>::new();
-        for subject in 0..subjects {
-            let records = self
-                .engine
-                .records(subject, 0..self.now_us)
-                .take(CANDIDATE_RECORDS.div_ceil(subjects));
-            for past in records
-                .filter(|past| past.doubt >= LEAST_DOUBT && self.mark_of(subject, past).is_none())
-            {
-                let kept = best
-                    .entry((subject, past.unix_us / (SUGGESTION_SPACING * unit_us)))
-                    .or_insert(past);
-                if past.doubt >= kept.doubt {
-                    *kept = past;
-                }
-            }
-        }
-        best.into_iter()
-            .map(|((subject, _), decision)| Suggestion { subject, decision, until_us: None })
-            .collect()
     }
 }

@@ -122,12 +122,17 @@ impl TaskRunner {
     }
 
     /// Keeps of a replay only what it has learned, since its times mean nothing to a live gateway.
-    pub fn end_replay(&mut self) {
+    pub fn end_replay(&mut self, had_dates: bool) {
         let labels = self.history.label_counts().all;
         (self.history, self.alarms) = Default::default();
         self.set_cache(self.cache);
         self.history.count_from(labels);
-        self.keep_examples();
+        let mut examples = self.engine.examples();
+        if !had_dates {
+            examples.iter_mut().for_each(|(_, examples)| examples.forget_clock());
+            self.engine.invalidate_models();
+        }
+        self.history.add_examples(examples);
         (0..self.members.len()).for_each(|member| self.members.touch(member).link.rekey(|_| None));
     }
 

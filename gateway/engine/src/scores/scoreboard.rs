@@ -48,6 +48,13 @@ pub struct ClassScore {
     pub recall: Option<f64>,
 }
 
+impl ClassScore {
+    pub fn f1(&self) -> Option<f64> {
+        let (precision, recall) = (self.precision.unwrap_or(0.0), self.recall?);
+        Some(2.0 * precision * recall / (precision + recall).max(f64::MIN_POSITIVE))
+    }
+}
+
 /// Every share is `None` if nothing was scored.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Scores {
@@ -58,6 +65,8 @@ pub struct Scores {
     /// Of repeating the last label that had been revealed.
     pub last_label_accuracy: Option<f64>,
     pub loses_to_baseline: bool,
+    /// The mean F1 of the classes that occurred, so that a rare one counts as much as any.
+    pub macro_f1: Option<f64>,
     /// The expected calibration error: how far confidence is from accuracy, on average.
     pub calibration_error: Option<f64>,
     pub classes: Vec<ClassScore>,
@@ -126,14 +135,17 @@ impl Scoreboard {
         };
         let (overall, decided) = (self.accuracy(), self.count(|_, decided| decided.is_some()));
         let surprise: f64 = self.surprises.iter().map(|surprise| surprise.abs()).sum();
+        let classes = Vec::from_iter(classes.iter().map(class_score));
+        let f1s = Vec::from_iter(classes.iter().filter_map(ClassScore::f1));
         Scores {
+            macro_f1: share(1, f1s.len() as u64).map(|each| each * f1s.iter().sum::<f64>()),
             scored: overall.scored,
             accuracy: overall.accuracy,
             majority_accuracy: overall.majority_accuracy,
             last_label_accuracy: overall.last_label_accuracy,
             loses_to_baseline: overall.loses_to_baseline(),
             calibration_error: share(1, decided).map(|each| each * surprise),
-            classes: classes.iter().map(class_score).collect(),
+            classes,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What the gateway has to tell people and other programs.
 
 use std::any::Any;
+use std::fmt;
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use fogline_core::Key;
 use fogline_core::learn::Vote;
 use fogline_host::published::published_confidence;
 use fogline_host::time::timestamp;
+use fogline_learn::SensorFault;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -30,17 +32,30 @@ pub enum DecisionStatus {
     Ok,
     /// Too few labels have been learned.
     WarmingUp,
-    /// Some site is missing.
+    /// Some site is missing, or some feature has a fault.
     Degraded,
 }
 
 impl DecisionStatus {
-    pub fn of(is_warm: bool, has_every_site: bool) -> Self {
-        match (is_warm, has_every_site) {
+    pub fn of(is_warm: bool, is_healthy: bool) -> Self {
+        match (is_warm, is_healthy) {
             (false, _) => Self::WarmingUp,
             (true, false) => Self::Degraded,
             (true, true) => Self::Ok,
         }
+    }
+}
+
+/// A feature that a decision did not believe.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FeatureFault {
+    pub feature: String,
+    pub fault: SensorFault,
+}
+
+impl fmt::Display for FeatureFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is {}", self.feature, self.fault.in_words())
     }
 }
 
@@ -56,6 +71,9 @@ pub struct Decision {
     pub status: DecisionStatus,
     /// The sites that it was made without.
     pub missing: Vec<String>,
+    pub faults: Vec<FeatureFault>,
+    /// What most decided it, in words, strongest first.
+    pub because: Vec<String>,
     /// Only a site that decides for itself says, and it has published the decision already.
     pub in_incident: Option<bool>,
     pub detail: Option<Arc<dyn DecisionDetail>>,
@@ -73,6 +91,8 @@ impl Decision {
             vote,
             status,
             missing: Vec::new(),
+            faults: Vec::new(),
+            because: Vec::new(),
             in_incident: None,
             detail: None,
             is_late: false,
@@ -135,6 +155,10 @@ impl Decision {
             status: DecisionStatus,
             #[serde(skip_serializing_if = "<[_]>::is_empty")]
             missing: &'a [String],
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            faults: &'a [FeatureFault],
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            because: &'a [String],
             #[serde(flatten)]
             detail: Option<&'a dyn erased_serde::Serialize>,
         }
@@ -150,6 +174,8 @@ impl Decision {
             confidence: self.confidence(),
             status: self.status,
             missing: &self.missing,
+            faults: &self.faults,
+            because: &self.because,
             detail: self.detail.as_ref().and_then(|detail| detail.public()),
         }
     }

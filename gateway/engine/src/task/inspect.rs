@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fogline_core::learn::Vote;
 use fogline_core::{Key, Reading};
-use fogline_learn::LabelledSample;
+use fogline_learn::{HeldOutScore, LabelledSample};
 
 use crate::scores::Prediction;
 
@@ -68,6 +68,16 @@ pub trait Inspect {
     /// A record with its sites in their order, and then whatever else had a say.
     fn explain(&self, _subject: usize, _: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
         None
+    }
+
+    /// By class, over all its models. `None` if they cannot be scored on stretches that they have not seen.
+    fn held_out_scores(&self) -> Option<Vec<HeldOutScore>> {
+        None
+    }
+
+    /// The same for models that learn only so many stretches, each after that number. It may take a second.
+    fn learning_curve(&self, _sizes: &[usize]) -> Vec<(usize, Vec<HeldOutScore>)> {
+        Vec::new()
     }
 
     /// Labelled records, to tell what each site is worth.

@@ -10,6 +10,7 @@ use fogline_core::wire::TaskId;
 use fogline_core::{Capacity, Refusal};
 use fogline_host::settings::{Checked, Field, Setting, Table, Text};
 use fogline_host::wording::quoted;
+use fogline_learn::HeldOutScore;
 use serde::Deserialize;
 
 use super::engine::TaskEngine;
@@ -17,6 +18,7 @@ use super::kind::{CarriedOver, Kind, KindSettings, ReadContext, SharedSettings};
 use super::role::DeviceRole;
 use crate::events::{EventRules, EventsEntry};
 use crate::labels::{Label, Labelling, LabellingTable, ResolvedLabel, positive_class};
+use crate::scores::HeldOut;
 use crate::settings::TaskShape;
 
 /// The keys that every kind of task has.
@@ -43,6 +45,11 @@ pub struct TaskPlan {
 }
 
 impl TaskPlan {
+    /// Gives scores that are by class the names of its classes.
+    pub fn held_out(&self, scores: &[HeldOutScore]) -> HeldOut {
+        HeldOut::new(scores, &self.shape.classes, self.labelling.unlabelled.map(|it| it.class))
+    }
+
     /// With no events, and no labels but those that are sent.
     pub fn new(
         name: String,

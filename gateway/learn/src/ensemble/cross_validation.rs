@@ -3,26 +3,24 @@
 use fogline_core::Reading;
 use fogline_core::learn::Class;
 
-use super::examples::ExampleBuffer;
-use super::scores::likeliest;
-use super::tree::{Probe, TreeLimits};
-use super::tree_builder::TreeBuilder;
 use crate::random::SeededRng;
+use crate::scores::likeliest;
+use crate::tree::ExampleBuffer;
+use crate::tree::TreeBuilder;
+use crate::tree::{Probe, TreeLimits};
 
 const FOLDS: usize = 4;
 const TREES: usize = 16;
 
-/// Whether each record is decided right while its block is held out. Without features, the
-/// commonest class is decided. There are at least as many records as `blocks`, and no more than an
-/// ensemble remembers.
+/// Whether each record is decided right while its block is held out. There are at least as many
+/// records as `blocks`, and no more than an ensemble remembers.
 pub fn cross_validate(
     records: &[(Vec<Reading>, Class)],
     classes: usize,
     blocks: usize,
 ) -> Vec<bool> {
     let features = records.first().map_or(0, |(record, _)| record.len());
-    let deep = TreeLimits::deep(features, classes);
-    let limits = if features == 0 { TreeLimits { depth: 0, ..deep } } else { deep };
+    let limits = TreeLimits::deep(features, classes);
     let (mut buffer, mut probe) =
         (ExampleBuffer::new(features, classes, records.len()), Probe::default());
     records.iter().for_each(|(record, class)| buffer.push(record, *class));

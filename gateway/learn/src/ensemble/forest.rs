@@ -2,8 +2,8 @@
 
 use fogline_core::learn::Class;
 
-use super::scores::normalise;
-use super::tree::{Probe, Tree, TreeLimits, TreeNode};
+use crate::scores::normalise;
+use crate::tree::{Probe, Tree, TreeLimits, TreeNode};
 
 pub(super) const TREES: usize = 32;
 

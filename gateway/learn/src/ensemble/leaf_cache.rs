@@ -8,7 +8,7 @@ use fogline_core::Reading;
 use super::FORESTS;
 use super::forest::Leaves;
 use super::rolling_forest::RollingForest;
-use super::tree::Probe;
+use crate::tree::Probe;
 
 /// One each for predicting, learning and estimating regret.
 const ENTRIES: usize = 3;

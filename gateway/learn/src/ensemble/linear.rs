@@ -3,7 +3,7 @@
 use fogline_core::Reading;
 use fogline_core::learn::{Class, Spread};
 
-use super::scores::{dot, softmax};
+use crate::scores::{dot, softmax};
 
 /// Large, so that this expert follows a change within a few labels. The forests are the slow ones.
 const RATE: f32 = 0.3;

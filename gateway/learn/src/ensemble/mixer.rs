@@ -5,7 +5,7 @@
 
 use fogline_core::learn::Class;
 
-use super::scores::{dot, normalise, softmax};
+use crate::scores::{dot, normalise, softmax};
 
 /// What is left of a past loss after each label.
 const LOSS_DECAY: f32 = 1.0 - 1.0 / 4096.0;
@@ -17,6 +17,7 @@ const SHARPNESS_RATE: f32 = 0.01;
 
 pub struct Mixer {
     classes: usize,
+    priors: &'static [f32],
     /// Each expert's discounted Brier loss.
     pub(super) losses: Box<[f32]>,
     pub(super) weights: Box<[f32]>,
@@ -27,14 +28,12 @@ pub struct Mixer {
 }
 
 impl Mixer {
-    pub fn new(experts: usize, classes: usize) -> Self {
-        Self {
-            classes,
-            losses: vec![0.0; experts].into(),
-            weights: vec![1.0 / experts as f32; experts].into(),
-            sharpness: 1.0,
-            scratch: Vec::new(),
-        }
+    /// `priors` has the experts' relative weights while their losses are equal.
+    pub fn new(priors: &'static [f32], classes: usize) -> Self {
+        let mut weights = Box::<[f32]>::from(priors);
+        normalise(&mut weights);
+        let losses = vec![0.0; priors.len()].into();
+        Self { classes, priors, losses, weights, sharpness: 1.0, scratch: Vec::new() }
     }
 
     /// `opinions` has each expert's class probabilities, one expert after another.
@@ -45,6 +44,11 @@ impl Mixer {
 
     /// Learns nothing unless every expert gave its opinion.
     pub fn learn(&mut self, opinions: &[f32], class: Class) {
+        self.learn_weighted(opinions, class, 1.0);
+    }
+
+    /// The same, for a label that counts as `weight` of them.
+    pub(super) fn learn_weighted(&mut self, opinions: &[f32], class: Class, weight: f32) {
         if opinions.len() != self.weights.len() * self.classes {
             return;
         }
@@ -59,16 +63,15 @@ impl Mixer {
         self.sharpness = (self.sharpness + SHARPNESS_RATE * slope).clamp(0.25, 4.0);
 
         for (loss, opinion) in self.losses.iter_mut().zip(opinions.chunks(self.classes)) {
-            *loss =
-                LOSS_DECAY * *loss + (dot(opinion, opinion) + 1.0) / 2.0 - opinion[class.index()];
+            let brier = (dot(opinion, opinion) + 1.0) / 2.0 - opinion[class.index()];
+            *loss = LOSS_DECAY * *loss + weight * brier;
         }
         // Hedge, at the rate that suits a best expert of this loss.
         let least = self.losses.iter().copied().fold(f32::MAX, f32::min);
         let rate = HEDGE_RATE / (least + 1.0).sqrt();
-        self.weights
-            .iter_mut()
-            .zip(&self.losses)
-            .for_each(|(weight, loss)| *weight = libm::expf(rate * (least - loss)));
+        for ((weight, loss), prior) in self.weights.iter_mut().zip(&self.losses).zip(self.priors) {
+            *weight = prior * libm::expf(rate * (least - loss));
+        }
         normalise(&mut self.weights);
     }
 

@@ -2,7 +2,7 @@
 //!
 //! The mixer needs each expert's opinion from before the label came. So the newest examples are
 //! predicted at their own times, and learned at those of their labels. Older ones are out of the
-//! forests' reach, and only the other experts learn them.
+//! recent forests' reach, and only the other experts learn them.
 
 use std::collections::BTreeMap;
 
@@ -10,12 +10,14 @@ use fogline_core::Reading;
 use fogline_core::learn::Class;
 
 use super::Ensemble;
+use crate::record::Position;
 
 /// Until this share of the forests' window has been learned in full, they may have no tree.
 const LEAD_IN_DIVISOR: usize = 16;
 const EXAMPLES_A_REPORT: usize = 512;
 
 pub struct TimedExample {
+    pub position: Position,
     pub at_us: u64,
     pub labelled_at_us: u64,
     pub class: Class,
@@ -36,17 +38,21 @@ impl Retraining {
     }
 
     fn lead_in(&self) -> usize {
-        self.ensemble.horizon / LEAD_IN_DIVISOR
+        self.ensemble.horizon() / LEAD_IN_DIVISOR
     }
 
     /// Examples may come in any order.
     pub fn add(&mut self, example: TimedExample) {
+        self.ensemble.trained_or_new().long_term.is_retraining = true;
         self.added += 1;
         self.newest.insert((example.labelled_at_us, self.added), example);
-        if self.newest.len() > self.ensemble.horizon + self.lead_in()
+        if self.newest.len() > self.ensemble.horizon() + self.lead_in()
             && let Some((_, old)) = self.newest.pop_first()
         {
-            self.ensemble.experts_or_new().learn_without_forests(&old.record, old.class);
+            let readings = &old.record[..self.ensemble.shape.readings];
+            let trained = self.ensemble.trained_or_new();
+            trained.recent.learn_without_forests(readings, old.class);
+            trained.long_term.learn(old.position, &old.record, old.class);
         }
     }
 
@@ -62,15 +68,17 @@ impl Retraining {
             while let Some(place) =
                 by_time.next_if(|it| examples[*it].at_us <= example.labelled_at_us)
             {
-                let inference =
-                    (learned >= lead_in).then(|| ensemble.predict(&examples[place].record));
+                let TimedExample { position, record, .. } = &examples[place];
+                let inference = (learned >= lead_in).then(|| ensemble.predict(*position, record));
                 opinions[place].extend(inference.flatten().iter().flat_map(|it| &it.opinions));
             }
-            ensemble.learn(&example.record, &std::mem::take(&mut opinions[learned]), example.class);
+            let opinions = std::mem::take(&mut opinions[learned]);
+            ensemble.learn(example.position, &example.record, &opinions, example.class);
             if learned % EXAMPLES_A_REPORT == 0 {
                 report(learned as f32 / examples.len() as f32)?;
             }
         }
+        ensemble.trained.iter_mut().for_each(|trained| trained.long_term.finish_retraining());
         Ok(ensemble)
     }
 }

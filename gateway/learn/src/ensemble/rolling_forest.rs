@@ -3,11 +3,11 @@
 //!
 //! All are replaced while the window turns over once, so a label costs the same for any window.
 
-use super::examples::ExampleBuffer;
 use super::forest::{FlatForest, TREES};
-use super::tree::{Probe, Tree, TreeLimits};
-use super::tree_builder::TreeBuilder;
 use crate::random::SeededRng;
+use crate::tree::ExampleBuffer;
+use crate::tree::TreeBuilder;
+use crate::tree::{Probe, Tree, TreeLimits};
 
 /// One or two milliseconds of work. A tree that takes more is grown over several labels, so that no
 /// decision waits long behind one. It is counted and not timed, or decisions would vary.

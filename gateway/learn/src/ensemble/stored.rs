@@ -6,18 +6,19 @@ use fogline_core::learn::Class;
 use fogline_core::snapshot::{Restored, require};
 use serde::{Deserialize, Serialize};
 
-use super::examples::ExampleBuffer;
-use super::experts::Experts;
 use super::forest::{FlatForest, Root};
+use super::freshness::{FreshnessMixers, PRIORS, TestedMixer};
 use super::linear::Linear;
+use super::recent::RecentExperts;
 use super::rolling_forest::{PendingTree, RollingForest};
-use super::tree::TreeNode;
-use super::{Ensemble, Mixer};
+use super::{Ensemble, Mixer, Trained};
+use crate::long_term::StoredLongTerm;
 use crate::random::SeededRng;
 use crate::stored::{
     CoreState, Count, List, Packed, Persistent, StoredRng, Table, overwrite, restore_each,
 };
 use crate::stored_row;
+use crate::tree::{StoredExamples, StoredTreeNodes};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,8 +31,8 @@ impl Persistent for Ensemble {
     type Stored<'a> = StoredEnsemble<'a>;
 
     fn to_stored(&self) -> StoredEnsemble<'_> {
-        match self.experts() {
-            Some(experts) => StoredEnsemble::Trained(Box::new(experts.to_stored())),
+        match &self.trained {
+            Some(trained) => StoredEnsemble::Trained(Box::new(trained.to_stored())),
             None => StoredEnsemble::Untrained { seed: self.seed },
         }
     }
@@ -39,7 +40,7 @@ impl Persistent for Ensemble {
     fn restore(&mut self, stored: StoredEnsemble<'_>) -> Restored {
         self.trained = None;
         match stored {
-            StoredEnsemble::Trained(experts) => self.experts_or_new().restore(*experts)?,
+            StoredEnsemble::Trained(experts) => self.trained_or_new().restore(*experts)?,
             StoredEnsemble::Untrained { seed } => self.seed = seed,
         }
         Ok(())
@@ -52,58 +53,62 @@ pub struct StoredExperts<'a> {
     forests: List<'a, StoredRollingForest<'a>>,
     linear: StoredLinear<'a>,
     bayes: CoreState,
-    mixer: StoredMixer<'a>,
     rng: StoredRng,
+    long_term: Option<StoredLongTerm<'a>>,
+    #[serde(default)]
+    labelled_to: Vec<(u32, u64)>,
+    #[serde(default)]
+    mixers: Vec<StoredTestedMixer<'a>>,
 }
 
-impl Persistent for Experts {
+#[derive(Serialize, Deserialize)]
+struct StoredTestedMixer<'a> {
+    level: u8,
+    mixer: StoredMixer<'a>,
+    changes: u8,
+    last_class: Option<u8>,
+}
+
+impl Persistent for Trained {
     type Stored<'a> = StoredExperts<'a>;
 
     fn to_stored(&self) -> StoredExperts<'_> {
+        let RecentExperts { buffer, forests, linear, bayes, rng, .. } = &self.recent;
+        let FreshnessMixers { labelled_to, mixers, .. } = &self.mixers;
+        let mixers = mixers.iter().map(|(level, tested)| StoredTestedMixer {
+            level: *level,
+            mixer: tested.mixer.to_stored(),
+            changes: tested.changes,
+            last_class: tested.last_class.map(|class| class.0),
+        });
         StoredExperts {
-            examples: self.buffer.to_stored(),
-            forests: List::of(self.forests.iter().map(RollingForest::to_stored)),
-            linear: self.linear.to_stored(),
-            bayes: CoreState::of(&self.bayes),
-            mixer: self.mixer.to_stored(),
-            rng: self.rng.to_stored(),
+            examples: buffer.to_stored(),
+            forests: List::of(forests.iter().map(RollingForest::to_stored)),
+            linear: linear.to_stored(),
+            bayes: CoreState::of(bayes),
+            rng: rng.to_stored(),
+            long_term: Some(self.long_term.to_stored()),
+            labelled_to: labelled_to.iter().map(|(subject, slot)| (*subject, *slot)).collect(),
+            mixers: mixers.collect(),
         }
     }
 
     fn restore(&mut self, stored: StoredExperts<'_>) -> Restored {
-        self.buffer.restore(stored.examples)?;
-        restore_each(&mut self.forests, stored.forests)?;
-        self.linear.restore(stored.linear)?;
-        stored.bayes.restore_into(&mut self.bayes)?;
-        self.mixer.restore(stored.mixer)?;
-        self.rng.restore(stored.rng)?;
-        require(self.forests.iter().all(|forest| forest.fits(&self.buffer)))
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct StoredExamples<'a> {
-    readings: Packed<'a, f32>,
-    labels: Packed<'a, u8>,
-    next: Count<usize>,
-}
-
-impl Persistent for ExampleBuffer {
-    type Stored<'a> = StoredExamples<'a>;
-
-    fn to_stored(&self) -> StoredExamples<'_> {
-        StoredExamples {
-            readings: Packed::of_readings(&self.readings),
-            labels: self.labels.iter().map(|class| class.0).collect(),
-            next: Count(self.next),
+        let RecentExperts { buffer, forests, linear, bayes, rng, .. } = &mut self.recent;
+        buffer.restore(stored.examples)?;
+        restore_each(forests, stored.forests)?;
+        linear.restore(stored.linear)?;
+        stored.bayes.restore_into(bayes)?;
+        rng.restore(stored.rng)?;
+        stored.long_term.map_or(Ok(()), |it| self.long_term.restore(it))?;
+        self.mixers.labelled_to = stored.labelled_to.into_iter().collect();
+        for StoredTestedMixer { level, mixer: stored, changes, last_class } in stored.mixers {
+            let mut mixer = Mixer::new(&PRIORS, self.mixers.classes);
+            mixer.restore(stored)?;
+            let last_class = last_class.map(Class);
+            self.mixers.mixers.insert(level, TestedMixer { mixer, changes, last_class });
         }
-    }
-
-    fn restore(&mut self, stored: StoredExamples<'_>) -> Restored {
-        self.readings = stored.readings.into_readings();
-        self.labels = stored.labels.iter().copied().map(Class).collect();
-        self.next = stored.next.0;
-        require(self.is_sound())
+        require(forests.iter().all(|forest| forest.fits(buffer)))
     }
 }
 
@@ -161,15 +166,6 @@ stored_row! {
     }
 }
 
-/// An array for each field, since nodes are most of a snapshot.
-#[derive(Serialize, Deserialize)]
-struct StoredTreeNodes<'a> {
-    thresholds: Packed<'a, f32>,
-    columns: List<'a, u32>,
-    to_lower: List<'a, u16>,
-    leaves: List<'a, u16>,
-}
-
 impl Persistent for FlatForest {
     type Stored<'a> = StoredTrees<'a>;
 
@@ -177,30 +173,14 @@ impl Persistent for FlatForest {
         let roots = self.roots.iter().map(|&Root { node, count }| StoredRoot { node, count });
         StoredTrees {
             roots: Table::of(roots),
-            nodes: StoredTreeNodes {
-                thresholds: self.nodes.iter().map(|node| node.threshold).collect(),
-                columns: List::of(self.nodes.iter().map(|node| node.column)),
-                to_lower: List::of(self.nodes.iter().map(|node| node.to_lower)),
-                leaves: List::of(self.nodes.iter().map(|node| node.leaf)),
-            },
+            nodes: StoredTreeNodes::of(&self.nodes),
             counts: Cow::Borrowed(&self.counts),
             gains: Packed::of(&self.gains),
         }
     }
 
     fn restore(&mut self, stored: StoredTrees<'_>) -> Restored {
-        let StoredTreeNodes { thresholds, columns, to_lower, leaves } = stored.nodes;
-        let (columns, to_lower) = (columns.into_iter(), to_lower.into_iter());
-        let leaves = leaves.into_iter();
-        require([columns.len(), to_lower.len(), leaves.len()] == [thresholds.len(); 3])?;
-        self.nodes = (thresholds.iter().zip(columns).zip(to_lower.zip(leaves)))
-            .map(|((&threshold, column), (to_lower, leaf))| TreeNode {
-                threshold,
-                column,
-                to_lower,
-                leaf,
-            })
-            .collect();
+        self.nodes = stored.nodes.into_nodes()?;
         let roots = stored.roots.into_iter();
         self.roots = roots.map(|StoredRoot { node, count }| Root { node, count }).collect();
         (self.counts, self.gains) = (stored.counts.into_owned(), stored.gains.into_vec());

@@ -7,6 +7,7 @@ use std::time::Duration;
 use fogline_engine::devices::{DeviceState, DeviceStatus};
 use fogline_engine::monitor::{Overview, TaskStatus};
 use fogline_engine::scores::share;
+use fogline_engine::scores::{HeldOut, HeldOutClass};
 use fogline_engine::task::DecisionStatus;
 use fogline_host::wording::{TextTable, byte_size, grouped, percent};
 
@@ -77,12 +78,22 @@ fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Resu
         let status = match it.status {
             DecisionStatus::Ok => String::new(),
             DecisionStatus::WarmingUp => ", warming up".to_owned(),
-            DecisionStatus::Degraded if it.missing.is_empty() => ", degraded".to_owned(),
-            DecisionStatus::Degraded => format!(", degraded: without {}", it.missing.join(", ")),
+            DecisionStatus::Degraded => {
+                let without =
+                    (!it.missing.is_empty()).then(|| format!("without {}", it.missing.join(", ")));
+                let causes = Vec::from_iter(
+                    without.into_iter().chain(it.faults.iter().map(ToString::to_string)),
+                );
+                let colon = if causes.is_empty() { "" } else { ": " };
+                format!(", degraded{colon}{}", causes.join("; "))
+            }
         };
         format!("{class}{by}, {} ago{status}", span(now_s - it.time_s))
     });
     table.row(["decision", &decision]);
+    if let Some(it) = task.decision.as_ref().filter(|it| !it.because.is_empty()) {
+        table.row(["because", &it.because.join(", ")]);
+    }
     if task.deciders > 1 {
         let counts = Vec::from_iter(
             task.standing.iter().map(|(class, count)| format!("{count} say {class}")),
@@ -91,6 +102,17 @@ fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Resu
     }
     if task.open_alarms > 0 {
         table.row(["ALARMS OPEN", &task.open_alarms.to_string()]);
+    }
+    if let Some(HeldOut { macro_f1, classes }) = &task.held_out {
+        let score = |f1: Option<f64>| f1.map_or("not known yet".to_owned(), |_| percent(f1));
+        table.row(["held-out F1", &score(*macro_f1)]);
+        for HeldOutClass { class, stretches, f1, assumed, .. } in classes {
+            let kind = if *assumed { "assumed" } else { "labelled" };
+            table.row([
+                &format!("  {class}"),
+                &format!("{}; {kind} stretches: {stretches}", score(*f1)),
+            ]);
+        }
     }
     let it = task.accuracy;
     let [accuracy, majority, last_label] =
@@ -101,7 +123,10 @@ fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Resu
         let warning = if it.loses_to_baseline() { ". The learner LOSES" } else { "" };
         table.row([
             "accuracy",
-            &format!("{accuracy} of the last {} labelled records", grouped(it.scored)),
+            &format!(
+                "{accuracy} of the last {} labelled records, as decided at the time",
+                grouped(it.scored)
+            ),
         ]);
         table.row([
             "baselines",

@@ -85,6 +85,7 @@ pub(super) enum ExtraCell {
     Count(u64),
     Number(Option<f32>),
     Word(Option<&'static str>),
+    Text(String),
 }
 
 fn method_variants<'a>(methods: impl IntoIterator<Item = &'a str>) -> Vec<Vec<String>> {

@@ -10,6 +10,7 @@ use std::any::Any;
 use std::fmt;
 use std::fmt::{Debug, Formatter};
 
+use fogline_core::time::SECOND_US;
 use fogline_engine::clock::seconds;
 use fogline_engine::labels::Outcomes;
 use fogline_engine::scores::Scores;
@@ -19,6 +20,8 @@ use serde::Serialize;
 pub(crate) use self::comparison::Comparison;
 use self::subjects::SubjectScores;
 use super::player::Player;
+
+const DAY_US: f64 = 86_400.0 * SECOND_US as f64;
 
 /// Its JSON keys are a public interface.
 #[derive(Debug, Serialize)]
@@ -36,6 +39,9 @@ pub(crate) struct Report {
     pub period_us: u64,
     #[serde(flatten)]
     pub scores: Scores,
+    /// For each subject. `None` where rows are no slots, or none was scored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes_a_day: Option<ChangesADay>,
     /// Where the rows that a log does not list are assumed to be of one class.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub assumed: Option<AssumedRows>,
@@ -58,6 +64,13 @@ pub(crate) struct Report {
     pub share_of_raw: Option<f64>,
     #[serde(flatten)]
     pub kind_report: Option<Box<dyn KindReport>>,
+}
+
+/// How often the class changes. An answer that changes far more often than the labels do flaps.
+#[derive(Debug, Serialize)]
+pub(crate) struct ChangesADay {
+    pub decided: f64,
+    pub labelled: f64,
 }
 
 #[derive(Debug, Serialize)]
@@ -85,6 +98,11 @@ impl AssumedRows {
 pub(crate) trait KindReport: Any + Debug + erased_serde::Serialize {
     /// Writes a section before the accuracy.
     fn write_first(&self, _: &mut Formatter<'_>) -> fmt::Result {
+        Ok(())
+    }
+
+    /// Writes a section after it.
+    fn write_after_scores(&self, _: &mut Formatter<'_>) -> fmt::Result {
         Ok(())
     }
 
@@ -118,7 +136,12 @@ impl Report {
             SubjectScores { by: subject.name.clone(), scores: board.scores(&plan.shape.classes) }
         });
         let scores = evaluator.overall.scores(&plan.shape.classes);
+        let days = scores.scored as f64 * plan.schedule.period_us as f64 / DAY_US;
         Self {
+            changes_a_day: (days > 0.0 && !plan.shape.has_instants()).then(|| ChangesADay {
+                decided: evaluator.changes.decided as f64 / days,
+                labelled: evaluator.changes.labelled as f64 / days,
+            }),
             deployment: deployment.name.clone(),
             task: plan.name.clone(),
             method: plan.shape.method,

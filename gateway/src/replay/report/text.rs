@@ -10,17 +10,22 @@ use fogline_host::settings::duration_text;
 use fogline_host::wording::{TextTable, byte_size, grouped, percent, quoted};
 
 use super::subjects::write_rooms;
-use super::{AssumedRows, Report};
-
-const DAY_US: f64 = 86_400.0 * SECOND_US as f64;
+use super::{AssumedRows, ChangesADay, DAY_US, Report};
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let [records, scored, delay] =
             [self.records, self.scores.scored, self.label_delay].map(grouped);
+        let delay_s = self.label_delay.saturating_mul(self.period_us) / SECOND_US;
+        let is_timed = delay_s > 0 && self.changes_a_day.is_some();
+        let time = if is_timed {
+            format!(" ({})", duration_text(delay_s * SECOND_US))
+        } else {
+            String::new()
+        };
         writeln!(
             f,
-            "Task {} by method {}: {records} rows read, {scored} scored, labels {delay} rows late",
+            "Task {} by method {}: {records} rows read, {scored} scored, labels {delay} rows late{time}",
             self.task, self.method
         )?;
         if let Some(horizon_s) = self.horizon_s {
@@ -35,6 +40,12 @@ impl Display for Report {
         }
         self.kind_report.iter().try_for_each(|kind_report| kind_report.write_first(f))?;
         write_scores(f, &self.scores)?;
+        if let Some(ChangesADay { decided, labelled }) = self.changes_a_day {
+            writeln!(
+                f,
+                "  The answer changes {decided:.1} times a day, and the labels {labelled:.1} times."
+            )?;
+        }
         if let Some(AssumedRows { class, rows: rows @ 1.., listed_accuracy }) = &self.assumed {
             let (rows, class, listed) = (grouped(*rows), quoted(class), percent(*listed_accuracy));
             writeln!(
@@ -43,6 +54,7 @@ impl Display for Report {
             )?;
         }
         write_rooms(f, &self.each)?;
+        self.kind_report.iter().try_for_each(|kind_report| kind_report.write_after_scores(f))?;
         if let expired @ 1.. = self.labels[Outcome::Expired] {
             writeln!(
                 f,
@@ -100,16 +112,18 @@ fn write_scores(f: &mut Formatter<'_>, scores: &Scores) -> fmt::Result {
         &percent(scores.last_label_accuracy),
         warning(scores.last_label_accuracy),
     ]);
-    let mut classes = TextTable::new("<>>>");
-    classes.row(["class", "rows", "precision", "recall"]);
+    let mut classes = TextTable::new("<>>>>");
+    classes.row(["class", "rows", "precision", "recall", "F1"]);
     for class in &scores.classes {
         classes.row([
             &class.class,
             &grouped(class.rows),
             &percent(class.precision),
             &percent(class.recall),
+            &percent(class.f1()),
         ]);
     }
+    classes.row(["macro-F1", "", "", "", &percent(scores.macro_f1)]);
     write!(f, "\nAccuracy\n{table}\n{classes}")?;
     scores.calibration_error.map_or(Ok(()), |error| {
         writeln!(f, "\n  Confidence is {:.1} points from accuracy, on average.", 100.0 * error)

@@ -81,6 +81,8 @@ pub(crate) struct Rows<'a> {
     log_labels: Option<LogLabels>,
     /// Whether another task's decisions teach, so that the recordings need no labels.
     pub has_teaching_task: bool,
+    /// Whether any row so far has had a date of its own.
+    pub has_dates: bool,
 }
 
 impl<'a> Rows<'a> {
@@ -104,6 +106,7 @@ impl<'a> Rows<'a> {
             finished_bytes: 0,
             log_labels: None,
             has_teaching_task: false,
+            has_dates: false,
         }
     }
 
@@ -121,6 +124,8 @@ impl<'a> Rows<'a> {
 
     pub fn read(&mut self) -> Result<Option<TableRow>, Failure> {
         let (plan, zone) = (&self.deployment.tasks[0], &self.deployment.time_zone);
+        // A chain's stages and a site that decides for itself work with sizes.
+        let takes_words = !plan.shape.has_items() && !plan.shape.sites_decide;
         loop {
             if let Some(OpenRecording {
                 recording,
@@ -140,11 +145,16 @@ impl<'a> Rows<'a> {
                         .filter(|&(date, _)| !row.is_missing(date))
                         .map(|(date, time_of_day)| row.unix_us_at(date, time_of_day, zone))
                         .transpose()?;
+                    self.has_dates |= unix_us >= Some(FIRST_DATE_US);
                     let after = |previous| key_after(previous, unix_us, plan.shape.key_us);
                     let mut key = *self.previous.insert(after(self.previous));
                     let mut readings = Vec::with_capacity(features.len());
                     for &column in &*features {
-                        readings.push(row.reading(column)?);
+                        readings.push(if takes_words {
+                            row.reading_or_word(column)?
+                        } else {
+                            row.reading(column)?
+                        });
                     }
                     let (columns, mut labels) = (&*labels, Vec::with_capacity(labels.len()));
                     for column in columns {
@@ -198,6 +208,7 @@ impl<'a> Rows<'a> {
                 if !*has_rows {
                     return Err(recording.no_rows().into());
                 }
+                features.iter().try_for_each(|column| recording.check_words(*column))?;
                 self.finished_bytes = self.bytes_read();
                 self.table = None;
             }

@@ -316,6 +316,8 @@ impl FaultTrial {
             );
             gateway.recover(now, 0, recovered, stored_sizes);
         }
+        let is_empty = gateway.task(0).history.labellable_from_us().is_none();
+        self.has_started_blind |= is_empty && self.injector.clock_is_set_at.is_some();
         if self.injector.broker_is_up() {
             gateway.handle_connected(now);
         }

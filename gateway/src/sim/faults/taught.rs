@@ -66,6 +66,20 @@ impl FaultTrial {
         })
     }
 
+    /// Those of them whose readings have all been taken back, since their devices were missed.
+    fn blank_records(&self) -> impl Iterator<Item = Key> {
+        let mut series = BTreeMap::<String, Runs<bool>>::new();
+        for row in self.disk.0.readings("shape", self.subject(), 0..u64::MAX).unwrap() {
+            for (name, during_us, has_readings) in row.presence() {
+                series.entry(name).or_default().set(during_us, has_readings);
+            }
+        }
+        self.labelled_records().filter(move |key| {
+            let entries = series.values().map(|runs| runs.get(self.schedule().start_us(*key)));
+            entries.max() == Some(Some(false))
+        })
+    }
+
     /// Promise 2: the model has learned the labels that stand, once each, and no others.
     pub fn check_model(&self) {
         let state = self.world.gateway.engine_state(0);
@@ -73,13 +87,15 @@ impl FaultTrial {
         let StoredEngine { models } = serde_cbor::from_slice(body).unwrap();
         let (taught, mut standing) = (&models[0].labels_by_class, [0; 4]);
         self.labelled_records().for_each(|key| standing[truth(key).index()] += 1);
+        let mut usable = standing;
+        self.blank_records().for_each(|key| usable[truth(key).index()] -= 1);
         // A record has no readings to use under some editions, or after a date that has wiped the past.
         // Ballots mean nothing under other classes.
         let has = |fault| self.scenario.has(fault);
         let has_old_ballots = self.scenario.method == FusionMethod::Votes && has(Fault::Reload);
         let may_lack_readings = has(Fault::Edit) || has(Fault::GatewayClockJump) || has_old_ballots;
-        for (taught, standing) in taught.iter().zip(standing) {
-            let least = if may_lack_readings { standing / 4 } else { standing };
+        for ((taught, standing), usable) in taught.iter().zip(standing).zip(usable) {
+            let least = if may_lack_readings { standing / 4 } else { usable };
             assert!(
                 (least..=standing).contains(taught),
                 "{taught} labels of a class were learned, and {standing} stand"

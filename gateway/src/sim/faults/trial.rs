@@ -48,6 +48,10 @@ pub(super) struct FaultTrial {
     pub durable_state: Option<Vec<u8>>,
     pub labeller: Labeller,
     is_labelling: bool,
+    /// Nothing is sent meanwhile, not even again.
+    is_labeller_away: bool,
+    /// Whether a gateway has started with no history and its clock behind, which it cannot tell.
+    pub has_started_blind: bool,
     /// The one that has been handed out, and is yet to be run.
     pub relearning: Option<Relearning>,
     /// Whether a device has joined this gateway, so that it must be deciding.
@@ -83,6 +87,8 @@ impl FaultTrial {
             durable_state: None,
             labeller: Labeller::default(),
             is_labelling: true,
+            is_labeller_away: false,
+            has_started_blind: false,
             relearning: None,
             is_deciding: false,
             held_since_us: None,
@@ -105,6 +111,15 @@ impl FaultTrial {
         let slots =
             slots + if self.scenario.peers.is_some() { SiteAuditor::RELEARNING_SLOTS } else { 0 };
         (0..slots * TICKS_PER_SLOT).for_each(|_| self.tick());
+        // A gateway whose history is far ahead waits for its clock, and recovers only after that.
+        if self.is_held() {
+            self.is_labeller_away = true;
+            while self.is_held() {
+                self.tick();
+            }
+            self.is_labeller_away = false;
+            (0..slots * TICKS_PER_SLOT).for_each(|_| self.tick());
+        }
         self.check_recovery();
     }
 
@@ -112,7 +127,9 @@ impl FaultTrial {
         let schedule = self.schedule();
         self.end_due_faults();
         self.sensors.set_time(&schedule, self.outside_us());
-        self.send_labels();
+        if !self.is_labeller_away {
+            self.send_labels();
+        }
         let until_us = self.world.now.unix_us + schedule.period_us / TICKS_PER_SLOT;
         self.serve_gateway();
         while self.world.step(until_us, &mut self.sensors) {
@@ -240,6 +257,10 @@ impl FaultTrial {
                     );
                     self.held_since_us = Some(self.world.now.instant.as_micros());
                 }
+                Output::Notice { notice: Notice::ClockReleased { .. }, .. } => {
+                    self.held_since_us = None;
+                    self.injector.disturb();
+                }
                 // One that is wrong about the time may have the gateway pause for a few seconds.
                 Output::Notice { notice: Notice::Joined { device }, .. }
                     if (!self.is_deciding || self.scenario.misleads_devices())
@@ -263,19 +284,24 @@ impl FaultTrial {
         }
     }
 
+    /// Whether the gateway may still be waiting for its clock.
+    fn is_held(&self) -> bool {
+        let schedule = self.schedule();
+        self.held_since_us.is_some_and(|since_us| {
+            self.world.now.instant.as_micros() - since_us
+                <= LONGEST_HOLD_US + 2 * schedule.period_us + schedule.wait_us
+        })
+    }
+
     /// A dead device shows in the decisions, and does not hold them up.
     fn check_liveness(&self) {
         let (schedule, now) = (self.schedule(), self.world.now);
         let overdue =
             schedule.slot_at(now.unix_us.saturating_sub(schedule.wait_us + schedule.period_us));
-        let is_held = self.held_since_us.is_some_and(|since_us| {
-            now.instant.as_micros() - since_us
-                <= LONGEST_HOLD_US + 2 * schedule.period_us + schedule.wait_us
-        });
         let Some(last) = self
             .auditor
             .last_decision()
-            .filter(|_| self.is_deciding && !is_held && self.injector.is_steady(schedule))
+            .filter(|_| self.is_deciding && !self.is_held() && self.injector.is_steady(schedule))
         else {
             return;
         };
@@ -298,11 +324,11 @@ impl FaultTrial {
         if self.scenario.peers.is_some() || self.scenario.method.has_trouble_sites() {
             return;
         }
-        self.check_model();
         self.commit();
+        self.check_model();
         let knows_the_time =
             !self.scenario.has(Fault::DeviceFreeze) && !self.scenario.has(Fault::GatewayClockJump);
-        if self.scenario.method == FusionMethod::Raw && knows_the_time {
+        if self.scenario.method == FusionMethod::Raw && knows_the_time && !self.has_started_blind {
             self.check_labelled_readings();
         }
         self.world.gateway.task_mut(0).engine.invalidate_models();

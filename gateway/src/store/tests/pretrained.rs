@@ -14,7 +14,7 @@ fn bequeath(keys: &str, folder: &Path) {
     let (mut replay, _) = play(keys, ReplayOptions::default(), rows(0..200));
     PretrainedState::open(folder, &deployment(keys).tasks[0])
         .unwrap()
-        .leave(&mut replay.player)
+        .leave(&mut replay.player, true)
         .unwrap();
 }
 

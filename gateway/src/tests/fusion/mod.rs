@@ -1,6 +1,7 @@
 //! The methods from end to end, on the inputs that go wrong in the field.
 
 mod fleets;
+mod homes;
 mod horizons;
 mod ids;
 mod trouble_sites;

@@ -86,7 +86,7 @@ fn a_labelled_decision_shows_every_sites_vote_under_every_method() {
 }
 
 #[test]
-fn the_moments_are_unlabelled_apart_and_the_least_sure() {
+fn the_moments_are_unlabelled_doubtful_and_of_every_class() {
     let records = (0..)
         .zip(entangled(600))
         .map(|(row, it)| Record { label: it.label.filter(|_| row < 300), ..it });
@@ -99,12 +99,12 @@ fn the_moments_are_unlabelled_apart_and_the_least_sure() {
     let key_of = |moment: &Value| moment["key"].as_str().unwrap().parse::<u64>().unwrap();
     let moments = moments.as_array().unwrap();
     assert!(moments.iter().all(|it| key_of(it) >= FIRST_KEY + 300));
-    assert_eq!(
-        std::collections::BTreeSet::from_iter(moments.iter().map(|it| key_of(it) / 30)).len(),
-        6
-    );
-    let least = confidences.into_iter().fold(1.0, f64::min);
-    assert!((moments[0]["confidence"].as_f64().unwrap() - least).abs() < 0.006);
+    let classes =
+        std::collections::BTreeSet::from_iter(moments.iter().map(|it| it["class"].as_str()));
+    assert_eq!((moments.len(), classes.len()), (6, 3));
+    let usual = confidences.iter().sum::<f64>() / confidences.len() as f64;
+    let confidence = |moment: &Value| confidences[(key_of(moment) - FIRST_KEY - 300) as usize];
+    assert!(moments.iter().all(|it| confidence(it) < usual - 0.1), "{moments:?}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ import { badge, bars, card, headline, nothing, table } from "./figures.js";
 import { ago, count, counted, duration, percent } from "./format.js";
 import { decidedName, kindOf } from "./kinds.js";
 import { nowButtons } from "./labelling.js";
-import { accuracyHeadline, detectionHeadline, trafficHeadline } from "./scores.js";
+import { accuracyHeadline, detectionHeadline, heldOutHeadline, trafficHeadline } from "./scores.js";
 
 const DEVICES_SHOWN = 25;
 const COMMANDS_SHOWN = 3;
@@ -42,11 +42,11 @@ export function statusBadge(task, it, now) {
   const isOld = kind.decidesEverySlot && task.period_s !== null && now - it.time_s > 3 * task.period_s + 30;
   if (isOld) return badge("bad", "out of date");
   if (it.alarm_open && kind.alarmIsIncident) return badge("bad", "incident open");
-  if (it.status === "degraded")
-    return badge(
-      "warn",
-      it.missing ? `without ${it.missing.slice(0, 3).join(", ")}${it.missing.length > 3 ? "…" : ""}` : "degraded",
-    );
+  if (it.status === "degraded") {
+    const faults = (it.faults ?? []).map(({ feature, fault }) => `${feature} ${fault.replaceAll("-", " ")}`);
+    const causes = [...(it.missing ?? []).map((site, place) => (place ? site : `without ${site}`)), ...faults];
+    return badge("warn", causes.slice(0, 3).join(", ") + (causes.length > 3 ? "…" : "") || "degraded");
+  }
   return it.status === "ok" ? badge("good", "ok") : badge("calm", "warming up");
 }
 
@@ -91,6 +91,7 @@ function decisionHeadline(task, it, now, isOfAll) {
     task.deciders > 1 ? `Decision of ${it.by}` : "Decision",
     [decidedName(task, it.class), statusBadge(task, it, now)],
     html("p.note", {}, sure, kind.decisionAge(ago(now - it.time_s), it)),
+    it.because && html("p.note.because", {}, `Because: ${it.because.join(", ")}`),
     learned,
     html("button.plain", { onclick: () => openDecision(task, it.by, it.key) }, "See the votes"),
   );
@@ -105,11 +106,13 @@ export function headlines(task, decision, now, isOfAll) {
     {},
     decisionHeadline(task, decision, now, isOfAll),
     task.detection && detectionHeadline(task.detection),
-    accuracyHeadline(
-      task,
-      `over the last ${counted(task.scored, `labelled ${recordNoun}`)}${accuracyCaveat}`,
-      task.assumed,
-    ),
+    task.held_out
+      ? heldOutHeadline(task, task.held_out)
+      : accuracyHeadline(
+          task,
+          `over the last ${counted(task.scored, `labelled ${recordNoun}`)}${accuracyCaveat}`,
+          task.assumed,
+        ),
     over_s > 0
       ? trafficHeadline(bytes, raw_bytes, `over ${duration(over_s)}`)
       : headline("Traffic", "–", html("p.note", {}, "Counted when the first slot ends.")),

@@ -4,6 +4,9 @@ import { html } from "./dom.js";
 import { badge, table } from "./figures.js";
 import { figure, percent } from "./format.js";
 
+/** A state such as "playing" comes as a hash in this range. @param {number | null} value */
+const isWord = (value) => value !== null && value >= 2 ** 57 && value < 2 ** 59;
+
 /** @param {Vote[]} votes */
 export function siteVotesTable(votes) {
   const rows = votes.map((it) => [
@@ -14,7 +17,7 @@ export function siteVotesTable(votes) {
       "span.chips",
       {},
       Object.entries(it.readings).map(([name, value]) =>
-        html("span.chip", {}, `${name} `, html("b", {}, figure(value, 4))),
+        html("span.chip", {}, `${name} `, html("b", {}, isWord(value) ? "a word" : figure(value, 4))),
       ),
     ),
   ]);
@@ -32,7 +35,7 @@ export const PLAIN = {
   noDecisionNote: "There is none until a device reports.",
   decisionAge: (age, it) => [age, it.alarm_open && "; its alarm is open"],
   accuracyCaveat: "",
-  suggestionsNote: "Recent unlabelled decisions that it was least sure of.",
+  suggestionsNote: "Unlabelled times that it was least sure of, or took for a class that it has been taught little.",
   decidesEverySlot: true,
   alarmIsIncident: false,
   needsLabels: false,

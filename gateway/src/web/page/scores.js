@@ -8,6 +8,7 @@ import { decidedName, labelName } from "./kinds.js";
 /** With more classes, a matrix cannot be read, and the commonest mistakes are listed. */
 const MATRIX_CLASSES = 16;
 const LISTED_MISTAKES = 20;
+const HEADLINE_CLASSES = 12;
 
 /** @param {Accuracy} it */
 export const loses = (it) => (it.accuracy ?? 0) < Math.max(it.majority_accuracy ?? 0, it.last_label_accuracy ?? 0);
@@ -30,6 +31,28 @@ export function accuracyHeadline(it, over, assumed) {
       ["majority", it.majority_accuracy, percent(it.majority_accuracy), "other"],
     ]),
     apart,
+  );
+}
+
+/** @param {Task} task @param {HeldOut} it */
+export function heldOutHeadline(task, { macro_f1, classes }) {
+  const weakest = [...classes].sort((a, b) => (a.f1 ?? 2) - (b.f1 ?? 2));
+  const shown = classes.filter((it) => weakest.indexOf(it) < HEADLINE_CLASSES);
+  const note =
+    macro_f1 === null
+      ? "Label three separate stretches of each class."
+      : "Mean F1 on labelled stretches that it was not trained on.";
+  return headline(
+    "Score",
+    macro_f1 === null ? "not known yet" : percent(macro_f1, 0),
+    html("p.note", {}, note, shown.length < classes.length && ` The ${shown.length} weakest classes are shown.`),
+    bars(
+      shown.map((it) => [
+        `${labelName(task, it.class)}${it.assumed ? " (assumed)" : ""}`,
+        it.f1,
+        it.f1 === null ? "not known yet" : percent(it.f1, 0),
+      ]),
+    ),
   );
 }
 

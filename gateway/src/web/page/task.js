@@ -72,7 +72,9 @@ function suggestionsCard({ task, details }) {
       ? { from: it.time_s, to: it.until_s }
       : { key: String(BigInt(it.key) + BigInt(Math.round(task.horizon_s / (task.period_s ?? 1)))) };
     const open = () => openDecision(task, it.by, it.key, it.until_s);
-    const what = it.until_s ? `alarm, for ${duration(it.until_s - it.time_s)}` : describe(task, it);
+    const what = it.until_s
+      ? `${kindOf(task).alarmIsIncident ? "alarm" : decidedName(task, it.class)}, for ${duration(it.until_s - it.time_s)}`
+      : describe(task, it);
     return html(
       "li",
       { "data-key": `${it.by}/${it.key}` },

@@ -48,6 +48,7 @@ interface Task extends Accuracy {
   open_alarms: number;
   labels_learned: number;
   labels_assumed: number;
+  held_out?: HeldOut;
   labellable_from_s: number | null;
   labelled_to_s: number | null;
   labels_stopped: boolean;
@@ -55,6 +56,11 @@ interface Task extends Accuracy {
   assumed?: Accuracy;
   detection?: Detection;
   traffic: { over_s: number; bytes: number; raw_bytes: number };
+}
+
+interface HeldOut {
+  macro_f1: number | null;
+  classes: { class: string; stretches: number; f1: number | null; assumed: boolean }[];
 }
 
 interface LatestDecision {
@@ -65,6 +71,8 @@ interface LatestDecision {
   confidence: number;
   status: "ok" | "warming-up" | "degraded";
   missing?: string[];
+  faults?: { feature: string; fault: "dead" | "stuck" | "out-of-range" }[];
+  because?: string[];
   alarm_open: boolean;
 }
 

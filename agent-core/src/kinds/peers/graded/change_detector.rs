@@ -55,13 +55,14 @@ impl ChangeDetector {
 
     fn read(&mut self, reading: f32, usual: Option<f32>) {
         self.disturbance.take_if(|disturbance| disturbance.ends_with(reading));
+        let credible = self.level.admit(reading);
         if let Some(level) = self.level.get() {
             if let Some(noise) = self.noise.deviation() {
                 self.weigh(reading, level, usual.unwrap_or(level), noise);
             }
-            self.noise.learn(reading, level);
+            self.noise.learn(credible, level);
         }
-        self.level.add(reading, RECENT);
+        self.level.add(credible, RECENT);
     }
 
     fn weigh(&mut self, reading: f32, level: f32, usual: f32, noise: f32) {

@@ -8,8 +8,8 @@ mod words;
 pub(super) use self::date::{DateOrder, Written, is_time_of_day};
 pub(super) use self::number::{DecimalMark, Number, may_be_grouped};
 pub(super) use self::time::{TimeContext, TimeUnit, not_a_time};
-pub use self::words::{folded, truth};
-pub(super) use self::words::{is_among, is_missing, trimmed};
+pub use self::words::{folded, is_missing, truth, word_reading};
+pub(super) use self::words::{is_among, trimmed};
 
 /// Why a cell cannot be read. Each message follows the cell's quoted text.
 #[derive(Debug, PartialEq)]

@@ -1,8 +1,11 @@
-//! The words that stand for no value, for yes and for no, and when two names are the same.
+//! The words that stand for no value, for yes, for no and for other states, and when two names are
+//! the same. Live sensors follow these rules too.
 
+use fogline_core::Reading;
+use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 
-const MISSING: [&str; 26] = [
+const MISSING: [&str; 27] = [
     "",
     "nan",
     "na",
@@ -18,6 +21,8 @@ const MISSING: [&str; 26] = [
     "undefined",
     "unavailable",
     "unknown",
+    // As an Arduino prints a number that is too large.
+    "ovf",
     "?",
     "-",
     "--",
@@ -32,18 +37,31 @@ const MISSING: [&str; 26] = [
 ];
 const TRUE: [&str; 8] = ["true", "on", "yes", "t", "y", "open", "wahr", "vrai"];
 const FALSE: [&str; 8] = ["false", "off", "no", "f", "n", "closed", "falsch", "faux"];
+const MAX_WORD_BYTES: usize = 64;
 
 pub(crate) fn is_among(text: &str, spellings: &[&str]) -> bool {
     spellings.iter().any(|spelling| text.eq_ignore_ascii_case(spelling))
 }
 
-pub(crate) fn is_missing(text: &str) -> bool {
+/// Whether a text is empty, or says in a usual way that there is no value.
+pub fn is_missing(text: &str) -> bool {
     !text.starts_with(|first: char| first.is_ascii_digit()) && is_among(text, &MISSING)
 }
 
 /// What a word such as `TRUE` or `off` says.
 pub fn truth(text: &str) -> Option<bool> {
     if is_among(text, &TRUE) { Some(true) } else { is_among(text, &FALSE).then_some(false) }
+}
+
+/// The reading of a state such as `playing` or `Not home`, if the text can be one. Case does not
+/// matter, nor which mark parts its words. Readings are stored, so the hash must never change.
+pub fn word_reading(text: &str) -> Option<Reading> {
+    let is_mark = |letter: char| matches!(letter, ' ' | '_' | '-');
+    let is_word = text.len() <= MAX_WORD_BYTES
+        && text.starts_with(char::is_alphabetic)
+        && text.nfkc().all(|letter| letter.is_alphanumeric() || is_mark(letter));
+    let hash = is_word.then(|| Sha256::digest(folded(&text.replace(is_mark, " "))))?;
+    Some(Reading::of_word(u32::from_be_bytes(*hash.first_chunk()?)))
 }
 
 /// A name without what people do not see or mind: case, runs of spaces, and how accents are encoded.

@@ -5,6 +5,7 @@ use crate::recording::layout::Layout;
 
 const SECOND_US: u64 = 1_000_000;
 const DAY_US: u64 = 86_400 * SECOND_US;
+const USUAL_PERIOD_US: u64 = 60 * SECOND_US;
 const KEPT_STEPS: usize = 255;
 /// A sensor is taken for silent after this many of its longer steps.
 const MISSED_REPORTS: u64 = 3;
@@ -40,12 +41,14 @@ pub(super) struct ReportTimes {
     steps_us: Vec<u64>,
     /// It has repeated itself or given a quantity, which a switch that reports changes does not.
     is_periodic: bool,
+    has_quantities: bool,
 }
 
 impl ReportTimes {
     pub fn add(&mut self, unix_us: u64, text: &str) {
         let is_quantity = text.len() > 1 && text.parse::<f64>().is_ok() && !is_missing(text);
         self.is_periodic |= is_quantity;
+        self.has_quantities |= is_quantity;
         if let Some((last_us, last_text)) = self.last.replace((unix_us, text.to_owned()))
             && last_us != unix_us
         {
@@ -59,6 +62,8 @@ impl ReportTimes {
 
 pub(super) struct Timing {
     pub period_us: u64,
+    /// How long after a slot's start a report still belongs to it.
+    pub slack_us: u64,
     /// For each sensor, how long its value holds.
     pub max_ages_us: Vec<u64>,
     /// A longer silence of all sensors is a gap in the recording, and has no rows.
@@ -71,11 +76,14 @@ pub(super) fn timing(report_times: &[ReportTimes], logs_changes: bool, layout: &
             report_times.iter().filter(|report_times| report_times.is_periodic || !only_periodic);
         report_times.filter_map(|report_times| quantile(&report_times.steps_us, 50)).collect()
     };
+    // How often switches change says nothing of how soon an answer is wanted.
+    let has_only_switches = logs_changes && !report_times.iter().any(|it| it.has_quantities);
     let period_us = layout
         .period_us
+        .or(has_only_switches.then_some(USUAL_PERIOD_US))
         .or_else(|| typical_period_us(&median_steps(true)))
         .or_else(|| typical_period_us(&median_steps(false)))
-        .unwrap_or(60 * SECOND_US);
+        .unwrap_or(USUAL_PERIOD_US);
     let own_age_us = |report_times: &ReportTimes| {
         let step_us = quantile(&report_times.steps_us, 90).unwrap_or(period_us);
         (report_times.is_periodic && !logs_changes).then(|| step_us.saturating_mul(MISSED_REPORTS))
@@ -83,9 +91,13 @@ pub(super) fn timing(report_times: &[ReportTimes], logs_changes: bool, layout: &
     let ages_us = report_times
         .iter()
         .map(|report_times| layout.max_age_us.or_else(|| own_age_us(report_times)));
+    // The switches of an empty house are silent for a weekend.
+    let usual_silence_us = if logs_changes { 7 * DAY_US } else { DAY_US };
     Timing {
         period_us,
-        longest_silence_us: ages_us.clone().flatten().max().unwrap_or(DAY_US),
+        // Loggers jitter. A log of changes does not, and a live slot has only what came before it.
+        slack_us: if logs_changes { 0 } else { period_us.div_ceil(2) - 1 },
+        longest_silence_us: ages_us.clone().flatten().max().unwrap_or(usual_silence_us),
         max_ages_us: ages_us.map(|age_us| age_us.unwrap_or(u64::MAX)).collect(),
     }
 }

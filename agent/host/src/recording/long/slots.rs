@@ -1,12 +1,15 @@
 //! Makes a row for each slot out of reports in the order of time.
 
 use csv::StringRecord;
+use fogline_core::Reading;
 use jiff::Timestamp;
 
 use super::report_times::Timing;
 use super::sorter;
 use super::sorter::{LongReading, Sorted};
+use crate::pulses::PulseDetector;
 use crate::recording::ReadFault;
+use crate::recording::cells::{is_missing, truth, word_reading};
 use crate::recording::formats::RowReader;
 
 /// The most rows between two reports, so that a wrong date cannot make rows without end.
@@ -17,6 +20,7 @@ pub(crate) struct Slots {
     timing: Timing,
     upcoming: Option<LongReading>,
     latest: Vec<Option<LongReading>>,
+    pulses: Vec<PulseDetector<String>>,
     /// The slot of the next row.
     slot: u64,
     line: u64,
@@ -31,7 +35,9 @@ impl Slots {
     ) -> Result<Self, ReadFault> {
         let upcoming = reports.pop().map_err(sorter::fault)?;
         let latest = vec![None; timing.max_ages_us.len()];
-        let mut slots = Self { reports, timing, upcoming, latest, slot: 0, line: 0, file_bytes };
+        let pulses = latest.iter().map(|_| PulseDetector::default()).collect();
+        let mut slots =
+            Self { reports, timing, upcoming, latest, pulses, slot: 0, line: 0, file_bytes };
         slots.slot = slots.upcoming_slot().unwrap_or(0);
         Ok(slots)
     }
@@ -40,14 +46,19 @@ impl Slots {
         self.timing.period_us
     }
 
-    /// The nearest, as for a row of any other recording.
     fn slot_of(&self, report: &LongReading) -> u64 {
-        (report.unix_us + self.period_us() / 2) / self.period_us()
+        report.unix_us.saturating_sub(self.timing.slack_us).div_ceil(self.period_us())
     }
 
     fn upcoming_slot(&self) -> Option<u64> {
         self.upcoming.as_ref().map(|report| self.slot_of(report))
     }
+}
+
+/// A text that is nothing of these is refused later, if its sensor is used.
+fn reading_of(text: &str) -> Reading {
+    let number = text.parse().ok().or_else(|| truth(text).map(f32::from)).map(Reading::new);
+    number.or_else(|| word_reading(text).filter(|_| !is_missing(text))).unwrap_or_default()
 }
 
 impl RowReader for Slots {
@@ -62,6 +73,8 @@ impl RowReader for Slots {
             if let Some(report) = std::mem::replace(&mut self.upcoming, next) {
                 let sensor = usize::from(report.sensor);
                 self.line = report.line;
+                self.pulses[sensor]
+                    .add(report.unix_us, reading_of(&report.text), || report.text.clone());
                 self.latest[sensor] = Some(report);
             }
         }
@@ -70,10 +83,14 @@ impl RowReader for Slots {
             .and_then(|us| Timestamp::from_microsecond(us).ok());
         cells.clear();
         cells.push_field(&start.unwrap_or(Timestamp::MAX).to_string());
-        for (report, max_age_us) in self.latest.iter().zip(&self.timing.max_ages_us) {
+        let after_us = (slot * period_us + self.timing.slack_us).saturating_sub(period_us);
+        for ((report, pulses), max_age_us) in
+            self.latest.iter().zip(&self.pulses).zip(&self.timing.max_ages_us)
+        {
             let is_fresh =
                 |report: &&LongReading| (slot - self.slot_of(report)) * period_us <= *max_age_us;
-            cells.push_field(report.as_ref().filter(is_fresh).map_or("", |report| &report.text));
+            let latest = report.as_ref().filter(is_fresh).map(|report| &report.text);
+            cells.push_field(pulses.pulse_after(after_us).or(latest).map_or("", String::as_str));
         }
         let silent_slots = self.upcoming_slot().map_or(0, |next| next - slot - 1);
         let is_gap =

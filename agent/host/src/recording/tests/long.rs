@@ -28,10 +28,7 @@ sensor.co2,460,2026-03-02T00:03:10.000Z
 ";
     let layout = Layout::default().with_period_us(MINUTE_US);
     let rows = table(saved, &layout, ["last_changed", "binary_sensor.door", "sensor.co2"]);
-    assert_eq!(
-        rows.unwrap(),
-        ["0,off,400", "1,off,400", "2,off,unavailable", "3,off,460", "4,on,460"]
-    );
+    assert_eq!(rows.unwrap(), ["0,off,400", "1,off,400", "2,off,400", "3,off,450", "4,on,460"]);
 }
 
 #[test]
@@ -107,4 +104,21 @@ fn a_period_is_the_round_one_near_the_median_step() {
     assert_eq!(period_ms(&[31_000, 30_000, 31_000]), Some(30_000));
     assert_eq!(period_ms(&[45_300]), Some(45_000));
     assert_eq!(period_ms(&[]), None);
+}
+
+#[test]
+fn a_switch_or_a_word_that_comes_and_goes_between_slots_counts_for_the_next() {
+    let saved = "entity_id,state,last_changed
+binary_sensor.motion,off,2026-03-02T00:00:00Z
+binary_sensor.motion,on,2026-03-02T00:00:20Z
+binary_sensor.motion,off,2026-03-02T00:00:30Z
+binary_sensor.motion,on,2026-03-02T00:02:40Z
+binary_sensor.motion,off,2026-03-02T00:02:50Z
+sensor.bell,idle,2026-03-02T00:00:00Z
+sensor.bell,ringing,2026-03-02T00:01:10Z
+sensor.bell,idle,2026-03-02T00:01:12Z
+";
+    let rows =
+        table(saved, &Layout::default(), ["last_changed", "binary_sensor.motion", "sensor.bell"]);
+    assert_eq!(rows.unwrap(), ["0,off,idle", "1,on,idle", "2,off,ringing", "3,on,idle"]);
 }

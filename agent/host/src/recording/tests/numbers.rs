@@ -50,3 +50,20 @@ fn a_late_decimal_comma_does_not_leave_earlier_points_misread() {
     assert_refused(read(&saved), &["FILE:30002", "recording.decimal"]);
     assert_eq!(read_with(&saved, &[("decimal", ",")]).unwrap()[0][0], Some(1234.0));
 }
+
+#[test]
+fn a_column_has_words_or_quantities_and_a_word_is_the_same_however_it_is_spelt() {
+    let states = |cells: &str| {
+        let saved = format!("a,b\n1,{}\n", cells.replace(',', "\n1,"));
+        super::each_row(saved, &super::layout(&[("header_line", "1")]), ["b"], |row, [b]| {
+            row.reading_or_word(b)
+        })
+    };
+    let read = states("off,not_home,Not home,home,unavailable,1").unwrap();
+    assert!(read[1].is_word() && read[1] == read[2] && read[2] != read[3]);
+    assert_eq!([0, 4, 5].map(|it| read[it].get()), [Some(0.0), None, Some(1.0)]);
+    // Stored readings have this.
+    assert_eq!(f32::from(read[3]).to_bits(), 0x5c4e_a140);
+    assert_refused(states("21.5,oops"), &[":3:", "\"oops\"", "not a number"]);
+    assert_refused(states("1,oops,21.5"), &[":3:", "\"oops\"", "not a number"]);
+}

@@ -7,6 +7,8 @@ mod json;
 mod row;
 mod senml;
 
+use fogline_host::recording::{is_missing, truth};
+
 pub(super) use self::echo::EchoDetector;
 use self::json::parse as parse_json;
 pub(super) use self::row::RowHeader;
@@ -17,12 +19,6 @@ pub(super) const MAX_MESSAGE_BYTES: usize = 64 << 10;
 const MAX_FIELDS: usize = 4_096;
 /// No setting can name a longer field, so it is skipped.
 const MAX_NAME_BYTES: usize = 255;
-/// `ovf` is how an Arduino prints a number that is too large.
-const WORDS: [(&[&str], f64); 3] = [
-    (&["true", "on", "yes"], 1.0),
-    (&["false", "off", "no"], 0.0),
-    (&["", "na", "n/a", "null", "none", "unavailable", "unknown", "?", "ovf"], f64::NAN),
-];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Datum {
@@ -115,10 +111,8 @@ impl Datum {
 }
 
 fn number_in(text: &str) -> Option<f64> {
-    let meaning = |(words, value): &(&[&str], f64)| {
-        words.iter().any(|word| text.eq_ignore_ascii_case(word)).then_some(*value)
-    };
-    text.parse().ok().or_else(|| WORDS.iter().find_map(meaning))
+    let meaning = || truth(text).map(f64::from).or(is_missing(text).then_some(f64::NAN));
+    text.parse().ok().or_else(meaning)
 }
 
 /// Tells the format from the content. A header has no fields, and names those of later rows.

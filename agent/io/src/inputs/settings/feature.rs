@@ -109,6 +109,12 @@ impl FieldSettings {
         plain.with_timing(timing)
     }
 
+    /// Whether any of its keys makes sense only for numbers.
+    pub fn expects_numbers(&self) -> bool {
+        !(self.values.is_empty() && self.sentinels.is_empty())
+            || (self.scale, self.offset, &self.range) != (1.0, 0.0, &NUMBERS)
+    }
+
     pub(super) fn read(
         entry: &Setting<FeatureEntry>,
         usual: &Self,

@@ -6,6 +6,7 @@ mod drivers;
 mod formats;
 mod live;
 mod settings;
+mod states;
 mod streams;
 
 use fogline_core::Instant;

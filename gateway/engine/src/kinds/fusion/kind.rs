@@ -15,7 +15,7 @@ use super::methods::{CodesLearner, TroubleNetwork, VotesLearner};
 use super::models::Models;
 use super::room::{Room, RoomLayout};
 use super::settings::{FusionMethod, FusionSettings, FusionSiteSettings, FusionTable};
-use super::slots::SlotRoom;
+use super::slots::{RoomClock, SlotRoom};
 use super::view::FusionView;
 use crate::labels::{Label, Targets};
 use crate::settings::{Columns, MAX_WAIT_SLOTS, SiteShape, Subject, TaskShape, check_site_models};
@@ -124,7 +124,7 @@ impl KindSettings for FusionSettings {
 
     fn describe(&self, plan: &TaskPlan, f: &mut Formatter<'_>) -> fmt::Result {
         describe_schedule(plan, f)?;
-        self.describe_options(f, plan.schedule.period_us)?;
+        self.describe_options(f, plan.schedule)?;
         describe_devices(plan, f)
     }
 }
@@ -152,7 +152,7 @@ impl FusionSettings {
         match (&self.ids, self.method.family()) {
             (Some(ids), _) => self.fleet(task, |layout| IdRoom::new((self, ids), schedule, layout)),
             (None, FusionMethod::Codes) => self.fleet(task, |layout| {
-                SlotRoom::new(self, schedule, layout, CodesLearner::new(self, seed))
+                SlotRoom::new(self, schedule, layout, CodesLearner::new(self, schedule, seed))
             }),
             (None, FusionMethod::Votes) => self.fleet(task, |layout| {
                 SlotRoom::new(self, schedule, layout, VotesLearner::new(self))
@@ -172,16 +172,25 @@ impl FusionSettings {
         let Some(Redefinition { plan, old, old_engine, is_alike }) = change else {
             return (Box::new(fleet), Vec::new());
         };
-        if let Some(before) = old_engine.downcast_mut::<Fleet<R>>() {
-            for (place, room) in fleet.rooms.iter_mut().enumerate() {
-                let same = match self.rooms().get(place) {
-                    Some(name) => old.rooms().binary_search(name).ok(),
-                    None => old.fleet.is_none().then_some(0),
-                };
-                same.into_iter().for_each(|same| room.inherit(&mut before.rooms[same], is_alike));
+        for (place, room) in fleet.rooms.iter_mut().enumerate() {
+            let same = match self.rooms().get(place) {
+                Some(name) => old.rooms().binary_search(name).ok(),
+                None => old.fleet.is_none().then_some(0),
+            };
+            let Some(same) = same else { continue };
+            if let Some(clock) = any_fleet(old_engine).and_then(|before| before.take_clock(same)) {
+                room.inherit_clock(clock, is_alike);
+            }
+            if let Some(before) = old_engine.downcast_mut::<Fleet<R>>() {
+                room.inherit(&mut before.rooms[same], is_alike);
             }
         }
-        models_of(old_engine).into_iter().for_each(|old| fleet.models.inherit(old, is_alike, plan));
+        if let Some(before) = any_fleet(old_engine) {
+            fleet.models.inherit(before.models(), is_alike, plan);
+        }
+        if self.local_zone != old.local_zone {
+            fleet.models.invalidate();
+        }
         let reset = match (is_alike, self.method.has_trouble_sites()) {
             (true, _) => None,
             (false, true) => {
@@ -202,10 +211,26 @@ struct Redefinition<'a> {
     is_alike: bool,
 }
 
+/// What a fleet hands on, whatever its method.
+trait AnyFleet {
+    fn models(&mut self) -> &mut Models;
+    fn take_clock(&mut self, room: usize) -> Option<RoomClock>;
+}
+
+impl<R: Room> AnyFleet for Fleet<R> {
+    fn models(&mut self) -> &mut Models {
+        &mut self.models
+    }
+
+    fn take_clock(&mut self, room: usize) -> Option<RoomClock> {
+        self.rooms[room].take_clock()
+    }
+}
+
 /// `None` unless [`FusionSettings::build`] made the engine.
-fn models_of(engine: &mut dyn TaskEngine) -> Option<&mut Models> {
-    fn of<R: Room>(engine: &mut dyn TaskEngine) -> Option<&mut Models> {
-        engine.downcast_mut::<Fleet<R>>().map(|fleet| &mut fleet.models)
+fn any_fleet(engine: &mut dyn TaskEngine) -> Option<&mut dyn AnyFleet> {
+    fn of<R: Room>(engine: &mut dyn TaskEngine) -> Option<&mut dyn AnyFleet> {
+        engine.downcast_mut::<Fleet<R>>().map(|fleet| fleet as _)
     }
     let each = [
         of::<IdRoom>,

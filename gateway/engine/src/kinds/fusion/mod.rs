@@ -3,12 +3,15 @@
 //! A `fleet` has a `room` for each subject, and a plain task is a fleet of one. A room gathers each
 //! record, decides it once and adds it to the history: by `slots`, or by `ids`. One of the
 //! `methods` turns reports into decisions, with the `models` that follow the labels.
+//! `reasons` puts into words what decided a record.
 
 mod fleet;
 mod ids;
 mod kind;
+mod local_clock;
 mod methods;
 mod models;
+mod reasons;
 mod roles;
 mod room;
 mod settings;

@@ -20,11 +20,15 @@ impl FusionSettings {
         }
     }
 
-    /// Notes the deployment's time zone, if that matters to it.
+    /// Notes the deployment's time zone. Its devices are told only if they need it.
     pub fn in_zone(self, time_zone: &str) -> Self {
         let mut features = self.sites.iter().flat_map(|site| &site.features);
         let has_clock = features.any(|feature| feature.as_role() == Feature::TimeOfDay);
-        Self { time_zone: has_clock.then(|| time_zone.to_owned()), ..self }
+        Self {
+            time_zone: has_clock.then(|| time_zone.to_owned()),
+            local_zone: time_zone.to_owned(),
+            ..self
+        }
     }
 
     /// The sites that vote with a model of their own.

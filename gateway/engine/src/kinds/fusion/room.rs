@@ -4,23 +4,31 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crc::{CRC_32_ISO_HDLC, Crc};
 use fogline_core::{Key, Reading};
-use fogline_learn::LabelledSample;
 use fogline_learn::stored::Persistent;
+use fogline_learn::{LabelledSample, Position, Reason, SensorFault};
 
 use super::models::Model;
+use super::reasons::{SpokenName, in_words};
 use super::settings::{FusionSettings, fill};
+use super::slots::RoomClock;
 use crate::clock::Now;
 use crate::devices::Rejection;
 use crate::history::{MarkChange, SeriesName};
 use crate::settings::TaskShape;
-use crate::task::{Context, PastDecision, PastDecisions, SiteVote};
+use crate::task::{Context, FeatureFault, PastDecision, PastDecisions, SiteVote};
 
 /// [`TaskEngine`](crate::task::TaskEngine) for one room, whose model may be shared.
 pub(super) trait Room: InspectRoom + Persistent + Send {
     /// Takes what applies of the same room under an earlier definition, which `is_alike` if it has
     /// the same sites, classes and family of method.
     fn inherit(&mut self, old: &mut Self, is_alike: bool);
+    /// How far it has got in time, which holds under any method.
+    fn take_clock(&mut self) -> Option<RoomClock> {
+        None
+    }
+    fn inherit_clock(&mut self, _: RoomClock, _is_alike: bool) {}
     fn handle_restart(&mut self);
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>);
     fn handle_message(
@@ -69,6 +77,13 @@ pub struct RoomLayout {
     site_at: BTreeMap<SiteAddress, usize>,
     /// What the history keeps: for each of a model's ensembles, a series for each site.
     series: Arc<[SeriesName]>,
+    spoken_names: Arc<[SpokenName]>,
+    number: u32,
+}
+
+/// What a model knows a room by. It is stored, and stays the same when other rooms come and go.
+pub(super) fn room_number(name: &str) -> u32 {
+    Crc::<u32>::new(&CRC_32_ISO_HDLC).checksum(name.as_bytes())
 }
 
 /// A series of a fleet's template, with a room's name filled in unless that is empty.
@@ -90,11 +105,14 @@ impl RoomLayout {
         room: Option<&String>,
         addresses: &[SiteAddress],
         series: &Arc<[SeriesName]>,
+        spoken_names: &Arc<[SpokenName]>,
     ) -> Self {
         let name = |name: &String| room.map_or_else(|| name.clone(), |room| fill(name, room));
         Self {
             name: room.cloned().unwrap_or_default(),
             series: Arc::clone(series),
+            spoken_names: Arc::clone(spoken_names),
+            number: room_number(room.map_or("", String::as_str)),
             place: room.and_then(|room| settings.rooms().binary_search(room).ok()).unwrap_or(0),
             addresses: addresses.to_vec(),
             site_names: settings.sites.iter().map(|site| name(&site.name)).collect(),
@@ -140,6 +158,24 @@ impl RoomLayout {
         members
     }
 
+    pub fn position(&self, slot: Key) -> Position {
+        Position { subject: self.number, slot: slot.0 }
+    }
+
+    fn spoken_name(&self, reading: usize) -> SpokenName {
+        let SpokenName { text, is_sensor } = &self.spoken_names[reading];
+        let text = if self.name.is_empty() { text.clone() } else { fill(text, &self.name) };
+        SpokenName { text, is_sensor: *is_sensor }
+    }
+
+    pub fn reasons_in_words(&self, reasons: &[Reason], period_us: u64) -> Vec<String> {
+        in_words(reasons, period_us, |reading| self.spoken_name(reading))
+    }
+
+    pub fn name_fault(&self, (reading, fault): (usize, SensorFault)) -> FeatureFault {
+        FeatureFault { feature: self.spoken_name(reading).text, fault }
+    }
+
     pub fn names_of(&self, sites: &[usize]) -> Vec<String> {
         sites.iter().map(|&site| self.site_names[site].clone()).collect()
     }
@@ -155,9 +191,10 @@ impl FusionSettings {
                 addresses[site] = SiteAddress { member, seat };
             }
         }
-        let series = self.model_series().concat().into();
-        let layout =
-            |(room, addresses)| RoomLayout::new(self, self.rooms().get(room), addresses, &series);
+        let (series, names) = (self.model_series().concat().into(), self.spoken_names().into());
+        let layout = |(room, addresses)| {
+            RoomLayout::new(self, self.rooms().get(room), addresses, &series, &names)
+        };
         addresses.chunks(self.sites.len()).enumerate().map(layout).collect()
     }
 }

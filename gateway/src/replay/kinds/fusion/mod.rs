@@ -1,7 +1,7 @@
 //! The replay of a fusion task.
 //!
 //! Decisions are matched to rows by slot, or by `ids`. `raw_traffic` measures what method `raw`
-//! would send, and `report` has the costs and history of trouble sites.
+//! would send, and `report` has the learning curve and the trouble sites.
 
 mod ids;
 mod raw_traffic;
@@ -21,8 +21,9 @@ use fogline_host::failure::Failure;
 use self::ids::IdMatcher;
 use self::raw_traffic::RawTraffic;
 pub(crate) use self::report::FusionReport;
-use self::report::TroubleHistory;
+use self::report::{CurvePoint, TroubleHistory};
 use super::{ExtraCell, KindReplay, ReplayInput, ReplayKind, check_models, method_variants};
+use crate::output::as_text;
 use crate::replay::player::{Matcher, Player};
 use crate::replay::report::Report;
 use crate::replay::rows::{RowGrouper, SlotRows, SubjectRow, TableRow};
@@ -221,10 +222,11 @@ impl KindReplay for FusionReplay {
         self.matcher.score_rest(player);
     }
 
-    fn complete(&self, report: Report, _: &Player) -> Report {
+    fn complete(&self, report: Report, player: &Player) -> Report {
         let raw_bytes = self.raw.as_ref().map_or(report.bytes, RawTraffic::bytes);
         let slots_a_row = share(self.slots, report.records).unwrap_or(1.0);
         let kind_report = FusionReport {
+            learning_curve: CurvePoint::curve(&*player.world.gateway.task(0).engine, player.plan()),
             costs: self.costs.costs(self.width),
             trouble_sites: self.trouble.clone(),
         };
@@ -238,10 +240,14 @@ impl KindReplay for FusionReplay {
     }
 
     fn columns(&self) -> Vec<String> {
-        Vec::from_iter(self.has_ids.then(|| "key".to_owned()))
+        let key = self.has_ids.then_some("key");
+        key.into_iter().chain(["faults", "because"]).map(str::to_owned).collect()
     }
 
     fn cells(&self, decision: &Decision) -> Vec<ExtraCell> {
-        Vec::from_iter(self.has_ids.then_some(ExtraCell::Count(decision.key.0)))
+        let faults = Vec::from_iter(decision.faults.iter().map(ToString::to_string));
+        let lists = [&faults, &decision.because]
+            .map(|it| ExtraCell::Text(as_text(&it.join("; ")).into_owned()));
+        self.has_ids.then_some(ExtraCell::Count(decision.key.0)).into_iter().chain(lists).collect()
     }
 }

@@ -1,9 +1,11 @@
-//! What a replay found of a fusion task's trouble sites: their costs, and when each came and went.
+//! What a replay found of a fusion task: how much labelling it needs, and its trouble sites.
 
 use std::fmt;
 use std::fmt::Formatter;
 
 use fogline_engine::kinds::fusion::{Costs, TroubleEvent};
+use fogline_engine::scores::HeldOut;
+use fogline_engine::task::{TaskEngine, TaskPlan};
 use fogline_host::wording::{TextTable, grouped, percent};
 use serde::Serialize;
 
@@ -47,8 +49,33 @@ impl TroubleHistory {
 /// The JSON has them all.
 const TROUBLE_SITES_SHOWN: usize = 20;
 
+/// How good a model of so many labelled stretches is, on others.
+#[derive(Debug, Serialize)]
+pub(crate) struct CurvePoint {
+    stretches: usize,
+    #[serde(flatten)]
+    held_out: HeldOut,
+}
+
+impl CurvePoint {
+    const SIZES: [usize; 3] = [5, 10, 30];
+
+    /// The last is of the engine's own model. It is empty if that has no score.
+    pub fn curve(engine: &dyn TaskEngine, plan: &TaskPlan) -> Vec<Self> {
+        let all = engine.held_out_scores().map(|it| (it.iter().map(|it| it.stretches).sum(), it));
+        let points = engine.learning_curve(&Self::SIZES).into_iter().chain(all);
+        let point = |(stretches, scores): (usize, Vec<_>)| Self {
+            stretches,
+            held_out: plan.held_out(&scores),
+        };
+        points.map(point).filter(|point| point.held_out.macro_f1.is_some()).collect()
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub(crate) struct FusionReport {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub learning_curve: Vec<CurvePoint>,
     #[serde(flatten)]
     pub costs: Option<Costs>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,6 +83,17 @@ pub(crate) struct FusionReport {
 }
 
 impl KindReport for FusionReport {
+    fn write_after_scores(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some((all, fewer)) = self.learning_curve.split_last() else { return Ok(()) };
+        let mut table = TextTable::new(">>");
+        table.row(["labelled stretches", "macro-F1 on others"]);
+        for CurvePoint { stretches, held_out } in fewer {
+            table.row([&stretches.to_string(), &percent(held_out.macro_f1)]);
+        }
+        table.row(["all", &percent(all.held_out.macro_f1)]);
+        write!(f, "\nHow much to label\n{table}")
+    }
+
     fn add_costs(&self, table: &mut TextTable) {
         if let Some(costs) = self.costs {
             let features = format!("{} of all features", percent(Some(costs.feature_share)));

@@ -266,8 +266,9 @@ impl Case {
         }
         if self.name == "head-start" {
             let (mut replay, _) = play(HEAD_START, ReplayOptions::default(), plain(self.rows));
-            let bequest = PretrainedState::open(folder, &deployment(HEAD_START).tasks[0]).unwrap();
-            bequest.leave(&mut replay.player).unwrap();
+            let pretrained =
+                PretrainedState::open(folder, &deployment(HEAD_START).tasks[0]).unwrap();
+            pretrained.leave(&mut replay.player, true).unwrap();
         } else {
             let mut rig = self.start(folder, 0);
             for row in 0..self.rows {

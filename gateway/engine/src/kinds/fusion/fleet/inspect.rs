@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fogline_core::Key;
-use fogline_learn::LabelledSample;
+use fogline_learn::{HeldOutScore, LabelledSample};
 
 use super::engine::Fleet;
 use crate::kinds::fusion::room::Room;
@@ -16,6 +16,14 @@ impl<R: Room> Inspect for Fleet<R> {
 
     fn explain(&self, room: usize, key: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
         self.rooms[room].site_votes(key, self.models.of(room))
+    }
+
+    fn held_out_scores(&self) -> Option<Vec<HeldOutScore>> {
+        self.models.held_out_scores()
+    }
+
+    fn learning_curve(&self, sizes: &[usize]) -> Vec<(usize, Vec<HeldOutScore>)> {
+        self.models.learning_curve(sizes)
     }
 
     fn sample(&self, room: usize) -> Option<LabelledSample> {

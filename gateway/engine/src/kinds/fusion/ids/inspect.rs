@@ -35,6 +35,6 @@ impl InspectRoom for IdRoom {
     }
 
     fn examples(&self, model: &Model) -> LabelledSample {
-        LabelledSample::of(&self.columns, model.ensemble(0).examples())
+        LabelledSample::of(&self.columns, model.ensemble(0))
     }
 }

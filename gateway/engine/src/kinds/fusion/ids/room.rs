@@ -142,13 +142,18 @@ impl IdRoom {
     fn decide(&mut self, model: &mut Model, serial: usize, context: &mut Context<'_>) {
         let is_open = self.open.remove(&serial);
         let Some(part) = self.parts.get_mut(serial).filter(|_| is_open) else { return };
-        let inference = model.predict(0, &part.readings);
+        let position = self.layout.position(part.slot);
+        let inference = model.predict(0, position, &part.readings);
         let vote = inference.and_then(|it| Vote::from_scores(&it.probabilities));
         (part.deadline_us, part.opinions) =
             (None, inference.map(|it| it.opinions.clone()).unwrap_or_default());
         part.prediction = Some(Prediction::default().with_vote(vote));
         let absent: Vec<_> = (0..self.columns.len()).filter(|it| !part.is_reported[*it]).collect();
+        let reasons = vote.map(|vote| model.ensemble_mut(0).reasons(&part.readings, vote.class));
         context.decide(Decision {
+            because: self
+                .layout
+                .reasons_in_words(&reasons.unwrap_or_default(), self.schedule.period_us),
             slot: Some(part.slot),
             missing: self.layout.names_of(&absent),
             ..Decision::new(
@@ -164,7 +169,7 @@ impl IdRoom {
         }
         context.history.add_decided(name, at_us, vote.map(|vote| vote.class));
         if let Some(mark) = context.history.mark_at(name, part.at_us) {
-            model.learn(0, &part.readings, &part.opinions, mark.class);
+            model.learn(0, position, &part.readings, &part.opinions, mark.class);
         }
         self.parts.trim(self.label_window);
     }
@@ -281,7 +286,9 @@ impl Room for IdRoom {
                     && context.spend(records)
                     && parts().count() as u64 == records =>
             {
-                parts().for_each(|part| model.learn(0, &part.readings, &part.opinions, class));
+                for Part { slot, readings, opinions, .. } in parts() {
+                    model.learn(0, self.layout.position(*slot), readings, opinions, class);
+                }
             }
             _ => model.invalidate(),
         }

@@ -13,8 +13,7 @@ use fogline_core::kinds::fusion::{Down, Up};
 use fogline_core::learn::{Class, Vote};
 use fogline_core::snapshot::Stored;
 use fogline_core::{Key, Reading};
-use fogline_learn::LabelledSample;
-use smallvec::{SmallVec, smallvec};
+use fogline_learn::{LabelledSample, Position, Reasons, SensorFault};
 
 pub(super) use self::codes::CodesLearner;
 #[cfg(test)]
@@ -25,7 +24,7 @@ pub use self::trouble::{
 };
 pub(super) use self::votes::VotesLearner;
 use super::models::Model;
-use super::room::SiteAddress;
+use super::room::{RoomLayout, SiteAddress};
 use super::slots::ReceivedReport;
 use crate::clock::Stopwatch;
 use crate::devices::Rejection;
@@ -94,8 +93,13 @@ pub trait Learner: Persistent + Send + Sized {
     ) -> LearnerAnswer<Self::Memo>;
 
     /// Decides a record whose time is over, so that nothing is asked of the sites.
-    fn decide_late(&self, _: &mut Model, _: &Reports<Self::Report>) -> LearnerAnswer<Self::Memo> {
-        LearnerAnswer { vote: None, memo: Self::Memo::default(), effort: None }
+    fn decide_late(
+        &mut self,
+        _: &mut Model,
+        _: Position,
+        _: &Reports<Self::Report>,
+    ) -> LearnerAnswer<Self::Memo> {
+        LearnerAnswer::default()
     }
 
     /// The readings that it asked some sites for, beside their reports.
@@ -140,8 +144,8 @@ pub trait Learner: Persistent + Send + Sized {
 pub(super) fn assemble<R: SiteReport>(
     columns: &[Range<usize>],
     reports: &Reports<R>,
-) -> SmallVec<[Reading; 64]> {
-    let mut record = smallvec![Reading::MISSING; columns.last().map_or(0, |last| last.end)];
+) -> Vec<Reading> {
+    let mut record = vec![Reading::MISSING; columns.last().map_or(0, |last| last.end)];
     for (columns, received) in columns.iter().zip(reports) {
         let readings = received.as_ref().map_or(&[][..], |received| received.report.readings());
         record[columns.clone()]
@@ -152,10 +156,14 @@ pub(super) fn assemble<R: SiteReport>(
     record
 }
 
+#[derive(Default)]
 pub struct LearnerAnswer<Memo> {
     /// `None` while there is nothing to go on.
     pub vote: Option<Vote>,
     pub memo: Memo,
+    pub reasons: Reasons,
+    /// Each after its reading's place. Those of a site that is absent are left out.
+    pub faults: Vec<(usize, SensorFault)>,
     pub effort: Option<Effort>,
 }
 
@@ -183,21 +191,25 @@ pub struct NodeEffort {
 pub struct Downlink<'a, 'c> {
     /// The record at hand.
     pub key: Key,
-    pub addresses: &'a [SiteAddress],
+    pub layout: &'a RoomLayout,
     pub context: &'a mut Context<'c>,
 }
 
 impl Downlink<'_, '_> {
+    pub fn position(&self) -> Position {
+        self.layout.position(self.key)
+    }
+
     /// Sends a site the message made for its number on its device, reliably.
     pub fn send<'m>(&mut self, site: usize, message: impl FnOnce(u8) -> Down<'m>) {
-        let SiteAddress { member, seat } = self.addresses[site];
+        let SiteAddress { member, seat } = self.layout.addresses[site];
         self.context.send(member, self.key, &message(seat));
     }
 
     /// Sends each of the devices that these sites are on a message that is useless when late.
     pub fn send_to_devices_of(&mut self, sites: &[usize], message: &Down<'_>) {
         let members: BTreeSet<usize> =
-            sites.iter().map(|&site| self.addresses[site].member).collect();
+            sites.iter().map(|&site| self.layout.addresses[site].member).collect();
         members.into_iter().for_each(|member| self.context.send_once(member, self.key, message));
     }
 

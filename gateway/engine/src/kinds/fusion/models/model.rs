@@ -2,7 +2,7 @@
 
 use fogline_core::Reading;
 use fogline_core::learn::Class;
-use fogline_learn::{Ensemble, Inference};
+use fogline_learn::{Ensemble, Inference, Position};
 
 use super::predictor::Predictor;
 
@@ -19,6 +19,7 @@ const MAX_LESSONS: usize = 2_048;
 /// A labelled record for one of the ensembles.
 struct Lesson {
     ensemble: usize,
+    position: Position,
     record: Vec<Reading>,
     opinions: Vec<f32>,
     class: Class,
@@ -59,13 +60,25 @@ impl Model {
         &mut self.predictors[place].ensemble
     }
 
-    pub fn predict(&mut self, ensemble: usize, record: &[Reading]) -> Option<&Inference> {
-        self.predictors[ensemble].predict(record)
+    pub fn predict(
+        &mut self,
+        ensemble: usize,
+        position: Position,
+        record: &[Reading],
+    ) -> Option<&Inference> {
+        self.predictors[ensemble].predict(position, record)
     }
 
     /// The first ensemble learns every labelled record, so its labels are those that are counted.
-    pub fn learn(&mut self, ensemble: usize, record: &[Reading], opinions: &[f32], class: Class) {
-        self.ensemble_mut(ensemble).learn(record, opinions, class);
+    pub fn learn(
+        &mut self,
+        ensemble: usize,
+        position: Position,
+        record: &[Reading],
+        opinions: &[f32],
+        class: Class,
+    ) {
+        self.ensemble_mut(ensemble).learn(position, record, opinions, class);
         if ensemble == 0 {
             self.count_label(class);
         }
@@ -73,6 +86,7 @@ impl Model {
             Some(lessons) if lessons.len() < MAX_LESSONS => {
                 lessons.push(Lesson {
                     ensemble,
+                    position,
                     record: record.into(),
                     opinions: opinions.into(),
                     class,
@@ -81,6 +95,11 @@ impl Model {
             Some(_) => self.is_stale = true,
             None => {}
         }
+    }
+
+    /// Has a stretch of labels take effect now, and not over the next few decisions.
+    pub fn finish_stretch(&mut self) {
+        self.predictors.iter_mut().for_each(|predictor| predictor.ensemble.finish_stretch());
     }
 
     pub fn count_label(&mut self, class: Class) {
@@ -120,8 +139,8 @@ impl Model {
         let Some(lessons) = self.lessons.take() else { return };
         let Some(derived) = derived else { return self.invalidate() };
         *self = Self { is_stale: self.is_stale, ..Self::new(derived) };
-        for Lesson { ensemble, record, opinions, class } in lessons {
-            self.learn(ensemble, &record, &opinions, class);
+        for Lesson { ensemble, position, record, opinions, class } in lessons {
+            self.learn(ensemble, position, &record, &opinions, class);
         }
     }
 }

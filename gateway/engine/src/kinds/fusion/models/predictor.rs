@@ -2,9 +2,9 @@
 
 use fogline_core::Reading;
 use fogline_core::learn::Class;
-use fogline_learn::{Ensemble, Inference};
+use fogline_learn::{Ensemble, Inference, Position};
 
-/// The site and the feature of each reading in a record.
+/// The site and the feature of each column of a record.
 pub(super) type Columns = Vec<(String, String)>;
 
 pub(super) struct Predictor {
@@ -29,10 +29,10 @@ pub(super) fn place_among(columns: &Columns, column: &(String, String)) -> Optio
 }
 
 impl Predictor {
-    pub fn predict(&mut self, record: &[Reading]) -> Option<&Inference> {
+    pub fn predict(&mut self, position: Position, record: &[Reading]) -> Option<&Inference> {
         match &mut self.previous {
-            Some(previous) => previous.predict(record),
-            None => self.ensemble.predict(record),
+            Some(previous) => previous.predict(position, record),
+            None => self.ensemble.predict(position, record),
         }
     }
 
@@ -66,11 +66,11 @@ impl PreviousEnsemble {
     }
 
     /// `None` too if the likeliest class is gone, since the next would be no better than a guess.
-    fn predict(&mut self, record: &[Reading]) -> Option<&Inference> {
+    fn predict(&mut self, position: Position, record: &[Reading]) -> Option<&Inference> {
         let reading = |place: &Option<usize>| record.get((*place)?).copied();
         let own =
             Vec::from_iter(self.places.iter().map(|it| reading(it).unwrap_or(Reading::MISSING)));
-        let old = &self.ensemble.predict(&own)?.probabilities;
+        let old = &self.ensemble.predict(position, &own)?.probabilities;
         self.classes[fogline_learn::likeliest(old)]?;
         let new = &mut self.inference.probabilities;
         new.fill(0.0);

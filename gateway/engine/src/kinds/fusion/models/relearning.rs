@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fogline_core::Reading;
 use fogline_core::learn::Class;
-use fogline_learn::{Retraining, TimedExample, is_blank};
+use fogline_learn::{FeatureTracker, LEAD_IN_SLOTS, Position, Retraining, TimedExample, is_blank};
 
 use super::model::DerivedModel;
 use super::predictor::place_among;
@@ -14,13 +14,13 @@ use super::set::ModelSpec;
 use crate::history::{
     HistoryReader, Input, LabelledRecords, ReadError, SeriesName, TaskHistory, overlap,
 };
-use crate::kinds::fusion::room::series_in_room;
+use crate::kinds::fusion::room::{room_number, series_in_room};
 use crate::settings::Keys;
 
 /// Of those labelled last. This is half a year of minutes, and older ones would change next to nothing.
 const MAX_RECORDS: u64 = 1 << 18;
-/// The history is read this many readings at a time, or this many periods of ids.
-const WINDOW_READINGS: u64 = 1 << 17;
+/// The history is read this many features at a time, or this many periods of ids.
+const WINDOW_READINGS: u64 = 1 << 19;
 const WINDOW_PERIODS: u64 = 1 << 14;
 /// Parts that follow one another with the same readings share an entry, a microsecond for each.
 const MAX_LIKE_PARTS: u64 = 999;
@@ -57,7 +57,7 @@ impl ModelRelearning {
             let progress = |share: f32| (place as f32 + share) / count;
             let mut retraining = Retraining::new(ensemble);
             let mut add = |example: TimedExample| {
-                if !is_blank(&example.record) {
+                if !is_blank(&example.record[..self.spec.shapes[place].readings]) {
                     labels_by_class[example.class.index()] += u64::from(place == 0);
                     retraining.add(example);
                 }
@@ -95,6 +95,7 @@ impl ModelRelearning {
                 {
                     let labelled_at_us = at_us + UNTIMED_LATENESS;
                     add(TimedExample {
+                        position: examples.position(at_us as usize, self.spec.period_us),
                         at_us,
                         labelled_at_us,
                         class,
@@ -114,13 +115,16 @@ impl ModelRelearning {
         progress: impl Fn(f32) -> f32,
         add: &mut impl FnMut(TimedExample),
     ) -> Result<(), ReadError> {
-        let ModelSpec { series, period_us, horizon_us, .. } = &*self.spec;
+        let ModelSpec { series, shapes, clock, period_us, horizon_us, .. } = &*self.spec;
+        let (shape, number) = (shapes[ensemble], room_number(subject));
+        let lead_in_us = if shape.has_features_over_time() { LEAD_IN_SLOTS * period_us } else { 0 };
+        let mut tracker = FeatureTracker::new(shape);
         let series = Vec::from_iter(series[ensemble].iter().map(|it| series_in_room(it, subject)));
         let inputs = Vec::from_iter(series.iter().flat_map(SeriesName::inputs));
         let periods = if self.spec.keys == Keys::Ids {
             WINDOW_PERIODS
         } else {
-            WINDOW_READINGS / inputs.len() as u64 + 1
+            WINDOW_READINGS / shape.width() as u64 + 1
         };
         let record_time = |about_us: &Range<u64>| {
             about_us.start.saturating_sub(*horizon_us)..about_us.end.saturating_sub(*horizon_us)
@@ -128,12 +132,16 @@ impl ModelRelearning {
         let (mut rest, mut read_to_us) = (stretches, 0);
         while let Some(first) = rest.first() {
             reader.report(progress(1.0 - rest.len() as f32 / stretches.len() as f32))?;
-            let start_us = record_time(&first.about_us).start.max(read_to_us);
+            let start_us =
+                record_time(&first.about_us).start.saturating_sub(lead_in_us).max(read_to_us);
             let end_us = start_us.saturating_add(periods * period_us);
             let own = &rest[..rest.partition_point(|it| record_time(&it.about_us).start < end_us)];
             read_to_us =
                 own.last().map_or(end_us, |last| record_time(&last.about_us).end.min(end_us));
-            let window = self.read_window(reader, subject, &inputs, start_us..read_to_us)?;
+            let mut window = self.read_window(reader, subject, &inputs, start_us..read_to_us)?;
+            for (at_us, record) in window.iter_mut().filter(|_| shape.has_features_over_time()) {
+                tracker.extend(at_us / period_us, clock.at(at_us / period_us), record);
+            }
             for stretch in own {
                 let during_us = overlap(&record_time(&stretch.about_us), &(start_us..read_to_us));
                 for (&at_us, record) in
@@ -141,10 +149,11 @@ impl ModelRelearning {
                 {
                     let labelled_at_us = (at_us + horizon_us).saturating_add(stretch.lateness_us);
                     add(TimedExample {
+                        position: Position { subject: number, slot: at_us / period_us },
                         at_us,
                         labelled_at_us,
                         class: stretch.class,
-                        record: record.clone(),
+                        record: record[..].into(),
                     });
                 }
             }
@@ -160,10 +169,10 @@ impl ModelRelearning {
         subject: &str,
         inputs: &[Input],
         during_us: Range<u64>,
-    ) -> Result<BTreeMap<u64, Box<[Reading]>>, ReadError> {
-        let blank = || Box::from(vec![Reading::MISSING; inputs.len()]);
+    ) -> Result<BTreeMap<u64, Vec<Reading>>, ReadError> {
+        let blank = || vec![Reading::MISSING; inputs.len()];
         if self.spec.keys == Keys::Ids {
-            let mut records = BTreeMap::<u64, Box<[Reading]>>::new();
+            let mut records = BTreeMap::<u64, Vec<Reading>>::new();
             reader.read(subject, inputs, during_us, |place, part_us, reading| {
                 // Longer entries are slots, which an earlier definition has left.
                 for at_us in Some(part_us)

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use fogline_core::learn::Class;
-use fogline_learn::Ensemble;
+use fogline_host::settings::duration_text;
+use fogline_learn::{Ensemble, Feature, HeldOutScore, RecordShape};
 
 use super::model::{DerivedModel, Model};
 use super::predictor::Columns;
 use super::relearning::ModelRelearning;
 use crate::history::{Derived, Examples, RelearningWork, SeriesName, TaskHistory};
+use crate::kinds::fusion::local_clock::LocalClock;
 use crate::kinds::fusion::settings::FusionSettings;
 use crate::settings::Keys;
 use crate::task::TaskPlan;
@@ -17,6 +19,8 @@ use crate::task::TaskPlan;
 pub(super) struct ModelSpec {
     /// For each ensemble, what it reads from each site. They may have `{each}` in them.
     pub series: Vec<Vec<SeriesName>>,
+    pub shapes: Vec<RecordShape>,
+    pub clock: LocalClock,
     pub class_names: Vec<String>,
     pub keys: Keys,
     pub period_us: u64,
@@ -26,18 +30,26 @@ pub(super) struct ModelSpec {
 }
 
 impl ModelSpec {
+    /// A feature over time means something else under another period, so its name has that.
     pub fn columns(&self, ensemble: usize) -> Columns {
-        let inputs = self.series[ensemble].iter().flat_map(SeriesName::inputs);
-        inputs.map(|input| (input.site, input.feature)).collect()
+        let inputs = Vec::from_iter(self.series[ensemble].iter().flat_map(SeriesName::inputs));
+        let (shape, period) = (self.shapes[ensemble], duration_text(self.period_us));
+        let name = |column| match shape.meaning(column) {
+            (None, feature) => (Examples::CLOCK.to_owned(), format!("\0{feature}")),
+            (Some(it), Feature::Value) => (inputs[it].site.clone(), inputs[it].feature.clone()),
+            (Some(it), feature) => {
+                (inputs[it].site.clone(), format!("{}\0{feature} at {period}", inputs[it].feature))
+            }
+        };
+        (0..shape.width()).map(name).collect()
     }
 
     pub fn untrained(&self) -> DerivedModel {
         let classes = self.class_names.len();
-        let ensemble = |sites: &Vec<SeriesName>| {
-            let width = sites.iter().map(|site| site.features.len()).sum();
-            Ensemble::new(width, classes, self.memory_bytes / self.series.len(), self.seed)
+        let ensemble = |shape: &RecordShape| {
+            Ensemble::new(*shape, self.memory_bytes / self.shapes.len(), self.seed)
         };
-        let ensembles = self.series.iter().map(ensemble).collect();
+        let ensembles = self.shapes.iter().map(ensemble).collect();
         DerivedModel { ensembles, labels_by_class: vec![0; classes].into() }
     }
 }
@@ -55,6 +67,8 @@ impl Models {
     pub fn new(settings: &FusionSettings, period_us: u64, seed: u64) -> Self {
         let spec = ModelSpec {
             series: settings.model_series(),
+            shapes: settings.record_shapes(period_us),
+            clock: LocalClock::new(&settings.local_zone, period_us),
             class_names: settings.classes.iter().map(|(_, name)| name.to_owned()).collect(),
             keys: settings.keys(),
             period_us,
@@ -108,12 +122,48 @@ impl Models {
         let spec = &self.spec;
         let of_model = |(room, model): (&String, &Model)| {
             Vec::from_iter(model.predictors.iter().enumerate().map(|(place, predictor)| {
-                let (columns, classes) = (spec.columns(place), spec.class_names.clone());
-                let records = predictor.ensemble.examples();
-                (room.clone(), Examples::new(columns, classes, spec.horizon_us, records))
+                let (ensemble, mut columns) = (&predictor.ensemble, spec.columns(place));
+                let kept = ensemble.examples();
+                let examples = if kept.is_empty() {
+                    // One that has just been migrated has only its newest readings.
+                    columns.truncate(ensemble.shape().readings);
+                    let recent = ensemble.recent_examples().into_iter();
+                    Examples::new(columns, spec.class_names.clone(), spec.horizon_us, recent)
+                } else {
+                    let records = kept.iter().map(|(_, record, class)| (*record, *class));
+                    Examples::new(columns, spec.class_names.clone(), spec.horizon_us, records)
+                        .at(kept.iter().map(|(position, ..)| *position), spec.period_us)
+                };
+                (room.clone(), examples)
             }))
         };
         self.rooms.iter().zip(&self.models).flat_map(of_model).collect()
+    }
+
+    /// By class: the stretches of all models together, and the mean of the shares that are known.
+    pub fn held_out_scores(&self) -> Option<Vec<HeldOutScore>> {
+        let of_class = |class: usize| {
+            let all =
+                self.models.iter().filter_map(|it| it.ensemble(0).held_out_scores().get(class));
+            let mean = |share: fn(&HeldOutScore) -> Option<f32>| {
+                let known = Vec::from_iter(all.clone().filter_map(share));
+                (!known.is_empty()).then(|| known.iter().sum::<f32>() / known.len() as f32)
+            };
+            HeldOutScore {
+                stretches: all.clone().map(|score| score.stretches).sum(),
+                precision: mean(|score| score.precision),
+                recall: mean(|score| score.recall),
+            }
+        };
+        self.spec.shapes.first().map(|shape| (0..shape.classes).map(of_class).collect())
+    }
+
+    /// Empty unless there is just one model.
+    pub fn learning_curve(&self, sizes: &[usize]) -> Vec<(usize, Vec<HeldOutScore>)> {
+        match &self.models[..] {
+            [only] if !only.predictors.is_empty() => only.ensemble(0).learning_curve(sizes),
+            _ => Vec::new(),
+        }
     }
 
     /// Takes the models of an earlier definition: as they are if it `is_alike`, and else to decide

@@ -34,6 +34,7 @@ pub(super) use self::trouble::Aggregation;
 pub use self::trouble::TroubleSettings;
 use self::trouble::TroubleTable;
 use super::methods::TroubleNetwork;
+use crate::devices::MISSED_HEARTBEATS;
 use crate::settings::{Classes, ColumnName, Columns, Keys, ScheduleTable, TimeColumns};
 use crate::task::group_by_device;
 
@@ -91,6 +92,8 @@ pub struct FusionSettings {
     pub horizon_slots: u32,
     /// Only if a site reads the time of day.
     pub time_zone: Option<String>,
+    /// The deployment's, for the gateway's own features of the clock.
+    pub local_zone: String,
     /// `None` if a record is a slot.
     pub ids: Option<IdSettings>,
     /// The files of its sites' models.
@@ -175,6 +178,7 @@ impl FusionSettings {
             sites,
             models,
             time_zone: None,
+            local_zone: String::new(),
         };
         settings.check_fleet(&task.fleet)?;
         settings.check_ids(task)?;
@@ -236,8 +240,8 @@ impl FusionSettings {
     pub fn slot_bytes(&self) -> usize {
         let (sites, classes, width) = (self.sites.len(), self.classes.len(), self.width());
         let record_bytes = match self.method {
-            FusionMethod::Votes => 20 + 30 * classes + (3 + 5 * classes) * sites + width,
-            _ => 12 + 5 * classes + 4 * sites + 4 * width,
+            FusionMethod::Votes => 25 + 35 * classes + (3 + 5 * classes) * sites + width,
+            _ => 24 + 6 * classes + 4 * sites + 20 * width,
         };
         record_bytes * self.rooms().len().max(1)
     }
@@ -251,8 +255,12 @@ impl FusionSettings {
         self.classes.checksum().wrapping_add(self.generation)
     }
 
-    /// Says what sets it apart from a plain task, a line for each.
-    pub fn describe_options(&self, f: &mut Formatter<'_>, period_us: u64) -> fmt::Result {
+    /// Says what its schedule does not, a line for each.
+    pub fn describe_options(
+        &self,
+        f: &mut Formatter<'_>,
+        Schedule { period_us, heartbeat_slots, .. }: Schedule,
+    ) -> fmt::Result {
         if let Some(FleetSettings { rooms, shares_model, .. }) = &self.fleet {
             let model = if *shares_model { "one shared model" } else { "a model each" };
             let names = listed(rooms.iter().map(String::as_str));
@@ -261,6 +269,13 @@ impl FusionSettings {
         if let Some(IdSettings { reuse_after_us, .. }) = self.ids {
             let after = duration_text(reuse_after_us);
             writeln!(f, "A record is named by its id, which may be used again after {after}")?;
+        }
+        if self.method.speaks_on_change() && self.ids.is_none() {
+            let missed = duration_text(MISSED_HEARTBEATS * u64::from(heartbeat_slots) * period_us);
+            writeln!(
+                f,
+                "A device that loses power counts as unchanged until it is missed, for up to {missed}. A shorter `heartbeat` shortens that"
+            )?;
         }
         if self.horizon_slots > 0 {
             let ahead = duration_text(u64::from(self.horizon_slots) * period_us);

@@ -13,6 +13,8 @@ use super::{
 };
 use crate::settings::{Classes, SiteModel, StoredFeature, StoredSiteModel, stored_choice};
 
+const UTC: &str = "UTC";
+
 #[derive(Serialize, Deserialize)]
 pub struct StoredFusionSettings<'a> {
     classes: Vec<String>,
@@ -28,6 +30,8 @@ pub struct StoredFusionSettings<'a> {
     horizon_slots: u32,
     ids: Option<StoredIdSettings>,
     time_zone: Option<String>,
+    /// `None` for UTC.
+    local_zone: Option<String>,
 }
 
 stored_choice!(StoredMethod for FusionMethod { Codes, Votes, Hdsm, Podsm, Raw, Delta });
@@ -84,6 +88,7 @@ impl Persistent for FusionSettings {
                 reuse_after_us: Count(ids.reuse_after_us),
             }),
             time_zone: self.time_zone.clone(),
+            local_zone: Some(self.local_zone.clone()).filter(|zone| zone != UTC),
         }
     }
 
@@ -115,6 +120,7 @@ impl Persistent for FusionSettings {
                 column: None,
             }),
             time_zone: stored.time_zone,
+            local_zone: stored.local_zone.unwrap_or(UTC.to_owned()),
             ..Self::default()
         };
         require(self.fleet.iter().all(FleetSettings::is_sound) && self.is_sound())

@@ -3,9 +3,10 @@
 //! | sign | what follows |
 //! |---|---|
 //! | A spool has readings from the future, just after a start | Nothing is decided until the clock has caught up |
-//! | The clock steps forward just after a start | The records since the start were misdated, and are removed |
+//! | The clock steps forward just after a start | The records since the start were misdated, and are removed. A site that was told that time is believed again once it is on time |
 //! | The clock passes a slot again | It is decided, and not kept. Its first record is removed too, unless it has a label |
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use fogline_core::time::SECOND_US;
@@ -33,12 +34,28 @@ pub(super) struct ClockDoubts {
     pub hold_until_us: Option<u64>,
     /// The last slots in a row that the clock has passed at the wrong time. They take no late report.
     pub misdated: Range<Key>,
+    /// The sites that have been told the time since the start, while that was a moment ago.
+    pub told: BTreeSet<usize>,
+    /// Those that were told a wrong one, and have not been on time since. They may have kept it for long.
+    pub misled: BTreeSet<usize>,
+}
+
+pub struct RoomClock {
+    pub(super) period_us: u64,
+    pub(super) next_key: Option<Key>,
+    pub(super) doubts: ClockDoubts,
 }
 
 impl ClockDoubts {
     pub fn note_first_member(&mut self, next: Option<Key>, unix_us: u64) {
         if std::mem::take(&mut self.is_restarting) {
-            self.restart = next.map(|first| (first, unix_us));
+            (self.restart, self.told) = (next.map(|first| (first, unix_us)), BTreeSet::new());
+        }
+    }
+
+    pub fn note_told(&mut self, sites: impl Iterator<Item = usize>, unix_us: u64) {
+        if self.restarted_from(unix_us).is_some() {
+            self.told.extend(sites);
         }
     }
 
@@ -81,6 +98,12 @@ impl<L: Learner> SlotRoom<L> {
     pub(super) fn first_ahead(&self, unix_us: u64) -> Key {
         let ahead_us = self.schedule.wait_us.min(self.small_step_us());
         self.schedule.slot_at(unix_us.saturating_add(ahead_us)).next().next()
+    }
+
+    /// Whether a report may have been dated by a wrong time that its site was told.
+    pub(super) fn is_still_misled(&self, site: usize, key: Key, unix_us: u64) -> bool {
+        let timely_us = unix_us.saturating_sub(self.schedule.wait_us + self.schedule.period_us);
+        self.doubts.misled.contains(&site) && key < self.schedule.slot_at(timely_us)
     }
 
     /// Whether a report from the future may be from a spool, and right.
@@ -126,7 +149,9 @@ impl<L: Learner> SlotRoom<L> {
         self.gaps.late.clear(upcoming.0..u64::MAX);
         self.gaps.awaited_from.take_if(|from| *from >= upcoming);
         self.gaps.last_absent.fill(None);
-        (self.next_key, self.doubts) = (Some(upcoming), ClockDoubts::default());
+        let misled = std::mem::take(&mut self.doubts.misled);
+        (self.next_key, self.doubts) =
+            (Some(upcoming), ClockDoubts { misled, ..ClockDoubts::default() });
     }
 
     pub(super) fn follow_clock(
@@ -158,6 +183,7 @@ impl<L: Learner> SlotRoom<L> {
                 // Their spools may have those reports still.
                 self.doubts.misdated = first..ahead;
             }
+            self.doubts.misled.append(&mut self.doubts.told);
         }
         if unix_us.abs_diff(before_us) > self.small_step_us() {
             if self.doubts.hold_until_us.take() > Some(unix_us) {

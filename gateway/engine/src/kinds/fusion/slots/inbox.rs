@@ -70,6 +70,11 @@ impl<Report: Packable> Inbox<Report> {
         })
     }
 
+    /// A site's last report that is no later than a record.
+    pub fn last_through(&self, site: usize, key: Key) -> Option<Key> {
+        self.timelines[site].key_through(key)
+    }
+
     /// Whether a site has reported on this record or a later one, so that nothing more will come.
     pub fn has_reached(&self, site: usize, key: Key) -> bool {
         self.timelines[site].last_key() >= Some(key)

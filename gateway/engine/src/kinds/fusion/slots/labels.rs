@@ -40,6 +40,9 @@ impl<L: Learner> SlotRoom<L> {
             let reports: Gathered<L> = self.sites().filter(|_| L::RELEARNS).map(received).collect();
             self.learn(model, (key, class), &reports, record, context);
         }
+        if records > 1 && change.after.is_some_and(|mark| !mark.is_assumed) {
+            model.finish_stretch();
+        }
     }
 
     pub(super) fn learn(
@@ -55,7 +58,7 @@ impl<L: Learner> SlotRoom<L> {
         }
         let after_training = L::after_training(&record.memo);
         let memo = std::mem::replace(&mut record.memo, after_training);
-        let sites = &mut Downlink { key, addresses: &self.layout.addresses, context };
+        let sites = &mut Downlink { key, layout: &self.layout, context };
         self.learner.learn(model, memo, reports, class, sites);
         if !L::RELEARNS {
             model.count_label(class);

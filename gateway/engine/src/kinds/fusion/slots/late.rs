@@ -101,6 +101,10 @@ impl<L: Learner> SlotRoom<L> {
             let during_us = self.time_of(key..key.next());
             self.layout.add_readings(site, during_us, received.report.readings(), context);
             if key.0 <= reported && context.history.mark_at(name, about_us).is_some() {
+                // It had been left with no readings, so it has not been learned at all.
+                if self.recent.get(key).is_none_or(|it| it.absent.len() == self.sites().end) {
+                    model.invalidate();
+                }
                 model.note_amended_record();
             }
         }
@@ -125,7 +129,7 @@ impl<L: Learner> SlotRoom<L> {
             if is_decided || reports.iter().flatten().all(|received| received.report.is_blank()) {
                 continue;
             }
-            let answer = self.learner.decide_late(model, &reports);
+            let answer = self.learner.decide_late(model, self.layout.position(key), &reports);
             let (decision, record) = self.conclude(model, key, &reports, answer, context);
             let class = decision.vote.map(|vote| vote.class);
             context.decide(Decision { is_late: true, ..decision });

@@ -15,7 +15,7 @@ use fogline_core::wire::decode;
 use fogline_learn::stored::copy_through_cbor;
 use smallvec::SmallVec;
 
-use super::clock::ClockDoubts;
+use super::clock::{ClockDoubts, RoomClock};
 use super::inbox::{Inbox, ReceivedReport};
 use super::late::Gaps;
 use super::records::{RecentRecord, RecentRecords};
@@ -167,7 +167,7 @@ impl<L: Learner> SlotRoom<L> {
             self.inbox.received(site, key, context.expects(seat.member))
         };
         let reports: Gathered<L> = self.layout.addresses.iter().enumerate().map(received).collect();
-        let sites = &mut Downlink { key, addresses: &self.layout.addresses, context };
+        let sites = &mut Downlink { key, layout: &self.layout, context };
         if !is_overdue && !self.learner.is_ready(model, &reports, sites) {
             return false;
         }
@@ -176,6 +176,7 @@ impl<L: Learner> SlotRoom<L> {
         let class = decision.vote.map(|vote| vote.class);
         context.decide(decision);
         self.next_key = Some(key.next());
+        self.doubt_silence(model, key, &reports, context);
         self.gaps.note_decided(key, reports.iter().map(Option::is_some));
         if context.history.has_record(&self.layout.name, self.about_us(key..key.next()).start) {
             self.pass_again(model, key, context);
@@ -198,7 +199,7 @@ impl<L: Learner> SlotRoom<L> {
         model: &Model,
         key: Key,
         reports: &Reports<L::Report>,
-        LearnerAnswer { vote, memo, effort }: LearnerAnswer<L::Memo>,
+        LearnerAnswer { vote, memo, reasons, faults, effort }: LearnerAnswer<L::Memo>,
         context: &Context<'_>,
     ) -> (Decision, RecentRecord<L::Memo>) {
         let is_absent = |site: &usize| {
@@ -211,9 +212,14 @@ impl<L: Learner> SlotRoom<L> {
             context.plan.labelling.unlabelled.map(|it| Vote { class: it.class, confidence });
         let vote = vote.or(usual.filter(|_| !model.is_warm() && absent.len() < reports.len()));
         let has_given = self.given_sites.iter().any(|site| !is_absent(site));
-        let status = DecisionStatus::of(model.is_warm() || has_given, absent.is_empty());
+        let status = DecisionStatus::of(
+            model.is_warm() || has_given,
+            absent.is_empty() && faults.is_empty(),
+        );
         let decision = Decision {
             missing: self.layout.names_of(&absent),
+            faults: faults.into_iter().map(|fault| self.layout.name_fault(fault)).collect(),
+            because: self.layout.reasons_in_words(&reasons, self.schedule.period_us),
             detail: effort.map(|it| Arc::new(it) as _),
             ..Decision::new(self.layout.place, key, vote, status)
         };
@@ -260,14 +266,33 @@ impl<L: Learner> SlotRoom<L> {
 
 impl<L: Learner> Room for SlotRoom<L> {
     fn inherit(&mut self, old: &mut Self, is_alike: bool) {
-        if self.schedule.period_us == old.schedule.period_us {
-            (self.next_key, self.doubts) = (old.next_key, std::mem::take(&mut old.doubts));
-        }
         if is_alike && copy_through_cbor(&old.learner, &mut self.learner).is_ok() {
             std::mem::swap(&mut self.inbox.timelines, &mut old.inbox.timelines);
             std::mem::swap(&mut self.recent, &mut old.recent);
             std::mem::swap(&mut self.gaps, &mut old.gaps);
             std::mem::swap(&mut self.unsent_labels, &mut old.unsent_labels);
+        }
+    }
+
+    fn take_clock(&mut self) -> Option<RoomClock> {
+        let doubts = std::mem::take(&mut self.doubts);
+        Some(RoomClock { period_us: self.schedule.period_us, next_key: self.next_key, doubts })
+    }
+
+    fn inherit_clock(
+        &mut self,
+        RoomClock { period_us, next_key, doubts }: RoomClock,
+        is_alike: bool,
+    ) {
+        if period_us == self.schedule.period_us {
+            (self.next_key, self.doubts) = (next_key, doubts);
+        }
+        let all = self.sites();
+        for sites in [&mut self.doubts.told, &mut self.doubts.misled] {
+            // The sites may have other numbers now.
+            if !is_alike && !sites.is_empty() {
+                *sites = all.clone().collect();
+            }
         }
     }
 
@@ -282,8 +307,9 @@ impl<L: Learner> Room for SlotRoom<L> {
             // Not with earlier slots, whose decisions may have been published just before a crash.
             self.resume(context.now.unix_us);
         }
+        self.doubts.note_told(self.layout.sites_on(member), context.now.unix_us);
         self.gaps.spools_due = Some(Key(present.0 + u64::from(self.schedule.heartbeat_slots)));
-        let mut downlink = Downlink { key: present, addresses: &self.layout.addresses, context };
+        let mut downlink = Downlink { key: present, layout: &self.layout, context };
         self.layout
             .sites_on(member)
             .for_each(|site| self.learner.send_settings(site, &mut downlink));
@@ -306,7 +332,8 @@ impl<L: Learner> Room for SlotRoom<L> {
             return Err(Rejection::Future);
         }
         let next = self.next_key.filter(|_| self.started).ok_or(Rejection::Late)?;
-        if key < next && (!L::RELEARNS || self.doubts.is_misdated(key)) {
+        let is_doubted = self.doubts.is_misdated(key) || self.is_still_misled(site, key, unix_us);
+        if key < next && (!L::RELEARNS || is_doubted) {
             return Err(Rejection::Late);
         }
         // Reports that are spooled come in order. So one that goes back is a repeat, or has a wrong time.
@@ -315,6 +342,7 @@ impl<L: Learner> Room for SlotRoom<L> {
         }
         let capacity = self.recent_capacity(context) + 2 * MAX_BACKLOG_SLOTS as usize;
         let covered = self.inbox.file(site, key, &report, capacity)?;
+        self.doubts.misled.remove(&site);
         if is_ahead {
             self.hold_for(key, context);
         }

@@ -1,5 +1,7 @@
 //! The stored form of a room whose records are slots.
 
+use std::collections::BTreeSet;
+
 use fogline_core::Key;
 use fogline_core::learn::Class;
 use fogline_core::snapshot::{Restored, require};
@@ -63,6 +65,8 @@ struct StoredClockDoubts {
     restart: Option<(u64, u64)>,
     hold_until_us: Option<u64>,
     misdated: (u64, u64),
+    told: BTreeSet<usize>,
+    misled: BTreeSet<usize>,
 }
 
 impl<L: Learner> Persistent for SlotRoom<L> {
@@ -103,6 +107,8 @@ impl<L: Learner> Persistent for SlotRoom<L> {
                 restart: doubts.restart.map(|(key, at_us)| (key.0, at_us)),
                 hold_until_us: doubts.hold_until_us,
                 misdated: (doubts.misdated.start.0, doubts.misdated.end.0),
+                told: doubts.told.clone(),
+                misled: doubts.misled.clone(),
             },
         }
     }
@@ -129,11 +135,23 @@ impl<L: Learner> Persistent for SlotRoom<L> {
         self.recent.expired_through = stored.expired_through.map(Key);
         self.unsent_labels =
             stored.unsent_labels.into_iter().map(|it| (Key(it.key), Class(it.class))).collect();
-        let StoredClockDoubts { is_restarting, restart, hold_until_us, misdated: (first, end) } =
-            stored.clock;
+        let StoredClockDoubts {
+            is_restarting,
+            restart,
+            hold_until_us,
+            misdated: (first, end),
+            told,
+            misled,
+        } = stored.clock;
         let restart = restart.map(|(key, at_us)| (Key(key), at_us));
-        self.doubts =
-            ClockDoubts { is_restarting, restart, hold_until_us, misdated: Key(first)..Key(end) };
+        self.doubts = ClockDoubts {
+            is_restarting,
+            restart,
+            hold_until_us,
+            misdated: Key(first)..Key(end),
+            told,
+            misled,
+        };
         let StoredGaps { awaited_from, spools_due, last_absent, late } = stored.gaps;
         (self.gaps.awaited_from, self.gaps.spools_due) =
             (awaited_from.map(Key), spools_due.map(Key));

@@ -3,17 +3,17 @@
 //! The forests say how the features' deadbands should compare. One number scales them all, and is
 //! steered by deciding some records a second time, with noise added to every value within its
 //! deadband. That takes no labels, costs the same for any number of features, and is not fooled by
-//! features that can stand in for one another.
+//! features that can stand in for one another. A reading's trends move with it, and count for its importance.
 
 use std::ops::Range;
 
 use fogline_core::Reading;
 use fogline_core::kinds::fusion::DeadbandLevel;
 use fogline_core::learn::Spread;
-use fogline_learn::{Ensemble, SeededRng};
+use fogline_learn::{Ensemble, Feature, Position, SeededRng};
 
 /// The accuracy, as the ensemble itself expects it, that may be given up for silence.
-const BUDGET: f32 = 0.002;
+const BUDGET: f32 = 0.0016;
 /// In levels.
 const LARGEST_OFFSET: f32 = 3.0;
 const WIDEST: f32 = DeadbandLevel::WIDEST.0 as f32;
@@ -53,29 +53,44 @@ impl Deadbands {
         DeadbandLevel((self.wanted(feature) + 0.5) as u8)
     }
 
-    /// Takes note of a decided record, and returns whether the sites' levels are due for review.
+    /// Takes note of a decided record's readings.
+    pub fn observe(&mut self, readings: &[Reading]) {
+        self.spreads.iter_mut().zip(readings).for_each(|(spread, reading)| spread.add(*reading));
+        self.records += 1;
+    }
+
+    /// Follows [`observe`](Self::observe), and returns whether the sites' levels are due for review.
     ///
-    /// `is_predicted` if the ensemble has just predicted it. The readings are used up.
-    pub fn observe(
+    /// `predicted` is the record, if the ensemble has just predicted it. It is used up.
+    pub fn steer(
         &mut self,
         ensemble: &mut Ensemble,
-        record: &mut [Reading],
-        is_predicted: bool,
+        predicted: Option<(Position, &mut [Reading])>,
     ) -> bool {
-        self.spreads.iter_mut().zip(&*record).for_each(|(spread, reading)| spread.add(*reading));
-        self.records += 1;
-        if is_predicted && self.records.is_multiple_of(PROBE_EVERY) {
-            self.probe(ensemble, record);
+        if let Some((position, record)) =
+            predicted.filter(|_| self.records.is_multiple_of(PROBE_EVERY))
+        {
+            self.probe(ensemble, position, record);
         }
         self.records.is_multiple_of(REVIEW_EVERY) && self.rank(ensemble)
     }
 
-    fn probe(&mut self, ensemble: &mut Ensemble, record: &mut [Reading]) {
-        for (feature, reading) in record.iter_mut().enumerate() {
-            let reach = self.wanted_level(feature).share() * self.spreads[feature].deviation();
-            *reading = Reading::new(f32::from(*reading) + reach * (2.0 * self.rng.0.f32() - 1.0));
+    fn probe(&mut self, ensemble: &mut Ensemble, position: Position, record: &mut [Reading]) {
+        let shape = ensemble.shape();
+        for reading in 0..shape.readings {
+            let reach = self.wanted_level(reading).share() * self.spreads[reading].deviation();
+            let error = reach * (2.0 * self.rng.0.f32() - 1.0);
+            // No deadband hides a change of a switch or a word.
+            if ensemble.taught_ranges().get(reading).is_some_and(|range| range.is_state) {
+                continue;
+            }
+            let moves =
+                |it: &usize| matches!(shape.meaning(*it).1, Feature::Value | Feature::Trend(_));
+            for column in shape.columns_of(reading).filter(moves) {
+                record[column] = Reading::new(f32::from(record[column]) + error);
+            }
         }
-        let Some(regret) = ensemble.regret(record) else { return };
+        let Some(regret) = ensemble.regret(position, record) else { return };
         self.base = (self.base + BUDGET - regret).clamp(-LARGEST_OFFSET, WIDEST);
     }
 

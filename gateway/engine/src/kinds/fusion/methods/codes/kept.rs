@@ -54,29 +54,49 @@ impl SiteReport for Code {
     }
 }
 
-/// The experts' probabilities, in 255ths. They only weigh the experts, over thousands of labels.
+/// What a late label needs beside a record's readings.
 #[derive(Debug, Default)]
-pub struct Opinions(SmallVec<[u8; 32]>);
+pub struct CodesMemo {
+    /// In 255ths. They only weigh the experts, over thousands of labels.
+    opinions: Vec<u8>,
+    /// The features over time, which have only two bytes each.
+    derived: Vec<u8>,
+}
 
-impl Opinions {
+impl CodesMemo {
     const WHOLE: f32 = u8::MAX as f32;
+    const DERIVED_BYTES: usize = 2;
 
-    pub fn of(probabilities: &[f32]) -> Self {
-        Self(probabilities.iter().map(|share| (share * Self::WHOLE + 0.5) as u8).collect())
+    pub fn new(opinions: &[f32], derived: &[Reading]) -> Self {
+        let leading =
+            |it: &Reading| f32::from(*it).to_be_bytes().into_iter().take(Self::DERIVED_BYTES);
+        let mut bytes = Vec::with_capacity(Self::DERIVED_BYTES * derived.len());
+        bytes.extend(derived.iter().flat_map(leading));
+        Self {
+            opinions: opinions.iter().map(|share| (share * Self::WHOLE + 0.5) as u8).collect(),
+            derived: bytes,
+        }
     }
 
-    pub fn probabilities(&self) -> SmallVec<[f32; 32]> {
-        self.0.iter().map(|&parts| f32::from(parts) / Self::WHOLE).collect()
+    pub fn opinions(&self) -> Vec<f32> {
+        self.opinions.iter().map(|&parts| f32::from(parts) / Self::WHOLE).collect()
+    }
+
+    pub fn derived(&self) -> impl Iterator<Item = Reading> {
+        read_code(&self.derived, self.derived.len() / Self::DERIVED_BYTES).into_iter().flatten()
     }
 }
 
-impl Stored for Opinions {
+impl Stored for CodesMemo {
     fn save(&self, out: &mut Saver<'_>) {
-        out.put(<&ByteSlice>::from(&self.0[..]));
+        [&self.opinions, &self.derived]
+            .into_iter()
+            .for_each(|it| out.put(<&ByteSlice>::from(&it[..])));
     }
 
     fn restore(&mut self, from: &mut Loader<'_>) -> Restored {
-        from.get::<&ByteSlice>().map(|parts| self.0 = SmallVec::from_slice(parts))
+        self.opinions = from.get::<&ByteSlice>()?.to_vec();
+        from.get::<&ByteSlice>().map(|bytes| self.derived = bytes.to_vec())
     }
 }
 
@@ -104,7 +124,7 @@ mod tests {
     #[test]
     fn an_opinion_is_kept_to_within_half_a_255th() {
         let given = [0.0, 0.001, 0.3, 0.5, 0.999, 1.0];
-        let kept = Opinions::of(&given).probabilities();
+        let kept = CodesMemo::new(&given, &[]).opinions();
         assert_eq!((kept[0], kept[5]), (0.0, 1.0));
         assert!(given.iter().zip(kept).all(|(given, kept)| (given - kept).abs() < 0.002));
     }

@@ -8,15 +8,20 @@ mod stored;
 
 use std::ops::Range;
 
-use fogline_core::Key;
 use fogline_core::kinds::fusion::{Down, EXACT_WIDTH, Up};
-use fogline_core::learn::{Class, Vote};
-use fogline_learn::{Inference, LabelledSample};
+use fogline_core::learn::Class;
+use fogline_core::time::Schedule;
+use fogline_core::{Key, Reading};
+use fogline_learn::{
+    FeatureTracker, Hysteresis, LabelledSample, Position, RecordShape, SensorChecks, SensorFault,
+    is_blank,
+};
 
 use self::deadbands::Deadbands;
-use self::kept::{Code, Opinions};
+use self::kept::{Code, CodesMemo};
 use super::{Downlink, Learner, LearnerAnswer, Reports, assemble};
 use crate::devices::Rejection;
+use crate::kinds::fusion::local_clock::LocalClock;
 use crate::kinds::fusion::models::Model;
 use crate::kinds::fusion::settings::{FusionMethod, FusionSettings};
 use crate::kinds::fusion::slots::votes_from_readings;
@@ -26,10 +31,19 @@ use crate::task::SiteVote;
 const MESSAGE_BYTES: usize = 5;
 /// More than any packet weighs beside its messages, even with the longest names.
 const PACKET_BYTES: usize = 200;
+/// No reading is stuck until it has been still for this many heartbeats. A deadband hides its
+/// changes for one.
+const LEAST_STUCK_HEARTBEATS: u32 = 3;
 
 pub(crate) struct CodesLearner {
     /// Each site's place in a record.
     columns: Vec<Range<usize>>,
+    shape: RecordShape,
+    clock: LocalClock,
+    /// Of the present slots, and of those that are decided late.
+    trackers: [FeatureTracker; 2],
+    checks: SensorChecks,
+    hysteresis: Hysteresis,
     steers: bool,
     deadbands: Deadbands,
     /// The bytes that each site has saved against `raw`. Feedback is paid from them, so that
@@ -38,12 +52,34 @@ pub(crate) struct CodesLearner {
 }
 
 impl CodesLearner {
-    pub fn new(settings: &FusionSettings, seed: u64) -> Self {
+    pub fn new(settings: &FusionSettings, schedule: Schedule, seed: u64) -> Self {
+        let shape = settings.record_shapes(schedule.period_us)[0];
+        let least_stuck_slots = LEAST_STUCK_HEARTBEATS.saturating_mul(schedule.heartbeat_slots);
         Self {
             columns: settings.columns(),
+            shape,
+            clock: LocalClock::new(&settings.local_zone, schedule.period_us),
+            trackers: [(); 2].map(|()| FeatureTracker::new(shape)),
+            checks: SensorChecks::new(shape.readings, least_stuck_slots),
+            hysteresis: Hysteresis::default(),
             steers: settings.method == FusionMethod::Codes,
             deadbands: Deadbands::new(settings.width(), seed),
             savings: vec![0; settings.sites.len()].into(),
+        }
+    }
+
+    /// The sites' readings, and then their features over time.
+    fn record(&mut self, slot: u64, reports: &Reports<Code>, is_late: bool) -> Vec<Reading> {
+        let mut record = assemble(&self.columns, reports);
+        self.trackers[usize::from(is_late)].extend(slot, self.clock.at(slot), &mut record);
+        record
+    }
+
+    /// Makes the readings that have a fault missing, unless none would be left.
+    fn leave_out(&self, faults: &[(usize, SensorFault)], record: &mut [Reading]) {
+        if faults.len() < self.shape.readings {
+            let columns = faults.iter().flat_map(|(reading, _)| self.shape.columns_of(*reading));
+            columns.for_each(|column| record[column] = Reading::MISSING);
         }
     }
 
@@ -76,7 +112,7 @@ fn feedback_bytes(columns: &Range<usize>) -> usize {
 
 impl Learner for CodesLearner {
     type Report = Code;
-    type Memo = Opinions;
+    type Memo = CodesMemo;
 
     fn read(&mut self, site: usize, _: Key, message: &Up<'_>) -> Result<Option<Code>, Rejection> {
         let Up::Readings { code, .. } = *message else { return Err(Rejection::Malformed) };
@@ -94,46 +130,80 @@ impl Learner for CodesLearner {
         model: &mut Model,
         reports: &Reports<Code>,
         sites: &mut Downlink<'_, '_>,
-    ) -> LearnerAnswer<Opinions> {
-        let mut record = assemble(&self.columns, reports);
-        let answer = answer(model.predict(0, &record));
+    ) -> LearnerAnswer<CodesMemo> {
+        let (position, readings) = (sites.position(), self.shape.readings);
+        let record = self.record(position.slot, reports, false);
+        let mut faults = self.checks.check(&record[..readings], model.ensemble(0).taught_ranges());
+        // A label teaches the readings as they were, so that new units can be learned.
+        let mut believed = record.clone();
+        self.leave_out(&faults, &mut believed);
+        let is_of_absent_site = |reading: usize| {
+            let site = self.columns.partition_point(|columns| columns.end <= reading);
+            is_blank(&record[self.columns[site].clone()])
+        };
+        faults.retain(|(reading, _)| !is_of_absent_site(*reading));
+        let answer = answer(model, position, &believed, &record[readings..], &mut self.hysteresis);
         if self.steers {
             self.count_savings(reports);
-            if self.deadbands.observe(model.ensemble_mut(0), &mut record, answer.vote.is_some()) {
+            self.deadbands.observe(&record[..readings]);
+            let probed = answer.vote.map(|_| (position, &mut believed[..]));
+            if self.deadbands.steer(model.ensemble_mut(0), probed) {
                 self.revise_deadbands(sites);
             }
         }
-        answer
+        LearnerAnswer { faults, ..answer }
     }
 
-    fn decide_late(&self, model: &mut Model, reports: &Reports<Code>) -> LearnerAnswer<Opinions> {
-        answer(model.predict(0, &assemble(&self.columns, reports)))
+    fn decide_late(
+        &mut self,
+        model: &mut Model,
+        position: Position,
+        reports: &Reports<Code>,
+    ) -> LearnerAnswer<CodesMemo> {
+        let record = self.record(position.slot, reports, true);
+        answer(model, position, &record, &record[self.shape.readings..], &mut Hysteresis::default())
     }
 
     fn learn(
         &mut self,
         model: &mut Model,
-        opinions: Opinions,
+        memo: CodesMemo,
         reports: &Reports<Code>,
         class: Class,
-        _: &mut Downlink<'_, '_>,
+        sites: &mut Downlink<'_, '_>,
     ) {
-        model.learn(0, &assemble(&self.columns, reports), &opinions.probabilities(), class);
+        let mut record = assemble(&self.columns, reports);
+        record.extend(memo.derived());
+        record.resize(self.shape.width(), Reading::MISSING);
+        // A site may have turned out to be away since they were derived.
+        for reading in 0..self.shape.readings {
+            if record[reading].get().is_none() {
+                record[self.shape.derived_from(reading)].fill(Reading::MISSING);
+            }
+        }
+        model.learn(0, sites.position(), &record, &memo.opinions(), class);
     }
 
-    fn site_votes(&self, model: &Model, _: &Opinions, reports: &Reports<Code>) -> Vec<SiteVote> {
+    fn site_votes(&self, model: &Model, _: &CodesMemo, reports: &Reports<Code>) -> Vec<SiteVote> {
         votes_from_readings(model.ensemble(0), &self.columns, &assemble(&self.columns, reports))
     }
 
-    fn sample(&self, model: &Model, _: impl Iterator<Item = (Opinions, Class)>) -> LabelledSample {
-        LabelledSample::of(&self.columns, model.ensemble(0).examples())
+    fn sample(&self, model: &Model, _: impl Iterator<Item = (CodesMemo, Class)>) -> LabelledSample {
+        LabelledSample::of(&self.columns, model.ensemble(0))
     }
 }
 
-fn answer(inference: Option<&Inference>) -> LearnerAnswer<Opinions> {
-    LearnerAnswer {
-        vote: inference.and_then(|inference| Vote::from_scores(&inference.probabilities)),
-        memo: inference.map(|inference| Opinions::of(&inference.opinions)).unwrap_or_default(),
-        effort: None,
-    }
+/// Decides a record. `derived` are the features over time that its label will teach.
+fn answer(
+    model: &mut Model,
+    position: Position,
+    record: &[Reading],
+    derived: &[Reading],
+    hysteresis: &mut Hysteresis,
+) -> LearnerAnswer<CodesMemo> {
+    let inference = model.predict(0, position, record);
+    let memo = CodesMemo::new(inference.map_or(&[], |it| &it.opinions), derived);
+    let vote = inference.map(|inference| hysteresis.vote(inference));
+    let reasons = vote.map(|vote| model.ensemble_mut(0).reasons(record, vote.class));
+    LearnerAnswer { vote, memo, reasons: reasons.unwrap_or_default(), ..LearnerAnswer::default() }
 }

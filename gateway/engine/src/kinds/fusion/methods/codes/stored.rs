@@ -1,7 +1,9 @@
 //! The stored form of the learner of `codes`, `delta` and `raw`.
 
 use fogline_core::snapshot::Restored;
-use fogline_learn::stored::{CoreState, Count, Packed, Persistent, StoredRng, overwrite};
+use fogline_learn::stored::{
+    CoreState, Count, Packed, Persistent, StoredRng, overwrite, restore_each,
+};
 use serde::{Deserialize, Serialize};
 
 use super::CodesLearner;
@@ -11,6 +13,11 @@ use super::deadbands::Deadbands;
 pub struct StoredCodes<'a> {
     deadbands: StoredDeadbands<'a>,
     savings: Vec<Count<usize>>,
+    #[serde(default)]
+    trackers: [Vec<(u64, CoreState)>; 2],
+    #[serde(default)]
+    checks: Vec<CoreState>,
+    hysteresis: Option<CoreState>,
 }
 
 impl Persistent for CodesLearner {
@@ -20,11 +27,17 @@ impl Persistent for CodesLearner {
         StoredCodes {
             deadbands: self.deadbands.to_stored(),
             savings: self.savings.iter().copied().map(Count).collect(),
+            trackers: self.trackers.each_ref().map(Persistent::to_stored),
+            checks: self.checks.to_stored(),
+            hysteresis: Some(CoreState::of(&self.hysteresis)),
         }
     }
 
     fn restore(&mut self, stored: StoredCodes<'_>) -> Restored {
         self.deadbands.restore(stored.deadbands)?;
+        restore_each(&mut self.trackers, stored.trackers)?;
+        self.checks.restore(stored.checks)?;
+        stored.hysteresis.map_or(Ok(()), |it| it.restore_into(&mut self.hysteresis))?;
         overwrite(&mut self.savings, stored.savings.iter().map(|bytes| bytes.0))
     }
 }

@@ -288,7 +288,7 @@ impl Learner for TroubleNetwork {
         if sites.stopwatch().is_some() {
             effort.nodes = self.take_busy_times();
         }
-        LearnerAnswer { vote: memo.answer, memo, effort: Some(effort) }
+        LearnerAnswer { vote: memo.answer, memo, effort: Some(effort), ..LearnerAnswer::default() }
     }
 
     fn learn(

@@ -7,9 +7,9 @@ mod stored;
 use std::ops::Range;
 
 use fogline_core::kinds::fusion::{Down, Up};
-use fogline_core::learn::{Class, Vote};
+use fogline_core::learn::Class;
 use fogline_core::{Key, Reading, stored};
-use fogline_learn::{Inference, LabelledSample, Mixer, is_blank, likeliest};
+use fogline_learn::{Hysteresis, Inference, LabelledSample, Mixer, Position, is_blank, likeliest};
 
 use self::given_models::{GivenAndLearned, GivenModels};
 use super::{Downlink, Learner, LearnerAnswer, Reports, SiteReport, assemble};
@@ -54,7 +54,7 @@ impl SiteReport for Ballot {
 
 /// The record at hand, between its ballots and its decision.
 struct FragmentRequest {
-    key: Key,
+    position: Position,
     of_ballots: Option<Inference>,
     /// Every site's features in a row, or empty if none were pulled.
     fragments: Vec<Reading>,
@@ -87,6 +87,7 @@ pub(crate) struct VotesLearner {
     /// The sites that are not private.
     open_sites: Vec<usize>,
     mixer: Mixer,
+    hysteresis: Hysteresis,
     given_models: GivenModels,
     /// Records decided since pulls were last paid for.
     allowance: u32,
@@ -101,7 +102,8 @@ impl VotesLearner {
             fragment_columns: settings.columns(),
             features: settings.width(),
             open_sites: (0..sites).filter(|&site| !settings.sites[site].private).collect(),
-            mixer: Mixer::new(2, classes),
+            mixer: Mixer::new(&[1.0; 2], classes),
+            hysteresis: Hysteresis::default(),
             given_models: GivenModels::new(settings),
             allowance: 0,
             request: None,
@@ -111,12 +113,12 @@ impl VotesLearner {
     fn count_ballots(
         &self,
         model: &mut Model,
-        key: Key,
+        position: Position,
         reports: &Reports<Ballot>,
     ) -> FragmentRequest {
         let of_ballots =
-            model.predict(OF_BALLOTS, &assemble(&self.ballot_columns, reports)).cloned();
-        FragmentRequest { key, of_ballots, fragments: Vec::new(), awaited: Vec::new() }
+            model.predict(OF_BALLOTS, position, &assemble(&self.ballot_columns, reports)).cloned();
+        FragmentRequest { position, of_ballots, fragments: Vec::new(), awaited: Vec::new() }
     }
 
     fn open_request(
@@ -125,7 +127,7 @@ impl VotesLearner {
         reports: &Reports<Ballot>,
         sites: &mut Downlink<'_, '_>,
     ) -> FragmentRequest {
-        let mut request = self.count_ballots(model, sites.key, reports);
+        let mut request = self.count_ballots(model, sites.position(), reports);
         let is_unsure = request
             .of_ballots
             .as_ref()
@@ -143,23 +145,29 @@ impl VotesLearner {
     fn answer(
         &self,
         model: &mut Model,
-        FragmentRequest { of_ballots, fragments, .. }: FragmentRequest,
+        FragmentRequest { position, of_ballots, fragments, .. }: FragmentRequest,
+        hysteresis: &mut Hysteresis,
         reports: &Reports<Ballot>,
     ) -> LearnerAnswer<VotesMemo> {
         let mut memo = VotesMemo::default();
-        let learned = of_ballots.and_then(|Inference { mut probabilities, opinions }| {
-            (memo.ballot_opinions, memo.fragments) = (opinions, fragments);
-            if let Some(second) = model.predict(OF_FRAGMENTS, &memo.fragments) {
-                memo.both_probabilities = [&probabilities[..], &second.probabilities].concat();
+        let learned = of_ballots.map(|mut first| {
+            (memo.ballot_opinions, memo.fragments) =
+                (std::mem::take(&mut first.opinions), fragments);
+            if let Some(second) = model.predict(OF_FRAGMENTS, position, &memo.fragments) {
+                memo.both_probabilities =
+                    [&first.probabilities[..], &second.probabilities].concat();
                 memo.fragment_opinions.clone_from(&second.opinions);
-                self.mixer.mix(&memo.both_probabilities, &mut probabilities);
+                self.mixer.mix(&memo.both_probabilities, &mut first.probabilities);
             }
-            Vote::from_scores(&probabilities)
+            hysteresis.vote(&first)
         });
         let lags_of =
             |site: usize| reports[site].as_ref().map_or(&[][..], |it| it.report.readings());
         let (vote, comparison) = self.given_models.choose(learned, lags_of);
-        LearnerAnswer { vote, memo: VotesMemo { comparison, ..memo }, effort: None }
+        let ballots = assemble(&self.ballot_columns, reports);
+        let reasons = vote.map(|it| model.ensemble_mut(OF_BALLOTS).reasons(&ballots, it.class));
+        let (memo, reasons) = (VotesMemo { comparison, ..memo }, reasons.unwrap_or_default());
+        LearnerAnswer { vote, memo, reasons, ..LearnerAnswer::default() }
     }
 
     fn take_fragment(
@@ -172,8 +180,11 @@ impl VotesLearner {
         if readings.len() != columns.len() {
             return Err(Rejection::Malformed);
         }
-        let request =
-            self.request.as_mut().filter(|request| request.key == key).ok_or(Rejection::Late)?;
+        let request = self
+            .request
+            .as_mut()
+            .filter(|request| request.position.slot == key.0)
+            .ok_or(Rejection::Late)?;
         let place = request
             .awaited
             .iter()
@@ -215,7 +226,7 @@ impl Learner for VotesLearner {
         reports: &Reports<Ballot>,
         sites: &mut Downlink<'_, '_>,
     ) -> bool {
-        let open = self.request.take().filter(|request| request.key == sites.key);
+        let open = self.request.take().filter(|request| request.position == sites.position());
         let request = open.unwrap_or_else(|| self.open_request(model, reports, sites));
         self.request.insert(request).awaited.is_empty()
     }
@@ -226,21 +237,25 @@ impl Learner for VotesLearner {
         reports: &Reports<Ballot>,
         sites: &mut Downlink<'_, '_>,
     ) -> LearnerAnswer<VotesMemo> {
-        let open = self.request.take().filter(|request| request.key == sites.key);
-        let request = open.unwrap_or_else(|| self.count_ballots(model, sites.key, reports));
+        let open = self.request.take().filter(|request| request.position == sites.position());
+        let request = open.unwrap_or_else(|| self.count_ballots(model, sites.position(), reports));
         let paid = if request.fragments.is_empty() { 0 } else { RECORDS_PER_PULL };
         self.allowance =
             (self.allowance.saturating_sub(paid) + 1).min(PULL_BURST * RECORDS_PER_PULL);
-        self.answer(model, request, reports)
+        let mut hysteresis = self.hysteresis;
+        let answer = self.answer(model, request, &mut hysteresis, reports);
+        self.hysteresis = hysteresis;
+        answer
     }
 
     fn decide_late(
-        &self,
+        &mut self,
         model: &mut Model,
+        position: Position,
         reports: &Reports<Ballot>,
     ) -> LearnerAnswer<VotesMemo> {
-        let request = self.count_ballots(model, Key::default(), reports);
-        self.answer(model, request, reports)
+        let request = self.count_ballots(model, position, reports);
+        self.answer(model, request, &mut Hysteresis::default(), reports)
     }
 
     fn pulled<'a>(&self, memo: &'a VotesMemo) -> Vec<(usize, &'a [Reading])> {
@@ -254,19 +269,26 @@ impl Learner for VotesLearner {
         memo: VotesMemo,
         reports: &Reports<Ballot>,
         class: Class,
-        _: &mut Downlink<'_, '_>,
+        sites: &mut Downlink<'_, '_>,
     ) {
         memo.comparison
             .into_iter()
             .for_each(|comparison| self.given_models.learn(comparison, class));
         model.learn(
             OF_BALLOTS,
+            sites.position(),
             &assemble(&self.ballot_columns, reports),
             &memo.ballot_opinions,
             class,
         );
         if memo.fragments.len() == self.features && !is_blank(&memo.fragments) {
-            model.learn(OF_FRAGMENTS, &memo.fragments, &memo.fragment_opinions, class);
+            model.learn(
+                OF_FRAGMENTS,
+                sites.position(),
+                &memo.fragments,
+                &memo.fragment_opinions,
+                class,
+            );
             self.mixer.learn(&memo.both_probabilities, class);
         }
     }
@@ -282,6 +304,6 @@ impl Learner for VotesLearner {
     }
 
     fn sample(&self, model: &Model, _: impl Iterator<Item = (VotesMemo, Class)>) -> LabelledSample {
-        LabelledSample::of(&self.ballot_columns, model.ensemble(OF_BALLOTS).examples())
+        LabelledSample::of(&self.ballot_columns, model.ensemble(OF_BALLOTS))
     }
 }

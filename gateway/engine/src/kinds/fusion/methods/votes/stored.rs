@@ -2,7 +2,7 @@
 
 use fogline_core::snapshot::{Restored, require};
 use fogline_learn::StoredMixer;
-use fogline_learn::stored::Persistent;
+use fogline_learn::stored::{CoreState, Persistent};
 use serde::{Deserialize, Serialize};
 
 use super::VotesLearner;
@@ -13,6 +13,7 @@ pub struct StoredVotes<'a> {
     /// Of the learner over the given models.
     lead: f32,
     allowance: u32,
+    hysteresis: Option<CoreState>,
 }
 
 impl Persistent for VotesLearner {
@@ -23,12 +24,14 @@ impl Persistent for VotesLearner {
             mixer: self.mixer.to_stored(),
             lead: self.given_models.lead,
             allowance: self.allowance,
+            hysteresis: Some(CoreState::of(&self.hysteresis)),
         }
     }
 
     fn restore(&mut self, stored: StoredVotes<'_>) -> Restored {
         require(stored.lead.is_finite())?;
         (self.given_models.lead, self.allowance) = (stored.lead, stored.allowance);
+        stored.hysteresis.map_or(Ok(()), |it| it.restore_into(&mut self.hysteresis))?;
         self.mixer.restore(stored.mixer)
     }
 }

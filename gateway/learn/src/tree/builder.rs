@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::cut::CutFinder;
 use super::examples::{Example, ExampleBuffer};
-use super::tree::{Tree, TreeLimits, TreeNode};
+use super::{Tree, TreeLimits, TreeNode};
 use crate::random::SeededRng;
 
 /// A node that has yet to become a split or a leaf.
@@ -14,19 +14,18 @@ struct OpenNode {
     depth: u8,
 }
 
-pub(super) struct TreeBuilder {
+pub(crate) struct TreeBuilder {
     limits: TreeLimits,
     pub examples: Vec<Example>,
     open_nodes: Vec<OpenNode>,
     cut_finder: CutFinder,
     /// So far, in about the time that it takes to look at one value.
-    work: usize,
+    pub work: usize,
     pub tree: Tree,
     pub rng: SeededRng,
 }
 
 impl TreeBuilder {
-    /// `examples` is not empty.
     pub fn new(examples: Vec<Example>, limits: TreeLimits, rng: SeededRng) -> Self {
         let (nodes, gains) = (vec![TreeNode::default()], vec![0.0; limits.features]);
         Self {
@@ -40,6 +39,18 @@ impl TreeBuilder {
         }
     }
 
+    /// Has it cut only on these features. One that is listed twice is tried twice as often.
+    pub fn among(mut self, features: &[usize]) -> Self {
+        self.cut_finder.features = features.to_vec();
+        self
+    }
+
+    /// Has an example of each class count for its weight when cuts are scored.
+    pub fn weighted(mut self, class_weights: &[f32]) -> Self {
+        self.cut_finder.scorer.class_weights.copy_from_slice(class_weights);
+        self
+    }
+
     /// Goes on until it has done this much work in all, and returns whether the tree is whole.
     /// The tree is the same however the work is divided.
     pub fn grow(&mut self, buffer: &ExampleBuffer, max_work: usize) -> bool {
@@ -48,7 +59,10 @@ impl TreeBuilder {
         {
             self.expand(open, buffer);
             if self.open_nodes.is_empty() {
-                self.tree.gains.iter_mut().for_each(|gain| *gain /= self.examples.len() as f32);
+                self.tree
+                    .gains
+                    .iter_mut()
+                    .for_each(|gain| *gain /= self.examples.len().max(1) as f32);
             }
         }
         self.open_nodes.is_empty()
@@ -62,8 +76,9 @@ impl TreeBuilder {
         let Tree { nodes, counts, gains } = &mut self.tree;
         let examples = &mut self.examples[range.clone()];
         self.work += examples.len();
+        let may_cut = depth < self.limits.depth && examples.len() >= self.limits.least_to_cut;
         let best = || self.cut_finder.best(buffer, examples, &mut self.rng);
-        let Some((cut, gain)) = (depth < self.limits.depth).then(best).flatten() else {
+        let Some((cut, gain)) = may_cut.then(best).flatten() else {
             let start = counts.len();
             nodes[node] = TreeNode::leaf(start / self.limits.classes);
             counts.resize(start + self.limits.classes, 0);

@@ -20,11 +20,13 @@ pub(super) struct Candidates {
 pub(super) struct CutScorer {
     /// Scratch: for each class, the examples below each cut and those above.
     counts: Vec<[[i32; LANES]; 2]>,
+    /// What an example of each class counts for.
+    pub class_weights: Vec<f32>,
 }
 
 impl CutScorer {
     pub fn new(classes: usize) -> Self {
-        Self { counts: vec![Default::default(); classes] }
+        Self { counts: vec![Default::default(); classes], class_weights: vec![1.0; classes] }
     }
 
     /// Each cut, and the Gini impurity that it removes. Missing values gain nothing.
@@ -36,27 +38,30 @@ impl CutScorer {
     ) -> [(Cut, f32); LANES] {
         let counts = &mut self.counts[..];
         let sample = examples.iter().step_by(examples.len().div_ceil(MAX_SCORED_EXAMPLES));
-        let count = sample.len() as f32;
+        let mut count = 0.0;
         for &example in sample {
+            count += self.class_weights[example.class.index()];
             let record = buffer.record(example);
             let values: [f32; LANES] = from_fn(|lane| record[features[lane]].into());
             let [below, above] = &mut counts[example.class.index()];
             *below = from_fn(|lane| below[lane] + i32::from(values[lane] <= thresholds[lane]));
             *above = from_fn(|lane| above[lane] + i32::from(values[lane] > thresholds[lane]));
         }
-        // Of those below, those above, and all. Counts this small are exact as floats.
+        // Of those below, those above, and all.
         let (mut sizes, mut squares) = ([[0.0; LANES]; 3], [[0.0; LANES]; 3]);
-        for sides in counts {
+        for (sides, weight) in counts.iter_mut().zip(&self.class_weights) {
             let [below, above] = std::mem::take(sides);
             for lane in 0..LANES {
-                let [below, above] = [below[lane] as f32, above[lane] as f32];
+                let [below, above] = [below[lane], above[lane]].map(|it| weight * it as f32);
                 for (part, count) in [below, above, below + above].into_iter().enumerate() {
                     sizes[part][lane] += count;
                     squares[part][lane] += count * count;
                 }
             }
         }
-        let purity = |part: usize, lane: usize| squares[part][lane] / sizes[part][lane].max(1.0);
+        let purity = |part: usize, lane: usize| {
+            squares[part][lane] / sizes[part][lane].max(f32::MIN_POSITIVE)
+        };
         let gains: [f32; LANES] =
             from_fn(|lane| (purity(0, lane) + purity(1, lane) - purity(2, lane)) / count);
         from_fn(|lane| {

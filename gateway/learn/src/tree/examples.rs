@@ -6,20 +6,20 @@ use fogline_core::learn::Class;
 /// A handle to a record in the buffer. It is small, since growing a tree is mostly moving these
 /// about.
 #[derive(Clone, Copy)]
-pub(super) struct Example {
+pub(crate) struct Example {
     place: u16,
     pub class: Class,
 }
 
 /// A ring buffer, which grows only as labels come.
-pub(super) struct ExampleBuffer {
+pub(crate) struct ExampleBuffer {
     features: usize,
     classes: usize,
     capacity: usize,
-    pub(super) readings: Vec<Reading>,
-    pub(super) labels: Vec<Class>,
+    pub(crate) readings: Vec<Reading>,
+    pub(crate) labels: Vec<Class>,
     /// Where the next record goes.
-    pub(super) next: usize,
+    pub(crate) next: usize,
 }
 
 impl ExampleBuffer {
@@ -31,7 +31,7 @@ impl ExampleBuffer {
         features * size_of::<Reading>() + size_of::<Class>()
     }
 
-    pub(super) fn is_sound(&self) -> bool {
+    pub(crate) fn is_sound(&self) -> bool {
         let in_place = if self.len() < self.capacity {
             self.next == self.len()
         } else {
@@ -66,7 +66,24 @@ impl ExampleBuffer {
     pub fn get(&self, age: usize) -> Example {
         let place =
             if age < self.next { self.next - 1 - age } else { self.next + self.len() - 1 - age };
+        self.at(place)
+    }
+
+    /// By the order in which they came, while the buffer has not wrapped.
+    pub fn at(&self, place: usize) -> Example {
         Example { place: place as u16, class: self.labels[place] }
+    }
+
+    /// Keeps the examples at these places, which rise. The buffer must not have wrapped.
+    pub fn keep(&mut self, places: &[usize]) {
+        for (new, &old) in places.iter().enumerate() {
+            let record = old * self.features..(old + 1) * self.features;
+            self.readings.copy_within(record, new * self.features);
+            self.labels[new] = self.labels[old];
+        }
+        self.readings.truncate(places.len() * self.features);
+        self.labels.truncate(places.len());
+        self.next = places.len();
     }
 
     pub fn record(&self, example: Example) -> &[Reading] {

@@ -1,27 +1,39 @@
 //! An extremely randomised tree (Geurts and others, 2006), laid out to be walked without a branch.
 
+mod builder;
+mod cut;
+mod cut_scorer;
+mod examples;
+mod stored;
+
 use fogline_core::Reading;
 
-use super::cut::Cut;
+pub(crate) use self::builder::TreeBuilder;
+use self::cut::Cut;
+pub(crate) use self::examples::ExampleBuffer;
+pub(crate) use self::stored::StoredExamples;
+pub(crate) use self::stored::StoredTreeNodes;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct TreeLimits {
+pub(crate) struct TreeLimits {
     pub features: usize,
     pub classes: usize,
     pub depth: u8,
     /// How many random cuts compete for a node.
     pub tries: usize,
+    /// A node with fewer examples is a leaf.
+    pub least_to_cut: usize,
 }
 
 impl TreeLimits {
     pub fn deep(features: usize, classes: usize) -> Self {
-        Self { features, classes, depth: 32, tries: 2 * features.isqrt() + 2 }
+        Self { features, classes, depth: 32, tries: 2 * features.isqrt() + 2, least_to_cut: 2 }
     }
 }
 
 /// A record with each value twice: a missing one is first below every cut, and then above.
 #[derive(Default, PartialEq)]
-pub(super) struct Probe(Vec<[f32; 2]>);
+pub(crate) struct Probe(Vec<[f32; 2]>);
 
 impl Probe {
     pub fn set(&mut self, record: &[Reading]) {
@@ -35,18 +47,18 @@ impl Probe {
 
 /// A leaf leads to itself, so that a step need not ask whether it has arrived.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct TreeNode {
-    pub(super) threshold: f32,
+pub(crate) struct TreeNode {
+    pub(crate) threshold: f32,
     /// Its value's index in a [`Probe`].
-    pub(super) column: u32,
+    pub(crate) column: u32,
     /// The offset to the lower child. The upper follows that.
-    pub(super) to_lower: u16,
+    pub(crate) to_lower: u16,
     /// A leaf's number in its tree.
     pub leaf: u16,
 }
 
 impl TreeNode {
-    pub fn split(cut: Cut, to_lower: usize) -> Self {
+    fn split(cut: Cut, to_lower: usize) -> Self {
         let column = 2 * cut.feature as u32 + u32::from(cut.missing_is_above);
         Self { threshold: cut.threshold, column, to_lower: to_lower as u16, leaf: 0 }
     }
@@ -57,6 +69,10 @@ impl TreeNode {
 
     pub fn is_leaf(self) -> bool {
         self.to_lower == 0
+    }
+
+    pub fn feature(self) -> usize {
+        self.column as usize / 2
     }
 
     /// The offset to a record's next node.
@@ -75,7 +91,7 @@ impl TreeNode {
     }
 }
 
-pub(super) struct Tree {
+pub(crate) struct Tree {
     /// The root, and every child after its parent.
     pub nodes: Vec<TreeNode>,
     /// For each leaf, the examples of each class. A tree is dropped before any count could reach

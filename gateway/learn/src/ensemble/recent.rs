@@ -1,39 +1,37 @@
-//! The five experts and their mixer, from the first label on.
+//! The five experts that learn each label as it comes.
 //!
 //! A deep forest over a long window is the most accurate, another over a short window follows
 //! drift, and stumps generalise best to unfamiliar data. A fast linear model follows runs of one
-//! class, and naive Bayes needs the fewest labels.
+//! class, and naive Bayes needs the fewest labels. They see only the readings.
 
 use fogline_core::learn::{CachedBayes, Class};
 use fogline_core::{Heap, Reading};
 
-use super::examples::ExampleBuffer;
+use super::FORESTS;
 use super::leaf_cache::LeafCache;
 use super::linear::Linear;
-use super::mixer::Mixer;
 use super::rolling_forest::RollingForest;
-use super::scores::softmax;
-use super::tree::TreeLimits;
-use super::{FORESTS, Inference};
 use crate::random::SeededRng;
+use crate::scores::softmax;
+use crate::tree::ExampleBuffer;
+use crate::tree::TreeLimits;
 
 pub(super) const SHORT_WINDOW_DIVISOR: usize = 8;
 /// A single cut needs few examples.
 const STUMP_SAMPLE: usize = 512;
-const EXPERTS: usize = FORESTS + 2;
+pub(super) const RECENT_EXPERTS: usize = FORESTS + 2;
 
-pub(super) struct Experts {
+pub(super) struct RecentExperts {
     classes: usize,
     pub buffer: ExampleBuffer,
     pub forests: [RollingForest; FORESTS],
     pub(super) linear: Linear,
     pub(super) bayes: CachedBayes<Heap>,
-    pub(super) mixer: Mixer,
     pub(super) rng: SeededRng,
     leaf_cache: LeafCache,
 }
 
-impl Experts {
+impl RecentExperts {
     /// The forests look back `long` labels at most.
     pub fn new(features: usize, classes: usize, long: usize, seed: u64) -> Self {
         let (short, deep) = (long / SHORT_WINDOW_DIVISOR, TreeLimits::deep(features, classes));
@@ -47,16 +45,13 @@ impl Experts {
             ],
             linear: Linear::new(features, classes),
             bayes: CachedBayes::new(&mut Heap, features, classes),
-            mixer: Mixer::new(EXPERTS, classes),
             rng: SeededRng::new(seed),
             leaf_cache: LeafCache::default(),
         }
     }
 
-    pub fn predict(&mut self, record: &[Reading], inference: &mut Inference) {
-        let Inference { probabilities, opinions } = inference;
-        probabilities.resize(self.classes, 0.0);
-        opinions.resize(EXPERTS * self.classes, 0.0);
+    /// Writes each one's probabilities, one expert after another.
+    pub fn predict(&mut self, record: &[Reading], opinions: &mut [f32]) {
         let (of_forests, rest) = opinions.split_at_mut(FORESTS * self.classes);
         let (of_linear, of_bayes) = rest.split_at_mut(self.classes);
         let leaves = self.leaf_cache.leaves(record, &self.forests, self.classes);
@@ -65,7 +60,6 @@ impl Experts {
         }
         self.linear.predict(record, of_linear);
         self.predict_bayes(record.iter().copied(), of_bayes);
-        self.mixer.mix(opinions, probabilities);
     }
 
     pub fn predict_bayes(&self, record: impl Iterator<Item = Reading> + Clone, scores: &mut [f32]) {
@@ -75,8 +69,7 @@ impl Experts {
         softmax(scores);
     }
 
-    pub fn learn(&mut self, record: &[Reading], opinions: &[f32], class: Class) {
-        self.mixer.learn(opinions, class);
+    pub fn learn(&mut self, record: &[Reading], class: Class) {
         self.buffer.push(record, class);
         let leaves = self.leaf_cache.leaves(record, &self.forests, self.classes);
         for (forest, leaves) in self.forests.iter_mut().zip(leaves) {

@@ -3,15 +3,17 @@
 //! Every candidate lies between two examples of different classes, so cuts suit any scale and fall
 //! where the classes meet.
 
+use super::TreeLimits;
 use super::cut_scorer::{Candidates, CutScorer, LANES, MAX_SCORED_EXAMPLES};
 use super::examples::{Example, ExampleBuffer};
-use super::tree::TreeLimits;
 use crate::random::SeededRng;
 
 /// Equal or missing values give no candidate, so there are more draws than tries.
 const DRAWS_PER_TRY: usize = 4;
 /// The fixed cost of a try, in values looked at.
 const TRY_WORK: usize = 40;
+/// More than rounding gives.
+const LEAST_GAIN: f32 = 1e-6;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cut {
@@ -38,12 +40,15 @@ impl Cut {
 
 pub(super) struct CutFinder {
     limits: TreeLimits,
-    scorer: CutScorer,
+    /// Those to choose from, or empty for all. With a list, a switch is tried even where the two
+    /// examples agree: one that is seldom on differs in few pairs, and may still be the best cut.
+    pub features: Vec<usize>,
+    pub scorer: CutScorer,
 }
 
 impl CutFinder {
     pub fn new(limits: TreeLimits) -> Self {
-        Self { limits, scorer: CutScorer::new(limits.classes) }
+        Self { limits, features: Vec::new(), scorer: CutScorer::new(limits.classes) }
     }
 
     /// About how many values are looked at to cut this many examples.
@@ -59,22 +64,30 @@ impl CutFinder {
         rng: &mut SeededRng,
     ) -> Option<(Cut, f32)> {
         let mut best: Option<(Cut, f32)> = None;
+        let tries_switches = !self.features.is_empty();
         let (mut tries, mut draws) =
             (self.limits.tries.min(examples.len()), DRAWS_PER_TRY * self.limits.tries);
         while tries > 0 && draws > 0 {
             let (mut candidates, mut drawn) = (Candidates::default(), 0);
             while drawn < LANES.min(tries) && draws > 0 {
                 let pair = opposite_pair(examples, rng)?;
-                let feature = rng.below(self.limits.features);
+                let feature = match self.features.len() {
+                    0 => rng.below(self.limits.features),
+                    count => self.features[rng.below(count)],
+                };
                 let [from, to] = pair.map(|example| buffer.value(example, feature));
-                let threshold = from + rng.0.f32() * (to - from);
+                let is_switch = from == to && (from == 0.0 || from == 1.0) && tries_switches;
+                let threshold = if is_switch { 0.5 } else { from + rng.0.f32() * (to - from) };
                 (candidates.features[drawn], candidates.thresholds[drawn]) = (feature, threshold);
                 // It lies from the lower value up to the higher, and neither is missing.
-                drawn += usize::from((from <= threshold) != (to <= threshold));
+                drawn += usize::from(is_switch || (from <= threshold) != (to <= threshold));
                 draws -= 1;
             }
             for scored in self.scorer.score(buffer, examples, &candidates).into_iter().take(drawn) {
-                best = best.filter(|best| best.1 >= scored.1).or(Some(scored));
+                // Only a gain shows that a switch leaves neither side empty.
+                if !tries_switches || scored.1 > LEAST_GAIN {
+                    best = best.filter(|best| best.1 >= scored.1).or(Some(scored));
+                }
             }
             tries -= drawn;
         }

@@ -1,0 +1,44 @@
+//! The result of a training: forests, their weights, and what is known of the readings.
+
+use super::forest::FixedForest;
+use super::ranges::TaughtRange;
+use super::validation::Validation;
+use crate::tree::Probe;
+
+/// A forest of less weight would change no decision, and is not asked.
+const LEAST_WEIGHT: f32 = 0.02;
+
+pub(super) struct TrainedForests {
+    pub forests: Vec<FixedForest>,
+    /// The readings that they do without.
+    pub left_out: Vec<usize>,
+    /// By reading.
+    pub ranges: Vec<TaughtRange>,
+    /// By reading, with its features over time.
+    pub importances: Vec<f32>,
+    /// Stretches for each labelled record. `None` unless a class tends to last.
+    pub change_rate: Option<f32>,
+    pub validation: Validation,
+}
+
+impl TrainedForests {
+    pub fn predict(&self, probe: &Probe, opinions: &mut Vec<f32>, probabilities: &mut [f32]) {
+        opinions.clear();
+        opinions.resize(self.forests.len() * probabilities.len(), 0.0);
+        let weighted = self.forests.iter().zip(&self.validation.weights);
+        for ((forest, weight), opinion) in weighted.zip(opinions.chunks_mut(probabilities.len())) {
+            if *weight >= LEAST_WEIGHT {
+                forest.predict(probe, (0, 1), opinion);
+            }
+        }
+        self.validation.mix(opinions, probabilities);
+    }
+
+    /// Adds to each column how much it speaks for a class.
+    pub fn attribute(&self, probe: &Probe, class: usize, credits: &mut [f32]) {
+        let weighted = self.forests.iter().zip(&self.validation.weights);
+        for (forest, weight) in weighted.filter(|(_, weight)| **weight >= LEAST_WEIGHT) {
+            forest.attribute(probe, class, *weight, credits);
+        }
+    }
+}
