@@ -26,6 +26,8 @@ Array = Any
 ZONES = {"ghent": "Europe/Brussels", "robod": "Asia/Singapore"}
 PLANS = ["all, a day late", "one week, then none", "thirty stretches"]
 STRETCHES = 30
+# Without the penalty, boosting diverges on the flats' rare classes.
+LIGHTGBM = {"lambda_l2": 1.0, "verbosity": -1, "num_threads": 1}
 
 
 @dataclass
@@ -130,7 +132,7 @@ def with_features_over_time(home: Home) -> Array:
 
 
 def boosted_trees(has_features_over_time: bool, home: Home, teaching: Teaching) -> Array:
-    """LightGBM with its defaults. While labels come, it is trained anew each day, or twenty times in all."""
+    """While labels come, LightGBM is trained anew each day, or twenty times in all."""
     features = with_features_over_time(home) if has_features_over_time else home.readings
     end, decided = len(home.truth), []
     step = max(teaching.delay, (end - home.week) // 20) if teaching.delay else end
@@ -138,7 +140,7 @@ def boosted_trees(has_features_over_time: bool, home: Home, teaching: Teaching) 
         known = np.flatnonzero(teaching.is_labelled[: start - teaching.delay])
         classes, targets = np.unique(home.truth[known], return_inverse=True)
         task = {"objective": "multiclass", "num_class": len(classes)} if len(classes) > 2 else {"objective": "binary"}
-        model = lightgbm.train({**task, "verbosity": -1, "num_threads": 1}, lightgbm.Dataset(features[known], targets))
+        model = lightgbm.train({**task, **LIGHTGBM}, lightgbm.Dataset(features[known], targets))
         chances: Array = model.predict(features[start : start + step])
         decided.append(classes[chances.argmax(axis=1) if len(classes) > 2 else (chances > 0.5).astype(int)])
     return np.concatenate(decided)
