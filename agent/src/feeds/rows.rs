@@ -4,7 +4,7 @@ use std::path::Path;
 
 use fogline_core::kinds::chain::ChainRole;
 use fogline_core::time::SECOND_US;
-use fogline_host::recording::{Column, Recording, RecordingError};
+use fogline_host::recording::{Column, Layout, Recording, RecordingError};
 use fogline_host::wording::quoted;
 
 pub(super) struct RowFeed {
@@ -17,7 +17,8 @@ pub(super) struct RowFeed {
 
 impl RowFeed {
     pub fn load(path: &Path, role: &ChainRole, source: &str, rate: f64) -> Result<Self, String> {
-        let mut recording = Recording::open(path).map_err(|error| error.to_string())?;
+        let mut recording = Recording::open_with(path, &Layout::fixed().wide().with_every_row())
+            .map_err(|error| error.to_string())?;
         let column_of = |name: &String| {
             recording
                 .column(name)

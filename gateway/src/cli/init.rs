@@ -45,6 +45,12 @@ struct RecordingFlags {
     /// The same, for the log of --labels
     #[arg(long, value_name = "NAME")]
     log_encoding: Option<String>,
+    /// The column of that log which has the classes, or "none"
+    #[arg(long, value_name = "COLUMN")]
+    log_class_column: Option<String>,
+    /// In a workbook, the sheet that has the table
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// One mark, tab or space
     #[arg(long, value_name = "MARK")]
     delimiter: Option<String>,
@@ -69,7 +75,7 @@ struct RecordingFlags {
     /// Whether each sensor has a column, or each reading has a row
     #[arg(long, value_name = "wide|long")]
     form: Option<String>,
-    /// In long form, the column that names the sensor. Repeat it if several do
+    /// In long form, the column that names the sensor or the device. Repeat it if several do
     #[arg(long, value_name = "COLUMN")]
     sensor_column: Vec<String>,
     /// In long form, the column of readings
@@ -85,6 +91,8 @@ impl RecordingFlags {
         let single = [
             ("encoding", self.encoding),
             ("log_encoding", self.log_encoding),
+            ("log_class_column", self.log_class_column),
+            ("sheet", self.sheet),
             ("delimiter", self.delimiter),
             ("header_line", self.header_line),
             ("data_line", self.data_line),

@@ -1,5 +1,7 @@
 //! Which columns are sensors, and why the others are not.
 
+use std::collections::HashSet;
+
 use fogline_host::failure::Failure;
 use fogline_host::settings::MAX_TEXT_BYTES;
 
@@ -20,13 +22,18 @@ pub(super) fn choose(
 ) -> Result<(Vec<String>, Vec<LeftOut>), Failure> {
     let (mut features, mut left_out) = (Vec::new(), Vec::new());
     let is_label = |column: &ColumnProfile| label.is_some_and(|label| label.name == column.name);
+    let quantity = |column: &'_ ColumnProfile| Some(column.name.rsplit_once('/')?.1.to_owned());
+    let varying =
+        HashSet::<_>::from_iter(profile.columns.iter().filter(|it| it.varies).filter_map(quantity));
     for column in profile.columns.iter().filter(|column| !column.is_time && !is_label(column)) {
         // Leaving it out would hide that one flag makes it a sensor.
         if let Some(error) = column.first_ambiguity.as_ref().filter(|_| column.texts == 0) {
             return Err(error.clone().into());
         }
         let is_a_label = |label| leaks::objection(column, label).map(|reason| (reason, true));
-        match objection(column).or_else(|| label.and_then(is_a_label)) {
+        // What varies on another device is a sensor, though this one's has been steady.
+        let may_vary = column.varies || quantity(column).is_some_and(|it| varying.contains(&it));
+        match objection(column, may_vary).or_else(|| label.and_then(is_a_label)) {
             Some((reason, is_surprising)) => {
                 left_out.push(LeftOut { column: column.name.clone(), reason, is_surprising })
             }
@@ -48,7 +55,7 @@ fn is_id(name: &str) -> bool {
 }
 
 /// Why a column is no feature, and whether that may surprise the user.
-fn objection(column: &ColumnProfile) -> Option<(String, bool)> {
+fn objection(column: &ColumnProfile, may_vary: bool) -> Option<(String, bool)> {
     let is_in_most_rows = |count: u64| count > 1 && count * 20 >= (column.numbers - 1) * 19;
     let plain = |reason: &str| Some((reason.to_owned(), false));
     match column {
@@ -64,7 +71,7 @@ fn objection(column: &ColumnProfile) -> Option<(String, bool)> {
         }
         ColumnProfile { texts: 1.., .. } => plain("it has text that is not a few recurring states"),
         ColumnProfile { numbers: 0, .. } => plain("it has no values"),
-        ColumnProfile { varies: false, .. } => plain("it never changes"),
+        _ if !may_vary => plain("it never changes"),
         ColumnProfile { name, .. } if is_id(name) => plain(AN_ID),
         ColumnProfile { has_fractions: false, .. } if is_in_most_rows(column.rises_by_one) => {
             plain("it counts the rows")

@@ -56,7 +56,9 @@ fn guess(profile: &RecordingProfile, is_in_written_order: bool) -> Result<LabelG
         by_name.zip(Some("its name")).or(by_place.zip(Some("its being last, with few values")));
     let ((column, classes), clue) = guessed.ok_or_else(|| {
         let choices = match &few[..] {
-            [] => listed(profile.columns.iter().map(|column| column.name.as_str())),
+            [] => listed(
+                profile.columns.iter().filter(|it| !it.is_time).map(|column| column.name.as_str()),
+            ),
             few => listed(few.iter().map(|(column, _)| column.name.as_str())),
         };
         Failure::BadInput(format!(

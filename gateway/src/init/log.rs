@@ -7,31 +7,80 @@ use fogline_core::time::SECOND_US;
 use fogline_core::wire::Topic;
 use fogline_engine::settings::Classes;
 use fogline_host::failure::Failure;
-use fogline_host::recording::Layout;
+use fogline_host::recording::{truth, word_reading};
 use fogline_host::wording::{listed, quoted};
-use jiff::tz::TimeZone;
 use serde_json::Value;
 
+use super::InitRequest;
 use super::draft::{Draft, LabelGuess, LeftOut, LogGuess, SiteGuess};
 use super::profile::RecordingProfile;
 use super::sites;
-use crate::label_log::{LabelLog, bare};
+use crate::label_log::{LabelLog, LogRow, NO_ROWS, bare};
 
 const EACH: &str = "{each}";
 /// A log that lists one of these says by that what the rest of the time is.
 const USUAL_STATES: [&str; 9] =
     ["0", "none", "empty", "free", "vacant", "idle", "normal", "off", "false"];
 
-/// The classes with the usual one first, and the rooms that the log names, as [`bare`] has them.
-pub(super) fn read(
+/// A column of words is taken for the classes if it has at most this many, each twice on average.
+const FEW_CLASSES: usize = 20;
+
+pub(super) struct LogProfile {
+    /// Its classes have the usual one first.
+    pub label: LabelGuess,
+    /// As [`bare`] has them.
+    pub rooms: BTreeSet<String>,
+    pub warning: Option<String>,
+}
+
+/// The log's rows. If it takes a column for their classes, it says so in the request and in a warning.
+fn read_rows(
     path: &Path,
-    zone: &TimeZone,
-    layout: &Layout,
-) -> Result<(LabelGuess, BTreeSet<String>), Failure> {
-    let rows = LabelLog::open(path, zone, layout)?.read_all()?;
+    request: &mut InitRequest,
+) -> Result<(Vec<LogRow>, Option<String>), Failure> {
+    let open = |request: &InitRequest| {
+        Ok::<_, Failure>(LabelLog::open(path, &request.zone(), &request.layout()?)?)
+    };
+    let log = open(request)?;
+    let (names, rows) = (log.other_columns(), log.read_all()?);
+    let is_word = |text: &str| word_reading(text).is_some() && truth(text).is_none();
+    let words_of = |place: usize| {
+        let words = BTreeSet::from_iter(rows.iter().map(|row| row.others[place].to_lowercase()));
+        let is_few = (2..=FEW_CLASSES).contains(&words.len()) && !words.contains("confirmed");
+        (is_few && words.iter().all(|it| is_word(it))).then_some((&names[place], words.len()))
+    };
+    let (candidates, flag) =
+        (Vec::from_iter((0..names.len()).filter_map(words_of)), "--log-class-column");
+    let recurring = candidates.iter().filter(|(_, words)| 2 * words <= rows.len());
+    let all_names = listed(candidates.iter().map(|(name, _)| name.as_str()));
+    match Vec::from_iter(recurring)[..] {
+        [] if candidates.is_empty() => Ok((rows, None)),
+        [] => Ok((
+            rows,
+            Some(format!(
+                "all rows of the log are taken for one class. If {all_names} has their classes, give {flag}"
+            )),
+        )),
+        [(name, _)] => {
+            request.settings.push(("log_class_column", name.to_string()));
+            let warning = format!(
+                "the log's column {} is taken for its classes. If all its rows are of one class, give {flag} none",
+                quoted(name)
+            );
+            Ok((open(request)?.read_all()?, Some(warning)))
+        }
+        _ => Err(Failure::BadInput(format!(
+            "{}: any of {all_names} may have its classes. Name one with {flag}, or give {flag} none",
+            path.display()
+        ))),
+    }
+}
+
+pub(super) fn read(path: &Path, request: &mut InitRequest) -> Result<LogProfile, Failure> {
+    let (rows, warning) = read_rows(path, request)?;
     let refuse = |cause| Err(Failure::BadInput(format!("{}: {cause}", path.display())));
     if rows.is_empty() {
-        return refuse("it lists no interval, so there is nothing to learn");
+        return refuse(NO_ROWS);
     }
     if rows.iter().any(|row| row.label.position.is_some()) {
         return refuse(
@@ -57,7 +106,8 @@ pub(super) fn read(
     let stem = path.file_name().unwrap_or_default().to_string_lossy();
     let column = stem.split('.').next().unwrap_or_default().to_owned();
     let rooms = rows.iter().filter_map(|row| text(&row.label.by)).map(|room| bare(&room));
-    Ok((LabelGuess { column, guessed_from: None, classes: classes.collect() }, rooms.collect()))
+    let label = LabelGuess { column, guessed_from: None, classes: classes.collect() };
+    Ok(LogProfile { label, rooms: rooms.collect(), warning })
 }
 
 /// Has the log label a draft, and makes that a fleet if the recording has the log's rooms.
@@ -93,7 +143,7 @@ pub(super) fn apply(
 }
 
 /// The column whose values are rooms, and those.
-fn column_of_rooms(
+pub(super) fn column_of_rooms(
     profile: &RecordingProfile,
     rooms: &BTreeSet<String>,
 ) -> Option<(String, Vec<String>)> {

@@ -47,8 +47,10 @@ impl InitRequest {
     }
 
     fn layout(&self) -> Result<Layout, Failure> {
-        let mut layout =
-            Layout::default().with_zone(self.zone()).with_time_columns(self.time.clone());
+        let mut layout = Layout::default()
+            .with_zone(self.zone())
+            .with_time_columns(self.time.clone())
+            .with_wanted_columns(self.label.iter().cloned().collect());
         for (key, text) in &self.settings {
             let flag = key.replace('_', "-");
             layout
@@ -65,31 +67,47 @@ impl InitRequest {
 pub(crate) fn guess(mut request: InitRequest) -> Result<Draft, Failure> {
     let path =
         request.recordings.first().ok_or_else(|| Failure::bad_input("name a recording"))?.clone();
-    let mut first = Recording::open_with(&path, &request.layout()?)?;
-    let resampled_us = first.resampled_period_us();
-    let time = time::find(&mut first, &request)?;
+    let mut as_written = Recording::open_with(&path, &request.layout()?.without_ids())?;
+    let time = time::find(&mut as_written, &request)?;
     if let Some(unit) = time::unit_in_name(&time)
         && request.settings.iter().all(|(key, _)| *key != "time_unit")
     {
         request.settings.push(("time_unit", unit.to_owned()));
     }
+    request.time.clone_from(&time);
+    if request.labels.is_some() && time.is_empty() && as_written.resampled_time().is_none() {
+        return Err(Failure::bad_input(
+            "--labels needs the recording to have times. Name their column with --time",
+        ));
+    }
+    let log = request.labels.clone().map(|log| log::read(&log, &mut request)).transpose()?;
+    let (log_label, rooms, log_warning) =
+        log.map(|it| (Some(it.label), it.rooms, it.warning)).unwrap_or_default();
+    // A column of the log's rooms makes a fleet, which tells the rows apart itself.
+    let has_rooms = !rooms.is_empty()
+        && log::column_of_rooms(
+            &RecordingProfile::read(&request, &request.layout()?.without_ids(), &time)?,
+            &rooms,
+        )
+        .is_some();
+    let first =
+        if has_rooms { as_written } else { Recording::open_with(&path, &request.layout()?)? };
+    let resampled_us = first.resampled_period_us();
     request.period_us = request.period_us.or(resampled_us);
-    let profile = RecordingProfile::read(&request, &time)?;
-    let (label, rooms) = match &request.labels {
-        Some(_) if time.is_empty() && resampled_us.is_none() => {
-            return Err(Failure::bad_input(
-                "--labels needs the recording to have times. Name their column with --time",
-            ));
-        }
-        Some(log) => log::read(log, &request.zone(), &request.layout()?)?,
-        None => (label::choose(&profile, &first, request.label.as_deref())?, Default::default()),
-    };
+    let layout = if has_rooms { request.layout()?.without_ids() } else { request.layout()? };
+    let profile = RecordingProfile::read(&request, &layout, &time)?;
+    let label =
+        log_label.map_or_else(|| label::choose(&profile, &first, request.label.as_deref()), Ok)?;
     let column = request.labels.is_none().then_some(&label);
     let label_profile =
         column.and_then(|label| profile.columns.iter().find(|it| it.name == label.column));
     let (features, left_out) = features::choose(&profile, label_profile)?;
-    let mut warnings: Vec<_> =
-        profile.steps.warning().into_iter().chain(column.and_then(label::warning)).collect();
+    let mut warnings = profile.passed_over.clone();
+    warnings.extend(
+        [profile.steps.warning(), log_warning, column.and_then(label::warning)]
+            .into_iter()
+            .flatten(),
+    );
     warnings.extend(left_out.iter().filter(|column| column.is_surprising).map(ToString::to_string));
     let names = HashSet::<_>::from_iter(&features);
     let sensors = profile.columns.iter().filter(|column| names.contains(&column.name));
@@ -100,7 +118,7 @@ pub(crate) fn guess(mut request: InitRequest) -> Result<Draft, Failure> {
         task: names::safe(names::without_domain(&label.column), "task"),
         rows: profile.rows,
         period: profile.steps.period(request.period_us, resampled_us.is_some()),
-        time: if resampled_us.is_some() { request.time } else { time },
+        time,
         time_zone: request.time_zone.and_then(|zone| zone.iana_name().map(str::to_owned)),
         settings: request.settings,
         recordings: request.recordings,

@@ -5,7 +5,7 @@ use fogline_host::recording::folded;
 /// It leaves room for a number within the 64 bytes of a name.
 const MAX_NAME_BYTES: usize = 56;
 /// Home Assistant puts one before each entity's name.
-const DOMAINS: [&str; 10] = [
+const DOMAINS: [&str; 17] = [
     "sensor",
     "binary_sensor",
     "input_boolean",
@@ -16,6 +16,13 @@ const DOMAINS: [&str; 10] = [
     "number",
     "cover",
     "person",
+    "climate",
+    "humidifier",
+    "water_heater",
+    "media_player",
+    "device_tracker",
+    "lock",
+    "fan",
 ];
 
 /// Its runs of letters and digits, in lower case.

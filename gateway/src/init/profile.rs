@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fogline_core::Reading;
 use fogline_host::failure::Failure;
-use fogline_host::recording::{Column, Recording, RecordingError, Row, word_reading};
+use fogline_host::recording::{Column, Layout, Recording, RecordingError, Row, word_reading};
 use fogline_host::settings::MAX_TEXT_BYTES;
 use fogline_host::wording::quoted;
 
@@ -117,20 +117,23 @@ pub(super) struct RecordingProfile {
     pub columns: Vec<ColumnProfile>,
     pub rows: u64,
     pub steps: TimeSteps,
+    /// A warning for each file that has damaged lines.
+    pub passed_over: Vec<String>,
     /// One row in two to this power is in the samples.
     sample_halvings: u32,
 }
 
 impl RecordingProfile {
-    pub fn read(request: &InitRequest, time: &[String]) -> Result<Self, Failure> {
-        let (layout, mut profile) = (request.layout()?, Self::default());
+    pub fn read(request: &InitRequest, layout: &Layout, time: &[String]) -> Result<Self, Failure> {
+        let mut profile = Self::default();
         for path in &request.recordings {
-            let mut recording = Recording::open_with(path, &layout)?;
+            let mut recording = Recording::open_with(path, layout)?;
             let time = time_columns(&recording, time)?;
             if profile.columns.is_empty() {
                 profile.columns = blank_columns(&recording, &time, request.label.as_deref());
             }
             profile.add(&mut recording, &time, request)?;
+            profile.passed_over.extend(recording.passed_over());
         }
         Ok(profile)
     }

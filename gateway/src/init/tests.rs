@@ -80,9 +80,9 @@ fn a_very_wide_table_still_makes_a_valid_deployment() {
 
 #[test]
 fn what_is_no_sensor_is_left_out_with_its_reason() {
-    let text = table(",n,device_id,note,volts,spare,co2,co2,flaky,temp,class", |row| {
+    let text = table(",n,device_id,note,volts,spare,flaky,temp,class", |row| {
         let flaky = if row == 7 { "ERR".to_owned() } else { (row % 5).to_string() };
-        format!("{row},{},{},hi,3.3,,1,2,{flaky},2{}.5,{}", row + 5, row % 3, row % 4, row % 2)
+        format!("{row},{},{},hi,3.3,,{flaky},2{}.5,{}", row + 5, row % 3, row % 4, row % 2)
     });
     let draft = draft(&text);
     assert_eq!(draft.sites[0].features, ["temp"]);
@@ -93,8 +93,6 @@ fn what_is_no_sensor_is_left_out_with_its_reason() {
         "text",
         "never changes",
         "no values",
-        "twice",
-        "twice",
         ":9: \"ERR\"",
     ];
     assert_eq!(draft.left_out.len(), reasons.len());

@@ -121,7 +121,9 @@ pub(super) fn find(
     let date = first(&|_, tally| is_date(tally) && !tally.has_clock);
     let time_of_day =
         first(&|column, tally| tally.is_mostly(tally.times_of_day) && Some(column) != date);
-    let count = first(&|column, tally| tally.counts_time(recording.name(column)));
+    let counts_time = |column, tally: &StepCounts| tally.counts_time(recording.name(column));
+    let count = first(&|column, tally| counts_time(column, tally) && tally.is_mostly(tally.epochs))
+        .or_else(|| first(&counts_time));
     let columns = match (moment, date, time_of_day) {
         (None, Some(date), Some(time_of_day)) => vec![date, time_of_day],
         _ => moment
@@ -191,7 +193,7 @@ impl TimeSteps {
             Some("the rows are not in the order of time, and a replay takes them as they come. Sort them, oldest first".to_owned())
         } else if self.forward > 0 && self.rows_per_time() > 1 {
             Some(format!(
-                "about {} rows share each time, and a replay plays them one after another. If each is one sensor's reading, give --sensor-column and --value-column",
+                "about {} rows share each time, and a replay plays them one after another. If a column says which sensor or device each is of, give --sensor-column",
                 self.rows_per_time()
             ))
         } else {

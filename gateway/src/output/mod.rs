@@ -12,7 +12,7 @@ use std::{fs, io};
 use fogline_host::failure::Failure;
 use tempfile::TempPath;
 
-pub(crate) use self::spreadsheet::as_text;
+pub(crate) use self::spreadsheet::{as_text, unguarded};
 
 pub(crate) struct OutputFile {
     path: PathBuf,

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use fogline_core::Key;
 use fogline_core::learn::Class;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::history::{Runs, assumed_reach_us};
@@ -13,16 +12,16 @@ use fogline_engine::task::TaskPlan;
 use fogline_host::failure::Failure;
 use tracing::warn;
 
-use crate::label_log::LabelLog;
+use crate::label_log::{LabelLog, NO_ROWS};
 
 pub(crate) struct LogLabels {
     path: PathBuf,
-    /// By label target.
+    /// By label target, over Unix microseconds.
     runs: BTreeMap<u16, Runs<Class>>,
     /// The class of what the log does not list.
     rest: Option<Class>,
-    /// The keys at which the log was being kept. Of others, its silence says nothing.
-    kept: Range<u64>,
+    /// When the log was being kept. Of other times, its silence says nothing.
+    kept_us: Range<u64>,
     /// Whether any row of the recording has been within one of the log's.
     has_matched: bool,
 }
@@ -36,6 +35,9 @@ impl LogLabels {
             return Err(Failure::bad_input(cause));
         }
         let rows = LabelLog::open(path, &deployment.time_zone, &deployment.layout)?.read_all()?;
+        if rows.is_empty() {
+            return Err(Failure::BadInput(format!("{}: {NO_ROWS}", path.display())));
+        }
         let (mut runs, mut classes) = (BTreeMap::<_, Runs<Class>>::new(), BTreeSet::new());
         let (mut foreign_rows, mut conflicts) = (Vec::new(), Vec::new());
         for row in &rows {
@@ -48,16 +50,22 @@ impl LogLabels {
                 }
                 Err(cause) => return Err(Failure::BadInput(complaint(cause))),
             };
+            // Loggers jitter, so a key stands for the rows that are nearest to its slot's start.
+            let nearest_us = |key: u64| {
+                key.saturating_mul(plan.shape.key_us).saturating_sub(plan.shape.key_us / 2)
+            };
+            let during_us =
+                row.during_us.clone().unwrap_or(nearest_us(keys.start.0)..nearest_us(keys.end.0));
             classes.extend(claim.class.map(|class| class.0));
             for site in if plan.shape.is_plain { vec![0] } else { targets.numbers } {
                 let runs = runs.entry(site).or_default();
                 let mut is_at_odds = false;
-                for (keys, before) in runs.survey(keys.start.0..keys.end.0) {
+                for (part_us, before) in runs.survey(during_us.clone()) {
                     let differs = before.zip(claim.class).is_some_and(|(old, new)| old != new);
                     match (claim.action, claim.class) {
                         (Action::Label | Action::Withdraw, _) if differs => is_at_odds = true,
-                        (Action::Withdraw, _) | (_, None) => runs.clear(keys),
-                        (_, Some(class)) => runs.set(keys, class),
+                        (Action::Withdraw, _) | (_, None) => runs.clear(part_us),
+                        (_, Some(class)) => runs.set(part_us, class),
                     }
                 }
                 if is_at_odds && conflicts.last() != Some(&row.line) {
@@ -85,11 +93,17 @@ impl LogLabels {
             _ => None,
         };
         let rest = plan.labelling.unlabelled.map(|unlabelled| unlabelled.class).or(other);
-        let reach = assumed_reach_us(plan.shape.step_us()) / plan.shape.key_us;
-        let listed = || runs.values().flat_map(Runs::iter).map(|(keys, _)| keys);
-        let first = listed().map(|keys| keys.start.saturating_sub(reach)).min().unwrap_or(0);
-        let kept = first..listed().map(|keys| keys.end.saturating_add(reach)).max().unwrap_or(0);
-        Ok(Self { path: path.to_owned(), runs, rest, kept, has_matched: false })
+        let reach_us = assumed_reach_us(plan.shape.step_us());
+        let listed = || runs.values().flat_map(Runs::iter).map(|(during_us, _)| during_us);
+        let first_us = listed().map(|it| it.start.saturating_sub(reach_us)).min().unwrap_or(0);
+        let last_us = listed().map(|it| it.end.saturating_add(reach_us)).max().unwrap_or(0);
+        Ok(Self {
+            path: path.to_owned(),
+            runs,
+            rest,
+            kept_us: first_us..last_us,
+            has_matched: false,
+        })
     }
 
     /// Fills in the labels of a row that was taken at this time, in the order of the task's columns.
@@ -100,17 +114,15 @@ impl LogLabels {
         source: usize,
         labels: &mut [Option<Class>],
     ) {
-        // Loggers jitter, so a row counts as taken at the nearest start of a slot.
-        let key = Key((unix_us + plan.shape.key_us / 2) / plan.shape.key_us);
         let subjects = &plan.shape.subjects;
         for (place, label) in (0_u16..).zip(labels) {
             // A row has a label for every subject, or else those of the one that it names.
             let number = subjects[source].target + place;
             let subject = subjects.binary_search_by_key(&number, |subject| subject.target);
             let has_rest = subject.is_ok_and(|subject| subjects[subject].decides);
-            let listed = self.runs.get(&number).and_then(|runs| runs.get(key.0));
+            let listed = self.runs.get(&number).and_then(|runs| runs.get(unix_us));
             self.has_matched |= listed.is_some();
-            *label = listed.or(self.rest.filter(|_| has_rest && self.kept.contains(&key.0)));
+            *label = listed.or(self.rest.filter(|_| has_rest && self.kept_us.contains(&unix_us)));
         }
     }
 

@@ -15,6 +15,10 @@ pub struct Layout {
     pub(super) encoding: Option<&'static Encoding>,
     log_encoding: Option<&'static Encoding>,
     pub(super) encoding_key: EncodingKey,
+    pub(super) sheet: Option<String>,
+    log_class_column: Option<String>,
+    /// Whether a damaged line is refused, and not passed over.
+    pub(super) needs_every_row: bool,
     /// A space stands for any run of spaces and tabs.
     pub(super) delimiter: Option<u8>,
     /// 0 if there is no header.
@@ -27,6 +31,7 @@ pub struct Layout {
     pub(super) is_long: Option<bool>,
     pub(super) time_columns: Vec<String>,
     pub(super) sensor_columns: Vec<String>,
+    pub(super) ids: IdSearch,
     pub(super) value_column: Option<String>,
     pub(super) max_age_us: Option<u64>,
     pub(super) period_us: Option<u64>,
@@ -35,9 +40,11 @@ pub struct Layout {
 
 impl Layout {
     /// The keys that [`set`](Self::set) takes.
-    pub const KEYS: [&str; 13] = [
+    pub const KEYS: [&str; 15] = [
         "encoding",
         "log_encoding",
+        "log_class_column",
+        "sheet",
         "delimiter",
         "header_line",
         "data_line",
@@ -55,11 +62,12 @@ impl Layout {
     ///
     /// The error is the text after the key's name.
     pub fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
-        use DateOrder::*;
         use TimeUnit::*;
         match key {
             "encoding" => self.encoding = Some(encoding(text)?),
             "log_encoding" => self.log_encoding = Some(encoding(text)?),
+            "log_class_column" => self.log_class_column = Some(text.to_owned()),
+            "sheet" => self.sheet = Some(text.to_owned()),
             "delimiter" => self.delimiter = Some(delimiter(text)?),
             "header_line" => self.header_line = Some(line(text, 0)?),
             "data_line" => self.data_line = Some(line(text, 1)?),
@@ -68,10 +76,7 @@ impl Layout {
                 self.decimal =
                     Some(choose(text, [(".", DecimalMark::Point), (",", DecimalMark::Comma)])?)
             }
-            "date_order" => {
-                let orders = [("dmy", Dmy), ("mdy", Mdy), ("ymd", Ymd)];
-                self.date_order = Some(choose(text, orders)?);
-            }
+            "date_order" => self.date_order = Some(choose(text, DateOrder::NAMED)?),
             "time_unit" => {
                 let units = [
                     ("s", Seconds),
@@ -97,6 +102,29 @@ impl Layout {
         Self { is_long: Some(false), ..self }
     }
 
+    /// Its rows are not told apart by a device's id, since the task does that itself.
+    #[must_use]
+    pub fn without_ids(self) -> Self {
+        Self { ids: IdSearch::Off, ..self }
+    }
+
+    /// These columns are read for what they are, so none is a device's id.
+    #[must_use]
+    pub fn with_wanted_columns(self, names: Vec<String>) -> Self {
+        Self { ids: IdSearch::Except(names), ..self }
+    }
+
+    /// A damaged line is refused, where a recording's would be passed over.
+    #[must_use]
+    pub fn with_every_row(self) -> Self {
+        Self { needs_every_row: true, ..self }
+    }
+
+    /// The column of a log that has the classes. It is `none` if the log is said to have none.
+    pub fn log_class_column(&self) -> Option<&str> {
+        self.log_class_column.as_deref()
+    }
+
     /// For a log of labels, which shares only the recordings' way of writing times.
     #[must_use]
     pub fn of_log(&self) -> Self {
@@ -105,8 +133,13 @@ impl Layout {
             encoding_key: EncodingKey::Log,
             date_order: self.date_order,
             time_unit: self.time_unit,
-            ..Self::default().wide()
+            ..Self::default().wide().with_every_row()
         }
+    }
+
+    /// For the CSV that a workbook's sheet is turned into.
+    pub(super) fn of_sheet(&self) -> Self {
+        Self { encoding: None, delimiter: Some(b','), ..self.clone() }
     }
 
     /// For a file that no setting applies to.
@@ -133,6 +166,15 @@ impl Layout {
     }
 }
 
+/// Which columns may tell several devices' rows apart.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) enum IdSearch {
+    #[default]
+    All,
+    Except(Vec<String>),
+    Off,
+}
+
 /// The setting that gives a file's encoding.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum EncodingKey {
@@ -154,8 +196,8 @@ impl EncodingKey {
     }
 }
 
-/// A key as an error names it.
-pub(super) fn setting(key: &str) -> String {
+/// A key of `[recording]` as an error names it.
+pub fn setting(key: &str) -> String {
     format!("`recording.{key}` (--{} of `init`)", key.replace('_', "-"))
 }
 

@@ -2,7 +2,7 @@
 //!
 //! `bytes` makes text of a file, `formats` makes rows of text, `long` resamples a row for each
 //! reading into a row for each slot, and `cells` says what a cell means. Whatever can be read in
-//! two ways is settled by the rest of the file or by a [`Layout`], or else is refused.
+//! two ways is settled by the `survey` of its column or by a [`Layout`], or else is refused.
 
 mod bytes;
 mod cells;
@@ -10,6 +10,7 @@ mod formats;
 mod id;
 mod layout;
 mod long;
+mod names;
 mod row;
 mod states;
 mod survey;
@@ -21,8 +22,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use self::cells::{folded, is_missing, truth, word_reading};
+use self::formats::Damage;
 pub use self::id::parse_id;
-pub use self::layout::Layout;
+pub use self::layout::{Layout, setting};
 pub use self::long::typical_period_us;
 pub use self::row::Row;
 pub use self::table::{Column, Recording};
@@ -58,20 +60,26 @@ impl fmt::Display for RecordingError {
 }
 
 /// An error from a part that does not know the file's name.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, Default, thiserror::Error)]
 #[error("{cause}")]
 struct ReadFault {
     line: Option<u64>,
     cause: String,
+    /// `None` if the reader cannot go on.
+    damage: Option<Damage>,
 }
 
 impl ReadFault {
     fn at(line: u64, cause: impl fmt::Display) -> Self {
-        Self { line: Some(line), cause: cause.to_string() }
+        Self { line: Some(line), ..Self::of_file(cause) }
+    }
+
+    fn damaged(line: u64, cause: impl fmt::Display, damage: Damage) -> Self {
+        Self { damage: Some(damage), ..Self::at(line, cause) }
     }
 
     fn of_file(cause: impl fmt::Display) -> Self {
-        Self { line: None, cause: cause.to_string() }
+        Self { cause: cause.to_string(), ..Self::default() }
     }
 
     /// The fault that [`bytes::Text`] wrapped in an I/O error, which knows its own line.
@@ -88,7 +96,7 @@ impl ReadFault {
     }
 
     fn in_file(self, path: &Path) -> RecordingError {
-        let Self { line, cause } = self;
+        let Self { line, cause, .. } = self;
         RecordingError { path: path.to_owned(), line, cause, is_ambiguity: false }
     }
 }

@@ -7,10 +7,9 @@ use fogline_core::Reading;
 use jiff::tz::TimeZone;
 
 use super::cells::{
-    CellError, DecimalMark, Number, TimeContext, Written, is_time_of_day, may_be_grouped,
-    not_a_time, trimmed,
+    CellError, DateOrder, DecimalMark, Number, TimeContext, Written, WrittenZone, is_time_of_day,
+    may_be_grouped, not_a_time, split_unit, trimmed,
 };
-use super::layout::setting;
 use super::table::{Column, Recording};
 use super::{ReadFault, RecordingError};
 use crate::wording::quoted;
@@ -47,26 +46,32 @@ impl<'a> Row<'a> {
     /// A cell as a sensor's value.
     pub fn reading(self, column: Column) -> Result<Reading, RecordingError> {
         let text = self.cell(column);
-        if let Ok(value) = text.parse()
+        if let Ok(value) = text.parse::<f32>()
+            && value.is_finite()
             && self.is_plain(text, column)
         {
-            return Ok(Reading::new(value));
+            return self.check_unit(column, value, "").map(|()| Reading::new(value));
         }
         if super::cells::is_missing(text) {
             return Ok(Reading::MISSING);
         }
-        let number = self.number(column)?.and_then(|number| number.parse().ok());
-        number.or_else(|| super::cells::truth(text).map(f32::from)).map(Reading::new).ok_or_else(
-            || {
-                let mut cause =
-                    "is not a number. Write numbers like 1234.5, and leave a missing one empty"
-                        .to_owned();
-                if self.0.rows_read == 1 && !self.0.survey.has_plain_points {
-                    cause +=
-                        &format!(". If the readings start lower, set {}", setting("data_line"));
-                }
-                self.error(column, cause)
-            },
+        if let Some(truth) = super::cells::truth(text) {
+            return Ok(Reading::new(truth.into()));
+        }
+        let (number, unit) = split_unit(text);
+        match self.plain_number(number, column)?.and_then(|it| it.parse::<f32>().ok()) {
+            Some(value) if value.is_finite() => {
+                self.check_unit(column, value, unit).map(|()| Reading::new(value))
+            }
+            Some(_) => Ok(Reading::MISSING),
+            None => Err(self.not_a_number(column)),
+        }
+    }
+
+    pub(super) fn not_a_number(self, column: Column) -> RecordingError {
+        self.error(
+            column,
+            "is not a number. Write numbers like 1234.5, and leave a missing one empty",
         )
     }
 
@@ -82,7 +87,21 @@ impl<'a> Row<'a> {
 
     /// A cell with a decimal point and no other marks, if it is a number.
     pub fn number(self, column: Column) -> Result<Option<Cow<'a, str>>, RecordingError> {
-        let text = self.cell(column);
+        self.plain_number(self.cell(column), column)
+    }
+
+    /// A cell's text, with any number in it written as by [`number`](Self::number).
+    pub(super) fn plain_text(self, column: Column) -> Result<Cow<'a, str>, RecordingError> {
+        let (number, unit) = split_unit(self.cell(column));
+        let text = self.plain_number(number, column)?.unwrap_or(number.into());
+        Ok(if unit.is_empty() { text } else { format!("{text} {unit}").into() })
+    }
+
+    fn plain_number(
+        self,
+        text: &'a str,
+        column: Column,
+    ) -> Result<Option<Cow<'a, str>>, RecordingError> {
         if text.parse::<f64>().is_ok() && self.is_plain(text, column) {
             return Ok(Some(text.into()));
         }
@@ -90,7 +109,7 @@ impl<'a> Row<'a> {
         plain.transpose().map(|plain| plain.map(Cow::from)).map_err(|why| self.refuse(column, why))
     }
 
-    /// A cell as a Unix time. One without an offset is taken to be in `zone`.
+    /// A cell as a Unix time. It is in `zone`, unless it or its column's name gives another.
     pub fn unix_us(self, column: Column, zone: &TimeZone) -> Result<u64, RecordingError> {
         self.unix_us_at(column, None, zone)
     }
@@ -102,13 +121,13 @@ impl<'a> Row<'a> {
         time_of_day: Option<Column>,
         zone: &TimeZone,
     ) -> Result<u64, RecordingError> {
-        let mut times = self.0.times[date.0].get();
+        let mut times = self.0.time_columns[date.0].times.get();
         if times.row != self.0.rows_read {
             (times.row, times.before_row) = (self.0.rows_read, times.after_row);
         }
         times.after_row = times.before_row;
         let unix_us = self.follow(&mut times.after_row, date, time_of_day, zone);
-        self.0.times[date.0].set(times);
+        self.0.time_columns[date.0].times.set(times);
         unix_us
     }
 
@@ -120,7 +139,13 @@ impl<'a> Row<'a> {
         time_of_day: Option<Column>,
         zone: &TimeZone,
     ) -> Result<u64, RecordingError> {
-        let survey = &self.0.survey;
+        let (survey, (order, named_zone)) = (&self.0.survey, self.named_format(date));
+        let named_zone = named_zone.as_ref().or_else(|| self.named_format(time_of_day?).1.as_ref());
+        // A name such as "Time (CET)" does not rule out summer time, if the deployment's zone is meant.
+        let zone_at = |local| match named_zone.filter(|it| !it.is_short_for(zone, local)) {
+            Some(named) => named.resolve(zone, local).map(Cow::Owned),
+            None => Ok(Cow::Borrowed(zone)),
+        };
         let mut text = Cow::from(self.cell(date));
         if let Some(column) = time_of_day {
             if !self.is_time_of_day(column) {
@@ -130,13 +155,14 @@ impl<'a> Row<'a> {
         } else if !text.contains(':')
             && let Some(number) = self.number(date)?
         {
-            let unix_us = trail.follow_number(&number, survey.layout.time_unit, zone);
+            let unix_us = trail.follow_number(&number, survey.layout.time_unit, zone_at);
             return unix_us.map_err(|why| self.refuse(date, why));
         }
         let unix_us = match Written::parse(&text) {
-            Some(written) => survey
-                .date(&written, date.0)
-                .and_then(|local| trail.follow_date(local, written.offset, zone)),
+            Some(written) => survey.date(&written, date.0, *order).and_then(|local| {
+                let own = written.zone.map(|own| own.resolve(zone, local).map(Cow::Owned));
+                trail.follow_date(local, &*own.unwrap_or_else(|| zone_at(local))?)
+            }),
             None if self.is_time_of_day(date) => Err(CellError::Wrong(
                 r#"has no date. Name the date's column first, as in time = ["Date", "Time"]"#
                     .to_owned(),
@@ -144,6 +170,13 @@ impl<'a> Row<'a> {
             None => Err(not_a_time()),
         };
         unix_us.map_err(|why| self.refuse(date, why))
+    }
+
+    fn named_format(self, column: Column) -> &'a (Option<DateOrder>, Option<WrittenZone>) {
+        let name = self.0.written_name(column);
+        self.0.time_columns[column.0]
+            .named
+            .get_or_init(|| (DateOrder::in_name(name), WrittenZone::in_name(name)))
     }
 
     fn refuse(self, column: Column, cause: CellError) -> RecordingError {

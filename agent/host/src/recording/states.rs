@@ -1,4 +1,4 @@
-//! Columns whose states are words, and telling those from a slip in a column of numbers.
+//! What a column holds throughout: quantities in one unit, or states that are words. Anything else is a slip.
 
 use std::cell::{Cell, OnceCell};
 
@@ -8,6 +8,7 @@ use super::RecordingError;
 use super::cells::word_reading;
 use super::row::Row;
 use super::table::{Column, Recording};
+use crate::wording::quoted;
 
 /// What a column has had so far.
 #[derive(Default)]
@@ -15,6 +16,8 @@ pub(super) struct Contents {
     /// A 0 or a 1, which `record` writes for off and on.
     has_digits: Cell<bool>,
     has_quantities: Cell<bool>,
+    /// That of its first number, which is empty if that had none.
+    unit: OnceCell<String>,
     words: Cell<u64>,
     /// Why the first word is no number.
     first_word: OnceCell<Box<RecordingError>>,
@@ -27,6 +30,30 @@ impl Contents {
 }
 
 impl Row<'_> {
+    /// Refuses a number in another unit than those above it. A zero needs none.
+    #[inline]
+    pub(super) fn check_unit(
+        self,
+        column: Column,
+        value: f32,
+        unit: &str,
+    ) -> Result<(), RecordingError> {
+        if value == 0.0 && unit.is_empty() {
+            return Ok(());
+        }
+        match self.0.contents[column.0].unit.get_or_init(|| unit.to_owned()).as_str() {
+            usual if usual == unit => Ok(()),
+            "" => Err(self.not_a_number(column)),
+            usual => Err(self.error(
+                column,
+                format!(
+                    "is not in {}, as the rows above it are. Export the column in one unit",
+                    quoted(usual)
+                ),
+            )),
+        }
+    }
+
     /// A cell as the value of a sensor whose states may be words. A column cannot have quantities too.
     pub fn reading_or_word(self, column: Column) -> Result<Reading, RecordingError> {
         let (contents, text) = (&self.0.contents[column.0], self.cell(column));

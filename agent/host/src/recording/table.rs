@@ -1,20 +1,21 @@
 //! A recording's header and rows.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use csv::StringRecord;
 
-use super::bytes::RewindableInput;
-use super::cells::{TimeContext, folded};
-use super::formats::{Header, RowReader};
+use super::bytes::{RewindableInput, sheet_as_csv};
+use super::cells::{DateOrder, TimeContext, WrittenZone};
+use super::formats::{DamagedLines, Header, RowReader};
 use super::layout::{Layout, setting};
+use super::names::{ColumnNames, loosely};
 use super::row::Row;
 use super::states::Contents;
 use super::survey::Survey;
 use super::{ReadFault, RecordingError, formats, long};
-use crate::wording::did_you_mean;
+use crate::wording::{did_you_mean, listed};
 
 /// A place in one recording's rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,20 +36,34 @@ pub(super) struct Times {
     pub after_row: TimeContext,
 }
 
+/// What is known of a column of times.
+#[derive(Default)]
+pub(super) struct TimeColumn {
+    pub times: Cell<Times>,
+    /// What its name says.
+    pub named: OnceCell<(Option<DateOrder>, Option<WrittenZone>)>,
+}
+
 /// An open recording.
 pub struct Recording {
     path: PathBuf,
     pub(super) header: Header,
+    names: ColumnNames,
     pub(super) rows: Box<dyn RowReader>,
+    damaged: DamagedLines,
     pub(super) cells: StringRecord,
     pub(super) rows_read: u64,
     pub(super) survey: Survey,
-    pub(super) times: Vec<Cell<Times>>,
+    pub(super) time_columns: Vec<TimeColumn>,
     pub(super) contents: Vec<Contents>,
-    /// The columns by name, since a road has thousands and each is asked for.
-    by_name: Vec<Column>,
-    folded_names: Vec<String>,
-    period_us: Option<u64>,
+    resampled: Option<Resampled>,
+}
+
+struct Resampled {
+    period_us: u64,
+    /// The columns that named each row's sensor.
+    named_by: String,
+    passed_over: Option<ReadFault>,
 }
 
 impl Recording {
@@ -59,33 +74,45 @@ impl Recording {
 
     /// Opens a table of which something is known. Long form is read whole, to be sorted.
     pub fn open_with(path: &Path, layout: &Layout) -> Result<Self, RecordingError> {
-        let input = RewindableInput::open(path)
-            .map_err(|error| ReadFault::unreadable(error).in_file(path))?;
-        let (header, rows) = formats::open(&input, layout).map_err(|fault| fault.in_file(path))?;
-        let survey = Survey::new(Some(input), layout.clone(), header.is_json);
-        let table = Self::new(path, header, rows, survey);
-        let Some(columns) = long::LongColumns::find(&table, layout)? else { return Ok(table) };
-        let (header, rows) = long::resample(table, &columns, layout)?;
-        let period_us = Some(rows.period_us());
-        let survey = Survey::new(None, Layout::default(), true);
-        Ok(Self { period_us, ..Self::new(path, header, Box::new(rows), survey) })
+        let in_file = |fault: ReadFault| fault.in_file(path);
+        let file = RewindableInput::open(path).map_err(ReadFault::unreadable).map_err(in_file)?;
+        let sheet = sheet_as_csv(&file, layout).map_err(in_file)?;
+        let is_sheet = sheet.is_some();
+        let (input, layout) = sheet.map_or((file, layout.clone()), |it| (it, layout.of_sheet()));
+        let as_written = || {
+            let (header, rows) = formats::open(&input, &layout).map_err(in_file)?;
+            let has_plain_points = header.has_named_values || is_sheet;
+            let survey = Survey::new(Some(input.clone()), layout.clone(), has_plain_points);
+            Ok(Self::new(path, header, rows, survey))
+        };
+        let mut table = as_written()?;
+        let Some(columns) = long::LongColumns::find(&table, &layout, as_written)? else {
+            return Ok(table);
+        };
+        let (names, rows) = long::resample(&mut table, &columns, &layout)?;
+        let resampled = Some(Resampled {
+            period_us: rows.period_us(),
+            named_by: listed(columns.sensor.iter().map(|column| table.name(*column))),
+            passed_over: table.damaged.summary(),
+        });
+        let (header, survey) =
+            (Header { names, ..table.header }, Survey::new(None, Layout::default(), true));
+        Ok(Self { resampled, ..Self::new(path, header, Box::new(rows), survey) })
     }
 
     fn new(path: &Path, header: Header, rows: Box<dyn RowReader>, survey: Survey) -> Self {
-        let mut by_name = Vec::from_iter((0..header.names.len()).map(Column));
-        by_name.sort_by_key(|column| &header.names[column.0]);
         Self {
-            by_name,
             path: path.to_owned(),
+            names: ColumnNames::new(&header.names),
             contents: header.names.iter().map(|_| Contents::default()).collect(),
-            times: vec![Cell::default(); header.names.len()],
-            folded_names: header.names.iter().map(|name| loosely(name)).collect(),
+            time_columns: header.names.iter().map(|_| TimeColumn::default()).collect(),
             header,
             rows,
+            damaged: DamagedLines::new(&survey.layout),
             cells: StringRecord::new(),
             rows_read: 0,
             survey,
-            period_us: None,
+            resampled: None,
         }
     }
 
@@ -100,24 +127,29 @@ impl Recording {
 
     /// Whether its columns are in an order that somebody chose, unlike JSON's keys or long form's sensors.
     pub fn is_in_written_order(&self) -> bool {
-        !self.header.is_json && self.period_us.is_none()
+        !self.header.has_named_values && self.resampled.is_none()
     }
 
     /// If it was in long form, the column that has the start of each slot.
     pub fn resampled_time(&self) -> Option<Column> {
-        self.period_us.map(|_| Column(0))
+        self.resampled.as_ref().map(|_| Column(0))
     }
 
     /// The period that long form was resampled to.
     pub fn resampled_period_us(&self) -> Option<u64> {
-        self.period_us
+        self.resampled.as_ref().map(|it| it.period_us)
     }
 
     pub fn columns(&self) -> impl Iterator<Item = Column> + use<> {
         (0..self.header.names.len()).map(Column)
     }
 
+    /// Columns that the header has one name for are numbered, as `Temp_1` and `Temp_2`.
     pub fn name(&self, column: Column) -> &str {
+        &self.names.unique[column.0]
+    }
+
+    pub(super) fn written_name(&self, column: Column) -> &str {
         &self.header.names[column.0]
     }
 
@@ -125,36 +157,42 @@ impl Recording {
     ///
     /// The error is the text after "... reads NAME, ", since only the caller knows who wants it.
     pub fn column(&self, name: &str) -> Result<Column, String> {
-        let first = self.by_name.partition_point(|&column| self.name(column) < name);
-        let rest = self.by_name[first..].iter().copied();
-        let mut matches = Vec::from_iter(rest.take_while(|&column| self.name(column) == name));
-        if matches.is_empty() {
-            let loose = loosely(name);
-            matches.extend(self.columns().filter(|column| self.folded_names[column.0] == loose));
+        let mut places = self.names.find(name);
+        if let [place] = places[..] {
+            return Ok(Column(place));
         }
-        let place = || format!("the header at {}:{}", self.path.display(), self.header.line);
-        let advice = || did_you_mean(name, self.header.names.iter().map(String::as_str));
-        match matches[..] {
-            [column] => Ok(column),
-            [_, _, ..] => Err(format!("which {} has twice. Rename one.", place())),
-            [] if self.period_us.is_some() => {
-                let (path, form) = (self.path.display(), setting("form"));
-                Err(format!(
-                    r#"which is not a sensor of {path}. {} If it is not in long form, set {form} to "wide"."#,
-                    advice()
-                ))
-            }
-            [] => {
-                Err(format!("which {} does not have. {}{}", place(), advice(), self.layout_hint()))
-            }
+        if places.is_empty() {
+            let (loose, written) = (loosely(name), self.header.names.iter().enumerate());
+            let numbered = written.filter(|(place, it)| **it != self.names.unique[*place]);
+            places.extend(numbered.filter(|(_, it)| loosely(it) == loose).map(|(place, _)| place));
         }
+        let (path, line) = (self.path.display(), self.header.line);
+        let advice = || did_you_mean(name, self.names.unique.iter().map(String::as_str));
+        Err(match (&places[..], &self.resampled) {
+            ([], Some(Resampled { named_by, .. })) => format!(
+                r#"which is not a sensor of {path}, where {named_by} tells the rows apart. {} If it is not in long form, set {} to "wide"."#,
+                advice(),
+                setting("form")
+            ),
+            ([], None) => {
+                format!(
+                    "which the header at {path}:{line} does not have. {}{}",
+                    advice(),
+                    self.layout_hint()
+                )
+            }
+            (twins, _) => format!(
+                "which the header at {path}:{line} has twice. Name one of {}.",
+                listed(twins.iter().map(|place| self.name(Column(*place))))
+            ),
+        })
     }
 
     /// Advice on the setting that may have been guessed wrong.
     fn layout_hint(&self) -> String {
         let set = |doubt, key| format!(" If {doubt}, set {}.", setting(key));
         match &self.header {
-            Header { is_json: true, .. } => String::new(),
+            Header { has_named_values: true, .. } => String::new(),
             Header { names, .. } if names.len() == 1 => set("it has more columns", "delimiter"),
             Header { line: 2.., .. } => set("the names are on another line", "header_line"),
             Header { .. } => String::new(),
@@ -163,9 +201,16 @@ impl Recording {
 
     /// The next row, until the file ends.
     pub fn next_row(&mut self) -> Result<Option<Row<'_>>, RecordingError> {
-        let more = self.rows.read(&mut self.cells).map_err(|fault| fault.in_file(&self.path))?;
+        let more = self.damaged.pass_over(|| self.rows.read(&mut self.cells));
+        let more = more.map_err(|fault| fault.in_file(&self.path))?;
         self.rows_read += u64::from(more);
         Ok(more.then_some(Row(self)))
+    }
+
+    /// A warning that counts the damaged lines so far, if there were any.
+    pub fn passed_over(&self) -> Option<String> {
+        let of_long_form = || self.resampled.as_ref()?.passed_over.clone();
+        self.damaged.summary().or_else(of_long_form).map(|it| it.in_file(&self.path).to_string())
     }
 
     /// An error about the row that was read last.
@@ -177,8 +222,4 @@ impl Recording {
     pub fn no_rows(&self) -> RecordingError {
         ReadFault::at(self.header.line, "there are no rows under this header").in_file(&self.path)
     }
-}
-
-fn loosely(name: &str) -> String {
-    folded(name).replace('_', " ")
 }

@@ -43,7 +43,8 @@ pub fn rows_from_csv<T: DeserializeOwned>(
     cell_type: impl Fn(&str) -> CellType,
 ) -> Checked<Vec<Setting<T>>> {
     let unreadable = |error: RecordingError| file.error(error);
-    let mut table = Recording::open_with(file, &Layout::fixed().wide()).map_err(unreadable)?;
+    let mut table =
+        Recording::open_with(file, &Layout::fixed().wide().with_every_row()).map_err(unreadable)?;
     let name_column = table.column("name").map_err(|cause| {
         file.error(format!("`{}` needs a column \"name\", {cause}", file.key()))
     })?;

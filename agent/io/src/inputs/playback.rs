@@ -49,6 +49,7 @@ impl RecordingPlayer {
         if is_empty {
             return Err(recording.no_rows());
         }
+        recording.passed_over().inspect(|warning| tracing::warn!("{warning}"));
         for (column, &place) in columns.iter_mut().zip(&places).filter(|(it, _)| it.is_ok()) {
             recording.check_words(place).unwrap_or_else(|error| *column = Err(error));
         }

@@ -11,6 +11,8 @@ const MAX_SENSOR_COLUMNS: usize = 8;
 pub(super) struct RecordingTable {
     encoding: Field<Text>,
     log_encoding: Field<Text>,
+    log_class_column: Field<Text>,
+    sheet: Field<Text>,
     delimiter: Field<Text>,
     header_line: Field<Text>,
     data_line: Field<Text>,
@@ -29,6 +31,8 @@ impl RecordingTable {
         let Self {
             encoding,
             log_encoding,
+            log_class_column,
+            sheet,
             delimiter,
             header_line,
             data_line,
@@ -44,6 +48,8 @@ impl RecordingTable {
         let single = [
             encoding,
             log_encoding,
+            log_class_column,
+            sheet,
             delimiter,
             header_line,
             data_line,

@@ -93,6 +93,12 @@ impl<'a> Rows<'a> {
             .with_period_us(plan.schedule.period_us.div_ceil(plan.samples_a_slot().into()))
             .with_zone(deployment.time_zone.clone())
             .with_time_columns(columns.time.as_ref().map(TimeColumns::names).unwrap_or_default());
+        let wanted = columns.features.iter().chain(columns.labels.iter().flatten());
+        let layout = if columns.source.is_some() || !columns.ids.is_empty() {
+            layout.without_ids()
+        } else {
+            layout.with_wanted_columns(wanted.map(|column| column.name.to_string()).collect())
+        };
         Self {
             deployment,
             columns,
@@ -209,6 +215,7 @@ impl<'a> Rows<'a> {
                     return Err(recording.no_rows().into());
                 }
                 features.iter().try_for_each(|column| recording.check_words(*column))?;
+                recording.passed_over().inspect(|warning| tracing::warn!("{warning}"));
                 self.finished_bytes = self.bytes_read();
                 self.table = None;
             }

@@ -38,6 +38,17 @@ impl RewindableInput {
         Ok(input)
     }
 
+    /// All of it, for a reader that seeks.
+    pub fn whole_file(&self) -> io::Result<File> {
+        match self {
+            Self::File(file) => file.try_clone(),
+            Self::Pipe(spool) => {
+                io::copy(&mut self.cursor_at(0), &mut io::sink())?;
+                spool.lock().unwrap_or_else(PoisonError::into_inner).copy.try_clone()
+            }
+        }
+    }
+
     pub fn cursor_at(&self, position: u64) -> Cursor {
         Cursor { input: self.clone(), position: Arc::new(position.into()) }
     }
@@ -75,7 +86,7 @@ impl Spool {
     }
 }
 
-fn no_room(error: io::Error) -> io::Error {
+pub(super) fn no_room(error: io::Error) -> io::Error {
     io::Error::other(format!(
         "no temporary copy can be kept ({error}). Set TMPDIR to a folder with room"
     ))

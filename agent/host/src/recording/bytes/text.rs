@@ -17,8 +17,8 @@ const BUFFER_BYTES: usize = 32 << 10;
 const START_BYTES: u64 = 16;
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const OTHER_FORMATS: [(&[u8], &str); 8] = [
-    (b"PK\x03\x04", "a workbook or a zip archive"),
-    (b"\xd0\xcf\x11\xe0", "an Excel workbook"),
+    (b"PK\x03\x04", "a zip archive inside gzip"),
+    (b"\xd0\xcf\x11\xe0", "an old .xls workbook, or one with a password"),
     (b"PAR1\x15", "a Parquet file"),
     (b"SQLite format 3", "an SQLite database"),
     (b"\x28\xb5\x2f\xfd", "packed with zstd"),

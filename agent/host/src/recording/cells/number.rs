@@ -1,5 +1,7 @@
 //! Numbers with either decimal mark, and with or without marks between thousands.
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Marks that are never decimal.
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
 
@@ -18,6 +20,10 @@ pub(crate) struct Number {
 
 impl Number {
     pub fn parse(text: &str) -> Option<Self> {
+        // Japanese and Chinese input methods type wide digits.
+        let narrow =
+            text.contains(|c| matches!(c, '０'..='９')).then(|| String::from_iter(text.nfkc()));
+        let text = narrow.as_deref().unwrap_or(text);
         let (with_point, with_comma) = (plain(text, '.', ','), plain(text, ',', '.'));
         (with_point.is_some() || with_comma.is_some()).then_some(Self { with_point, with_comma })
     }

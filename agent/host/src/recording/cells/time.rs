@@ -1,5 +1,7 @@
 //! A column of times, in which the rows before a cell help to say what it means.
 
+use std::borrow::Cow;
+
 use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use jiff::{SignedDuration, civil};
@@ -33,17 +35,17 @@ pub(crate) struct TimeContext {
 
 impl TimeContext {
     /// A number, with a point for its decimal mark, as Unix time.
-    pub fn follow_number(
+    pub fn follow_number<'a>(
         &mut self,
         text: &str,
         unit: Option<TimeUnit>,
-        zone: &TimeZone,
+        zone_at: impl Fn(DateTime) -> Result<Cow<'a, TimeZone>, CellError>,
     ) -> Result<u64, CellError> {
         let number: f64 =
             text.parse().ok().filter(|number| *number >= 0.0).ok_or_else(not_a_time)?;
         if unit.is_none() && !self.counts {
             if let Some(local) = compact_date(text) {
-                return self.follow_date(local, None, zone);
+                return self.follow_date(local, &*zone_at(local)?);
             }
             if SPREADSHEET_DATES.contains(&number) {
                 return Err(CellError::Ambiguous(format!(
@@ -67,26 +69,22 @@ impl TimeContext {
             TimeUnit::SpreadsheetDays => {
                 let since = SignedDuration::from_millis((number * 86_400e3).round() as i64);
                 let local = civil::datetime(1899, 12, 30, 0, 0, 0, 0).checked_add(since);
-                return self.follow_date(local.map_err(|_| not_a_time())?, None, zone);
+                let local = local.map_err(|_| not_a_time())?;
+                return self.follow_date(local, &*zone_at(local)?);
             }
         };
         self.follow(unix_us.round() as i64)
     }
 
-    /// A date and time as Unix time. Without an offset it is in `zone`.
-    pub fn follow_date(
-        &mut self,
-        local: DateTime,
-        offset: Option<Offset>,
-        zone: &TimeZone,
-    ) -> Result<u64, CellError> {
+    /// A date and time in a zone, as Unix time.
+    pub fn follow_date(&mut self, local: DateTime, zone: &TimeZone) -> Result<u64, CellError> {
         let at = |offset: Offset| {
             offset.to_timestamp(local).map(|time| time.as_microsecond()).map_err(|_| not_a_time())
         };
-        let unix_us = match (offset, zone.to_ambiguous_timestamp(local).offset()) {
-            (Some(offset), _) | (None, AmbiguousOffset::Unambiguous { offset }) => at(offset)?,
-            (None, AmbiguousOffset::Fold { before, after }) => self.choose(at(before)?, at(after)?),
-            (None, AmbiguousOffset::Gap { .. }) => {
+        let unix_us = match zone.to_ambiguous_timestamp(local).offset() {
+            AmbiguousOffset::Unambiguous { offset } => at(offset)?,
+            AmbiguousOffset::Fold { before, after } => self.choose(at(before)?, at(after)?),
+            AmbiguousOffset::Gap { .. } => {
                 return Err(CellError::Ambiguous(format!(
                     r#"is a time that the clocks of {} skipped. Set `time_zone` to the logger's own, such as "UTC" or "Etc/GMT-1""#,
                     zone.iana_name().unwrap_or("this zone")

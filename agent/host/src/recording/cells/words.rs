@@ -37,6 +37,8 @@ const MISSING: [&str; 27] = [
 ];
 const TRUE: [&str; 8] = ["true", "on", "yes", "t", "y", "open", "wahr", "vrai"];
 const FALSE: [&str; 8] = ["false", "off", "no", "f", "n", "closed", "falsch", "faux"];
+/// As in `Mum's (London)` or `heat/cool`.
+const PUNCTUATION: &str = ".'’/()&+";
 const MAX_WORD_BYTES: usize = 64;
 
 pub(crate) fn is_among(text: &str, spellings: &[&str]) -> bool {
@@ -59,7 +61,9 @@ pub fn word_reading(text: &str) -> Option<Reading> {
     let is_mark = |letter: char| matches!(letter, ' ' | '_' | '-');
     let is_word = text.len() <= MAX_WORD_BYTES
         && text.starts_with(char::is_alphabetic)
-        && text.nfkc().all(|letter| letter.is_alphanumeric() || is_mark(letter));
+        && text.nfkc().all(|letter| {
+            letter.is_alphanumeric() || is_mark(letter) || PUNCTUATION.contains(letter)
+        });
     let hash = is_word.then(|| Sha256::digest(folded(&text.replace(is_mark, " "))))?;
     Some(Reading::of_word(u32::from_be_bytes(*hash.first_chunk()?)))
 }

@@ -1,17 +1,20 @@
-//! The rows of delimited text, each made as wide as the header or refused.
+//! The rows of delimited text, each as wide as the header.
 
 use std::collections::{HashMap, HashSet};
 
 use csv::StringRecord;
 
-use super::RowReader;
 use super::records::{RawRows, split_date};
-use super::shape::Dialect;
+use super::serial_monitor::MonitorClock;
+use super::shape::{Dialect, FirstColumn, is_history_header};
+use super::{Damage, RowReader};
 use crate::recording::ReadFault;
 use crate::recording::bytes::Text;
-use crate::recording::cells::{folded, is_among, is_missing, is_value, trimmed};
+use crate::recording::cells::{Written, folded, is_among, is_missing, is_value, trimmed};
 use crate::recording::layout::setting;
+use crate::wording::quoted;
 
+const HISTORY_WIDTH: usize = 3;
 const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
 
 pub(super) struct Delimited {
@@ -22,13 +25,22 @@ pub(super) struct Delimited {
     first_cells: HashSet<String>,
     /// Where each column is, after a header that has come again in another order.
     places: Option<Vec<usize>>,
+    /// A row with fewer cells than the header is whole if it has this many.
+    least_width: usize,
+    /// The length of the last row's first cell.
+    first_bytes: usize,
     spare: StringRecord,
 }
 
 impl Delimited {
     pub fn new(text: Text, shape: Dialect) -> Result<Self, ReadFault> {
+        let mut records = RawRows::new(text, shape.delimiter, shape.data_line)?;
+        records.clock = shape.has_time_prefix.then(MonitorClock::default);
+        let is_history = shape.names.get(..HISTORY_WIDTH).is_some_and(is_history_header);
         Ok(Self {
-            records: RawRows::new(text, shape.delimiter, shape.data_line)?,
+            records,
+            least_width: if is_history { HISTORY_WIDTH } else { shape.names.len() },
+            first_bytes: 0,
             folded_names: shape.names.iter().map(|name| folded(name)).collect(),
             first_cells: shape.names.iter().map(|name| name.to_ascii_lowercase()).collect(),
             shape,
@@ -90,22 +102,64 @@ impl Delimited {
             let joined = words[place..place + 2].join(" ");
             *cells = [&words[..place], &[&joined], &words[place + 2..]].concat().into();
         }
+        if cells.len() >= self.least_width {
+            (cells.len()..named).for_each(|_| cells.push_field(""));
+        }
         // A stray delimiter makes an empty last cell too, so the header or most rows must have it.
         let is_padded = [header_width, row_width].contains(&cells.len())
             && cells.len() > named
             && cells.iter().skip(header_width).all(|cell| trimmed(cell).is_empty());
         if cells.len() != named && !is_padded {
-            return Err(self.misfit(found));
+            return Err(self.damaged(cells, self.misfit(found)));
         }
         if let Some(places) = &self.places {
             rebuild(cells, &mut self.spare, |old, new| {
                 new.extend(places.iter().map(|place| &old[*place]))
             });
+        } else if !has_row_names {
+            self.check_start(cells)?;
+        }
+        if let Some(clock) = &self.records.clock {
+            rebuild(cells, &mut self.spare, |old, new| {
+                new.push_field(&clock.seconds());
+                new.extend(old);
+            });
         }
         Ok(())
     }
 
-    fn misfit(&self, found: usize) -> ReadFault {
+    /// A banner, or two rows that ran together, can have the right number of cells.
+    fn check_start(&mut self, cells: &StringRecord) -> Result<(), ReadFault> {
+        let first = trimmed(&cells[0]);
+        let has_digit = first.starts_with(|first: char| first.is_ascii_digit());
+        let is_strange = match self.shape.first_column {
+            FirstColumn::Dates if has_digit && first.len() == self.first_bytes => false,
+            FirstColumn::Dates => Written::parse(first).is_none(),
+            FirstColumn::Numbers => !has_digit && !cells.iter().any(|cell| is_value(trimmed(cell))),
+            FirstColumn::Other => false,
+        };
+        if is_strange && !is_missing(first) {
+            let mut cause =
+                format!("{} stands where the other rows have a number or a time", quoted(first));
+            if self.first_bytes == 0 {
+                cause += &format!(". If the readings start lower, set {}", setting("data_line"));
+            }
+            return Err(self.damaged(cells, cause));
+        }
+        self.first_bytes = first.len();
+        Ok(())
+    }
+
+    fn damaged(&self, cells: &StringRecord, cause: String) -> ReadFault {
+        let is_torn = cells.iter().any(|cell| is_value(trimmed(cell)));
+        ReadFault::damaged(
+            self.records.line,
+            cause,
+            if is_torn { Damage::Torn } else { Damage::Text },
+        )
+    }
+
+    fn misfit(&self, found: usize) -> String {
         let Dialect { header_width, row_width, has_row_names, delimiter, .. } = self.shape;
         let mut cause = format!("the row has {found} fields, but the header has {header_width}");
         if has_row_names {
@@ -119,7 +173,7 @@ impl Delimited {
         if delimiter == b',' && found > header_width && !has_row_names {
             cause += ". A cell with a comma in it needs quotes";
         }
-        ReadFault::at(self.records.line, cause)
+        cause
     }
 }
 

@@ -4,16 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::sample::SampleRow;
-use crate::recording::cells::{is_among, is_missing, is_value};
-
-/// Units that no bracket or sign marks as such.
-const UNITS: [&str; 58] = [
-    "s", "sec", "seconds", "ms", "us", "min", "h", "utc", "ts", "rn", "c", "f", "k", "degc",
-    "degf", "deg", "celsius", "rh", "percent", "pct", "ppm", "ppb", "lux", "lx", "pa", "hpa",
-    "kpa", "bar", "mbar", "psi", "v", "mv", "volts", "a", "ma", "w", "kw", "wh", "kwh", "hz",
-    "rpm", "db", "dba", "dbm", "m", "cm", "mm", "km", "g", "kg", "l", "count", "avg", "smp", "max",
-    "tot", "unit", "units",
-];
+use crate::recording::cells::{is_missing, is_unit, is_value};
 
 /// What the rows of a sample have in common.
 pub(super) struct Body<'a> {
@@ -121,12 +112,6 @@ impl<'a> Body<'a> {
     /// A row of other words may be data with a mistake in it, and must not be skipped.
     pub fn is_units(&self, row: &'a SampleRow) -> bool {
         let words: Vec<_> = self.over_values(row).filter(|cell| !is_missing(cell)).collect();
-        let is_unit = |cell: &str| {
-            let is_marked =
-                cell.starts_with(['(', '[']) || cell.contains(['°', '%', 'µ', '²', '³', '/']);
-            is_marked && !cell.starts_with(|first: char| first.is_ascii_digit())
-                || is_among(cell, &UNITS)
-        };
         let units = words.iter().filter(|cell| is_unit(cell)).count();
         let is_dashes = row.cells.iter().all(|cell| cell.is_empty() || cell == "-");
         is_dashes

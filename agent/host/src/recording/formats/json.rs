@@ -1,13 +1,17 @@
 //! JSON objects, one to a line or in an array. A nested key is a column such as `DS18B20.Temperature`.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt::Display;
 use std::io::BufRead;
 
 use csv::StringRecord;
 use serde_json::Value;
 
-use super::RowReader;
+use super::sample::FileSample;
+use super::serial_monitor::{self, MonitorClock};
+use super::{Damage, DamagedLines, RowReader};
 use crate::recording::bytes::{MAX_ROW_BYTES, Text};
+use crate::recording::layout::Layout;
 use crate::recording::{MAX_COLUMNS, ReadFault};
 
 const MAX_KEY_BYTES: usize = 1024;
@@ -16,26 +20,21 @@ pub(super) fn is_start(sample: &str) -> bool {
     let lines = sample.lines().skip_while(|line| line.starts_with("//") || line.starts_with("```"));
     let start: String = lines.flat_map(str::chars).filter(|c| !c.is_whitespace()).take(3).collect();
     ["{\"", "{}", "[{\"", "[{}"].iter().any(|opening| start.starts_with(opening))
+        || has_one_a_line(sample)
 }
 
-/// The keys of all objects, since a sensor may first report on the last line.
-pub(super) fn keys(text: Text) -> Result<Vec<String>, ReadFault> {
-    let (mut objects, mut keys) = (Objects::new(text, &[]), BTreeSet::new());
-    while objects.read_leaves(&mut |key, _| {
-        if !keys.contains(key) {
-            keys.insert(key.to_owned());
-        }
-    })? {
-        if keys.len() > MAX_COLUMNS {
-            let cause = format!("the objects have more keys than the limit of {MAX_COLUMNS}");
-            return Err(ReadFault::at(objects.line, cause));
-        }
-    }
-    Ok(keys.into_iter().collect())
+fn has_one_a_line(sample: &str) -> bool {
+    let lines = || sample.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_object =
+        |line: &&str| line.starts_with('{') && line.trim_end_matches(',').ends_with('}');
+    lines().filter(is_object).count() * 2 > lines().count()
 }
 
 pub(super) struct Objects {
     text: Text,
+    /// Then a line's end shows that an object is torn, and the next line is a new start.
+    has_one_a_line: bool,
+    clock: Option<MonitorClock>,
     places: HashMap<String, usize>,
     object: Vec<u8>,
     line: u64,
@@ -43,9 +42,43 @@ pub(super) struct Objects {
 }
 
 impl Objects {
-    pub fn new(text: Text, keys: &[String]) -> Self {
-        let places = keys.iter().cloned().zip(0..).collect();
-        Self { text, places, object: Vec::new(), line: 0, next_line: 1 }
+    pub fn new(text: Text, sample: &FileSample) -> Self {
+        Self {
+            text,
+            has_one_a_line: has_one_a_line(&sample.text),
+            clock: sample.has_time_prefix.then(MonitorClock::default),
+            places: HashMap::new(),
+            object: Vec::new(),
+            line: 0,
+            next_line: 1,
+        }
+    }
+
+    pub fn with_columns(self, keys: &[String]) -> Self {
+        Self { places: keys.iter().cloned().zip(0..).collect(), ..self }
+    }
+
+    /// The keys of all objects, since a sensor may first report on the last line.
+    pub fn keys(mut self, layout: &Layout) -> Result<Vec<String>, ReadFault> {
+        let (mut keys, mut damaged) = (BTreeSet::new(), DamagedLines::new(layout));
+        while damaged.pass_over(|| {
+            self.read_leaves(&mut |key, _| {
+                if !keys.contains(key) {
+                    keys.insert(key.to_owned());
+                }
+            })
+        })? {
+            if keys.len() > MAX_COLUMNS {
+                let cause = format!("the objects have more keys than the limit of {MAX_COLUMNS}");
+                return Err(ReadFault::at(self.line, cause));
+            }
+        }
+        Ok(keys.into_iter().collect())
+    }
+
+    fn fault(&self, cause: impl Display, damage: Damage) -> ReadFault {
+        let damage = self.has_one_a_line.then_some(damage);
+        ReadFault { damage, ..ReadFault::at(self.line, cause) }
     }
 
     fn next_byte(&mut self) -> Result<Option<u8>, ReadFault> {
@@ -71,9 +104,21 @@ impl Objects {
                 Some(b'/' | b'`') => is_remark = true,
                 // The last three are the byte-order mark of a file that was joined on.
                 Some(b' ' | b'\t' | b',' | b'[' | b']' | 0 | 0xef | 0xbb | 0xbf) => {}
-                Some(_) => return Err(ReadFault::at(self.line, "this line is not a JSON object")),
+                Some(first) => self.pass_time_prefix(first)?,
             }
         }
+    }
+
+    /// Any other text is a fault, after which the next line can be read.
+    fn pass_time_prefix(&mut self, first: u8) -> Result<(), ReadFault> {
+        let mut start = String::from(char::from(first));
+        while let Some(byte) = self.next_byte()?.filter(|byte| *byte != b'\n') {
+            start.push(byte.into());
+            if self.clock.as_mut().is_some_and(|clock| clock.strip(&start) == Some("")) {
+                return Ok(());
+            }
+        }
+        Err(self.fault("this line is not a JSON object", Damage::Text))
     }
 
     /// Puts bare words in quotes, so that Python's `NaN` passes and long numbers keep their digits.
@@ -91,6 +136,9 @@ impl Objects {
                         "the JSON object that starts here is not closed within 1 MiB",
                     )
                 })?;
+            if byte == b'\n' && self.has_one_a_line {
+                return Err(self.fault("the JSON object on this line is not closed", Damage::Torn));
+            }
             let is_bare = !is_quoted && (byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
             if is_bare && word_start.is_none() {
                 self.object.push(b'"');
@@ -122,8 +170,9 @@ impl Objects {
             // Its own place counts the added quotes.
             let error = error.to_string();
             let cause = error.split(" at line").next().unwrap_or_default();
-            ReadFault::at(self.line, format!("this is not valid JSON: {cause}"))
+            self.fault(format!("this is not valid JSON: {cause}"), Damage::Torn)
         })?;
+        self.clock.iter().for_each(|clock| visit(serial_monitor::COLUMN, clock.seconds()));
         flatten(object, &mut String::new(), visit).ok_or_else(|| {
             ReadFault::at(
                 self.line,

@@ -1,17 +1,22 @@
 //! From text to a header and rows.
 
+mod damage;
 mod delimited;
 mod header;
 mod influx;
 mod json;
+mod line_protocol;
 mod records;
 mod sample;
+mod serial_monitor;
 mod shape;
 
 use csv::StringRecord;
 
+pub(super) use self::damage::{Damage, DamagedLines};
 use self::influx::SERIES_COLUMNS as INFLUX_COLUMNS;
 use self::sample::FileSample;
+pub(super) use self::shape::is_history_header;
 use super::bytes::{RewindableInput, Text};
 use super::layout::Layout;
 use super::{MAX_COLUMNS, ReadFault};
@@ -20,11 +25,13 @@ use super::{MAX_COLUMNS, ReadFault};
 pub(super) struct Header {
     pub names: Vec<String>,
     pub line: u64,
-    pub is_json: bool,
+    /// Each value comes with its name, as in JSON, so there is no header to be misread.
+    pub has_named_values: bool,
 }
 
 pub(super) trait RowReader: Send {
-    /// Fills in a cell for each of the header's names, unless the rows have ended.
+    /// Fills in a cell for each of the header's names, unless the rows have ended. After a
+    /// fault with [`Damage`] it can go on.
     fn read(&mut self, cells: &mut StringRecord) -> Result<bool, ReadFault>;
 
     /// The line on which the last row starts.
@@ -45,10 +52,14 @@ pub(super) fn open(
     let text = || Text::open(input, layout);
     let sample = FileSample::read(text()?, layout)?;
     let is_json = layout.delimiter.is_none() && json::is_start(&sample.text);
+    let is_points = layout.delimiter.is_none() && line_protocol::is_start(&sample.text);
     let (names, line, rows): (_, _, Box<dyn RowReader>) = if is_json {
-        let names = json::keys(text()?)?;
-        let rows = json::Objects::new(text()?, &names);
+        let objects = || Ok(json::Objects::new(text()?, &sample));
+        let names = objects()?.keys(layout)?;
+        let rows = objects()?.with_columns(&names);
         (names, 1, Box::new(rows))
+    } else if is_points {
+        (INFLUX_COLUMNS.map(str::to_owned).into(), 1, Box::new(line_protocol::Points::new(text()?)))
     } else {
         let shape = shape::find(&sample, layout)?;
         let (names, line) = (shape.names.clone(), shape.header_line);
@@ -61,8 +72,10 @@ pub(super) fn open(
             let rows = influx::InfluxSeries::new(text()?, &shape)?;
             (INFLUX_COLUMNS.map(str::to_owned).into(), line, Box::new(rows))
         } else {
-            (names, line, Box::new(delimited::Delimited::new(text()?, shape)?))
+            let seconds = shape.has_time_prefix.then(|| serial_monitor::COLUMN.to_owned());
+            let rows = delimited::Delimited::new(text()?, shape)?;
+            (seconds.into_iter().chain(names).collect(), line, Box::new(rows))
         }
     };
-    Ok((Header { names, line, is_json }, rows))
+    Ok((Header { names, line, has_named_values: is_json || is_points }, rows))
 }

@@ -2,6 +2,8 @@
 
 use csv::StringRecord;
 
+use super::Damage;
+use super::serial_monitor::MonitorClock;
 use crate::recording::ReadFault;
 use crate::recording::bytes::Text;
 use crate::recording::cells::{Written, is_time_of_day, trimmed};
@@ -12,6 +14,8 @@ pub(super) struct RawRows {
     skipped_lines: u64,
     /// Where the last record starts.
     pub line: u64,
+    /// If the lines have the serial monitor's time before them.
+    pub clock: Option<MonitorClock>,
 }
 
 impl RawRows {
@@ -19,7 +23,13 @@ impl RawRows {
         let (is_spaced, skipped_lines) = (delimiter == b' ', first_line.saturating_sub(1));
         text.makes_tabs_spaces = is_spaced;
         text.skip_lines(skipped_lines)?;
-        Ok(Self { reader: builder(delimiter).from_reader(text), is_spaced, skipped_lines, line: 0 })
+        Ok(Self {
+            reader: builder(delimiter).from_reader(text),
+            is_spaced,
+            skipped_lines,
+            line: 0,
+            clock: None,
+        })
     }
 
     /// Reads on to the next record that is not blank.
@@ -41,17 +51,27 @@ impl RawRows {
                 self.line = self.next_line().saturating_sub(line_ends as u64);
             }
             if is_open {
-                return Err(ReadFault::at(
-                    self.line,
-                    "a quote is opened in this row, and never closed",
-                ));
+                let fault =
+                    ReadFault::at(self.line, "a quote is opened in this row, and never closed");
+                let is_last_line = self.next_line() <= self.line + 1;
+                return Err(ReadFault { damage: is_last_line.then_some(Damage::Torn), ..fault });
             }
+            self.strip_time_prefix(cells);
             if cells.iter().any(|cell| !trimmed(cell).is_empty()) {
                 if self.is_spaced {
                     close_up(cells);
                 }
                 return Ok(true);
             }
+        }
+    }
+
+    fn strip_time_prefix(&mut self, cells: &mut StringRecord) {
+        let Some(clock) = &mut self.clock else { return };
+        let count = if self.is_spaced { 2 } else { 1 };
+        let start = Vec::from_iter(cells.iter().take(count)).join(" ");
+        if let Some(first) = clock.strip(&start) {
+            *cells = [first].into_iter().chain(cells.iter().skip(count)).collect();
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::io::BufRead;
 
+use super::serial_monitor::split_prefix;
 use crate::recording::ReadFault;
 use crate::recording::bytes::{MAX_ROW_BYTES, Text};
 use crate::recording::cells::trimmed;
@@ -15,6 +16,8 @@ const ENOUGH_BYTES: usize = 32 << 10;
 pub(super) struct FileSample {
     pub text: String,
     first_line: u64,
+    /// Whether its lines have the serial monitor's time before them, which `text` is without.
+    pub has_time_prefix: bool,
 }
 
 /// A row that is not blank.
@@ -61,7 +64,14 @@ impl FileSample {
                 Err(_) => break,
             }
         }
-        Ok(Self { text, first_line })
+        let has_time_prefix = text.lines().filter_map(split_prefix).count() * 2 > count;
+        if has_time_prefix {
+            let lines = text.split_inclusive('\n');
+            text = lines
+                .map(|it| split_prefix(it).map_or(it, |(_, rest)| rest.trim_start_matches(' ')))
+                .collect();
+        }
+        Ok(Self { text, first_line, has_time_prefix })
     }
 
     /// The delimiter that a first line such as `sep=;` gives Excel.

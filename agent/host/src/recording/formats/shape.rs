@@ -5,8 +5,9 @@ use super::influx;
 use super::records::split_date;
 use super::sample::{FileSample, SampleRow};
 use crate::recording::ReadFault;
-use crate::recording::cells::is_among;
+use crate::recording::cells::{Written, is_among};
 use crate::recording::layout::{Layout, setting};
+use crate::recording::names::loosely;
 
 /// Of two that fit equally, the later is taken: it is the less likely to be part of a cell.
 const DELIMITERS: [u8; 4] = [b'|', b',', b';', b'\t'];
@@ -26,6 +27,22 @@ pub(super) struct Dialect {
     /// How many most rows have, with empty ones at the end.
     pub row_width: usize,
     pub starts_with_values: bool,
+    pub first_column: FirstColumn,
+    pub has_time_prefix: bool,
+}
+
+/// What most rows start with.
+#[derive(Clone, Copy)]
+pub(super) enum FirstColumn {
+    Dates,
+    Numbers,
+    Other,
+}
+
+/// Home Assistant's history. Its further columns are attributes, which only some rows have cells for.
+pub(crate) fn is_history_header(names: &[String]) -> bool {
+    let has = |wanted: &[&str]| names.iter().any(|name| wanted.contains(&&*loosely(name)));
+    has(&["entity id"]) && has(&["state"]) && has(&["last changed", "last updated"])
 }
 
 pub(super) fn find(sample: &FileSample, layout: &Layout) -> Result<Dialect, ReadFault> {
@@ -42,7 +59,8 @@ pub(super) fn find(sample: &FileSample, layout: &Layout) -> Result<Dialect, Read
     }
     let body = Body::of(&rows);
     let is_influx = |row: &SampleRow| influx::is_header(row.cells.iter().map(String::as_str));
-    let found = || rows.iter().position(is_influx).or_else(|| body.header());
+    let is_known = |row| is_influx(row) || is_history_header(&row.cells);
+    let found = || rows.iter().position(is_known).or_else(|| body.header());
     let place = if layout.header_line.is_some() { 0 } else { found().unwrap_or(0) };
     let header = &rows[place];
     if layout.header_line.is_none() && body.is_like_data(place) {
@@ -65,6 +83,19 @@ pub(super) fn find(sample: &FileSample, layout: &Layout) -> Result<Dialect, Read
     } else if is_comment(header) && names[0].starts_with("# ") {
         names[0] = names[0][1..].trim_start().to_owned();
     }
+    let mostly_start_with = |test: fn(&str) -> bool| {
+        data.iter().filter(|row| test(&row.cells[0])).count() * 2 > data.len()
+    };
+    // Where no row may be lost, a strange cell is left for its reader to refuse.
+    let first_column = if layout.needs_every_row {
+        FirstColumn::Other
+    } else if mostly_start_with(|it| Written::parse(it).is_some()) {
+        FirstColumn::Dates
+    } else if mostly_start_with(|it| it.parse::<f64>().is_ok()) {
+        FirstColumn::Numbers
+    } else {
+        FirstColumn::Other
+    };
     Ok(Dialect {
         delimiter,
         header_width: if has_header { header.cells.len() } else { names.len() },
@@ -76,6 +107,8 @@ pub(super) fn find(sample: &FileSample, layout: &Layout) -> Result<Dialect, Read
         has_row_names,
         row_width: body.width.saturating_sub(has_row_names.into()),
         starts_with_values: body.has_values.first() == Some(&true),
+        first_column,
+        has_time_prefix: sample.has_time_prefix,
     })
 }
 

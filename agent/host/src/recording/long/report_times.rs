@@ -1,10 +1,11 @@
 //! How often sensors report, and so how long a slot is and how long a value holds.
 
-use crate::recording::cells::is_missing;
+use crate::recording::cells::{is_missing, split_unit};
 use crate::recording::layout::Layout;
 
 const SECOND_US: u64 = 1_000_000;
-const DAY_US: u64 = 86_400 * SECOND_US;
+const HOUR_US: u64 = 3_600 * SECOND_US;
+const DAY_US: u64 = 24 * HOUR_US;
 const USUAL_PERIOD_US: u64 = 60 * SECOND_US;
 const KEPT_STEPS: usize = 255;
 /// A sensor is taken for silent after this many of its longer steps.
@@ -34,11 +35,31 @@ fn quantile(values: &[u64], percent: usize) -> Option<u64> {
     values.get(values.len().saturating_sub(1) * percent / 100).copied()
 }
 
+/// Steps from all over a recording, since its start may be unlike the rest.
+#[derive(Default)]
+struct StepSample {
+    steps_us: Vec<u64>,
+    seen: usize,
+}
+
+impl StepSample {
+    fn add(&mut self, step_us: u64) {
+        self.seen += 1;
+        if self.seen <= KEPT_STEPS {
+            return self.steps_us.push(step_us);
+        }
+        let place = fastrand::Rng::with_seed(self.seen as u64).u64(..self.seen as u64);
+        self.steps_us.get_mut(place as usize).into_iter().for_each(|kept| *kept = step_us);
+    }
+}
+
 /// One sensor's reports, in the file's order.
 #[derive(Default)]
 pub(super) struct ReportTimes {
     last: Option<(u64, String)>,
-    steps_us: Vec<u64>,
+    /// From one whole hour to another, as Home Assistant's statistics are where its states have been purged.
+    hourly_steps: StepSample,
+    other_steps: StepSample,
     /// It has repeated itself or given a quantity, which a switch that reports changes does not.
     is_periodic: bool,
     has_quantities: bool,
@@ -46,17 +67,23 @@ pub(super) struct ReportTimes {
 
 impl ReportTimes {
     pub fn add(&mut self, unix_us: u64, text: &str) {
-        let is_quantity = text.len() > 1 && text.parse::<f64>().is_ok() && !is_missing(text);
+        let is_quantity =
+            text.len() > 1 && split_unit(text).0.parse::<f64>().is_ok() && !is_missing(text);
         self.is_periodic |= is_quantity;
         self.has_quantities |= is_quantity;
         if let Some((last_us, last_text)) = self.last.replace((unix_us, text.to_owned()))
             && last_us != unix_us
         {
             self.is_periodic |= last_text == text;
-            if self.steps_us.len() < KEPT_STEPS {
-                self.steps_us.push(last_us.abs_diff(unix_us));
-            }
+            let is_hourly = [last_us, unix_us].iter().all(|it| it.is_multiple_of(HOUR_US));
+            let steps = if is_hourly { &mut self.hourly_steps } else { &mut self.other_steps };
+            steps.add(last_us.abs_diff(unix_us));
         }
+    }
+
+    /// Those of the kind that it has more of.
+    fn usual_steps_us(&self) -> &[u64] {
+        &std::cmp::max_by_key(&self.hourly_steps, &self.other_steps, |it| it.seen).steps_us
     }
 }
 
@@ -71,21 +98,21 @@ pub(super) struct Timing {
 }
 
 pub(super) fn timing(report_times: &[ReportTimes], logs_changes: bool, layout: &Layout) -> Timing {
-    let median_steps = |only_periodic: bool| -> Vec<_> {
-        let report_times =
-            report_times.iter().filter(|report_times| report_times.is_periodic || !only_periodic);
-        report_times.filter_map(|report_times| quantile(&report_times.steps_us, 50)).collect()
+    let period_of = |steps_us: fn(&ReportTimes) -> Option<&[u64]>| {
+        let medians = report_times.iter().filter_map(|it| quantile(steps_us(it)?, 50));
+        typical_period_us(&Vec::from_iter(medians))
     };
-    // How often switches change says nothing of how soon an answer is wanted.
-    let has_only_switches = logs_changes && !report_times.iter().any(|it| it.has_quantities);
-    let period_us = layout
-        .period_us
-        .or(has_only_switches.then_some(USUAL_PERIOD_US))
-        .or_else(|| typical_period_us(&median_steps(true)))
-        .or_else(|| typical_period_us(&median_steps(false)))
-        .unwrap_or(USUAL_PERIOD_US);
+    let has_states = logs_changes && report_times.iter().any(|it| it.other_steps.seen > 0);
+    let own_period_us = if has_states {
+        // How often switches change says nothing of how soon an answer is wanted.
+        period_of(|it| it.has_quantities.then_some(&it.other_steps.steps_us))
+    } else {
+        period_of(|it| it.is_periodic.then(|| it.usual_steps_us()))
+            .or_else(|| period_of(|it| Some(it.usual_steps_us())).filter(|_| !logs_changes))
+    };
+    let period_us = layout.period_us.or(own_period_us).unwrap_or(USUAL_PERIOD_US);
     let own_age_us = |report_times: &ReportTimes| {
-        let step_us = quantile(&report_times.steps_us, 90).unwrap_or(period_us);
+        let step_us = quantile(report_times.usual_steps_us(), 90).unwrap_or(period_us);
         (report_times.is_periodic && !logs_changes).then(|| step_us.saturating_mul(MISSED_REPORTS))
     };
     let ages_us = report_times

@@ -9,7 +9,7 @@ use super::sorter;
 use super::sorter::{LongReading, Sorted};
 use crate::pulses::PulseDetector;
 use crate::recording::ReadFault;
-use crate::recording::cells::{is_missing, truth, word_reading};
+use crate::recording::cells::{is_missing, split_unit, truth, word_reading};
 use crate::recording::formats::RowReader;
 
 /// The most rows between two reports, so that a wrong date cannot make rows without end.
@@ -17,6 +17,8 @@ const MAX_SILENT_SLOTS: u64 = 100_000;
 
 pub(crate) struct Slots {
     reports: Sorted,
+    /// The column of each report's series, after that of the time.
+    places: Vec<u16>,
     timing: Timing,
     upcoming: Option<LongReading>,
     latest: Vec<Option<LongReading>>,
@@ -30,14 +32,24 @@ pub(crate) struct Slots {
 impl Slots {
     pub(super) fn new(
         mut reports: Sorted,
+        places: Vec<u16>,
         timing: Timing,
         file_bytes: u64,
     ) -> Result<Self, ReadFault> {
         let upcoming = reports.pop().map_err(sorter::fault)?;
         let latest = vec![None; timing.max_ages_us.len()];
         let pulses = latest.iter().map(|_| PulseDetector::default()).collect();
-        let mut slots =
-            Self { reports, timing, upcoming, latest, pulses, slot: 0, line: 0, file_bytes };
+        let mut slots = Self {
+            reports,
+            places,
+            timing,
+            upcoming,
+            latest,
+            pulses,
+            slot: 0,
+            line: 0,
+            file_bytes,
+        };
         slots.slot = slots.upcoming_slot().unwrap_or(0);
         Ok(slots)
     }
@@ -57,7 +69,8 @@ impl Slots {
 
 /// A text that is nothing of these is refused later, if its sensor is used.
 fn reading_of(text: &str) -> Reading {
-    let number = text.parse().ok().or_else(|| truth(text).map(f32::from)).map(Reading::new);
+    let number =
+        split_unit(text).0.parse().ok().or_else(|| truth(text).map(f32::from)).map(Reading::new);
     number.or_else(|| word_reading(text).filter(|_| !is_missing(text))).unwrap_or_default()
 }
 
@@ -71,7 +84,7 @@ impl RowReader for Slots {
         while self.upcoming_slot() == Some(slot) {
             let next = self.reports.pop().map_err(sorter::fault)?;
             if let Some(report) = std::mem::replace(&mut self.upcoming, next) {
-                let sensor = usize::from(report.sensor);
+                let sensor = usize::from(self.places[usize::from(report.sensor)]);
                 self.line = report.line;
                 self.pulses[sensor]
                     .add(report.unix_us, reading_of(&report.text), || report.text.clone());

@@ -69,6 +69,8 @@ fn other_columns_are_long_form_only_when_they_are_named() {
     assert_refused(table(saved, &layout(&settings), names), &["`time`", "must name a column"]);
     let named = layout(&settings).with_time_columns(vec!["when".to_owned()]);
     assert_eq!(table(saved, &named, names).unwrap(), ["0,400,900"]);
+    let no_values = "time,sensor\n0,a\n0,b\n60,a\n60,b\n120,a\n";
+    assert_refused(read(no_values), &["value_column", "must name a column"]);
     let labelled = "time,sensor,value,class\n0,a,1,busy\n";
     assert_eq!(
         table(labelled, &Layout::default(), ["time", "value", "class"]).unwrap(),
@@ -121,4 +123,23 @@ sensor.bell,idle,2026-03-02T00:01:12Z
     let rows =
         table(saved, &Layout::default(), ["last_changed", "binary_sensor.motion", "sensor.bell"]);
     assert_eq!(rows.unwrap(), ["0,off,idle", "1,on,idle", "2,off,ringing", "3,on,idle"]);
+}
+
+#[test]
+fn hourly_statistics_before_the_states_do_not_set_the_period() {
+    let mut saved = "entity_id,state,last_changed\n".to_owned();
+    let (hours, minutes) = ((0..600).map(|it| it * 3_600), (0..100).map(|it| 2_160_007 + it * 300));
+    for second in hours.chain(minutes) {
+        let time = jiff::Timestamp::from_second(1_772_409_600 + second).unwrap();
+        writeln!(saved, "sensor.co2,{},{time}", 400 + second % 7).unwrap();
+    }
+    let periods =
+        each_row(saved, &Layout::default(), [], |row, []| Ok(row.0.resampled_period_us()));
+    assert_eq!(periods.unwrap()[0], Some(5 * MINUTE_US));
+}
+
+#[test]
+fn each_sensor_of_long_form_may_have_its_unit() {
+    let saved = "time;sensor;value\n0;a;21,5 °C\n0;b;45%\n60;a;22 °C\n60;b;46%\n";
+    assert_eq!(read(saved).unwrap(), [[Some(21.5), Some(45.0)], [Some(22.0), Some(46.0)]]);
 }

@@ -1,8 +1,11 @@
+mod damage;
+mod devices;
 mod json;
 mod long;
 mod numbers;
 mod shapes;
 mod times;
+mod workbooks;
 
 use std::io::Write;
 

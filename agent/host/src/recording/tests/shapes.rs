@@ -145,13 +145,13 @@ fn an_error_names_the_file_the_line_and_the_cause() {
     for (bytes, start) in [
         (&b"a,b\n1,2\n3,x\n"[..], r#"FILE:3: "x" in column "b" is not a number"#),
         (b"a,b\r\n\r\n1,2\r\n\r\n3,x", r#"FILE:5: "x" in column "b" is not a number"#),
-        (b"Title\n\na;b\n1;2 %\n", r#"FILE:4: "2 %" in column "b" is not a number"#),
+        (b"Title\n\na;b\n1;% 2\n", r#"FILE:4: "% 2" in column "b" is not a number"#),
         (b"a,b\n1,2\n\"3\n\",4,5\n", "FILE:3: the row has 3 fields, but the header has 2"),
         (b"a,b,note\n1,2,\n\n3,4,\"ajar\n5,6,", "FILE:4: a quote is opened in this row"),
         (b"a,bb\n", r#"which the header at FILE:1 does not have. Did you mean "bb"?"#),
-        (b"a,b,a\n", "which the header at FILE:1 has twice"),
+        (b"a,b,a\n", "which the header at FILE:1 has twice. Name one of \"a_1\", \"a_2\""),
         (b"\n\n", "FILE: it is empty"),
-        (b"PK\x03\x04\x14\0", "FILE: it is a workbook"),
+        (b"PK\x03\x04\x14\0", "FILE: it is a zip archive"),
         (b"\x7fELF\x02\x01\x01\0", "FILE: it is not text"),
         (endless.as_bytes(), "FILE:3: cannot read on: the row is longer than the limit of 1 MiB"),
         (&zipped[..zipped.len() - 6], "FILE:3: cannot read on"),
@@ -162,5 +162,34 @@ fn an_error_names_the_file_the_line_and_the_cause() {
     ] {
         let error = read(bytes).unwrap_err();
         assert!(error.starts_with(start), "{error}");
+    }
+}
+
+#[test]
+fn columns_of_one_name_are_numbered() {
+    let names = ["Temp_2", "Temp_1", "Temp_3"];
+    let rows = each_row("Temp,Temp_1,Temp\n1,2,3\n", &Layout::default(), names, |row, columns| {
+        Ok(columns.map(|it| row.reading(it).unwrap().get().unwrap()))
+    });
+    assert_eq!(rows, Ok(vec![[1.0, 2.0, 3.0]]));
+}
+
+#[test]
+fn the_serial_monitors_time_prefix_becomes_seconds_that_run_through_midnight() {
+    for lines in [
+        ["a,b", "1,2.5", "3,"],
+        ["a\tb", "1\t2.5", "3\t"],
+        ["a b", "1 2.5", "3 nan"],
+        ["", r#"{"a":1,"b":2.5}"#, r#"{"a":3}"#],
+    ] {
+        let times = ["23:59:58.000", "23:59:59.250", "00:00:01.000"];
+        let saved = String::from_iter(
+            times.iter().zip(lines).map(|(time, line)| format!("{time} -> {line}\r\n")),
+        );
+        assert_eq!(read(&saved), Ok(CLEAN.into()), "{saved}");
+        let seconds = each_row(&saved, &Layout::default(), ["seconds"], |row, [it]| {
+            Ok(row.reading(it)?.get())
+        });
+        assert_eq!(seconds, Ok(vec![Some(86_399.25), Some(86_401.0)]));
     }
 }

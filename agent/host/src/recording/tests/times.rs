@@ -5,9 +5,18 @@ use super::{Settings, assert_refused, each_row, layout};
 use crate::recording::layout::Layout;
 
 fn times_in(zone: &str, cells: &[&str], settings: Settings<'_>) -> Result<Vec<String>, String> {
+    times_under("t", zone, cells, settings)
+}
+
+fn times_under(
+    name: &str,
+    zone: &str,
+    cells: &[&str],
+    settings: Settings<'_>,
+) -> Result<Vec<String>, String> {
     let zone = TimeZone::get(zone).unwrap();
-    let saved = format!("t;n\n{};1\n", cells.join(";1\n"));
-    each_row(saved, &layout(settings), ["t"], |row, [time]| {
+    let saved = format!("{name};n\n{};1\n", cells.join(";1\n"));
+    each_row(saved, &layout(settings), [name], |row, [time]| {
         let unix_us = row.unix_us(time, &zone)?;
         assert_eq!(row.unix_us(time, &zone)?, unix_us);
         Ok(Timestamp::from_microsecond(unix_us as i64).unwrap().to_string())
@@ -32,6 +41,14 @@ fn every_spelling_of_a_time_reads_the_same() {
         "02-MAR-26 08:15:00,0",
         "March 2, 2026, 8:15:00 AM",
         "Mon, 02 Mar 2026 08:15:00 GMT",
+        "2026-03-02 09:15:00 CET",
+        "2026-03-02 00:15:00 PST",
+        "2026-03-02 03:15 GMT-5",
+        "2026-03-02T09:15:00[Europe/Berlin]",
+        "2026-03-02 08:15:00:000",
+        "Mon Mar  2 08:15:00 2026",
+        "Mon Mar  2 09:15:00 CET 2026",
+        "Mon Mar 02 2026 09:15:00 GMT+0100 (Central European Standard Time)",
         "20260302081500",
         "1772439300",
         "1772439300,0",
@@ -44,7 +61,7 @@ fn every_spelling_of_a_time_reads_the_same() {
     assert_eq!(first(&["2026/3/2 12:05 AM"], &[]).unwrap(), "2026-03-02T00:05:00Z");
     assert_eq!(first(&["2026/3/2 24:00"], &[]).unwrap(), "2026-03-03T00:00:00Z");
     for bad in
-        ["", "nan", "-5", "1e30", "1969-12-31T00:00:00Z", "2026-02-30", "2026-03-02 08:15 CST"]
+        ["", "nan", "-5", "1e30", "1969-12-31T00:00:00Z", "2026-02-30", "2026-03-02 08:15 noon"]
     {
         assert_refused(first(&["0", bad], &[]), &["FILE:3", "is not a time"]);
     }
@@ -117,4 +134,73 @@ fn a_date_and_a_time_of_day_may_have_a_column_each() {
     });
     assert_eq!(times, Ok(vec![1_772_439_300, 1_772_439_300 + 11 * 86_400 + 43_200]));
     assert_refused(first(&["08:15:00"], &[]), &["has no date", r#"["Date", "Time"]"#]);
+}
+
+/// Every six hours from 8 to 12 April 2021.
+fn five_days(format: &str) -> Vec<String> {
+    let times = jiff::civil::date(2021, 4, 8).at(0, 0, 0, 0).series(jiff::Span::new().hours(6));
+    times.take(20).map(|time| time.strftime(format).to_string()).collect()
+}
+
+#[test]
+fn the_order_of_a_date_is_the_one_in_which_time_runs_evenly() {
+    for date in ["%y.%m.%d", "%m.%d.%y", "%d.%m.%y", "%m.%d.%Y", "%d/%m/%Y", "%m/%d/%y", "%y-%m-%d"]
+    {
+        let (mut cells, mut expected) = (five_days(&format!("{date} %T")), five_days("%FT%TZ"));
+        for _ in ["oldest first", "newest first"] {
+            let texts = Vec::from_iter(cells.iter().map(String::as_str));
+            assert_eq!(times_in("UTC", &texts, &[]).as_ref(), Ok(&expected), "{date}");
+            cells.reverse();
+            expected.reverse();
+        }
+    }
+    let apart = format!("Date,Time\n{}\n", five_days("%m.%d.%y,%T").join("\n"));
+    let times = each_row(apart, &Layout::default(), ["date", "time"], |row, [date, time]| {
+        row.unix_us_at(date, Some(time), &TimeZone::UTC)
+    });
+    assert_eq!(times.unwrap()[0], 1_617_840_000_000_000);
+}
+
+#[test]
+fn an_order_that_the_rows_do_not_show_is_refused() {
+    let mut shuffled = five_days("%y.%m.%d %T");
+    fastrand::Rng::with_seed(1).shuffle(&mut shuffled);
+    for cells in [
+        vec!["21.04.08 06:00", "21.04.08 12:00"],
+        // Days, or the first of each month.
+        vec!["01/02/2025", "01/03/2025", "01/04/2025", "01/05/2025", "01/06/2025"],
+        vec!["04.08.2021", "04.09.2021", "04.10.2021"],
+        shuffled.iter().map(String::as_str).collect(),
+    ] {
+        assert_refused(first(&cells, &[]), &["FILE:2", "recording.date_order"]);
+    }
+}
+
+#[test]
+fn a_columns_name_gives_its_order_and_its_zone() {
+    for (name, cell) in [
+        ("Date Time, GMT+02:00", "2026-03-02 10:15"),
+        ("Time (UTC-5)", "2026-03-02 03:15"),
+        ("Time (UTC +0530)", "2026-03-02 13:45"),
+        ("time_utc", "20260302081500"),
+        ("Time [America/New_York]", "2026-03-02 03:15"),
+        ("DATE TIME (EST)", "2026-03-02 03:15"),
+        ("Time, GMT+02:00", "2026-03-02 08:15Z"),
+        ("Time (MM/DD/YY hh:mm)", "03/02/26 09:15"),
+        ("hh:mm yymmdd", "26.03.02 09:15"),
+        ("DATE TIME", "2026-03-02 09:15"),
+    ] {
+        let times = times_under(name, "Europe/Berlin", &[cell], &[]);
+        assert_eq!(times.unwrap(), ["2026-03-02T08:15:00Z"], "{name}");
+    }
+    let summer = times_under("Time (CET)", "Europe/Berlin", &["2026-07-02 10:15"], &[]);
+    assert_eq!(summer.unwrap(), ["2026-07-02T08:15:00Z"]);
+}
+
+#[test]
+fn an_abbreviation_of_several_zones_needs_the_deployments() {
+    let cell = ["2026-03-02 12:00 CST"];
+    assert_refused(first(&cell, &[]), &["FILE:2", "several zones", "time_zone"]);
+    assert_eq!(times_in("America/Chicago", &cell, &[]).unwrap(), ["2026-03-02T18:00:00Z"]);
+    assert_eq!(times_in("Asia/Shanghai", &cell, &[]).unwrap(), ["2026-03-02T04:00:00Z"]);
 }

@@ -1,17 +1,16 @@
-//! A log of labels: a table with a row for each interval, such as a calendar's export.
-
-use std::path::Path;
+//! Which columns of a log say what, and reading a row by them.
 
 use fogline_core::time::SECOND_US;
-use fogline_engine::labels::{Label, ResolvedLabel, span};
-use fogline_engine::task::TaskPlan;
-use fogline_host::recording::{Column, Layout, Recording, RecordingError, Row};
+use fogline_engine::labels::{Label, span};
+use fogline_host::recording::{Column, Recording, RecordingError, Row, setting};
+use fogline_host::settings::MAX_TEXT_BYTES;
 use fogline_host::time::timestamp;
-use fogline_host::wording::listed;
+use fogline_host::wording::{listed, quoted};
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-const MAX_ROWS: usize = 200_000;
+use super::{LogRow, bare};
+use crate::output::unguarded;
 
 // Names are compared by their letters and digits, in lower case. The first that a log has wins.
 const FROM: &[&str] =
@@ -23,88 +22,43 @@ const WHOLE_TIMES: &[&str] = &["", "at", "datetime", "timestamp", "ts", "utc"];
 const DATE: &[&str] = &["date", "day"];
 const DURATION: &[&str] = &["duration", "length"];
 const MINUTES: &[&str] = &["minutes", "durationmin", "durationminutes"];
-const CLASS: &[&str] = &["class", "label"];
+const CLASS: &[&str] =
+    &["class", "label", "activity", "adl", "annotation", "behaviour", "behavior", "occupied"];
+/// What may follow one of those.
+const NAMES: &[&str] = &["", "name", "label", "type", "class"];
+/// These describe a booking, and are no classes even where they recur.
+const REMARKS: &[&str] = &[
+    "subject",
+    "title",
+    "summary",
+    "description",
+    "note",
+    "comment",
+    "name",
+    "user",
+    "who",
+    "person",
+    "organi",
+    "booked",
+    "host",
+    "owner",
+    "mail",
+    "attendee",
+    "team",
+    "department",
+    "purpose",
+    "status",
+    "task",
+    "assumed",
+    "outcome",
+    "received",
+];
+const MAX_OTHER_COLUMNS: usize = 16;
 const BY: &[&str] =
     &["by", "room", "roomname", "site", "source", "location", "resource", "space", "zone"];
 const POSITION: &[&str] = &["position", "milepost", "postmile", "milemarker", "km", "chainage"];
 const STATUS: &[&str] = &["status", "state"];
 const CANCELLED: &[&str] = &["cancelled", "canceled", "declined", "rejected", "deleted", "noshow"];
-
-#[derive(Clone, Debug)]
-pub(crate) struct LogRow {
-    pub line: u64,
-    pub label: Label,
-}
-
-impl LogRow {
-    /// The row for a task. It is positive unless it names a class.
-    pub fn for_task(&self, plan: &TaskPlan) -> Result<(Label, ResolvedLabel), String> {
-        let mut label = self.label.clone();
-        if label.class.is_none() && !label.is_withdrawal() {
-            let class = plan.positive_class().ok_or(
-                "it has no class. Add a column `class` or, if the task has two classes, name the other one in `unlabelled`",
-            )?;
-            label.class = Some(plan.shape.classes.name(class).into());
-        }
-        // A plain task ignores `by`, which may hold the room's name or whoever booked it.
-        label.by.take_if(|_| plan.shape.is_plain);
-        // A calendar has "Room 1" for room-1.
-        let by = label.by.as_ref().and_then(Value::as_str);
-        if let Some(by) = by.filter(|by| plan.shape.find_subject(by).is_err()).map(bare)
-            && let [only] =
-                Vec::from_iter(plan.shape.deciding_names().filter(|it| bare(it) == by))[..]
-        {
-            label.by = Some(only.into());
-        }
-        plan.resolve(&label).map(|resolved| (label, resolved))
-    }
-
-    /// Whether the row names a room or position that the task has no sensors for.
-    pub fn is_for_others(&self, plan: &TaskPlan) -> bool {
-        let has_place = self.label.by.is_some() || self.label.position.is_some();
-        has_place
-            && !plan.shape.is_plain
-            && plan.settings.label_targets(&self.label, &plan.shape).is_err()
-    }
-}
-
-/// An open log. An invalid row is an error, after which the next can still be read.
-pub(crate) struct LabelLog {
-    table: Recording,
-    columns: LogColumns,
-    zone: TimeZone,
-    rows: usize,
-}
-
-impl LabelLog {
-    /// Times without an offset are in `zone`. Their format is that of `recordings`.
-    pub fn open(path: &Path, zone: &TimeZone, recordings: &Layout) -> Result<Self, RecordingError> {
-        let table = Recording::open_with(path, &recordings.of_log())?;
-        Ok(Self { columns: LogColumns::find(&table)?, table, zone: zone.clone(), rows: 0 })
-    }
-
-    /// The next row that is not cancelled. The outer error ends the log, and the inner is a row's.
-    pub fn next_row(&mut self) -> Result<Option<Result<LogRow, RecordingError>>, RecordingError> {
-        if self.rows == MAX_ROWS && self.table.next_row()?.is_some() {
-            let cause = format!("there are more rows than the limit of {MAX_ROWS}. Split the log");
-            return Err(self.table.error(cause));
-        }
-        self.rows += 1;
-        while let Some(row) = self.table.next_row()? {
-            let status = self.columns.status.map(|column| row.text(column)).transpose()?;
-            if !status.is_some_and(|status| CANCELLED.contains(&bare(status).as_str())) {
-                let label = self.columns.read(row, &self.zone);
-                return Ok(Some(label.map(|label| LogRow { line: row.line(), label })));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Fails on the first invalid row.
-    pub fn read_all(mut self) -> Result<Vec<LogRow>, RecordingError> {
-        std::iter::from_fn(|| self.next_row().transpose()).map(Result::flatten).collect()
-    }
-}
 
 /// Where one end of an interval is written.
 #[derive(Clone, Copy)]
@@ -121,31 +75,33 @@ enum Extent {
     Minutes(Column),
 }
 
-struct LogColumns {
+pub(super) struct LogColumns {
     interval: Option<(TimeCells, Extent)>,
     key: Option<Column>,
     status: Option<Column>,
     /// Those of a label's `class`, `action`, `by`, `stage`, `road` and `direction`.
     texts: [Option<Column>; 6],
     position: Option<Column>,
-}
-
-/// A name by its letters and digits, in lower case.
-pub(crate) fn bare(name: &str) -> String {
-    name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+    pub others: Vec<Column>,
 }
 
 impl LogColumns {
-    fn find(table: &Recording) -> Result<Self, RecordingError> {
-        let names: Vec<_> = table.columns().map(|it| (bare(table.name(it)), it)).collect();
+    pub fn find(table: &Recording, class_column: Option<&str>) -> Result<Self, RecordingError> {
+        // What follows a bracket or a comma is a unit, a zone or a format.
+        let stem = |name: &str| bare(name.split(['(', '[', ',']).next().unwrap_or_default());
+        let names = table
+            .columns()
+            .flat_map(|it| [bare(table.name(it)), stem(table.name(it))].map(|name| (name, it)));
+        let names = Vec::from_iter(names);
         let named = |name: &str| names.iter().find(|(known, _)| known == name).map(|(_, it)| *it);
         let any = |spellings: &[&str]| spellings.iter().find_map(|name| named(name));
+        let ending_in = |words: &[&str], endings: &[&str]| {
+            let spelled = |word| endings.iter().find_map(|end| named(&format!("{word}{end}")));
+            words.iter().find_map(spelled)
+        };
         let moment = |words: &[&str]| {
-            let with = |endings: &[&str]| {
-                let spelled = |word| endings.iter().find_map(|end| named(&format!("{word}{end}")));
-                words.iter().find_map(spelled)
-            };
-            let time = with(WHOLE_TIMES).or(with(&["time"])).or(with(DATE))?;
+            let with = |endings| ending_in(words, endings);
+            let time = with(WHOLE_TIMES).or(with(&["time", "timeutc"])).or(with(DATE))?;
             Some(TimeCells { time, date: with(DATE).or(any(DATE)).filter(|date| *date != time) })
         };
         let extent = (moment(TO).map(Extent::Until))
@@ -158,15 +114,38 @@ impl LogColumns {
                 listed(table.columns().map(|column| table.name(column)))
             )));
         }
-        let texts = [CLASS, &["action"], BY, &["stage"], &["road"], &["direction", "dir"]].map(any);
-        Ok(Self { interval, key, status: any(STATUS), texts, position: any(POSITION) })
+        let class = match class_column {
+            None => ending_in(CLASS, NAMES),
+            Some("none") => None,
+            Some(name) => Some(table.column(name).map_err(|cause| {
+                table.error(format!("{} is {}, {cause}", setting("log_class_column"), quoted(name)))
+            })?),
+        };
+        let [action, by, stage, road, direction] =
+            [&["action"], BY, &["stage"], &["road"], &["direction", "dir"]]
+                .map(|names| any(names).filter(|it| class != Some(*it)));
+        let (texts, position) = ([class, action, by, stage, road, direction], any(POSITION));
+        let is_remark =
+            |it: &Column| REMARKS.iter().any(|word| bare(table.name(*it)).contains(word));
+        let others = table.columns().filter(|it| !texts.contains(&Some(*it)) && !is_remark(it));
+        let others = others.take(if class.is_none() && class_column.is_none() {
+            MAX_OTHER_COLUMNS
+        } else {
+            0
+        });
+        Ok(Self { interval, key, status: any(STATUS), texts, position, others: others.collect() })
     }
 
-    fn read(&self, row: Row<'_>, zone: &TimeZone) -> Result<Label, RecordingError> {
+    pub fn is_cancelled(&self, row: Row<'_>) -> Result<bool, RecordingError> {
+        let status = self.status.map(|column| row.text(column)).transpose()?;
+        Ok(status.is_some_and(|status| CANCELLED.contains(&bare(status).as_str())))
+    }
+
+    pub fn read(&self, row: Row<'_>, zone: &TimeZone) -> Result<LogRow, RecordingError> {
         // A class may be called "none", so only an empty cell says nothing.
         let text = |column: Option<Column>| {
             let text = column.map(|column| row.text(column)).transpose()?;
-            Ok(text.filter(|text| !text.is_empty()).map(Value::from))
+            Ok(text.filter(|text| !text.is_empty()).map(unguarded).map(Value::from))
         };
         let [class, action, by, stage, road, direction] = self.texts.map(text);
         let mut label = Label {
@@ -179,16 +158,22 @@ impl LogColumns {
             position: text(self.position)?,
             ..Label::default()
         };
+        let mut during_us = None;
         match self.interval.filter(|(from, _)| self.key.is_none() || !row.is_missing(from.time)) {
             Some((from, extent)) => {
                 let from_us = from.read(row, zone)?;
                 let to_us = extent.end_us(row, from, from_us, zone)?;
+                during_us = Some(from_us..to_us);
                 [label.from, label.to] =
                     [from_us, to_us].map(|time_us| Some(timestamp(time_us).to_string().into()));
             }
             None => label.key = text(self.key)?,
         }
-        Ok(label)
+        let other = |column: &Column| {
+            row.text(*column).map(|it| it[..it.floor_char_boundary(MAX_TEXT_BYTES)].to_owned())
+        };
+        let others = self.others.iter().map(other).collect::<Result<_, _>>()?;
+        Ok(LogRow { line: row.line(), label, during_us, others })
     }
 }
 
