@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Checked, Origin, Table, Text};
+use super::{Checked, Origin, Table, Text, pasted};
 use crate::wording::quoted;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -79,8 +79,12 @@ impl Document {
             ..file.clone()
         };
         let table = DeTable::parse(text).map_err(|error| {
-            locate(error.span().map_or(0, |span| span.start))
-                .error(format!("this is not valid TOML: {}", error.message()))
+            let origin = locate(error.span().map_or(0, |span| span.start));
+            // The parser skips a byte-order mark at the start.
+            let line = text.strip_prefix('\u{feff}').unwrap_or(text).lines().nth(origin.line - 1);
+            let cause = line.and_then(pasted::explain);
+            let cause = cause.as_deref().unwrap_or(error.message());
+            origin.error(format!("this is not valid TOML: {cause}"))
         })?;
         let value = convert(&DeValue::Table(table.into_inner()), "", &locate);
         Ok(Self(Node { key: String::new(), origin: file, value }))

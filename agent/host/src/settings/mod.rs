@@ -27,6 +27,7 @@ mod deserializer;
 mod document;
 mod field;
 mod origin;
+mod pasted;
 mod secret;
 #[cfg(test)]
 mod tests;

@@ -59,3 +59,44 @@ fn an_override_is_its_own_origin_and_its_paths_start_at_the_working_directory() 
     let paths = [&table.limits, retry].map(|it| it.log.get().unwrap().display().to_string());
     assert_eq!(paths, ["etc/x", "y"]);
 }
+
+#[test]
+fn a_pasted_character_is_named_with_its_place_and_the_fix() {
+    for (text, expected) in [
+        (
+            "name =\u{a0}'a'",
+            ":2: this is not valid TOML: column 7 has a no-break space (U+00A0). Replace it with a plain space",
+        ),
+        (
+            "name = 'a'\n\u{a0}\u{a0}length = 1",
+            ":3: this is not valid TOML: column 1 has a no-break",
+        ),
+        ("name\u{202f}= 'a'", "column 5 has a no-break space (U+202F)"),
+        ("name = 'a'\u{a0}# note", "column 11 has a no-break space"),
+        ("name = 'a'\n\u{a0}\n", ":3: this is not valid TOML: column 1 has a no-break"),
+        (
+            "tags = [\n\u{2003}'a',\n]",
+            ":3: this is not valid TOML: column 1 has a typographic space",
+        ),
+        ("name = “two words”", "column 8 has a curly quote (U+201C). Put plain \""),
+        ("name = ‘a’", "column 8 has a curly quote (U+2018)"),
+        ("name = \"a”", "column 10 has a curly quote (U+201D)"),
+        ("na\u{200b}me = 'a'", "column 3 has a zero-width space (U+200B). It is invisible"),
+        ("\u{feff}name = 'a'", "column 1 has a byte-order mark"),
+        ("tags = ['é–', –1]", "column 15 has an en dash (U+2013). Replace it with a plain -"),
+        ("length = −1", "a typographic minus"),
+        ("length ＝ 1", "a full-width sign"),
+    ] {
+        let error = read(text, &[]).err().unwrap();
+        assert!(error.contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn such_a_character_in_a_string_or_a_comment_is_not_blamed() {
+    assert!(read("name = 'a' # “b”\ntags = ['c\u{a0}–']", &[]).is_ok());
+    for text in ["\u{feff}a = b", "a = ['“\u{a0}”', b]", r#"a = ["\"–", b]"#, "a = b # –"] {
+        let error = Document::parse("a.toml", text).unwrap_err().to_string();
+        assert!(error.contains("not valid TOML") && !error.contains("U+"), "{error}");
+    }
+}
