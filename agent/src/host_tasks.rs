@@ -210,6 +210,11 @@ impl HostTasks {
         self.chains.values().map(ChainTask::poll_timeout).fold(first, sooner)
     }
 
+    /// The models of its sites, once it has seen its roles.
+    pub fn site_models(&self) -> Option<&SiteModels> {
+        self.site_models.as_ref()
+    }
+
     /// The device's role in a chain task.
     pub fn role(&self, channel: Channel) -> Option<&ChainRole> {
         self.chains.get(&channel).map(|chain| &chain.role)

@@ -96,9 +96,12 @@ fn check_and_replay_refuse_a_model_that_does_not_fit_and_check_says_that_no_boar
     let (status, table) = check(FUSION, SITE);
     assert!(status == Some(0) && table.contains("needs ONNX"), "{table}");
     folder.write("wild.onnx", logistic(&[1.0], 7.0));
+    folder.write("nan.onnx", logistic(&[f32::NAN], 0.0));
     for (task, site, cause) in [
         (FUSION, "features = ['a'], model = 'm.onnx'", "gives it 1 features"),
         (FUSION, "features = ['a'], model = 'wild.onnx', output = 'logit'", "set logits = true"),
+        (FUSION, "features = ['a', 'b'], model = 'm.onnx', output = 'logit'", "set logits = true"),
+        (FUSION, "features = ['a'], model = 'nan.onnx'", "not a finite number"),
         (FUSION, "features = ['a'], logits = true", "the site has no `model`"),
         ("kind = 'peers'", "features = ['a', 'b']", "give this one a `model`"),
         ("kind = 'fusion'\nclasses = [0, 1, 2]", SITE, "a width of 2, but the task has 3 classes"),
@@ -111,6 +114,20 @@ fn check_and_replay_refuse_a_model_that_does_not_fit_and_check_says_that_no_boar
                 "{said}"
             );
         }
+    }
+}
+
+#[test]
+fn a_replay_fails_if_a_sites_model_fails_on_every_row() {
+    let folder = folder();
+    // Its logit looks like a probability for small inputs only.
+    folder.write("m.onnx", logistic(&[0.1, 0.1], 0.5));
+    folder.write("rows.csv", format!("a,b,class\n{}", "50,60,0\n70,80,1\n".repeat(10)));
+    for task in [FUSION, "kind = 'peers'"] {
+        let path = deployment(&folder, task, &format!("{SITE}, output = 'logit'"));
+        let (status, said) =
+            outcome(gateway().arg("replay").arg(path).arg(folder.path("rows.csv")));
+        assert!(status == Some(1) && said.contains(r#"site "s" failed on every row"#), "{said}");
     }
 }
 

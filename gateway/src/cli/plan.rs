@@ -32,11 +32,18 @@ impl PlanCommand {
         let deployment =
             DeploymentFile::of_one_task(document, task.as_deref(), &self.set)?.deployment;
         let plan = &deployment.tasks[0];
+        let (path, task) = (self.deployment.display(), quoted(&plan.name));
         let settings = plan.settings_as::<ChainSettings>().ok_or_else(|| {
-            let (path, task) = (self.deployment.display(), quoted(&plan.name));
             Failure::BadInput(format!("{path}: task {task} is no chain, and so has no schedule"))
         })?;
-        super::print_as(self.json, &Forecast::of(&plan.name, settings))
+        let forecast = Forecast::of(&plan.name, settings);
+        let printed = super::print_as(self.json, &forecast);
+        if !forecast.is_feasible() {
+            return Err(Failure::Other(format!(
+                "{path}: task {task} has no feasible plan. The output says what to change"
+            )));
+        }
+        printed
     }
 }
 

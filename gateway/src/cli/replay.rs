@@ -188,6 +188,7 @@ impl ReplayCommand {
                 progress.set_position(rows.bytes_read());
             }
         }
+        replay.check_outcome()?;
         decisions.map_or(Ok(()), DecisionsFile::commit)?;
         let report = replay.report();
         pretrained
@@ -227,6 +228,7 @@ impl ReplayCommand {
             replay.play_row(row);
         }
         replay.finish();
+        replay.check_outcome()?;
         let decisions = std::iter::from_fn(|| replay.poll_scored()).map(|it| it.decision).collect();
         Ok(Some(TeachingTask { plan: deployment.tasks[0].clone(), decisions }))
     }

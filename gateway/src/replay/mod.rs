@@ -147,6 +147,11 @@ impl Replay {
         self.kind.finish(&mut self.player);
     }
 
+    /// Fails if a stage or a site's model has failed on everything that it was given.
+    pub fn check_outcome(&self) -> Result<(), Failure> {
+        self.kind.failure(&self.player).map(Failure::Other).map_or(Ok(()), Err)
+    }
+
     /// The next decision, in the order of the rows.
     pub fn poll_scored(&mut self) -> Option<ScoredDecision> {
         self.player.evaluator.scored.pop_front()

@@ -22,6 +22,8 @@ pub(crate) struct SimulatedStages {
     pub slowness: BTreeMap<StageHost, u64>,
     /// For each stage, how many jobs it has had of items from some key on.
     pub runs: Option<(Key, Vec<u64>)>,
+    /// For each stage, success once it has scored an item on any host, and until then its last fault.
+    outcomes: BTreeMap<StageId, Result<(), String>>,
 }
 
 impl SimulatedStages {
@@ -47,8 +49,26 @@ impl SimulatedStages {
             }
         }
         let (due, report) = (now.max(*busy_until), executor.carry_out(order, &self.programs));
+        self.note_outcome(stage_id, &report);
         let place = self.reports.partition_point(|(at, ..)| *at <= due);
         self.reports.insert(place, (due, host, stage_id, report));
+    }
+
+    fn note_outcome(&mut self, stage_id: StageId, report: &StageReport) {
+        let outcome = match report {
+            _ if self.outcomes.get(&stage_id).is_some_and(Result::is_ok) => return,
+            StageReport::Fitness(None) => return,
+            StageReport::Fitness(Some(cause)) => Err(cause.clone()),
+            StageReport::Scored { outcome, .. } => {
+                outcome.as_ref().map(drop).map_err(|fault| fault.cause.clone())
+            }
+        };
+        self.outcomes.insert(stage_id, outcome);
+    }
+
+    /// The first stage that has failed every time, and the last cause.
+    pub fn always_failing(&self) -> Option<(StageId, &str)> {
+        self.outcomes.iter().find_map(|(id, outcome)| Some((*id, outcome.as_ref().err()?.as_str())))
     }
 
     pub fn poll_report(&mut self, now: Instant) -> Option<(StageHost, StageId, StageReport)> {

@@ -7,5 +7,6 @@ mod faults;
 mod frames;
 mod overload;
 mod restarts;
+mod statuses;
 mod stops;
 mod workers;

@@ -38,6 +38,8 @@ struct LoadedModel {
     site: String,
     state: LoadState,
     faults: Throttle,
+    last_error: Option<OnnxError>,
+    has_scored: bool,
 }
 
 #[derive(Default)]
@@ -89,17 +91,31 @@ impl SiteModels {
         let (LoadState::Loaded(classifier), Some(row)) = (&mut loaded.state, row) else { return };
         match classifier.scores(&row) {
             Ok(values) => {
+                loaded.has_scored = true;
                 scores.iter_mut().zip(values).for_each(|(it, new)| *it = Reading::new(new))
             }
             Err(error) => loaded.log_error(&error),
         }
+    }
+
+    /// A site whose model has failed every time, and the last cause.
+    pub fn always_failing(&self) -> Option<(&str, &OnnxError)> {
+        let mut unproven = self.models.iter().filter(|loaded| !loaded.has_scored);
+        unproven.find_map(|loaded| Some((loaded.site.as_str(), loaded.last_error.as_ref()?)))
     }
 }
 
 impl LoadedModel {
     fn new(usage: Usage, site: &str) -> Self {
         let state = LoadState::Due(Instant::default());
-        Self { usage, site: site.to_owned(), state, faults: Throttle::default() }
+        Self {
+            usage,
+            site: site.to_owned(),
+            state,
+            faults: Throttle::default(),
+            last_error: None,
+            has_scored: false,
+        }
     }
 
     fn load(&mut self, now: Instant, models: &Models) {
@@ -123,6 +139,7 @@ impl LoadedModel {
     }
 
     fn log_error(&mut self, error: &OnnxError) {
+        self.last_error = Some(error.clone());
         if let Some(so_far) = self.faults.admit() {
             error!(so_far, "site {:?} counts as missing: {error}", self.site);
         }

@@ -46,11 +46,15 @@ impl Classifier {
             }
         };
         let mut classifier = Self { network, answer };
-        // Zeros need not be a fair input, so only an answer that is plainly no probability counts.
-        match classifier.scores(&vec![0.0; inputs]) {
-            Err(error @ OnnxError::Mismatch(_)) => Err(error),
-            _ => Ok(classifier),
+        // These need not be fair inputs, so only an answer that is plainly no probability counts.
+        // A logit without a bias is 0 for zeros, and shows only on the second.
+        let falling = (1..=inputs).map(|place| 1.0 / place as f32).collect();
+        for row in [vec![0.0; inputs], falling] {
+            if let Err(error @ OnnxError::Mismatch(_)) = classifier.scores(&row) {
+                return Err(error);
+            }
         }
+        Ok(classifier)
     }
 
     /// The probabilities for a row of features.

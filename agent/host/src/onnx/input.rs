@@ -65,6 +65,12 @@ impl ModelInput {
         self.tensor(vec![0.0; self.len()])
     }
 
+    /// An input that rises from `level` to just under twice that.
+    pub fn ramp(&self, level: f32) -> Result<DynValue, OnnxError> {
+        let count = self.len();
+        self.tensor((0..count).map(|place| level * (1.0 + place as f32 / count as f32)).collect())
+    }
+
     pub fn of_row(&self, row: &[f32]) -> Result<DynValue, OnnxError> {
         if self.picture.is_some() || row.len() != self.len() {
             return Err(self.refusal(&format!("{} features", row.len())));

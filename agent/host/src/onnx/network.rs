@@ -14,6 +14,9 @@ use super::input::ModelInput;
 use super::{OnnxError, output, runtime};
 use crate::wording::quoted;
 
+/// The sizes of the inputs that a model is tried on, if it has no finite answer to zeros.
+const TRIAL_LEVELS: [f32; 7] = [0.4, 1.0, 20.0, 500.0, 1e5, 1e-3, -1.0];
+
 /// A model that is ready to run.
 pub struct OnnxModel {
     session: Session,
@@ -41,17 +44,31 @@ impl OnnxModel {
         let mut network = Self { session, input, output, has_logits: model.has_logits, width: 0 };
         let zeros = network.input.zeros()?;
         let shape = zeros.shape().to_string();
-        network.width = network
-            .run(zeros)
-            .map_err(|error| {
-                OnnxError::Mismatch(format!(
-                    "in a trial with the deployment's input, of the shape {shape}, {error}"
-                ))
-            })?
-            .len();
+        let values = network.run(zeros).map_err(|error| {
+            OnnxError::Mismatch(format!(
+                "in a trial with the deployment's input, of the shape {shape}, {error}"
+            ))
+        })?;
+        network.width = values.len();
         // Only a chain needs a class, but every use needs a value.
         network.place_of(model.class.or(Some(0)))?;
+        if network.checked(values).is_err() {
+            network.try_other_inputs()?;
+        }
         Ok(network)
+    }
+
+    /// A sound model may divide by an input or take its logarithm, so zeros alone prove nothing.
+    fn try_other_inputs(&mut self) -> Result<(), OnnxError> {
+        for level in TRIAL_LEVELS {
+            if self.checked_run(self.input.ramp(level)?).is_ok() {
+                return Ok(());
+            }
+        }
+        Err(OnnxError::Mismatch(format!(
+            "the model's output {} is not a finite number for any trial input. Check its weights for NaN, or choose another with `output`",
+            quoted(&self.output)
+        )))
     }
 
     /// How many values the chosen output has.
@@ -96,6 +113,10 @@ impl OnnxModel {
 
     fn checked_run(&mut self, input: DynValue) -> Result<Vec<f32>, OnnxError> {
         let values = self.run(input)?;
+        self.checked(values)
+    }
+
+    fn checked(&self, values: Vec<f32>) -> Result<Vec<f32>, OnnxError> {
         if values.len() != self.width {
             return Err(OnnxError::Mismatch(format!(
                 "the model's output {} had {} values, and now has {}. Choose one of a fixed size",

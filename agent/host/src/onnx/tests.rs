@@ -148,6 +148,14 @@ fn nothing_but_finite_numbers_goes_in_or_comes_out() {
 }
 
 #[test]
+fn a_model_that_never_gives_a_number_is_refused_and_one_that_only_fails_on_zeros_is_not() {
+    let error = OnnxModel::load(&logistic(&[f32::NAN], 0.0), &Model::default(), 1).unwrap_err();
+    assert!(error.to_string().contains("not a finite number for any trial input"), "{error}");
+    let logarithm = Graph::default().input("x", F32, &[1]).node("Log", &["x"], "y", &[]);
+    assert_eq!(run(&logarithm.output("y", F32).model(), &Model::default(), &[1.0]), [0.0]);
+}
+
+#[test]
 fn a_model_cannot_take_its_weights_from_a_file_on_the_device() {
     let graph = Graph::default().input("x", F32, &[1]).external_constant("w", "model.onnx.data");
     let bytes = graph.node("Add", &["x", "w"], "y", &[]).output("y", F32).model();

@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 
 use fogline_engine::task::{Decision, JsonFields, TaskPlan};
 use fogline_host::failure::Failure;
+use fogline_host::models::SiteModels;
 use fogline_host::stages::Programs;
+use fogline_host::wording::quoted;
 use serde::Serialize;
 
 #[cfg(test)]
@@ -57,6 +59,13 @@ pub(super) trait KindReplay: Matcher {
 
     /// Decides and scores whatever is left.
     fn finish(&mut self, _: &mut Player) {}
+
+    /// Why the figures would mean nothing, if some part of the task has failed on every row.
+    fn failure(&self, player: &Player) -> Option<String> {
+        let mut models = player.world.hosts.iter().filter_map(|host| host.tasks.site_models());
+        let (site, cause) = models.find_map(SiteModels::always_failing)?;
+        Some(format!("the model of site {} failed on every row: {cause}", quoted(site)))
+    }
 
     /// Adds the kind's figures to the common report.
     fn complete(&self, report: Report, _: &Player) -> Report {

@@ -16,6 +16,7 @@ use fogline_engine::kinds::chain::{
 };
 use fogline_engine::scores::Prediction;
 use fogline_engine::task::{Decision, DecisionStatus, Notice, TaskPlan};
+use fogline_host::wording::quoted;
 
 use self::report::ChainReport;
 use super::{ExtraCell, KindReplay, ReplayKind};
@@ -135,7 +136,8 @@ impl Matcher for ChainReplay {
     }
 
     fn handle_notice(&mut self, notice: &Notice) {
-        if let Some(ChainNotice::ItemFailed { .. }) = notice.downcast() {
+        use ChainNotice::{ItemFailed, Unfit, WorkerFailed};
+        if let Some(ItemFailed { .. } | Unfit { .. } | WorkerFailed { .. }) = notice.downcast() {
             self.log.write(None, notice);
         }
     }
@@ -207,10 +209,22 @@ impl KindReplay for ChainReplay {
         (player.world.network.metered, player.world.network.loss) = (false, 0.0);
     }
 
+    fn failure(&self, player: &Player) -> Option<String> {
+        let (stage_id, cause) = player.world.stages.always_failing()?;
+        let name = quoted(&self.settings.stages.get(usize::from(stage_id.stage))?.role.name);
+        Some(format!("stage {name} failed on every item: {cause}"))
+    }
+
     fn complete(&self, report: Report, Player { world, rows, .. }: &Player) -> Report {
         let none = vec![0; self.settings.stages.len()];
         let runs = world.stages.runs.as_ref().map_or(&none, |(_, runs)| runs);
         let status = ChainStatus::of(world.gateway.task(0).engine.as_ref());
+        let sum = |count: fn(&ItemCounts) -> u64| self.counts.iter().map(count).sum::<u64>();
+        if sum(ItemCounts::items) > 0 && sum(ItemCounts::served) == sum(|counts| counts.late) {
+            tracing::warn!(
+                "no item was decided in time. `plan` shows whether the stages can keep the deadline"
+            );
+        }
         let mean_row_us = world.now.unix_us.saturating_sub(self.first_us) / rows.max(&1);
         Report {
             kind_report: status

@@ -94,6 +94,10 @@ impl Forecast {
             stages,
         }
     }
+
+    pub fn is_feasible(&self) -> bool {
+        self.feasible
+    }
 }
 
 fn stage_plans(settings: &ChainSettings, workers: &Workers, total_rate: f64) -> Vec<StagePlan> {

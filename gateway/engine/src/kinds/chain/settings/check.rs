@@ -15,7 +15,8 @@ impl ChainSettings {
         for stage in &self.stages {
             for model in stage.role.models() {
                 let Some(bytes) = self.models.get(&model.file) else { continue };
-                match OnnxModel::load(bytes, model, stage.role.inputs.len()) {
+                let loaded = OnnxModel::load(bytes, model, stage.role.inputs.len());
+                match loaded.and_then(|network| network.place_of(model.class)) {
                     Ok(_) => {}
                     Err(error) if error.is_runtime_missing() => return Ok(Some(error.to_string())),
                     Err(error) => {
