@@ -268,6 +268,49 @@ fn what_sensors_lists_can_be_recorded_as_it_is() {
 }
 
 #[test]
+fn a_shared_topic_is_never_mixed_and_is_listed_and_recorded_as_one_sensor_for_each_id() {
+    let (port, folder) = (free_port(), Scratch::default());
+    let _broker = Mosquitto::start(port);
+    let url = format!("mqtt://127.0.0.1:{port}");
+    let take_turns = || {
+        for (id, degrees) in [(101, 19), (102, -18)].repeat(2) {
+            let event = format!(
+                r#"{{"model":"Acme-TH","id":{id},"channel":{},"temperature_C":{degrees}}}"#,
+                id - 100
+            );
+            publish(port, &["-t", "rtl_433/events", "-m", &event]);
+        }
+    };
+    folder.write("pi.toml", "inputs.a = { mqtt = 'rtl_433/events', features.t = 'temperature_C' }");
+    let mut agent = Process::start(recorder(&folder).args(["--broker", &url]));
+    agent.wait_for_line("inputs are listening");
+    take_turns();
+    let warning = agent.wait_for_line("come from several devices");
+    assert!(
+        warning.contains(r#"where = { channel = 1, id = 101, model = "Acme-TH" }"#),
+        "{warning}"
+    );
+    wait_for_row(&folder, "");
+    agent.stop();
+    assert!(!std::fs::read_to_string(folder.path("out.csv")).unwrap().contains(",-18"));
+    std::fs::remove_file(folder.path("out.csv")).unwrap();
+
+    let mut survey = agent_in(&folder, &["sensors", "--broker", &url, "--duration", "3s"]);
+    let mut survey = survey.stdout(Stdio::piped()).spawn().unwrap();
+    wait_for("the listing", || {
+        take_turns();
+        survey.try_wait().unwrap()
+    });
+    let listing = String::from_utf8(survey.wait_with_output().unwrap().stdout).unwrap();
+    folder.write("pi.toml", &listing[listing.find("[inputs.rtl_433").expect(&listing)..]);
+    let mut agent = Process::start(&mut recorder(&folder));
+    agent.wait_for_line("inputs are listening");
+    take_turns();
+    wait_for_row(&folder, "19,-18");
+    agent.stop();
+}
+
+#[test]
 fn a_recording_of_standard_input_survives_a_kill_is_added_to_and_replays() {
     let site = Site::new("period = '20ms'\ntime = 'time'");
     let folder = &site.folder;

@@ -3,14 +3,23 @@
 use fogline_core::Instant;
 
 use super::message::{MAX_MESSAGE_BYTES, RowHeader, decode};
+use super::senders::ids_of;
 use super::stream::{Framer, StreamChunk};
 
 /// Reads one sensor's messages, and each of their fields as a feature would.
 pub fn decode_all(messages: &[&[u8]]) {
     let mut header = RowHeader::new(Vec::new(), vec!["co2".to_owned()]);
-    for field in messages.iter().filter_map(|message| decode(message, &mut header).ok()).flatten() {
-        assert!(field.is_named(&field.name));
-        std::hint::black_box((field.is_named("values[*]"), field.datum.number()));
+    for fields in messages.iter().flat_map(|message| decode(message, &mut header)).flatten() {
+        let ids = ids_of(&fields);
+        for field in &fields {
+            assert!(field.is_named(&field.name));
+            let is_identified = ids.iter().any(|id| id.identifies(&field.name));
+            std::hint::black_box((
+                field.is_named("values[*]"),
+                field.datum.quantity(),
+                is_identified,
+            ));
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use fogline_host::recording::word_reading;
 use fogline_host::settings::duration_text;
 
 use super::jitter_buffer::{JitterBuffer, RateMismatch};
-use super::message::Datum;
+use super::message::{Datum, UsualUnit};
 use super::settings::{FieldSettings, Flow, Renew};
 
 /// A slower window watches a level, and is better served by the latest value than by a queue.
@@ -61,6 +61,8 @@ pub(super) enum Invalid {
     OutOfRange(f64),
     #[error("it is text that is not among its `values`, where numbers are expected")]
     Word,
+    #[error("it has another unit than the values before it, and units are not converted")]
+    OtherUnit,
 }
 
 pub(super) struct LatestValue {
@@ -71,6 +73,9 @@ pub(super) struct LatestValue {
     reads: Vec<SlotRead>,
     /// The same exactly, and unscaled, if it is a whole number.
     id: Option<u64>,
+    /// Whether a role has read it as the id of its records.
+    pub is_record_id: bool,
+    unit: UsualUnit,
     /// `None` until the first value.
     expires: Option<Instant>,
     /// Why nothing newer has come, if that is known.
@@ -93,6 +98,8 @@ impl SharedValue {
             pulses: PulseDetector::default(),
             reads: Vec::new(),
             id: None,
+            is_record_id: false,
+            unit: UsualUnit::default(),
             expires: None,
             stale_cause: None,
             is_reported_stale: false,
@@ -116,7 +123,8 @@ impl LatestValue {
         if offer.is_retained && self.expires > Some(now.after(life_us)) {
             return Ok(());
         }
-        let converted = convert(&self.feature, offer.datum, self.pulses.has_quantities());
+        let has_quantities = self.pulses.has_quantities();
+        let converted = convert(&self.feature, offer.datum, has_quantities, &mut self.unit);
         let reading = *converted.as_ref().unwrap_or(&Reading::MISSING);
         let id = offer.datum.id().filter(|_| converted.is_ok());
         self.buffers.iter_mut().for_each(|buffer| buffer.push(now, reading));
@@ -162,7 +170,8 @@ impl LatestValue {
         self.expires.is_some()
     }
 
-    pub fn read_id(&self, now: Instant) -> Option<u64> {
+    pub fn read_id(&mut self, now: Instant) -> Option<u64> {
+        self.is_record_id = true;
         self.id.filter(|_| self.expires.is_some_and(|expires| now < expires))
     }
 
@@ -220,13 +229,14 @@ fn convert(
     feature: &FieldSettings,
     datum: &Datum,
     has_quantities: bool,
+    usual_unit: &mut UsualUnit,
 ) -> Result<Reading, Invalid> {
     let listed = feature.values.iter().find(|(word, _)| match datum {
         Datum::Text(text) => word.eq_ignore_ascii_case(text.trim()),
         Datum::Flag(flag) => word.parse() == Ok(*flag),
         _ => false,
     });
-    let Some(raw) = listed.map(|(_, value)| *value).or_else(|| datum.number()) else {
+    let Some((raw, unit)) = listed.map(|(_, it)| (*it, None)).or_else(|| datum.quantity()) else {
         return match datum {
             Datum::Text(text) if !has_quantities && !feature.expects_numbers() => {
                 word_reading(text.trim()).ok_or(Invalid::Word)
@@ -235,7 +245,9 @@ fn convert(
         };
     };
     let value = raw * feature.scale + feature.offset;
-    if feature.sentinels.contains(&raw) {
+    if unit.is_some_and(|unit| !usual_unit.admits(unit)) {
+        Err(Invalid::OtherUnit)
+    } else if feature.sentinels.contains(&raw) {
         Err(Invalid::Sentinel(raw))
     } else if raw > Reading::LIMIT.into() && datum.id().is_some() {
         // No range reaches this far, but an id does.

@@ -2,16 +2,20 @@
 //!
 //! Each input has a thread that waits on the outside world: `mqtt`, `stream` or `sysfs`. What it
 //! receives becomes a `message` of named fields, from which its `router` updates each feature's
-//! `latest` value. [`Inputs`] only reads those values, so no sensor can hold up a slot.
+//! `latest` value, keeping apart the `senders` that share a source. [`Inputs`] only reads those
+//! values, so no sensor can hold up a slot.
 
+mod availability;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod jitter_buffer;
 mod latest;
 mod message;
+mod message_time;
 mod mqtt;
 mod playback;
 mod router;
+mod senders;
 mod sensors;
 mod settings;
 mod stop;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tracing::{error, info};
+use fogline_host::logging::Throttle;
+use tracing::{error, info, warn};
 
-use super::message::{Datum, RowHeader, decode};
+use super::availability::says_online;
 use super::router::{Arrival, InputRouter};
 use super::settings::Subscription;
 use super::stop::Stop;
@@ -24,15 +25,6 @@ pub fn connect(broker: BrokerAddress, filters: Vec<String>) -> Connection {
     )
 }
 
-/// Whether a message on an availability topic says online or offline, in any of the usual spellings.
-pub(super) fn says_online(payload: &[u8]) -> Option<bool> {
-    decode(payload, &mut RowHeader::default()).ok()?.iter().find_map(|field| match &field.datum {
-        Datum::Text(word) if word.eq_ignore_ascii_case("online") => Some(true),
-        Datum::Text(word) if word.eq_ignore_ascii_case("offline") => Some(false),
-        _ => None,
-    })
-}
-
 /// The inputs of one broker.
 #[derive(Default)]
 pub(super) struct Listener {
@@ -43,6 +35,28 @@ pub(super) struct Listener {
 struct MqttDevice {
     router: InputRouter,
     is_offline: bool,
+    unclear_answers: Throttle,
+}
+
+impl MqttDevice {
+    fn handle_availability(&mut self, topic: &str, payload: &[u8]) {
+        let answer = says_online(payload);
+        self.is_offline = answer == Some(false);
+        if self.is_offline {
+            self.router.mark_gone("Its device is offline");
+        }
+        // An empty message only clears a retained one.
+        if answer.is_none()
+            && !payload.is_empty()
+            && let Some(so_far) = self.unclear_answers.admit()
+        {
+            warn!(
+                so_far,
+                "input {:?} takes its device to be online, since a message on {topic:?} says neither online nor offline, true nor false. Check `availability`",
+                self.router.input.name
+            );
+        }
+    }
 }
 
 /// What a topic carries, and the index of its device.
@@ -55,7 +69,11 @@ enum TopicRoute {
 impl Listener {
     pub fn add(&mut self, subscription: &Subscription, router: InputRouter) {
         let place = self.devices.len();
-        self.devices.push(MqttDevice { router, is_offline: false });
+        self.devices.push(MqttDevice {
+            router,
+            is_offline: false,
+            unclear_answers: Throttle::default(),
+        });
         self.routes.entry(subscription.topic.clone()).or_default().push(TopicRoute::Values(place));
         if let Some(topic) = &subscription.availability {
             self.routes.entry(topic.clone()).or_default().push(TopicRoute::Availability(place));
@@ -72,11 +90,7 @@ impl Listener {
                     }
                 }
                 TopicRoute::Availability(place) => {
-                    let device = &mut self.devices[place];
-                    device.is_offline = says_online(payload) == Some(false);
-                    if device.is_offline {
-                        device.router.mark_gone("Its device is offline");
-                    }
+                    self.devices[place].handle_availability(topic, payload)
                 }
             }
         }

@@ -7,12 +7,12 @@ use fogline_core::time::SECOND_US;
 use fogline_host::logging::Throttle;
 use fogline_host::time::unix_us;
 use fogline_host::wording::{did_you_mean, quoted};
-use jiff::Timestamp;
-use jiff::civil::DateTime;
 use tracing::{info, warn};
 
 use super::latest::{SharedValue, ValueUpdate};
-use super::message::{BadMessage, Datum, EchoDetector, MessageField, RowHeader, Stamp, decode};
+use super::message::{BadMessage, EchoDetector, MessageField, RowHeader, Stamp, decode};
+use super::message_time::MessageTime;
+use super::senders::{Selection, ids_of};
 use super::settings::{Input, InputSource};
 use crate::process::Monotonic;
 
@@ -22,8 +22,6 @@ const MAX_UNKNOWN_FIELDS: usize = 256;
 const FIRST_DATE_US: u64 = 946_684_800 * SECOND_US;
 /// A date further ahead than this shows that one of the two clocks is wrong.
 const CLOCK_SLACK_US: u64 = 60 * SECOND_US;
-/// As seconds this is past the year 5000.
-const FIRST_MILLISECONDS: f64 = 1e11;
 
 /// When and how a message came.
 #[derive(Clone, Copy, Debug)]
@@ -53,12 +51,21 @@ impl Arrival {
     }
 }
 
+/// What the field that `time` names says of a message.
+#[derive(Default)]
+struct Dating {
+    stamp: Option<Stamp>,
+    zone_advice: Option<String>,
+}
+
 /// What has become of an input's messages.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct InputCounts {
     pub read: u64,
     pub unreadable: u64,
     pub over_rate: u64,
+    /// Those that matched no `where`.
+    pub unmatched: u64,
     pub invalid_values: u64,
     /// The first few fields that no feature reads.
     pub unknown_fields: BTreeSet<String>,
@@ -70,30 +77,34 @@ pub(super) struct InputRouter {
     /// When something last came that was not an echo.
     pub last_new_value_at: Instant,
     values: Vec<(SharedValue, Throttle)>,
+    /// One for each different `where` of the features.
+    selections: Vec<(Selection, EchoDetector)>,
     header: RowHeader,
-    echoes: EchoDetector,
     /// The second that is being counted, and its messages so far.
     pace: (u64, u32),
     unreadable: Throttle,
     over_rate: Throttle,
     bad_times: Throttle,
+    wrong_zones: Throttle,
     has_explained_retained: bool,
 }
 
 impl InputRouter {
     /// There is a value for each of the input's features.
     pub fn new(input: Input, values: &[SharedValue]) -> Self {
+        let selections = Selection::all_of(&input.features, values);
         let mut router = Self {
             input,
             counts: InputCounts::default(),
             last_new_value_at: Instant::default(),
             values: values.iter().map(|latest| (latest.clone(), Throttle::default())).collect(),
             header: RowHeader::default(),
-            echoes: EchoDetector::default(),
+            selections: selections.into_iter().map(|it| (it, EchoDetector::default())).collect(),
             pace: (0, 0),
             unreadable: Throttle::default(),
             over_rate: Throttle::default(),
             bad_times: Throttle::default(),
+            wrong_zones: Throttle::default(),
             has_explained_retained: false,
         };
         router.forget_header();
@@ -125,48 +136,68 @@ impl InputRouter {
         }
         let second = arrival.now.as_micros() / SECOND_US;
         self.pace = (second, if self.pace.0 == second { self.pace.1 + 1 } else { 1 });
-        match decode(payload, &mut self.header) {
-            Ok(mut fields) => {
-                match self.input.source {
-                    InputSource::Mqtt(_) => self.echoes.mark_battery_report(&mut fields),
-                    InputSource::Termux { .. } => self.echoes.mark_frozen_axes(&mut fields),
-                    _ => {}
-                }
-                self.handle_fields(arrival, &fields);
+        for decoded in decode(payload, &mut self.header) {
+            match decoded {
+                Ok(mut fields) => self.handle_fields(arrival, &mut fields),
+                Err(cause) => self.refuse(&cause),
             }
-            Err(cause) => self.refuse(&cause),
         }
     }
 
     /// A line that may have lost its beginning. A header is still good, and JSON shows whether it is whole.
     pub fn handle_doubtful_line(&mut self, arrival: Arrival, line: &[u8]) {
-        if let Ok(fields) = decode(line, &mut self.header)
+        if let Some(Ok(mut fields)) = decode(line, &mut self.header).pop()
             && line.starts_with(b"{")
         {
-            self.handle_fields(arrival, &fields);
+            self.handle_fields(arrival, &mut fields);
         }
     }
 
-    pub fn handle_fields(&mut self, arrival: Arrival, fields: &[MessageField]) {
+    pub fn handle_fields(&mut self, arrival: Arrival, fields: &mut [MessageField]) {
         self.counts.read += 1;
+        if fields.is_empty() {
+            return;
+        }
+        let (ids, mut is_used) = (ids_of(fields), vec![false; fields.len()]);
+        let mut selections = std::mem::take(&mut self.selections);
+        let mut dating = None;
+        for (selection, echoes) in &mut selections {
+            if !selection.takes(fields, &ids) {
+                continue;
+            }
+            fields.iter_mut().for_each(|field| field.is_echo = false);
+            match self.input.source {
+                InputSource::Mqtt(_) => echoes.mark_battery_report(fields),
+                InputSource::Termux { .. } => echoes.mark_frozen_axes(fields),
+                _ => {}
+            }
+            let dating = &*dating.get_or_insert_with(|| self.dating_of(arrival, fields));
+            for (member, place) in selection.places().into_iter().enumerate() {
+                let mut is_found = false;
+                for (field, is_used) in fields.iter().zip(&mut is_used) {
+                    if field.is_named(&self.input.features[place].field) {
+                        (is_found, *is_used) = (true, true);
+                        if selection.admits(member, arrival.now, field, &ids) {
+                            self.offer(place, arrival, field, dating);
+                        }
+                    }
+                }
+                if !is_found {
+                    self.note_absence(place, fields);
+                }
+            }
+        }
+        self.selections = selections;
+        // Any device's message shows that a program is alive.
         if fields.iter().any(|field| !field.is_echo) {
             self.last_new_value_at = arrival.now;
         }
-        let stamp = self.stamp_of(fields);
-        let mut is_used = vec![false; fields.len()];
-        for place in 0..self.values.len() {
-            let mut is_found = false;
-            for (field, is_used) in fields.iter().zip(&mut is_used) {
-                if field.is_named(&self.input.features[place].field) {
-                    (is_found, *is_used) = (true, true);
-                    self.offer(place, arrival, field, field.stamp.or(stamp));
-                }
-            }
-            if !is_found && !fields.is_empty() {
-                self.note_absence(place, fields);
-            }
+        if dating.is_none() {
+            self.counts.unmatched += 1;
+            return;
         }
-        for (field, _) in fields.iter().zip(is_used).filter(|(_, is_used)| !is_used) {
+        for (field, _) in fields.iter().zip(is_used).filter(|(it, is_used)| !is_used && !it.is_tag)
+        {
             let unknown = &mut self.counts.unknown_fields;
             if unknown.len() < MAX_UNKNOWN_FIELDS && self.input.time.as_ref() != Some(&field.name) {
                 unknown.insert(field.name.clone());
@@ -197,28 +228,24 @@ impl InputRouter {
     }
 
     pub fn log_counts(&self) {
-        let InputCounts { read, unreadable, over_rate, invalid_values, unknown_fields } =
+        let InputCounts { read, unreadable, over_rate, unmatched, invalid_values, unknown_fields } =
             &self.counts;
         info!(
-            "input {:?} is stopping. Messages read: {read}; unreadable: {unreadable}; over the rate: {over_rate}; invalid values: {invalid_values}; unknown fields: {}",
+            "input {:?} is stopping. Messages read: {read}; unreadable: {unreadable}; over the rate: {over_rate}; not matching `where`: {unmatched}; invalid values: {invalid_values}; unknown fields: {}",
             self.input.name,
             unknown_fields.len()
         );
     }
 
-    fn offer(
-        &mut self,
-        place: usize,
-        arrival: Arrival,
-        field: &MessageField,
-        stamp: Option<Stamp>,
-    ) {
+    fn offer(&mut self, place: usize, arrival: Arrival, field: &MessageField, dating: &Dating) {
         let (latest, throttle) = &mut self.values[place];
-        let age_us = arrival.age_us(stamp);
+        let age_us = arrival.age_us(field.stamp.or(dating.stamp));
         if age_us.is_none()
             && !matches!(&self.input.source, InputSource::Mqtt(it) if it.trusts_retained)
         {
-            if !std::mem::replace(&mut self.has_explained_retained, true) {
+            if dating.zone_advice.is_none()
+                && !std::mem::replace(&mut self.has_explained_retained, true)
+            {
                 info!(
                     "input {:?} waits for a new message, since the age of the retained one is unknown. To use it, set `time` or `retained = true`",
                     self.input.name
@@ -233,6 +260,11 @@ impl InputRouter {
             is_retained: arrival.is_retained,
         };
         let outcome = latest.lock().offer(arrival.now, offer);
+        if let Some(advice) = &dating.zone_advice
+            && age_us > Some(self.input.features[place].max_age_us)
+        {
+            latest.lock().note_cause(format!("The last value was too old when it came. {advice}"));
+        }
         if let Err(cause) = outcome {
             self.counts.invalid_values += 1;
             if let Some(so_far) = throttle.admit() {
@@ -259,32 +291,32 @@ impl InputRouter {
         latest.lock().note_cause(absence);
     }
 
-    fn stamp_of(&mut self, fields: &[MessageField]) -> Option<Stamp> {
-        let name = self.input.time.as_ref().filter(|_| !fields.is_empty())?;
-        let date =
-            fields.iter().find(|field| field.name == *name).and_then(|it| self.date_us(&it.datum));
-        if date.is_none()
-            && let Some(so_far) = self.bad_times.admit()
+    fn dating_of(&mut self, arrival: Arrival, fields: &[MessageField]) -> Dating {
+        let Input { name: input, time: Some(name), time_zone, .. } = &self.input else {
+            return Dating::default();
+        };
+        let field = fields.iter().find(|field| field.name == *name);
+        let Some(time) = field.and_then(|it| MessageTime::read(&it.datum, time_zone)) else {
+            if let Some(so_far) = self.bad_times.admit() {
+                warn!(
+                    so_far,
+                    "input {input:?} has a message with no ISO 8601 or Unix time in {name:?}"
+                );
+            }
+            return Dating::default();
+        };
+        // A retained message may really be hours old.
+        let is_telling = !arrival.is_retained || time.unix_us > arrival.unix_us;
+        let zone_advice = time.zone_advice(arrival.unix_us).filter(|_| is_telling);
+        if let Some(advice) = &zone_advice
+            && let Some(so_far) = self.wrong_zones.admit()
         {
-            let input = &self.input.name;
             warn!(
                 so_far,
-                "input {input:?} has a message with no ISO 8601 or Unix time in {name:?}"
+                "{}: input {input:?} has a message whose time is far from now. {advice}",
+                self.input.origin
             );
         }
-        date.map(Stamp::UnixUs)
-    }
-
-    fn date_us(&self, datum: &Datum) -> Option<u64> {
-        match (datum.number(), datum) {
-            (Some(number), _) if number.is_finite() => {
-                Some((number * if number < FIRST_MILLISECONDS { 1e6 } else { 1e3 }) as u64)
-            }
-            (_, Datum::Text(text)) => {
-                let local = |_| self.input.time_zone.to_timestamp(text.parse::<DateTime>()?);
-                Some(text.parse::<Timestamp>().or_else(local).ok()?.as_microsecond().max(0) as u64)
-            }
-            _ => None,
-        }
+        Dating { stamp: Some(Stamp::UnixUs(time.unix_us)), zone_advice }
     }
 }

@@ -82,8 +82,8 @@ pub(super) fn datum(leaf: &Value) -> Datum {
         Value::Bool(flag) => Datum::Flag(*flag),
         Value::String(text) => Datum::Text(text.clone()),
         _ => match leaf.as_u64() {
-            Some(long @ Datum::FIRST_LONG..) => Datum::Long(long),
-            _ => leaf.as_f64().map_or(Datum::Missing, Datum::Number),
+            Some(number) => Datum::whole(number),
+            None => leaf.as_f64().map_or(Datum::Missing, Datum::Number),
         },
     }
 }

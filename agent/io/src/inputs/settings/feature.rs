@@ -12,6 +12,7 @@ use serde::Deserialize;
 use super::each::Each;
 use super::source::{Bus, InputSource};
 use crate::inputs::message::WHOLE;
+use crate::inputs::senders::Filter;
 
 const MAX_NAME_BYTES: usize = 255;
 const MAX_LISTED: usize = 64;
@@ -48,6 +49,8 @@ pub struct FieldSettings {
     pub name: String,
     pub origin: Origin,
     pub field: String,
+    /// Its input's `where`. It is kept here, since inputs that differ in it may share a reader.
+    pub filter: Filter,
     /// Words that stand for numbers.
     pub values: Vec<(String, f64)>,
     /// Values that mean "no value", before scaling.
@@ -85,13 +88,18 @@ pub enum Renew {
 
 impl FieldSettings {
     /// What an input's features have unless they say otherwise.
-    pub(super) fn usual(timing: &TimingTable, source: &InputSource) -> Checked<Self> {
+    pub(super) fn usual(
+        timing: &TimingTable,
+        source: &InputSource,
+        filter: Filter,
+    ) -> Checked<Self> {
         let is_thermometer =
             matches!(source, InputSource::Sysfs { chip, .. } if chip.bus == Bus::OneWire);
         let plain = Self {
             name: String::new(),
             origin: Origin::default(),
             field: WHOLE.to_owned(),
+            filter,
             values: Vec::new(),
             sentinels: if is_thermometer { THERMOMETER_SENTINELS.into() } else { Vec::new() },
             scale: 1.0,

@@ -7,8 +7,11 @@ mod source;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use fogline_host::settings::{Checked, Entries, Field, FilePath, List, Origin, Setting, Text};
+use fogline_host::settings::{
+    Checked, Entries, Field, FilePath, List, Origin, Setting, TableOr, Text,
+};
 use fogline_host::wording::quoted;
+use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
@@ -18,12 +21,14 @@ pub use self::feature::FieldSettings;
 pub(super) use self::feature::{Flow, Renew};
 use self::source::InputTable;
 pub(super) use self::source::{Bus, Chip, CommandLine, InputSource, Subscription};
+use super::senders::Filter;
 use crate::mqtt::{BrokerAddress, BrokerEntry, read_broker};
 
 pub(super) const MAX_FEATURES: usize = 4_096;
 pub(super) const MAX_INPUTS: usize = 1_024;
 const MAX_THREADS: usize = 256;
 const MAX_COLUMNS: usize = 1_024;
+const MAX_CONDITIONS: usize = 16;
 const MAX_BROKERS: usize = 64;
 
 /// The keys at the top of a device file that concern its inputs.
@@ -80,13 +85,15 @@ impl InputSettings {
             for each in Each::of(&entry.each, features, &shared_each)? {
                 let source = InputSource::read(kind, entry, &each, &settings.brokers, folder)?;
                 let input = Input::read(entry, source, features, &each)?;
+                let (others, copies) = settings.inputs.split_at_mut(first);
                 // Rooms that share a port or a topic share its reader too.
-                match settings.inputs[first..].iter_mut().find(|it| it.source == input.source) {
-                    Some(earlier) => {
-                        earlier.name = entry.key().to_owned();
-                        earlier.features.extend(input.features);
-                    }
-                    None => settings.inputs.push(input),
+                if let Some(copy) = copies.iter_mut().find(|it| it.source == input.source) {
+                    copy.name = entry.key().to_owned();
+                    copy.features.extend(input.features);
+                } else if let Some(other) = others.iter_mut().find(|it| it.shares_stream(&input)) {
+                    other.join(input)?;
+                } else {
+                    settings.inputs.push(input);
                 }
                 settings.check_size(entry)?;
             }
@@ -133,7 +140,7 @@ impl InputSettings {
                 && let Some(first) = claimed.insert(what.clone(), &input.name)
             {
                 return Err(input.origin.error(format!(
-                    "{what} can serve only one input. Move these features to {}",
+                    "{what} can serve only one input. Move these features to {}, or tell its devices apart with `where`",
                     quoted(first)
                 )));
             }
@@ -149,7 +156,7 @@ impl Input {
         features: &[Setting<FeatureEntry>],
         each: &Each,
     ) -> Checked<Self> {
-        let usual = FieldSettings::usual(&table.timing, &source)?;
+        let usual = FieldSettings::usual(&table.timing, &source, read_filter(table, each)?)?;
         Ok(Self {
             name: each.qualify(table.key()),
             origin: table.origin().clone(),
@@ -164,6 +171,29 @@ impl Input {
         })
     }
 
+    /// Whether the two take different devices' lines from one port, program or standard input.
+    fn shares_stream(&self, other: &Self) -> bool {
+        let claim = self.source.sole_claim();
+        let is_same = match &self.source {
+            InputSource::Program { .. } => self.source == other.source,
+            _ => claim.is_some() && claim == other.source.sole_claim(),
+        };
+        is_same && self.features.iter().chain(&other.features).any(|it| !it.filter.is_empty())
+    }
+
+    fn join(&mut self, other: Self) -> Checked<()> {
+        if (&self.source, &self.columns, &self.time, &self.time_zone)
+            != (&other.source, &other.columns, &other.time, &other.time_zone)
+        {
+            return Err(other.origin.error(format!(
+                "this input shares its stream with {}, so both need the same `baud`, `columns`, `time` and `time_zone`",
+                quoted(&self.name)
+            )));
+        }
+        self.features.extend(other.features);
+        Ok(())
+    }
+
     fn threads(&self) -> usize {
         match self.source {
             InputSource::Mqtt(_) => 0,
@@ -173,10 +203,23 @@ impl Input {
     }
 }
 
+fn read_filter(table: &InputTable, each: &Each) -> Checked<Filter> {
+    let mut conditions = Vec::new();
+    for entry in table.filter.try_map(|it| it.entries(1..=MAX_CONDITIONS))?.unwrap_or_default() {
+        let TableOr::Other(value) = &**entry else {
+            return Err(entry.error(
+                r#"in `where`, a field with dots needs quotes, as in where = { "device.id" = 41 }"#,
+            ));
+        };
+        conditions.push((each.fill(entry.key(), entry)?, each.text(value)?));
+    }
+    Ok(Filter::new(conditions))
+}
+
 fn read_zone(name: &Setting<Text>) -> Checked<TimeZone> {
-    TimeZone::get(name).map_err(|_| {
+    DateTimeParser::new().parse_time_zone(name.as_str()).map_err(|_| {
         name.error(format!(
-            r#"there is no time zone {}. Use a name such as "Europe/Oslo""#,
+            r#"there is no time zone {}. Use a name such as "Europe/Oslo", or an offset such as "+01:00""#,
             quoted(name)
         ))
     })

@@ -7,10 +7,12 @@ use std::process::Command;
 
 use fogline_core::time::SECOND_US;
 use fogline_host::settings::{
-    AnyField, Checked, Count, DurationUs, Entries, Field, List, LongText, Setting, Text, refuse,
+    AnyField, Checked, Count, DurationUs, Entries, Field, List, LongText, Setting, TableOr, Text,
+    refuse,
 };
 use fogline_host::wording::{did_you_mean, quoted};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::each::Each;
 use super::feature::{FeatureEntry, TimingTable};
@@ -42,6 +44,8 @@ pub(super) struct InputTable {
     broker: Field<LongText>,
     availability: Field<Text>,
     retained: Field<bool>,
+    #[serde(rename = "where")]
+    pub filter: Field<Entries<TableOr<Vec<IgnoredAny>, Setting<Text>>>>,
     pub columns: Field<List<Text>>,
     pub time: Field<Text>,
     pub time_zone: Field<Text>,
@@ -142,7 +146,7 @@ impl<'a> InputKind<'a> {
         let applicable: [(&[&dyn AnyField], bool); 5] = [
             (&[&input.broker, &input.availability, &input.retained], matches!(kind, Self::Mqtt(_))),
             (
-                &[&input.columns, &input.time, &input.time_zone],
+                &[&input.filter, &input.columns, &input.time, &input.time_zone],
                 !matches!(kind, Self::Sysfs(..) | Self::Termux(_)),
             ),
             (&[&input.every], is_polled),

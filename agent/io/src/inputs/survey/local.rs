@@ -59,7 +59,7 @@ pub fn list_termux(listing: &mut Listing) {
     // The first object or two may be empty.
     let objects = crate::inputs::stream::objects(&["-a", "-n", "3", "-d", "300"]);
     let fields =
-        objects.iter().filter_map(|it| decode(it, &mut RowHeader::default()).ok()).flatten();
+        objects.iter().flat_map(|it| decode(it, &mut RowHeader::default())).flatten().flatten();
     let values: BTreeMap<_, _> =
         fields.filter_map(|it| Some((it.name, it.datum.number()?))).collect();
     let (mut sensors, mut features) = (Vec::new(), Vec::new());

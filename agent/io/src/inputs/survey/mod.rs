@@ -1,5 +1,6 @@
 //! `fogline-agent sensors`: what a device has, and what a broker carries, as lines of a device file.
 
+mod devices;
 mod heard;
 mod listing;
 mod local;

@@ -43,7 +43,8 @@ pub(super) fn poll(
                 known = Some(found);
                 // A read that hung may give what it measured at the start.
                 let arrival = Arrival { now: began, ..Arrival::live(clock) };
-                router.handle_fields(arrival, &[MessageField::new(&name, Datum::Number(value))]);
+                router
+                    .handle_fields(arrival, &mut [MessageField::new(&name, Datum::Number(value))]);
             }
             Err(cause) => router.fail(&cause),
         }

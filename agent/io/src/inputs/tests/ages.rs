@@ -1,5 +1,8 @@
 use super::{Rig, START_S};
+use crate::inputs::availability::says_online;
 use crate::inputs::latest::Staleness;
+use crate::inputs::message::Datum;
+use crate::inputs::message_time::MessageTime;
 use crate::inputs::mqtt::Listener;
 use crate::inputs::settings::InputSource;
 
@@ -102,7 +105,7 @@ fn a_phone_that_repeats_all_axes_goes_stale_while_its_steady_light_does_not() {
 
 #[test]
 fn an_offline_device_has_no_values_whichever_retained_message_comes_first() {
-    for offline in ["offline", "Offline", r#"{"state":"offline"}"#] {
+    for offline in ["offline", "Offline", r#"{"state":"offline"}"#, "false"] {
         for is_state_first in [true, false] {
             let keys = "retained = true\navailability = 'status'";
             let (mut rig, mut listener) = (rig(keys), Listener::default());
@@ -121,4 +124,48 @@ fn an_offline_device_has_no_values_whichever_retained_message_comes_first() {
             assert_eq!(rig.read(), [Some(1.0)]);
         }
     }
+}
+
+#[test]
+fn availability_is_understood_as_each_sender_writes_it() {
+    for (online, offline) in [
+        ("true", "false"),
+        ("1", "0"),
+        ("ONLINE", "OFFLINE\n"),
+        ("\"on\"", "\"off\""),
+        ("Connected", "Connection Lost"),
+        ("sleeping", "lost"),
+        ("available", "unavailable"),
+        (r#"{"online":true,"state":"OFF"}"#, r#"{"online":false,"state":"ON"}"#),
+        (r#"{"cloud":"offline","status":"online"}"#, r#"{"cloud":"online","status":"offline"}"#),
+        (r#"{"alive":true,"idx":0}"#, r#"{"alive":false,"idx":1}"#),
+        (r#"{"value":true,"status":"Asleep"}"#, r#"{"value":false,"status":"Dead"}"#),
+        (r#"{"a":{"b":"online"}}"#, r#"{"a":{"b":"offline"}}"#),
+    ] {
+        let said = [online, offline].map(|payload| says_online(payload.as_bytes()));
+        assert_eq!(said, [Some(true), Some(false)], "{online}");
+    }
+    for unclear in ["", "rebooting", r#"{"battery_low":false}"#] {
+        assert_eq!(says_online(unclear.as_bytes()), None, "{unclear}");
+    }
+}
+
+#[test]
+fn a_local_time_that_is_hours_off_names_the_time_zone_that_fits() {
+    let message = r#"{"a":1,"Time":"2026-03-02T03:14:57"}"#;
+    let mut wrong = rig("time = 'Time'\ntime_zone = 'UTC'");
+    assert_eq!(wrong.hear(message), [None]);
+    wrong.at(100).read();
+    let [Staleness::Stale(cause)] = &wrong.changes[..] else { panic!("{:?}", wrong.changes) };
+    assert!(cause.contains("5h behind") && cause.contains(r#"time_zone = "-05:00""#), "{cause}");
+    assert_eq!(rig("time = 'Time'\ntime_zone = '-05:00'").hear(message), [Some(1.0)]);
+
+    let advice = |time: &str| {
+        let time = MessageTime::read(&Datum::Text(time.to_owned()), &jiff::tz::TimeZone::UTC);
+        time.unwrap().zone_advice(START_S * 1_000_000)
+    };
+    let ahead = advice("2026-03-02 13:45:20").unwrap();
+    assert!(ahead.contains("5h 30m ahead") && ahead.contains("\"+05:30\""), "{ahead}");
+    let blameless = ["2026-03-02T08:05:00", "2026-03-02T03:15:00Z", "1970-01-01T00:00:07"];
+    assert_eq!(blameless.map(advice), [None, None, None]);
 }

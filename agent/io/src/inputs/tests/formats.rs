@@ -166,7 +166,7 @@ fn a_row_that_does_not_fit_its_columns_is_not_guessed_at() {
 
 #[test]
 fn each_limit_on_a_message_is_exact() {
-    let refusal = |text: String| decode(text.as_bytes(), &mut RowHeader::default()).err();
+    let refusal = |text: String| decode(text.as_bytes(), &mut RowHeader::default()).remove(0).err();
     let long = |bytes| " ".repeat(bytes - 1) + "1";
     let deep = |levels| "[".repeat(levels) + "1" + &"]".repeat(levels);
     let wide = |fields| format!("{:?}", vec![1; fields]);
@@ -176,7 +176,7 @@ fn each_limit_on_a_message_is_exact() {
         [BadMessage::TooLong, BadMessage::TooDeep, BadMessage::TooWide, BadMessage::NotJson]
             .map(Some)
     );
-    assert_eq!(decode(&[0x81; 60_000], &mut RowHeader::default()), Err(BadMessage::NotText));
+    assert_eq!(decode(&[0x81; 60_000], &mut RowHeader::default()), [Err(BadMessage::NotText)]);
     assert_eq!(
         Rig::reading(&["a"]).hear(format!(r#"{{"{}":[1,2],"a":3}}"#, "k".repeat(60_000))),
         [Some(3.0)]
@@ -197,6 +197,8 @@ fn damaged_messages_never_panic_or_give_a_value_that_is_not_finite() {
         r#"{"a":nan,"é":"\"","b":[1e999,{"c":None}]}"#.into(),
         r#"[{"bn":"","bt":-1e300,"n":"a","v":1e308,"bv":1e308,"t":nan}]"#.into(),
         "\"a\";b\t\"1,5\",a:2".into(),
+        "m\\ é,id=1,k=v a=nan,b=\"x\" 1\nm a=2i".into(),
+        "12:00:01 -> id: 4  a: 21.5 °C | é b=3%".into(),
         cbor(&[&[(0, text("a")), (6, Cbor::Integer(u64::MAX.into())), (2, Cbor::Float(1.5))]]),
     ];
     let (mut rng, mut rig) = (fastrand::Rng::with_seed(7), Rig::reading(&["a", "b[*]", "."]));

@@ -9,7 +9,7 @@ fn the_manuals_examples_load() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("mqtt-password"), "hunter2\n").unwrap();
     let settings = super::load_in(folder.path(), &examples).unwrap();
-    assert_eq!((settings.features().count(), settings.brokers.len()), (11, 1));
+    assert_eq!((settings.features().count(), settings.brokers.len()), (12, 1));
 }
 
 #[test]
@@ -55,6 +55,13 @@ fn each_mistake_is_named_with_its_line() {
             "stdin = true\nfeatures.f = 'f'\n[inputs.b]\nstdin = true\nfeatures.g = 'g'",
             ":4: standard input can serve only one",
         ),
+        ("iio = 'x'\nwhere.id = 1", ":3: `where` does not go with `iio`"),
+        ("mqtt = 't'\nwhere = 'id=1'\nfeatures.f = 'f'", ":3: `where` must be a table of 1 to 16"),
+        (
+            "mqtt = 't'\nwhere.a.id = 1\nfeatures.f = 'f'",
+            ":3: in `where`, a field with dots needs quotes",
+        ),
+        ("mqtt = 't'\nwhere.id = [1, 2]\nfeatures.f = 'f'", ":3: `id` must be text"),
         ("iio = 'x'\nfeatures.f = '../name'", ":3: its field must be a channel"),
         ("termux = ['Light']\nfeatures.f = 'Light'", ":3: its field must be a sensor's full name"),
         ("command = 'read.py -v'\nfeatures.f = 'f'", ":2: `command` must be a list"),
