@@ -150,7 +150,7 @@ fn what_record_writes_of_two_rooms_becomes_a_fleet_that_replays() {
         assert!(deployment.contains(line), "{deployment}");
     }
     folder.write("week.toml", deployment);
-    let report = run("replay week.toml week.csv --labels log.csv --json");
+    let report = run("replay week.toml week.csv --labels log.csv --skip 0 --json");
     let report: Value = serde_json::from_str(report.lines().next().unwrap()).unwrap();
     assert!(report["classes"][1]["rows"].as_u64() >= Some(20), "{report}");
 

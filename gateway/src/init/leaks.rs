@@ -6,7 +6,7 @@ use fogline_engine::settings::Classes;
 use fogline_host::wording::{listed, quoted};
 
 use super::label::{LABEL_WORDS, QUESTION_WORDS};
-use super::names::words;
+use super::names::{has_word, without_domain, words};
 use super::profile::ColumnProfile;
 
 /// With fewer rows outside the commonest class, a sensor may well part the classes by chance.
@@ -21,7 +21,7 @@ pub(super) fn objection(column: &ColumnProfile, label: &ColumnProfile) -> Option
     if is_label_of_another_place(column, label) {
         Some(format!("it looks like the label of another place than {}", quoted(&label.name)))
     } else {
-        (column.has_states() && gives_away(column, label))
+        (column.has_states() && is_named_as_a_label(column, label) && gives_away(column, label))
             .then(|| "it is the label in other words".to_owned())
     }
 }
@@ -35,6 +35,14 @@ pub(super) fn warning<'a>(
     (!names.is_empty()).then(|| {
         format!("the label can be told from each of these alone: {names}. Take out any that is derived from it, or that is not known at the time")
     })
+}
+
+/// As `class_name` is. A phone that is `home` whenever the room is occupied is still a sensor.
+fn is_named_as_a_label(column: &ColumnProfile, label: &ColumnProfile) -> bool {
+    let [own, labels] = [column, label].map(|it| without_domain(&it.name));
+    has_word(own, &LABEL_WORDS)
+        || has_word(own, &QUESTION_WORDS)
+        || words(labels).iter().all(|word| words(own).contains(word))
 }
 
 /// As `lab_occupied` is beside `kitchen_occupied`, if it has the same values.

@@ -21,9 +21,10 @@ mod tests;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub use self::cells::{folded, is_missing, truth, word_reading};
+pub use self::cells::{folded, is_missing, split_unit, truth, word_reading};
 use self::formats::Damage;
-pub use self::id::parse_id;
+pub use self::formats::split_time_prefix;
+pub use self::id::{is_device_id, parse_id};
 pub use self::layout::{Layout, setting};
 pub use self::long::typical_period_us;
 pub use self::row::Row;

@@ -16,6 +16,7 @@ use csv::StringRecord;
 pub(super) use self::damage::{Damage, DamagedLines};
 use self::influx::SERIES_COLUMNS as INFLUX_COLUMNS;
 use self::sample::FileSample;
+pub use self::serial_monitor::split_time_prefix;
 pub(super) use self::shape::is_history_header;
 use super::bytes::{RewindableInput, Text};
 use super::layout::Layout;

@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use super::serial_monitor::split_prefix;
+use super::serial_monitor::split_time_prefix;
 use crate::recording::ReadFault;
 use crate::recording::bytes::{MAX_ROW_BYTES, Text};
 use crate::recording::cells::trimmed;
@@ -64,11 +64,13 @@ impl FileSample {
                 Err(_) => break,
             }
         }
-        let has_time_prefix = text.lines().filter_map(split_prefix).count() * 2 > count;
+        let has_time_prefix = text.lines().filter_map(split_time_prefix).count() * 2 > count;
         if has_time_prefix {
             let lines = text.split_inclusive('\n');
             text = lines
-                .map(|it| split_prefix(it).map_or(it, |(_, rest)| rest.trim_start_matches(' ')))
+                .map(|it| {
+                    split_time_prefix(it).map_or(it, |(_, rest)| rest.trim_start_matches(' '))
+                })
                 .collect();
         }
         Ok(Self { text, first_line, has_time_prefix })

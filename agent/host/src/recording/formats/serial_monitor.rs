@@ -6,8 +6,8 @@ use jiff::civil::Time;
 /// The column that it becomes. It has no date, so it counts from the first midnight.
 pub(super) const COLUMN: &str = "seconds";
 
-/// The time, and the rest of the line.
-pub(super) fn split_prefix(line: &str) -> Option<(Time, &str)> {
+/// The time that the Arduino IDE has put before a line, and the rest of that.
+pub fn split_time_prefix(line: &str) -> Option<(Time, &str)> {
     let (time, rest) = line.split_at_checked("08:15:00.250".len())?;
     let rest = rest.strip_prefix(" ->")?;
     Some((time.parse().ok()?, rest))
@@ -22,7 +22,7 @@ pub(super) struct MonitorClock {
 impl MonitorClock {
     /// Notes a line's time, and returns the rest of it.
     pub fn strip<'a>(&mut self, line: &'a str) -> Option<&'a str> {
-        let (time, rest) = split_prefix(line)?;
+        let (time, rest) = split_time_prefix(line)?;
         // A smaller step back is the computer's clock being set.
         self.days += i64::from(self.last.duration_since(time) > SignedDuration::from_hours(2));
         self.last = time;

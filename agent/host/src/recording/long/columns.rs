@@ -1,10 +1,10 @@
 //! Whether a table is in long form, and which of its columns say when, whose and how much.
 
 use super::ids::{self, Candidate, Ids};
-use crate::recording::RecordingError;
 use crate::recording::formats::is_history_header;
 use crate::recording::layout::{IdSearch, Layout, setting};
 use crate::recording::table::{Column, Recording};
+use crate::recording::{RecordingError, is_device_id};
 use crate::wording::quoted;
 
 const TIMES: [&str; 9] = [
@@ -34,13 +34,8 @@ const SENSORS: [&str; 14] = [
     "channel",
     "name",
 ];
-/// What has an id. Alone, each of these names one too.
-const DEVICES: [&str; 14] = [
-    "", "device", "dev", "deveui", "eui", "node", "mote", "mac", "address", "addr", "serial",
-    "host", "station", "channel",
-];
-/// Alone, each of these may as well be a reading or a state.
-const OTHER_OWNERS: [&str; 11] = [
+/// Each of these may be an id, but as well a reading or a state.
+const LOOSE_IDS: [&str; 11] = [
     "sensor", "logger", "probe", "meter", "model", "room", "location", "site", "zone", "area",
     "machine",
 ];
@@ -171,13 +166,9 @@ fn id_candidates(table: &Recording, layout: &Layout, has_values: bool) -> Vec<Ca
     let candidate = |column: Column| {
         let name = table.name(column).to_lowercase();
         // Of a JSON path, the last key.
-        let key = name.rsplit('.').next()?.replace([' ', '_', '-'], "");
-        let owner = ["id", "name", "address"].iter().find_map(|ending| key.strip_suffix(ending));
-        let is_id = key != "name"
-            && owner.map_or(DEVICES[1..].contains(&&*key), |it| {
-                DEVICES.contains(&it) || OTHER_OWNERS.contains(&it)
-            });
-        let is_candidate = is_id || OTHER_OWNERS.contains(&&*key) || SENSORS.contains(&&*name);
+        let key = name.rsplit('.').next()?;
+        let is_id = is_device_id(key);
+        let is_candidate = is_id || LOOSE_IDS.contains(&key) || SENSORS.contains(&&*name);
         is_candidate.then_some(Candidate {
             column,
             may_be_state: !is_id,

@@ -1,5 +1,7 @@
 //! A line of cells: a CSV row or its header, `name:value` pairs, or one bare value.
 
+use fogline_host::recording::split_time_prefix;
+
 use super::{BadMessage, Datum, Decoded, MessageField, WHOLE, unit};
 
 /// The names of the cells, as last announced.
@@ -20,7 +22,8 @@ impl RowHeader {
     }
 
     pub(super) fn read(&mut self, line: &str) -> Decoded {
-        let (cells, delimiter) = split(without_time_prefix(line));
+        let (cells, delimiter) =
+            split(split_time_prefix(line).map_or(line, |(_, rest)| rest.trim_start()));
         let field = |name: &str, cell: &str| {
             // Where commas do not part the cells, one can only be a decimal comma.
             let pointed = cell.replacen(',', ".", 1);
@@ -50,12 +53,6 @@ impl RowHeader {
             }
         }
     }
-}
-
-/// The Arduino IDE's monitor can put `12:00:00.000 -> ` before each line.
-fn without_time_prefix(line: &str) -> &str {
-    let is_time = |text: &str| text.contains(':') && text.parse::<jiff::civil::Time>().is_ok();
-    line.split_once(" -> ").filter(|(prefix, _)| is_time(prefix)).map_or(line, |(_, rest)| rest)
 }
 
 /// There is always at least one cell.

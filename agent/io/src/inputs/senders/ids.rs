@@ -1,5 +1,7 @@
 //! The fields of a message that say which device sent it.
 
+use fogline_host::recording::is_device_id;
+
 use crate::inputs::message::{Datum, MessageField};
 
 const MAX_IDS: usize = 16;
@@ -7,40 +9,6 @@ const MAX_ID_BYTES: usize = 255;
 
 // All of these are in lower case, without `_` and `-`.
 const COUNTERS: [&str; 7] = ["id", "idx", "uid", "uuid", "serial", "serialnumber", "sn"];
-const DEVICES: [&str; 32] = [
-    "addr",
-    "address",
-    "channel",
-    "clientid",
-    "deveui",
-    "device",
-    "deviceaddress",
-    "deviceid",
-    "devicename",
-    "devid",
-    "endpoint",
-    "entityid",
-    "friendlyname",
-    "host",
-    "hostname",
-    "ieeeaddr",
-    "ieeeaddress",
-    "mac",
-    "macaddress",
-    "model",
-    "node",
-    "nodeid",
-    "probeid",
-    "rom",
-    "sender",
-    "sensorid",
-    "sensorname",
-    "sid",
-    "slaveid",
-    "src",
-    "stationid",
-    "unitid",
-];
 const NAMES: [&str; 6] = ["location", "name", "probe", "room", "sensor", "station"];
 /// Objects whose fields describe the sender of the readings beside them.
 const HOLDERS: [&str; 7] =
@@ -89,8 +57,9 @@ fn id_in(field: &MessageField) -> Option<Id> {
     let (outer, holder) = split_path(parent.trim_end_matches('.'));
     let kind = match key {
         _ if is_among(key, &COUNTERS) => IdKind::MaybeCounter,
-        _ if field.is_tag || holder == "tags" || is_among(key, &DEVICES) => IdKind::Device,
+        _ if field.is_tag || holder == "tags" => IdKind::Device,
         _ if is_among(key, &NAMES) => IdKind::MaybeReading,
+        _ if is_device_id(key) || is_among(key, &["model"]) => IdKind::Device,
         _ => return None,
     };
     let is_fraction = field.datum.number().is_some_and(|it| it.is_finite() && it.fract() != 0.0);

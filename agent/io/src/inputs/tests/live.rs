@@ -60,7 +60,7 @@ pub fn expect(inputs: &mut Inputs, feature: &str, value: Option<f32>) {
 #[test]
 fn a_recording_gives_what_the_device_file_lacks_and_a_misspelling_gets_the_nearest_name() {
     let folder = Folder::new();
-    folder.write("a.csv", "co2,light,note\n1,2,21 °C\n");
+    folder.write("a.csv", "co2,light,note\n1,2,21 or so: warm\n");
     let file = "[inputs.a]\ncommand = ['echo', '700']\nfeatures.co2 = '.'";
     let player = RecordingPlayer::load(&folder.path("a.csv")).unwrap();
     let settings = super::load_in(folder.0.path(), file).unwrap();
