@@ -17,7 +17,7 @@ use tokio::task::LocalSet;
 
 use super::setup::{deployment_with_page, start_free_broker, write_page_url};
 use super::timeline::{Timeline, WorldModel};
-use crate::deployment_file::DeploymentFile;
+use crate::deployment_file::{DeploymentFile, HttpSettings};
 use crate::live::Server;
 
 pub(super) struct DemoRunner<M: WorldModel> {
@@ -30,8 +30,13 @@ pub(super) struct DemoRunner<M: WorldModel> {
 
 impl<M: WorldModel + 'static> DemoRunner<M> {
     /// Reads the deployment and starts the broker.
-    pub async fn start(name: &str, text: &str, model: M) -> Result<Self, Failure> {
-        let config = deployment_with_page(name, text)?;
+    pub async fn start(
+        name: &str,
+        text: &str,
+        model: M,
+        page: HttpSettings,
+    ) -> Result<Self, Failure> {
+        let config = deployment_with_page(name, text, page)?;
         let address = start_free_broker().await?;
         let first_slot = config.deployment.tasks[0].schedule.slot_at(unix_us());
         Ok(Self {

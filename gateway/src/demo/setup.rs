@@ -13,9 +13,13 @@ use fogline_io::mqtt::{BrokerAddress, Connection, Session};
 use crate::deployment_file::{Broker, DeploymentFile, HttpSettings};
 use crate::live::{BrokerAuth, EmbeddedBroker};
 
-pub(super) fn deployment_with_page(name: &str, text: &str) -> Result<DeploymentFile, Failure> {
+pub(super) fn deployment_with_page(
+    name: &str,
+    text: &str,
+    page: HttpSettings,
+) -> Result<DeploymentFile, Failure> {
     let mut config = DeploymentFile::from_document(&Document::parse(name, text)?)?;
-    config.http = Some(HttpSettings::DEMO);
+    config.http = Some(page);
     Ok(config)
 }
 

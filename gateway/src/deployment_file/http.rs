@@ -28,7 +28,15 @@ pub struct HttpSettings {
 impl HttpSettings {
     pub const USUAL_ADDRESS: SocketAddr =
         SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
-    pub const DEMO: Self = Self { listen: Self::USUAL_ADDRESS, token: None, is_movable: true };
+
+    /// Without a token, so `listen` must be on loopback. By default it takes the usual port or a free one.
+    pub fn of_demo(listen: Option<SocketAddr>) -> Self {
+        Self {
+            listen: listen.unwrap_or(Self::USUAL_ADDRESS),
+            token: None,
+            is_movable: listen.is_none(),
+        }
+    }
 
     pub(super) fn read(table: &Setting<HttpTable>) -> Checked<Self> {
         let token = SecretSource::read(&table.token, &table.token_file, &table.token_env)?;

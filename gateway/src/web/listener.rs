@@ -41,7 +41,7 @@ pub(crate) fn serve(
     });
     socket.and_then(|socket| start(socket, token)).map_err(|error| {
         Failure::Other(format!(
-            "cannot serve HTTP on {address}: {error}. Set `listen` under [http] to a free port"
+            "cannot serve HTTP on {address}: {error}. Give a free port as `listen` under [http], or as a demo's --listen"
         ))
     })
 }

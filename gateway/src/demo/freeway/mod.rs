@@ -13,13 +13,18 @@ use fogline_host::failure::Failure;
 use self::client::FreewayClient;
 use self::traffic::Freeway;
 use super::runner::DemoRunner;
+use crate::deployment_file::HttpSettings;
 
 const SEED: u64 = 1;
 
 /// Runs the freeway until `stop`.
-pub(crate) async fn freeway(stop: impl Future<Output = ()>) -> Result<(), Failure> {
+pub(crate) async fn freeway(
+    page: HttpSettings,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Failure> {
     let runner =
-        DemoRunner::start("freeway.toml", include_str!("freeway.toml"), Freeway::new(SEED)).await?;
+        DemoRunner::start("freeway.toml", include_str!("freeway.toml"), Freeway::new(SEED), page)
+            .await?;
     let mut client = FreewayClient::new(&runner.config.deployment, &runner.world, runner.broker());
     let out = &mut io::stdout();
     let show = async {

@@ -30,10 +30,14 @@ use tokio::task::{JoinSet, LocalSet};
 use self::client::{LABEL_DELAY, LecturesClient};
 pub(crate) use self::scorers::DemoScorer;
 use super::setup::{deployment_with_page, start_free_broker, write_page_url};
+use crate::deployment_file::HttpSettings;
 use crate::live::Server;
 
 /// Runs the lectures until `stop`.
-pub(crate) async fn lectures(stop: impl Future<Output = ()>) -> Result<(), Failure> {
+pub(crate) async fn lectures(
+    page: HttpSettings,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Failure> {
     tools::require()?;
     let unwritten = |error| Failure::writing("the output", &error);
     let out = &mut io::stdout();
@@ -43,7 +47,7 @@ pub(crate) async fn lectures(stop: impl Future<Output = ()>) -> Result<(), Failu
     let folder = folder.map_err(|error| Failure::writing("a temporary folder", &error))?;
     let videos = videos::make_videos(folder.path())?;
     let resources = Rc::new(device_resources(folder.path())?);
-    let config = deployment_with_page("lectures.toml", include_str!("lectures.toml"))?;
+    let config = deployment_with_page("lectures.toml", include_str!("lectures.toml"), page)?;
     let deployment = &config.deployment;
     let broker = BrokerAddress::from(start_free_broker().await?);
     let mut server = Server::start(&config, broker.clone(), None)?;

@@ -13,13 +13,17 @@ use fogline_host::failure::Failure;
 use self::client::{LABEL_DELAY_SLOTS, OfficeClient};
 use self::room::OfficeModel;
 use super::runner::DemoRunner;
+use crate::deployment_file::HttpSettings;
 
 const SEED: u64 = 1;
 
 /// Runs the office until `stop`.
-pub(crate) async fn office(stop: impl Future<Output = ()>) -> Result<(), Failure> {
+pub(crate) async fn office(
+    page: HttpSettings,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Failure> {
     let runner =
-        DemoRunner::start("office.toml", include_str!("office.toml"), OfficeModel::new(SEED))
+        DemoRunner::start("office.toml", include_str!("office.toml"), OfficeModel::new(SEED), page)
             .await?;
     let mut client = OfficeClient::new(&runner.config.deployment, &runner.world, runner.broker());
     let out = &mut io::stdout();
