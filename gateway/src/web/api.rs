@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Json, async_trait};
 use fogline_core::Key;
 use fogline_core::time::SECOND_US;
+use fogline_engine::labels::Label;
 use fogline_engine::monitor::TaskView;
 use fogline_host::wording::quoted;
 use serde::Deserialize;
@@ -54,6 +55,9 @@ struct PathParameters {
 struct QueryParameters {
     by: Option<String>,
     span_s: Option<u64>,
+    key: Option<String>,
+    from: Option<f64>,
+    to: Option<f64>,
 }
 
 /// What a request about a task names.
@@ -68,9 +72,12 @@ impl<S: Send + Sync> FromRequestParts<S> for ViewQuery {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
         let Path(route) = Path::from_request_parts(parts, state).await.map_err(Problem::bad)?;
-        let Query(parameters) = Query::from_request_parts(parts, state).await.map_err(|_| {
+        let query = Query::<QueryParameters>::from_request_parts(parts, state).await.ok();
+        let is_finite =
+            |it: &QueryParameters| it.from.iter().chain(&it.to).all(|it| it.is_finite());
+        let parameters = query.map(|Query(it)| it).filter(is_finite).ok_or_else(|| {
             Problem::bad(
-                "a query may have `by` and `span_s`, once each. `span_s` is in whole seconds",
+                "a query may have `by`, `span_s`, `key`, `from` and `to`, once each. `span_s` is in whole seconds, and `from` and `to` are Unix seconds",
             )
         })?;
         Ok(Self { route, parameters })
@@ -133,6 +140,28 @@ pub(super) async fn history(State(queue): State<RequestQueue>, query: ViewQuery)
 pub(super) async fn decision(State(queue): State<RequestQueue>, query: ViewQuery) -> ApiResult {
     let (key, absence) = (query.key()?, "there was no such decision, or it is no longer kept");
     Ok(Json(query.read_view(&queue, absence, move |view| view.explain(key)).await?).into_response())
+}
+
+pub(super) async fn cell(State(queue): State<RequestQueue>, query: ViewQuery) -> ApiResult {
+    let (Some(from), Some(to)) = (query.parameters.from, query.parameters.to) else {
+        return Err(Problem::bad("it needs `from` and `to`, in Unix seconds"));
+    };
+    let [from_us, to_us] = [from, to].map(|it| (it * SECOND_US as f64).round() as u64);
+    let absence = "no decision of that time is kept for that row of the map";
+    let read = move |view: TaskView<'_>| view.explain_cell(from_us..to_us);
+    Ok(Json(query.read_view(&queue, absence, read).await?).into_response())
+}
+
+pub(super) async fn labels(State(queue): State<RequestQueue>, query: ViewQuery) -> ApiResult {
+    let QueryParameters { ref key, from, to, .. } = query.parameters;
+    let (key, from, to) = (key.clone().map(Into::into), from.map(Into::into), to.map(Into::into));
+    if key.is_some() == (from.is_some() || to.is_some()) || from.is_some() != to.is_some() {
+        return Err(Problem::bad("it needs either `key`, or `from` and `to`"));
+    }
+    let place = Label { key, from, to, ..Label::default() };
+    let read = move |view: TaskView<'_>| view.given_labels(place).transpose();
+    let labels = query.read_view(&queue, "no record that is kept has that id", read).await?;
+    Ok(Json(labels.map_err(Problem::bad)?).into_response())
 }
 
 pub(super) async fn picture(State(queue): State<RequestQueue>, query: ViewQuery) -> ApiResult {

@@ -38,6 +38,8 @@ fn router(queue: RequestQueue, token: auth::Token) -> Router {
         .route("/api/tasks/:task", get(api::task))
         .route("/api/tasks/:task/history", get(api::history))
         .route("/api/tasks/:task/contributions", get(api::contributions))
+        .route("/api/tasks/:task/labels", get(api::labels))
+        .route("/api/tasks/:task/cell", get(api::cell))
         .route("/api/tasks/:task/decisions/:key", get(api::decision))
         .route("/api/tasks/:task/pictures/:key", get(api::picture))
         .route("/api/labels/:task", post(labels::post))

@@ -29,6 +29,15 @@ pub struct LabelCounts {
     pub assumed: u64,
 }
 
+impl LabelCounts {
+    fn plus(self, subject: &SubjectHistory) -> Self {
+        Self {
+            all: self.all.saturating_add(subject.by_class.iter().sum()),
+            assumed: self.assumed.saturating_add(subject.assumed),
+        }
+    }
+}
+
 /// A subject is a room, a site, a source, or `SOURCE/STAGE`. That of a plain task has no name.
 #[derive(Default)]
 pub(super) struct SubjectHistory {
@@ -155,11 +164,16 @@ impl TaskHistory {
     }
 
     pub fn label_counts(&self) -> LabelCounts {
-        let add = |sum: LabelCounts, subject: &SubjectHistory| LabelCounts {
-            all: sum.all.saturating_add(subject.by_class.iter().sum()),
-            assumed: sum.assumed.saturating_add(subject.assumed),
-        };
-        self.subjects.values().fold(LabelCounts { all: self.earlier_labels, assumed: 0 }, add)
+        self.subjects
+            .values()
+            .fold(LabelCounts { all: self.earlier_labels, assumed: 0 }, LabelCounts::plus)
+    }
+
+    /// Of one subject with its stages, and only of the records that are still known.
+    pub fn label_counts_of(&self, subject: &str) -> LabelCounts {
+        let is_its = |name: &str| source_of(name).unwrap_or(name) == subject;
+        let own = self.subjects.iter().filter(|(name, _)| is_its(name));
+        own.fold(LabelCounts::default(), |sum, (_, history)| sum.plus(history))
     }
 
     /// Makes the count go on from a total that was reached before it had these records.

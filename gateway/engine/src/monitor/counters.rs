@@ -10,11 +10,15 @@ use fogline_core::{Instant, Key};
 use super::rollups::{Counts, RollupRow, Rollups};
 use crate::clock::Now;
 use crate::history::TaskHistory;
+use crate::scores::share;
 use crate::task::{Decision, DecisionStatus, FeatureFault, KindView, MapMark, Observer, TaskPlan};
 
 const FASTEST_PACE_US: u64 = SECOND_US / 4;
 /// Roll-ups join a commit this seldom, since each time dirties a page.
 const STORE_EVERY_US: u64 = 600 * SECOND_US;
+/// Joining costs a device the bytes of several slots, so traffic is compared only over this many,
+/// or over this long if that is shorter.
+const LEAST_COMPARED: (u64, u64) = (100, 12 * 3_600 * SECOND_US);
 
 /// A subject's last decision.
 #[derive(Clone, Debug)]
@@ -41,6 +45,8 @@ pub struct Monitor {
     pub decisions: [u64; 3],
     member_of_site: BTreeMap<String, usize>,
     raw_slot_bytes: Vec<f64>,
+    /// The sum of those over the members that were there in the last step.
+    present_slot_bytes: f64,
     period_us: u64,
     /// Time is counted in *steps* of this length, which are whole slots.
     pace_us: u64,
@@ -72,6 +78,7 @@ impl Monitor {
             decisions: [0; 3],
             member_of_site,
             raw_slot_bytes: super::raw_traffic::slot_bytes(plan, now.unix_us, topic_bytes),
+            present_slot_bytes: 0.0,
             period_us,
             pace_us,
             step: now.unix_us / pace_us,
@@ -98,7 +105,8 @@ impl Monitor {
         let start_us = std::mem::replace(&mut self.step, step) * self.pace_us;
         let present =
             self.raw_slot_bytes.iter().enumerate().filter(|(member, _)| is_present(*member));
-        let bytes_a_us = present.map(|(_, bytes)| bytes).sum::<f64>() / self.period_us as f64;
+        self.present_slot_bytes = present.map(|(_, bytes)| bytes).sum();
+        let bytes_a_us = self.present_slot_bytes / self.period_us as f64;
         let elapsed = |covered: u64| Counts {
             covered,
             raw_bytes: (bytes_a_us * covered as f64).round() as u64,
@@ -117,6 +125,16 @@ impl Monitor {
                 cells.iter().enumerate().for_each(|(row, cell)| bucket.paint(row, *cell));
             },
         );
+    }
+
+    /// `None` until the counts are over enough slots of the devices that are there.
+    pub(super) fn share_of_raw(&self, counts: Counts) -> Option<f64> {
+        let slots = LEAST_COMPARED.0.min(LEAST_COMPARED.1 / self.period_us);
+        let least_bytes = match self.present_slot_bytes {
+            0.0 => self.raw_slot_bytes.iter().sum(),
+            present => present,
+        } * slots as f64;
+        share(counts.bytes, counts.raw_bytes).filter(|_| counts.raw_bytes as f64 >= least_bytes)
     }
 
     /// Takes the size of a packet to or from a device.

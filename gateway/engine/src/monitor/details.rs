@@ -1,6 +1,7 @@
 //! One task in detail, and one of its decisions.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use bytes::Bytes;
 use fogline_core::learn::Class;
@@ -14,7 +15,7 @@ use super::suggestions::LabelSuggestion;
 use super::timeline::PublicRecord;
 use crate::events::Alarms;
 use crate::history::TaskHistory;
-use crate::scores::{LiveDetection, Scoreboard};
+use crate::scores::{Accuracy, HeldOut, LiveDetection, Scoreboard};
 use crate::task::{JsonFields, SiteVote, TaskEngine, TaskPlan, Viewpoint};
 
 /// A task as it stands, with one of its subjects in view.
@@ -37,8 +38,29 @@ pub struct TaskDetails {
     pub deciders: Vec<SubjectStatus>,
     pub confusion: Vec<Confusion>,
     pub moments: Vec<LabelSuggestion>,
+    /// Those that have a role in the task.
+    devices: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own: Option<SubjectFigures>,
     #[serde(flatten)]
     kind: Option<JsonFields>,
+}
+
+/// The figures of a [`TaskStatus`](super::TaskStatus) for one subject of several.
+#[derive(Clone, Debug, Serialize)]
+pub struct SubjectFigures {
+    labels_learned: u64,
+    labels_assumed: u64,
+    /// Only of a model that is its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    held_out: Option<HeldOut>,
+    #[serde(flatten)]
+    accuracy: Accuracy,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    assumed: Option<Accuracy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detection: Option<LiveDetection>,
+    confusion: Vec<Confusion>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -105,10 +127,39 @@ impl TaskView<'_> {
         self.plan.shape.subjects[subject].name.clone()
     }
 
-    pub(super) fn score(&self) -> (Scoreboard, Option<LiveDetection>) {
-        match self.monitor.view.score(self.viewpoint()) {
+    pub(super) fn all_subjects(&self) -> Range<usize> {
+        0..self.plan.shape.subjects.len()
+    }
+
+    /// The subject in view, unless it is the only one.
+    pub(super) fn subject_among_others(&self) -> Option<Range<usize>> {
+        (self.plan.shape.subjects.len() > 1).then_some(self.subject..self.subject + 1)
+    }
+
+    pub(super) fn score(&self, subjects: Range<usize>) -> (Scoreboard, Option<LiveDetection>) {
+        match self.monitor.view.score(self.viewpoint(), subjects.clone()) {
             Some((score, detection)) => (score, Some(detection)),
-            None => (self.recent_score(false), None),
+            None => (self.recent_score(subjects, false), None),
+        }
+    }
+
+    /// `None` unless the task assumes labels.
+    pub(super) fn assumed_accuracy(&self, subjects: Range<usize>) -> Option<Accuracy> {
+        self.plan.labelling.unlabelled.map(|_| self.recent_score(subjects, true).accuracy())
+    }
+
+    fn own_figures(&self, subject: Range<usize>) -> SubjectFigures {
+        let (score, detection) = self.score(subject.clone());
+        let labels = self.history.label_counts_of(self.subject_name());
+        let held_out = self.engine.own_held_out_scores(self.subject);
+        SubjectFigures {
+            labels_learned: labels.all,
+            labels_assumed: labels.assumed,
+            held_out: held_out.map(|scores| self.plan.held_out(&scores)),
+            accuracy: score.accuracy(),
+            assumed: self.assumed_accuracy(subject),
+            detection,
+            confusion: self.confusion(&score),
         }
     }
 
@@ -120,8 +171,10 @@ impl TaskView<'_> {
         TaskDetails {
             by: self.name_of(self.subject),
             deciders: self.plan.shape.deciding().map(status).collect(),
-            confusion: self.confusion(&self.score().0),
+            confusion: self.confusion(&self.score(self.all_subjects()).0),
             moments: self.suggestions(),
+            devices: self.plan.roles.iter().map(|role| role.device.clone()).collect(),
+            own: self.subject_among_others().map(|subject| self.own_figures(subject)),
             kind: self.monitor.view.details(self.viewpoint()),
         }
     }
@@ -149,6 +202,13 @@ impl TaskView<'_> {
             votes: votes.into_iter().map(public).collect(),
             has_picture: self.picture(key).is_some(),
         })
+    }
+
+    /// The decision that the map shows for a time, in the row of the subject in view. It may be
+    /// that of another subject of the row.
+    pub fn explain_cell(self, during_us: Range<u64>) -> Option<Explanation> {
+        let (subject, key) = self.monitor.view.map()?.cell_decision(self.viewpoint(), during_us)?;
+        Self { subject, ..self }.explain(key)
     }
 
     /// An item's payload, if it is a picture and still kept.

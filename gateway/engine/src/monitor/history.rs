@@ -21,6 +21,12 @@ pub struct Series {
     covered: Vec<f64>,
     bytes: Vec<u64>,
     raw_bytes: Vec<u64>,
+    #[serde(flatten)]
+    scores: ScoreSeries,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ScoreSeries {
     scored: Vec<u64>,
     right: Vec<u64>,
     majority_right: Vec<u64>,
@@ -35,6 +41,15 @@ impl Series {
             covered: columns.iter().map(|it| unit(it.covered)).collect(),
             bytes: each(|it| it.bytes),
             raw_bytes: each(|it| it.raw_bytes),
+            scores: ScoreSeries::of(columns),
+        }
+    }
+}
+
+impl ScoreSeries {
+    fn of(columns: &[Counts]) -> Self {
+        let each = |count: fn(&Counts) -> u64| columns.iter().map(count).collect();
+        Self {
             scored: each(|it| it.scored),
             right: each(|it| it.right),
             majority_right: each(|it| it.majority_right),
@@ -50,6 +65,9 @@ pub struct History {
     pub step: f64,
     #[serde(flatten)]
     pub series: Series,
+    /// Of the subject in view alone, where there are several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own: Option<ScoreSeries>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Option<PublicRecord>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -100,8 +118,21 @@ impl TaskView<'_> {
         let places = self.monitor.view.map().map_or(&[][..], |map| map.places());
         let mut cells = vec![vec![MapCell::default(); counts.len()]; places.len()];
         let column_of = |place: u64| (place / merged - first / merged) as usize;
-        let (known, scores) =
-            score_buckets(&self.plan.shape, self.history, tier.width_us, first..present + 1);
+        let scores_of = |subjects| {
+            score_buckets(
+                &self.plan.shape,
+                self.history,
+                subjects,
+                tier.width_us,
+                first..present + 1,
+            )
+        };
+        let own = self.subject_among_others().map(|subject| {
+            let (mut own, (_, scores)) = (counts.clone(), scores_of(subject));
+            scores.iter().for_each(|(place, score)| own[column_of(*place)] += *score);
+            ScoreSeries::of(&own)
+        });
+        let (known, scores) = scores_of(self.all_subjects());
         scores.iter().for_each(|(place, score)| counts[column_of(*place)] += *score);
         for (place, bucket) in tier.buckets.range(first..=present) {
             let column = column_of(*place);
@@ -126,6 +157,7 @@ impl TaskView<'_> {
             from: seconds(columns.from_us),
             step: seconds(columns.step_us),
             series: Series::of(&counts, seconds),
+            own,
             timeline,
             map: rows.map(|(place, cells)| MapRow::new(place.clone(), cells.into_iter())).collect(),
         }

@@ -6,6 +6,7 @@
 
 mod counters;
 mod details;
+mod given_labels;
 mod history;
 mod raw_traffic;
 mod rollups;
@@ -16,6 +17,7 @@ mod timeline;
 
 pub(crate) use self::counters::Monitor;
 pub use self::details::{TaskDetails, TaskView};
+pub use self::given_labels::GivenLabels;
 pub use self::history::{History, Series};
 pub use self::rollups::{Counts, RollupRow, Rollups};
 pub use self::status::{BrokerStatus, Overview, TaskStatus};

@@ -17,24 +17,25 @@ const RECENT: (u64, u64) = (1_000, 10_000);
 fn scored<'a>(
     shape: &'a TaskShape,
     history: &'a TaskHistory,
+    subjects: Range<usize>,
     during_us: Range<u64>,
 ) -> impl Iterator<Item = ScoredStretch> + 'a {
-    shape
-        .deciding()
-        .flat_map(move |(it, _)| history.scored(shape.history_name(it), during_us.clone()))
+    subjects
+        .filter(|it| shape.subjects[*it].decides)
+        .flat_map(move |it| history.scored(shape.history_name(it), during_us.clone()))
 }
 
 impl TaskView<'_> {
     /// Of the newest records whose labels are given, or else assumed, however old those are.
-    pub(super) fn recent_score(&self, is_assumed: bool) -> Scoreboard {
+    pub(super) fn recent_score(&self, subjects: Range<usize>, is_assumed: bool) -> Scoreboard {
         let shape = &self.plan.shape;
         let past_us = shape.about_us(0..self.now_us.saturating_add(shape.step_us()));
         let mut stretches = Vec::from_iter(
-            scored(shape, self.history, past_us).filter(|it| it.mark.is_assumed == is_assumed),
+            scored(shape, self.history, subjects.clone(), past_us)
+                .filter(|it| it.mark.is_assumed == is_assumed),
         );
         stretches.sort_by_key(|it| std::cmp::Reverse(it.during_us.end));
-        let mut left =
-            (shape.subjects.len() as u64 * RECENT_FOR_EACH_SUBJECT).clamp(RECENT.0, RECENT.1);
+        let mut left = (subjects.len() as u64 * RECENT_FOR_EACH_SUBJECT).clamp(RECENT.0, RECENT.1);
         let mut score = Scoreboard::default();
         for ScoredStretch { during_us, prediction, mark } in stretches {
             let records = self.history.records_in(&during_us).min(left);
@@ -52,6 +53,7 @@ impl TaskView<'_> {
 pub(super) fn score_buckets(
     shape: &TaskShape,
     history: &TaskHistory,
+    subjects: Range<usize>,
     width_us: u64,
     places: Range<u64>,
 ) -> (Range<u64>, BTreeMap<u64, Counts>) {
@@ -61,7 +63,8 @@ pub(super) fn score_buckets(
     let about_us =
         |places: Range<u64>| shape.about_us(places.start * width_us..places.end * width_us);
     let mut buckets = BTreeMap::<u64, Counts>::new();
-    for stretch in scored(shape, history, about_us(known.clone())).filter(|it| !it.mark.is_assumed)
+    for stretch in
+        scored(shape, history, subjects, about_us(known.clone())).filter(|it| !it.mark.is_assumed)
     {
         let Range { start, end } = stretch.during_us;
         for place in (start - horizon_us) / width_us..(end - horizon_us).div_ceil(width_us) {
@@ -92,7 +95,8 @@ impl Rollups {
         for tier in self.tiers.iter_mut().filter(|tier| tier.is_stored) {
             let places =
                 now_us.saturating_sub(tier.reach_us) / tier.width_us..now_us / tier.width_us + 1;
-            let (known, scores) = score_buckets(shape, history, tier.width_us, places);
+            let (known, scores) =
+                score_buckets(shape, history, 0..shape.subjects.len(), tier.width_us, places);
             for place in known {
                 let before = tier.buckets.get(&place).map(|it| it.counts).unwrap_or_default();
                 let mut counts = before.unscored();

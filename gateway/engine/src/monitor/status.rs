@@ -53,6 +53,9 @@ pub struct TaskStatus {
     /// How many subjects were last decided as each class.
     pub standing: BTreeMap<String, usize>,
     pub open_alarms: usize,
+    /// How many subjects' last decisions were `warming-up`.
+    #[serde(default)]
+    pub warming_up: usize,
     /// The records with a label, and how many of those labels are assumed.
     pub labels_learned: u64,
     #[serde(default)]
@@ -86,6 +89,9 @@ pub struct TrafficStatus {
     pub over_s: f64,
     pub bytes: u64,
     pub raw_bytes: u64,
+    /// `None` while most of the bytes may be those of joining.
+    #[serde(default)]
+    pub share_of_raw: Option<f64>,
 }
 
 /// A subject's last decision.
@@ -109,7 +115,7 @@ pub struct CurrentDecision {
 impl TaskView<'_> {
     pub fn status(&self) -> TaskStatus {
         let (plan, monitor) = (self.plan, self.monitor);
-        let (score, detection) = self.score();
+        let (score, detection) = self.score(self.all_subjects());
         let (mut counts, mut open_alarms) = (vec![0; plan.shape.classes.len()], 0);
         for (subject, latest) in monitor.latest.iter().enumerate() {
             let Some(latest) = latest else { continue };
@@ -119,6 +125,7 @@ impl TaskView<'_> {
         let classes: Vec<String> =
             plan.shape.classes.iter().map(|(_, name)| name.to_owned()).collect();
         let (day, labels) = (monitor.rollups.day(self.now_us), self.history.label_counts());
+        let is_warming_up = |it: &&LastDecision| it.status == DecisionStatus::WarmingUp;
         TaskStatus {
             name: plan.name.clone(),
             kind: plan.kind.name.to_owned(),
@@ -130,6 +137,7 @@ impl TaskView<'_> {
             standing: classes.iter().cloned().zip(counts).filter(|(_, count)| *count > 0).collect(),
             classes,
             open_alarms,
+            warming_up: monitor.latest.iter().flatten().filter(is_warming_up).count(),
             labels_learned: labels.all,
             labels_assumed: labels.assumed,
             labellable_from_s: self.history.labellable_from_us().map(seconds),
@@ -138,12 +146,13 @@ impl TaskView<'_> {
             relearning: self.relearning,
             held_out: self.engine.held_out_scores().map(|scores| plan.held_out(&scores)),
             accuracy: score.accuracy(),
-            assumed: plan.labelling.unlabelled.map(|_| self.recent_score(true).accuracy()),
+            assumed: self.assumed_accuracy(self.all_subjects()),
             detection,
             traffic: TrafficStatus {
                 over_s: seconds(day.covered),
                 bytes: day.bytes,
                 raw_bytes: day.raw_bytes,
+                share_of_raw: monitor.share_of_raw(day),
             },
         }
     }

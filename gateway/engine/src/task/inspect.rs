@@ -75,6 +75,11 @@ pub trait Inspect {
         None
     }
 
+    /// The same for one subject's model. `None` too if it shares that with others.
+    fn own_held_out_scores(&self, _subject: usize) -> Option<Vec<HeldOutScore>> {
+        None
+    }
+
     /// The same for models that learn only so many stretches, each after that number. It may take a second.
     fn learning_curve(&self, _sizes: &[usize]) -> Vec<(usize, Vec<HeldOutScore>)> {
         Vec::new()

@@ -79,8 +79,12 @@ pub trait KindView: Any + Send {
         at.engine.explain(at.subject, key)
     }
 
-    /// `None` if the score is that of the newest labelled records.
-    fn score(&self, _: Viewpoint<'_>) -> Option<(Scoreboard, LiveDetection)> {
+    /// Of some subjects. `None` if the score is that of the newest labelled records.
+    fn score(
+        &self,
+        _: Viewpoint<'_>,
+        _subjects: Range<usize>,
+    ) -> Option<(Scoreboard, LiveDetection)> {
         None
     }
 
@@ -122,6 +126,9 @@ pub trait MapView {
 
     /// By row.
     fn current_cells(&self) -> Vec<MapCell>;
+
+    /// The subject and key of the decision that the row of the subject in view shows for a time.
+    fn cell_decision(&self, _: Viewpoint<'_>, during_us: Range<u64>) -> Option<(usize, Key)>;
 
     /// Each after its row.
     fn labelled_incidents(

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use fogline_engine::devices::{DeviceState, DeviceStatus};
 use fogline_engine::monitor::{Overview, TaskStatus};
-use fogline_engine::scores::share;
 use fogline_engine::scores::{HeldOut, HeldOutClass};
 use fogline_engine::task::DecisionStatus;
 use fogline_host::wording::{TextTable, byte_size, grouped, percent};
@@ -75,19 +74,17 @@ fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Resu
             format!("{class}, {:.0}% sure", 100.0 * it.confidence)
         });
         let by = if task.deciders > 1 { format!(", by {}", it.by) } else { String::new() };
-        let status = match it.status {
-            DecisionStatus::Ok => String::new(),
-            DecisionStatus::WarmingUp => ", warming up".to_owned(),
-            DecisionStatus::Degraded => {
-                let without =
-                    (!it.missing.is_empty()).then(|| format!("without {}", it.missing.join(", ")));
-                let causes = Vec::from_iter(
-                    without.into_iter().chain(it.faults.iter().map(ToString::to_string)),
-                );
-                let colon = if causes.is_empty() { "" } else { ": " };
-                format!(", degraded{colon}{}", causes.join("; "))
-            }
+        let state = match it.status {
+            DecisionStatus::Ok => "",
+            DecisionStatus::WarmingUp => ", warming up",
+            DecisionStatus::Degraded => ", degraded",
         };
+        let without =
+            (!it.missing.is_empty()).then(|| format!("without {}", it.missing.join(", ")));
+        let causes =
+            Vec::from_iter(without.into_iter().chain(it.faults.iter().map(ToString::to_string)));
+        let colon = if causes.is_empty() { "" } else { ": " };
+        let status = format!("{state}{colon}{}", causes.join("; "));
         format!("{class}{by}, {} ago{status}", span(now_s - it.time_s))
     });
     table.row(["decision", &decision]);
@@ -160,8 +157,8 @@ fn write_task(f: &mut Formatter<'_>, task: &TaskStatus, now_s: f64) -> fmt::Resu
         table.row(["relearning", &format!("{:.0}% done", 100.0 * share)]);
     }
     let traffic = task.traffic;
-    let of_raw = share(traffic.bytes, traffic.raw_bytes)
-        .map(|it| format!(", {} of sending everything", percent(Some(it))));
+    let of_raw =
+        traffic.share_of_raw.map(|it| format!(", {} of sending everything", percent(Some(it))));
     table.row([
         "traffic",
         &format!(

@@ -97,6 +97,7 @@ impl ReplaySeries {
             from: report.skipped as f64,
             step: self.stride as f64,
             series: Series::of(&columns, |rows| rows as f64),
+            own: None,
             timeline: Vec::new(),
             map: places.iter().zip(self.cells).map(map_row).collect(),
         }

@@ -2,6 +2,7 @@
 
 mod contributions;
 mod devices;
+mod given_labels;
 mod history;
 mod peers;
 mod scores;

@@ -69,6 +69,19 @@ fn the_map_has_the_vote_the_alarm_and_the_label_where_they_were_even_on_one_devi
 }
 
 #[test]
+fn a_cell_of_the_map_opens_its_alarm_and_the_incident_is_listed_with_its_label() {
+    let time_us = |row: u64| (FIRST_KEY + row) * 60_000_000;
+    for (is_labelled, label) in [(true, json!("1")), (false, Value::Null)] {
+        let mut replay = leak("far", is_labelled);
+        let opened = json(replay.player.view(1).unwrap().explain_cell(time_us(180)..time_us(202)));
+        let key = json!((FIRST_KEY + 200).to_string());
+        assert_eq!((&opened["by"], &opened["key"]), (&json!("near"), &key));
+        let incidents = json(replay.player.view(1).unwrap().details())["incidents"].take();
+        assert_eq!((&incidents[0]["key"], &incidents[0]["label"]), (&key, &label), "{incidents}");
+    }
+}
+
+#[test]
 fn weights_come_from_the_device_and_move_with_labels_which_an_alarm_asks_for() {
     let [untaught, taught] = [false, true].map(|is_labelled| {
         let mut replay = leak("far", is_labelled);

@@ -41,6 +41,18 @@ fn the_monitor_scores_and_weighs_as_the_replay_does_and_changes_nothing() {
 }
 
 #[test]
+fn traffic_is_not_compared_while_it_is_mostly_that_of_joining() {
+    let folder = folder();
+    let mut rig = start(&deployment(""), &folder, 0);
+    rig.play(rows(0..3));
+    let early = rig.view(0).status().traffic;
+    assert!(early.raw_bytes > 0 && early.share_of_raw.is_none(), "{early:?}");
+    rig.play(rows(3..110));
+    let later = rig.view(0).status().traffic;
+    assert_eq!(later.share_of_raw, Some(later.bytes as f64 / later.raw_bytes as f64));
+}
+
+#[test]
 fn a_naive_guess_knows_only_the_labels_that_had_come_by_then() {
     let last_label = |delay| {
         let mut replay = watched_replay(&deployment(""), delay, slow(400));

@@ -22,6 +22,10 @@ impl<R: Room> Inspect for Fleet<R> {
         self.models.held_out_scores()
     }
 
+    fn own_held_out_scores(&self, room: usize) -> Option<Vec<HeldOutScore>> {
+        self.models.own_held_out_scores(room)
+    }
+
     fn learning_curve(&self, sizes: &[usize]) -> Vec<(usize, Vec<HeldOutScore>)> {
         self.models.learning_curve(sizes)
     }

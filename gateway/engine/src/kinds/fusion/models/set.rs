@@ -142,9 +142,18 @@ impl Models {
 
     /// By class: the stretches of all models together, and the mean of the shares that are known.
     pub fn held_out_scores(&self) -> Option<Vec<HeldOutScore>> {
+        self.mean_held_out_scores(&self.models)
+    }
+
+    /// `None` unless each room has a model of its own.
+    pub fn own_held_out_scores(&self, room: usize) -> Option<Vec<HeldOutScore>> {
+        let own = self.models.get(room..=room).filter(|_| self.models.len() > 1)?;
+        self.mean_held_out_scores(own)
+    }
+
+    fn mean_held_out_scores(&self, models: &[Model]) -> Option<Vec<HeldOutScore>> {
         let of_class = |class: usize| {
-            let all =
-                self.models.iter().filter_map(|it| it.ensemble(0).held_out_scores().get(class));
+            let all = models.iter().filter_map(|it| it.ensemble(0).held_out_scores().get(class));
             let mean = |share: fn(&HeldOutScore) -> Option<f32>| {
                 let known = Vec::from_iter(all.clone().filter_map(share));
                 (!known.is_empty()).then(|| known.iter().sum::<f32>() / known.len() as f32)

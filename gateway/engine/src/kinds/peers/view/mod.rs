@@ -1,6 +1,7 @@
 //! What the gateway hears of sites that decide without it, for whoever looks: their votes on the
 //! way to their neighbours, their decisions, and their weights when it asks. None of it is stored.
 
+mod alarms;
 mod changes;
 mod scoring;
 mod weights;
@@ -16,6 +17,7 @@ use fogline_core::time::Schedule;
 use fogline_core::wire::decode;
 use serde::Serialize;
 
+use self::alarms::Incident;
 use self::changes::Changes;
 use self::weights::WeightRequest;
 pub use self::weights::Weights;
@@ -149,6 +151,7 @@ fn listeners(plan: &TaskPlan) -> Vec<u64> {
 #[derive(Serialize)]
 struct PeersDetails {
     weights: Weights,
+    incidents: Vec<Incident>,
 }
 
 impl KindView for PeersView {
@@ -210,7 +213,8 @@ impl KindView for PeersView {
     }
 
     fn details(&self, at: Viewpoint<'_>) -> Option<JsonFields> {
-        Some(Box::new(PeersDetails { weights: self.weights(at.subject, &at.plan.shape) }))
+        let weights = self.weights(at.subject, &at.plan.shape);
+        Some(Box::new(PeersDetails { weights, incidents: self.incidents(at) }))
     }
 
     fn explain(&self, at: Viewpoint<'_>, key: Key) -> Option<(PastDecision, Vec<SiteVote>)> {
@@ -230,8 +234,8 @@ impl KindView for PeersView {
         Some((self.past(key, verdict), [site].into_iter().chain(others).map(vote_of).collect()))
     }
 
-    fn score(&self, at: Viewpoint<'_>) -> Option<(Scoreboard, LiveDetection)> {
-        Some(self.score_window(at))
+    fn score(&self, at: Viewpoint<'_>, sites: Range<usize>) -> Option<(Scoreboard, LiveDetection)> {
+        Some(self.score_window(at, sites))
     }
 
     fn suggestions(&self, at: Viewpoint<'_>) -> Option<Vec<Suggestion>> {
@@ -266,6 +270,10 @@ impl MapView for PeersView {
             }
         }
         cells
+    }
+
+    fn cell_decision(&self, at: Viewpoint<'_>, during_us: Range<u64>) -> Option<(usize, Key)> {
+        self.most_notable(at, during_us)
     }
 
     fn labelled_incidents(

@@ -8,28 +8,27 @@ use fogline_core::learn::Class;
 use super::PeersView;
 use crate::history::ScoredStretch;
 use crate::scores::{LiveDetection, Scoreboard, share};
-use crate::task::{PastDecision, Suggestion, Viewpoint};
-
-/// Of each site, this many of the last changes are searched for alarms that want a label.
-const SEARCHED_CHANGES: usize = 32;
-/// An incident opens a few slots after its alarm, and is asked about together with it.
-const LULL_SLOTS: u64 = 5;
+use crate::task::Viewpoint;
 
 impl PeersView {
     /// The last `label_window` slots that are over.
-    fn window(&self, now_us: u64) -> Range<Key> {
+    pub(super) fn window(&self, now_us: u64) -> Range<Key> {
         let present = self.schedule.slot_at(now_us);
         Key(present.0.saturating_sub(self.label_window))..present
     }
 
     /// Against the labels that were given. As in a replay, the majority is judged with hindsight,
     /// and an alarm is false wherever there is taken to be no incident.
-    pub(super) fn score_window(&self, at: Viewpoint<'_>) -> (Scoreboard, LiveDetection) {
+    pub(super) fn score_window(
+        &self,
+        at: Viewpoint<'_>,
+        sites: Range<usize>,
+    ) -> (Scoreboard, LiveDetection) {
         let (mut score, mut events, mut detected) = (Scoreboard::new(true), 0, 0);
         let (mut calm_slots, mut false_alarms) = (0, 0);
         let (shape, within_us) =
             (&at.plan.shape, self.detect_within_slots * self.schedule.period_us);
-        for subject in &shape.subjects {
+        for subject in &shape.subjects[sites] {
             // The start and the end of the last incident, and whether it has been detected.
             let mut incident: Option<(Range<u64>, bool)> = None;
             for stretch in at.history.scored(&subject.name, shape.time_of(self.window(at.now_us))) {
@@ -56,35 +55,5 @@ impl PeersView {
         let (detected, false_alarm_rate) =
             (share(detected, events), share(false_alarms, calm_slots));
         (score, LiveDetection { events, detected, false_alarm_rate })
-    }
-
-    /// Alarms that nobody has confirmed or denied. Those that
-    /// became incidents come first.
-    pub fn unlabelled_alarms(&self, at: Viewpoint<'_>) -> Vec<Suggestion> {
-        let mut found = Vec::new();
-        for (site, track) in self.tracks.iter().enumerate() {
-            let stretches =
-                track.verdicts.within(self.window(at.now_us)).rev().take(SEARCHED_CHANGES);
-            let alarms: Vec<_> = stretches
-                .filter_map(|(keys, verdict)| Some((keys, verdict?)))
-                .filter(|(_, verdict)| verdict.is_alarm() || verdict.in_incident)
-                .collect();
-            for run in alarms
-                .chunk_by(|(later, _), (earlier, _)| later.start.0 - earlier.end.0 <= LULL_SLOTS)
-            {
-                let ((last, _), (first, verdict)) = (&run[0], &run[run.len() - 1]);
-                let past = self.past(first.start, *verdict);
-                let mark = at.history.mark_at(&at.plan.shape.subjects[site].name, past.unix_us);
-                if mark.is_none_or(|mark| mark.is_assumed) {
-                    let doubt = if run.iter().any(|(_, it)| it.in_incident) { 1.0 } else { 0.5 };
-                    found.push(Suggestion {
-                        subject: site,
-                        decision: PastDecision { doubt, ..past },
-                        until_us: Some(self.schedule.start_us(last.end)),
-                    });
-                }
-            }
-        }
-        found
     }
 }
