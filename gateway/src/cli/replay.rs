@@ -33,8 +33,8 @@ pub(super) struct ReplayCommand {
     #[arg(long)]
     task: Option<String>,
     /// Override a key of the task, such as method=hdsm
-    #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<Override>,
+    #[arg(long, value_name = "KEY=VALUE", value_parser = setting)]
+    set: Vec<String>,
     /// Reveal each row's label after this many more rows are decided [default: for a fusion task, a
     /// day's rows, or a tenth of a short recording]
     #[arg(long, value_name = "ROWS")]
@@ -64,12 +64,17 @@ pub(super) struct ReplayCommand {
     /// Write the report with its charts as one HTML file, which needs no network
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Run every method, and plot accuracy against bytes
+    /// Run every method, and plot how well it does against its bytes
     #[arg(long, conflicts_with_all = ["decisions", "state_dir"])]
     compare: bool,
     /// Print the report as one JSON object
     #[arg(long)]
     json: bool,
+}
+
+/// Kept as text, which a report repeats.
+fn setting(text: &str) -> Result<String, &'static str> {
+    text.parse::<Override>().map(|_| text.to_owned())
 }
 
 fn probability(text: &str) -> Result<f64, &'static str> {
@@ -83,19 +88,20 @@ impl ReplayCommand {
     pub fn execute(self) -> Result<(), Failure> {
         let deployment = self.load(&[])?;
         let inputs = self.inputs();
-        let html = self.html.as_ref().map(|path| HtmlFile::create(path, &inputs)).transpose()?;
+        let create = |path: &PathBuf| HtmlFile::create(path, &inputs, self.set.clone());
+        let html = self.html.as_ref().map(create).transpose()?;
         if !self.compare {
             return super::print_as(self.json, &self.play(&deployment, html)?);
         }
         let comparison = self.compare_methods(&deployment)?;
-        html.map_or(Ok(()), |html| html.write(&comparison))?;
+        html.map_or(Ok(()), |html| html.write_comparison(&comparison))?;
         super::print_as(self.json, &comparison)
     }
 
     /// Loads the deployment with extra overrides, each `KEY=VALUE`.
     fn load(&self, settings: &[String]) -> Result<Arc<Deployment>, Failure> {
-        let more = settings.iter().filter_map(|setting| setting.parse().ok());
-        let overrides: Vec<Override> = self.set.iter().cloned().chain(more).collect();
+        let overrides: Vec<Override> =
+            self.set.iter().chain(settings).filter_map(|setting| setting.parse().ok()).collect();
         let document = Document::load(&self.deployment)?;
         Ok(DeploymentFile::of_one_task(document, self.task.as_deref(), &overrides)?.deployment)
     }
@@ -193,8 +199,9 @@ impl ReplayCommand {
         let report = replay.report();
         pretrained
             .map_or(Ok(()), |pretrained| pretrained.leave(&mut replay.player, rows.has_dates))?;
-        let data = recorder.and_then(|recorder| recorder.finish(&mut replay, &report));
-        html.zip(data).map_or(Ok(()), |(html, data)| html.write(&data))?;
+        let data =
+            recorder.and_then(|recorder| recorder.finish(&mut replay, &report, rows.has_dates));
+        html.zip(data).map_or(Ok(()), |(html, data)| html.write_replay(&data))?;
         Ok(report)
     }
 

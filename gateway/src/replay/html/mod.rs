@@ -1,8 +1,9 @@
 //! `replay --html`: collects the charts' data, and writes it into one file with the page's code.
 //!
-//! `series` has the data of the charts over time.
+//! `series` has the data of the charts over time, and `warnings` keeps those of the log.
 
 mod series;
+mod warnings;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -18,27 +19,62 @@ use fogline_learn::Contributions;
 use serde::Serialize;
 
 use self::series::ReplaySeries;
+use self::warnings::WarningRecorder;
 use crate::output::OutputFile;
 use crate::replay::Replay;
 use crate::replay::evaluator::ScoredDecision;
 use crate::replay::player::Player;
-use crate::replay::report::Report;
+use crate::replay::report::{Comparison, Report};
 use crate::web::{for_browsers, standalone};
 
-pub(crate) struct HtmlFile(OutputFile, File);
+pub(crate) struct HtmlFile {
+    output: OutputFile,
+    file: File,
+    settings: Vec<String>,
+    logged: WarningRecorder,
+}
+
+/// What every report has around its own data.
+#[derive(Serialize)]
+struct HtmlPage<'a, T> {
+    /// The values of `--set`.
+    settings: Vec<String>,
+    warnings: Vec<String>,
+    /// The report as the terminal shows it.
+    text: String,
+    #[serde(flatten)]
+    data: &'a T,
+}
 
 impl HtmlFile {
+    /// Warnings that are logged from now on go into the file too.
     pub fn create<'a>(
         path: &Path,
         inputs: impl IntoIterator<Item = &'a PathBuf>,
+        settings: Vec<String>,
     ) -> Result<Self, Failure> {
-        OutputFile::create(path, inputs).map(|(output, file)| Self(output, file))
+        let (output, file) = OutputFile::create(path, inputs)?;
+        Ok(Self { output, file, settings, logged: WarningRecorder::start() })
     }
 
-    pub fn write(self, data: &impl Serialize) -> Result<(), Failure> {
-        let Self(output, mut file) = self;
-        let written =
-            standalone(data).map_err(Into::into).and_then(|page| file.write_all(page.as_bytes()));
+    pub fn write_replay(self, data: &HtmlData<'_>) -> Result<(), Failure> {
+        self.write(data, data.report.to_string(), data.report.warnings())
+    }
+
+    pub fn write_comparison(self, comparison: &Comparison) -> Result<(), Failure> {
+        self.write(comparison, comparison.to_string(), comparison.warnings())
+    }
+
+    fn write(
+        self,
+        data: &impl Serialize,
+        text: String,
+        mut warnings: Vec<String>,
+    ) -> Result<(), Failure> {
+        let Self { output, mut file, settings, logged } = self;
+        warnings.extend(logged.finish());
+        let page = standalone(&HtmlPage { settings, warnings, text, data });
+        let written = page.map_err(Into::into).and_then(|page| file.write_all(page.as_bytes()));
         written.map_err(|error| output.failure(&error))?;
         output.commit()
     }
@@ -48,6 +84,8 @@ impl HtmlFile {
 #[derive(Serialize)]
 pub(crate) struct HtmlData<'a> {
     report: &'a Report,
+    /// Without them, the times in the data are made up.
+    has_dates: bool,
     task: TaskStatus,
     details: TaskDetails,
     history: History,
@@ -100,14 +138,16 @@ impl HtmlRecorder {
         self,
         Replay { player, kind, .. }: &mut Replay,
         report: &'a Report,
+        has_dates: bool,
     ) -> Option<HtmlData<'a>> {
         let score = player.evaluator.overall.clone();
         let task = player.view(0)?;
         let mut details = task.details();
-        (details.confusion, details.moments, details.deciders) =
-            (task.confusion(&score), Vec::new(), Vec::new());
+        (details.confusion, details.moments, details.deciders, details.own) =
+            (task.confusion(&score), Vec::new(), Vec::new(), None);
         Some(HtmlData {
             report,
+            has_dates,
             task: task.status(),
             details,
             history: self

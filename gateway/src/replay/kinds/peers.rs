@@ -15,7 +15,7 @@ use fogline_host::wording::{TextTable, grouped, percent};
 use super::{ExtraCell, KindReplay, ReplayKind, method_variants};
 use crate::replay::evaluator::{Evaluator, Recipients};
 use crate::replay::player::{Matcher, Player};
-use crate::replay::report::{Headline, KindReport, Report};
+use crate::replay::report::{Headline, KindReport, Measure, Report};
 use crate::replay::rows::TableRow;
 
 pub(super) const KIND: ReplayKind = ReplayKind {
@@ -143,7 +143,12 @@ impl KindReport for Detection {
 
     fn headline(&self) -> Option<Headline> {
         let text = format!("{} / {}", percent(self.detected), percent(self.false_alarm_rate));
-        Some(Headline { heading: "detected / false alarms", text, merit: self.detected })
+        Some(Headline {
+            heading: "detected / false alarms",
+            text,
+            measure: Measure::Detected,
+            merit: self.detected,
+        })
     }
 }
 

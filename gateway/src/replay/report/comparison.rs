@@ -6,7 +6,7 @@ use std::fmt::{Display, Formatter};
 use fogline_host::wording::{TextTable, byte_size, grouped, percent};
 use serde::Serialize;
 
-use super::Report;
+use super::{Measure, Report};
 
 const PLOT_COLUMNS: usize = 56;
 const PLOT_LINES: usize = 11;
@@ -14,6 +14,7 @@ const PLOT_LINES: usize = 11;
 /// Its JSON keys are a public interface.
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Comparison {
+    compared_by: Measure,
     methods: Vec<MethodResult>,
     refused: Vec<Refused>,
 }
@@ -40,10 +41,6 @@ impl MethodResult {
         Vec::from_iter(self.settings.iter().filter_map(|it| it.split('=').nth(1))).join(", ")
     }
 
-    fn accuracy(&self) -> f64 {
-        self.report.scores.accuracy.unwrap_or(0.0)
-    }
-
     fn merit(&self) -> Option<f64> {
         self.report.headline().map_or(self.report.scores.accuracy, |headline| headline.merit)
     }
@@ -51,6 +48,7 @@ impl MethodResult {
 
 impl Comparison {
     pub fn add(&mut self, settings: Vec<String>, report: Report) {
+        self.compared_by = report.headline().map_or(Measure::Accuracy, |it| it.measure);
         self.methods.push(MethodResult { settings, is_efficient: true, report });
         let points = Vec::from_iter(self.methods.iter().map(|it| (it.merit(), it.report.bytes)));
         for (result, own) in self.methods.iter_mut().zip(&points) {
@@ -64,8 +62,22 @@ impl Comparison {
         self.refused.push(Refused { settings, cause });
     }
 
-    /// Accuracy upward, and the logarithm of the bytes to the right. A method is its letter.
+    /// Those that hold for every method, and so are about the recording.
+    pub fn warnings(&self) -> Vec<String> {
+        let each = Vec::from_iter(self.methods.iter().map(|it| it.report.warnings()));
+        let is_common = |warning: &&String| each.iter().all(|own| own.contains(warning));
+        each.first().into_iter().flatten().filter(is_common).cloned().collect()
+    }
+
+    /// The merit upward, and the logarithm of the bytes to the right. A method is its letter.
     fn plot(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let merit = |it: &MethodResult| it.merit().unwrap_or(0.0);
+        let title = match self.compared_by {
+            Measure::Accuracy => "accuracy",
+            Measure::Detected => "events detected",
+            Measure::Utility => "utility",
+        };
+        writeln!(f, "  {title}")?;
         let ends = |value: fn(&MethodResult) -> f64| {
             self.methods
                 .iter()
@@ -73,19 +85,23 @@ impl Comparison {
                 .fold([f64::MAX, f64::MIN], |[low, high], it| [low.min(it), high.max(it)])
         };
         let log_bytes = |it: &MethodResult| (it.report.bytes.max(1) as f64).ln();
-        let ([worst, best], [least, most]) = (ends(MethodResult::accuracy), ends(log_bytes));
+        let ([worst, best], [least, most]) = (ends(merit), ends(log_bytes));
         let place = |value: f64, span: f64, places: usize| {
             (value / span.max(1e-9) * (places - 1) as f64).round() as usize
         };
         let mut lines = vec![vec![' '; PLOT_COLUMNS + self.methods.len()]; PLOT_LINES];
         for (result, letter) in self.methods.iter().zip('A'..) {
-            let line = &mut lines[place(best - result.accuracy(), best - worst, PLOT_LINES)];
+            let line = &mut lines[place(best - merit(result), best - worst, PLOT_LINES)];
             let rest = &mut line[place(log_bytes(result) - least, most - least, PLOT_COLUMNS)..];
             rest.iter_mut().find(|it| **it == ' ').into_iter().for_each(|free| *free = letter);
         }
         for (number, line) in lines.iter().enumerate() {
-            let accuracy = best - (best - worst) * number as f64 / (PLOT_LINES - 1) as f64;
-            let tick = if number % 5 == 0 { percent(Some(accuracy)) } else { String::new() };
+            let level = best - (best - worst) * number as f64 / (PLOT_LINES - 1) as f64;
+            let tick = match self.compared_by {
+                _ if number % 5 != 0 => String::new(),
+                Measure::Utility => format!("{level:.4}"),
+                _ => percent(Some(level)),
+            };
             writeln!(f, "{}", format!("  {tick:>7} | {}", String::from_iter(line)).trim_end())?;
         }
         let [left, right] = [least, most].map(|log| byte_size(log.exp().round() as u64));
@@ -113,7 +129,10 @@ impl Display for Comparison {
                 report.headline().map_or_else(|| percent(report.share_of_raw), |it| it.text);
             let remarks = [
                 (result.is_efficient, "best for its bytes"),
-                (report.scores.loses_to_baseline, "LOSES to a baseline"),
+                (
+                    self.compared_by == Measure::Accuracy && report.scores.loses_to_baseline,
+                    "LOSES to a baseline",
+                ),
             ];
             let remark =
                 Vec::from_iter(remarks.iter().filter(|(holds, _)| *holds).map(|(_, it)| *it))
@@ -130,9 +149,10 @@ impl Display for Comparison {
         table.row(["", "guessing the majority", &percent(first.scores.majority_accuracy)]);
         table.row(["", "repeating the last label", &percent(first.scores.last_label_accuracy)]);
         writeln!(f, "{table}")?;
-        match first.scores.accuracy {
-            Some(_) => self.plot(f)?,
-            None => writeln!(f, "No row was scored, so only the bytes can be compared.")?,
+        if self.methods.iter().any(|it| it.merit().is_some()) {
+            self.plot(f)?;
+        } else {
+            writeln!(f, "Nothing was scored, so only the bytes can be compared.")?;
         }
         self.refused.iter().try_for_each(|it| {
             writeln!(f, "\nNot run with {}: {}", it.settings.join(" "), it.cause)

@@ -124,7 +124,18 @@ erased_serde::serialize_trait_object!(KindReport);
 pub(crate) struct Headline {
     pub heading: &'static str,
     pub text: String,
+    pub measure: Measure,
     pub merit: Option<f64>,
+}
+
+/// What a comparison ranks by. In JSON it is the key of that figure in a report.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Measure {
+    #[default]
+    Accuracy,
+    Detected,
+    Utility,
 }
 
 impl Report {

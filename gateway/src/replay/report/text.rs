@@ -12,6 +12,8 @@ use fogline_host::wording::{TextTable, byte_size, grouped, percent, quoted};
 use super::subjects::write_rooms;
 use super::{AssumedRows, ChangesADay, DAY_US, Report};
 
+const NOTHING_SCORED: &str = "Nothing was scored: no row after the skipped ones has a label.";
+
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let [records, scored, delay] =
@@ -55,19 +57,42 @@ impl Display for Report {
         }
         write_rooms(f, &self.each)?;
         self.kind_report.iter().try_for_each(|kind_report| kind_report.write_after_scores(f))?;
-        if let expired @ 1.. = self.labels[Outcome::Expired] {
-            writeln!(
-                f,
-                "\n{} labels came after their records were let go. Raise `label_window` above the delay.",
-                grouped(expired)
-            )?;
-        }
+        self.expiry_warning().iter().try_for_each(|warning| writeln!(f, "\n{warning}"))?;
         self.write_costs(f)?;
         self.kind_report.iter().try_for_each(|kind_report| kind_report.write_last(f))
     }
 }
 
 impl Report {
+    /// What the text warns of, each as a sentence that stands by itself.
+    pub fn warnings(&self) -> Vec<String> {
+        let Scores { scored, accuracy, majority_accuracy, last_label_accuracy, .. } = self.scores;
+        let mut warnings = Vec::from_iter((scored == 0).then(|| NOTHING_SCORED.to_owned()));
+        let baselines = [
+            ("guessing the majority", majority_accuracy),
+            ("repeating the last label", last_label_accuracy),
+        ];
+        for (name, baseline) in baselines.into_iter().filter(|(_, it)| *it > accuracy) {
+            let [own, baseline] = [accuracy, baseline].map(percent);
+            warnings.push(format!(
+                "In accuracy the learner loses to {name}: {own} against {baseline}."
+            ));
+        }
+        if let losing @ 1.. = self.each.iter().filter(|it| it.scores.loses_to_baseline).count() {
+            let rooms = self.each.len();
+            warnings.push(format!("The learner loses to a baseline in {losing} of {rooms} rooms."));
+        }
+        warnings.extend(self.expiry_warning());
+        warnings
+    }
+
+    fn expiry_warning(&self) -> Option<String> {
+        let expired = Some(self.labels[Outcome::Expired]).filter(|it| *it > 0).map(grouped)?;
+        Some(format!(
+            "{expired} labels came after their records were let go. Raise `label_window` above the delay."
+        ))
+    }
+
     fn write_costs(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Some(bytes_per_row) = share(self.bytes, self.records - self.skipped) else {
             return Ok(());
@@ -95,7 +120,7 @@ impl Report {
 
 fn write_scores(f: &mut Formatter<'_>, scores: &Scores) -> fmt::Result {
     if scores.scored == 0 {
-        return writeln!(f, "\nNothing was scored: no row after the skipped ones has a label.");
+        return writeln!(f, "\n{NOTHING_SCORED}");
     }
     let warning = |baseline: Option<f64>| {
         if baseline > scores.accuracy { "the learner LOSES to this" } else { "" }

@@ -9,7 +9,7 @@ use fogline_engine::scores::share;
 use fogline_host::wording::{TextTable, grouped, percent};
 use serde::Serialize;
 
-use crate::replay::report::{Headline, KindReport};
+use crate::replay::report::{Headline, KindReport, Measure};
 
 /// Its JSON keys are a public interface.
 #[derive(Clone, Debug, Serialize)]
@@ -95,7 +95,12 @@ impl KindReport for ChainReport {
     fn headline(&self) -> Option<Headline> {
         let text =
             format!("{} / {}", utility_text(self.whole.utility), percent(self.whole.on_time));
-        Some(Headline { heading: "utility / on time", text, merit: self.whole.utility })
+        Some(Headline {
+            heading: "utility / on time",
+            text,
+            measure: Measure::Utility,
+            merit: self.whole.utility,
+        })
     }
 
     fn write_first(&self, f: &mut Formatter<'_>) -> fmt::Result {
