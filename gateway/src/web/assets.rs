@@ -15,7 +15,7 @@ macro_rules! files {
 
 type Files = &'static [(&'static str, &'static str)];
 
-const STYLES: Files = files!["base.css", "layout.css", "charts.css"];
+const STYLES: Files = files!["base.css", "layout.css", "charts.css", "floating.css"];
 /// A report joins these into one script, so each follows its imports, and no two share a top-level name.
 const SHARED: Files = files![
     "dom.js",
@@ -26,6 +26,7 @@ const SHARED: Files = files![
     "lines.js",
     "graph.js",
     "map.js",
+    "incidents.js",
     "plain.js",
     "fusion.js",
     "peers.js",
@@ -36,14 +37,25 @@ const SHARED: Files = files![
 const LIVE: Files = files![
     "api.js",
     "timeline.js",
+    "hold.js",
+    "stretches.js",
+    "changes.js",
+    "receipts.js",
     "labelling.js",
     "decision.js",
+    "links.js",
+    "devices.js",
+    "guidance.js",
+    "summary.js",
     "overview.js",
+    "suggestions.js",
+    "subjects.js",
     "task.js",
+    "sign-in.js",
     "main.js",
     "icon.svg",
 ];
-const REPORT: Files = files!["scatter.js", "report.js"];
+const REPORT: Files = files!["scatter.js", "comparison.js", "report.js"];
 
 pub(super) async fn page() -> Html<&'static str> {
     Html(include_str!("page/index.html"))

@@ -27,24 +27,50 @@ let token = withStorage((storage) => storage.getItem(TOKEN_KEY));
 
 export const hasToken = () => token !== null;
 
+/** A header can hold nothing else. @param {string} text */
+const printable = (text) => text.replace(/[^!-~]/g, "");
+
 /** @param {string | null} text */
 export function setToken(text) {
-  token = text === null ? null : text.replace(/[^!-~]/g, "");
+  token = text === null ? null : printable(text);
   withStorage((storage) => (token === null ? storage.removeItem(TOKEN_KEY) : storage.setItem(TOKEN_KEY, token)));
 }
 
+/** Takes a link's token only if the gateway accepts it, and returns whether it did. @param {string} text */
+export async function offerToken(text) {
+  const response = await send("status", {}, printable(text));
+  if (response.status === 401) return false;
+  await bodyOf(response);
+  setToken(text);
+  return true;
+}
+
+/** Follows another tab's signing in or out. @param {() => void} onChange */
+export function followToken(onChange) {
+  addEventListener("storage", ({ key, newValue }) => {
+    if (key !== TOKEN_KEY && key !== null) return;
+    token = newValue;
+    onChange();
+  });
+}
+
 /** @param {string} path @param {RequestInit} init */
-function send(path, init = {}) {
-  const headers = { ...init.headers, ...(token !== null && { Authorization: `Bearer ${token}` }) };
+function send(path, init = {}, bearer = token) {
+  const headers = { ...init.headers, ...(bearer !== null && { Authorization: `Bearer ${bearer}` }) };
   return fetch(`api/${path}`, { ...init, headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+}
+
+/** @param {Response} response */
+async function bodyOf(response) {
+  const body = await response.json();
+  if (!response.ok) throw new ApiError(response.status, body.error);
+  return body;
 }
 
 /** `null` if the answer is still being worked out. @param {string} path */
 export async function get(path) {
   const response = await send(path);
-  const body = await response.json();
-  if (!response.ok) throw new ApiError(response.status, body.error);
-  return response.status === 202 ? null : body;
+  return response.status === 202 ? null : bodyOf(response);
 }
 
 /** @param {string} task @param {string} rest @param {Record<string, string | number | null>} query */
@@ -53,14 +79,25 @@ export function taskPath(task, rest, query) {
   return `tasks/${encodeURIComponent(task)}${rest}?${new URLSearchParams(pairs)}`;
 }
 
-/** @param {string} task @param {Label} label @returns {Promise<Receipt>} */
+/** What stands where a label would go. @param {string} task @param {Label} label @returns {Promise<GivenLabels>} */
+export async function givenLabels(task, { by, key, from, to }) {
+  /** @type {(query: Record<string, string | number | null>) => Promise<GivenLabels>} */
+  const read = (query) => get(taskPath(task, "/labels", { by, ...query }));
+  const all = await read({ key: key ?? null, from: from ?? null, to: to ?? null });
+  while (all.next_from !== null) {
+    const { labels, next_from } = await read({ from: all.next_from, to: all.to });
+    Object.assign(all, { labels: [...all.labels, ...labels], next_from });
+  }
+  return all;
+}
+
+/** A conflict or a label that is too old has a receipt too. @param {string} task @param {Label} label @returns {Promise<Receipt>} */
 export async function postLabel(task, label) {
   const init = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(label) };
-  try {
-    return await (await send(`labels/${encodeURIComponent(task)}`, init)).json();
-  } catch {
-    return { error: "The gateway did not answer. Sending the label again is safe" };
-  }
+  const response = await send(`labels/${encodeURIComponent(task)}`, init);
+  const body = await response.json();
+  if (body.error) throw new ApiError(response.status, body.error);
+  return body;
 }
 
 /** @type {Map<string, string | undefined>} */

@@ -81,7 +81,9 @@ export function plot({ label, height, box, x, y, hasLanes, marks, upright, overl
 export function legend(entries) {
   const swatch = (/** @type {string} */ style) => {
     const shape = style.startsWith("line") ? "M0 6H22" : style.startsWith("dot") ? "M11 6h0" : "M4 1h14v10H4z";
-    const special = { "mark.alarm": "M9 0h4v12H9z", "mark.incident": "M2 8h18v3H2z" }[style];
+    const special = { "mark.alarm": "M9 0h4v12H9z", "mark.incident": "M2 8h18v3H2z", "mark.denied": "M2 8h18v3H2z" }[
+      style
+    ];
     return svg("svg", { viewBox: "0 0 22 12", "aria-hidden": "true" }, svg(`path.${style}`, { d: special ?? shape }));
   };
   return html(

@@ -5,20 +5,26 @@ import { along, startOf } from "./axes.js";
 import { html, redraw } from "./dom.js";
 
 /** @typedef {{ time: number, row: number, anchor: number | null }} Cursor */
-/** @typedef {{ row: number, first: number, last: number }} Picked Both columns are included. */
+/** @typedef {{ row: number, first: number, last: number, near: number[] }} Picked Both columns are included. `near` has those that a tap may have meant, nearest first. */
 
 export const KEYS_HINT = "By keyboard: arrows move, Shift extends, Enter opens.";
 
 /** A press that moves less is a tap. */
 const DRAG_PX = 6;
+/** How far from its aim a tap may land. */
+const REACH_PX = { touch: 14, mouse: 4 };
+/** A chart holds still for this long after the pointer has moved over it. */
+const AIM_MS = 3000;
 
 /** @type {Map<string, Cursor>} */
 const cursors = new Map();
 /** @type {{ x: number } | null} */
 let press = null;
+let aimedAtMs = -Infinity;
 
-/** Whether an interval is being chosen, during which a chart should hold still. */
-export const isBrushing = () => press !== null || [...cursors.values()].some((it) => it.anchor !== null);
+/** Whether a place or an interval is being chosen, during which a chart should hold still. */
+export const isBrushing = () =>
+  press !== null || performance.now() - aimedAtMs < AIM_MS || [...cursors.values()].some((it) => it.anchor !== null);
 
 /** @param {number} value @param {number} length */
 const within = (value, length) => Math.max(0, Math.min(length - 1, Math.floor(value)));
@@ -62,16 +68,20 @@ export function brush({ id, series, label, reading, rows = 1, onPick }) {
     );
   };
   const leave = () => {
-    press = null;
+    [press, aimedAtMs] = [null, -Infinity];
     cursors.delete(id);
     redraw();
   };
-  const pick = () => {
+  const pick = (reach = 0) => {
     const [picked, cursor] = [pointed(id, series), cursors.get(id)];
     if (!picked || !cursor) return;
     const isInterval = cursor.anchor !== null;
-    [press, cursor.anchor] = [null, null];
-    onPick?.(picked, isInterval);
+    [press, cursor.anchor, aimedAtMs] = [null, null, -Infinity];
+    const near = Array.from(
+      { length: 2 * reach + 1 },
+      (_, place) => picked.column + (place % 2 ? -(place + 1) : place) / 2,
+    );
+    onPick?.({ ...picked, near: near.filter((column) => column >= 0 && column < columns) }, isInterval);
   };
   const onkeydown = (/** @type {KeyboardEvent} */ event) => {
     const { column, row } = pointed(id, series) ?? { column: columns, row: 0 };
@@ -117,9 +127,13 @@ export function brush({ id, series, label, reading, rows = 1, onPick }) {
         event.currentTarget.setPointerCapture(event.pointerId);
       },
       onpointermove: (event) => {
+        if (onPick) aimedAtMs = performance.now();
         if (!press || isDragged(id, event.clientX - press.x)) follow(event, press !== null);
       },
-      onpointerup: () => press && pick(),
+      onpointerup: (event) => {
+        const reachPx = event.pointerType === "touch" ? REACH_PX.touch : REACH_PX.mouse;
+        if (press) pick(Math.round((reachPx * columns) / event.currentTarget.clientWidth));
+      },
     },
     shade && html("div.cursor", { style: shade }),
   );

@@ -2,7 +2,7 @@
 
 import { html } from "./dom.js";
 import { badge, bar, bars, card, nothing, table } from "./figures.js";
-import { count, figure, percent, when } from "./format.js";
+import { count, figure, inNaturalOrder, percent, when } from "./format.js";
 import { PLAIN } from "./plain.js";
 
 const SHED = ["late", "expired", "overflowed", "failed", "lost"];
@@ -19,26 +19,28 @@ const itemsIn = (items) => ["passed", "rejected", ...SHED].reduce((all, fate) =>
 
 /** @param {Details} details @param {string} over */
 function sourcesCard({ sources, stages }, over) {
-  const rows = sources.map(({ name, queued, queue_limit, rate, thresholds, taught_by, on_time, utility, items }) => {
-    const shed = SHED.filter((fate) => items[fate] > 0).map((fate) => `${count(items[fate])} ${fate}`);
-    const limits = thresholds.map((it, stage) =>
-      html("span.chip", {}, `${stages[stage].name} `, html("b", {}, typeof it === "number" ? `≥ ${figure(it)}` : it)),
-    );
-    return [
-      name,
-      html(
-        "span.measure",
-        {},
-        bar(queued / queue_limit),
-        html("span", {}, `${count(queued)} of ${count(queue_limit)}`),
-      ),
-      `${figure(rate)} /s`,
-      html("span", {}, html("span.chips", {}, limits), html("span.note.below", {}, TEACHERS[taught_by])),
-      count(itemsIn(items)),
-      html("span", {}, percent(on_time), html("span.note.below", {}, shed.join(", "))),
-      figure(utility),
-    ];
-  });
+  const rows = [...sources]
+    .sort((a, b) => inNaturalOrder(a.name, b.name))
+    .map(({ name, queued, queue_limit, rate, thresholds, taught_by, on_time, utility, items }) => {
+      const shed = SHED.filter((fate) => items[fate] > 0).map((fate) => `${count(items[fate])} ${fate}`);
+      const limits = thresholds.map((it, stage) =>
+        html("span.chip", {}, `${stages[stage].name} `, html("b", {}, typeof it === "number" ? `≥ ${figure(it)}` : it)),
+      );
+      return [
+        name,
+        html(
+          "span.measure",
+          {},
+          bar(queued / queue_limit),
+          html("span", {}, `${count(queued)} of ${count(queue_limit)}`),
+        ),
+        `${figure(rate)} /s`,
+        html("span", {}, html("span.chips", {}, limits), html("span.note.below", {}, TEACHERS[taught_by])),
+        count(itemsIn(items)),
+        html("span", {}, percent(on_time), html("span.note.below", {}, shed.join(", "))),
+        figure(utility),
+      ];
+    });
   const note = `Items, the share decided in time, and utility are over ${over}. Utility is true passes less weighted false ones, for each labelled item.`;
   return card(
     { title: "Sources", note, isWide: true },
@@ -92,8 +94,8 @@ function workersCard({ stages }) {
   );
 }
 
-/** @param {Hit[]} hits @param {(hit: Hit) => string | undefined} pictureOf @param {(hit: Hit) => void} [onOpen] */
-function hitsCard(hits, pictureOf, onOpen) {
+/** @param {Hit[]} hits @param {boolean} hasDates @param {(hit: Hit) => string | undefined} pictureOf @param {(hit: Hit) => void} [onOpen] */
+function hitsCard(hits, hasDates, pictureOf, onOpen) {
   const tile = (/** @type {Hit} */ hit) => {
     const src = hit.has_picture && pictureOf(hit);
     const attributes = { "data-key": `${hit.by}/${hit.key}`, onclick: onOpen && (() => onOpen(hit)) };
@@ -101,7 +103,7 @@ function hitsCard(hits, pictureOf, onOpen) {
       onOpen ? "button.hit" : "div.hit",
       attributes,
       hit.has_picture && html("span.frame", {}, src && html("img", { src, alt: "" })),
-      html("span.caption", {}, html("b", {}, hit.by), html("span.note", {}, when(hit.time_s))),
+      html("span.caption", {}, html("b", {}, hit.by), hasDates && html("span.note", {}, when(hit.time_s))),
       hit.text && html("code", {}, hit.text.trim().replace(/\n\s*\n/g, "\n")),
       hit.label === null
         ? onOpen && badge("calm", "no label")
@@ -146,7 +148,7 @@ export const CHAIN = {
     sourcesCard(details, "the task's whole life"),
     funnelCard(details, "The items decided since the gateway started, and how far they got."),
     workersCard(details),
-    hitsCard(details.hits, page.pictureUrl, (hit) => page.openDecision(hit.by, hit.key)),
+    hitsCard(page.held("hits", details.hits), true, page.pictureUrl, (hit) => page.openDecision(hit.by, hit.key)),
     page.timeline(),
     page.suggestions(),
     page.confusion(),
@@ -159,7 +161,7 @@ export const CHAIN = {
       sourcesCard(scored, "the scored rows"),
       funnelCard(scored, "The scored rows, and the stages that each ran, audits included."),
       workersCard(replay.details),
-      hitsCard(replay.details.hits, (hit) => replay.pictures[`${hit.by}/${hit.key}`]),
+      hitsCard(replay.details.hits, replay.has_dates, (hit) => replay.pictures[`${hit.by}/${hit.key}`]),
       common,
     ];
   },

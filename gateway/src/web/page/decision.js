@@ -1,74 +1,128 @@
 // The dialog, which shows one decision with the votes behind it, or asks what an interval was.
 
-import { get, pictureUrl, taskPath } from "./api.js";
+import { ApiError, get, pictureUrl, taskPath } from "./api.js";
+import { sendLabel } from "./changes.js";
 import { html, patch } from "./dom.js";
-import { nothing } from "./figures.js";
+import { chooser, nothing } from "./figures.js";
 import { duration, when } from "./format.js";
 import { kindOf } from "./kinds.js";
-import { classButtons, sendLabel } from "./labelling.js";
+import { question } from "./labelling.js";
 import { describe } from "./timeline.js";
+
+/** @typedef {() => { title: string, body: Child }} Content */
 
 const dialog = /** @type {HTMLDialogElement} */ (
   document.body.appendChild(html("dialog", { "aria-labelledby": "dialog-title" }))
 );
-dialog.onclick = (/** @type {MouseEvent} */ event) => event.target === dialog && dialog.close();
-/** @type {() => Child} */
-let content = () => null;
+dialog.onclick = (/** @type {MouseEvent} */ event) => event.target === dialog && closeDialog();
+/** @type {Content | null} */
+let content = null;
 
-export const redrawDialog = () => dialog.open && patch(dialog, content());
+export function redrawDialog() {
+  if (!content) return patch(dialog, []);
+  const { title, body } = content();
+  const close = html("button", { onclick: closeDialog, "aria-label": "Close" }, "×");
+  patch(dialog, html("div.sheet", {}, html("header", {}, html("h2", { id: "dialog-title" }, title), close), body));
+}
 
-/** @param {string} title @param {() => Child} body */
-function openDialog(title, body) {
-  const close = () => html("button", { onclick: () => dialog.close(), "aria-label": "Close" }, "×");
-  content = () => html("div.sheet", {}, html("header", {}, html("h2", { id: "dialog-title" }, title), close()), body());
-  patch(dialog, content());
+export function closeDialog() {
+  content = null;
+  dialog.close();
+  redrawDialog();
+}
+
+/** @param {Content} shown */
+function openDialog(shown) {
+  content = shown;
+  redrawDialog();
   if (!dialog.open) dialog.showModal();
 }
 
-/** @param {Task} task @param {Label} label @param {boolean} mayHaveLabel */
-function question(task, label, mayHaveLabel) {
-  const send = (/** @type {Partial<Label>} */ rest) => {
-    dialog.close();
-    return sendLabel(task, { ...label, ...rest });
-  };
-  return html(
-    "div.now",
-    {},
-    html("span", {}, "In truth it was"),
-    classButtons(task, "In truth it was", (name) => send({ class: name })),
-    mayHaveLabel && html("button.plain", { onclick: () => send({ action: "withdraw" }) }, "Withdraw its label"),
+/** Opens at once. What is loaded is dropped if the dialog has been closed or reused meanwhile. @param {string} title @param {() => Promise<Content>} load */
+async function openLoading(title, load) {
+  const saying = (/** @type {string} */ text) => () => ({ title, body: nothing(text) });
+  const waiting = saying("Loading…");
+  openDialog(waiting);
+  const loaded = await load().catch((error) =>
+    saying(`It cannot be opened: ${error instanceof ApiError ? error.message : "the gateway does not answer"}.`),
   );
+  if (content === waiting && dialog.open) openDialog(loaded);
+}
+
+/** @param {Task} task @param {Label} label @param {boolean} mayHaveLabel */
+function truthQuestion(task, label, mayHaveLabel) {
+  const send = (/** @type {Partial<Label>} */ rest) => {
+    closeDialog();
+    sendLabel(task, { ...label, ...rest });
+  };
+  const withdraw = html("button.plain", { onclick: () => send({ action: "withdraw" }) }, "Withdraw its label");
+  return question(task, "In truth it was", (name) => send({ class: name }), mayHaveLabel && withdraw);
+}
+
+/** @param {Task} task @param {string} by @param {string[]} choices @param {number} from @param {number} to @returns {Content} */
+function intervalContent(task, by, choices, from, to) {
+  const choose = (/** @type {string} */ name) => openDialog(intervalContent(task, name, choices, from, to));
+  return () => ({
+    title: `Label ${duration(to - from)} of ${by}`,
+    body: [
+      html("p", {}, `From ${when(from)} to ${when(to)}.`),
+      choices.length > 1 && chooser(kindOf(task).subjectNoun, choices, by, choose),
+      truthQuestion(task, { by, from, to }, true),
+    ],
+  });
+}
+
+/** @param {Task} task @param {Explanation} it @param {number} [until] @returns {Content} */
+function decisionContent(task, it, until) {
+  const { by } = it;
+  const isLabelled = it.label !== null && !it.label_assumed;
+  /** @type {Label} */
+  const label = until ? { by, from: it.time_s, to: until } : { by, key: it.label_key };
+  return () => {
+    const src = it.has_picture && pictureUrl(task.name, it);
+    const body = [
+      html("p.verdict", {}, describe(task, it), until ? `. It lasted until ${when(until)}` : ""),
+      kindOf(task).hasIds(task) && html("p.note", {}, `Part ${it.key}`),
+      src && html("img", { src, alt: "The item's picture" }),
+      kindOf(task).votesTable(it.votes, task),
+      truthQuestion(task, isLabelled ? { ...label, action: "correct" } : label, isLabelled),
+    ];
+    return { title: `${by} at ${when(it.time_s)}`, body };
+  };
 }
 
 /** @param {Task} task @param {string} by @param {number} from @param {number} to */
-export function askInterval(task, by, from, to) {
-  openDialog(`Label ${duration(to - from)} of ${by}`, () => [
-    html("p", {}, `From ${when(from)} to ${when(to)}.`),
-    question(task, { by, from, to }, true),
-  ]);
-}
+export const askInterval = (task, by, from, to) => openDialog(intervalContent(task, by, [], from, to));
 
 /** With `until`, a label is for all the time up to then. @param {Task} task @param {string} by @param {string} key @param {number} [until] */
-export async function openDecision(task, by, key, until) {
-  try {
-    /** @type {Explanation} */
-    const it = await get(taskPath(task.name, `/decisions/${key}`, { by }));
-    const isLabelled = it.label !== null && !it.label_assumed;
-    /** @type {Label} */
-    const label = until
-      ? { by, from: it.time_s, to: until }
-      : { by, key: it.label_key, action: isLabelled ? "correct" : undefined };
-    openDialog(`${by} at ${when(it.time_s)}`, () => {
-      const src = it.has_picture && pictureUrl(task.name, it);
-      return [
-        html("p.verdict", {}, describe(task, it), until ? `. It lasted until ${when(until)}` : ""),
-        kindOf(task).hasIds(task) && html("p.note", {}, `Part ${it.key}`),
-        src && html("img", { src, alt: "The item's picture" }),
-        kindOf(task).votesTable(it.votes, task),
-        question(task, label, isLabelled),
-      ];
-    });
-  } catch (error) {
-    openDialog(by, () => nothing(`It cannot be opened: ${error instanceof Error ? error.message : error}.`));
+export const openDecision = (task, by, key, until) =>
+  openLoading(by, async () =>
+    decisionContent(task, await get(taskPath(task.name, `/decisions/${key}`, { by })), until),
+  );
+
+/** Opens what a tap or a drag on the map has picked. @param {Task} task @param {MapPick} pick */
+export function openCells(task, { sites, deciders, by, from, to, step, isInterval, hasAlarm }) {
+  const title = sites.join(", ");
+  if (deciders.length === 0) {
+    const text = "This row only informs its neighbours. It decides nothing, so it takes no label.";
+    return openDialog(() => ({ title, body: nothing(text) }));
   }
+  if (isInterval && deciders.length === 1) return askInterval(task, deciders[0], from, to);
+  const preferred = deciders.includes(by) ? by : deciders[0];
+  /** @type {(margin: number) => Promise<Explanation>} */
+  const shown = (margin) => get(taskPath(task.name, "/cell", { by: preferred, from: from - margin, to: to + margin }));
+  return openLoading(title, async () => {
+    if (isInterval) {
+      const site = await shown(0).then(
+        (it) => it.by,
+        () => preferred,
+      );
+      return intervalContent(task, site, deciders, from, to);
+    }
+    let it = await shown(0);
+    // An alarm is drawn until its end is heard of, which can be in the next column.
+    if (hasAlarm && it.class !== "1") it = await shown(step);
+    if (hasAlarm && it.class !== "1") throw new ApiError(404, "that alarm is no longer kept. Drag to label its time");
+    return decisionContent(task, it);
+  });
 }

@@ -98,12 +98,17 @@ export function patch(parent, children) {
 
 const renderer = { draw: () => {}, isDue: false };
 
-/** Shows a view, and again after each `redraw`. @param {() => Child} view */
-export function mount(view) {
+/**
+ * Shows a view, and again after each `redraw`.
+ * @param {() => Child} view @param {(draw: () => void) => void} around Is given each drawing to do.
+ */
+export function mount(view, around = (draw) => draw()) {
   const root = document.body.appendChild(html("div.app"));
-  renderer.draw = () => patch(root, view());
+  renderer.draw = () => around(() => patch(root, view()));
   renderer.draw();
 }
+
+export const drawNow = () => renderer.draw();
 
 export function redraw() {
   if (renderer.isDue) return;

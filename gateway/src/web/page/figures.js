@@ -1,6 +1,7 @@
 // Cards, tables, badges and bars, of which every view is made.
 
 import { html, svg } from "./dom.js";
+import { inNaturalOrder } from "./format.js";
 
 /** @typedef {"good" | "calm" | "warn" | "bad"} Tone */
 
@@ -100,13 +101,21 @@ export function headline(title, value, ...rest) {
 
 /** @param {string} title @param {string[]} names @param {string} chosen @param {(name: string) => void} onChoose */
 export function chooser(title, names, chosen, onChoose) {
-  const options = names.map((name) => html("option", { value: name, selected: name === chosen }, name));
+  const options = [...names]
+    .sort(inNaturalOrder)
+    .map((name) => html("option", { value: name, selected: name === chosen }, name));
   return html(
     "label.chooser",
     {},
     title,
     html("select", { onchange: (event) => onChoose(event.target.value) }, options),
   );
+}
+
+/** @param {string} title @param {string} text @param {(text: string) => void} onInput */
+export function searchBox(title, text, onInput) {
+  const oninput = (/** @type {any} */ event) => onInput(event.target.value);
+  return html("input", { type: "search", value: text, placeholder: title, "aria-label": title, oninput });
 }
 
 export function logo() {

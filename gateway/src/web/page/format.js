@@ -38,10 +38,20 @@ export function duration(seconds) {
   return seconds < 172800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
 }
 
+/** Of a setting, which must not be rounded. @param {number} seconds */
+export function exactDuration(seconds) {
+  if (seconds % 60 !== 0) return seconds < 1 ? duration(seconds) : `${count(seconds)} s`;
+  return seconds % 3600 === 0 ? `${count(seconds / 3600)} h` : `${count(seconds / 60)} min`;
+}
+
+/** @param {string} word */
+export const forShell = (word) => (/^[\w.:/,@=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
 /** @param {number} seconds */
 export const ago = (seconds) => (seconds < 1.5 ? "just now" : `${duration(seconds)} ago`);
 
 const DAY_FORMAT = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+const DATE_FORMAT = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "short", day: "numeric" });
 
 /** @param {number} unixSeconds */
 export const dayOf = (unixSeconds) => DAY_FORMAT.format(1000 * unixSeconds);
@@ -53,8 +63,28 @@ export function clock(unixSeconds, hasSeconds = true) {
   return parts.map((part) => String(part).padStart(2, "0")).join(":");
 }
 
-/** With its day, unless that is today. @param {number} unixSeconds */
-export function when(unixSeconds) {
-  const day = dayOf(unixSeconds);
-  return day === dayOf(Date.now() / 1000) ? clock(unixSeconds) : `${day}, ${clock(unixSeconds)}`;
+/** @param {number} a @param {number} b */
+const isSameDay = (a, b) => DATE_FORMAT.format(1000 * a) === DATE_FORMAT.format(1000 * b);
+
+/** With its day unless that is today, and its year unless that is this one. @param {number} unixSeconds */
+export function when(unixSeconds, hasSeconds = true) {
+  const [date, time] = [new Date(1000 * unixSeconds), clock(unixSeconds, hasSeconds)];
+  if (isSameDay(unixSeconds, Date.now() / 1000)) return time;
+  return `${(date.getFullYear() === new Date().getFullYear() ? DAY_FORMAT : DATE_FORMAT).format(date)}, ${time}`;
 }
+
+/** Such as "09:00 to 09:03", or "at 09:00:05" within one second. @param {number} from @param {number} to */
+export function timeSpan(from, to) {
+  if (Math.floor(from) === Math.floor(to)) return `at ${when(from)}`;
+  const hasSeconds = from % 60 !== 0 || to % 60 !== 0;
+  return `${when(from, hasSeconds)} to ${(isSameDay(from, to) ? clock : when)(to, hasSeconds)}`;
+}
+
+/** @param {string} text */
+export const capitalised = (text) => text.replace(/^./, (first) => first.toUpperCase());
+
+/** Puts room-2 before room-10. */
+export const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;
+
+/** Whether a search finds a name. @param {string} name @param {string} text */
+export const matches = (name, text) => name.toLowerCase().includes(text.trim().toLowerCase());

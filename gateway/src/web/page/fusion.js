@@ -22,8 +22,8 @@ function advice(sites) {
   return ["The first to do without is ", html("b", {}, first.name), ".", again];
 }
 
-/** @param {Contributions | null} estimate `null` while it is being worked out. */
-function contributionsCard(estimate) {
+/** @param {Contributions | null} estimate `null` while it is being worked out. @param {Task} task @param {Details} details */
+function contributionsCard(estimate, task, { by }) {
   const title = "What each site contributes";
   if (!estimate) return card({ title }, nothing("Training a model without each site…"));
   if (estimate.obstacle) return card({ title }, nothing(`${estimate.obstacle}.`));
@@ -41,7 +41,8 @@ function contributionsCard(estimate) {
     percent(site.alone),
     VERDICTS[site.verdict](),
   ]);
-  const note = `A small model was trained anew without each site, and tried on what it had not seen of ${counted(estimate.records, "labelled record")}. It scores ${percent(estimate.with_all)} with all sites, and ${percent(estimate.with_none)} with none.`;
+  const whose = task.deciders > 1 ? ` It is for the model that ${by} uses.` : "";
+  const note = `A small model was trained anew without each site, and tried on what it had not seen of ${counted(estimate.records, "labelled record")}. It scores ${percent(estimate.with_all)} with all sites, and ${percent(estimate.with_none)} with none.${whose}`;
   return card(
     { title, note },
     table(title, ["Site", "Points lost without it", ">Alone", "Verdict"], rows, ".stacks"),
@@ -67,7 +68,7 @@ export const FUSION = {
     page.timeline(),
     page.accuracy(),
     page.traffic(),
-    contributionsCard(contributions),
+    contributionsCard(contributions, task, details),
     page.suggestions(),
     page.confusion(),
     graphCard(task, details),
@@ -75,7 +76,7 @@ export const FUSION = {
   ],
   reportCards: ({ task, details, contributions }, common) => [
     common,
-    contributionsCard(contributions),
+    contributionsCard(contributions, task, details),
     graphCard(task, details),
   ],
 };

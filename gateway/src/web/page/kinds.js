@@ -1,6 +1,7 @@
 // The registry of task kinds. No other module compares `task.kind`.
 
 import { CHAIN } from "./chain.js";
+import { capitalised } from "./format.js";
 import { FUSION } from "./fusion.js";
 import { PEERS } from "./peers.js";
 import { PLAIN } from "./plain.js";
@@ -22,6 +23,6 @@ export const labelName = (task, name) => kindOf(task).labelName(name);
 
 /** The title of a table of subjects, and the heading of its first column. @param {Task} task */
 export function subjectHeadings(task) {
-  const heading = kindOf(task).subjectNoun.replace(/^./, (first) => first.toUpperCase());
+  const heading = capitalised(kindOf(task).subjectNoun);
   return [`${heading}s`, heading];
 }

@@ -80,11 +80,11 @@ function bridged(values) {
 }
 
 /** @param {Series} series */
-export function accuracyCard(series) {
+export function accuracyCard(series, whose = "") {
   const title = "Accuracy over time";
   const least = Math.max(LEAST_SCORED, Number((total(series.scored) / PARTS.accuracy).toPrecision(1)));
-  const note = `Each point is over the last ${count(least)} or so labelled decisions up to it.`;
-  if (total(series.scored) === 0) return card({ title }, nothing("No decision of this time has a label."));
+  const note = `Each point is over the last ${count(least)} or so labelled decisions${whose} up to it.`;
+  if (total(series.scored) === 0) return card({ title }, nothing(`No decision${whose} in this time has a label.`));
   const line = (/** @type {string} */ name, /** @type {string} */ style, /** @type {number[]} */ right) => ({
     name,
     style,
@@ -104,7 +104,7 @@ export function accuracyCard(series) {
 }
 
 /** @param {Series} series */
-export function trafficCard(series) {
+export function trafficCard(series, whose = "") {
   const title = "Traffic over time";
   const covered = total(series.covered);
   if (covered === 0) return card({ title }, nothing("Nothing has been counted yet."));
@@ -128,7 +128,7 @@ export function trafficCard(series) {
   const step = roundStep(most, 5);
   const name = (/** @type {number} */ bytes) => `${size(bytes)}/${unit}`;
   const each = { s: "second", min: "minute", h: "hour" }[unit] ?? unit;
-  const note = `MQTT bytes to and from devices for each ${each}, as a mean over ${series.inRows ? counted(stretch, "row") : duration(stretch)}.`;
+  const note = `MQTT bytes to and from ${whose ? `the devices${whose}` : "devices"} for each ${each}, as a mean over ${series.inRows ? counted(stretch, "row") : duration(stretch)}.`;
   const high = Math.ceil(most / step) * step;
   return card({ title, note }, lineChart({ id: "traffic", series, lines, low: 0, high, step, tick: size, name }));
 }

@@ -1,14 +1,20 @@
 // The live page: it asks the gateway once a second while it is in view, and draws what it is told.
 
-import { get, hasToken, ApiError, setToken, taskPath } from "./api.js";
+import { ApiError, followToken, get, hasToken, offerToken, setToken, taskPath } from "./api.js";
 import { isBrushing } from "./brush.js";
-import { redrawDialog } from "./decision.js";
-import { html, mount, redraw } from "./dom.js";
+import { forgetChanges } from "./changes.js";
+import { closeDialog, redrawDialog } from "./decision.js";
+import { isIll } from "./devices.js";
+import { drawNow, html, mount, redraw } from "./dom.js";
 import { badge, card, logo, nothing } from "./figures.js";
-import { when } from "./format.js";
+import { capitalised, when } from "./format.js";
+import { drawSteadily } from "./hold.js";
 import { kindOf } from "./kinds.js";
 import { gatewayClock } from "./labelling.js";
-import { overview, taskLink } from "./overview.js";
+import { route, takeLinkToken, taskLink } from "./links.js";
+import { overview } from "./overview.js";
+import { changesPanel } from "./receipts.js";
+import { signInForm } from "./sign-in.js";
 import { taskPage, usualSpan } from "./task.js";
 
 const PAUSE_MS = 1000;
@@ -20,102 +26,75 @@ const state = {
   view: null,
   /** Why the last round failed. @type {Error | null} */
   failure: null,
+  /** A link's token, until the gateway has said whether it is right. */
+  linkToken: takeLinkToken(),
+  isLinkRefused: false,
   /** Counts the rounds, so that one which has been overtaken is dropped. */
   round: 0,
   timer: 0,
 };
 
-/** The fragment names the task, its room, site or source, and the span. A link may also bring the token. */
-function route() {
-  const parts = new URLSearchParams(location.hash.slice(1));
-  if (parts.has("token")) {
-    setToken(parts.get("token"));
-    parts.delete("token");
-    history.replaceState(null, "", `#${parts}`);
-  }
-  return { name: parts.get("task"), by: parts.get("by"), span: Number(parts.get("span")) };
-}
+/** @param {number} status */
+const hasFailedWith = (status) => state.failure instanceof ApiError && state.failure.status === status;
+const isLocked = () => hasFailedWith(401);
+const isBadAddress = () => hasFailedWith(404) && route().name !== null;
 
-/** @param {Task} task @param {number} now @param {boolean} mayHold */
-async function loadView(task, now, mayHold) {
+/** @param {Task} task @param {Status} status @returns {Promise<View>} */
+async function loadView(task, { devices, time_s: now }) {
   const { by, span: wanted } = route();
-  const span = wanted || usualSpan(task);
+  const span = wanted ?? usualSpan(task);
   const [details, series, contributions] = await Promise.all([
     get(taskPath(task.name, "", { by })),
     get(taskPath(task.name, "/history", { by, span_s: span })),
     kindOf(task).hasContributions ? get(taskPath(task.name, "/contributions", { by })) : null,
   ]);
-  // Freeze a list while it is hovered or focused, so that its buttons do not move.
-  const old = mayHold && state.view?.task.name === task.name && state.view;
-  const isAiming =
-    document.querySelector(".holds :focus-visible") ||
-    (matchMedia("(hover)").matches && document.querySelector(".holds:hover"));
-  if (old && isAiming) Object.assign(details, { moments: old.details.moments, hits: old.details.hits });
-  return { task, details, series: old && isBrushing() ? old.series : series, contributions, span, now };
+  const old = state.view;
+  const isHeld = old?.task.name === task.name && old.by === details.by && old.span === span && isBrushing();
+  return { task, by: details.by, details, series: isHeld ? old.series : series, contributions, devices, span, now };
 }
 
-async function refresh(mayHold = false) {
+async function checkLinkToken() {
+  const token = state.linkToken;
+  if (token === null) return;
+  state.isLinkRefused = !(await offerToken(token));
+  if (state.linkToken === token) state.linkToken = null;
+}
+
+async function refresh() {
   const [round, { name }] = [++state.round, route()];
   clearTimeout(state.timer);
   /** @type {Partial<typeof state>} */
   const update = { failure: null };
   try {
+    await checkLinkToken();
     /** @type {Status} */
     const status = (update.status = await get("status"));
     gatewayClock.offset = status.time_s - performance.now() / 1000;
     const task = status.tasks.find((it) => it.name === name);
-    update.view = task ? await loadView(task, status.time_s, mayHold) : null;
+    update.view = task ? await loadView(task, status) : null;
   } catch (error) {
     update.failure = /** @type {Error} */ (error);
   }
   if (round !== state.round) return;
   Object.assign(state, update);
+  if (isLocked()) closeDialog();
   redraw();
-  if (!document.hidden && !isLocked()) state.timer = window.setTimeout(() => refresh(true), PAUSE_MS);
+  if (!document.hidden && !isLocked()) state.timer = window.setTimeout(refresh, PAUSE_MS);
 }
 
-const isLocked = () => state.failure instanceof ApiError && state.failure.status === 401;
+/** Drops all that was shown under the last token. */
+function startOver() {
+  Object.assign(state, { status: null, view: null, linkToken: null, isLinkRefused: false });
+  closeDialog();
+  if (!hasToken()) forgetChanges();
+  redraw();
+  refresh();
+}
 
 /** @param {string | null} token */
 function signIn(token) {
   setToken(token);
-  Object.assign(state, { status: null, view: null });
-  refresh();
-}
-
-function signInForm() {
-  const onsubmit = (/** @type {SubmitEvent} */ event) => {
-    event.preventDefault();
-    signIn(String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("token")));
-  };
-  return html(
-    "div.narrow",
-    {},
-    card(
-      { title: "This gateway needs its token" },
-      html(
-        "form.now",
-        { onsubmit },
-        html("input", {
-          name: "token",
-          type: "password",
-          required: true,
-          autocomplete: "current-password",
-          placeholder: "Token",
-          "aria-label": "Token",
-        }),
-        html("button.class", {}, "Sign in"),
-      ),
-      hasToken() && html("p", { role: "alert" }, badge("bad", "That is not the token.")),
-      html(
-        "p.note",
-        {},
-        "It is in the file or variable that the deployment names under [http]. For a phone, ",
-        html("code", {}, "fogline-gateway status DEPLOYMENT --link"),
-        " prints a QR code. This browser will remember it.",
-      ),
-    ),
-  );
+  startOver();
 }
 
 /** What keeps the gateway from its work, if anything. @param {Status} status */
@@ -128,7 +107,7 @@ function troubleOf({ broker, store_error, clock_behind }) {
 }
 
 function banner() {
-  const { status, failure } = state;
+  const [{ status }, failure] = [state, isBadAddress() ? null : state.failure];
   const age = status ? ` What is shown is from ${when(status.time_s)}.` : "";
   const text =
     failure instanceof ApiError
@@ -139,19 +118,20 @@ function banner() {
   return html("div", { role: "alert", "data-key": "banner" }, text && html("p.banner", {}, text));
 }
 
+/** @param {Status} status */
+function healthBadge({ broker, devices }) {
+  if (state.failure && !(state.failure instanceof ApiError)) return badge("bad", "offline");
+  if (state.failure && !isBadAddress()) return badge("warn", "not up to date");
+  if (!broker.connected) return badge("bad", "no broker");
+  if (broker.ceded_tasks.length > 0) return badge("bad", "standing back");
+  const ill = devices.filter(isIll).length;
+  return ill ? badge("warn", `${ill} of ${devices.length} devices ill`) : badge("good", "all devices well");
+}
+
 function masthead() {
-  const [{ status, failure }, { name }] = [state, route()];
+  const [{ status }, { name }] = [state, route()];
   const link = (/** @type {string} */ text, /** @type {string | null} */ task) =>
     html("a", { href: task === null ? "#" : taskLink(task), "aria-current": task === name && "page" }, text);
-  const ill = status?.devices.filter((it) => it.state === "stale" || it.state === "dead").length;
-  const health =
-    failure || !status?.broker.connected
-      ? badge("bad", "offline")
-      : status.broker.ceded_tasks.length > 0
-        ? badge("bad", "standing back")
-        : ill
-          ? badge("warn", `${ill} of ${status.devices.length} devices ill`)
-          : badge("good", "all devices well");
   const isShown = status && !isLocked();
   return html(
     "header.masthead",
@@ -168,35 +148,47 @@ function masthead() {
           link("Overview", null),
           status.tasks.map((it) => link(it.name, it.name)),
         ),
-        health,
+        healthBadge(status),
       ],
       isShown && hasToken() && html("button.plain", { onclick: () => signIn(null) }, "Sign out"),
     ),
   );
 }
 
+/** @param {string} cause @param {string} link @param {string} text */
+const badAddress = (cause, link, text) =>
+  card({ title: "Nothing is at this address" }, html("p", {}, cause), html("a", { href: link }, text));
+
+/** @param {Status} status */
+function content(status) {
+  const [{ view, failure }, { name, by, device }] = [state, route()];
+  if (name === null) return overview(status, device);
+  if (!status.tasks.some((it) => it.name === name))
+    return badAddress(`There is no task ${name}.`, "#", "Open the overview");
+  if (failure && isBadAddress()) return badAddress(capitalised(failure.message), taskLink(name), `Open ${name}`);
+  if (view?.task.name !== name) return !failure && nothing("Loading…");
+  return taskPage({ ...view, by: by ?? view.details.deciders[0]?.name ?? view.by });
+}
+
 function page() {
-  const [{ status, view, failure }, { name }] = [state, route()];
-  if (isLocked()) return signInForm();
-  if (!status) return [banner(), !failure && nothing("Loading…")];
-  if (name === null) return [banner(), overview(status)];
-  const isKnown = status.tasks.some((it) => it.name === name);
-  return [
-    banner(),
-    view?.task.name === name ? taskPage(view) : !failure && nothing(isKnown ? "Loading…" : `There is no task ${name}.`),
-  ];
+  if (isLocked()) return signInForm(signIn, state.isLinkRefused);
+  return [banner(), state.status ? content(state.status) : !state.failure && nothing("Loading…")];
 }
 
 mount(() => {
   document.title = [route().name, state.status?.deployment, "Fogline"].filter(Boolean).join(" · ");
   redrawDialog();
-  return [masthead(), html("main", {}, page())];
-});
+  return [masthead(), html("main", {}, page()), !isLocked() && changesPanel()];
+}, drawSteadily);
 addEventListener("hashchange", () => {
+  state.linkToken = takeLinkToken() ?? state.linkToken;
+  if (hasFailedWith(404)) state.failure = null;
   if (route().name !== state.view?.task.name) scrollTo(0, 0);
-  redraw();
+  closeDialog();
+  drawNow();
   refresh();
 });
-addEventListener("labelled", () => refresh());
+addEventListener("labelled", refresh);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
+followToken(startOver);
 refresh();

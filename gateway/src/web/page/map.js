@@ -5,7 +5,8 @@ import { brush, pointed } from "./brush.js";
 import { html, svg } from "./dom.js";
 import { figure } from "./format.js";
 
-const MARKS = { alarm: 1, incident: 2, labelled: 4, heard: 8 };
+/** The API's, and `denied`, which the page adds for an incident that was labelled false. */
+export const MARKS = { alarm: 1, incident: 2, labelled: 4, heard: 8, denied: 16 };
 /** A vote of this many grades fills its row. */
 const FULL_VOTE = 4;
 const MAP_LABELS = 30;
@@ -22,7 +23,7 @@ function cellText(series, row, column) {
   const facts = [
     vote !== 0 && `vote of ${Math.abs(vote)} ${vote > 0 ? "toward" : "away from"} trouble`,
     marks & MARKS.alarm && "alarm",
-    marks & MARKS.incident && "incident open",
+    marks & MARKS.incident && (marks & MARKS.denied ? "incident labelled false" : "incident open"),
     marks & MARKS.labelled && "labelled incident",
     !(marks & MARKS.heard) && "not heard",
   ];
@@ -78,7 +79,12 @@ export function voteMap(series, hint, onPick) {
         layer("mark.toward", strength, (height) => 0.8 - height),
         layer(
           "mark.incident",
-          (_, marks) => (marks & MARKS.incident ? 0.15 : 0),
+          (_, marks) => (marks & MARKS.incident && !(marks & MARKS.denied) ? 0.15 : 0),
+          () => 0.8,
+        ),
+        layer(
+          "mark.denied",
+          (_, marks) => (marks & MARKS.incident && marks & MARKS.denied ? 0.15 : 0),
           () => 0.8,
         ),
         svg("path.mark.alarm", {
@@ -102,6 +108,7 @@ export function voteMap(series, hint, onPick) {
       ["mark.away", "away from it (hangs)"],
       ["mark.alarm", "alarm"],
       ["mark.incident", "incident open"],
+      ...(onPick ? [/** @type {[string, string]} */ (["mark.denied", "labelled false"])] : []),
       ["mark.labelled", "labelled incident"],
       ["mark.lane", "site heard"],
     ]),

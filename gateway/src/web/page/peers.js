@@ -5,7 +5,8 @@ import { KEYS_HINT } from "./brush.js";
 import { html, redraw } from "./dom.js";
 import { badge, card, chooser, nothing, signedBar, table } from "./figures.js";
 import { ago, count, counted, duration, figure } from "./format.js";
-import { voteMap } from "./map.js";
+import { incidentFiguresCard, incidentsCard, isFalseIncident } from "./incidents.js";
+import { MARKS, voteMap } from "./map.js";
 import { PLAIN } from "./plain.js";
 
 /** The site whose weights a report shows. @type {string | null} */
@@ -37,22 +38,44 @@ function weightsCard(site, { peers }, age, tools) {
   );
 }
 
+/** Marks the cells of incidents that were labelled false, unless another incident shares them. @param {Series} series @param {Incident[]} incidents */
+function withDenials(series, incidents) {
+  const marked = (/** @type {MapRow} */ row) => {
+    const own = incidents.filter((it) => row.sites.includes(it.by));
+    if (!own.some(isFalseIncident)) return row;
+    const marks = row.marks.map((mark, column) => {
+      const here = own.filter((it) => it.time_s < startOf(series, column + 1) && startOf(series, column) <= it.until_s);
+      return here.length > 0 && here.every(isFalseIncident) ? mark | MARKS.denied : mark;
+    });
+    return { ...row, marks };
+  };
+  return { ...series, map: series.map?.map(marked) };
+}
+
 /** @param {View} view @param {LivePage} page */
-function mapCard({ task, details, series, now }, page) {
+function mapCard({ details, series, now }, page) {
   const chart = voteMap(
-    series,
+    withDenials(series, details.incidents),
     `Drag along a row to label an interval, or tap to see the votes. ${KEYS_HINT}`,
-    ({ row, first, last }, isInterval) => {
-      const sites = series.map?.[row].sites ?? [];
-      const by = sites.includes(details.by) ? details.by : sites[0];
-      const [from, to] = [startOf(series, first), Math.min(now, startOf(series, last + 1))];
-      return isInterval
-        ? page.askInterval(by, from, to)
-        : page.openDecision(by, String(Math.floor((from + to) / 2 / (task.period_s ?? 1))));
+    ({ row, first, last, near }, isInterval) => {
+      const { sites, marks } = series.map?.[row] ?? { sites: [], marks: [] };
+      const alarm = isInterval ? undefined : near.find((column) => marks[column] & MARKS.alarm);
+      const from = startOf(series, alarm ?? first);
+      const end = startOf(series, (alarm ?? last) + 1);
+      page.openCells({
+        sites,
+        deciders: sites.filter((site) => details.deciders.some((it) => it.name === site)),
+        by: details.by,
+        from,
+        to: isInterval && now > from ? Math.min(now, end) : end,
+        step: series.step,
+        isInterval,
+        hasAlarm: alarm !== undefined,
+      });
     },
   );
   const shared = series.map?.some((row) => row.sites.length > 1)
-    ? " Neighbours share a row; choose a site above to label just that one."
+    ? " Neighbours share a row, and a tap opens the one that it shows."
     : "";
   return card(
     {
@@ -97,10 +120,11 @@ export const PEERS = {
     return table("Votes", ["Site", ">Vote", "Meaning"], rows);
   },
   liveCards(view, page) {
-    const { by, weights } = view.details;
+    const { by, weights, incidents } = view.details;
     const age = weights.time_s === null ? "as far as it has told" : `as it told ${ago(view.now - weights.time_s)}`;
     return [
       mapCard(view, page),
+      incidentsCard(page.held("incidents", incidents), (it) => page.openDecision(it.by, it.key, it.until_s)),
       page.suggestions(),
       weightsCard(by, weights, age, page.subjectChooser()),
       page.subjects(),
@@ -108,7 +132,7 @@ export const PEERS = {
       page.confusion(),
     ];
   },
-  reportCards({ history, weights }, common) {
+  reportCards({ report, history, weights }, common) {
     const site = chosenSite ?? Object.keys(weights)[0];
     const choose = (/** @type {string} */ name) => {
       chosenSite = name;
@@ -120,6 +144,7 @@ export const PEERS = {
         { title: "Votes by position and time", note, isWide: true },
         voteMap({ ...history, inRows: true }, "Point at it, or use the arrow keys, to read a cell."),
       ),
+      incidentFiguresCard(report),
       common,
       weightsCard(site, weights[site], "at the end", chooser("site", Object.keys(weights), site, choose)),
     ];

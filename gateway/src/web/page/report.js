@@ -1,11 +1,11 @@
 // The page of `replay --html`, whose data is in the file itself.
 
+import { comparisonCards, setFlags } from "./comparison.js";
 import { html, mount } from "./dom.js";
 import { badge, card, headline, logo, table } from "./figures.js";
-import { count, counted, figure, percent, size } from "./format.js";
+import { capitalised, count, counted, exactDuration, figure, inNaturalOrder, percent, size } from "./format.js";
 import { kindOf, subjectHeadings } from "./kinds.js";
 import { accuracyCard, trafficCard } from "./lines.js";
-import { methodName, scatter } from "./scatter.js";
 import { accuracyHeadline, confusionCard, detectionHeadline, loses, trafficHeadline } from "./scores.js";
 
 /** @type {ReplayData | Comparison} */
@@ -22,14 +22,16 @@ function replayCards(replay) {
 /** @param {Task} task @param {(Accuracy & { by: string })[]} subjects */
 function subjectScoresCard(task, subjects) {
   const [title, heading] = subjectHeadings(task);
-  const rows = subjects.map((it) => [
-    it.by,
-    count(it.scored),
-    percent(it.accuracy),
-    percent(it.last_label_accuracy),
-    percent(it.majority_accuracy),
-    loses(it) && badge("warn", "loses"),
-  ]);
+  const rows = [...subjects]
+    .sort((a, b) => inNaturalOrder(a.by, b.by))
+    .map((it) => [
+      it.by,
+      count(it.scored),
+      percent(it.accuracy),
+      percent(it.last_label_accuracy),
+      percent(it.majority_accuracy),
+      loses(it) && badge("warn", "loses"),
+    ]);
   const headings = [heading, ">Scored", ">Fogline", ">Last label", ">Majority", "Verdict"];
   return card({ title }, html("div.scroller.tall", {}, table(title, headings, rows)));
 }
@@ -71,45 +73,20 @@ function summaryCard(report) {
   );
 }
 
-/** @param {Comparison} comparison */
-function comparisonCards({ methods, refused }) {
-  /** @type {[string, (it: MethodResult) => string][]} */
-  const own = methods[0].items
-    ? [
-        [">Utility", (it) => figure(it.utility)],
-        [">On time", (it) => percent(it.on_time)],
-      ]
-    : methods[0].events === undefined
-      ? [[">Share of raw", (it) => percent(it.share_of_raw)]]
-      : [
-          [">Detected", (it) => percent(it.detected)],
-          [">False alarms", (it) => percent(it.false_alarm_rate, 2)],
-        ];
-  const rows = methods.map((it) => [
-    methodName(it),
-    percent(it.accuracy, 2),
-    size(it.bytes),
-    ...own.map(([, cell]) => cell(it)),
-    html(
-      "span.chips",
-      {},
-      it.efficient && badge("good", "best for its bytes"),
-      loses(it) && badge("warn", "loses to a baseline"),
-    ),
-    html("code", {}, it.settings.map((setting) => `--set ${setting}`).join(" ")),
-  ]);
+/** @param {string[]} warnings */
+function warningsCard(warnings) {
+  const items = warnings.map((it) => html("li", {}, badge("warn"), ` ${capitalised(it)}`));
+  return items.length > 0 && card({ title: "Warnings", isWide: true }, html("ul.warnings", {}, items));
+}
+
+/** How the replay was run. @param {ReplayReport} report */
+function conditions({ horizon_s, teacher }) {
   return [
-    card({ title: "Accuracy against bytes", note: "Up and to the left is better.", isWide: true }, scatter(methods)),
-    card(
-      { title: "Methods", isWide: true },
-      table(
-        "Methods",
-        ["Method", ">Accuracy", ">Bytes", ...own.map(([heading]) => heading), "Verdict", "To try it"],
-        rows,
-        ".stacks",
-      ),
-      refused.map((it) => html("p.note", {}, `Not run with ${it.settings.join(" ")}: ${it.cause}`)),
-    ),
+    data.settings.length > 0 && html("p.note", {}, "Run with ", html("code", {}, setFlags(data.settings))),
+    horizon_s &&
+      html("p.note", {}, `Each decision is scored against the label ${exactDuration(horizon_s)} after its row.`),
+    teacher &&
+      html("p.note", {}, `It is taught by ${teacher}, and scored against the recording's labels if there are any.`),
   ];
 }
 
@@ -132,9 +109,21 @@ mount(() => {
       html(
         "div.title",
         {},
-        html("div", {}, html("h1", {}, report.task), html("p.note", {}, facts.filter(Boolean).join(" · "))),
+        html(
+          "div",
+          {},
+          html("h1", {}, report.task),
+          html("p.note", {}, facts.filter(Boolean).join(" · ")),
+          conditions(report),
+        ),
       ),
-      html("div.grid", {}, "methods" in data ? comparisonCards(data) : [summaryCard(report), replayCards(data)]),
+      html(
+        "div.grid",
+        {},
+        warningsCard(data.warnings),
+        "methods" in data ? comparisonCards(data) : [summaryCard(report), replayCards(data)],
+        card({ title: "The report as text", isWide: true }, html("pre", { tabindex: 0 }, data.text)),
+      ),
     ),
   ];
 });

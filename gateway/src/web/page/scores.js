@@ -7,6 +7,7 @@ import { decidedName, labelName } from "./kinds.js";
 
 /** With more classes, a matrix cannot be read, and the commonest mistakes are listed. */
 const MATRIX_CLASSES = 16;
+const HALF_WIDTH_COLUMNS = 4;
 const LISTED_MISTAKES = 20;
 const HEADLINE_CLASSES = 12;
 
@@ -14,15 +15,20 @@ const HEADLINE_CLASSES = 12;
 export const loses = (it) => (it.accuracy ?? 0) < Math.max(it.majority_accuracy ?? 0, it.last_label_accuracy ?? 0);
 
 /** @param {Accuracy} it @param {string} over What it is measured over. @param {Accuracy} [assumed] */
-export function accuracyHeadline(it, over, assumed) {
+export function accuracyHeadline(it, over, assumed, whose = "") {
   const apart =
     typeof assumed?.accuracy === "number" &&
     html("p.note", {}, `${percent(assumed.accuracy)} of ${counted(assumed.scored, "assumed label")} agree.`);
   if (it.scored === 0) {
-    return headline("Accuracy", "–", html("p.note", {}, "Not known until a decision has been labelled."), apart);
+    return headline(
+      `Accuracy${whose}`,
+      "–",
+      html("p.note", {}, "Not known until a decision has been labelled."),
+      apart,
+    );
   }
   return headline(
-    "Accuracy",
+    `Accuracy${whose}`,
     [percent(it.accuracy), loses(it) && badge("warn", "loses to a baseline")],
     html("p.note", {}, over),
     bars([
@@ -35,7 +41,7 @@ export function accuracyHeadline(it, over, assumed) {
 }
 
 /** @param {Task} task @param {HeldOut} it */
-export function heldOutHeadline(task, { macro_f1, classes }) {
+export function heldOutHeadline(task, { macro_f1, classes }, whose = "") {
   const weakest = [...classes].sort((a, b) => (a.f1 ?? 2) - (b.f1 ?? 2));
   const shown = classes.filter((it) => weakest.indexOf(it) < HEADLINE_CLASSES);
   const note =
@@ -43,7 +49,7 @@ export function heldOutHeadline(task, { macro_f1, classes }) {
       ? "Label three separate stretches of each class."
       : "Mean F1 on labelled stretches that it was not trained on.";
   return headline(
-    "Score",
+    `Score${whose}`,
     macro_f1 === null ? "not known yet" : percent(macro_f1, 0),
     html("p.note", {}, note, shown.length < classes.length && ` The ${shown.length} weakest classes are shown.`),
     bars(
@@ -57,9 +63,9 @@ export function heldOutHeadline(task, { macro_f1, classes }) {
 }
 
 /** @param {Detection} it */
-export function detectionHeadline(it) {
+export function detectionHeadline(it, whose = "") {
   return headline(
-    "Incidents detected",
+    `Incidents${whose} detected`,
     percent(it.detected, 0),
     html(
       "p.note",
@@ -74,11 +80,11 @@ export function detectionHeadline(it) {
 }
 
 /** @param {number} bytes @param {number} rawBytes @param {string} over */
-export function trafficHeadline(bytes, rawBytes, over) {
-  if (rawBytes === 0) return headline("Traffic", size(bytes), html("p.note", {}, over));
+export function trafficHeadline(bytes, rawBytes, over, whose = "") {
+  if (rawBytes === 0) return headline(`Traffic${whose}`, size(bytes), html("p.note", {}, over));
   const most = Math.max(bytes, rawBytes);
   return headline(
-    "Traffic",
+    `Traffic${whose}`,
     percent(bytes / rawBytes),
     html("p.note", {}, `of sending everything, ${over}`),
     bars([
@@ -89,15 +95,15 @@ export function trafficHeadline(bytes, rawBytes, over) {
 }
 
 /** @param {Task} task @param {Details["confusion"]} cells */
-export function confusionCard(task, cells) {
+export function confusionCard(task, cells, whose = "") {
   const title = "Confusion matrix";
   const sum = (/** @type {(cell: Details["confusion"][0]) => boolean} */ holds) =>
     cells.filter(holds).reduce((all, cell) => all + cell.records, 0);
   if (cells.length === 0) return card({ title }, nothing("It fills as decisions are labelled."));
-  const over = counted(
+  const over = `${counted(
     sum(() => true),
     "labelled decision",
-  );
+  )}${whose}`;
   const classes = task.classes.filter((name) => cells.some((cell) => cell.label === name || cell.class === name));
   if (classes.length > MATRIX_CLASSES) {
     const mistakes = cells.filter((cell) => cell.label !== cell.class).sort((a, b) => b.records - a.records);
@@ -125,8 +131,38 @@ export function confusionCard(task, cells) {
     return answer === null ? "" : percent(decided ? right(answer) / decided : null);
   });
   const headings = ["Label", ...answers.map((it) => `>${decidedName(task, it)}`), ">Recall"];
+  const listed = (/** @type {string} */ label, /** @type {number} */ place) => {
+    const labelled = sum((cell) => cell.label === label);
+    const mistakes = cells
+      .filter((it) => it.label === label && it.class !== label)
+      .sort((a, b) => b.records - a.records);
+    return [
+      labelName(task, label),
+      `${count(right(label))} of ${count(labelled)}`,
+      html(
+        "span.chips",
+        {},
+        mistakes.map((it) =>
+          html("span.chip", {}, `${decidedName(task, it.class)} `, html("b", {}, count(it.records))),
+        ),
+      ),
+      percent(labelled ? right(label) / labelled : null),
+      precisions[place],
+    ];
+  };
+  const key = " A row is a label, and a column what was decided. The boxed ones were right.";
+  // A phone has no room for the columns, so it gets a list.
   return card(
-    { title, note: `Over ${over}. A row is a label, and a column what was decided. The boxed ones were right.` },
-    table(title, headings, [...classes.map(row), [html("span.note", {}, "Precision"), ...precisions, ""]], ".matrix"),
+    { title, note: [`Over ${over}.`, html("span.roomy", {}, key)], isWide: answers.length > HALF_WIDTH_COLUMNS },
+    html(
+      "div.roomy",
+      {},
+      table(title, headings, [...classes.map(row), [html("span.note", {}, "Precision"), ...precisions, ""]], ".matrix"),
+    ),
+    html(
+      "div.cramped",
+      {},
+      table(title, ["Label", "Right", "Taken for", "Recall", "Precision"], classes.map(listed), ".stacks"),
+    ),
   );
 }

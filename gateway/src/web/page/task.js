@@ -3,16 +3,22 @@
 import { pictureUrl } from "./api.js";
 import { startOf } from "./axes.js";
 import { KEYS_HINT } from "./brush.js";
-import { askInterval, openDecision } from "./decision.js";
+import { askInterval, openCells, openDecision } from "./decision.js";
+import { illDevices } from "./devices.js";
 import { html } from "./dom.js";
-import { badge, card, chooser, nothing, table } from "./figures.js";
-import { duration, percent, when } from "./format.js";
-import { decidedName, kindOf, subjectHeadings } from "./kinds.js";
-import { classButtons, nowButtons, sendLabel } from "./labelling.js";
+import { card } from "./figures.js";
+import { duration, when } from "./format.js";
+import { isUntaught, teachingAdvice } from "./guidance.js";
+import { heldItems } from "./hold.js";
+import { kindOf } from "./kinds.js";
+import { nowButtons } from "./labelling.js";
 import { accuracyCard, trafficCard } from "./lines.js";
-import { headlines, statusBadge, taskLink, taskSummary } from "./overview.js";
+import { viewLink } from "./links.js";
 import { confusionCard } from "./scores.js";
-import { describe, timeline } from "./timeline.js";
+import { subjectChooser, subjectsCard } from "./subjects.js";
+import { suggestionsCard } from "./suggestions.js";
+import { subjectHeadlines, taskFacts } from "./summary.js";
+import { timeline } from "./timeline.js";
 
 /** @type {[string, number][]} */
 const SPANS = [
@@ -23,7 +29,6 @@ const SPANS = [
   ["Week", 604800],
   ["Month", 2678400],
 ];
-const SUBJECTS_SHOWN = 50;
 
 /** Those that hold ten records or more. @param {Task} task */
 const spansOf = (task) =>
@@ -33,31 +38,17 @@ const spansOf = (task) =>
 export const usualSpan = (task) =>
   (spansOf(task).find(([, span]) => span >= 300 * (task.period_s ?? 2)) ?? SPANS[SPANS.length - 1])[1];
 
-/** @param {View} view @param {Record<string, string>} change */
-const linkFrom = ({ task, details, span }, change) =>
-  taskLink(task.name, { by: details.by, span: String(span), ...change });
-
-/** @param {View} view */
-function subjectChooser(view) {
-  const names = view.details.deciders.map((it) => it.name);
-  return (
-    names.length > 1 &&
-    chooser(kindOf(view.task).subjectNoun, names, view.details.by, (by) => location.replace(linkFrom(view, { by })))
-  );
-}
-
 /** @param {View} view */
 function timelineCard({ task, details: { by }, series, now }) {
   const hasIds = kindOf(task).hasIds(task);
   const hint = hasIds
     ? "Tap a part to open and label it. By keyboard: arrows move, Enter opens."
     : `Drag to label an interval, or tap a decision to open it. ${KEYS_HINT}`;
-  const chart = timeline(task, series, hint, ({ first, last }, isInterval) => {
+  const chart = timeline(task, series, hint, ({ first, last, near }, isInterval) => {
     if (isInterval && !hasIds)
       return askInterval(task, by, startOf(series, first), Math.min(now, startOf(series, last + 1)));
-    // A finger is wider than a column.
-    const near = [0, -1, 1, -2, 2].map((step) => series.timeline?.[last + step]).find(Boolean);
-    return near && openDecision(task, by, near.key);
+    const record = near.map((column) => series.timeline?.[column]).find(Boolean);
+    return record && openDecision(task, by, record.key);
   });
   const reach =
     task.labellable_from_s === null ? "" : ` Anything since ${when(task.labellable_from_s)} can be labelled.`;
@@ -66,100 +57,61 @@ function timelineCard({ task, details: { by }, series, now }) {
 }
 
 /** @param {View} view */
-function suggestionsCard({ task, details }) {
-  const item = (/** @type {Suggestion} */ it) => {
-    const place = it.until_s
-      ? { from: it.time_s, to: it.until_s }
-      : { key: String(BigInt(it.key) + BigInt(Math.round(task.horizon_s / (task.period_s ?? 1)))) };
-    const open = () => openDecision(task, it.by, it.key, it.until_s);
-    const what = it.until_s
-      ? `${kindOf(task).alarmIsIncident ? "alarm" : decidedName(task, it.class)}, for ${duration(it.until_s - it.time_s)}`
-      : describe(task, it);
-    return html(
-      "li",
-      { "data-key": `${it.by}/${it.key}` },
-      html(
-        "div",
-        {},
-        html("button.plain", { onclick: open }, when(it.time_s), task.deciders > 1 && ` · ${it.by}`),
-        html("span.note.below", {}, what),
-      ),
-      task.classes.length <= 4 &&
-        classButtons(task, `The truth at ${when(it.time_s)}`, (name) =>
-          sendLabel(task, { by: it.by, ...place, class: name }),
-        ),
-    );
-  };
-  return card(
-    { title: "Worth a label", note: kindOf(task).suggestionsNote },
-    details.moments.length > 0 ? html("ul.moments.holds", {}, details.moments.map(item)) : nothing("Nothing just now."),
-  );
-}
-
-/** @param {View} view */
-function subjectsCard(view) {
-  const { task, details, now } = view;
-  const severity = (/** @type {LatestDecision | null} */ it) =>
-    it?.alarm_open && kindOf(task).alarmIsIncident ? 2 : Number(it?.status !== "ok");
-  const worstFirst = [...details.deciders].sort((a, b) => severity(b.decision) - severity(a.decision));
-  const rows = worstFirst
-    .slice(0, SUBJECTS_SHOWN)
-    .map(({ name, decision: it }) => [
-      html("a", { href: linkFrom(view, { by: name }) }, name),
-      decidedName(task, it?.class ?? null),
-      percent(it?.class ? it.confidence : null, 0),
-      it ? statusBadge(task, it, now) : badge("bad", "not heard"),
-    ]);
-  const [title, heading] = subjectHeadings(task);
-  const note = `Each one's last decision, with any trouble first.${worstFirst.length > rows.length ? ` The first ${rows.length} are listed.` : ""}`;
-  return card(
-    { title, note },
-    html("div.scroller.tall", {}, table(title, [heading, "Decision", ">Sure", "Status"], rows)),
-  );
-}
-
-/** @param {View} view */
 function cardsOf(view) {
   const { task, details, series } = view;
+  const [ofOne, ofAll] = details.own ? [` of ${details.by}`, ` of all ${kindOf(task).subjectNoun}s`] : ["", ""];
   return kindOf(task).liveCards(view, {
     timeline: () => timelineCard(view),
-    accuracy: () => accuracyCard(series),
-    traffic: () => trafficCard(series),
-    confusion: () => confusionCard(task, details.confusion),
+    accuracy: () => accuracyCard({ ...series, ...series.own }, ofOne),
+    traffic: () => trafficCard(series, ofAll),
+    confusion: () => confusionCard(task, (details.own ?? details).confusion, ofOne),
     suggestions: () => suggestionsCard(view),
     subjects: () => subjectsCard(view),
     subjectChooser: () => subjectChooser(view),
+    held(name, fresh) {
+      const current = (/** @type {(typeof fresh)[0]} */ old) =>
+        fresh.find((it) => it.by === old.by && it.key === old.key) ?? old;
+      return heldItems(name, task.name, fresh).map(current);
+    },
     pictureUrl: (item) => pictureUrl(task.name, item),
-    openDecision: (by, key) => openDecision(task, by, key),
-    askInterval: (by, from, to) => askInterval(task, by, from, to),
+    openDecision: (by, key, until) => openDecision(task, by, key, until),
+    openCells: (pick) => openCells(task, pick),
   });
 }
 
 /** @param {View} view */
 export function taskPage(view) {
-  const { task, details, now } = view;
-  const decision = details.deciders.find((it) => it.name === details.by)?.decision ?? null;
+  const { task, details, by } = view;
+  // Until the chosen room's data has come, the last one's cannot be used, and the buttons are the new one's already.
+  const isLoading = by !== details.by;
+  const loaded = { inert: isLoading, "aria-busy": isLoading && "true" };
+  const decider = details.deciders.find((it) => it.name === by);
   const spans = spansOf(task).map(([name, span]) =>
-    html("a", { href: linkFrom(view, { span: String(span) }), "aria-current": span === view.span && "true" }, name),
+    html("a", { href: viewLink(view, { span: String(span) }), "aria-current": span === view.span && "true" }, name),
   );
-  const buttons = nowButtons(task, details.by, decision);
+  const buttons = decider && nowButtons(task, by, decider.decision);
   return [
     html(
       "div.title",
       {},
-      html("div", {}, html("h1", { tabindex: -1 }, task.name), html("p.note", {}, taskSummary(task))),
+      html(
+        "div",
+        {},
+        html("h1", { tabindex: -1 }, task.name, details.own && ` · ${by}`),
+        html("p.note", {}, taskFacts(task)),
+      ),
       html("div.tools", {}, subjectChooser(view), html("nav.spans", { "aria-label": "Span of the charts" }, spans)),
     ),
     html(
-      "div.grid",
-      { "data-key": `task ${task.name}` },
-      html(
-        "section.card.wide",
-        { "aria-label": "Summary" },
-        headlines(task, decision, now, false),
-        buttons && html("footer", {}, buttons),
-      ),
-      cardsOf(view),
+      "section.card.summary",
+      { "aria-label": "Summary", "data-key": `summary ${task.name}` },
+      html("div", loaded, subjectHeadlines(view)),
+      buttons && html("footer.holds", {}, buttons),
+      illDevices(view),
+      isUntaught(task) &&
+        (!details.own || decider?.decision?.status === "warming-up") &&
+        html("div.advice", { "data-key": "advice" }, teachingAdvice(task, true)),
     ),
+    html("div.grid", { ...loaded, "data-key": `task ${task.name}` }, cardsOf(view)),
   ];
 }

@@ -35,7 +35,16 @@ interface Detection {
   false_alarm_rate: Share;
 }
 
-interface Task extends Accuracy {
+/** Of a task, or of one of its rooms, sites or sources. */
+interface Figures extends Accuracy {
+  labels_learned: number;
+  labels_assumed: number;
+  held_out?: HeldOut;
+  assumed?: Accuracy;
+  detection?: Detection;
+}
+
+interface Task extends Figures {
   name: string;
   kind: string;
   method: string;
@@ -46,16 +55,12 @@ interface Task extends Accuracy {
   decision: LatestDecision | null;
   standing: Record<string, number>;
   open_alarms: number;
-  labels_learned: number;
-  labels_assumed: number;
-  held_out?: HeldOut;
+  warming_up: number;
   labellable_from_s: number | null;
   labelled_to_s: number | null;
   labels_stopped: boolean;
   relearning: Share;
-  assumed?: Accuracy;
-  detection?: Detection;
-  traffic: { over_s: number; bytes: number; raw_bytes: number };
+  traffic: { over_s: number; bytes: number; raw_bytes: number; share_of_raw: Share };
 }
 
 interface HeldOut {
@@ -113,14 +118,26 @@ interface Details {
   deciders: { name: string; decision: LatestDecision | null }[];
   confusion: { label: string | null; class: string | null; records: number }[];
   moments: Suggestion[];
+  devices: string[];
+  own?: Figures & Pick<Details, "confusion">;
   sites: { name: string; device: string; features: string[] }[];
   trouble_sites: { name: string; sources: string[] }[];
   weights: Weights;
+  incidents: Incident[];
   sources: Source[];
   stages: { name: string; items: number; workers: StageWorker[] }[];
   items: number;
   passed: number;
   hits: Hit[];
+}
+
+interface Incident {
+  by: string;
+  key: string;
+  time_s: number;
+  until_s: number;
+  open: boolean;
+  label: string | null;
 }
 
 interface Weights {
@@ -167,6 +184,7 @@ interface Series {
   right: number[];
   majority_right: number[];
   last_label_right: number[];
+  own?: Pick<Series, "scored" | "right" | "majority_right" | "last_label_right">;
   timeline?: (PastDecision | null)[];
   map?: MapRow[];
   /** Set by a report, whose columns are rows and not seconds. */
@@ -200,10 +218,56 @@ interface Label {
 }
 
 interface Receipt {
-  outcome?: string;
-  records?: Record<string, number>;
+  outcome: string;
+  records: Record<string, number>;
   note?: string;
-  error?: string;
+}
+
+interface Stretch {
+  from: number;
+  to: number;
+  class: string | null;
+}
+
+interface GivenLabels {
+  shared: boolean;
+  from: number;
+  to: number;
+  labels: Stretch[];
+  next_from: number | null;
+}
+
+/** A label, correction or withdrawal of this visit. */
+interface Change {
+  id: number;
+  task: Task;
+  label: Label;
+  /** The records that the label names, once the gateway has said. */
+  place?: Pick<GivenLabels, "from" | "to" | "shared">;
+  /** What Undo puts back. It is empty if the change did nothing, or has been undone. */
+  replaced: Stretch[];
+  state: "saving" | "answered" | "failed";
+  receipt?: Receipt;
+  /** Why it failed. */
+  cause?: string;
+  /** Whether it has been sent without an answer. */
+  mayBeSaved: boolean;
+  /** Whether it has been sent again as a correction. */
+  isReplaced?: boolean;
+  undo?: Undo;
+}
+
+interface Undo {
+  state: "undoing" | "done" | "not-arrived" | "failed";
+  /** Whether it has left something that was set later. */
+  isPartial?: boolean;
+  cause?: string;
+}
+
+interface Wording {
+  tone: import("./figures.js").Tone;
+  head: string;
+  notes: (string | false | undefined)[];
 }
 
 interface ReplayReport extends Accuracy, Partial<Detection> {
@@ -220,6 +284,12 @@ interface ReplayReport extends Accuracy, Partial<Detection> {
   messages: number;
   raw_bytes?: number;
   share_of_raw: Share;
+  horizon_s?: number;
+  teacher?: string;
+  incidents?: number;
+  opened_in_time?: Share;
+  time_to_detect_s?: number | null;
+  false_incidents_per_day?: number | null;
   utility?: number | null;
   on_time?: Share;
   items?: Record<string, number>;
@@ -233,7 +303,15 @@ interface MethodResult extends ReplayReport {
   efficient: boolean;
 }
 
-interface ReplayData {
+/** What every HTML report has. */
+interface ReportFile {
+  settings: string[];
+  warnings: string[];
+  text: string;
+}
+
+interface ReplayData extends ReportFile {
+  has_dates: boolean;
   report: ReplayReport;
   task: Task;
   details: Details;
@@ -243,7 +321,10 @@ interface ReplayData {
   pictures: Record<string, string>;
 }
 
-interface Comparison {
+type Measure = "accuracy" | "detected" | "utility";
+
+interface Comparison extends ReportFile {
+  compared_by: Measure;
   methods: MethodResult[];
   refused: { settings: string[]; cause: string }[];
 }
@@ -251,6 +332,9 @@ interface Comparison {
 /** The data of one task's live page. */
 interface View {
   task: Task;
+  /** The subject that is chosen. The rest is of `details.by`, which differs until it has loaded. */
+  by: string;
+  devices: Device[];
   details: Details;
   series: Series;
   contributions: Contributions | null;
@@ -268,8 +352,24 @@ interface LivePage {
   subjects(): Child;
   subjectChooser(): Child;
   pictureUrl(item: Hit): string | undefined;
-  openDecision(by: string, key: string): unknown;
-  askInterval(by: string, from: number, to: number): unknown;
+  /** Keeps the order of the list of that class while the user aims at it. */
+  held<T extends { by: string; key: string }>(name: string, items: T[]): T[];
+  openDecision(by: string, key: string, until?: number): unknown;
+  openCells(pick: MapPick): unknown;
+}
+
+/** Some columns of one row of the map. */
+interface MapPick {
+  sites: string[];
+  /** Those of the sites that take labels. */
+  deciders: string[];
+  /** The site in view, which need not be in the row. */
+  by: string;
+  from: number;
+  to: number;
+  step: number;
+  isInterval: boolean;
+  hasAlarm: boolean;
 }
 
 /** All that the page knows about a kind of task. `plain.js` has the defaults. */
