@@ -12,19 +12,8 @@ import { loadavg } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  AGENT,
-  seededRandom,
-  freePort,
-  GATEWAY,
-  inspect,
-  launch,
-  scratch,
-  start,
-  visit,
-  waitFor,
-  write,
-} from "./harness.js";
+import { inspect, launch, visit } from "./browser.js";
+import { AGENT, seededRandom, freePort, GATEWAY, scratch, start, waitFor, write } from "./harness.js";
 
 const DEVICES = Array.from({ length: 1000 }, (_, place) => `d${String(place).padStart(4, "0")}`);
 const [LOADS, WATCH_MS, STALLED, LOOKERS] = [7, 20000, 120, 8];

@@ -1,23 +1,17 @@
-// Real programs on loopback, and a browser that notices every complaint of a page.
+// Real programs on loopback, and their files.
 
-import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { chromium } from "playwright-core";
-
-/** @typedef {import("playwright-core").Page} Page */
 
 /** Only a fault takes this long, however busy the machine. */
-const PATIENCE_MS = 60000;
+export const PATIENCE_MS = 60000;
 const PROGRAMS = resolve(process.env.FOGLINE_PROGRAMS ?? join(process.env.CARGO_TARGET_DIR ?? "target", "debug"));
 export const [GATEWAY, AGENT] = ["fogline-gateway", "fogline-agent"].map((name) => join(PROGRAMS, name));
-export const DESKTOP = { width: 1280, height: 900 };
-export const PHONE = { width: 375, height: 760 };
 
 export const scratch = mkdtempSync(join(tmpdir(), "fogline-web-"));
 /** @type {import("node:child_process").ChildProcess[]} */
@@ -71,53 +65,4 @@ export async function waitFor(what, poll, patienceMs = PATIENCE_MS) {
 /** The same numbers from 0 to 1 in every run. */
 export function seededRandom(seed = 1) {
   return () => (seed = (seed * 48271) % 2147483647) / 2147483647;
-}
-
-export function launch() {
-  const executablePath =
-    process.env.FOGLINE_CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-}
-
-/**
- * Shows `use` a new page. It fails if a script throws, breaks the policy or opens an alert.
- * @param {import("playwright-core").Browser} browser @param {string} url @param {(page: Page) => Promise<unknown>} use
- * @param {import("playwright-core").BrowserContextOptions} options
- */
-export async function visit(browser, url, use, options = {}) {
-  const page = await browser.newPage({ viewport: DESKTOP, ...options });
-  /** @type {string[]} */
-  const complaints = [];
-  page.setDefaultTimeout(PATIENCE_MS);
-  page.on("pageerror", (error) => complaints.push(error.stack ?? error.message));
-  page.on(
-    "console",
-    (line) => line.type() === "error" && !line.text().startsWith("Failed to load") && complaints.push(line.text()),
-  );
-  page.on("dialog", (dialog) => complaints.push(`an alert: ${dialog.message()}`) && dialog.dismiss());
-  try {
-    await page.goto(url);
-    await use(page);
-    assert.equal(await page.locator(".app script, dialog script, .toast script").count(), 0);
-  } finally {
-    await page.close();
-    assert.deepEqual(complaints, []);
-  }
-}
-
-/** Sees that a page fits a desktop and a phone, and takes its pictures if they are wanted. @param {Page} page @param {string} name */
-export async function inspect(page, name) {
-  const folder = process.env.FOGLINE_SCREENSHOTS;
-  for (const [width, viewport] of Object.entries({ phone: PHONE, desktop: DESKTOP })) {
-    await page.setViewportSize(viewport);
-    for (const colorScheme of folder ? /** @type {const} */ (["dark", "light"]) : []) {
-      await page.emulateMedia({ colorScheme });
-      await page.screenshot({ path: `${folder}/${name}-${width}-${colorScheme}.png`, fullPage: true });
-    }
-    assert.ok(
-      (await page.evaluate(() => document.documentElement.scrollWidth)) <= viewport.width,
-      `${name} is wider than a ${width}`,
-    );
-  }
-  assert.doesNotMatch(await page.locator(".app").innerText(), /undefined|NaN|null|\[object/);
 }

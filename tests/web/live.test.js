@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { after, before, test } from "node:test";
-import { AGENT, freePort, GATEWAY, inspect, launch, PHONE, start, visit, waitFor, write } from "./harness.js";
+import { card, drag, inspect, launch, PHONE, receipt, tap, visit } from "./browser.js";
+import { AGENT, freePort, GATEWAY, start, waitFor, write } from "./harness.js";
 import { classOf, deployment, MARKUP, picture, recording, ROWS, SOURCE } from "./world.js";
 
 /** @typedef {import("playwright-core").Page} Page */
@@ -25,9 +26,6 @@ const api = async (path, body) =>
 const open = (fragment, use, options = {}) =>
   visit(browser, `${url}#token=${encodeURIComponent(TOKEN)}&${fragment}`, use, options);
 
-/** @param {Page} page @param {string} name */
-const card = (page, name) => page.getByRole("region", { name, exact: true });
-
 /** @param {import("playwright-core").Locator} part */
 async function seeChange(part) {
   const first = await part.innerText();
@@ -39,20 +37,10 @@ async function seeCounted(page, act) {
   const learned = async () => Number((await page.locator(".learned").first().innerText()).replaceAll(",", ""));
   const earlier = await learned();
   await act();
-  await page.getByRole("status").getByText("learned").waitFor();
-  await page.getByRole("button", { name: "Dismiss" }).click();
+  await receipt(page, 0)
+    .getByText(/labels? saved/)
+    .waitFor();
   return waitFor("the count to rise", async () => (await learned()) - earlier);
-}
-
-/** Drags along a chart, between shares of its width. @param {Page} page @param {string} name @param {number[]} shares @param {number} down */
-async function drag(page, name, [from, to], down) {
-  const chart = page.getByRole("slider", { name, exact: true });
-  await chart.scrollIntoViewIfNeeded();
-  const box = /** @type {DOMRect} */ (await chart.boundingBox());
-  await page.mouse.move(box.x + from * box.width, box.y + down * box.height);
-  await page.mouse.down();
-  await page.mouse.move(box.x + to * box.width, box.y + down * box.height, { steps: 3 });
-  await page.mouse.up();
 }
 
 before(async () => {
@@ -124,9 +112,10 @@ test("devices come alive on the overview, where one tap on a phone is a label", 
       await page.getByText("all devices well").waitFor();
       await page.getByText("Next, teach it").waitFor();
       const { tasks } = await api("status");
-      await card(page, "room").getByRole("button", { name: MARKUP }).tap();
+      await tap(card(page, "room").getByRole("button", { name: MARKUP }));
       await card(page, "room").getByText("1 label learned").waitFor();
-      await page.getByRole("button", { name: "Undo" }).tap();
+      await receipt(page, 0).getByText(`for room as ${MARKUP}`).waitFor();
+      await tap(page.getByRole("button", { name: "Undo" }));
       await card(page, "room").getByText("0 labels learned").waitFor();
       assert.deepEqual(
         tasks.map((/** @type {Task} */ it) => it.labels_learned),
@@ -179,7 +168,7 @@ test("a fusion task is taught by a drag and by keyboard, shows its votes, and na
     assert.equal(await page.locator(":focus").getAttribute("aria-label"), "Timeline");
     for (const key of ["End", "Shift+PageUp", "Enter"]) await page.keyboard.press(key);
     await page.getByRole("dialog").getByRole("button", { name: "Withdraw" }).press("Enter");
-    await page.getByRole("status").getByText("Withdrawal").waitFor();
+    await receipt(page, 0).getByText("withdrawn").waitFor();
     await inspect(page, "fusion");
   }));
 
@@ -220,6 +209,8 @@ test("a chain shows its sources and its hits' pictures, and a hit is labelled fr
     assert.equal(counted, 1);
     await page.getByText("over the last 1 labelled item").waitFor();
     await inspect(page, "chain");
+    await receipt(page, 0).getByRole("button", { name: "Undo" }).click();
+    await card(page, "Summary").getByText("0 labels learned").waitFor();
   }));
 
 test("promtool finds nothing wrong with the metrics, in which markup is text", async () => {

@@ -2,7 +2,8 @@
 
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import { GATEWAY, launch, visit, waitFor } from "./harness.js";
+import { launch, visit } from "./browser.js";
+import { GATEWAY, waitFor } from "./harness.js";
 
 /** The demo's day is 14 seconds, and this many make a few of them. */
 const LABELS = 4000;

@@ -38,6 +38,19 @@ export const recording = write(
   ["co2,light,hum,e1,e2,e3,w1,class,jam", ...Array.from({ length: ROWS }, (_, row) => roomRow(row))].join("\n"),
 );
 
+/** Jams so rare and slight that never raising an alarm is the most accurate. */
+export const rareJams = write(
+  "jams.csv",
+  [
+    "e1,e2,e3,w1,jam",
+    ...Array.from({ length: 3000 }, (_, row) => {
+      const isJammed = row % 300 === 299;
+      const speeds = [isJammed, isJammed, false, false].map((isSlow) => ((isSlow ? 56 : 60) + 2 * noise()).toFixed(1));
+      return [...speeds, Number(isJammed)].join(",");
+    }),
+  ].join("\n"),
+);
+
 export const frames = write(
   "frames.csv",
   [
