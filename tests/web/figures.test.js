@@ -57,7 +57,7 @@ test("guidance names the device that has not joined, until it has", () =>
 
 test("guidance on teaching stays after the first label, until the task has warmed up", () =>
   open("", async (page, proxy) => {
-    const advice = card(page, "Next, teach it").getByRole("link", { name: "open shared" });
+    const advice = card(page, "Next, teach it").getByRole("link", { name: "Open shared" });
     await label("room-1", [6, 5], "empty", "shared");
     await card(page, "shared").getByText("10 labels learned").waitFor();
     await nextRound(page, proxy);

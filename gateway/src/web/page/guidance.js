@@ -57,23 +57,28 @@ function connectCard({ deployment, broker, devices }) {
 export const isUntaught = (task) =>
   kindOf(task).needsLabels && task.decision !== null && (task.labels_learned === 0 || task.warming_up > 0);
 
-/** @param {Task} task @param {boolean} isOnItsPage */
-export function teachingAdvice(task, isOnItsPage) {
-  const learned = `${task.name} has learned ${counted(task.labels_learned, "label")}`;
-  const state =
-    task.labels_learned === 0
-      ? `Readings are coming in, but ${task.name} has learned nothing.`
-      : task.deciders > 1
-        ? `${learned}, and is still warming up in ${count(task.warming_up)} of ${counted(task.deciders, kindOf(task).subjectNoun)}.`
-        : `${learned}, and is still warming up.`;
-  const mark = kindOf(task).hasIds(task) ? "tap a part on its timeline" : "drag over its timeline";
-  return html(
-    "p",
-    {},
-    `${state} Tap what is the case now, or `,
-    !isOnItsPage && [html("a", { href: taskLink(task.name) }, `open ${task.name}`), " and "],
-    `${mark}. Label a few separate stretches of each class.`,
-  );
+/** @param {Task} task */
+function progress(task) {
+  if (task.labels_learned === 0) return `Readings are coming in, but task ${task.name} has learned nothing.`;
+  const where =
+    task.deciders > 1 ? ` in ${count(task.warming_up)} of ${counted(task.deciders, kindOf(task).subjectNoun)}` : "";
+  return `Task ${task.name} has learned ${counted(task.labels_learned, "label")}, and is still warming up${where}.`;
+}
+
+/** For the task's own page. @param {Task} task */
+export function teachingAdvice(task) {
+  const how = kindOf(task).hasIds(task)
+    ? "Tap parts on the timeline, and label some of each class."
+    : "Tap what is the case now, or drag over the timeline. Label a few separate stretches of each class.";
+  return html("p.advice", { "data-key": "advice" }, `${progress(task)} ${how}`);
+}
+
+/** @param {Task[]} tasks */
+function teachCard(tasks) {
+  const line = (/** @type {Task} */ task) =>
+    html("p", {}, `${progress(task)} `, html("a", { href: taskLink(task.name) }, `Open ${task.name}`), " to label it.");
+  const note = "About twenty labelled records, of two classes, make a start.";
+  return tasks.length > 0 && card({ title: "Next, teach it", note, isWide: true }, tasks.map(line));
 }
 
 /** @param {Status} status */
@@ -84,6 +89,5 @@ export function nextSteps(status) {
     const advice = "Another gateway claimed them first, and the log says which. Stop one, or share the tasks out.";
     return card({ title: `Not run here: ${broker.ceded_tasks.join(", ")}`, isWide: true }, html("p", {}, advice));
   }
-  const advice = tasks.filter(isUntaught).map((task) => teachingAdvice(task, false));
-  return [connectCard(status), advice.length > 0 && card({ title: "Next, teach it", isWide: true }, advice)];
+  return [connectCard(status), teachCard(tasks.filter(isUntaught))];
 }

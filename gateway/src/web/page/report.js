@@ -3,7 +3,7 @@
 import { comparisonCards, setFlags } from "./comparison.js";
 import { html, mount } from "./dom.js";
 import { badge, card, headline, logo, table } from "./figures.js";
-import { capitalised, count, counted, exactDuration, figure, inNaturalOrder, percent, size } from "./format.js";
+import { count, counted, exactDuration, figure, inNaturalOrder, percent, size } from "./format.js";
 import { kindOf, subjectHeadings } from "./kinds.js";
 import { accuracyCard, trafficCard } from "./lines.js";
 import { accuracyHeadline, confusionCard, detectionHeadline, loses, trafficHeadline } from "./scores.js";
@@ -75,7 +75,7 @@ function summaryCard(report) {
 
 /** @param {string[]} warnings */
 function warningsCard(warnings) {
-  const items = warnings.map((it) => html("li", {}, badge("warn"), ` ${capitalised(it)}`));
+  const items = warnings.map((it) => html("li", {}, badge("warn"), ` ${it}`));
   return items.length > 0 && card({ title: "Warnings", isWide: true }, html("ul.warnings", {}, items));
 }
 

@@ -108,9 +108,7 @@ export function taskPage(view) {
       html("div", loaded, subjectHeadlines(view)),
       buttons && html("footer.holds", {}, buttons),
       illDevices(view),
-      isUntaught(task) &&
-        (!details.own || decider?.decision?.status === "warming-up") &&
-        html("div.advice", { "data-key": "advice" }, teachingAdvice(task, true)),
+      isUntaught(task) && (!details.own || decider?.decision?.status === "warming-up") && teachingAdvice(task),
     ),
     html("div.grid", { ...loaded, "data-key": `task ${task.name}` }, cardsOf(view)),
   ];
