@@ -93,10 +93,7 @@ fn pulses_words_and_attributes_of_home_assistants_history_are_features() {
             "thermostat/history.csv",
             &["climate.room/current_temperature", "climate.room/hvac_action"],
         ),
-        (
-            "thermostat/ragged.csv",
-            &["climate.hall/current_temperature", "climate.hall/hvac_action"],
-        ),
+        ("thermostat/ragged.csv", &["climate.hall/current_temperature"]),
     ] {
         let flag = if file.ends_with("ragged.csv") { "" } else { "--label input_boolean.occupied" };
         let Replayed { deployment, .. } = init_and_replay(&case(file), None, flag);

@@ -69,6 +69,9 @@ fn objection(column: &ColumnProfile, may_vary: bool) -> Option<(String, bool)> {
         ColumnProfile { first_text: Some(error), numbers, texts, .. } if numbers > texts => {
             Some((error.to_string(), true))
         }
+        ColumnProfile { spellings: Some(spellings), texts: 1.., .. } if spellings.len() == 1 => {
+            plain("it never changes")
+        }
         ColumnProfile { texts: 1.., .. } => plain("it has text that is not a few recurring states"),
         ColumnProfile { numbers: 0, .. } => plain("it has no values"),
         _ if !may_vary => plain("it never changes"),

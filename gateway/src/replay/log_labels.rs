@@ -85,7 +85,7 @@ impl LogLabels {
         if let Some(line) = conflicts.first() {
             let (path, count) = (path.display(), conflicts.len());
             warn!(
-                "{path}:{line}: an earlier row gives this time another class, which stands. {count} rows are like that"
+                "{path}:{line}: an earlier row gives this time another class, which stands. Rows like that: {count}"
             );
         }
         let other = match Vec::from_iter(classes)[..] {
