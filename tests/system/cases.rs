@@ -133,11 +133,28 @@ fn a_logs_classes_are_found_under_any_name_but_not_in_who_booked() {
         init_and_replay(&recording, Some(&log), flags).labels[..2].join(" ")
     };
     let words = ["Sleeping", "Spare_Time/TV"];
-    for header in ["Activity", "ADL name", "Tätigkeit", "State"] {
+    for header in ["Activity", "ADL name", "Tätigkeit", "State", "Status"] {
         assert_eq!(first_labels(header, words, ""), words.join(" "), "{header}");
     }
     assert_eq!(first_labels("Code", ["4", "7"], "--log-class-column code"), "4 7");
-    assert_eq!(first_labels("Organizer", ["Ada", "Bo"], ""), "1 1");
+    assert_eq!(first_labels("Occupancy", ["1", "0"], ""), "1 0");
+    assert_eq!(first_labels("Presence", ["yes", "no"], ""), "yes no");
+    for (header, cells) in [
+        ("Organizer", ["Ada", "Bo"]),
+        ("Priority", ["Normal", "High"]),
+        ("Status", ["Accepted", "Tentative"]),
+        ("Catering", ["True", "False"]),
+        ("Canceled", ["false", ""]),
+    ] {
+        assert_eq!(first_labels(header, cells, ""), "1 1", "{header}");
+    }
+    for (header, cells) in [
+        ("Booking Status", ["Confirmed", "Cancelled by host"]),
+        ("Canceled", ["false", "true"]),
+        ("cancelled_at", ["", "2026-03-01"]),
+    ] {
+        assert_eq!(first_labels(header, cells, ""), "1 0", "{header}");
+    }
     assert_eq!(first_labels("Activity", words, "--log-class-column none"), "1 1");
     // As `export labels` writes them.
     assert_eq!(first_labels("class", ["'-5C", "'@home"], ""), "'-5C '@home");
@@ -158,4 +175,26 @@ fn a_deployments_own_classes_are_found_in_a_log_and_an_empty_log_is_called_so() 
     assert_eq!(with(&log_of("Was", ["empty", "-5C"])).unwrap().labels[..2], ["empty", "'-5C"]);
     let error = with("from,to\n").err().unwrap();
     assert!(error.contains("b.csv: it has no rows under its header"), "{error}");
+}
+
+#[test]
+fn every_way_of_writing_an_interval_labels_the_same_rows() {
+    let folder = Scratch::default();
+    let row = |it: u64| format!("{},{}\n", 1_772_495_400 + it * 60, it % 7);
+    let recording =
+        folder.write("r.csv", format!("time,co2\n{}", String::from_iter((0..30).map(row))));
+    for log in [
+        "Start (GMT+1),End\n2026-03-03 00:55,2026-03-03 01:10\n",
+        "Date,Start,End\n2026-03-02,23:55,00:10\n",
+        "Start,Duration (h)\n2026-03-02 23:55,0.25\n",
+        "Start,Duration (mm:ss)\n2026-03-02 23:55,15:00\n",
+        "Start,duration_s\n2026-03-02 23:55,900\n",
+        "Start,Minutes,Time Zone\n2026-03-03 08:55,15,Asia/Tokyo\n",
+    ] {
+        init_and_replay(&recording, Some(&folder.write("log.csv", log)), "").assert_positive(5..20);
+    }
+    let log = folder.write("log.csv", "Date,Start,End\n2026-03-02,11:55,1:10\n");
+    let deployment = String::from_utf8(init(&recording, Some(&log), "").stdout).unwrap();
+    let error = replay(deployment, &recording, Some(&log)).err().unwrap();
+    assert!(error.contains("log.csv:2"), "{error}");
 }

@@ -13,6 +13,7 @@ use super::time::TIME_WORDS;
 
 /// As the last word of a name.
 const ID_WORDS: [&str; 7] = ["id", "uuid", "row", "rowid", "seq", "sequence", "serial"];
+const ROWS_A_VALUE: u64 = 25;
 const AN_ID: &str = "it is an id, and not a measurement";
 
 /// The names of the features, and the rest but for the time and the label.
@@ -33,7 +34,12 @@ pub(super) fn choose(
         let is_a_label = |label| leaks::objection(column, label).map(|reason| (reason, true));
         // What varies on another device is a sensor, though this one's has been steady.
         let may_vary = column.varies || quantity(column).is_some_and(|it| varying.contains(&it));
-        match objection(column, may_vary).or_else(|| label.and_then(is_a_label)) {
+        // Such as a car's tyre, which a radio heard in passing.
+        let is_passing = quantity(column).is_some()
+            && (1..profile.rows / ROWS_A_VALUE).contains(&(column.numbers + column.texts));
+        let is_rare = is_passing.then(|| ("it has hardly any values".to_owned(), false));
+        match is_rare.or_else(|| objection(column, may_vary)).or_else(|| label.and_then(is_a_label))
+        {
             Some((reason, is_surprising)) => {
                 left_out.push(LeftOut { column: column.name.clone(), reason, is_surprising })
             }

@@ -22,6 +22,18 @@ const EACH: &str = "{each}";
 const USUAL_STATES: [&str; 9] =
     ["0", "none", "empty", "free", "vacant", "idle", "normal", "off", "false"];
 
+/// A column with one of these is about the booking.
+const BOOKING_STATES: [&str; 8] = [
+    "confirmed",
+    "tentative",
+    "accepted",
+    "approved",
+    "pending",
+    "booked",
+    "completed",
+    "checked in",
+];
+
 /// A column of words is taken for the classes if it has at most this many, each twice on average.
 const FEW_CLASSES: usize = 20;
 
@@ -43,15 +55,20 @@ fn read_rows(
     };
     let log = open(request)?;
     let (names, rows) = (log.other_columns(), log.read_all()?);
-    let is_word = |text: &str| word_reading(text).is_some() && truth(text).is_none();
+    // Yes and no are as often about the booking, so they draw only the warning.
     let words_of = |place: usize| {
-        let words = BTreeSet::from_iter(rows.iter().map(|row| row.others[place].to_lowercase()));
-        let is_few = (2..=FEW_CLASSES).contains(&words.len()) && !words.contains("confirmed");
-        (is_few && words.iter().all(|it| is_word(it))).then_some((&names[place], words.len()))
+        let cells = rows.iter().map(|row| row.others[place].to_lowercase());
+        let words = BTreeSet::from_iter(cells.filter(|it| !it.is_empty()));
+        let is_switch = words.iter().all(|it| truth(it).is_some() || it == "0" || it == "1");
+        let is_word = |it: &String| word_reading(it).is_some() && !BOOKING_STATES.contains(&&**it);
+        let is_state = ["status", "state"].contains(&&*bare(&names[place]));
+        let recurs = 2 * words.len() <= rows.len();
+        ((2..=FEW_CLASSES).contains(&words.len()) && (is_switch || words.iter().all(is_word)))
+            .then_some((&names[place], recurs && (!is_switch || is_state)))
     };
     let (candidates, flag) =
         (Vec::from_iter((0..names.len()).filter_map(words_of)), "--log-class-column");
-    let recurring = candidates.iter().filter(|(_, words)| 2 * words <= rows.len());
+    let recurring = candidates.iter().filter(|(_, has_classes)| *has_classes);
     let all_names = listed(candidates.iter().map(|(name, _)| name.as_str()));
     match Vec::from_iter(recurring)[..] {
         [] if candidates.is_empty() => Ok((rows, None)),

@@ -1,8 +1,8 @@
 //! Which columns of a log say what, and reading a row by them.
 
 use fogline_core::time::SECOND_US;
-use fogline_engine::labels::{Label, span};
-use fogline_host::recording::{Column, Recording, RecordingError, Row, setting};
+use fogline_engine::labels::{Label, span, unix_us};
+use fogline_host::recording::{Column, Recording, RecordingError, Row, setting, truth};
 use fogline_host::settings::MAX_TEXT_BYTES;
 use fogline_host::time::timestamp;
 use fogline_host::wording::{listed, quoted};
@@ -21,9 +21,28 @@ const TO: &[&str] =
 const WHOLE_TIMES: &[&str] = &["", "at", "datetime", "timestamp", "ts", "utc"];
 const DATE: &[&str] = &["date", "day"];
 const DURATION: &[&str] = &["duration", "length"];
-const MINUTES: &[&str] = &["minutes", "durationmin", "durationminutes"];
-const CLASS: &[&str] =
-    &["class", "label", "activity", "adl", "annotation", "behaviour", "behavior", "occupied"];
+/// What may follow one of those, and its seconds. The first of each is a column's name by itself too.
+const UNITS: [(&[&str], f64); 4] = [
+    (&["seconds", "s", "sec", "secs"], 1.0),
+    (&["minutes", "m", "min", "mins", "inminutes", "mmss", "minsec"], 60.0),
+    (&["hours", "h", "hr", "hrs", "inhours"], 3_600.0),
+    (&["days", "d"], 86_400.0),
+];
+/// An end that is earlier in the day than its start is on the next day, unless that makes it longer
+/// than this. A time that lacks its `PM` always does.
+const LONGEST_NIGHT_US: u64 = 12 * 3_600 * SECOND_US;
+const CLASS: &[&str] = &[
+    "class",
+    "label",
+    "activity",
+    "adl",
+    "annotation",
+    "behaviour",
+    "behavior",
+    "occupied",
+    "occupancy",
+    "presence",
+];
 /// What may follow one of those.
 const NAMES: &[&str] = &["", "name", "label", "type", "class"];
 /// These describe a booking, and are no classes even where they recur.
@@ -47,7 +66,15 @@ const REMARKS: &[&str] = &[
     "team",
     "department",
     "purpose",
-    "status",
+    "priority",
+    "sensitivity",
+    "showtime",
+    "allday",
+    "private",
+    "reminder",
+    "recurr",
+    "cancel",
+    "zone",
     "task",
     "assumed",
     "outcome",
@@ -72,13 +99,16 @@ struct TimeCells {
 enum Extent {
     Until(TimeCells),
     Lasting(Column),
-    Minutes(Column),
+    /// A number of units, each of so many seconds.
+    Counted(Column, f64),
 }
 
 pub(super) struct LogColumns {
     interval: Option<(TimeCells, Extent)>,
     key: Option<Column>,
-    status: Option<Column>,
+    statuses: Vec<Column>,
+    /// Such as `Cancelled` or `cancelled_at`.
+    cancellations: Vec<Column>,
     /// Those of a label's `class`, `action`, `by`, `stage`, `road` and `direction`.
     texts: [Option<Column>; 6],
     position: Option<Column>,
@@ -104,10 +134,15 @@ impl LogColumns {
             let time = with(WHOLE_TIMES).or(with(&["time", "timeutc"])).or(with(DATE))?;
             Some(TimeCells { time, date: with(DATE).or(any(DATE)).filter(|date| *date != time) })
         };
-        let extent = (moment(TO).map(Extent::Until))
-            .or(any(MINUTES).map(Extent::Minutes))
-            .or(any(DURATION).map(Extent::Lasting));
+        let counted = UNITS.iter().find_map(|(units, seconds)| {
+            Some(Extent::Counted(ending_in(DURATION, units).or(named(units[0]))?, *seconds))
+        });
+        let extent =
+            moment(TO).map(Extent::Until).or(counted).or(any(DURATION).map(Extent::Lasting));
         let (interval, key) = (moment(FROM).zip(extent), named("key"));
+        let moments = [FROM, TO].into_iter().filter_map(moment);
+        let times = moments.flat_map(|it| [it.time].into_iter().chain(it.date));
+        table.share_time_format(&Vec::from_iter(times));
         if interval.is_none() && key.is_none() {
             return Err(table.error(format!(
                 "a log of labels needs the columns `from` and `to` (or `start` and `end` or `duration`), or `key`. This one has {}",
@@ -133,12 +168,27 @@ impl LogColumns {
         } else {
             0
         });
-        Ok(Self { interval, key, status: any(STATUS), texts, position, others: others.collect() })
+        let called = |test: fn(&str) -> bool| {
+            table.columns().filter(|it| test(&bare(table.name(*it)))).collect()
+        };
+        Ok(Self {
+            interval,
+            key,
+            statuses: called(|name| STATUS.iter().any(|it| name.ends_with(it))),
+            cancellations: called(|name| says_cancelled(name.trim_start_matches("is"))),
+            texts,
+            position,
+            others: others.collect(),
+        })
     }
 
     pub fn is_cancelled(&self, row: Row<'_>) -> Result<bool, RecordingError> {
-        let status = self.status.map(|column| row.text(column)).transpose()?;
-        Ok(status.is_some_and(|status| CANCELLED.contains(&bare(status).as_str())))
+        let texts = |columns: &[Column]| -> Result<Vec<_>, _> {
+            columns.iter().filter(|it| !row.is_missing(**it)).map(|it| row.text(*it)).collect()
+        };
+        let is_set = |text: &&str| *text != "0" && truth(text) != Some(false);
+        Ok(texts(&self.statuses)?.iter().any(|status| says_cancelled(&bare(status)))
+            || texts(&self.cancellations)?.iter().any(is_set))
     }
 
     pub fn read(&self, row: Row<'_>, zone: &TimeZone) -> Result<LogRow, RecordingError> {
@@ -177,6 +227,10 @@ impl LogColumns {
     }
 }
 
+fn says_cancelled(text: &str) -> bool {
+    CANCELLED.iter().any(|word| text.starts_with(word))
+}
+
 impl TimeCells {
     fn read(self, row: Row<'_>, zone: &TimeZone) -> Result<u64, RecordingError> {
         match self.date.filter(|_| row.is_time_of_day(self.time)) {
@@ -194,17 +248,30 @@ impl Extent {
         from_us: u64,
         zone: &TimeZone,
     ) -> Result<u64, RecordingError> {
+        let span_us = |text: &str| span(text).and_then(|it| it.as_micros().try_into().ok());
         let (column, span_us) = match self {
             Self::Until(to) => {
-                return TimeCells { date: to.date.or(from.date), ..to }.read(row, zone);
+                let to = TimeCells { date: to.date.or(from.date), ..to };
+                let to_us = to.read(row, zone)?;
+                let is_one_date = to.date == from.date && row.is_time_of_day(to.time);
+                let next_day = timestamp(to_us).to_zoned(zone.clone()).tomorrow();
+                let is_night =
+                    |end_us: &u64| (from_us..=from_us + LONGEST_NIGHT_US).contains(end_us);
+                let night_us = next_day.ok().map(|it| unix_us(it.timestamp())).filter(is_night);
+                return Ok(night_us.filter(|_| is_one_date).unwrap_or(to_us));
             }
-            Self::Minutes(column) => {
-                let minutes = row.reading(column)?.get().map(f64::from);
-                (column, minutes.map(|minutes| (minutes * 60.0 * SECOND_US as f64) as u64))
-            }
-            Self::Lasting(column) => {
-                (column, span(row.text(column)?).and_then(|it| it.as_micros().try_into().ok()))
-            }
+            Self::Counted(column, seconds) => match row.text(column)? {
+                // Under `mm:ss`, and not under `minutes`, since `1:30` is 90 of those.
+                text if text.matches(':').count() == 1 && row.name(column).contains(':') => {
+                    (column, span_us(&format!("0:{text}")))
+                }
+                text if row.number(column)?.is_none() => (column, span_us(text)),
+                _ => {
+                    let count = row.reading(column)?.get().map(f64::from);
+                    (column, count.map(|it| (it * seconds * 1e3).round() * 1e3).map(|us| us as u64))
+                }
+            },
+            Self::Lasting(column) => (column, span_us(row.text(column)?)),
         };
         span_us.filter(|span_us| *span_us > 0).map(|span_us| from_us.saturating_add(span_us)).ok_or_else(|| {
             row.error(column, "is not a length of time. Write it like 90m or 1:30, or name a column of bare numbers `minutes`")

@@ -14,11 +14,12 @@ const OWNERS: [&str; 17] = [
     "area", "client", "entity", "friendly", "ieee", "location", "logger", "machine", "meter",
     "model", "probe", "room", "sensor", "site", "slave", "unit", "zone",
 ];
-const ENDINGS: [&str; 3] = ["id", "name", "address"];
+const ENDINGS: [&str; 10] =
+    ["id", "name", "address", "serialnumber", "serial", "sn", "number", "no", "nr", "#"];
 
 /// Whether a column or a message's key is called as a device's id is, such as `MAC` or `sensor_id`.
 pub fn is_device_id(name: &str) -> bool {
-    let name = name.to_ascii_lowercase().replace([' ', '_', '-'], "");
+    let name = name.to_ascii_lowercase().replace([' ', '_', '-', '/'], "");
     let owner = ENDINGS.iter().find_map(|ending| name.strip_suffix(ending));
     name == "id"
         || DEVICES.contains(&&*name)

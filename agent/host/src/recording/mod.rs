@@ -17,6 +17,7 @@ mod survey;
 mod table;
 #[cfg(test)]
 mod tests;
+mod time_parts;
 
 use std::fmt;
 use std::path::{Path, PathBuf};

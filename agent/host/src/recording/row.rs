@@ -28,6 +28,11 @@ impl<'a> Row<'a> {
         trimmed(self.0.cells.get(column.0).unwrap_or_default())
     }
 
+    /// A column's name.
+    pub fn name(self, column: Column) -> &'a str {
+        self.0.name(column)
+    }
+
     /// A cell's text, without the spaces around it.
     pub fn text(self, column: Column) -> Result<&'a str, RecordingError> {
         Ok(self.cell(column))
@@ -141,6 +146,7 @@ impl<'a> Row<'a> {
     ) -> Result<u64, RecordingError> {
         let (survey, (order, named_zone)) = (&self.0.survey, self.named_format(date));
         let named_zone = named_zone.as_ref().or_else(|| self.named_format(time_of_day?).1.as_ref());
+        let of_row = || if named_zone.is_none() { self.zone(zone) } else { Ok(None) };
         // A name such as "Time (CET)" does not rule out summer time, if the deployment's zone is meant.
         let zone_at = |local| match named_zone.filter(|it| !it.is_short_for(zone, local)) {
             Some(named) => named.resolve(zone, local).map(Cow::Owned),
@@ -158,11 +164,15 @@ impl<'a> Row<'a> {
             let unix_us = trail.follow_number(&number, survey.layout.time_unit, zone_at);
             return unix_us.map_err(|why| self.refuse(date, why));
         }
-        let unix_us = match Written::parse(&text) {
-            Some(written) => survey.date(&written, date.0, *order).and_then(|local| {
-                let own = written.zone.map(|own| own.resolve(zone, local).map(Cow::Owned));
-                trail.follow_date(local, &*own.unwrap_or_else(|| zone_at(local))?)
-            }),
+        let with_half_day = self.half_day().and_then(|it| Written::parse(&format!("{text} {it}")));
+        let unix_us = match with_half_day.or_else(|| Written::parse(&text)) {
+            Some(written) => {
+                let own = if written.zone.is_some() { written.zone.clone() } else { of_row()? };
+                survey.date(&written, date.0, *order).and_then(|local| {
+                    let own = own.map(|own| own.resolve(zone, local).map(Cow::Owned));
+                    trail.follow_date(local, &*own.unwrap_or_else(|| zone_at(local))?)
+                })
+            }
             None if self.is_time_of_day(date) => Err(CellError::Wrong(
                 r#"has no date. Name the date's column first, as in time = ["Date", "Time"]"#
                     .to_owned(),

@@ -14,6 +14,7 @@ use super::names::{ColumnNames, loosely};
 use super::row::Row;
 use super::states::Contents;
 use super::survey::Survey;
+use super::time_parts::TimeParts;
 use super::{ReadFault, RecordingError, formats, long};
 use crate::wording::{did_you_mean, listed};
 
@@ -55,6 +56,7 @@ pub struct Recording {
     pub(super) rows_read: u64,
     pub(super) survey: Survey,
     pub(super) time_columns: Vec<TimeColumn>,
+    pub(super) time_parts: TimeParts,
     pub(super) contents: Vec<Contents>,
     resampled: Option<Resampled>,
 }
@@ -106,6 +108,7 @@ impl Recording {
             names: ColumnNames::new(&header.names),
             contents: header.names.iter().map(|_| Contents::default()).collect(),
             time_columns: header.names.iter().map(|_| TimeColumn::default()).collect(),
+            time_parts: TimeParts::find(&header.names),
             header,
             rows,
             damaged: DamagedLines::new(&survey.layout),
@@ -196,6 +199,18 @@ impl Recording {
             Header { names, .. } if names.len() == 1 => set("it has more columns", "delimiter"),
             Header { line: 2.., .. } => set("the names are on another line", "header_line"),
             Header { .. } => String::new(),
+        }
+    }
+
+    /// Has the date order and the zone in one of these columns' names hold for those that name none.
+    /// Call it before a time is read.
+    pub fn share_time_format(&self, columns: &[Column]) {
+        let order = |it: &Column| DateOrder::in_name(self.written_name(*it));
+        let zone = |it: &Column| WrittenZone::in_name(self.written_name(*it));
+        for column in columns {
+            let own_first = || [column].into_iter().chain(columns);
+            let named = &self.time_columns[column.0].named;
+            named.get_or_init(|| (own_first().find_map(order), own_first().find_map(zone)));
         }
     }
 

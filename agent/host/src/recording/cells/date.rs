@@ -5,13 +5,13 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
 
-use super::words::is_among;
 use super::zone::WrittenZone;
 
 /// JavaScript spells the zone's name out.
 const LONGEST_BYTES: usize = 96;
 /// `8.15` is a number, and `08:15.5` is a spreadsheet's minutes and seconds, so neither is here.
 const CLOCK_FORMATS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%H.%M.%S%.f", "%H:%M:%S:%f"];
+const HALF_DAYS: [&str; 6] = ["am", "pm", "a.m.", "p.m.", "a. m.", "p. m."];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DateOrder {
@@ -163,14 +163,16 @@ pub(crate) fn time_of_day(text: &str) -> Option<(SignedDuration, Option<WrittenZ
     }
     let time = CLOCK_FORMATS.iter().find_map(|format| Time::strptime(format, &clock).ok())?;
     let since_midnight = time.duration_since(Time::midnight());
-    match suffix.split_at_checked(2).filter(|(half, _)| is_among(half, &["am", "pm"])) {
-        None => Some((since_midnight, zone_after(suffix)?)),
-        Some(_) if time.hour() > 12 => None,
-        Some((half, suffix)) => {
-            let halves = i64::from(is_among(half, &["pm"])) - i64::from(time.hour() == 12);
-            Some((since_midnight + SignedDuration::from_hours(12 * halves), zone_after(suffix)?))
-        }
-    }
+    let half_day = HALF_DAYS.iter().find_map(|name| {
+        let (half, rest) = suffix.split_at_checked(name.len())?;
+        half.eq_ignore_ascii_case(name).then(|| (name.starts_with('p'), rest))
+    });
+    let (halves, suffix) = match half_day {
+        None => (0, suffix),
+        Some((false, _)) if time.hour() > 12 => return None,
+        Some((is_pm, rest)) => (i64::from(is_pm) - i64::from(time.hour() >= 12), rest),
+    };
+    Some((since_midnight + SignedDuration::from_hours(12 * halves), zone_after(suffix)?))
 }
 
 fn zone_after(suffix: &str) -> Option<Option<WrittenZone>> {

@@ -37,6 +37,7 @@ const UTC_NAMES: [&str; 2] = ["utc", "gmt"];
 pub(crate) enum WrittenZone {
     Offset(Offset),
     Named(TimeZone),
+    /// Or two, as in `EST/EDT`.
     Abbreviation(String),
 }
 
@@ -47,6 +48,9 @@ impl WrittenZone {
         match after_utc.map_or(text, |(_, number)| number) {
             "" | "Z" if !text.is_empty() => Some(Self::Offset(Offset::UTC)),
             number if number.starts_with(['+', '-']) => offset(number).map(Self::Offset),
+            name if name.split('/').all(|it| usual_offset(it).is_some() || it == "CST") => {
+                Some(Self::Abbreviation(name.to_owned()))
+            }
             name if name.contains('/') => TimeZone::get(name).ok().map(Self::Named),
             name => ((3..=4).contains(&name.len())
                 && name.bytes().all(|it| it.is_ascii_uppercase()))
@@ -60,8 +64,7 @@ impl WrittenZone {
         let phrases = name.split([' ', ',', '(', ')', '[', ']']);
         let words = phrases.flat_map(|phrase| [phrase].into_iter().chain(phrase.split(['_', '.'])));
         // A name in capitals, such as `DATE`, is no zone.
-        let is_zone =
-            |zone: &Self| !matches!(zone, Self::Abbreviation(it) if usual_offset(it).is_none());
+        let is_zone = |zone: &Self| !matches!(zone, Self::Abbreviation(it) if usual_offset(it).is_none() && !it.contains('/'));
         words.filter(|word| *word != "Z").filter_map(Self::parse).find(is_zone)
     }
 
@@ -75,6 +78,9 @@ impl WrittenZone {
         match self {
             Self::Offset(offset) => Ok(TimeZone::fixed(*offset)),
             Self::Named(zone) => Ok(zone.clone()),
+            Self::Abbreviation(name) if name.contains('/') && self.is_short_for(own, local) => {
+                Ok(own.clone())
+            }
             Self::Abbreviation(name) => {
                 let offset = own_offset(name, own, local).or_else(|| usual_offset(name));
                 offset.map(TimeZone::fixed).ok_or_else(|| {
@@ -100,7 +106,7 @@ fn own_offset(name: &str, zone: &TimeZone, local: DateTime) -> Option<Offset> {
     [1, 7].into_iter().find_map(|month| {
         let time = zone.to_timestamp(date(local.year(), month, 1).into()).ok()?;
         let info = zone.to_offset_info(time);
-        (info.abbreviation() == name).then(|| info.offset())
+        name.split('/').any(|it| it == info.abbreviation()).then(|| info.offset())
     })
 }
 

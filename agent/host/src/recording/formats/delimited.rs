@@ -6,7 +6,7 @@ use csv::StringRecord;
 
 use super::records::{RawRows, split_date};
 use super::serial_monitor::MonitorClock;
-use super::shape::{Dialect, FirstColumn, is_history_header};
+use super::shape::{Dialect, FirstColumn};
 use super::{Damage, RowReader};
 use crate::recording::ReadFault;
 use crate::recording::bytes::Text;
@@ -14,7 +14,6 @@ use crate::recording::cells::{Written, folded, is_among, is_missing, is_value, t
 use crate::recording::layout::setting;
 use crate::wording::quoted;
 
-const HISTORY_WIDTH: usize = 3;
 const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "average", "mean"];
 
 pub(super) struct Delimited {
@@ -25,8 +24,6 @@ pub(super) struct Delimited {
     first_cells: HashSet<String>,
     /// Where each column is, after a header that has come again in another order.
     places: Option<Vec<usize>>,
-    /// A row with fewer cells than the header is whole if it has this many.
-    least_width: usize,
     /// The length of the last row's first cell.
     first_bytes: usize,
     spare: StringRecord,
@@ -36,10 +33,8 @@ impl Delimited {
     pub fn new(text: Text, shape: Dialect) -> Result<Self, ReadFault> {
         let mut records = RawRows::new(text, shape.delimiter, shape.data_line)?;
         records.clock = shape.has_time_prefix.then(MonitorClock::default);
-        let is_history = shape.names.get(..HISTORY_WIDTH).is_some_and(is_history_header);
         Ok(Self {
             records,
-            least_width: if is_history { HISTORY_WIDTH } else { shape.names.len() },
             first_bytes: 0,
             folded_names: shape.names.iter().map(|name| folded(name)).collect(),
             first_cells: shape.names.iter().map(|name| name.to_ascii_lowercase()).collect(),
@@ -102,7 +97,7 @@ impl Delimited {
             let joined = words[place..place + 2].join(" ");
             *cells = [&words[..place], &[&joined], &words[place + 2..]].concat().into();
         }
-        if cells.len() >= self.least_width {
+        if cells.len() >= self.shape.least_width {
             (cells.len()..named).for_each(|_| cells.push_field(""));
         }
         // A stray delimiter makes an empty last cell too, so the header or most rows must have it.

@@ -37,7 +37,7 @@ impl<'a> Body<'a> {
 
     /// The place of the header among the rows.
     pub fn header(&self) -> Option<usize> {
-        let place = self.header_of_body()?;
+        let place = self.header_with_details().or_else(|| self.header_of_body())?;
         let names: BTreeSet<_> =
             self.rows[place].cells.iter().filter(|cell| !cell.is_empty()).collect();
         // Rows under an earlier header with fewer or more columns must not pass for a title.
@@ -48,6 +48,17 @@ impl<'a> Body<'a> {
                 && pair[1].cells.iter().any(|cell| is_value(cell))
         };
         self.rows[..place].windows(2).position(is_earlier_header).or(Some(place))
+    }
+
+    /// A header whose last columns only the first row has, as Lascar's loggers give their serial number.
+    pub fn header_with_details(&self) -> Option<usize> {
+        let [header, first, rest @ ..] = self.rows else { return None };
+        let has_details = header.extent() > self.width
+            && first.cells.len() == header.cells.len()
+            && header.cells[self.width].to_lowercase().starts_with("serial")
+            && self.is_wordy(header)
+            && rest.iter().any(|row| self.is_data(row));
+        has_details.then_some(0)
     }
 
     fn header_of_body(&self) -> Option<usize> {
@@ -136,8 +147,10 @@ impl<'a> Body<'a> {
     }
 }
 
+/// Campbell's loggers describe themselves in a line that starts with `TOA5`.
 pub(super) fn is_comment(row: &SampleRow) -> bool {
-    row.cells[0].starts_with('#') && row.cells[0] != "#" && !is_missing(&row.cells[0])
+    row.cells[0] == "TOA5"
+        || row.cells[0].starts_with('#') && row.cells[0] != "#" && !is_missing(&row.cells[0])
 }
 
 fn distinct_names(row: &SampleRow) -> usize {

@@ -11,6 +11,7 @@ use crate::recording::names::loosely;
 
 /// Of two that fit equally, the later is taken: it is the less likely to be part of a cell.
 const DELIMITERS: [u8; 4] = [b'|', b',', b';', b'\t'];
+const HISTORY_WIDTH: usize = 3;
 /// Under a first name like these, a rising number is a column and not R's row name.
 const COUNTERS: [&str; 11] =
     ["", "#", "id", "n", "no", "index", "row", "sample", "t", "time", "timestamp"];
@@ -26,6 +27,8 @@ pub(super) struct Dialect {
     pub header_width: usize,
     /// How many most rows have, with empty ones at the end.
     pub row_width: usize,
+    /// A row with fewer cells than the header is whole if it has this many.
+    pub least_width: usize,
     pub starts_with_values: bool,
     pub first_column: FirstColumn,
     pub has_time_prefix: bool,
@@ -96,8 +99,14 @@ pub(super) fn find(sample: &FileSample, layout: &Layout) -> Result<Dialect, Read
     } else {
         FirstColumn::Other
     };
+    let least_width = match () {
+        () if names.get(..HISTORY_WIDTH).is_some_and(is_history_header) => HISTORY_WIDTH,
+        () if body.header_with_details() == Some(place) => body.width,
+        () => names.len(),
+    };
     Ok(Dialect {
         delimiter,
+        least_width,
         header_width: if has_header { header.cells.len() } else { names.len() },
         names,
         header_line: header.line,

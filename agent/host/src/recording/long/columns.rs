@@ -1,6 +1,6 @@
 //! Whether a table is in long form, and which of its columns say when, whose and how much.
 
-use super::ids::{self, Candidate, Ids};
+use super::ids::{self, Candidate, Ids, NameKind};
 use crate::recording::formats::is_history_header;
 use crate::recording::layout::{IdSearch, Layout, setting};
 use crate::recording::table::{Column, Recording};
@@ -40,7 +40,8 @@ const LOOSE_IDS: [&str; 11] = [
     "machine",
 ];
 const VALUES: [&str; 5] = ["state", "_value", "value", "reading", "val"];
-const REMARKS: [&str; 5] = ["", "unit", "units", "unit_of_measurement", "id"];
+const UNITS: [&str; 3] = ["unit", "units", "unit_of_measurement"];
+const REMARKS: [&str; 2] = ["", "id"];
 
 pub(crate) struct LongColumns {
     pub date: Column,
@@ -69,7 +70,8 @@ impl LongColumns {
         let sensor = named_or_first(table, &layout.sensor_columns, &SENSORS, &sensor_key)?;
         let value =
             named_or_first(table, layout.value_column.as_slice(), &VALUES, &value_key)?.pop();
-        let (times, remarks) = (present(table, &TIMES), present(table, &REMARKS));
+        let (times, units) = (present(table, &TIMES), present(table, &UNITS));
+        let remarks = [&present(table, &REMARKS)[..], &units, &table.time_parts.columns()].concat();
         let has_no_others = !sensor.is_empty()
             && !times.is_empty()
             && value.is_some_and(|value| {
@@ -89,6 +91,8 @@ impl LongColumns {
         let known = if is_long { sensor } else { Vec::new() };
         let mut candidates = id_candidates(table, layout, value.is_some());
         candidates.retain(|it| !time.contains(&it.column) && !known.contains(&it.column));
+        let own_units = units.iter().filter(|it| is_long && !known.contains(it));
+        candidates.extend(own_units.map(|&column| Candidate { column, kind: NameKind::Unit }));
         let Ids { needed, redundant } = if candidates.is_empty() || logs_changes {
             Ids::default()
         } else {
@@ -96,10 +100,12 @@ impl LongColumns {
         };
         // A device comes before what it measures. Beside devices alone, `state` is a column like any other.
         let usual_sensors = present(table, &SENSORS);
+        let (units, needed): (Vec<_>, Vec<_>) =
+            needed.into_iter().partition(|it| units.contains(it));
         let (sensors, devices): (Vec<_>, _) =
             needed.into_iter().partition(|it| usual_sensors.contains(it));
         let value = value.filter(|_| is_long || !sensors.is_empty());
-        let sensor = [devices, sensors, known].concat();
+        let sensor = [devices, sensors, known, units].concat();
         let further =
             others(table, &[&sensor, value.as_slice(), &time, &times, &remarks, &redundant]);
         match (&sensor[..], value, &further[..]) {
@@ -166,18 +172,19 @@ fn id_candidates(table: &Recording, layout: &Layout, has_values: bool) -> Vec<Ca
     let candidate = |column: Column| {
         let name = table.name(column).to_lowercase();
         // Of a JSON path, the last key.
-        let key = name.rsplit('.').next()?;
-        let is_id = is_device_id(key);
-        let is_candidate = is_id || LOOSE_IDS.contains(&key) || SENSORS.contains(&&*name);
-        is_candidate.then_some(Candidate {
-            column,
-            may_be_state: !is_id,
-            may_be_number: is_id || has_values,
-        })
+        let key = name.trim_end_matches('.').rsplit('.').next()?;
+        let kind = match () {
+            () if key == "channel" => NameKind::Channel,
+            () if is_device_id(key) => NameKind::Id,
+            () if !LOOSE_IDS.contains(&key) && !SENSORS.contains(&&*name) => return None,
+            () if has_values => NameKind::IdOrState,
+            () => NameKind::IdOrReading,
+        };
+        Some(Candidate { column, kind })
     };
     let columns = table.columns().filter(|it| !wanted.contains(it));
     let mut candidates = Vec::from_iter(columns.filter_map(candidate));
     let says_id = |column| table.name(column).to_lowercase().ends_with("id");
-    candidates.sort_by_key(|it| (it.may_be_state, !says_id(it.column)));
+    candidates.sort_by_key(|it| (it.kind, !says_id(it.column)));
     candidates
 }

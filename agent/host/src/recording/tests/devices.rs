@@ -29,7 +29,18 @@ fn devices_that_share_a_file_have_their_own_columns_whatever_the_order_of_the_ro
     let row = |minute: u32, device: u32| {
         format!("{},{},{}", minute * 60 + device, 101 + device, 20 + 30 * device + minute)
     };
-    for id in ["id", "Device ID", "node", "mac_address", "sensorId", "channel"] {
+    for id in [
+        "id",
+        "Device ID",
+        "node",
+        "mac_address",
+        "sensorId",
+        "channel",
+        "Sensor",
+        "logger",
+        "Sensor No.",
+        "Device S/N",
+    ] {
         let header = format!("time,{id},temp");
         for saved in
             [lines(&header, 8, |n| row(n / 2, n % 2)), lines(&header, 8, |n| row(n % 4, n / 4))]
@@ -67,6 +78,43 @@ fn what_only_looks_like_an_id_splits_nothing() {
             lines(&format!("time,{name},temp"), 600, |n| format!("{},{},20", n * 60, cell(n)));
         assert_eq!(table(&saved)[0], format!("{name},temp"));
     }
+}
+
+#[test]
+fn a_channel_or_place_that_changes_from_report_to_report_splits_no_device() {
+    let pick = |n: u32| fastrand::Rng::with_seed(n.into()).usize(..4);
+    let places = ["hall", "lab", "desk", "yard"];
+    let saved = lines("time,channel,location,temp", 300, |n| {
+        format!("{},{},{},20", n * 60, pick(n), places[pick(n + 300)])
+    });
+    assert_eq!(table(&saved)[0], "channel,location,temp");
+    let saved = lines("time,devEUI,channel,temp", 300, |n| {
+        format!("{},{},{},20", n / 2 * 60 + n % 2 * 7, ["a", "b"][n as usize % 2], pick(n))
+    });
+    assert_eq!(table(&saved)[0], "a/channel,a/temp,b/channel,b/temp");
+    let meters = lines("time,device,channel,power", 300, |n| {
+        format!("{},{},{},{n}", n / 4 * 60 + n / 2 % 2 * 7, ["a", "b"][n as usize / 2 % 2], n % 2)
+    });
+    assert_eq!(table(&meters)[0], "a/0/power,a/1/power,b/0/power,b/1/power");
+}
+
+#[test]
+fn a_homes_sensors_are_told_apart_among_those_of_passing_cars() {
+    let saved = lines("time,id,temp", 900, |n| {
+        format!("{},{},{n}", n * 20, [1, 2, 1000 + n][n as usize % 3])
+    });
+    assert!(table(&saved)[0].starts_with("1/temp,2/temp,1002/temp,"));
+}
+
+#[test]
+fn a_sensors_readings_in_two_units_are_two_series() {
+    let with = |unit: fn(u32) -> &'static str| {
+        let row = |n| format!("{},dht,{n},{}", n / 2 * 60, unit(n));
+        table(&lines("time,sensor,value,unit", 20, row)).swap_remove(0)
+    };
+    assert_eq!(with(|n| ["C", "%"][n as usize % 2]), "dht/C,dht/%");
+    assert_eq!(with(|n| ["C", "F"][n as usize / 10]), "dht/C,dht/F");
+    assert_eq!(with(|n| if n % 5 == 0 { "" } else { "C" }), "dht");
 }
 
 #[test]

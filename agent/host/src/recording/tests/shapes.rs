@@ -47,6 +47,8 @@ fn titles_units_comments_and_sums_are_not_data() {
         "a,b\n-,-\n1,2.5\n3,\n",
         "a,b\n°C,ppm\n1,2.5\n3,\n",
         "TOA5,lab,CR1000,1,2,3\nTIMESTAMP,a,b\nTS,Volts,Deg C\n,Smp,Avg\n2026-03-02 08:15,1,2.5\n2026-03-02 08:16,3,NAN\n",
+        "TOA5,lab,CR1000,std\nTIMESTAMP,RECORD,a,b\nTS,RN,Volts,Deg C\n2026-03-02 08:15,0,1,2.5\n2026-03-02 08:16,1,3,NAN\n",
+        "Fridge,Time,a,b,Serial Number\n1,2026-03-02 08:15,1,2.5,010012345\n2,2026-03-02 08:16,3,\n",
         "# saved by, hand\na,b\n1,2.5\n# restarted\n3,\nTotal,2.5\n",
         "```csv\na,b\n1,2.5\n3,\n```\n",
         "a,b\n1,2.5\n\u{feff}a,b\n3,\n",

@@ -38,6 +38,7 @@ fn every_spelling_of_a_time_reads_the_same() {
         "2026/3/2 8:15",
         "02.03.2026 08.15.00",
         "2 Mar 2026 8:15 am",
+        "2 Mar 2026 8:15 a.m.",
         "02-MAR-26 08:15:00,0",
         "March 2, 2026, 8:15:00 AM",
         "Mon, 02 Mar 2026 08:15:00 GMT",
@@ -203,4 +204,35 @@ fn an_abbreviation_of_several_zones_needs_the_deployments() {
     assert_refused(first(&cell, &[]), &["FILE:2", "several zones", "time_zone"]);
     assert_eq!(times_in("America/Chicago", &cell, &[]).unwrap(), ["2026-03-02T18:00:00Z"]);
     assert_eq!(times_in("Asia/Shanghai", &cell, &[]).unwrap(), ["2026-03-02T04:00:00Z"]);
+}
+
+#[test]
+fn other_columns_can_give_the_half_of_the_day_and_the_zone() {
+    let read = |zone: &str, names: &str, cells: &str| {
+        let saved = format!("t,{names}\n2026-07-02 {cells}\n");
+        each_row(saved, &Layout::default(), ["t"], |row, [time]| {
+            let unix_us = row.unix_us(time, &TimeZone::get(zone).unwrap())?;
+            Ok(Timestamp::from_microsecond(unix_us as i64).unwrap().to_string())
+        })
+    };
+    for (zone, names, cells) in [
+        ("UTC", "AM/PM", "1:15,PM"),
+        ("UTC", "AM/PM", "13:15,p.m."),
+        ("UTC", "UTC Offset", "15:15,+02:00"),
+        ("UTC", "utc_offset", "15:15,2"),
+        ("UTC", "Time Zone", "09:15,America/New_York"),
+        ("UTC", "Time Zone", "13:15Z,America/New_York"),
+        ("Europe/Berlin", "Time Zone", "15:15,W. Europe Standard Time"),
+        ("Europe/Berlin", "tz", "15:15,"),
+    ] {
+        assert_eq!(read(zone, names, cells).unwrap(), ["2026-07-02T13:15:00Z"], "{cells}");
+    }
+    assert_refused(read("UTC", "Time Zone", "15:15,W. Europe Standard Time"), &["time_zone"]);
+}
+
+#[test]
+fn a_name_with_winter_and_summer_time_needs_the_zone() {
+    let read = |zone| times_under("Time (EST/EDT)", zone, &["2026-07-02 09:15"], &[]);
+    assert_eq!(read("America/New_York").unwrap(), ["2026-07-02T13:15:00Z"]);
+    assert_refused(read("UTC"), &["EST/EDT", "time_zone"]);
 }
