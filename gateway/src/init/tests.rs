@@ -82,7 +82,7 @@ fn a_very_wide_table_still_makes_a_valid_deployment() {
 fn what_is_no_sensor_is_left_out_with_its_reason() {
     let text = table(",n,device_id,note,volts,spare,flaky,temp,class", |row| {
         let flaky = if row == 7 { "ERR".to_owned() } else { (row % 5).to_string() };
-        format!("{row},{},{},hi,3.3,,{flaky},2{}.5,{}", row + 5, row % 3, row % 4, row % 2)
+        format!("{row},{},{},hi {row},3.3,,{flaky},2{}.5,{}", row + 5, row % 3, row % 4, row % 2)
     });
     let draft = draft(&text);
     assert_eq!(draft.sites[0].features, ["temp"]);

@@ -254,7 +254,7 @@ impl Extent {
                 let to = TimeCells { date: to.date.or(from.date), ..to };
                 let to_us = to.read(row, zone)?;
                 let is_one_date = to.date == from.date && row.is_time_of_day(to.time);
-                let next_day = timestamp(to_us).to_zoned(zone.clone()).tomorrow();
+                let next_day = timestamp(to_us).to_zoned_datetime(zone.clone()).tomorrow();
                 let is_night =
                     |end_us: &u64| (from_us..=from_us + LONGEST_NIGHT_US).contains(end_us);
                 let night_us = next_day.ok().map(|it| unix_us(it.timestamp())).filter(is_night);
