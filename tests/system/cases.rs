@@ -194,7 +194,6 @@ fn every_way_of_writing_an_interval_labels_the_same_rows() {
         init_and_replay(&recording, Some(&folder.write("log.csv", log)), "").assert_positive(5..20);
     }
     let log = folder.write("log.csv", "Date,Start,End\n2026-03-02,11:55,1:10\n");
-    let deployment = String::from_utf8(init(&recording, Some(&log), "").stdout).unwrap();
-    let error = replay(deployment, &recording, Some(&log)).err().unwrap();
+    let error = String::from_utf8(init(&recording, Some(&log), "").stderr).unwrap();
     assert!(error.contains("log.csv:2"), "{error}");
 }
