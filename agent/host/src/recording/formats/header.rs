@@ -37,7 +37,7 @@ impl<'a> Body<'a> {
 
     /// The place of the header among the rows.
     pub fn header(&self) -> Option<usize> {
-        let place = self.header_with_details().or_else(|| self.header_of_body())?;
+        let place = self.width_without_details().map(|_| 0).or_else(|| self.header_of_body())?;
         let names: BTreeSet<_> =
             self.rows[place].cells.iter().filter(|cell| !cell.is_empty()).collect();
         // Rows under an earlier header with fewer or more columns must not pass for a title.
@@ -50,15 +50,14 @@ impl<'a> Body<'a> {
         self.rows[..place].windows(2).position(is_earlier_header).or(Some(place))
     }
 
-    /// A header whose last columns only the first row has, as Lascar's loggers give their serial number.
-    pub fn header_with_details(&self) -> Option<usize> {
-        let [header, first, rest @ ..] = self.rows else { return None };
-        let has_details = header.extent() > self.width
-            && first.cells.len() == header.cells.len()
-            && header.cells[self.width].to_lowercase().starts_with("serial")
-            && self.is_wordy(header)
-            && rest.iter().any(|row| self.is_data(row));
-        has_details.then_some(0)
+    /// The width of the rows, if only the first has the header's last columns. Lascar's loggers give their serial number so.
+    pub fn width_without_details(&self) -> Option<usize> {
+        let [header, first, second, ..] = self.rows else { return None };
+        let width = second.cells.len();
+        let has_details = first.cells.len() == header.cells.len()
+            && header.cells.get(width)?.to_lowercase().starts_with("serial")
+            && self.is_wordy(header);
+        has_details.then_some(width)
     }
 
     fn header_of_body(&self) -> Option<usize> {

@@ -99,14 +99,11 @@ pub(super) fn find(sample: &FileSample, layout: &Layout) -> Result<Dialect, Read
     } else {
         FirstColumn::Other
     };
-    let least_width = match () {
-        () if names.get(..HISTORY_WIDTH).is_some_and(is_history_header) => HISTORY_WIDTH,
-        () if body.header_with_details() == Some(place) => body.width,
-        () => names.len(),
-    };
+    let is_history = names.get(..HISTORY_WIDTH).is_some_and(is_history_header);
+    let least_width = is_history.then_some(HISTORY_WIDTH).or(body.width_without_details());
     Ok(Dialect {
         delimiter,
-        least_width,
+        least_width: least_width.unwrap_or(names.len()),
         header_width: if has_header { header.cells.len() } else { names.len() },
         names,
         header_line: header.line,
