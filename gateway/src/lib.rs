@@ -12,12 +12,14 @@ mod export;
 #[doc(hidden)]
 pub mod fuzzing;
 mod home_assistant;
+mod home_assistant_source;
 mod init;
 mod label_log;
 mod live;
 mod notice_log;
 mod output;
 mod replay;
+mod setup;
 mod sim;
 mod store;
 #[cfg(test)]

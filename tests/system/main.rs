@@ -31,6 +31,7 @@ mod reloads;
 mod repeats;
 mod reproduction;
 mod sensors;
+mod setup;
 mod site;
 mod site_models;
 mod state_folders;

@@ -4,16 +4,19 @@ mod capture;
 mod resources;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::pin::pin;
 
 use fogline_core::time::sooner;
 use fogline_core::wire::{Direction, FromGateway, ReadingCounts, Topic, decode};
 use fogline_core::{Audience, Capacity, Channel, Device, Event, Heap, Refusal, Sensors};
 use fogline_host::device::host_device;
+use fogline_host::failure::Failure;
 use fogline_host::logging::Throttle;
 use fogline_host::published::publications;
 use fogline_host::stages::{StageId, StageReport};
 use fogline_host::time::unix_us;
+use fogline_io::inputs::Inputs;
 use fogline_io::mqtt::{Connection, Incoming, Session, WaitingEvents};
 use fogline_io::process::Monotonic;
 use fogline_io::stage_threads::StageThreads;
@@ -47,7 +50,22 @@ pub async fn drive(
     drive_on(clock, identity, device, autosave, resources, (sensors, &|| None), stop).await;
 }
 
-/// The same, on a clock that the sensors share.
+/// Runs a device on inputs until `stop`, and keeps its state in the folder if there is one.
+pub async fn drive_inputs(
+    identity: &Identity,
+    mut inputs: Inputs,
+    state_dir: Option<PathBuf>,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Failure> {
+    let autosave = state_dir.as_deref().map(Autosave::open).transpose()?;
+    let restored = autosave.as_ref().map_or(Ok(None), |it| it.restore(new_device, &mut inputs))?;
+    let (device, clock) = (restored.unwrap_or_else(new_device), inputs.clock());
+    let resources = DeviceResources { state_dir, ..DeviceResources::default() };
+    drive_on(clock, identity, device, autosave, &resources, (&mut inputs, &|| None), stop).await;
+    Ok(())
+}
+
+/// The same as [`drive`], on a clock that the sensors share.
 pub(crate) async fn drive_on(
     clock: Monotonic,
     identity: &Identity,

@@ -26,8 +26,8 @@ pub(crate) fn provisioning_warnings(config: &DeploymentFile, now: Timestamp) -> 
     };
     let mut warnings = Vec::new();
     let served = BTreeSet::from_iter(register.accounts().iter().flat_map(Account::devices));
-    let lacking =
-        listed(deployment.devices.iter().filter(|it| !served.contains(it)).map(String::as_str));
+    let is_lacking = |it: &&String| !served.contains(it) && !config.own_devices.has(it);
+    let lacking = listed(deployment.devices.iter().filter(is_lacking).map(String::as_str));
     if !lacking.is_empty() {
         warnings.push(format!("there is no account for {lacking}. Run `provision` for each"));
     }

@@ -25,7 +25,11 @@ pub(super) struct ArchiveFlags {
 
 impl ArchiveFlags {
     pub fn open(&self) -> Result<Archive, Failure> {
-        Archive::open(&self.state_dir.clone().map_or_else(|| self.default_folder(), Ok)?)
+        Archive::open(&self.folder()?)
+    }
+
+    pub fn folder(&self) -> Result<PathBuf, Failure> {
+        self.state_dir.clone().map_or_else(|| self.default_folder(), Ok)
     }
 
     fn default_folder(&self) -> Result<PathBuf, Failure> {

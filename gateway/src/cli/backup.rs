@@ -7,6 +7,7 @@ use fogline_host::failure::Failure;
 use fogline_host::wording::{byte_size, listed};
 
 use super::archive_flags::ArchiveFlags;
+use crate::deployment_file::OwnFiles;
 use crate::store::back_up;
 
 #[derive(Args)]
@@ -20,7 +21,8 @@ pub(super) struct BackupCommand {
 
 impl BackupCommand {
     pub fn execute(self) -> Result<(), Failure> {
-        let copy = back_up(&self.archive.open()?, &self.copy)?;
+        let settings = OwnFiles(&self.archive.folder()?).settings();
+        let copy = back_up(&self.archive.open()?, &settings, &self.copy)?;
         super::print(format_args!(
             "{} holds {}, in {}\n",
             self.copy.display(),

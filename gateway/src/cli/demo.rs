@@ -53,7 +53,7 @@ impl DemoCommand {
                 let _ =
                     tokio::time::timeout(self.duration.unwrap_or(Duration::MAX), interrupted).await;
             };
-            let page = HttpSettings::of_demo(self.listen);
+            let page = HttpSettings::usual(false).at(self.listen);
             match self.scene {
                 DemoName::Office => office(page, stop).await,
                 DemoName::Freeway => freeway(page, stop).await,

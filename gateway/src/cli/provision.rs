@@ -95,7 +95,9 @@ impl ProvisionCommand {
             provisioner.renew(holder)?;
         }
         for device in config.deployment.devices.iter().filter(|_| self.all) {
-            if provisioner.register().acting_for(device).is_none() {
+            if provisioner.register().acting_for(device).is_none()
+                && !config.own_devices.has(device)
+            {
                 provisioner.grant(Holder::Device(device.clone()), Grants::default(), false)?;
             }
         }

@@ -1,31 +1,42 @@
-//! `run`: starts the live gateway, and reloads it on SIGHUP.
+//! `run`: starts the live gateway, and gives it each change of its deployment.
 
-use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use fogline_host::failure::Failure;
+use fogline_host::settings::Secret;
 use fogline_host::wording::listed;
-use fogline_io::mqtt::{BrokerAddress, BrokerNode};
 use fogline_io::process::{StateFlags, Supervisor, block_on, listen, stop_requested};
 use jiff::Timestamp;
 use tokio::signal::unix::SignalKind;
 use tracing::{error, info, warn};
 
-use crate::access::provisioning_warnings;
-use crate::deployment_file::DeploymentFile;
-use crate::live::{BrokerAuth, EmbeddedBroker, Server};
+use crate::access::{new_password, provisioning_warnings};
+use crate::deployment_file::{DeploymentFile, OwnFiles, local_address, replace_file};
+use crate::live::Service;
+use crate::setup::{Change, DeploymentSource, Setup};
 use crate::store::Store;
+use crate::web::{Editing, page_link};
 
 #[derive(Args)]
 pub(super) struct RunCommand {
-    /// The deployment file. SIGHUP reads it again
-    deployment: PathBuf,
+    /// The deployment file. SIGHUP reads it again [default: one in the state folder, which the page sets up]
+    deployment: Option<PathBuf>,
     /// Run only the tasks that [gateways] gives to this one [default: $FOGLINE_GATEWAY]
     #[arg(long, value_name = "NAME")]
     gateway: Option<String>,
+    /// Serve the page here. Beyond loopback, every request needs its token [default: the deployment's, or 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<SocketAddr>,
     #[command(flatten)]
     state: StateFlags,
+}
+
+enum Interruption {
+    Stop,
+    Hangup,
+    Edit(Box<Change>),
 }
 
 impl RunCommand {
@@ -33,99 +44,163 @@ impl RunCommand {
         block_on(async {
             let (mut stop, mut hangups) =
                 (Box::pin(stop_requested()?), listen(SignalKind::hangup())?);
-            let mut config = self.load()?;
-            let deployment = &config.deployment;
-            let folder =
-                self.state.folder(|home| home.gateway(&deployment.name, deployment.gateway()))?;
+            let given = self.deployment.clone().map(|path| load(&self.source(path))).transpose()?;
+            let folder = self.state.folder(|home| match &given {
+                Some(DeploymentFile { deployment, .. }) => {
+                    home.gateway(&deployment.name, deployment.gateway())
+                }
+                None => home.gateway(OwnFiles::NAME, None),
+            })?;
             let store = folder.as_deref().map(Store::lock).transpose()?;
-            let (address, embedded) = resolve_broker(&config).await?;
-            let mut server = Server::start(&config, address, store)?;
-            info!(
-                "deployment {:?} is waiting for {}",
-                config.deployment.name,
-                listed(config.deployment.devices.iter().map(String::as_str))
-            );
+            let (path, _scratch) = self.deployment_path(folder.as_deref())?;
+            let source = self.source(path);
+            let config = given.map_or_else(|| load(&source), Ok)?;
+            let token = PageToken::find(&config, folder.as_deref())?;
+            let (changes, mut edits) = tokio::sync::mpsc::channel(1);
+            let editing = |running, status| {
+                let setup = Setup::new(source.clone(), running, status, changes);
+                Some(Editing { token: token.as_ref()?.secret.clone(), setup })
+            };
+            let mut service = Service::start(config, folder.clone(), store, editing).await?;
+            introduce(&service, token.as_ref(), folder.as_deref());
             let supervisor = Supervisor::find();
             loop {
-                supervisor.ready(&format!("Running deployment {:?}", config.deployment.name));
-                let wants_reload = async {
+                supervisor
+                    .ready(&format!("Running deployment {:?}", service.config().deployment.name));
+                let interruption = async {
                     tokio::select! {
-                        () = &mut stop => false,
-                        _ = hangups.recv() => true,
+                        () = &mut stop => Interruption::Stop,
+                        _ = hangups.recv() => Interruption::Hangup,
+                        Some(change) = edits.recv() => Interruption::Edit(Box::new(change)),
                     }
                 };
-                if !server.run_until(supervisor.feed_until(wants_reload)).await {
-                    supervisor.stopping();
-                    return server.stop().await;
-                }
-                supervisor.reloading();
-                match self.load_for_reload(&config) {
-                    Ok(changed) => {
-                        config = changed;
-                        server.reload(&config.deployment).await;
-                        info!("reloaded {}", self.deployment.display());
+                match service.run_until(supervisor.feed_until(interruption)).await {
+                    Interruption::Stop => {
+                        supervisor.stopping();
+                        return service.stop().await;
                     }
-                    Err(failure) => error!("{failure}. The deployment goes on as it was"),
-                }
-                // Reload the accounts even if the deployment is invalid, since one may have been revoked.
-                if let Some(embedded) = &embedded {
-                    match BrokerAuth::load(&config) {
-                        Ok(auth) => embedded.set_auth(auth),
-                        Err(failure) => error!("{failure}. The accounts stay as they were"),
+                    Interruption::Hangup => {
+                        supervisor.reloading();
+                        reload(&mut service, &source).await;
+                    }
+                    Interruption::Edit(change) => {
+                        let Change { config, past, reply } = *change;
+                        let outcome = service.change_to(config).await;
+                        if outcome.is_ok() {
+                            info!("the page has changed {}", source.path.display());
+                            service.import(past).await;
+                        }
+                        let _ = reply.send(outcome);
                     }
                 }
             }
         })
     }
 
-    fn load(&self) -> Result<DeploymentFile, Failure> {
-        let config = DeploymentFile::load(&self.deployment)?;
-        config.warnings.iter().for_each(|warning| warn!("{warning}"));
-        provisioning_warnings(&config, Timestamp::now()).iter().for_each(|it| warn!("{it}"));
+    fn source(&self, path: PathBuf) -> DeploymentSource {
         // A service unit has a fixed command line, so the name can also come from the environment.
-        let name = self.gateway.clone().or_else(|| std::env::var("FOGLINE_GATEWAY").ok());
-        let own_part = config.of_gateway(name.as_deref());
-        own_part
-            .map_err(|cause| Failure::BadInput(format!("{}: {cause}", self.deployment.display())))
+        let gateway = self.gateway.clone().or_else(|| std::env::var("FOGLINE_GATEWAY").ok());
+        DeploymentSource { path, gateway, listen: self.listen }
     }
 
-    fn load_for_reload(&self, running: &DeploymentFile) -> Result<DeploymentFile, Failure> {
-        let changed = self.load()?;
-        let is_alike = changed.deployment.name == running.deployment.name
-            && changed.broker == running.broker
-            && changed.http == running.http
-            && changed.home_assistant == running.home_assistant;
-        is_alike.then_some(changed).ok_or_else(|| {
-            Failure::BadInput(format!(
-                "{}: a new `name`, `home_assistant`, [broker] or [http] needs a restart",
-                self.deployment.display()
-            ))
-        })
+    /// Without a file or a state folder, it is in a folder that lasts as long as the second value.
+    fn deployment_path(
+        &self,
+        folder: Option<&Path>,
+    ) -> Result<(PathBuf, Option<tempfile::TempDir>), Failure> {
+        match (&self.deployment, folder) {
+            (Some(path), _) => Ok((path.clone(), None)),
+            (None, Some(folder)) => Ok((OwnFiles(folder).make_deployment()?, None)),
+            (None, None) => {
+                let scratch = tempfile::tempdir()
+                    .map_err(|it| Failure::writing("a temporary folder", &it))?;
+                Ok((OwnFiles(scratch.path()).make_deployment()?, Some(scratch)))
+            }
+        }
     }
 }
 
-/// Returns the broker's address, after starting the embedded broker if it is used.
-async fn resolve_broker(
-    config: &DeploymentFile,
-) -> Result<(BrokerAddress, Option<EmbeddedBroker>), Failure> {
-    let address = config.broker.checked_address()?;
-    let Some(listen) = config.broker.listen else {
-        // Each gateway starts at another node, so that a cluster shares the load.
-        let deployment = &config.deployment;
-        let place =
-            deployment.gateways.iter().position(|it| Some(&*it.name) == deployment.gateway());
-        return Ok((address.starting_at(place.unwrap_or(0)), None));
-    };
-    let embedded = EmbeddedBroker::start(listen, BrokerAuth::load(config)?).await.map_err(|error| {
-        let advice = match error.kind() {
-            ErrorKind::AddrInUse => format!("If that is your broker, set url = \"mqtt://{listen}\" under [broker]. If not, set `listen` there to a free port"),
-            _ => "Set `listen` under [broker] to an address of this machine".to_owned(),
-        };
-        Failure::Other(format!("the embedded broker cannot listen on {listen}: {error}. {advice}"))
-    })?;
-    let scheme = if address.has_tls() { "mqtts" } else { "mqtt" };
-    info!("the embedded broker is listening on {scheme}://{}", embedded.address);
-    let node = BrokerNode { port: embedded.address.port(), ..address.nodes()[0].clone() };
-    let address = BrokerAddress::from(node).with(address.credentials().clone());
-    Ok((address.map_err(Failure::bad_input)?, Some(embedded)))
+fn load(source: &DeploymentSource) -> Result<DeploymentFile, Failure> {
+    let whole = DeploymentFile::load(&source.path)?;
+    whole.warnings.iter().for_each(|warning| warn!("{warning}"));
+    provisioning_warnings(&whole, Timestamp::now()).iter().for_each(|it| warn!("{it}"));
+    source.own_part(whole)
+}
+
+async fn reload(service: &mut Service, source: &DeploymentSource) {
+    let changed = async { service.change_to(load(source)?).await };
+    match changed.await {
+        Ok(()) => info!("reloaded {}", source.path.display()),
+        Err(failure) => {
+            error!("{failure}. The deployment goes on as it was");
+            // An account may have been revoked all the same.
+            service.reload_accounts();
+        }
+    }
+}
+
+struct PageToken {
+    secret: Secret,
+    /// Whether the gateway made it, and did so just now.
+    is_own: bool,
+    is_new: bool,
+}
+
+impl PageToken {
+    /// The deployment's, or else that of the state folder, which is made if need be.
+    fn find(config: &DeploymentFile, folder: Option<&Path>) -> Result<Option<Self>, Failure> {
+        let Some(http) = &config.http else { return Ok(None) };
+        if let Some(secret) = http.token()? {
+            return Ok(Some(Self { secret, is_own: false, is_new: false }));
+        }
+        let files = folder.map(OwnFiles);
+        if let Some(secret) = files.as_ref().map(OwnFiles::token).transpose()?.flatten() {
+            return Ok(Some(Self { secret, is_own: true, is_new: false }));
+        }
+        let secret =
+            new_password().map_err(|it| Failure::Other(format!("cannot make a token: {it}")))?;
+        if let Some(path) = files.map(|it| it.token_path())
+            && let Err(error) = replace_file(&path, &format!("{}\n", secret.expose()))
+        {
+            warn!(
+                "cannot write {}: {error}. The page's token lasts until the next start",
+                path.display()
+            );
+        }
+        Ok(Some(Self { secret, is_own: true, is_new: true }))
+    }
+}
+
+/// Says what it waits for, and where its page is. The token is never logged, and is printed only
+/// while somebody needs it to begin.
+fn introduce(service: &Service, token: Option<&PageToken>, folder: Option<&Path>) {
+    let config = service.config();
+    let (name, devices) = (&config.deployment.name, &config.deployment.devices);
+    let agents =
+        listed(devices.iter().filter(|it| !config.own_devices.has(it)).map(String::as_str));
+    if !agents.is_empty() {
+        info!("deployment {name:?} is waiting for {agents}");
+    }
+    let Some((address, token)) = service.http_address().zip(token) else { return };
+    // Only `status` reads it, which can be given the address too.
+    folder.inspect(|folder| _ = OwnFiles(folder).save_address(address));
+    let has_ingress = config.http.as_ref().is_some_and(|http| http.ingress.is_some());
+    if token.is_own && !has_ingress && (token.is_new || config.deployment.tasks.is_empty()) {
+        let link = |address| page_link(&format!("http://{address}"), Some(&token.secret));
+        let outer = outward_ip().filter(|_| address.ip().is_unspecified());
+        let outer = outer
+            .map(|ip| format!("From another machine: {}\n", link((ip, address.port()).into())));
+        let _ = super::print(format_args!(
+            "Set it up at {}\n{}",
+            link(local_address(address)),
+            outer.unwrap_or_default()
+        ));
+    }
+}
+
+/// This machine's address on its default route. Connecting a UDP socket sends nothing.
+fn outward_ip() -> Option<IpAddr> {
+    let socket = UdpSocket::bind("0.0.0.0:0").ok()?;
+    socket.connect("192.0.2.1:9").ok()?;
+    Some(socket.local_addr().ok()?.ip())
 }

@@ -102,7 +102,7 @@ impl<M: WorldModel + 'static> DemoRunner<M> {
                 .await
             });
         }
-        let mut server = Server::start(&self.config, self.broker(), None)?;
+        let mut server = Server::start(&self.config, self.broker(), None, None)?;
         self.page.set(server.http_address());
         let both = async {
             tokio::select! {

@@ -44,7 +44,7 @@ pub(super) fn topic(deployment: &Deployment, subject: &'static str) -> String {
 }
 
 pub(super) async fn start_free_broker() -> Result<SocketAddr, Failure> {
-    let start = |listen| EmbeddedBroker::start(listen, BrokerAuth::default());
+    let start = |listen| EmbeddedBroker::start(listen, BrokerAuth::default(), None);
     let started = match start(Broker::USUAL_ADDRESS).await {
         Err(_) => start((Broker::USUAL_ADDRESS.ip(), 0).into()).await,
         usual => usual,

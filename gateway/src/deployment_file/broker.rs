@@ -1,7 +1,7 @@
 //! The `[broker]` table.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use fogline_host::failure::Failure;
 use fogline_host::settings::{
@@ -11,6 +11,7 @@ use fogline_io::mqtt::{BrokerAddress, BrokerNode, CredentialsTable};
 use serde::Deserialize;
 
 use super::access_folder::AccessFolder;
+use super::http::local_address;
 
 const MAX_HOSTS: usize = 16;
 
@@ -39,6 +40,8 @@ pub struct Broker {
     pub access: Option<AccessFolder>,
     /// Whether its certificate is one that `provision` issues.
     pub has_own_certificate: bool,
+    /// Whether its port is the default, which no file names.
+    pub is_movable: bool,
 }
 
 impl Broker {
@@ -51,7 +54,8 @@ impl Broker {
         warnings: &mut Vec<String>,
     ) -> Checked<Self> {
         let Some(table) = table else {
-            return Ok(Self::open(Self::USUAL_ADDRESS.into(), Some(Self::USUAL_ADDRESS)));
+            let usual = Self::open(Self::USUAL_ADDRESS.into(), Some(Self::USUAL_ADDRESS));
+            return Ok(Self { is_movable: true, ..usual });
         };
         let mut broker = match table.url.is_set() {
             true => Self::external(table)?,
@@ -83,7 +87,14 @@ impl Broker {
 
     fn open(address: BrokerAddress, listen: Option<SocketAddr>) -> Self {
         let public = address.nodes().to_vec();
-        Self { address, listen, public, access: None, has_own_certificate: false }
+        Self {
+            address,
+            listen,
+            public,
+            access: None,
+            has_own_certificate: false,
+            is_movable: false,
+        }
     }
 
     fn external(table: &BrokerTable) -> Checked<Self> {
@@ -120,13 +131,10 @@ impl Broker {
             }
         };
         warnings.extend(risk.map(|risk| table.listen.error(risk).to_string()));
-        let host = match listen.ip() {
-            ip if !ip.is_unspecified() => ip,
-            IpAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
-            IpAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
-        };
-        let node = BrokerNode { host: host.to_string(), port: listen.port(), has_tls };
-        Ok(Self::open(node.into(), Some(listen)))
+        let host = local_address(listen).ip().to_string();
+        let node = BrokerNode { host, port: listen.port(), has_tls };
+        let is_movable = !table.listen.is_set() && !has_accounts;
+        Ok(Self { is_movable, ..Self::open(node.into(), Some(listen)) })
     }
 
     /// Its address, once the files of the gateway's credentials have been found good.

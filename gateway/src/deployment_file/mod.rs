@@ -5,6 +5,8 @@ mod broker;
 mod holder;
 mod home_assistant;
 mod http;
+mod own_devices;
+mod own_files;
 #[cfg(test)]
 mod tests;
 
@@ -15,22 +17,32 @@ use std::sync::Arc;
 use fogline_engine::deployment::Deployment;
 use fogline_host::settings::{Checked, Document, Field, Override, Table, TableOr};
 use fogline_host::wording::{did_you_mean, listed, quoted};
+use fogline_io::inputs::{InputSettings, InputsTable};
+use fogline_io::mqtt::Credentials;
 use serde::Deserialize;
 
 pub(crate) use self::access_folder::{AUTHORITY, AccessFolder, KEY, PASSWORD, put};
 pub(crate) use self::broker::Broker;
 use self::broker::BrokerTable;
 pub(crate) use self::holder::Holder;
-use self::home_assistant::{HomeAssistantTable, read_prefix};
-pub(crate) use self::http::HttpSettings;
+pub(crate) use self::home_assistant::{EntityFeature, HomeAssistantSource, HomeAssistantUrl};
+use self::home_assistant::{HomeAssistantEntry, read_prefix};
 use self::http::HttpTable;
+pub(crate) use self::http::{HttpSettings, local_address, with_spare_ports};
+pub(crate) use self::own_devices::{HOME_ASSISTANT_DEVICE, INPUTS_DEVICE, OwnDevices};
+pub(crate) use self::own_files::{OwnFiles, replace_file};
+
+const NO_TASK: &str =
+    "there is no task. Add one on the page of `run`, or here, such as [tasks.occupancy]";
 
 /// The keys at the top of the file that the engine does not read.
 #[derive(Deserialize)]
 struct FileTable {
     broker: Field<BrokerTable>,
-    http: Field<HttpTable>,
-    home_assistant: Option<TableOr<HomeAssistantTable, bool>>,
+    http: Option<TableOr<HttpTable, bool>>,
+    home_assistant: Option<HomeAssistantEntry>,
+    #[serde(rename = "..inputs")]
+    inputs: InputsTable,
 }
 
 /// A deployment file that has passed every check.
@@ -44,6 +56,7 @@ pub(crate) struct DeploymentFile {
     own_http: BTreeMap<String, HttpSettings>,
     /// The prefix of its discovery topics, unless it is not to be told of the deployment.
     pub home_assistant: Option<String>,
+    pub own_devices: OwnDevices,
     /// What is allowed, but probably not meant.
     pub warnings: Vec<String>,
 }
@@ -66,15 +79,36 @@ impl DeploymentFile {
                 warnings.push(task.error(risk).to_string());
             }
         }
+        warnings.extend(deployment.tasks.is_empty().then(|| top.error(NO_TASK).to_string()));
         warnings.extend(unfit_for_nats(&deployment, &broker));
+        let own_devices = OwnDevices {
+            inputs: InputSettings::read_topics(&table.inputs)?,
+            home_assistant: HomeAssistantSource::read(table.home_assistant.as_ref())?,
+        };
+        own_devices.check(&deployment, &top)?;
+        let http = match &table.http {
+            Some(TableOr::Table(http)) => Some(HttpSettings::read(http)?),
+            Some(TableOr::Other(false)) => None,
+            // Labels that need a login at the broker need one here too.
+            _ => Some(HttpSettings::usual(*broker.address.credentials() != Credentials::default())),
+        };
         Ok(Self {
-            http: table.http.try_map(HttpSettings::read)?,
+            http,
+            own_devices,
             own_http: read_gateways(&top.child("gateways"), &broker)?,
             home_assistant: read_prefix(table.home_assistant.as_ref())?,
             deployment: Arc::new(deployment),
             broker,
             warnings,
         })
+    }
+
+    /// Why a gateway that runs this cannot change to another, if it cannot.
+    pub fn why_restart_for(&self, other: &Self) -> Option<&'static str> {
+        let is_alike = self.deployment.name == other.deployment.name
+            && self.http == other.http
+            && self.home_assistant == other.home_assistant;
+        (!is_alike).then_some("a new `name`, discovery prefix or [http] needs a restart")
     }
 
     /// What `--gateway` picks out of the whole.
@@ -97,6 +131,7 @@ impl DeploymentFile {
             Deployment::tasks_in(&top)?.iter().map(|task| task.key().to_owned()).collect();
         let choices = || names.iter().map(String::as_str);
         let name = match (task, &names[..]) {
+            (_, []) => return Err(document.root().error(NO_TASK)),
             (None, [only]) => only,
             (None, _) => {
                 let cause = format!(

@@ -21,6 +21,8 @@ pub(crate) struct Draft {
     /// Where the labels are, if they are not in a column.
     pub log: Option<LogGuess>,
     pub sites: Vec<SiteGuess>,
+    /// That of all sites, if the recording shows where they are.
+    pub device: Option<&'static str>,
     pub left_out: Vec<LeftOut>,
     /// What the user should look at before trusting a replay.
     pub warnings: Vec<String>,

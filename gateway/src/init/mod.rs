@@ -3,6 +3,7 @@
 //! [`guess`] reads them and gives a [`Draft`], which says what was chosen and why. Printing it is
 //! a step of its own, so whatever else knows about the task can change the draft in between.
 
+mod description;
 mod draft;
 mod features;
 mod label;
@@ -17,14 +18,17 @@ mod tests;
 mod time;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fogline_host::failure::Failure;
 use fogline_host::recording::{Layout, Recording};
 use jiff::tz::TimeZone;
 
+pub(crate) use self::description::{Description, describe};
 use self::draft::Draft;
+pub(crate) use self::names::site_name;
 use self::profile::RecordingProfile;
+use crate::deployment_file::HOME_ASSISTANT_DEVICE;
 
 /// What the user has said. The rest is guessed.
 #[derive(Default)]
@@ -44,6 +48,18 @@ pub(crate) struct InitRequest {
 impl InitRequest {
     fn zone(&self) -> TimeZone {
         self.time_zone.clone().unwrap_or(TimeZone::UTC)
+    }
+
+    /// Fills in the columns of the time and its unit, and returns the recording with its rows as written.
+    fn find_time(&mut self, path: &Path) -> Result<Recording, Failure> {
+        let mut as_written = Recording::open_with(path, &self.layout()?.without_ids())?;
+        self.time = time::find(&mut as_written, self)?;
+        if let Some(unit) = time::unit_in_name(&self.time)
+            && self.settings.iter().all(|(key, _)| *key != "time_unit")
+        {
+            self.settings.push(("time_unit", unit.to_owned()));
+        }
+        Ok(as_written)
     }
 
     fn layout(&self) -> Result<Layout, Failure> {
@@ -67,14 +83,8 @@ impl InitRequest {
 pub(crate) fn guess(mut request: InitRequest) -> Result<Draft, Failure> {
     let path =
         request.recordings.first().ok_or_else(|| Failure::bad_input("name a recording"))?.clone();
-    let mut as_written = Recording::open_with(&path, &request.layout()?.without_ids())?;
-    let time = time::find(&mut as_written, &request)?;
-    if let Some(unit) = time::unit_in_name(&time)
-        && request.settings.iter().all(|(key, _)| *key != "time_unit")
-    {
-        request.settings.push(("time_unit", unit.to_owned()));
-    }
-    request.time.clone_from(&time);
+    let as_written = request.find_time(&path)?;
+    let time = request.time.clone();
     if request.labels.is_some() && time.is_empty() && as_written.resampled_time().is_none() {
         return Err(Failure::bad_input(
             "--labels needs the recording to have times. Name their column with --time",
@@ -123,6 +133,7 @@ pub(crate) fn guess(mut request: InitRequest) -> Result<Draft, Failure> {
         settings: request.settings,
         recordings: request.recordings,
         sites: sites::group(&features),
+        device: first.is_home_assistants().then_some(HOME_ASSISTANT_DEVICE),
         label,
         log: None,
         left_out,

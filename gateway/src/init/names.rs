@@ -48,3 +48,8 @@ pub(super) fn safe(name: &str, otherwise: &str) -> String {
     let name = name[..name.floor_char_boundary(MAX_NAME_BYTES)].trim_end_matches('-');
     if name.is_empty() { otherwise } else { name }.to_owned()
 }
+
+/// For a site that has only this feature.
+pub(crate) fn site_name(feature: &str) -> String {
+    safe(without_domain(feature), "site")
+}

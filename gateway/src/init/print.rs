@@ -93,15 +93,22 @@ impl Draft {
 
     fn sites_table(&self) -> Table {
         let mut sites = Table::new();
-        sites.decor_mut().set_prefix(concat!(
+        let of_home_assistant = concat!(
+            "\n# The gateway reads these itself, once [home_assistant] has a `url` and a `token_file`.",
+            "\n# The page of `fogline-gateway run THIS_FILE` sets those.\n",
+        );
+        let of_agents = concat!(
             "\n# Columns that name one place share a site. Each site runs on a device of its own name;",
             "\n# to put several on one device, give each the same `device`, as in device = \"pi-1\".\n",
-        ));
+        );
+        sites.decor_mut().set_prefix(self.device.map_or(of_agents, |_| of_home_assistant));
         for site in &self.sites {
             let mut table =
                 InlineTable::from_iter([("features", Value::from_iter(&site.features))]);
             if self.log.as_ref().is_some_and(|log| log.each_column.is_some()) {
                 table.insert("device", "{each}".into());
+            } else if let Some(device) = self.device {
+                table.insert("device", device.into());
             }
             sites[&site.name] = value(table);
         }

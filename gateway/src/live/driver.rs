@@ -11,6 +11,7 @@ use fogline_engine::clock::Now;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::devices::Rejection;
 use fogline_engine::gateway::Gateway;
+use fogline_engine::history::{Past, ReadingsStore};
 use fogline_engine::kinds::chain::ChainStatus;
 use fogline_engine::monitor::BrokerStatus;
 use fogline_engine::task::{Notice, Output, TaskPlan};
@@ -31,7 +32,7 @@ use super::store_threads::{Finished, StoreThreads};
 use crate::deployment_file::DeploymentFile;
 use crate::notice_log::NoticeLog;
 use crate::store::Store;
-use crate::web::{GatewayAccess, Request};
+use crate::web::{Editing, GatewayAccess, Request};
 
 /// Fixed, since the learners' random numbers need not be secret.
 pub(crate) const LIVE_SEED: u64 = 0;
@@ -69,6 +70,7 @@ impl Server {
         config: &DeploymentFile,
         broker: BrokerAddress,
         mut store: Option<Store>,
+        editing: Option<Editing>,
     ) -> Result<Self, Failure> {
         let deployment = &config.deployment;
         let (mut gateway, mut clocks) =
@@ -83,17 +85,7 @@ impl Server {
         let claims = Claims::new(deployment, fastrand::u32(..), clocks.now().unix_us);
         let mut claim_timer = interval(CLAIM_EVERY);
         claim_timer.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let session = Session {
-            // Random, since duplicate gateways with one id would disconnect each other and never see their claims.
-            client_id: format!("fogline:{}:{:016x}", deployment.name, fastrand::u64(..)),
-            keep_alive: KEEP_ALIVE,
-            filters: gateway
-                .filters()
-                .into_iter()
-                .chain(publisher.topics().chain([&claims.topic]).cloned())
-                .collect(),
-            will: StatePublisher::will(config),
-        };
+        let session = session_of(config, &gateway, &publisher, &claims);
         Ok(Self {
             assigned: Arc::clone(deployment),
             deployment: Arc::clone(deployment),
@@ -109,7 +101,7 @@ impl Server {
             stages: StageThreads::new(Programs::default()),
             publisher,
             threads: StoreThreads::new(store),
-            http: HttpRequests::start(config.http.as_ref())?,
+            http: HttpRequests::start(config.http.as_ref(), editing)?,
             label_logs: LogWatcher::start(deployment),
             log: NoticeLog::default(),
             unpublished: 0,
@@ -201,7 +193,8 @@ impl Server {
                     has_accounts: self.has_accounts,
                     ceded_tasks: self.claims.ceded().cloned().collect(),
                 };
-                read(GatewayAccess { gateway: &mut self.gateway, now: self.clocks.now(), broker });
+                let (now, store) = (self.clocks.now(), Box::new(self.readings_store()));
+                read(GatewayAccess { gateway: &mut self.gateway, now, broker, store });
             }
             Request::Label { task, payload, reply } => {
                 let (now, label) = (self.clocks.now(), (task.as_str(), &payload[..]));
@@ -282,7 +275,31 @@ impl Server {
         ChainStatus::of(self.gateway.task(task).engine.as_ref())
     }
 
-    /// Changes to another deployment, with the same name and broker.
+    pub fn readings_store(&self) -> impl ReadingsStore + Send + use<> {
+        self.threads.readings()
+    }
+
+    pub fn gateway_now(&mut self) -> (&Gateway, Now) {
+        (&self.gateway, self.clocks.now())
+    }
+
+    /// It is stored before the next is taken, so that a long past never fills the journal.
+    pub async fn import(&mut self, past: Past) {
+        self.gateway.handle_past(self.clocks.now(), past);
+        self.commit().await;
+    }
+
+    /// Leaves its broker, which then publishes its will, and connects to this one.
+    pub async fn change_broker(&mut self, config: &DeploymentFile, broker: BrokerAddress) {
+        let now = self.clocks.now();
+        self.handle(now, Incoming::Disconnected);
+        (self.broker_url, self.has_accounts) = (broker.to_string(), config.broker.access.is_some());
+        self.coalescing = config.broker.listen.is_none().then(Coalescing::default);
+        let session = session_of(config, &self.gateway, &self.publisher, &self.claims);
+        std::mem::replace(&mut self.connection, Connection::open(broker, session)).close().await;
+    }
+
+    /// Changes to another deployment of the same name.
     pub async fn reload(&mut self, deployment: &Arc<Deployment>) {
         self.assigned = Arc::clone(deployment);
         self.claims.assign(deployment, self.clocks.now().unix_us);
@@ -382,6 +399,22 @@ impl Server {
         is_stored.then_some(()).ok_or_else(|| {
             Failure::Other("what was learned since the last commit could not be stored".to_owned())
         })
+    }
+}
+
+fn session_of(
+    config: &DeploymentFile,
+    gateway: &Gateway,
+    publisher: &StatePublisher,
+    claims: &Claims,
+) -> Session {
+    let others = publisher.topics().chain([&claims.topic]).cloned();
+    Session {
+        // Random, since duplicate gateways with one id would disconnect each other and never see their claims.
+        client_id: format!("fogline:{}:{:016x}", config.deployment.name, fastrand::u64(..)),
+        keep_alive: KEEP_ALIVE,
+        filters: gateway.filters().into_iter().chain(others).collect(),
+        will: StatePublisher::will(config),
     }
 }
 

@@ -12,7 +12,7 @@ use fogline_host::wording::{did_you_mean, quoted};
 use tokio::sync::mpsc;
 
 use crate::deployment_file::HttpSettings;
-use crate::web::{LabelRefusal, LabelReply, Request, serve};
+use crate::web::{Editing, LabelRefusal, LabelReply, Request, serve};
 
 pub(super) struct HttpRequests {
     /// Where HTTP is served, if it is.
@@ -24,8 +24,8 @@ pub(super) struct HttpRequests {
 }
 
 impl HttpRequests {
-    pub fn start(http: Option<&HttpSettings>) -> Result<Self, Failure> {
-        let (address, requests) = http.map(serve).transpose()?.unzip();
+    pub fn start(http: Option<&HttpSettings>, editing: Option<Editing>) -> Result<Self, Failure> {
+        let (address, requests) = http.map(|http| serve(http, editing)).transpose()?.unzip();
         Ok(Self { address, requests, waiting: BTreeMap::new(), tickets: 0 })
     }
 

@@ -73,6 +73,11 @@ impl StoreThreads {
         self.store.lock()
     }
 
+    /// For any thread.
+    pub fn readings(&self) -> impl ReadingsStore + Send + use<> {
+        self.store.clone()
+    }
+
     pub fn start_write(&mut self, batch: Batch, deployment: &Arc<Deployment>) {
         let (store, deployment) = (self.store.clone(), Arc::clone(deployment));
         self.writing = Some(spawn_blocking(move || {

@@ -3,10 +3,10 @@
 //! Copying the files would not do: the database and its log change while they are read.
 
 use std::error::Error;
-use std::fs;
 use std::fs::{File, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use fogline_host::failure::Failure;
 use rusqlite::Connection;
@@ -21,8 +21,13 @@ pub(crate) struct Copied {
     pub bytes: u64,
 }
 
-/// Makes a new state folder at `path`, which appears whole and checked, or not at all.
-pub(crate) fn back_up(archive: &Archive, path: &Path) -> Result<Copied, Failure> {
+/// Makes a new state folder at `path`, which appears whole and checked, or not at all. It also gets
+/// a copy of the `settings`.
+pub(crate) fn back_up(
+    archive: &Archive,
+    settings: &[PathBuf],
+    path: &Path,
+) -> Result<Copied, Failure> {
     let shown = path.display();
     let refuse = |cause: &str| Failure::BadInput(format!("cannot create {shown}: {cause}"));
     if path.symlink_metadata().is_ok() {
@@ -38,12 +43,25 @@ pub(crate) fn back_up(archive: &Archive, path: &Path) -> Result<Copied, Failure>
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(parent)?;
         let copied = copy_database(archive, &draft.path().join(DATABASE))?;
+        settings.iter().try_for_each(|setting| copy_into(setting, draft.path()))?;
         File::open(draft.path())?.sync_all()?;
         fs::rename(draft.path(), &path)?;
         File::open(parent)?.sync_all()?;
         Ok(copied)
     };
     make().map_err(|error| Failure::Other(format!("no backup was made at {shown}: {error}")))
+}
+
+fn copy_into(original: &Path, folder: &Path) -> io::Result<()> {
+    let copy = folder.join(original.file_name().unwrap_or_default());
+    if original.symlink_metadata()?.is_dir() {
+        fs::create_dir(&copy)?;
+        fs::set_permissions(&copy, original.metadata()?.permissions())?;
+        original.read_dir()?.try_for_each(|entry| copy_into(&entry?.path(), &copy))?;
+    } else {
+        fs::copy(original, &copy)?;
+    }
+    File::open(copy)?.sync_all()
 }
 
 fn copy_database(archive: &Archive, path: &Path) -> Result<Copied, Box<dyn Error>> {

@@ -115,6 +115,10 @@ impl Database {
         super::rollups::replace(&transaction, &batch.rollups)?;
         transaction.commit()?;
         self.last_ids = last_ids;
+        // A past that was imported may be older than what has been deleted.
+        let dated = batch.readings.iter().filter(|(_, row)| row.is_before(self.readings_from_us));
+        self.readings_from_us =
+            dated.map(|(_, row)| row.during_us.start).fold(self.readings_from_us, u64::min);
         Ok(())
     }
 

@@ -1,5 +1,7 @@
 //! The handlers under `/api` that only read. `docs/api.md` describes them.
 
+use std::sync::Arc;
+
 use axum::extract::{FromRequestParts, Path, Query, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
@@ -12,13 +14,16 @@ use fogline_engine::monitor::TaskView;
 use fogline_host::wording::quoted;
 use serde::Deserialize;
 use serde_json::json;
+use tokio::task::spawn_blocking;
 
 use super::pictures::for_browsers;
 use super::problem;
-use super::requests::RequestQueue;
+use super::requests::{GatewayAccess, RequestQueue};
 
 const USUAL_SPAN_S: u64 = 3_600;
 const LONGEST_SPAN_S: u64 = 31 * 86_400;
+/// The end of the year 9999.
+const LAST_TIME_S: f64 = 253_402_300_799.0;
 
 /// An error response.
 pub(super) struct Problem(StatusCode, String);
@@ -150,6 +155,38 @@ pub(super) async fn cell(State(queue): State<RequestQueue>, query: ViewQuery) ->
     let absence = "no decision of that time is kept for that row of the map";
     let read = move |view: TaskView<'_>| view.explain_cell(from_us..to_us);
     Ok(Json(query.read_view(&queue, absence, read).await?).into_response())
+}
+
+pub(super) async fn traces(State(queue): State<RequestQueue>, query: ViewQuery) -> ApiResult {
+    let ViewQuery {
+        route: PathParameters { task, .. },
+        parameters: QueryParameters { by, from, to, .. },
+    } = query;
+    let unix_us =
+        |seconds: f64| (seconds.clamp(0.0, LAST_TIME_S) * SECOND_US as f64).round() as u64;
+    let during_us = match (from, to) {
+        (None, None) => None,
+        (Some(from), Some(to)) if from < to => Some(unix_us(from)..unix_us(to)),
+        _ => return Err(Problem::bad("it takes both `from` and a later `to`, or neither")),
+    };
+    let turn = Arc::clone(&queue.tracing).lock_owned().await;
+    let names = (task.clone(), by.clone());
+    let prepare = queue.read(move |GatewayAccess { gateway, now, store, .. }| {
+        let query =
+            gateway.trace_query(now, gateway.locate(&names.0, names.1.as_deref())?, during_us);
+        Ok((query.ok_or("only a fusion task that sends its readings in slots has traces")?, store))
+    });
+    let absent = |cause: String| Problem(StatusCode::NOT_FOUND, cause);
+    let (query, mut store) = prepare.await.ok_or_else(Problem::busy)?.map_err(absent)?;
+    let read = spawn_blocking(move || (query.run(&mut *store), turn).0)
+        .await
+        .map_err(|_| Problem::busy())?;
+    let mut traces = read.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.0))?;
+    let decide = queue.read(move |access| {
+        access.gateway.decide_traces(access.gateway.locate(&task, by.as_deref())?, &mut traces);
+        Ok(traces)
+    });
+    Ok(Json(decide.await.ok_or_else(Problem::busy)?.map_err(absent)?).into_response())
 }
 
 pub(super) async fn labels(State(queue): State<RequestQueue>, query: ViewQuery) -> ApiResult {

@@ -9,6 +9,7 @@ use axum::http::{StatusCode, Uri};
 use fogline_engine::monitor::Overview;
 use fogline_host::failure::Failure;
 use fogline_host::settings::Secret;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::requests::PATIENCE;
 
@@ -64,7 +65,7 @@ impl StatusClient {
             ureq::Error::Protocol(_) | ureq::Error::BodyExceedsLimit(_) => not_a_gateway(),
             ureq::Error::Io(error) if error.kind() == ErrorKind::UnexpectedEof => not_a_gateway(),
             _ => Failure::Other(format!(
-                "cannot reach {self}: {}. Is the gateway running, with an [http] table in its deployment?",
+                "cannot reach {self}: {}. Is the gateway running there?",
                 error.into_io()
             )),
         })?;
@@ -97,4 +98,11 @@ impl StatusClient {
         let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec()?;
         Ok((response.status(), String::from_utf8_lossy(&body).into_owned()))
     }
+}
+
+/// The token is in the fragment, which a browser sends to no server and so to no log.
+pub(crate) fn page_link(url: &str, token: Option<&Secret>) -> String {
+    let fragment =
+        token.map(|it| format!("#token={}", utf8_percent_encode(it.expose(), NON_ALPHANUMERIC)));
+    format!("{}/{}", url.trim_end_matches('/'), fragment.unwrap_or_default())
 }

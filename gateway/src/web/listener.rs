@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use fogline_host::failure::Failure;
 use fogline_host::logging::Throttle;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
@@ -18,10 +19,11 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::auth::Token;
+use super::auth::{Guard, Peer};
 use super::requests::{PATIENCE, Request, RequestQueue};
-use super::router;
-use crate::deployment_file::HttpSettings;
+use super::{Editing, router};
+use crate::deployment_file::{HttpSettings, with_spare_ports};
+use crate::setup::Setup;
 
 /// Past this many the oldest is closed, so that stalled clients cannot lock the others out.
 const MAX_CONNECTIONS: usize = 128;
@@ -33,22 +35,27 @@ const QUEUED_REQUESTS: usize = 16;
 /// Listens at the address that it returns, until the receiver is dropped.
 pub(crate) fn serve(
     settings: &HttpSettings,
+    editing: Option<Editing>,
 ) -> Result<(SocketAddr, mpsc::Receiver<Request>), Failure> {
-    let (address, token) = (settings.listen, settings.token()?.map(Arc::new));
-    let socket = std::net::TcpListener::bind(address).or_else(|error| match settings.is_movable {
-        true => std::net::TcpListener::bind((address.ip(), 0)),
-        false => Err(error),
-    });
-    socket.and_then(|socket| start(socket, token)).map_err(|error| {
+    let HttpSettings { listen: address, is_private, ingress, is_movable, .. } = *settings;
+    let (token, setup) = editing.map(|it| (it.token, it.setup)).unzip();
+    let choices =
+        Vec::from_iter(with_spare_ports(address).take(if is_movable { usize::MAX } else { 1 }));
+    let socket = std::net::TcpListener::bind(&choices[..]);
+    if is_movable && socket.as_ref().is_ok_and(|it| it.local_addr().ok() != Some(address)) {
+        info!("{address} is taken, so the page has another port");
+    }
+    socket.and_then(|socket| start(socket, Guard { token, is_private, ingress }, setup)).map_err(|error| {
         Failure::Other(format!(
-            "cannot serve HTTP on {address}: {error}. Give a free port as `listen` under [http], or as a demo's --listen"
+            "cannot serve HTTP on {address}: {error}. Give a free port as `listen` under [http], or as --listen"
         ))
     })
 }
 
 fn start(
     socket: std::net::TcpListener,
-    token: Token,
+    guard: Guard,
+    setup: Option<Setup>,
 ) -> io::Result<(SocketAddr, mpsc::Receiver<Request>)> {
     socket.set_nonblocking(true)?;
     let address = socket.local_addr()?;
@@ -58,7 +65,7 @@ fn start(
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async {
             tokio::select! {
-                () = accept(TcpListener::from_std(socket)?, router(RequestQueue::new(sender.clone()), token)) => {}
+                () = accept(TcpListener::from_std(socket)?, router(RequestQueue::new(sender.clone()), guard, setup)) => {}
                 () = sender.closed() => {}
             }
             Ok(())
@@ -75,8 +82,8 @@ async fn accept(listener: TcpListener, router: Router) {
     let service = TowerToHyperService::new(router);
     let (mut open, mut throttle) = (VecDeque::<JoinHandle<()>>::new(), Throttle::default());
     loop {
-        let stream = match listener.accept().await {
-            Ok((stream, _)) => stream,
+        let (stream, peer) = match listener.accept().await {
+            Ok((stream, peer)) => (stream, Peer(peer.ip())),
             Err(error) => {
                 if let Some(so_far) = throttle.admit() {
                     warn!(so_far, "cannot accept an HTTP connection: {error}");
@@ -89,11 +96,16 @@ async fn accept(listener: TcpListener, router: Router) {
         if open.len() >= MAX_CONNECTIONS {
             open.pop_front().inspect(|oldest| oldest.abort());
         }
+        let service = service.clone();
+        let with_peer = service_fn(move |mut request: hyper::Request<Incoming>| {
+            request.extensions_mut().insert(peer);
+            service.call(request)
+        });
         let connection = http1::Builder::new()
             .keep_alive(false)
             .half_close(true)
             .max_buf_size(MAX_HEAD_BYTES)
-            .serve_connection(TokioIo::new(stream), service.clone());
+            .serve_connection(TokioIo::new(stream), with_peer);
         open.push_back(tokio::spawn(async { _ = timeout(LIFETIME, connection).await }));
     }
 }

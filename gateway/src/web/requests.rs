@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use fogline_engine::clock::Now;
 use fogline_engine::gateway::Gateway;
+use fogline_engine::history::ReadingsStore;
 use fogline_engine::monitor::{BrokerStatus, Overview};
 use fogline_engine::task::Receipt;
 use tokio::sync::{Mutex, mpsc, oneshot};
@@ -47,6 +48,8 @@ pub(crate) struct GatewayAccess<'a> {
     pub gateway: &'a mut Gateway,
     pub now: Now,
     pub broker: BrokerStatus,
+    /// To be read on another thread.
+    pub store: Box<dyn ReadingsStore + Send>,
 }
 
 impl GatewayAccess<'_> {
@@ -61,6 +64,8 @@ pub(super) struct RequestQueue {
     /// When the time that reads have used so far will have been earned.
     paid_at: Arc<Mutex<Instant>>,
     pub contributions: ContributionWorker,
+    /// Held while the store is read for traces, so that they take one core at most.
+    pub tracing: Arc<Mutex<()>>,
 }
 
 impl RequestQueue {
@@ -69,6 +74,7 @@ impl RequestQueue {
             requests,
             paid_at: Arc::new(Mutex::new(Instant::now())),
             contributions: ContributionWorker::default(),
+            tracing: Arc::default(),
         }
     }
 
@@ -112,6 +118,7 @@ mod tests {
     use fogline_io::process::block_on;
 
     use super::*;
+    use crate::store::ScratchStore;
 
     #[test]
     fn those_who_look_without_pause_get_a_tenth_of_the_gateways_time() {
@@ -121,8 +128,9 @@ mod tests {
         let serve = async {
             while let Some(Request::Read(read)) = requests.recv().await {
                 let now = Now { instant: Default::default(), unix_us: 0 };
-                let broker = BrokerStatus::default();
-                read(GatewayAccess { gateway: &mut gateway, now, broker });
+                let (broker, store) =
+                    (BrokerStatus::default(), Box::new(ScratchStore::in_memory()));
+                read(GatewayAccess { gateway: &mut gateway, now, broker, store });
             }
         };
         let read = async move {

@@ -65,6 +65,7 @@ struct Resampled {
     period_us: u64,
     /// The columns that named each row's sensor.
     named_by: String,
+    is_home_assistants: bool,
     passed_over: Option<ReadFault>,
 }
 
@@ -95,6 +96,7 @@ impl Recording {
         let resampled = Some(Resampled {
             period_us: rows.period_us(),
             named_by: listed(columns.sensor.iter().map(|column| table.name(*column))),
+            is_home_assistants: columns.logs_changes,
             passed_over: table.damaged.summary(),
         });
         let (header, survey) =
@@ -136,6 +138,11 @@ impl Recording {
     /// If it was in long form, the column that has the start of each slot.
     pub fn resampled_time(&self) -> Option<Column> {
         self.resampled.as_ref().map(|_| Column(0))
+    }
+
+    /// Whether it is Home Assistant's history, so that its columns are named after entities.
+    pub fn is_home_assistants(&self) -> bool {
+        self.resampled.as_ref().is_some_and(|it| it.is_home_assistants)
     }
 
     /// The period that long form was resampled to.

@@ -131,6 +131,12 @@ impl SecretSource {
         Self { title: path.display().to_string(), place: SecretLocation::File(path), origin }
     }
 
+    /// One that is only being tried, and is kept nowhere.
+    pub fn given(secret: Secret) -> Self {
+        let (place, origin) = (SecretLocation::Written(secret), Origin::default());
+        Self { place, title: "the secret".to_owned(), origin }
+    }
+
     /// The file's first line or the variable's value, which may not be empty.
     pub fn load(&self) -> Result<Secret, SettingsError> {
         let text = self.text().and_then(|text| {

@@ -6,6 +6,7 @@
 //! values, so no sensor can hold up a slot.
 
 mod availability;
+mod fed;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod jitter_buffer;
@@ -25,6 +26,7 @@ mod sysfs;
 #[cfg(test)]
 mod tests;
 
+pub use self::fed::FedFeature;
 pub use self::latest::SensedValue;
 pub use self::mqtt::connect;
 pub use self::playback::RecordingPlayer;

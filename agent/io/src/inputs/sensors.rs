@@ -9,6 +9,7 @@ use fogline_host::logging::Throttle;
 use fogline_host::wording::{did_you_mean, quoted};
 use tracing::{info, warn};
 
+use super::fed::FedFeature;
 use super::latest::{SensedValue, SharedValue, Staleness};
 use super::mqtt::Listener;
 use super::playback::RecordingPlayer;
@@ -28,6 +29,8 @@ pub struct Inputs {
     player: RecordingPlayer,
     /// Why the last feature was not found.
     complaint: Option<String>,
+    /// Whether a feature that it lacks is missing, and no reason to decline a role.
+    is_lenient: bool,
     mismatches: Throttle,
     clock: Monotonic,
     stop: Stop,
@@ -35,6 +38,26 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    fn new(values: Vec<(String, SharedValue)>, player: RecordingPlayer, clock: Monotonic) -> Self {
+        let (mismatches, stop) = Default::default();
+        Self {
+            values,
+            player,
+            complaint: None,
+            is_lenient: false,
+            mismatches,
+            clock,
+            stop,
+            threads: Vec::new(),
+        }
+    }
+
+    /// Of features that the caller sets, by this clock.
+    pub fn fed(features: &[FedFeature], clock: Monotonic) -> Self {
+        let values = features.iter().map(|it| (it.name.clone(), it.value.clone()));
+        Self::new(values.collect(), RecordingPlayer::default(), clock)
+    }
+
     /// Starts sampling. `usual_broker` serves the MQTT inputs that name none.
     pub fn start(
         settings: &InputSettings,
@@ -42,15 +65,7 @@ impl Inputs {
         player: RecordingPlayer,
     ) -> Result<Self, Failure> {
         let values = settings.features().map(|it| (it.name.clone(), SharedValue::new(it.clone())));
-        let mut inputs = Self {
-            values: values.collect(),
-            player,
-            complaint: None,
-            mismatches: Throttle::default(),
-            clock: Monotonic::counting_sleep(),
-            stop: Stop::default(),
-            threads: Vec::new(),
-        };
+        let mut inputs = Self::new(values.collect(), player, Monotonic::counting_sleep());
         let mut listeners: Vec<(BrokerAddress, Listener)> = Vec::new();
         let mut first = 0;
         for input in &settings.inputs {
@@ -99,6 +114,13 @@ impl Inputs {
             inputs.threads.push(thread);
         }
         Ok(inputs)
+    }
+
+    /// For a device whose roles have been checked, and whose saved state may have a feature that is gone.
+    #[must_use]
+    pub fn lenient(mut self) -> Self {
+        self.is_lenient = true;
+        self
     }
 
     /// The clock that dates its samples. A driver must use the same, since it dates the ticks.
@@ -169,6 +191,10 @@ impl Sensors for Inputs {
     }
 
     fn find(&mut self, feature: &str) -> Option<SensorId> {
+        let is_new = self.is_lenient && self.names().all(|name| name != feature);
+        if is_new && self.values.len() < MAX_FEATURES {
+            self.values.push((feature.to_owned(), FedFeature::new(feature).value));
+        }
         let own = self.names().position(|name| name == feature).map(|place| place as u16);
         let found = own.or_else(|| self.player.find(feature)?.0.checked_add(FIRST_PLAYED));
         if found.is_none() {

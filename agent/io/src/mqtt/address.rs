@@ -205,6 +205,14 @@ pub struct BrokerTable {
 /// Text in place of the table gets an error of its own, which does not quote it: it may hold a password.
 pub type BrokerEntry = TableOr<BrokerTable, IgnoredAny>;
 
+/// For a broker in a deployment, which is shared.
+pub fn refuse_written_password(entry: &Setting<BrokerEntry>) -> Checked<()> {
+    match &**entry {
+        TableOr::Table(table) => table.credentials.read().map(drop),
+        TableOr::Other(_) => Ok(()),
+    }
+}
+
 /// Also loads the credentials, to check them.
 pub fn read_broker(entry: &Setting<BrokerEntry>) -> Checked<BrokerAddress> {
     let TableOr::Table(table) = &**entry else {

@@ -127,7 +127,7 @@ impl PemFile {
         Self { path, origin }
     }
 
-    fn read(value: &Setting<LongText>) -> Checked<Self> {
+    pub fn read(value: &Setting<LongText>) -> Checked<Self> {
         // Errors show the path, so it must not be a key that was pasted in.
         if value.contains("-----") || value.contains('\n') {
             let key = value.key();

@@ -17,12 +17,14 @@ mod socket;
 mod tls;
 mod waiting_events;
 
-pub use self::address::{BrokerAddress, BrokerEntry, BrokerNode, read_broker};
+pub use self::address::{
+    BrokerAddress, BrokerEntry, BrokerNode, read_broker, refuse_written_password,
+};
 pub use self::connection::{Connection, Incoming};
 pub use self::credentials::{CertificateFiles, Credentials, CredentialsTable, PemFile};
 pub use self::dial::write_packet;
 pub use self::frames::{Frame, Frames, MAX_PACKET_BYTES};
 pub use self::session::{Session, Will, is_valid_filter};
 pub use self::socket::NoDelayStream;
-pub use self::tls::tls_provider;
+pub use self::tls::{secure_stream, tls_provider};
 pub use self::waiting_events::WaitingEvents;

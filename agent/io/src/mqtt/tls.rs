@@ -12,7 +12,7 @@ use rustls::{AlertDescription, CertificateError, ClientConfig, Error, RootCertSt
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use super::credentials::Credentials;
+use super::credentials::{Credentials, PemFile};
 use super::socket::NoDelayStream;
 
 /// The cryptography, for both ends.
@@ -40,6 +40,21 @@ pub(super) async fn secure(
             "it hung up on the TLS handshake, as a port without TLS does. Check the port, or write mqtt://",
         ),
         _ => explain(error, credentials),
+    })
+}
+
+/// TLS toward any other server, which these authorities or else the system's must vouch for.
+pub async fn secure_stream(
+    stream: NoDelayStream,
+    host: &str,
+    authorities: Option<&PemFile>,
+) -> io::Result<TlsStream<NoDelayStream>> {
+    let roots =
+        authorities.map_or_else(system_authorities, |it| it.authorities().map_err(denied))?;
+    let credentials = Credentials { authorities: authorities.cloned(), ..Credentials::default() };
+    handshake(stream, host, roots, None).await.map_err(|error| match cause_of(&error) {
+        Some(Error::InvalidCertificate(fault)) => denied(explain_certificate(fault, &credentials)),
+        _ => error,
     })
 }
 

@@ -111,9 +111,15 @@ impl Deployment {
     /// The tasks' tables, from the top of the file down.
     pub fn tasks_in<'a>(file: &Table<'a>) -> Checked<Vec<Table<'a>>> {
         let tasks = file.clone().parse::<DeploymentTable>()?.tasks;
-        let none = || file.error("there is no task. Add one, such as [tasks.occupancy]");
-        tasks.get().ok_or_else(none)?.entries(1..=MAX_TASKS)?;
+        tasks.entries(MAX_TASKS)?;
         Ok(file.child("tasks").children())
+    }
+
+    /// The sensors that its tasks and their teachers read on a device, sorted.
+    pub fn sensors_of(&self, device: &str) -> BTreeSet<String> {
+        let plans = self.tasks.iter().chain(self.teacher_feeds.iter().map(|it| &it.plan));
+        let roles = plans.filter_map(|plan| plan.roles[plan.member(device)?].role());
+        roles.flat_map(|role| Vec::from_iter(role.sensors().map(str::to_owned))).collect()
     }
 
     /// A task's place in [`tasks`](Self::tasks).

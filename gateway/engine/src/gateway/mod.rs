@@ -1,11 +1,13 @@
 //! The machine that drivers own, over all the tasks of a deployment.
 //!
 //! `machine` takes packets, labels and the time, and `topics` puts that in MQTT's terms. `control`
-//! answers hellos. `storage` and `monitoring` are its sides toward the store and the page.
+//! answers hellos. `storage` and `monitoring` are its sides toward the store and the page. `past`
+//! reads the stored readings, and adds to them.
 
 mod control;
 mod machine;
 mod monitoring;
+mod past;
 mod relearning;
 mod storage;
 mod teachers;

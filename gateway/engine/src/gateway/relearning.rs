@@ -5,7 +5,6 @@ use fogline_core::Instant;
 use super::machine::Gateway;
 use crate::clock::Now;
 use crate::history::{Relearned, Relearning};
-use crate::task::TaskPlan;
 
 impl Gateway {
     /// Work for the driver to [run](Relearning::run) and [hand back](Self::handle_relearned). Drain it with the rest.
@@ -14,20 +13,7 @@ impl Gateway {
         let (progress, work) =
             Some(&mut self.tasks[place]).filter(|_| due <= now.instant)?.start_relearning(now)?;
         self.is_relearning = true;
-        let task = &self.tasks[place];
-        let shares_a_device = |other: &&TaskPlan| {
-            other.name != task.plan.name
-                && other.roles.iter().any(|role| task.plan.member(&role.device).is_some())
-        };
-        let neighbours = self.deployment.tasks.iter().filter(shares_a_device);
-        let unwritten = self.journal.unwritten_readings(&task.plan.name);
-        Some(Relearning {
-            task: task.plan.name.clone(),
-            neighbours: neighbours.map(|other| other.name.clone()).collect(),
-            unstored: unwritten.chain(task.history.unstored_readings()).collect(),
-            progress,
-            work,
-        })
+        Some(Relearning { readings: self.readings_query(place), progress, work })
     }
 
     /// The result for a task that has changed meanwhile is dropped.

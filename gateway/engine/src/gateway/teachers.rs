@@ -89,8 +89,8 @@ impl Teachers {
                 runner.teacher_readings.iter_mut().flat_map(std::mem::take)
             {
                 let Ok(Up::Readings { seat, code }) = decode(&message) else { continue };
-                let reading = read_code(code, 1).and_then(|mut readings| readings.next()?.get());
-                let Some(class) = reading.and_then(|it| rule.classify(&it.to_string())) else {
+                let reading = read_code(code, 1).and_then(|mut readings| readings.next());
+                let Some(class) = reading.and_then(|it| rule.classify_reading(it)) else {
                     continue;
                 };
                 for &subject in feed.subjects[member].get(usize::from(seat)).into_iter().flatten() {

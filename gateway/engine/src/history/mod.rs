@@ -8,6 +8,7 @@ mod assumptions;
 mod class_names;
 mod decisions;
 mod examples;
+mod import;
 mod labels;
 mod reader;
 mod readings;
@@ -19,9 +20,12 @@ pub use self::assumptions::assumed_reach_us;
 pub(crate) use self::decisions::LabelledRecords;
 pub use self::decisions::ScoredStretch;
 pub(crate) use self::examples::Examples;
+pub use self::import::{GapQuery, Past, PastSeries, ReadingRuns};
 pub(crate) use self::labels::Reach;
 pub use self::labels::{Mark, MarkChange};
-pub(crate) use self::reader::{Derived, HistoryReader, Progress, RelearningWork};
+pub(crate) use self::reader::{
+    Derived, HistoryReader, Progress, ReadingsQuery, RecordReader, RelearningWork,
+};
 pub use self::reader::{ReadError, ReadingsStore, Relearned, Relearning};
 pub use self::readings::ReadingsRow;
 pub(crate) use self::readings::{Input, SeriesName};

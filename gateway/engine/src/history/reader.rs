@@ -49,12 +49,41 @@ pub type Derived = Box<dyn Any + Send>;
 pub type RelearningWork =
     Box<dyn FnOnce(&mut HistoryReader<'_>) -> Result<Derived, ReadError> + Send>;
 
-pub struct Relearning {
+/// All that it takes to read a task's readings on another thread, but for the store.
+#[derive(Clone)]
+pub struct ReadingsQuery {
     pub(crate) task: String,
     /// The tasks that share a device with it, and so may have read its features.
     pub(crate) neighbours: Vec<String>,
     /// The task's rows that the store may not have yet, oldest first.
     pub(crate) unstored: Vec<ReadingsRow>,
+}
+
+impl ReadingsQuery {
+    pub(crate) fn reader(self, store: &mut dyn ReadingsStore) -> HistoryReader<'_> {
+        let Self { task, neighbours, unstored } = self;
+        let progress = Progress::default();
+        HistoryReader { store, task, neighbours, unstored, progress, damaged_rows: 0 }
+    }
+}
+
+/// Makes one subject's records of its stored readings.
+pub trait RecordReader: Send {
+    /// What a record starts with.
+    fn inputs(&self) -> &[Input];
+
+    /// Shows `visit` each slot's readings, and after them its features over time if those are wanted.
+    fn read(
+        &self,
+        reader: &mut HistoryReader<'_>,
+        slots: Range<u64>,
+        wants_features: bool,
+        visit: &mut dyn FnMut(u64, &[Reading]),
+    ) -> Result<(), ReadError>;
+}
+
+pub struct Relearning {
+    pub(crate) readings: ReadingsQuery,
     pub(crate) progress: Progress,
     pub(crate) work: RelearningWork,
 }
@@ -69,9 +98,8 @@ pub struct Relearned {
 impl Relearning {
     /// It may take seconds.
     pub fn run(self, store: &mut dyn ReadingsStore) -> Relearned {
-        let Self { task, neighbours, unstored, progress, work } = self;
-        let mut reader =
-            HistoryReader { store, task, neighbours, unstored, progress, damaged_rows: 0 };
+        let Self { readings, progress, work } = self;
+        let mut reader = HistoryReader { progress, ..readings.reader(store) };
         let result = work(&mut reader);
         Relearned { progress: reader.progress, result, damaged_rows: reader.damaged_rows }
     }

@@ -117,6 +117,11 @@ impl ReadingsRow {
         all.iter().flat_map(of_series).collect()
     }
 
+    /// Whether it has times, and all are before this one.
+    pub fn is_before(&self, unix_us: u64) -> bool {
+        !self.during_us.is_empty() && self.during_us.end <= unix_us
+    }
+
     /// Whether its checksum is right.
     pub fn is_whole(&self) -> bool {
         match self.during_us.is_empty() {

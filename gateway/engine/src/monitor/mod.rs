@@ -14,6 +14,7 @@ mod scoring;
 mod status;
 mod suggestions;
 mod timeline;
+mod traces;
 
 pub(crate) use self::counters::Monitor;
 pub use self::details::{TaskDetails, TaskView};
@@ -21,3 +22,4 @@ pub use self::given_labels::GivenLabels;
 pub use self::history::{History, Series};
 pub use self::rollups::{Counts, RollupRow, Rollups};
 pub use self::status::{BrokerStatus, Overview, TaskStatus};
+pub use self::traces::{Trace, TraceKind, TraceQuery, Traces};

@@ -3,6 +3,7 @@
 mod alarms;
 mod clock_hold;
 mod head_starts;
+mod import;
 mod labels;
 mod monitoring;
 mod own_labels;

@@ -3,8 +3,9 @@
 use std::any::Any;
 use std::ops::Range;
 
+use fogline_core::learn::Class;
 use fogline_core::snapshot::{Restored, require};
-use fogline_core::{Instant, Key};
+use fogline_core::{Instant, Key, Reading};
 use fogline_host::models::Models;
 use fogline_host::stages::{StageOrder, StageReport};
 
@@ -87,6 +88,11 @@ pub trait TaskEngine: Any + Inspect + DynPersistent + Send {
 
     /// Has every model derived again, since the history has labels that it was not told of.
     fn invalidate_models(&mut self) {}
+
+    /// What a subject's model says now of a record from its [reader](Inspect::record_reader).
+    fn classify(&mut self, _subject: usize, _record: &[Reading]) -> Option<Class> {
+        None
+    }
 
     /// The labelled records that its models remember, each set after the subject that it is for.
     fn examples(&self) -> Vec<(String, Examples)> {

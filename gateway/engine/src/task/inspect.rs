@@ -6,6 +6,7 @@ use fogline_core::learn::Vote;
 use fogline_core::{Key, Reading};
 use fogline_learn::{HeldOutScore, LabelledSample};
 
+use crate::history::RecordReader;
 use crate::scores::Prediction;
 
 /// Such a record is from before the first label, or has no readings. It is better than none.
@@ -83,6 +84,11 @@ pub trait Inspect {
     /// The same for models that learn only so many stretches, each after that number. It may take a second.
     fn learning_curve(&self, _sizes: &[usize]) -> Vec<(usize, Vec<HeldOutScore>)> {
         Vec::new()
+    }
+
+    /// `None` unless the history has the subject's readings for every slot.
+    fn record_reader(&self, _subject: usize) -> Option<Box<dyn RecordReader>> {
+        None
     }
 
     /// Labelled records, to tell what each site is worth.

@@ -143,6 +143,14 @@ impl Ensemble {
         Some(&trained.inferences[0])
     }
 
+    /// What the long-term model says of a record of any time. It changes nothing that is learned.
+    pub fn long_term_class(&mut self, record: &[Reading]) -> Option<Class> {
+        let (can_use, mut probabilities) = (self.can_use(record), vec![0.0; self.shape.classes]);
+        let trained = self.trained.as_deref_mut().filter(|_| can_use)?;
+        let is_trained = trained.long_term.predict(record, &mut probabilities);
+        is_trained.then(|| Class(likeliest(&probabilities) as u8))
+    }
+
     /// The accuracy that would be lost, by the last prediction, by deciding on another record.
     pub fn regret(&mut self, position: Position, instead: &[Reading]) -> Option<f32> {
         let can_use = self.can_use(instead);

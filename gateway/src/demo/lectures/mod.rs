@@ -50,7 +50,7 @@ pub(crate) async fn lectures(
     let config = deployment_with_page("lectures.toml", include_str!("lectures.toml"), page)?;
     let deployment = &config.deployment;
     let broker = BrokerAddress::from(start_free_broker().await?);
-    let mut server = Server::start(&config, broker.clone(), None)?;
+    let mut server = Server::start(&config, broker.clone(), None, None)?;
     introduce(out, &broker, server.http_address(), folder.path()).map_err(unwritten)?;
 
     let mut client = LecturesClient::new(deployment, videos, broker.clone());

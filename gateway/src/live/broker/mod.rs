@@ -31,10 +31,16 @@ pub(crate) struct EmbeddedBroker {
 
 impl EmbeddedBroker {
     /// Port 0 asks for a free one.
-    pub async fn start(listen: SocketAddr, auth: BrokerAuth) -> io::Result<Self> {
+    pub async fn start(
+        listen: SocketAddr,
+        auth: BrokerAuth,
+        _: Option<&std::path::Path>,
+    ) -> io::Result<Self> {
         let (auth, watched) = watch::channel(auth);
         Ok(Self { address: start(listen, watched).await?.0, auth })
     }
+
+    pub async fn stop(self) {}
 
     /// Also applies to clients that are already connected.
     pub fn set_auth(&self, auth: BrokerAuth) {

@@ -93,7 +93,8 @@ fn standing_labels(folder: &TempDir) -> u64 {
 fn expect_sound_backup(folder: &TempDir) {
     let copy = self::folder();
     let copy = copy.path().join("backup");
-    crate::store::back_up(&crate::store::Archive::open(folder.path()).unwrap(), &copy).unwrap();
+    crate::store::back_up(&crate::store::Archive::open(folder.path()).unwrap(), &[], &copy)
+        .unwrap();
     crate::store::Database::new(database(&copy)).unwrap().check().unwrap();
 }
 

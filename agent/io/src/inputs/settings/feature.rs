@@ -44,7 +44,7 @@ pub(super) struct TimingTable {
     rate: Field<Number>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FieldSettings {
     pub name: String,
     pub origin: Origin,
@@ -96,25 +96,36 @@ impl FieldSettings {
         let is_thermometer =
             matches!(source, InputSource::Sysfs { chip, .. } if chip.bus == Bus::OneWire);
         let plain = Self {
-            name: String::new(),
-            origin: Origin::default(),
-            field: WHOLE.to_owned(),
             filter,
-            values: Vec::new(),
             sentinels: if is_thermometer { THERMOMETER_SENTINELS.into() } else { Vec::new() },
-            scale: 1.0,
-            offset: 0.0,
-            range: NUMBERS,
             max_age_us: source.usual_max_age_us(),
-            renew: Renew::Reports,
             flow: match source {
                 InputSource::Serial { .. } | InputSource::Program { .. } | InputSource::Stdin => {
                     Flow::Streamed
                 }
                 _ => Flow::Occasional,
             },
+            ..Self::lasting("")
         };
         plain.with_timing(timing)
+    }
+
+    /// One that takes a value as it is, and never grows too old.
+    pub(crate) fn lasting(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            origin: Origin::default(),
+            field: WHOLE.to_owned(),
+            filter: Filter::default(),
+            values: Vec::new(),
+            sentinels: Vec::new(),
+            scale: 1.0,
+            offset: 0.0,
+            range: NUMBERS,
+            max_age_us: u64::MAX / 2,
+            renew: Renew::Reports,
+            flow: Flow::Occasional,
+        }
     }
 
     /// Whether any of its keys makes sense only for numbers.

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use fogline_host::settings::{
-    Checked, Entries, Field, FilePath, List, Origin, Setting, TableOr, Text,
+    Checked, Entries, Field, FilePath, List, Origin, Setting, TableOr, Text, refuse,
 };
 use fogline_host::wording::quoted;
 use jiff::fmt::temporal::DateTimeParser;
@@ -22,7 +22,7 @@ pub(super) use self::feature::{Flow, Renew};
 use self::source::InputTable;
 pub(super) use self::source::{Bus, Chip, CommandLine, InputSource, Subscription};
 use super::senders::Filter;
-use crate::mqtt::{BrokerAddress, BrokerEntry, read_broker};
+use crate::mqtt::{BrokerAddress, BrokerEntry, read_broker, refuse_written_password};
 
 pub(super) const MAX_FEATURES: usize = 4_096;
 pub(super) const MAX_INPUTS: usize = 1_024;
@@ -49,7 +49,7 @@ pub struct InputSettings {
 }
 
 /// One source, and the features that are taken from it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Input {
     pub name: String,
     pub origin: Origin,
@@ -104,6 +104,43 @@ impl InputSettings {
 
     pub fn features(&self) -> impl Iterator<Item = &FieldSettings> {
         self.inputs.iter().flat_map(|input| &input.features)
+    }
+
+    /// For a deployment, which is shared, and whose gateway reads only what is on a network.
+    pub fn read_topics(top: &InputsTable) -> Checked<Self> {
+        refuse(&[&top.sysfs], "belongs in an agent's device file")?;
+        for broker in top.brokers.entries(MAX_BROKERS)? {
+            refuse_written_password(broker)?;
+        }
+        let settings = Self::read(top, Path::new("/"))?;
+        match settings.inputs.iter().find(|it| !matches!(it.source, InputSource::Mqtt(_))) {
+            Some(wired) => Err(wired.origin.error(
+                "a gateway's input needs `mqtt`. Anything else belongs in an agent's device file",
+            )),
+            None => Ok(settings),
+        }
+    }
+
+    /// Whether it reads the same in the same way, on whichever lines it was written.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let without_origins = |settings: &Self| {
+            let mut inputs = settings.inputs.clone();
+            for input in &mut inputs {
+                input.origin = Origin::default();
+                input.features.iter_mut().for_each(|it| it.origin = Origin::default());
+            }
+            inputs
+        };
+        without_origins(self) == without_origins(other)
+    }
+
+    /// Those that it listens to on the usual broker.
+    pub fn topics(&self) -> impl Iterator<Item = &String> {
+        let subscriptions = self.inputs.iter().filter_map(|input| match &input.source {
+            InputSource::Mqtt(subscription) if subscription.broker.is_none() => Some(subscription),
+            _ => None,
+        });
+        subscriptions.flat_map(|it| it.availability.iter().chain([&it.topic]))
     }
 
     fn check_size(&self, latest: &Setting<InputTable>) -> Checked<()> {

@@ -1,6 +1,8 @@
 //! How a teacher's values become classes.
 
+use fogline_core::Reading;
 use fogline_core::learn::Class;
+use fogline_host::recording::word_reading;
 use fogline_host::settings::{Checked, Entries, Field, Number, Setting, Text, refuse};
 use fogline_host::wording::quoted;
 use serde::Deserialize;
@@ -65,6 +67,17 @@ impl TeacherRule {
         let other = (classes.len() == 2).then_some(Class(class.0 ^ 1));
         let otherwise = table.otherwise.try_map(|name| classes.named_by(name))?.or(other);
         Ok(Self::Between { above, below, class, otherwise })
+    }
+
+    /// A word's reading is only a hash, so it is looked for among the names that the rule has.
+    pub fn classify_reading(&self, reading: Reading) -> Option<Class> {
+        let is_its = |name: &str| word_reading(name) == Some(reading);
+        match self {
+            _ if !reading.is_word() => self.classify(&reading.get()?.to_string()),
+            Self::ByName { classes, .. } => classes.iter().find(|it| is_its(it.1)).map(|it| it.0),
+            Self::Table(entries) => entries.iter().find(|it| is_its(&it.0)).map(|it| it.1),
+            Self::Between { .. } => None,
+        }
     }
 
     pub fn classify(&self, value: &str) -> Option<Class> {

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use fogline_core::Key;
 use fogline_core::kinds::fusion::Up;
+use fogline_core::learn::Class;
 use fogline_core::wire::decode;
+use fogline_core::{Key, Reading};
 
 use super::timers::RoomTimers;
 use crate::clock::Now;
@@ -22,6 +23,8 @@ pub(crate) struct Fleet<R: Room> {
     /// Whether its one room is the task itself.
     is_plain: bool,
     room_at: BTreeMap<SiteAddress, usize>,
+    /// As the history has them.
+    pub(super) names: Vec<String>,
     pub(super) timers: RoomTimers,
 }
 
@@ -41,6 +44,7 @@ impl<R: Room> Fleet<R> {
             models,
             is_plain: settings.fleet.is_none(),
             room_at,
+            names: layouts.iter().map(|layout| layout.name.clone()).collect(),
             timers: RoomTimers::new(layouts.len()),
         }
     }
@@ -155,6 +159,10 @@ impl<R: Room> TaskEngine for Fleet<R> {
 
     fn invalidate_models(&mut self) {
         self.models.invalidate();
+    }
+
+    fn classify(&mut self, room: usize, record: &[Reading]) -> Option<Class> {
+        self.models.of_mut(room).ensemble_mut(0).long_term_class(record)
     }
 
     fn examples(&self) -> Vec<(String, Examples)> {

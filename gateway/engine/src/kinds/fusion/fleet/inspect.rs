@@ -6,6 +6,7 @@ use fogline_core::Key;
 use fogline_learn::{HeldOutScore, LabelledSample};
 
 use super::engine::Fleet;
+use crate::history::RecordReader;
 use crate::kinds::fusion::room::Room;
 use crate::task::{Inspect, PastDecision, PastDecisions, SiteVote};
 
@@ -28,6 +29,10 @@ impl<R: Room> Inspect for Fleet<R> {
 
     fn learning_curve(&self, sizes: &[usize]) -> Vec<(usize, Vec<HeldOutScore>)> {
         self.models.learning_curve(sizes)
+    }
+
+    fn record_reader(&self, room: usize) -> Option<Box<dyn RecordReader>> {
+        self.models.record_reader(&self.names[room])
     }
 
     fn sample(&self, room: usize) -> Option<LabelledSample> {

@@ -5,6 +5,7 @@
 
 mod model;
 mod predictor;
+mod records;
 mod relearning;
 mod set;
 mod stored;

@@ -10,17 +10,15 @@ use fogline_learn::{FeatureTracker, LEAD_IN_SLOTS, Position, Retraining, TimedEx
 
 use super::model::DerivedModel;
 use super::predictor::place_among;
+use super::records::WINDOW_READINGS;
 use super::set::ModelSpec;
-use crate::history::{
-    HistoryReader, Input, LabelledRecords, ReadError, SeriesName, TaskHistory, overlap,
-};
-use crate::kinds::fusion::room::{room_number, series_in_room};
+use crate::history::{HistoryReader, Input, LabelledRecords, ReadError, TaskHistory, overlap};
+use crate::kinds::fusion::room::room_number;
 use crate::settings::Keys;
 
 /// Of those labelled last. This is half a year of minutes, and older ones would change next to nothing.
 const MAX_RECORDS: u64 = 1 << 18;
-/// The history is read this many features at a time, or this many periods of ids.
-const WINDOW_READINGS: u64 = 1 << 19;
+/// The history of ids is read this many periods at a time.
 const WINDOW_PERIODS: u64 = 1 << 14;
 /// Parts that follow one another with the same readings share an entry, a microsecond for each.
 const MAX_LIKE_PARTS: u64 = 999;
@@ -115,12 +113,11 @@ impl ModelRelearning {
         progress: impl Fn(f32) -> f32,
         add: &mut impl FnMut(TimedExample),
     ) -> Result<(), ReadError> {
-        let ModelSpec { series, shapes, clock, period_us, horizon_us, .. } = &*self.spec;
+        let ModelSpec { shapes, clock, period_us, horizon_us, .. } = &*self.spec;
         let (shape, number) = (shapes[ensemble], room_number(subject));
         let lead_in_us = if shape.has_features_over_time() { LEAD_IN_SLOTS * period_us } else { 0 };
         let mut tracker = FeatureTracker::new(shape);
-        let series = Vec::from_iter(series[ensemble].iter().map(|it| series_in_room(it, subject)));
-        let inputs = Vec::from_iter(series.iter().flat_map(SeriesName::inputs));
+        let inputs = self.spec.inputs_of(subject, ensemble);
         let periods = if self.spec.keys == Keys::Ids {
             WINDOW_PERIODS
         } else {
@@ -185,15 +182,7 @@ impl ModelRelearning {
             })?;
             return Ok(records);
         }
-        let period_us = self.spec.period_us;
-        let [first, end] = [during_us.start, during_us.end].map(|it| it.div_ceil(period_us));
-        let mut records = Vec::from_iter((first..end).map(|key| (key * period_us, blank())));
-        reader.read(subject, inputs, during_us, |place, part_us, reading| {
-            let [from, to] =
-                [part_us.start, part_us.end].map(|it| (it.div_ceil(period_us) - first) as usize);
-            records[from..to].iter_mut().for_each(|(_, record)| record[place] = reading);
-        })?;
-        Ok(records.into_iter().collect())
+        self.spec.read_slots(reader, subject, inputs, during_us).map(BTreeMap::from_iter)
     }
 }
 

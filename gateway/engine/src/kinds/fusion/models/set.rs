@@ -8,8 +8,9 @@ use fogline_learn::{Ensemble, Feature, HeldOutScore, RecordShape};
 
 use super::model::{DerivedModel, Model};
 use super::predictor::Columns;
+use super::records::SlotRecords;
 use super::relearning::ModelRelearning;
-use crate::history::{Derived, Examples, RelearningWork, SeriesName, TaskHistory};
+use crate::history::{Derived, Examples, RecordReader, RelearningWork, SeriesName, TaskHistory};
 use crate::kinds::fusion::local_clock::LocalClock;
 use crate::kinds::fusion::settings::FusionSettings;
 use crate::settings::Keys;
@@ -89,6 +90,12 @@ impl Models {
     pub fn of_mut(&mut self, room: usize) -> &mut Model {
         let last = self.models.len() - 1;
         &mut self.models[room.min(last)]
+    }
+
+    /// Only the methods that send readings have a single ensemble.
+    pub fn record_reader(&self, room: &str) -> Option<Box<dyn RecordReader>> {
+        let has_slots = self.spec.keys == Keys::Slots && self.spec.shapes.len() == 1;
+        has_slots.then(|| Box::new(SlotRecords::new(&self.spec, room)) as _)
     }
 
     pub fn stale(&self) -> usize {

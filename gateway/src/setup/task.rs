@@ -1,0 +1,233 @@
+//! Adding, changing and removing a fusion task.
+
+use std::collections::BTreeMap;
+
+use fogline_core::time::SECOND_US;
+use fogline_core::wire::Topic;
+use fogline_host::settings::duration_text;
+use fogline_host::wording::quoted;
+use serde::{Deserialize, Deserializer, Serialize};
+use toml_edit::{Array, InlineTable, Item, Value};
+
+use super::classes::set_classes;
+use super::toml::{
+    entries, existing, free_key, remove, set, set_texts, table_in, text, text_at, texts,
+};
+use super::{Revised, Setup, SetupError};
+use crate::init::site_name;
+
+const EACH: &str = "{each}";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct SensorName {
+    pub device: String,
+    pub feature: String,
+}
+
+#[derive(Clone, Deserialize)]
+pub(super) struct ChosenSensor {
+    #[serde(flatten)]
+    pub name: SensorName,
+    /// Of the recording, which has its past.
+    pub column: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum TeacherChoice {
+    Sensor(SensorName),
+    /// One that only the file can describe, and that stays as it is.
+    Other {
+        other: bool,
+    },
+}
+
+#[derive(Deserialize)]
+pub(crate) struct TaskRequest {
+    pub(super) classes: Vec<String>,
+    #[serde(default)]
+    pub(super) renamed: BTreeMap<String, String>,
+    pub(super) period_s: f64,
+    pub(super) sensors: Vec<ChosenSensor>,
+    rooms: Option<Vec<String>>,
+    /// The outer `None` is an absent key.
+    #[serde(default, deserialize_with = "present")]
+    teacher: Option<Option<TeacherChoice>>,
+    time_zone: Option<String>,
+    pub(super) recording: Option<String>,
+    pub(super) label_column: Option<String>,
+}
+
+fn present<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Option<TeacherChoice>>, D::Error> {
+    Option::deserialize(value).map(Some)
+}
+
+impl Setup {
+    pub async fn save_task(
+        &self,
+        name: &str,
+        Revised { revision, request }: Revised<TaskRequest>,
+    ) -> Result<(), SetupError> {
+        let mut edit = self.edit(&revision).await?;
+        let teacher = match &request.teacher {
+            Some(Some(TeacherChoice::Sensor(sensor))) => Some(sensor),
+            _ => None,
+        };
+        self.add_inputs(&mut edit, request.sensors.iter().map(|it| &it.name).chain(teacher)).await;
+        let period_us = edit
+            .before
+            .deployment
+            .task(name)
+            .map(|it| edit.before.deployment.tasks[it].schedule.period_us);
+        write_task(edit.top(), name, &request, period_us)?;
+        let past = self.recorded_past(&mut edit, name, &request).await?;
+        edit.update_accounts()?;
+        edit.commit(past).await
+    }
+
+    pub async fn remove_task(&self, name: &str, revision: &str) -> Result<(), SetupError> {
+        let mut edit = self.edit(revision).await?;
+        if edit.before.deployment.task(name).is_none() {
+            return Err(SetupError::Invalid(format!("there is no task {}", quoted(name))));
+        }
+        remove(table_in(edit.top(), "tasks"), &[name]);
+        edit.update_accounts()?;
+        edit.commit(Vec::new()).await
+    }
+}
+
+/// `old_period_us` is `None` for a new task.
+pub(super) fn write_task(
+    top: &mut Item,
+    name: &str,
+    request: &TaskRequest,
+    old_period_us: Option<u64>,
+) -> Result<(), SetupError> {
+    if !Topic::allows_name(name) {
+        return Err(SetupError::Invalid(format!(
+            "{} cannot be a task's name: {}",
+            quoted(name),
+            Topic::NAME_RULE
+        )));
+    }
+    if let Some(zone) = request.time_zone.as_ref().filter(|_| top.get("time_zone").is_none()) {
+        set(top, "time_zone", zone);
+    }
+    let task = table_in(table_in(top, "tasks"), name);
+    match text_at(task, "kind").as_deref() {
+        None => set(task, "kind", "fusion"),
+        Some("fusion") => {}
+        Some(_) => {
+            return Err(SetupError::invalid(
+                "only a fusion task can be changed here. Edit the file",
+            ));
+        }
+    }
+    set_classes(task, &request.classes, &request.renamed)?;
+    let period_us = (request.period_s * SECOND_US as f64).round() as u64;
+    if old_period_us != Some(period_us) {
+        set(task, "period", duration_text(period_us));
+    }
+    match request.rooms.as_deref() {
+        Some([]) => remove(task, &["each", "each_column", "share_model", "common"]),
+        Some(rooms) => {
+            if task.get("each").is_none() && task.get("share_model").is_none() {
+                set(task, "share_model", true);
+            }
+            set_texts(task, "each", rooms);
+        }
+        None => {}
+    }
+    match &request.teacher {
+        Some(None) => remove(task, &["teacher"]),
+        Some(choice @ Some(TeacherChoice::Sensor(sensor))) if *choice != teacher_of(task) => {
+            remove(task, &["teacher"]);
+            set(task, "teacher", teacher_table(sensor, &request.classes));
+        }
+        _ => {}
+    }
+    set_sensors(task, &Vec::from_iter(request.sensors.iter().map(|it| it.name.clone())))
+}
+
+fn teacher_table(SensorName { device, feature }: &SensorName, classes: &[String]) -> InlineTable {
+    let mut table = InlineTable::from_iter([("device", device), ("feature", feature)]);
+    // A switch must be told which class is on. A selector goes by their names.
+    if let [off, on] = classes {
+        let mut meanings = InlineTable::from_iter([(off, off), (on, on)]);
+        for (state, class) in [("off", off), ("on", on)] {
+            meanings.get_or_insert(state, class);
+        }
+        table.insert("classes", meanings.into());
+    }
+    table
+}
+
+pub(super) fn teacher_of(task: &Item) -> Option<TeacherChoice> {
+    let teacher = task.get("teacher")?;
+    let sensor = text_at(teacher, "device").zip(text_at(teacher, "feature"));
+    Some(sensor.map_or(TeacherChoice::Other { other: true }, |(device, feature)| {
+        TeacherChoice::Sensor(SensorName { device, feature })
+    }))
+}
+
+fn device_of(name: &str, site: &Item) -> String {
+    text_at(site, "device").unwrap_or_else(|| name.to_owned())
+}
+
+/// Those that it reads as they are. Computed features are the file's.
+pub(super) fn sensors_of(task: &Item) -> Vec<SensorName> {
+    let of_site = |(name, site): (&str, &Item)| {
+        let device = device_of(name, site);
+        texts(site.get("features"))
+            .into_iter()
+            .map(move |feature| SensorName { device: device.clone(), feature })
+    };
+    entries(task.get("sites")).flat_map(of_site).collect()
+}
+
+/// A sensor that it has stays in its site. A new one gets a site of its own, so that the page can say
+/// what it contributes.
+fn set_sensors(task: &mut Item, wanted: &[SensorName]) -> Result<(), SetupError> {
+    let (mut had, mut common, is_fleet) =
+        (sensors_of(task), texts(task.get("common")), task.get("each").is_some());
+    let sites = table_in(task, "sites");
+    for name in Vec::from_iter(entries(Some(sites)).map(|(name, _)| name.to_owned())) {
+        let device = device_of(&name, &sites[&name]);
+        let Some(features) = existing(&mut sites[&name], "features").and_then(Item::as_array_mut)
+        else {
+            continue;
+        };
+        let is_wanted = |feature| wanted.contains(&SensorName { device: device.clone(), feature });
+        features.retain(|feature| text(feature).is_none_or(is_wanted));
+        if features.is_empty() {
+            remove(sites, &[&name]);
+            common.retain(|site| *site != name);
+        }
+    }
+    for sensor @ SensorName { device, feature } in wanted {
+        if !had.contains(sensor) {
+            had.push(sensor.clone());
+            let name = free_key(sites, &site_name(&feature.replace(EACH, "")));
+            let keys =
+                [("device", Value::from(device)), ("features", Array::from_iter([feature]).into())];
+            set(sites, &name, InlineTable::from_iter(keys));
+        }
+    }
+    if entries(Some(sites)).next().is_none() {
+        return Err(SetupError::invalid("a task needs at least one sensor"));
+    }
+    let is_common = |(name, site): &(&str, &Item)| {
+        !device_of(name, site).contains(EACH) && !site["features"].to_string().contains(EACH)
+    };
+    for (name, _) in entries(Some(sites)).filter(|it| is_fleet && is_common(it)) {
+        if !common.iter().any(|site| site == name) {
+            common.push(name.to_owned());
+        }
+    }
+    if common.is_empty() {
+        remove(task, &["common"])
+    } else {
+        set_texts(task, "common", &common)
+    }
+    Ok(())
+}
