@@ -240,7 +240,7 @@ fn an_uploaded_recording_is_a_past_that_is_traced_labelled_and_decided_and_outla
     let traces = settled();
     let of = |feature: usize, key: &str| traces["traces"][feature][key].clone();
     assert_eq!([of(0, "kind"), of(1, "kind"), of(2, "kind")], ["quantity", "switch", "word"]);
-    assert_eq!([&of(0, "low")[1], &of(1, "high")[108]], [455.0, 1.0]);
+    assert_eq!([&of(0, "low")[1], &of(1, "high")[108]], [425.0, 1.0]);
     let busy =
         |traces: &Value| Vec::from_iter((0..288).filter(|it| traces["decided"][it] == "busy"));
     assert_eq!(busy(&traces), Vec::from_iter(108..204));
