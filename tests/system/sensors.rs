@@ -268,6 +268,28 @@ fn what_sensors_lists_can_be_recorded_as_it_is() {
 }
 
 #[test]
+fn a_sensor_that_is_only_described_is_listed_and_recorded() {
+    let (port, folder) = (free_port(), Scratch::default());
+    let _broker = Mosquitto::start(port);
+    let contact = serde_json::json!({ "type": "binary", "property": "contact", "access": 1 });
+    let devices = serde_json::json!([{
+        "friendly_name": "door",
+        "power_source": "Battery",
+        "definition": { "description": "x".repeat(300_000), "exposes": [contact] },
+    }]);
+    let file = folder.write("devices.json", devices.to_string());
+    publish(port, &["-r", "-t", "zigbee2mqtt/bridge/devices", "-f", file.to_str().unwrap()]);
+    let url = format!("mqtt://127.0.0.1:{port}");
+    let mut survey = agent_in(&folder, &["sensors", "--broker", &url, "--duration", "3s"]);
+    let listing = String::from_utf8(survey.output().unwrap().stdout).unwrap();
+    folder.write("pi.toml", &listing[listing.find("[inputs.door]").expect(&listing)..]);
+    publish(port, &["-r", "-t", "zigbee2mqtt/door", "-m", r#"{"contact":true}"#]);
+    let mut agent = Process::start(&mut recorder(&folder));
+    wait_for_row(&folder, "1");
+    agent.stop();
+}
+
+#[test]
 fn a_shared_topic_is_never_mixed_and_is_listed_and_recorded_as_one_sensor_for_each_id() {
     let (port, folder) = (free_port(), Scratch::default());
     let _broker = Mosquitto::start(port);

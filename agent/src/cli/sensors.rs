@@ -53,7 +53,7 @@ impl SensorsCommand {
 
     async fn listen(&self, broker: BrokerAddress) -> Result<HeardTopics, Failure> {
         let mut stop = std::pin::pin!(tokio::time::timeout(self.duration, stop_requested()?));
-        let mut connection = fogline_io::inputs::connect(broker.clone(), self.topic.clone());
+        let mut connection = HeardTopics::connect(broker.clone(), self.topic.clone());
         let mut heard = None;
         loop {
             match tokio::select! { _ = &mut stop => break, it = connection.next() => it } {

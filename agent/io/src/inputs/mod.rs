@@ -28,8 +28,9 @@ mod tests;
 
 pub use self::fed::FedFeature;
 pub use self::latest::SensedValue;
-pub use self::mqtt::connect;
 pub use self::playback::RecordingPlayer;
 pub use self::sensors::Inputs;
 pub use self::settings::{FieldSettings, InputSettings, InputsTable};
-pub use self::survey::{HeardTopics, Listing, list_ports, list_sysfs, list_termux};
+pub use self::survey::{
+    HeardSensor, HeardTopics, Listing, is_minor_name, list_ports, list_sysfs, list_termux,
+};

@@ -16,13 +16,10 @@ use crate::process::Monotonic;
 /// A dead connection must be noticed well within a value's maximum age.
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
-/// Connects under an id of its own, so that it never displaces an agent.
-pub fn connect(broker: BrokerAddress, filters: Vec<String>) -> Connection {
+/// It has an id of its own, so that it never displaces an agent.
+pub(super) fn session(filters: Vec<String>) -> Session {
     let client_id = format!("fogline-in-{:08x}", fastrand::u32(..));
-    Connection::open_leniently(
-        broker,
-        Session { client_id, keep_alive: KEEP_ALIVE, filters, will: None },
-    )
+    Session { client_id, keep_alive: KEEP_ALIVE, filters, will: None }
 }
 
 /// The inputs of one broker.
@@ -109,7 +106,8 @@ impl Listener {
     }
 
     async fn listen(&mut self, broker: BrokerAddress, clock: Monotonic, stop: &Stop) {
-        let mut connection = connect(broker.clone(), self.routes.keys().cloned().collect());
+        let session = session(self.routes.keys().cloned().collect());
+        let mut connection = Connection::open_leniently(broker.clone(), session);
         loop {
             match tokio::select! { () = stop.requested() => return, it = connection.next() => it } {
                 Incoming::Message { topic, payload, retained } => {

@@ -11,6 +11,7 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::address::BrokerAddress;
+use super::frames::MAX_PACKET_BYTES;
 use super::reconnect::Reconnector;
 use super::session::Session;
 
@@ -52,19 +53,42 @@ pub struct Connection {
 impl Connection {
     /// Starts connecting in the background.
     pub fn open(address: BrokerAddress, session: Session) -> Self {
-        Self::start(address, session, false)
+        Self::start(address, session, false, MAX_PACKET_BYTES)
     }
 
     /// The same, but a subscription that the broker refuses is only logged, and the others go on.
     pub fn open_leniently(address: BrokerAddress, session: Session) -> Self {
-        Self::start(address, session, true)
+        Self::start(address, session, true, MAX_PACKET_BYTES)
     }
 
-    fn start(address: BrokerAddress, session: Session, is_lenient: bool) -> Self {
+    /// The same, and it reads longer packets, of which fewer may wait.
+    pub fn open_with_limit(
+        address: BrokerAddress,
+        session: Session,
+        max_packet_bytes: usize,
+    ) -> Self {
+        Self::start(address, session, true, max_packet_bytes)
+    }
+
+    fn start(
+        address: BrokerAddress,
+        session: Session,
+        is_lenient: bool,
+        max_packet_bytes: usize,
+    ) -> Self {
         let (outgoing, to_send) = mpsc::channel(OUTGOING_PACKETS);
-        let (received, incoming) = mpsc::channel(INCOMING_PACKETS);
+        let waiting = (INCOMING_PACKETS * MAX_PACKET_BYTES).div_ceil(max_packet_bytes);
+        let (received, incoming) = mpsc::channel(waiting);
         let (failed, failure) = watch::channel(None);
-        let reconnector = Reconnector { address, session, is_lenient, to_send, received, failed };
+        let reconnector = Reconnector {
+            address,
+            session,
+            is_lenient,
+            max_packet_bytes,
+            to_send,
+            received,
+            failed,
+        };
         let task = tokio::spawn(reconnector.run());
         Self { outgoing, incoming, failure, task, congested: Throttle::default() }
     }

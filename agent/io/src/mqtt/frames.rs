@@ -27,12 +27,13 @@ pub struct Frames<R> {
     buffer: BytesMut,
     /// What is left of a refused packet.
     discarding: usize,
+    pub(super) max_packet_bytes: usize,
 }
 
 impl<R: AsyncRead + Unpin> Frames<R> {
     /// Starts at the beginning of a packet.
     pub fn new(stream: R) -> Self {
-        Self { stream, buffer: BytesMut::new(), discarding: 0 }
+        Self { stream, buffer: BytesMut::new(), discarding: 0, max_packet_bytes: MAX_PACKET_BYTES }
     }
 
     /// The next piece. The end of the stream is an error.
@@ -59,10 +60,10 @@ impl<R: AsyncRead + Unpin> Frames<R> {
         let discarded = self.discarding.min(self.buffer.len());
         self.buffer.advance(discarded);
         self.discarding -= discarded;
-        match rumqttc::check(self.buffer.iter(), MAX_PACKET_BYTES) {
+        match rumqttc::check(self.buffer.iter(), self.max_packet_bytes) {
             Ok(header) => {
                 let bytes = header.frame_length();
-                let packet = Packet::read(&mut self.buffer.split_to(bytes), MAX_PACKET_BYTES);
+                let packet = Packet::read(&mut self.buffer.split_to(bytes), self.max_packet_bytes);
                 Ok(Some(packet.map_or(Frame::Refused { bytes }, Frame::Packet)))
             }
             Err(rumqttc::Error::InsufficientBytes(_)) => Ok(None),

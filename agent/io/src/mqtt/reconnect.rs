@@ -18,7 +18,7 @@ use tracing::{info, warn};
 use super::address::{BrokerAddress, BrokerNode};
 use super::connection::{Incoming, LATER_PACKET_ID};
 use super::dial::{Reader, STEP_TIMEOUT, Writer, dial, write_packet};
-use super::frames::{Frame, MAX_PACKET_BYTES};
+use super::frames::Frame;
 use super::session::Session;
 use super::tls::denied;
 
@@ -38,6 +38,7 @@ pub(super) struct Reconnector {
     pub address: BrokerAddress,
     pub session: Session,
     pub is_lenient: bool,
+    pub max_packet_bytes: usize,
     pub to_send: mpsc::Receiver<Packet>,
     pub received: mpsc::Sender<Incoming>,
     pub failed: watch::Sender<Option<String>>,
@@ -100,7 +101,8 @@ impl Reconnector {
 
     /// Stays on one node for as long as it can. Returns `Ok` only when the owner has closed the connection.
     async fn run_on(&mut self, node: &BrokerNode, failure_log: &mut FailureLog) -> io::Result<()> {
-        let (frames, writer) = dial(node, &self.address.credentials, &self.session).await?;
+        let (mut frames, writer) = dial(node, &self.address.credentials, &self.session).await?;
+        frames.max_packet_bytes = self.max_packet_bytes;
         let since = Instant::now();
         if failure_log.short_lived < FLAPPING_CONNECTIONS {
             info!("connected to {node}");
@@ -163,7 +165,8 @@ async fn read_all(
                 if let Some(so_far) = refusals.admit() {
                     warn!(
                         so_far,
-                        "refused a packet of {bytes} bytes: it is unreadable, or over the limit of {MAX_PACKET_BYTES}"
+                        "refused a packet of {bytes} bytes: it is unreadable, or over the limit of {}",
+                        frames.max_packet_bytes
                     );
                 }
                 Incoming::Refused

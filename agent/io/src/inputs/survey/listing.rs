@@ -5,6 +5,9 @@ use std::fmt;
 
 use toml_edit::{DocumentMut, Table, Value, value};
 
+use super::devices::HeardValue;
+use super::input::{HeardFeature, HeardInput};
+use crate::inputs::senders::where_table;
 use crate::inputs::settings::{MAX_FEATURES, MAX_INPUTS};
 
 /// Leaves room within a name's limit for a field and a number.
@@ -23,8 +26,8 @@ pub struct ListingEntry {
 pub struct Found {
     pub name: String,
     pub field: String,
-    /// Whether it is the flag of a battery device, which reports seldom.
-    pub is_battery_flag: bool,
+    /// Whether it is written as a comment, for the user to choose.
+    pub is_commented: bool,
     /// Its value now, or why it has none.
     pub remark: String,
 }
@@ -44,6 +47,46 @@ pub(super) fn is_nameable(text: &str) -> bool {
 }
 
 impl Listing {
+    /// Returns whether it has anything to list. No text of its payloads is shown, but for names and ids.
+    pub(super) fn add_heard(&mut self, broker: &str, input: &HeardInput<'_>) -> bool {
+        let ids = if input.is_shared { &input.ids[..] } else { &[] };
+        let mut keys = vec![("mqtt", Value::from(input.topic)), ("broker", broker.into())];
+        keys.extend((!ids.is_empty()).then(|| ("where", where_table(ids))));
+        keys.extend(input.age_keys());
+        if input.has_retained
+            && !input.has_live
+            && !keys.iter().any(|(key, _)| ["time", "retained"].contains(key))
+            && let Some((_, last)) = keys.last_mut()
+        {
+            last.decor_mut().set_suffix(
+                "\n# retained = true  # only a retained message of unknown age was heard",
+            );
+        }
+        let found = |feature: &HeardFeature<'_>| Found {
+            name: feature.field.to_owned(),
+            field: feature.field.to_owned(),
+            // `record` would write it out, and it may be no state at all.
+            is_commented: matches!(feature.value, Some(HeardValue::Word(_)))
+                && !feature.is_described,
+            remark: match feature.value {
+                Some(HeardValue::Number { value, .. }) => value.to_string(),
+                Some(HeardValue::Switch(is_on)) => u8::from(*is_on).to_string(),
+                Some(HeardValue::Word(_)) => "a word".to_owned(),
+                None => "described, and not heard yet".to_owned(),
+            },
+        };
+        let features = input.features();
+        let listed = features.iter().filter(|feature| feature.value.is_some() || !feature.is_minor);
+        let features: Vec<_> = listed.map(found).collect();
+        let has_features = !features.is_empty();
+        self.add(ListingEntry {
+            name: input.short_name(ids),
+            keys: Table::from_iter(keys),
+            features,
+        });
+        has_features
+    }
+
     pub fn add(&mut self, ListingEntry { name, mut keys, mut features }: ListingEntry) {
         features.retain(|found| is_nameable(&found.field));
         if features.is_empty() {
@@ -56,21 +99,24 @@ impl Listing {
         let input = unique(&mut self.inputs, slug(&name).unwrap_or_else(|| "input".to_owned()));
         let mut table = Table::new();
         table.set_dotted(true);
-        for Found { name, field, is_battery_flag, remark } in features {
+        features.sort_by_key(|found| found.is_commented);
+        let commented = features.iter().filter(|found| found.is_commented).count();
+        let is_all_commented = commented == features.len();
+        for Found { name, field, remark, .. } in features {
             let name = slug(&name).map_or_else(|| input.clone(), |name| format!("{input}/{name}"));
-            let feature = match is_battery_flag {
-                true => {
-                    Value::from_iter([("field", &*field), ("renew", "messages"), ("max_age", "2h")])
-                }
-                false => field.into(),
-            };
             let remark = format!("  # {}", remark.replace(char::is_control, " "));
-            table[&unique(&mut self.features, name)] = value(feature.decorated(" ", remark));
+            table[&unique(&mut self.features, name)] =
+                value(Value::from(field).decorated(" ", remark));
         }
         keys["features"] = table.into();
         let mut inputs = Table::from_iter([(input, keys)]);
         inputs.set_implicit(true);
-        self.blocks.push(DocumentMut::from(Table::from_iter([("inputs", inputs)])).to_string());
+        let text = DocumentMut::from(Table::from_iter([("inputs", inputs)])).to_string();
+        // Each feature is one line, and they come last.
+        let plain_lines = if is_all_commented { 0 } else { text.lines().count() - commented };
+        let line =
+            |(place, line)| format!("{}{line}\n", if place < plain_lines { "" } else { "# " });
+        self.blocks.push(text.lines().enumerate().map(line).collect());
     }
 
     pub fn comment(&mut self, lines: &[&str]) {

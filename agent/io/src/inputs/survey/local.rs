@@ -40,7 +40,7 @@ pub fn list_sysfs(root: &Path, listing: &mut Listing) {
                     Ok(Err(cause)) => cause,
                     Err(_) => "no answer in time".to_owned(),
                 };
-            Found { name: field.clone(), field, remark, is_battery_flag: false }
+            Found { name: field.clone(), field, remark, is_commented: false }
         };
         let keys = [(chip.bus.key(), Some(&chip.name)), ("at", chip.at.as_ref())];
         let keys = keys.into_iter().filter_map(|(key, text)| Some((key, text?)));
@@ -71,7 +71,7 @@ pub fn list_termux(listing: &mut Listing) {
             name,
             field,
             remark: (value as f32).to_string(),
-            is_battery_flag: false,
+            is_commented: false,
         });
     }
     sensors.dedup();

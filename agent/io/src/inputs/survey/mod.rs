@@ -1,10 +1,21 @@
-//! `fogline-agent sensors`: what a device has, and what a broker carries, as lines of a device file.
+//! What a device has and what a broker carries, as inputs that would read them.
+//!
+//! `heard` keeps a broker's messages and `descriptions`, from which `input` chooses an input's keys.
+//! `listing` writes inputs for `fogline-agent sensors`, and `offer` names them for a gateway's set-up.
 
+mod descriptions;
 mod devices;
 mod heard;
+mod input;
 mod listing;
 mod local;
+mod minor;
+mod offer;
+#[cfg(test)]
+mod tests;
 
 pub use self::heard::HeardTopics;
 pub use self::listing::Listing;
 pub use self::local::{list_ports, list_sysfs, list_termux};
+pub use self::minor::is_minor_name;
+pub use self::offer::HeardSensor;

@@ -41,7 +41,7 @@ fn load_in(folder: &std::path::Path, text: &str) -> Result<InputSettings, String
     Document::load(&path).and_then(read).map_err(|error| error.to_string())
 }
 
-fn load(text: &str) -> Result<InputSettings, String> {
+pub(super) fn load(text: &str) -> Result<InputSettings, String> {
     load_in(tempfile::tempdir().unwrap().path(), text)
 }
 
