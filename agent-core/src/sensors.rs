@@ -77,4 +77,10 @@ pub trait Sensors {
         let _ = sensor;
         0
     }
+
+    /// The features that [`find`](Self::find) knows, for a gateway's set-up to offer.
+    #[cfg(feature = "heap")]
+    fn list(&mut self) -> alloc::vec::Vec<crate::wire::ListedFeature> {
+        alloc::vec::Vec::new()
+    }
 }

@@ -46,6 +46,7 @@ impl NoticeLog {
                 Severity::Warning(key) => ThrottleKey::Kind(task.map(str::to_owned), key),
                 Severity::Error => return error!(task, "{notice}"),
             },
+            Notice::RollCall(_) => return debug!("{notice}"),
             Notice::Rejected { rejection, .. } if rejection.is_routine() => {
                 return debug!("{notice}");
             }

@@ -6,6 +6,8 @@
 mod control;
 mod envelope;
 mod list;
+#[cfg(feature = "heap")]
+mod listing;
 #[cfg(test)]
 mod tests;
 mod topic;
@@ -16,6 +18,8 @@ pub use self::control::{
 pub use self::envelope::Envelope;
 pub(crate) use self::envelope::{EnvelopeEntry, EnvelopeHeader, MAX_HEADER_BYTES, MAX_KEY_BYTES};
 pub use self::list::{Floats, List};
+#[cfg(feature = "heap")]
+pub use self::listing::{FeatureListing, ListedFeature};
 pub use self::topic::{Channel, Direction, TaskId, Topic};
 #[cfg(feature = "heap")]
 pub use crate::cbor::to_vec;

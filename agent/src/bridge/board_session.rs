@@ -9,7 +9,7 @@ use fogline_core::kinds::{KindRole, Role};
 use fogline_core::model::ModelTransfer;
 use fogline_core::time::sooner;
 use fogline_core::wire::{
-    Direction, Floats, FromDevice, FromGateway, TaskId, Topic, decode, to_vec,
+    Direction, FeatureListing, Floats, FromDevice, FromGateway, TaskId, Topic, decode, to_vec,
 };
 use fogline_core::{Channel, Instant, Key, Refusal, SensorId, Sensors, Transition, Verdict};
 use fogline_host::boards::{fed_names, misfit};
@@ -230,6 +230,8 @@ impl BoardSession {
                 }
                 false
             }
+            // A board would count it as unknown.
+            _ if decode(packet) == Ok(FeatureListing::Survey) => false,
             (_, Ok(ModelTransfer::Offer { task, file })) => {
                 if self.new_task == Some(task) {
                     self.fetcher.want(now, [file].into_iter());

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use fogline_core::delivery::Backoff;
 use fogline_core::time::SECOND_US;
+use fogline_core::wire::ListedFeature;
 use fogline_core::{Key, Reading, SensorId, Sensors, Tick};
 use fogline_host::logging::Throttle;
 use fogline_host::time::unix_us;
@@ -52,6 +53,10 @@ impl<S: Sensors> Sensors for SharedSensors<S> {
 
     fn batch_us(&mut self, sensor: SensorId) -> u64 {
         self.0.borrow_mut().batch_us(sensor)
+    }
+
+    fn list(&mut self) -> Vec<ListedFeature> {
+        self.0.borrow_mut().list()
     }
 }
 

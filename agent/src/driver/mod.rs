@@ -1,6 +1,7 @@
 //! Drives a device and its [`HostTasks`] from tokio: MQTT, timers and reports in; MQTT, orders and saves out.
 
 mod capture;
+mod feature_lister;
 mod resources;
 
 use std::collections::BTreeSet;
@@ -8,7 +9,7 @@ use std::path::PathBuf;
 use std::pin::pin;
 
 use fogline_core::time::sooner;
-use fogline_core::wire::{Direction, FromGateway, ReadingCounts, Topic, decode};
+use fogline_core::wire::{Direction, FeatureListing, FromGateway, ReadingCounts, Topic, decode};
 use fogline_core::{Audience, Capacity, Channel, Device, Event, Heap, Refusal, Sensors};
 use fogline_host::device::host_device;
 use fogline_host::failure::Failure;
@@ -23,6 +24,7 @@ use fogline_io::stage_threads::StageThreads;
 use tracing::{error, info, warn};
 
 use self::capture::Capture;
+use self::feature_lister::FeatureLister;
 pub use self::resources::DeviceResources;
 use crate::autosave::Autosave;
 use crate::chain::SourceCounts;
@@ -86,6 +88,7 @@ pub(crate) async fn drive_on(
         tasks: HostTasks::new(fastrand::u64(..), resources.cache()),
         stage_threads: StageThreads::new(resources.file.programs.clone()),
         capture: Capture::default(),
+        lister: FeatureLister::default(),
         connection: Connection::open(identity.broker.clone(), session),
         filters: None,
         is_idle: false,
@@ -130,6 +133,7 @@ struct Driver<'a> {
     tasks: HostTasks,
     stage_threads: StageThreads,
     capture: Capture,
+    lister: FeatureLister,
     connection: Connection,
     /// The neighbours' topics that it has subscribed to, while it is connected.
     filters: Option<BTreeSet<String>>,
@@ -162,6 +166,10 @@ impl Driver<'_> {
                 else {
                     return;
                 };
+                if channel == Channel::CONTROL && decode(&payload) == Ok(FeatureListing::Survey) {
+                    let answer = self.lister.answer(now, &self.device, sensors);
+                    return answer.into_iter().for_each(|packet| self.publish_control(packet));
+                }
                 if self.is_idle
                     && channel == Channel::CONTROL
                     && decode(&payload) == Ok(FromGateway::Invite)
@@ -251,10 +259,15 @@ impl Driver<'_> {
             self.connection.publish(topic.to_string(), self.packet[..transmit.len].to_vec());
         }
         if let Some(fetch) = self.tasks.poll_fetch(self.clock.now()) {
-            let topic =
-                Topic { deployment, device, direction: Direction::Up, channel: Channel::CONTROL };
-            self.connection.publish(topic.to_string(), fetch);
+            self.publish_control(fetch);
         }
+    }
+
+    fn publish_control(&mut self, packet: Vec<u8>) {
+        let Identity { deployment, device, .. } = self.identity;
+        let topic =
+            Topic { deployment, device, direction: Direction::Up, channel: Channel::CONTROL };
+        self.connection.publish(topic.to_string(), packet);
     }
 
     /// A decision is soon stale, but an operator must hear of every event.

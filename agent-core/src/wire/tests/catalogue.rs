@@ -81,10 +81,24 @@ pub fn check_every_tagged_table(check: &mut impl Check) {
     check.table(chain::up());
     check.table(chain::down());
     check.table(chain::transfers());
+    check.table(feature_listings());
 }
 
 const THEN: Instant = Instant::from_micros(1000);
 const UNIX_US: u64 = 0x0006_0000_0000_0001;
+
+fn feature_listings() -> Vec<Row<FeatureListing>> {
+    let features = |(name, value, left_out): (&str, Option<&str>, u32)| {
+        let feature = ListedFeature { name: name.into(), value: value.map(String::from) };
+        FeatureListing::Features { features: vec![feature], left_out }
+    };
+    table! {
+        FeatureListing::Survey => FeatureListing::Survey, "81 1825", Just(FeatureListing::Survey);
+        FeatureListing::Features { .. } => features(("a", Some("1"), 2)),
+            "83 1826 81 82 6161 6131 02",
+            (name(), option::of(name()), any::<u32>()).prop_map(features);
+    }
+}
 
 fn from_device() -> Vec<Row<FromDevice>> {
     use FromDevice::*;

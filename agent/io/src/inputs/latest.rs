@@ -170,6 +170,15 @@ impl LatestValue {
         self.expires.is_some()
     }
 
+    /// For people. Unlike [`read`](Self::read), it leaves a change of staleness to be logged.
+    pub fn text(&self, now: Instant) -> Option<String> {
+        self.expires.filter(|expires| now < *expires)?;
+        match self.latest.is_word() {
+            true => self.word.as_deref().map(str::to_owned),
+            false => self.latest.get().map(|value| value.to_string()),
+        }
+    }
+
     pub fn read_id(&mut self, now: Instant) -> Option<u64> {
         self.is_record_id = true;
         self.id.filter(|_| self.expires.is_some_and(|expires| now < expires))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use fogline_core::wire::ListedFeature;
 use fogline_core::{Key, Reading, SensorId, Sensors, Tick};
 use fogline_host::recording::{Recording, RecordingError, parse_id};
 use fogline_host::wording::quoted;
@@ -110,6 +111,12 @@ impl Sensors for RecordingPlayer {
     fn read_id(&mut self, sensor: SensorId, key: Key) -> Option<u64> {
         let (row, reading) = self.row(sensor, key, None)?;
         self.long_ids.get(&(sensor.0.into(), row)).copied().or_else(|| reading.as_id())
+    }
+
+    /// They have no values, since the present row depends on a task's period.
+    fn list(&mut self) -> Vec<ListedFeature> {
+        let playable = self.names().into_iter().zip(&self.columns).filter(|(_, it)| it.is_ok());
+        playable.map(|(name, _)| ListedFeature { name, value: None }).collect()
     }
 }
 

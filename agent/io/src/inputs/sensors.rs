@@ -1,8 +1,10 @@
 //! All of a device's sensors: the inputs of its file, and behind them any recording that it plays.
 
+use std::collections::BTreeSet;
 use std::thread;
 use std::thread::JoinHandle;
 
+use fogline_core::wire::ListedFeature;
 use fogline_core::{Key, Reading, SensorId, Sensors, Tick};
 use fogline_host::failure::Failure;
 use fogline_host::logging::Throttle;
@@ -228,6 +230,17 @@ impl Sensors for Inputs {
             );
         }
         reading
+    }
+
+    fn list(&mut self) -> Vec<ListedFeature> {
+        let (now, mut played) = (self.clock.now(), self.player.list());
+        let own_names: BTreeSet<_> = self.names().collect();
+        played.retain(|feature| !own_names.contains(feature.name.as_str()));
+        let own = self.values.iter().map(|(name, latest)| ListedFeature {
+            name: name.clone(),
+            value: latest.lock().text(now),
+        });
+        own.chain(played).collect()
     }
 }
 

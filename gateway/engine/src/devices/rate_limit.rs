@@ -16,6 +16,9 @@ impl RateLimit {
     /// For each device, or for all strangers together.
     pub const HELLOS: Self = Self::new(10.0, 30.0);
 
+    /// For all who ask together.
+    pub const ROLL_CALLS: Self = Self::new(1.0, 5.0);
+
     /// For all devices together. When many seem to be out of time, it is the broker or the gateway
     /// that is behind, and having them all send their spools again would only make that worse.
     pub const CLOCK_RESYNCS: Self = Self::new(2.0, 10.0);

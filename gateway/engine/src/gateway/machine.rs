@@ -10,6 +10,7 @@ use fogline_core::{Capacity, Channel, Instant, Key};
 use fogline_host::stages::{StageId, StageOrder, StageReport};
 
 use super::control::{FIRST_EPOCH, HelloState};
+use super::roll_call::RollCall;
 use super::teachers::Teachers;
 use crate::clock::{Now, Stopwatch};
 use crate::deployment::Deployment;
@@ -36,6 +37,7 @@ pub struct Gateway {
     /// Whether the driver is deriving a model.
     pub(super) is_relearning: bool,
     pub(super) strangers_allowed: RateLimit,
+    pub(super) roll_call: RollCall,
     clock_resyncs_allowed: RateLimit,
     pub(super) hellos: Vec<Option<HelloState>>,
     pub(super) first_epoch: u16,
@@ -70,6 +72,7 @@ impl Gateway {
             journal: Journal::new(deployment.store),
             is_relearning: false,
             strangers_allowed: RateLimit::HELLOS,
+            roll_call: RollCall::new(),
             clock_resyncs_allowed: RateLimit::CLOCK_RESYNCS,
             hellos: vec![None; deployment.devices.len()],
             first_epoch: FIRST_EPOCH + boot % (u16::MAX - FIRST_EPOCH),

@@ -1,14 +1,15 @@
 //! The machine that drivers own, over all the tasks of a deployment.
 //!
 //! `machine` takes packets, labels and the time, and `topics` puts that in MQTT's terms. `control`
-//! answers hellos. `storage` and `monitoring` are its sides toward the store and the page. `past`
-//! reads the stored readings, and adds to them.
+//! answers hellos, and `roll_call` names their senders. `storage` and `monitoring` are its sides
+//! toward the store and the page. `past` reads the stored readings, and adds to them.
 
 mod control;
 mod machine;
 mod monitoring;
 mod past;
 mod relearning;
+mod roll_call;
 mod storage;
 mod teachers;
 #[cfg(test)]
@@ -16,5 +17,6 @@ mod tests;
 mod topics;
 
 pub use self::machine::Gateway;
+pub use self::roll_call::RollCall;
 pub use self::storage::StoredSizes;
 pub use self::topics::PublicTopic;

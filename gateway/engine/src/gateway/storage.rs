@@ -68,6 +68,7 @@ impl Gateway {
         }
         (self.journal, self.rejections, self.outputs) = (old.journal, old.rejections, old.outputs);
         (self.is_monitored, self.is_relearning) = (old.is_monitored, old.is_relearning);
+        self.roll_call = old.roll_call;
         self.journal.settings = deployment.store;
         self.journal.collect(now, &mut old.tasks);
         self.handle_connected(now);

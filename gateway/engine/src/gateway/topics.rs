@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use fogline_core::Channel;
-use fogline_core::wire::{Direction, FromDevice, FromGateway, Topic, decode, to_vec};
+use fogline_core::wire::{
+    Direction, FeatureListing, FromDevice, FromGateway, Topic, decode, to_vec,
+};
 
 use super::machine::Gateway;
+use super::roll_call::RollCall;
 use crate::clock::Now;
 use crate::devices::{GatewayTransmit, Rejection};
 use crate::task::{Notice, Output};
@@ -48,7 +51,8 @@ impl Gateway {
             Some(_) => self.filter_of(Channel::CONTROL),
             None => Topic::filter(&self.deployment.name, "+", Direction::Up).to_string(),
         };
-        vec![devices, self.public_topic(PublicTopic::LABELS, "+")]
+        let roll_call = RollCall::request_topic(&self.deployment.name);
+        vec![devices, self.public_topic(PublicTopic::LABELS, "+"), roll_call]
     }
 
     /// What else to subscribe to, which a reload may change. One of several gateways hears only its own tasks.
@@ -69,6 +73,12 @@ impl Gateway {
             return;
         }
         let Some(Topic { device: name, direction, channel, .. }) = Topic::parse(topic) else {
+            if topic == RollCall::request_topic(&self.deployment.name) {
+                let notice = self.roll_call.reply(now.instant).map(Notice::RollCall);
+                return self
+                    .outputs
+                    .extend(notice.map(|notice| Output::Notice { task: None, notice }));
+            }
             let name =
                 topic.strip_prefix(&self.public_topic(PublicTopic::LABELS, "")).unwrap_or_default();
             return match self.deployment.task(name) {
@@ -77,6 +87,14 @@ impl Gateway {
                 None => self.reject(topic.to_owned(), Rejection::Misaddressed),
             };
         };
+        if channel == Channel::CONTROL && !retained {
+            match decode(payload) {
+                Ok(message) => self.roll_call.handle_control(name, message),
+                // It is for a survey, which has a connection of its own.
+                Err(_) if matches!(decode(payload), Ok(FeatureListing::Features { .. })) => return,
+                Err(_) => {}
+            }
+        }
         match self.deployment.device(name) {
             _ if self.deployment.leaves_to_others(name, channel) => {}
             _ if retained => self.reject(name.to_owned(), Rejection::Retained),
@@ -119,6 +137,10 @@ impl Gateway {
                     self.device_topic(device, Channel::CONTROL),
                     to_vec(&FromGateway::Stranger),
                 ));
+            }
+            Output::Notice { notice: Notice::RollCall(devices), .. } => {
+                let topic = RollCall::reply_topic(&self.deployment.name);
+                return Some((topic, serde_json::to_vec(devices).ok()?));
             }
             Output::Notice { task: Some(task), notice: Notice::Alarm(event) } => {
                 let task = &self.deployment.tasks[*task].name;

@@ -36,6 +36,8 @@ pub enum Notice {
     Stranger {
         device: String,
     },
+    /// A survey has asked which devices are connected, and these are.
+    RollCall(Vec<String>),
     Rejected {
         sender: String,
         rejection: Rejection,
@@ -101,6 +103,7 @@ impl fmt::Display for Notice {
                 "two processes take turns at being device {}. Was its identity copied? Give each its own --device",
                 quoted(device)
             ),
+            Self::RollCall(devices) => write!(f, "told a survey of {} devices", devices.len()),
             Self::Stranger { device } => write!(
                 f,
                 "device {} said hello, but the deployment has nothing on it",
