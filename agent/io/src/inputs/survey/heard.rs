@@ -15,7 +15,7 @@ use crate::inputs::mqtt::session;
 use crate::inputs::settings::{MAX_FEATURES, MAX_INPUTS};
 use crate::mqtt::{BrokerAddress, Connection};
 
-/// Zigbee2MQTT describes all its devices in one message, with 5 to 50 KB for each.
+/// Zigbee2MQTT describes all its devices in one message, which is longer than other connections read.
 const MAX_PACKET_BYTES: usize = 8 << 20;
 /// Values and ids, of all topics together.
 const MAX_KEPT: usize = 1 << 17;
