@@ -13,11 +13,11 @@ use fogline_host::wording::quoted;
 use fogline_io::inputs::is_minor_name;
 use tracing::warn;
 
-use super::TOPICS_DEVICE;
+use crate::deployment_file::{HOME_ASSISTANT_DEVICE, INPUTS_DEVICE};
 use crate::setup::sensor::OfferedSensor;
 
 /// The gateway runs these itself.
-const OWN_DEVICES: [&str; 2] = [TOPICS_DEVICE, "home-assistant"];
+const OWN_DEVICES: [&str; 2] = [INPUTS_DEVICE, HOME_ASSISTANT_DEVICE];
 /// Of all agents together.
 const MAX_FEATURES: usize = 16_384;
 const MAX_NAME_BYTES: usize = 255;

@@ -17,9 +17,8 @@ use tracing::warn;
 
 use self::agents::AgentSurvey;
 use super::sensor::OfferedSensor;
+use crate::deployment_file::INPUTS_DEVICE;
 
-/// The device that reads the deployment's own `[inputs]`.
-const TOPICS_DEVICE: &str = "gateway";
 /// How often agents may be asked.
 const ROUND: Duration = Duration::from_secs(2);
 
@@ -72,7 +71,7 @@ impl Survey {
 impl From<HeardSensor> for TopicSensor {
     fn from(heard: HeardSensor) -> Self {
         let HeardSensor { input_name, input, feature, name, area, unit, value, is_minor } = heard;
-        let device = TOPICS_DEVICE.to_owned();
+        let device = INPUTS_DEVICE.to_owned();
         let sensor =
             OfferedSensor { device, feature, name, area, unit, value, suggested: !is_minor };
         Self { sensor, input_name, input }

@@ -112,7 +112,7 @@ fn the_gateway_names_who_is_connected_and_takes_no_answer_for_a_fault() {
 
 async fn start_broker() -> (EmbeddedBroker, BrokerAddress) {
     let listen = (Ipv4Addr::LOCALHOST, 0).into();
-    let broker = EmbeddedBroker::start(listen, BrokerAuth::default()).await.unwrap();
+    let broker = EmbeddedBroker::start(listen, BrokerAuth::default(), None).await.unwrap();
     let address = broker.address.into();
     (broker, address)
 }
@@ -174,7 +174,7 @@ async fn check_agents(method: &str, values_of_pi: [&str; 2]) {
     );
     let file =
         DeploymentFile::from_document(&Document::parse("home.toml", &file).unwrap()).unwrap();
-    let mut server = Server::start(&file, broker.clone(), None).unwrap();
+    let mut server = Server::start(&file, broker.clone(), None, None).unwrap();
     let mut client = connect(&broker, "f1/home/pi/u/+").await;
     let inputs = r#"[inputs.air]
         command = ['echo', '{"co2":612.5,"tv":"playing"}']
