@@ -99,6 +99,7 @@ fn pulses_words_and_attributes_of_home_assistants_history_are_features() {
         let Replayed { deployment, .. } = init_and_replay(&case(file), None, flag);
         let sites = String::from_iter(deployment.lines().filter(|it| it.contains("features = ")));
         assert!(features.iter().all(|name| sites.contains(name)), "{deployment}");
+        assert_eq!(sites.matches("features").count(), sites.matches("home-assistant").count());
     }
 }
 

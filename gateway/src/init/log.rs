@@ -156,6 +156,8 @@ pub(super) fn apply(
             "the log never names {unlisted}, so all their readings teach the usual class. If they are used without being in the log, take them out of `each` until the replay is done"
         ));
     }
+    // A fleet's sites have their devices already.
+    draft.device.take_if(|_| !log.each.is_empty());
     draft.log = Some(log);
 }
 
