@@ -20,13 +20,13 @@ const INCOMING_PACKETS: usize = 64;
 /// Past this many, publishing fails.
 const OUTGOING_PACKETS: usize = 16_384;
 /// Tells a later subscription from the session's own.
-pub(super) const LATER_PACKET_ID: u16 = 2;
+pub(super) const LATER_PACKET_ID: u16 = u16::MAX;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// An event of a connection.
 #[derive(Debug)]
 pub enum Incoming {
-    /// Connected and subscribed. Anything published while it was down is lost.
+    /// Connected and subscribed. It comes before any message. Anything published while it was down is lost.
     Connected,
     /// The connection broke, and is being made again.
     Disconnected,

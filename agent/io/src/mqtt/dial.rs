@@ -37,7 +37,9 @@ pub(super) async fn dial(
     let error = match within("it does not answer", frames.next()).await {
         Ok(Frame::Packet(Packet::ConnAck(answer))) => {
             check_connack(answer.code, credentials)?;
-            write_packet(&mut writer, &session.subscribe()).await?;
+            for subscribe in session.subscribes() {
+                write_packet(&mut writer, &subscribe).await?;
+            }
             return Ok((frames, writer));
         }
         Ok(_) => not_mqtt(),

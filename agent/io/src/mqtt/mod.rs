@@ -14,6 +14,8 @@ pub mod fuzzing;
 mod reconnect;
 mod session;
 mod socket;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod waiting_events;
 

@@ -128,15 +128,19 @@ impl Reconnector {
 async fn read_all(
     mut frames: Reader,
     received: &mpsc::Sender<Incoming>,
-    Session { keep_alive, filters, .. }: &Session,
+    session: &Session,
     is_lenient: bool,
 ) -> io::Result<Infallible> {
-    let mut refusals = Throttle::default();
+    let (mut refusals, keep_alive) = (Throttle::default(), session.keep_alive);
+    let (mut unanswered, mut is_announced) = (session.batches().len(), false);
     loop {
+        if unanswered == 0 {
+            announce(received, &mut is_announced).await?;
+        }
         let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "it has stopped answering pings");
         let frame = match frames.cut()? {
             Some(frame) => frame,
-            None => timeout(*keep_alive + STEP_TIMEOUT, frames.next()).await.map_err(silent)??,
+            None => timeout(keep_alive + STEP_TIMEOUT, frames.next()).await.map_err(silent)??,
         };
         let incoming = match frame {
             Frame::Packet(Packet::Publish(Publish { topic, payload, retain, .. })) => {
@@ -152,13 +156,15 @@ async fn read_all(
                 continue;
             }
             Frame::Packet(Packet::SubAck(answer)) => {
-                for cause in refused(filters, answer) {
+                let batch = session.batches().nth(usize::from(answer.pkid).wrapping_sub(1));
+                for cause in refused(batch.unwrap_or_default(), answer) {
                     if !is_lenient {
                         return Err(denied(format!("it {cause}")));
                     }
                     warn!("the broker {cause}");
                 }
-                Incoming::Connected
+                unanswered = unanswered.saturating_sub(1);
+                continue;
             }
             Frame::Packet(_) => continue,
             Frame::Refused { bytes } => {
@@ -172,7 +178,17 @@ async fn read_all(
                 Incoming::Refused
             }
         };
+        // A message for one batch of filters can come before the answer to the next.
+        announce(received, &mut is_announced).await?;
         received.send(incoming).await.map_err(io::Error::other)?;
+    }
+}
+
+/// Tells the owner of the connection, once.
+async fn announce(received: &mpsc::Sender<Incoming>, is_announced: &mut bool) -> io::Result<()> {
+    match std::mem::replace(is_announced, true) {
+        true => Ok(()),
+        false => received.send(Incoming::Connected).await.map_err(io::Error::other),
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a client tells the broker of itself, and the size of those packets.
 
+use std::slice::Chunks;
 use std::time::Duration;
 
 use fogline_core::Channel;
@@ -11,6 +12,8 @@ use sha2::{Digest, Sha256};
 
 /// A password this long cannot be worked out from a part of its hash.
 const LONG_PASSWORD_BYTES: usize = 32;
+/// AWS IoT Core takes no more in one SUBSCRIBE.
+const FILTERS_A_PACKET: usize = 8;
 
 /// A client's name, subscriptions and last will.
 #[derive(Clone, Debug)]
@@ -79,19 +82,24 @@ impl Session {
         }
     }
 
-    pub(super) fn subscribe(&self) -> Packet {
+    /// The filters of each SUBSCRIBE. The first has the packet id 1, the next 2, and so on.
+    pub(super) fn batches(&self) -> Chunks<'_, String> {
+        self.filters.chunks(FILTERS_A_PACKET)
+    }
+
+    pub(super) fn subscribes(&self) -> impl Iterator<Item = Packet> {
         let filter = |path: &String| SubscribeFilter::new(path.clone(), QoS::AtMostOnce);
-        Packet::Subscribe(Subscribe { pkid: 1, filters: self.filters.iter().map(filter).collect() })
+        self.batches().zip(1..).map(move |(batch, pkid)| {
+            Packet::Subscribe(Subscribe { pkid, filters: batch.iter().map(filter).collect() })
+        })
     }
 
     /// Connecting and subscribing, with the broker's answers.
     pub fn opening_traffic(&self) -> Traffic {
-        let answers = Traffic::packet(2) + Traffic::packet(2 + self.filters.len());
-        answers
-            + Traffic {
-                packets: 2,
-                bytes: (self.connect(None, None).size() + self.subscribe().size()) as u64,
-            }
+        let sent = self.subscribes().chain([self.connect(None, None)]);
+        let sent = sent.map(|packet| Traffic { packets: 1, bytes: packet.size() as u64 });
+        let answers = self.batches().map(|batch| Traffic::packet(2 + batch.len()));
+        sent.chain(answers).fold(Traffic::packet(2), |sum, packet| sum + packet)
     }
 }
 
