@@ -184,22 +184,11 @@ fn a_taken_port_is_an_error_that_says_what_to_do() {
 }
 
 #[test]
-fn a_topic_that_the_embedded_broker_cannot_take_is_refused_and_counted() {
-    let site = Site::embedded(QUICK);
-    let (gateway, _agents) = (site.gateway(), site.agents());
-    let client = site.decisions();
-    (0..4).for_each(|_| client.publish("é/x", "x"));
-    assert!(gateway.wait_for_line("ASCII character so_far=4").contains("refused a packet"));
-    site.label_until(&site.decisions(), "ok", &[]);
-    assert_eq!(gateway.count_lines("router has failed"), 0);
-}
-
-#[test]
 fn a_mistyped_log_level_is_named_and_hides_no_warning() {
     let site = Site::new(QUICK);
     let logging =
         |level| Process::start(site.agent_command(level, site.port).env("FOGLINE_LOG", level));
-    let [mistyped, target, sound] = ["warning", "rumqttd=debug", "warn"].map(logging);
+    let [mistyped, target, sound] = ["warning", "mqtt5=debug", "warn"].map(logging);
     for (agent, complaints, infos) in [(mistyped, 1, 2), (target, 0, 2), (sound, 0, 0)] {
         agent.wait_for_line("no connection");
         let counts =

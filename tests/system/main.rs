@@ -5,6 +5,7 @@ mod accuracy;
 mod all_kinds;
 mod backups;
 mod boards;
+mod brokers;
 mod cases;
 mod chains;
 mod clocks;

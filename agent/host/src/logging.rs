@@ -11,8 +11,8 @@ use tracing_subscriber::prelude::*;
 
 /// Starts logging at `level`, or as `FOGLINE_LOG` says.
 pub fn start_logging(level: &str) {
-    // The embedded broker logs every closed connection as an error.
-    let usual = amend(Targets::new(), &format!("{level},rumqttd=off")).unwrap_or_default();
+    // The embedded broker's crate logs every connection, and does not throttle its warnings.
+    let usual = amend(Targets::new(), &format!("{level},mqtt5=off")).unwrap_or_default();
     let wanted = std::env::var_os("FOGLINE_LOG").unwrap_or_default();
     let filter = amend(usual.clone(), &wanted.to_string_lossy());
     let is_understood = filter.is_some();
@@ -70,15 +70,15 @@ mod tests {
 
     #[test]
     fn a_level_or_a_target_replaces_only_its_own_part_of_the_usual() {
-        let usual = amend(Targets::new(), "info,rumqttd=off").unwrap();
+        let usual = amend(Targets::new(), "info,mqtt5=off").unwrap();
         let shows = |wanted, target, level| {
             amend(usual.clone(), wanted).map(|filter| filter.would_enable(target, &level))
         };
         assert_eq!(shows("debug", "fogline_agent::link", Level::DEBUG), Some(true));
-        assert_eq!(shows("debug", "rumqttd::router", Level::ERROR), Some(false));
-        assert_eq!(shows("warn, rumqttd=debug", "rumqttd::router", Level::DEBUG), Some(true));
-        assert_eq!(shows("warn, rumqttd=debug", "fogline_agent", Level::INFO), Some(false));
-        assert_eq!(["loud", "rumqttd=loud"].map(|it| shows(it, "", Level::INFO)), [None, None]);
+        assert_eq!(shows("debug", "mqtt5::broker", Level::ERROR), Some(false));
+        assert_eq!(shows("warn, mqtt5=debug", "mqtt5::broker", Level::DEBUG), Some(true));
+        assert_eq!(shows("warn, mqtt5=debug", "fogline_agent", Level::INFO), Some(false));
+        assert_eq!(["loud", "mqtt5=loud"].map(|it| shows(it, "", Level::INFO)), [None, None]);
     }
 
     #[test]

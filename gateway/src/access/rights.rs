@@ -8,6 +8,7 @@ use fogline_engine::gateway::PublicTopic;
 use fogline_engine::labels::TeacherSource;
 use fogline_engine::task::TaskPlan;
 use fogline_host::wording::quoted;
+use fogline_io::mqtt::is_valid_filter;
 
 use super::account::Account;
 use crate::deployment_file::{DeploymentFile, Holder};
@@ -107,7 +108,7 @@ pub(super) fn is_reserved(filter: &str) -> bool {
 
 /// Checks that a filter is valid, and is safe to write as a line of an access list.
 pub(super) fn check_filter(filter: &str) -> Result<(), String> {
-    let is_sound = rumqttc::valid_filter(filter)
+    let is_sound = is_valid_filter(filter)
         && filter.trim() == filter
         && filter.len() <= usize::from(u16::MAX)
         && !filter.contains(char::is_control);

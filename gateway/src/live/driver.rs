@@ -22,6 +22,7 @@ use fogline_io::stage_threads::StageThreads;
 use tokio::time::{Interval, MissedTickBehavior, interval};
 use tracing::{error, info, warn};
 
+use super::broker::BrokerCounters;
 use super::claims::{CLAIM_EVERY, Claims};
 use super::clock::Clocks;
 use super::coalescing::Coalescing;
@@ -54,6 +55,8 @@ pub(crate) struct Server {
     /// For display: it has no credentials.
     broker_url: String,
     has_accounts: bool,
+    /// Those of the embedded broker, for `/metrics`.
+    pub broker_counters: Option<BrokerCounters>,
     stages: StageThreads,
     publisher: StatePublisher,
     threads: StoreThreads,
@@ -95,6 +98,7 @@ impl Server {
             clocks,
             broker_url: broker.to_string(),
             has_accounts: config.broker.access.is_some(),
+            broker_counters: None,
             connection: Connection::open(broker, session),
             coalescing: config.broker.listen.is_none().then(Coalescing::default),
             is_connected: false,
@@ -194,7 +198,15 @@ impl Server {
                     ceded_tasks: self.claims.ceded().cloned().collect(),
                 };
                 let (now, store) = (self.clocks.now(), Box::new(self.readings_store()));
-                read(GatewayAccess { gateway: &mut self.gateway, now, broker, store });
+                let broker_drops =
+                    self.broker_counters.iter().flat_map(BrokerCounters::dropped).collect();
+                read(GatewayAccess {
+                    gateway: &mut self.gateway,
+                    now,
+                    broker,
+                    broker_drops,
+                    store,
+                });
             }
             Request::Label { task, payload, reply } => {
                 let (now, label) = (self.clocks.now(), (task.as_str(), &payload[..]));

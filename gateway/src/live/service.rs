@@ -15,7 +15,7 @@ use super::broker::{BrokerAuth, EmbeddedBroker};
 use super::driver::Server;
 use super::imports::{ImportEvent, Imports};
 use super::own_devices::OwnDeviceThreads;
-use crate::deployment_file::{DeploymentFile, with_spare_ports};
+use crate::deployment_file::{DeploymentFile, local_address, with_spare_ports};
 use crate::home_assistant_source::SourceStatus;
 use crate::setup::Running;
 use crate::store::Store;
@@ -44,7 +44,8 @@ impl Service {
             watch::Sender::new(Running { config: config.clone(), broker: broker.clone() });
         let status = watch::Sender::new(SourceStatus::default());
         let editing = editing(running.subscribe(), status.subscribe());
-        let server = Server::start(&config, broker.clone(), store, editing)?;
+        let mut server = Server::start(&config, broker.clone(), store, editing)?;
+        server.broker_counters = embedded.as_ref().map(EmbeddedBroker::counters);
         let mut devices = OwnDeviceThreads::new(state.clone(), status.clone());
         devices.start_missing(&config, &broker);
         Ok(Self { running, state, embedded, server, devices, imports: Imports::new(status) })
@@ -95,7 +96,9 @@ impl Service {
         }
         if config.broker != old.broker {
             config.broker.checked_address()?;
-            self.replace_broker(&old, &config).await?;
+            let replaced = self.replace_broker(&old, &config).await;
+            self.server.broker_counters = self.embedded.as_ref().map(EmbeddedBroker::counters);
+            replaced?;
         }
         let broker = address_of(&config, self.embedded.as_ref())?;
         let is_same_broker = broker == old_broker;
@@ -171,7 +174,7 @@ async fn start_broker(
     }
     let embedded = started.map_err(|error| {
         let advice = match error.kind() {
-            ErrorKind::AddrInUse => format!("If that is your broker, set url = \"mqtt://{usual}\" under [broker]. If not, set `listen` there to a free port"),
+            ErrorKind::AddrInUse => format!("If that is your broker, set url = \"mqtt://{}\" under [broker]. If not, set `listen` there to a free port", local_address(usual)),
             _ => "Set `listen` under [broker] to an address of this machine".to_owned(),
         };
         Failure::Other(format!("the embedded broker cannot listen on {usual}: {error}. {advice}"))

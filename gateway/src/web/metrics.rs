@@ -19,6 +19,7 @@ struct Figures {
     totals: Vec<(Counts, [u64; 3])>,
     chains: Vec<(String, ChainStatus)>,
     rejections: Vec<(Rejection, u64)>,
+    broker_drops: Vec<(&'static str, u64)>,
 }
 
 impl Figures {
@@ -43,6 +44,7 @@ impl Figures {
                 .iter()
                 .map(|(cause, count)| (*cause, *count))
                 .collect(),
+            broker_drops: access.broker_drops,
             overview,
         }
     }
@@ -98,7 +100,10 @@ impl Exposition {
     }
 }
 
-fn write_gateway(out: &mut Exposition, Figures { overview, rejections, .. }: &Figures) {
+fn write_gateway(
+    out: &mut Exposition,
+    Figures { overview, rejections, broker_drops, .. }: &Figures,
+) {
     out.family("info", "The deployment and the release.");
     out.sample(&[("deployment", &overview.deployment), ("version", &overview.version)], 1);
     out.family("broker_connected", "Whether the gateway is connected to its broker.");
@@ -119,6 +124,8 @@ fn write_gateway(out: &mut Exposition, Figures { overview, rejections, .. }: &Fi
     rejections
         .iter()
         .for_each(|(cause, count)| out.sample(&[("cause", &cause.to_string())], count));
+    out.family("broker_dropped_total", "What the embedded broker refused or dropped, by cause.");
+    broker_drops.iter().for_each(|(cause, count)| out.sample(&[("cause", cause)], count));
 }
 
 fn write_tasks(out: &mut Exposition, tasks: &[TaskStatus], totals: &[(Counts, [u64; 3])]) {

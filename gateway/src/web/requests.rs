@@ -48,6 +48,8 @@ pub(crate) struct GatewayAccess<'a> {
     pub gateway: &'a mut Gateway,
     pub now: Now,
     pub broker: BrokerStatus,
+    /// What the embedded broker has refused or dropped, by cause. Empty with another broker.
+    pub broker_drops: Vec<(&'static str, u64)>,
     /// To be read on another thread.
     pub store: Box<dyn ReadingsStore + Send>,
 }
@@ -130,7 +132,13 @@ mod tests {
                 let now = Now { instant: Default::default(), unix_us: 0 };
                 let (broker, store) =
                     (BrokerStatus::default(), Box::new(ScratchStore::in_memory()));
-                read(GatewayAccess { gateway: &mut gateway, now, broker, store });
+                read(GatewayAccess {
+                    gateway: &mut gateway,
+                    now,
+                    broker,
+                    broker_drops: Vec::new(),
+                    store,
+                });
             }
         };
         let read = async move {

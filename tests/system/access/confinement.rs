@@ -29,6 +29,8 @@ fn all_three_kinds_of_task_work_over_tls_and_no_password_is_shown_or_stored(kind
     let mut secured = SecuredDeployment::start(kind);
     let (agents, anna) =
         (DEVICES.map(|device| secured.agent(device)), secured.listen("clients/anna"));
+    let mut speaks_5 = secured.tool("mosquitto_sub", "clients/anna");
+    decision(&Process::start(speaks_5.args(["-V", "5", "-v", "-t", "#"])), "use", |_| true);
     let whole = decision(&anna, "use", |it| it["missing"].is_null());
     // Without its neighbour's vote it would be degraded.
     decision(&anna, "leaks/near", |it| it["status"] == "ok");

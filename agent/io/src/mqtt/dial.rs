@@ -101,7 +101,7 @@ async fn within<T>(silence: &str, step: impl Future<Output = io::Result<T>>) -> 
 }
 
 /// Writes one packet, and flushes it.
-pub async fn write_packet(
+pub(super) async fn write_packet(
     writer: &mut (impl AsyncWrite + Unpin),
     packet: &Packet,
 ) -> io::Result<()> {

@@ -7,13 +7,13 @@ use rumqttc::Packet;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// The longest MQTT packet that is read. A longer one is skipped without being held.
-pub const MAX_PACKET_BYTES: usize = 128 << 10;
+pub(super) const MAX_PACKET_BYTES: usize = 128 << 10;
 
 const READ_BYTES: usize = 16 << 10;
 
 /// One piece of a stream.
 #[derive(Debug, PartialEq)]
-pub enum Frame {
+pub(super) enum Frame {
     Packet(Packet),
     /// Too long, or not MQTT 3.1.1.
     Refused {
@@ -22,7 +22,7 @@ pub enum Frame {
 }
 
 #[derive(Debug)]
-pub struct Frames<R> {
+pub(super) struct Frames<R> {
     stream: R,
     buffer: BytesMut,
     /// What is left of a refused packet.

@@ -24,8 +24,6 @@ pub use self::address::{
 };
 pub use self::connection::{Connection, Incoming};
 pub use self::credentials::{CertificateFiles, Credentials, CredentialsTable, PemFile};
-pub use self::dial::write_packet;
-pub use self::frames::{Frame, Frames, MAX_PACKET_BYTES};
 pub use self::session::{Session, Will, is_valid_filter};
 pub use self::socket::NoDelayStream;
 pub use self::tls::{secure_stream, tls_provider};

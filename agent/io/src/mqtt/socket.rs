@@ -8,7 +8,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
 /// Nagle's algorithm holds a small packet back until the one before is acknowledged, and Linux
-/// delays an acknowledgement by 40 ms. This end does without the first. Mosquitto, rumqttd and
+/// delays an acknowledgement by 40 ms. This end does without the first. Mosquitto and
 /// many clients keep it, so this end also acknowledges whatever it reads at once.
 #[derive(Debug)]
 pub struct NoDelayStream(TcpStream);

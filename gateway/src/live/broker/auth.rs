@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fogline_host::failure::Failure;
 use fogline_host::wording::quoted;
 use fogline_io::mqtt::tls_provider;
-use rumqttc::Connect;
+use mqtt5::packet::connect::ConnectPacket;
 use rustls::ServerConfig;
 use rustls::sign::SingleCertAndKey;
 use tokio_rustls::TlsAcceptor;
@@ -54,26 +54,33 @@ impl BrokerAuth {
     }
 
     /// `Ok(None)` if there are no accounts. The error says why the client is refused.
-    pub(super) fn admit(&self, connect: &Connect) -> Result<Option<Credential>, String> {
+    pub(super) fn admit(&self, connect: &ConnectPacket) -> Result<Option<Credential>, String> {
         let Some(accounts) = &self.accounts else { return Ok(None) };
-        let login = connect.login.as_ref().ok_or("it gives no user name")?;
+        let username = connect.username.as_ref().ok_or("it gives no user name")?;
         // An unknown name is not shown, since it may be a password in the wrong place.
-        let (password, rights) =
-            accounts.get(&login.username).ok_or("its user name has no account")?;
-        let name = quoted(&login.username);
-        if !password.verify(&login.password) {
+        let (password, rights) = accounts.get(username).ok_or("its user name has no account")?;
+        let name = quoted(username);
+        let given = connect.password.as_deref().and_then(|bytes| str::from_utf8(bytes).ok());
+        if !given.is_some_and(|given| password.verify(given)) {
             return Err(format!("it has the wrong password for {name}"));
         }
-        if let Some(will) = connect.last_will.as_ref().filter(|will| !rights.may_write(&will.topic))
-        {
+        if let Some(will) = connect.will.as_ref().filter(|will| !rights.may_write(&will.topic)) {
             return Err(format!("{name} may not leave a last will on {}", quoted(&will.topic)));
         }
-        Ok(Some(Credential { username: login.username.clone(), password: password.clone() }))
+        Ok(Some(Credential { username: username.clone(), password: password.clone() }))
     }
 
-    /// `None` once the account has been renewed or revoked.
-    pub(super) fn rights(&self, credential: &Credential) -> Option<&Rights> {
-        let (password, rights) = self.accounts.as_ref()?.get(&credential.username)?;
-        (*password == credential.password).then_some(rights)
+    /// Whether a client's rights pass a test. A renewed or revoked account passes none, and nor
+    /// does a client that came in before there were accounts.
+    pub(super) fn allows(
+        &self,
+        credential: Option<&Credential>,
+        test: impl FnOnce(&Rights) -> bool,
+    ) -> bool {
+        let Some(accounts) = &self.accounts else { return true };
+        credential.is_some_and(|given| {
+            let account = accounts.get(&given.username);
+            account.is_some_and(|(password, rights)| *password == given.password && test(rights))
+        })
     }
 }

@@ -1,80 +1,107 @@
-//! The embedded broker: a proxy on the public address, with rumqttd behind it.
+//! The embedded broker, for MQTT 5 and 3.1.1.
 //!
-//! One bad packet can stop rumqttd for every client, so the proxy forwards only what `rules` allows,
-//! and `router` replaces a rumqttd that stops anyway. The `front` accepts connections and logs
-//! clients in against `auth`. The `relay` then forwards their packets and enforces their rights.
-//! The broker lives as long as the process.
+//! The `mqtt5` crate does the protocol: sessions, routing, QoS, wills and retained messages. This
+//! module adds what that lacks: accounts, rights to read, `limits` in bytes, `counters`, and a file.
+//!
+//! The `listener` accepts a connection and logs it in against `auth`. The `connection` then feeds
+//! its packets to the crate's session handler, which asks the `client` what is allowed, and writes
+//! through the `transport` to the `outbox`. `sessions` and `retained` bound what outlasts a
+//! connection, and `retained_file` keeps retained messages across a restart.
 
 mod auth;
-mod front;
-mod relay;
-mod router;
-mod rules;
+mod client;
+mod connection;
+mod counters;
+mod limits;
+mod listener;
+mod outbox;
+mod queue_overflow;
+mod retained;
+mod retained_file;
+mod sessions;
+mod shared;
 #[cfg(test)]
 mod tests;
+mod transport;
 
 use std::io;
 use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
 
 use tokio::net::TcpListener;
 use tokio::sync::{oneshot, watch};
 
 pub(crate) use self::auth::BrokerAuth;
-use self::router::Router;
+pub(crate) use self::counters::BrokerCounters;
+use self::retained_file::RetainedFile;
+use self::shared::Shared;
 
-/// A broker that is running.
+/// A broker that is running. Without [`stop`](Self::stop), it runs as long as the process.
 pub(crate) struct EmbeddedBroker {
     /// Where it listens.
     pub address: SocketAddr,
     auth: watch::Sender<BrokerAuth>,
+    counters: BrokerCounters,
+    is_stopping: watch::Sender<bool>,
+    stopped: oneshot::Receiver<()>,
 }
 
 impl EmbeddedBroker {
-    /// Port 0 asks for a free one.
+    /// Port 0 asks for a free one. Retained messages are kept in the folder `state`, if there is one.
     pub async fn start(
         listen: SocketAddr,
         auth: BrokerAuth,
-        _: Option<&std::path::Path>,
+        state: Option<&Path>,
     ) -> io::Result<Self> {
-        let (auth, watched) = watch::channel(auth);
-        Ok(Self { address: start(listen, watched).await?.0, auth })
+        let listener = TcpListener::bind(listen).await?.into_std()?;
+        let address = listener.local_addr()?;
+        let (auth, is_stopping) = (watch::Sender::new(auth), watch::Sender::new(false));
+        let shared = Arc::new(Shared::new(auth.subscribe(), is_stopping.subscribe()));
+        let (counters, file) = (shared.counters.clone(), state.map(RetainedFile::in_folder));
+        let ((report_start, started), (report_stop, stopped)) =
+            (oneshot::channel(), oneshot::channel());
+        // On a thread of its own, so that other people's traffic delays no decision.
+        std::thread::Builder::new().name("broker".to_owned()).spawn(move || {
+            let opened = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .and_then(|runtime| {
+                    Ok((runtime.block_on(async { TcpListener::from_std(listener) })?, runtime))
+                });
+            match opened {
+                Ok((listener, runtime)) => {
+                    let _ = report_start.send(Ok(()));
+                    runtime.block_on(run(listener, shared, file));
+                }
+                Err(error) => _ = report_start.send(Err(error)),
+            }
+            let _ = report_stop.send(());
+        })?;
+        started.await.map_err(|_| io::Error::other("it stopped as it started"))??;
+        Ok(Self { address, auth, counters, is_stopping, stopped })
     }
-
-    pub async fn stop(self) {}
 
     /// Also applies to clients that are already connected.
     pub fn set_auth(&self, auth: BrokerAuth) {
         self.auth.send_replace(auth);
     }
+
+    pub fn counters(&self) -> BrokerCounters {
+        self.counters.clone()
+    }
+
+    /// Closes the port and every connection, and then saves the retained messages, wills included.
+    pub async fn stop(self) {
+        self.is_stopping.send_replace(true);
+        let _ = self.stopped.await;
+    }
 }
 
-/// Returns the listening address, and a channel with the current router.
-async fn start(
-    listen: SocketAddr,
-    auth: watch::Receiver<BrokerAuth>,
-) -> io::Result<(SocketAddr, watch::Receiver<Router>)> {
-    let (started, outcome) = oneshot::channel();
-    let serve = async move {
-        let opened = async {
-            let listener = TcpListener::bind(listen).await?;
-            Ok((listener.local_addr()?, listener, router::start().await?))
-        };
-        match opened.await {
-            Ok((address, listener, first)) => {
-                let (router_sender, router) = watch::channel(first);
-                let _ = started.send(Ok((address, router.clone())));
-                tokio::join!(
-                    front::serve(listener, router, auth),
-                    router::supervise(router_sender)
-                );
-            }
-            Err(error) => _ = started.send(Err(error)),
-        }
-    };
-    // On a thread of its own, so that other people's traffic delays no decision.
-    std::thread::Builder::new().name("front".to_owned()).spawn(|| {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        runtime.map(|runtime| runtime.block_on(serve))
-    })?;
-    outcome.await.map_err(|_| io::Error::other("it stopped as it started"))?
+async fn run(listener: TcpListener, shared: Arc<Shared>, file: Option<RetainedFile>) {
+    let _counting = queue_overflow::count_on_this_thread(shared.counters.clone());
+    tokio::spawn(sessions::sweep_regularly(Arc::clone(&shared)));
+    let Some(file) = file else { return listener::serve(listener, shared).await };
+    file.restore(&shared).await;
+    file.keep_until(&shared, tokio::spawn(listener::serve(listener, Arc::clone(&shared)))).await;
 }

@@ -1,104 +1,77 @@
+//! Starting and stopping within one process. `tests/system/brokers` has what clients see.
+
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use bytes::BytesMut;
-use fogline_io::mqtt::{Frame, Frames, NoDelayStream};
-use rumqttc::{Connect, LastWill, Packet, Publish, QoS, Subscribe};
-use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
+use fogline_io::mqtt::{Connection, Incoming, Session, Will};
 use tokio::time::timeout;
 
 use super::*;
 
 const PATIENCE: Duration = Duration::from_secs(60);
+const ANY_PORT: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 0);
 
-async fn start_open() -> (SocketAddr, watch::Receiver<Router>) {
-    start((Ipv4Addr::LOCALHOST, 0).into(), watch::channel(BrokerAuth::default()).1).await.unwrap()
+async fn start(listen: impl Into<SocketAddr>, state: Option<&Path>) -> io::Result<EmbeddedBroker> {
+    EmbeddedBroker::start(listen.into(), BrokerAuth::default(), state).await
 }
 
-fn connect(id: &str) -> Packet {
-    Packet::Connect(Connect::new(id))
+/// A client that is subscribed to everything, and leaves a retained will.
+async fn connect(broker: &EmbeddedBroker) -> Connection {
+    let will = Will { topic: "will".to_owned(), payload: b"gone".to_vec(), is_retained: true };
+    let session = Session {
+        client_id: "a".to_owned(),
+        keep_alive: PATIENCE,
+        filters: vec!["#".to_owned()],
+        will: Some(will),
+    };
+    let mut connection = Connection::open(broker.address.into(), session);
+    assert!(matches!(next(&mut connection).await, Incoming::Connected));
+    connection
 }
 
-fn publish(topic: &str) -> Packet {
-    Packet::Publish(Publish::new(topic, QoS::AtMostOnce, "x"))
+async fn next(connection: &mut Connection) -> Incoming {
+    timeout(PATIENCE, connection.next()).await.unwrap()
 }
 
-fn subscribe(filter: &str) -> Packet {
-    Packet::Subscribe(Subscribe { pkid: 1, ..Subscribe::new(filter, QoS::AtMostOnce) })
-}
-
-async fn send(address: SocketAddr, packets: &[Packet]) -> Frames<NoDelayStream> {
-    send_on(NoDelayStream::new(TcpStream::connect(address).await.unwrap()).unwrap(), packets).await
-}
-
-async fn send_on(mut stream: NoDelayStream, packets: &[Packet]) -> Frames<NoDelayStream> {
-    let mut bytes = BytesMut::new();
-    packets.iter().for_each(|packet| _ = packet.write(&mut bytes, usize::MAX).unwrap());
-    stream.write_all(&bytes).await.unwrap();
-    Frames::new(stream)
-}
-
-/// The topic of the next message, or `None` if the broker hangs up first.
-async fn next_topic(client: &mut Frames<NoDelayStream>) -> Option<String> {
-    loop {
-        let frame = timeout(PATIENCE, client.next()).await.unwrap().ok()?;
-        if let Frame::Packet(Packet::Publish(publish)) = frame {
-            return Some(publish.topic);
-        }
+async fn next_topic(connection: &mut Connection) -> String {
+    match next(connection).await {
+        Incoming::Message { topic, .. } => topic,
+        other => panic!("{other:?}"),
     }
 }
 
-async fn listener(address: SocketAddr) -> Frames<NoDelayStream> {
-    let mut client = send(address, &[connect("listener"), subscribe("#"), publish("ready")]).await;
-    assert_eq!(next_topic(&mut client).await.as_deref(), Some("ready"));
-    client
+#[tokio::test]
+async fn a_stopped_broker_frees_its_port_and_leaves_its_retained_messages_to_the_next() {
+    let state = tempfile::tempdir().unwrap();
+    let first = start(ANY_PORT, Some(state.path())).await.unwrap();
+    let (address, mut client) = (first.address, connect(&first).await);
+    client.retain(("kept".to_owned(), b"x".to_vec()));
+    assert_eq!(next_topic(&mut client).await, "kept");
+    let taken = start(address, None).await.err().unwrap();
+    assert_eq!(taken.kind(), io::ErrorKind::AddrInUse);
+
+    first.stop().await;
+    assert!(matches!(next(&mut client).await, Incoming::Disconnected));
+    client.close().await;
+    let without_state = start(address, None).await.unwrap();
+    let second = start(ANY_PORT, Some(state.path())).await.unwrap();
+    let mut client = connect(&second).await;
+    let mut topics = [next_topic(&mut client).await, next_topic(&mut client).await];
+    topics.sort();
+    assert_eq!(topics, ["kept", "will"]);
+
+    let mut client = connect(&without_state).await;
+    client.publish("first".to_owned(), b"x".to_vec());
+    assert_eq!(next_topic(&mut client).await, "first");
 }
 
 #[tokio::test]
-async fn what_the_router_cannot_take_never_reaches_it() {
-    let (front, router) = start_open().await;
-    let mut listener = listener(front).await;
-    let last_will = Some(LastWill::new("é/x", "x", QoS::AtMostOnce, false));
-    let confirmed = Publish { pkid: 1, ..Publish::new("é/x", QoS::AtLeastOnce, "x") };
-    let hung_up_on = [
-        vec![Packet::Connect(Connect { last_will, ..Connect::new("a") })],
-        vec![connect("b/c")],
-        vec![connect("b/c")],
-        vec![connect("d"), Packet::Publish(confirmed)],
-        vec![connect("e"), subscribe("$share/group/x")],
-        vec![connect("f"), connect("f")],
-        vec![publish("early")],
-    ];
-    for packets in hung_up_on {
-        assert_eq!(next_topic(&mut send(front, &packets).await).await, None, "{packets:?}");
+async fn a_broker_whose_handle_is_dropped_goes_on() {
+    let broker = start(ANY_PORT, None).await.unwrap();
+    let mut client = connect(&broker).await;
+    drop(broker);
+    for topic in ["a", "b"] {
+        client.publish(topic.to_owned(), b"x".to_vec());
+        assert_eq!(next_topic(&mut client).await, topic);
     }
-    let passed_over = [connect("g"), publish("é/x"), publish(""), publish("a/#"), publish("x/é")];
-    let _sender = send(front, &passed_over).await;
-    assert_eq!(next_topic(&mut listener).await.as_deref(), Some("x/é"));
-    assert!(!router.has_changed().unwrap());
-}
-
-#[tokio::test]
-async fn a_router_that_dies_or_locks_everybody_out_is_replaced_behind_the_same_address() {
-    let (front, mut router) = start_open().await;
-    for (id, packets, times) in [("a", vec![publish("é/x")], 1), ("b/c", vec![], 2)] {
-        let mut before = listener(front).await;
-        let unguarded = router.borrow().clone();
-        for _ in 0..times {
-            let stream = unguarded.connect(Connect::new(id)).await.unwrap();
-            assert_eq!(next_topic(&mut send_on(stream, &packets).await).await, None);
-        }
-        timeout(PATIENCE, router.changed()).await.unwrap().unwrap();
-        assert_eq!(next_topic(&mut before).await, None);
-    }
-    listener(front).await;
-}
-
-#[tokio::test]
-async fn the_router_lets_in_nobody_but_the_front() {
-    let (_, router) = start_open().await;
-    let behind = router.borrow().address;
-    let mut client = send(behind, &[connect("a"), subscribe("#"), publish("ready")]).await;
-    assert_eq!(next_topic(&mut client).await, None);
 }
