@@ -152,6 +152,17 @@ impl Client {
         self.write(PUBLISH | qos << 1 | u8::from(*retain), &body)
     }
 
+    /// Publishes at QoS 2, and never releases the message.
+    pub fn publish_unreleased(&mut self, topic: &str, id: u16) {
+        let body = [string(topic), id.to_be_bytes().to_vec(), self.properties(&[])].concat();
+        self.send(PUBLISH | 2 << 1, &body);
+    }
+
+    #[track_caller]
+    pub fn wait_for_pubrec(&mut self) {
+        self.answer(PUBREC);
+    }
+
     /// The next message, which it acknowledges.
     #[track_caller]
     pub fn receive(&mut self) -> Message {

@@ -96,6 +96,20 @@ fn a_subscription_that_is_shared_too_long_or_one_too_many_is_refused() {
 }
 
 #[test]
+fn a_client_with_more_than_100_unreleased_messages_is_disconnected() {
+    in_both_versions(|broker, version| {
+        let mut client = broker.client(version);
+        for id in 1..=100 {
+            client.publish_unreleased("t", id);
+            client.wait_for_pubrec();
+        }
+        client.publish_unreleased("t", 101);
+        client.wait_until_closed();
+        assert_eq!(broker.dropped("packet"), 1);
+    });
+}
+
+#[test]
 fn past_1000_clients_that_are_away_the_oldest_session_ends() {
     in_both_versions(|broker, version| {
         let login = |_| Login { keeps_session: true, ..Login::new(version) };

@@ -23,7 +23,7 @@ use tokio::sync::mpsc;
 
 use super::client::{Client, MQTT_5};
 use super::counters::Dropped;
-use super::limits::{MAX_FILTER_BYTES, MAX_SUBSCRIPTIONS};
+use super::limits::{MAX_FILTER_BYTES, MAX_SUBSCRIPTIONS, MAX_UNRELEASED};
 use super::outbox::Outbox;
 
 /// The user property in which the crate names the sender of every message.
@@ -122,6 +122,12 @@ impl Transport {
         // As on Mosquitto, there is no will when a new connection resumes the session.
         if reason == ReasonCode::SessionTakenOver && self.queue.epoch() == self.epoch {
             self.client.cancel_will();
+        } else if reason == ReasonCode::ReceiveMaximumExceeded {
+            let event = format_args!(
+                "disconnected {}: it has over {MAX_UNRELEASED} unreleased messages at QoS 2",
+                self.client
+            );
+            self.client.record(Dropped::Packet, event);
         }
         // The connection ends the handler as if by a shutdown, and then sends the true reason.
         match self.client.version == MQTT_5 && reason != ReasonCode::ServerShuttingDown {
