@@ -63,6 +63,7 @@ impl NoticeLog {
             | Notice::ReadingsDamaged { .. } => {
                 error!(so_far, "{notice}")
             }
+            Notice::Sensitivity { .. } => info!(task, so_far, "{notice}"),
             _ => warn!(task, so_far, "{notice}"),
         }
     }

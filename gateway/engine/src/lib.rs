@@ -10,6 +10,7 @@
 
 pub mod batch;
 pub mod clock;
+pub mod controls;
 pub mod deployment;
 pub mod devices;
 mod events;

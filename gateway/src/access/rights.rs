@@ -34,6 +34,7 @@ impl Rights {
         account.devices().for_each(|device| rights.add_device(device, deployment));
         for task in deployment.tasks.iter().filter(|task| grants.labels.contains(&task.name)) {
             rights.writes.insert(public(deployment, PublicTopic::LABELS, task));
+            rights.writes.insert(public(deployment, PublicTopic::COMMANDS, task) + "/#");
             rights.reads.insert(public(deployment, PublicTopic::RECEIPTS, task));
         }
         rights

@@ -102,8 +102,12 @@ fn grants_add_up_and_a_board_has_one_bridge() {
     fixture.grant(device("hub"), Grants { boards: one("bit"), ..Grants::default() }).unwrap();
     fixture.grant(device("hub"), Grants { labels: one("leaks"), ..Grants::default() }).unwrap();
     let lines = fixture.lines_of("device.hub@pipe");
-    for line in ["write f1/pipe/bit/u/+", "read f1/pipe/bit/d/+", "write fogline/pipe/labels/leaks"]
-    {
+    for line in [
+        "write f1/pipe/bit/u/+",
+        "read f1/pipe/bit/d/+",
+        "write fogline/pipe/labels/leaks",
+        "write fogline/pipe/commands/leaks/#",
+    ] {
         assert!(lines.iter().any(|it| it == line), "{line} is not in {lines:?}");
     }
     assert!(

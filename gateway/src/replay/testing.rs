@@ -4,6 +4,7 @@ use fogline_core::RestoreError;
 use fogline_engine::devices::DeviceStatus;
 use fogline_engine::history::LabelCounts;
 use fogline_engine::runner::RecoveredTask;
+use fogline_engine::scores::HeldOut;
 use fogline_engine::task::{Output, Receipt};
 use fogline_host::device::snapshot;
 
@@ -41,6 +42,11 @@ impl Replay {
 
     pub fn label_counts(&self) -> LabelCounts {
         self.player.world.gateway.task(0).history.label_counts()
+    }
+
+    pub fn held_out_scores(&self) -> Option<HeldOut> {
+        let task = self.player.world.gateway.task(0);
+        task.engine.held_out_scores().map(|scores| task.plan.held_out(&scores))
     }
 
     pub fn labels_learned(&self) -> u64 {

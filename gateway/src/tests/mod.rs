@@ -1,6 +1,7 @@
 //! Tests of the whole gateway with its devices, in the simulator.
 
 mod chain;
+mod commands;
 mod fusion;
 mod gateway;
 mod labels;

@@ -7,5 +7,5 @@ mod rules;
 mod stored;
 
 pub(crate) use self::alarms::{AlarmEvent, Alarms};
-pub(crate) use self::rules::{EventRules, EventsEntry};
+pub(crate) use self::rules::{EventRules, EventsEntry, calm_class};
 pub(crate) use self::stored::StoredAlarms;

@@ -6,11 +6,15 @@ use fogline_core::time::SECOND_US;
 use fogline_host::settings::{Checked, DurationUs, Field, List, TableOr, Text};
 use serde::Deserialize;
 
-use crate::settings::TaskShape;
+use crate::settings::{Classes, TaskShape};
 
 const MAX_SPAN_US: u64 = 7 * 86_400 * SECOND_US;
 /// Where one of two classes is called so, the other is the alarm.
 const CALM_NAMES: [&str; 5] = ["0", "no", "off", "normal", "ok"];
+
+pub fn calm_class(classes: &Classes) -> Option<Class> {
+    CALM_NAMES.iter().find_map(|name| classes.find(name))
+}
 
 /// `false`, `true` for the defaults, or a table of what differs from them.
 pub type EventsEntry = TableOr<EventsTable, bool>;
@@ -44,7 +48,7 @@ impl EventRules {
         }
         let period_us = if shape.has_items() { 0 } else { shape.key_us };
         let classes = &shape.classes;
-        let calm = CALM_NAMES.iter().find_map(|name| classes.find(name)).unwrap_or(Class(0));
+        let calm = calm_class(classes).unwrap_or(Class(0));
         let mut rules = Self {
             classes: classes
                 .iter()

@@ -193,6 +193,20 @@ impl Gateway {
         true
     }
 
+    /// Takes a message of one of a task's topics for commands. `path` is what follows the task's name.
+    pub(super) fn take_command(&mut self, now: Now, task: usize, path: &str, payload: &[u8]) {
+        if !self.has_room_for_label(now, task) {
+            let sender = format!("whoever sends commands to {}", self.tasks[task].plan.name);
+            return self.reject(sender, Rejection::Flood);
+        }
+        let task = &mut self.tasks[task];
+        task.check_clock(now, &mut self.outputs);
+        for (row, receipt) in task.handle_command(now, (path, payload), &mut self.outputs) {
+            let rows = task.unstored_labels.drain(..).chain(row);
+            self.journal.add_labels(rows, receipt, &mut self.outputs);
+        }
+    }
+
     /// A replay's label, which needs no parsing, no receipt and no storing.
     pub fn handle_known_label(
         &mut self,
@@ -273,6 +287,9 @@ impl Gateway {
             self.tasks[*task].report_decision(decision);
         }
         self.teachers.handle_output(&mut self.tasks, &output);
+        if let Output::Notice { notice: Notice::Sensitivity { .. }, .. } = output {
+            self.journal.commit_soon = true;
+        }
         if let Output::Notice { notice: Notice::Alarm(_) | Notice::ClockJump { .. }, .. } = output {
             // After a power cut, an alarm must clear under its own id, and misdated records stay void.
             self.journal.commit_soon = true;

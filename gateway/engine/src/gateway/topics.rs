@@ -23,6 +23,8 @@ pub struct PublicTopic<'a> {
 }
 
 impl PublicTopic<'_> {
+    /// Its topics go on with the subject and the command.
+    pub const COMMANDS: &'static str = "commands";
     pub const DECISIONS: &'static str = "decisions";
     pub const EVENTS: &'static str = "events";
     pub const LABELS: &'static str = "labels";
@@ -52,7 +54,8 @@ impl Gateway {
             None => Topic::filter(&self.deployment.name, "+", Direction::Up).to_string(),
         };
         let roll_call = RollCall::request_topic(&self.deployment.name);
-        vec![devices, self.public_topic(PublicTopic::LABELS, "+"), roll_call]
+        let commands = self.public_topic(PublicTopic::COMMANDS, "#");
+        vec![devices, self.public_topic(PublicTopic::LABELS, "+"), commands, roll_call]
     }
 
     /// What else to subscribe to, which a reload may change. One of several gateways hears only its own tasks.
@@ -78,6 +81,9 @@ impl Gateway {
                 return self
                     .outputs
                     .extend(notice.map(|notice| Output::Notice { task: None, notice }));
+            }
+            if let Some(path) = topic.strip_prefix(&self.public_topic(PublicTopic::COMMANDS, "")) {
+                return self.handle_command(now, (topic, path), payload, retained);
             }
             let name =
                 topic.strip_prefix(&self.public_topic(PublicTopic::LABELS, "")).unwrap_or_default();
@@ -112,6 +118,26 @@ impl Gateway {
                 });
             }
             None => self.reject(name.to_owned(), Rejection::Misaddressed),
+        }
+    }
+
+    /// `path` is the end of the topic, from the task's name on.
+    fn handle_command(
+        &mut self,
+        now: Now,
+        (topic, path): (&str, &str),
+        payload: &[u8],
+        retained: bool,
+    ) {
+        let (name, path) = path.split_once('/').unwrap_or((path, ""));
+        match self.deployment.task(name) {
+            // That is how a retained message is deleted, and subscribers are sent it too.
+            _ if payload.is_empty() => {}
+            // It would be carried out again at every connection.
+            Some(_) if retained => self.reject(topic.to_owned(), Rejection::Retained),
+            Some(task) => self.take_command(now, task, path, payload),
+            None if self.deployment.whole().task(name).is_some() => {}
+            None => self.reject(topic.to_owned(), Rejection::Misaddressed),
         }
     }
 

@@ -88,7 +88,15 @@ impl TaskRunner {
         (payload, is_retained): (&[u8], bool),
         outputs: &mut Outputs,
     ) -> (Option<LabelRow>, Receipt) {
-        let label = Label::parse(payload);
+        self.handle_parsed_label(now, (Label::parse(payload), is_retained), outputs)
+    }
+
+    pub(super) fn handle_parsed_label(
+        &mut self,
+        now: Now,
+        (label, is_retained): (Result<Label, String>, bool),
+        outputs: &mut Outputs,
+    ) -> (Option<LabelRow>, Receipt) {
         let resolved = label.as_ref().map_err(String::clone).and_then(|it| self.resolve(now, it));
         let label = label.unwrap_or_default();
         let resolved = match resolved {

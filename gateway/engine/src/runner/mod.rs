@@ -2,6 +2,7 @@
 
 mod alarms;
 mod clock_hold;
+mod commands;
 mod head_starts;
 mod import;
 mod labels;
@@ -11,7 +12,7 @@ mod relearning;
 mod snapshot;
 mod stored;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use fogline_core::delivery::Delivery;
@@ -22,11 +23,13 @@ use fogline_host::stages::StageReport;
 use fogline_host::wording::quoted;
 
 use self::clock_hold::ClockHold;
+pub use self::commands::PresentLabel;
 use self::head_starts::HeadStarts;
 use self::relearning::RelearningState;
 pub use self::snapshot::RecoveredTask;
 pub(crate) use self::snapshot::SnapshotLag;
 use crate::clock::{Now, Stopwatch};
+use crate::controls::Sensitivities;
 use crate::devices::{Member, Members, Presence, RateLimit, Rejection, ZoneUpdates};
 use crate::events::Alarms;
 use crate::history::TaskHistory;
@@ -55,6 +58,9 @@ pub struct TaskRunner {
     /// `None` if its devices have no use for local time.
     pub zone_updates: Option<ZoneUpdates>,
     pub alarms: Alarms,
+    sensitivities: Sensitivities,
+    /// By subject: when the command `wrong` last gave a label.
+    wrong_at: BTreeMap<usize, Instant>,
     pub head_starts: HeadStarts,
     pub labels_allowed: RateLimit,
     /// The labels that the gateway has given by itself since the last batch.
@@ -101,6 +107,8 @@ impl TaskRunner {
             steps: None,
             lag: SnapshotLag::BREAK,
             alarms: Alarms::default(),
+            sensitivities: Sensitivities::default(),
+            wrong_at: BTreeMap::new(),
             head_starts: HeadStarts::default(),
             labels_allowed: RateLimit::of_labels(period_us, labels_a_slot),
             unstored_labels: Vec::new(),
@@ -154,8 +162,9 @@ impl TaskRunner {
         act: impl FnOnce(&mut dyn TaskEngine, &mut Context<'_>) -> T,
     ) -> T {
         let earlier = outputs.len();
-        let Self { place, plan, members, history, .. } = self;
-        let mut context = Context::new(now, (*place, plan), members, history, outputs);
+        let Self { place, plan, members, history, sensitivities, .. } = self;
+        let mut context =
+            Context::new(now, (*place, plan), members, history, sensitivities, outputs);
         (context.stopwatch, context.cache) = (self.stopwatch, self.cache);
         context.steps = self.steps.as_mut();
         context.monitor = self.monitor.as_deref_mut().map(|it| it as &mut dyn Observer);

@@ -103,8 +103,16 @@ impl RecoveredTask {
     fn apply(&mut self, unix_us: u64, step: Step<'_>) -> Result<(), RestoreError> {
         let before_us = if let Step::ClockJump { before_us, .. } = step { before_us } else { 0 };
         require(unix_us.max(before_us) < END_OF_TIME_US)?;
-        let TaskRunner { plan, engine, members, history, alarms, teaching_period, .. } =
-            &mut self.runner;
+        let TaskRunner {
+            plan,
+            engine,
+            members,
+            history,
+            alarms,
+            teaching_period,
+            sensitivities,
+            ..
+        } = &mut self.runner;
         let absent: Vec<u16> = match step {
             Step::Advance { absent } | Step::ClockJump { absent, .. } => absent.iter().collect(),
             _ => Vec::new(),
@@ -112,7 +120,8 @@ impl RecoveredTask {
         let count = members.len();
         let member = |member: u16| require(usize::from(member) < count).map(|()| member.into());
         let (now, mut outputs) = (Now { instant: Instant::default(), unix_us }, Outputs::new());
-        let context = &mut Context::new(now, (0, plan), members, history, &mut outputs);
+        let context =
+            &mut Context::new(now, (0, plan), members, history, sensitivities, &mut outputs);
         context.recorded_absences = Some(&absent);
         match step {
             Step::Restart => engine.handle_restart(context),
@@ -130,6 +139,9 @@ impl RecoveredTask {
             Step::Advance { .. } => engine.advance(context),
             Step::TeachingBegan { teacher } => {
                 *teaching_period = TeachingPeriod { teacher: teacher.to_owned(), since_us: unix_us }
+            }
+            Step::Sensitivity { subject, sensitivity } => {
+                sensitivities.set(subject, sensitivity)?
             }
             Step::Entry { key, entry } => engine.redo(Key(key), entry, context)?,
             Step::Alarm { by, opened, class } => alarms.redo(by, class, Key(opened)),
@@ -192,6 +204,10 @@ impl TaskRunner {
         (self.teaching_period, self.clock_hold) = (old.teaching_period, old.clock_hold);
         self.unstored_labels = old.unstored_labels;
         self.alarms = old.alarms.carried_over();
+        // An edit of the task's `sensitivity` is newer than any command.
+        if self.plan.controls.sensitivity == old.plan.controls.sensitivity {
+            self.sensitivities = old.sensitivities;
+        }
         self.head_starts = old.head_starts.carried_over(&old.plan, &self.plan);
         if is_unchanged {
             if self.plan.labelling.log == old.plan.labelling.log {

@@ -18,6 +18,9 @@ pub struct StoredRunner<'a> {
     head_starts: Vec<Packed<'a, u8>>,
     /// By member.
     links: List<'a, CoreState>,
+    /// Those that commands have set, each after its subject's name in the history.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    sensitivities: Vec<(String, u8)>,
 }
 
 impl Persistent for TaskRunner {
@@ -31,6 +34,7 @@ impl Persistent for TaskRunner {
             alarms: self.alarms.to_stored(),
             head_starts: self.head_starts.files().map(Packed::of).collect(),
             links: List::of(links),
+            sensitivities: self.sensitivities.iter().map(|(by, it)| (by.to_owned(), it)).collect(),
         }
     }
 
@@ -39,6 +43,7 @@ impl Persistent for TaskRunner {
         self.history.define(&self.plan.shape, &self.plan.labelling, self.cache.bytes);
         self.teaching_period.restore(stored.teaching)?;
         self.alarms.restore(stored.alarms)?;
+        stored.sensitivities.iter().try_for_each(|(by, it)| self.sensitivities.set(by, *it))?;
         self.head_starts = stored.head_starts.into_iter().map(Packed::into_vec).collect();
         let mut links = stored.links.into_iter().enumerate();
         require(links.len() == self.stored_links())?;

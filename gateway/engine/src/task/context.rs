@@ -14,6 +14,7 @@ use super::plan::TaskPlan;
 use super::steps::{Step, Steps};
 use super::view::{KindView, Observer};
 use crate::clock::{Now, Stopwatch};
+use crate::controls::{Sensitivities, Threshold};
 use crate::devices::Members;
 use crate::history::TaskHistory;
 
@@ -48,6 +49,7 @@ pub struct Context<'a> {
     pub has_acted: bool,
     pub steps: Option<&'a mut Steps>,
     pub monitor: Option<&'a mut dyn Observer>,
+    sensitivities: &'a Sensitivities,
     records_left: u64,
     task: usize,
     members: &'a mut Members,
@@ -60,6 +62,7 @@ impl<'a> Context<'a> {
         (task, plan): (usize, &'a TaskPlan),
         members: &'a mut Members,
         history: &'a mut TaskHistory,
+        sensitivities: &'a Sensitivities,
         outputs: &'a mut VecDeque<Output>,
     ) -> Self {
         Self {
@@ -73,6 +76,7 @@ impl<'a> Context<'a> {
             has_acted: false,
             steps: None,
             monitor: None,
+            sensitivities,
             records_left: RECORDS_AT_ONCE,
             task,
             members,
@@ -90,6 +94,10 @@ impl<'a> Context<'a> {
                 false
             }
         }
+    }
+
+    pub fn threshold(&self, subject: usize) -> Threshold {
+        self.plan.threshold(self.sensitivities, subject)
     }
 
     /// Sends a member a message about a record, reliably. It waits for a member that is away.

@@ -79,6 +79,8 @@ pub struct Decision {
     pub detail: Option<Arc<dyn DecisionDetail>>,
     /// Whether its readings came after its time, so that it is stored and not published.
     pub is_late: bool,
+    /// Whether its class is merely the task's `unlabelled` one, since nothing has been taught.
+    pub is_assumed: bool,
 }
 
 impl Decision {
@@ -96,6 +98,7 @@ impl Decision {
             in_incident: None,
             detail: None,
             is_late: false,
+            is_assumed: false,
         }
     }
 

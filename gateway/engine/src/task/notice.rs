@@ -45,6 +45,14 @@ pub enum Notice {
     InvalidLabel {
         cause: String,
     },
+    InvalidCommand {
+        cause: String,
+    },
+    /// A command has changed it.
+    Sensitivity {
+        by: String,
+        sensitivity: u8,
+    },
     Teaching(String),
     ClockJump {
         by_us: i64,
@@ -113,6 +121,10 @@ impl fmt::Display for Notice {
                 write!(f, "ignored a message from {}: it is {rejection}", quoted(sender))
             }
             Self::InvalidLabel { cause } => write!(f, "ignored a label: {cause}"),
+            Self::InvalidCommand { cause } => write!(f, "ignored a command: {cause}"),
+            Self::Sensitivity { by, sensitivity } => {
+                write!(f, "the sensitivity of {} is now {sensitivity}", quoted(by))
+            }
             Self::Teaching(news) => f.write_str(news),
             Self::ClockJump { by_us } => write!(
                 f,

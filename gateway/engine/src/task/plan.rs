@@ -16,6 +16,9 @@ use serde::Deserialize;
 use super::engine::TaskEngine;
 use super::kind::{CarriedOver, Kind, KindSettings, ReadContext, SharedSettings};
 use super::role::DeviceRole;
+use crate::controls::{
+    ControlSettings, ControlsTable, NEUTRAL_SENSITIVITY, Sensitivities, Threshold, on_class,
+};
 use crate::events::{EventRules, EventsEntry};
 use crate::labels::{Label, Labelling, LabellingTable, ResolvedLabel, positive_class};
 use crate::scores::HeldOut;
@@ -28,6 +31,8 @@ struct TaskTable {
     #[serde(rename = "..labelling")]
     labelling: LabellingTable,
     events: Field<EventsEntry>,
+    #[serde(rename = "..controls")]
+    controls: ControlsTable,
 }
 
 #[derive(Clone, Debug)]
@@ -40,6 +45,7 @@ pub struct TaskPlan {
     pub shape: Arc<TaskShape>,
     pub labelling: Labelling,
     pub events: EventRules,
+    pub controls: ControlSettings,
     /// By the device's name. A device's place here is its *member* number in the task.
     pub roles: Vec<DeviceRole>,
 }
@@ -63,6 +69,7 @@ impl TaskPlan {
             roles: settings.roles(&name, schedule),
             labelling: Labelling::default(),
             events: EventRules::default(),
+            controls: ControlSettings::default(),
             name,
             kind,
             schedule,
@@ -85,6 +92,7 @@ impl TaskPlan {
         let mut plan = Self::new(name, kind, schedule, settings);
         plan.labelling = task.labelling.read(teacher, &plan.shape, context.time_zone)?;
         plan.events = EventRules::read(&task.events, &plan.shape)?;
+        plan.controls = task.controls.read(&plan.name, &plan.shape, &plan.labelling)?;
         plan.check_roles().map_err(|(device, refusal)| {
             task.error(format!("no agent can be device {}: {refusal}", quoted(device)))
         })?;
@@ -142,6 +150,24 @@ impl TaskPlan {
     /// The class of an interval that names none.
     pub fn positive_class(&self) -> Option<Class> {
         positive_class(&self.shape.classes, self.labelling.unlabelled)
+    }
+
+    /// The class that a sensitivity favours, and a binary sensor shows as "on". Only a fusion task
+    /// with two classes has one.
+    pub fn on_class(&self) -> Option<Class> {
+        on_class(&self.shape, &self.labelling)
+    }
+
+    pub(crate) fn sensitivity(&self, set: &Sensitivities, subject: usize) -> u8 {
+        set.get(self.shape.history_name(subject)).unwrap_or(self.controls.sensitivity)
+    }
+
+    pub(crate) fn threshold(&self, set: &Sensitivities, subject: usize) -> Threshold {
+        match self.sensitivity(set, subject) {
+            // Spares the usual decision the search among the classes' names.
+            NEUTRAL_SENSITIVITY => Threshold::NEUTRAL,
+            moved => self.on_class().map_or(Threshold::NEUTRAL, |on| Threshold::new(on, moved)),
+        }
     }
 
     /// The most samples that any window takes in a period.

@@ -82,6 +82,14 @@ pub enum Step<'a> {
     /// More of the unlabelled records have been assumed.
     #[n(9)]
     Assume,
+    /// A command has set the sensitivity of a subject, which is named as in the history.
+    #[n(12)]
+    Sensitivity {
+        #[b(0)]
+        subject: &'a str,
+        #[n(1)]
+        sensitivity: u8,
+    },
 }
 
 /// Steps on their way to the disk, each after the microseconds since the one before.

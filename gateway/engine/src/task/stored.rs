@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kind::Kind;
 use super::plan::TaskPlan;
+use crate::controls::{MAX_SENSITIVITY, NEUTRAL_SENSITIVITY};
 use crate::labels::Unlabelled;
 use crate::settings::is_sound;
 
@@ -61,6 +62,9 @@ struct StoredDefinition {
     /// Each old name, and its class.
     #[serde(default)]
     renamed: Vec<(String, u8)>,
+    /// `None` if it is neutral.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sensitivity: Option<u8>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,6 +93,7 @@ impl TaskPlan {
             unlabelled: (self.labelling.unlabelled)
                 .map(|it| StoredUnlabelled { class: it.class.0, after_us: Count(it.after_us) }),
             renamed: self.labelling.renamed.iter().map(|(old, it)| (old.clone(), it.0)).collect(),
+            sensitivity: Some(self.controls.sensitivity).filter(|it| *it != NEUTRAL_SENSITIVITY),
         };
         append_cbor(body, &definition);
         self.settings.write_to(body);
@@ -98,7 +103,8 @@ impl TaskPlan {
         body: &mut BodyReader<'_>,
         kinds: &'static [Kind],
     ) -> Result<Self, RestoreError> {
-        let StoredDefinition { name, schedule, kind, unlabelled, renamed } = body.read()?;
+        let StoredDefinition { name, schedule, kind, unlabelled, renamed, sensitivity } =
+            body.read()?;
         let StoredSchedule { period_us, wait_us, heartbeat_slots, sync_slots, batch_us } = schedule;
         let schedule = Schedule { period_us, wait_us, heartbeat_slots, sync_slots, batch_us };
         require(is_sound(schedule))?;
@@ -107,6 +113,8 @@ impl TaskPlan {
         plan.labelling.unlabelled =
             unlabelled.map(|it| Unlabelled { class: Class(it.class), after_us: it.after_us.0 });
         plan.labelling.renamed = renamed.into_iter().map(|(old, it)| (old, Class(it))).collect();
+        plan.controls.sensitivity = sensitivity.unwrap_or(NEUTRAL_SENSITIVITY);
+        require(plan.controls.sensitivity <= MAX_SENSITIVITY)?;
         require(plan.check_roles().is_ok() && plan.labelling.fits(plan.shape.classes.len()))?;
         Ok(plan)
     }

@@ -14,6 +14,7 @@ mod samples;
 use std::ops::Range;
 use std::path::Path;
 
+use fogline_core::learn::Class;
 use fogline_engine::testing::{FIRST_KEY, deployment};
 use rusqlite::Connection;
 use tempfile::TempDir;
@@ -63,6 +64,29 @@ fn after_a_power_cut_the_engine_is_exactly_as_it_was() {
             .unwrap();
         assert!(recovered.engine_state() == before, "{keys}");
     }
+}
+
+#[test]
+fn recovery_decides_each_record_under_the_sensitivity_of_its_time() {
+    let (folder, keys) = (folder(), "classes = ['p', 'q']\nsensitivity = 5");
+    // The readings say little of these labels, so most chances are near one half.
+    let records = |range: Range<u64>| {
+        rows(range).map(|it| Record { label: Some(Class((it.key.0 / 3 % 2) as u8)), ..it })
+    };
+    let mut rig = start(keys, &folder, 0);
+    rig.play(records(0..40));
+    rig.checkpoint();
+    rig.play(records(40..60));
+    rig.command("shape/sensitivity", "95");
+    rig.play(records(60..80));
+    let on = |rows: Range<usize>| {
+        rig.decisions[rows].iter().filter(|it| it.vote.unwrap().class == Class(1)).count()
+    };
+    assert!(on(40..60) + 10 <= on(60..80), "{} and {}", on(40..60), on(60..80));
+    let before = rig.gateway().engine_state(0);
+    drop(rig);
+    let recovered = super::database::Database::new(database(&folder)).unwrap().recover("shape");
+    assert!(recovered.unwrap().unwrap().0.engine_state() == before);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fogline_agent::feeds::Captured;
 use fogline_core::{Device, Heap, Key, Reading, Sensors};
+use fogline_engine::clock::Now;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::devices::DeviceStatus;
 use fogline_engine::gateway::Gateway;
@@ -176,6 +177,33 @@ impl Rig {
         self.send_label(label);
         self.run_until(self.world.now.unix_us + 30_000);
         self.receipts.pop().expect("a receipt")
+    }
+
+    pub fn now(&self) -> Now {
+        self.world.now
+    }
+
+    pub fn publish(&mut self, topic: &str, payload: &str, retained: bool) {
+        self.world.gateway.handle_publication(self.world.now, topic, payload.as_bytes(), retained);
+    }
+
+    /// Lets no time pass. `path` begins with the task's name.
+    pub fn command_at_once(&mut self, path: &str, payload: &str) {
+        self.publish(&format!("fogline/{}/commands/{path}", self.deployment.name), payload, false);
+    }
+
+    /// Returns the outcomes of its receipts.
+    pub fn command(&mut self, path: &str, payload: &str) -> Vec<Outcome> {
+        self.take_outputs();
+        let before = self.receipts.len();
+        self.command_at_once(path, payload);
+        self.serve();
+        // A commit waits 20 ms after the one before.
+        if self.receipts.len() == before {
+            self.idle(21_000);
+            self.serve();
+        }
+        self.receipts.split_off(before)
     }
 
     /// What the sites of a peers task have published.

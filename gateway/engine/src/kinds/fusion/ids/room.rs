@@ -145,6 +145,7 @@ impl IdRoom {
         let position = self.layout.position(part.slot);
         let inference = model.predict(0, position, &part.readings);
         let vote = inference.and_then(|it| Vote::from_scores(&it.probabilities));
+        let vote = vote.map(|vote| context.threshold(self.layout.place).shift(vote));
         (part.deadline_us, part.opinions) =
             (None, inference.map(|it| it.opinions.clone()).unwrap_or_default());
         part.prediction = Some(Prediction::default().with_vote(vote));

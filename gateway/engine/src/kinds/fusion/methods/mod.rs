@@ -27,6 +27,7 @@ use super::models::Model;
 use super::room::{RoomLayout, SiteAddress};
 use super::slots::ReceivedReport;
 use crate::clock::Stopwatch;
+use crate::controls::Threshold;
 use crate::devices::Rejection;
 use crate::task::{Context, DecisionDetail, Notice, SiteVote};
 
@@ -97,6 +98,7 @@ pub trait Learner: Persistent + Send + Sized {
         &mut self,
         _: &mut Model,
         _: Position,
+        _: Threshold,
         _: &Reports<Self::Report>,
     ) -> LearnerAnswer<Self::Memo> {
         LearnerAnswer::default()
@@ -198,6 +200,11 @@ pub struct Downlink<'a, 'c> {
 impl Downlink<'_, '_> {
     pub fn position(&self) -> Position {
         self.layout.position(self.key)
+    }
+
+    /// It must change the answer alone, and nothing that is learned.
+    pub fn threshold(&self) -> Threshold {
+        self.context.threshold(self.layout.place)
     }
 
     /// Sends a site the message made for its number on its device, reliably.

@@ -129,7 +129,9 @@ impl<L: Learner> SlotRoom<L> {
             if is_decided || reports.iter().flatten().all(|received| received.report.is_blank()) {
                 continue;
             }
-            let answer = self.learner.decide_late(model, self.layout.position(key), &reports);
+            let (position, threshold) =
+                (self.layout.position(key), context.threshold(self.layout.place));
+            let answer = self.learner.decide_late(model, position, threshold, &reports);
             let (decision, record) = self.conclude(model, key, &reports, answer, context);
             let class = decision.vote.map(|vote| vote.class);
             context.decide(Decision { is_late: true, ..decision });

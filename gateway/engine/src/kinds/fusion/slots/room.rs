@@ -210,7 +210,8 @@ impl<L: Learner> SlotRoom<L> {
         let confidence = Confidence::from_probability(0.5);
         let usual =
             context.plan.labelling.unlabelled.map(|it| Vote { class: it.class, confidence });
-        let vote = vote.or(usual.filter(|_| !model.is_warm() && absent.len() < reports.len()));
+        let usual = usual.filter(|_| !model.is_warm() && absent.len() < reports.len());
+        let (is_assumed, vote) = (vote.is_none() && usual.is_some(), vote.or(usual));
         let has_given = self.given_sites.iter().any(|site| !is_absent(site));
         let status = DecisionStatus::of(
             model.is_warm() || has_given,
@@ -220,6 +221,7 @@ impl<L: Learner> SlotRoom<L> {
             missing: self.layout.names_of(&absent),
             faults: faults.into_iter().map(|fault| self.layout.name_fault(fault)).collect(),
             because: self.layout.reasons_in_words(&reasons, self.schedule.period_us),
+            is_assumed,
             detail: effort.map(|it| Arc::new(it) as _),
             ..Decision::new(self.layout.place, key, vote, status)
         };

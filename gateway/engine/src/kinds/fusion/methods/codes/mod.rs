@@ -20,6 +20,7 @@ use fogline_learn::{
 use self::deadbands::Deadbands;
 use self::kept::{Code, CodesMemo};
 use super::{Downlink, Learner, LearnerAnswer, Reports, assemble};
+use crate::controls::Threshold;
 use crate::devices::Rejection;
 use crate::kinds::fusion::local_clock::LocalClock;
 use crate::kinds::fusion::models::Model;
@@ -142,7 +143,8 @@ impl Learner for CodesLearner {
             is_blank(&record[self.columns[site].clone()])
         };
         faults.retain(|(reading, _)| !is_of_absent_site(*reading));
-        let answer = answer(model, position, &believed, &record[readings..], &mut self.hysteresis);
+        let rule = (sites.threshold(), &mut self.hysteresis);
+        let answer = answer(model, position, &believed, &record[readings..], rule);
         if self.steers {
             self.count_savings(reports);
             self.deadbands.observe(&record[..readings]);
@@ -158,10 +160,12 @@ impl Learner for CodesLearner {
         &mut self,
         model: &mut Model,
         position: Position,
+        threshold: Threshold,
         reports: &Reports<Code>,
     ) -> LearnerAnswer<CodesMemo> {
         let record = self.record(position.slot, reports, true);
-        answer(model, position, &record, &record[self.shape.readings..], &mut Hysteresis::default())
+        let rule = (threshold, &mut Hysteresis::default());
+        answer(model, position, &record, &record[self.shape.readings..], rule)
     }
 
     fn learn(
@@ -199,11 +203,11 @@ fn answer(
     position: Position,
     record: &[Reading],
     derived: &[Reading],
-    hysteresis: &mut Hysteresis,
+    (threshold, hysteresis): (Threshold, &mut Hysteresis),
 ) -> LearnerAnswer<CodesMemo> {
     let inference = model.predict(0, position, record);
     let memo = CodesMemo::new(inference.map_or(&[], |it| &it.opinions), derived);
-    let vote = inference.map(|inference| hysteresis.vote(inference));
+    let vote = inference.map(|inference| threshold.vote(inference, hysteresis));
     let reasons = vote.map(|vote| model.ensemble_mut(0).reasons(record, vote.class));
     LearnerAnswer { vote, memo, reasons: reasons.unwrap_or_default(), ..LearnerAnswer::default() }
 }

@@ -288,7 +288,8 @@ impl Learner for TroubleNetwork {
         if sites.stopwatch().is_some() {
             effort.nodes = self.take_busy_times();
         }
-        LearnerAnswer { vote: memo.answer, memo, effort: Some(effort), ..LearnerAnswer::default() }
+        let vote = memo.answer.map(|vote| sites.threshold().shift(vote));
+        LearnerAnswer { vote, memo, effort: Some(effort), ..LearnerAnswer::default() }
     }
 
     fn learn(

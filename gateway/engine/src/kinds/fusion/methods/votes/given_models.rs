@@ -30,6 +30,10 @@ impl GivenModels {
         Self { sites: settings.given_voters(), lead: 0.0 }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.sites.is_empty()
+    }
+
     /// The answer to give, and what to keep for its label. `lags_of` is empty for an absent site.
     pub fn choose<'a>(
         &self,

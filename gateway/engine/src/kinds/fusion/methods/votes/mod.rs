@@ -13,6 +13,7 @@ use fogline_learn::{Hysteresis, Inference, LabelledSample, Mixer, Position, is_b
 
 use self::given_models::{GivenAndLearned, GivenModels};
 use super::{Downlink, Learner, LearnerAnswer, Reports, SiteReport, assemble};
+use crate::controls::Threshold;
 use crate::devices::Rejection;
 use crate::kinds::fusion::models::Model;
 use crate::kinds::fusion::settings::FusionSettings;
@@ -146,9 +147,14 @@ impl VotesLearner {
         &self,
         model: &mut Model,
         FragmentRequest { position, of_ballots, fragments, .. }: FragmentRequest,
-        hysteresis: &mut Hysteresis,
+        (threshold, hysteresis): (Threshold, &mut Hysteresis),
         reports: &Reports<Ballot>,
     ) -> LearnerAnswer<VotesMemo> {
+        // Given models are compared with the learner's own vote, so the threshold must come after that.
+        let (before, after) = match self.given_models.is_empty() {
+            true => (threshold, Threshold::NEUTRAL),
+            false => (Threshold::NEUTRAL, threshold),
+        };
         let mut memo = VotesMemo::default();
         let learned = of_ballots.map(|mut first| {
             (memo.ballot_opinions, memo.fragments) =
@@ -159,11 +165,12 @@ impl VotesLearner {
                 memo.fragment_opinions.clone_from(&second.opinions);
                 self.mixer.mix(&memo.both_probabilities, &mut first.probabilities);
             }
-            hysteresis.vote(&first)
+            before.vote(&first, hysteresis)
         });
         let lags_of =
             |site: usize| reports[site].as_ref().map_or(&[][..], |it| it.report.readings());
         let (vote, comparison) = self.given_models.choose(learned, lags_of);
+        let vote = vote.map(|vote| after.shift(vote));
         let ballots = assemble(&self.ballot_columns, reports);
         let reasons = vote.map(|it| model.ensemble_mut(OF_BALLOTS).reasons(&ballots, it.class));
         let (memo, reasons) = (VotesMemo { comparison, ..memo }, reasons.unwrap_or_default());
@@ -243,7 +250,7 @@ impl Learner for VotesLearner {
         self.allowance =
             (self.allowance.saturating_sub(paid) + 1).min(PULL_BURST * RECORDS_PER_PULL);
         let mut hysteresis = self.hysteresis;
-        let answer = self.answer(model, request, &mut hysteresis, reports);
+        let answer = self.answer(model, request, (sites.threshold(), &mut hysteresis), reports);
         self.hysteresis = hysteresis;
         answer
     }
@@ -252,10 +259,11 @@ impl Learner for VotesLearner {
         &mut self,
         model: &mut Model,
         position: Position,
+        threshold: Threshold,
         reports: &Reports<Ballot>,
     ) -> LearnerAnswer<VotesMemo> {
         let request = self.count_ballots(model, position, reports);
-        self.answer(model, request, &mut Hysteresis::default(), reports)
+        self.answer(model, request, (threshold, &mut Hysteresis::default()), reports)
     }
 
     fn pulled<'a>(&self, memo: &'a VotesMemo) -> Vec<(usize, &'a [Reading])> {
