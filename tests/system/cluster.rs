@@ -184,7 +184,7 @@ fn two_gateways_that_claim_one_task_name_each_other_and_only_the_first_runs_it()
     // Home Assistant has not lost the task on its way.
     let config = Client::connect(port, "homeassistant/device/fogline_works_task_use_use/config");
     config.json_until("its new gateway", |it| {
-        it["availability_topic"] == "fogline/works/gateways/south"
+        it["availability"][0]["topic"] == "fogline/works/gateways/south"
     });
 }
 
@@ -203,7 +203,7 @@ fn home_assistant_hears_of_a_shared_device_once_and_of_each_gateway_by_itself() 
         awaited.remove(&topic);
         if let Some(id) = topic.strip_prefix("homeassistant/device/fogline_works_") {
             let config: Value = serde_json::from_slice(&payload).unwrap();
-            let owner = config["availability_topic"]
+            let owner = config["availability"][0]["topic"]
                 .as_str()
                 .unwrap()
                 .replace("fogline/works/gateways/", "");

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fogline_tests::{Client, Mosquitto, wait_for};
 use serde_json::{Value, json};
 
-use crate::site::{ONE_DEVICE, QUICK, Site};
+use crate::site::{LABELS, ONE_DEVICE, QUICK, Site};
 
 const CONFIGS: &str = "homeassistant/device/+/config";
 const TASK: &str = "homeassistant/device/fogline_office_task_occupancy_occupancy/config";
@@ -64,7 +64,7 @@ fn configurations_are_retained_and_sent_again_to_a_new_home_assistant_or_broker(
 
     drop(broker);
     let _broker = Mosquitto::start(site.port);
-    expect_word(&follow(&site, &configs[TASK]["availability_topic"]), "online");
+    expect_word(&follow(&site, &configs[TASK]["availability"][0]["topic"]), "online");
     assert_eq!(next_configs(&Client::connect(site.port, CONFIGS)), configs);
 }
 
@@ -92,11 +92,11 @@ fn entities_follow_the_decisions_the_device_and_the_gateway() {
 
     agent.kill();
     expect_word(&presence, "offline");
-    let availability = follow(&site, &configs[TASK]["availability_topic"]);
+    let availability = follow(&site, &configs[TASK]["availability"][0]["topic"]);
     assert_eq!(availability.next().1, b"online");
     gateway.kill();
     assert_eq!(availability.next().1, b"offline");
-    assert_eq!(follow(&site, &configs[DEVICE]["availability_topic"]).next().1, b"offline");
+    assert_eq!(follow(&site, &configs[DEVICE]["availability"][0]["topic"]).next().1, b"offline");
 }
 
 #[test]
@@ -122,4 +122,75 @@ fn an_event_that_was_raised_while_the_broker_was_away_still_arrives() {
     gateway.signal("CONT");
     let cleared = after.next_json();
     assert_eq!((&cleared["state"], &cleared["id"]), (&json!("clear"), &opened["id"]));
+}
+
+/// The topic that one of the task's entities names.
+fn topic_of<'a>(config: &'a Value, entity: &str, key: &str) -> &'a str {
+    config["components"][entity][key].as_str().expect("a topic")
+}
+
+#[test]
+fn the_select_and_the_number_act_once_and_hold_over_a_power_cut() {
+    let site = site();
+    let _broker = Mosquitto::start(site.port);
+    let mut gateway = site.gateway();
+    let config = Client::connect(site.port, TASK).next_json();
+    let [now, sensitivity] =
+        ["now", "sensitivity"].map(|it| topic_of(&config, it, "command_topic"));
+    let shown = Client::connect(site.port, topic_of(&config, "now", "state_topic"));
+    assert_eq!(shown.next_json(), json!({ "now": "not labelled", "sensitivity": 50 }));
+
+    // The broker sends the retained command again to the next gateway.
+    let receipts = site.receipts();
+    shown.retain(now, "0");
+    assert_eq!(receipts.next_json()["outcome"], "pending");
+    shown.publish(sensitivity, "70");
+    shown.publish(now, "1");
+    let [ended, begun] = [receipts.next_json(), receipts.next_json()];
+    assert_eq!((&ended["outcome"], &ended["from"]), (&json!("withdrawn"), &begun["from"]));
+    let chosen = json!({ "now": "1", "sensitivity": 70 });
+    shown.json_until("the choices", |it| *it == chosen);
+
+    gateway.kill();
+    site.edit("events.hold = '1h'", "label_timeout = '1s'");
+    let gateway = site.gateway();
+    gateway.wait_for_line("it is retained");
+    assert_eq!(shown.next_json(), chosen);
+
+    // No device has joined, so only the gateway's timer can end it.
+    shown.publish(now, "0");
+    shown.json_until("the new class", |it| it["now"] == "0");
+    shown.json_until("the time-out", |it| it["now"] == "not labelled");
+}
+
+#[test]
+fn the_binary_sensor_follows_the_decision_and_the_button_corrects_it() {
+    let site = site();
+    let _broker = Mosquitto::start(site.port);
+    let (_gateway, _agent) = (site.gateway(), site.agent("co2"));
+    let config = Client::connect(site.port, TASK).next_json();
+    let state = follow(&site, &config["state_topic"]);
+    let untaught = state.json_until("a decision", |it| it["status"] == "warming-up");
+    assert_eq!(untaught.get("on"), None);
+
+    teach(&site);
+    for (class, on) in [("1", true), ("0", false)] {
+        let shown = state.json_until("a class", |it| it["class"] == class && it["status"] == "ok");
+        assert_eq!(shown["on"], on);
+    }
+    state.json_until("a reason", |it| it["because"][0].is_string());
+
+    let (decisions, receipts) = (site.decisions(), site.receipts());
+    let first = decisions.next_json();
+    decisions.publish(topic_of(&config, "wrong", "command_topic"), "PRESS");
+    let mut receipt = receipts.json_until("its receipt", |it| it["id"] == "wrong");
+    assert_eq!(receipt["outcome"], "learned");
+    let later = std::iter::repeat_with(|| decisions.next_json());
+    let last = later.take_while(|it| it["time"] != receipt["to"]).last().unwrap_or(first);
+    assert!(last["class"].is_string() && last["class"] != receipt["class"], "{last} {receipt}");
+
+    let learned = receipt["records"]["learned"].clone();
+    receipt["action"] = "withdraw".into();
+    receipts.publish(LABELS, receipt.to_string());
+    assert_eq!(receipts.next_json()["records"], json!({ "withdrawn": learned }));
 }

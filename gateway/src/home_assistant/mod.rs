@@ -1,46 +1,35 @@
 //! Shows each task and device in Home Assistant, through MQTT discovery.
 //!
-//! `discovery` has the topics and entity configurations, and this module tracks their states. Every
-//! message is retained and is published only on a change, which spares the broker and Home
-//! Assistant's history.
+//! `discovery` announces the `entities`. What they show is in `state` and `controls`. Every message
+//! is retained and is published only on a change, which spares the broker and Home Assistant's
+//! history.
 
+mod controls;
 mod discovery;
+mod entities;
+mod state;
 #[cfg(test)]
 mod tests;
+mod topics;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fogline_core::time::SECOND_US;
+use fogline_core::Instant;
+use fogline_engine::clock::Now;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::gateway::Gateway;
-use fogline_engine::settings::Keys;
-use fogline_engine::task::{DecisionStatus, Notice, Output};
-use serde::Serialize;
+use fogline_engine::task::{Notice, Output};
 
+use self::controls::Controls;
+use self::state::EntityState;
 use crate::deployment_file::DeploymentFile;
 
 const ONLINE: &[u8] = b"online";
 const OFFLINE: &[u8] = b"offline";
-/// A smaller move of the confidence alone is not published.
-const CONFIDENCE_STEP: f64 = 0.05;
-/// A broker has to keep each state, and Home Assistant writes each to its database.
-const STATE_SPACING_US: u64 = SECOND_US;
 
 /// A topic and its retained payload. An empty payload deletes the retained message.
 pub(crate) type Retained = (String, Vec<u8>);
-
-/// The last published state of a subject.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-struct EntityState {
-    class: Option<String>,
-    confidence: Option<f64>,
-    status: Option<DecisionStatus>,
-    alarm: bool,
-    /// The time of the decision that it is from.
-    #[serde(skip)]
-    unix_us: u64,
-}
 
 pub(crate) struct HomeAssistant {
     deployment: Arc<Deployment>,
@@ -48,6 +37,7 @@ pub(crate) struct HomeAssistant {
     pub prefix: Option<String>,
     /// By task, and then by subject.
     states: Vec<BTreeMap<String, EntityState>>,
+    controls: Controls,
     is_online: Vec<bool>,
 }
 
@@ -55,19 +45,22 @@ impl HomeAssistant {
     /// Alarms that were open before a restart are taken from the gateway.
     pub fn new(deployment: &Arc<Deployment>, prefix: Option<String>, gateway: &Gateway) -> Self {
         let states = deployment.tasks.iter().enumerate().map(|(task, plan)| {
-            let state = |by| EntityState {
-                alarm: gateway.task(task).is_alarmed(by),
-                ..EntityState::default()
-            };
+            let state = |by| EntityState::undecided(gateway.task(task).is_alarmed(by));
             plan.shape.deciding_names().map(|by| (by.to_owned(), state(by))).collect()
         });
         let is_online = vec![false; deployment.devices.len()];
-        Self { deployment: Arc::clone(deployment), prefix, states: states.collect(), is_online }
+        Self {
+            deployment: Arc::clone(deployment),
+            prefix,
+            states: states.collect(),
+            controls: Controls::new(),
+            is_online,
+        }
     }
 
     /// For the broker to publish when the gateway is gone.
     pub fn will(config: &DeploymentFile) -> Option<Retained> {
-        let topic = discovery::gateway_topic(&config.deployment);
+        let topic = topics::gateway_topic(&config.deployment);
         config.home_assistant.as_ref().map(|_| (topic, OFFLINE.into()))
     }
 
@@ -93,8 +86,9 @@ impl HomeAssistant {
         });
         let presences =
             (0..self.is_online.len()).filter_map(|device| self.presence_message(device));
-        let online = (discovery::gateway_topic(&self.deployment), ONLINE.into());
+        let online = (topics::gateway_topic(&self.deployment), ONLINE.into());
         let configs = discovery::configs(&self.deployment, prefix);
+        let states = states.chain(self.controls.messages(&self.deployment));
         configs.into_iter().chain(states).chain(presences).chain([online]).collect()
     }
 
@@ -111,7 +105,7 @@ impl HomeAssistant {
         let Some(prefix) = &self.prefix else { return Vec::new() };
         // Keep the topics of tasks that moved to another gateway, which publishes them from now on.
         let mut kept = discovery::topics(self.deployment.whole(), prefix);
-        kept.insert(discovery::gateway_topic(&self.deployment));
+        kept.insert(topics::gateway_topic(&self.deployment));
         let gone = old.announce().into_iter().filter(|(topic, _)| !kept.contains(topic));
         gone.map(|(topic, _)| (topic, Vec::new())).collect()
     }
@@ -119,35 +113,15 @@ impl HomeAssistant {
     /// Returns the message to publish, if the output changes a state.
     pub fn observe(&mut self, output: &Output) -> Option<Retained> {
         self.prefix.as_ref()?;
+        self.controls.invalidate();
         match output {
             Output::Decision { task, decision }
                 if !self.deployment.tasks[*task].shape.has_items() =>
             {
                 let plan = &self.deployment.tasks[*task];
                 let by = decision.by(plan);
-                let old = self.states[*task].get(by)?;
-                let unix_us = decision.unix_us(plan);
-                // Skipping is safe if every slot is decided, since a later decision shows a lasting change.
-                let is_followed = plan.shape.keys == Keys::Slots && !decision.is_of_site();
-                if is_followed && unix_us.abs_diff(old.unix_us) < STATE_SPACING_US {
-                    return None;
-                }
-                let confidence = decision.vote.map(|_| decision.confidence());
-                let is_close = |(a, b): (f64, f64)| (a - b).abs() < CONFIDENCE_STEP;
-                let mut new = EntityState {
-                    class: decision.vote.map(|vote| plan.shape.classes.name(vote.class).to_owned()),
-                    confidence: old.confidence,
-                    status: Some(decision.status),
-                    alarm: decision.in_incident.unwrap_or(old.alarm),
-                    unix_us: old.unix_us,
-                };
-                if new == *old && old.confidence.zip(confidence).is_none_or(is_close) {
-                    return None;
-                }
-                (new.confidence, new.unix_us) = (confidence, unix_us);
-                let retained = self.state_message(*task, by, &new);
-                *self.states[*task].get_mut(by)? = new;
-                Some(retained)
+                let has_changed = self.states[*task].get_mut(by)?.update(decision, plan);
+                has_changed.then(|| self.state_message(*task, by, &self.states[*task][by]))
             }
             Output::Notice { task: Some(task), notice: Notice::Alarm(event) } => {
                 self.states[*task].get_mut(&event.by)?.alarm = event.is_open;
@@ -168,20 +142,29 @@ impl HomeAssistant {
         }
     }
 
+    /// The changes of the selects and numbers. Call it after the outputs, and at [`poll_timeout`](Self::poll_timeout).
+    pub fn poll_controls(&mut self, now: Now, gateway: &Gateway) -> Vec<Retained> {
+        self.prefix.as_ref().map_or_else(Vec::new, |_| self.controls.poll_changes(now, gateway))
+    }
+
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.prefix.as_ref().and(self.controls.poll_timeout())
+    }
+
     /// The gateway has lost the broker, and with it every session.
     pub fn handle_disconnected(&mut self) {
         self.is_online.fill(false);
     }
 
     fn state_message(&self, task: usize, by: &str, state: &EntityState) -> Retained {
-        let topic = discovery::state_topic(&self.deployment, &self.deployment.tasks[task], by);
+        let topic = topics::state_topic(&self.deployment, &self.deployment.tasks[task], by);
         (topic, serde_json::to_vec(state).unwrap_or_default())
     }
 
     fn presence_message(&self, device: usize) -> Option<Retained> {
         let name = &self.deployment.devices[device];
         let word = if self.is_online[device] { ONLINE } else { OFFLINE };
-        let topic = discovery::presence_topic(&self.deployment, name);
+        let topic = topics::presence_topic(&self.deployment, name);
         self.deployment.speaks_for(name).then(|| (topic, word.into()))
     }
 }

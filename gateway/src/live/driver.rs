@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fogline_core::Instant;
+use fogline_core::time::sooner;
 use fogline_engine::clock::Now;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::devices::Rejection;
@@ -249,7 +250,8 @@ impl Server {
         if let Some(relearning) = self.gateway.poll_relearning(now) {
             self.threads.start_relearning(relearning);
         }
-        self.gateway.poll_timeout(now)
+        let connection = self.is_connected.then_some(&mut self.connection);
+        sooner(self.publisher.flush(now, &self.gateway, connection), self.gateway.poll_timeout(now))
     }
 
     fn publish(&mut self) {

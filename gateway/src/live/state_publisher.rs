@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fogline_core::Instant;
 use fogline_core::time::SECOND_US;
+use fogline_engine::clock::Now;
 use fogline_engine::deployment::Deployment;
 use fogline_engine::gateway::Gateway;
 use fogline_engine::task::Output;
@@ -85,6 +86,20 @@ impl StatePublisher {
         if let Some((changed, connection)) = self.home_assistant.observe(output).zip(connection) {
             connection.retain(changed);
         }
+    }
+
+    /// Publishes the controls that have changed, likewise, and returns when to call it again.
+    pub fn flush(
+        &mut self,
+        now: Now,
+        gateway: &Gateway,
+        connection: Option<&mut Connection>,
+    ) -> Option<Instant> {
+        let changes = self.home_assistant.poll_controls(now, gateway);
+        if let Some(connection) = connection {
+            changes.into_iter().for_each(|it| _ = connection.retain(it));
+        }
+        self.home_assistant.poll_timeout()
     }
 
     pub fn reload(
