@@ -21,6 +21,9 @@ pub(super) fn set_classes(
         )));
     }
     set_texts(task, "classes", classes);
+    if classes.len() > 2 {
+        remove(task, &["sensitivity", "device_class"]);
+    }
     let rename = |value: &mut Value| {
         if let Some(new) = text(value).and_then(|old| renamed.get(&old).copied()) {
             replace(value, new);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use fogline_core::learn::Class;
 use fogline_core::time::SECOND_US;
 use fogline_core::wire::Topic;
 use fogline_host::settings::duration_text;
@@ -80,6 +81,14 @@ impl Setup {
             .task(name)
             .map(|it| edit.before.deployment.tasks[it].schedule.period_us);
         write_task(edit.top(), name, &request, period_us)?;
+        if let Some(sensor) =
+            teacher.filter(|_| teacher_of(&edit.document["tasks"][name]).is_none())
+        {
+            let deployment = edit.outcome()?.deployment;
+            let on = deployment.task(name).and_then(|place| deployment.tasks[place].on_class());
+            let table = teacher_table(sensor, &request.classes, on);
+            set(&mut edit.document["tasks"][name], "teacher", table);
+        }
         let past = self.recorded_past(&mut edit, name, &request).await?;
         edit.update_accounts()?;
         edit.commit(past).await
@@ -96,7 +105,7 @@ impl Setup {
     }
 }
 
-/// `old_period_us` is `None` for a new task.
+/// `old_period_us` is `None` for a new task. A new teacher is left out, since its keys depend on the rest.
 pub(super) fn write_task(
     top: &mut Item,
     name: &str,
@@ -140,19 +149,23 @@ pub(super) fn write_task(
     }
     match &request.teacher {
         Some(None) => remove(task, &["teacher"]),
-        Some(choice @ Some(TeacherChoice::Sensor(sensor))) if *choice != teacher_of(task) => {
+        Some(choice @ Some(TeacherChoice::Sensor(_))) if *choice != teacher_of(task) => {
             remove(task, &["teacher"]);
-            set(task, "teacher", teacher_table(sensor, &request.classes));
         }
         _ => {}
     }
     set_sensors(task, &Vec::from_iter(request.sensors.iter().map(|it| it.name.clone())))
 }
 
-fn teacher_table(SensorName { device, feature }: &SensorName, classes: &[String]) -> InlineTable {
+fn teacher_table(
+    SensorName { device, feature }: &SensorName,
+    classes: &[String],
+    on: Option<Class>,
+) -> InlineTable {
     let mut table = InlineTable::from_iter([("device", device), ("feature", feature)]);
     // A switch must be told which class is on. A selector goes by their names.
-    if let [off, on] = classes {
+    if let Some(on) = on.map(Class::index) {
+        let (off, on) = (&classes[on ^ 1], &classes[on]);
         let mut meanings = InlineTable::from_iter([(off, off), (on, on)]);
         for (state, class) in [("off", off), ("on", on)] {
             meanings.get_or_insert(state, class);

@@ -69,9 +69,10 @@ impl Gateway {
     pub fn decide_traces(&mut self, (task, subject): (usize, usize), traces: &mut Traces) {
         let task = &mut self.tasks[task];
         traces.relearning = task.relearning_progress().is_some();
-        let classes = &task.plan.shape.classes;
+        let (classes, threshold) = (&task.plan.shape.classes, task.threshold(subject));
         traces.decide(|record| {
-            task.engine.classify(subject, record).map(|class| classes.name(class).to_owned())
+            let vote = threshold.shift(task.engine.vote_on(subject, record)?);
+            Some(classes.name(vote.class).to_owned())
         });
     }
 }

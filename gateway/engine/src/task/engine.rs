@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::ops::Range;
 
-use fogline_core::learn::Class;
+use fogline_core::learn::Vote;
 use fogline_core::snapshot::{Restored, require};
 use fogline_core::{Instant, Key, Reading};
 use fogline_host::models::Models;
@@ -90,7 +90,7 @@ pub trait TaskEngine: Any + Inspect + DynPersistent + Send {
     fn invalidate_models(&mut self) {}
 
     /// What a subject's model says now of a record from its [reader](Inspect::record_reader).
-    fn classify(&mut self, _subject: usize, _record: &[Reading]) -> Option<Class> {
+    fn vote_on(&mut self, _subject: usize, _record: &[Reading]) -> Option<Vote> {
         None
     }
 

@@ -144,11 +144,11 @@ impl Ensemble {
     }
 
     /// What the long-term model says of a record of any time. It changes nothing that is learned.
-    pub fn long_term_class(&mut self, record: &[Reading]) -> Option<Class> {
+    pub fn long_term_vote(&mut self, record: &[Reading]) -> Option<Vote> {
         let (can_use, mut probabilities) = (self.can_use(record), vec![0.0; self.shape.classes]);
         let trained = self.trained.as_deref_mut().filter(|_| can_use)?;
         let is_trained = trained.long_term.predict(record, &mut probabilities);
-        is_trained.then(|| Class(likeliest(&probabilities) as u8))
+        Vote::from_scores(&probabilities).filter(|_| is_trained)
     }
 
     /// The accuracy that would be lost, by the last prediction, by deciding on another record.

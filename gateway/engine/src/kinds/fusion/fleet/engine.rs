@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fogline_core::kinds::fusion::Up;
-use fogline_core::learn::Class;
+use fogline_core::learn::Vote;
 use fogline_core::wire::decode;
 use fogline_core::{Key, Reading};
 
@@ -161,8 +161,8 @@ impl<R: Room> TaskEngine for Fleet<R> {
         self.models.invalidate();
     }
 
-    fn classify(&mut self, room: usize, record: &[Reading]) -> Option<Class> {
-        self.models.of_mut(room).ensemble_mut(0).long_term_class(record)
+    fn vote_on(&mut self, room: usize, record: &[Reading]) -> Option<Vote> {
+        self.models.of_mut(room).ensemble_mut(0).long_term_vote(record)
     }
 
     fn examples(&self) -> Vec<(String, Examples)> {
