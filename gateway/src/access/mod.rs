@@ -19,7 +19,7 @@ mod tests;
 
 pub(crate) use self::account::Grants;
 pub(crate) use self::audit::provisioning_warnings;
-pub(crate) use self::password::PasswordHash;
+pub(crate) use self::password::{PasswordHash, new_password};
 pub(crate) use self::provisioner::Provisioner;
 pub(crate) use self::register::Register;
 pub(crate) use self::rights::Rights;

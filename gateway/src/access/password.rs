@@ -26,7 +26,7 @@ pub(crate) struct PasswordHash {
 }
 
 /// 160 random bits, in hexadecimal.
-pub(super) fn new_password() -> io::Result<Secret> {
+pub(crate) fn new_password() -> io::Result<Secret> {
     Ok(Secret::new(hexadecimal(&random::<PASSWORD_BYTES>()?)))
 }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use fogline_core::time::SECOND_US;
 use fogline_core::{Instant, Key};
 use fogline_engine::history::{Past, PastSeries, ReadingRuns, Runs};
-use fogline_host::time::timestamp;
+use fogline_host::time::{timestamp, unix_us};
 use fogline_io::inputs::FedFeature;
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -27,6 +27,8 @@ use crate::deployment_file::{EntityFeature, HOME_ASSISTANT_DEVICE};
 const PIECE_US: u64 = 2 * 86_400 * SECOND_US;
 /// Of a feature's gaps, these and the longest are asked for. One that it was unavailable in stays for ever.
 const NEWEST_GAPS: usize = 16;
+/// Its history lacks what it has not committed, which it does every 5 s by default. A later import gets that.
+const RECORDER_LAG_US: u64 = 10 * SECOND_US;
 const MAX_CHANGES: usize = 1 << 20;
 /// So many runs go to the store at once.
 const RUNS_A_BATCH: usize = 1 << 18;
@@ -50,9 +52,11 @@ pub(crate) async fn import(
     batches: &mpsc::Sender<Past>,
 ) -> Result<(), SourceError> {
     let (mut past, mut features) = (blank.clone(), 0);
+    let settled_us = unix_us().saturating_sub(RECORDER_LAG_US);
+    let settled = |it: Range<u64>| it.start..it.end.min(settled_us);
     for (feature, gaps) in gaps {
         let mut runs = ReadingRuns::default();
-        for gap_us in worth_asking(gaps) {
+        for gap_us in worth_asking(gaps).into_iter().map(settled).filter(|it| !it.is_empty()) {
             let changes = changes_of(client, &feature, gap_us.clone(), &zone).await?;
             resample(&changes, gap_us, blank.period_us, &mut runs);
         }
@@ -69,6 +73,7 @@ pub(crate) async fn import(
         }
     }
     if let Some((feature, during_us)) = teacher {
+        let during_us = settled(during_us);
         let changes = changes_of(client, &feature, during_us.clone(), &zone).await?;
         resample(&changes, during_us, blank.period_us, &mut past.teacher);
     }

@@ -4,8 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use fogline_host::settings::SecretSource;
-use fogline_io::inputs::connect;
-use fogline_io::mqtt::{BrokerAddress, Credentials, Incoming};
+use fogline_io::mqtt::{BrokerAddress, Connection, Credentials, Incoming, Session};
 use jiff::Timestamp;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
@@ -158,7 +157,13 @@ fn own_host(config: &DeploymentFile, client: &Client) -> String {
 }
 
 async fn try_broker(address: BrokerAddress) -> Result<(), SetupError> {
-    let mut connection = connect(address.clone(), vec!["fogline/+/gateway".to_owned()]);
+    let session = Session {
+        client_id: format!("fogline-trial-{:08x}", fastrand::u32(..)),
+        keep_alive: TRIAL_TIMEOUT,
+        filters: vec!["fogline/+/gateway".to_owned()],
+        will: None,
+    };
+    let mut connection = Connection::open_leniently(address.clone(), session);
     let trial = async {
         loop {
             tokio::select! {

@@ -1,6 +1,6 @@
 //! The sensors that a task can be given, and the inputs that those of topics need.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,6 @@ use toml_edit::Item;
 use super::edit::Edit;
 use super::sensor::OfferedSensor;
 use super::survey::{Survey, TopicSensor};
-use super::task::SensorName;
 use super::toml::{entries, free_key, table_in};
 use super::{Running, Setup, SetupError};
 use crate::deployment_file::{HOME_ASSISTANT_DEVICE, INPUTS_DEVICE};
@@ -85,22 +84,12 @@ impl Setup {
         look(&current.insert(TimedSurvey { survey, broker, until }).survey)
     }
 
-    /// Writes an input for each of these that has been heard, and that the file lacks.
-    pub(super) async fn add_inputs<'a>(
-        &self,
-        edit: &mut Edit<'_>,
-        sensors: impl Iterator<Item = &'a SensorName>,
-    ) {
-        let inputs = &edit.before.own_devices.inputs;
-        let is_new = |it: &&SensorName| {
-            it.device == INPUTS_DEVICE && inputs.features().all(|own| own.name != it.feature)
-        };
-        let wanted = Vec::from_iter(sensors.filter(is_new));
+    /// Writes an input for each of these features that has been heard, and that the file lacks.
+    pub(super) async fn add_inputs(&self, edit: &mut Edit<'_>, mut features: BTreeSet<String>) {
+        edit.before.own_devices.inputs.features().for_each(|own| _ = features.remove(&own.name));
         let heard =
             self.survey.lock().await.as_ref().map(|it| it.survey.topics()).unwrap_or_default();
-        for topic in
-            heard.into_iter().filter(|it| wanted.iter().any(|own| own.feature == it.sensor.feature))
-        {
+        for topic in heard.into_iter().filter(|it| features.contains(&it.sensor.feature)) {
             add_input(edit.top(), topic);
         }
     }

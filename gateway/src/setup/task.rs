@@ -1,6 +1,6 @@
 //! Adding, changing and removing a fusion task.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fogline_core::learn::Class;
 use fogline_core::time::SECOND_US;
@@ -15,6 +15,7 @@ use super::toml::{
     entries, existing, free_key, remove, set, set_texts, table_in, text, text_at, texts,
 };
 use super::{Revised, Setup, SetupError};
+use crate::deployment_file::INPUTS_DEVICE;
 use crate::init::site_name;
 
 const EACH: &str = "{each}";
@@ -74,7 +75,15 @@ impl Setup {
             Some(Some(TeacherChoice::Sensor(sensor))) => Some(sensor),
             _ => None,
         };
-        self.add_inputs(&mut edit, request.sensors.iter().map(|it| &it.name).chain(teacher)).await;
+        let table = edit.document.get("tasks").and_then(|tasks| tasks.get(name));
+        let rooms =
+            request.rooms.clone().unwrap_or_else(|| texts(table.and_then(|it| it.get("each"))));
+        let sensors = request.sensors.iter().map(|it| &it.name).chain(teacher);
+        let of_topics = sensors.filter(|it| it.device == INPUTS_DEVICE).flat_map(|it| {
+            rooms.iter().map(|room| it.feature.replace(EACH, room)).chain([it.feature.clone()])
+        });
+        let of_topics = BTreeSet::from_iter(of_topics);
+        self.add_inputs(&mut edit, of_topics).await;
         let period_us = edit
             .before
             .deployment
