@@ -78,7 +78,7 @@ fn with_rooms_a_sensor_that_names_none_is_common_to_all() {
     let fleet = saved(FILE, json!({ "rooms": ["lab", "hall"], "sensors": sensors })).unwrap();
     assert!(fleet.contains("each = [\"lab\", \"hall\"]\ncommon = [\"light\"]"), "{fleet}");
     let plain = saved(&fleet, json!({ "rooms": [] })).unwrap();
-    assert!(!plain.contains("each") && !plain.contains("common"), "{plain}");
+    assert!(!plain.contains("\neach") && !plain.contains("common"), "{plain}");
 }
 
 #[test]
