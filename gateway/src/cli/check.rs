@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use tracing::warn;
 
 use crate::access::provisioning_warnings;
-use crate::deployment_file::DeploymentFile;
+use crate::deployment_file::{DeploymentFile, NO_TASK};
 
 #[derive(Args)]
 pub(super) struct CheckCommand {
@@ -27,6 +27,9 @@ impl CheckCommand {
         let config = DeploymentFile::load(&self.deployment)?;
         config.warnings.iter().for_each(|warning| warn!("{warning}"));
         provisioning_warnings(&config, Timestamp::now()).iter().for_each(|it| warn!("{it}"));
+        if config.deployment.tasks.is_empty() {
+            warn!("{}: {NO_TASK}", self.deployment.display());
+        }
         // Only a warning, since the file may be meant for another machine.
         let token = config.http.as_ref().and_then(|http| http.token().err());
         for lack in config.broker.checked_address().err().into_iter().chain(token) {

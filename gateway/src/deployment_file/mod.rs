@@ -32,7 +32,7 @@ pub(crate) use self::http::{HttpSettings, local_address, with_spare_ports};
 pub(crate) use self::own_devices::{HOME_ASSISTANT_DEVICE, INPUTS_DEVICE, OwnDevices};
 pub(crate) use self::own_files::{OwnFiles, replace_file};
 
-const NO_TASK: &str =
+pub(crate) const NO_TASK: &str =
     "there is no task. Add one on the page of `run`, or here, such as [tasks.occupancy]";
 
 /// The keys at the top of the file that the engine does not read.
@@ -79,7 +79,6 @@ impl DeploymentFile {
                 warnings.push(task.error(risk).to_string());
             }
         }
-        warnings.extend(deployment.tasks.is_empty().then(|| top.error(NO_TASK).to_string()));
         warnings.extend(unfit_for_nats(&deployment, &broker));
         let own_devices = OwnDevices {
             inputs: InputSettings::read_topics(&table.inputs)?,
