@@ -13,7 +13,7 @@ COPY --from=build /source/target/release/fogline-gateway /
 FROM debian:bookworm-slim
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates curl \
-    && rm -rf /var/lib/apt/lists/* \
+    && apt-get clean && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 fogline \
     && useradd --uid 10001 --gid fogline --home-dir /data --no-log-init --shell /usr/sbin/nologin fogline \
     && install -d -o fogline -g fogline -m 700 /data

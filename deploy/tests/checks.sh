@@ -33,3 +33,8 @@ runs_the_demo() {
   rmdir "$empty"
   grep '^[1-9][0-9,]* simulated minutes were decided' <<<"$output"
 }
+
+# Prints the HTTP status of a request: status_of CURL_ARGUMENT...
+status_of() {
+  curl --silent --output /dev/null --write-out '%{http_code}' "$@"
+}
