@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use fogline_core::time::SECOND_US;
 use fogline_core::{Instant, Key};
-use fogline_engine::history::{Past, PastSeries, ReadingRuns, Runs};
+use fogline_engine::history::{Gaps, Past, PastSeries, ReadingRuns, Runs};
 use fogline_host::time::{timestamp, unix_us};
 use fogline_io::inputs::FedFeature;
 use jiff::Timestamp;
@@ -39,7 +39,7 @@ pub(super) type Changes = Vec<(u64, String)>;
 pub(crate) struct PastRequest {
     /// It says whose past is wanted, and has nothing yet.
     pub blank: Past,
-    pub gaps: Vec<(String, Vec<Range<u64>>)>,
+    pub gaps: Gaps,
     /// The feature that teaches, and the time to fetch it for.
     pub teacher: Option<(String, Range<u64>)>,
     pub zone: TimeZone,

@@ -50,6 +50,9 @@ pub struct Past {
     pub labels: Vec<(Range<u64>, String)>,
 }
 
+/// Each feature's name, with the times that it has no readings for.
+pub type Gaps = Vec<(String, Vec<Range<u64>>)>;
+
 /// Finds the times for which a subject lacks readings.
 pub struct GapQuery {
     pub(crate) readings: ReadingsQuery,
@@ -61,11 +64,7 @@ pub struct GapQuery {
 
 impl GapQuery {
     /// The gaps of each of a device's features, by rising time. It may take a second.
-    pub fn run(
-        self,
-        store: &mut dyn ReadingsStore,
-        device: &str,
-    ) -> Result<Vec<(String, Vec<Range<u64>>)>, ReadError> {
+    pub fn run(self, store: &mut dyn ReadingsStore, device: &str) -> Result<Gaps, ReadError> {
         let Self { readings, records, period_us, during_us } = self;
         let mut gaps = vec![Vec::<Range<u64>>::new(); records.inputs().len()];
         let mut note = |slot: u64, record: &[Reading]| {

@@ -20,7 +20,7 @@ pub use self::assumptions::assumed_reach_us;
 pub(crate) use self::decisions::LabelledRecords;
 pub use self::decisions::ScoredStretch;
 pub(crate) use self::examples::Examples;
-pub use self::import::{GapQuery, Past, PastSeries, ReadingRuns};
+pub use self::import::{GapQuery, Gaps, Past, PastSeries, ReadingRuns};
 pub(crate) use self::labels::Reach;
 pub use self::labels::{Mark, MarkChange};
 pub(crate) use self::reader::{
