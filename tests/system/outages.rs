@@ -79,6 +79,21 @@ fn an_agent_that_starts_with_the_broker_down_samples_and_spools_from_its_saved_r
 }
 
 #[test]
+fn an_agent_that_is_back_within_a_heartbeat_leaves_no_readings_for_the_time_it_was_off() {
+    let site = Site::new(&format!("period = '20ms'\nheartbeat = '10m'\n{ONE_DEVICE}"));
+    let _broker = Mosquitto::start(site.port);
+    let (_gateway, mut agent) = (site.gateway(), site.agent("co2"));
+    site.whole_decisions(1);
+    agent.stop();
+    let off = let_slots_pass(50, 20);
+    let _agent = site.agent("co2");
+    wait_until_sent(&site, off.end);
+    site.teach(1);
+    // For a heartbeat, the gateway allows that a spool may still bring them.
+    site.expect_outcome(off.start + 1..off.end - 1, "pending");
+}
+
+#[test]
 fn a_broker_that_restarts_with_no_sessions_costs_no_reading() {
     let site = site(10, "raw");
     let broker = Mosquitto::start(site.port);

@@ -10,7 +10,7 @@ pub use self::zone::Zone;
 /// Microseconds in a second.
 pub const SECOND_US: u64 = 1_000_000;
 
-/// A point on the driver's monotonic clock, whose origin is arbitrary.
+/// A point on the driver's monotonic clock, which starts when the program does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 #[cbor(transparent)]
 pub struct Instant(#[n(0)] u64);

@@ -46,8 +46,10 @@ impl Gateway {
                 // A wrong time would be believed, and the device says hello again when it is invited.
                 let is_held =
                     memberships(&mut self.tasks, device).any(|it| it.0.clock_hold.is_some());
+                // A device's monotonic clock starts when it does.
+                let session = (epoch, now.unix_us.saturating_sub(sent_at.as_micros()));
                 for (task, member) in memberships(&mut self.tasks, device).filter(|_| !is_held) {
-                    task.welcome(now, member, epoch, capacity, abilities, &mut self.outputs);
+                    task.welcome(now, member, session, capacity, abilities, &mut self.outputs);
                     let welcome = FromGateway::Welcome {
                         boot,
                         hello_sent_at: sent_at,

@@ -243,7 +243,7 @@ impl TaskRunner {
         &mut self,
         now: Now,
         member: usize,
-        epoch: u16,
+        (epoch, booted_us): (u16, u64),
         capacity: Capacity,
         abilities: Abilities,
         outputs: &mut Outputs,
@@ -259,9 +259,10 @@ impl TaskRunner {
             self.members.touch(member).link.rekey(|_| None);
         }
         if self.teacher_readings.is_none() {
+            self.engine.handle_boot(member, booted_us);
             self.with_engine(now, outputs, |engine, context| engine.handle_joined(member, context));
         }
-        self.note(now, Step::Joined(member as u16));
+        self.note(now, Step::Joined { member: member as u16, booted_us: Some(booted_us) });
         self.zone_updates
             .iter_mut()
             .for_each(|zone| zone.update(now, &mut self.members, Some(member)));

@@ -30,6 +30,9 @@ pub trait TaskEngine: Any + Inspect + DynPersistent + Send {
     /// It has just taken over from the engine of an earlier definition.
     fn handle_redefinition(&mut self, _: &mut Context<'_>) {}
 
+    /// A member has been running only since this time.
+    fn handle_boot(&mut self, _member: usize, _at_us: u64) {}
+
     /// A member has a new session, and may have forgotten everything.
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>);
 

@@ -21,7 +21,12 @@ pub enum Step<'a> {
     #[n(0)]
     Restart,
     #[n(1)]
-    Joined(#[n(0)] u16),
+    Joined {
+        #[n(0)]
+        member: u16,
+        #[n(1)]
+        booted_us: Option<u64>,
+    },
     #[n(2)]
     Message {
         #[n(0)]

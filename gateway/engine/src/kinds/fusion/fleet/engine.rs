@@ -53,6 +53,13 @@ impl<R: Room> Fleet<R> {
         (&mut self.rooms[room], self.models.of_mut(room))
     }
 
+    fn rooms_of(&self, member: usize) -> Vec<usize> {
+        let addresses = SiteAddress { member, seat: 0 }..=SiteAddress { member, seat: u8::MAX };
+        let mut rooms: Vec<usize> = self.room_at.range(addresses).map(|(_, room)| *room).collect();
+        rooms.dedup();
+        rooms
+    }
+
     /// Has a room advanced next time. A plain task's needs no timer, since it is asked every time.
     fn wake(&mut self, room: usize) {
         if !self.is_plain {
@@ -69,11 +76,14 @@ impl<R: Room> TaskEngine for Fleet<R> {
         }
     }
 
+    fn handle_boot(&mut self, member: usize, at_us: u64) {
+        for room in self.rooms_of(member) {
+            self.rooms[room].handle_boot(member, at_us);
+        }
+    }
+
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {
-        let addresses = SiteAddress { member, seat: 0 }..=SiteAddress { member, seat: u8::MAX };
-        let mut rooms: Vec<usize> = self.room_at.range(addresses).map(|(_, room)| *room).collect();
-        rooms.dedup();
-        for room in rooms {
+        for room in self.rooms_of(member) {
             self.rooms[room].handle_joined(member, context);
             self.wake(room);
         }

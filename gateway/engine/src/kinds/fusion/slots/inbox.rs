@@ -18,13 +18,16 @@ pub struct ReceivedReport<Report> {
 
 pub struct Inbox<Report> {
     pub(super) timelines: Box<[PackedMap<Report>]>,
+    /// By site: the slot in which its device last started.
+    pub(super) boots: Box<[Key]>,
     /// A live site reports at least once in this many slots. With 1, silence is never an answer.
     interval: u64,
 }
 
 impl<Report: Packable> Inbox<Report> {
     pub fn new(sites: usize, interval: u64) -> Self {
-        Self { timelines: (0..sites).map(|_| PackedMap::default()).collect(), interval }
+        let timelines = (0..sites).map(|_| PackedMap::default()).collect();
+        Self { timelines, boots: vec![Key::default(); sites].into(), interval }
     }
 
     /// A site's reports that may say something of a record or of later ones.
@@ -51,20 +54,27 @@ impl<Report: Packable> Inbox<Report> {
         if timeline.len() > capacity {
             timeline.remove(timeline.first_key().unwrap_or(key));
         }
-        Ok(self.covered(previous, key))
+        Ok(self.covered(site, previous, key))
     }
 
-    fn covered(&self, previous: Option<Key>, key: Key) -> RangeInclusive<u64> {
-        previous.filter(|previous| key.0 - previous.0 <= self.interval).map_or(key, Key::next).0
-            ..=key.0
+    /// Whether a site was running and unchanged between two successive reports.
+    fn was_unchanged(&self, site: usize, previous: Key, next: Key) -> bool {
+        let boot = self.boots[site];
+        next.0 - previous.0 <= self.interval && !(previous < boot && boot <= next)
+    }
+
+    fn covered(&self, site: usize, previous: Option<Key>, key: Key) -> RangeInclusive<u64> {
+        let previous = previous.filter(|previous| self.was_unchanged(site, *previous, key));
+        previous.map_or(key, Key::next).0..=key.0
     }
 
     /// The records among `keys` that some site has covered. They may overlap.
     pub fn known(&self, keys: Range<Key>) -> impl Iterator<Item = Range<u64>> {
-        self.timelines.iter().flat_map(move |timeline| {
+        self.timelines.iter().enumerate().flat_map(move |(site, timeline)| {
             let mut previous = timeline.key_through(Key(keys.start.0.saturating_sub(1)));
             timeline.keys_in(keys.start..NEVER).map(move |reported| {
-                let (first, last) = self.covered(previous.replace(reported), reported).into_inner();
+                let (first, last) =
+                    self.covered(site, previous.replace(reported), reported).into_inner();
                 first.max(keys.start.0)..keys.end.0.min(last + 1)
             })
         })
@@ -87,7 +97,7 @@ impl<Report: Packable> Inbox<Report> {
         let last = timeline.key_through(key)?;
         let is_recent = self.interval > 1 && key.0 - last.0 < MISSED_HEARTBEATS * self.interval;
         let is_confirmed =
-            || timeline.key_after(key).is_some_and(|next| next.0 - last.0 <= self.interval);
+            || timeline.key_after(key).is_some_and(|next| self.was_unchanged(site, last, next));
         (last == key || alive && is_recent || is_confirmed()).then_some(last)
     }
 
@@ -129,6 +139,16 @@ mod tests {
         assert_eq!(known(1, true), [10, 13, 20]);
         assert_eq!(known(3, false), [10, 11, 12, 13, 20]);
         assert_eq!(known(3, true), Vec::from_iter(10..29));
+    }
+
+    #[test]
+    fn no_report_accounts_for_the_time_before_its_device_started() {
+        let mut inbox = Inbox::new(1, 10);
+        inbox.boots[0] = Key(15);
+        let filed = [10, 12, 16, 18].map(|key| inbox.file(0, Key(key), &0_u8, 10).unwrap());
+        assert_eq!(filed, [10..=10, 11..=12, 16..=16, 17..=18]);
+        let known = (0..20).filter(|&key| inbox.received(0, Key(key), false).is_some());
+        assert_eq!(Vec::from_iter(known), [10, 11, 12, 16, 17, 18]);
     }
 
     #[test]

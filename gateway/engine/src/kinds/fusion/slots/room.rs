@@ -164,7 +164,8 @@ impl<L: Learner> SlotRoom<L> {
         context: &mut Context<'_>,
     ) -> bool {
         let received = |(site, seat): (usize, &SiteAddress)| {
-            self.inbox.received(site, key, context.expects(seat.member))
+            let was_running = context.expects(seat.member) && key >= self.inbox.boots[site];
+            self.inbox.received(site, key, was_running)
         };
         let reports: Gathered<L> = self.layout.addresses.iter().enumerate().map(received).collect();
         let sites = &mut Downlink { key, layout: &self.layout, context };
@@ -270,6 +271,7 @@ impl<L: Learner> Room for SlotRoom<L> {
     fn inherit(&mut self, old: &mut Self, is_alike: bool) {
         if is_alike && copy_through_cbor(&old.learner, &mut self.learner).is_ok() {
             std::mem::swap(&mut self.inbox.timelines, &mut old.inbox.timelines);
+            std::mem::swap(&mut self.inbox.boots, &mut old.inbox.boots);
             std::mem::swap(&mut self.recent, &mut old.recent);
             std::mem::swap(&mut self.gaps, &mut old.gaps);
             std::mem::swap(&mut self.unsent_labels, &mut old.unsent_labels);
@@ -300,6 +302,12 @@ impl<L: Learner> Room for SlotRoom<L> {
 
     fn handle_restart(&mut self) {
         (self.started, self.doubts.is_restarting) = (false, true);
+    }
+
+    fn handle_boot(&mut self, member: usize, at_us: u64) {
+        for site in self.layout.sites_on(member) {
+            self.inbox.boots[site] = self.schedule.slot_at(at_us);
+        }
     }
 
     fn handle_joined(&mut self, member: usize, context: &mut Context<'_>) {

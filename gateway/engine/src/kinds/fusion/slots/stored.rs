@@ -57,6 +57,9 @@ struct StoredGaps {
     /// By site, or empty.
     last_absent: Vec<Option<u64>>,
     late: Vec<(u64, u64)>,
+    /// By site, or empty.
+    #[serde(default)]
+    boots: Vec<u64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -101,6 +104,7 @@ impl<L: Learner> Persistent for SlotRoom<L> {
                 spools_due: gaps.spools_due.map(number),
                 last_absent: gaps.last_absent.iter().map(|key| key.map(number)).collect(),
                 late: gaps.late.iter().map(|(keys, ())| (keys.start, keys.end)).collect(),
+                boots: self.inbox.boots.iter().map(|key| key.0).collect(),
             },
             clock: StoredClockDoubts {
                 is_restarting: doubts.is_restarting,
@@ -152,7 +156,8 @@ impl<L: Learner> Persistent for SlotRoom<L> {
             told,
             misled,
         };
-        let StoredGaps { awaited_from, spools_due, last_absent, late } = stored.gaps;
+        let StoredGaps { awaited_from, spools_due, last_absent, late, boots } = stored.gaps;
+        self.inbox.boots.iter_mut().zip(boots).for_each(|(boot, key)| *boot = Key(key));
         (self.gaps.awaited_from, self.gaps.spools_due) =
             (awaited_from.map(Key), spools_due.map(Key));
         // Each late slot has a report within a heartbeat, so more of them would only keep it busy.
