@@ -4,6 +4,8 @@ import { redraw } from "./dom.js";
 
 const TOKEN_KEY = "fogline-token";
 const TIMEOUT_MS = 15000;
+/** An edit may wait for Home Assistant, a broker or an upload. */
+const EDIT_TIMEOUT_MS = 120000;
 const KEPT_PICTURES = 48;
 
 export class ApiError extends Error {
@@ -38,9 +40,10 @@ export function setToken(text) {
 
 /** Takes a link's token only if the gateway accepts it, and returns whether it did. @param {string} text */
 export async function offerToken(text) {
-  const response = await send("status", {}, printable(text));
-  if (response.status === 401) return false;
-  await bodyOf(response);
+  // On loopback only the set-up checks the token, and a demo has no set-up.
+  const [status, setup] = await Promise.all(["status", "setup"].map((path) => send(path, {}, printable(text))));
+  if (status.status === 401 || setup.status === 401) return false;
+  await bodyOf(status);
   setToken(text);
   return true;
 }
@@ -57,7 +60,7 @@ export function followToken(onChange) {
 /** @param {string} path @param {RequestInit} init */
 function send(path, init = {}, bearer = token) {
   const headers = { ...init.headers, ...(bearer !== null && { Authorization: `Bearer ${bearer}` }) };
-  return fetch(`api/${path}`, { ...init, headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+  return fetch(`api/${path}`, { signal: AbortSignal.timeout(TIMEOUT_MS), ...init, headers });
 }
 
 /** @param {Response} response */
@@ -71,6 +74,14 @@ async function bodyOf(response) {
 export async function get(path) {
   const response = await send(path);
   return response.status === 202 ? null : bodyOf(response);
+}
+
+/** A request to the set-up, with JSON or a file. @param {string} method @param {string} path @param {object} body */
+export async function sendSetup(method, path, body) {
+  const isFile = body instanceof Blob;
+  const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
+  const signal = AbortSignal.timeout(EDIT_TIMEOUT_MS);
+  return bodyOf(await send(`setup/${path}`, { method, headers, body: isFile ? body : JSON.stringify(body), signal }));
 }
 
 /** @param {string} task @param {string} rest @param {Record<string, string | number | null>} query */

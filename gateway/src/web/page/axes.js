@@ -28,16 +28,16 @@ export function ticksBetween(from, to, step, name, offset = 0) {
   }));
 }
 
-/** @param {Series} series @param {number} column */
+/** @param {Columns} series @param {number} column */
 export const startOf = (series, column) => series.from + column * series.step;
 
-/** @param {Series} series @param {number} column */
+/** @param {Columns} series @param {number} column */
 export function columnName(series, column) {
   const start = startOf(series, column);
   return series.inRows ? `from row ${count(start)}` : when(start);
 }
 
-/** @param {Series} series */
+/** @param {Columns} series */
 export function timeAxis(series) {
   const [from, to] = [series.from, startOf(series, series.covered.length)];
   if (series.inRows) {
@@ -47,8 +47,9 @@ export function timeAxis(series) {
     };
   }
   const step = TIME_STEPS_S.find((it) => 7 * it >= to - from) ?? 604800;
-  const name = (/** @type {number} */ time) => (step >= 86400 ? dayOf(time + 3600) : clock(time, step < 60));
   const zoneOffset = 60 * new Date(1000 * to).getTimezoneOffset();
+  const isDay = (/** @type {number} */ time) => step >= 3600 && (time - zoneOffset) % 86400 === 0;
+  const name = (/** @type {number} */ time) => (isDay(time) ? dayOf(time + 3600) : clock(time, step < 60));
   return { title: step >= 86400 ? "day" : "local time", ticks: ticksBetween(from, to, step, name, zoneOffset) };
 }
 

@@ -29,10 +29,10 @@ export const isBrushing = () =>
 /** @param {number} value @param {number} length */
 const within = (value, length) => Math.max(0, Math.min(length - 1, Math.floor(value)));
 
-/** @param {Series} series @param {number} time */
+/** @param {Columns} series @param {number} time */
 const columnAt = (series, time) => within((time - series.from) / series.step, series.covered.length);
 
-/** What a chart's cursor is on, if it has one. @param {string} id @param {Series} series */
+/** What a chart's cursor is on, if it has one. @param {string} id @param {Columns} series */
 export function pointed(id, series) {
   const cursor = cursors.get(id);
   if (!cursor) return null;
@@ -42,7 +42,7 @@ export function pointed(id, series) {
 
 /**
  * Without `onPick`, it only points.
- * @param {{ id: string, series: Series, label: string, reading: string, rows?: number,
+ * @param {{ id: string, series: Columns, label: string, reading: string, rows?: number,
  *   onPick?: (picked: Picked, isInterval: boolean) => void }} options
  */
 export function brush({ id, series, label, reading, rows = 1, onPick }) {

@@ -1,53 +1,16 @@
-// The dialog, which shows one decision with the votes behind it, or asks what an interval was.
+// The dialogs that show one decision with the votes behind it, or ask what an interval was.
 
 import { ApiError, get, pictureUrl, taskPath } from "./api.js";
 import { sendLabel } from "./changes.js";
-import { html, patch } from "./dom.js";
+import { closeDialog, openDialog, openLoading } from "./dialog.js";
+import { html } from "./dom.js";
 import { chooser, nothing } from "./figures.js";
 import { duration, when } from "./format.js";
 import { kindOf } from "./kinds.js";
 import { question } from "./labelling.js";
 import { describe } from "./timeline.js";
 
-/** @typedef {() => { title: string, body: Child }} Content */
-
-const dialog = /** @type {HTMLDialogElement} */ (
-  document.body.appendChild(html("dialog", { "aria-labelledby": "dialog-title" }))
-);
-dialog.onclick = (/** @type {MouseEvent} */ event) => event.target === dialog && closeDialog();
-/** @type {Content | null} */
-let content = null;
-
-export function redrawDialog() {
-  if (!content) return patch(dialog, []);
-  const { title, body } = content();
-  const close = html("button", { onclick: closeDialog, "aria-label": "Close" }, "×");
-  patch(dialog, html("div.sheet", {}, html("header", {}, html("h2", { id: "dialog-title" }, title), close), body));
-}
-
-export function closeDialog() {
-  content = null;
-  dialog.close();
-  redrawDialog();
-}
-
-/** @param {Content} shown */
-function openDialog(shown) {
-  content = shown;
-  redrawDialog();
-  if (!dialog.open) dialog.showModal();
-}
-
-/** Opens at once. What is loaded is dropped if the dialog has been closed or reused meanwhile. @param {string} title @param {() => Promise<Content>} load */
-async function openLoading(title, load) {
-  const saying = (/** @type {string} */ text) => () => ({ title, body: nothing(text) });
-  const waiting = saying("Loading…");
-  openDialog(waiting);
-  const loaded = await load().catch((error) =>
-    saying(`It cannot be opened: ${error instanceof ApiError ? error.message : "the gateway does not answer"}.`),
-  );
-  if (content === waiting && dialog.open) openDialog(loaded);
-}
+/** @typedef {import("./dialog.js").Content} Content */
 
 /** @param {Task} task @param {Label} label @param {boolean} mayHaveLabel */
 function truthQuestion(task, label, mayHaveLabel) {

@@ -14,6 +14,7 @@ const HANDLERS = [
   "pointerup",
   "pointerleave",
   "pointercancel",
+  "wheel",
 ].map((event) => `on${event}`);
 
 /** @param {Child} child @returns {(Node | string)[]} */
@@ -61,9 +62,14 @@ function morph(old, fresh) {
     else old.setAttribute(name, value);
   }
   for (const name of HANDLERS) Reflect.set(old, name, Reflect.get(fresh, name));
+  if (old instanceof HTMLInputElement && fresh instanceof HTMLInputElement) {
+    // Once a field has been used, its attributes no longer set what it shows. One without `value` keeps what was typed.
+    if (fresh.hasAttribute("value") && old.value !== fresh.value) old.value = fresh.value;
+    old.checked = fresh.checked;
+  }
   const chosen = fresh instanceof HTMLSelectElement && fresh.value;
   patch(old, [...fresh.childNodes]);
-  if (chosen && old instanceof HTMLSelectElement && old.value !== chosen) old.value = chosen;
+  if (chosen !== false && old instanceof HTMLSelectElement && old.value !== chosen) old.value = chosen;
 }
 
 /**

@@ -77,7 +77,8 @@ export function when(unixSeconds, hasSeconds = true) {
 export function timeSpan(from, to) {
   if (Math.floor(from) === Math.floor(to)) return `at ${when(from)}`;
   const hasSeconds = from % 60 !== 0 || to % 60 !== 0;
-  return `${when(from, hasSeconds)} to ${(isSameDay(from, to) ? clock : when)(to, hasSeconds)}`;
+  const day = !isSameDay(from, to) && isSameDay(to, Date.now() / 1000) ? "today, " : "";
+  return `${when(from, hasSeconds)} to ${day}${(isSameDay(from, to) ? clock : when)(to, hasSeconds)}`;
 }
 
 /** @param {string} text */

@@ -57,7 +57,9 @@ export const FUSION = {
   keyedNoun: "part",
   needsLabels: true,
   hasContributions: true,
+  hasForm: true,
   hasIds: (task) => task.period_s === null,
+  hasTraces: (task) => task.period_s !== null && ["codes", "delta", "raw"].includes(task.method),
   votesTable(votes, task) {
     const sendsVotes = task.period_s !== null && ["votes", "hdsm", "podsm"].includes(task.method);
     const note =
@@ -65,6 +67,8 @@ export const FUSION = {
     return [siteVotesTable(votes), !sendsVotes && html("p.note", {}, note)];
   },
   liveCards: ({ task, details, contributions }, page) => [
+    page.traces(),
+    page.usage(),
     page.timeline(),
     page.accuracy(),
     page.traffic(),

@@ -4,12 +4,12 @@ import { html, svg } from "./dom.js";
 import { card } from "./figures.js";
 import { counted } from "./format.js";
 
-const GRAPH = { sites: 64, line: 50, siteWidth: 176, column: 62, resultWidth: 96, letters: 24 };
+const GRAPH = { sites: 64, line: 50, siteWidth: 176, column: 62, resultWidth: 96, letters: 24, boldLetters: 21 };
 
 /** @typedef {{ x: number, y: number, order: number }} Outlet Where a node's line leaves it. */
 
 /** @param {string} text */
-const shortened = (text) => (text.length > GRAPH.letters ? `${text.slice(0, GRAPH.letters - 1)}…` : text);
+const shortened = (text, letters = GRAPH.letters) => (text.length > letters ? `${text.slice(0, letters - 1)}…` : text);
 
 /** @param {Outlet} from @param {number} x @param {number} y @param {string} style */
 function edge(from, x, y, style) {
@@ -45,7 +45,7 @@ export function graphCard(task, details) {
         {},
         svg("title", {}, `${title}: ${reads}`),
         svg("rect", { x: 1, y: y - 21, width: GRAPH.siteWidth - 1, height: 42, rx: 8 }),
-        svg("text.name", { x: 11, y: y - 3 }, shortened(title)),
+        svg("text.name", { x: 11, y: y - 3 }, shortened(title, GRAPH.boldLetters)),
         svg("text", { x: 11, y: y + 13 }, shortened(reads)),
       ),
     );

@@ -8,8 +8,13 @@ import { taskLink } from "./links.js";
 
 const COMMANDS_SHOWN = 3;
 
+/** @param {Status} status @param {string} device As a shell takes it. */
+export const agentCommand = ({ deployment, broker }, device) =>
+  `fogline-agent run --broker ${forShell(broker.url)} --deployment ${forShell(deployment)} --device ${device} --config device.toml`;
+
 /** @param {Status} status */
-function connectCard({ deployment, broker, devices }) {
+function connectCard(status) {
+  const { broker, devices } = status;
   const absent = devices.filter((it) => it.silent_s === null).sort((a, b) => inNaturalOrder(a.name, b.name));
   if (absent.length === 0) return null;
   const head = { title: "Next, connect a device", isWide: true };
@@ -36,10 +41,7 @@ function connectCard({ deployment, broker, devices }) {
   return card(
     head,
     html("p", {}, `${state} Start an agent on each:`),
-    commands(
-      (device) =>
-        `fogline-agent run --broker ${forShell(broker.url)} --deployment ${forShell(deployment)} --device ${device} --config device.toml`,
-    ),
+    commands((device) => agentCommand(status, device)),
     html(
       "p.note",
       {},
@@ -69,7 +71,7 @@ function progress(task) {
 export function teachingAdvice(task) {
   const how = kindOf(task).hasIds(task)
     ? "Tap parts on the timeline, and label some of each class."
-    : "Tap what is the case now, or drag over the timeline. Label a few separate stretches of each class.";
+    : `Tap what is the case now, or drag over the ${kindOf(task).hasTraces(task) ? "traces" : "timeline"}. Label a few separate stretches of each class.`;
   return html("p.advice", { "data-key": "advice" }, `${progress(task)} ${how}`);
 }
 

@@ -1,4 +1,4 @@
-// The page's address. Its fragment names a task with its room, site or source and the span, or else a device.
+// The page's address. Its fragment names a task with its room, site or source and the span, a device, or the set-up.
 
 const LONGEST_SPAN_S = 31 * 86400;
 
@@ -9,7 +9,14 @@ export function route() {
   const parts = fragment();
   const span = Number(parts.get("span"));
   const isSpan = Number.isInteger(span) && span >= 1 && span <= LONGEST_SPAN_S;
-  return { name: parts.get("task"), by: parts.get("by"), span: isSpan ? span : null, device: parts.get("device") };
+  return {
+    name: parts.get("task"),
+    by: parts.get("by"),
+    span: isSpan ? span : null,
+    device: parts.get("device"),
+    /** The task to edit, or "" for a new one. */
+    setup: parts.get("setup"),
+  };
 }
 
 /** Removes a token from the address, and returns it. */
@@ -29,3 +36,6 @@ export const viewLink = ({ task, by, span }, change) => taskLink(task.name, { by
 
 /** @param {string} device */
 export const deviceLink = (device) => `#${new URLSearchParams({ device })}`;
+
+/** @param {string} task The one to edit. */
+export const setupLink = (task = "") => (task ? `#${new URLSearchParams({ setup: task })}` : "#setup");

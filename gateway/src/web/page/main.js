@@ -3,19 +3,23 @@
 import { ApiError, followToken, get, hasToken, offerToken, setToken, taskPath } from "./api.js";
 import { isBrushing } from "./brush.js";
 import { forgetChanges } from "./changes.js";
-import { closeDialog, redrawDialog } from "./decision.js";
 import { isIll } from "./devices.js";
+import { closeDialog, redrawDialog } from "./dialog.js";
 import { drawNow, html, mount, redraw } from "./dom.js";
 import { badge, card, logo, nothing } from "./figures.js";
 import { capitalised, when } from "./format.js";
 import { drawSteadily } from "./hold.js";
 import { kindOf } from "./kinds.js";
 import { gatewayClock } from "./labelling.js";
-import { route, takeLinkToken, taskLink } from "./links.js";
+import { route, setupLink, takeLinkToken, taskLink } from "./links.js";
 import { overview } from "./overview.js";
 import { changesPanel } from "./receipts.js";
+import { forgetSettings, isJustSaved, loadSettings, setup } from "./settings.js";
+import { followSetup, forgetSetup, leaveSetup, setupPage } from "./setup.js";
 import { signInForm } from "./sign-in.js";
 import { taskPage, usualSpan } from "./task.js";
+import { followTraces, forgetTraces } from "./trace-data.js";
+import { followUsage } from "./usage.js";
 
 const PAUSE_MS = 1000;
 
@@ -28,7 +32,8 @@ const state = {
   failure: null,
   /** A link's token, until the gateway has said whether it is right. */
   linkToken: takeLinkToken(),
-  isLinkRefused: false,
+  /** What was wrong with the last token that was offered. @type {string | false} */
+  complaint: false,
   /** Counts the rounds, so that one which has been overtaken is dropped. */
   round: 0,
   timer: 0,
@@ -39,8 +44,15 @@ const hasFailedWith = (status) => state.failure instanceof ApiError && state.fai
 const isLocked = () => hasFailedWith(401);
 const isBadAddress = () => hasFailedWith(404) && route().name !== null;
 
+/** The task that the set-up is open for, which is "" for a new one. An empty gateway opens on that. @param {Status} status */
+function setupTarget({ tasks, broker }) {
+  const { name, device, setup: target } = route();
+  const isEmpty = tasks.length === 0 && broker.ceded_tasks.length === 0;
+  return target ?? (isEmpty && name === null && device === null ? "" : null);
+}
+
 /** @param {Task} task @param {Status} status @returns {Promise<View>} */
-async function loadView(task, { devices, time_s: now }) {
+async function loadView(task, { deployment, devices, time_s: now }) {
   const { by, span: wanted } = route();
   const span = wanted ?? usualSpan(task);
   const [details, series, contributions] = await Promise.all([
@@ -50,14 +62,33 @@ async function loadView(task, { devices, time_s: now }) {
   ]);
   const old = state.view;
   const isHeld = old?.task.name === task.name && old.by === details.by && old.span === span && isBrushing();
-  return { task, by: details.by, details, series: isHeld ? old.series : series, contributions, devices, span, now };
+  return {
+    task,
+    by: details.by,
+    details,
+    series: isHeld ? old.series : series,
+    contributions,
+    deployment,
+    devices,
+    span,
+    now,
+  };
 }
 
 async function checkLinkToken() {
   const token = state.linkToken;
   if (token === null) return;
-  state.isLinkRefused = !(await offerToken(token));
+  state.complaint = !(await offerToken(token)) && "The link's token is old or wrong.";
+  forgetSettings();
   if (state.linkToken === token) state.linkToken = null;
+}
+
+/** Lets the parts that load at their own pace do so. @param {Status} status @param {View | null} view */
+function follow(status, view) {
+  if (setupTarget(status) === null) leaveSetup();
+  else followSetup();
+  followTraces(view);
+  if (view) followUsage();
 }
 
 async function refresh() {
@@ -72,21 +103,29 @@ async function refresh() {
     gatewayClock.offset = status.time_s - performance.now() / 1000;
     const task = status.tasks.find((it) => it.name === name);
     update.view = task ? await loadView(task, status) : null;
+    const isHomeAssistants = setup.settings?.home_assistant && task;
+    if (setup.access === "unknown" || setupTarget(status) !== null || isHomeAssistants) await loadSettings();
   } catch (error) {
     update.failure = /** @type {Error} */ (error);
   }
   if (round !== state.round) return;
   Object.assign(state, update);
   if (isLocked()) closeDialog();
+  if (!state.failure && state.status) follow(state.status, state.view);
   redraw();
   if (!document.hidden && !isLocked()) state.timer = window.setTimeout(refresh, PAUSE_MS);
 }
 
 /** Drops all that was shown under the last token. */
 function startOver() {
-  Object.assign(state, { status: null, view: null, linkToken: null, isLinkRefused: false });
+  Object.assign(state, { status: null, view: null, linkToken: null, complaint: false });
   closeDialog();
-  if (!hasToken()) forgetChanges();
+  forgetSettings();
+  forgetTraces();
+  if (!hasToken()) {
+    forgetChanges();
+    forgetSetup();
+  }
   redraw();
   refresh();
 }
@@ -95,6 +134,14 @@ function startOver() {
 function signIn(token) {
   setToken(token);
   startOver();
+}
+
+/** A wrong token is not kept, since the rest of the page may work without any. @param {string} token */
+async function unlockSetup(token) {
+  const isRight = await offerToken(token).catch(() => null);
+  if (isRight) return startOver();
+  state.complaint = isRight === null ? "The gateway does not answer." : "That is not the token.";
+  redraw();
 }
 
 /** What keeps the gateway from its work, if anything. @param {Status} status */
@@ -124,14 +171,16 @@ function healthBadge({ broker, devices }) {
   if (state.failure && !isBadAddress()) return badge("warn", "not up to date");
   if (!broker.connected) return badge("bad", "no broker");
   if (broker.ceded_tasks.length > 0) return badge("bad", "standing back");
+  if (devices.length === 0) return null;
   const ill = devices.filter(isIll).length;
   return ill ? badge("warn", `${ill} of ${devices.length} devices ill`) : badge("good", "all devices well");
 }
 
 function masthead() {
   const [{ status }, { name }] = [state, route()];
-  const link = (/** @type {string} */ text, /** @type {string | null} */ task) =>
-    html("a", { href: task === null ? "#" : taskLink(task), "aria-current": task === name && "page" }, text);
+  const isSetup = status !== null && setupTarget(status) !== null;
+  /** @type {(text: string, href: string, isCurrent: boolean) => Child} */
+  const link = (text, href, isCurrent) => html("a", { href, "aria-current": isCurrent && "page" }, text);
   const isShown = status && !isLocked();
   return html(
     "header.masthead",
@@ -145,8 +194,9 @@ function masthead() {
         html(
           "nav",
           { "aria-label": "Tasks" },
-          link("Overview", null),
-          status.tasks.map((it) => link(it.name, it.name)),
+          (status.tasks.length > 0 || !isSetup) && link("Overview", "#", name === null && !isSetup),
+          status.tasks.map((it) => link(it.name, taskLink(it.name), it.name === name && !isSetup)),
+          (setup.access === "open" || setup.access === "locked") && link("Set up", setupLink(), isSetup),
         ),
         healthBadge(status),
       ],
@@ -159,10 +209,22 @@ function masthead() {
 const badAddress = (cause, link, text) =>
   card({ title: "Nothing is at this address" }, html("p", {}, cause), html("a", { href: link }, text));
 
+/** @param {Status} status @param {string} target */
+function setupContent(status, target) {
+  if (setup.access === "locked") return signInForm("Setting up needs the token", unlockSetup, state.complaint);
+  if (setup.access === "absent") return badAddress("This gateway has no file to edit.", "#", "Open the overview");
+  if (!setup.settings) return nothing("Loading…");
+  const form = setupPage(status, setup.settings, target);
+  return form ?? badAddress(`There is no task ${target} that can be edited here.`, setupLink(), "Open the set-up");
+}
+
 /** @param {Status} status */
 function content(status) {
   const [{ view, failure }, { name, by, device }] = [state, route()];
+  const target = setupTarget(status);
+  if (target !== null) return setupContent(status, target);
   if (name === null) return overview(status, device);
+  if (isJustSaved(name) && view?.task.name !== name) return nothing("Starting…");
   if (!status.tasks.some((it) => it.name === name))
     return badAddress(`There is no task ${name}.`, "#", "Open the overview");
   if (failure && isBadAddress()) return badAddress(capitalised(failure.message), taskLink(name), `Open ${name}`);
@@ -171,7 +233,8 @@ function content(status) {
 }
 
 function page() {
-  if (isLocked()) return signInForm(signIn, state.isLinkRefused);
+  const complaint = state.complaint || (hasToken() && "That is not the token.");
+  if (isLocked()) return signInForm("This gateway needs its token", signIn, complaint);
   return [banner(), state.status ? content(state.status) : !state.failure && nothing("Loading…")];
 }
 
@@ -185,10 +248,11 @@ addEventListener("hashchange", () => {
   if (hasFailedWith(404)) state.failure = null;
   if (route().name !== state.view?.task.name) scrollTo(0, 0);
   closeDialog();
+  leaveSetup();
   drawNow();
   refresh();
 });
-addEventListener("labelled", refresh);
+for (const name of ["labelled", "relearned", "edited"]) addEventListener(name, refresh);
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 followToken(startOver);
 refresh();

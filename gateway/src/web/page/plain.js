@@ -40,7 +40,9 @@ export const PLAIN = {
   alarmIsIncident: false,
   needsLabels: false,
   hasContributions: false,
+  hasForm: false,
   hasIds: () => false,
+  hasTraces: () => false,
   votesTable: (votes) => votes.length > 0 && siteVotesTable(votes),
   liveCards: ({ task }, page) => [
     page.timeline(),

@@ -1,21 +1,19 @@
 // Asks for the token.
 
-import { hasToken } from "./api.js";
 import { html } from "./dom.js";
 import { badge, card } from "./figures.js";
 
-/** @param {(token: string) => void} onSignIn @param {boolean} isLinkRefused Whether the link's token was wrong. */
-export function signInForm(onSignIn, isLinkRefused) {
+/** @param {string} title @param {(token: string) => void} onSignIn @param {string | false} complaint */
+export function signInForm(title, onSignIn, complaint) {
   const onsubmit = (/** @type {SubmitEvent} */ event) => {
     event.preventDefault();
     onSignIn(String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("token")));
   };
-  const complaint = isLinkRefused ? "The link's token is old or wrong." : hasToken() && "That is not the token.";
   return html(
     "div.narrow",
     {},
     card(
-      { title: "This gateway needs its token" },
+      { title },
       html(
         "form.now",
         { onsubmit },
@@ -33,7 +31,11 @@ export function signInForm(onSignIn, isLinkRefused) {
       html(
         "p.note",
         {},
-        "It is in the file or variable that the deployment names under [http]. For a phone, ",
+        "Open the link that the gateway printed when it first started. Or copy the token from ",
+        html("code", {}, "http.token"),
+        " in its state folder, which is ",
+        html("code", {}, "~/.local/state/fogline/home/gateway"),
+        " by default, or from the file or variable that the deployment names under [http]. For a phone, ",
         html("code", {}, "fogline-gateway status DEPLOYMENT --link"),
         " prints a QR code. This browser will remember it.",
       ),

@@ -12,13 +12,17 @@ import { isUntaught, teachingAdvice } from "./guidance.js";
 import { heldItems } from "./hold.js";
 import { kindOf } from "./kinds.js";
 import { nowButtons } from "./labelling.js";
+import { labelsCard } from "./label-list.js";
 import { accuracyCard, trafficCard } from "./lines.js";
-import { viewLink } from "./links.js";
+import { setupLink, viewLink } from "./links.js";
 import { confusionCard } from "./scores.js";
+import { isEditable } from "./settings.js";
 import { subjectChooser, subjectsCard } from "./subjects.js";
 import { suggestionsCard } from "./suggestions.js";
 import { subjectHeadlines, taskFacts } from "./summary.js";
 import { timeline } from "./timeline.js";
+import { tracesCard } from "./traces.js";
+import { usageCard } from "./usage.js";
 
 /** @type {[string, number][]} */
 const SPANS = [
@@ -53,7 +57,7 @@ function timelineCard({ task, details: { by }, series, now }) {
   const reach =
     task.labellable_from_s === null ? "" : ` Anything since ${when(task.labellable_from_s)} can be labelled.`;
   const note = `${task.deciders > 1 ? `Of ${by}. ` : ""}A column is ${duration(series.step)}, and shows one of its last decisions.${reach}`;
-  return card({ title: "Timeline", note, isWide: true }, chart);
+  return card({ title: "Timeline", note, isWide: true }, html("div.stack.holds", {}, chart));
 }
 
 /** @param {View} view */
@@ -61,6 +65,8 @@ function cardsOf(view) {
   const { task, details, series } = view;
   const [ofOne, ofAll] = details.own ? [` of ${details.by}`, ` of all ${kindOf(task).subjectNoun}s`] : ["", ""];
   return kindOf(task).liveCards(view, {
+    traces: () => [tracesCard(view), labelsCard(view)],
+    usage: () => usageCard(view),
     timeline: () => timelineCard(view),
     accuracy: () => accuracyCard({ ...series, ...series.own }, ofOne),
     traffic: () => trafficCard(series, ofAll),
@@ -100,7 +106,13 @@ export function taskPage(view) {
         html("h1", { tabindex: -1 }, task.name, details.own && ` · ${by}`),
         html("p.note", {}, taskFacts(task)),
       ),
-      html("div.tools", {}, subjectChooser(view), html("nav.spans", { "aria-label": "Span of the charts" }, spans)),
+      html(
+        "div.tools",
+        {},
+        subjectChooser(view),
+        html("nav.spans", { "aria-label": "Span of the charts" }, spans),
+        kindOf(task).hasForm && isEditable(task.name) && html("a.button", { href: setupLink(task.name) }, "Edit"),
+      ),
     ),
     html(
       "section.card.summary",

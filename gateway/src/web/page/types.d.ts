@@ -174,10 +174,16 @@ interface Hit {
   has_picture: boolean;
 }
 
-interface Series {
+/** The time axis of a chart. */
+interface Columns {
   from: number;
   step: number;
   covered: number[];
+  /** Set by a report, whose columns are rows and not seconds. */
+  inRows?: boolean;
+}
+
+interface Series extends Columns {
   bytes: number[];
   raw_bytes: number[];
   scored: number[];
@@ -187,8 +193,6 @@ interface Series {
   own?: Pick<Series, "scored" | "right" | "majority_right" | "last_label_right">;
   timeline?: (PastDecision | null)[];
   map?: MapRow[];
-  /** Set by a report, whose columns are rows and not seconds. */
-  inRows?: boolean;
 }
 
 interface MapRow {
@@ -206,6 +210,101 @@ interface Contributions {
   with_all: Share;
   with_none: Share;
   sites: { name: string; gain: number; margin: number; alone: number; verdict: "needed" | "redundant" | "useless" }[];
+}
+
+interface SensorName {
+  device: string;
+  feature: string;
+}
+
+interface Trace extends SensorName {
+  kind: "quantity" | "switch" | "word";
+  low: (number | null)[];
+  high: (number | null)[];
+}
+
+interface Span {
+  from: number;
+  to: number;
+}
+
+interface Traces extends Span {
+  by: string;
+  step: number;
+  recorded_from: number | null;
+  recorded_to: number | null;
+  traces: Trace[];
+  decided: (string | null)[] | null;
+  relearning: boolean;
+}
+
+interface Settings {
+  file: string;
+  revision: string;
+  error: string | null;
+  broker: { embedded: boolean; url: string; username: string | null; has_accounts: boolean };
+  home_assistant: { url: string; connected: boolean; error: string | null; importing: boolean } | null;
+  tasks: TaskSettings[];
+}
+
+interface TaskSettings {
+  name: string;
+  classes: string[];
+  period_s: number;
+  rooms: string[] | null;
+  sensors: SensorName[];
+  teacher: SensorName | { other: true } | null;
+  editable: boolean;
+}
+
+type SensorSource = "home-assistant" | "mqtt" | "agents";
+
+interface Sensor extends SensorName {
+  name: string;
+  area: string | null;
+  unit: string | null;
+  value: string | null;
+  suggested: boolean;
+}
+
+interface Recording extends Span {
+  id: string;
+  rows: number;
+  period_s: number;
+  columns: string[];
+  label: string | null;
+  classes: string[];
+  warnings: string[];
+}
+
+/** What has been typed of a task. A field that is null has not been touched, and follows the file or a guess. */
+interface Draft {
+  /** The task's name, or "" for a new one. */
+  target: string;
+  /** The task as the file had it. */
+  stored: TaskSettings | null;
+  question: string;
+  classes: { was: string | null; name: string }[] | null;
+  area: string | null;
+  /** The sensors that the user has ticked or unticked, by `keyOf`. */
+  ticks: Map<string, { sensor: SensorName; isTicked: boolean }>;
+  period: string | null;
+  rooms: string | null;
+  teacher: string | null;
+  search: string;
+  showsAll: boolean;
+  upload: Upload | null;
+}
+
+interface Upload {
+  file: File;
+  /** The settings that errors have named, with what was given for them. */
+  settings: Map<string, string>;
+  recording: Recording | null;
+  leftOut: Set<string>;
+  /** The live sensor that the user has typed for a column. */
+  matches: Map<string, string>;
+  agent: string;
 }
 
 interface Label {
@@ -334,6 +433,7 @@ interface View {
   task: Task;
   /** The subject that is chosen. The rest is of `details.by`, which differs until it has loaded. */
   by: string;
+  deployment: string;
   devices: Device[];
   details: Details;
   series: Series;
@@ -344,6 +444,8 @@ interface View {
 
 /** The cards and actions of the live page. A kind's module cannot import them, since it is part of a report too. */
 interface LivePage {
+  traces(): Child;
+  usage(): Child;
   timeline(): Child;
   accuracy(): Child;
   traffic(): Child;
@@ -395,8 +497,11 @@ interface Kind {
   /** If so, the overview asks for the first labels. */
   needsLabels: boolean;
   hasContributions: boolean;
+  /** If so, the set-up can edit it. */
+  hasForm: boolean;
   /** If so, records are labelled one by one, and not by interval. */
   hasIds(task: Task): boolean;
+  hasTraces(task: Task): boolean;
   /** The overview's headline for several subjects. The default is the commonest decision. */
   summarise?(task: Task): { value: Child; note: Child };
   votesTable(votes: Vote[], task: Task): Child;
