@@ -91,7 +91,9 @@ export const tap = (part) => (BROWSER === "firefox" ? part.click() : part.tap())
 /** Drags along a chart, between shares of its width. @param {Page} page @param {string} name @param {number[]} shares @param {number} down */
 export async function drag(page, name, [from, to], down) {
   const chart = page.getByRole("slider", { name, exact: true });
-  await chart.scrollIntoViewIfNeeded();
+  // Under the pointer it stays in place, while a card above it loads.
+  await chart.evaluate((it) => it.scrollIntoView({ block: "center" }));
+  await chart.hover();
   const box = await boxOf(chart);
   await page.mouse.move(box.x + from * box.width, box.y + down * box.height);
   await page.mouse.down();

@@ -2,7 +2,7 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -30,19 +30,29 @@ export function write(name, contents) {
   return path;
 }
 
-/** Starts a program, which ends with this one at the latest. @param {string} program @param {string[]} flags */
-export function start(program, ...flags) {
-  const child = spawn(program, flags, {
-    stdio: "ignore",
-    env: {
-      ...process.env,
-      PATH: `${process.env.PATH}:/usr/sbin`,
-      XDG_STATE_HOME: mkdtempSync(join(scratch, "state-")),
-    },
-  });
+export const newFolder = () => mkdtempSync(join(scratch, "state-"));
+
+/**
+ * Starts a program, which ends with this one at the latest.
+ * @param {{ stateHome?: string, output?: string }} options Its `XDG_STATE_HOME`, and a file for all that it prints.
+ * @param {string} program @param {string[]} flags
+ */
+export function startWith({ stateHome = newFolder(), output }, program, ...flags) {
+  const sink = output ? openSync(output, "w") : "ignore";
+  const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin`, XDG_STATE_HOME: stateHome };
+  const child = spawn(program, flags, { stdio: ["ignore", sink, sink], env });
   children.push(child);
   child.unref();
   return child;
+}
+
+/** @param {string} program @param {string[]} flags */
+export const start = (program, ...flags) => startWith({}, program, ...flags);
+
+/** Asks a program to end, and waits until it has. @param {import("node:child_process").ChildProcess} child */
+export async function stop(child) {
+  child.ref();
+  if (child.kill()) await once(child, "exit");
 }
 
 export async function freePort() {

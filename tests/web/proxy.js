@@ -42,8 +42,8 @@ export function frozen() {
   return state;
 }
 
-/** @param {string} target The gateway's URL. */
-export async function startProxy(target) {
+/** @param {string} target The gateway's URL. @param {string} prefix A path that the page is put under, such as "/fogline". */
+export async function startProxy(target, prefix = "") {
   const proxy = {
     url: "",
     /** The labels that the browser has sent. @type {Label[]} */
@@ -59,8 +59,10 @@ export async function startProxy(target) {
   };
   /** @param {import("node:http").IncomingMessage} incoming */
   async function answerTo(incoming) {
-    const [{ method, headers, url: path }, body] = [incoming, await buffer(incoming)];
-    if (method === "POST") proxy.labels.push(JSON.parse(body.toString()));
+    const [{ method, headers, url = "" }, body] = [incoming, await buffer(incoming)];
+    if (!url.startsWith(`${prefix}/`)) return null;
+    const path = url.slice(prefix.length);
+    if (method === "POST" && path.startsWith("/api/labels/")) proxy.labels.push(JSON.parse(body.toString()));
     if (path === "/api/status") proxy.rounds++;
     const forward = async () => {
       const [answer] = await once(request(target, { method, headers, path, agent: false }).end(body), "response");
@@ -75,6 +77,6 @@ export async function startProxy(target) {
     else response.destroy();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  proxy.url = `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}/`;
+  proxy.url = `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}${prefix}/`;
   return proxy;
 }

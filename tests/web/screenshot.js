@@ -1,4 +1,4 @@
-// Makes the README's picture from the demo: node tests/web/screenshot.js
+// Makes the picture of a task's page from the demo: node tests/web/screenshot.js
 
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
@@ -25,7 +25,7 @@ await visit(
   async (page) => {
     await page.getByText("A small model was trained").waitFor();
     const { y, height } = /** @type {DOMRect} */ (
-      await page.getByRole("region", { name: "Traffic over time" }).boundingBox()
+      await page.getByRole("region", { name: "Traces" }).boundingBox()
     );
     await page.screenshot({
       path: "docs/page.png",

@@ -32,11 +32,13 @@ test("with 400 ms of delay, a label right after choosing another room goes to th
 
 test("the last room's timeline takes no label while the chosen room is loading", () =>
   open(browser, "task=rooms&by=room-3", async (page, proxy) => {
-    await card(page, "Timeline").waitFor();
+    await page.getByRole("slider", { name: "Traces" }).waitFor();
     const { fault, release } = held();
     proxy.faults.set(/\/api\/tasks\/rooms\?by=room-4/, fault);
     await page.getByRole("combobox").selectOption("room-4");
-    const { x, y, width, height } = await boxOf(page.locator(".brush.picks"));
+    const chart = page.locator('.brush.picks[aria-label="Timeline"]');
+    await chart.scrollIntoViewIfNeeded();
+    const { x, y, width, height } = await boxOf(chart);
     await page.mouse.move(x + 0.6 * width, y + height / 2);
     await page.mouse.down();
     await page.mouse.move(x + 0.8 * width, y + height / 2, { steps: 3 });

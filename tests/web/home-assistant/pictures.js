@@ -1,0 +1,59 @@
+// Makes the pictures of the set-up and the traces:
+//   FOGLINE_HOME_ASSISTANT=$(tests/web/home-assistant/install) tests/web/home-assistant/isolated node tests/web/home-assistant/pictures.js
+
+import assert from "node:assert/strict";
+import { boxOf, card, launch, visit } from "../browser.js";
+import { waitFor } from "../harness.js";
+import { DAY, END, HOUR, stretchesToMark } from "../kitchen.js";
+import { ask, mark, press, save, scoreShown, sensorRow, spanInView, startBareGateway, type } from "../set-up.js";
+import { obstacle, startHomeAssistant, URL_OF_HOME_ASSISTANT } from "./instance.js";
+
+const [DAYS, WIDTH] = [4, 1100];
+
+assert.ok(!obstacle, String(obstacle));
+const [browser, home, gateway] = await Promise.all([launch(), startHomeAssistant(DAYS), startBareGateway()]);
+
+/** @param {import("playwright-core").Page} page @param {string} path @param {import("playwright-core").Locator[]} parts From the first to the last. */
+async function shoot(page, path, ...parts) {
+  await page.mouse.move(0, 0);
+  await page.evaluate(() => {
+    if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
+    scrollTo(0, 0);
+    return new Promise(requestAnimationFrame);
+  });
+  const [first, last] = await Promise.all([parts[0], parts[parts.length - 1]].map(boxOf));
+  const clip = { x: first.x - 8, y: first.y - 8, width: first.width + 16, height: last.y + last.height - first.y + 16 };
+  await page.screenshot({ path, fullPage: true, clip });
+}
+
+await visit(
+  browser,
+  gateway.link,
+  async (page) => {
+    await type(page, "Address", URL_OF_HOME_ASSISTANT);
+    await type(page, "Long-lived access token", home.token);
+    await press(page, "Connect");
+    await press(page, "Give it Fogline's broker");
+    await page.getByText("Home Assistant hears Fogline").waitFor();
+    await ask(page, "Is the kitchen occupied?");
+    await sensorRow(page, "Kitchen CO2").waitFor();
+    await shoot(page, "docs/set-up.png", card(page, "1. Source"), page.getByRole("button", { name: "Create" }));
+    await save(page, "kitchen_occupied");
+
+    await waitFor("the past", async () => (await spanInView(page)).from < END - DAYS * DAY + HOUR);
+    const { busy, calm } = stretchesToMark(DAYS);
+    await press(card(page, "Traces"), "no");
+    await mark(page, calm);
+    await press(card(page, "Traces"), "yes");
+    await mark(page, busy);
+    await page.getByText("Stretches: no 3, yes 3.").waitFor();
+    await page.reload();
+    await scoreShown(page);
+    await card(page, "Traces").getByText("Kitchen CO2").waitFor();
+    await page.getByText("learning…").waitFor({ state: "detached" });
+    await shoot(page, "docs/traces.png", card(page, "Traces"));
+  },
+  { viewport: { width: WIDTH, height: 900 } },
+);
+await browser.close();
+process.exit();
