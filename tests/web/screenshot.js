@@ -24,9 +24,7 @@ await visit(
   `${url}/#task=office`,
   async (page) => {
     await page.getByText("A small model was trained").waitFor();
-    const { y, height } = /** @type {DOMRect} */ (
-      await page.getByRole("region", { name: "Traces" }).boundingBox()
-    );
+    const { y, height } = /** @type {DOMRect} */ (await page.getByRole("region", { name: "Traces" }).boundingBox());
     await page.screenshot({
       path: "docs/page.png",
       fullPage: true,
