@@ -88,13 +88,17 @@ export const boxOf = async (part) => /** @type {DOMRect} */ (await part.bounding
 /** Playwright has no touch input for Firefox, where this is a click. @param {Locator} part */
 export const tap = (part) => (BROWSER === "firefox" ? part.click() : part.tap());
 
-/** Drags along a chart, between shares of its width. @param {Page} page @param {string} name @param {number[]} shares @param {number} down */
-export async function drag(page, name, [from, to], down) {
+/** Puts the pointer on a chart, and returns its box. Only then does it stay in place while a card above it changes. @param {Page} page @param {string} name */
+export async function aimAt(page, name) {
   const chart = page.getByRole("slider", { name, exact: true });
-  // Under the pointer it stays in place, while a card above it loads.
   await chart.evaluate((it) => it.scrollIntoView({ block: "center" }));
   await chart.hover();
-  const box = await boxOf(chart);
+  return boxOf(chart);
+}
+
+/** Drags along a chart, between shares of its width. @param {Page} page @param {string} name @param {number[]} shares @param {number} down */
+export async function drag(page, name, [from, to], down) {
+  const box = await aimAt(page, name);
   await page.mouse.move(box.x + from * box.width, box.y + down * box.height);
   await page.mouse.down();
   await page.mouse.move(box.x + to * box.width, box.y + down * box.height, { steps: 3 });

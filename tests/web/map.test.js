@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { after, test } from "node:test";
-import { boxOf, card, drag, inspect, launch, receipt } from "./browser.js";
+import { aimAt, card, drag, inspect, launch, receipt } from "./browser.js";
 import { client, nextRound, startGateway } from "./gateway.js";
 import { freePort, GATEWAY, start, waitFor, write } from "./harness.js";
 import { frozen } from "./proxy.js";
@@ -40,11 +40,8 @@ async function freezeMap(page, proxy) {
 
 /** Taps a cell, and returns the dialog's title and verdict. @param {Page} page @param {Required<Series>} series @param {number[]} cell */
 async function openCell(page, { map, covered }, [row, column]) {
-  const chart = page.getByRole("slider", { name: "Map of votes" });
-  const { width, height } = await boxOf(chart);
-  await chart.click({
-    position: { x: (width * (column + 0.5)) / covered.length, y: (height * (row + 0.5)) / map.length },
-  });
+  const { x, y, width, height } = await aimAt(page, "Map of votes");
+  await page.mouse.click(x + (width * (column + 0.5)) / covered.length, y + (height * (row + 0.5)) / map.length);
   const dialog = page.getByRole("dialog");
   await dialog
     .getByText(/sure|alarm|takes no label|cannot be opened/)

@@ -83,7 +83,7 @@ function mapCard({ details, series, now }, page) {
       note: `A column is ${duration(series.step)}, and shows its strongest vote. Arrows give the direction of travel.${shared}`,
       isWide: true,
     },
-    chart,
+    html("div.stack.holds", {}, chart),
   );
 }
 
